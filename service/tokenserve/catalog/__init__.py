@@ -1,0 +1,1 @@
+"""Names and aliases to loaded tokenizers, and the downloads behind them."""

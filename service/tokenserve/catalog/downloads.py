@@ -1,0 +1,79 @@
+"""Brings vocabulary files to this machine. Downloads are checked, atomic and kept."""
+
+import hashlib
+import os
+import sys
+from pathlib import Path
+from urllib.parse import urlsplit
+
+import platformdirs
+
+from tokenserve.atomic import replacing
+from tokenserve.errors import VocabularyUnavailable
+
+CONNECT_SECONDS = 3
+READ_SECONDS = 30
+MAX_DOWNLOAD_BYTES = 256 << 20
+NOT_FETCHED = "it is not on this machine, and downloads are off; run `tokenserve fetch` first"
+
+
+def cache_folder() -> Path:
+    return Path(os.environ.get("TOKENSERVE_CACHE_DIR") or platformdirs.user_cache_path("tokenserve"))
+
+
+def fetch_url(url: str, sha256: str, offline: bool) -> Path:
+    target = cache_folder() / "downloads" / f"{sha256[:16]}-{url.rsplit('/', 1)[-1]}"
+    for path in (*_tiktoken_copies(url), target):
+        if has_digest(path, sha256):
+            return path
+    if offline:
+        raise VocabularyUnavailable(NOT_FETCHED)
+    try:
+        with replacing(target) as partial:
+            _download(url, partial)
+            if not has_digest(partial, sha256):
+                raise VocabularyUnavailable(f"what {url} sent does not match its published checksum")
+    except OSError as error:
+        raise VocabularyUnavailable(f"it cannot be saved ({error}); set TOKENSERVE_CACHE_DIR") from None
+    return target
+
+
+def has_digest(path: Path, sha256: str) -> bool:
+    try:
+        with path.open("rb") as file:
+            return hashlib.file_digest(file, "sha256").hexdigest() == sha256
+    except OSError:
+        return False
+
+
+def _tiktoken_copies(url: str) -> list[Path]:
+    folders = [os.environ.get("TIKTOKEN_CACHE_DIR"), os.environ.get("DATA_GYM_CACHE_DIR")]
+    name = hashlib.sha1(url.encode(), usedforsecurity=False).hexdigest()
+    return [Path(folder) / name for folder in folders if folder]
+
+
+def _download(url: str, target: Path) -> None:
+    import httpx
+    from rich.console import Console
+    from rich.progress import BarColumn, DownloadColumn, Progress
+
+    timeout = httpx.Timeout(READ_SECONDS, connect=CONNECT_SECONDS)
+    columns = ("{task.description}", BarColumn(), DownloadColumn())
+    progress = Progress(*columns, console=Console(stderr=True), transient=True, disable=not sys.stderr.isatty())
+    try:
+        with httpx.stream("GET", url, timeout=timeout, follow_redirects=True) as reply, target.open("wb") as file:
+            if reply.status_code != 200:
+                raise VocabularyUnavailable(f"{url} answered {reply.status_code}")
+            with progress:
+                task = progress.add_task(url.rsplit("/", 1)[-1], total=int(reply.headers.get("content-length", 0)) or None)
+                for block in reply.iter_bytes():
+                    progress.advance(task, file.write(block))
+                    if file.tell() > MAX_DOWNLOAD_BYTES:
+                        raise VocabularyUnavailable(f"{url} sent over {MAX_DOWNLOAD_BYTES:,} bytes")
+    except httpx.HTTPError as error:
+        raise unreachable(url, error) from None
+
+
+def unreachable(url: str, error: Exception) -> VocabularyUnavailable:
+    cause = str(error).strip().split("\n")[0] or type(error).__name__
+    return VocabularyUnavailable(f"{urlsplit(url).netloc} cannot be reached ({cause[:160]})")

@@ -1,0 +1,78 @@
+"""The catalog of published vocabularies, and which of them a model's name means."""
+
+import re
+import tomllib
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cache
+from importlib.resources import files
+from pathlib import Path
+
+DATE = re.compile(r"-(?:\d{4}-\d\d-\d\d|[01]\d[0-3]\d)$")
+
+
+@dataclass(frozen=True, slots=True)
+class Entry:
+    name: str
+    licence: str
+    url: str | None = None
+    repository: str | None = None
+    revision: str | None = None
+    sha256: str | None = None
+    gated: bool = False
+    models: Mapping[str, int] = field(default_factory=dict)
+    families: Sequence[str] = ()
+
+    @property
+    def aliases(self) -> list[str]:
+        return [*self.models, *([self.repository] if self.repository else [])]
+
+
+@dataclass(frozen=True, slots=True)
+class Match:
+    entry: Entry
+    max_model_len: int | None = None
+
+
+def shipped_folder() -> Path:
+    return Path(str(files("tokenserve.vocabularies")))
+
+
+@cache
+def bundled() -> dict[str, Path]:
+    """The small vocabularies that ship with the package."""
+    return {path.parent.name: path for path in sorted(shipped_folder().glob("*/tokenizer.json"))}
+
+
+@cache
+def entries() -> dict[str, Entry]:
+    table = tomllib.loads((shipped_folder() / "catalog.toml").read_text(encoding="utf-8"))
+    return {name: Entry(name, **fields) for name, fields in table.items()}
+
+
+@cache
+def names() -> dict[str, Match]:
+    return {
+        name.lower(): Match(entry, entry.models.get(name) or None)
+        for entry in entries().values()
+        for name in (entry.name, *entry.aliases)
+    }
+
+
+def base_model(name: str) -> str:
+    """
+    >>> base_model("OpenAI/ft:gpt-4o-mini-2024-07-18:acme::A1b2")
+    'gpt-4o-mini-2024-07-18'
+    """
+    name = name.lower().removeprefix("openai/")
+    return name.split(":")[1] if name.startswith("ft:") else name
+
+
+def find(name: str) -> Match | None:
+    name = base_model(name)
+    if match := names().get(name) or names().get(DATE.sub("", name)):
+        return match
+    for entry in entries().values():
+        if any(name.startswith((f"{family}-", f"{family}.")) for family in entry.families):
+            return Match(entry)
+    return None

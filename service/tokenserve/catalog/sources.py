@@ -1,0 +1,85 @@
+"""From a SOURCE (a name, a file, a folder or hf:ORG/REPO[@REVISION]) to a tokenizer."""
+
+import difflib
+import os
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from tokenserve.catalog import published
+from tokenserve.catalog.downloads import fetch_url, has_digest
+from tokenserve.catalog.hub import fetch_repository
+from tokenserve.engine.tokenizer import Tokenizer
+from tokenserve.errors import UnknownModel, VocabularyUnavailable
+from tokenserve.formats.description import Description, ReadOptions
+from tokenserve.formats.reading import VOCABULARY_FILES, blaming, read
+
+LONGEST_NAME = 256
+
+
+@dataclass(frozen=True, slots=True)
+class Source:
+    name: str
+    path: Path | None = None
+    entry: published.Entry | None = None
+    repository: str | None = None
+    revision: str = "main"
+
+    def fetch(self, offline: bool = False) -> Path:
+        try:
+            return self._fetch(offline)
+        except VocabularyUnavailable as error:
+            raise VocabularyUnavailable(f"{self.name} cannot be fetched: {error}") from None
+
+    def _fetch(self, offline: bool) -> Path:
+        entry = self.entry
+        if self.path:
+            return self.path
+        if entry and entry.url and entry.sha256:
+            return fetch_url(entry.url, entry.sha256, offline)
+        assert self.repository
+        folder = fetch_repository(self.repository, self.revision, offline)
+        if entry and entry.sha256 and not has_digest(folder / "tokenizer.json", entry.sha256):
+            raise VocabularyUnavailable(f"tokenizer.json does not match its checksum; delete {folder.parent.parent}")
+        return folder
+
+    def load(self, options: ReadOptions | None = None, offline: bool = False) -> tuple[Tokenizer, Description]:
+        options = options or ReadOptions()
+        if self.entry and self.entry.url and options.encoding is None:
+            options = replace(options, encoding=self.entry.name)
+        description = read(self.fetch(offline), options)
+        with blaming(description.file):
+            return Tokenizer(description.pipeline), description
+
+
+def resolve(source: str | os.PathLike[str]) -> Source:
+    """A name in the catalog wins over a file of that name in the working folder; ./NAME means the file."""
+    if isinstance(source, str) and len(source) <= LONGEST_NAME:
+        if source.startswith("hf:"):
+            repository, _, revision = source.removeprefix("hf:").partition("@")
+            return Source(repository, repository=repository, revision=revision or "main")
+        if path := published.bundled().get(source.lower()):
+            return Source(source.lower(), path)
+        match = published.find(source)
+        # A family is open-ended, so gpt-4o-vocabulary.json would otherwise be taken for a model.
+        if match and (source.lower() in published.names() or not os.path.exists(source)):  # noqa: PTH110
+            entry = match.entry
+            return Source(entry.name, None, entry, entry.repository, entry.revision or "main")
+    path = Path(os.path.abspath(os.path.expanduser(source)))  # noqa: PTH100, PTH111 (a link keeps its own name)
+    if os.path.exists(path):  # noqa: PTH110 (this one is false for a name that is too long)
+        return Source(path.parent.name if path.name in VOCABULARY_FILES else path.name if path.is_dir() else path.stem, path)
+    if not isinstance(source, str) or source.startswith(("/", ".", "~")) or path.parent != Path.cwd() and path.parent.exists():
+        raise VocabularyUnavailable(f"{source}: no such file or folder")
+    raise UnknownModel(
+        source,
+        nearest=nearest_names(source, known_names()),
+        remedy="a vocabulary is a name from `tokenserve models`, a file, a folder, or hf:ORG/REPO",
+    )
+
+
+def known_names() -> list[str]:
+    return [*published.bundled(), *published.names()]
+
+
+def nearest_names(name: str, names: Iterable[str]) -> list[str]:
+    return difflib.get_close_matches(name[:LONGEST_NAME].lower(), sorted(set(names)), n=3, cutoff=0.3)

@@ -1,0 +1,122 @@
+"""Cuts text to a token budget.
+
+A slice can tokenize differently from the same text in its context, so the whole text's tokens only
+propose a cut, and every slice is counted again. A bounded number of tries keeps the work linear.
+"""
+
+import re
+from bisect import bisect_right
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+from tokenserve.errors import InvalidField
+
+Keep = Literal["start", "end"]
+
+# A slice can need fewer tokens alone than in context, so a few cuts past the budget are tried too.
+TRIES_PAST_BUDGET = 4
+SINGLE_STEPS = 16
+
+# Where a chunk would rather end, and how full it must be to end there.
+BREAKS = (
+    (re.compile(r"\n[ \t\r]*\n"), 0.7),
+    (re.compile(r"[.!?…][\"'”’)\]]{0,3}(?=\s)|[。！？]"), 0.75),
+    (re.compile(r"\n"), 0.8),
+    (re.compile(r"\S(?=\s)"), 0.5),
+)
+
+
+@dataclass(frozen=True, slots=True)
+class Truncation:
+    text: str
+    count: int
+    truncated: bool
+
+
+@dataclass(frozen=True, slots=True)
+class Chunk:
+    text: str
+    start: int
+    end: int
+    count: int
+
+
+@dataclass(frozen=True, slots=True)
+class TokenizedText:
+    text: str
+    starts: Sequence[int]  # Of each token, in characters.
+    ends: Sequence[int]
+    count: Callable[[str], int]  # With the template's tokens, if they are wanted.
+
+
+def truncate(source: TokenizedText, max_tokens: int, keep: Keep) -> Truncation:
+    text, total = source.text, len(source.starts)
+    if (count := source.count(text)) <= max_tokens:
+        return Truncation(text, count, False)
+    added = source.count("")
+    if added > max_tokens:
+        raise InvalidField(f"max_tokens must hold the {added} special tokens that this model adds", param="max_tokens")
+    kept, tries = min(max_tokens - added + TRIES_PAST_BUDGET, total - 1), 0
+    while kept > 0:
+        after = kept if keep == "start" else total - kept
+        if source.ends[after - 1] <= source.starts[after]:
+            part = text[: source.ends[after - 1]] if keep == "start" else text[source.starts[after] :]
+            if (count := source.count(part)) <= max_tokens:
+                return Truncation(part, count, True)
+            tries += 1
+            kept -= 2 ** max(tries - SINGLE_STEPS, 0)
+        else:
+            kept -= 1
+    return Truncation("", added, True)
+
+
+def chunks(source: TokenizedText, max_tokens: int, overlap: int) -> Iterator[Chunk]:
+    added = source.count("")
+    room = max_tokens - added
+    if room < 1:
+        raise InvalidField(f"max_tokens must be more than the {added} special tokens added", param="max_tokens")
+    if overlap >= room:
+        raise InvalidField(f"overlap must be less than the {room:,} tokens that a chunk has for text", param="overlap")
+    start = done = 0
+    while done < len(source.text):
+        chunk = _next_chunk(source, start, done, max_tokens, room, overlap)
+        if chunk is None and start == done:
+            raise InvalidField(
+                f"a chunk of {max_tokens} tokens cannot hold the character at {done:,}; raise max_tokens",
+                param="max_tokens",
+            )
+        if chunk is None:
+            # The overlap left no room for a character of several tokens, so it gives way.
+            start = (start + done + 1) // 2
+            continue
+        yield chunk
+        previous_start, start, done = start, chunk.end, chunk.end
+        repeated = max(bisect_right(source.ends, done) - overlap, 0)
+        if overlap and repeated < len(source.starts):
+            start = min(max(source.starts[repeated], previous_start + 1), done)
+
+
+def _next_chunk(source: TokenizedText, start: int, done: int, max_tokens: int, room: int, overlap: int) -> Chunk | None:
+    """The chunk from `start` that reaches past `done`, if one fits."""
+    text, first = source.text, bisect_right(source.ends, start)
+
+    def after(tokens: float) -> int:
+        index = first + int(tokens)
+        return source.starts[index] if index < len(source.starts) else len(text)
+
+    step = 1
+    while True:
+        end = max(after(room) if room > 0 else 0, done + 1)
+        if end < len(text):
+            for pattern, fullness in BREAKS:
+                earliest = max(after(overlap + (room - overlap) * fullness) if room > overlap else end, done + 1)
+                breaks = [match.end() for match in pattern.finditer(text, max(earliest - 2, start), end + 1)]
+                if breaks := [point for point in breaks if earliest <= point <= end]:
+                    end = breaks[-1]
+                    break
+        if (count := source.count(text[start:end])) <= max_tokens:
+            return Chunk(text[start:end], start, end, count)
+        if end == done + 1:
+            return None
+        room, step = room - max(count - max_tokens, step), step * 2

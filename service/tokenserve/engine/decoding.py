@@ -1,0 +1,146 @@
+"""Ids to text. Most decoders come down to a table of each id's bytes, which a kernel joins."""
+
+from array import array
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from itertools import takewhile
+
+from tokenserve.engine import byte_level
+from tokenserve.engine.decoders import (
+    CloseSpaces,
+    Fuse,
+    JoinFallbackBytes,
+    SentencePieceDecoder,
+    TokenDecoder,
+    TokenRule,
+    UnspellBytes,
+    fallback_byte,
+)
+from tokenserve.engine.kernels.joiner import Joiner
+from tokenserve.engine.kernels.tables import Vocabulary
+from tokenserve.engine.pipeline import Bpe, Pipeline
+from tokenserve.engine.planner import normalizing
+from tokenserve.engine.steps import SPACE_MARKER
+from tokenserve.errors import ReplyTooLarge
+
+# The text of an id at the start, where it differs from the table's, and whether the start goes on.
+Opening = Callable[[int], tuple[str, bool] | None]
+
+NO_LIMIT = 1 << 40
+
+
+@dataclass(frozen=True, slots=True)
+class Rewrite:
+    rewrite: Callable[[str], str]
+
+    def decode(self, tokens: list[str]) -> list[str]:
+        return [self.rewrite("".join(tokens))]
+
+
+@dataclass(frozen=True, slots=True)
+class Decoding:
+    joiner: Joiner
+    opening: Opening | None = None
+    byte_ids: frozenset[int] = frozenset()
+    bad_byte_spoils_run: bool = False
+    then: Sequence[TokenDecoder | Rewrite] = ()  # Applied to the joined text or, if not `joins`, to the tokens.
+    joins: bool = True
+
+    def decode(self, ids: Iterable[int], skip_special: bool, max_bytes: int = NO_LIMIT) -> str:
+        return self.decode_selected(self.joiner.select(ids, skip_special), max_bytes)
+
+    def decode_selected(self, ids: "array[int]", max_bytes: int = NO_LIMIT) -> str:
+        if self.joins:
+            tokens = [self._join(ids, max_bytes)]
+        elif self.joiner.measure(ids) > max_bytes:
+            raise ReplyTooLarge(limit=max_bytes)
+        else:
+            spellings = {id: self.joiner.surface(id).decode() for id in set(ids)}
+            tokens = [spellings[id] for id in ids]
+        for decoder in self.then:
+            tokens = decoder.decode(tokens)
+        return "".join(tokens)
+
+    def _join(self, ids: "array[int]", max_bytes: int) -> str:
+        text, start, goes_on = "", 0, True
+        while self.opening and goes_on and start < len(ids) and (opened := self.opening(ids[start])):
+            (text, goes_on), start = opened, start + 1
+        return text + self.joiner.join(ids, start, max_bytes)
+
+
+def plan_decoding(pipeline: Pipeline, added: dict[int, str]) -> Decoding:
+    """`added` has the added tokens' spellings, normalized where the token is."""
+    vocabulary = pipeline.model.vocabulary
+    contents = {token.content for token in pipeline.added_tokens if token.special}
+    # tokenizers tells a special token by its spelling, so one that normalizing changes is never skipped.
+    special_ids = [id for id, spelling in added.items() if spelling in contents]
+    added_bytes = {id: spelling.encode() for id, spelling in added.items()}
+    decoders: list[TokenDecoder] = []
+    for decoder in pipeline.decoders:
+        if isinstance(decoder, SentencePieceDecoder):
+            return _plan_sentencepiece(decoder, pipeline, special_ids)
+        decoders.append(decoder)
+
+    if isinstance(pipeline.model, Bpe) and pipeline.model.raw_bytes:
+        return Decoding(Joiner(vocabulary, added_bytes, special_ids, (), False))
+    if decoders and isinstance(decoders[0], UnspellBytes):
+        raw = vocabulary.unspelled(byte_level.ALPHABET)
+        overrides = {id: token for id in raw.gaps() if (token := vocabulary.token(id)) is not None}
+        overrides |= {id: byte_level.unspell(spelling) for id, spelling in added.items()}
+        return Decoding(Joiner(raw, overrides, special_ids, (), False), then=decoders[1:])
+
+    rules = [rule for rule in takewhile(lambda rule: isinstance(rule, TokenRule), decoders) if isinstance(rule, TokenRule)]
+    rest = decoders[len(rules) :]
+    first_apart = any(rule.treats_first_apart for rule in rules)
+    falls_back = bool(rest) and isinstance(rest[0], JoinFallbackBytes) and not first_apart
+    rest = rest[falls_back:]
+    if rest and not isinstance(rest[0], Fuse | CloseSpaces):
+        return Decoding(Joiner(vocabulary, added_bytes, special_ids, (), False), then=decoders, joins=False)
+
+    def text_of(id: int, token: bytes | None, first: bool) -> str:
+        text = added[id] if id in added else (token or b"").decode()
+        for rule in rules:
+            text = rule.rewrite(text, first)
+        return text
+
+    byte_ids = set()
+
+    def surface(id: int, token: bytes | None) -> bytes:
+        text = text_of(id, token, False)
+        if falls_back and (byte := fallback_byte(text)) is not None:
+            byte_ids.add(id)
+            return bytes([byte])
+        return text.encode()
+
+    surfaces = Vocabulary(None if token is None else surface(id, token) for id, token in enumerate(vocabulary))
+    overrides = {id: surface(id, None) for id in added}
+    return Decoding(
+        Joiner(surfaces, overrides, special_ids, byte_ids, True),
+        opening=(lambda id: (text_of(id, vocabulary.token(id), True), False)) if first_apart else None,
+        byte_ids=frozenset(byte_ids),
+        bad_byte_spoils_run=True,
+        then=[decoder for decoder in rest if not isinstance(decoder, Fuse)],
+    )
+
+
+def _plan_sentencepiece(decoder: SentencePieceDecoder, pipeline: Pipeline, special_ids: list[int]) -> Decoding:
+    vocabulary, marker = pipeline.model.vocabulary, SPACE_MARKER.encode()
+    overrides = dict.fromkeys(decoder.control_ids, b"")
+    overrides |= {id: bytes([int((vocabulary.token(id) or b"")[3:5], 16)]) for id in decoder.byte_ids}
+    if pipeline.model.unknown_id is not None:
+        overrides[pipeline.model.unknown_id] = decoder.unknown_surface.encode()
+    surfaces = Vocabulary(token and token.replace(marker, b" ") for token in vocabulary)
+    joiner = Joiner(surfaces, overrides, special_ids, decoder.byte_ids, False)
+
+    def opening(id: int) -> tuple[str, bool] | None:
+        if id in overrides:
+            return None if overrides[id] else ("", True)
+        text = (vocabulary.token(id) or b"").removeprefix(marker).replace(marker, b" ").decode()
+        return text, not text and decoder.drops_leading_spaces
+
+    return Decoding(
+        joiner,
+        opening=opening if decoder.drops_first_space else None,
+        byte_ids=decoder.byte_ids,
+        then=[Rewrite(normalizing([decoder.denormalizer]))] if decoder.denormalizer else [],
+    )

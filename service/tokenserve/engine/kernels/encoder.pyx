@@ -1,0 +1,189 @@
+"""The way into a chain of stages from Python."""
+
+cimport cython
+from libc.stdint cimport SIZE_MAX, uint8_t, uint32_t
+from libc.string cimport memcpy
+
+from .memory cimport Buffer, release, reserve, uint32_array
+from .model cimport Model
+from .stage cimport MAX_STAGES, Budget, Run, Sampling, Span, Stage, Text, too_much_text
+from .strings cimport String, read_code, view_of
+from .utf8 cimport write_char
+from .wordcache cimport WordCache
+
+from tokenserve.errors import InvalidVocabulary
+
+from .stage import MAX_TEXT_BYTES
+
+cdef enum:
+    RELEASE_GIL_FROM = 1024  # Less text takes less time than getting the GIL back.
+    KEPT_BYTES = 2 << 20     # Larger buffers are freed after the call that needed them.
+    KEPT_RUNS = 8
+    BLOCK = 4096
+
+cdef size_t max_text_bytes = MAX_TEXT_BYTES
+
+
+@cython.final
+cdef class RunMemory:
+    """A Run with its buffers, reused from call to call."""
+
+    cdef Run run
+    cdef Buffer input
+
+    def __dealloc__(self):
+        self.release_over(0, MAX_STAGES)
+
+    cdef void release_over(self, size_t size, size_t stages) noexcept:
+        cdef size_t slot
+        release_if_over(&self.input, size)
+        release_if_over(&self.run.id_buffer, size)
+        release_if_over(&self.run.span_buffer, size)
+        release_if_over(&self.run.margin_buffer, size)
+        for slot in range(stages):
+            release_if_over(&self.run.workspaces[slot].text, size)
+            release_if_over(&self.run.workspaces[slot].origin, size)
+            release_if_over(&self.run.workspaces[slot].scratch, size)
+
+
+cdef inline void release_if_over(Buffer* buffer, size_t size) noexcept:
+    if buffer.capacity > size:
+        release(buffer)
+
+
+cdef list idle_runs = []  # Guarded by the GIL.
+
+
+@cython.final
+cdef class Encoder:
+    """Runs text through stages, which it takes for its own. Threads may share it."""
+
+    cdef Stage first
+    cdef Model model
+    cdef size_t stages
+    cdef bint always_tracks
+
+    def __init__(self, list stages not None, Model model not None, bint always_tracks=False):
+        cdef Stage stage
+        self.stages = len(stages) + 1
+        if self.stages > MAX_STAGES:
+            raise InvalidVocabulary(f"the pipeline has over {MAX_STAGES} steps")
+        self.first = self.model = model
+        self.always_tracks = always_tracks
+        for slot, stage in enumerate(reversed(stages), 1):
+            stage.next, stage.slot, self.first = self.first, slot, stage
+
+    def encode(self, str text not None, bint parse_special=False, Budget budget=None, sampling=None):
+        cdef RunMemory memory = self.start(parse_special, budget, sampling)
+        try:
+            self.process(memory, text, budget)
+            return uint32_array(memory.run.ids, memory.run.count)
+        finally:
+            self.finish(memory)
+
+    def count(self, str text not None, bint parse_special=False, Budget budget=None):
+        cdef RunMemory memory = self.start(parse_special, budget, None)
+        memory.run.counting = True
+        try:
+            self.process(memory, text, budget)
+            return memory.run.counted
+        finally:
+            self.finish(memory)
+
+    def track(self, str text not None, bint parse_special, Budget budget, sampling, bint with_margins):
+        """The ids; each one's start and end in UTF-8 bytes; and, if asked, its leading and trailing spaces."""
+        cdef RunMemory memory = self.start(parse_special, budget, sampling)
+        cdef Run* run = &memory.run
+        run.tracking, run.trimming = True, with_margins
+        try:
+            self.process(memory, text, budget)
+            return (
+                uint32_array(run.ids, run.count),
+                uint32_array(run.spans, 2 * run.count),
+                uint32_array(run.margins, 2 * run.count if with_margins else 0),
+            )
+        finally:
+            self.finish(memory)
+
+    def words(self, str text not None, bint parse_special=False):
+        """What the model would be given, as (bytes, None), and the added tokens, as (bytes, id)."""
+        cdef RunMemory memory = self.start(parse_special, None, None)
+        cdef list words = []
+        memory.run.words = <void*>words
+        try:
+            self.process(memory, text, None)
+            return words
+        finally:
+            self.finish(memory)
+
+    cdef RunMemory start(self, bint parse_special, Budget budget, object sampling):
+        cdef RunMemory memory = idle_runs.pop() if idle_runs else RunMemory()
+        cdef Run* run = &memory.run
+        cdef size_t slot
+        run.parse_special, run.tracking = parse_special, self.always_tracks
+        run.counting = run.trimming = run.sampling.on = False
+        run.count = run.room = run.counted = 0
+        run.words = run.budget = NULL
+        run.max_tokens, run.max_bytes = SIZE_MAX, max_text_bytes
+        if budget is not None:
+            run.budget, run.max_tokens, run.max_bytes = <void*>budget, budget.tokens_left, budget.bytes_left
+        if sampling is not None:
+            run.sampling = Sampling(True, sampling.dropout or 0, sampling.alpha or 0, sampling.nbest or 0, sampling.seed)
+        for slot in range(self.stages):
+            run.workspaces[slot].written = 0
+        return memory
+
+    cdef int process(self, RunMemory memory, str text, Budget budget) except -1:
+        cdef String string = view_of(text)
+        cdef Run* run = &memory.run
+        cdef size_t slot, size
+        cdef WordCache cache = None if run.sampling.on else self.model.cache
+        if cache is not None and cache.full:
+            cache = self.model.cache = cache.renewed()
+        run.cache = NULL if cache is None else <void*>cache
+        if string.length < RELEASE_GIL_FROM:
+            size = self.run_stages(run, &memory.input, &string)
+        else:
+            with nogil:
+                size = self.run_stages(run, &memory.input, &string)
+        if budget is not None:
+            for slot in range(self.stages):
+                size = max(size, run.workspaces[slot].written)
+            budget.bytes_left -= size
+            budget.tokens_left -= run.count
+        return 0
+
+    cdef Py_ssize_t run_stages(self, Run* run, Buffer* buffer, const String* string) except -1 nogil:
+        if string.length > run.max_bytes:
+            return too_much_text(run)
+        cdef size_t size = to_utf8(string, buffer)
+        if size > run.max_bytes:
+            return too_much_text(run)
+        cdef Text text = Text(<uint8_t*>buffer.data, NULL)
+        cdef Span whole = Span(0, size)
+        if size:
+            self.first.take(run, &text, &whole, 1)
+        return size
+
+    cdef int finish(self, RunMemory memory) except -1:
+        memory.release_over(KEPT_BYTES, self.stages)
+        if len(idle_runs) < KEPT_RUNS:
+            idle_runs.append(memory)
+        return 0
+
+
+cdef Py_ssize_t to_utf8(const String* string, Buffer* buffer) except -1 nogil:
+    cdef String text = string[0]
+    cdef size_t stop, size = 0, at = 0
+    cdef uint8_t* out
+    cdef uint32_t code
+    if text.ascii:
+        memcpy(reserve(buffer, text.length), text.data, text.length)
+        return text.length
+    while at < text.length:
+        stop = min(at + BLOCK, text.length)
+        out = <uint8_t*>reserve(buffer, size + 4 * BLOCK)
+        while at < stop:
+            at += read_code(&text, at, &code)
+            size += write_char(out + size, code)
+    return size

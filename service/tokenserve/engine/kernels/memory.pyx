@@ -1,0 +1,55 @@
+"""Memory that the kernels own."""
+
+from cpython cimport array
+from libc.stdlib cimport free, realloc
+from libc.string cimport memcpy
+
+from .native cimport map_pages, munmap
+
+import array
+
+cdef array.array EMPTY_UINT32 = array.array("I")
+
+
+cdef int out_of_memory() except -1 with gil:
+    raise MemoryError
+
+
+cdef int grow(Buffer* buffer, size_t size) except -1 nogil:
+    cdef size_t capacity = max(size + 1, buffer.capacity + buffer.capacity // 2, <size_t>1024)
+    cdef void* data = realloc(buffer.data, capacity + PADDING)
+    if data == NULL:
+        return out_of_memory()
+    buffer.data, buffer.capacity = data, capacity
+    return 0
+
+
+cdef void release(Buffer* buffer) noexcept nogil:
+    free(buffer.data)
+    buffer.data, buffer.capacity = NULL, 0
+
+
+cdef array.array uint32_array(const void* values, size_t count):
+    """A copy of the values; with NULL, an array for the caller to fill."""
+    cdef array.array result = array.clone(EMPTY_UINT32, count, False)
+    if count and values != NULL:
+        memcpy(result.data.as_voidptr, values, count * 4)
+    return result
+
+
+cdef array.array checked_array(object values, str typecode):
+    if isinstance(values, array.array) and values.typecode == typecode:
+        return values
+    return array.array(typecode, values)
+
+
+cdef class Pages:
+    def __cinit__(self, size_t size, bint huge=False):
+        self.size = size + PADDING
+        self.data = map_pages(self.size, huge)
+        if self.data == NULL:
+            raise MemoryError
+
+    def __dealloc__(self):
+        if self.data != NULL:
+            munmap(self.data, self.size)

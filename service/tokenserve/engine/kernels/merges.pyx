@@ -1,0 +1,233 @@
+"""BPE's loop: join the best-ranked neighbours until none join. The leftmost wins a tie."""
+
+cimport cython
+from libc.stdint cimport uint64_t
+
+from .memory cimport checked_array, reserve
+from .stage cimport next_random
+from .tables cimport ABSENT, Pairs, Vocabulary, pair_value, token_data, token_size
+
+from tokenserve.errors import InvalidVocabulary
+
+cdef enum:
+    PART = 1
+    MADE = 2
+    WINDOW = 512
+    POSITION_BITS = 8
+    POSITION_MASK = 0xFF
+    NO_PAIR = ABSENT << POSITION_BITS
+
+ctypedef struct Link:
+    uint32_t id, previous, next
+
+
+@cython.final
+cdef class Merges:
+    @staticmethod
+    def listed(size_t vocabulary_size, triples):
+        """From (left, right, joined) ids in a flat sequence, best first. A repeated pair has its last rank."""
+        cdef array.array flat = checked_array(triples, "I")
+        cdef size_t rank, count = len(flat) // 3
+        cdef const uint32_t* triple
+        cdef Merges merges = Merges.__new__(Merges)
+        merges._start(vocabulary_size, count, count)
+        for rank in range(count):
+            triple = flat.data.as_uints + 3 * rank
+            if max(triple[0], triple[1], triple[2]) >= vocabulary_size:
+                raise IndexError("a merge is outside the vocabulary")
+            merges.ranks.put(triple[0], triple[1], rank)
+            merges._id_of_rank.data.as_uints[rank] = triple[2]
+            merges._note(triple[0], triple[1], triple[2])
+        return merges
+
+    @staticmethod
+    def ranked(Vocabulary vocabulary not None, rank_of_id):
+        """Any two ranked tokens join if they spell a third. A rank of -1 keeps a token out of all merges."""
+        cdef array.array given = checked_array(rank_of_id, "i")
+        cdef const int* rank_of = given.data.as_ints
+        cdef size_t id, cut, size
+        cdef uint32_t left, right
+        cdef const uint8_t* token
+        cdef Merges merges = Merges.__new__(Merges)
+        if len(given) != vocabulary.size:
+            raise ValueError("every id needs a rank")
+        merges._start(vocabulary.size, max(given, default=0) + 1, 2 * vocabulary.size)
+        cdef bytearray sharers = bytearray(len(merges._id_of_rank))
+        for id in range(vocabulary.size):
+            if rank_of[id] >= 0:
+                merges._id_of_rank.data.as_uints[rank_of[id]] = ABSENT if sharers[rank_of[id]] else id
+                sharers[rank_of[id]] = True
+        for id in range(vocabulary.size):
+            token, size = token_data(vocabulary, id), token_size(vocabulary, id)
+            for cut in range(1, size if rank_of[id] >= 0 else 0):
+                left = vocabulary.find(token, cut)
+                right = vocabulary.find(token + cut, size - cut) if left != ABSENT else ABSENT
+                if right != ABSENT and rank_of[left] >= 0 and rank_of[right] >= 0:
+                    merges.ranks.put(left, right, rank_of[id])
+                    merges._note(left, right, id)
+                    if merges._id_of_rank.data.as_uints[rank_of[id]] == ABSENT:
+                        merges._tied.put(left, right, id)
+        return merges
+
+    cdef int _start(self, size_t vocabulary_size, size_t ranks, size_t pairs) except -1:
+        if ranks >= ABSENT:
+            raise InvalidVocabulary(f"there are over {ABSENT - 1:,} merges")
+        self.ranks, self._tied, self._roles = PairTable(pairs), PairTable(), bytearray(vocabulary_size)
+        self._id_of_rank = checked_array([ABSENT], "I") * ranks
+        return 0
+
+    def get(self, pair):
+        """The rank of a pair of ids and the id that they make, or None."""
+        cdef uint32_t left = pair[0], right = pair[1], rank = pair_value(&self.ranks.pairs, left, right)
+        return None if rank == ABSENT else (rank, self._joined(rank, left, right))
+
+    def takes_part(self, size_t id):
+        return id < <size_t>len(self._roles) and bool(self._roles[id] & PART)
+
+    def made_ids(self):
+        return [id for id, role in enumerate(self._roles) if role & MADE]
+
+    cdef void _note(self, uint32_t left, uint32_t right, uint32_t made) noexcept:
+        cdef char* roles = self._roles
+        roles[left] |= PART
+        roles[right] |= PART
+        roles[made] |= MADE
+
+    cdef inline uint32_t _joined(self, uint32_t rank, uint32_t left, uint32_t right) noexcept nogil:
+        cdef uint32_t id = self._id_of_rank.data.as_uints[rank]
+        return id if id != ABSENT else pair_value(&self._tied.pairs, left, right)
+
+    cdef Py_ssize_t merge(self, Merging* job) except -1 nogil:
+        """Returns the number of tokens."""
+        cdef size_t window = WINDOW
+        cdef Py_ssize_t count = 0
+        if job.count <= SCANNED and job.hidden == NULL and job.sampling == NULL:
+            return self._merge_by_scan(job)
+        while not count and job.count:
+            count, window = self._merge_in_windows(job, window), window * 8
+        return count
+
+    cdef size_t _merge_by_scan(self, Merging* job) noexcept nogil:
+        # A candidate is a rank above a position, so the least is the leftmost of the best.
+        cdef uint32_t[SCANNED + 1] ids, candidates
+        cdef uint8_t[SCANNED + 1] previous, following
+        cdef Pairs pairs = self.ranks.pairs
+        cdef size_t at, right, before, after, count = job.count, made = 0
+        cdef uint32_t best
+        if count == 0:
+            return 0
+        for at in range(count):
+            ids[at], previous[at], following[at] = job.symbols[at], at - 1, at + 1
+        for at in range(count - 1):
+            candidates[at] = pair_value(&pairs, ids[at], ids[at + 1]) << POSITION_BITS | at
+        while True:
+            best = NO_PAIR
+            for at in range(count - 1):
+                best = min(best, candidates[at])
+            if best >= NO_PAIR:
+                break
+            at = best & POSITION_MASK
+            right = following[at]
+            ids[at] = self._joined(best >> POSITION_BITS, ids[at], ids[right])
+            after = following[at] = following[right]
+            previous[after] = at
+            candidates[right] = candidates[at] = NO_PAIR
+            if after < count:
+                candidates[at] = pair_value(&pairs, ids[at], ids[after]) << POSITION_BITS | at
+            if at:
+                before = previous[at]
+                candidates[before] = pair_value(&pairs, ids[before], ids[at]) << POSITION_BITS | before
+        at = 0
+        while at < count:
+            job.ids[made], job.firsts[made] = ids[at], at
+            made, at = made + 1, following[at]
+        return made
+
+    cdef Py_ssize_t _merge_in_windows(self, Merging* job, size_t window) except -1 nogil:
+        """Merges a long word in linear time. Returns 0 if the window proves too small.
+
+        Tokens are a word's split if every two neighbours, merged alone, stay as they are. Neighbours
+        from one window do. So each window starts at a token of the one before, and must make it again.
+        """
+        cdef Merging part = job[0]
+        cdef size_t made, kept, index, done = 0, at = 0
+        cdef uint32_t overlap = ABSENT
+        while True:
+            part.symbols, part.count = job.symbols + at, min(window, job.count - at)
+            part.ids, part.firsts = job.ids + done, job.firsts + done
+            made = self._merge_by_tree(&part)
+            if overlap != ABSENT and part.ids[0] != overlap:
+                return 0
+            for index in range(made):
+                part.firsts[index] += at
+            if at + part.count == job.count:
+                return done + made
+            kept = made - 1
+            while part.firsts[kept] > at + window - window // 8:
+                kept -= 1
+            if kept == 0:
+                return 0
+            # A random split need not, and would not, repeat itself.
+            overlap = part.ids[kept] if job.sampling == NULL else <uint32_t>ABSENT
+            done, at = done + kept, part.firsts[kept]
+
+    cdef Py_ssize_t _merge_by_tree(self, Merging* job) except -1 nogil:
+        cdef size_t at, right, after, before, made = 0, dropped = 0, count = job.count
+        cdef uint64_t* tree = <uint64_t*>reserve(job.scratch, count * (3 * sizeof(uint64_t) + sizeof(Link)))
+        cdef uint64_t* set_aside = tree + 2 * count
+        cdef Link* links = <Link*>(set_aside + count)
+        cdef uint64_t best
+        for at in range(count):
+            links[at] = Link(job.symbols[at], at - 1, at + 1)
+            tree[count + at] = candidate(
+                self._allowed_rank(job.hidden, job.symbols[at], job.symbols[at + 1]) if at + 1 < count else ABSENT, at
+            )
+        for at in range(count - 1, 0, -1):
+            tree[at] = min(tree[2 * at], tree[2 * at + 1])
+        while tree[1] >> 32 != ABSENT:
+            best = tree[1]
+            at = <uint32_t>best
+            if job.sampling != NULL and next_random(job.sampling) < job.sampling.dropout:
+                set_aside[dropped], dropped = best, dropped + 1
+                update(tree, count, candidate(ABSENT, at))
+                continue
+            while dropped:
+                dropped -= 1
+                update(tree, count, set_aside[dropped])
+            right = links[at].next
+            links[at].id = self._joined(best >> 32, links[at].id, links[right].id)
+            after = links[at].next = links[right].next
+            update(tree, count, candidate(ABSENT, right))
+            if after < count:
+                links[after].previous = at
+                update(tree, count, candidate(self._allowed_rank(job.hidden, links[at].id, links[after].id), at))
+            else:
+                update(tree, count, candidate(ABSENT, at))
+            if at:
+                before = links[at].previous
+                update(tree, count, candidate(self._allowed_rank(job.hidden, links[before].id, links[at].id), before))
+        at = 0
+        while at < count:
+            job.ids[made], job.firsts[made] = links[at].id, at
+            made, at = made + 1, links[at].next
+        return made
+
+    cdef inline uint32_t _allowed_rank(self, const uint8_t* hidden, uint32_t left, uint32_t right) noexcept nogil:
+        cdef uint32_t rank = pair_value(&self.ranks.pairs, left, right)
+        if hidden != NULL and rank != ABSENT and hidden[self._joined(rank, left, right)]:
+            return ABSENT
+        return rank
+
+
+cdef inline uint64_t candidate(uint32_t rank, size_t position) noexcept nogil:
+    return <uint64_t>rank << 32 | position
+
+
+cdef inline void update(uint64_t* tree, size_t leaves, uint64_t value) noexcept nogil:
+    """Sets a leaf of a tournament tree, whose root is the least of them."""
+    cdef size_t node = leaves + <uint32_t>value
+    tree[node] = value
+    while node > 1:
+        value = min(value, tree[node ^ 1])
+        node >>= 1
+        tree[node] = value

@@ -1,0 +1,42 @@
+/* What Cython cannot say: unaligned loads, bit counts, atomics and page hints. */
+#ifndef TOKENSERVE_NATIVE_H
+#define TOKENSERVE_NATIVE_H
+
+#include <stdint.h>
+#include <string.h>
+#include <sys/mman.h>
+
+#if __BYTE_ORDER__ != __ORDER_LITTLE_ENDIAN__
+#error "tokenserve needs a little-endian CPU"
+#endif
+
+static inline uint64_t load64(const void *from) { uint64_t v; memcpy(&v, from, 8); return v; }
+static inline uint32_t load32(const void *from) { uint32_t v; memcpy(&v, from, 4); return v; }
+
+static inline uint64_t fold_multiply(uint64_t a, uint64_t b) {
+    __uint128_t product = (__uint128_t)a * b;
+    return (uint64_t)product ^ (uint64_t)(product >> 64);
+}
+
+#define lowest_bit(mask) __builtin_ctzll(mask)
+#define highest_bit(mask) (63 - __builtin_clzll(mask))
+#define prefetch(address) __builtin_prefetch(address)
+#define expected(condition) __builtin_expect(!!(condition), 1)
+
+#define load_acquire(address) __atomic_load_n(address, __ATOMIC_ACQUIRE)
+#define store_release(address, value) __atomic_store_n(address, value, __ATOMIC_RELEASE)
+#define try_lock(address) (!__atomic_exchange_n(address, 1, __ATOMIC_ACQUIRE))
+
+#define HUGE_PAGE ((size_t)2 << 20)
+
+/* Zeroed pages that cost nothing until written. Hash tables ask for huge ones, to spare the TLB. */
+static inline void *map_pages(size_t size, int huge) {
+    void *pages = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (pages == MAP_FAILED) return NULL;
+#ifdef MADV_HUGEPAGE
+    if (huge && size >= HUGE_PAGE) madvise(pages, size, MADV_HUGEPAGE);
+#endif
+    return pages;
+}
+
+#endif

@@ -1,0 +1,32 @@
+from libc.stdint cimport uint8_t, uint32_t, uint64_t
+
+
+cdef extern from "native.h" nogil:
+    uint64_t load64(const void* source)
+    uint32_t load32(const void* source)
+    uint64_t fold_multiply(uint64_t a, uint64_t b)
+    int lowest_bit(uint64_t mask)
+    int highest_bit(uint64_t mask)
+    void prefetch(const void* address)
+    bint expected(bint condition)
+    uint64_t load_acquire(const uint64_t* address)
+    void store_release(uint64_t* address, uint64_t value)
+    bint try_lock(uint64_t* address)
+    void* map_pages(size_t size, bint huge)
+    int munmap(void* pages, size_t size)
+
+
+cdef inline uint64_t hash_bytes(const uint8_t* data, size_t size, uint64_t seed) noexcept nogil:
+    """Reads nothing past the end. Without the seed, collisions cannot be planned."""
+    cdef uint64_t state = seed ^ size, last = 0
+    cdef size_t at = 0
+    if size >= 8:
+        while at + 8 < size:
+            state = fold_multiply(state ^ load64(data + at), 0x9E3779B97F4A7C15ULL) + seed
+            at += 8
+        last = load64(data + size - 8)
+    elif size >= 4:
+        last = (<uint64_t>load32(data) << 32 | load32(data + size - 4)) * 0xD6E8FEB86659FD93ULL
+    elif size:
+        last = (data[0] | data[size >> 1] << 8 | data[size - 1] << 16) << 7
+    return fold_multiply(state ^ last, 0xBF58476D1CE4E5B9ULL)

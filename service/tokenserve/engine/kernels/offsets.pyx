@@ -1,0 +1,69 @@
+"""Moves flat arrays of spans between units, in place."""
+
+from cpython cimport array
+from libc.stdint cimport uint32_t
+from libc.string cimport memset
+
+from .strings cimport String, read_code, starts_pair, view_of
+
+cdef enum Unit:
+    CHAR
+    BYTE
+    UTF16
+
+UNITS = ("char", "byte", "utf16")
+
+ctypedef struct Cursor:
+    size_t[3] at  # The same point, in each unit.
+
+
+cdef inline void move(const String* text, Cursor* cursor, size_t index, int direction) noexcept nogil:
+    cdef uint32_t code
+    cursor.at[<int>CHAR] += direction * read_code(text, index, &code)
+    cursor.at[<int>BYTE] += direction * (1 + (code >= 0x80) + (code >= 0x800) + (code >= 0x10000))
+    cursor.at[<int>UTF16] += direction * (1 + (code >= 0x10000))
+
+
+cdef inline size_t seek(const String* text, Cursor* cursor, size_t target, int source, int wanted) noexcept nogil:
+    cdef size_t index
+    while cursor.at[source] > target:
+        index = cursor.at[<int>CHAR] - 1
+        move(text, cursor, index - (index > 0 and starts_pair(text, index - 1)), -1)
+    while cursor.at[source] < target and cursor.at[<int>CHAR] < text.length:
+        move(text, cursor, cursor.at[<int>CHAR], 1)
+    return cursor.at[wanted]
+
+
+def convert(str text not None, array.array spans not None, str source, str wanted):
+    cdef String string = view_of(text)
+    cdef int from_unit = UNITS.index(source), to_unit = UNITS.index(wanted)
+    cdef size_t index, count = checked_length(spans)
+    cdef uint32_t* values = spans.data.as_uints
+    cdef Cursor[2] cursors  # Starts and ends each rise, or nearly, so each has its own.
+    if string.ascii or from_unit == to_unit:
+        return
+    memset(cursors, 0, sizeof(cursors))
+    with nogil:
+        for index in range(count):
+            values[index] = seek(&string, &cursors[index & 1], values[index], from_unit, to_unit)
+
+
+def trim(array.array spans not None, array.array margins not None, bint spare_first_space):
+    """Takes each token's spaces off its span, in characters, as tokenizers' trim_offsets does."""
+    cdef size_t index, count = min(checked_length(spans), checked_length(margins)) // 2
+    cdef uint32_t* span
+    cdef uint32_t leading, trailing
+    with nogil:
+        for index in range(count):
+            span = spans.data.as_uints + 2 * index
+            leading, trailing = margins.data.as_uints[2 * index], margins.data.as_uints[2 * index + 1]
+            if leading and not (spare_first_space and leading == 1 and (index == 0 or span[0] == 0)):
+                span[0] = min(span[0] + leading, span[1])
+            if trailing and span[1] >= trailing:
+                span[1] = max(span[1] - trailing, span[0])
+
+
+cdef size_t checked_length(array.array values) except? 0:
+    if values.typecode != "I":
+        raise TypeError("spans are arrays of uint32")
+    return len(values)

@@ -1,0 +1,58 @@
+"""Cuts text that has no word splitter, so that a character-level BPE can cache its words.
+
+No merge can cross a point between two characters that stand side by side in no token. Cutting there
+changes no id.
+"""
+
+from libc.stdint cimport uint8_t, uint32_t, uint64_t
+
+from .memory cimport Pages
+from .splitters cimport Splitter
+from .stage cimport BATCH, Outbox, Run, Span, Text, flush, send
+from .tables cimport Vocabulary
+from .utf8 cimport read_char
+
+cdef enum:
+    FILTER_BITS = 22
+
+
+cdef inline uint32_t pair_bit(uint32_t left, uint32_t right) noexcept nogil:
+    # A collision only loses a cut. Neighbouring code points share a cache line.
+    return ((left * 0x9E3779B1u >> (32 - FILTER_BITS)) + right) & ((1 << FILTER_BITS) - 1)
+
+
+cdef class SeamSplitter(Splitter):
+    cdef Pages joined
+
+    def __init__(self, Vocabulary vocabulary not None, merged_ids):
+        cdef size_t id, at
+        cdef uint32_t left, right, bit
+        self.joined = Pages(1 << (FILTER_BITS - 3))
+        for id in merged_ids:
+            if id >= vocabulary.size:
+                raise IndexError(id)
+            at = vocabulary.starts[id] + read_char(vocabulary.data + vocabulary.starts[id], &left)
+            while at < vocabulary.starts[id + 1]:
+                at += read_char(vocabulary.data + at, &right)
+                bit, left = pair_bit(left, right), right
+                (<uint64_t*>self.joined.data)[bit >> 6] |= 1ULL << (bit & 63)
+
+    cdef int split(self, Run* run, const Text* text, Span piece, Outbox* out) except -1 nogil:
+        cdef const uint64_t* joined = <uint64_t*>self.joined.data
+        cdef const uint8_t* data = text.data
+        cdef uint32_t left, right, bit
+        cdef size_t size, cut, start = piece.start, count = out.count
+        cdef size_t at = start + read_char(data + start, &left)
+        while at < piece.end:
+            size = read_char(data + at, &right)
+            bit, left = pair_bit(left, right), right
+            cut = ~joined[bit >> 6] >> (bit & 63) & 1
+            out.pieces[count] = Span(start, at)
+            count += cut
+            start ^= (start ^ at) & -cut
+            at += size
+            if count >= BATCH:
+                out.count, count = count, 0
+                flush(self, run, text, out)
+        out.count = count
+        return send(self, run, text, out, start, at)

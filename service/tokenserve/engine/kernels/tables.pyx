@@ -1,0 +1,169 @@
+"""Lookup tables: tokens by id and spelling, values by pair of ids, classes by code point."""
+
+from libc.string cimport memcmp, memcpy
+
+from .native cimport hash_bytes
+from .utf8 cimport CODE_POINTS, read_char
+
+from os import urandom
+
+from tokenserve.errors import InvalidVocabulary
+
+MAX_IDS = (1 << ID_BITS) - 1
+MAX_TOKEN_BYTES = 8192
+MAX_VOCABULARY_BYTES = 1 << 28
+
+cdef enum:
+    ID_MASK = (1 << ID_BITS) - 1
+
+
+cdef class Vocabulary:
+    """Tokens as bytes, by id. None is a gap. Of two ids with one spelling, a lookup gives the later."""
+
+    def __init__(self, tokens):
+        cdef bytes token
+        cdef size_t id, at = 0
+        cdef list listed = list(tokens)
+        for token in listed:
+            if token is not None:
+                at += len(token)
+                if len(token) > MAX_TOKEN_BYTES:
+                    raise InvalidVocabulary(f"a token is over {MAX_TOKEN_BYTES:,} bytes long")
+        self._allocate(len(listed), at)
+        at = 0
+        for id in range(self.size):
+            token = listed[id]
+            if token is not None:
+                memcpy(<uint8_t*>self.data + at, <const char*>token, len(token))
+                at += len(token)
+                (<uint8_t*>self.present)[id] = True
+            (<uint32_t*>self.starts)[id + 1] = at
+        self._build_index()
+
+    cdef int _allocate(self, size_t size, size_t total) except -1:
+        if size > MAX_IDS or total > MAX_VOCABULARY_BYTES:
+            raise InvalidVocabulary(f"the vocabulary is over {MAX_IDS:,} ids or {MAX_VOCABULARY_BYTES:,} bytes")
+        self.size = size
+        self._bytes, self._starts, self._present = Pages(total), Pages(4 * size + 4), Pages(size)
+        self.data = <uint8_t*>self._bytes.data
+        self.starts = <uint32_t*>self._starts.data
+        self.present = <uint8_t*>self._present.data
+        return 0
+
+    cdef int _build_index(self) except -1:
+        cdef uint32_t id
+        cdef uint64_t hashed
+        cdef size_t size
+        self._seed = int.from_bytes(urandom(8))
+        self._mask = (1 << int(2 * self.size + 1).bit_length()) - 1
+        self._index = Pages(4 * (self._mask + 1), True)
+        for id in range(self.size):
+            if self.present[id]:
+                size = token_size(self, id)
+                self.longest = max(self.longest, size)
+                hashed = hash_bytes(token_data(self, id), size, self._seed)
+                self._slot(token_data(self, id), size, hashed)[0] = (hashed >> 53) << ID_BITS | (id + 1)
+        return 0
+
+    cdef uint32_t* _slot(self, const uint8_t* token, size_t size, uint64_t hashed) noexcept nogil:
+        # A slot holds 11 bits of the hash above the id plus one, so a miss seldom reads a token.
+        cdef uint32_t* slots = <uint32_t*>self._index.data
+        cdef uint64_t at = hashed & self._mask
+        cdef uint32_t id
+        while slots[at]:
+            if slots[at] >> ID_BITS == hashed >> 53:
+                id = (slots[at] & ID_MASK) - 1
+                if token_size(self, id) == size and memcmp(token_data(self, id), token, size) == 0:
+                    break
+            at = (at + 1) & self._mask
+        return slots + at
+
+    cdef uint32_t find(self, const uint8_t* token, size_t size) noexcept nogil:
+        if size > self.longest:
+            return ABSENT
+        cdef uint32_t slot = self._slot(token, size, hash_bytes(token, size, self._seed))[0]
+        return (slot & ID_MASK) - 1 if slot else <uint32_t>ABSENT
+
+    def __len__(self):
+        return self.size
+
+    def __iter__(self):
+        return map(self.token, range(self.size))
+
+    def token(self, Py_ssize_t id):
+        if not (0 <= id < self.size and self.present[id]):
+            return None
+        return token_data(self, id)[:token_size(self, id)]
+
+    def gaps(self):
+        return [id for id in range(self.size) if not self.present[id]]
+
+    def id_of(self, bytes token not None):
+        cdef uint32_t id = self.find(token, len(token))
+        return None if id == ABSENT else id
+
+    def unspelled(self, str alphabet not None):
+        """The bytes that each token stands for, where alphabet[b] spells byte b. Other tokens are gaps."""
+        cdef Vocabulary raw = Vocabulary.__new__(Vocabulary)
+        cdef CharClasses byte_of = CharClasses([([ord(char), ord(char) + 1], byte + 1)
+                                                for byte, char in enumerate(alphabet)])
+        cdef size_t id, at, size, kept = 0
+        cdef uint32_t code
+        raw._allocate(self.size, self.starts[self.size])
+        for id in range(self.size):
+            at, size = self.starts[id], kept
+            while at < self.starts[id + 1]:
+                at += read_char(self.data + at, &code)
+                if code >= CODE_POINTS or not byte_of.of[code]:
+                    break
+                (<uint8_t*>raw.data)[size] = byte_of.of[code] - 1
+                size += 1
+            else:
+                kept = size
+                (<uint8_t*>raw.present)[id] = self.present[id]
+            (<uint32_t*>raw.starts)[id + 1] = kept
+        raw._build_index()
+        return raw
+
+
+cdef class PairTable:
+    """A 22-bit value for each pair of 21-bit numbers."""
+
+    def __init__(self, size_t capacity=0):
+        self._allocate(capacity)
+
+    cdef int _allocate(self, size_t count) except -1:
+        cdef int bits = int(2 * count + 2).bit_length()
+        self._pages = Pages(<size_t>8 << bits, True)
+        self.pairs = Pairs(<uint64_t*>self._pages.data, 0x9E3779B97F4A7C15ULL, (1ULL << bits) - 1, 64 - bits)
+        self._count = 0
+        return 0
+
+    cdef int put(self, uint32_t left, uint32_t right, uint32_t value) except -1:
+        cdef Pages old
+        cdef uint64_t at, entry, slots = self.pairs.mask + 1
+        if 2 * self._count >= slots:
+            old = self._pages
+            self._allocate(self._count)
+            for at in range(slots):
+                entry = ~(<uint64_t*>old.data)[at]
+                if ~entry:
+                    self.put(entry >> (ID_BITS + VALUE_BITS), entry >> VALUE_BITS & ID_MASK, entry & ABSENT)
+        cdef uint64_t* slot = pair_slot(&self.pairs, left, right)
+        self._count += slot[0] == 0
+        slot[0] = ~((<uint64_t>left << ID_BITS | right) << VALUE_BITS | value)
+        return 0
+
+
+cdef class CharClasses:
+    """A number for each code point, from (edges, number) pairs. Later pairs win; the rest is 0."""
+
+    def __init__(self, classes):
+        cdef size_t start, stop, code
+        cdef uint16_t number
+        self._pages = Pages(2 * CODE_POINTS)
+        self.of = <uint16_t*>self._pages.data
+        for edges, number in classes:
+            for start, stop in zip(edges[::2], edges[1::2]):
+                for code in range(start, min(stop, <size_t>CODE_POINTS)):
+                    self.of[code] = number

@@ -1,0 +1,139 @@
+"""Each normalizer and splitter as the compiled stages that carry it out."""
+
+from functools import cache
+
+from tokenserve.engine import byte_level, steps, unicode
+from tokenserve.engine.kernels.charsmap import ClusterRules, LongestRules, Rules
+from tokenserve.engine.kernels.forms import NormalForm
+from tokenserve.engine.kernels.rewriters import MAX_MAPPED_BYTES, ByteSpeller, CharMap, Prepender, Replacer, Stripper
+from tokenserve.engine.kernels.splitters import (
+    DROP,
+    FIRST_RUN_CLASS,
+    ISOLATE,
+    ClassSplitter,
+    LengthSplitter,
+    MatchSplitter,
+    ScriptSplitter,
+)
+from tokenserve.engine.kernels.stage import Stage
+from tokenserve.engine.kernels.tables import CharClasses
+from tokenserve.engine.patterns import known
+from tokenserve.engine.patterns.search import can_match_empty, matcher_for, run_matcher
+from tokenserve.errors import UnsupportedVocabulary
+
+
+def lower_normalizer(step: steps.Normalizer) -> list[Stage]:
+    match step:
+        case steps.NormalForm(form):
+            return [_normal_form(form)]
+        case steps.Lowercase():
+            return [CharMap(unicode.table("mappings")["lowercase"])]
+        case steps.StripAccents():
+            return [CharMap({}, dropped=unicode.named("combining_mark"))]
+        case steps.Nmt():
+            return [CharMap(unicode.table("mappings")["nmt"])]
+        case steps.SpellBytes():
+            return [ByteSpeller(byte_level.ALPHABET)]
+        case steps.BertNormalizer():
+            return _bert_normalizer(step)
+        case steps.Strip(left, right):
+            return [Stripper(left, right)]
+        case steps.Replace(pattern, content):
+            return [_replacer(pattern, content)]
+        case steps.Prepend(prefix):
+            if not prefix:
+                raise UnsupportedVocabulary("a Prepend normalizer with nothing to prepend is not supported")
+            return [Prepender(prefix, "", False)]
+        case steps.Precompiled(charsmap):
+            return [ClusterRules(Rules(charsmap), _grapheme_classes())]
+        case steps.SentencePieceNormalizer(charsmap, protected, space, prefix, suffix, collapse):
+            symbols = [symbol.encode() for symbol in protected]
+            return [LongestRules(Rules(charsmap), symbols, space, prefix, suffix, collapse)]
+
+
+def lower_splitter(step: steps.Splitter, spell_bytes: bool = True) -> list[Stage]:
+    """Without `spell_bytes`, ByteLevel leaves the bytes as they are, for a model that reads them so."""
+    whitespace = (unicode.named("whitespace"), DROP)
+    stages: list[Stage] = []
+    match step:
+        case steps.Split():
+            stages.append(_splitter(step))
+        case steps.ByteLevel(add_prefix_space, use_regex):
+            if add_prefix_space:
+                stages.append(Prepender(" ", " ", False))
+            if use_regex:
+                stages.append(_splitter(steps.Split(steps.Regex(known.GPT2))))
+            if spell_bytes:
+                stages.append(ByteSpeller(byte_level.ALPHABET))
+        case steps.Metaspace(marker, prepend, split):
+            # Prepending comes first, while a piece's position is still its place in the text.
+            if prepend != "never":
+                stages.append(Prepender(marker, marker + " ", prepend == "first"))
+            stages.append(_replacer(" ", marker))
+            if split:
+                stages.append(_splitter(steps.Split(marker, "MergedWithNext")))
+        case steps.BertSplit():
+            stages.append(ClassSplitter(CharClasses([(unicode.named("punctuation"), ISOLATE), whitespace])))
+        case steps.WordsAndSymbols():
+            stages.append(ClassSplitter(CharClasses([(unicode.named("word"), FIRST_RUN_CLASS), whitespace])))
+        case steps.WhitespaceSplit():
+            stages.append(ClassSplitter(CharClasses([whitespace])))
+        case steps.Digits(individual):
+            digits = (unicode.named("numeric"), ISOLATE if individual else FIRST_RUN_CLASS)
+            stages.append(ClassSplitter(CharClasses([digits])))
+        case steps.Punctuation(behavior):
+            stages.append(MatchSplitter(run_matcher(unicode.named("punctuation")), behavior, False))
+        case steps.ScriptSplit():
+            groups = enumerate(unicode.table("script_groups").values(), 1)
+            stages.append(ScriptSplitter(CharClasses((edges, number) for number, edges in groups)))
+        case steps.FixedLength(length):
+            stages.append(LengthSplitter(length))
+    return stages
+
+
+def _splitter(step: steps.Split) -> Stage:
+    if isinstance(step.pattern, steps.Regex) and (pattern := known.recognize(step.pattern)):
+        keeps_only_matches = step.behavior == "Removed" and step.invert
+        if step.behavior == "Isolated" or (keeps_only_matches and not pattern.leaves_gaps):
+            return pattern.scanner()
+    return MatchSplitter(matcher_for(step.pattern), step.behavior, step.invert)
+
+
+def _replacer(pattern: steps.Pattern, content: str) -> Stage:
+    if isinstance(pattern, str) and len(pattern) == 1 and len(content.encode()) <= MAX_MAPPED_BYTES:
+        return CharMap({pattern: content})
+    if content and can_match_empty(pattern):
+        # tokenizers loses track of text inserted at the very start, and later steps then repeat it.
+        raise UnsupportedVocabulary("a Replace normalizer whose pattern can match empty text is not supported")
+    return Replacer(matcher_for(pattern), content)
+
+
+def _bert_normalizer(step: steps.BertNormalizer) -> list[Stage]:
+    stages: list[Stage] = []
+    if step.clean_text or step.space_chinese:
+        spaces = [chr(code) for pair in unicode.ranges(unicode.named("whitespace")) for code in range(*pair)]
+        stages.append(
+            CharMap(
+                dict.fromkeys(spaces, " ") if step.clean_text else {},
+                dropped=unicode.named("bert_control") if step.clean_text else (),
+                spaced=unicode.named("bert_chinese") if step.space_chinese else (),
+            )
+        )
+    if step.strip_accents:
+        stages.append(_normal_form("NFD"))
+    if step.strip_accents or step.lowercase:
+        lowercase = unicode.table("mappings")["lowercase"] if step.lowercase else {}
+        stages.append(CharMap(lowercase, dropped=unicode.named("bert_accent") if step.strip_accents else ()))
+    return stages
+
+
+def _normal_form(form: str) -> Stage:
+    tables = unicode.table("normal_forms")
+    decomposed = tables["canonical"] | (tables["compatible"] if "K" in form else {})
+    return NormalForm(decomposed, tables["combining_class"], tables["composed"] if form.endswith("C") else {})
+
+
+@cache
+def _grapheme_classes() -> CharClasses:
+    table = unicode.table("graphemes")
+    return CharClasses((table[name], number) for number, name in enumerate(unicode.GRAPHEME_CLASSES, 1))

@@ -1,0 +1,84 @@
+"""The published patterns that kernels/scanners.pyx runs without a regex engine."""
+
+from dataclasses import dataclass
+from functools import cache
+
+from tokenserve.engine import unicode
+from tokenserve.engine.kernels import scanners
+from tokenserve.engine.kernels.tables import CharClasses
+from tokenserve.engine.steps import Regex
+
+_CONTRACTION = r"(?i:'s|'t|'re|'ve|'m|'ll|'d)"
+_SPACES = r"\s*[\r\n]+|\s+(?!\S)|\s+"
+_PREFIX = r"[^\r\n\p{L}\p{N}]?"
+_CAPITAL = r"[\p{Lu}\p{Lt}\p{Lm}\p{Lo}\p{M}]"
+_SMALL = r"[\p{Ll}\p{Lm}\p{Lo}\p{M}]"
+
+
+def _cased(contraction: str, digits: str) -> str:
+    words = f"{_PREFIX}{_CAPITAL}*{_SMALL}+{contraction}|{_PREFIX}{_CAPITAL}+{_SMALL}*{contraction}"
+    return rf"{words}|{digits}| ?[^\s\p{{L}}\p{{N}}]+[\r\n/]*|{_SPACES}"
+
+
+GPT2 = r"'s|'t|'re|'ve|'m|'ll|'d| ?\p{L}+| ?\p{N}+| ?[^\s\p{L}\p{N}]+|\s+(?!\S)|\s+"
+R50K = r"'(?:[sdmt]|ll|ve|re)| ?\p{L}++| ?\p{N}++| ?[^\s\p{L}\p{N}]++|\s++$|\s+(?!\S)|\s"
+CL100K = (
+    r"'(?i:[sdmt]|ll|ve|re)|[^\r\n\p{L}\p{N}]?+\p{L}++|\p{N}{1,3}+| ?[^\s\p{L}\p{N}]++[\r\n]*+"
+    r"|\s++$|\s*[\r\n]|\s+(?!\S)|\s"
+)
+LLAMA3 = _CONTRACTION + "|" + _PREFIX + r"\p{L}+|\p{N}{1,3}| ?[^\s\p{L}\p{N}]+[\r\n]*|" + _SPACES
+QWEN2 = LLAMA3.replace("{1,3}", "")
+QWEN3_5 = _CONTRACTION + "|" + _PREFIX + r"[\p{L}\p{M}]+|\p{N}| ?[^\s\p{L}\p{M}\p{N}]+[\r\n]*|" + _SPACES
+O200K = _cased(_CONTRACTION + "?", r"\p{N}{1,3}")
+TEKKEN = _cased("", r"\p{N}")
+DEEPSEEK = (
+    r"""[!"#$%&'()*+,\-./:;<=>?@\[\\\]^_`{|}~][A-Za-z]+|[^\r\n\p{L}\p{P}\p{S}]?[\p{L}\p{M}]+"""
+    r"| ?[\p{P}\p{S}]+[\r\n]*|" + _SPACES
+)
+
+
+@dataclass(frozen=True, slots=True)
+class KnownPattern:
+    family: str
+    max_digits: int = 3
+    contractions: bool = True
+    marks_are_letters: bool = False
+    whole_final_space: bool = False
+    leaves_gaps: bool = False
+
+    def scanner(self) -> scanners.Scanner:
+        return scanners.Scanner(
+            _classes(), self.family, self.max_digits, self.contractions, self.marks_are_letters, self.whole_final_space
+        )
+
+
+_IN_BOTH_DIALECTS = {
+    GPT2: KnownPattern("gpt2"),
+    LLAMA3: KnownPattern("cl100k"),
+    QWEN2: KnownPattern("cl100k", max_digits=1),
+    QWEN3_5: KnownPattern("cl100k", max_digits=1, marks_are_letters=True),
+    O200K: KnownPattern("o200k"),
+    TEKKEN: KnownPattern("o200k", max_digits=1, contractions=False),
+    DEEPSEEK: KnownPattern("deepseek", leaves_gaps=True),
+}
+_IN_RUST = {R50K: KnownPattern("gpt2"), CL100K: KnownPattern("cl100k", whole_final_space=True)}
+
+
+def recognize(pattern: Regex) -> KnownPattern | None:
+    source = pattern.source.replace("[\r\n", r"[\r\n").replace("[^\r\n", r"[^\r\n")
+    return _IN_BOTH_DIALECTS.get(source) or (_IN_RUST.get(source) if pattern.dialect == "rust" else None)
+
+
+@cache
+def _classes() -> CharClasses:
+    members = {
+        "upper": unicode.category("Lu", "Lt"),
+        "lower": unicode.category("Ll"),
+        "caseless": unicode.category("Lm", "Lo"),
+        "mark": unicode.category("M"),
+        "number": unicode.category("N"),
+        "symbol": unicode.category("P", "S"),
+        "space": unicode.named("whitespace"),
+        "newline": unicode.of_chars("\r\n"),
+    }
+    return CharClasses((edges, scanners.CLASSES[name]) for name, edges in members.items())

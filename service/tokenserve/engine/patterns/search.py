@@ -1,0 +1,133 @@
+"""Runs a parsed pattern on the regex package, under a time limit.
+
+That package has its own Unicode tables, so it never sees the text. Characters that the pattern cannot
+tell apart get one class number, and it searches the numbers.
+"""
+
+from bisect import bisect_right
+from collections.abc import Iterator
+from functools import lru_cache
+from itertools import pairwise
+from time import monotonic
+
+from tokenserve.engine import unicode
+from tokenserve.engine.kernels.matchers import LiteralMatcher, Matcher, RegexMatcher, RunMatcher
+from tokenserve.engine.kernels.tables import CharClasses
+from tokenserve.engine.patterns.syntax import Chars, Group, Node, Repeat, can_be_empty, parse
+from tokenserve.engine.steps import Pattern, Regex
+from tokenserve.engine.unicode import Edges
+from tokenserve.errors import PatternTimeout, UnsupportedVocabulary
+
+BASE_SECONDS = 1.0
+SECONDS_PER_CHAR = 5e-6
+MAX_SETS = 2000
+MAX_UNROLLED = 100_000
+UNBOUNDED = 1 << 32
+
+
+class Search:
+    def __init__(self, tree: Node) -> None:
+        import regex
+
+        sets = list(dict.fromkeys(_sets_in(tree)))
+        if len(sets) > MAX_SETS or _unrolled_size(tree) > MAX_UNROLLED:
+            raise UnsupportedVocabulary("a pattern is too large")
+        self._points = sorted({*unicode.EVERYTHING}.union(*sets))
+        signatures = [tuple(bisect_right(edges, point) % 2 for edges in sets) for point in self._points[:-1]]
+        numbers = {signature: number for number, signature in enumerate(dict.fromkeys(signatures))}
+        self._numbers = [numbers[signature] for signature in signatures]
+        spelled = {
+            edges: "".join(f"\\u{number:04x}" for signature, number in numbers.items() if signature[index])
+            for index, edges in enumerate(sets)
+        }
+        self._pattern = regex.compile(_source(tree, spelled))
+        self._can_be_empty = can_be_empty(tree)
+
+    def matcher(self) -> Matcher:
+        return RegexMatcher(CharClasses(zip(pairwise(self._points), self._numbers, strict=True)), self.find_all)
+
+    def spell(self, text: str) -> str:
+        return "".join(chr(self._numbers[bisect_right(self._points, ord(char)) - 1]) for char in text)
+
+    def find_all(self, spelled: str) -> Iterator[tuple[int, int]]:
+        seconds = BASE_SECONDS + SECONDS_PER_CHAR * len(spelled)
+        try:
+            if not self._can_be_empty:
+                yield from (match.span() for match in self._pattern.finditer(spelled, timeout=seconds))
+                return
+            # The references step past an empty match, and ignore one right after another match.
+            at, last_end, deadline = 0, -1, monotonic() + seconds
+            while at <= len(spelled) and (match := self._pattern.search(spelled, at, timeout=seconds)):
+                if monotonic() > deadline:
+                    raise TimeoutError
+                start, end = match.span()
+                if end > start or end != last_end:
+                    yield start, end
+                at, last_end = max(end, start + 1), end
+        except (TimeoutError, MemoryError):
+            raise PatternTimeout from None
+
+
+@lru_cache(maxsize=64)
+def _search_for(pattern: Regex) -> Search:
+    return Search(parse(pattern))
+
+
+def can_match_empty(pattern: Pattern) -> bool:
+    return can_be_empty(parse(pattern)) if isinstance(pattern, Regex) else not pattern
+
+
+def matcher_for(pattern: Pattern) -> Matcher:
+    if isinstance(pattern, str):
+        return LiteralMatcher(pattern) if pattern else _search_for(Regex("")).matcher()
+    match parse(pattern):
+        case Chars(members):
+            return run_matcher(members)
+        case Repeat(Chars(members), least, most, "" | "+") if least:
+            return run_matcher(members, least, most or UNBOUNDED)
+    return _search_for(pattern).matcher()
+
+
+def run_matcher(members: Edges, least: int = 1, most: int = 1) -> Matcher:
+    return RunMatcher(CharClasses([(members, 1)]), least, most)
+
+
+def replace_all(pattern: Pattern, content: str, text: str) -> str:
+    if not text:
+        return text
+    if isinstance(pattern, str):
+        return text.replace(pattern, content)
+    search = _search_for(pattern)
+    cuts = [0, *(point for span in search.find_all(search.spell(text)) for point in span), len(text)]
+    return content.join(text[start:end] for start, end in unicode.ranges(cuts))
+
+
+def _sets_in(node: Node) -> list[Edges]:
+    match node:
+        case Chars():
+            return [node.members]
+        case Repeat():
+            return _sets_in(node.item)
+        case Group():
+            return [edges for items in node.branches for item in items for edges in _sets_in(item)]
+
+
+def _unrolled_size(node: Node) -> int:
+    match node:
+        case Chars():
+            return 1
+        case Repeat():
+            return (node.least + 1) * _unrolled_size(node.item)
+        case Group():
+            return 1 + sum(_unrolled_size(item) for items in node.branches for item in items)
+
+
+def _source(node: Node, spelled: dict[Edges, str]) -> str:
+    match node:
+        case Chars():
+            return f"[{spelled[node.members]}]" if node.members else "(?!)"
+        case Repeat(item, least, most, mode):
+            repeated = f"(?:{_source(item, spelled)}){{{least},{'' if most is None else most}}}"
+            return f"(?>{repeated})" if mode == "+" else repeated + mode
+        case Group(branches, kind):
+            return f"(?{kind}{'|'.join(''.join(_source(item, spelled) for item in items) for items in branches)})"

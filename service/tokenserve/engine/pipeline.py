@@ -1,0 +1,79 @@
+"""What a vocabulary file describes, whatever its format.
+
+Text goes through added tokens, normalizers, splitters, the model and the template. Ids come back
+through the decoders.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import ClassVar
+
+from tokenserve.engine.decoders import Decoder
+from tokenserve.engine.kernels.merges import Merges
+from tokenserve.engine.kernels.tables import Vocabulary
+from tokenserve.engine.steps import Normalizer, Splitter
+from tokenserve.engine.template import Template
+
+
+@dataclass(frozen=True, slots=True)
+class AddedToken:
+    content: str
+    id: int
+    special: bool = True
+    normalized: bool = False  # Looked for after normalizing, in its own normalized form.
+    single_word: bool = False
+    lstrip: bool = False
+    rstrip: bool = False
+    verbatim: bool = False  # With `normalized`: the content is that form already.
+
+
+@dataclass(frozen=True, slots=True)
+class Bpe:
+    algorithm: ClassVar = "bpe"
+
+    vocabulary: Vocabulary
+    merges: Merges
+    raw_bytes: bool = False  # The tokens are bytes, not text that spells them.
+    whole_words: bool = False  # A word that is a token is taken without merging.
+    unknown_id: int | None = None
+    fuse_unknown: bool = False
+    byte_fallback: bool = False
+    prefix: str = ""
+    suffix: str = ""
+
+
+@dataclass(frozen=True, slots=True)
+class WordPiece:
+    algorithm: ClassVar = "wordpiece"
+
+    vocabulary: Vocabulary
+    unknown_id: int
+    prefix: str = "##"
+    max_word_chars: int = 100
+
+
+@dataclass(frozen=True, slots=True)
+class Unigram:
+    algorithm: ClassVar = "unigram"
+    UNKNOWN_PENALTY: ClassVar = 10.0
+
+    vocabulary: Vocabulary
+    scores: Sequence[float]
+    unknown_id: int | None
+    unknown_score: float
+    byte_fallback: bool = False
+    sentencepiece: bool = False  # Sums are float32 and run across words.
+    unmatchable: frozenset[int] = frozenset()
+
+
+Model = Bpe | WordPiece | Unigram
+
+
+@dataclass(frozen=True, slots=True)
+class Pipeline:
+    model: Model
+    added_tokens: tuple[AddedToken, ...] = ()
+    normalizers: tuple[Normalizer, ...] = ()
+    splitters: tuple[Splitter, ...] = ()
+    template: Template = Template()  # noqa: RUF009 (it is frozen)
+    decoders: tuple[Decoder, ...] = ()

@@ -1,0 +1,139 @@
+"""Turns a pipeline into a chain of compiled stages, taking only shortcuts that change no id."""
+
+from collections.abc import Callable, Sequence
+from functools import cache
+
+from tokenserve.engine import byte_level, steps, unicode
+from tokenserve.engine.kernels import bpe, unigram, wordpiece
+from tokenserve.engine.kernels.added import AddedTokens
+from tokenserve.engine.kernels.encoder import Encoder
+from tokenserve.engine.kernels.model import Model
+from tokenserve.engine.kernels.seams import SeamSplitter
+from tokenserve.engine.kernels.stage import Stage
+from tokenserve.engine.kernels.tables import CharClasses, Vocabulary
+from tokenserve.engine.lowering import lower_normalizer, lower_splitter
+from tokenserve.engine.pipeline import AddedToken, Bpe, Pipeline, Unigram, WordPiece
+from tokenserve.errors import UnsupportedVocabulary, excerpt
+
+
+def plan_encoder(pipeline: Pipeline, added: dict[int, str]) -> Encoder:
+    """`added` has the added tokens' spellings, normalized where the token is."""
+    model, splitters = pipeline.model, pipeline.splitters
+    stages = [
+        *_added_stage([token for token in pipeline.added_tokens if not token.normalized], added),
+        *_normalizer_stages(pipeline.normalizers),
+        *_added_stage([token for token in pipeline.added_tokens if token.normalized], added),
+    ]
+    on_bytes = reads_bytes(pipeline)
+    for number, splitter in enumerate(splitters, 1):
+        stages += lower_splitter(splitter, spell_bytes=not on_bytes or number < len(splitters))
+    if isinstance(model, Bpe) and _has_seams(model):
+        stages.append(SeamSplitter(model.vocabulary, model.merges.made_ids()))
+    special_ids = [token.id for token in pipeline.added_tokens if token.special]
+    return Encoder(stages, _model_stage(model, special_ids, on_bytes), _needs_origins(pipeline))
+
+
+def added_spellings(pipeline: Pipeline) -> dict[int, str]:
+    spellings = {token.id: token.content for token in pipeline.added_tokens}
+    if changing := [token for token in pipeline.added_tokens if token.normalized and not token.verbatim]:
+        normalize = normalizing(pipeline.normalizers)
+        spellings |= {token.id: normalize(token.content) for token in changing}
+    return spellings
+
+
+def normalizing(normalizers: Sequence[steps.Normalizer]) -> Callable[[str], str]:
+    encoder = Encoder(_normalizer_stages(normalizers), Model(Vocabulary([]), None, (), False))
+    return lambda text: b"".join(word for word, _ in encoder.words(text)).decode()
+
+
+def reads_bytes(pipeline: Pipeline) -> bool:
+    """Whether the model can take raw bytes, which spares spelling them."""
+    model = pipeline.model
+    if not isinstance(model, Bpe):
+        return False
+    if model.raw_bytes:
+        return True
+    if not pipeline.splitters or not isinstance(pipeline.splitters[-1], steps.ByteLevel):
+        return False
+    special = {token.content for token in pipeline.added_tokens if token.special}
+    complete = all(model.vocabulary.id_of(c.encode()) is not None and c not in special for c in byte_level.ALPHABET)
+    return not model.prefix and not model.suffix and (complete or (model.unknown_id is None and not model.byte_fallback))
+
+
+def _normalizer_stages(normalizers: Sequence[steps.Normalizer]) -> list[Stage]:
+    return [stage for step in normalizers for stage in lower_normalizer(step)]
+
+
+def _added_stage(tokens: list[AddedToken], spellings: dict[int, str]) -> list[Stage]:
+    by_spelling: dict[str, AddedToken] = {}
+    for token in tokens:
+        spelling = spellings[token.id] if token.normalized else token.content
+        if not spelling or spelling in by_spelling:
+            fault = "the same text as another" if spelling else "nothing"
+            raise UnsupportedVocabulary(f"the added token {excerpt(token.content)} normalizes to {fault}")
+        by_spelling[spelling] = token
+    if not tokens:
+        return []
+    return [AddedTokens(by_spelling, _word_chars(any(token.single_word for token in tokens)))]
+
+
+@cache
+def _word_chars(needed: bool) -> CharClasses:
+    return CharClasses([(unicode.named("word"), 1)] if needed else [])
+
+
+def _has_seams(model: Bpe) -> bool:
+    """Whether every character becomes symbols of its own, and merges join only what they spell."""
+    if not model.byte_fallback or model.whole_words or model.prefix or model.suffix:
+        return False
+    byte_ids = [model.vocabulary.id_of(b"<0x%02X>" % byte) for byte in range(256)]
+    # Gemma spells the tab as a token of its own and has no byte token for it.
+    return all(
+        model.vocabulary.id_of(bytes([byte])) is not None if id is None else not model.merges.takes_part(id)
+        for byte, id in enumerate(byte_ids)
+    )
+
+
+def _needs_origins(pipeline: Pipeline) -> bool:
+    """Metaspace's "first" asks where a piece came from. Its position says so only in the text as given."""
+    for index, step in enumerate(pipeline.splitters):
+        if isinstance(step, steps.Metaspace) and step.prepend == "first" and (index or pipeline.normalizers):
+            return True
+    return False
+
+
+def _model_stage(model: Bpe | WordPiece | Unigram, special_ids: list[int], on_bytes: bool) -> Model:
+    vocabulary = model.vocabulary
+    match model:
+        case Bpe() if on_bytes:
+            raw = vocabulary if model.raw_bytes else vocabulary.unspelled(byte_level.ALPHABET)
+            return bpe.ByteBpe(raw, vocabulary, byte_level.ALPHABET, model.merges, special_ids, model.whole_words)
+        case Bpe():
+            return bpe.CharBpe(
+                vocabulary,
+                model.merges,
+                special_ids,
+                model.whole_words,
+                model.unknown_id,
+                model.fuse_unknown,
+                model.byte_fallback,
+                model.prefix.encode(),
+                model.suffix.encode(),
+            )
+        case WordPiece():
+            prefix = model.prefix.encode()
+            return wordpiece.WordPiece(vocabulary, special_ids, model.unknown_id, prefix, model.max_word_chars)
+        case Unigram():
+            matchable = vocabulary
+            if model.unmatchable:
+                matchable = Vocabulary(None if id in model.unmatchable else t for id, t in enumerate(vocabulary))
+            return unigram.Unigram(
+                vocabulary,
+                matchable,
+                model.scores,
+                special_ids,
+                model.unknown_id,
+                model.unknown_score,
+                model.byte_fallback,
+                model.sentencepiece,
+            )

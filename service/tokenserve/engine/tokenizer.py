@@ -1,0 +1,210 @@
+"""The tokenizer that every other part, and every Python user, holds."""
+
+import secrets
+from array import array
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Literal
+
+from tokenserve.engine import byte_level, cutting, explaining
+from tokenserve.engine.decoding import NO_LIMIT, plan_decoding
+from tokenserve.engine.kernels import offsets as spans
+from tokenserve.engine.kernels.stage import Budget
+from tokenserve.engine.pipeline import Bpe, Pipeline, Unigram
+from tokenserve.engine.planner import added_spellings, plan_encoder
+from tokenserve.engine.streaming import StreamDecoder
+from tokenserve.engine.template import Encoding, TextSlot, added_count, assemble, share_limit
+from tokenserve.errors import InvalidField
+
+Unit = Literal["char", "byte", "utf16"]
+
+MAX_NBEST = 1024
+MAX_ALPHA = 1000
+
+
+@dataclass(frozen=True, slots=True)
+class Sample:
+    """A random split: `alpha` and optionally `nbest` for Unigram, or `dropout` for BPE. A seed repeats it."""
+
+    alpha: float | None = None
+    nbest: int | None = None
+    dropout: float | None = None
+    seed: int | None = None
+
+
+class Tokenizer:
+    """Never changes once built, so threads may share it.
+
+    Where a method takes a `budget`, it stops with an error as soon as that is spent.
+    """
+
+    def __init__(self, pipeline: Pipeline) -> None:
+        self.pipeline = pipeline
+        self._added = added_spellings(pipeline)
+        self._encoder = plan_encoder(pipeline, self._added)
+        self._decoding = plan_decoding(pipeline, self._added)
+        self._template = pipeline.template
+        self._added_count = added_count(pipeline.template.single)
+        self._text_copies = len(pipeline.template.single) - self._added_count
+        self._plain = pipeline.template.layout(1, False) == (TextSlot(0),)
+
+    @property
+    def algorithm(self) -> str:
+        return self.pipeline.model.algorithm
+
+    @cached_property
+    def vocab_size(self) -> int:
+        """One more than the highest id. Some vocabularies have gaps below it."""
+        return max(len(self.pipeline.model.vocabulary), max(self._added, default=0) + 1)
+
+    @property
+    def special_tokens(self) -> dict[str, int]:
+        return {token.content: token.id for token in self.pipeline.added_tokens if token.special}
+
+    def encode(
+        self,
+        text: str,
+        *,
+        add_special_tokens: bool = False,
+        parse_special_tokens: bool = False,
+        budget: Budget | None = None,
+    ) -> "array[int]":
+        ids = self._encoder.encode(text, parse_special_tokens, budget)
+        if self._plain and not add_special_tokens:
+            return ids
+        return assemble(self._template.layout(1, add_special_tokens), [Encoding(ids)]).ids
+
+    def count(
+        self,
+        text: str,
+        *,
+        add_special_tokens: bool = False,
+        parse_special_tokens: bool = False,
+        budget: Budget | None = None,
+    ) -> int:
+        count = self._encoder.count(text, parse_special_tokens, budget) * self._text_copies
+        return count + self._added_count if add_special_tokens else count
+
+    def tokenize(
+        self,
+        text: str,
+        text_pair: str | None = None,
+        *,
+        add_special_tokens: bool = False,
+        parse_special_tokens: bool = False,
+        offsets: Unit | None = None,
+        max_tokens: int | None = None,
+        sample: Sample | None = None,
+        budget: Budget | None = None,
+    ) -> Encoding:
+        """Encodes with the extras: a second text and type ids, offsets, a token limit, a random split."""
+        texts = [text] if text_pair is None else [text, text_pair]
+        layout = self._template.layout(len(texts), add_special_tokens)
+        if offsets is not None:
+            _check_choice("offsets", offsets, spans.UNITS)
+        parts = [
+            self._encode_part(part, parse_special_tokens, offsets, sample and self._checked(sample, index), budget)
+            for index, part in enumerate(texts)
+        ]
+        if max_tokens is not None:
+            room = max_tokens - added_count(layout)
+            if room < 0:
+                raise InvalidField(f"max_tokens must hold the {added_count(layout)} special tokens", param="max_tokens")
+            shares = share_limit([len(part.ids) for part in parts], room)
+            parts = [part.first(share) for part, share in zip(parts, shares, strict=True)]
+        return parts[0] if layout == (TextSlot(0),) and text_pair is None else assemble(layout, parts)
+
+    def decode(self, ids: Iterable[int], *, skip_special_tokens: bool = False, max_bytes: int = NO_LIMIT) -> str:
+        return self._decoding.decode(ids, skip_special_tokens, max_bytes)
+
+    def stream_decoder(self, *, skip_special_tokens: bool = False) -> StreamDecoder:
+        return StreamDecoder(self._decoding, skip_special_tokens)
+
+    def pieces(self, ids: Iterable[int]) -> list[str]:
+        """The vocabulary's spelling of each id. Raw bytes are spelled in GPT-2's alphabet."""
+        model = self.pipeline.model
+        spell = byte_level.spell if isinstance(model, Bpe) and model.raw_bytes else bytes.decode
+        checked = self._decoding.joiner.select(ids, False)
+        spelled = {id: self._added.get(id) or spell(model.vocabulary.token(id) or b"") for id in set(checked)}
+        return [spelled[id] for id in checked]
+
+    def truncate(
+        self,
+        text: str,
+        max_tokens: int,
+        *,
+        keep: cutting.Keep = "start",
+        add_special_tokens: bool = True,
+        parse_special_tokens: bool = False,
+        budget: Budget | None = None,
+    ) -> cutting.Truncation:
+        """The longest start or end of the text that stops between tokens and encodes within the limit."""
+        _check_choice("keep", keep, ("start", "end"))
+        return cutting.truncate(self._tokenized(text, add_special_tokens, parse_special_tokens, budget), max_tokens, keep)
+
+    def chunks(
+        self,
+        text: str,
+        max_tokens: int,
+        *,
+        overlap: int = 0,
+        add_special_tokens: bool = True,
+        parse_special_tokens: bool = False,
+        budget: Budget | None = None,
+    ) -> Iterator[cutting.Chunk]:
+        """Slices that each encode within the limit and together cover the text. Positions are characters."""
+        if overlap < 0:
+            raise InvalidField("overlap cannot be negative", param="overlap")
+        source = self._tokenized(text, add_special_tokens, parse_special_tokens, budget)
+        return cutting.chunks(source, max_tokens, overlap)
+
+    def explain(self, text: str, *, nbest: int = 5, parse_special_tokens: bool = False) -> list[explaining.ExplainedWord]:
+        if nbest < 1:
+            raise InvalidField("nbest must be at least 1", param="nbest")
+        words = self._encoder.words(text, parse_special_tokens)
+        return explaining.explain(self.pipeline, words, self.pieces, nbest, parse_special_tokens)
+
+    def _encode_part(
+        self, text: str, parse_special: bool, unit: Unit | None, sample: Sample | None, budget: Budget | None
+    ) -> Encoding:
+        if unit is None:
+            return Encoding(self._encoder.encode(text, parse_special, budget, sample))
+        trims = self._template.trims
+        ids, positions, margins = self._encoder.track(text, parse_special, budget, sample, bool(trims))
+        if trims:
+            spans.convert(text, positions, "byte", "char")
+            for spare_first_space in trims:
+                spans.trim(positions, margins, spare_first_space)
+        spans.convert(text, positions, "char" if trims else "byte", unit)
+        return Encoding(ids, positions)
+
+    def _tokenized(self, text: str, add: bool, parse: bool, budget: Budget | None) -> cutting.TokenizedText:
+        _, positions, _ = self._encoder.track(text, parse, budget, None, False)
+        spans.convert(text, positions, "byte", "char")
+        view = memoryview(positions)
+        return cutting.TokenizedText(
+            text, view[::2], view[1::2], lambda part: self.count(part, add_special_tokens=add, parse_special_tokens=parse)
+        )
+
+    def _checked(self, sample: Sample, text_index: int) -> Sample | None:
+        """The sample with its seed filled in, or None if it asks for no randomness."""
+        model = self.pipeline.model
+        if isinstance(model, Unigram):
+            if sample.alpha is None or sample.dropout is not None or not 0 <= sample.alpha <= MAX_ALPHA:
+                raise InvalidField(f"a Unigram sample takes alpha (0 to {MAX_ALPHA}), nbest and seed", param="sample")
+            if sample.nbest is not None and not 1 <= sample.nbest <= MAX_NBEST:
+                raise InvalidField(f"nbest must be from 1 to {MAX_NBEST}, or left out", param="sample.nbest")
+        elif not isinstance(model, Bpe):
+            raise InvalidField("WordPiece has one split for each word, so it cannot be sampled", param="sample")
+        elif (sample.alpha, sample.nbest) != (None, None) or sample.dropout is None or not 0 <= sample.dropout <= 1:
+            raise InvalidField("a BPE sample takes dropout (0 to 1) and seed", param="sample")
+        if sample.dropout == 0 or sample.nbest == 1:
+            return None
+        seed = secrets.randbits(64) if sample.seed is None else sample.seed + (text_index << 63)
+        return replace(sample, seed=seed % (1 << 64))
+
+
+def _check_choice(param: str, value: str, choices: tuple[str, ...]) -> None:
+    if value not in choices:
+        raise InvalidField(f"{param} must be one of {', '.join(choices)}", param=param)

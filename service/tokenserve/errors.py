@@ -1,0 +1,137 @@
+"""Every error that tokenserve raises on purpose. Codes are stable; only the transports know statuses."""
+
+from collections.abc import Sequence
+
+EXCERPT_CHARS = 80
+
+
+def excerpt(value: object) -> str:
+    """A value fit for a message: quoted, printable and short."""
+    if isinstance(value, int) and value.bit_length() > 256:
+        return "a huge number"
+    shown = repr(value[: EXCERPT_CHARS + 1] if isinstance(value, str | bytes) else value)
+    return shown if len(shown) <= EXCERPT_CHARS else shown[:EXCERPT_CHARS] + "..."
+
+
+class TokenserveError(Exception):
+    code = "internal_error"
+
+    def __init__(self, message: str, *, param: str | None = None, limit: int | None = None) -> None:
+        super().__init__(message)
+        self.message = message
+        self.param = param
+        self.limit = limit
+
+
+class VocabularyError(TokenserveError):
+    """A vocabulary cannot be loaded."""
+
+    code = "vocabulary_error"
+
+
+class InvalidVocabulary(VocabularyError):
+    code = "invalid_vocabulary"
+
+
+class UnsupportedVocabulary(VocabularyError):
+    """The file is sound, but it uses something that tokenserve cannot reproduce exactly."""
+
+    code = "unsupported_vocabulary"
+
+
+class VocabularyUnavailable(VocabularyError):
+    code = "vocabulary_unavailable"
+
+
+class InvalidSettings(TokenserveError):
+    code = "invalid_settings"
+
+
+class UnreadableText(TokenserveError, ValueError):
+    code = "unreadable_text"
+
+
+class UnreadableBody(TokenserveError):
+    code = "unreadable_body"
+
+
+class InvalidField(TokenserveError, ValueError):
+    code = "invalid_field"
+
+
+class UnknownId(InvalidField):
+    code = "unknown_id"
+
+    def __init__(self, id: int, *, position: int) -> None:
+        super().__init__(
+            f"id {excerpt(id)} at position {position} is not in the vocabulary; check that the ids are this model's",
+            param=f"ids[{position}]",
+        )
+        self.id = id
+        self.position = position
+
+
+class UnencodableText(InvalidField):
+    code = "unencodable_text"
+
+    def __init__(self, char: str) -> None:
+        super().__init__(f"the vocabulary has no token for U+{ord(char):04X}, and no unknown token", param="text")
+
+
+class UnknownModel(TokenserveError, LookupError):
+    code = "unknown_model"
+
+    def __init__(self, name: str, *, nearest: Sequence[str], remedy: str) -> None:
+        suggestion = f"the nearest names are {', '.join(nearest)}; " if nearest else ""
+        super().__init__(f"no model is named {excerpt(name)}; {suggestion}{remedy}", param="model")
+
+
+class ModelUnavailable(TokenserveError, LookupError):
+    code = "model_unavailable"
+
+
+class LimitExceeded(TokenserveError):
+    code = "limit_exceeded"
+
+
+class BodyTooLarge(LimitExceeded):
+    code = "body_too_large"
+
+    def __init__(self, *, limit: int) -> None:
+        super().__init__(f"the body is over {limit:,} bytes; send it in parts", limit=limit)
+
+
+class BodyTooComplex(LimitExceeded):
+    code = "body_too_complex"
+
+
+class BatchTooLarge(LimitExceeded):
+    code = "batch_too_large"
+
+
+class TextTooLong(LimitExceeded):
+    code = "text_too_long"
+
+    def __init__(self, *, limit: int) -> None:
+        super().__init__(f"the text is over {limit:,} bytes once normalized; send it in parts", limit=limit)
+
+
+class TooManyTokens(LimitExceeded):
+    code = "too_many_tokens"
+
+    def __init__(self, *, limit: int) -> None:
+        super().__init__(f"the text has over {limit:,} tokens; send it in parts, or count it instead", limit=limit)
+
+
+class ReplyTooLarge(LimitExceeded):
+    code = "reply_too_large"
+
+    def __init__(self, *, limit: int) -> None:
+        super().__init__(f"the reply would hold over {limit:,} bytes of text; ask for it in parts", limit=limit)
+
+
+class PatternTimeout(LimitExceeded):
+    code = "pattern_timeout"
+
+    def __init__(self) -> None:
+        super().__init__("the vocabulary's split pattern takes too long on this text; send it in smaller parts")

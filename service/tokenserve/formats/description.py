@@ -1,0 +1,30 @@
+"""What is asked of a reader, and what reading gives."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from tokenserve.engine.pipeline import Pipeline
+
+
+@dataclass(frozen=True, slots=True)
+class ReadOptions:
+    """What some formats leave unsaid."""
+
+    encoding: str | None = None  # A rank file: a published encoding whose pattern and special tokens apply.
+    pattern: str | None = None  # A rank file or merges.txt: the split pattern.
+    special_tokens: Mapping[str, int] | None = None  # A rank file.
+    lowercase: bool | None = None  # vocab.txt.
+
+
+@dataclass(frozen=True, slots=True)
+class Description:
+    pipeline: Pipeline
+    format: str
+    file: Path
+    fingerprint: str
+    max_model_len: int | None = None
+    max_model_len_source: str | None = None
+    config: Mapping[str, Any] = field(default_factory=dict)  # tokenizer_config.json, as transformers completes it.
+    model_type: str | None = None

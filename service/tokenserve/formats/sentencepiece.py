@@ -1,0 +1,127 @@
+"""SentencePiece's .model files, BPE and Unigram, as sentencepiece 0.2.3 reads them."""
+
+import math
+from array import array
+from typing import Any
+
+from tokenserve.engine.decoders import SentencePieceDecoder
+from tokenserve.engine.explaining import to_float32
+from tokenserve.engine.kernels.merges import Merges
+from tokenserve.engine.kernels.tables import Vocabulary
+from tokenserve.engine.pipeline import AddedToken, Bpe, Pipeline, Unigram
+from tokenserve.engine.steps import SPACE_MARKER, SentencePieceNormalizer
+from tokenserve.engine.template import Template, surrounding
+from tokenserve.errors import InvalidVocabulary, UnsupportedVocabulary, excerpt
+from tokenserve.formats.sentencepiece_proto import BPE, BYTE, CONTROL, NORMAL, UNIGRAM, UNKNOWN, UNUSED, USER_DEFINED
+from tokenserve.formats.tokenizer_json import check_scores
+
+
+class Pieces:
+    def __init__(self, proto: Any) -> None:
+        self.byte_fallback: bool = proto.trainer.byte_fallback
+        try:
+            self.texts: list[str] = [piece.piece.decode() for piece in proto.pieces]
+        except UnicodeDecodeError:
+            raise InvalidVocabulary("a piece is not UTF-8") from None
+        self.scores = array("d", [piece.score for piece in proto.pieces])
+        self.types: list[int] = [piece.type if NORMAL <= piece.type <= BYTE else NORMAL for piece in proto.pieces]
+        self.vocabulary = Vocabulary(text.encode() for text in self.texts)
+        check_scores(self.scores)
+        if "" in self.texts or len(set(self.texts)) < len(self.texts):
+            raise InvalidVocabulary("a piece is empty or is listed twice")
+        unknown = self.ids_of(UNKNOWN)
+        if len(unknown) > 1 or not (unknown or self.byte_fallback):
+            raise InvalidVocabulary("there must be exactly one unknown piece")
+        self.unknown_id = unknown[0] if unknown else None
+        expected = {f"<0x{byte:02X}>" for byte in range(256 * self.byte_fallback)}
+        if {self.texts[id] for id in self.ids_of(BYTE)} != expected:
+            raise InvalidVocabulary("the byte pieces do not match the byte_fallback setting")
+
+    def ids_of(self, *types: int) -> list[int]:
+        return [id for id, kind in enumerate(self.types) if kind in types]
+
+
+def read_sentencepiece(proto: Any) -> Pipeline:
+    if proto.trainer.model_type not in (BPE, UNIGRAM):
+        raise UnsupportedVocabulary("SentencePiece's word and char models are not supported, only BPE and Unigram")
+    pieces = Pieces(proto)
+    is_bpe, user_ids = proto.trainer.model_type == BPE, pieces.ids_of(USER_DEFINED)
+    protected = tuple(pieces.texts[id] for id in user_ids)
+    added = [AddedToken(pieces.texts[id], id) for id in pieces.ids_of(UNKNOWN, CONTROL)]
+    if is_bpe:
+        # BPE takes these out of the normalized text before it merges; Unigram only gives them a good score.
+        added += [AddedToken(pieces.texts[id], id, special=False, normalized=True, verbatim=True) for id in user_ids]
+    settings, denormalizer = proto.normalizer, proto.denormalizer
+    decoder = SentencePieceDecoder(
+        frozenset(pieces.ids_of(CONTROL)),
+        frozenset(pieces.ids_of(BYTE)),
+        proto.trainer.unk_surface.decode(errors="replace"),
+        drops_first_space=settings.add_dummy_prefix or settings.remove_extra_whitespaces,
+        drops_leading_spaces=settings.remove_extra_whitespaces,
+        denormalizer=_normalizer(denormalizer, (), False) if denormalizer.precompiled_charsmap else None,
+    )
+    return Pipeline(
+        _bpe(pieces) if is_bpe else _unigram(pieces),
+        added_tokens=tuple(added),
+        normalizers=(_normalizer(settings, protected, proto.trainer.treat_whitespace_as_suffix),),
+        template=_template(pieces, proto.trainer),
+        decoders=(decoder,),
+    )
+
+
+def _normalizer(settings: Any, protected: tuple[str, ...], as_suffix: bool) -> SentencePieceNormalizer:
+    return SentencePieceNormalizer(
+        settings.precompiled_charsmap,
+        protected,
+        space=SPACE_MARKER if settings.escape_whitespaces else " ",
+        dummy_prefix=settings.add_dummy_prefix and not as_suffix,
+        dummy_suffix=settings.add_dummy_prefix and as_suffix,
+        collapse_spaces=settings.remove_extra_whitespaces,
+    )
+
+
+def _template(pieces: Pieces, trainer: Any) -> Template:
+    """The file does not say which its model wants. Llama, Mistral and Gemma want BOS; T5, which has none, EOS."""
+    found = [pieces.vocabulary.id_of(piece) for piece in (trainer.bos_piece, trainer.eos_piece)]
+    bos, eos = ([id] if id is not None and pieces.types[id] == CONTROL else [] for id in found)
+    return surrounding(before=bos) if bos else surrounding(after=eos)
+
+
+def _unigram(pieces: Pieces) -> Unigram:
+    scores = array("d", pieces.scores)
+    lowest = min((scores[id] for id in pieces.ids_of(NORMAL)), default=0.0)
+    for id in pieces.ids_of(USER_DEFINED):
+        scores[id] = to_float32(0.1 * (len(pieces.texts[id].encode()) - 1))
+    return Unigram(
+        pieces.vocabulary,
+        scores,
+        pieces.unknown_id,
+        to_float32(lowest - Unigram.UNKNOWN_PENALTY),
+        pieces.byte_fallback,
+        sentencepiece=True,
+        unmatchable=frozenset(pieces.ids_of(UNKNOWN, CONTROL, UNUSED, BYTE)),
+    )
+
+
+def _bpe(pieces: Pieces) -> Bpe:
+    normal = {pieces.texts[id] for id in pieces.ids_of(NORMAL)}
+    frozen = {pieces.texts[id] for id in pieces.ids_of(USER_DEFINED)}
+    for text, kind in zip(pieces.texts, pieces.types, strict=True):
+        if kind not in (NORMAL, USER_DEFINED) and len(text) == 1 and text != "\0":
+            raise UnsupportedVocabulary(f"a BPE model that reserves the character {excerpt(text)} is not supported")
+        if kind == UNUSED and any(text[:cut] in normal and text[cut:] in normal for cut in range(1, len(text))):
+            raise UnsupportedVocabulary(f"a BPE model that merges into the unused {excerpt(text)} is not supported")
+    if missing := set("".join(normal)) - normal - frozen:
+        raise UnsupportedVocabulary(f"a BPE model that has {excerpt(min(missing))} only within pieces is not supported")
+
+    # Higher scores merge first, and sentencepiece orders -0.0 after 0.0.
+    orders = [(-score, -math.copysign(1, score)) for score in pieces.scores]
+    rank_of = {order: rank for rank, order in enumerate(sorted(set(orders)))}
+    ranks = [rank_of[order] if kind == NORMAL else -1 for order, kind in zip(orders, pieces.types, strict=True)]
+    return Bpe(
+        pieces.vocabulary,
+        Merges.ranked(pieces.vocabulary, ranks),
+        unknown_id=pieces.unknown_id,
+        fuse_unknown=True,
+        byte_fallback=pieces.byte_fallback,
+    )

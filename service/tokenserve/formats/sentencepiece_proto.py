@@ -1,0 +1,71 @@
+"""The few fields of SentencePiece's protocol buffer that tokenizing needs."""
+
+from functools import cache
+from typing import Any
+
+from tokenserve.errors import InvalidVocabulary
+
+NORMAL, UNKNOWN, CONTROL, USER_DEFINED, UNUSED, BYTE = range(1, 7)
+UNIGRAM, BPE = 1, 2
+
+# Each field's number, type and default.
+MESSAGES: dict[str, dict[str, tuple[int, str, str | None]]] = {
+    "Piece": {"piece": (1, "bytes", None), "score": (2, "float", None), "type": (3, "int32", "1")},
+    "Trainer": {
+        "model_type": (3, "int32", "1"),
+        "treat_whitespace_as_suffix": (24, "bool", None),
+        "byte_fallback": (35, "bool", None),
+        "unk_surface": (44, "bytes", r" \342\201\207 "),
+        "bos_piece": (46, "bytes", "<s>"),
+        "eos_piece": (47, "bytes", "</s>"),
+    },
+    "Normalizer": {
+        "precompiled_charsmap": (2, "bytes", None),
+        "add_dummy_prefix": (3, "bool", "true"),
+        "remove_extra_whitespaces": (4, "bool", "true"),
+        "escape_whitespaces": (5, "bool", "true"),
+    },
+    "Model": {
+        "pieces": (1, "Piece", None),
+        "trainer": (2, "Trainer", None),
+        "normalizer": (3, "Normalizer", None),
+        "denormalizer": (5, "Normalizer", None),
+    },
+}
+
+
+def looks_like_sentencepiece(data: bytes) -> bool:
+    """It starts with its first piece, which has its text and then, as no text file would, the tag of its score."""
+    return len(data) > 4 and data[0] == data[2] == 0x0A and data[4 + data[3] : 5 + data[3]] in (b"\x15", b"\x18")
+
+
+def parse_model(data: bytes) -> Any:
+    from google.protobuf.message import DecodeError
+
+    try:
+        model = _model_class().FromString(data)
+    except DecodeError:
+        raise InvalidVocabulary("the SentencePiece model is damaged or cut short") from None
+    if not model.HasField("trainer") or not model.HasField("normalizer"):
+        raise InvalidVocabulary("the SentencePiece model has no settings; it may be cut short")
+    return model
+
+
+@cache
+def _model_class() -> Any:
+    from google.protobuf import descriptor_pb2, descriptor_pool, message_factory
+
+    kinds = descriptor_pb2.FieldDescriptorProto
+    file = descriptor_pb2.FileDescriptorProto(name="sentencepiece.proto", package="pieces")
+    for message_name, fields in MESSAGES.items():
+        message = file.message_type.add(name=message_name)
+        for name, (number, kind, default) in fields.items():
+            field = message.field.add(name=name, number=number, default_value=default)
+            field.label = kinds.LABEL_REPEATED if name == "pieces" else kinds.LABEL_OPTIONAL
+            if kind in MESSAGES:
+                field.type, field.type_name = kinds.TYPE_MESSAGE, f".pieces.{kind}"
+            else:
+                field.type = getattr(kinds, f"TYPE_{kind.upper()}")
+    pool = descriptor_pool.DescriptorPool()
+    pool.Add(file)
+    return message_factory.GetMessageClass(pool.FindMessageTypeByName("pieces.Model"))

@@ -1,0 +1,57 @@
+"""Bytes to text, however the file was saved. The one place that decides an encoding."""
+
+import codecs
+
+from tokenserve.errors import UnreadableText, excerpt
+
+SNIFFED_BYTES = 4096
+# UTF-32's little-endian mark starts with UTF-16's, so it goes first.
+MARKS = (
+    (codecs.BOM_UTF32_LE, "utf-32"),
+    (codecs.BOM_UTF32_BE, "utf-32"),
+    (codecs.BOM_UTF8, "utf-8-sig"),
+    (codecs.BOM_UTF16_LE, "utf-16"),
+    (codecs.BOM_UTF16_BE, "utf-16"),
+)
+# Python has codecs that are not character sets, and some that take quadratic time.
+NOT_CHARSETS = {"idna", "punycode", "raw-unicode-escape", "undefined", "unicode-escape"}
+
+
+def encoding_of(start: bytes, declared: str | None = None) -> str:
+    """A byte-order mark wins, then a declared charset, then UTF-16's telltale zeros, then UTF-8."""
+    for mark, encoding in MARKS:
+        if start.startswith(mark):
+            return encoding
+    if declared is not None and (name := _checked_charset(declared)) != "utf-16":
+        return name
+    sample = start[:SNIFFED_BYTES]
+    even, odd = sample[::2].count(0), sample[1::2].count(0)
+    # Valid UTF-8 can have a stray NUL, but not one in most pairs and always on the same side.
+    if declared is not None or (len(sample) >= 4 and max(even, odd) > len(sample) / 5 + 8 * min(even, odd)):
+        return "utf-16-be" if even > odd else "utf-16-le"
+    return "utf-8"
+
+
+def decode_text(data: bytes, declared: str | None = None) -> str:
+    """The text without its byte-order mark. Line ends are kept."""
+    encoding = encoding_of(data[:SNIFFED_BYTES], declared)
+    try:
+        return data.decode(encoding)
+    except UnicodeDecodeError as error:
+        raise unreadable(encoding, error.start) from None
+
+
+def unreadable(encoding: str, position: int) -> UnreadableText:
+    name = encoding.removesuffix("-sig").upper()
+    return UnreadableText(f"the text is not {name} at byte {position:,}; save it as UTF-8, or name its encoding")
+
+
+def _checked_charset(declared: str) -> str:
+    try:
+        name = codecs.lookup(declared).name
+        if name not in NOT_CHARSETS:
+            b"a".decode(name, "ignore")
+            return name
+    except (LookupError, ValueError):
+        pass
+    raise UnreadableText(f"{excerpt(declared)} is not a known character set; use UTF-8")

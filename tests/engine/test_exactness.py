@@ -1,0 +1,119 @@
+"""Every real vocabulary against its own library. With --full: the whole corpus and every code point."""
+
+import random
+import sys
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import tokenserve
+from tests.references import BUILDERS, SentencePieceReference, TekkenReference, TokenizersReference, corpus
+from tests.texts import FRAGMENTS, awkward_text
+
+DOCUMENT = 20_000
+
+
+@pytest.fixture(scope="module", params=[pytest.param(name, marks=pytest.mark.xdist_group(name)) for name in BUILDERS])
+def pair(request, tmp_path_factory):
+    reference = BUILDERS[request.param](tmp_path_factory.mktemp("vocabulary"))
+    return tokenserve.load(reference.source), reference
+
+
+def assert_same(found, expected, text):
+    if found != expected:
+        at = next((at for at, (a, b) in enumerate(zip(found, expected, strict=False)) if a != b), len(found) - 1)
+        near = slice(max(at - 3, 0), at + 4)
+        pytest.fail(f"at {at}: {found[near]!r} != {expected[near]!r} in {text[:200]!r}")
+
+
+def check(pair, text, parse):
+    ours, reference = pair
+    ids, offsets = reference.encode(text, parse)
+    found = ours.encode(text, parse_special_tokens=parse).tolist()
+    if not parse:
+        special = set(ours.special_tokens.values()) - {ours.pipeline.model.unknown_id}
+        assert not special.intersection(found)
+        if special.intersection(ids):
+            return
+    assert_same(found, ids, text)
+    assert ours.count(text, parse_special_tokens=parse) == len(ids)
+    assert_same(ours.decode(ids), reference.decode(ids), text)
+    tracked = ours.tokenize(text, parse_special_tokens=parse, offsets="char")
+    assert_same(tracked.ids.tolist(), ids, text)
+    if offsets is not None:
+        assert_same(tracked.offsets, offsets, text)
+
+
+@pytest.mark.parametrize("name", ["english", "code", "multilingual"])
+def test_corpus(pair, name, full):
+    text = corpus(name)
+    starts = range(0, len(text), DOCUMENT)
+    for start in starts if full else random.Random(name).sample(starts, 5):
+        document = text[start : start + DOCUMENT]
+        # Parsing can only matter where a special token's text occurs.
+        has_special = any(token in document for token in pair[0].special_tokens) if "<" in document or "[" in document else False
+        check(pair, document, False)
+        if has_special and parses_special_tokens(pair[1]):
+            check(pair, document, True)
+
+
+def parses_special_tokens(reference):
+    return not isinstance(reference, SentencePieceReference | TekkenReference)
+
+
+def test_code_points(pair, full):
+    codes = [code for code in range(sys.maxunicode + 1) if not 0xD800 <= code <= 0xDFFF]
+    if not full:
+        seeded = random.Random(0)
+        codes = codes[:0x180] + seeded.sample(codes[:0x3400], 500) + seeded.sample(codes[:0x20000], 500) + codes[::5003]
+    ours, reference = pair
+    for start in range(0, len(codes), 500):
+        chars = list(map(chr, codes[start : start + 500]))
+        for char in chars:
+            ids, offsets = reference.encode(char, True)
+            found = ours.tokenize(char, parse_special_tokens=start % 1000 == 0, offsets="char")
+            assert (found.ids.tolist(), offsets and found.offsets) == (ids, offsets), ascii(char)
+        check(pair, "".join(f"a{char}b 1{char}2 {char} " for char in chars), parse=start % 1000 != 0)
+
+
+@given(st.data(), st.booleans())
+def test_generated_text(pair, data, parse):
+    ours, reference = pair
+    added = [token.content for token in ours.pipeline.added_tokens]
+    text = data.draw(awkward_text(added[:12] + added[-12:]))
+    check(pair, text, parse and parses_special_tokens(reference))
+
+
+def test_mixed_fragments(pair, full):
+    seeded = random.Random(1)
+    for _ in range(20_000 if full else 300):
+        fragments = seeded.sample(FRAGMENTS[: seeded.choice([30, 50, len(FRAGMENTS)])], seeded.randint(2, 12))
+        check(pair, "".join(seeded.choices(fragments, k=seeded.choice([3, 10, 120]))), False)
+
+
+@pytest.mark.parametrize("alphabet", ["z", " ", "7", "ab", "abcdefghijklmnopqrstuvwxyz", "=-", "\n ", "猫が"])
+def test_long_runs(pair, alphabet):
+    check(pair, "".join(random.Random(2).choices(alphabet, k=6001)), False)
+
+
+def test_any_ids_decode_as_in_the_reference(pair):
+    ours, reference = pair
+    seeded = random.Random(3)
+    vocabulary = ours.pipeline.model.vocabulary
+    known = sorted({*range(len(vocabulary))} - {*vocabulary.gaps()} | {t.id for t in ours.pipeline.added_tokens})
+    for _ in range(500):
+        ids = seeded.choices(seeded.choice([known, known[:10], known[:1300]]), k=seeded.randint(0, 8))
+        assert ours.decode(ids) == reference.decode(ids), ids
+        stream = ours.stream_decoder()
+        assert "".join(map(stream.feed, ids)) + stream.finish() == ours.decode(ids), ids
+        if isinstance(reference, TokenizersReference):
+            assert ours.decode(ids, skip_special_tokens=True) == reference.library.decode(ids), ids
+
+
+@given(awkward_text(), st.booleans())
+def test_explanations_end_in_the_same_ids(pair, text, parse):
+    ours, _ = pair
+    text += next(iter(ours.special_tokens))
+    explained = [id for word in ours.explain(text, nbest=2, parse_special_tokens=parse) for id in word.ids]
+    assert explained == ours.encode(text, parse_special_tokens=parse).tolist()

@@ -1,0 +1,112 @@
+"""Split patterns, published and mutated, against Oniguruma (through tokenizers) and fancy-regex (through tiktoken)."""
+
+import itertools
+import random
+
+import pytest
+import tiktoken
+import tokenizers
+from tokenizers import pre_tokenizers
+
+from tests.texts import FRAGMENTS
+from tokenserve.engine.kernels.encoder import Encoder
+from tokenserve.engine.kernels.model import Model
+from tokenserve.engine.kernels.tables import Vocabulary
+from tokenserve.engine.lowering import lower_splitter
+from tokenserve.engine.patterns import known
+from tokenserve.engine.steps import Regex, Split
+from tokenserve.errors import PatternTimeout, UnsupportedVocabulary
+
+PUBLISHED = [known.GPT2, known.R50K, known.CL100K, known.LLAMA3, known.QWEN2, known.QWEN3_5, known.O200K, known.TEKKEN]
+PUBLISHED += [known.DEEPSEEK]
+INSERTS = [
+    *"?*+|^$.-ae 1é中",
+    *(r"\b", r"\B", r"\w", r"\W", r"\d", r"\h", r"\S", r"\A", r"\z", r"\Z", r"\x41", r"\x{301}", r"\u00e9", r"\."),
+    *("{2}", "{1,2}", "{,2}", "{2,}", "{2}?", "{1,2}+", "+?", "*+", "(?i)", "(?i:k)", "(?m:.)", "(?>a+)", "(?<=a)"),
+    *("(?<!e)", "(?=s)", "[[:alpha:]]", "[[:^punct:]]", "&&[^a]", "[a-z]", r"[\w-]", r"\p{Han}", r"\P{Lu}", r"\p{^M}"),
+]
+
+
+def splitter(pattern, dialect, behavior="Isolated", invert=False):
+    stages = lower_splitter(Split(Regex(pattern, dialect), behavior, invert))
+    encoder = Encoder(stages, Model(Vocabulary([]), None, (), False))
+    return lambda text: [word.decode() for word, _ in encoder.words(text)]
+
+
+def texts(seeded, count):
+    for _ in range(count):
+        fragments = seeded.sample(FRAGMENTS[: seeded.choice([26, 42, len(FRAGMENTS)])], seeded.randint(2, 14))
+        yield "".join(seeded.choices(fragments, k=seeded.choice([2, 6, 20, 150])))
+
+
+def mutations(seeded, count):
+    for _ in range(count):
+        pattern = seeded.choice([*PUBLISHED, "a", "a|e+", "[^a]s"])
+        for _ in range(seeded.randint(1, 3)):
+            at = seeded.randrange(len(pattern) + 1)
+            pattern = pattern[:at] + seeded.choice([*INSERTS, ""]) + pattern[at + seeded.choice([0, 0, 1]) :]
+        yield pattern
+
+
+def oniguruma_words(pattern, text):
+    return [word for word, _ in pre_tokenizers.Split(pattern, "isolated").pre_tokenize_str(text)]
+
+
+def fancy_regex_words(pattern, text):
+    """With every slice of the text a token, tiktoken's tokens are its matches."""
+    slices = {text[start:end].encode() for start, end in itertools.combinations(range(len(text) + 1), 2)}
+    ranks = {token: rank for rank, token in enumerate(sorted(slices | {bytes([byte]) for byte in range(256)} | {b""}))}
+    encoding = tiktoken.Encoding("words", pat_str=pattern, mergeable_ranks=ranks, special_tokens={})
+    return [word for id in encoding.encode(text) if (word := encoding.decode([id]))]
+
+
+@pytest.mark.parametrize("pattern", PUBLISHED)
+def test_published_patterns(pattern, full):
+    ours, compiled = splitter(pattern, "oniguruma"), tokenizers.Regex(pattern)
+    for text in texts(random.Random(pattern), 50_000 if full else 1500):
+        assert ours(text) == oniguruma_words(compiled, text), text
+
+
+def test_mutated_oniguruma_patterns(full):
+    seeded, compared = random.Random(1), 0
+    for pattern in mutations(seeded, 5000 if full else 250):
+        try:
+            compiled = tokenizers.Regex(pattern)
+            ours = splitter(pattern, "oniguruma")
+        except Exception as error:
+            assert type(error) in (Exception, UnsupportedVocabulary)
+            continue
+        compared += 1
+        for text in texts(seeded, 12):
+            assert ours(text[:40]) == oniguruma_words(compiled, text[:40]), (pattern, text)
+    assert compared > 80
+
+
+def test_mutated_rust_patterns(full):
+    seeded, compared = random.Random(2), 0
+    for pattern in mutations(seeded, 2000 if full else 90):
+        try:
+            ours = splitter(pattern, "rust", "Removed", invert=True)
+            fancy_regex_words(pattern, "")
+        except (UnsupportedVocabulary, ValueError):
+            continue
+        compared += 1
+        for text in texts(seeded, 4):
+            assert ours(text[:30]) == fancy_regex_words(pattern, text[:30]), (pattern, text)
+    assert compared > 25
+
+
+def test_the_dialects_read_one_pattern_differently():
+    assert splitter(r"\p{N}{1,3}+", "oniguruma")("1234567") == ["1234567"]
+    assert splitter(r"\p{N}{1,3}+", "rust")("1234567") == ["123", "456", "7"]
+
+
+@pytest.mark.parametrize(("pattern", "named"), [(r"(a)\1", r"\\1"), (r"\p{Age=3.0}", "Age"), ("(?x) a", "flag x")])
+def test_what_is_not_supported_is_named(pattern, named):
+    with pytest.raises(UnsupportedVocabulary, match=named):
+        splitter(pattern, "oniguruma")
+
+
+def test_a_runaway_pattern_is_stopped():
+    with pytest.raises(PatternTimeout):
+        splitter("[ab]*[ac]*[ad]*[ae]*[fg]", "oniguruma")("a" * 5000)

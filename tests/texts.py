@@ -1,0 +1,25 @@
+"""Text that tokenizers get wrong."""
+
+from hypothesis import strategies as st
+
+FRAGMENTS = [
+    *"abeszAESZ019'\".,!?-_/#<>|`$ \t\n\r",
+    *("  ", "   ", "\r\n", "\n\n", "'s", "'LL", "'ſ", "n't", "the", " the", "The", "123", "1234567", "``", "''", "##"),
+    *("é", "e\u0301", "ß", "İ", "Σ", "ǅ", "ʰ", "ﬁ", "ｅ\u0301", "²", "²\ufe0f", "½", "Ⅷ", "٣", "\ufdfa", "㋿", "Å", "ª"),
+    *("\u0301", "\u0323", "\u0345", "\u0344", "\u0f73", "\u0f74", "\u0600", "क्षि", "\u093f", "ь", "Привет", "א"),
+    *("中", "文字", "か\u3099", "カー", "ｶﾞ", "한", "\u1112\u1161\u11ab", "\u11ab", "\U0002b830", "。"),
+    *("🦊", "👩\u200d👧", "🇩🇪", "🇫", "‼", "\u200d", "\ufe0f", "\u200b", "\ufeff", "\ufffd", "\U000e0041", "\ue000"),
+    *("▁", "Ġ", "\0", "\x01", "\x04", "\x0b", "\x1c", "\x7f", "\x85", "\xa0", "\xad", "\u2028", "\u3000", "\U00050000"),
+]
+
+PROSE = (
+    "The tide came in slowly that evening, and the boats turned on their moorings. Nobody on the quay spoke. "
+    "Marta counted 37 crates, wrote the number in her book, and didn't look up.\n\n"
+    "By morning the harbour was full again. Was it the weather, or something else? The older men had theories; "
+    "the younger ones had work to do, and they did it without complaint.\n\n"
+)
+
+
+def awkward_text(extra=(), max_size=30):
+    fragment = st.sampled_from([*FRAGMENTS, *extra])
+    return st.lists(st.one_of(fragment, fragment, st.characters(codec="utf-8")), max_size=max_size).map("".join)

@@ -1,0 +1,1 @@
+"""The catalog of published vocabularies, and the small ones that ship with tokenserve."""
