@@ -17,7 +17,13 @@ extensions = [
         include_dirs=[str(KERNELS)],
         depends=[str(header) for header in KERNELS.glob("*.h")],
         # Fused multiply-add would round scores differently from the reference libraries.
-        extra_compile_args=["-g0", "-Wno-sign-compare", "-ffp-contract=off", "-fno-strict-aliasing"],
+        extra_compile_args=[
+            "-g0",
+            "-Wno-sign-compare",
+            "-Wno-unused-function",
+            "-ffp-contract=off",
+            "-fno-strict-aliasing",
+        ],
     )
     for path in sorted(SOURCE.rglob("*.pyx"))
 ]

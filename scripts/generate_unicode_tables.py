@@ -113,8 +113,7 @@ def normal_forms() -> dict[str, dict[str, object]]:
     canonical = without_hangul(changes(normalizers.NFD()))
     compatible = without_hangul(changes(normalizers.NFKD()))
     pairs = {
-        "".join(chr(int(code, 16)) for code in unicodedata.decomposition(char).split()): char
-        for char in canonical
+        "".join(chr(int(code, 16)) for code in unicodedata.decomposition(char).split()): char for char in canonical
     }
     compose = normalizers.NFC().normalize_str
     return {

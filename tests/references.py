@@ -7,9 +7,8 @@ from pathlib import Path
 
 import pytest
 import tokenizers
-from huggingface_hub import hf_hub_download
-
 import tokenserve
+from huggingface_hub import hf_hub_download
 from tokenserve.catalog import published
 from tokenserve.formats.encodings import ENCODINGS
 
@@ -114,6 +113,12 @@ def meta(name):
     return TiktokenReference(path, library)
 
 
+def by_name(name):
+    reference = TokenizersReference(hub_file(name))
+    reference.source = name
+    return reference
+
+
 def qwen_style(folder):
     """Qwen's pipeline over GPT-2's vocabulary."""
     document = json.loads(hub_file("gpt2").read_text())
@@ -130,6 +135,7 @@ def qwen_style(folder):
 ON_THE_HUB = ["gpt2", "roberta-base", "smollm2", "bert-base-uncased", "t5-small", "xlm-roberta-base", "albert-base-v2"]
 BUILDERS = {
     **{name: lambda _, name=name: TokenizersReference(hub_file(name)) for name in ON_THE_HUB},
+    "t5-small by name": lambda _: by_name("t5-small"),
     "t5-small.model": lambda _: SentencePieceReference(hub_file("t5-small", "spiece.model")),
     "qwen-style": qwen_style,
     **{name: lambda _, name=name: openai(name) for name in ("r50k_base", "p50k_base", "cl100k_base", "o200k_base")},

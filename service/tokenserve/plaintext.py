@@ -1,9 +1,12 @@
 """Bytes to text, however the file was saved. The one place that decides an encoding."""
 
 import codecs
+from collections.abc import Iterator
+from pathlib import Path
 
 from tokenserve.errors import UnreadableText, excerpt
 
+STANDARD_INPUT = Path("-")
 SNIFFED_BYTES = 4096
 # UTF-32's little-endian mark starts with UTF-16's, so it goes first.
 MARKS = (
@@ -55,3 +58,19 @@ def _checked_charset(declared: str) -> str:
     except (LookupError, ValueError):
         pass
     raise UnreadableText(f"{excerpt(declared)} is not a known character set; use UTF-8")
+
+
+def looks_binary(data: bytes) -> bool:
+    start = data[:SNIFFED_BYTES]
+    encoding = encoding_of(start)
+    return "\0" in start.decode(encoding, "ignore") or start.startswith(b"%PDF-")
+
+
+def files_under(path: Path) -> Iterator[Path]:
+    """A file itself, or a folder's files in a repeatable order, without the hidden ones or linked folders."""
+    if path == STANDARD_INPUT or not path.is_dir():
+        yield path
+        return
+    for child in sorted(path.iterdir()):
+        if not child.name.startswith(".") and (child.is_file() or (child.is_dir() and not child.is_symlink())):
+            yield from files_under(child)

@@ -4,10 +4,10 @@ import random
 import sys
 
 import pytest
+import tokenserve
 from hypothesis import given
 from hypothesis import strategies as st
 
-import tokenserve
 from tests.references import BUILDERS, SentencePieceReference, TekkenReference, TokenizersReference, corpus
 from tests.texts import FRAGMENTS, awkward_text
 
@@ -52,7 +52,9 @@ def test_corpus(pair, name, full):
     for start in starts if full else random.Random(name).sample(starts, 5):
         document = text[start : start + DOCUMENT]
         # Parsing can only matter where a special token's text occurs.
-        has_special = any(token in document for token in pair[0].special_tokens) if "<" in document or "[" in document else False
+        has_special = (
+            any(token in document for token in pair[0].special_tokens) if "<" in document or "[" in document else False
+        )
         check(pair, document, False)
         if has_special and parses_special_tokens(pair[1]):
             check(pair, document, True)

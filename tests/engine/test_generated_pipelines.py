@@ -8,15 +8,15 @@ from functools import cache
 
 import pytest
 import tokenizers
+import tokenserve
 from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 from tokenizers import AddedToken, Regex, decoders, models, normalizers, pre_tokenizers, processors
-
-import tokenserve
-from tests.references import hub_file
-from tests.texts import FRAGMENTS, awkward_text
 from tokenserve.engine.patterns import known
 from tokenserve.errors import UnencodableText, UnsupportedVocabulary
+
+from tests.references import hub_file
+from tests.texts import FRAGMENTS, awkward_text
 
 flag = st.booleans()
 behavior = st.sampled_from(["removed", "isolated", "contiguous", "merged_with_previous", "merged_with_next"])
@@ -24,7 +24,20 @@ scheme = st.sampled_from(["always", "first", "never"])
 marker = st.sampled_from("▁_")
 short = st.sampled_from([" ", "a", "▁", "ab", "  ", "é", "``", "#", "a very long replacement"])
 regex = st.sampled_from(
-    [" {2,}", r"\s+", r"\p{N}{1,3}", r"\w", "a|b+", r"(?<=a)\S", r"^\s", r"\s$", r"\b", "a*", known.LLAMA3, known.DEEPSEEK]
+    [
+        " {2,}",
+        r"\s+",
+        r"\p{N}{1,3}",
+        r"\w",
+        "a|b+",
+        r"(?<=a)\S",
+        r"^\s",
+        r"\s$",
+        r"\b",
+        "a*",
+        known.LLAMA3,
+        known.DEEPSEEK,
+    ]
 )
 pattern = st.one_of(short, regex.map(Regex))
 SPECIAL = ["<s>", "</s>", "[X]", "ab", " a", "É", "<s><s>"]

@@ -7,8 +7,6 @@ import pytest
 import tiktoken
 import tokenizers
 from tokenizers import pre_tokenizers
-
-from tests.texts import FRAGMENTS
 from tokenserve.engine.kernels.encoder import Encoder
 from tokenserve.engine.kernels.model import Model
 from tokenserve.engine.kernels.tables import Vocabulary
@@ -16,6 +14,8 @@ from tokenserve.engine.lowering import lower_splitter
 from tokenserve.engine.patterns import known
 from tokenserve.engine.steps import Regex, Split
 from tokenserve.errors import PatternTimeout, UnsupportedVocabulary
+
+from tests.texts import FRAGMENTS
 
 PUBLISHED = [known.GPT2, known.R50K, known.CL100K, known.LLAMA3, known.QWEN2, known.QWEN3_5, known.O200K, known.TEKKEN]
 PUBLISHED += [known.DEEPSEEK]
@@ -109,4 +109,4 @@ def test_what_is_not_supported_is_named(pattern, named):
 
 def test_a_runaway_pattern_is_stopped():
     with pytest.raises(PatternTimeout):
-        splitter("[ab]*[ac]*[ad]*[ae]*[fg]", "oniguruma")("a" * 5000)
+        splitter("(?:[ab]{1,9}|[ac]{1,7}){1,50}[de]", "oniguruma")("a" * 300)

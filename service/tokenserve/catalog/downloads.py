@@ -65,7 +65,9 @@ def _download(url: str, target: Path) -> None:
             if reply.status_code != 200:
                 raise VocabularyUnavailable(f"{url} answered {reply.status_code}")
             with progress:
-                task = progress.add_task(url.rsplit("/", 1)[-1], total=int(reply.headers.get("content-length", 0)) or None)
+                task = progress.add_task(
+                    url.rsplit("/", 1)[-1], total=int(reply.headers.get("content-length", 0)) or None
+                )
                 for block in reply.iter_bytes():
                     progress.advance(task, file.write(block))
                     if file.tell() > MAX_DOWNLOAD_BYTES:

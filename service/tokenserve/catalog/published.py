@@ -20,6 +20,7 @@ class Entry:
     revision: str | None = None
     sha256: str | None = None
     gated: bool = False
+    file_wins: bool = False
     models: Mapping[str, int] = field(default_factory=dict)
     families: Sequence[str] = ()
 

@@ -47,6 +47,8 @@ class Source:
         options = options or ReadOptions()
         if self.entry and self.entry.url and options.encoding is None:
             options = replace(options, encoding=self.entry.name)
+        if self.entry and self.entry.file_wins:
+            options = replace(options, file_wins=True)
         description = read(self.fetch(offline), options)
         with blaming(description.file):
             return Tokenizer(description.pipeline), description
@@ -66,9 +68,15 @@ def resolve(source: str | os.PathLike[str]) -> Source:
             entry = match.entry
             return Source(entry.name, None, entry, entry.repository, entry.revision or "main")
     path = Path(os.path.abspath(os.path.expanduser(source)))  # noqa: PTH100, PTH111 (a link keeps its own name)
-    if os.path.exists(path):  # noqa: PTH110 (this one is false for a name that is too long)
-        return Source(path.parent.name if path.name in VOCABULARY_FILES else path.name if path.is_dir() else path.stem, path)
-    if not isinstance(source, str) or source.startswith(("/", ".", "~")) or path.parent != Path.cwd() and path.parent.exists():
+    if source and os.path.exists(path):  # noqa: PTH110 (this one is false for a name that is too long)
+        return Source(
+            path.parent.name if path.name in VOCABULARY_FILES else path.name if path.is_dir() else path.stem, path
+        )
+    if (
+        not isinstance(source, str)
+        or source.startswith(("/", ".", "~"))
+        or (path.parent != Path.cwd() and path.parent.exists())
+    ):
         raise VocabularyUnavailable(f"{source}: no such file or folder")
     raise UnknownModel(
         source,

@@ -20,9 +20,9 @@ SINGLE_STEPS = 16
 
 # Where a chunk would rather end, and how full it must be to end there.
 BREAKS = (
-    (re.compile(r"\n[ \t\r]*\n"), 0.7),
-    (re.compile(r"[.!?…][\"'”’)\]]{0,3}(?=\s)|[。！？]"), 0.75),
-    (re.compile(r"\n"), 0.8),
+    (re.compile(r"\n[ \t\r]*\n"), 0.8),
+    (re.compile(r"[.!?…][\"'”’)\]]{0,3}(?=\s)|[。！？]"), 0.82),
+    (re.compile(r"\n"), 0.85),
     (re.compile(r"\S(?=\s)"), 0.5),
 )
 

@@ -89,7 +89,9 @@ def plan_decoding(pipeline: Pipeline, added: dict[int, str]) -> Decoding:
         overrides |= {id: byte_level.unspell(spelling) for id, spelling in added.items()}
         return Decoding(Joiner(raw, overrides, special_ids, (), False), then=decoders[1:])
 
-    rules = [rule for rule in takewhile(lambda rule: isinstance(rule, TokenRule), decoders) if isinstance(rule, TokenRule)]
+    rules = [
+        rule for rule in takewhile(lambda rule: isinstance(rule, TokenRule), decoders) if isinstance(rule, TokenRule)
+    ]
     rest = decoders[len(rules) :]
     first_apart = any(rule.treats_first_apart for rule in rules)
     falls_back = bool(rest) and isinstance(rest[0], JoinFallbackBytes) and not first_apart

@@ -137,7 +137,7 @@ class _Explainer:
 
         rounded = to_float32 if model.sentencepiece else float
         longest = model.vocabulary.longest
-        splits = []
+        splits: list[ScoredSplit] = []
         for score, pieces in plain.best_splits(word, score_of, model.unknown_score, self.nbest, longest, rounded):
             if (ids := self.unigram_ids(model, pieces, strict=not splits)) is not None:
                 splits.append(ScoredSplit(self.spell(ids), ids, score, math.exp(min(score, 700))))

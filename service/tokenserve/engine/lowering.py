@@ -5,6 +5,7 @@ from functools import cache
 from tokenserve.engine import byte_level, steps, unicode
 from tokenserve.engine.kernels.charsmap import ClusterRules, LongestRules, Rules
 from tokenserve.engine.kernels.forms import NormalForm
+from tokenserve.engine.kernels.matchers import RegexMatcher
 from tokenserve.engine.kernels.rewriters import MAX_MAPPED_BYTES, ByteSpeller, CharMap, Prepender, Replacer, Stripper
 from tokenserve.engine.kernels.splitters import (
     DROP,
@@ -91,11 +92,23 @@ def lower_splitter(step: steps.Splitter, spell_bytes: bool = True) -> list[Stage
     return stages
 
 
-def _splitter(step: steps.Split) -> Stage:
+def needs_regex(step: steps.Normalizer | steps.Splitter) -> bool:
+    if not isinstance(step, steps.Split | steps.Replace) or (isinstance(step, steps.Split) and _known_pattern(step)):
+        return False
+    return isinstance(matcher_for(step.pattern), RegexMatcher)
+
+
+def _known_pattern(step: steps.Split) -> known.KnownPattern | None:
     if isinstance(step.pattern, steps.Regex) and (pattern := known.recognize(step.pattern)):
         keeps_only_matches = step.behavior == "Removed" and step.invert
         if step.behavior == "Isolated" or (keeps_only_matches and not pattern.leaves_gaps):
-            return pattern.scanner()
+            return pattern
+    return None
+
+
+def _splitter(step: steps.Split) -> Stage:
+    if pattern := _known_pattern(step):
+        return pattern.scanner()
     return MatchSplitter(matcher_for(step.pattern), step.behavior, step.invert)
 
 

@@ -16,7 +16,9 @@ class Merge:
     made: int
 
 
-def merge(symbols: list[int], join: Callable[[tuple[int, int]], tuple[int, int] | None]) -> tuple[list[int], list[Merge]]:
+def merge(
+    symbols: list[int], join: Callable[[tuple[int, int]], tuple[int, int] | None]
+) -> tuple[list[int], list[Merge]]:
     """BPE: join the best-ranked neighbours until none join; the leftmost wins a tie. Quadratic.
 
     `join` gives a pair's rank and the id that it makes.

@@ -57,7 +57,9 @@ def reads_bytes(pipeline: Pipeline) -> bool:
         return False
     special = {token.content for token in pipeline.added_tokens if token.special}
     complete = all(model.vocabulary.id_of(c.encode()) is not None and c not in special for c in byte_level.ALPHABET)
-    return not model.prefix and not model.suffix and (complete or (model.unknown_id is None and not model.byte_fallback))
+    return (
+        not model.prefix and not model.suffix and (complete or (model.unknown_id is None and not model.byte_fallback))
+    )
 
 
 def _normalizer_stages(normalizers: Sequence[steps.Normalizer]) -> list[Stage]:

@@ -11,6 +11,7 @@ from tokenserve.engine import byte_level, cutting, explaining
 from tokenserve.engine.decoding import NO_LIMIT, plan_decoding
 from tokenserve.engine.kernels import offsets as spans
 from tokenserve.engine.kernels.stage import Budget
+from tokenserve.engine.lowering import needs_regex
 from tokenserve.engine.pipeline import Bpe, Pipeline, Unigram
 from tokenserve.engine.planner import added_spellings, plan_encoder
 from tokenserve.engine.streaming import StreamDecoder
@@ -57,6 +58,11 @@ class Tokenizer:
     def vocab_size(self) -> int:
         """One more than the highest id. Some vocabularies have gaps below it."""
         return max(len(self.pipeline.model.vocabulary), max(self._added, default=0) + 1)
+
+    @cached_property
+    def uses_regex(self) -> bool:
+        """Whether some pattern needs the regex engine, which is far slower than the rest."""
+        return any(map(needs_regex, (*self.pipeline.normalizers, *self.pipeline.splitters)))
 
     @property
     def special_tokens(self) -> dict[str, int]:
@@ -141,7 +147,9 @@ class Tokenizer:
     ) -> cutting.Truncation:
         """The longest start or end of the text that stops between tokens and encodes within the limit."""
         _check_choice("keep", keep, ("start", "end"))
-        return cutting.truncate(self._tokenized(text, add_special_tokens, parse_special_tokens, budget), max_tokens, keep)
+        return cutting.truncate(
+            self._tokenized(text, add_special_tokens, parse_special_tokens, budget), max_tokens, keep
+        )
 
     def chunks(
         self,
@@ -159,7 +167,9 @@ class Tokenizer:
         source = self._tokenized(text, add_special_tokens, parse_special_tokens, budget)
         return cutting.chunks(source, max_tokens, overlap)
 
-    def explain(self, text: str, *, nbest: int = 5, parse_special_tokens: bool = False) -> list[explaining.ExplainedWord]:
+    def explain(
+        self, text: str, *, nbest: int = 5, parse_special_tokens: bool = False
+    ) -> list[explaining.ExplainedWord]:
         if nbest < 1:
             raise InvalidField("nbest must be at least 1", param="nbest")
         words = self._encoder.words(text, parse_special_tokens)
@@ -184,7 +194,10 @@ class Tokenizer:
         spans.convert(text, positions, "byte", "char")
         view = memoryview(positions)
         return cutting.TokenizedText(
-            text, view[::2], view[1::2], lambda part: self.count(part, add_special_tokens=add, parse_special_tokens=parse)
+            text,
+            view[::2],
+            view[1::2],
+            lambda part: self.count(part, add_special_tokens=add, parse_special_tokens=parse),
         )
 
     def _checked(self, sample: Sample, text_index: int) -> Sample | None:

@@ -16,6 +16,7 @@ class ReadOptions:
     pattern: str | None = None  # A rank file or merges.txt: the split pattern.
     special_tokens: Mapping[str, int] | None = None  # A rank file.
     lowercase: bool | None = None  # vocab.txt.
+    file_wins: bool = False  # A folder: its tokenizer.json is not rebuilt as transformers would.
 
 
 @dataclass(frozen=True, slots=True)

@@ -55,7 +55,13 @@ def _llama4() -> dict[str, int]:
     names += ["header_start", "header_end", "eom", "eot", "step", *_reserved("text_post_train_", 0, 6)]
     names += ["python_start", "python_end", "finetune_right_pad", *_reserved("text_post_train_", 8, 69)]
     names += ["image_start", "image_end", *_reserved("vision_", 0, 2), "tile_x_separator", "tile_y_separator"]
-    names += [*_reserved("vision_", 2, 6), "image", *_reserved("vision_", 6, 7), "patch", *_reserved("vision_", 7, 1048)]
+    names += [
+        *_reserved("vision_", 2, 6),
+        "image",
+        *_reserved("vision_", 6, 7),
+        "patch",
+        *_reserved("vision_", 7, 1048),
+    ]
     names += [*_reserved("reasoning_", 0, 8), "reasoning_thinking_start", "reasoning_thinking_end"]
     return _numbered(200000, names + _reserved("", 0, 2048 - len(names)))
 

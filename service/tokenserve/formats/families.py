@@ -31,11 +31,15 @@ class Parts:
         raise InvalidVocabulary(f"the {role} token, {excerpt(content)}, is not in the vocabulary")
 
     def bpe(self, byte_fallback: bool = False, unknown_id: int | None = None) -> Model:
-        assert isinstance(model := self.file.model, Bpe)
-        return Bpe(model.vocabulary, model.merges, unknown_id=unknown_id, fuse_unknown=True, byte_fallback=byte_fallback)
+        model = self.file.model
+        assert isinstance(model, Bpe)
+        return Bpe(
+            model.vocabulary, model.merges, unknown_id=unknown_id, fuse_unknown=True, byte_fallback=byte_fallback
+        )
 
     def unigram(self, unknown_id: int, first: tuple[steps.Normalizer, ...] = (), prefix: bool = True) -> Pipeline:
-        assert isinstance(model := self.file.model, Unigram)
+        model = self.file.model
+        assert isinstance(model, Unigram)
         if unknown_id >= len(model.vocabulary):
             raise InvalidVocabulary("the vocabulary is too small to hold its unknown token")
         charsmap = [step for step in self.file.normalizers if isinstance(step, steps.Precompiled)][:1]
@@ -65,7 +69,9 @@ def _bert(parts: Parts) -> Pipeline:
 
 def _gpt2(parts: Parts) -> Pipeline:
     splitters = (steps.ByteLevel(parts.flag("add_prefix_space", False)),)
-    return replace(parts.file, model=parts.bpe(), normalizers=(), splitters=splitters, decoders=(decoders.UnspellBytes(),))
+    return replace(
+        parts.file, model=parts.bpe(), normalizers=(), splitters=splitters, decoders=(decoders.UnspellBytes(),)
+    )
 
 
 def _roberta(parts: Parts) -> Pipeline:
@@ -124,7 +130,9 @@ def _albert(parts: Parts) -> Pipeline:
 def _xlnet(parts: Parts) -> Pipeline:
     sep, cls = parts.id_of("sep"), TokenSlot(parts.id_of("cls"), 2)
     first = (TextSlot(0), TokenSlot(sep))
-    pipeline = parts.unigram(get(parts.config, "unk_id", int, 0), _plain_quotes(True, parts.flag("do_lower_case", False)))
+    pipeline = parts.unigram(
+        get(parts.config, "unk_id", int, 0), _plain_quotes(True, parts.flag("do_lower_case", False))
+    )
     return replace(pipeline, template=Template((*first, cls), (*first, TextSlot(1, 1), TokenSlot(sep, 1), cls)))
 
 

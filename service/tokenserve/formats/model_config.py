@@ -46,12 +46,16 @@ class ModelConfig:
             (text_model.get("max_position_embeddings"), "config.json max_position_embeddings"),
             (text_model.get("n_positions"), "config.json n_positions"),
         ]
-        stated = [(value, source) for value, source in candidates if type(value) is int and 0 < value < LARGEST_REAL_LIMIT]
+        stated = [
+            (value, source) for value, source in candidates if type(value) is int and 0 < value < LARGEST_REAL_LIMIT
+        ]
         return min(stated, key=lambda candidate: candidate[0], default=(None, None))
 
     def settings(self) -> Json:
         """tokenizer_config.json with the family's defaults, and with tokens as plain strings."""
-        defaults = {f"{role}_token": token for role, token in FAMILIES[self.family].tokens.items()} if self.family else {}
+        defaults = (
+            {f"{role}_token": token for role, token in FAMILIES[self.family].tokens.items()} if self.family else {}
+        )
         named = {key: token.content for key, token in self._named_tokens(defaults).items()}
         return {key: value for key, value in self._fields.items() if key != "added_tokens_decoder"} | named
 
@@ -60,7 +64,9 @@ class ModelConfig:
             self.family = None  # DeepSeek and others declare this class for a byte-level vocabulary.
         family, settings = FAMILIES.get(self.family or ""), self.settings()
         if family and family.algorithm != file.model.algorithm:
-            raise InvalidVocabulary(f"the config names the {self.family} tokenizer, which is not {file.model.algorithm}")
+            raise InvalidVocabulary(
+                f"the config names the {self.family} tokenizer, which is not {file.model.algorithm}"
+            )
         pipeline = replace(file, added_tokens=self._added_tokens(file, from_tokenizer_json))
         parts = Parts(pipeline, settings)
         if not from_tokenizer_json:

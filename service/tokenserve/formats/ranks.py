@@ -48,7 +48,11 @@ def read_rank_file(text: str, options: ReadOptions) -> Pipeline:
     special = options.special_tokens
     if special is None:
         special = published.special_tokens() if published else {}
-    first = [special[published.first_token]] if published and published.first_token in special else []
+    first = (
+        [special[published.first_token]]
+        if published and published.first_token and published.first_token in special
+        else []
+    )
     return _pipeline(Vocabulary(tokens), pattern, special, first)
 
 

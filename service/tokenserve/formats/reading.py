@@ -83,6 +83,8 @@ class _Reader:
         document = parse_json(text)
         if isinstance(document.get("model"), dict):
             config = self._config(path) if in_folder else None
+            if config and self._options.file_wins:
+                config.family = None
             if not (config and config.family):
                 document = tokenizer_json.with_scores_as_tokenizers_reads_them(text, document)
             pipeline = tokenizer_json.read_tokenizer_json(document)
@@ -100,7 +102,9 @@ class _Reader:
         if unknown not in text:
             raise InvalidVocabulary(f"it is not a vocabulary in a known format: {FORMATS}")
         lowercase = self._options.lowercase
-        pipeline = token_lists.read_vocab_txt(text, settings.get("do_lower_case") if lowercase is None else lowercase, unknown)
+        pipeline = token_lists.read_vocab_txt(
+            text, settings.get("do_lower_case") if lowercase is None else lowercase, unknown
+        )
         described = self._completed(path, "vocab.txt", pipeline, config)
         if lowercase is None:
             return described

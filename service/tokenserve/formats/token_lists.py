@@ -30,7 +30,9 @@ def read_vocab_txt(text: str, lowercase: bool | None, unknown: str = "[UNK]") ->
     if not lines[0] or lines.count("") > MAX_BLANK_LINES:
         raise InvalidVocabulary("it has blank lines, which would shift ids: a token's id is its line number")
     vocabulary = Vocabulary(line.encode() for line in lines)
-    ids = {token: id for token in (*BERT_SPECIAL_TOKENS, unknown) if (id := vocabulary.id_of(token.encode())) is not None}
+    ids = {
+        token: id for token in (*BERT_SPECIAL_TOKENS, unknown) if (id := vocabulary.id_of(token.encode())) is not None
+    }
     if unknown not in ids:
         raise InvalidVocabulary(f"no line holds the unknown token, {unknown}")
     if lowercase is None:
@@ -56,7 +58,9 @@ def read_vocab_and_merges(ids: Json, merges_text: str, pattern: str | None) -> P
     unreachable = [token for token, id in ids.items() if len(token) > 1 and id not in made]
     special = [token for token in unreachable if token[0] + token[-1] in ("<>", "[]")]
     if len(unreachable) - len(special) > len(ids) // 100:
-        raise InvalidVocabulary("merges.txt leaves many tokens unmade; it is cut short, or belongs to another vocab.json")
+        raise InvalidVocabulary(
+            "merges.txt leaves many tokens unmade; it is cut short, or belongs to another vocab.json"
+        )
     split = (steps.Split(steps.Regex(pattern)),) if pattern else ()
     return Pipeline(
         Bpe(vocabulary, merges),

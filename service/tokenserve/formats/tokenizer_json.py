@@ -42,8 +42,8 @@ def with_scores_as_tokenizers_reads_them(text: str, document: Json) -> Json:
 
 def _parse_like_serde(number: str) -> float:
     """
-    >>> _parse_like_serde("-3.5650780200958252"), -3.5650780200958252
-    (-3.5650780200958256, -3.565078020095825)
+    >>> _parse_like_serde("-2.0122928619384766")
+    -2.012292861938477
     """
     sign, whole, fraction, exponent = NUMBER.fullmatch(number).groups()  # type: ignore[union-attr]
     digits = (whole + fraction).lstrip("0")

@@ -128,7 +128,9 @@ cdef class Encoder:
         if budget is not None:
             run.budget, run.max_tokens, run.max_bytes = <void*>budget, budget.tokens_left, budget.bytes_left
         if sampling is not None:
-            run.sampling = Sampling(True, sampling.dropout or 0, sampling.alpha or 0, sampling.nbest or 0, sampling.seed)
+            run.sampling = Sampling(
+                True, sampling.dropout or 0, sampling.alpha or 0, sampling.nbest or 0, sampling.seed
+            )
         for slot in range(self.stages):
             run.workspaces[slot].written = 0
         return memory

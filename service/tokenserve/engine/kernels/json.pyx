@@ -10,8 +10,9 @@ from .memory cimport checked_array
 from .native cimport lowest_bit
 
 cdef uint32_t[10000] four_digits
+cdef uint32_t number
 for number in range(10000):
-    four_digits[number] = int.from_bytes(bytes([int(digit) for digit in f"{number:04}"]), "little")
+    four_digits[number] = number // 1000 | number // 100 % 10 << 8 | number // 10 % 10 << 16 | number % 10 << 24
 
 
 cdef inline char* write_number(char* out, uint32_t value) noexcept nogil:
@@ -64,7 +65,7 @@ cdef char* write_numbers(char* out, const uint32_t* values, size_t count, bint i
             out += 1
         out[0] = c","
         out += 1
-    out[-1] = c"]"
+    (out - 1)[0] = c"]"
     return out
 
 

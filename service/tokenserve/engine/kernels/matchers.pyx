@@ -90,7 +90,8 @@ cdef class RegexMatcher(Matcher):
             spelled[length] = self.classes.of[code]
             length += 1
         with gil:
-            return store_matches(search, self.find_all(PyUnicode_FromKindAndData(PyUnicode_2BYTE_KIND, spelled, length)))
+            numbers = PyUnicode_FromKindAndData(PyUnicode_2BYTE_KIND, spelled, length)
+            return store_matches(search, self.find_all(numbers))
 
     cdef bint advance(self, Search* search, Span* match) noexcept nogil:
         if search.taken == search.found:

@@ -4,7 +4,7 @@ from cpython cimport array
 from libc.stdlib cimport free, realloc
 from libc.string cimport memcpy
 
-from .native cimport map_pages, munmap
+from .native cimport map_pages, spare_capacity, unmap_pages
 
 import array
 
@@ -16,7 +16,7 @@ cdef int out_of_memory() except -1 with gil:
 
 
 cdef int grow(Buffer* buffer, size_t size) except -1 nogil:
-    cdef size_t capacity = max(size + 1, buffer.capacity + buffer.capacity // 2, <size_t>1024)
+    cdef size_t capacity = max(size + 1, buffer.capacity + spare_capacity(size, buffer.capacity))
     cdef void* data = realloc(buffer.data, capacity + PADDING)
     if data == NULL:
         return out_of_memory()
@@ -52,4 +52,4 @@ cdef class Pages:
 
     def __dealloc__(self):
         if self.data != NULL:
-            munmap(self.data, self.size)
+            unmap_pages(self.data, self.size)

@@ -3,6 +3,7 @@
 #define TOKENSERVE_NATIVE_H
 
 #include <stdint.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
 
@@ -29,6 +30,18 @@ static inline uint64_t fold_multiply(uint64_t a, uint64_t b) {
 
 #define HUGE_PAGE ((size_t)2 << 20)
 
+#ifdef __SANITIZE_ADDRESS__
+
+/* The sanitizer guards only the heap, and only past the size that was asked for. */
+#define spare_capacity(size, capacity) ((size) < 65536 ? 0 : (capacity) / 2)
+#define map_pages(size, huge) calloc(size, 1)
+#define unmap_pages(pages, size) free(pages)
+
+#else
+
+#define spare_capacity(size, capacity) (1024 + (capacity) / 2)
+#define unmap_pages(pages, size) munmap(pages, size)
+
 /* Zeroed pages that cost nothing until written. Hash tables ask for huge ones, to spare the TLB. */
 static inline void *map_pages(size_t size, int huge) {
     void *pages = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
@@ -38,5 +51,7 @@ static inline void *map_pages(size_t size, int huge) {
 #endif
     return pages;
 }
+
+#endif
 
 #endif

@@ -13,7 +13,8 @@ cdef extern from "native.h" nogil:
     void store_release(uint64_t* address, uint64_t value)
     bint try_lock(uint64_t* address)
     void* map_pages(size_t size, bint huge)
-    int munmap(void* pages, size_t size)
+    void unmap_pages(void* pages, size_t size)
+    size_t spare_capacity(size_t size, size_t capacity)
 
 
 cdef inline uint64_t hash_bytes(const uint8_t* data, size_t size, uint64_t seed) noexcept nogil:

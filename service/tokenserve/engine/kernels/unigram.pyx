@@ -183,11 +183,7 @@ cdef class Unigram(Model):
         cdef Run* run = output.run
         cdef size_t index, rank, at = word.size, n = run.sampling.nbest
         if (word.size + 1) * n > MAX_RANKED_PATHS:
-            with gil:
-                raise LimitExceeded(
-                    f"sampling from the {n} best splits takes up to {MAX_RANKED_PATHS // n - 1:,} bytes at a time; "
-                    "send less text, or leave nbest out", limit=MAX_RANKED_PATHS // n - 1,
-                )
+            return too_many_paths(n, MAX_RANKED_PATHS // n - 1)
         cdef Edge* edges = self.room_for_edges(run)
         cdef Ranked* paths = <Ranked*>reserve(&run.workspaces[self.slot].scratch, (word.size + 1) * n * sizeof(Ranked))
         cdef double chance, total = 0
@@ -246,6 +242,13 @@ cdef class Unigram(Model):
             else:
                 append(output, self.byte_ids[data[at]], start, end)
         return 0
+
+
+cdef int too_many_paths(size_t n, size_t limit) except -1 with gil:
+    raise LimitExceeded(
+        f"sampling from the {n} best splits takes up to {limit:,} bytes at a time; send less, or leave nbest out",
+        limit=limit,
+    )
 
 
 cdef inline int append(Output* output, uint32_t id, size_t start, size_t end) except -1 nogil:

@@ -1,0 +1,1 @@
+"""Benchmarks and load tests. They are not part of the package."""

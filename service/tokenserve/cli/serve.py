@@ -1,0 +1,50 @@
+"""tokenserve serve. Its flags are made from the settings, so the two cannot drift apart."""
+
+from inspect import Parameter, Signature
+from pathlib import Path
+from typing import Annotated, Any, Literal, get_args, get_origin
+
+import typer
+from pydantic.fields import FieldInfo
+
+from tokenserve.core.settings import Settings, read_settings
+
+
+def serve(config: Path | None, **flags: Any) -> None:
+    """Serve vocabularies over HTTP.
+
+    Each option is also a `TOKENSERVE_*` variable and a key in the config file.
+    """
+    settings = read_settings({name: value for name, value in flags.items() if value not in (None, [])}, config)
+
+    from tokenserve.http import server
+
+    server.serve(settings)
+
+
+def _flag(name: str, field: FieldInfo) -> Parameter:
+    kind: Any = field.annotation
+    metavar = "|".join(get_args(kind)) if get_origin(kind) is Literal else None
+    if get_origin(kind) is list:
+        kind = list[str]
+    elif kind not in (bool, int, float):
+        kind = str
+    extra = field.json_schema_extra if isinstance(field.json_schema_extra, dict) else {}
+    option = typer.Option(
+        *(["--vocabulary", "-v"] if name == "vocabulary" else []),
+        help=field.description,
+        metavar=metavar,
+        show_default=str(field.default) if field.default and kind is not bool else False,
+        rich_help_panel=str(extra.get("group", "Options")),
+    )
+    return Parameter(name, Parameter.KEYWORD_ONLY, default=None, annotation=Annotated[kind | None, option])
+
+
+_config = Annotated[Path | None, typer.Option(envvar="TOKENSERVE_CONFIG", help="A TOML file of these options.")]
+serve.__signature__ = Signature(  # type: ignore[attr-defined]
+    [
+        Parameter("config", Parameter.KEYWORD_ONLY, default=None, annotation=_config),
+        *(_flag(name, field) for name, field in Settings.model_fields.items() if not field.exclude),
+    ]
+)
+serve.__annotations__ = {}

@@ -1,0 +1,1 @@
+"""The operations, with limits, caching and metrics applied once. It knows no transport."""

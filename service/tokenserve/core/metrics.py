@@ -1,0 +1,56 @@
+"""Prometheus metrics. Label values come from routes, loaded vocabularies and error codes, never from users."""
+
+import os
+from typing import Any
+
+from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector, generate_latest
+from prometheus_client.multiprocess import MultiProcessCollector
+
+from tokenserve.catalog.registry import Registry
+from tokenserve.core.call import Call
+
+SECONDS = (0.0001, 0.00025, 0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 10)
+
+
+class Metrics:
+    def __init__(self, registry: Registry) -> None:
+        self._collectors = CollectorRegistry()
+        common: dict[str, Any] = {"namespace": "tokenserve", "registry": self._collectors}
+        by_route = ("route", "model")
+        self._requests = Counter("requests", "Requests answered.", (*by_route, "status"), **common)
+        self._errors = Counter("errors", "Requests that failed.", (*by_route, "code"), **common)
+        self._seconds = Histogram("request_duration_seconds", "Time to answer.", by_route, buckets=SECONDS, **common)
+        self._tokens = Counter("tokens", "Tokens encoded, counted or decoded.", by_route, **common)
+        self._bytes = Counter("request_bytes", "Bytes of request bodies, after decompression.", by_route, **common)
+        self._bound: dict[tuple[str, str, int | str], tuple[Counter, Histogram, Counter, Counter]] = {}
+        loaded = Gauge(
+            "vocabulary_loaded", "1 for each.", ("model", "algorithm"), multiprocess_mode="livemax", **common
+        )
+        for vocabulary in registry.vocabularies:
+            loaded.labels(vocabulary.name, vocabulary.tokenizer.algorithm).set(1)
+        ProcessCollector(registry=self._collectors)
+
+    def observe(self, call: Call, status: int | str, seconds: float) -> None:
+        key = (call.route, call.vocabulary, status)
+        if (bound := self._bound.get(key)) is None:
+            labels = key[:2]
+            bound = self._bound[key] = (
+                self._requests.labels(*key),
+                self._seconds.labels(*labels),
+                self._tokens.labels(*labels),
+                self._bytes.labels(*labels),
+            )
+        requests, duration, tokens, body_bytes = bound
+        requests.inc()
+        duration.observe(seconds)
+        tokens.inc(call.tokens)
+        body_bytes.inc(call.body_bytes)
+        if call.error:
+            self._errors.labels(call.route, call.vocabulary, call.error).inc()
+
+    def render(self) -> bytes:
+        if "PROMETHEUS_MULTIPROC_DIR" not in os.environ:
+            return generate_latest(self._collectors)
+        every_worker = CollectorRegistry()
+        MultiProcessCollector(every_worker)  # type: ignore[no-untyped-call]
+        return generate_latest(every_worker)

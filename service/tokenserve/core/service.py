@@ -1,0 +1,217 @@
+"""The operations."""
+
+from array import array
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from tokenserve.catalog.registry import Model, Registry
+from tokenserve.core import requests
+from tokenserve.core.call import Call
+from tokenserve.core.metrics import Metrics
+from tokenserve.core.settings import Settings
+from tokenserve.core.work import INLINE_UP_TO, Workshop
+from tokenserve.engine.cutting import Chunk, Truncation
+from tokenserve.engine.explaining import ExplainedWord
+from tokenserve.engine.kernels import offsets
+from tokenserve.engine.kernels.stage import Budget
+from tokenserve.engine.template import Encoding
+from tokenserve.engine.tokenizer import Sample, Tokenizer
+from tokenserve.errors import BatchTooLarge, InvalidField, LimitExceeded, ReplyTooLarge, TooManyTokens, UnknownId
+
+# What work costs, in characters of plain encoding.
+ITEM_EFFORT = 64
+DETAIL_FACTOR = 8
+SLOW_FACTOR = 64
+
+
+@dataclass(frozen=True, slots=True)
+class Encoded:
+    encoding: Encoding
+    pieces: list[str] | None = None
+
+
+class Service:
+    def __init__(self, settings: Settings, registry: Registry) -> None:
+        self.settings = settings
+        self.registry = registry
+        self.metrics = Metrics(registry)
+        self.workshop = Workshop(settings.workers)
+
+    async def close(self) -> None:
+        self.workshop.close()
+
+    def model(self, call: Call, name: str | None) -> Model:
+        model = self.registry.resolve(name)
+        call.vocabulary = model.vocabulary.name
+        return model
+
+    async def count(self, call: Call, model: Model, texts: Sequence[str], options: requests.TextOptions) -> list[int]:
+        tokenizer, budget = model.vocabulary.tokenizer, self._budget(self.settings.max_tokens)
+        add, parse = options.add_special_tokens, options.parse_special_tokens
+
+        def job() -> list[int]:
+            return [
+                tokenizer.count(t, add_special_tokens=add, parse_special_tokens=parse, budget=budget) for t in texts
+            ]
+
+        counts = await self.workshop.run(self._effort(tokenizer, texts, "texts"), job)
+        call.tokens += sum(counts)
+        return counts
+
+    async def encode(
+        self,
+        call: Call,
+        model: Model,
+        texts: Sequence[str],
+        options: requests.EncodeOptions,
+        pairs: Sequence[str] | None = None,
+    ) -> list[Encoded]:
+        tokenizer, sample = model.vocabulary.tokenizer, self._sample(options.sample)
+        if pairs is not None and (len(pairs) != len(texts) or options.text_pair is not None):
+            raise InvalidField("text_pairs needs one text for each of texts, and no text_pair", param="text_pairs")
+        if options.text_pair is not None:
+            pairs = [options.text_pair] * len(texts)
+        detailed = options.pieces or options.offsets is not None
+        limit = self.settings.max_detailed_tokens if detailed else self.settings.max_tokens
+        returned = self._budget(limit)
+        # Tokens that max_tokens cuts off are made, but not returned.
+        made = self._budget(limit if options.max_tokens is None else self.settings.max_tokens)
+
+        def encode_one(index: int) -> Encoded:
+            encoding = tokenizer.tokenize(
+                texts[index],
+                None if pairs is None else pairs[index],
+                add_special_tokens=options.add_special_tokens,
+                parse_special_tokens=options.parse_special_tokens,
+                offsets=options.offsets,
+                max_tokens=options.max_tokens,
+                sample=sample if sample is None or sample.seed is None else replace(sample, seed=sample.seed + index),
+                budget=made,
+            )
+            returned.spend(len(encoding.ids))
+            return Encoded(encoding, tokenizer.pieces(encoding.ids) if options.pieces else None)
+
+        effort = self._effort(tokenizer, texts, "texts") + sum(map(len, pairs or ()))
+        effort *= SLOW_FACTOR if sample else DETAIL_FACTOR if detailed else 1
+        results = await self.workshop.run(effort, lambda: list(map(encode_one, range(len(texts)))))
+        call.tokens += sum(len(result.encoding.ids) for result in results)
+        return results
+
+    async def decode(
+        self, call: Call, model: Model, sequences: Sequence[Sequence[int]], skip_special_tokens: bool, param: str
+    ) -> list[str]:
+        """`param` names a sequence in errors, with {} for its index."""
+        self._check_batch(len(sequences), "sequences")
+        tokenizer, total, limit = (
+            model.vocabulary.tokenizer,
+            sum(map(len, sequences)),
+            self.settings.max_reply_text_bytes,
+        )
+        if total > self.settings.max_tokens:
+            raise TooManyTokens(limit=self.settings.max_tokens)
+
+        def job() -> list[str]:
+            texts: list[str] = []
+            left = limit
+            try:
+                for ids in sequences:
+                    texts.append(tokenizer.decode(ids, skip_special_tokens=skip_special_tokens, max_bytes=left))
+                    if (left := left - utf8_size(texts[-1])) < 0:
+                        raise ReplyTooLarge(limit=limit)
+            except UnknownId as error:
+                error.param = f"{param.format(len(texts))}[{error.position}]"
+                raise
+            except ReplyTooLarge:
+                raise ReplyTooLarge(limit=limit) from None
+            return texts
+
+        texts = await self.workshop.run(4 * total + ITEM_EFFORT * len(sequences), job)
+        call.tokens += total
+        return texts
+
+    async def truncate(self, call: Call, model: Model, request: requests.TruncateRequest) -> Truncation:
+        tokenizer = model.vocabulary.tokenizer
+
+        def job() -> Truncation:
+            return tokenizer.truncate(
+                request.text,
+                request.max_tokens,
+                keep=request.keep,
+                add_special_tokens=request.add_special_tokens,
+                parse_special_tokens=request.parse_special_tokens,
+                budget=self._budget(self.settings.max_tokens),
+            )
+
+        result = await self.workshop.run(DETAIL_FACTOR * self._effort(tokenizer, [request.text], "text"), job)
+        if utf8_size(result.text) > self.settings.max_reply_text_bytes:
+            raise ReplyTooLarge(limit=self.settings.max_reply_text_bytes)
+        call.tokens += result.count
+        return result
+
+    async def chunk(self, call: Call, model: Model, request: requests.ChunkRequest) -> list[Chunk]:
+        tokenizer, settings = model.vocabulary.tokenizer, self.settings
+
+        def job() -> list[Chunk]:
+            chunks, size = list[Chunk](), 0
+            for chunk in tokenizer.chunks(
+                request.text,
+                request.max_tokens,
+                overlap=request.overlap,
+                add_special_tokens=request.add_special_tokens,
+                parse_special_tokens=request.parse_special_tokens,
+                budget=self._budget(settings.max_tokens),
+            ):
+                chunks.append(chunk)
+                if (size := size + utf8_size(chunk.text)) > settings.max_reply_text_bytes:
+                    raise ReplyTooLarge(limit=settings.max_reply_text_bytes)
+                if len(chunks) > settings.max_detailed_tokens:
+                    limit = settings.max_detailed_tokens
+                    raise LimitExceeded(f"that makes over {limit:,} chunks; raise max_tokens", limit=limit)
+            spans = array("I", [point for chunk in chunks for point in (chunk.start, chunk.end)])
+            offsets.convert(request.text, spans, "char", request.offsets)
+            return [Chunk(chunk.text, spans[2 * at], spans[2 * at + 1], chunk.count) for at, chunk in enumerate(chunks)]
+
+        chunks = await self.workshop.run(SLOW_FACTOR * self._effort(tokenizer, [request.text], "text"), job)
+        call.tokens += sum(chunk.count for chunk in chunks)
+        return chunks
+
+    async def explain(self, call: Call, model: Model, request: requests.ExplainRequest) -> list[ExplainedWord]:
+        tokenizer, limit = model.vocabulary.tokenizer, self.settings.max_explain_bytes
+        if len(request.text) > limit or utf8_size(request.text) > limit:
+            raise LimitExceeded(f"explain takes up to {limit:,} bytes; send less text", param="text", limit=limit)
+        self._check_nbest(request.nbest, "nbest")
+        words = await self.workshop.run(
+            INLINE_UP_TO + 1 + 1000 * len(request.text),
+            lambda: tokenizer.explain(
+                request.text, nbest=request.nbest, parse_special_tokens=request.parse_special_tokens
+            ),
+        )
+        call.tokens += sum(len(word.ids) for word in words)
+        return words
+
+    def _budget(self, max_tokens: int) -> Budget:
+        return Budget(max_tokens, self.settings.max_text_bytes)
+
+    def _effort(self, tokenizer: Tokenizer, texts: Sequence[str], param: str) -> int:
+        self._check_batch(len(texts), param)
+        effort = sum(map(len, texts)) + ITEM_EFFORT * len(texts)
+        # A regex can take a second over a few bytes, which the event loop cannot spare.
+        return INLINE_UP_TO + 1 + SLOW_FACTOR * effort if tokenizer.uses_regex else effort
+
+    def _check_batch(self, items: int, param: str) -> None:
+        if items > (limit := self.settings.max_batch_items):
+            raise BatchTooLarge(f"the batch has {items:,} items and the limit is {limit:,}", param=param, limit=limit)
+
+    def _check_nbest(self, nbest: int | None, param: str) -> None:
+        if (nbest or 0) > (limit := self.settings.max_nbest):
+            raise LimitExceeded(f"nbest can be at most {limit}", param=param, limit=limit)
+
+    def _sample(self, options: requests.SampleOptions | None) -> Sample | None:
+        if options is None:
+            return None
+        self._check_nbest(options.nbest, "sample.nbest")
+        return Sample(options.alpha, options.nbest, options.dropout, options.seed)
+
+
+def utf8_size(text: str) -> int:
+    return len(text) if text.isascii() else len(text.encode(errors="surrogatepass"))

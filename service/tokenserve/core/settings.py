@@ -1,0 +1,96 @@
+"""The service's settings. Each is a flag, a TOKENSERVE_* variable and a config key, in that order of rank."""
+
+import os
+import tomllib
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from pydantic import BeforeValidator, Field, ValidationError
+from pydantic_settings import BaseSettings, EnvSettingsSource, NoDecode, SettingsConfigDict
+
+from tokenserve.catalog.registry import VocabularySpec
+from tokenserve.catalog.sources import known_names
+from tokenserve.errors import InvalidSettings, UnreadableText
+from tokenserve.plaintext import decode_text
+
+KIB, MIB = 1 << 10, 1 << 20
+PATH_KEYS = ("uds",)
+
+
+def _listed(value: Any) -> Any:
+    return [item.strip() for item in value.split(",") if item.strip()] if isinstance(value, str) else value
+
+
+def _limit(default: float, description: str) -> Any:
+    return Field(default, gt=0, le=1 << 40, description=description, json_schema_extra={"group": "Limits"})
+
+
+class Settings(BaseSettings):
+    model_config = SettingsConfigDict(env_prefix="TOKENSERVE_", env_ignore_empty=True, extra="forbid", frozen=True)
+
+    vocabulary: Annotated[list[VocabularySpec], NoDecode, BeforeValidator(_listed)] = Field(
+        [],
+        description="[NAME=]SOURCE: a model or catalog name, a file, a folder, or hf:ORG/REPO[@REVISION]. Repeatable.",
+    )
+    default_model: str | None = Field(None, description="The model for requests that name none.")
+    offline: bool = Field(False, description="Never download.")
+    host: str = Field("127.0.0.1", description="The address to listen on.")
+    port: int = Field(8000, ge=0, le=65535, description="The HTTP port; 0 picks a free one.")
+    uds: Path | None = Field(None, description="Listen on this Unix socket instead.")
+    workers: int = Field(1, ge=1, le=1024, description="Worker processes.")
+    log_level: Literal["debug", "info", "warning", "error"] = Field("info", description="The least level logged.")
+
+    max_body_bytes: int = _limit(32 * MIB, "A request body, after decompression.")
+    max_batch_items: int = _limit(4096, "Texts or sequences in a batch.")
+    max_json_depth: int = _limit(128, "Nesting in a JSON body.")
+    max_json_objects: int = _limit(1_000_000, "Objects, arrays and strings in a JSON body.")
+    max_text_bytes: int = _limit(64 * MIB, "A request's text, after normalization.")
+    max_tokens: int = _limit(8_000_000, "Tokens in a request or its reply. Counting has no such limit.")
+    max_detailed_tokens: int = _limit(1_000_000, "Tokens returned with pieces or offsets, and chunks returned.")
+    max_reply_text_bytes: int = _limit(64 * MIB, "Text returned.")
+    max_explain_bytes: int = _limit(4 * KIB, "Text to explain.")
+    max_nbest: int = _limit(64, "Splits to rank, in explain and in sampling.")
+
+
+def read_settings(flags: dict[str, Any], config: Path | None) -> Settings:
+    from_file = _read_config(config) if config else {}
+    from_environment = EnvSettingsSource(Settings)()
+    # Kubernetes and Docker links set TOKENSERVE_PORT=tcp://... for a service of this name.
+    if str(from_environment.get("port")).startswith("tcp://"):
+        from_environment["port"] = from_file.get("port", Settings.model_fields["port"].default)
+    try:
+        return Settings(**from_file | from_environment | flags)
+    except ValidationError as error:
+        problem = error.errors(include_input=False)[0]
+        where = ".".join(map(str, problem["loc"]))
+        reason = "there is no such setting" if problem["type"] == "extra_forbidden" else problem["msg"]
+        raise InvalidSettings(f"{where}: {reason}" if where else reason) from None
+
+
+def _read_config(path: Path) -> dict[str, Any]:
+    try:
+        text = decode_text(path.read_bytes())
+        table = tomllib.loads(text.replace("\r\n", "\n").replace("\r", "\n").rstrip("\x1a"))
+    except OSError as error:
+        raise InvalidSettings(f"{path}: {error.strerror}") from None
+    except (tomllib.TOMLDecodeError, UnreadableText, RecursionError) as error:
+        raise InvalidSettings(f"{path}: {error}") from None
+    table = {key.replace("-", "_"): value for key, value in table.items()}
+    if unknown := set(table) - set(Settings.model_fields):
+        raise InvalidSettings(f"{path}: there is no setting named {min(unknown)}")
+    for key in PATH_KEYS:
+        if isinstance(table.get(key), str):
+            table[key] = path.parent / table[key]
+    if isinstance(listed := _listed(table.get("vocabulary")), list):
+        table["vocabulary"] = [_beside(path.parent, spec) for spec in listed]
+    return table
+
+
+def _beside(folder: Path, given: Any) -> Any:
+    """A path in a config file is relative to that file."""
+    try:
+        spec = VocabularySpec.model_validate(given)
+    except ValidationError:
+        return given
+    is_file = spec.source.lower() not in known_names() and os.path.exists(folder / spec.source)  # noqa: PTH110
+    return spec.model_copy(update={"source": str((folder / spec.source).absolute())}) if is_file else spec

@@ -1,0 +1,16 @@
+from array import array
+
+from tokenserve.engine.kernels.model import Model
+from tokenserve.engine.kernels.stage import Budget, Stage
+from tokenserve.engine.tokenizer import Sample
+
+class Encoder:
+    def __init__(self, stages: list[Stage], model: Model, always_tracks: bool = False) -> None: ...
+    def encode(
+        self, text: str, parse_special: bool = False, budget: Budget | None = None, sampling: Sample | None = None
+    ) -> array[int]: ...
+    def count(self, text: str, parse_special: bool = False, budget: Budget | None = None) -> int: ...
+    def track(
+        self, text: str, parse_special: bool, budget: Budget | None, sampling: Sample | None, with_margins: bool
+    ) -> tuple[array[int], array[int], array[int]]: ...
+    def words(self, text: str, parse_special: bool = False) -> list[tuple[bytes, int | None]]: ...

@@ -1,0 +1,6 @@
+from array import array
+
+UNITS: tuple[str, ...]
+
+def convert(text: str, spans: array[int], source: str, wanted: str) -> None: ...
+def trim(spans: array[int], margins: array[int], spare_first_space: bool) -> None: ...

@@ -1,0 +1,15 @@
+from tokenserve.engine.kernels.stage import Stage
+from tokenserve.engine.kernels.tables import CharClasses
+
+CLASSES: dict[str, int]
+
+class Scanner(Stage):
+    def __init__(
+        self,
+        classes: CharClasses,
+        family: str,
+        max_digits: int,
+        contractions: bool,
+        marks_are_letters: bool,
+        whole_final_space: bool,
+    ) -> None: ...

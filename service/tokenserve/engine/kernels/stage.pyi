@@ -1,0 +1,9 @@
+MAX_TEXT_BYTES: int
+
+class Stage: ...
+
+class Budget:
+    max_tokens: int
+    max_bytes: int
+    def __init__(self, max_tokens: int, max_bytes: int) -> None: ...
+    def spend(self, tokens: int) -> None: ...

@@ -1,0 +1,1 @@
+"""HTTP over the core: the app, its routes and its server."""

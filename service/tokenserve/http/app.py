@@ -1,0 +1,48 @@
+"""Puts the routes together over one service."""
+
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+
+from fastapi import FastAPI, Request
+from fastapi.responses import JSONResponse
+from starlette.exceptions import HTTPException
+from starlette.types import ASGIApp
+
+from tokenserve.core.service import Service
+from tokenserve.errors import TokenserveError, excerpt
+from tokenserve.http import native, status
+from tokenserve.http.exchange import Exchange
+from tokenserve.http.gateway import Gateway
+from tokenserve.http.problems import MethodNotAllowed, NotFound, native_error
+from tokenserve.version import VERSION
+
+
+def create_app(service: Service) -> ASGIApp:
+    @asynccontextmanager
+    async def lifespan(_: FastAPI) -> AsyncIterator[None]:
+        yield
+        await service.close()
+
+    routes = [*native.router.routes, *status.router.routes]
+    app = FastAPI(
+        title="tokenserve",
+        version=VERSION,
+        summary="Exact, fast tokenization for BPE, WordPiece and Unigram vocabularies.",
+        routes=routes,
+        lifespan=lifespan,
+        redoc_url=None,
+        exception_handlers={HTTPException: _error_reply, TokenserveError: _error_reply},
+    )
+    return Gateway(app, routes, service)
+
+
+async def _error_reply(request: Request, error: Exception) -> JSONResponse:
+    headers = error.headers if isinstance(error, HTTPException) else None
+    if headers and "Allow" in headers:
+        error = MethodNotAllowed(f"this route takes {headers['Allow']}")
+    if not isinstance(error, TokenserveError):
+        error = NotFound(f"there is no route {excerpt(request.scope['path'])}; /docs lists them")
+    exchange: Exchange = request.scope["exchange"]
+    exchange.call.error = error.code
+    status_code, body = native_error(error)
+    return JSONResponse(body, status_code, headers)

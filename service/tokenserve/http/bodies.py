@@ -1,0 +1,131 @@
+"""From the bytes of a request to its fields. Every limit is applied before the memory is spent."""
+
+import re
+import zlib
+from email.message import Message
+from functools import cache
+from typing import Any
+from urllib.parse import parse_qsl
+
+import orjson
+from pydantic import BaseModel, TypeAdapter, ValidationError
+
+from tokenserve.core.settings import Settings
+from tokenserve.engine.kernels.json import measure
+from tokenserve.errors import BodyTooComplex, InvalidField, UnreadableBody, UnreadableText, excerpt
+from tokenserve.plaintext import decode_text
+
+GZIP_MAGIC = b"\x1f\x8b"
+GZIP_FORMAT = 16 + zlib.MAX_WBITS
+MAX_GZIP_MEMBERS = 1024
+MAX_QUERY_FIELDS = 64
+# An escaped backslash, or a surrogate pair, is passed over. The group is a lone surrogate.
+SURROGATE_ESCAPES = re.compile(r"\\(?:\\|ud[89ab]..\\ud[c-f]..|(ud[89a-f][0-9a-f]{2}))", re.IGNORECASE)
+
+
+class Gunzip:
+    """Inflates a bounded step at a time, so that the caller can stop a bomb."""
+
+    def __init__(self, data: bytes) -> None:
+        self._input = data
+        self._stream = zlib.decompressobj(GZIP_FORMAT)
+        self._members = 1
+        self.done = False
+
+    def step(self, max_bytes: int) -> bytes:
+        try:
+            block = self._stream.decompress(self._input, max_bytes)
+        except zlib.error:
+            raise UnreadableBody("the body is not valid gzip") from None
+        self._input = self._stream.unused_data if self._stream.eof else self._stream.unconsumed_tail
+        if self._stream.eof and self._input and self._members < MAX_GZIP_MEMBERS:
+            self._stream, self._members = zlib.decompressobj(GZIP_FORMAT), self._members + 1
+        elif self._stream.eof and not self._input:
+            self.done = True
+        elif self._stream.eof or not (block or self._input):
+            raise UnreadableBody("the gzip body is cut short, or is in too many parts")
+        return block
+
+
+def is_gzip(body: bytes, content_encoding: bytes) -> bool:
+    if content_encoding.lower() not in (b"", b"identity", b"gzip", b"x-gzip"):
+        raise UnreadableBody(
+            f"Content-Encoding {excerpt(content_encoding.decode('latin-1'))} is not supported; use gzip"
+        )
+    return b"gzip" in content_encoding.lower() or body.startswith(GZIP_MAGIC)
+
+
+def plain_text(body: bytes, content_type: bytes) -> str:
+    header = Message()
+    header["content-type"] = content_type.decode("latin-1")
+    try:
+        return decode_text(body, header.get_content_charset()).encode(errors="surrogatepass").decode()
+    except UnreadableText as error:
+        raise UnreadableBody(f"{error} as a charset in Content-Type") from None
+    except UnicodeError:
+        raise UnreadableBody("the body has a lone surrogate, which its charset does not allow") from None
+
+
+def json_object(body: bytes, settings: Settings) -> dict[str, Any]:
+    _check_shape(body, settings)
+    try:
+        value = orjson.loads(body)
+    except orjson.JSONDecodeError:
+        value = _unusual_json(body, settings)
+    if not isinstance(value, dict):
+        raise InvalidField('the body should be a JSON object, such as {"text": "hello"}')
+    return value
+
+
+def _check_shape(body: bytes, settings: Settings) -> None:
+    depth, objects, commas = measure(body)
+    if depth > (limit := settings.max_json_depth):
+        raise BodyTooComplex(f"the JSON nests over {limit:,} deep", limit=limit)
+    if objects > (limit := settings.max_json_objects):
+        raise BodyTooComplex(f"the JSON has over {limit:,} objects, arrays and strings; send it in parts", limit=limit)
+    if commas > objects + (limit := settings.max_tokens):
+        raise BodyTooComplex(f"the JSON has over {limit:,} numbers; send it in parts", limit=limit)
+
+
+def _unusual_json(body: bytes, settings: Settings) -> Any:
+    """JSON with a byte-order mark, in UTF-16, or with lone surrogates, which become U+FFFD."""
+    try:
+        text = SURROGATE_ESCAPES.sub(lambda escape: r"\ufffd" if escape[1] else escape[0], decode_text(body))
+        _check_shape(mended := text.encode(), settings)
+        return orjson.loads(mended)
+    except UnreadableText as error:
+        raise UnreadableBody(str(error).partition(";")[0] + "; send JSON as UTF-8") from None
+    except orjson.JSONDecodeError as error:
+        fault = f"is not valid JSON ({error.msg}, at character {error.pos:,})" if body else "is empty"
+        raise UnreadableBody(f"the body {fault}; send JSON, or raw text with Content-Type: text/plain") from None
+
+
+def query_fields(query: bytes) -> dict[str, str]:
+    try:
+        return dict(parse_qsl(query.decode(), keep_blank_values=True, errors="strict", max_num_fields=MAX_QUERY_FIELDS))
+    except ValueError:
+        raise UnreadableBody("the query string is not UTF-8, or has too many fields") from None
+
+
+def with_query(fields: dict[str, Any], query: bytes, schema: type[BaseModel]) -> dict[str, Any]:
+    """Options in the query count as fields, so that none is silently ignored."""
+    for name, text in query_fields(query).items():
+        value = _typed(text, _adapter(schema, name)) if name in schema.model_fields else text
+        if fields.setdefault(name, value) != value:
+            raise InvalidField(f"{excerpt(name)} differs between the query and the body", param=name[:64])
+    return fields
+
+
+@cache
+def _adapter(schema: type[BaseModel], name: str) -> TypeAdapter[Any]:
+    return TypeAdapter(schema.model_fields[name].annotation or Any)
+
+
+def _typed(text: str, adapter: TypeAdapter[Any]) -> Any:
+    try:
+        return adapter.validate_python(text, strict=False)
+    except ValidationError:
+        try:
+            return orjson.loads(text)
+        except orjson.JSONDecodeError:
+            return text

@@ -1,0 +1,121 @@
+"""The native replies' schemas. They document; the routes write the JSON themselves."""
+
+from typing import Any, Literal
+
+from pydantic import BaseModel
+
+from tokenserve.engine.cutting import Chunk
+from tokenserve.engine.explaining import ExplainedWord
+
+
+class Problem(BaseModel):
+    code: str
+    message: str
+    param: str | None
+    limit: int | None = None
+
+
+class ErrorReply(BaseModel):
+    error: Problem
+
+
+ERRORS: dict[int | str, dict[str, Any]] = {
+    status: {"model": ErrorReply, "description": description}
+    for status, description in {
+        400: "The body cannot be read.",
+        404: "The model is unknown, or is not loaded.",
+        413: "The request is over a limit.",
+        422: "A field or an id is wrong.",
+    }.items()
+}
+
+
+class FromModel(BaseModel):
+    model: str
+    vocabulary: str
+
+
+class Tokens(BaseModel):
+    ids: list[int]
+    count: int
+    pieces: list[str] | None = None
+    offsets: list[tuple[int, int]] | None = None
+    type_ids: list[int] | None = None
+
+
+class Count(BaseModel):
+    count: int
+    accuracy: Literal["exact", "estimate"]
+
+
+class Text(BaseModel):
+    text: str
+
+
+class EncodeReply(Tokens, FromModel):
+    pass
+
+
+class CountReply(Count, FromModel):
+    pass
+
+
+class DecodeReply(Text, FromModel):
+    pass
+
+
+class EncodeBatchReply(FromModel):
+    results: list[Tokens]
+    total: int
+
+
+class CountBatchReply(FromModel):
+    results: list[Count]
+    total: int
+    accuracy: Literal["exact", "estimate"]
+
+
+class DecodeBatchReply(FromModel):
+    results: list[Text]
+
+
+class TruncateReply(Text, FromModel):
+    count: int
+    truncated: bool
+
+
+class ChunkReply(FromModel):
+    chunks: list[Chunk]
+
+
+class ExplainReply(FromModel):
+    algorithm: str
+    words: list[ExplainedWord]
+
+
+class ModelCard(BaseModel):
+    id: str
+    object: Literal["model"]
+    created: int
+    owned_by: str
+    vocabulary: str
+    algorithm: Literal["bpe", "wordpiece", "unigram"]
+    vocab_size: int
+    aliases: list[str]
+    special_tokens: dict[str, int]
+    file: str
+    format: str
+    fingerprint: str
+    licence: str | None
+    max_model_len: int | None
+    max_model_len_source: str | None
+
+
+class ModelList(BaseModel):
+    object: Literal["list"]
+    data: list[ModelCard]
+    default_model: str
+
+
+class Health(BaseModel):
+    status: Literal["ok"]

@@ -1,0 +1,132 @@
+"""Runs the app on uvicorn, in this process or in several workers."""
+
+import gc
+import logging
+import os
+import socket
+import sys
+import tempfile
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from functools import partial
+from pathlib import Path
+
+import uvicorn
+from starlette.types import ASGIApp
+from uvicorn.supervisors import Multiprocess
+
+from tokenserve.catalog.registry import Registry
+from tokenserve.core.logs import configure_logging
+from tokenserve.core.settings import Settings
+from tokenserve.errors import InvalidSettings, TokenserveError
+
+STARTUP_FAILURE = 3  # On this exit status, uvicorn's supervisor stops instead of trying again.
+# Loading a large vocabulary can hold the GIL for longer than the default five seconds.
+WORKER_SILENCE_SECONDS = 60
+
+logger = logging.getLogger("tokenserve")
+
+
+def serve(settings: Settings) -> None:
+    configure_logging(settings)
+    with _listener(settings) as listener:
+        registry = Registry.load(settings.vocabulary, settings.default_model, settings.offline)
+        names = ", ".join(vocabulary.name for vocabulary in registry.vocabularies)
+        listener.listen(2048)
+        logger.info("serving %s at %s", names, _address(listener))
+        if settings.workers == 1:
+            uvicorn.Server(_config(settings, partial(_app, settings, registry))).run([listener])
+            return
+        # Loading here has downloaded, checked and warned once, on behalf of all workers.
+        del registry
+        gc.collect()
+        with tempfile.TemporaryDirectory(prefix="tokenserve-metrics-") as folder:
+            os.environ["PROMETHEUS_MULTIPROC_DIR"] = folder
+            supervisor = Multiprocess(_config(settings, partial(_worker_app, settings)), [listener])
+            supervisor.run()
+        if any(process.exitcode == STARTUP_FAILURE for process in supervisor.processes):
+            raise TokenserveError("a worker could not start")
+
+
+def _config(settings: Settings, factory: Callable[[], ASGIApp]) -> uvicorn.Config:
+    return uvicorn.Config(
+        factory,
+        factory=True,
+        workers=settings.workers,
+        loop="uvloop",
+        http="httptools",
+        ws="none",
+        lifespan="on",
+        log_config=None,
+        log_level="warning",
+        access_log=False,
+        proxy_headers=False,
+        server_header=False,
+        timeout_worker_healthcheck=WORKER_SILENCE_SECONDS,
+    )
+
+
+def _app(settings: Settings, registry: Registry) -> ASGIApp:
+    from tokenserve.core.service import Service
+    from tokenserve.http.app import create_app
+
+    app = create_app(Service(settings, registry))
+    # What exists now lasts as long as the process, so the collector need never walk it.
+    gc.freeze()
+    return app
+
+
+def _worker_app(settings: Settings) -> ASGIApp:
+    try:
+        logging.disable(logging.WARNING)
+        configure_logging(settings)
+        registry = Registry.load(settings.vocabulary, settings.default_model, offline=True)
+    except TokenserveError as error:
+        logger.error("%s", error)
+        sys.exit(STARTUP_FAILURE)
+    logging.disable(logging.NOTSET)
+    return _app(settings, registry)
+
+
+@contextmanager
+def _listener(settings: Settings) -> Iterator[socket.socket]:
+    try:
+        listener = _bind_unix(str(settings.uds)) if settings.uds else _bind_tcp(settings.host, settings.port)
+    except OSError as error:
+        place = settings.uds or f"{settings.host}:{settings.port}"
+        raise InvalidSettings(f"cannot listen on {place}: {error.strerror or error}") from None
+    try:
+        with listener:
+            yield listener
+    finally:
+        if settings.uds:
+            settings.uds.unlink(missing_ok=True)
+
+
+def _bind_tcp(host: str, port: int) -> socket.socket:
+    listener = socket.socket(socket.AF_INET6 if ":" in host else socket.AF_INET, socket.SOCK_STREAM, socket.IPPROTO_TCP)
+    listener.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+    listener.bind((host, port))
+    return listener
+
+
+def _bind_unix(path: str) -> socket.socket:
+    # A socket file that nobody answers on was left by a server that was killed.
+    with socket.socket(socket.AF_UNIX) as probe, suppress(FileNotFoundError):
+        try:
+            probe.connect(path)
+        except ConnectionRefusedError:
+            if Path(path).is_socket():
+                Path(path).unlink()
+    listener = socket.socket(socket.AF_UNIX)
+    listener.bind(path)
+    # Other containers of a pod run as other users; the folder's permissions decide who gets in.
+    Path(path).chmod(0o666)
+    return listener
+
+
+def _address(listener: socket.socket) -> str:
+    if listener.family == socket.AF_UNIX:
+        return f"unix:{listener.getsockname()}"
+    host, port = listener.getsockname()[:2]
+    return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"

@@ -1,0 +1,195 @@
+"""Mutation fuzzing of the readers or the kernels: `make fuzz` runs both under the sanitizers.
+
+A damaged file must load or be refused, and whatever loads must survive any text. The seed that is
+printed on failure repeats the case.
+"""
+
+import argparse
+import base64
+import io
+import json
+import random
+import tempfile
+import time
+from contextlib import suppress
+from pathlib import Path
+
+import sentencepiece
+import tokenserve
+from hypothesis import HealthCheck, Phase, given, seed, settings
+from tokenserve import Sample
+from tokenserve.engine.byte_level import ALPHABET
+from tokenserve.engine.kernels.json import measure, write_array
+from tokenserve.engine.kernels.stage import Budget
+from tokenserve.errors import InvalidField, LimitExceeded, VocabularyError
+
+from tests.engine.test_generated_pipelines import pipeline
+from tests.formats.test_files import RANKS, rank_file
+from tests.texts import FRAGMENTS, PROSE
+
+ODD_VALUES = [
+    None,
+    True,
+    -1,
+    0,
+    1,
+    255,
+    2**21,
+    2**32,
+    1e308,
+    -1e29,
+    "",
+    "a",
+    "▁" * 3000,
+    "\0",
+    "(",
+    [],
+    {},
+    [[]],
+    ["a", 1],
+]
+
+
+def generated_pipelines(number, count):
+    documents = []
+
+    @seed(number)
+    @settings(
+        max_examples=count,
+        database=None,
+        deadline=None,
+        phases=[Phase.generate],
+        suppress_health_check=list(HealthCheck),
+    )
+    @given(pipeline())
+    def collect(document):
+        documents.append({"tokenizer.json": document.encode()})
+
+    collect()
+    return documents
+
+
+def other_formats():
+    folders = []
+    for model_type in ("bpe", "unigram"):
+        for options in (
+            {"byte_fallback": True, "normalization_rule_name": "identity"},
+            {"user_defined_symbols": ["<x>"]},
+        ):
+            model = io.BytesIO()
+            sentencepiece.SentencePieceTrainer.train(
+                sentence_iterator=iter(PROSE.split(".")),
+                model_writer=model,
+                model_type=model_type,
+                vocab_size=340,
+                hard_vocab_limit=False,
+                minloglevel=2,
+                **options,
+            )
+            folders.append({"tokenizer.model": model.getvalue()})
+    ranks = [{"rank": rank, "token_bytes": base64.b64encode(token).decode()} for rank, token in enumerate(RANKS)]
+    tekken = {
+        "config": {"pattern": r"\w+|\W", "default_vocab_size": 280, "default_num_special_tokens": 20},
+        "vocab": ranks,
+    }
+    bert = {"tokenizer_class": "BertTokenizer", "added_tokens_decoder": {"9": {"content": "<x>"}}, "unk_token": "[UNK]"}
+    ids = {token: id for id, token in enumerate([*ALPHABET, "th", "the", "<|endoftext|>"])}
+    return [
+        *folders,
+        folders[0] | {"tokenizer_config.json": b'{"tokenizer_class": "LlamaTokenizer", "add_bos_token": true}'},
+        {"tokenizer.model": rank_file().encode()},
+        {"tekken.json": json.dumps(tekken).encode()},
+        {"vocab.txt": b"[UNK]\n[CLS]\n[SEP]\na\n##a\nthe\n", "tokenizer_config.json": json.dumps(bert).encode()},
+        {"vocab.json": json.dumps(ids).encode(), "merges.txt": b"#version: 0.2\nt h\nth e\n", "config.json": b"{}"},
+    ]
+
+
+def mutated_bytes(data, chance):
+    data = bytearray(data)
+    for _ in range(chance.choice([1, 1, 3, 40])):
+        at, size = chance.randrange(len(data) + 1), chance.choice([0, 1, 1, 1, 4, 50])
+        start = chance.randrange(len(data) + 1)
+        data[at : at + size] = chance.choice([chance.randbytes(size), data[start : start + size], b"\xff" * size, b""])
+    return bytes(data)
+
+
+def mutated_json(value, chance):
+    if isinstance(value, dict | list) and value and chance.random() < 0.93:
+        key = chance.choice(list(value)) if isinstance(value, dict) else chance.randrange(len(value))
+        value[key] = mutated_json(value[key], chance)
+        return value
+    if isinstance(value, str) and len(value) > 10_000:
+        charsmap = bytearray(base64.b64decode(value))
+        for _ in range(chance.choice([20, 2000])):
+            charsmap[chance.randrange(chance.choice([4000, 170_000]))] = chance.randrange(256)
+        return base64.b64encode(charsmap).decode()
+    return chance.choice([*ODD_VALUES, chance.choice(FRAGMENTS)])
+
+
+def random_text(chance):
+    parts = [*FRAGMENTS, "<s>", "\ud800", "\udc00", chr(chance.randrange(0x110000)), chr(chance.randrange(0x3000))]
+    size = chance.choice([0, 1, 2, 5, 15, 16, 64, 65, 257, 600, 3000])
+    return "".join(chance.choices(chance.sample(parts, chance.choice([1, 2, 5, 40])), k=size))
+
+
+def exercise(tokenizer, chance):
+    text, parse = random_text(chance), chance.random() < 0.5
+    sample = Sample(dropout=chance.random())
+    if tokenizer.algorithm == "unigram":
+        sample = Sample(alpha=chance.random(), nbest=chance.choice([None, 3]))
+    with suppress(InvalidField, LimitExceeded):
+        ids = tokenizer.encode(
+            text, parse_special_tokens=parse, budget=Budget(100_000, chance.choice([50, 1 << 18, 1 << 18]))
+        )
+        tracked = tokenizer.tokenize(text, parse_special_tokens=parse, offsets=chance.choice(["char", "byte", "utf16"]))
+        assert tracked.ids == ids
+        assert tokenizer.count(text, parse_special_tokens=parse) == len(ids)
+        assert json.loads(write_array(ids)) == ids.tolist()
+        measure(text.encode(errors="replace"))
+        tokenizer.decode(ids)
+        tokenizer.decode(chance.choices(range(min(tokenizer.vocab_size, 300)), k=30))
+        tokenizer.truncate(text, 9, keep=chance.choice(["start", "end"]))
+        list(tokenizer.chunks(text[:300], 40, overlap=chance.randrange(9)))
+        tokenizer.explain(text[:12])
+        tokenizer.tokenize(text, sample=sample, offsets="char")
+
+
+def fuzz_once(files, target, chance):
+    if target == "readers":
+        name = chance.choice(list(files))
+        as_json = name.endswith(".json") and chance.random() < 0.8
+        damaged = json.dumps(mutated_json(json.loads(files[name]), chance)).encode() if as_json else None
+        files = files | {name: damaged or mutated_bytes(files[name], chance)}
+    with tempfile.TemporaryDirectory() as folder, suppress(VocabularyError):
+        for name, data in files.items():
+            Path(folder, name).write_bytes(data)
+        tokenizer = tokenserve.load(folder, pattern=r"\S+|\s" if len(files) == 1 else None)
+        for _ in range(3 if target == "readers" else 40):
+            exercise(tokenizer, chance)
+        return True
+    return False
+
+
+def fuzz(target, seconds, first_seed):
+    deadline, cases, loaded, number = time.monotonic() + seconds, 0, 0, first_seed
+    others = other_formats()
+    while time.monotonic() < deadline:
+        chance = random.Random(number)
+        try:
+            for files in (generated_pipelines(number, 25) + others) * (8 if target == "readers" else 1):
+                if time.monotonic() < deadline:
+                    cases, loaded = cases + 1, loaded + fuzz_once(files, target, chance)
+        except BaseException:
+            print(f"failed; repeat it with --seed {number}")
+            raise
+        print(f"{target}: seed {number} passed; {cases} vocabularies, {loaded} of them loaded", flush=True)
+        number += 1
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("target", choices=["readers", "kernels"])
+    parser.add_argument("--seconds", type=float, default=600)
+    parser.add_argument("--seed", type=int, default=random.randrange(1 << 30))
+    arguments = parser.parse_args()
+    fuzz(arguments.target, arguments.seconds, arguments.seed)
