@@ -80,8 +80,8 @@ def lower_splitter(step: steps.Splitter, spell_bytes: bool = True) -> list[Stage
         case steps.WhitespaceSplit():
             stages.append(ClassSplitter(CharClasses([whitespace])))
         case steps.Digits(individual):
-            digits = (unicode.named("numeric"), ISOLATE if individual else FIRST_RUN_CLASS)
-            stages.append(ClassSplitter(CharClasses([digits])))
+            digits = run_matcher(unicode.named("numeric"))
+            stages.append(MatchSplitter(digits, "Isolated" if individual else "Contiguous", False))
         case steps.Punctuation(behavior):
             stages.append(MatchSplitter(run_matcher(unicode.named("punctuation")), behavior, False))
         case steps.ScriptSplit():

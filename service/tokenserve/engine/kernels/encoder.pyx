@@ -1,14 +1,13 @@
 """The way into a chain of stages from Python."""
 
 cimport cython
-from libc.stdint cimport SIZE_MAX, uint8_t, uint32_t
-from libc.string cimport memcpy
+from libc.stdint cimport SIZE_MAX, uint8_t
 
-from .memory cimport Buffer, release, reserve, uint32_array
+from .memory cimport Buffer, release, uint32_array
 from .model cimport Model
 from .stage cimport MAX_STAGES, Budget, Run, Sampling, Span, Stage, Text, too_much_text
-from .strings cimport String, read_code, view_of
-from .utf8 cimport write_char
+from .strings cimport String, view_of
+from .transcoding cimport to_utf8
 from .wordcache cimport WordCache
 
 from tokenserve.errors import InvalidVocabulary
@@ -19,7 +18,6 @@ cdef enum:
     RELEASE_GIL_FROM = 1024  # Less text takes less time than getting the GIL back.
     KEPT_BYTES = 2 << 20     # Larger buffers are freed after the call that needed them.
     KEPT_RUNS = 8
-    BLOCK = 4096
 
 cdef size_t max_text_bytes = MAX_TEXT_BYTES
 
@@ -172,20 +170,3 @@ cdef class Encoder:
         if len(idle_runs) < KEPT_RUNS:
             idle_runs.append(memory)
         return 0
-
-
-cdef Py_ssize_t to_utf8(const String* string, Buffer* buffer) except -1 nogil:
-    cdef String text = string[0]
-    cdef size_t stop, size = 0, at = 0
-    cdef uint8_t* out
-    cdef uint32_t code
-    if text.ascii:
-        memcpy(reserve(buffer, text.length), text.data, text.length)
-        return text.length
-    while at < text.length:
-        stop = min(at + BLOCK, text.length)
-        out = <uint8_t*>reserve(buffer, size + 4 * BLOCK)
-        while at < stop:
-            at += read_code(&text, at, &code)
-            size += write_char(out + size, code)
-    return size

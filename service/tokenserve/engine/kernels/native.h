@@ -6,6 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <unistd.h>
 
 #if __BYTE_ORDER__ != __ORDER_LITTLE_ENDIAN__
 #error "tokenserve needs a little-endian CPU"
@@ -44,12 +45,17 @@ static inline uint64_t fold_multiply(uint64_t a, uint64_t b) {
 
 /* Zeroed pages that cost nothing until written. Hash tables ask for huge ones, to spare the TLB. */
 static inline void *map_pages(size_t size, int huge) {
-    void *pages = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    size_t slack = huge && size >= HUGE_PAGE ? HUGE_PAGE : 0;
+    char *pages = mmap(NULL, size + slack, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     if (pages == MAP_FAILED) return NULL;
+    if (!slack) return pages;
+    size_t page = (size_t)getpagesize(), before = -(uintptr_t)pages % HUGE_PAGE;
+    if (before) munmap(pages, before);
+    munmap(pages + before + (size + page - 1) / page * page, slack - before);
 #ifdef MADV_HUGEPAGE
-    if (huge && size >= HUGE_PAGE) madvise(pages, size, MADV_HUGEPAGE);
+    madvise(pages + before, size, MADV_HUGEPAGE);
 #endif
-    return pages;
+    return pages + before;
 }
 
 #endif

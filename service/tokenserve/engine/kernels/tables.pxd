@@ -1,6 +1,7 @@
 from libc.stdint cimport uint8_t, uint16_t, uint32_t, uint64_t
 
 from .memory cimport Pages
+from .native cimport expected
 
 cdef enum:
     ID_BITS = 21
@@ -32,7 +33,7 @@ cdef inline size_t token_size(Vocabulary vocabulary, uint32_t id) noexcept nogil
 
 ctypedef struct Pairs:
     uint64_t* slots  # Each is left, right and value in one word, inverted so that zero is empty.
-    uint64_t multiplier, mask
+    uint64_t mask
     int shift
 
 
@@ -44,16 +45,24 @@ cdef class PairTable:
     cdef int put(self, uint32_t left, uint32_t right, uint32_t value) except -1
 
 
-cdef inline uint64_t* pair_slot(const Pairs* pairs, uint32_t left, uint32_t right) noexcept nogil:
-    cdef uint64_t key = <uint64_t>left << ID_BITS | right
-    cdef uint64_t at = key * pairs.multiplier >> pairs.shift
-    while pairs.slots[at] and ~pairs.slots[at] >> VALUE_BITS != key:
-        at = (at + 1) & pairs.mask
-    return pairs.slots + at
+cdef inline uint64_t pair_key(uint32_t left, uint32_t right) noexcept nogil:
+    return (<uint64_t>left << ID_BITS | right) << VALUE_BITS
+
+
+cdef inline uint64_t pair_bucket(const Pairs* pairs, uint64_t key) noexcept nogil:
+    return ((key >> VALUE_BITS) * 0x9E3779B97F4A7C15ULL >> pairs.shift) & ~<uint64_t>3
 
 
 cdef inline uint32_t pair_value(const Pairs* pairs, uint32_t left, uint32_t right) noexcept nogil:
-    return ~pair_slot(pairs, left, right)[0] & ABSENT
+    # Four slots are compared by arithmetic, so that whether a pair is found is not a branch.
+    cdef uint64_t found, key = pair_key(left, right), at = pair_bucket(pairs, key)
+    cdef const uint64_t* slots
+    while True:
+        slots = pairs.slots + at
+        found = min(min(slots[0] ^ ~key, slots[1] ^ ~key), min(slots[2] ^ ~key, slots[3] ^ ~key))
+        if expected((found < ABSENT) | (slots[3] == 0)):
+            return min(found, <uint64_t>ABSENT)
+        at = (at + 4) & pairs.mask
 
 
 cdef class CharClasses:

@@ -133,15 +133,15 @@ cdef class PairTable:
         self._allocate(capacity)
 
     cdef int _allocate(self, size_t count) except -1:
-        cdef int bits = int(2 * count + 2).bit_length()
+        cdef int bits = int(2 * count + 4).bit_length()
         self._pages = Pages(<size_t>8 << bits, True)
-        self.pairs = Pairs(<uint64_t*>self._pages.data, 0x9E3779B97F4A7C15ULL, (1ULL << bits) - 1, 64 - bits)
+        self.pairs = Pairs(<uint64_t*>self._pages.data, (1ULL << bits) - 1, 64 - bits)
         self._count = 0
         return 0
 
     cdef int put(self, uint32_t left, uint32_t right, uint32_t value) except -1:
         cdef Pages old
-        cdef uint64_t at, entry, slots = self.pairs.mask + 1
+        cdef uint64_t at, entry, key = pair_key(left, right), slots = self.pairs.mask + 1
         if 2 * self._count >= slots:
             old = self._pages
             self._allocate(self._count)
@@ -149,9 +149,11 @@ cdef class PairTable:
                 entry = ~(<uint64_t*>old.data)[at]
                 if ~entry:
                     self.put(entry >> (ID_BITS + VALUE_BITS), entry >> VALUE_BITS & ID_MASK, entry & ABSENT)
-        cdef uint64_t* slot = pair_slot(&self.pairs, left, right)
-        self._count += slot[0] == 0
-        slot[0] = ~((<uint64_t>left << ID_BITS | right) << VALUE_BITS | value)
+        at = pair_bucket(&self.pairs, key)
+        while self.pairs.slots[at] and ~self.pairs.slots[at] ^ key > ABSENT:
+            at = (at + 1) & self.pairs.mask
+        self._count += self.pairs.slots[at] == 0
+        self.pairs.slots[at] = ~(key | value)
         return 0
 
 

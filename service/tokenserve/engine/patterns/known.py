@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from functools import cache
 
 from tokenserve.engine import unicode
-from tokenserve.engine.kernels import scanners
+from tokenserve.engine.kernels import USE_VECTORS, scanners
 from tokenserve.engine.kernels.tables import CharClasses
 from tokenserve.engine.steps import Regex
 
@@ -48,7 +48,13 @@ class KnownPattern:
 
     def scanner(self) -> scanners.Scanner:
         return scanners.Scanner(
-            _classes(), self.family, self.max_digits, self.contractions, self.marks_are_letters, self.whole_final_space
+            _classes(),
+            self.family,
+            self.max_digits,
+            self.contractions,
+            self.marks_are_letters,
+            self.whole_final_space,
+            USE_VECTORS,
         )
 
 
