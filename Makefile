@@ -24,7 +24,8 @@ lint: .venv/tests .venv/linters
 	PYTHONPATH=service $(BIN)/lint-imports
 
 sanitize: .venv/tests  ## The engine's tests under AddressSanitizer and UBSan.
-	env -u TOKENSERVE_TEST_DATA scripts/sanitized -m pytest --numprocesses 2 --dist loadgroup --capture sys tests/engine
+	env -u TOKENSERVE_TEST_DATA scripts/sanitized -m pytest --numprocesses 2 --dist loadgroup --capture sys \
+		tests/engine tests/training
 
 fuzz: .venv/tests
 	scripts/sanitized -m tests.fuzz readers --seconds $(SECONDS)

@@ -1,7 +1,9 @@
 """Exact, fast tokenization for BPE, WordPiece and Unigram vocabularies."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 from tokenserve.engine.cutting import Chunk, Truncation
 from tokenserve.engine.streaming import StreamDecoder
@@ -9,6 +11,9 @@ from tokenserve.engine.template import Encoding
 from tokenserve.engine.tokenizer import Sample, Tokenizer
 from tokenserve.errors import TokenserveError
 from tokenserve.version import VERSION as __version__
+
+if TYPE_CHECKING:
+    from tokenserve.training.trainer import Trained
 
 __all__ = [
     "Chunk",
@@ -20,6 +25,7 @@ __all__ = [
     "Truncation",
     "__version__",
     "load",
+    "train",
 ]
 
 
@@ -41,3 +47,26 @@ def load(
     from tokenserve.formats.description import ReadOptions
 
     return resolve(source).load(ReadOptions(encoding, pattern, special_tokens, lowercase), offline)[0]
+
+
+def train(
+    files: Iterable[str | os.PathLike[str]] | str | os.PathLike[str] = (),
+    *,
+    texts: Iterable[str] = (),
+    field: str | None = None,
+    **options: Any,
+) -> "Trained":
+    """Learns a vocabulary from files and folders, from `texts`, or both.
+
+    The options are those of `tokenserve train`; `algorithm` and `vocab_size` are required. The result has
+    the `tokenizer`, a `report`, and `save(folder)`.
+    """
+    from itertools import chain
+
+    from tokenserve.training import trainer
+    from tokenserve.training.corpus import read_corpus
+    from tokenserve.training.options import TrainingOptions
+
+    paths = map(Path, [files] if isinstance(files, str | os.PathLike) else files)
+    corpus = chain(read_corpus(paths, field), [texts] if isinstance(texts, str) else texts)
+    return trainer.train(corpus, TrainingOptions(**options))

@@ -51,6 +51,10 @@ class UnreadableText(TokenserveError, ValueError):
     code = "unreadable_text"
 
 
+class InvalidCorpus(TokenserveError, ValueError):
+    code = "invalid_corpus"
+
+
 class UnreadableBody(TokenserveError):
     code = "unreadable_body"
 

@@ -74,3 +74,7 @@ def files_under(path: Path) -> Iterator[Path]:
     for child in sorted(path.iterdir()):
         if not child.name.startswith(".") and (child.is_file() or (child.is_dir() and not child.is_symlink())):
             yield from files_under(child)
+
+
+def utf8_size(text: str) -> int:
+    return len(text) if text.isascii() else len(text.encode(errors="surrogatepass"))

@@ -16,6 +16,7 @@ COMMANDS = {
     "count": "tokens",
     "encode": "tokens",
     "decode": "tokens",
+    "train": "train",
     "fetch": "vocabularies",
     "models": "vocabularies",
 }

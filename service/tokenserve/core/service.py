@@ -17,6 +17,7 @@ from tokenserve.engine.kernels.stage import Budget
 from tokenserve.engine.template import Encoding
 from tokenserve.engine.tokenizer import Sample, Tokenizer
 from tokenserve.errors import BatchTooLarge, InvalidField, LimitExceeded, ReplyTooLarge, TooManyTokens, UnknownId
+from tokenserve.plaintext import utf8_size
 
 # What work costs, in characters of plain encoding.
 ITEM_EFFORT = 64
@@ -211,7 +212,3 @@ class Service:
             return None
         self._check_nbest(options.nbest, "sample.nbest")
         return Sample(options.alpha, options.nbest, options.dropout, options.seed)
-
-
-def utf8_size(text: str) -> int:
-    return len(text) if text.isascii() else len(text.encode(errors="surrogatepass"))

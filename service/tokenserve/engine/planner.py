@@ -18,7 +18,16 @@ from tokenserve.errors import UnsupportedVocabulary, excerpt
 
 def plan_encoder(pipeline: Pipeline, added: dict[int, str]) -> Encoder:
     """`added` has the added tokens' spellings, normalized where the token is."""
-    model, splitters = pipeline.model, pipeline.splitters
+    model, stages = pipeline.model, word_stages(pipeline, added)
+    if isinstance(model, Bpe) and _has_seams(model):
+        stages.append(SeamSplitter(model.vocabulary, model.merges.made_ids()))
+    special_ids = [token.id for token in pipeline.added_tokens if token.special]
+    return Encoder(stages, _model_stage(model, special_ids, reads_bytes(pipeline)), _needs_origins(pipeline))
+
+
+def word_stages(pipeline: Pipeline, added: dict[int, str]) -> list[Stage]:
+    """All that comes before the model."""
+    splitters = pipeline.splitters
     stages = [
         *_added_stage([token for token in pipeline.added_tokens if not token.normalized], added),
         *_normalizer_stages(pipeline.normalizers),
@@ -27,10 +36,7 @@ def plan_encoder(pipeline: Pipeline, added: dict[int, str]) -> Encoder:
     on_bytes = reads_bytes(pipeline)
     for number, splitter in enumerate(splitters, 1):
         stages += lower_splitter(splitter, spell_bytes=not on_bytes or number < len(splitters))
-    if isinstance(model, Bpe) and _has_seams(model):
-        stages.append(SeamSplitter(model.vocabulary, model.merges.made_ids()))
-    special_ids = [token.id for token in pipeline.added_tokens if token.special]
-    return Encoder(stages, _model_stage(model, special_ids, on_bytes), _needs_origins(pipeline))
+    return stages
 
 
 def added_spellings(pipeline: Pipeline) -> dict[int, str]:

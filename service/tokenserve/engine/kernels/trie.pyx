@@ -9,7 +9,7 @@ from tokenserve.errors import InvalidVocabulary
 
 cdef enum:
     MAX_NODES = 1 << 23
-    SEARCH_WINDOW = 2048  # Holes further back than this are given up, which keeps building linear.
+    SEARCH_WINDOW = 640  # Holes further back than this are given up, which keeps building linear.
 
 ctypedef struct Branch:  # The sorted ids from `start` to `stop` share `depth` bytes and hang from `node`.
     uint32_t node, start, stop, depth

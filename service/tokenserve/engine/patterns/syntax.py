@@ -123,6 +123,8 @@ class _Parser:
             modes = "[?+]" if found[0] in "?*+" or not self.oniguruma else "(?!)" if found[1] else r"\?"
             mode = self.take(modes)
             item = Repeat(item, least, most, mode[0] if mode else "")
+            if not self.oniguruma:
+                return item
         return self.refuse("repeats nested too deeply")
 
     def atom(self, flags: str, depth: int) -> Node:

@@ -1,0 +1,1 @@
+"""The three trainers. Each writes a tokenizer.json."""

@@ -1,0 +1,164 @@
+"""The distinct words of a corpus, and how often each occurs: all that training keeps of it."""
+
+from libc.stdlib cimport qsort
+from libc.string cimport memcmp, memcpy
+
+from tokenserve.engine.kernels.memory cimport release, reserve
+from tokenserve.engine.kernels.native cimport hash_bytes
+from tokenserve.engine.kernels.stage cimport Run, Span, Text
+from tokenserve.engine.kernels.tables cimport Vocabulary
+from tokenserve.engine.kernels.utf8 cimport CODE_POINTS, count_chars, read_char
+
+from os import urandom
+
+from tokenserve.errors import InvalidCorpus
+
+cdef enum:
+    MAX_DISTINCT_BYTES = 1 << 30
+
+ctypedef struct Step:  # The words from this position on have this count.
+    size_t position
+    int64_t count
+
+
+cdef int by_count(const void* first, const void* second) noexcept nogil:
+    cdef const Counted* a = <const Counted*>first
+    cdef const Counted* b = <const Counted*>second
+    if a.count != b.count:
+        return 1 if a.count < b.count else -1
+    return 1 if a.start > b.start else -1
+
+
+cdef class WordCounts(Model):
+    """Stands where a model would in a chain of stages. Unlike a model it changes, so one thread owns it."""
+
+    def __init__(self, size_t max_chars=MAX_DISTINCT_BYTES):
+        Model.__init__(self, Vocabulary([]), None, (), False)
+        self._seed, self._max_chars = int.from_bytes(urandom(8)), max_chars
+        self._rehash(1 << 12)
+
+    def __dealloc__(self):
+        release(&self._text)
+        release(&self._words)
+
+    def __len__(self):
+        return self.size
+
+    def add(self, str word not None, int64_t count):
+        cdef bytes encoded = word.encode()
+        if encoded and count > 0:
+            self._add(encoded, len(encoded), count)
+
+    def alphabet(self, bint after_first=False):
+        """How often each character occurs, in code point order; or each that is not its word's first."""
+        cdef Pages pages = Pages(CODE_POINTS * sizeof(int64_t))
+        cdef int64_t* counts = <int64_t*>pages.data
+        cdef size_t index, at
+        cdef uint32_t code
+        cdef Counted word
+        for index in range(self.size):
+            word = counted_word(self, index)
+            at = read_char(word_data(self, word), &code) if after_first else 0
+            while at < word.size:
+                at += read_char(word_data(self, word) + at, &code)
+                counts[code] += word.count
+        found = {}
+        for code in range(<uint32_t>CODE_POINTS):
+            if counts[code]:
+                found[chr(code)] = counts[code]
+        return found
+
+    cdef int take(self, Run* run, const Text* text, const Span* pieces, size_t count) except -1 nogil:
+        cdef size_t index
+        for index in range(count):
+            self._add(text.data + pieces[index].start, pieces[index].end - pieces[index].start, 1)
+        return 0
+
+    cdef uint32_t* _slot(self, const uint8_t* data, size_t size) noexcept nogil:
+        cdef uint32_t* slots = <uint32_t*>self._slots.data
+        cdef uint64_t at = hash_bytes(data, size, self._seed) & self._mask
+        cdef Counted word
+        while slots[at]:
+            word = counted_word(self, slots[at] - 1)
+            if word.size == size and memcmp(word_data(self, word), data, size) == 0:
+                break
+            at = (at + 1) & self._mask
+        return slots + at
+
+    cdef int _rehash(self, size_t slots) except -1:
+        cdef size_t index
+        self._slots, self._mask = Pages(slots * sizeof(uint32_t), True), slots - 1
+        for index in range(self.size):
+            self._slot(word_data(self, counted_word(self, index)), counted_word(self, index).size)[0] = index + 1
+        return 0
+
+    cdef int _add(self, const uint8_t* data, size_t size, int64_t count) except -1 nogil:
+        if size > self._max_chars and count_chars(data, size) > self._max_chars:
+            return 0
+        cdef uint32_t* slot = self._slot(data, size)
+        self.total += count
+        if slot[0]:
+            (<Counted*>self._words.data)[slot[0] - 1].count += count
+            return 0
+        if self.text_size + size > MAX_DISTINCT_BYTES:
+            with gil:
+                raise InvalidCorpus("the corpus has over a gigabyte of distinct words; train on a sample of it")
+        memcpy(<uint8_t*>reserve(&self._text, self.text_size + size) + self.text_size, data, size)
+        reserve(&self._words, (self.size + 1) * sizeof(Counted))
+        (<Counted*>self._words.data)[self.size] = Counted(self.text_size, size, count)
+        self.text_size += size
+        self.size += 1
+        slot[0] = self.size
+        if 2 * self.size > self._mask:
+            with gil:
+                self._rehash(2 * (self._mask + 1))
+        return 0
+
+
+cdef class Spelled:
+    """The words as symbols, commonest first, so that a position's count is a short search.
+
+    `first` and `later` give the symbol for each code point (or byte) at and after a word's start.
+    """
+
+    def __init__(self, WordCounts counts not None, dict first not None, dict later not None, bint in_bytes):
+        cdef Pages pages = Pages(2 * CODE_POINTS * sizeof(uint32_t))
+        cdef uint32_t* symbol_of = <uint32_t*>pages.data
+        cdef size_t index, at, start
+        cdef uint32_t code
+        cdef Counted word
+        for start, symbols in ((0, first), (CODE_POINTS, later)):
+            for char, symbol in symbols.items():
+                symbol_of[start + <size_t>ord(char)] = symbol
+        if counts.size:
+            qsort(counts._words.data, counts.size, sizeof(Counted), by_count)
+        counts._rehash(counts._mask + 1)
+        self.symbols = <uint32_t*>reserve(&self._symbols, (counts.text_size + counts.size + 1) * sizeof(uint32_t))
+        self.symbols[0], self.size = SEPARATOR, 1
+        for index in range(counts.size):
+            word, at = counted_word(counts, index), 0
+            if index == 0 or word.count != counted_word(counts, index - 1).count:
+                reserve(&self._steps, (self._step_count + 1) * sizeof(Step))
+                (<Step*>self._steps.data)[self._step_count] = Step(self.size, word.count)
+                self._step_count += 1
+            while at < word.size:
+                start, code = CODE_POINTS if at else 0, word_data(counts, word)[at]
+                at += 1 if in_bytes else read_char(word_data(counts, word) + at, &code)
+                self.symbols[self.size] = symbol_of[start + code]
+                self.size += 1
+            self.symbols[self.size] = SEPARATOR
+            self.size += 1
+
+    def __dealloc__(self):
+        release(&self._symbols)
+        release(&self._steps)
+
+    cdef int64_t weight_at(self, size_t position) noexcept nogil:
+        cdef const Step* step = <Step*>self._steps.data
+        cdef size_t half, left = self._step_count
+        if position >= step[left - 1].position:
+            return step[left - 1].count
+        while left > 1:
+            half = left // 2
+            step, left = step + (half if step[half].position <= position else 0), left - half
+        return step.count

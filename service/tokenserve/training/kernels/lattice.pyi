@@ -1,0 +1,10 @@
+from array import array
+from collections.abc import Sequence
+
+from tokenserve.engine.kernels.tables import Vocabulary
+from tokenserve.training.kernels.counting import WordCounts
+
+class Lattice:
+    def __init__(self, pieces: Vocabulary) -> None: ...
+    def expected_counts(self, words: WordCounts, counts: Sequence[float]) -> tuple[array[float], float]: ...
+    def losses(self, counts: Sequence[float]) -> array[float]: ...

@@ -1,0 +1,153 @@
+"""Unigram training's two loops: expected counts over all splits, and what losing each piece would cost."""
+
+cimport cython
+from cpython cimport array
+from cpython.exc cimport PyErr_CheckSignals
+from libc.math cimport INFINITY, exp, log
+from libc.stdint cimport uint8_t, uint32_t
+
+from tokenserve.engine.kernels.memory cimport Buffer, checked_array, release, reserve
+from tokenserve.engine.kernels.tables cimport ABSENT, Vocabulary, token_data, token_size
+from tokenserve.engine.kernels.trie cimport Node, Trie, step
+from tokenserve.engine.kernels.utf8 cimport is_continuation
+
+from .counting cimport Counted, WordCounts, counted_word, word_data, x_log_x
+
+cdef double LEAST_COUNT = 1e-30  # Keeps every character's score finite.
+
+ctypedef struct Edge:
+    double value  # The log-probability of the paths that end with this edge; later, their share at that point.
+    uint32_t id, start, next
+
+ctypedef struct Point:
+    double value  # The log-probability of all paths here, or the best's; on the way back, the count that passes.
+    uint32_t edges  # The last edge to end here. Edge 0 is none.
+
+
+@cython.final
+cdef class Lattice:
+    """Over pieces that include every character of the words."""
+
+    cdef Vocabulary pieces
+    cdef Trie trie
+    cdef Buffer edge_buffer, point_buffer
+    cdef Edge* edges
+    cdef Point* points
+    cdef array.array scores
+
+    def __init__(self, Vocabulary pieces not None):
+        self.pieces, self.trie = pieces, Trie(pieces)
+
+    def __dealloc__(self):
+        release(&self.edge_buffer)
+        release(&self.point_buffer)
+
+    def expected_counts(self, WordCounts words not None, counts):
+        """One step of EM. Returns the new counts, and the words' log-likelihood under the old ones."""
+        cdef array.array expected = array.clone(self.set_scores(counts), self.pieces.size, True)
+        cdef double likelihood = 0
+        cdef size_t index, at, edge
+        cdef double passing
+        cdef Counted word
+        for index in range(words.size):
+            PyErr_CheckSignals()
+            word = counted_word(words, index)
+            self.forward(word_data(words, word), word.size, ABSENT, False)
+            likelihood += word.count * self.points[word.size].value
+            for at in range(word.size):
+                self.points[at].value = 0
+            self.points[word.size].value = word.count
+            for at in range(word.size, 0, -1):
+                edge = self.points[at].edges
+                while edge:
+                    passing = self.points[at].value * self.edges[edge].value
+                    expected.data.as_doubles[self.edges[edge].id] += passing
+                    self.points[self.edges[edge].start].value += passing
+                    edge = self.edges[edge].next
+        return expected, likelihood
+
+    def losses(self, counts):
+        """The log-likelihood lost if each piece's uses went to its best split. Infinite for a character."""
+        cdef array.array given = self.set_scores(counts)
+        cdef array.array losses = array.clone(given, self.pieces.size, True)
+        cdef array.array added = array.clone(given, self.pieces.size, True)
+        cdef const double* count_of = given.data.as_doubles
+        cdef double loss, now, parts, total = sum(given)
+        cdef size_t id, at, size
+        cdef Edge* edge
+        for id in range(self.pieces.size):
+            size = token_size(self.pieces, id)
+            self.forward(token_data(self.pieces, id), size, id, True)
+            at = size if self.points[size].edges else 0
+            loss, parts = x_log_x(count_of[id]) if at else INFINITY, 0
+            while at:
+                edge = self.edges + self.points[at].edges
+                now = count_of[edge.id] + added.data.as_doubles[edge.id]
+                loss -= x_log_x(now + count_of[id]) - x_log_x(now)
+                added.data.as_doubles[edge.id] += count_of[id]
+                at, parts = edge.start, parts + 1
+            losses.data.as_doubles[id] = loss + x_log_x(total + (parts - 1) * count_of[id]) - x_log_x(total)
+            at = size if parts else 0
+            while at:
+                edge = self.edges + self.points[at].edges
+                added.data.as_doubles[edge.id], at = 0, edge.start
+        return losses
+
+    cdef array.array set_scores(self, counts):
+        cdef array.array given = checked_array(counts, "d")
+        cdef double log_total = log(sum(given))
+        cdef size_t id
+        if len(given) != self.pieces.size:
+            raise ValueError("every piece needs a count")
+        self.scores = array.clone(given, self.pieces.size, False)
+        for id in range(self.pieces.size):
+            self.scores.data.as_doubles[id] = log(max(given.data.as_doubles[id], LEAST_COUNT)) - log_total
+        return given
+
+    cdef int forward(self, const uint8_t* word, size_t size, uint32_t without, bint best_only) except -1:
+        cdef size_t at, end, used = 1
+        cdef const Node* node
+        cdef double value
+        self.points = <Point*>reserve(&self.point_buffer, (size + 1) * sizeof(Point))
+        for at in range(size + 1):
+            self.points[at] = Point(-INFINITY if at else 0, 0)
+        for at in range(size):
+            if is_continuation(word[at]):
+                continue
+            self.gather(self.points + at, best_only)
+            self.edges = <Edge*>reserve(&self.edge_buffer, (used + self.pieces.longest) * sizeof(Edge))
+            node = self.trie.nodes
+            for end in range(at + 1, size + 1):
+                node = step(self.trie.nodes, node, word[end - 1])
+                if node == NULL:
+                    break
+                if node.id != ABSENT and node.id != without:
+                    value = self.points[at].value + self.scores.data.as_doubles[node.id]
+                    self.edges[used] = Edge(value, node.id, at, self.points[end].edges)
+                    self.points[end].edges, used = used, used + 1
+        self.gather(self.points + size, best_only)
+        return 0
+
+    cdef inline void gather(self, Point* point, bint best_only) noexcept:
+        """Adds up the edges that end at a point, and leaves each its share; or keeps only the best."""
+        cdef uint32_t best = point.edges, edge = point.edges
+        cdef double total = 0
+        if not edge:
+            return
+        while edge:
+            if self.edges[edge].value > self.edges[best].value:
+                best = edge
+            edge = self.edges[edge].next
+        point.value = self.edges[best].value
+        if best_only:
+            point.edges = best
+            return
+        edge = point.edges
+        while edge:
+            self.edges[edge].value = 1 if edge == best else exp(self.edges[edge].value - point.value)
+            total, edge = total + self.edges[edge].value, self.edges[edge].next
+        point.value += log(total)
+        edge = point.edges
+        while edge:
+            self.edges[edge].value /= total
+            edge = self.edges[edge].next

@@ -1,0 +1,3 @@
+from tokenserve.training.kernels.counting import Spelled
+
+def frequent_substrings(words: Spelled, longest: int, wanted: int, min_count: int) -> dict[str, int]: ...
