@@ -15,9 +15,10 @@ import tempfile
 from collections import defaultdict
 from pathlib import Path
 
+from tokenserve.plaintext import decode_text, files_under
+
 from load.peers import run_job
 from load.vocabularies import contests
-from tokenserve.plaintext import decode_text, files_under
 
 OURS = "tokenserve"
 DOCUMENT, SHORT_DOCUMENT, CHECKED_DOCUMENTS = 4096, 200, 20

@@ -5,7 +5,6 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from huggingface_hub import hf_hub_download
-
 from tokenserve.catalog import published
 from tokenserve.catalog.sources import resolve
 from tokenserve.errors import VocabularyUnavailable

@@ -2,16 +2,22 @@
 
 import os
 import re
+import shutil
 import signal
+import socket
 import subprocess
 import sys
 import tempfile
+import threading
 import time
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 import httpx
+import pytest
+import redis
 
 COMMAND = [sys.executable, "-m", "tokenserve"]
 
@@ -90,3 +96,82 @@ def serving(*arguments, env=None, **client_options):
             with suppress(ProcessLookupError):
                 os.killpg(process.pid, signal.SIGKILL)
             process.wait()
+
+
+def program(name):
+    if not (path := shutil.which(name)):
+        (pytest.fail if os.environ.get("CI") else pytest.skip)(f"{name} is not installed")
+    return path
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        return probe.getsockname()[1]
+
+
+def certificate(folder):
+    """A self-signed certificate for 127.0.0.1, and its key."""
+    cert, key = folder / "cert.pem", folder / "key.pem"
+    request = [
+        "req",
+        "-x509",
+        "-newkey",
+        "rsa:2048",
+        "-nodes",
+        "-subj",
+        "/CN=test",
+        "-addext",
+        "subjectAltName=IP:127.0.0.1",
+    ]
+    subprocess.run([program("openssl"), *request, "-out", cert, "-keyout", key], check=True, capture_output=True)
+    return cert, key
+
+
+class RedisServer:
+    def __init__(self, *options, password=None):
+        self.port, self._folder = free_port(), tempfile.TemporaryDirectory()
+        self.url, self.client = (
+            f"redis://127.0.0.1:{self.port}",
+            redis.from_url(f"redis://127.0.0.1:{self.port}", password=password, protocol=2),
+        )
+        self._command = [program("redis-server"), "--port", self.port, "--bind", "127.0.0.1", "--save", "", *options]
+
+    def start(self):
+        self.process = subprocess.Popen(list(map(str, self._command)), cwd=self._folder.name, stdout=subprocess.DEVNULL)
+
+        def answers():
+            with suppress(redis.ConnectionError):
+                return self.client.ping()
+
+        wait_for(answers)
+        return self
+
+    def kill(self):
+        self.process.kill()
+        self.process.wait()
+
+    __enter__ = start
+
+    def __exit__(self, *_):
+        self.kill()
+        self._folder.cleanup()
+
+
+@contextmanager
+def repeating(action, threads=2):
+    """Runs the action over and over in the background. Gives the list of its results, which grows meanwhile."""
+    results, stop = [], threading.Event()
+
+    def work():
+        with httpx.Client(timeout=60, trust_env=False) as client:
+            while not stop.is_set() and (result := action(client)) is not None:
+                results.append(result)
+
+    with ThreadPoolExecutor(threads) as pool:
+        running = [pool.submit(work) for _ in range(threads)]
+        try:
+            yield results
+        finally:
+            stop.set()
+        for future in running:
+            future.result()

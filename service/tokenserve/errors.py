@@ -94,6 +94,22 @@ class ModelUnavailable(TokenserveError, LookupError):
     code = "model_unavailable"
 
 
+class Unauthorized(TokenserveError):
+    code = "unauthorized"
+
+
+class SlowBody(TokenserveError):
+    code = "slow_body"
+
+
+class Overloaded(TokenserveError):
+    code = "overloaded"
+
+
+class Draining(Overloaded):
+    code = "draining"
+
+
 class LimitExceeded(TokenserveError):
     code = "limit_exceeded"
 

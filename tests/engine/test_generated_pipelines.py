@@ -153,7 +153,8 @@ def pipeline(draw):
         built.decoder = decoders.Sequence(draw(st.lists(decoder, max_size=3)))
     if post_processor := draw(processor):
         built.post_processor = post_processor
-    built.add_tokens(draw(st.lists(added_token, max_size=3, unique_by=lambda token: token.content)))
+    tokens = draw(st.lists(added_token, max_size=3, unique_by=lambda token: token.content))
+    assume(unless_it_panics(built.add_tokens, tokens) is not None)
     return built.to_str()
 
 

@@ -5,10 +5,9 @@ from collections import Counter
 from itertools import pairwise
 
 import pytest
+import tokenserve
 from hypothesis import given
 from hypothesis import strategies as st
-
-import tokenserve
 from tokenserve.engine.kernels.tables import Vocabulary
 from tokenserve.training.kernels.counting import Spelled, WordCounts
 from tokenserve.training.kernels.lattice import Lattice

@@ -5,11 +5,11 @@ import random
 
 import pytest
 import tokenizers
-
 import tokenserve
+from tokenserve.catalog import published
+
 from tests.servers import run, serving
 from tests.texts import FRAGMENTS, PROSE
-from tokenserve.catalog import published
 
 CORPUS = "\n".join(pydoc_data.topics.topics.values())[:150_000] + "".join(FRAGMENTS) + " <0x41> <unk> <s>" * 200
 LOSSLESS = [

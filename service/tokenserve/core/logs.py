@@ -1,10 +1,90 @@
-"""Logs, on standard error."""
+"""Logs, on standard error: JSON, or plain lines on a terminal. No request's text is ever in them."""
 
+import atexit
 import logging
+import os
+import queue
+import sys
+import threading
+from contextlib import suppress
+from datetime import UTC, datetime
 
+import orjson
+
+from tokenserve.core.call import Call
 from tokenserve.core.settings import Settings
+
+MAX_WAITING_LINES = 10_000
+FLUSH_SECONDS = 1
+
+logger = logging.getLogger("tokenserve")
+
+
+class _Json(logging.Formatter):
+    def format(self, record: logging.LogRecord) -> str:
+        time = datetime.fromtimestamp(record.created, UTC).isoformat(timespec="milliseconds")
+        line = {"time": time, "level": record.levelname.lower(), "message": record.getMessage(), "pid": record.process}
+        if record.exc_info:
+            line["exception"] = self.formatException(record.exc_info)
+        fields = line | getattr(record, "fields", {})
+        return orjson.dumps(
+            {k: v.encode(errors="replace").decode() if isinstance(v, str) else v for k, v in fields.items()}
+        ).decode()
+
+
+class _Plain(logging.Formatter):
+    def formatMessage(self, record: logging.LogRecord) -> str:
+        fields = "".join(f" {key}={value}" for key, value in getattr(record, "fields", {}).items() if value)
+        return f"{record.levelname.lower()}: {record.getMessage()}{fields}"
+
+
+class _NeverBlocking(logging.Handler):
+    """Writes from a thread and drops what does not fit, so that a stuck log reader cannot stop the service."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._lines: queue.Queue[str | None] = queue.Queue(MAX_WAITING_LINES)
+        self._writer = threading.Thread(target=self._write, name="logs", daemon=True)
+        self._writer.start()
+        atexit.register(self._finish)
+
+    def emit(self, record: logging.LogRecord) -> None:
+        with suppress(queue.Full):
+            self._lines.put_nowait(self.format(record))
+
+    def _write(self) -> None:
+        while (line := self._lines.get()) is not None:
+            with suppress(OSError):
+                os.write(sys.stderr.fileno(), f"{line}\n".encode(errors="replace"))
+
+    def _finish(self) -> None:
+        with suppress(queue.Full):
+            self._lines.put_nowait(None)
+        self._writer.join(FLUSH_SECONDS)
 
 
 def configure_logging(settings: Settings) -> None:
-    logging.basicConfig(format="%(levelname)s %(message)s", level=logging.WARNING, force=True)
-    logging.getLogger("tokenserve").setLevel(settings.log_level.upper())
+    handler = _NeverBlocking()
+    plain = settings.log_format == "text" or (settings.log_format == "auto" and sys.stderr.isatty())
+    handler.setFormatter(_Plain() if plain else _Json())
+    logging.basicConfig(handlers=[handler], level=logging.WARNING, force=True)
+    logger.setLevel(settings.log_level.upper())
+
+
+def log_call(call: Call, status: int | str, seconds: float) -> None:
+    fields = {
+        "request_id": call.id.decode(),
+        "route": call.route,
+        "model": call.vocabulary,
+        "status": status,
+        "error": call.error,
+        "cache": call.cache,
+        "tokens": call.tokens,
+        "bytes": call.body_bytes,
+        "milliseconds": round(1000 * seconds, 3),
+    }
+    logger.info("request", extra={"fields": fields})
+
+
+def log_crash(call: Call) -> None:
+    logger.exception("a request failed", extra={"fields": {"request_id": call.id.decode(), "route": call.route}})

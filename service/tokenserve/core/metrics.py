@@ -1,6 +1,7 @@
 """Prometheus metrics. Label values come from routes, loaded vocabularies and error codes, never from users."""
 
 import os
+from functools import cache
 from typing import Any
 
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector, generate_latest
@@ -28,6 +29,16 @@ class Metrics:
         )
         for vocabulary in registry.vocabularies:
             loaded.labels(vocabulary.name, vocabulary.tokenizer.algorithm).set(1)
+        summed: dict[str, Any] = common | {"multiprocess_mode": "livesum"}
+        self.requests_in_flight = Gauge("requests_in_flight", "Requests admitted and not yet answered.", **summed)
+        self.bytes_in_flight = Gauge("bytes_in_flight", "Bytes that large requests hold.", **summed)
+        self.refusals = Counter("refusals", "Requests turned away unread.", ("reason",), **common)
+        self.cache_bytes = Gauge("cache_bytes", "Bytes in the in-process tier.", **summed)
+        self.breaker_open = Gauge(
+            "redis_breaker_open", "1 while Redis is out of use.", multiprocess_mode="livemax", **common
+        )
+        self._lookups = cache(Counter("cache_lookups", "Texts looked up.", ("tier", "result"), **common).labels)
+        self._writes = cache(Counter("redis_writes", "Entries offered to Redis.", ("result",), **common).labels)
         ProcessCollector(registry=self._collectors)
 
     def observe(self, call: Call, status: int | str, seconds: float) -> None:
@@ -47,6 +58,13 @@ class Metrics:
         body_bytes.inc(call.body_bytes)
         if call.error:
             self._errors.labels(call.route, call.vocabulary, call.error).inc()
+
+    def cache_lookups(self, tier: str, result: str, count: int) -> None:
+        if count:
+            self._lookups(tier, result).inc(count)
+
+    def cache_writes(self, result: str, count: int) -> None:
+        self._writes(result).inc(count)
 
     def render(self) -> bytes:
         if "PROMETHEUS_MULTIPROC_DIR" not in os.environ:

@@ -1,12 +1,16 @@
 """The operations."""
 
+import asyncio
 from array import array
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from tokenserve.catalog.registry import Model, Registry
 from tokenserve.core import requests
+from tokenserve.core.admission import Admission
+from tokenserve.core.caching import Results
 from tokenserve.core.call import Call
+from tokenserve.core.logs import log_call
 from tokenserve.core.metrics import Metrics
 from tokenserve.core.settings import Settings
 from tokenserve.core.work import INLINE_UP_TO, Workshop
@@ -16,7 +20,15 @@ from tokenserve.engine.kernels import offsets
 from tokenserve.engine.kernels.stage import Budget
 from tokenserve.engine.template import Encoding
 from tokenserve.engine.tokenizer import Sample, Tokenizer
-from tokenserve.errors import BatchTooLarge, InvalidField, LimitExceeded, ReplyTooLarge, TooManyTokens, UnknownId
+from tokenserve.errors import (
+    BatchTooLarge,
+    InvalidField,
+    LimitExceeded,
+    ReplyTooLarge,
+    TextTooLong,
+    TooManyTokens,
+    UnknownId,
+)
 from tokenserve.plaintext import utf8_size
 
 # What work costs, in characters of plain encoding.
@@ -37,8 +49,20 @@ class Service:
         self.registry = registry
         self.metrics = Metrics(registry)
         self.workshop = Workshop(settings.workers)
+        self.admission = Admission(settings, self.metrics)
+        self.draining = asyncio.Event()
+        self._results = Results(settings, self.workshop, self.metrics)
+
+    async def start(self) -> None:
+        await self._results.start()
+
+    def finish(self, call: Call, status: int | str, seconds: float) -> None:
+        self.metrics.observe(call, status, seconds)
+        if call.error or self.settings.access_log:
+            log_call(call, status, seconds)
 
     async def close(self) -> None:
+        await self._results.close()
         self.workshop.close()
 
     def model(self, call: Call, name: str | None) -> Model:
@@ -50,12 +74,11 @@ class Service:
         tokenizer, budget = model.vocabulary.tokenizer, self._budget(self.settings.max_tokens)
         add, parse = options.add_special_tokens, options.parse_special_tokens
 
-        def job() -> list[int]:
-            return [
-                tokenizer.count(t, add_special_tokens=add, parse_special_tokens=parse, budget=budget) for t in texts
-            ]
+        def count_one(index: int) -> int:
+            return tokenizer.count(texts[index], add_special_tokens=add, parse_special_tokens=parse, budget=budget)
 
-        counts = await self.workshop.run(self._effort(tokenizer, texts, "texts"), job)
+        effort = self._effort(tokenizer, texts, "texts")
+        counts = await self._results.of(call, model.vocabulary, "count", (add, parse), texts, None, effort, count_one)
         call.tokens += sum(counts)
         return counts
 
@@ -72,31 +95,43 @@ class Service:
             raise InvalidField("text_pairs needs one text for each of texts, and no text_pair", param="text_pairs")
         if options.text_pair is not None:
             pairs = [options.text_pair] * len(texts)
+        if pairs and sum(map(len, pairs)) > self.settings.max_text_bytes:
+            raise TextTooLong(limit=self.settings.max_text_bytes)
         detailed = options.pieces or options.offsets is not None
         limit = self.settings.max_detailed_tokens if detailed else self.settings.max_tokens
-        returned = self._budget(limit)
+        add, parse = options.add_special_tokens, options.parse_special_tokens
         # Tokens that max_tokens cuts off are made, but not returned.
-        made = self._budget(limit if options.max_tokens is None else self.settings.max_tokens)
+        made, kept = (
+            self._budget(limit if options.max_tokens is None else self.settings.max_tokens),
+            self._budget(limit),
+        )
 
-        def encode_one(index: int) -> Encoded:
+        def encode_one(index: int) -> Encoding:
             encoding = tokenizer.tokenize(
                 texts[index],
                 None if pairs is None else pairs[index],
-                add_special_tokens=options.add_special_tokens,
-                parse_special_tokens=options.parse_special_tokens,
+                add_special_tokens=add,
+                parse_special_tokens=parse,
                 offsets=options.offsets,
                 max_tokens=options.max_tokens,
                 sample=sample if sample is None or sample.seed is None else replace(sample, seed=sample.seed + index),
                 budget=made,
             )
-            returned.spend(len(encoding.ids))
-            return Encoded(encoding, tokenizer.pieces(encoding.ids) if options.pieces else None)
+            kept.spend(len(encoding.ids))
+            return encoding
 
         effort = self._effort(tokenizer, texts, "texts") + sum(map(len, pairs or ()))
-        effort *= SLOW_FACTOR if sample else DETAIL_FACTOR if detailed else 1
-        results = await self.workshop.run(effort, lambda: list(map(encode_one, range(len(texts)))))
-        call.tokens += sum(len(result.encoding.ids) for result in results)
-        return results
+        effort *= SLOW_FACTOR if sample else DETAIL_FACTOR if options.offsets else 1
+        key = None if sample else (add, parse, options.offsets, options.max_tokens)
+        encodings = await self._results.of(call, model.vocabulary, "encode", key, texts, pairs, effort, encode_one)
+        if (total := sum(len(encoding.ids) for encoding in encodings)) > limit:
+            raise TooManyTokens(limit=limit)
+        call.tokens += total
+        if not options.pieces:
+            return [Encoded(encoding) for encoding in encodings]
+        return await self.workshop.run(
+            SLOW_FACTOR * total, lambda: [Encoded(e, tokenizer.pieces(e.ids)) for e in encodings]
+        )
 
     async def decode(
         self, call: Call, model: Model, sequences: Sequence[Sequence[int]], skip_special_tokens: bool, param: str

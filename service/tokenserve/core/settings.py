@@ -5,7 +5,7 @@ import tomllib
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from pydantic import BeforeValidator, Field, ValidationError
+from pydantic import BeforeValidator, Field, ValidationError, model_validator
 from pydantic_settings import BaseSettings, EnvSettingsSource, NoDecode, SettingsConfigDict
 
 from tokenserve.catalog.registry import VocabularySpec
@@ -14,15 +14,20 @@ from tokenserve.errors import InvalidSettings, UnreadableText
 from tokenserve.plaintext import decode_text
 
 KIB, MIB = 1 << 10, 1 << 20
-PATH_KEYS = ("uds",)
+PATH_KEYS = ("uds", "tls_cert", "tls_key")
+REDIS_SCHEMES = ("redis://", "rediss://", "unix://")
 
 
 def _listed(value: Any) -> Any:
     return [item.strip() for item in value.split(",") if item.strip()] if isinstance(value, str) else value
 
 
+def _in(group: str, default: Any, description: str, **bounds: Any) -> Any:
+    return Field(default, description=description, json_schema_extra={"group": group}, **bounds)
+
+
 def _limit(default: float, description: str) -> Any:
-    return Field(default, gt=0, le=1 << 40, description=description, json_schema_extra={"group": "Limits"})
+    return _in("Limits", default, description, gt=0, le=1 << 40)
 
 
 class Settings(BaseSettings):
@@ -39,6 +44,30 @@ class Settings(BaseSettings):
     uds: Path | None = Field(None, description="Listen on this Unix socket instead.")
     workers: int = Field(1, ge=1, le=1024, description="Worker processes.")
     log_level: Literal["debug", "info", "warning", "error"] = Field("info", description="The least level logged.")
+    log_format: Literal["auto", "json", "text"] = Field("auto", description="auto is text on a terminal, else JSON.")
+    access_log: bool = Field(False, description="Log every request, not only those that fail.")
+    # Not a flag, since any user of the machine can read a process's flags.
+    api_keys: Annotated[list[Annotated[str, Field(min_length=1)]], NoDecode, BeforeValidator(_listed)] = Field(
+        [], exclude=True, repr=False
+    )
+    tls_cert: Path | None = Field(None, description="Serve TLS with this PEM certificate chain.")
+    tls_key: Path | None = Field(None, description="The certificate's private key, if it is in a file of its own.")
+
+    cache_policy: Literal["auto", "always", "off"] = _in("Cache", "auto", "auto asks Redis only where that pays.")
+    cache_bytes: int = _in("Cache", 64 * MIB, "The in-process tier of each worker.", ge=0)
+    cache_ttl: int = _in("Cache", 3600, "Seconds until an entry expires.", gt=0, le=1 << 31)
+    redis_url: str | None = _in("Cache", None, "redis://, rediss:// (TLS) or unix://, with any password.", repr=False)
+    redis_cluster: bool = _in("Cache", False, "For a Redis Cluster whose user may not run INFO; others are detected.")
+    redis_timeout: float = _in("Cache", 0.05, "Seconds that a request waits for Redis.", gt=0, le=2)
+    redis_min_chars: int | None = _in("Cache", None, "Replaces the break-even that auto goes by.", gt=0)
+
+    max_bytes_in_flight: int = _limit(128 * MIB, "Bodies that a worker holds at once; more get 503.")
+    max_requests_in_flight: int = _limit(2048, "Requests that a worker holds at once; more get 503.")
+    header_timeout: float = _limit(10, "Seconds for a request's headers to arrive.")
+    body_timeout: float = _limit(30, "Seconds for a body to arrive, and for a large reply to be read.")
+    keep_alive: int = _limit(620, "Seconds that an idle connection stays open. Keep it above the load balancer's.")
+    drain_seconds: int = _in("Limits", 3, "After SIGTERM, how long to go on accepting while /health fails.", ge=0)
+    shutdown_timeout: int = _limit(25, "After that, how long to wait for requests in flight.")
 
     max_body_bytes: int = _limit(32 * MIB, "A request body, after decompression.")
     max_batch_items: int = _limit(4096, "Texts or sequences in a batch.")
@@ -50,6 +79,14 @@ class Settings(BaseSettings):
     max_reply_text_bytes: int = _limit(64 * MIB, "Text returned.")
     max_explain_bytes: int = _limit(4 * KIB, "Text to explain.")
     max_nbest: int = _limit(64, "Splits to rank, in explain and in sampling.")
+
+    @model_validator(mode="after")
+    def _check_together(self) -> "Settings":
+        if self.redis_url and not self.redis_url.startswith(REDIS_SCHEMES):
+            raise InvalidSettings(f"redis_url must start with one of {', '.join(REDIS_SCHEMES)}")
+        if self.tls_key and not self.tls_cert:
+            raise InvalidSettings("tls_key needs tls_cert")
+        return self
 
 
 def read_settings(flags: dict[str, Any], config: Path | None) -> Settings:

@@ -13,13 +13,14 @@ from tokenserve.errors import TokenserveError, excerpt
 from tokenserve.http import native, status
 from tokenserve.http.exchange import Exchange
 from tokenserve.http.gateway import Gateway
-from tokenserve.http.problems import MethodNotAllowed, NotFound, native_error
+from tokenserve.http.problems import MethodNotAllowed, NotFound, headers_for, native_error
 from tokenserve.version import VERSION
 
 
 def create_app(service: Service) -> ASGIApp:
     @asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[None]:
+        await service.start()
         yield
         await service.close()
 
@@ -45,4 +46,5 @@ async def _error_reply(request: Request, error: Exception) -> JSONResponse:
     exchange: Exchange = request.scope["exchange"]
     exchange.call.error = error.code
     status_code, body = native_error(error)
+    headers = {**(headers or {}), **{name.decode(): value.decode() for name, value in headers_for(error)}}
     return JSONResponse(body, status_code, headers)

@@ -1,20 +1,23 @@
 """One HTTP request and its reply, in plain ASGI."""
 
-from typing import Annotated, Any
+import asyncio
+from typing import Annotated
 
 import orjson
 from fastapi import Depends, Request
 from starlette.types import Receive, Scope, Send
 
 from tokenserve.catalog.registry import Model
-from tokenserve.core.call import Call
+from tokenserve.core.admission import Ticket
+from tokenserve.core.call import Call, request_id
 from tokenserve.core.service import Service
 from tokenserve.core.work import LARGE_FROM
-from tokenserve.errors import BodyTooLarge, TokenserveError
+from tokenserve.errors import BodyTooLarge, SlowBody, TokenserveError
 from tokenserve.http import bodies
-from tokenserve.http.problems import ErrorShape, native_error
+from tokenserve.http.problems import ErrorShape, headers_for, native_error
 
 JSON_TYPE = (b"content-type", b"application/json")
+REPLY_BLOCK = 1 << 20
 
 
 class ClientLeft(TokenserveError):
@@ -22,56 +25,70 @@ class ClientLeft(TokenserveError):
 
 
 class Exchange:
-    __slots__ = ("call", "error_shape", "headers", "receive", "reply_headers", "scope", "send", "service", "status")
+    __slots__ = ("call", "error_shape", "headers", "receive", "scope", "send", "service", "status")
 
     def __init__(self, service: Service, scope: Scope, receive: Receive, send: Send) -> None:
         self.service, self.scope, self.receive, self.send = service, scope, receive, send
-        self.call = Call("other")
         self.headers: dict[bytes, bytes] = dict(scope["headers"])
-        self.reply_headers: list[tuple[bytes, bytes]] = []
+        self.call = Call("other", request_id(self.headers.get(b"x-request-id")))
         self.error_shape: ErrorShape = native_error
         self.status = 0
 
     def model(self, name: str | None) -> Model:
         return self.service.model(self.call, name)
 
-    async def body(self) -> bytes:
-        self._expect(int(self.headers.get(b"content-length", 0)))
+    async def body(self, ticket: Ticket) -> bytes:
+        self._expect(ticket, int(self.headers.get(b"content-length", 0)))
         blocks, size, more = [], 0, True
-        while more:
-            message = await self.receive()
-            if message["type"] != "http.request":
-                raise ClientLeft("the client closed the connection")
-            blocks.append(message["body"])
-            self._expect(size := size + len(blocks[-1]))
-            more = message["more_body"]
+        try:
+            async with asyncio.timeout(self.service.settings.body_timeout):
+                while more:
+                    message = await self.receive()
+                    if message["type"] != "http.request":
+                        raise ClientLeft("the client closed the connection")
+                    blocks.append(message["body"])
+                    self._expect(ticket, size := size + len(blocks[-1]))
+                    more = message["more_body"]
+        except TimeoutError:
+            raise SlowBody(f"the body took over {self.service.settings.body_timeout:g} seconds to arrive") from None
         body = b"".join(blocks)
         if bodies.is_gzip(body, self.headers.get(b"content-encoding", b"")):
-            body = await self._inflated(body)
+            body = await self._inflated(ticket, body)
         self.call.body_bytes = len(body)
         return body
 
-    async def _inflated(self, body: bytes) -> bytes:
+    async def _inflated(self, ticket: Ticket, body: bytes) -> bytes:
         gunzip, blocks, size = bodies.Gunzip(body), [], 0
         while not gunzip.done:
             blocks.append(await self.service.workshop.run(len(body) + size, lambda: gunzip.step(LARGE_FROM)))
-            self._expect(size := size + len(blocks[-1]))
+            self._expect(ticket, size := size + len(blocks[-1]))
         return b"".join(blocks)
 
-    def _expect(self, size: int) -> None:
+    def _expect(self, ticket: Ticket, size: int) -> None:
         if size > (limit := self.service.settings.max_body_bytes):
             raise BodyTooLarge(limit=limit)
+        ticket.hold(size)
 
-    async def reply(self, status: int, value: Any) -> None:
-        body = orjson.dumps(value)
-        headers = [JSON_TYPE, (b"content-length", b"%d" % len(body)), *self.reply_headers]
+    async def reply(self, status: int, body: bytes, *headers: tuple[bytes, bytes]) -> None:
         self.status = status
-        await self.send({"type": "http.response.start", "status": status, "headers": headers})
-        await self.send({"type": "http.response.body", "body": body})
+        fixed = [JSON_TYPE, (b"content-length", b"%d" % len(body)), (b"x-request-id", self.call.id)]
+        await self.send({"type": "http.response.start", "status": status, "headers": [*fixed, *headers]})
+        if len(body) <= REPLY_BLOCK:
+            return await self.send({"type": "http.response.body", "body": body})
+        # In blocks, so that a slow reader holds its share of admission, and loses it at the deadline.
+        try:
+            async with asyncio.timeout(self.service.settings.body_timeout):
+                for start in range(0, len(body), REPLY_BLOCK):
+                    block, more = body[start : start + REPLY_BLOCK], start + REPLY_BLOCK < len(body)
+                    await self.send({"type": "http.response.body", "body": block, "more_body": more})
+        except TimeoutError:
+            raise ClientLeft("the client did not read the reply") from None
+        return None
 
     async def fail(self, error: TokenserveError) -> None:
         self.call.error = error.code
-        await self.reply(*self.error_shape(error))
+        status, value = self.error_shape(error)
+        await self.reply(status, orjson.dumps(value), *headers_for(error))
 
 
 async def _current(request: Request) -> Exchange:

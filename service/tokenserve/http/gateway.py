@@ -1,20 +1,21 @@
 """The outermost layer: every request passes here once, and leaves with one reply and one observation."""
 
-import logging
 from collections.abc import Iterable
 from time import perf_counter
 
 from starlette.routing import BaseRoute
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from tokenserve.core.admission import Ticket
+from tokenserve.core.logs import log_crash
 from tokenserve.core.service import Service
 from tokenserve.errors import TokenserveError
 from tokenserve.http.exchange import ClientLeft, Exchange
 from tokenserve.http.routing import BodyRoute
 
 CLIENT_LEFT_STATUS = 499
-
-logger = logging.getLogger("tokenserve")
+# Probes, and pages that a browser must load before it can be given a key.
+OPEN_PATHS = frozenset({"/health", "/livez", "/docs", "/openapi.json"})
 
 
 class Gateway:
@@ -27,33 +28,39 @@ class Gateway:
             return await self._app(scope, receive, send)
         started, exchange = perf_counter(), Exchange(self._service, scope, receive, send)
         try:
-            await self._dispatch(exchange)
+            route = self._posts.get(scope["path"]) if scope["method"] == "POST" else None
+            if route:
+                exchange.call.route, exchange.error_shape = route.path, type(route).error_shape
+            admission = self._service.admission
+            if admission.needs_key and scope["path"] not in OPEN_PATHS:
+                admission.check_key(exchange.headers.get)
+            if route:
+                with Ticket(admission) as ticket:
+                    await route.serve(exchange, ticket)
+            else:
+                await self._through_fastapi(exchange)
         except ClientLeft as error:
             exchange.status, exchange.call.error = CLIENT_LEFT_STATUS, error.code
         except TokenserveError as error:
             await exchange.fail(error)
         except Exception:
-            logger.exception("a request to %s failed", exchange.call.route)
+            log_crash(exchange.call)
             if not exchange.status:
-                await exchange.fail(TokenserveError("the server failed; its log has the cause"))
+                await exchange.fail(TokenserveError("the server failed; its log has the cause, by X-Request-Id"))
         finally:
-            self._service.metrics.observe(exchange.call, exchange.status, perf_counter() - started)
+            self._service.finish(exchange.call, exchange.status, perf_counter() - started)
         return None
 
-    async def _dispatch(self, exchange: Exchange) -> None:
-        scope = exchange.scope
-        if scope["method"] == "POST" and (route := self._posts.get(scope["path"])):
-            exchange.call.route, exchange.error_shape = route.path, type(route).error_shape
-            return await route.serve(exchange)
-
+    async def _through_fastapi(self, exchange: Exchange) -> None:
         async def send(message: Message) -> None:
             if message["type"] == "http.response.start":
                 exchange.status = message["status"]
-                message["headers"] = [*message["headers"], *exchange.reply_headers]
+                message["headers"] = [*message["headers"], (b"x-request-id", exchange.call.id)]
             await exchange.send(message)
 
+        scope = exchange.scope
         scope["exchange"] = exchange
         try:
-            return await self._app(scope, exchange.receive, send)
+            await self._app(scope, exchange.receive, send)
         finally:
             exchange.call.route = getattr(scope.get("route"), "path_format", "other")

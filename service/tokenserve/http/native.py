@@ -3,15 +3,13 @@
 from typing import Any
 
 from fastapi import APIRouter
-from orjson import Fragment
 
 from tokenserve.catalog.registry import Model
 from tokenserve.core import requests
 from tokenserve.core.service import Encoded
-from tokenserve.engine.kernels.json import write_array
 from tokenserve.http import replies
 from tokenserve.http.exchange import CurrentExchange
-from tokenserve.http.routing import BodyRoute
+from tokenserve.http.routing import BodyRoute, Pairs
 
 router = APIRouter(route_class=BodyRoute, responses=replies.ERRORS, tags=["Tokens"])
 
@@ -22,13 +20,13 @@ def from_model(model: Model, **fields: Any) -> dict[str, Any]:
 
 def tokens(result: Encoded) -> dict[str, Any]:
     encoding = result.encoding
-    fields: dict[str, Any] = {"ids": Fragment(write_array(encoding.ids)), "count": len(encoding.ids)}
+    fields: dict[str, Any] = {"ids": encoding.ids, "count": len(encoding.ids)}
     if result.pieces is not None:
         fields["pieces"] = result.pieces
     if encoding.spans is not None:
-        fields["offsets"] = Fragment(write_array(encoding.spans, in_pairs=True))
+        fields["offsets"] = Pairs(encoding.spans)
     if encoding.type_ids is not None:
-        fields["type_ids"] = Fragment(write_array(encoding.type_ids))
+        fields["type_ids"] = encoding.type_ids
     return fields
 
 

@@ -20,13 +20,17 @@ class MethodNotAllowed(TokenserveError):
 
 STATUSES: dict[type[TokenserveError], int] = {
     errors.UnreadableBody: 400,
+    errors.Unauthorized: 401,
     errors.UnknownModel: 404,
     errors.ModelUnavailable: 404,
     NotFound: 404,
     MethodNotAllowed: 405,
+    errors.SlowBody: 408,
     errors.LimitExceeded: 413,
     errors.InvalidField: 422,
+    errors.Overloaded: 503,
 }
+HEADERS = {401: (b"www-authenticate", b"Bearer"), 408: (b"connection", b"close"), 503: (b"retry-after", b"1")}
 
 # An error's status and body in one dialect.
 ErrorShape = Callable[[TokenserveError], tuple[int, Any]]
@@ -34,6 +38,10 @@ ErrorShape = Callable[[TokenserveError], tuple[int, Any]]
 
 def status_of(error: TokenserveError) -> int:
     return next((STATUSES[kind] for kind in type(error).__mro__ if kind in STATUSES), 500)
+
+
+def headers_for(error: TokenserveError) -> list[tuple[bytes, bytes]]:
+    return [header] if (header := HEADERS.get(status_of(error))) else []
 
 
 def native_error(error: TokenserveError) -> tuple[int, Any]:

@@ -1,8 +1,8 @@
 """The native replies' schemas. They document; the routes write the JSON themselves."""
 
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 from tokenserve.engine.cutting import Chunk
 from tokenserve.engine.explaining import ExplainedWord
@@ -23,9 +23,12 @@ ERRORS: dict[int | str, dict[str, Any]] = {
     status: {"model": ErrorReply, "description": description}
     for status, description in {
         400: "The body cannot be read.",
+        401: "The API key is missing or wrong.",
         404: "The model is unknown, or is not loaded.",
+        408: "The body was too slow to arrive.",
         413: "The request is over a limit.",
         422: "A field or an id is wrong.",
+        503: "The server is overloaded or is stopping; Retry-After says when to try again.",
     }.items()
 }
 
@@ -39,7 +42,7 @@ class Tokens(BaseModel):
     ids: list[int]
     count: int
     pieces: list[str] | None = None
-    offsets: list[tuple[int, int]] | None = None
+    offsets: list[Annotated[list[int], Field(min_length=2, max_length=2)]] | None = None
     type_ids: list[int] | None = None
 
 

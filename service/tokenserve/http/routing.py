@@ -4,15 +4,36 @@ FastAPI reads the endpoint's signature for the OpenAPI document. Requests skip i
 more than tokenizing a prompt, and would refuse what `curl -d` sends.
 """
 
+from array import array
 from collections.abc import Callable
 from typing import Any, ClassVar, get_type_hints
 
+import orjson
 from fastapi.routing import APIRoute
 from pydantic import BaseModel, ValidationError
 
+from tokenserve.core.admission import Ticket
+from tokenserve.engine.kernels.json import write_array
 from tokenserve.http import bodies
 from tokenserve.http.exchange import Exchange
 from tokenserve.http.problems import ErrorShape, invalid_field, native_error
+
+# Than tokenizing a character: for a byte of the body, and for a token of the reply.
+PARSING_IS_FASTER, WRITING_IS_FASTER = 16, 4
+
+
+class Pairs:
+    """A flat array that a reply shows as pairs."""
+
+    def __init__(self, numbers: "array[int]") -> None:
+        self.numbers = numbers
+
+
+def _as_json(value: "array[int] | Pairs") -> orjson.Fragment:
+    """Ids go from their array to JSON without becoming Python integers."""
+    return orjson.Fragment(
+        write_array(value.numbers, in_pairs=True) if isinstance(value, Pairs) else write_array(value)
+    )
 
 
 class BodyRoute(APIRoute):
@@ -26,11 +47,16 @@ class BodyRoute(APIRoute):
         if "text" in self.schema.model_fields and type(self) is BodyRoute:
             self.openapi_extra = {"requestBody": {"content": {"text/plain": {"schema": {"type": "string"}}}}}
 
-    async def serve(self, exchange: Exchange) -> None:
-        data = await exchange.body()
-        body = await exchange.service.workshop.run(len(data) // 16, lambda: self.parse(data, exchange))
+    async def serve(self, exchange: Exchange, ticket: Ticket) -> None:
+        run, call = exchange.service.workshop.run, exchange.call
+        data = await exchange.body(ticket)
+        body = await run(len(data) // PARSING_IS_FASTER, lambda: self.parse(data, exchange))
         data = b""
-        await exchange.reply(200, await self.endpoint(body, exchange))
+        value = await self.endpoint(body, exchange)
+        del body
+        reply = await run(call.tokens // WRITING_IS_FASTER, lambda: orjson.dumps(value, default=_as_json))
+        value = None
+        await exchange.reply(200, reply, (b"x-cache", call.cache.encode()))
 
     def parse(self, data: bytes, exchange: Exchange) -> BaseModel:
         content_type, query = exchange.headers.get(b"content-type", b""), exchange.scope["query_string"]

@@ -1,15 +1,20 @@
 """Runs the app on uvicorn, in this process or in several workers."""
 
+import asyncio
 import gc
 import logging
 import os
+import signal
 import socket
+import ssl
 import sys
 import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from functools import partial
 from pathlib import Path
+from types import FrameType
+from typing import TYPE_CHECKING, Any
 
 import uvicorn
 from starlette.types import ASGIApp
@@ -19,6 +24,10 @@ from tokenserve.catalog.registry import Registry
 from tokenserve.core.logs import configure_logging
 from tokenserve.core.settings import Settings
 from tokenserve.errors import InvalidSettings, TokenserveError
+from tokenserve.http.connections import BoundedProtocol
+
+if TYPE_CHECKING:
+    from tokenserve.core.service import Service
 
 STARTUP_FAILURE = 3  # On this exit status, uvicorn's supervisor stops instead of trying again.
 # Loading a large vocabulary can hold the GIL for longer than the default five seconds.
@@ -27,13 +36,32 @@ WORKER_SILENCE_SECONDS = 60
 logger = logging.getLogger("tokenserve")
 
 
+class Supervisor(Multiprocess):
+    def keep_subprocess_alive(self) -> None:
+        from prometheus_client.multiprocess import mark_process_dead
+
+        before = {process.pid for process in self.processes}
+        super().keep_subprocess_alive()
+        for pid in before - {process.pid for process in self.processes}:
+            mark_process_dead(pid)  # type: ignore[no-untyped-call]
+
+    def terminate_all(self) -> None:
+        # While this copy of the listener is open, the kernel accepts connections that no worker will serve.
+        for listener in self.sockets:
+            listener.close()
+        super().terminate_all()
+
+
 def serve(settings: Settings) -> None:
     configure_logging(settings)
+    _check_certificate(settings)
+    # uvicorn raises the signal again once it has drained. This makes that a clean exit.
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
     with _listener(settings) as listener:
         registry = Registry.load(settings.vocabulary, settings.default_model, settings.offline)
         names = ", ".join(vocabulary.name for vocabulary in registry.vocabularies)
         listener.listen(2048)
-        logger.info("serving %s at %s", names, _address(listener))
+        logger.info("serving %s at %s", names, _address(listener, settings))
         if settings.workers == 1:
             uvicorn.Server(_config(settings, partial(_app, settings, registry))).run([listener])
             return
@@ -42,7 +70,7 @@ def serve(settings: Settings) -> None:
         gc.collect()
         with tempfile.TemporaryDirectory(prefix="tokenserve-metrics-") as folder:
             os.environ["PROMETHEUS_MULTIPROC_DIR"] = folder
-            supervisor = Multiprocess(_config(settings, partial(_worker_app, settings)), [listener])
+            supervisor = Supervisor(_config(settings, partial(_worker_app, settings)), [listener])
             supervisor.run()
         if any(process.exitcode == STARTUP_FAILURE for process in supervisor.processes):
             raise TokenserveError("a worker could not start")
@@ -54,7 +82,7 @@ def _config(settings: Settings, factory: Callable[[], ASGIApp]) -> uvicorn.Confi
         factory=True,
         workers=settings.workers,
         loop="uvloop",
-        http="httptools",
+        http=partial(BoundedProtocol, header_timeout=settings.header_timeout),  # type: ignore[arg-type]
         ws="none",
         lifespan="on",
         log_config=None,
@@ -62,6 +90,10 @@ def _config(settings: Settings, factory: Callable[[], ASGIApp]) -> uvicorn.Confi
         access_log=False,
         proxy_headers=False,
         server_header=False,
+        ssl_certfile=settings.tls_cert,
+        ssl_keyfile=settings.tls_key,
+        timeout_keep_alive=settings.keep_alive,
+        timeout_graceful_shutdown=settings.shutdown_timeout,
         timeout_worker_healthcheck=WORKER_SILENCE_SECONDS,
     )
 
@@ -70,10 +102,33 @@ def _app(settings: Settings, registry: Registry) -> ASGIApp:
     from tokenserve.core.service import Service
     from tokenserve.http.app import create_app
 
-    app = create_app(Service(settings, registry))
+    service = Service(settings, registry)
+    _drain_on_sigterm(service)
+    app = create_app(service)
     # What exists now lasts as long as the process, so the collector need never walk it.
     gc.freeze()
     return app
+
+
+def _drain_on_sigterm(service: "Service") -> None:
+    """SIGTERM drains; Ctrl-C stops at once. By now uvicorn's handler, a method of its server, is in place."""
+    stop: Any = signal.getsignal(signal.SIGTERM)
+    loop = asyncio.get_running_loop()
+
+    def drain(number: int, frame: FrameType | None) -> None:
+        stop.__self__.config.timeout_lame_duck = service.settings.drain_seconds
+        loop.call_soon_threadsafe(service.draining.set)
+        stop(number, frame)
+
+    signal.signal(signal.SIGTERM, drain)
+
+
+def _check_certificate(settings: Settings) -> None:
+    try:
+        if settings.tls_cert:
+            ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER).load_cert_chain(settings.tls_cert, settings.tls_key, password="")
+    except OSError as error:
+        raise InvalidSettings(f"the certificate {settings.tls_cert} or its key cannot be used: {error}") from None
 
 
 def _worker_app(settings: Settings) -> ASGIApp:
@@ -125,8 +180,9 @@ def _bind_unix(path: str) -> socket.socket:
     return listener
 
 
-def _address(listener: socket.socket) -> str:
+def _address(listener: socket.socket, settings: Settings) -> str:
     if listener.family == socket.AF_UNIX:
         return f"unix:{listener.getsockname()}"
     host, port = listener.getsockname()[:2]
-    return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
+    scheme = "https" if settings.tls_cert else "http"
+    return f"{scheme}://[{host}]:{port}" if ":" in host else f"{scheme}://{host}:{port}"

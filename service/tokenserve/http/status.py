@@ -7,6 +7,7 @@ from prometheus_client.exposition import CONTENT_TYPE_PLAIN_0_0_4
 
 from tokenserve.catalog.registry import Model
 from tokenserve.core.work import INLINE_UP_TO
+from tokenserve.errors import Draining
 from tokenserve.http import replies
 from tokenserve.http.exchange import CurrentExchange
 
@@ -51,9 +52,11 @@ async def get_model(name: str, exchange: CurrentExchange) -> Any:
 
 
 @router.head("/health", include_in_schema=False)
-@router.get("/health", response_model=replies.Health)
+@router.get("/health", response_model=replies.Health, responses={503: replies.ERRORS[503]})
 async def health(exchange: CurrentExchange) -> Any:
-    """Ready for traffic."""
+    """Ready for traffic. It ignores Redis and load, and fails while the server drains."""
+    if exchange.service.draining.is_set():
+        raise Draining("the server is stopping")
     return {"status": "ok"}
 
 

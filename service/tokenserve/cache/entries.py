@@ -1,0 +1,79 @@
+"""What is cached, under which key, and how it is written for Redis."""
+
+import hashlib
+import struct
+import zlib
+from array import array
+from functools import cache
+from pathlib import Path
+
+from tokenserve.engine.template import Encoding
+
+Value = int | Encoding
+
+FORMAT = b"tokenserve:1:"
+HASHED_CHARS = 1 << 20
+SOURCE_SUFFIXES = (".py", ".pyx", ".pxd", ".h", ".json")
+CHECKSUM = struct.Struct("<I")
+COUNT = struct.Struct("<Q")
+HEADER = struct.Struct("<I??xxxxxx")  # Tokens, and whether spans and type ids follow the ids.
+
+
+@cache
+def engine_version() -> bytes:
+    """A digest of all the code that decides an id, so that no change to it can meet an old entry."""
+    package, digest = Path(__file__).parent.parent, hashlib.sha256()
+    for path in sorted([*(package / "engine").rglob("*"), *(package / "formats").rglob("*")]):
+        if path.suffix in SOURCE_SUFFIXES:
+            digest.update(path.read_bytes())
+    return digest.digest()
+
+
+def key_prefix(fingerprint: str, operation: str, options: tuple[object, ...]) -> bytes:
+    return b"%b%b\n" % (engine_version(), repr((fingerprint, operation, options)).encode())
+
+
+def key_for(prefix: bytes, text: str, pair: str | None) -> bytes:
+    digest = hashlib.sha256(b"%b%d %d\n" % (prefix, len(text), -1 if pair is None else len(pair)))
+    for part in (text, pair or ""):
+        # In slices, since encoding holds the GIL and hashing does not.
+        for start in range(0, len(part), HASHED_CHARS):
+            digest.update(part[start : start + HASHED_CHARS].encode(errors="surrogatepass"))
+    return FORMAT + digest.hexdigest().encode()
+
+
+def size_of(value: Value) -> int:
+    if isinstance(value, int):
+        return COUNT.size
+    return HEADER.size + 4 * (len(value.ids) + len(value.spans or ()) + len(value.type_ids or ()))
+
+
+def pack(key: bytes, value: Value) -> bytes:
+    """The checksum covers the key, so a sound entry under the wrong key is damage too."""
+    if isinstance(value, int):
+        payload = COUNT.pack(value)
+    else:
+        header = HEADER.pack(len(value.ids), value.spans is not None, value.type_ids is not None)
+        payload = b"".join([header, value.ids, value.spans or b"", value.type_ids or b""])
+    return CHECKSUM.pack(zlib.crc32(payload, zlib.crc32(key))) + payload
+
+
+def unpack(key: bytes, entry: bytes) -> Value | None:
+    """None if the entry is damaged."""
+    payload = memoryview(entry)[CHECKSUM.size :]
+    if entry[: CHECKSUM.size] != CHECKSUM.pack(zlib.crc32(payload, zlib.crc32(key))):
+        return None
+    if len(payload) < HEADER.size:
+        return COUNT.unpack(payload)[0] if len(payload) == COUNT.size else None
+    tokens, has_spans, has_type_ids = HEADER.unpack_from(payload)
+    if len(payload) != HEADER.size + 4 * tokens * (1 + 2 * has_spans + has_type_ids):
+        return None
+
+    def numbers(start: int, count: int) -> "array[int]":
+        found = array("I")
+        found.frombytes(payload[HEADER.size + 4 * start :][: 4 * count])
+        return found
+
+    spans = numbers(tokens, 2 * tokens) if has_spans else None
+    type_ids = numbers(tokens * (1 + 2 * has_spans), tokens) if has_type_ids else None
+    return Encoding(numbers(0, tokens), spans, type_ids)

@@ -1,0 +1,178 @@
+"""The cache as clients see it, with real Redis servers."""
+
+import itertools
+import json
+import random
+import signal
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
+
+import pytest
+import tokenizers
+from tokenserve.catalog import published
+
+from tests.servers import RedisServer, certificate, free_port, repeating, serving, wait_for
+from tests.texts import PROSE
+
+FILE = published.bundled()["tiny-wordpiece"]
+REFERENCE = tokenizers.Tokenizer.from_file(str(FILE))
+LARGE = PROSE * 1000
+PATIENT = ("--redis-timeout", "2")
+
+
+def replica(url, *options, source=FILE):
+    return serving("-v", f"m={source}", "--redis-url", url, *options)
+
+
+def ids_of(text):
+    return REFERENCE.encode(text, add_special_tokens=False).ids
+
+
+def asked(server, route="/v1/encode", **fields):
+    reply = server.post(route, **fields)
+    assert reply.status_code == 200, reply.text
+    return reply.headers["x-cache"], reply.json()
+
+
+def written(server, count):
+    wait_for(lambda: server.metric("redis_writes_total", result="stored") >= count)
+
+
+@pytest.mark.parametrize(("policy", "small_from"), [("always", "redis"), ("auto", "miss")])
+def test_a_second_replica_gets_a_hit(policy, small_from):
+    options = ("--cache-policy", policy, *PATIENT)
+    with RedisServer() as redis, replica(redis.url, *options) as first, replica(redis.url, *options) as second:
+        assert [asked(first, text=text)[0] for text in ("small", "small", LARGE)] == ["miss", "local", "miss"]
+        written(first, 1 + (policy == "always"))
+        source, reply = asked(second, text=LARGE)
+        assert (source, reply["ids"]) == ("redis", ids_of(LARGE))
+        assert [asked(second, text=text)[0] for text in (LARGE, "small")] == ["local", small_from]
+
+
+def test_through_a_cluster():
+    with ExitStack() as stack:
+        nodes = [
+            stack.enter_context(RedisServer("--cluster-enabled", "yes", "--cluster-port", free_port())) for _ in "123"
+        ]
+        for index, node in enumerate(nodes):
+            node.client.execute_command("CLUSTER", "ADDSLOTSRANGE", index * 5462, min(index * 5462 + 5461, 16383))
+            node.client.execute_command("CLUSTER", "MEET", "127.0.0.1", nodes[0].port, nodes[0]._command[-1])
+        wait_for(lambda: all(b"cluster_state:ok" in node.client.execute_command("CLUSTER", "INFO") for node in nodes))
+        first, second = (stack.enter_context(replica(n.url, "--cache-policy=always", *PATIENT)) for n in nodes[:2])
+        texts = [f"text {number}" for number in range(60)]
+        asked(first, "/v1/encode/batch", texts=texts)
+        written(first, 60)
+        source, reply = asked(second, "/v1/encode/batch", texts=texts)
+        assert (source, [result["ids"] for result in reply["results"]]) == ("redis", list(map(ids_of, texts)))
+        assert all(node.client.dbsize() for node in nodes)
+
+
+def test_tls_and_a_password(tmp_path):
+    (cert, key), port = certificate(tmp_path), free_port()
+    tls = ["--tls-port", port, "--tls-cert-file", cert, "--tls-key-file", key, "--tls-auth-clients", "no"]
+    url = f"rediss://:sesame@127.0.0.1:{port}?ssl_ca_certs={cert}"
+    with (
+        RedisServer(*tls, "--requirepass", "sesame", password="sesame"),
+        replica(url, "--cache-policy=always", "--cache-bytes=0", *PATIENT) as server,
+        replica(url.replace("sesame", "barley"), "--cache-policy=always") as locked_out,
+    ):
+        wait_for(lambda: asked(server, text="a")[0] == "redis")
+        assert asked(locked_out, text="a")[0] == "miss"
+        wait_for(lambda: "Redis is out of use" in locked_out.log)
+        assert "barley" not in locked_out.log
+
+
+def test_nothing_stale_nothing_readable_and_damage_is_a_miss(tmp_path):
+    document, changed = json.loads(FILE.read_text()), tmp_path / "tokenizer.json"
+    document["normalizer"]["lowercase"] = False
+    changed.write_text(json.dumps(document))
+    options = ("--cache-policy=always", "--cache-bytes=0", *PATIENT)
+    text = "The [SEP] sécret words"
+    variations = [
+        {
+            "add_special_tokens": add,
+            "parse_special_tokens": parse,
+            "offsets": unit,
+            "max_tokens": limit,
+            "text_pair": pair,
+        }
+        for add, parse, unit, limit, pair in itertools.product(
+            [False, True], [False, True], [None, "char", "byte"], [None, 5], [None, "", "b"]
+        )
+    ]
+    with (
+        RedisServer() as redis,
+        replica(redis.url, *options) as server,
+        replica(redis.url, *options, source=changed) as other,
+    ):
+        count = asked(server, "/v1/count", text=text)[1]["count"]
+        written(server, 1)
+        assert redis.client.get(redis.client.randomkey())[4:] == count.to_bytes(8, "little")
+        first = [asked(server, text=text, **fields) for fields in variations]
+        assert {source for source, _ in first} == {"miss"}
+        written(server, 1 + len(variations))
+        assert [asked(server, text=text, **fields) for fields in variations] == [("redis", reply) for _, reply in first]
+        assert asked(other, text=text)[0] == "miss"
+
+        keys = redis.client.keys()
+        entries = redis.client.mget(keys)
+        assert all(0 < redis.client.ttl(key) <= 3600 for key in keys)
+        assert not any(b"words" in data for data in keys + entries)
+        damages = [
+            lambda e: e[:-1],
+            lambda e: e[:-1] + bytes([e[-1] ^ 1]),
+            lambda e: b"",
+            lambda e: entries[entries.index(e) - 1],
+        ]
+        redis.client.mset({key: damage(entry) for key, entry, damage in zip(keys, entries, itertools.cycle(damages))})
+        assert [asked(server, text=text, **fields) for fields in variations] == first
+
+        redis.client.config_resetstat()
+        asked(server, "/v1/count/batch", texts=list("abcdefgh"))
+        assert redis.client.info("commandstats")["cmdstat_mget"]["calls"] == 1
+
+
+def test_without_redis_the_local_tier_is_bounded_and_large_twins_are_computed_once():
+    with serving("-v", "tiny-bpe", "--cache-bytes=100000") as server:
+        assert [asked(server, "/v1/count", text="")[0] for _ in "12"] == ["miss", "local"]
+        assert asked(server, text="a", sample={"dropout": 0.1, "seed": 1})[0] == "bypass"
+        asked(server, "/v1/encode/batch", texts=[f"{number} {PROSE}" for number in range(1000)])
+        assert 90_000 < server.metric("cache_bytes") <= 100_000
+        assert asked(server, "/v1/count", text="")[0] == "miss"
+        slow = random.Random(0).randbytes(4_000_000).hex().translate(str.maketrans("0123456789", "ghijklmnop"))
+        with ThreadPoolExecutor(4) as pool:
+            sources = sorted(pool.map(lambda _: asked(server, "/v1/count", text=slow)[0], range(4)))
+        assert sources == ["local", "local", "local", "miss"]
+    with serving("-v", "tiny-bpe", "--cache-policy=off") as server:
+        assert [asked(server, text="a")[0] for _ in "12"] == ["bypass", "bypass"]
+
+
+def test_whatever_happens_to_redis_replies_stay_right_and_hits_come_back():
+    expected = {text: ids_of(text) for text in (f"{number} {PROSE[:60]}" for number in range(20))}
+    with RedisServer() as redis, replica(redis.url, "--cache-policy=always", "--cache-bytes=0") as server:
+
+        def ask(client):
+            text = random.choice(list(expected))
+            reply = client.post(f"{server.url}/v1/encode", json={"text": text})
+            assert reply.json()["ids"] == expected[text]
+            return reply.headers["x-cache"]
+
+        def fill():
+            redis.client.flushall()
+            redis.client.config_set("maxmemory", 1)
+            redis.client.flushall()
+
+        faults = [
+            (redis.kill, redis.start),
+            (lambda: redis.process.send_signal(signal.SIGSTOP), lambda: redis.process.send_signal(signal.SIGCONT)),
+            (fill, lambda: redis.client.config_set("maxmemory", 0)),
+        ]
+        with repeating(ask) as sources:
+            for damage, mend in faults:
+                wait_for(lambda: sources[-10:] == ["redis"] * 10)
+                damage()
+                wait_for(lambda: sources[-30:] == ["miss"] * 30)
+                assert damage is fill or wait_for(lambda: server.metric("redis_breaker_open") == 1)
+                mend()
+            wait_for(lambda: sources[-10:] == ["redis"] * 10)
+        assert server.metric("redis_writes_total", result="refused") > 0

@@ -1,0 +1,180 @@
+import json
+import os
+import signal
+import socket
+import ssl
+import subprocess
+import sys
+from contextlib import closing, suppress
+from pathlib import Path
+
+import httpx
+import pytest
+
+from tests.servers import certificate, repeating, run, serving, wait_for
+from tests.texts import PROSE
+
+TINY = ("-v", "tiny-bpe")
+
+
+def connection(server, sent=b""):
+    opened = socket.create_connection(("127.0.0.1", server.port), timeout=30)
+    opened.sendall(sent)
+    return opened
+
+
+def head(size):
+    return b"POST /v1/count HTTP/1.1\r\nHost: x\r\nContent-Type: text/plain\r\nContent-Length: %d\r\n\r\n" % size
+
+
+def rest_of(opened):
+    with closing(opened), suppress(ConnectionResetError):
+        return opened.makefile("rb").read()
+    return b""
+
+
+def workers_of(server):
+    listed = subprocess.run(
+        ["pgrep", "-P", str(server.process.pid), "-f", "spawn_main"], capture_output=True, text=True
+    )
+    return set(map(int, listed.stdout.split()))
+
+
+def test_overload_refuses_large_requests_and_nothing_else():
+    with serving(*TINY, "--max-bytes-in-flight=1000000", "--max-requests-in-flight=3") as server:
+        holder = connection(server, head(900_000))
+        wait_for(lambda: server.metric("bytes_in_flight") == 900_000)
+        refused = server.post("/v1/count", text="a" * 500_000)
+        assert (refused.status_code, refused.headers["retry-after"], refused.json()["error"]["code"]) == (
+            503,
+            "1",
+            "overloaded",
+        )
+        assert server.ok("/v1/count", text="a")["count"] == 1
+        others = [connection(server, head(5)) for _ in "12"]
+        wait_for(lambda: server.metric("requests_in_flight") == 3)
+        assert (server.post("/v1/count", text="a").status_code, server.client.get("/health").status_code) == (503, 200)
+        for opened in (holder, *others):
+            opened.close()
+        wait_for(lambda: server.metric("requests_in_flight") == server.metric("bytes_in_flight") == 0)
+        assert server.post("/v1/count", text="a" * 2_000_000).status_code == 200
+        assert server.metric("refusals_total") == 2
+
+
+def test_slow_clients_are_let_go_but_idle_ones_are_kept():
+    with serving(*TINY, "--header-timeout=0.3", "--body-timeout=0.6") as server:
+        idle = connection(server, head(1) + b"a")
+        assert b" 200 " in idle.recv(4096)
+        silent, half_head, half_body = (connection(server, sent) for sent in (b"", head(9)[:30], head(9) + b"abc"))
+        assert rest_of(silent) == rest_of(half_head) == b""
+        assert b'"code":"slow_body"' in (reply := rest_of(half_body))
+        assert reply.startswith(b"HTTP/1.1 408")
+        idle.sendall(head(1) + b"a" + head(9)[:20])
+        wait_for(lambda: server.metric("requests_total", route="/v1/count", status="200") == 2)
+        idle.sendall(b"1")
+        assert b" 200 " in rest_of(idle)
+        unread = connection(server, head(12_000_000).replace(b"count", b"encode") + b"a b " * 3_000_000)
+        wait_for(lambda: server.metric("errors_total", code="client_left"))
+        assert server.metric("bytes_in_flight") == 0
+        unread.close()
+
+
+def test_keys_tls_and_logs(tmp_path):
+    cert, key = certificate(tmp_path)
+    options = (*TINY, "--tls-cert", cert, "--tls-key", key, "--access-log")
+    with serving(
+        *options, env={"TOKENSERVE_API_KEYS": "one, two"}, verify=ssl.create_default_context(cafile=cert)
+    ) as server:
+
+        def status(**headers):
+            return server.client.post("/v1/count", json={"text": "my-secret"}, headers=headers).status_code
+
+        assert [
+            status(authorization="Bearer one"),
+            status(**{"x-api-key": "two"}),
+            status(**{"x-goog-api-key": "one"}),
+        ] == [200] * 3
+        assert [status(), status(authorization="Bearer three"), status(authorization="one")] == [401] * 3
+        assert [server.client.get(path).status_code for path in ("/livez", "/v1/models", "/metrics")] == [200, 401, 401]
+        given = server.client.get("/livez", headers={"x-request-id": 'a"b'}).headers["x-request-id"]
+        status(**{"x-api-key": "two", "x-request-id": "mine-1"})
+        wait_for(lambda: "mine-1" in server.log)
+        lines = {line.get("request_id"): line for line in map(json.loads, server.log.splitlines())}
+        assert (lines["mine-1"]["route"], lines["mine-1"]["status"], lines[given]["route"]) == (
+            "/v1/count",
+            200,
+            "/livez",
+        )
+        assert '"' not in given
+        assert "my-secret" not in server.log
+    assert "cannot be used" in run("serve", "--port=0", *TINY, "--tls-cert", key).stderr
+
+
+@pytest.mark.parametrize("workers", [1, 2])
+def test_sigterm_loses_no_accepted_request(workers):
+    with serving(*TINY, "--workers", workers, "--drain-seconds=1") as server:
+
+        def ask(client):
+            # A connection that is refused, or is reset in the kernel's queue as the listener closes, was not accepted.
+            try:
+                return client.post(f"{server.url}/v1/encode", json={"text": PROSE * 100}).status_code
+            except httpx.TransportError:
+                return None if closed() else "lost"
+
+        def closed():
+            with suppress(ConnectionError):
+                return connection(server).close()
+            return True
+
+        with repeating(ask, 3) as statuses:
+            wait_for(lambda: len(statuses) > 50)
+            unfinished = connection(server, head(2) + b"a")
+            server.process.terminate()
+            wait_for(lambda: httpx.get(f"{server.url}/health", trust_env=False).status_code == 503)
+            wait_for(closed)
+            unfinished.sendall(b"b")
+            assert rest_of(unfinished).startswith(b"HTTP/1.1 200")
+            assert server.process.wait(30) == 0
+        assert set(statuses) == {200}
+
+
+def test_a_killed_worker_is_replaced_and_counters_add_up():
+    with serving(*TINY, "--workers=2", "--access-log") as server:
+        sent = 0
+
+        def both_have_answered(workers):
+            nonlocal sent
+            for _ in range(10):
+                with closing(connection(server, head(1) + b"a")) as opened:
+                    sent += b" 200 " in opened.recv(4096)
+            return all(f'"pid":{pid},"request_id"' in server.log for pid in workers)
+
+        wait_for(lambda: both_have_answered(workers_of(server)))
+        before, held = workers_of(server), [connection(server, head(9)) for _ in range(20)]
+        wait_for(lambda: server.metric("requests_in_flight") == 20)
+        for pid in before:
+            os.kill(pid, signal.SIGKILL)
+        wait_for(lambda: len(workers_of(server) - before) == 2)
+        wait_for(lambda: both_have_answered(workers_of(server)))
+        assert server.metric("requests_total", route="/v1/count", status="200") == sent
+        assert server.metric("requests_in_flight") == 0
+        for opened in held:
+            opened.close()
+
+
+def test_schemathesis_finds_no_failure(tmp_path, full):
+    checks = "not_a_server_error,status_code_conformance,content_type_conformance,response_schema_conformance"
+    with serving("-v", "tiny-unigram", "-v", "tiny-bpe") as server:
+        command = [
+            Path(sys.executable).with_name("schemathesis"),
+            "run",
+            f"{server.url}/openapi.json",
+            "--checks",
+            checks,
+        ]
+        command += ["--max-examples", "300" if full else "15", "--seed", "1", "--phases", "coverage,fuzzing"]
+        done = subprocess.run(
+            command, capture_output=True, text=True, cwd=tmp_path, env=os.environ | {"NO_PROXY": "127.0.0.1"}
+        )
+        assert done.returncode == 0, done.stdout[-6000:]
+        assert server.metric("requests_total", route="/v1/encode", status="200") > 0
