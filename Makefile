@@ -5,7 +5,7 @@ BUILD_INPUTS := pyproject.toml setup.py constraints.txt $(shell find service -na
 PYTEST := $(BIN)/pytest --numprocesses 2 --dist loadgroup
 SECONDS ?= 600
 
-.PHONY: run test exact lint sanitize fuzz benchmark clean
+.PHONY: run test exact lint sanitize fuzz benchmark load clean
 
 run: .venv/runtime  ## Serve. Pass options as ARGS="--port 9000".
 	$(BIN)/tokenserve serve $(ARGS)
@@ -33,6 +33,9 @@ fuzz: .venv/tests
 
 benchmark: .venv/tests  ## For example: make benchmark ARGS="folder-of-text"
 	$(BIN)/python -m load.library $(ARGS)
+
+load: .venv/tests  ## For example: make load ARGS="folder-of-text --seconds 600"
+	$(BIN)/python -m load.soak $(ARGS)
 
 clean:
 	rm -rf .venv build load/.peers

@@ -15,6 +15,7 @@ REQUIREMENTS = {
     "gigatoken": ["gigatoken==0.10.0"],
     "splintr": ["splintr-rs==0.22.0"],
     "tokenizers-1.0": ["tokenizers==1.0.0"],
+    "locust": ["locust"],
     "rustbpe": ["rustbpe==0.1.0"],
 }
 ONE_THREAD = {"RAYON_NUM_THREADS": "1", "TOKENIZERS_PARALLELISM": "false", "OMP_NUM_THREADS": "1"}

@@ -19,7 +19,7 @@ RETRY_SECONDS = 0.5
 # A command outlives its request's deadline by up to this, since cancelling it would close its connection.
 COMMAND_SECONDS = 2.0
 MAX_READS = 64
-MAX_ENTRY_BYTES = 4 << 20
+MAX_ENTRY_BYTES = 8 << 20
 MAX_QUEUED_BYTES = 16 << 20
 QUEUED_ENTRY_OVERHEAD = 256
 

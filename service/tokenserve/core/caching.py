@@ -15,10 +15,12 @@ from tokenserve.core.work import INLINE_UP_TO, Workshop
 
 V = TypeVar("V", bound=Value)
 
-# How many characters it takes for a Redis hit to beat computing. docs/performance.md has the measurements.
-BREAK_EVEN = {"count": 64 << 10, "encode": 128 << 10}
-# These pipelines take several times as long for each character.
-SLOWER = {"bpe": 1, "wordpiece": 2, "unigram": 4}
+# How many characters it takes for a Redis hit to beat computing. docs/operations.md has the measurements.
+BREAK_EVEN = {
+    "bpe": {"count": 48 << 10, "encode": 256 << 10},
+    "wordpiece": {"count": 32 << 10, "encode": 64 << 10},
+    "unigram": {"count": 8 << 10, "encode": 12 << 10},
+}
 HASHING_IS_FASTER = 4
 
 _prefix = lru_cache(maxsize=1024)(key_prefix)
@@ -80,4 +82,4 @@ class Results:
     def _break_even(self, vocabulary: LoadedVocabulary, operation: str) -> int:
         if self._settings.cache_policy == "always":
             return 0
-        return self._settings.redis_min_chars or BREAK_EVEN[operation] // SLOWER[vocabulary.tokenizer.algorithm]
+        return self._settings.redis_min_chars or BREAK_EVEN[vocabulary.tokenizer.algorithm][operation]

@@ -2,8 +2,11 @@
 
 import asyncio
 import os
+import sys
+import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from typing import TypeVar
 
 T = TypeVar("T")
@@ -11,6 +14,14 @@ T = TypeVar("T")
 INLINE_UP_TO = 32 << 10
 LARGE_FROM = 1 << 20
 MAX_THREADS = 8
+PAUSE_PER_BYTE = 1.5e-9
+
+
+def _give_way() -> None:
+    """When cores are short, the event loop goes first. Only Linux has a priority for each thread."""
+    if sys.platform == "linux":
+        with suppress(OSError):
+            os.nice(10)
 
 
 class Workshop:
@@ -20,7 +31,8 @@ class Workshop:
         cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
         threads = max(1, min(cores // workers, MAX_THREADS))
         self._medium = ThreadPoolExecutor(threads, "medium")
-        self._large = ThreadPoolExecutor(threads, "large")
+        self._large = ThreadPoolExecutor(threads, "large", _give_way)
+        self._parsing = ThreadPoolExecutor(1, "parsing")
 
     async def run(self, effort: int, job: Callable[[], T]) -> T:
         """`effort` is the characters of plain encoding that would take as long."""
@@ -30,6 +42,15 @@ class Workshop:
             self._medium if effort < LARGE_FROM else self._large, job
         )
 
+    async def parse(self, size: int, job: Callable[[], T]) -> T:
+        """For a job that holds the GIL throughout. Large ones go one at a time, with a pause for the event loop."""
+        if size < LARGE_FROM:
+            return job()
+        loop = asyncio.get_running_loop()
+        parsed = loop.run_in_executor(self._parsing, job)
+        self._parsing.submit(time.sleep, size * PAUSE_PER_BYTE)
+        return await parsed
+
     def close(self) -> None:
-        for pool in (self._medium, self._large):
+        for pool in (self._medium, self._large, self._parsing):
             pool.shutdown(wait=False, cancel_futures=True)

@@ -18,8 +18,8 @@ from tokenserve.http import bodies
 from tokenserve.http.exchange import Exchange
 from tokenserve.http.problems import ErrorShape, invalid_field, native_error
 
-# Than tokenizing a character: for a byte of the body, and for a token of the reply.
-PARSING_IS_FASTER, WRITING_IS_FASTER = 16, 4
+# A token of the reply, than tokenizing a character.
+WRITING_IS_FASTER = 4
 
 
 class Pairs:
@@ -48,13 +48,13 @@ class BodyRoute(APIRoute):
             self.openapi_extra = {"requestBody": {"content": {"text/plain": {"schema": {"type": "string"}}}}}
 
     async def serve(self, exchange: Exchange, ticket: Ticket) -> None:
-        run, call = exchange.service.workshop.run, exchange.call
+        workshop, call = exchange.service.workshop, exchange.call
         data = await exchange.body(ticket)
-        body = await run(len(data) // PARSING_IS_FASTER, lambda: self.parse(data, exchange))
+        body = await workshop.parse(len(data), lambda: self.parse(data, exchange))
         data = b""
         value = await self.endpoint(body, exchange)
         del body
-        reply = await run(call.tokens // WRITING_IS_FASTER, lambda: orjson.dumps(value, default=_as_json))
+        reply = await workshop.run(call.tokens // WRITING_IS_FASTER, lambda: orjson.dumps(value, default=_as_json))
         value = None
         await exchange.reply(200, reply, (b"x-cache", call.cache.encode()))
 

@@ -107,6 +107,8 @@ def _app(settings: Settings, registry: Registry) -> ASGIApp:
     app = create_app(service)
     # What exists now lasts as long as the process, so the collector need never walk it.
     gc.freeze()
+    # The event loop waits this long for a busy thread's GIL after every system call; the default is 5 ms.
+    sys.setswitchinterval(0.0005)
     return app
 
 

@@ -1,0 +1,22 @@
+"""What the service benchmarks share."""
+
+import re
+import statistics
+from collections.abc import Sequence
+from pathlib import Path
+
+from tokenserve.plaintext import decode_text, files_under
+
+
+def text_of(folder: Path) -> str:
+    return "".join(decode_text(path.read_bytes()) for path in files_under(folder))
+
+
+def megabytes(pid: int, field: str = "VmRSS") -> float:
+    """A process's resident memory, or with VmHWM its peak. Linux only."""
+    return int(re.findall(rf"{field}:\s*(\d+)", Path(f"/proc/{pid}/status").read_text())[0]) * 1024 / 1e6
+
+
+def in_milliseconds(seconds: Sequence[float]) -> str:
+    median, p99 = statistics.median(seconds), statistics.quantiles(seconds, n=100, method="inclusive")[-1]
+    return f"{len(seconds):,} requests; median {1000 * median:.1f} ms, p99 {1000 * p99:.1f}, most {1000 * max(seconds):.1f}"
