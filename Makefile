@@ -5,7 +5,7 @@ BUILD_INPUTS := pyproject.toml setup.py constraints.txt $(shell find service -na
 PYTEST := $(BIN)/pytest --numprocesses 2 --dist loadgroup
 SECONDS ?= 600
 
-.PHONY: run test exact lint sanitize fuzz benchmark load clean
+.PHONY: run test exact lint sanitize fuzz benchmark load proto clean
 
 run: .venv/runtime  ## Serve. Pass options as ARGS="--port 9000".
 	$(BIN)/tokenserve serve $(ARGS)
@@ -36,6 +36,9 @@ benchmark: .venv/tests  ## For example: make benchmark ARGS="folder-of-text"
 
 load: .venv/tests  ## For example: make load ARGS="folder-of-text --seconds 600"
 	$(BIN)/python -m load.soak $(ARGS)
+
+proto: .venv/tests
+	$(BIN)/python -m grpc_tools.protoc -Iservice --python_out=service --pyi_out=service service/tokenserve/rpc/v1/tokenizer.proto
 
 clean:
 	rm -rf .venv build load/.peers

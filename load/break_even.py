@@ -6,13 +6,13 @@ import statistics
 import time
 from pathlib import Path
 
-import uvloop
-
 import tokenserve
-from load.measures import text_of
-from tests.servers import RedisServer
+import uvloop
 from tokenserve.cache.entries import key_for, pack, unpack
 from tokenserve.cache.shared import SharedOptions, SharedTier
+
+from load.measures import text_of
+from tests.servers import RedisServer
 
 SIZES = [1 << power for power in range(8, 19, 2)]
 SAMPLES = 31

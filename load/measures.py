@@ -19,4 +19,5 @@ def megabytes(pid: int, field: str = "VmRSS") -> float:
 
 def in_milliseconds(seconds: Sequence[float]) -> str:
     median, p99 = statistics.median(seconds), statistics.quantiles(seconds, n=100, method="inclusive")[-1]
-    return f"{len(seconds):,} requests; median {1000 * median:.1f} ms, p99 {1000 * p99:.1f}, most {1000 * max(seconds):.1f}"
+    waits = f"median {1000 * median:.1f} ms, p99 {1000 * p99:.1f}, most {1000 * max(seconds):.1f}"
+    return f"{len(seconds):,} requests; {waits}"

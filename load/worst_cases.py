@@ -5,6 +5,7 @@ import random
 import time
 
 import tokenserve
+
 from load.library import WORST_CASES
 
 

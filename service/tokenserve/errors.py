@@ -82,6 +82,18 @@ class UnencodableText(InvalidField):
         super().__init__(f"the vocabulary has no token for U+{ord(char):04X}, and no unknown token", param="text")
 
 
+class UnsupportedContent(InvalidField):
+    code = "unsupported_content"
+
+
+class NoChatTemplate(InvalidField):
+    code = "no_chat_template"
+
+
+class TemplateRefused(InvalidField):
+    code = "template_error"
+
+
 class UnknownModel(TokenserveError, LookupError):
     code = "unknown_model"
 

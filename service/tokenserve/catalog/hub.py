@@ -9,8 +9,9 @@ from pathlib import Path
 from tokenserve.atomic import replacing
 from tokenserve.catalog.downloads import CONNECT_SECONDS, NOT_FETCHED, cache_folder, unreachable
 from tokenserve.errors import VocabularyUnavailable
+from tokenserve.formats.chat_templates import TEMPLATE_FILES
 from tokenserve.formats.model_config import CONFIG_FILES
-from tokenserve.formats.reading import TEMPLATE_FILES, VOCABULARY_FILES
+from tokenserve.formats.reading import VOCABULARY_FILES
 
 COMMIT = re.compile("[0-9a-f]{40}")
 

@@ -1,17 +1,21 @@
 """The vocabularies that one process has loaded, and what each model name means among them."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Annotated, Any
 
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from tokenserve.catalog import published
 from tokenserve.catalog.sources import LONGEST_NAME, known_names, nearest_names, resolve
+from tokenserve.chat.renderer import ChatRenderer
 from tokenserve.engine.tokenizer import Tokenizer
 from tokenserve.errors import InvalidSettings, ModelUnavailable, UnknownModel, VocabularyError, excerpt
 from tokenserve.formats.description import Description, ReadOptions
+from tokenserve.formats.reading import blaming
+from tokenserve.plaintext import decode_text
 
 DEFAULT_VOCABULARIES = ("o200k_base", "cl100k_base", "gpt2", "bert-base-uncased", "t5-small")
 FALLBACK_DEFAULT_MODEL = "o200k_base"
@@ -35,6 +39,8 @@ class VocabularySpec(BaseModel):
     pattern: str | None = None
     special_tokens: dict[str, int] | None = None
     lowercase: bool | None = None
+    chat_template: Path | None = None
+    chat_template_kwargs: dict[str, Any] = {}
 
     @model_validator(mode="before")
     @classmethod
@@ -55,6 +61,8 @@ class LoadedVocabulary:
     tokenizer: Tokenizer
     description: Description
     spec: VocabularySpec
+    chat_templates: Mapping[str, str]
+    chat: ChatRenderer
     entry: published.Entry | None = None
 
     @property
@@ -79,7 +87,23 @@ def load_vocabulary(spec: VocabularySpec, offline: bool) -> LoadedVocabulary:
     entry = source.entry or published.entries().get((spec.name or "").lower())
     if entry is None and source.repository:
         entry = next((e for e in published.entries().values() if e.repository == source.repository), None)
-    return LoadedVocabulary(spec.name or source.name, tokenizer, description, spec, entry)
+    return LoadedVocabulary(spec.name or source.name, tokenizer, description, spec, *_chat(spec, description), entry)
+
+
+def _chat(spec: VocabularySpec, description: Description) -> tuple[Mapping[str, str], ChatRenderer]:
+    config = description.config
+    defaults = {key: value for key, value in config.items() if key.endswith("_token") and isinstance(value, str)}
+    defaults |= spec.chat_template_kwargs
+    if spec.chat_template:
+        with blaming(spec.chat_template):
+            templates = {"default": decode_text(spec.chat_template.read_bytes())}
+            return templates, ChatRenderer(templates, defaults)
+    try:
+        return description.chat_templates, ChatRenderer(description.chat_templates, defaults, description.why_not_jinja)
+    except VocabularyError as error:
+        # The vocabulary still serves text.
+        logger.warning("%s: %s", description.file.parent, error)
+        return {}, ChatRenderer({}, defaults, str(error))
 
 
 @dataclass

@@ -11,15 +11,18 @@ from tokenserve.core.settings import Settings, read_settings
 
 
 def serve(config: Path | None, **flags: Any) -> None:
-    """Serve vocabularies over HTTP.
+    """Serve vocabularies over HTTP and gRPC.
 
     Each option is also a `TOKENSERVE_*` variable and a key in the config file.
     """
     settings = read_settings({name: value for name, value in flags.items() if value not in (None, [])}, config)
 
     from tokenserve.http import server
+    from tokenserve.rpc.server import check_port, running
 
-    server.serve(settings)
+    if settings.grpc_port:
+        check_port(settings)
+    server.serve(settings, running if settings.grpc_port else None)
 
 
 def _flag(name: str, field: FieldInfo) -> Parameter:

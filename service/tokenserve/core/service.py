@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from tokenserve.catalog.registry import Model, Registry
+from tokenserve.chat.renderer import Chat
 from tokenserve.core import requests
 from tokenserve.core.admission import Admission
 from tokenserve.core.caching import Results
@@ -18,6 +19,7 @@ from tokenserve.engine.cutting import Chunk, Truncation
 from tokenserve.engine.explaining import ExplainedWord
 from tokenserve.engine.kernels import offsets
 from tokenserve.engine.kernels.stage import Budget
+from tokenserve.engine.streaming import StreamDecoder
 from tokenserve.engine.template import Encoding
 from tokenserve.engine.tokenizer import Sample, Tokenizer
 from tokenserve.errors import (
@@ -55,6 +57,7 @@ class Service:
 
     async def start(self) -> None:
         await self._results.start()
+        self._trimming = asyncio.create_task(self.workshop.keep_trimming())
 
     def finish(self, call: Call, status: int | str, seconds: float) -> None:
         self.metrics.observe(call, status, seconds)
@@ -62,6 +65,7 @@ class Service:
             log_call(call, status, seconds)
 
     async def close(self) -> None:
+        self._trimming.cancel()
         await self._results.close()
         self.workshop.close()
 
@@ -69,6 +73,11 @@ class Service:
         model = self.registry.resolve(name)
         call.vocabulary = model.vocabulary.name
         return model
+
+    async def render(self, call: Call, model: Model, chat: Chat) -> str:
+        self._check_batch(len(chat.messages), "messages")
+        effort = call.body_bytes + 8 * ITEM_EFFORT * len(chat.messages)
+        return await self.workshop.run(effort, lambda: model.vocabulary.chat.render(chat, self.settings.max_text_bytes))
 
     async def count(self, call: Call, model: Model, texts: Sequence[str], options: requests.TextOptions) -> list[int]:
         tokenizer, budget = model.vocabulary.tokenizer, self._budget(self.settings.max_tokens)
@@ -165,6 +174,16 @@ class Service:
         call.tokens += total
         return texts
 
+    async def decode_more(self, call: Call, stream: StreamDecoder, ids: Sequence[int]) -> str:
+        """A stream may be endless, so the limits hold for each step and for what the stream holds back."""
+        if stream.held_ids + len(ids) > (limit := self.settings.max_detailed_tokens):
+            raise TooManyTokens(limit=limit)
+        text = await self.workshop.run(SLOW_FACTOR * len(ids), lambda: stream.feed(ids))
+        if utf8_size(text) > self.settings.max_reply_text_bytes:
+            raise ReplyTooLarge(limit=self.settings.max_reply_text_bytes)
+        call.tokens += len(ids)
+        return text
+
     async def truncate(self, call: Call, model: Model, request: requests.TruncateRequest) -> Truncation:
         tokenizer = model.vocabulary.tokenizer
 
@@ -236,7 +255,7 @@ class Service:
 
     def _check_batch(self, items: int, param: str) -> None:
         if items > (limit := self.settings.max_batch_items):
-            raise BatchTooLarge(f"the batch has {items:,} items and the limit is {limit:,}", param=param, limit=limit)
+            raise BatchTooLarge(f"{param} has {items:,} items and the limit is {limit:,}", param=param, limit=limit)
 
     def _check_nbest(self, nbest: int | None, param: str) -> None:
         if (nbest or 0) > (limit := self.settings.max_nbest):

@@ -38,10 +38,12 @@ class Settings(BaseSettings):
         description="[NAME=]SOURCE: a model or catalog name, a file, a folder, or hf:ORG/REPO[@REVISION]. Repeatable.",
     )
     default_model: str | None = Field(None, description="The model for requests that name none.")
+    unknown_models_use_default: bool = Field(False, description="On vLLM's, llama.cpp's and TEI's routes only.")
     offline: bool = Field(False, description="Never download.")
     host: str = Field("127.0.0.1", description="The address to listen on.")
     port: int = Field(8000, ge=0, le=65535, description="The HTTP port; 0 picks a free one.")
     uds: Path | None = Field(None, description="Listen on this Unix socket instead.")
+    grpc_port: int | None = Field(None, ge=1, le=65535, description="Also serve gRPC, on this port.")
     workers: int = Field(1, ge=1, le=1024, description="Worker processes.")
     log_level: Literal["debug", "info", "warning", "error"] = Field("info", description="The least level logged.")
     log_format: Literal["auto", "json", "text"] = Field("auto", description="auto is text on a terminal, else JSON.")
@@ -129,5 +131,7 @@ def _beside(folder: Path, given: Any) -> Any:
         spec = VocabularySpec.model_validate(given)
     except ValidationError:
         return given
+    if spec.chat_template:
+        spec = spec.model_copy(update={"chat_template": (folder / spec.chat_template).absolute()})
     is_file = spec.source.lower() not in known_names() and os.path.exists(folder / spec.source)  # noqa: PTH110
     return spec.model_copy(update={"source": str((folder / spec.source).absolute())}) if is_file else spec

@@ -1,6 +1,7 @@
 """Where work runs: on the event loop if a thread hop would cost more, else in a bounded pool."""
 
 import asyncio
+import ctypes
 import os
 import sys
 import time
@@ -14,6 +15,7 @@ T = TypeVar("T")
 INLINE_UP_TO = 32 << 10
 LARGE_FROM = 1 << 20
 MAX_THREADS = 8
+TRIM_SECONDS = 15
 PAUSE_PER_BYTE = 1.5e-9
 
 
@@ -50,6 +52,13 @@ class Workshop:
         parsed = loop.run_in_executor(self._parsing, job)
         self._parsing.submit(time.sleep, size * PAUSE_PER_BYTE)
         return await parsed
+
+    async def keep_trimming(self) -> None:
+        """glibc keeps freed memory that lies between live blocks, so a churning cache would creep upwards."""
+        trim = getattr(ctypes.CDLL(None), "malloc_trim", None)
+        while trim:
+            await asyncio.sleep(TRIM_SECONDS)
+            await self.run(LARGE_FROM, lambda: trim(0))
 
     def close(self) -> None:
         for pool in (self._medium, self._large, self._parsing):

@@ -33,6 +33,10 @@ class Encoding:
     def first(self, count: int) -> "Encoding":
         return Encoding(self.ids[:count], None if self.spans is None else self.spans[: 2 * count])
 
+    def last(self, count: int) -> "Encoding":
+        start = max(len(self.ids) - count, 0)
+        return Encoding(self.ids[start:], None if self.spans is None else self.spans[2 * start :])
+
 
 @dataclass(frozen=True, slots=True)
 class Template:

@@ -135,6 +135,14 @@ class Tokenizer:
         spelled = {id: self._added.get(id) or spell(model.vocabulary.token(id) or b"") for id in set(checked)}
         return [spelled[id] for id in checked]
 
+    def token_bytes(self, id: int) -> bytes:
+        """What an id adds in the middle of a text: perhaps part of a character. A special token is its own text."""
+        joiner = self._decoding.joiner
+        return joiner.surface(joiner.select([id], False)[0]) or self._added.get(id, "").encode()
+
+    def with_special_tokens(self, encoding: Encoding) -> Encoding:
+        return assemble(self._template.single, [encoding])
+
     def truncate(
         self,
         text: str,

@@ -28,4 +28,5 @@ class Description:
     max_model_len: int | None = None
     max_model_len_source: str | None = None
     config: Mapping[str, Any] = field(default_factory=dict)  # tokenizer_config.json, as transformers completes it.
-    model_type: str | None = None
+    chat_templates: Mapping[str, str] = field(default_factory=dict)
+    why_not_jinja: str | None = None

@@ -11,6 +11,7 @@ from tokenserve.engine.kernels.merges import Merges
 from tokenserve.engine.pipeline import Bpe, Pipeline
 from tokenserve.errors import InvalidVocabulary, UnreadableText, UnsupportedVocabulary, VocabularyError
 from tokenserve.formats import ranks, token_lists, tokenizer_json
+from tokenserve.formats.chat_templates import read_chat_templates, why_not_jinja
 from tokenserve.formats.description import Description, ReadOptions
 from tokenserve.formats.fields import Json, parse_json
 from tokenserve.formats.model_config import ModelConfig
@@ -24,7 +25,6 @@ VOCABULARY_FILES = (
     "tokenizer.json", "tekken.json", "vocab.txt", "vocab.json", "tokenizer.model", "spiece.model",
     "sentencepiece.bpe.model",
 )  # fmt: skip
-TEMPLATE_FILES = ("chat_template.jinja", "chat_template.json")
 PARTNERS = (("vocab.json", "merges.txt"), ("encoder.json", "vocab.bpe"))
 FORMATS = "tokenizer.json, a rank file, a SentencePiece model, tekken.json, vocab.txt, or vocab.json with merges.txt"
 
@@ -92,7 +92,7 @@ class _Reader:
         if isinstance(document.get("config"), dict):
             return self._describe(path, "tekken", ranks.read_tekken(document), in_folder)
         if document and all(type(id) is int for id in document.values()):
-            return self._vocab_and_merges(path, document, decode_text(self._bytes(_partner(path))))
+            return self._vocab_and_merges(path, document, self._text(_partner(path)))
         raise InvalidVocabulary(f"this JSON is not a vocabulary; give the model's folder, or {FORMATS}")
 
     def _vocab_txt(self, path: Path, text: str) -> Description:
@@ -149,7 +149,12 @@ class _Reader:
         limit, source = config.limit()
         settings = config.settings()
         return replace(
-            described, max_model_len=limit, max_model_len_source=source, config=settings, model_type=config.model_type
+            described,
+            max_model_len=limit,
+            max_model_len_source=source,
+            config=settings,
+            chat_templates=read_chat_templates(path.parent, settings, self._text),
+            why_not_jinja=why_not_jinja(path.parent, config.model_type),
         )
 
     def _config(self, beside: Path) -> ModelConfig:
@@ -157,9 +162,13 @@ class _Reader:
 
     def _object(self, path: Path) -> Json:
         with blaming(path):
-            if not isinstance(document := parse_json(decode_text(self._bytes(path))), dict):
+            if not isinstance(document := parse_json(self._text(path)), dict):
                 raise InvalidVocabulary("it should hold a JSON object")
             return document
+
+    def _text(self, path: Path) -> str:
+        with blaming(path):
+            return decode_text(self._bytes(path))
 
     def _bytes(self, path: Path) -> bytes:
         if path.stat().st_size > MAX_FILE_BYTES or not path.is_file():

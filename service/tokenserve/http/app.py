@@ -1,7 +1,7 @@
 """Puts the routes together over one service."""
 
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from collections.abc import AsyncIterator, Callable
+from contextlib import AbstractAsyncContextManager, asynccontextmanager, nullcontext
 
 from fastapi import FastAPI, Request
 from fastapi.responses import JSONResponse
@@ -11,20 +11,35 @@ from starlette.types import ASGIApp
 from tokenserve.core.service import Service
 from tokenserve.errors import TokenserveError, excerpt
 from tokenserve.http import native, status
+from tokenserve.http.dialects import llama_cpp, shared_paths, tei, vllm
 from tokenserve.http.exchange import Exchange
 from tokenserve.http.gateway import Gateway
-from tokenserve.http.problems import MethodNotAllowed, NotFound, headers_for, native_error
+from tokenserve.http.problems import MethodNotAllowed, NotFound, headers_for
 from tokenserve.version import VERSION
 
+Companion = Callable[[Service], AbstractAsyncContextManager[None]]
 
-def create_app(service: Service) -> ASGIApp:
+
+def create_app(service: Service, companion: Companion | None = None) -> ASGIApp:
+    """A companion is another server that runs for as long as the app does."""
+
     @asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[None]:
         await service.start()
-        yield
+        async with companion(service) if companion else nullcontext():
+            yield
         await service.close()
 
-    routes = [*native.router.routes, *status.router.routes]
+    routers = [
+        native.router,
+        status.router,
+        shared_paths.router,
+        vllm.router,
+        vllm.info_router,
+        llama_cpp.router,
+        tei.router,
+    ]
+    routes = [route for router in routers for route in router.routes]
     app = FastAPI(
         title="tokenserve",
         version=VERSION,
@@ -45,6 +60,6 @@ async def _error_reply(request: Request, error: Exception) -> JSONResponse:
         error = NotFound(f"there is no route {excerpt(request.scope['path'])}; /docs lists them")
     exchange: Exchange = request.scope["exchange"]
     exchange.call.error = error.code
-    status_code, body = native_error(error)
+    status_code, body = exchange.error_shape(error)
     headers = {**(headers or {}), **{name.decode(): value.decode() for name, value in headers_for(error)}}
     return JSONResponse(body, status_code, headers)

@@ -1,6 +1,5 @@
 """From the bytes of a request to its fields. Every limit is applied before the memory is spent."""
 
-import re
 import zlib
 from email.message import Message
 from functools import cache
@@ -10,17 +9,13 @@ from urllib.parse import parse_qsl
 import orjson
 from pydantic import BaseModel, TypeAdapter, ValidationError
 
-from tokenserve.core.settings import Settings
-from tokenserve.engine.kernels.json import measure
-from tokenserve.errors import BodyTooComplex, InvalidField, UnreadableBody, UnreadableText, excerpt
+from tokenserve.errors import InvalidField, UnreadableBody, UnreadableText, excerpt
 from tokenserve.plaintext import decode_text
 
 GZIP_MAGIC = b"\x1f\x8b"
 GZIP_FORMAT = 16 + zlib.MAX_WBITS
 MAX_GZIP_MEMBERS = 1024
 MAX_QUERY_FIELDS = 64
-# An escaped backslash, or a surrogate pair, is passed over. The group is a lone surrogate.
-SURROGATE_ESCAPES = re.compile(r"\\(?:\\|ud[89ab]..\\ud[c-f]..|(ud[89a-f][0-9a-f]{2}))", re.IGNORECASE)
 
 
 class Gunzip:
@@ -64,40 +59,6 @@ def plain_text(body: bytes, content_type: bytes) -> str:
         raise UnreadableBody(f"{error} as a charset in Content-Type") from None
     except UnicodeError:
         raise UnreadableBody("the body has a lone surrogate, which its charset does not allow") from None
-
-
-def json_object(body: bytes, settings: Settings) -> dict[str, Any]:
-    _check_shape(body, settings)
-    try:
-        value = orjson.loads(body)
-    except orjson.JSONDecodeError:
-        value = _unusual_json(body, settings)
-    if not isinstance(value, dict):
-        raise InvalidField('the body should be a JSON object, such as {"text": "hello"}')
-    return value
-
-
-def _check_shape(body: bytes, settings: Settings) -> None:
-    depth, objects, commas = measure(body)
-    if depth > (limit := settings.max_json_depth):
-        raise BodyTooComplex(f"the JSON nests over {limit:,} deep", limit=limit)
-    if objects > (limit := settings.max_json_objects):
-        raise BodyTooComplex(f"the JSON has over {limit:,} objects, arrays and strings; send it in parts", limit=limit)
-    if commas > objects + (limit := settings.max_tokens):
-        raise BodyTooComplex(f"the JSON has over {limit:,} numbers; send it in parts", limit=limit)
-
-
-def _unusual_json(body: bytes, settings: Settings) -> Any:
-    """JSON with a byte-order mark, in UTF-16, or with lone surrogates, which become U+FFFD."""
-    try:
-        text = SURROGATE_ESCAPES.sub(lambda escape: r"\ufffd" if escape[1] else escape[0], decode_text(body))
-        _check_shape(mended := text.encode(), settings)
-        return orjson.loads(mended)
-    except UnreadableText as error:
-        raise UnreadableBody(str(error).partition(";")[0] + "; send JSON as UTF-8") from None
-    except orjson.JSONDecodeError as error:
-        fault = f"is not valid JSON ({error.msg}, at character {error.pos:,})" if body else "is empty"
-        raise UnreadableBody(f"the body {fault}; send JSON, or raw text with Content-Type: text/plain") from None
 
 
 def query_fields(query: bytes) -> dict[str, str]:

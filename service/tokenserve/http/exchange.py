@@ -8,6 +8,7 @@ from fastapi import Depends, Request
 from starlette.types import Receive, Scope, Send
 
 from tokenserve.catalog.registry import Model
+from tokenserve.chat.renderer import Chat
 from tokenserve.core.admission import Ticket
 from tokenserve.core.call import Call, request_id
 from tokenserve.core.service import Service
@@ -36,6 +37,9 @@ class Exchange:
 
     def model(self, name: str | None) -> Model:
         return self.service.model(self.call, name)
+
+    async def render(self, model: Model, chat: Chat) -> str:
+        return await self.service.render(self.call, model, chat)
 
     async def body(self, ticket: Ticket) -> bytes:
         self._expect(ticket, int(self.headers.get(b"content-length", 0)))

@@ -1,13 +1,10 @@
 """Errors as HTTP replies. Only this module knows statuses."""
 
-import difflib
 from collections.abc import Callable
 from typing import Any
 
-from pydantic import BaseModel, ValidationError
-
 from tokenserve import errors
-from tokenserve.errors import InvalidField, TokenserveError, excerpt
+from tokenserve.errors import TokenserveError
 
 
 class NotFound(TokenserveError):
@@ -49,18 +46,3 @@ def native_error(error: TokenserveError) -> tuple[int, Any]:
     if error.limit is not None:
         fields["limit"] = error.limit
     return status_of(error), {"error": fields}
-
-
-def invalid_field(error: ValidationError, schema: type[BaseModel]) -> InvalidField:
-    problems = error.errors(include_url=False, include_input=False)
-    # A misspelt field also makes the right one missing, and the misspelling is the more useful to hear of.
-    problem = next((problem for problem in problems if problem["type"] == "extra_forbidden"), problems[0])
-    param = "".join(f"[{part}]" if isinstance(part, int) else f".{part[:64]}" for part in problem["loc"]).lstrip(".")
-    if problem["type"] == "extra_forbidden":
-        nearest = difflib.get_close_matches(param, schema.model_fields, n=1)
-        hint = f"did you mean {nearest[0]}?" if nearest else f"the fields are {', '.join(schema.model_fields)}"
-        return InvalidField(f"there is no field {excerpt(param)}; {hint}", param=param)
-    if problem["type"] == "missing":
-        return InvalidField(f"{param} is required", param=param)
-    reason = problem["msg"].removeprefix("Value error, ").replace("Input should", "should")
-    return InvalidField(f"{param} {reason}" if param else reason, param=param or None)

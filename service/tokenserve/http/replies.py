@@ -56,7 +56,7 @@ class Text(BaseModel):
 
 
 class EncodeReply(Tokens, FromModel):
-    pass
+    prompt: str | None = None
 
 
 class CountReply(Count, FromModel):
@@ -101,12 +101,16 @@ class ModelCard(BaseModel):
     object: Literal["model"]
     created: int
     owned_by: str
+    root: str
+    parent: None
+    permission: list[str]
     vocabulary: str
     algorithm: Literal["bpe", "wordpiece", "unigram"]
     vocab_size: int
     aliases: list[str]
     special_tokens: dict[str, int]
     file: str
+    chat: bool
     format: str
     fingerprint: str
     licence: str | None

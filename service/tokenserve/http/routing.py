@@ -10,23 +10,19 @@ from typing import Any, ClassVar, get_type_hints
 
 import orjson
 from fastapi.routing import APIRoute
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel
 
 from tokenserve.core.admission import Ticket
+from tokenserve.core.documents import json_object
+from tokenserve.core.operations import Pairs
+from tokenserve.core.requests import validated
 from tokenserve.engine.kernels.json import write_array
 from tokenserve.http import bodies
 from tokenserve.http.exchange import Exchange
-from tokenserve.http.problems import ErrorShape, invalid_field, native_error
+from tokenserve.http.problems import ErrorShape, native_error
 
 # A token of the reply, than tokenizing a character.
 WRITING_IS_FASTER = 4
-
-
-class Pairs:
-    """A flat array that a reply shows as pairs."""
-
-    def __init__(self, numbers: "array[int]") -> None:
-        self.numbers = numbers
 
 
 def _as_json(value: "array[int] | Pairs") -> orjson.Fragment:
@@ -40,11 +36,13 @@ class BodyRoute(APIRoute):
     """For `async def endpoint(body: Schema, exchange: CurrentExchange)`, which returns what orjson can write."""
 
     error_shape: ClassVar[ErrorShape] = native_error
+    is_native: ClassVar = True
 
     def __init__(self, path: str, endpoint: Callable[..., Any], **options: Any) -> None:
         super().__init__(path, endpoint, **options)
         self.schema: type[BaseModel] = get_type_hints(endpoint)["body"]
-        if "text" in self.schema.model_fields and type(self) is BodyRoute:
+        self.takes_plain_text = self.is_native and "text" in self.schema.model_fields
+        if self.takes_plain_text:
             self.openapi_extra = {"requestBody": {"content": {"text/plain": {"schema": {"type": "string"}}}}}
 
     async def serve(self, exchange: Exchange, ticket: Ticket) -> None:
@@ -60,15 +58,21 @@ class BodyRoute(APIRoute):
 
     def parse(self, data: bytes, exchange: Exchange) -> BaseModel:
         content_type, query = exchange.headers.get(b"content-type", b""), exchange.scope["query_string"]
-        if content_type[:10].lower() == b"text/plain" and "text" in self.schema.model_fields:
+        if content_type[:10].lower() == b"text/plain" and self.takes_plain_text:
             fields = {"text": bodies.plain_text(data, content_type)}
         else:
-            fields = bodies.json_object(data, exchange.service.settings)
-        return self.validate(bodies.with_query(fields, query, self.schema) if query else fields, self.schema)
+            fields = json_object(data, exchange.service.settings)
+        return validated(self.schema, bodies.with_query(fields, query, self.schema) if query else fields)
 
-    @staticmethod
-    def validate(fields: dict[str, Any], schema: type[BaseModel]) -> BaseModel:
-        try:
-            return schema.model_validate(fields)
-        except ValidationError as error:
-            raise invalid_field(error, schema) from None
+
+class ForeignRoute(BodyRoute):
+    """Another server's route: always JSON, and the query is not part of the body."""
+
+    is_native = False
+
+    def parse(self, data: bytes, exchange: Exchange) -> BaseModel:
+        fields = json_object(data, exchange.service.settings)
+        return validated(self.schema_for(fields, exchange), fields)
+
+    def schema_for(self, fields: dict[str, Any], exchange: Exchange) -> type[BaseModel]:
+        return self.schema

@@ -28,6 +28,7 @@ from tokenserve.http.connections import BoundedProtocol
 
 if TYPE_CHECKING:
     from tokenserve.core.service import Service
+    from tokenserve.http.app import Companion
 
 STARTUP_FAILURE = 3  # On this exit status, uvicorn's supervisor stops instead of trying again.
 # Loading a large vocabulary can hold the GIL for longer than the default five seconds.
@@ -52,7 +53,7 @@ class Supervisor(Multiprocess):
         super().terminate_all()
 
 
-def serve(settings: Settings) -> None:
+def serve(settings: Settings, companion: "Companion | None") -> None:
     configure_logging(settings)
     _check_certificate(settings)
     # uvicorn raises the signal again once it has drained. This makes that a clean exit.
@@ -63,14 +64,14 @@ def serve(settings: Settings) -> None:
         listener.listen(2048)
         logger.info("serving %s at %s", names, _address(listener, settings))
         if settings.workers == 1:
-            uvicorn.Server(_config(settings, partial(_app, settings, registry))).run([listener])
+            uvicorn.Server(_config(settings, partial(_app, settings, registry, companion))).run([listener])
             return
         # Loading here has downloaded, checked and warned once, on behalf of all workers.
         del registry
         gc.collect()
         with tempfile.TemporaryDirectory(prefix="tokenserve-metrics-") as folder:
             os.environ["PROMETHEUS_MULTIPROC_DIR"] = folder
-            supervisor = Supervisor(_config(settings, partial(_worker_app, settings)), [listener])
+            supervisor = Supervisor(_config(settings, partial(_worker_app, settings, companion)), [listener])
             supervisor.run()
         if any(process.exitcode == STARTUP_FAILURE for process in supervisor.processes):
             raise TokenserveError("a worker could not start")
@@ -98,13 +99,13 @@ def _config(settings: Settings, factory: Callable[[], ASGIApp]) -> uvicorn.Confi
     )
 
 
-def _app(settings: Settings, registry: Registry) -> ASGIApp:
+def _app(settings: Settings, registry: Registry, companion: "Companion | None") -> ASGIApp:
     from tokenserve.core.service import Service
     from tokenserve.http.app import create_app
 
     service = Service(settings, registry)
     _drain_on_sigterm(service)
-    app = create_app(service)
+    app = create_app(service, companion)
     # What exists now lasts as long as the process, so the collector need never walk it.
     gc.freeze()
     # The event loop waits this long for a busy thread's GIL after every system call; the default is 5 ms.
@@ -133,16 +134,16 @@ def _check_certificate(settings: Settings) -> None:
         raise InvalidSettings(f"the certificate {settings.tls_cert} or its key cannot be used: {error}") from None
 
 
-def _worker_app(settings: Settings) -> ASGIApp:
+def _worker_app(settings: Settings, companion: "Companion | None") -> ASGIApp:
     try:
         logging.disable(logging.WARNING)
         configure_logging(settings)
         registry = Registry.load(settings.vocabulary, settings.default_model, offline=True)
-    except TokenserveError as error:
-        logger.error("%s", error)
+        logging.disable(logging.NOTSET)
+        return _app(settings, registry, companion)
+    except Exception as error:
+        logger.error("%s", error, exc_info=not isinstance(error, TokenserveError))
         sys.exit(STARTUP_FAILURE)
-    logging.disable(logging.NOTSET)
-    return _app(settings, registry)
 
 
 @contextmanager

@@ -5,7 +5,7 @@ from typing import Any
 from fastapi import APIRouter, Response
 from prometheus_client.exposition import CONTENT_TYPE_PLAIN_0_0_4
 
-from tokenserve.catalog.registry import Model
+from tokenserve.core import operations
 from tokenserve.core.work import INLINE_UP_TO
 from tokenserve.errors import Draining
 from tokenserve.http import replies
@@ -14,41 +14,16 @@ from tokenserve.http.exchange import CurrentExchange
 router = APIRouter(tags=["Service"])
 
 
-def card(model: Model) -> dict[str, Any]:
-    vocabulary = model.vocabulary
-    tokenizer, description = vocabulary.tokenizer, vocabulary.description
-    return {
-        "id": model.name,
-        "object": "model",
-        "created": 0,
-        "owned_by": "tokenserve",
-        "vocabulary": vocabulary.name,
-        "algorithm": tokenizer.algorithm,
-        "vocab_size": tokenizer.vocab_size,
-        "aliases": vocabulary.aliases,
-        "special_tokens": tokenizer.special_tokens,
-        "file": (vocabulary.entry and description.format == "tiktoken" and vocabulary.entry.url)
-        or str(description.file),
-        "format": description.format,
-        "fingerprint": description.fingerprint,
-        "licence": vocabulary.entry and vocabulary.entry.licence,
-        "max_model_len": model.max_model_len,
-        "max_model_len_source": model.max_model_len_source,
-    }
-
-
 @router.get("/v1/models", response_model=replies.ModelList, responses=replies.ERRORS)
 async def list_models(exchange: CurrentExchange) -> Any:
-    """The loaded vocabularies."""
-    registry = exchange.service.registry
-    cards = [card(registry.resolve(vocabulary.name)) for vocabulary in registry.vocabularies]
-    return {"object": "list", "data": cards, "default_model": registry.default_model}
+    """The loaded vocabularies, and the aliases that the config gives them."""
+    return operations.list_models(exchange.service)
 
 
 @router.get("/v1/models/{name:path}", response_model=replies.ModelCard, responses=replies.ERRORS)
 async def get_model(name: str, exchange: CurrentExchange) -> Any:
     """One vocabulary, or a model that uses one."""
-    return card(exchange.model(name))
+    return operations.card(exchange.model(name))
 
 
 @router.head("/health", include_in_schema=False)

@@ -1,0 +1,1 @@
+"""Other servers' routes, each with its origin's defaults and shapes, translated onto the core."""

@@ -1,0 +1,1 @@
+"""gRPC over the same core as HTTP."""

@@ -1,0 +1,172 @@
+import json
+import queue
+import ssl
+import subprocess
+import sys
+from contextlib import contextmanager
+from pathlib import Path
+
+import grpc
+import pytest
+from google.protobuf import descriptor_pb2
+from google.protobuf.json_format import MessageToDict
+from grpc_health.v1 import health_pb2, health_pb2_grpc
+from grpc_reflection.v1alpha.proto_reflection_descriptor_database import ProtoReflectionDescriptorDatabase
+from tokenserve.rpc.v1 import tokenizer_pb2 as messages
+
+from tests.servers import certificate, free_port, serving, wait_for
+
+TEXT = "Größe 🧪 prüfen"
+OWN_CONNECTION = [("grpc.use_local_subchannel_pool", 1), ("grpc.enable_http_proxy", 0)]
+
+
+@contextmanager
+def serving_both(*options, **more):
+    port = free_port()
+    with serving("--grpc-port", port, *options, **more) as server:
+        server.target = f"127.0.0.1:{port}"
+        with grpc.insecure_channel(server.target, OWN_CONNECTION) as server.channel:
+            yield server
+
+
+@pytest.fixture(scope="module")
+def server():
+    with serving_both("-v", "smollm2", "-v", "bert-base-uncased", "--max-batch-items=8") as running:
+        yield running
+
+
+def call(channel, name, metadata=(), **fields):
+    request, response = getattr(messages, f"{name}Request"), getattr(messages, f"{name}Response")
+    method = channel.unary_unary(f"/tokenserve.v1.Tokenizer/{name}", request.SerializeToString, response.FromString)
+    return method(request(**fields), timeout=30, metadata=metadata)
+
+
+def stream(channel, requests):
+    path = "/tokenserve.v1.Tokenizer/DecodeStream"
+    return channel.stream_stream(path, messages.DecodeRequest.SerializeToString, messages.DecodeResponse.FromString)(
+        requests
+    )
+
+
+def health(channel):
+    return health_pb2_grpc.HealthStub(channel).Check(health_pb2.HealthCheckRequest(), timeout=30).status
+
+
+def test_the_same_answers_as_http(server):
+    fields = {
+        "model": "bert-base-uncased",
+        "text": TEXT,
+        "text_pair": "b",
+        "pieces": True,
+        "offsets": "byte",
+        "add_special_tokens": True,
+    }
+    expected, reply = server.ok("/v1/encode", **fields), call(server.channel, "Encode", **fields)
+    flat = [point for span in expected["offsets"] for point in span]
+    assert MessageToDict(reply, preserving_proto_field_name=True) == expected | {
+        "offsets": flat,
+        "count": str(expected["count"]),
+    }
+    texts = [TEXT, "", "b"]
+    sequences = [result["ids"] for result in server.ok("/v1/encode/batch", texts=texts)["results"]]
+    assert [list(result.ids) for result in call(server.channel, "EncodeBatch", texts=texts).results] == sequences
+    assert [result.count for result in call(server.channel, "CountBatch", texts=texts).results] == list(
+        map(len, sequences)
+    )
+    assert [
+        result.text
+        for result in call(server.channel, "DecodeBatch", sequences=[{"ids": ids} for ids in sequences]).results
+    ] == texts
+    assert (call(server.channel, "Count").count, call(server.channel, "Decode", ids=sequences[0]).text) == (0, TEXT)
+    chat = {"messages": [{"role": "user", "content": TEXT}]}
+    assert (
+        list(call(server.channel, "Encode", chat_json=json.dumps(chat)).ids) == server.ok("/v1/encode", **chat)["ids"]
+    )
+    assert call(server.channel, "ListModels").data[1].special_tokens["[CLS]"] == 101
+    assert server.metric("requests_total", route="/tokenserve.v1.Tokenizer/Encode", status="OK") == 2
+
+
+@pytest.mark.parametrize(
+    ("name", "path", "fields", "status"),
+    [
+        ("Count", "/v1/count", {"text": "a", "model": "nope"}, "NOT_FOUND"),
+        ("Decode", "/v1/decode", {"ids": [5, 999_999]}, "INVALID_ARGUMENT"),
+        ("Encode", "/v1/encode", {"text": "a", "offsets": "words"}, "INVALID_ARGUMENT"),
+        ("CountBatch", "/v1/count/batch", {"texts": ["a"] * 9}, "RESOURCE_EXHAUSTED"),
+    ],
+)
+def test_the_same_errors_as_http(server, name, path, fields, status):
+    expected = server.post(path, **fields).json()["error"]
+    with pytest.raises(grpc.RpcError) as caught:
+        call(server.channel, name, **fields)
+    error = caught.value
+    assert (error.code().name, error.details()) == (status, expected["message"])
+    assert dict(error.trailing_metadata())["tokenserve-code"] == expected["code"]
+
+
+def test_a_stream_joins_to_the_text_and_one_that_is_dropped_leaves_nothing(server):
+    ids = server.ok("/v1/encode", text=TEXT)["ids"]
+    parts = [reply.text for reply in stream(server.channel, (messages.DecodeRequest(ids=[id]) for id in ids))]
+    assert ("".join(parts), len(parts)) == (TEXT, len(ids))
+    waiting = queue.Queue()
+    waiting.put(messages.DecodeRequest(ids=ids))
+    next(replies := stream(server.channel, iter(waiting.get, None)))
+    replies.cancel()
+    waiting.put(None)
+    wait_for(lambda: server.metric("requests_in_flight") == 0)
+
+
+def test_health_and_reflection(server):
+    assert health(server.channel) == health_pb2.HealthCheckResponse.SERVING
+    database = ProtoReflectionDescriptorDatabase(server.channel)
+    assert "tokenserve.v1.Tokenizer" in database.get_services()
+    assert len(database.FindFileContainingSymbol("tokenserve.v1.Tokenizer").service[0].method) == 8
+
+
+def test_keys_and_tls(tmp_path):
+    cert, key = certificate(tmp_path)
+    options = {"env": {"TOKENSERVE_API_KEYS": "one"}, "verify": ssl.create_default_context(cafile=cert)}
+    with (
+        serving_both("-v", "tiny-bpe", "--tls-cert", cert, "--tls-key", key, **options) as server,
+        grpc.secure_channel(server.target, grpc.ssl_channel_credentials(cert.read_bytes()), OWN_CONNECTION) as channel,
+    ):
+        assert health(channel) == health_pb2.HealthCheckResponse.SERVING
+        assert call(channel, "Count", [("authorization", "Bearer one")], text="a").count == 1
+        with pytest.raises(grpc.RpcError, match="UNAUTHENTICATED"):
+            call(channel, "Count", text="a")
+
+
+def test_two_workers_answer_and_drain():
+    with serving_both("-v", "gpt2", "--workers=2", "--drain-seconds=1", "--access-log") as server:
+
+        def both_answer():
+            with grpc.insecure_channel(server.target, OWN_CONNECTION) as channel:
+                assert call(channel, "Count", text="hello world").count == 2
+            return len({json.loads(line)["pid"] for line in server.log.splitlines() if "Tokenizer/Count" in line}) == 2
+
+        wait_for(both_answer)
+        waiting = queue.Queue()
+        waiting.put(messages.DecodeRequest(ids=[31373]))
+        replies = stream(server.channel, iter(waiting.get, None))
+        assert next(replies).text == "hello"
+        server.process.terminate()
+        wait_for(lambda: health(server.channel) == health_pb2.HealthCheckResponse.NOT_SERVING)
+        with pytest.raises(subprocess.TimeoutExpired):
+            server.process.wait(2.5)
+        for request in (messages.DecodeRequest(ids=[995]), None):
+            waiting.put(request)
+        assert [reply.text for reply in replies] == [" world"]
+        assert server.process.wait(30) == 0
+
+
+def test_the_generated_code_is_the_protos(tmp_path):
+    root = Path(messages.__file__).parents[3]
+    command = [sys.executable, "-m", "grpc_tools.protoc", f"-I{root}", f"--descriptor_set_out={tmp_path}/set"]
+    subprocess.run([*command, messages.DESCRIPTOR.name], check=True)
+    (compiled,) = descriptor_pb2.FileDescriptorSet.FromString((tmp_path / "set").read_bytes()).file
+    committed = descriptor_pb2.FileDescriptorProto.FromString(messages.DESCRIPTOR.serialized_pb)
+
+    def without_json_names(file):
+        return [line for line in str(file).splitlines() if "json_name" not in line]
+
+    assert without_json_names(compiled) == without_json_names(committed)
