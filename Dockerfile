@@ -8,7 +8,7 @@ WORKDIR /source
 COPY pyproject.toml setup.py constraints.txt README.md LICENSE ./
 COPY service service
 COPY vocabularies vocabularies
-RUN /opt/tokenserve/bin/pip install --no-cache-dir --constraint constraints.txt .
+RUN /opt/tokenserve/bin/pip install --no-cache-dir --constraint constraints.txt '.[claude]'
 
 ARG VOCABULARIES="o200k_base cl100k_base gpt2 bert-base-uncased t5-small"
 ENV HF_HOME=/opt/vocabularies/hub TOKENSERVE_CACHE_DIR=/opt/vocabularies/tokenserve

@@ -51,6 +51,10 @@ class UnreadableText(TokenserveError, ValueError):
     code = "unreadable_text"
 
 
+class BinaryFile(UnreadableText):
+    pass
+
+
 class InvalidCorpus(TokenserveError, ValueError):
     code = "invalid_corpus"
 
@@ -120,6 +124,17 @@ class Overloaded(TokenserveError):
 
 class Draining(Overloaded):
     code = "draining"
+
+
+class NoPublicVocabulary(ModelUnavailable):
+    def __init__(self, name: str) -> None:
+        super().__init__(
+            f"{excerpt(name)} has no public vocabulary, so it can only be counted, as an estimate", param="model"
+        )
+
+
+class UnknownTier(InvalidField):
+    code = "unknown_tier"
 
 
 class LimitExceeded(TokenserveError):

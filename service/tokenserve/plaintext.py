@@ -1,12 +1,19 @@
 """Bytes to text, however the file was saved. The one place that decides an encoding."""
 
 import codecs
-from collections.abc import Iterator
+import gzip
+import io
+import sys
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack
+from itertools import chain
 from pathlib import Path
+from typing import IO
 
-from tokenserve.errors import UnreadableText, excerpt
+from tokenserve.errors import BinaryFile, UnreadableText, excerpt
 
 STANDARD_INPUT = Path("-")
+BLOCK_BYTES = 1 << 20
 SNIFFED_BYTES = 4096
 # UTF-32's little-endian mark starts with UTF-16's, so it goes first.
 MARKS = (
@@ -78,3 +85,33 @@ def files_under(path: Path) -> Iterator[Path]:
 
 def utf8_size(text: str) -> int:
     return len(text) if text.isascii() else len(text.encode(errors="surrogatepass"))
+
+
+def text_blocks(path: Path, charset: str | None = None) -> Iterator[str]:
+    """Streams a file, gzipped or not, or standard input."""
+    with ExitStack() as stack:
+        raw = sys.stdin.buffer if path == STANDARD_INPUT else stack.enter_context(path.open("rb"))
+        is_gzip = isinstance(raw, io.BufferedReader) and raw.peek(2).startswith(b"\x1f\x8b")
+        stream: IO[bytes] | gzip.GzipFile = stack.enter_context(gzip.GzipFile(fileobj=raw)) if is_gzip else raw
+        start = stream.read(BLOCK_BYTES)
+        if looks_binary(start):
+            raise BinaryFile("it is binary, not text")
+        encoding, position = encoding_of(start, charset), 0
+        decoder = codecs.getincrementaldecoder(encoding)()
+        for block in chain([start], iter(lambda: stream.read(BLOCK_BYTES), b""), [b""]):
+            try:
+                yield decoder.decode(block, final=not block)
+            except UnicodeDecodeError as error:
+                raise unreadable(encoding, position + error.start) from None
+            position += len(block)
+
+
+def lines_of(blocks: Iterable[str], longest: int) -> Iterator[tuple[int, str]]:
+    """Each line with its number, whichever way lines end."""
+    newlines, held, number = io.IncrementalNewlineDecoder(None, translate=True), "", 0
+    for block in chain(blocks, ["\n"]):
+        *lines, held = (held + newlines.decode(block)).split("\n")
+        yield from enumerate(lines, number + 1)
+        number += len(lines)
+        if len(held) > longest:
+            raise UnreadableText(f"line {number + 1:,} is over {longest:,} characters long")

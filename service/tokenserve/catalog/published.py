@@ -9,6 +9,7 @@ from importlib.resources import files
 from pathlib import Path
 
 DATE = re.compile(r"-(?:\d{4}-\d\d-\d\d|[01]\d[0-3]\d)$")
+HOSTED_PREFIX = re.compile(r"^(?:anthropic/|google/|gemini/|models/)(?=claude|gemini)")
 
 
 @dataclass(frozen=True, slots=True)
@@ -67,6 +68,11 @@ def base_model(name: str) -> str:
     """
     name = name.lower().removeprefix("openai/")
     return name.split(":")[1] if name.startswith("ft:") else name
+
+
+def is_hosted_only(name: str) -> bool:
+    """Whether it is Claude or Gemini, which can be counted but whose ids nobody has."""
+    return HOSTED_PREFIX.sub("", name.lower()).startswith(("claude-", "gemini-"))
 
 
 def find(name: str) -> Match | None:

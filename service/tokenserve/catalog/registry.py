@@ -12,7 +12,14 @@ from tokenserve.catalog import published
 from tokenserve.catalog.sources import LONGEST_NAME, known_names, nearest_names, resolve
 from tokenserve.chat.renderer import ChatRenderer
 from tokenserve.engine.tokenizer import Tokenizer
-from tokenserve.errors import InvalidSettings, ModelUnavailable, UnknownModel, VocabularyError, excerpt
+from tokenserve.errors import (
+    InvalidSettings,
+    ModelUnavailable,
+    NoPublicVocabulary,
+    UnknownModel,
+    VocabularyError,
+    excerpt,
+)
 from tokenserve.formats.description import Description, ReadOptions
 from tokenserve.formats.reading import blaming
 from tokenserve.plaintext import decode_text
@@ -110,6 +117,8 @@ def _chat(spec: VocabularySpec, description: Description) -> tuple[Mapping[str, 
 class Registry:
     vocabularies: list[LoadedVocabulary] = field(default_factory=list)
     default_model: str = FALLBACK_DEFAULT_MODEL
+    offline: bool = False
+    on_demand: bool = False  # For commands: a catalog model is loaded when it is first named.
     _own_names: dict[str, LoadedVocabulary] = field(default_factory=dict)
     _by_entry: dict[str, LoadedVocabulary] = field(default_factory=dict)
     _failures: dict[str, str] = field(default_factory=dict)
@@ -117,23 +126,15 @@ class Registry:
 
     @classmethod
     def load(cls, specs: Sequence[VocabularySpec], default_model: str | None, offline: bool) -> "Registry":
-        registry = cls()
+        registry = cls(offline=offline)
         defaults = [
             VocabularySpec(source=name, optional=True) for name in (*published.bundled(), *DEFAULT_VOCABULARIES)
         ]
-        for spec in specs or defaults:
-            try:
-                registry._add(load_vocabulary(spec, offline))
-            except (VocabularyError, UnknownModel) as error:
-                if not spec.optional:
-                    raise
-                logger.warning("%s; starting without it", error)
-                for name in (spec.name or spec.source, *spec.aliases):
-                    registry._failures[name.lower()] = str(error)
+        names = [registry.include(spec) for spec in specs or defaults]
         if not registry.vocabularies:
             raise InvalidSettings("no vocabulary could be loaded")
         if specs and default_model is None:
-            registry.default_model = registry._first_name(specs[0])
+            registry.default_model = names[0]
         if default_model is not None:
             registry.default_model = default_model
             try:
@@ -152,11 +153,20 @@ class Registry:
             self._resolved[name] = model
         return model
 
-    def _first_name(self, spec: VocabularySpec) -> str:
-        first = self.vocabularies[0]
-        if spec.name or first.spec is not spec or (first.entry and published.find(spec.source)):
+    def include(self, spec: VocabularySpec) -> str:
+        """Loads a vocabulary, and returns the name that it was asked for by."""
+        try:
+            self._add(vocabulary := load_vocabulary(spec, self.offline))
+        except (VocabularyError, UnknownModel, NoPublicVocabulary) as error:
+            if isinstance(error, NoPublicVocabulary) and self.on_demand:
+                return spec.source
+            if not spec.optional:
+                raise
+            logger.warning("%s; going on without it", error)
+            for name in (spec.name or spec.source, *spec.aliases):
+                self._failures[name.lower()] = str(error)
             return spec.name or spec.source
-        return first.name
+        return spec.name or (spec.source if vocabulary.entry and published.find(spec.source) else vocabulary.name)
 
     def _add(self, vocabulary: LoadedVocabulary) -> None:
         same = self._own_names.get(vocabulary.name.lower())
@@ -174,6 +184,8 @@ class Registry:
         if vocabulary := self._own_names.get(name.lower()):
             match = match if match and match.entry is vocabulary.entry else None
         elif match:
+            if self.on_demand and match.entry.name not in (*self._by_entry, *self._failures):
+                self.include(VocabularySpec(source=match.entry.name, optional=True))
             vocabulary = self._by_entry.get(match.entry.name)
         if vocabulary is None:
             raise self._refusal(name, match.entry.name if match else name.lower())
@@ -199,5 +211,7 @@ class Registry:
             return ModelUnavailable(
                 f"{excerpt(name)} is not loaded; start the server with --vocabulary {vocabulary_name}", param="model"
             )
+        if published.is_hosted_only(name):
+            return NoPublicVocabulary(name)
         nearest = nearest_names(name, [*self._own_names, *known_names()])
         return UnknownModel(name, nearest=nearest, remedy="GET /v1/models lists what is loaded")

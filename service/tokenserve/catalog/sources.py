@@ -10,7 +10,7 @@ from tokenserve.catalog import published
 from tokenserve.catalog.downloads import fetch_url, has_digest
 from tokenserve.catalog.hub import fetch_repository
 from tokenserve.engine.tokenizer import Tokenizer
-from tokenserve.errors import UnknownModel, VocabularyUnavailable
+from tokenserve.errors import NoPublicVocabulary, UnknownModel, VocabularyUnavailable
 from tokenserve.formats.description import Description, ReadOptions
 from tokenserve.formats.reading import VOCABULARY_FILES, blaming, read
 
@@ -78,6 +78,8 @@ def resolve(source: str | os.PathLike[str]) -> Source:
         or (path.parent != Path.cwd() and path.parent.exists())
     ):
         raise VocabularyUnavailable(f"{source}: no such file or folder")
+    if published.is_hosted_only(source):
+        raise NoPublicVocabulary(source)
     raise UnknownModel(
         source,
         nearest=nearest_names(source, known_names()),

@@ -3,13 +3,17 @@
 import gzip
 import sys
 import zlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
+from time import monotonic
 
 import typer
 
 from tokenserve.errors import TokenserveError, UnreadableText
 from tokenserve.plaintext import STANDARD_INPUT, decode_text, files_under, looks_binary
+
+SECONDS_BETWEEN_LINES = 10
 
 
 class Inputs:
@@ -50,3 +54,24 @@ def _contents(path: Path) -> bytes:
 def write(data: str | bytes) -> None:
     """Output is UTF-8 with its line ends untouched, whatever the locale."""
     sys.stdout.buffer.write(data.encode(errors="surrogateescape") if isinstance(data, str) else data)
+
+
+@contextmanager
+def progress() -> Iterator[Callable[[str, int, int | None], None]]:
+    """A bar on a terminal; elsewhere, a line now and then."""
+    from rich.console import Console
+    from rich.progress import Progress as Display
+
+    with Display(console=Console(stderr=True), transient=True, disable=not sys.stderr.isatty()) as display:
+        task, last_line = display.add_task("Reading", total=None), monotonic()
+
+        def show(stage: str, done: int, total: int | None) -> None:
+            nonlocal last_line
+            text = f"{stage} {done / 1e6:,.0f} million characters" if stage == "Reading" else stage
+            if not display.disable:
+                display.update(task, description=text, completed=done, total=total)
+            elif monotonic() - last_line > SECONDS_BETWEEN_LINES:
+                last_line = monotonic()
+                print(text + (f" {done / total:.0%}" if total else ""), file=sys.stderr)
+
+        yield show

@@ -16,6 +16,8 @@ COMMANDS = {
     "count": "tokens",
     "encode": "tokens",
     "decode": "tokens",
+    "compare": "billing",
+    "estimate": "billing",
     "train": "train",
     "fetch": "vocabularies",
     "models": "vocabularies",

@@ -1,6 +1,8 @@
 """tokenserve count, encode and decode. They need no server."""
 
 import re
+import sys
+from decimal import Decimal
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -8,6 +10,7 @@ import orjson
 import typer
 
 import tokenserve
+from tokenserve.catalog.published import is_hosted_only
 from tokenserve.cli.inputs import Inputs, write
 from tokenserve.engine.kernels.json import write_array
 from tokenserve.errors import InvalidField, excerpt
@@ -23,6 +26,7 @@ Offline = Annotated[bool, typer.Option("--offline", envvar="TOKENSERVE_OFFLINE",
 AddSpecial = Annotated[bool, typer.Option("--add-special-tokens", help="Add the model's own tokens, such as [CLS].")]
 ParseSpecial = Annotated[bool, typer.Option("--parse-special-tokens", help="Let special-token text become its token.")]
 Charset = Annotated[str | None, typer.Option(help="For files that are not UTF-8 or UTF-16, such as cp1252.")]
+Config = Annotated[Path | None, typer.Option(envvar="TOKENSERVE_CONFIG", help="A config file, for its prices.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Write JSON.")]
 
 DEFAULT_SOURCE = "o200k_base"
@@ -40,23 +44,54 @@ def printable(name: str) -> str:
 def count(
     files: Files = None,
     vocabulary: Source = DEFAULT_SOURCE,
+    cost: Annotated[bool, typer.Option("--cost", help="Also price the tokens, as input.")] = False,
+    config: Config = None,
     add_special_tokens: AddSpecial = False,
     parse_special_tokens: ParseSpecial = False,
     as_json: AsJson = False,
     charset: Charset = None,
     offline: Offline = False,
 ) -> None:
-    """Count tokens, as wc counts words."""
-    tokenizer, inputs = tokenserve.load(vocabulary, offline=offline), Inputs(files, charset)
-    options = {"add_special_tokens": add_special_tokens, "parse_special_tokens": parse_special_tokens}
-    counts = [(name, tokenizer.count(text, budget=None, **options)) for name, text in inputs]
-    total = sum(counted for _, counted in counts)
-    if as_json:
-        listed = [{"file": printable(name), "count": counted} for name, counted in counts]
-        write_json({"model": vocabulary, "files": listed, "total": total, "accuracy": "exact"})
+    """Count tokens, as wc counts words. Claude's and Gemini's counts are estimates."""
+    priced = None
+    if cost or is_hosted_only(vocabulary):
+        from tokenserve.billing.prices import Usage, money
+        from tokenserve.cli.billing import local_estimator
+
+        estimator, (name,), _ = local_estimator([vocabulary], config, offline)
+        priced = estimator.target(name)
+        tokenizer = priced.model.vocabulary.tokenizer if priced.model else None
     else:
-        for name, counted in counts if len(counts) == 1 else [*counts, ("total", total)]:
-            write(f"{counted:>{len(str(total))}}" + (f" {name}\n" if files else "\n"))
+        tokenizer = tokenserve.load(vocabulary, offline=offline)
+
+    def tokens_in(text: str) -> int:
+        if tokenizer is None:
+            return estimator.target(name).counter.count(text)
+        return tokenizer.count(text, add_special_tokens=add_special_tokens, parse_special_tokens=parse_special_tokens)
+
+    inputs = Inputs(files, charset)
+    rows: list[dict[str, Any]] = [{"file": printable(file), "count": tokens_in(text)} for file, text in inputs]
+    total: dict[str, Any] = {"file": "total", "count": sum(row["count"] for row in rows)}
+    if cost and priced:
+        # Each file is priced as a request of its own, since a long one can have a higher rate.
+        costs = [estimator.cost(priced, Usage(row["count"])).total for row in rows]
+        whole = None if None in costs else sum(filter(None, costs), Decimal(0))
+        for row, amount in zip([*rows, total], [*costs, whole], strict=True):
+            row["cost"] = money(amount)
+    if priced and priced.counter.note:
+        print(f"tokenserve: an estimate: {priced.counter.note}", file=sys.stderr)
+    if as_json:
+        summary = {
+            "model": vocabulary,
+            "files": rows,
+            "total": total["count"],
+            "accuracy": "exact" if tokenizer else "estimate",
+        }
+        write_json(summary | ({"cost": total["cost"]} if cost else {}))
+    else:
+        for row in rows if len(rows) == 1 else [*rows, total]:
+            price = "" if not cost else " unpriced" if row["cost"] is None else f" ${row['cost']}"
+            write(f"{row['count']:>{len(str(total['count']))}}{price}" + (f" {row['file']}\n" if files else "\n"))
     inputs.finish()
 
 

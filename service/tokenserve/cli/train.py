@@ -2,25 +2,19 @@
 
 import sys
 import warnings
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import asdict
 from pathlib import Path
 from tempfile import TemporaryFile
-from time import monotonic
 from typing import Annotated
 
 import typer
-from rich.console import Console
-from rich.progress import Progress as Display
 
+from tokenserve.cli.inputs import progress
 from tokenserve.cli.tokens import AsJson, Charset, Files, write_json
 from tokenserve.plaintext import STANDARD_INPUT
 from tokenserve.training import trainer
 from tokenserve.training.corpus import read_corpus
-from tokenserve.training.options import Algorithm, Progress, Score, SplitName, Style, TrainingOptions
-
-SECONDS_BETWEEN_LINES = 10
+from tokenserve.training.options import Algorithm, Score, SplitName, Style, TrainingOptions
 
 
 def train(
@@ -62,9 +56,9 @@ def train(
     )
     _check_writable(output)
     warnings.showwarning = lambda message, *_, **__: print(f"tokenserve: warning: {message}", file=sys.stderr)
-    with _progress() as progress:
+    with progress() as show:
         texts = read_corpus(files or [STANDARD_INPUT], field, charset, skip=output / "tokenizer.json")
-        trained = trainer.train(texts, options, progress)
+        trained = trainer.train(texts, options, show)
     path = trained.save(output)
     report = trainer.measure(trained.tokenizer, read_corpus(held_out, field, charset)) if held_out else trained.report
     if as_json:
@@ -82,21 +76,3 @@ def _check_writable(folder: Path) -> None:
         TemporaryFile(dir=existing).close()
     except OSError as error:
         raise OSError(f"cannot write to {folder}: {error.strerror}") from None
-
-
-@contextmanager
-def _progress() -> Iterator[Progress]:
-    """A bar on a terminal; elsewhere, a line now and then."""
-    with Display(console=Console(stderr=True), transient=True, disable=not sys.stderr.isatty()) as display:
-        task, last_line = display.add_task("Reading", total=None), monotonic()
-
-        def show(stage: str, done: int, total: int | None) -> None:
-            nonlocal last_line
-            text = f"{stage} {done / 1e6:,.0f} million characters" if stage == "Reading" else stage
-            if not display.disable:
-                display.update(task, description=text, completed=done, total=total)
-            elif monotonic() - last_line > SECONDS_BETWEEN_LINES:
-                last_line = monotonic()
-                print(text + (f" {done / total:.0%}" if total else ""), file=sys.stderr)
-
-        yield show

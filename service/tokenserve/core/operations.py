@@ -1,12 +1,16 @@
 """The native requests, answered as plain values that HTTP writes as JSON and gRPC as messages."""
 
 from array import array
+from collections.abc import Callable
 from typing import Any
 
 from tokenserve.catalog.registry import Model
-from tokenserve.core import requests
+from tokenserve.core import comparison, requests
 from tokenserve.core.call import Call
-from tokenserve.core.service import Encoded, Service
+from tokenserve.core.estimates import EstimateOptions
+from tokenserve.core.service import DETAIL_FACTOR, Encoded, Service
+from tokenserve.core.work import INLINE_UP_TO
+from tokenserve.errors import NoPublicVocabulary
 
 Reply = dict[str, Any]
 
@@ -50,7 +54,19 @@ async def encode_batch(service: Service, call: Call, request: requests.EncodeBat
 
 
 async def count(service: Service, call: Call, request: requests.CountRequest) -> Reply:
-    model, text = service.model(call, request.model), request.text
+    text = request.text
+    try:
+        model = service.model(call, request.model)
+    except NoPublicVocabulary:
+        if text is not None:
+            reply = await _estimated_counts(service, call, request.model, [text])
+            reply.update(*reply.pop("results"))
+            return reply
+        model = None
+    if model is None or (text is None and not model.vocabulary.chat.available):
+        return await count_request(
+            service, call, request.model, {"messages": request.messages, "tools": request.tools}, None
+        )
     if text is None:
         text, request = await service.render(call, model, request.chat()), request.model_copy(update=requests.RENDERED)
     (counted,) = await service.count(call, model, [text], request)
@@ -58,10 +74,70 @@ async def count(service: Service, call: Call, request: requests.CountRequest) ->
 
 
 async def count_batch(service: Service, call: Call, request: requests.CountBatchRequest) -> Reply:
-    model = service.model(call, request.model)
+    try:
+        model = service.model(call, request.model)
+    except NoPublicVocabulary:
+        return await _estimated_counts(service, call, request.model, request.texts) | {"total": call.tokens}
     counts = await service.count(call, model, request.texts, request)
     results = [{"count": counted, "accuracy": "exact"} for counted in counts]
     return from_model(model, results=results, total=sum(counts), accuracy="exact")
+
+
+async def _in_pool(service: Service, call: Call, job: Callable[[], Reply]) -> Reply:
+    """Even a small estimate may be the first, which loads the price list."""
+    reply = await service.workshop.run(INLINE_UP_TO + 1 + DETAIL_FACTOR * call.body_bytes, job)
+    call.vocabulary = reply.get("vocabulary", "")
+    return reply
+
+
+async def _estimated_counts(service: Service, call: Call, name: str | None, texts: list[str]) -> Reply:
+    service.check_batch(len(texts), "texts")
+
+    def job() -> Reply:
+        target = service.estimator.target(name)
+        results = [{"count": target.counter.count(text), "accuracy": "estimate"} for text in texts]
+        names = {"model": target.name, "vocabulary": target.counter.name}
+        return {**names, "results": results, "accuracy": "estimate", "note": target.counter.note}
+
+    reply = await _in_pool(service, call, job)
+    call.tokens += sum(result["count"] for result in reply["results"])
+    return reply
+
+
+async def count_request(service: Service, call: Call, name: str | None, body: Reply, api: str | None) -> Reply:
+    """A provider's request, counted but not priced."""
+
+    def job() -> Reply:
+        target = service.estimator.target(name)
+        counted = service.estimator.count(target, body, api)
+        return {
+            "model": target.name,
+            "vocabulary": target.counter.name,
+            "count": counted.tally.total,
+            "accuracy": counted.accuracy,
+            "typical_error": counted.typical_error,
+            "not_counted": counted.conversation.not_counted,
+            "note": target.counter.note,
+        }
+
+    reply = await _in_pool(service, call, job)
+    call.tokens += reply["count"]
+    return reply
+
+
+async def estimate(service: Service, call: Call, body: Reply, options: EstimateOptions) -> Reply:
+    reply = await _in_pool(service, call, lambda: service.estimator.estimate(body, options))
+    call.tokens += reply["input_tokens"]
+    return reply
+
+
+async def compare(service: Service, call: Call, request: requests.CompareRequest) -> Reply:
+    names, estimator = request.models or [loaded.name for loaded in service.registry.vocabularies], service.estimator
+    reply = await _in_pool(
+        service, call, lambda: comparison.compare(estimator, names, [request.text], request.budget, estimator.budget())
+    )
+    call.tokens += sum(result["count"] for result in reply["results"])
+    return reply
 
 
 async def decode(service: Service, call: Call, request: requests.DecodeRequest) -> Reply:

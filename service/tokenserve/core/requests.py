@@ -116,6 +116,14 @@ class ChunkRequest(CutOptions):
     offsets: Unit = Field("char", description="The unit of start and end.")
 
 
+class CompareRequest(Strict):
+    text: str
+    models: Annotated[list[str], Field(fail_fast=True, max_length=256)] | None = Field(
+        None, description="Left out: all."
+    )
+    budget: int = Field(100_000, gt=0, lt=1 << 31, description="The tokens that words_in_budget is for.")
+
+
 class ExplainRequest(ForModel):
     text: str
     nbest: int = Field(5, ge=1, description="Unigram: how many splits to rank.")

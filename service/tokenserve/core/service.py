@@ -11,6 +11,7 @@ from tokenserve.core import requests
 from tokenserve.core.admission import Admission
 from tokenserve.core.caching import Results
 from tokenserve.core.call import Call
+from tokenserve.core.estimates import Estimator
 from tokenserve.core.logs import log_call
 from tokenserve.core.metrics import Metrics
 from tokenserve.core.settings import Settings
@@ -52,6 +53,7 @@ class Service:
         self.metrics = Metrics(registry)
         self.workshop = Workshop(settings.workers)
         self.admission = Admission(settings, self.metrics)
+        self.estimator = Estimator(registry, settings)
         self.draining = asyncio.Event()
         self._results = Results(settings, self.workshop, self.metrics)
 
@@ -75,7 +77,7 @@ class Service:
         return model
 
     async def render(self, call: Call, model: Model, chat: Chat) -> str:
-        self._check_batch(len(chat.messages), "messages")
+        self.check_batch(len(chat.messages), "messages")
         effort = call.body_bytes + 8 * ITEM_EFFORT * len(chat.messages)
         return await self.workshop.run(effort, lambda: model.vocabulary.chat.render(chat, self.settings.max_text_bytes))
 
@@ -146,7 +148,7 @@ class Service:
         self, call: Call, model: Model, sequences: Sequence[Sequence[int]], skip_special_tokens: bool, param: str
     ) -> list[str]:
         """`param` names a sequence in errors, with {} for its index."""
-        self._check_batch(len(sequences), "sequences")
+        self.check_batch(len(sequences), "sequences")
         tokenizer, total, limit = (
             model.vocabulary.tokenizer,
             sum(map(len, sequences)),
@@ -248,12 +250,12 @@ class Service:
         return Budget(max_tokens, self.settings.max_text_bytes)
 
     def _effort(self, tokenizer: Tokenizer, texts: Sequence[str], param: str) -> int:
-        self._check_batch(len(texts), param)
+        self.check_batch(len(texts), param)
         effort = sum(map(len, texts)) + ITEM_EFFORT * len(texts)
         # A regex can take a second over a few bytes, which the event loop cannot spare.
         return INLINE_UP_TO + 1 + SLOW_FACTOR * effort if tokenizer.uses_regex else effort
 
-    def _check_batch(self, items: int, param: str) -> None:
+    def check_batch(self, items: int, param: str) -> None:
         if items > (limit := self.settings.max_batch_items):
             raise BatchTooLarge(f"{param} has {items:,} items and the limit is {limit:,}", param=param, limit=limit)
 

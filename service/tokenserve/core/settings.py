@@ -8,6 +8,7 @@ from typing import Annotated, Any, Literal
 from pydantic import BeforeValidator, Field, ValidationError, model_validator
 from pydantic_settings import BaseSettings, EnvSettingsSource, NoDecode, SettingsConfigDict
 
+from tokenserve.billing.prices import PriceSpec
 from tokenserve.catalog.registry import VocabularySpec
 from tokenserve.catalog.sources import known_names
 from tokenserve.errors import InvalidSettings, UnreadableText
@@ -52,6 +53,7 @@ class Settings(BaseSettings):
     api_keys: Annotated[list[Annotated[str, Field(min_length=1)]], NoDecode, BeforeValidator(_listed)] = Field(
         [], exclude=True, repr=False
     )
+    prices: dict[str, PriceSpec] = Field({}, exclude=True)
     tls_cert: Path | None = Field(None, description="Serve TLS with this PEM certificate chain.")
     tls_key: Path | None = Field(None, description="The certificate's private key, if it is in a file of its own.")
 

@@ -38,6 +38,10 @@ class ModelConfig:
         """Adds a .model file's own symbols, each with whether it is special."""
         self._reserved = [AddedToken(content, -1, special) for content, special in pieces]
 
+    def defer_to_file(self) -> None:
+        """Leaves encoding and decoding as tokenizer.json has them; the config still gives limits and templates."""
+        self.family, self._fields = None, self._fields | {"clean_up_tokenization_spaces": False}
+
     def limit(self) -> tuple[int | None, str | None]:
         """The most tokens that the model takes, and the file and key that say so."""
         text_model = get(self._model, "text_config", dict, self._model)

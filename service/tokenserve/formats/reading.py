@@ -84,7 +84,7 @@ class _Reader:
         if isinstance(document.get("model"), dict):
             config = self._config(path) if in_folder else None
             if config and self._options.file_wins:
-                config.family = None
+                config.defer_to_file()
             if not (config and config.family):
                 document = tokenizer_json.with_scores_as_tokenizers_reads_them(text, document)
             pipeline = tokenizer_json.read_tokenizer_json(document)

@@ -10,7 +10,7 @@ from starlette.types import ASGIApp
 
 from tokenserve.core.service import Service
 from tokenserve.errors import TokenserveError, excerpt
-from tokenserve.http import native, status
+from tokenserve.http import billing, native, status
 from tokenserve.http.dialects import llama_cpp, shared_paths, tei, vllm
 from tokenserve.http.exchange import Exchange
 from tokenserve.http.gateway import Gateway
@@ -39,7 +39,7 @@ def create_app(service: Service, companion: Companion | None = None) -> ASGIApp:
         llama_cpp.router,
         tei.router,
     ]
-    routes = [route for router in routers for route in router.routes]
+    routes = [route for router in (*routers, *billing.routers) for route in router.routes]
     app = FastAPI(
         title="tokenserve",
         version=VERSION,

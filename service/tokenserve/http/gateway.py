@@ -14,6 +14,7 @@ from tokenserve.http.exchange import ClientLeft, Exchange
 from tokenserve.http.routing import BodyRoute
 
 CLIENT_LEFT_STATUS = 499
+LONGEST_PATH = 1024
 # Probes, and pages that a browser must load before it can be given a key.
 OPEN_PATHS = frozenset({"/health", "/livez", "/docs", "/openapi.json"})
 
@@ -21,16 +22,18 @@ OPEN_PATHS = frozenset({"/health", "/livez", "/docs", "/openapi.json"})
 class Gateway:
     def __init__(self, app: ASGIApp, routes: Iterable[BaseRoute], service: Service) -> None:
         self._app, self._service = app, service
-        self._posts = {route.path: route for route in routes if isinstance(route, BodyRoute)}
+        posts = [route for route in routes if isinstance(route, BodyRoute)]
+        self._posts = {route.path: route for route in posts if not route.param_convertors}
+        self._patterned = [route for route in posts if route.param_convertors]
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
             return await self._app(scope, receive, send)
         started, exchange = perf_counter(), Exchange(self._service, scope, receive, send)
         try:
-            route = self._posts.get(scope["path"]) if scope["method"] == "POST" else None
+            route = (self._posts.get(scope["path"]) or self._matching(scope)) if scope["method"] == "POST" else None
             if route:
-                exchange.call.route, exchange.error_shape = route.path, type(route).error_shape
+                exchange.call.route, exchange.error_shape = route.path_format, type(route).error_shape
             admission = self._service.admission
             if admission.needs_key and scope["path"] not in OPEN_PATHS:
                 admission.check_key(exchange.headers.get)
@@ -49,6 +52,13 @@ class Gateway:
                 await exchange.fail(TokenserveError("the server failed; its log has the cause, by X-Request-Id"))
         finally:
             self._service.finish(exchange.call, exchange.status, perf_counter() - started)
+        return None
+
+    def _matching(self, scope: Scope) -> BodyRoute | None:
+        for route in self._patterned if len(scope["path"]) <= LONGEST_PATH else ():
+            if found := route.path_regex.match(scope["path"]):
+                scope["path_params"] = found.groupdict()
+                return route
         return None
 
     async def _through_fastapi(self, exchange: Exchange) -> None:

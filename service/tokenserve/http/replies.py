@@ -60,7 +60,9 @@ class EncodeReply(Tokens, FromModel):
 
 
 class CountReply(Count, FromModel):
-    pass
+    typical_error: float | None = None
+    not_counted: list[str] | None = None
+    note: str | None = None
 
 
 class DecodeReply(Text, FromModel):
@@ -126,3 +128,55 @@ class ModelList(BaseModel):
 
 class Health(BaseModel):
     status: Literal["ok"]
+
+
+class Breakdown(BaseModel):
+    messages: list[int]
+    tools: int
+    schema_: int = Field(alias="schema")
+    images: int
+    framing: int
+
+
+class Cost(BaseModel):
+    input: str | None
+    cache_read: str | None
+    cache_write: str | None
+    output: str | None
+    total: str | None
+    currency: str | None
+    price_date: str | None
+
+
+class Context(BaseModel):
+    limit: int | None
+    remaining: int | None
+    fits: bool | None
+
+
+class EstimateReply(FromModel):
+    api: str
+    input_tokens: int
+    accuracy: Literal["exact", "estimate"]
+    typical_error: float | None
+    note: str | None
+    breakdown: Breakdown
+    not_counted: list[str]
+    cost: Cost
+    context: Context
+
+
+class Compared(Count, FromModel):
+    unknown_tokens: int
+    tokens_per_word: float | None
+    bytes_per_token: float | None
+    words_in_budget: int | None
+    premium: float | None
+    cost: str | None
+
+
+class CompareReply(BaseModel):
+    words: int
+    bytes: int
+    budget: int
+    results: list[Compared]

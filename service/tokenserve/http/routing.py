@@ -50,7 +50,7 @@ class BodyRoute(APIRoute):
         data = await exchange.body(ticket)
         body = await workshop.parse(len(data), lambda: self.parse(data, exchange))
         data = b""
-        value = await self.endpoint(body, exchange)
+        value = await self.endpoint(body, exchange, **exchange.scope.get("path_params", {}))
         del body
         reply = await workshop.run(call.tokens // WRITING_IS_FASTER, lambda: orjson.dumps(value, default=_as_json))
         value = None

@@ -1,0 +1,1 @@
+"""How hosted providers count a request, and what they charge for it."""

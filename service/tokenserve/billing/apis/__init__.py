@@ -1,0 +1,1 @@
+"""One reader for each provider's request format. Each returns the same Conversation."""

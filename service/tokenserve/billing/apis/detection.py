@@ -1,0 +1,39 @@
+"""Which API a body was written for."""
+
+from collections.abc import Callable
+from typing import Literal
+
+from tokenserve.billing.apis import anthropic, gemini, openai
+from tokenserve.billing.conversation import Conversation, Json
+from tokenserve.errors import InvalidField
+
+Api = Literal["openai-chat", "openai-responses", "openai-embeddings", "anthropic", "gemini"]
+
+READERS: dict[str, Callable[[Json], Conversation]] = {
+    "openai-chat": openai.read_chat,
+    "openai-responses": openai.read_responses,
+    "anthropic": anthropic.read_messages,
+    "gemini": gemini.read_contents,
+}
+ANTHROPIC_SIGNS = {"system", "thinking", "output_config", "input_schema", "source", "tool_use_id", "input"}
+OPENAI_SIGNS = {"function", "functions", "response_format", "tool_calls", "tool_call_id", "image_url"}
+
+
+def detect_api(body: Json, model: str, provider: str) -> Api:
+    """By the body's shape and, where that fits two, by the model's provider."""
+    if body.keys() & {"contents", "generateContentRequest", "generate_content_request"}:
+        return "gemini"
+    if "messages" not in body:
+        if not body.keys() & {"input", "instructions", "prompt"}:
+            raise InvalidField("the body has no messages, input or contents; send a provider's request as it is")
+        return "openai-embeddings" if "embedding" in model.lower() else "openai-responses"
+    messages = _objects(body["messages"])
+    inner = [*_objects(body.get("tools")), *messages, *(part for m in messages for part in _objects(m.get("content")))]
+    keys = set(body).union(*inner)
+    if keys & OPENAI_SIGNS:
+        return "openai-chat"
+    return "anthropic" if keys & ANTHROPIC_SIGNS or provider == "anthropic" else "openai-chat"
+
+
+def _objects(value: object) -> list[Json]:
+    return [item for item in value if isinstance(item, dict)] if isinstance(value, list) else []

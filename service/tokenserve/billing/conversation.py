@@ -1,0 +1,117 @@
+"""What a request holds, whichever API it was written for, and its tokens by part."""
+
+import json
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any
+
+Json = dict[str, Any]
+Count = Callable[[str], int]
+
+MAX_NOTES = 100
+
+
+@dataclass(frozen=True, slots=True)
+class Image:
+    param: str
+    size: tuple[int, int] | None  # None if the request only points to it.
+    low_detail: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class ToolCall:
+    name: str
+    arguments: Any  # JSON text or its value, as sent.
+    id: str = ""
+
+
+@dataclass(frozen=True, slots=True)
+class ToolResult:
+    value: Any
+    id: str = ""
+    name: str = ""
+
+
+@dataclass
+class Message:
+    role: str
+    texts: list[str] = field(default_factory=list)
+    images: list[Image] = field(default_factory=list)
+    calls: list[ToolCall] = field(default_factory=list)
+    results: list[ToolResult] = field(default_factory=list)
+    name: str = ""
+
+    @property
+    def is_system(self) -> bool:
+        return self.role in ("system", "developer")
+
+
+@dataclass
+class Conversation:
+    api: str
+    messages: list[Message] = field(default_factory=list)  # A system text given apart comes first.
+    tools: list[Json] = field(default_factory=list)  # Each with name, description and parameters.
+    tool_choice: str = "auto"  # Or none, required, named.
+    chosen_tool: str = ""
+    legacy_functions: bool = False
+    schema: Json | None = None  # With name, description and schema.
+    thinking: str = ""
+    output_tokens: int = 0  # The most that the request asks for.
+    not_counted: list[str] = field(default_factory=list)
+
+    @property
+    def kind(self) -> str:
+        """The least certain thing in the request."""
+        if any(message.images for message in self.messages):
+            return "images"
+        if any(message.calls or message.results for message in self.messages):
+            return "tool_calls"
+        return "schema" if self.schema else "tools" if self.tools else "plain"
+
+    def skip(self, param: str, what: object) -> None:
+        if len(self.not_counted) <= MAX_NOTES:
+            self.not_counted.append(f"{param}: {str(what)[:100]}" if len(self.not_counted) < MAX_NOTES else "and more")
+
+    def skip_stored(self, request: Json, *names: str) -> None:
+        for name in filter(request.get, names):
+            self.skip(name, "its content is with the provider")
+
+    def count_images(self, tokens_for: Callable[[Image], int | None]) -> int:
+        total = 0
+        for image in (image for message in self.messages for image in message.images):
+            if (tokens := tokens_for(image)) is None:
+                self.skip(image.param, "an image that is not in the request, so its size is unknown")
+            total += tokens or 0
+        return total
+
+
+@dataclass
+class Tally:
+    messages: list[int] = field(default_factory=list)
+    tools: int = 0
+    schema: int = 0
+    images: int = 0
+    framing: int = 0
+
+    @property
+    def total(self) -> int:
+        return sum(self.messages) + self.tools + self.schema + self.images + self.framing
+
+
+def compact(value: object) -> str:
+    return json.dumps(value, ensure_ascii=False, separators=(",", ":"))
+
+
+def as_text(value: object) -> str:
+    return value if isinstance(value, str) else compact(value)
+
+
+def as_value(value: object) -> object:
+    try:
+        return json.loads(value) if isinstance(value, str) else value
+    except (ValueError, RecursionError):
+        return value
+
+
+def shrunk(size: tuple[int, int], scale: float) -> tuple[int, int]:
+    return size if scale >= 1 else (max(round(size[0] * scale), 1), max(round(size[1] * scale), 1))

@@ -1,0 +1,1 @@
+"""Each provider's framing of a Conversation. None is published; docs/billing.md says how they were fitted."""
