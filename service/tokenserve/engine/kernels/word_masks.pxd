@@ -52,7 +52,8 @@ cdef inline Block read_block(const Scan* scan, size_t at, uint64_t inside) noexc
     block.lower = bytes.lower | whole_chars(lower, bytes.continuation)
     block.caseless, block.mark = whole_chars(caseless, bytes.continuation), whole_chars(mark, bytes.continuation)
     block.other = ~(block.upper | block.lower | block.caseless | block.mark | bytes.digit | bytes.whitespace)
-    block.symbol = whole_chars(symbol, bytes.continuation) | block.other & ~(bytes.lead | bytes.continuation | bytes.control)
+    block.symbol = block.other & ~(bytes.lead | bytes.continuation | bytes.control)
+    block.symbol |= whole_chars(symbol, bytes.continuation)
     return block
 
 
