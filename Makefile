@@ -20,7 +20,7 @@ lint: .venv/tests .venv/linters
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
-	$(BIN)/cython-lint $(filter %.pyx %.pxd,$(BUILD_INPUTS))
+	PATH="$(BIN):$$PATH" $(BIN)/cython-lint $(filter %.pyx %.pxd,$(BUILD_INPUTS))
 	PYTHONPATH=service $(BIN)/lint-imports
 
 sanitize: .venv/tests  ## The engine's tests under AddressSanitizer and UBSan.

@@ -45,3 +45,8 @@ def test_count_prices_plain_text(config):
 def test_compare():
     done = run("compare", "-v", "gpt2", "-v", "bert-base-uncased", "--json", input=b"hello tokenizer world")
     assert [result["count"] for result in json.loads(done.stdout)["results"]] == [4, 4]
+
+
+def test_a_configured_vocabulary_is_known_by_its_name(tmp_path):
+    (config := tmp_path / "config.toml").write_text('[[vocabulary]]\nname = "mine"\nsource = "gpt2"')
+    assert run("count", "-v", "mine", "--config", config, input=b"hello world").stdout == "2\n"

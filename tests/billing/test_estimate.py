@@ -66,6 +66,10 @@ def test_an_open_model_goes_through_its_template_and_has_no_price(hosted):
     assert (reply["accuracy"], reply["cost"]["total"]) == ("exact", None)
 
 
+def test_a_message_without_content_is_refused(hosted):
+    assert estimate(hosted, chat(None)).json()["error"]["param"] == "messages[0].content"
+
+
 def test_embeddings(hosted):
     reply = estimate(hosted, {"model": "text-embedding-3-small", "input": ["hello world", [1, 2, 3]]}).json()
     assert (reply["api"], reply["input_tokens"]) == ("openai-embeddings", 5)

@@ -41,9 +41,11 @@ def local_estimator(
     limits = dict.fromkeys(("max_text_bytes", "max_tokens"), LARGEST_LIMIT)
     settings = read_settings(limits | ({"offline": True} if offline else {}), config)
     registry = Registry(on_demand=True, offline=settings.offline)
-    for spec in settings.vocabulary:
-        registry.include(spec)
-    names = [registry.include(VocabularySpec.model_validate(source)) for source in sources]
+    configured = {name.lower() for spec in settings.vocabulary for name in (registry.include(spec), *spec.aliases)}
+    names = [
+        source if source.lower() in configured else registry.include(VocabularySpec.model_validate(source))
+        for source in sources
+    ]
     return Estimator(registry, settings), names or [vocabulary.name for vocabulary in registry.vocabularies], settings
 
 

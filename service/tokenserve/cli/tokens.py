@@ -26,7 +26,9 @@ Offline = Annotated[bool, typer.Option("--offline", envvar="TOKENSERVE_OFFLINE",
 AddSpecial = Annotated[bool, typer.Option("--add-special-tokens", help="Add the model's own tokens, such as [CLS].")]
 ParseSpecial = Annotated[bool, typer.Option("--parse-special-tokens", help="Let special-token text become its token.")]
 Charset = Annotated[str | None, typer.Option(help="For files that are not UTF-8 or UTF-16, such as cp1252.")]
-Config = Annotated[Path | None, typer.Option(envvar="TOKENSERVE_CONFIG", help="A config file, for its prices.")]
+Config = Annotated[
+    Path | None, typer.Option(envvar="TOKENSERVE_CONFIG", help="A config file, for its vocabularies and prices.")
+]
 AsJson = Annotated[bool, typer.Option("--json", help="Write JSON.")]
 
 DEFAULT_SOURCE = "o200k_base"
@@ -54,7 +56,7 @@ def count(
 ) -> None:
     """Count tokens, as wc counts words. Claude's and Gemini's counts are estimates."""
     priced = None
-    if cost or is_hosted_only(vocabulary):
+    if cost or config or is_hosted_only(vocabulary):
         from tokenserve.billing.prices import Usage, money
         from tokenserve.cli.billing import local_estimator
 

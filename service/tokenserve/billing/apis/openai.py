@@ -65,6 +65,8 @@ def read_responses(request: Json) -> Conversation:
 def _message(read: Conversation, role: str, content: object, param: str) -> Message:
     if not role:
         raise InvalidField("every message needs a role", param=param)
+    if content is None and role in ("user", "system", "developer"):
+        raise InvalidField(f"a {role} message needs content", param=param)
     message = Message(role)
     for at, part in enumerate(parts_of(content, param)):
         kind, where = str(part.get("type")), f"{param}[{at}]"

@@ -1,0 +1,16 @@
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+
+def test_the_scanners_pass_their_tests_without_vectors():
+    chosen = "(test_patterns and published) or (test_exactness and (gpt2 or qwen or o200k_base))"
+    done = subprocess.run(
+        [sys.executable, "-m", "pytest", "--quiet", "-k", chosen, "test_patterns.py", "test_exactness.py"],
+        cwd=Path(__file__).parent,
+        env=os.environ | {"TOKENSERVE_PORTABLE": "1"},
+        capture_output=True,
+        text=True,
+    )
+    assert done.returncode == 0, done.stdout
