@@ -3,8 +3,8 @@ import string
 import sys
 
 import pytest
-from load.measures import megabytes
 
+from load.measures import megabytes
 from tests.servers import serving
 
 LETTERS = bytes((string.ascii_lowercase * 9).encode().ljust(256))

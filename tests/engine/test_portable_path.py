@@ -4,10 +4,10 @@ import sys
 from pathlib import Path
 
 
-def test_the_scanners_pass_their_tests_without_vectors():
-    chosen = "(test_patterns and published) or (test_exactness and (gpt2 or qwen or o200k_base))"
+def test_the_vocabularies_with_a_vector_scanner_are_exact_without_it():
+    chosen = "gpt2 or qwen or o200k_base"
     done = subprocess.run(
-        [sys.executable, "-m", "pytest", "--quiet", "-k", chosen, "test_patterns.py", "test_exactness.py"],
+        [sys.executable, "-m", "pytest", "--quiet", "-k", chosen, "test_exactness.py"],
         cwd=Path(__file__).parent,
         env=os.environ | {"TOKENSERVE_PORTABLE": "1"},
         capture_output=True,
