@@ -113,6 +113,17 @@ def table(results: dict[str, Speeds], against: list[str]) -> str:
     return "\n".join(lines)
 
 
+def draw(results: dict[str, Speeds], path: Path) -> None:
+    """A dot for each row: its median ratio to the fastest peer."""
+    dots = [
+        (name, label.partition("/")[0], statistics.median(ratios(row, peer)))
+        for name, speeds in results.items()
+        for label, row in speeds.items()
+        if (peer := fastest_peer(row))
+    ]
+    run_job("chart_job.py", {"library": "matplotlib", "dots": dots, "path": str(path)})
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path, help="each text file in it is one corpus")
@@ -122,6 +133,7 @@ def main() -> None:
     parser.add_argument("--runs", type=int, default=9)
     parser.add_argument("--megabytes", type=float, default=3, help="of each corpus")
     parser.add_argument("--json", type=Path, help="also write every measurement here")
+    parser.add_argument("--chart", type=Path, help="also draw the ratios, as PNG or SVG")
     arguments = parser.parse_args()
     texts, results = cut_texts(arguments.folder, arguments.megabytes), {}
     with tempfile.TemporaryDirectory() as scratch:
@@ -136,6 +148,8 @@ def main() -> None:
     if arguments.json:
         arguments.json.write_text(json.dumps(results))
     print(table(results, arguments.against))
+    if arguments.chart:
+        draw(results, arguments.chart)
 
 
 if __name__ == "__main__":

@@ -16,6 +16,7 @@ REQUIREMENTS = {
     "splintr": ["splintr-rs==0.22.0"],
     "tokenizers-1.0": ["tokenizers==1.0.0"],
     "locust": ["locust"],
+    "matplotlib": ["matplotlib"],
     "rustbpe": ["rustbpe==0.1.0"],
 }
 ONE_THREAD = {"RAYON_NUM_THREADS": "1", "TOKENIZERS_PARALLELISM": "false", "OMP_NUM_THREADS": "1"}

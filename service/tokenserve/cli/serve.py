@@ -1,5 +1,6 @@
 """tokenserve serve. Its flags are made from the settings, so the two cannot drift apart."""
 
+import gc
 from inspect import Parameter, Signature
 from pathlib import Path
 from typing import Annotated, Any, Literal, get_args, get_origin
@@ -17,6 +18,8 @@ def serve(config: Path | None, **flags: Any) -> None:
     """
     settings = read_settings({name: value for name, value in flags.items() if value not in (None, [])}, config)
 
+    # Starting makes many objects and little garbage. The server turns the collector on again.
+    gc.disable()
     from tokenserve.http import server
     from tokenserve.rpc.server import check_port, running
 

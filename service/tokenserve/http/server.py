@@ -69,6 +69,7 @@ def serve(settings: Settings, companion: "Companion | None") -> None:
         # Loading here has downloaded, checked and warned once, on behalf of all workers.
         del registry
         gc.collect()
+        gc.enable()
         with tempfile.TemporaryDirectory(prefix="tokenserve-metrics-") as folder:
             os.environ["PROMETHEUS_MULTIPROC_DIR"] = folder
             supervisor = Supervisor(_config(settings, partial(_worker_app, settings, companion)), [listener])
@@ -108,6 +109,7 @@ def _app(settings: Settings, registry: Registry, companion: "Companion | None") 
     app = create_app(service, companion)
     # What exists now lasts as long as the process, so the collector need never walk it.
     gc.freeze()
+    gc.enable()
     # The event loop waits this long for a busy thread's GIL after every system call; the default is 5 ms.
     sys.setswitchinterval(0.0005)
     return app
