@@ -111,4 +111,4 @@ def test_what_is_not_supported_is_named(pattern, named):
 
 def test_a_runaway_pattern_is_stopped():
     with pytest.raises(PatternTimeout):
-        splitter("[ab]*[ac]*[ad]*[ef]", "oniguruma")("a" * 100_000)
+        splitter("[ab]*[ac]*[ad]*[ef]", "oniguruma")("a" * 100_000 + " e")

@@ -75,7 +75,7 @@ def resolve(source: str | os.PathLike[str]) -> Source:
     if (
         not isinstance(source, str)
         or source.startswith(("/", ".", "~"))
-        or (path.parent != Path.cwd() and path.parent.exists())
+        or (source and path.parent != Path.cwd() and path.parent.exists())
     ):
         raise VocabularyUnavailable(f"{source}: no such file or folder")
     if published.is_hosted_only(source):
