@@ -60,10 +60,10 @@ def fancy_regex_words(pattern, text):
     return [word for id in encoding.encode(text) if (word := encoding.decode([id]))]
 
 
-@pytest.mark.parametrize("vectors", [True, False])
+@pytest.mark.parametrize("portable", ["", "1"])
 @pytest.mark.parametrize("pattern", PUBLISHED)
-def test_published_patterns(pattern, vectors, full, monkeypatch):
-    monkeypatch.setattr(known, "USE_VECTORS", vectors)
+def test_published_patterns(pattern, portable, full, monkeypatch):
+    monkeypatch.setenv("TOKENSERVE_PORTABLE", portable)
     ours, compiled = splitter(pattern, "oniguruma"), tokenizers.Regex(pattern)
     for text in texts(random.Random(pattern), 50_000 if full else 1500):
         assert ours(text) == oniguruma_words(compiled, text), text

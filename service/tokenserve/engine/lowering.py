@@ -13,6 +13,7 @@ from tokenserve.engine.kernels.splitters import (
     ISOLATE,
     ClassSplitter,
     LengthSplitter,
+    MarkerSplitter,
     MatchSplitter,
     ScriptSplitter,
 )
@@ -49,10 +50,12 @@ def lower_normalizer(step: steps.Normalizer) -> list[Stage]:
             return [ClusterRules(Rules(charsmap), _grapheme_classes())]
         case steps.SentencePieceNormalizer(charsmap, protected, space, prefix, suffix, collapse):
             symbols = [symbol.encode() for symbol in protected]
+            if not charsmap and not collapse:
+                return [LongestRules(Rules(b""), symbols, " ", prefix, suffix, False), CharMap({" ": space})]
             return [LongestRules(Rules(charsmap), symbols, space, prefix, suffix, collapse)]
 
 
-def lower_splitter(step: steps.Splitter, spell_bytes: bool = True) -> list[Stage]:
+def lower_splitter(step: steps.Splitter, spell_bytes: bool = True, has_spaces: bool = True) -> list[Stage]:
     """Without `spell_bytes`, ByteLevel leaves the bytes as they are, for a model that reads them so."""
     whitespace = (unicode.named("whitespace"), DROP)
     stages: list[Stage] = []
@@ -70,9 +73,10 @@ def lower_splitter(step: steps.Splitter, spell_bytes: bool = True) -> list[Stage
             # Prepending comes first, while a piece's position is still its place in the text.
             if prepend != "never":
                 stages.append(Prepender(marker, marker + " ", prepend == "first"))
-            stages.append(_replacer(" ", marker))
+            if has_spaces:
+                stages.append(_replacer(" ", marker))
             if split:
-                stages.append(_splitter(steps.Split(marker, "MergedWithNext")))
+                stages.append(MarkerSplitter(marker))
         case steps.BertSplit():
             stages.append(ClassSplitter(CharClasses([(unicode.named("punctuation"), ISOLATE), whitespace])))
         case steps.WordsAndSymbols():

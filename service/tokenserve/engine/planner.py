@@ -35,7 +35,8 @@ def word_stages(pipeline: Pipeline, added: dict[int, str]) -> list[Stage]:
     ]
     on_bytes = reads_bytes(pipeline)
     for number, splitter in enumerate(splitters, 1):
-        stages += lower_splitter(splitter, spell_bytes=not on_bytes or number < len(splitters))
+        has_spaces = number == 1 or not isinstance(splitters[number - 2], steps.WhitespaceSplit)
+        stages += lower_splitter(splitter, not on_bytes or number < len(splitters), has_spaces)
     return stages
 
 

@@ -2,8 +2,8 @@
 
 from cpython cimport array
 from libc.stdint cimport uint8_t, uint32_t
-from libc.string cimport memchr
 
+from .byte_sets cimport ByteSet, fill_set, next_member
 from .memory cimport checked_array
 from .stage cimport Run, Span, Stage, Text, margins_of, origin_of_range, reserve_tokens, settle_tokens
 from .tables cimport CharClasses, Vocabulary
@@ -21,8 +21,7 @@ cdef class AddedTokens(Stage):
     cdef Trie trie
     cdef array.array ids, flags
     cdef CharClasses word_chars
-    cdef uint8_t[256] can_start
-    cdef int only_start  # The byte that every token starts with, or -1.
+    cdef ByteSet starts
     cdef bint all_special
 
     def __init__(self, dict tokens not None, CharClasses word_chars not None):
@@ -37,10 +36,7 @@ cdef class AddedTokens(Stage):
         ], "B")
         self.word_chars = word_chars
         self.all_special = all([token.special for token in tokens.values()])
-        starts = {spelling[0] for spelling in spellings if spelling}
-        for byte in starts:
-            self.can_start[byte] = True
-        self.only_start = starts.pop() if len(starts) == 1 else -1
+        fill_set(&self.starts, {spelling[0] for spelling in spellings if spelling})
 
     cdef int take(self, Run* run, const Text* text, const Span* pieces, size_t count) except -1 nogil:
         cdef size_t index
@@ -56,7 +52,7 @@ cdef class AddedTokens(Stage):
         cdef uint32_t found = 0
         cdef uint8_t flags
         while True:
-            start = self.next_candidate(data, at, piece.end)
+            start = next_member(&self.starts, data, at, piece.end)
             if start == piece.end:
                 return self.pass_gap(run, text, done, piece.end)
             size = longest_match(self.trie.nodes, self.trie.nodes, data + start, piece.end - start, NULL, &found)
@@ -77,20 +73,6 @@ cdef class AddedTokens(Stage):
             if start < end:
                 emit(run, text, self.ids.data.as_uints[found], start, end)
             done = end
-
-    cdef inline size_t next_candidate(self, const uint8_t* data, size_t at, size_t end) noexcept nogil:
-        cdef const uint8_t* found
-        cdef const uint8_t* can_start = self.can_start
-        if self.only_start >= 0:
-            found = <const uint8_t*>memchr(data + at, self.only_start, end - at)
-            return end if found == NULL else found - data
-        while at + 4 <= end and not (
-            can_start[data[at]] | can_start[data[at + 1]] | can_start[data[at + 2]] | can_start[data[at + 3]]
-        ):
-            at += 4
-        while at < end and not can_start[data[at]]:
-            at += 1
-        return at
 
     cdef bint touches_word(self, const uint8_t* data, Span piece, size_t start, size_t end) noexcept nogil:
         if start > piece.start and self.word_chars.of[char_at(data + char_start(data, start - 1))]:

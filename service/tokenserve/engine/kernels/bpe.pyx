@@ -1,14 +1,16 @@
 """BPE over bytes and over characters: spell a word in symbols, then merge them."""
 
-from libc.stdint cimport uint8_t, uint32_t
+from libc.stdint cimport uint8_t, uint32_t, uint64_t
 from libc.string cimport memcpy
 
+from .lanes cimport LANE_SYMBOLS, LANES, Lanes, clear_lanes, fill_lane, free_lane, has_free_lane, read_lane
 from .memory cimport Pages, reserve
 from .merges cimport Merges, Merging
 from .model cimport Model, Word
-from .stage cimport Run, Span, Workspace, reserve_tokens
+from .stage cimport BATCH_ROOM, Run, Span, Workspace, reserve_tokens
 from .tables cimport ABSENT, Vocabulary, token_data, token_size
 from .utf8 cimport CODE_POINTS, char_size, read_char
+from .wordcache cimport Miss
 
 ctypedef struct Symbols:
     uint32_t* ids
@@ -73,12 +75,59 @@ cdef class Bpe(Model):
         run.count += count
         return 0
 
+    cdef int split_together(self, Run* run, Miss** words, size_t count) except -1 nogil:
+        cdef Workspace* workspace = &run.workspaces[self.slot]
+        cdef Miss* riders[LANES]
+        cdef Miss* word
+        cdef Symbols symbols
+        cdef Lanes lanes
+        cdef size_t index, room = 0
+        for index in range(count):
+            room += min(words[index].size * self.symbols_per_byte, <size_t>LANE_SYMBOLS)
+        cdef uint32_t* out = <uint32_t*>reserve(&run.split_ids, room * sizeof(uint32_t))
+        if self.whole_words:
+            out = self.find_whole_words(words, count, out)
+        clear_lanes(&lanes)
+        for index in range(count):
+            word = words[index]
+            if word.ids == NULL and word.size * self.symbols_per_byte <= LANE_SYMBOLS:
+                symbols = Symbols(free_lane(&lanes), NULL, 0, 0)
+                self.spell(Word(word.data, word.size, False, NULL), &symbols, workspace)
+                riders[lanes.count] = word
+                fill_lane(&lanes, symbols.count)
+                if not has_free_lane(&lanes):
+                    out = self.empty_lanes(&lanes, riders, out)
+        self.empty_lanes(&lanes, riders, out)
+        return 0
+
+    cdef uint32_t* find_whole_words(self, Miss** words, size_t count, uint32_t* out) noexcept nogil:
+        cdef uint64_t[BATCH_ROOM] hashes
+        cdef size_t index
+        for index in range(count):
+            hashes[index] = self.vocabulary.expect(words[index].data, min(words[index].size, self.vocabulary.longest))
+        for index in range(count):
+            out[0] = self.vocabulary.find_expected(words[index].data, words[index].size, hashes[index])
+            if out[0] != ABSENT:
+                words[index].ids, words[index].count = out, 1
+                out += 1
+        return out
+
+    cdef uint32_t* empty_lanes(self, Lanes* lanes, Miss** riders, uint32_t* out) noexcept nogil:
+        cdef size_t index
+        self.merges.merge_together(lanes)
+        for index in range(lanes.count):
+            riders[index].ids, riders[index].count = out, read_lane(lanes, index, out, NULL)
+            out += riders[index].count
+        clear_lanes(lanes)
+        return out
+
 
 cdef class ByteBpe(Bpe):
     """Works on the bytes themselves, not on their spelling. A byte without a token is dropped."""
 
     cdef uint32_t[256] symbol_of
     cdef uint8_t[256] spelled_size
+    cdef bint has_every_byte
 
     def __init__(
         self, Vocabulary vocabulary not None, Vocabulary spellings not None, str alphabet not None,
@@ -90,12 +139,18 @@ cdef class ByteBpe(Bpe):
             id = vocabulary.id_of(bytes([byte]))
             self.symbol_of[byte] = ABSENT if id is None else id
             self.spelled_size[byte] = len(alphabet[byte].encode())
+        self.has_every_byte = ABSENT not in [self.symbol_of[byte] for byte in range(256)]
         self.fill_widths(b"")
         self.start_cache()
 
     cdef int spell(self, Word word, Symbols* symbols, Workspace* workspace) except -1 nogil:
         cdef size_t at
         cdef uint32_t id
+        if self.has_every_byte and word.hidden == NULL and symbols.ends == NULL:
+            for at in range(word.size):
+                symbols.ids[at] = self.symbol_of[word.data[at]]
+            symbols.count = word.size
+            return 0
         for at in range(word.size):
             id = unless_hidden(word, self.symbol_of[word.data[at]])
             if id != ABSENT:

@@ -5,7 +5,7 @@ from libc.string cimport memcmp, memcpy, strlen
 
 from .graphemes cimport cluster_end
 from .native cimport load32
-from .rewriters cimport Draft, Rewriter, change_at, make_room, resolve_changes, write
+from .rewriters cimport Draft, Rewriter, change_at, keep, make_room, resolve_changes, write
 from .stage cimport Span, Text, origin_of, origin_of_range
 from .tables cimport CharClasses, Vocabulary
 from .trie cimport Trie, longest_match
@@ -165,7 +165,7 @@ cdef class LongestRules(Rewriter):
 
     cdef Rules rules
     cdef Trie protected
-    cdef bint dummy_prefix, dummy_suffix, collapse
+    cdef bint dummy_prefix, dummy_suffix, collapse, only_affixes
     cdef uint8_t[4] space
     cdef size_t space_size
     cdef uint8_t[256] plain  # ASCII that starts no protected symbol and, before more ASCII, no rule.
@@ -176,7 +176,7 @@ cdef class LongestRules(Rewriter):
         cdef Rule rule
         self.rules, self.protected = rules, Trie(Vocabulary(protected))
         self.dummy_prefix, self.dummy_suffix, self.collapse = dummy_prefix, dummy_suffix, collapse
-        self.space_size = len(encoded)
+        self.space_size, self.only_affixes = len(encoded), not (rules.unit_count or collapse) and space == " "
         memcpy(self.space, <const char*>encoded, self.space_size)
         starts = {symbol[0] for symbol in protected if symbol} | {ord(" ")}
         for first in set(range(128)) - starts:
@@ -197,6 +197,9 @@ cdef class LongestRules(Rewriter):
         if self.dummy_prefix:
             origin = origin_of(text, at)
             write(draft, self.space, self.space_size, Span(origin.start, origin.start))
+        if self.only_affixes:
+            keep(draft, text, at, piece.end)
+            at = piece.end
         while at < piece.end:
             if draft.origin == NULL and self.plain[text.data[at]]:
                 index = at

@@ -38,6 +38,7 @@ cdef class RunMemory:
         release_if_over(&self.run.id_buffer, size)
         release_if_over(&self.run.span_buffer, size)
         release_if_over(&self.run.margin_buffer, size)
+        release_if_over(&self.run.split_ids, size)
         for slot in range(stages):
             release_if_over(&self.run.workspaces[slot].text, size)
             release_if_over(&self.run.workspaces[slot].origin, size)

@@ -1,4 +1,4 @@
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 
 from tokenserve.engine.kernels.tables import CharClasses
 
@@ -8,7 +8,7 @@ class LiteralMatcher(Matcher):
     def __init__(self, literal: str) -> None: ...
 
 class RunMatcher(Matcher):
-    def __init__(self, members: CharClasses, least: int, most: int, vectors: bool) -> None: ...
+    def __init__(self, edges: Sequence[int], least: int, most: int) -> None: ...
 
 class RegexMatcher(Matcher):
     def __init__(self, classes: CharClasses, find_all: Callable[[str], Iterable[tuple[int, int]]]) -> None: ...

@@ -4,10 +4,10 @@ from cpython.unicode cimport PyUnicode_2BYTE_KIND, PyUnicode_FromKindAndData
 from libc.stdint cimport uint16_t, uint32_t
 from libc.string cimport memchr, memcmp
 
+from .byte_sets cimport ByteSet, fill_with_starts, next_member
 from .memory cimport reserve
 from .tables cimport CharClasses
 from .utf8 cimport char_size, read_char
-from .vector cimport HAS_VECTORS, bytes_before
 
 
 cdef class Matcher:
@@ -45,35 +45,25 @@ cdef class LiteralMatcher(Matcher):
 
 
 cdef class RunMatcher(Matcher):
-    """Greedy runs of `least` to `most` characters whose class is not 0."""
+    """Greedy runs of `least` to `most` characters of a set, which is given as edges."""
 
     cdef CharClasses members
     cdef size_t least, most
-    cdef int low, high, lead  # Every member starts with a byte from `low` to `high`, or `lead` or above.
-    cdef bint vectors
+    cdef ByteSet starts
 
-    def __init__(self, CharClasses members not None, size_t least, size_t most, bint vectors):
-        cdef uint32_t code = 0x80
+    def __init__(self, edges, size_t least, size_t most):
         if not 1 <= least <= most:
             raise ValueError("a run cannot be empty")
-        self.members, self.least, self.most = members, least, most
-        self.vectors = vectors and HAS_VECTORS
-        in_ascii = [byte for byte in range(0x80) if members.of[byte]] or [0xFF]
-        while code < 0xD7FF and not members.of[code]:
-            code += 1
-        self.low, self.high, self.lead = in_ascii[0], max(in_ascii), chr(code).encode()[0]
+        self.members, self.least, self.most = CharClasses([(edges, 1)]), least, most
+        fill_with_starts(&self.starts, edges)
 
     cdef bint advance(self, Search* search, Span* match) noexcept nogil:
         cdef const uint16_t* member = self.members.of
         cdef size_t size, at = search.at, start = at, length = 0
         cdef uint32_t code
         while at < search.end and length < self.most:
-            if self.vectors and not length:
-                size = bytes_before(search.data + at, self.low, self.high, self.lead)
-                while size == 16 and at + size < search.end:
-                    at += size
-                    size = bytes_before(search.data + at, self.low, self.high, self.lead)
-                start = at = min(at + size, search.end)
+            if not length:
+                start = at = next_member(&self.starts, search.data, at, search.end)
                 if at == search.end:
                     break
             size = read_char(search.data + at, &code)

@@ -1,4 +1,5 @@
 from cpython cimport array
+from libc.string cimport memcpy
 
 cdef enum:
     PADDING = 128  # Readable bytes after every Buffer, so that a wide load needs no bounds check.
@@ -18,6 +19,14 @@ cdef inline void* reserve(Buffer* buffer, size_t size) except NULL nogil:
     if size >= buffer.capacity:
         grow(buffer, size)
     return buffer.data
+
+
+cdef inline void copy_padded(void* target, const void* source, size_t size) noexcept nogil:
+    """memcpy between places that are both followed by PADDING. A short copy is then not a call."""
+    if size <= 32:
+        memcpy(target, source, 32)
+    else:
+        memcpy(target, source, size)
 
 
 cdef class Pages:

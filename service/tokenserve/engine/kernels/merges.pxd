@@ -2,12 +2,10 @@ cimport cython
 from cpython cimport array
 from libc.stdint cimport uint8_t, uint32_t
 
-from .memory cimport Buffer
+from .lanes cimport Lanes, Ranks
+from .memory cimport Buffer, Pages
 from .stage cimport Sampling
 from .tables cimport PairTable
-
-cdef enum:
-    SCANNED = 64  # Up to this many symbols, scanning for the best pair beats keeping a tree.
 
 ctypedef struct Merging:
     const uint32_t* symbols
@@ -22,14 +20,18 @@ ctypedef struct Merging:
 @cython.final
 cdef class Merges:
     cdef PairTable ranks
-    cdef array.array _id_of_rank  # ABSENT where several tokens share the rank; `_tied` then has the id.
     cdef PairTable _tied
+    cdef array.array _id_of_rank
+    cdef Pages _dense
+    cdef Ranks _view
+    cdef bint _vectors
     cdef bytearray _roles
-    cdef void _note(self, uint32_t left, uint32_t right, uint32_t made) noexcept
+    cdef int _add(self, uint32_t left, uint32_t right, uint32_t rank, uint32_t made) except -1
+    cdef Merges _finished(self)
     cdef int _start(self, size_t vocabulary_size, size_t ranks, size_t pairs) except -1
-    cdef uint32_t _joined(self, uint32_t rank, uint32_t left, uint32_t right) noexcept nogil
     cdef Py_ssize_t merge(self, Merging* job) except -1 nogil
-    cdef size_t _merge_by_scan(self, Merging* job) noexcept nogil
+    cdef void merge_together(self, Lanes* lanes) noexcept nogil
+    cdef size_t _merge_in_a_lane(self, Merging* job) noexcept nogil
     cdef Py_ssize_t _merge_by_tree(self, Merging* job) except -1 nogil
     cdef Py_ssize_t _merge_in_windows(self, Merging* job, size_t window) except -1 nogil
     cdef uint32_t _allowed_rank(self, const uint8_t* hidden, uint32_t left, uint32_t right) noexcept nogil

@@ -2,10 +2,13 @@
 
 cimport cython
 from libc.stdint cimport uint64_t
+from libc.string cimport memcpy
 
+from .lanes cimport DENSE, LANE_SYMBOLS, clear_lanes, fill_lane, free_lane, joined_id, merge_lanes, read_lane
 from .memory cimport checked_array, reserve
 from .stage cimport next_random
-from .tables cimport ABSENT, Pairs, Vocabulary, pair_value, token_data, token_size
+from .tables cimport ABSENT, Vocabulary, pair_value, token_data, token_size
+from .vector cimport use_vectors, wide
 
 from tokenserve.errors import InvalidVocabulary
 
@@ -13,9 +16,6 @@ cdef enum:
     PART = 1
     MADE = 2
     WINDOW = 512
-    POSITION_BITS = 8
-    POSITION_MASK = 0xFF
-    NO_PAIR = ABSENT << POSITION_BITS
 
 ctypedef struct Link:
     uint32_t id, previous, next
@@ -35,10 +35,9 @@ cdef class Merges:
             triple = flat.data.as_uints + 3 * rank
             if max(triple[0], triple[1], triple[2]) >= vocabulary_size:
                 raise IndexError("a merge is outside the vocabulary")
-            merges.ranks.put(triple[0], triple[1], rank)
             merges._id_of_rank.data.as_uints[rank] = triple[2]
-            merges._note(triple[0], triple[1], triple[2])
-        return merges
+            merges._add(triple[0], triple[1], rank, triple[2])
+        return merges._finished()
 
     @staticmethod
     def ranked(Vocabulary vocabulary not None, rank_of_id):
@@ -63,23 +62,23 @@ cdef class Merges:
                 left = vocabulary.find(token, cut)
                 right = vocabulary.find(token + cut, size - cut) if left != ABSENT else ABSENT
                 if right != ABSENT and rank_of[left] >= 0 and rank_of[right] >= 0:
-                    merges.ranks.put(left, right, rank_of[id])
-                    merges._note(left, right, id)
+                    merges._add(left, right, rank_of[id], id)
                     if merges._id_of_rank.data.as_uints[rank_of[id]] == ABSENT:
                         merges._tied.put(left, right, id)
-        return merges
+        return merges._finished()
 
     cdef int _start(self, size_t vocabulary_size, size_t ranks, size_t pairs) except -1:
         if ranks >= ABSENT:
             raise InvalidVocabulary(f"there are over {ABSENT - 1:,} merges")
         self.ranks, self._tied, self._roles = PairTable(pairs), PairTable(), bytearray(vocabulary_size)
         self._id_of_rank = checked_array([ABSENT], "I") * ranks
+        self._dense, self._vectors = Pages(DENSE * DENSE * sizeof(uint32_t)), use_vectors()
         return 0
 
     def get(self, pair):
         """The rank of a pair of ids and the id that they make, or None."""
         cdef uint32_t left = pair[0], right = pair[1], rank = pair_value(&self.ranks.pairs, left, right)
-        return None if rank == ABSENT else (rank, self._joined(rank, left, right))
+        return None if rank == ABSENT else (rank, joined_id(&self._view, rank, left, right))
 
     def takes_part(self, size_t id):
         return id < <size_t>len(self._roles) and bool(self._roles[id] & PART)
@@ -87,61 +86,47 @@ cdef class Merges:
     def made_ids(self):
         return [id for id, role in enumerate(self._roles) if role & MADE]
 
-    cdef void _note(self, uint32_t left, uint32_t right, uint32_t made) noexcept:
+    cdef int _add(self, uint32_t left, uint32_t right, uint32_t rank, uint32_t made) except -1:
         cdef char* roles = self._roles
         roles[left] |= PART
         roles[right] |= PART
         roles[made] |= MADE
+        if max(left, right) < DENSE:
+            (<uint32_t*>self._dense.data)[left * DENSE + right] = rank ^ ABSENT
+        return self.ranks.put(left, right, rank)
 
-    cdef inline uint32_t _joined(self, uint32_t rank, uint32_t left, uint32_t right) noexcept nogil:
-        cdef uint32_t id = self._id_of_rank.data.as_uints[rank]
-        return id if id != ABSENT else pair_value(&self._tied.pairs, left, right)
+    cdef Merges _finished(self):
+        cdef const uint32_t* ids = self._id_of_rank.data.as_uints
+        cdef size_t rank, count = len(self._id_of_rank)
+        self._view = Ranks(self.ranks.pairs, self._tied.pairs, <uint32_t*>self._dense.data, ids, True, 0)
+        for rank in range(count):
+            self._view.first_id = ids[0]
+            self._view.in_order &= ids[rank] != ABSENT and ids[rank] == ids[0] + rank
+        return self
 
     cdef Py_ssize_t merge(self, Merging* job) except -1 nogil:
         """Returns the number of tokens."""
         cdef size_t window = WINDOW
         cdef Py_ssize_t count = 0
-        if job.count <= SCANNED and job.hidden == NULL and job.sampling == NULL:
-            return self._merge_by_scan(job)
+        if job.count <= LANE_SYMBOLS and job.hidden == NULL and job.sampling == NULL:
+            return self._merge_in_a_lane(job)
         while not count and job.count:
             count, window = self._merge_in_windows(job, window), window * 8
         return count
 
-    cdef size_t _merge_by_scan(self, Merging* job) noexcept nogil:
-        # A candidate is a rank above a position, so the least is the leftmost of the best.
-        cdef uint32_t[SCANNED + 1] ids, candidates
-        cdef uint8_t[SCANNED + 1] previous, following
-        cdef Pairs pairs = self.ranks.pairs
-        cdef size_t at, right, before, after, count = job.count, made = 0
-        cdef uint32_t best
-        if count == 0:
-            return 0
-        for at in range(count):
-            ids[at], previous[at], following[at] = job.symbols[at], at - 1, at + 1
-        for at in range(count - 1):
-            candidates[at] = pair_value(&pairs, ids[at], ids[at + 1]) << POSITION_BITS | at
-        while True:
-            best = NO_PAIR
-            for at in range(count - 1):
-                best = min(best, candidates[at])
-            if best >= NO_PAIR:
-                break
-            at = best & POSITION_MASK
-            right = following[at]
-            ids[at] = self._joined(best >> POSITION_BITS, ids[at], ids[right])
-            after = following[at] = following[right]
-            previous[after] = at
-            candidates[right] = candidates[at] = NO_PAIR
-            if after < count:
-                candidates[at] = pair_value(&pairs, ids[at], ids[after]) << POSITION_BITS | at
-            if at:
-                before = previous[at]
-                candidates[before] = pair_value(&pairs, ids[before], ids[at]) << POSITION_BITS | before
-        at = 0
-        while at < count:
-            job.ids[made], job.firsts[made] = ids[at], at
-            made, at = made + 1, following[at]
-        return made
+    cdef void merge_together(self, Lanes* lanes) noexcept nogil:
+        if self._vectors:
+            merge_wide_lanes(lanes, &self._view)
+        else:
+            merge_lanes(lanes, self._view)
+
+    cdef size_t _merge_in_a_lane(self, Merging* job) noexcept nogil:
+        cdef Lanes lanes
+        clear_lanes(&lanes)
+        memcpy(free_lane(&lanes), job.symbols, job.count * sizeof(uint32_t))
+        fill_lane(&lanes, job.count)
+        self.merge_together(&lanes)
+        return read_lane(&lanes, 0, job.ids, job.firsts)
 
     cdef Py_ssize_t _merge_in_windows(self, Merging* job, size_t window) except -1 nogil:
         """Merges a long word in linear time. Returns 0 if the window proves too small.
@@ -195,7 +180,7 @@ cdef class Merges:
                 dropped -= 1
                 update(tree, count, set_aside[dropped])
             right = links[at].next
-            links[at].id = self._joined(best >> 32, links[at].id, links[right].id)
+            links[at].id = joined_id(&self._view, best >> 32, links[at].id, links[right].id)
             after = links[at].next = links[right].next
             update(tree, count, candidate(ABSENT, right))
             if after < count:
@@ -214,9 +199,13 @@ cdef class Merges:
 
     cdef inline uint32_t _allowed_rank(self, const uint8_t* hidden, uint32_t left, uint32_t right) noexcept nogil:
         cdef uint32_t rank = pair_value(&self.ranks.pairs, left, right)
-        if hidden != NULL and rank != ABSENT and hidden[self._joined(rank, left, right)]:
+        if hidden != NULL and rank != ABSENT and hidden[joined_id(&self._view, rank, left, right)]:
             return ABSENT
         return rank
+
+
+cdef wide merge_wide_lanes(Lanes* lanes, const Ranks* ranks) noexcept nogil:
+    merge_lanes(lanes, ranks[0])
 
 
 cdef inline uint64_t candidate(uint32_t rank, size_t position) noexcept nogil:

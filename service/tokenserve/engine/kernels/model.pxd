@@ -3,7 +3,7 @@ from libc.stdint cimport uint8_t, uint32_t
 from .memory cimport Pages
 from .stage cimport Run, Span, Stage, Text
 from .tables cimport Vocabulary
-from .wordcache cimport WordCache
+from .wordcache cimport Miss, WordCache
 
 ctypedef struct Word:
     const uint8_t* data
@@ -26,13 +26,18 @@ cdef class Model(Stage):
     # Appends the word's tokens to the run.
     cdef int split_word(self, Run* run, Word word) except -1 nogil
 
+    # Splits those of the words that are quicker to split side by side. Their ids go in run.split_ids.
+    cdef int split_together(self, Run* run, Miss** words, size_t count) except -1 nogil
+
     cdef int fill_widths(self, bytes prefix) except -1
     cdef list stand_in_ids(self)
     cdef int start_cache(self) except -1
     cdef bint has_bytes(self, const uint8_t* data, size_t size) noexcept nogil
     cdef bint _uses_special(self, const uint32_t* ids, size_t count) noexcept nogil
+    cdef int _compute_together(self, Run* run, Miss** words, size_t count) except -1 nogil
     cdef int _compute(self, Run* run, Word word) except -1 nogil
-    cdef int _take_missed(self, Run* run, const uint8_t* word, size_t size) except -1 nogil
+    cdef int _cache_tokens(self, Run* run, size_t start, size_t stop) except -1
+    cdef int _take_missed(self, Run* run, Miss* miss) except -1 nogil
     cdef int _take_cached(self, Run* run, const Text* text, const Span* pieces, size_t count) except -1 nogil
     cdef int _take_tracked(self, Run* run, const Text* text, Span piece) except -1 nogil
     cdef bint _spans_from_widths(self, Run* run, size_t first, size_t size) noexcept nogil

@@ -1,16 +1,20 @@
 """What the three models share: the word cache, offsets, and keeping special tokens out of plain text."""
 
-from libc.stdint cimport uint16_t, uint64_t
+cimport cython
+from libc.stdint cimport uint16_t
 from libc.stdlib cimport calloc, free
 from libc.string cimport memcmp, memcpy
 
 from .memory cimport release
-from .native cimport expected, load_acquire, prefetch
-from .stage cimport BATCH_ROOM, margins_of, origin_of_range, reserve_tokens, settle_tokens
+from .native cimport prefetch
+from .stage cimport BATCH, BATCH_ROOM, margins_of, origin_of_range, reserve_tokens, settle_tokens
 from .tables cimport ABSENT, token_data, token_size
-from .wordcache cimport COUNT_SHIFT, LAST_ID_MASK, PERMANENT, SHORT_BYTES, SHORT_IDS, Entry, Key, bucket_of, key_of
+from .wordcache cimport PERMANENT, SHORT_BYTES, SHORT_IDS, bucket_of, key_of, miss_of
 
 from tokenserve.errors import UnencodableText
+
+cdef enum:
+    COPIED_IDS = 16
 
 
 cdef class Model(Stage):
@@ -31,6 +35,9 @@ cdef class Model(Stage):
         with gil:
             raise NotImplementedError
 
+    cdef int split_together(self, Run* run, Miss** words, size_t count) except -1 nogil:
+        return 0
+
     cdef int fill_widths(self, bytes prefix) except -1:
         cdef size_t id, size, skipped = len(prefix)
         for id in range(self.vocabulary.size):
@@ -50,28 +57,44 @@ cdef class Model(Stage):
     cdef int start_cache(self) except -1:
         """Starts the cache with the vocabulary's own tokens, split as any word would be."""
         cdef Run* run = <Run*>calloc(1, sizeof(Run))
-        cdef Word word = Word(NULL, 0, False, NULL)
-        cdef size_t id
+        cdef size_t start
         if run == NULL:
             raise MemoryError
         self.cache = WordCache(self.vocabulary.size)
         try:
-            for id in range(self.vocabulary.size):
-                word.data, word.size, run.count = token_data(self.vocabulary, id), token_size(self.vocabulary, id), 0
-                if not 0 < word.size <= SHORT_BYTES:
-                    continue
-                try:
-                    self.split_word(run, word)
-                except UnencodableText:
-                    continue
-                if run.count == 1 and not self._uses_special(run.ids, 1):
-                    self.cache.add_short(key_of(self.cache, word.data, word.size), run.ids, 1, PERMANENT)
+            for start in range(0, self.vocabulary.size, BATCH):
+                self._cache_tokens(run, start, min(start + BATCH, <size_t>self.vocabulary.size))
         finally:
             release(&run.id_buffer)
+            release(&run.split_ids)
             release(&run.workspaces[self.slot].text)
             release(&run.workspaces[self.slot].origin)
             release(&run.workspaces[self.slot].scratch)
             free(run)
+        return 0
+
+    cdef int _cache_tokens(self, Run* run, size_t start, size_t stop) except -1:
+        cdef Miss[BATCH] tokens
+        cdef Miss* listed[BATCH]
+        cdef Miss* token
+        cdef size_t id, index, count = 0
+        for id in range(start, stop):
+            tokens[count] = miss_of(token_data(self.vocabulary, id), token_size(self.vocabulary, id), 0)
+            listed[count] = &tokens[count]
+            count += 0 < tokens[count].size <= SHORT_BYTES
+        self._compute_together(run, listed, count)
+        run.count, run.parse_special = 0, True
+        for index in range(count):
+            token = listed[index]
+            prefetch(bucket_of(&self.cache.table, key_of(&self.cache.table, token.data, token.size)))
+            try:
+                self._take_missed(run, token)
+            except UnencodableText:
+                token.worth_keeping = False
+        for index in range(count):
+            token = listed[index]
+            if token.worth_keeping and token.count == 1:
+                self.cache.add_short(key_of(&self.cache.table, token.data, token.size), run.ids + token.position, 1, PERMANENT)
         return 0
 
     cdef bint has_bytes(self, const uint8_t* data, size_t size) noexcept nogil:
@@ -100,46 +123,43 @@ cdef class Model(Stage):
         return settle_tokens(run)
 
     cdef int _take_cached(self, Run* run, const Text* text, const Span* pieces, size_t count) except -1 nogil:
-        # Two passes, so that every bucket is on its way from memory before the first is read.
-        cdef Key[BATCH_ROOM] keys
-        cdef const Entry* buckets[BATCH_ROOM]
-        cdef const uint8_t* data = text.data
-        cdef const Entry* entry
-        cdef uint32_t* out
-        cdef uint32_t last
-        cdef size_t index
-        cdef Key key
-        for index in range(count):
-            key = key_of(<WordCache>run.cache, data + pieces[index].start, pieces[index].end - pieces[index].start)
-            keys[index], buckets[index] = key, bucket_of(<WordCache>run.cache, key)
-            prefetch(buckets[index])
-        reserve_tokens(run, count * SHORT_IDS)
-        out = run.ids + run.count
-        for index in range(count):
-            key, entry = keys[index], buckets[index]
-            entry += difference(entry, key) != 0
-            if expected(difference(entry, key) == 0):
-                last = entry.ids[SHORT_IDS - 1]
-                memcpy(out, entry.ids, sizeof(entry.ids))
-                out[SHORT_IDS - 1] = last & LAST_ID_MASK
-                out += last >> COUNT_SHIFT
-            else:
-                run.count = out - run.ids
-                self._take_missed(run, data + pieces[index].start, pieces[index].end - pieces[index].start)
-                reserve_tokens(run, (count - index) * SHORT_IDS)
-                out = run.ids + run.count
-        run.count = out - run.ids
+        cdef uint32_t[BATCH_ROOM * SHORT_IDS + COPIED_IDS] hits
+        cdef Miss[BATCH_ROOM] misses
+        cdef Miss* unknown[BATCH_ROOM]
+        cdef size_t index, missed = 0, copied = 0, gap
+        cdef size_t found = (<WordCache>run.cache).find_short(text.data, pieces, count, hits, misses, &missed)
+        cdef size_t fresh = (<WordCache>run.cache).find_others(misses, missed, unknown) if missed else 0
+        if fresh:
+            self._compute_together(run, unknown, fresh)
+        for index in range(missed):
+            gap = misses[index].position
+            append_ids(run, hits + copied, gap - copied)
+            copied = gap
+            self._take_missed(run, &misses[index])
+        append_ids(run, hits + copied, found - copied)
+        if fresh:
+            (<WordCache>run.cache).add(unknown, fresh, run.ids)
         return 0
 
-    cdef int _take_missed(self, Run* run, const uint8_t* word, size_t size) except -1 nogil:
-        cdef size_t count = 0, first = run.count
-        cdef const uint32_t* ids = (<WordCache>run.cache).find_long(word, size, &count)
-        if ids != NULL:
-            reserve_tokens(run, count)
-            memcpy(run.ids + first, ids, count * sizeof(uint32_t))
-            run.count += count
-        elif self._compute(run, Word(word, size, False, NULL)):
-            (<WordCache>run.cache).add(word, size, run.ids + first, run.count - first)
+    @cython.final
+    cdef inline int _take_missed(self, Run* run, Miss* miss) except -1 nogil:
+        miss.position = run.count
+        if miss.twin != NULL:
+            reserve_tokens(run, miss.twin.count + COPIED_IDS)
+            append_ids(run, run.ids + miss.twin.position, miss.twin.count)
+        elif miss.ids != NULL:
+            append_ids(run, miss.ids, miss.count)
+        else:
+            miss.worth_keeping = self._compute(run, Word(miss.data, miss.size, False, NULL))
+            miss.count = run.count - miss.position
+        return 0
+
+    cdef int _compute_together(self, Run* run, Miss** words, size_t count) except -1 nogil:
+        cdef size_t index
+        self.split_together(run, words, count)
+        for index in range(count if self.has_special else 0):
+            if self._uses_special(words[index].ids, words[index].count):
+                words[index].ids = NULL
         return 0
 
     cdef int _compute(self, Run* run, Word word) except -1 nogil:
@@ -153,7 +173,8 @@ cdef class Model(Stage):
             self.split_word(run, word)
         return False
 
-    cdef bint _uses_special(self, const uint32_t* ids, size_t count) noexcept nogil:
+    @cython.final
+    cdef inline bint _uses_special(self, const uint32_t* ids, size_t count) noexcept nogil:
         cdef size_t index
         if self.has_special:
             for index in range(count):
@@ -191,6 +212,16 @@ cdef class Model(Stage):
         return at == size
 
 
-cdef inline uint64_t difference(const Entry* entry, Key key) noexcept nogil:
-    cdef uint64_t high = load_acquire(&entry.key.high)
-    return (high ^ key.high) | (entry.key.low ^ key.low)
+cdef inline int append_ids(Run* run, const uint32_t* ids, size_t count) except -1 nogil:
+    """Reads up to COPIED_IDS too many, so that how many there are is seldom a branch."""
+    cdef size_t at = 0
+    reserve_tokens(run, count + COPIED_IDS)
+    cdef uint32_t* out = run.ids + run.count
+    cdef uint32_t[COPIED_IDS] part
+    run.count += count
+    while True:
+        memcpy(part, ids + at, sizeof(part))
+        memcpy(out + at, part, sizeof(part))
+        at += COPIED_IDS
+        if at >= count:
+            return 0

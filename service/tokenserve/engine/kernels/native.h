@@ -20,6 +20,15 @@ static inline uint64_t fold_multiply(uint64_t a, uint64_t b) {
     return (uint64_t)product ^ (uint64_t)(product >> 64);
 }
 
+/* Left as a loop, which compilers turn into vector code; unrolled, it would stay scalar. */
+static inline uint32_t least_of_sixteen(const uint32_t *values) {
+    int32_t least = INT32_MAX;
+#pragma GCC unroll 1
+    for (int at = 0; at < 16; at++) least = (int32_t)values[at] < least ? (int32_t)values[at] : least;
+    return least;
+}
+
+#define count_bits(mask) __builtin_popcountll(mask)
 #define lowest_bit(mask) __builtin_ctzll(mask)
 #define highest_bit(mask) (63 - __builtin_clzll(mask))
 #define prefetch(address) __builtin_prefetch(address)

@@ -5,16 +5,24 @@ cdef extern from "native.h" nogil:
     uint64_t load64(const void* source)
     uint32_t load32(const void* source)
     uint64_t fold_multiply(uint64_t a, uint64_t b)
+    uint32_t least_of_sixteen(const uint32_t* values)  # Each is below 2 ** 31.
+    int count_bits(uint64_t mask)
     int lowest_bit(uint64_t mask)
     int highest_bit(uint64_t mask)
     void prefetch(const void* address)
     bint expected(bint condition)
     uint64_t load_acquire(const uint64_t* address)
     void store_release(uint64_t* address, uint64_t value)
+    uint32_t load_acquire32 "load_acquire"(const uint32_t* address)
+    void store_release32 "store_release"(uint32_t* address, uint32_t value)
     bint try_lock(uint64_t* address)
     void* map_pages(size_t size, bint huge)
     void unmap_pages(void* pages, size_t size)
     size_t spare_capacity(size_t size, size_t capacity)
+
+
+cdef inline uint64_t below(size_t position) noexcept nogil:
+    return (1ULL << position) - 1 if position < 64 else ~0ULL
 
 
 cdef inline uint64_t hash_bytes(const uint8_t* data, size_t size, uint64_t seed) noexcept nogil:

@@ -1,6 +1,7 @@
 from libc.stdint cimport int32_t, uint8_t
 from libc.string cimport memcpy
 
+from .memory cimport copy_padded
 from .stage cimport Run, Span, Stage, Text, Workspace, origin_of
 
 ctypedef struct Draft:  # Text being written into a stage's workspace.
@@ -37,7 +38,7 @@ cdef inline int write(Draft* draft, const uint8_t* data, size_t size, Span origi
 cdef inline int keep(Draft* draft, const Text* text, size_t start, size_t end) except -1 nogil:
     cdef size_t at
     make_room(draft, end - start)
-    memcpy(draft.data + draft.size, text.data + start, end - start)
+    copy_padded(draft.data + draft.size, text.data + start, end - start)
     if draft.origin != NULL:
         for at in range(start, end):
             draft.origin[draft.size + at - start] = origin_of(text, at)

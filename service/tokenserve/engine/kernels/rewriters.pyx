@@ -1,9 +1,11 @@
 """Stages that change the text and, when asked, remember where each byte came from."""
 
-from libc.stdint cimport uint16_t, uint32_t
+from libc.stdint cimport uint16_t, uint32_t, uint64_t
 
+from .byte_sets cimport ByteSet, fill_set, fill_with_starts, member_mask
 from .matchers cimport Matcher, Search
-from .memory cimport Pages, reserve
+from .memory cimport Pages, copy_padded, reserve
+from .native cimport lowest_bit
 from .stage cimport BATCH_ROOM, too_much_text
 from .tables cimport CharClasses
 from .utf8 cimport CODE_POINTS, char_at, char_size, read_char, skip_whitespace, skip_whitespace_back, write_char
@@ -12,7 +14,7 @@ cdef enum:
     KEPT = 0
     SPACED = 1
     FIRST_ENTRY = 128  # Entries below this belong to the ASCII characters themselves.
-    BLOCK = 1024
+    BLOCK = 64
 
 ctypedef struct Entry:
     uint8_t[15] data
@@ -80,6 +82,7 @@ cdef class CharMap(Rewriter):
 
     cdef CharClasses classes
     cdef Pages entries
+    cdef ByteSet changing
 
     def __init__(self, dict replaced not None, dropped=(), spaced=()):
         cdef list results = [chr(code) for code in range(FIRST_ENTRY)] + list(replaced.values()) + [""]
@@ -91,6 +94,9 @@ cdef class CharMap(Rewriter):
             *[([ord(char), ord(char) + 1], FIRST_ENTRY + number) for number, char in enumerate(replaced)],
             (dropped, len(results) - 1),
         ])
+        fill_with_starts(&self.changing, spaced)
+        fill_with_starts(&self.changing, dropped)
+        fill_set(&self.changing, {char.encode()[0] for char in replaced})
         self.entries = Pages(len(results) * sizeof(Entry))
         entries = <Entry*>self.entries.data
         for index in range(len(results)):
@@ -120,30 +126,41 @@ cdef class CharMap(Rewriter):
         return size
 
     cdef int rewrite(self, const Text* text, Span piece, Draft* draft) except -1 nogil:
-        cdef const Entry* ascii = <Entry*>self.entries.data
-        cdef const uint8_t* data = text.data
-        cdef const Entry* entry
         cdef uint8_t* out
         cdef size_t stop, size, at = piece.start
         while at < piece.end:
             stop = min(at + BLOCK, <size_t>piece.end)
             make_room(draft, (stop - at) * sizeof(Entry))
+            if draft.origin == NULL:
+                at = self.map_block(text.data, at, stop, draft)
             out = draft.data + draft.size
-            while at < stop and draft.origin != NULL:
-                size = self.map_char(data + at, &out)
+            while at < stop:
+                size = self.map_char(text.data + at, &out)
                 while draft.data + draft.size < out:
                     draft.origin[draft.size] = origin_of(text, at)
                     draft.size += 1
                 at += size
-            while at < stop:
-                if data[at] < 0x80:
-                    entry = ascii + data[at]
-                    memcpy(out, entry, sizeof(Entry))
-                    out, at = out + entry.size, at + 1
-                else:
-                    at += self.map_char(data + at, &out)
-            draft.size = out - draft.data
         return 0
+
+    cdef inline size_t map_block(self, const uint8_t* data, size_t at, size_t stop, Draft* draft) noexcept nogil:
+        """Copies what lies between the characters that may change. Returns where it got to."""
+        cdef const Entry* ascii = <Entry*>self.entries.data
+        cdef uint8_t* out = draft.data + draft.size
+        cdef uint64_t changing = member_mask(&self.changing, data + at, stop - at)
+        cdef size_t position, block = at
+        while changing:
+            position, changing = block + lowest_bit(changing), changing & (changing - 1)
+            copy_padded(out, data + at, position - at)
+            out += position - at
+            if data[position] < 0x80:
+                memcpy(out, ascii + data[position], sizeof(Entry))
+                out, at = out + ascii[data[position]].size, position + 1
+            else:
+                at = position + self.map_char(data + position, &out)
+        stop = max(stop, at)
+        memcpy(out, data + at, BLOCK)
+        draft.size = out + (stop - at) - draft.data
+        return stop
 
 
 cdef class ByteSpeller(Rewriter):

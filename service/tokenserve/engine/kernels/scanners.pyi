@@ -12,5 +12,4 @@ class Scanner(Stage):
         contractions: bool,
         marks_are_letters: bool,
         whole_final_space: bool,
-        vectors: bool,
     ) -> None: ...

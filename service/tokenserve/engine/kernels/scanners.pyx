@@ -2,13 +2,14 @@
 
 from libc.stdint cimport uint64_t
 
-from .native cimport lowest_bit
+from .native cimport count_bits, highest_bit
 from .splitters cimport Splitter
 from .stage cimport BATCH, Outbox, Run, Span, Text, flush, send
 from .tables cimport CharClasses
-from .vector cimport HAS_VECTORS
+from .vector cimport lowest_bit_or_64, use_vectors, wide
 from .word_ends cimport (
-    CASELESS, LETTER, LOWER, MARK, NEWLINE, NUMBER, SPACE, SYMBOL, UPPER, Family, Scan, word_end,
+    CASELESS, CL100K, DEEPSEEK, GPT2, LETTER, LOWER, MARK, NEWLINE, NUMBER, O200K, SPACE, SYMBOL, UPPER, Family, Scan,
+    word_end,
 )
 from .word_masks cimport certain_ends
 
@@ -20,7 +21,8 @@ CLASSES = {
 FAMILIES = ("gpt2", "cl100k", "o200k", "deepseek")
 
 cdef enum:
-    SHORTEST_BLOCK = 8
+    SHORTEST_BLOCK = 4
+    GROUP = 16
 
 
 cdef class Scanner(Splitter):
@@ -31,34 +33,63 @@ cdef class Scanner(Splitter):
 
     def __init__(
         self, CharClasses classes not None, str family, size_t max_digits,
-        bint contractions, bint marks_are_letters, bint whole_final_space, bint vectors,
+        bint contractions, bint marks_are_letters, bint whole_final_space,
     ):
         if max_digits not in (1, 3):
             raise ValueError("digits go singly or in threes")
-        self.classes, self.family, self.vectors = classes, FAMILIES.index(family), vectors and HAS_VECTORS
+        self.classes, self.family, self.vectors = classes, FAMILIES.index(family), use_vectors()
         letters = LETTER | MARK if marks_are_letters else LETTER
         self.options = Scan(NULL, 0, classes.of, letters, max_digits, contractions, whole_final_space)
 
     cdef int split(self, Run* run, const Text* text, Span piece, Outbox* out) except -1 nogil:
         cdef Scan scan = self.options
-        cdef size_t block, end, at = piece.start
-        cdef uint64_t ends = 0
-        cdef Span* words
+        cdef size_t end, at = piece.start
         scan.data, scan.end = text.data, piece.end
         while at < scan.end:
-            if self.vectors and scan.end - at >= SHORTEST_BLOCK:
-                ends = certain_ends(&scan, self.family, at)
-            if not ends:
+            if self.vectors:
+                split_blocks(&scan, self.family, &at, out)
+            if out.count >= BATCH:
+                flush(self, run, text, out)
+            elif at < scan.end:
                 end = word_end(&scan, self.family, at)
                 send(self, run, text, out, at, end)
                 at = end
-                continue
-            block, words = at, out.pieces + out.count
-            while ends:
-                end = block + lowest_bit(ends)
-                words[0] = Span(at, end)
-                words, at, ends = words + 1, end, ends & (ends - 1)
-            out.count = words - out.pieces
-            if out.count >= BATCH:
-                flush(self, run, text, out)
         return 0
+
+
+cdef wide split_blocks(const Scan* scan, Family family, size_t* at, Outbox* out) noexcept nogil:
+    """Goes on until the outbox is full or a word is too hard."""
+    # A constant family gives each its own loop, without the masks that it does not use.
+    if family == GPT2:
+        split_blocks_as(scan[0], GPT2, at, out)
+    elif family == CL100K:
+        split_blocks_as(scan[0], CL100K, at, out)
+    elif family == O200K:
+        split_blocks_as(scan[0], O200K, at, out)
+    else:
+        split_blocks_as(scan[0], DEEPSEEK, at, out)
+
+
+cdef inline void split_blocks_as(Scan scan, Family family, size_t* position, Outbox* out) noexcept nogil:
+    cdef size_t at = position[0], count = out.count
+    cdef uint64_t ends
+    while count < BATCH and scan.end - at >= SHORTEST_BLOCK:
+        ends = certain_ends(&scan, family, at)
+        if not ends:
+            break
+        out.pieces[count].start = at
+        count += cut_at(out.pieces + count, at, ends)
+        at += highest_bit(ends)
+    position[0], out.count = at, count
+
+
+cdef inline size_t cut_at(Span* words, size_t block, uint64_t ends) noexcept nogil:
+    """Writes each end and the start after it, a group at a time so that how many is seldom a branch."""
+    cdef size_t index, count = count_bits(ends)
+    while True:
+        for index in range(GROUP):
+            words[index].end = words[index + 1].start = block + lowest_bit_or_64(ends)
+            ends &= ends - 1
+        words += GROUP
+        if not ends:
+            return count

@@ -6,11 +6,13 @@ changes no id.
 
 from libc.stdint cimport uint8_t, uint32_t, uint64_t
 
+from .byte_sets cimport ByteSet, fill_set, member_mask
 from .memory cimport Pages
+from .native cimport lowest_bit
 from .splitters cimport Splitter
 from .stage cimport BATCH, Outbox, Run, Span, Text, flush, send
 from .tables cimport Vocabulary
-from .utf8 cimport read_char
+from .utf8 cimport char_at, read_char
 
 cdef enum:
     FILTER_BITS = 22
@@ -23,11 +25,13 @@ cdef inline uint32_t pair_bit(uint32_t left, uint32_t right) noexcept nogil:
 
 cdef class SeamSplitter(Splitter):
     cdef Pages joined
+    cdef ByteSet worth_trying  # A seam is seldom before an ASCII letter, and no seam has to be found.
 
     def __init__(self, Vocabulary vocabulary not None, merged_ids):
         cdef size_t id, at
         cdef uint32_t left, right, bit
         self.joined = Pages(1 << (FILTER_BITS - 3))
+        fill_set(&self.worth_trying, [byte for byte in range(0x80) if not chr(byte).isalpha()] + [*range(0xC0, 256)])
         for id in merged_ids:
             if id >= vocabulary.size:
                 raise IndexError(id)
@@ -40,19 +44,24 @@ cdef class SeamSplitter(Splitter):
     cdef int split(self, Run* run, const Text* text, Span piece, Outbox* out) except -1 nogil:
         cdef const uint64_t* joined = <uint64_t*>self.joined.data
         cdef const uint8_t* data = text.data
-        cdef uint32_t left, right, bit
-        cdef size_t size, cut, start = piece.start, count = out.count
-        cdef size_t at = start + read_char(data + start, &left)
-        while at < piece.end:
-            size = read_char(data + at, &right)
-            bit, left = pair_bit(left, right), right
-            cut = ~joined[bit >> 6] >> (bit & 63) & 1
-            out.pieces[count] = Span(start, at)
-            count += cut
-            start ^= (start ^ at) & -cut
-            at += size
+        cdef uint32_t left, bit, right = char_at(data + piece.start)
+        cdef size_t at, cut, start = piece.start, block = start + 1, count = out.count
+        cdef uint64_t tried
+        while block < piece.end:
+            tried = member_mask(&self.worth_trying, data + block, piece.end - block)
+            while tried:
+                at, tried = block + lowest_bit(tried), tried & (tried - 1)
+                # Every character beyond ASCII is tried, so such a neighbour is the last one read.
+                left = right ^ (right ^ data[at - 1]) & -<uint32_t>(data[at - 1] < 0x80)
+                right = char_at(data + at)
+                bit = pair_bit(left, right)
+                cut = ~joined[bit >> 6] >> (bit & 63) & 1
+                out.pieces[count] = Span(start, at)
+                count += cut
+                start ^= (start ^ at) & -cut
             if count >= BATCH:
                 out.count, count = count, 0
                 flush(self, run, text, out)
+            block += 64
         out.count = count
-        return send(self, run, text, out, start, at)
+        return send(self, run, text, out, start, piece.end)

@@ -9,6 +9,9 @@ FIRST_RUN_CLASS: int
 class MatchSplitter(Stage):
     def __init__(self, matcher: Matcher, behavior: str, invert: bool) -> None: ...
 
+class MarkerSplitter(Stage):
+    def __init__(self, marker: str) -> None: ...
+
 class ClassSplitter(Stage):
     def __init__(self, classes: CharClasses) -> None: ...
 

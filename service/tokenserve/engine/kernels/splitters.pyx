@@ -1,8 +1,10 @@
 """Stages that cut pieces into smaller ones without changing the text."""
 
-from libc.stdint cimport uint8_t, uint16_t, uint32_t
+from libc.stdint cimport uint8_t, uint16_t, uint32_t, uint64_t
 
+from .byte_sets cimport ByteSet, fill_set, member_mask
 from .matchers cimport Matcher, Search
+from .native cimport below, load32, lowest_bit
 from .stage cimport BATCH, Outbox, Run, Span, Stage, Text, flush, send
 from .tables cimport CharClasses
 from .utf8 cimport char_size, read_char
@@ -76,6 +78,33 @@ cdef class MatchSplitter(Splitter):
             pending.start = end if self.behavior == REMOVED and delimiter else pending.end
         pending.end, pending.delimiter = end, delimiter
         return 0
+
+
+cdef class MarkerSplitter(Splitter):
+    """Starts a piece at each occurrence of one character."""
+
+    cdef ByteSet starts
+    cdef uint32_t marker, mask
+
+    def __init__(self, str marker not None):
+        if len(marker) != 1:
+            raise ValueError("a marker is one character")
+        encoded = marker.encode()
+        self.marker, self.mask = int.from_bytes(encoded, "little"), below(8 * len(encoded))
+        fill_set(&self.starts, encoded[:1])
+
+    cdef int split(self, Run* run, const Text* text, Span piece, Outbox* out) except -1 nogil:
+        cdef size_t at, start = piece.start, block = start + 1
+        cdef uint64_t found
+        while block < piece.end:
+            found = member_mask(&self.starts, text.data + block, piece.end - block)
+            while found:
+                at, found = block + lowest_bit(found), found & (found - 1)
+                if load32(text.data + at) & self.mask == self.marker:
+                    send(self, run, text, out, start, at)
+                    start = at
+            block += 64
+        return send(self, run, text, out, start, piece.end)
 
 
 cdef class ClassSplitter(Splitter):

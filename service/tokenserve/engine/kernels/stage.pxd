@@ -6,8 +6,8 @@ from .memory cimport Buffer
 from .utf8 cimport char_size, char_start
 
 cdef enum:
-    BATCH = 256       # Pieces handed on at once: enough to hide cache misses, few enough to stay in L1.
-    BATCH_ROOM = 336  # A stage may overshoot BATCH by a block of 64 bytes.
+    BATCH = 512       # Pieces handed on at once: enough to hide cache misses, few enough to stay in L1.
+    BATCH_ROOM = 592  # A stage may overshoot BATCH by a block of 64 bytes.
     MAX_STAGES = 64
 
 ctypedef struct Span:
@@ -37,6 +37,7 @@ ctypedef struct Run:  # Everything that one call changes. Stages themselves are 
     Span* spans         # When tracking.
     Span* margins       # When trimming: each token's leading and trailing spaces.
     Buffer id_buffer, span_buffer, margin_buffer
+    Buffer split_ids    # What Model.split_together made of the current batch.
     void* cache         # The model's WordCache, kept alive by the encoder.
     void* budget        # The Budget to blame for a limit, or NULL.
     void* words         # A list that takes the model's words in place of tokens, or NULL.

@@ -1,3 +1,4 @@
+cimport cython
 from libc.stdint cimport uint8_t, uint16_t, uint32_t, uint64_t
 
 from .memory cimport Pages
@@ -9,6 +10,7 @@ cdef enum:
     ABSENT = 0x3FFFFF  # No such id or value. It is larger than any that is present.
 
 
+@cython.final
 cdef class Vocabulary:
     # Read-only once built, so threads may share it. The same holds for every table here.
     cdef Pages _bytes, _starts, _present, _index
@@ -21,6 +23,8 @@ cdef class Vocabulary:
     cdef int _build_index(self) except -1
     cdef uint32_t* _slot(self, const uint8_t* token, size_t size, uint64_t hashed) noexcept nogil
     cdef uint32_t find(self, const uint8_t* token, size_t size) noexcept nogil
+    cdef uint64_t expect(self, const uint8_t* token, size_t size) noexcept nogil
+    cdef uint32_t find_expected(self, const uint8_t* token, size_t size, uint64_t hashed) noexcept nogil
 
 
 cdef inline const uint8_t* token_data(Vocabulary vocabulary, uint32_t id) noexcept nogil:
@@ -54,13 +58,17 @@ cdef inline uint64_t pair_bucket(const Pairs* pairs, uint64_t key) noexcept nogi
 
 
 cdef inline uint32_t pair_value(const Pairs* pairs, uint32_t left, uint32_t right) noexcept nogil:
+    return value_from(pairs, pair_key(left, right), pair_bucket(pairs, pair_key(left, right)))
+
+
+cdef inline uint32_t value_from(const Pairs* pairs, uint64_t key, uint64_t at) noexcept nogil:
     # Four slots are compared by arithmetic, so that whether a pair is found is not a branch.
-    cdef uint64_t found, key = pair_key(left, right), at = pair_bucket(pairs, key)
+    cdef uint64_t found
     cdef const uint64_t* slots
     while True:
         slots = pairs.slots + at
         found = min(min(slots[0] ^ ~key, slots[1] ^ ~key), min(slots[2] ^ ~key, slots[3] ^ ~key))
-        if expected((found < ABSENT) | (slots[3] == 0)):
+        if expected(min(found >> VALUE_BITS, slots[3]) == 0):
             return min(found, <uint64_t>ABSENT)
         at = (at + 4) & pairs.mask
 

@@ -1,8 +1,9 @@
 """Lookup tables: tokens by id and spelling, values by pair of ids, classes by code point."""
 
+cimport cython
 from libc.string cimport memcmp, memcpy
 
-from .native cimport hash_bytes
+from .native cimport hash_bytes, prefetch
 from .utf8 cimport CODE_POINTS, read_char
 
 from os import urandom
@@ -17,6 +18,7 @@ cdef enum:
     ID_MASK = (1 << ID_BITS) - 1
 
 
+@cython.final
 cdef class Vocabulary:
     """Tokens as bytes, by id. None is a gap. Of two ids with one spelling, a lookup gives the later."""
 
@@ -79,9 +81,16 @@ cdef class Vocabulary:
         return slots + at
 
     cdef uint32_t find(self, const uint8_t* token, size_t size) noexcept nogil:
-        if size > self.longest:
-            return ABSENT
-        cdef uint32_t slot = self._slot(token, size, hash_bytes(token, size, self._seed))[0]
+        return <uint32_t>ABSENT if size > self.longest else self.find_expected(token, size, self.expect(token, size))
+
+    cdef uint64_t expect(self, const uint8_t* token, size_t size) noexcept nogil:
+        """The first half of `find`: starts fetching the token's slot, and returns its hash."""
+        cdef uint64_t hashed = hash_bytes(token, size, self._seed)
+        prefetch(<uint32_t*>self._index.data + (hashed & self._mask))
+        return hashed
+
+    cdef uint32_t find_expected(self, const uint8_t* token, size_t size, uint64_t hashed) noexcept nogil:
+        cdef uint32_t slot = self._slot(token, size, hashed)[0]
         return (slot & ID_MASK) - 1 if slot else <uint32_t>ABSENT
 
     def __len__(self):

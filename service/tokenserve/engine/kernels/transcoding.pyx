@@ -6,10 +6,11 @@ from libc.string cimport memcpy
 from .memory cimport reserve
 from .strings cimport read_code
 from .utf8 cimport write_char
+from .vector cimport encode_eight, use_vectors, wide
 
 cdef enum:
     BLOCK = 4096
-    GROUP = 16
+    GROUP = 32
 
 ctypedef fused Unit:
     uint8_t
@@ -17,39 +18,35 @@ ctypedef fused Unit:
     uint32_t
 
 
+cdef bint vectors = use_vectors()
+cdef uint8_t[256 * 16] packings
+
+
+cdef int fill_packings() except -1:
+    for sizes in range(256):
+        kept = [4 * char + byte for char in range(4) for byte in range(1 + (sizes >> 2 * char & 3).bit_count())]
+        for at, source in enumerate(kept):
+            packings[16 * sizes + at] = source
+    return 0
+
+
+fill_packings()
+
+
 cdef Py_ssize_t to_utf8(const String* text, Buffer* buffer) except -1 nogil:
+    cdef size_t stop, size = 0, at = 0
+    cdef uint8_t* out
+    cdef uint32_t code
     if text.ascii:
         memcpy(reserve(buffer, text.length), text.data, text.length)
         return text.length
-    if text.width == 1:
-        return transcode(text, <const uint8_t*>text.data, buffer)
-    if text.width == 2:
-        return transcode(text, <const uint16_t*>text.data, buffer)
-    return transcode(text, <const uint32_t*>text.data, buffer)
-
-
-cdef Py_ssize_t transcode(const String* text, const Unit* units, Buffer* buffer) except -1 nogil:
-    cdef size_t stop, index, size = 0, at = 0
-    cdef uint8_t* out
-    cdef uint32_t code, seen
     while at < text.length:
         stop = min(at + BLOCK, text.length)
         out = <uint8_t*>reserve(buffer, size + 4 * BLOCK) + size
-        while at + GROUP <= stop:
-            # A group costs one unpredictable branch, where a character would cost one each.
-            seen = 0
-            for index in range(GROUP):
-                seen |= units[at + index]
-            if seen < 0x80:
-                for index in range(GROUP):
-                    out[index] = units[at + index]
-                out += GROUP
-            elif seen < 0x10000 and not has_surrogate(units + at):
-                for index in range(GROUP):
-                    out += write_basic_char(out, units[at + index])
-            else:
-                break
-            at += GROUP
+        if vectors:
+            write_wide_groups(text, &at, stop, &out)
+        else:
+            write_groups(text, &at, stop, &out, False)
         stop = min(stop, at + GROUP)
         while at < stop:
             at += read_code(text, at, &code)
@@ -58,11 +55,55 @@ cdef Py_ssize_t transcode(const String* text, const Unit* units, Buffer* buffer)
     return size
 
 
-cdef inline bint has_surrogate(const Unit* units) noexcept nogil:
+cdef wide write_wide_groups(const String* text, size_t* at, size_t stop, uint8_t** out) noexcept nogil:
+    write_groups(text, at, stop, out, True)
+
+
+cdef inline void write_groups(const String* text, size_t* at, size_t stop, uint8_t** out, bint packed) noexcept nogil:
+    """Stops at a group that has a surrogate or a character of four bytes."""
+    if text.width == 1:
+        write_groups_of(<const uint8_t*>text.data, at, stop, out, packed)
+    elif text.width == 2:
+        write_groups_of(<const uint16_t*>text.data, at, stop, out, packed)
+    else:
+        write_groups_of(<const uint32_t*>text.data, at, stop, out, packed)
+
+
+cdef inline void write_groups_of(
+    const Unit* units, size_t* position, size_t stop, uint8_t** written, bint packed
+) noexcept nogil:
+    # A group costs one unpredictable branch, where a character would cost one each.
+    cdef size_t index, at = position[0]
+    cdef uint8_t* out = written[0]
+    cdef uint16_t[GROUP] codes
+    cdef Unit seen
+    while at + GROUP <= stop:
+        seen = 0
+        for index in range(GROUP):
+            seen |= units[at + index]
+        for index in range(GROUP):
+            codes[index] = units[at + index]
+        if seen < 0x80:
+            for index in range(GROUP):
+                out[index] = codes[index]
+            out += GROUP
+        elif seen >= 0x10000 or has_surrogate(codes):
+            break
+        elif packed:
+            for index in range(0, GROUP, 8):
+                out += encode_eight(codes + index, packings, out)
+        else:
+            for index in range(GROUP):
+                out += write_basic_char(out, codes[index])
+        at += GROUP
+    position[0], written[0] = at, out
+
+
+cdef inline bint has_surrogate(const uint16_t* codes) noexcept nogil:
     cdef size_t index
-    cdef Unit found = 0
+    cdef uint16_t found = 0
     for index in range(GROUP):
-        found |= units[index] >> 11 == 0x1B
+        found |= codes[index] >> 11 == 0x1B
     return found
 
 

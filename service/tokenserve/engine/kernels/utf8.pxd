@@ -62,6 +62,12 @@ cdef inline size_t write_char(uint8_t* out, uint32_t code) noexcept nogil:
     return 4
 
 
+cdef inline uint8_t first_byte(uint32_t code) noexcept nogil:
+    cdef uint8_t[4] encoded
+    write_char(encoded, code)
+    return encoded[0]
+
+
 cdef inline size_t count_chars(const uint8_t* data, size_t size) noexcept nogil:
     cdef size_t at, count = 0
     for at in range(size):

@@ -1,45 +1,58 @@
-/* The only vector code. SSE2 is part of every x86-64 CPU; elsewhere the callers keep to their scalar loops. */
+/* The only vector code: AVX2, chosen at run time. On other CPUs the callers keep to their scalar loops. */
 #ifndef TOKENSERVE_VECTOR_H
 #define TOKENSERVE_VECTOR_H
 
 #include <stdint.h>
+#include <stdlib.h>
 
 /* One bit for each of 64 bytes. */
 typedef struct {
     uint64_t upper, lower, digit, space, newline, whitespace, control, apostrophe, slash, lead, continuation;
 } ByteMasks;
 
-#ifdef __SSE2__
+/* A byte is in the set if row `byte >> 7 << 4 | byte & 15` has bit `byte >> 4 & 7`. */
+typedef struct {
+    uint8_t rows[32];
+} NibbleRows;
 
-#include <emmintrin.h>
+#ifdef __x86_64__
 
-#define HAS_VECTORS 1
+#include <immintrin.h>
 
-static inline __m128i bytes_equal(__m128i bytes, int value) { return _mm_cmpeq_epi8(bytes, _mm_set1_epi8(value)); }
+/* A function so marked is compiled for AVX2 with all that it calls, and may run only if use_vectors(). */
+#define WIDE __attribute__((target("avx2,bmi,bmi2,lzcnt,popcnt"), flatten))
 
-static inline __m128i bytes_between(__m128i bytes, int low, int high) {
-    __m128i from_least = _mm_add_epi8(bytes, _mm_set1_epi8((char)(0x80 - low)));
-    return _mm_cmplt_epi8(from_least, _mm_set1_epi8((char)(0x81 + high - low)));
+static inline int use_vectors(void) {
+    const char *portable = getenv("TOKENSERVE_PORTABLE");
+    return __builtin_cpu_supports("avx2") && __builtin_cpu_supports("bmi2") && !(portable && *portable);
 }
 
-#define MASK_OF(test) ((uint64_t)(uint32_t)_mm_movemask_epi8(test) << shift)
+#define LOAD(address) _mm256_loadu_si256((const __m256i *)(address))
+#define LOAD_HALF(address) _mm_loadu_si128((const __m128i *)(address))
+#define BYTES(value) _mm256_set1_epi8((char)(value))
+#define SHORTS(value) _mm256_set1_epi16(value)
+#define INTS(value) _mm256_set1_epi32(value)
+#define TOP_BITS(bytes) ((uint64_t)(uint32_t)_mm256_movemask_epi8(bytes))
+#define EQUAL(value) _mm256_cmpeq_epi8(bytes, BYTES(value))
+#define BETWEEN(low, high) _mm256_cmpgt_epi8(BYTES(0x81 + high - low), _mm256_add_epi8(bytes, BYTES(0x80 - low)))
 
-/* Always inlined, so that masks which the caller does not use are not computed. */
-static inline __attribute__((always_inline)) ByteMasks classify_bytes(const uint8_t *data) {
+static inline WIDE int lowest_bit_or_64(uint64_t mask) { return _tzcnt_u64(mask); }
+
+static inline WIDE ByteMasks classify_bytes(const uint8_t *data) {
     ByteMasks masks = {0};
-    for (int shift = 0; shift < 64; shift += 16) {
-        __m128i bytes = _mm_loadu_si128((const __m128i *)(data + shift));
-        masks.upper |= MASK_OF(bytes_between(bytes, 'A', 'Z'));
-        masks.lower |= MASK_OF(bytes_between(bytes, 'a', 'z'));
-        masks.digit |= MASK_OF(bytes_between(bytes, '0', '9'));
-        masks.space |= MASK_OF(bytes_equal(bytes, ' '));
-        masks.newline |= MASK_OF(_mm_or_si128(bytes_equal(bytes, '\n'), bytes_equal(bytes, '\r')));
-        masks.whitespace |= MASK_OF(bytes_between(bytes, '\t', '\r'));
-        masks.control |= MASK_OF(_mm_or_si128(bytes_between(bytes, 0, 0x1F), bytes_equal(bytes, 0x7F)));
-        masks.apostrophe |= MASK_OF(bytes_equal(bytes, '\''));
-        masks.slash |= MASK_OF(bytes_equal(bytes, '/'));
-        masks.lead |= MASK_OF(bytes);
-        masks.continuation |= MASK_OF(bytes_between(bytes, 0x80, 0xBF));
+    for (int at = 0; at < 64; at += 32) {
+        __m256i bytes = LOAD(data + at);
+        masks.upper |= TOP_BITS(BETWEEN('A', 'Z')) << at;
+        masks.lower |= TOP_BITS(BETWEEN('a', 'z')) << at;
+        masks.digit |= TOP_BITS(BETWEEN('0', '9')) << at;
+        masks.space |= TOP_BITS(EQUAL(' ')) << at;
+        masks.newline |= TOP_BITS(EQUAL('\n') | EQUAL('\r')) << at;
+        masks.whitespace |= TOP_BITS(BETWEEN('\t', '\r')) << at;
+        masks.control |= TOP_BITS(BETWEEN(0, 0x1F) | EQUAL(0x7F)) << at;
+        masks.apostrophe |= TOP_BITS(EQUAL('\'')) << at;
+        masks.slash |= TOP_BITS(EQUAL('/')) << at;
+        masks.lead |= TOP_BITS(bytes) << at;
+        masks.continuation |= TOP_BITS(_mm256_cmpgt_epi8(BYTES(0xC0), bytes)) << at;
     }
     masks.control &= ~masks.whitespace;
     masks.whitespace |= masks.space;
@@ -47,19 +60,80 @@ static inline __attribute__((always_inline)) ByteMasks classify_bytes(const uint
     return masks;
 }
 
-/* How many of 16 bytes come before the first that is from `low` to `high`, or is `lead` or above. */
-static inline int bytes_before(const uint8_t *data, int low, int high, int lead) {
-    __m128i bytes = _mm_loadu_si128((const __m128i *)data);
-    __m128i found = _mm_or_si128(bytes_between(bytes, low, high), bytes_between(bytes, lead, 0xFF));
-    return __builtin_ctz(_mm_movemask_epi8(found) | 0x10000);
+/* For each of 64 bytes, the code point that it would start as a lead of two or three bytes. Reads 66. */
+static inline WIDE void decode_leads(const uint8_t *data, uint16_t *codes) {
+    for (int at = 0; at < 64; at += 16) {
+        __m256i lead = _mm256_cvtepu8_epi16(LOAD_HALF(data + at));
+        __m256i second = _mm256_cvtepu8_epi16(LOAD_HALF(data + at + 1)) & SHORTS(0x3F);
+        __m256i third = _mm256_cvtepu8_epi16(LOAD_HALF(data + at + 2)) & SHORTS(0x3F);
+        __m256i two = _mm256_slli_epi16(lead & SHORTS(0x1F), 6) | second, three = _mm256_slli_epi16(two, 6) | third;
+        __m256i code = _mm256_blendv_epi8(two, three, _mm256_cmpgt_epi16(lead, SHORTS(0xDF)));
+        _mm256_storeu_si256((__m256i *)(codes + at), code);
+    }
+}
+
+/* Which of 64 bytes have one of these bits. */
+static inline WIDE uint64_t bytes_with(const uint8_t *data, int bits) {
+    uint64_t without = 0;
+    for (int at = 0; at < 64; at += 32) {
+        __m256i bytes = LOAD(data + at) & BYTES(bits);
+        without |= TOP_BITS(EQUAL(0)) << at;
+    }
+    return ~without;
+}
+
+/* Which of 64 bytes are in the set. */
+static inline WIDE uint64_t bytes_among(const uint8_t *data, const NibbleRows *set) {
+    __m256i ascii = _mm256_broadcastsi128_si256(LOAD_HALF(set->rows));
+    __m256i others = _mm256_broadcastsi128_si256(LOAD_HALF(set->rows + 16));
+    __m256i bits = _mm256_set1_epi64x(0x8040201008040201);
+    uint64_t found = 0;
+    for (int at = 0; at < 64; at += 32) {
+        __m256i bytes = LOAD(data + at);
+        __m256i row = _mm256_shuffle_epi8(ascii, bytes) | _mm256_shuffle_epi8(others, bytes ^ BYTES(0x80));
+        __m256i bit = _mm256_shuffle_epi8(bits, _mm256_srli_epi16(bytes, 4) & BYTES(15));
+        found |= TOP_BITS(_mm256_cmpeq_epi8(row & bit, bit)) << at;
+    }
+    return found;
+}
+
+/* A bit for each 8 bytes of two 16-byte keys that equal those of a third. */
+static inline WIDE size_t equal_halves(const void *keys, const void *key) {
+    __m256i equal = _mm256_cmpeq_epi64(LOAD(keys), _mm256_broadcastsi128_si256(LOAD_HALF(key)));
+    return (uint32_t)_mm256_movemask_pd(_mm256_castsi256_pd(equal));
+}
+
+/* Writes 8 code points below 0x10000 as UTF-8, and up to 12 bytes beyond. Returns the size.
+
+   `packings` has a shuffle for each 4 characters, by two bits each: over one byte, and over two. */
+static inline WIDE size_t encode_eight(const uint16_t *codes, const uint8_t *packings, uint8_t *out) {
+    __m256i code = _mm256_cvtepu16_epi32(LOAD_HALF(codes)), last = (code & INTS(0x3F)) | INTS(0x80);
+    __m256i wide = _mm256_cmpgt_epi32(code, INTS(0x7F)), wider = _mm256_cmpgt_epi32(code, INTS(0x7FF));
+    __m256i two = _mm256_srli_epi32(code, 6) | INTS(0xC0) | _mm256_slli_epi32(last, 8);
+    __m256i three = _mm256_srli_epi32(code, 12) | INTS(0x80E0) | (_mm256_slli_epi32(code, 2) & INTS(0x3F00));
+    three |= _mm256_slli_epi32(last, 16);
+    __m256i bytes = _mm256_blendv_epi8(_mm256_blendv_epi8(code, two, wide), three, wider);
+    __m256i flags = _mm256_blend_epi16(wide, wider, 0xAA);
+    uint32_t sizes = TOP_BITS(_mm256_packs_epi16(flags, _mm256_setzero_si256()));
+    uint32_t first = sizes & 0xFF, second = sizes >> 16;
+    __m256i packing = _mm256_set_m128i(LOAD_HALF(packings + 16 * second), LOAD_HALF(packings + 16 * first));
+    bytes = _mm256_shuffle_epi8(bytes, packing);
+    _mm_storeu_si128((__m128i *)out, _mm256_castsi256_si128(bytes));
+    _mm_storeu_si128((__m128i *)(out + 4 + __builtin_popcount(first)), _mm256_extracti128_si256(bytes, 1));
+    return 8 + __builtin_popcount(sizes);
 }
 
 #else
 
-#define HAS_VECTORS 0
-
-static inline ByteMasks classify_bytes(const uint8_t *data) { return (ByteMasks){0}; }
-static inline int bytes_before(const uint8_t *data, int low, int high, int lead) { return 0; }
+#define WIDE
+#define use_vectors() 0
+#define lowest_bit_or_64(mask) (abort(), 0)
+#define classify_bytes(data) (abort(), (ByteMasks){0})
+#define decode_leads(data, codes) abort()
+#define bytes_with(data, bits) (abort(), 0)
+#define bytes_among(data, set) (abort(), 0)
+#define equal_halves(keys, key) (abort(), 0)
+#define encode_eight(codes, packings, out) (abort(), 0)
 
 #endif
 #endif

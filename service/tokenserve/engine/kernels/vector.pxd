@@ -1,11 +1,21 @@
-from libc.stdint cimport uint8_t, uint64_t
+from libc.stdint cimport uint8_t, uint16_t, uint64_t
 
 
 cdef extern from "vector.h" nogil:
-    bint HAS_VECTORS
+    # As a function's return type, this is void with the attribute that Cython has no syntax for.
+    ctypedef void wide "WIDE void"
 
     ctypedef struct ByteMasks:
         uint64_t upper, lower, digit, space, newline, whitespace, control, apostrophe, slash, lead, continuation
 
+    ctypedef struct NibbleRows:
+        uint8_t[32] rows
+
+    bint use_vectors()
+    int lowest_bit_or_64(uint64_t mask)
     ByteMasks classify_bytes(const uint8_t* data)
-    int bytes_before(const uint8_t* data, int low, int high, int lead)
+    void decode_leads(const uint8_t* data, uint16_t* codes)
+    uint64_t bytes_with(const uint8_t* data, int bits)
+    uint64_t bytes_among(const uint8_t* data, const NibbleRows* members)
+    size_t equal_halves(const void* keys, const void* key)
+    size_t encode_eight(const uint16_t* codes, const uint8_t* packings, uint8_t* out)

@@ -1,11 +1,12 @@
 # The patterns of word_ends.pxd as arithmetic on masks, one bit for each of 64 bytes that start at a word.
 # Every byte of a character has its class. What the arithmetic does not cover is marked hard, and ends
 # the block there; word_ends.pxd then takes that word.
-from libc.stdint cimport uint16_t, uint64_t
+from libc.stdint cimport uint8_t, uint16_t, uint64_t
+from libc.string cimport memset
 
-from .native cimport highest_bit, lowest_bit
+from .native cimport below, highest_bit, lowest_bit
 from .utf8 cimport char_at
-from .vector cimport ByteMasks, classify_bytes
+from .vector cimport ByteMasks, bytes_with, classify_bytes, decode_leads
 from .word_ends cimport (
     CASELESS, CL100K, GPT2, LOWER, MARK, NUMBER, O200K, SYMBOL, UPPER, WHITESPACE, Family, Scan, skip_contraction,
 )
@@ -13,10 +14,6 @@ from .word_ends cimport (
 ctypedef struct Block:
     ByteMasks bytes
     uint64_t upper, lower, caseless, mark, symbol, other, hard
-
-
-cdef inline uint64_t below(size_t position) noexcept nogil:
-    return (1ULL << position) - 1 if position < 64 else ~0ULL
 
 
 cdef inline uint64_t run_starts(uint64_t mask) noexcept nogil:
@@ -32,28 +29,35 @@ cdef inline uint64_t whole_chars(uint64_t leads, uint64_t continuation) noexcept
     return leads | runs_from(leads << 1, continuation)
 
 
+cdef inline void classify_leads(const Scan* scan, size_t at, uint64_t leads, uint8_t* kinds) noexcept nogil:
+    cdef uint16_t[64] codes
+    cdef const uint8_t* data = scan.data + at
+    cdef uint64_t four_bytes = leads & bytes_with(data, 0x20) & bytes_with(data, 0x10)
+    cdef size_t position
+    decode_leads(data, codes)
+    memset(kinds, 0, 64)
+    while leads:
+        position, leads = lowest_bit(leads), leads & (leads - 1)
+        kinds[position] = scan.class_of[codes[position]]
+    while four_bytes:
+        position, four_bytes = lowest_bit(four_bytes), four_bytes & (four_bytes - 1)
+        kinds[position] = scan.class_of[char_at(data + position)]
+
+
 cdef inline Block read_block(const Scan* scan, size_t at, uint64_t inside) noexcept nogil:
     cdef ByteMasks bytes = classify_bytes(scan.data + at)
-    cdef uint64_t bit, leads = bytes.lead & inside, upper = 0, lower = 0, caseless = 0, mark = 0, symbol = 0, hard = 0
-    cdef uint16_t kind
-    while leads:
-        bit, kind = leads & -leads, scan.class_of[char_at(scan.data + at + lowest_bit(leads))]
-        leads ^= bit
-        caseless |= bit & -<uint64_t>(kind == CASELESS)
-        lower |= bit & -<uint64_t>(kind == LOWER)
-        mark |= bit & -<uint64_t>(kind == MARK)
-        if not kind & (CASELESS | LOWER | MARK):
-            upper |= bit if kind == UPPER else 0
-            symbol |= bit if kind == SYMBOL else 0
-            hard |= bit if kind & (NUMBER | WHITESPACE) else 0
-    cdef Block block
-    block.bytes, block.hard = bytes, hard
-    block.upper = bytes.upper | whole_chars(upper, bytes.continuation)
-    block.lower = bytes.lower | whole_chars(lower, bytes.continuation)
-    block.caseless, block.mark = whole_chars(caseless, bytes.continuation), whole_chars(mark, bytes.continuation)
+    cdef Block block = Block(bytes, bytes.upper, bytes.lower, 0, 0, 0, 0, 0)
+    cdef uint8_t[64] kinds
+    if bytes.lead & inside:
+        classify_leads(scan, at, bytes.lead & inside, kinds)
+        block.upper |= whole_chars(bytes_with(kinds, UPPER), bytes.continuation)
+        block.lower |= whole_chars(bytes_with(kinds, LOWER), bytes.continuation)
+        block.caseless = whole_chars(bytes_with(kinds, CASELESS), bytes.continuation)
+        block.mark = whole_chars(bytes_with(kinds, MARK), bytes.continuation)
+        block.symbol = whole_chars(bytes_with(kinds, SYMBOL), bytes.continuation)
+        block.hard = bytes_with(kinds, NUMBER | WHITESPACE)
     block.other = ~(block.upper | block.lower | block.caseless | block.mark | bytes.digit | bytes.whitespace)
-    block.symbol = block.other & ~(bytes.lead | bytes.continuation | bytes.control)
-    block.symbol |= whole_chars(symbol, bytes.continuation)
+    block.symbol |= block.other & ~(bytes.lead | bytes.continuation | bytes.control)
     return block
 
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from functools import cache
 
 from tokenserve.engine import unicode
-from tokenserve.engine.kernels import USE_VECTORS, scanners
+from tokenserve.engine.kernels import scanners
 from tokenserve.engine.kernels.tables import CharClasses
 from tokenserve.engine.steps import Regex
 
@@ -54,7 +54,6 @@ class KnownPattern:
             self.contractions,
             self.marks_are_letters,
             self.whole_final_space,
-            USE_VECTORS,
         )
 
 

@@ -11,7 +11,6 @@ from itertools import pairwise
 from time import monotonic
 
 from tokenserve.engine import unicode
-from tokenserve.engine.kernels import USE_VECTORS
 from tokenserve.engine.kernels.matchers import LiteralMatcher, Matcher, RegexMatcher, RunMatcher
 from tokenserve.engine.kernels.tables import CharClasses
 from tokenserve.engine.patterns.syntax import Chars, Group, Node, Repeat, can_be_empty, parse
@@ -90,7 +89,7 @@ def matcher_for(pattern: Pattern) -> Matcher:
 
 
 def run_matcher(members: Edges, least: int = 1, most: int = 1) -> Matcher:
-    return RunMatcher(CharClasses([(members, 1)]), least, most, USE_VECTORS)
+    return RunMatcher(members, least, most)
 
 
 def replace_all(pattern: Pattern, content: str, text: str) -> str:

@@ -1,0 +1,54 @@
+# Finds the few bytes that a stage must look at, 64 at a time. Every search reads up to 64 bytes past its end.
+from libc.stdint cimport uint8_t, uint64_t
+
+from .native cimport below, lowest_bit
+from .utf8 cimport first_byte, is_continuation
+from .vector cimport NibbleRows, bytes_among, use_vectors
+
+ctypedef struct ByteSet:
+    NibbleRows nibbles
+    uint8_t[256] has
+    bint vectors
+
+
+cdef inline int fill_set(ByteSet* members, object values) except -1:
+    """The set starts zeroed."""
+    cdef uint8_t byte
+    members.vectors = use_vectors()
+    for byte in values:
+        members.has[byte] = True
+        members.nibbles.rows[byte >> 7 << 4 | byte & 15] |= 1 << (byte >> 4 & 7)
+    return 0
+
+
+cdef inline int fill_with_starts(ByteSet* members, object edges) except -1:
+    """Adds the first bytes of a set of characters, which is given as edges."""
+    cdef size_t byte
+    for start, stop in zip(edges[::2], edges[1::2]):
+        for byte in range(first_byte(start), first_byte(stop - 1) + 1):
+            if not is_continuation(byte):
+                fill_set(members, [byte])
+    return 0
+
+
+cdef inline uint64_t member_mask(const ByteSet* members, const uint8_t* data, size_t size) noexcept nogil:
+    """A bit for each member among the first 64 bytes."""
+    cdef uint64_t found = 0
+    cdef size_t at
+    if members.vectors:
+        return bytes_among(data, &members.nibbles) & below(size)
+    for at in range(min(size, <size_t>64)):
+        found |= <uint64_t>members.has[data[at]] << at
+    return found
+
+
+cdef inline size_t next_member(const ByteSet* members, const uint8_t* data, size_t at, size_t end) noexcept nogil:
+    """The position of the next member, or `end`."""
+    cdef uint64_t found
+    while at < end and not members.has[data[at]]:
+        if members.vectors:
+            found = bytes_among(data + at, &members.nibbles)
+            at += lowest_bit(found) if found else 64
+        else:
+            at += 1
+    return min(at, end)
