@@ -20,7 +20,7 @@ lint: .venv/tests .venv/linters
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
-	PATH="$(BIN):$$PATH" $(BIN)/cython-lint $(filter %.pyx %.pxd,$(BUILD_INPUTS))
+	find service -name "*.pyx" -o -name "*.pxd" | PATH="$(BIN):$$PATH" xargs $(BIN)/cython-lint
 	PYTHONPATH=service $(BIN)/lint-imports
 
 sanitize: .venv/tests  ## The engine's tests under AddressSanitizer and UBSan.

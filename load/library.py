@@ -113,15 +113,29 @@ def table(results: dict[str, Speeds], against: list[str]) -> str:
     return "\n".join(lines)
 
 
-def draw(results: dict[str, Speeds], path: Path) -> None:
-    """A dot for each row: its median ratio to the fastest peer."""
-    dots = [
+def summary(results: dict[str, Speeds]) -> str:
+    """For each kind of row, the geometric mean of its texts' ratios to the fastest peer, and their range."""
+    lines = ["| Vocabulary | " + " | ".join(KINDS) + " |", "|---" * (len(KINDS) + 1) + "|"]
+    for name, speeds in results.items():
+        by_kind: dict[str, list[float]] = {kind: [] for kind in KINDS}
+        for _, kind, ratio in medians({name: speeds}):
+            by_kind[kind].append(ratio)
+        cells = [
+            f"{statistics.geometric_mean(found):.2f} ({min(found):.2f} to {max(found):.2f})" if found else ""
+            for found in by_kind.values()
+        ]
+        lines.append(f"| {name} | " + " | ".join(cells) + " |")
+    return "\n".join(lines)
+
+
+def medians(results: dict[str, Speeds]) -> list[tuple[str, str, float]]:
+    """Each row's vocabulary, kind, and median ratio to the fastest peer."""
+    return [
         (name, label.partition("/")[0], statistics.median(ratios(row, peer)))
         for name, speeds in results.items()
         for label, row in speeds.items()
         if (peer := fastest_peer(row))
     ]
-    run_job("chart_job.py", {"library": "matplotlib", "dots": dots, "path": str(path)})
 
 
 def main() -> None:
@@ -147,9 +161,9 @@ def main() -> None:
             results[name] = contest(files, libraries, path, rows, arguments.runs, arguments.against)
     if arguments.json:
         arguments.json.write_text(json.dumps(results))
-    print(table(results, arguments.against))
+    print(table(results, arguments.against), summary(results), sep="\n\n")
     if arguments.chart:
-        draw(results, arguments.chart)
+        run_job("chart_job.py", {"library": "matplotlib", "dots": medians(results), "path": str(arguments.chart)})
 
 
 if __name__ == "__main__":

@@ -1,5 +1,8 @@
 """Text that tokenizers get wrong."""
 
+import random
+import string
+
 from hypothesis import strategies as st
 
 FRAGMENTS = [
@@ -42,3 +45,10 @@ PROSE = (
 def awkward_text(extra=(), max_size=30):
     fragment = st.sampled_from([*FRAGMENTS, *extra])
     return st.lists(st.one_of(fragment, fragment, st.characters(codec="utf-8")), max_size=max_size).map("".join)
+
+
+def colliding_words(count):
+    """Distinct words with one hash under any seed: the word cache hashes only a word's first 255 bytes."""
+    seeded = random.Random(0)
+    start, *ends = ("".join(seeded.choices(string.ascii_lowercase, k=size)) for size in [255] + [5] * count)
+    return [start + end for end in ends]

@@ -2,6 +2,7 @@
 
 import random
 import sys
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 import tokenserve
@@ -9,7 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tests.references import BUILDERS, SentencePieceReference, TekkenReference, TokenizersReference, corpus
-from tests.texts import FRAGMENTS, awkward_text
+from tests.texts import FRAGMENTS, awkward_text, colliding_words
 
 DOCUMENT = 20_000
 
@@ -97,6 +98,33 @@ def test_mixed_fragments(pair, full):
 @pytest.mark.parametrize("alphabet", ["z", " ", "7", "ab", "abcdefghijklmnopqrstuvwxyz", "=-", "\n ", "猫が"])
 def test_long_runs(pair, alphabet):
     check(pair, "".join(random.Random(2).choices(alphabet, k=6001)), False)
+
+
+def test_repeats_with_breaks_in_them(pair):
+    seeded = random.Random(4)
+    for _ in range(6):
+        units = seeded.sample(["z", "ab", "abc", "=", "-=", " ", "ing", "猫", "猫が"], 2)
+        check(pair, "".join(seeded.choice(units) * seeded.randint(1, 1500) for _ in range(4)), False)
+
+
+def test_new_words_of_every_size_together_and_again(pair):
+    seeded = random.Random(5)
+    words = ["".join(seeded.choices("etaoinshrdlu", k=size)) for size in [*range(1, 70), *range(230, 260)]]
+    check(pair, " ".join(seeded.choices(words, k=400)), False)
+
+
+def test_words_that_collide_in_the_cache(pair):
+    check(pair, " ".join(colliding_words(20) * 2), False)
+
+
+def test_threads_that_meet_the_same_new_words(pair):
+    ours, reference = pair
+    seeded = random.Random(6)
+    words = ["".join(seeded.choices("aeioustnéя", k=seeded.randint(3, 24))) for _ in range(1500)]
+    texts = [" ".join(seeded.choices(words, k=600)) for _ in range(8)]
+    with ThreadPoolExecutor(4) as pool:
+        found = list(pool.map(ours.encode, texts))
+    assert [ids.tolist() for ids in found] == [reference.encode(text, False)[0] for text in texts]
 
 
 def test_any_ids_decode_as_in_the_reference(pair):

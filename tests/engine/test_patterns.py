@@ -10,7 +10,7 @@ from tokenizers import pre_tokenizers
 from tokenserve.engine.kernels.encoder import Encoder
 from tokenserve.engine.kernels.model import Model
 from tokenserve.engine.kernels.tables import Vocabulary
-from tokenserve.engine.lowering import lower_splitter
+from tokenserve.engine.lowering import DEEPSEEK_SPLITS, lower_splitters
 from tokenserve.engine.patterns import known
 from tokenserve.engine.steps import Regex, Split
 from tokenserve.errors import PatternTimeout, UnsupportedVocabulary
@@ -28,7 +28,10 @@ INSERTS = [
 
 
 def splitter(pattern, dialect, behavior="Isolated", invert=False):
-    stages = lower_splitter(Split(Regex(pattern, dialect), behavior, invert))
+    return splitting(lower_splitters([Split(Regex(pattern, dialect), behavior, invert)]))
+
+
+def splitting(stages):
     encoder = Encoder(stages, Model(Vocabulary([]), None, (), False))
     return lambda text: [word.decode() for word, _ in encoder.words(text)]
 
@@ -67,6 +70,17 @@ def test_published_patterns(pattern, portable, full, monkeypatch):
     ours, compiled = splitter(pattern, "oniguruma"), tokenizers.Regex(pattern)
     for text in texts(random.Random(pattern), 50_000 if full else 1500):
         assert ours(text) == oniguruma_words(compiled, text), text
+
+
+@pytest.mark.parametrize("portable", ["", "1"])
+def test_deepseeks_three_patterns_in_two_stages(portable, full, monkeypatch):
+    monkeypatch.setenv("TOKENSERVE_PORTABLE", portable)
+    stages = lower_splitters(DEEPSEEK_SPLITS)
+    assert len(stages) == 2
+    patterns = [tokenizers.Regex(step.pattern.source) for step in DEEPSEEK_SPLITS]
+    ours, theirs = splitting(stages), pre_tokenizers.Sequence([pre_tokenizers.Split(p, "isolated") for p in patterns])
+    for text in texts(random.Random(3), 50_000 if full else 3000):
+        assert ours(text) == [word for word, _ in theirs.pre_tokenize_str(text)], text
 
 
 def test_mutated_oniguruma_patterns(full):

@@ -4,8 +4,8 @@ import sys
 from pathlib import Path
 
 
-def test_the_vocabularies_with_a_vector_scanner_are_exact_without_it():
-    chosen = "gpt2 or qwen or o200k_base"
+def test_each_kind_of_pipeline_is_exact_without_vectors():
+    chosen = "gpt2 or o200k_base or bert-base-uncased or t5-small or mistral-v1"
     done = subprocess.run(
         [sys.executable, "-m", "pytest", "--quiet", "-k", chosen, "test_exactness.py"],
         cwd=Path(__file__).parent,

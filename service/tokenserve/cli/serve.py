@@ -1,6 +1,5 @@
 """tokenserve serve. Its flags are made from the settings, so the two cannot drift apart."""
 
-import gc
 from inspect import Parameter, Signature
 from pathlib import Path
 from typing import Annotated, Any, Literal, get_args, get_origin
@@ -8,6 +7,7 @@ from typing import Annotated, Any, Literal, get_args, get_origin
 import typer
 from pydantic.fields import FieldInfo
 
+from tokenserve.core import collector
 from tokenserve.core.settings import Settings, read_settings
 
 
@@ -18,8 +18,7 @@ def serve(config: Path | None, **flags: Any) -> None:
     """
     settings = read_settings({name: value for name, value in flags.items() if value not in (None, [])}, config)
 
-    # Starting makes many objects and little garbage. The server turns the collector on again.
-    gc.disable()
+    collector.pause()
     from tokenserve.http import server
     from tokenserve.rpc.server import check_port, running
 

@@ -1,5 +1,7 @@
 """Each normalizer and splitter as the compiled stages that carry it out."""
 
+from collections.abc import Sequence
+from dataclasses import replace
 from functools import cache
 
 from tokenserve.engine import byte_level, steps, unicode
@@ -22,6 +24,10 @@ from tokenserve.engine.kernels.tables import CharClasses
 from tokenserve.engine.patterns import known
 from tokenserve.engine.patterns.search import can_match_empty, matcher_for, run_matcher
 from tokenserve.errors import UnsupportedVocabulary
+
+DEEPSEEK_SPLITS = tuple(
+    steps.Split(steps.Regex(source)) for source in (known.DEEPSEEK_DIGITS, known.DEEPSEEK_CJK, known.DEEPSEEK)
+)
 
 
 def lower_normalizer(step: steps.Normalizer) -> list[Stage]:
@@ -55,8 +61,20 @@ def lower_normalizer(step: steps.Normalizer) -> list[Stage]:
             return [LongestRules(Rules(charsmap), symbols, space, prefix, suffix, collapse)]
 
 
-def lower_splitter(step: steps.Splitter, spell_bytes: bool = True, has_spaces: bool = True) -> list[Stage]:
-    """Without `spell_bytes`, ByteLevel leaves the bytes as they are, for a model that reads them so."""
+def lower_splitters(splitters: Sequence[steps.Splitter], keep_bytes: bool = False) -> list[Stage]:
+    """With `keep_bytes`, a final ByteLevel does not spell the bytes, for a model that reads them as they are."""
+    stages: list[Stage] = []
+    if tuple(map(_as_published, splitters[: len(DEEPSEEK_SPLITS)])) == DEEPSEEK_SPLITS:
+        # No digit is a CJK character, so those two cuts can swap places, and the scanner can make the second.
+        scanner = known.KnownPattern("deepseek", digits_first=True).scanner()
+        stages, splitters = [_splitter(DEEPSEEK_SPLITS[1]), scanner], splitters[len(DEEPSEEK_SPLITS) :]
+    for index, step in enumerate(splitters):
+        has_spaces = not (index and isinstance(splitters[index - 1], steps.WhitespaceSplit))
+        stages += _splitter_stages(step, not keep_bytes or index + 1 < len(splitters), has_spaces)
+    return stages
+
+
+def _splitter_stages(step: steps.Splitter, spell_bytes: bool, has_spaces: bool) -> list[Stage]:
     whitespace = (unicode.named("whitespace"), DROP)
     stages: list[Stage] = []
     match step:
@@ -100,6 +118,12 @@ def needs_regex(step: steps.Normalizer | steps.Splitter) -> bool:
     if not isinstance(step, steps.Split | steps.Replace) or (isinstance(step, steps.Split) and _known_pattern(step)):
         return False
     return isinstance(matcher_for(step.pattern), RegexMatcher)
+
+
+def _as_published(step: steps.Splitter) -> steps.Splitter:
+    if isinstance(step, steps.Split) and isinstance(step.pattern, steps.Regex):
+        return replace(step, pattern=replace(step.pattern, source=known.with_escapes(step.pattern.source)))
+    return step
 
 
 def _known_pattern(step: steps.Split) -> known.KnownPattern | None:

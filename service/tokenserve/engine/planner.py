@@ -11,7 +11,7 @@ from tokenserve.engine.kernels.model import Model
 from tokenserve.engine.kernels.seams import SeamSplitter
 from tokenserve.engine.kernels.stage import Stage
 from tokenserve.engine.kernels.tables import CharClasses, Vocabulary
-from tokenserve.engine.lowering import lower_normalizer, lower_splitter
+from tokenserve.engine.lowering import lower_normalizer, lower_splitters
 from tokenserve.engine.pipeline import AddedToken, Bpe, Pipeline, Unigram, WordPiece
 from tokenserve.errors import UnsupportedVocabulary, excerpt
 
@@ -27,17 +27,12 @@ def plan_encoder(pipeline: Pipeline, added: dict[int, str]) -> Encoder:
 
 def word_stages(pipeline: Pipeline, added: dict[int, str]) -> list[Stage]:
     """All that comes before the model."""
-    splitters = pipeline.splitters
-    stages = [
+    return [
         *_added_stage([token for token in pipeline.added_tokens if not token.normalized], added),
         *_normalizer_stages(pipeline.normalizers),
         *_added_stage([token for token in pipeline.added_tokens if token.normalized], added),
+        *lower_splitters(pipeline.splitters, keep_bytes=reads_bytes(pipeline)),
     ]
-    on_bytes = reads_bytes(pipeline)
-    for number, splitter in enumerate(splitters, 1):
-        has_spaces = number == 1 or not isinstance(splitters[number - 2], steps.WhitespaceSplit)
-        stages += lower_splitter(splitter, not on_bytes or number < len(splitters), has_spaces)
-    return stages
 
 
 def added_spellings(pipeline: Pipeline) -> dict[int, str]:

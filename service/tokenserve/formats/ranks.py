@@ -1,7 +1,6 @@
 """Byte-level BPE given as ranks: tiktoken's files, Meta's, and Mistral's tekken.json."""
 
 import hashlib
-import io
 import re
 from array import array
 from binascii import a2b_base64
@@ -16,6 +15,7 @@ from tokenserve.errors import InvalidVocabulary, UnsupportedVocabulary, excerpt
 from tokenserve.formats.description import ReadOptions
 from tokenserve.formats.encodings import ENCODINGS, PublishedEncoding
 from tokenserve.formats.fields import Json, checked_id, get
+from tokenserve.formats.rank_lines import tokens_by_rank
 
 RANK_LINES = re.compile(r"\s*(?:[A-Za-z0-9+/=]{4,}[ \t]+\d+\s+){2}")
 # Files from before version 7 do not list their special tokens.
@@ -34,17 +34,6 @@ def read_rank_file(text: str, options: ReadOptions) -> Pipeline:
             "this rank file is not a published one, and a rank file does not say how to split text; "
             "give its `pattern` (and `special_tokens`) in the config file, or to tokenserve.load"
         )
-    tokens: list[bytes | None] = []
-    for line in io.BytesIO(data):
-        if not line.isspace():
-            token, rank = _parse_line(line)
-            if rank == len(tokens):
-                tokens.append(token)
-                continue
-            tokens += [None] * (checked_id(rank) + 1 - len(tokens))
-            if tokens[rank] is not None:
-                raise InvalidVocabulary(f"rank {rank} belongs to two tokens")
-            tokens[rank] = token
     special = options.special_tokens
     if special is None:
         special = published.special_tokens() if published else {}
@@ -53,15 +42,7 @@ def read_rank_file(text: str, options: ReadOptions) -> Pipeline:
         if published and published.first_token and published.first_token in special
         else []
     )
-    return _pipeline(Vocabulary(tokens), pattern, special, first)
-
-
-def _parse_line(line: bytes) -> tuple[bytes, int]:
-    try:
-        token, rank = line.split()
-        return a2b_base64(token, strict_mode=True), int(rank)
-    except ValueError:
-        raise InvalidVocabulary(f"the line {excerpt(line.decode().strip())} is not Base64 and a rank") from None
+    return _pipeline(Vocabulary(tokens_by_rank(data)), pattern, special, first)
 
 
 def _published(name: str | None, data: bytes) -> PublishedEncoding | None:

@@ -2,10 +2,14 @@
 
 from collections.abc import AsyncIterator, Callable
 from contextlib import AbstractAsyncContextManager, asynccontextmanager, nullcontext
+from functools import cache
+from typing import Any
 
 from fastapi import FastAPI, Request
+from fastapi.openapi.utils import get_openapi
 from fastapi.responses import JSONResponse
 from starlette.exceptions import HTTPException
+from starlette.routing import BaseRoute
 from starlette.types import ASGIApp
 
 from tokenserve.core.service import Service
@@ -15,6 +19,7 @@ from tokenserve.http.dialects import llama_cpp, shared_paths, tei, vllm
 from tokenserve.http.exchange import Exchange
 from tokenserve.http.gateway import Gateway
 from tokenserve.http.problems import MethodNotAllowed, NotFound, headers_for
+from tokenserve.http.routing import BodyRoute
 from tokenserve.version import VERSION
 
 Companion = Callable[[Service], AbstractAsyncContextManager[None]]
@@ -41,15 +46,22 @@ def create_app(service: Service, companion: Companion | None = None) -> ASGIApp:
     ]
     routes = [route for router in (*routers, *billing.routers) for route in router.routes]
     app = FastAPI(
-        title="tokenserve",
-        version=VERSION,
-        summary="Exact, fast tokenization for BPE, WordPiece and Unigram vocabularies.",
         routes=routes,
         lifespan=lifespan,
         redoc_url=None,
         exception_handlers={HTTPException: _error_reply, TokenserveError: _error_reply},
     )
+    app.openapi = cache(lambda: _openapi(routes))  # type: ignore[method-assign]
     return Gateway(app, routes, service)
+
+
+def _openapi(routes: list[BaseRoute]) -> dict[str, Any]:
+    return get_openapi(
+        title="tokenserve",
+        version=VERSION,
+        summary="Exact, fast tokenization for BPE, WordPiece and Unigram vocabularies.",
+        routes=[route.documented() if isinstance(route, BodyRoute) else route for route in routes],
+    )
 
 
 async def _error_reply(request: Request, error: Exception) -> JSONResponse:

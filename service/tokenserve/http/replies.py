@@ -2,20 +2,24 @@
 
 from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, ConfigDict, Field
 
 from tokenserve.engine.cutting import Chunk
 from tokenserve.engine.explaining import ExplainedWord
 
 
-class Problem(BaseModel):
+class Reply(BaseModel):
+    model_config = ConfigDict(defer_build=True)
+
+
+class Problem(Reply):
     code: str
     message: str
     param: str | None
     limit: int | None = None
 
 
-class ErrorReply(BaseModel):
+class ErrorReply(Reply):
     error: Problem
 
 
@@ -33,12 +37,12 @@ ERRORS: dict[int | str, dict[str, Any]] = {
 }
 
 
-class FromModel(BaseModel):
+class FromModel(Reply):
     model: str
     vocabulary: str
 
 
-class Tokens(BaseModel):
+class Tokens(Reply):
     ids: list[int]
     count: int
     pieces: list[str] | None = None
@@ -46,12 +50,12 @@ class Tokens(BaseModel):
     type_ids: list[int] | None = None
 
 
-class Count(BaseModel):
+class Count(Reply):
     count: int
     accuracy: Literal["exact", "estimate"]
 
 
-class Text(BaseModel):
+class Text(Reply):
     text: str
 
 
@@ -98,7 +102,7 @@ class ExplainReply(FromModel):
     words: list[ExplainedWord]
 
 
-class ModelCard(BaseModel):
+class ModelCard(Reply):
     id: str
     object: Literal["model"]
     created: int
@@ -120,17 +124,17 @@ class ModelCard(BaseModel):
     max_model_len_source: str | None
 
 
-class ModelList(BaseModel):
+class ModelList(Reply):
     object: Literal["list"]
     data: list[ModelCard]
     default_model: str
 
 
-class Health(BaseModel):
+class Health(Reply):
     status: Literal["ok"]
 
 
-class Breakdown(BaseModel):
+class Breakdown(Reply):
     messages: list[int]
     tools: int
     schema_: int = Field(alias="schema")
@@ -138,7 +142,7 @@ class Breakdown(BaseModel):
     framing: int
 
 
-class Cost(BaseModel):
+class Cost(Reply):
     input: str | None
     cache_read: str | None
     cache_write: str | None
@@ -148,7 +152,7 @@ class Cost(BaseModel):
     price_date: str | None
 
 
-class Context(BaseModel):
+class Context(Reply):
     limit: int | None
     remaining: int | None
     fits: bool | None
@@ -175,7 +179,7 @@ class Compared(Count, FromModel):
     cost: str | None
 
 
-class CompareReply(BaseModel):
+class CompareReply(Reply):
     words: int
     bytes: int
     budget: int

@@ -39,11 +39,18 @@ class BodyRoute(APIRoute):
     is_native: ClassVar = True
 
     def __init__(self, path: str, endpoint: Callable[..., Any], **options: Any) -> None:
-        super().__init__(path, endpoint, **options)
+        undocumented: dict[str, Any] = options | {"response_model": None, "responses": None}
+        super().__init__(path, endpoint, **undocumented)
+        self._options = options
         self.schema: type[BaseModel] = get_type_hints(endpoint)["body"]
         self.takes_plain_text = self.is_native and "text" in self.schema.model_fields
+
+    def documented(self) -> APIRoute:
+        """The route with its replies' schemas, which are too slow to build at every start."""
+        route = APIRoute(self.path, self.endpoint, **self._options)
         if self.takes_plain_text:
-            self.openapi_extra = {"requestBody": {"content": {"text/plain": {"schema": {"type": "string"}}}}}
+            route.openapi_extra = {"requestBody": {"content": {"text/plain": {"schema": {"type": "string"}}}}}
+        return route
 
     async def serve(self, exchange: Exchange, ticket: Ticket) -> None:
         workshop, call = exchange.service.workshop, exchange.call

@@ -1,7 +1,6 @@
 """Runs the app on uvicorn, in this process or in several workers."""
 
 import asyncio
-import gc
 import logging
 import os
 import signal
@@ -21,6 +20,7 @@ from starlette.types import ASGIApp
 from uvicorn.supervisors import Multiprocess
 
 from tokenserve.catalog.registry import Registry
+from tokenserve.core import collector
 from tokenserve.core.logs import configure_logging
 from tokenserve.core.settings import Settings
 from tokenserve.errors import InvalidSettings, TokenserveError
@@ -68,8 +68,7 @@ def serve(settings: Settings, companion: "Companion | None") -> None:
             return
         # Loading here has downloaded, checked and warned once, on behalf of all workers.
         del registry
-        gc.collect()
-        gc.enable()
+        collector.resume(collect=True)
         with tempfile.TemporaryDirectory(prefix="tokenserve-metrics-") as folder:
             os.environ["PROMETHEUS_MULTIPROC_DIR"] = folder
             supervisor = Supervisor(_config(settings, partial(_worker_app, settings, companion)), [listener])
@@ -107,9 +106,7 @@ def _app(settings: Settings, registry: Registry, companion: "Companion | None") 
     service = Service(settings, registry)
     _drain_on_sigterm(service)
     app = create_app(service, companion)
-    # What exists now lasts as long as the process, so the collector need never walk it.
-    gc.freeze()
-    gc.enable()
+    collector.resume()
     # The event loop waits this long for a busy thread's GIL after every system call; the default is 5 ms.
     sys.setswitchinterval(0.0005)
     return app

@@ -3,7 +3,9 @@
 from libc.stdint cimport int32_t, uint8_t, uint32_t
 from libc.string cimport memcmp, memcpy, strlen
 
+from .byte_sets cimport ByteSet, fill_set, next_member
 from .graphemes cimport cluster_end
+from .memory cimport copy_padded
 from .native cimport load32
 from .rewriters cimport Draft, Rewriter, change_at, keep, make_room, resolve_changes, write
 from .stage cimport Span, Text, origin_of, origin_of_range
@@ -97,6 +99,7 @@ cdef class ClusterRules(Rewriter):
     cdef Rules rules
     cdef CharClasses graphemes
     cdef int[128] simple  # What an ASCII character becomes before another, if that is one byte; else -1.
+    cdef ByteSet changing
 
     def __init__(self, Rules rules not None, CharClasses graphemes not None):
         cdef uint8_t byte
@@ -106,6 +109,7 @@ cdef class ClusterRules(Rewriter):
             if not rules.find(&byte, 1, False, &rule):
                 rule = Rule(1, &byte, 1)
             self.simple[byte] = rule.data[0] if rule.size == 1 and byte != c"\r" else -1
+        fill_set(&self.changing, [value for value in range(256) if value >= 128 or self.simple[value] != value])
 
     cdef int rewrite(self, const Text* text, Span piece, Draft* draft) except -1 nogil:
         cdef const uint8_t* data = text.data
@@ -139,9 +143,13 @@ cdef class ClusterRules(Rewriter):
         """Stops before the last character at the latest."""
         make_room(draft, end - at)
         cdef uint8_t* out = draft.data + draft.size
+        cdef size_t size
         while at + 1 < end and (data[at] | data[at + 1]) < 0x80 and self.simple[data[at]] >= 0:
+            # The character before one that may change is left for the next turn: they may be one cluster.
+            size = max(next_member(&self.changing, data, at + 1, end) - 1 - at, <size_t>1)
+            copy_padded(out, data + at, size)
             out[0] = self.simple[data[at]]
-            out, at = out + 1, at + 1
+            out, at = out + size, at + size
         draft.size = out - draft.data
         return at
 

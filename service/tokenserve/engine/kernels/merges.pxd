@@ -5,7 +5,7 @@ from libc.stdint cimport uint8_t, uint32_t
 from .lanes cimport Lanes, Ranks
 from .memory cimport Buffer, Pages
 from .stage cimport Sampling
-from .tables cimport PairTable
+from .tables cimport PairTable, Vocabulary
 
 ctypedef struct Merging:
     const uint32_t* symbols
@@ -27,6 +27,7 @@ cdef class Merges:
     cdef bint _vectors
     cdef bytearray _roles
     cdef int _add(self, uint32_t left, uint32_t right, uint32_t rank, uint32_t made) except -1
+    cdef int _add_cuts(self, Vocabulary vocabulary, const int* rank_of, size_t start, size_t stop) except -1
     cdef Merges _finished(self)
     cdef int _start(self, size_t vocabulary_size, size_t ranks, size_t pairs) except -1
     cdef Py_ssize_t merge(self, Merging* job) except -1 nogil

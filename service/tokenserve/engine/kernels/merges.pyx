@@ -2,12 +2,13 @@
 
 cimport cython
 from libc.stdint cimport uint64_t
-from libc.string cimport memcpy
+from libc.string cimport memcmp, memcpy
 
 from .lanes cimport DENSE, LANE_SYMBOLS, clear_lanes, fill_lane, free_lane, joined_id, merge_lanes, read_lane
-from .memory cimport checked_array, reserve
+from .memory cimport checked_array, release, reserve
+from .native cimport prefetch
 from .stage cimport next_random
-from .tables cimport ABSENT, Vocabulary, pair_value, token_data, token_size
+from .tables cimport ABSENT, pair_bucket, pair_key, pair_value, token_data, token_size
 from .vector cimport use_vectors, wide
 
 from tokenserve.errors import InvalidVocabulary
@@ -16,6 +17,11 @@ cdef enum:
     PART = 1
     MADE = 2
     WINDOW = 512
+    TOKENS_AT_ONCE = 32
+
+ctypedef struct Cut:
+    uint32_t id, at
+    uint64_t left, right  # The parts' hashes, and then their ids.
 
 ctypedef struct Link:
     uint32_t id, previous, next
@@ -44,9 +50,7 @@ cdef class Merges:
         """Any two ranked tokens join if they spell a third. A rank of -1 keeps a token out of all merges."""
         cdef array.array given = checked_array(rank_of_id, "i")
         cdef const int* rank_of = given.data.as_ints
-        cdef size_t id, cut, size
-        cdef uint32_t left, right
-        cdef const uint8_t* token
+        cdef size_t id
         cdef Merges merges = Merges.__new__(Merges)
         if len(given) != vocabulary.size:
             raise ValueError("every id needs a rank")
@@ -56,16 +60,39 @@ cdef class Merges:
             if rank_of[id] >= 0:
                 merges._id_of_rank.data.as_uints[rank_of[id]] = ABSENT if sharers[rank_of[id]] else id
                 sharers[rank_of[id]] = True
-        for id in range(vocabulary.size):
-            token, size = token_data(vocabulary, id), token_size(vocabulary, id)
-            for cut in range(1, size if rank_of[id] >= 0 else 0):
-                left = vocabulary.find(token, cut)
-                right = vocabulary.find(token + cut, size - cut) if left != ABSENT else ABSENT
-                if right != ABSENT and rank_of[left] >= 0 and rank_of[right] >= 0:
-                    merges._add(left, right, rank_of[id], id)
-                    if merges._id_of_rank.data.as_uints[rank_of[id]] == ABSENT:
-                        merges._tied.put(left, right, id)
+        for id in range(0, vocabulary.size, TOKENS_AT_ONCE):
+            merges._add_cuts(vocabulary, rank_of, id, min(id + TOKENS_AT_ONCE, <size_t>vocabulary.size))
         return merges._finished()
+
+    cdef int _add_cuts(self, Vocabulary vocabulary, const int* rank_of, size_t start, size_t stop) except -1:
+        """Adds each way to cut these tokens in two. Each pass starts fetching what the next one reads."""
+        cdef Buffer memory = Buffer(NULL, 0)
+        cdef Cut* cuts = <Cut*>reserve(&memory, (vocabulary.starts[stop] - vocabulary.starts[start]) * sizeof(Cut))
+        cdef Cut* cut
+        cdef size_t id, at, index, size, count = 0
+        cdef const uint8_t* token
+        try:
+            for id in range(start, stop):
+                token, size = token_data(vocabulary, id), token_size(vocabulary, id)
+                for at in range(1, size if rank_of[id] >= 0 else 0):
+                    cuts[count] = Cut(id, at, vocabulary.expect(token, at), vocabulary.expect(token + at, size - at))
+                    count += 1
+            for index in range(count):
+                cut = cuts + index
+                token, size = token_data(vocabulary, cut.id), token_size(vocabulary, cut.id)
+                cut.right = vocabulary.find_expected(token + cut.at, size - cut.at, cut.right)
+                cut.left = vocabulary.find_expected(token, cut.at, cut.left) if cut.right != ABSENT else ABSENT
+                if cut.left != ABSENT:
+                    prefetch(self.ranks.pairs.slots + pair_bucket(&self.ranks.pairs, pair_key(cut.left, cut.right)))
+            for index in range(count):
+                cut = cuts + index
+                if cut.left != ABSENT and rank_of[cut.left] >= 0 and rank_of[cut.right] >= 0:
+                    self._add(cut.left, cut.right, rank_of[cut.id], cut.id)
+                    if self._id_of_rank.data.as_uints[rank_of[cut.id]] == ABSENT:
+                        self._tied.put(cut.left, cut.right, cut.id)
+        finally:
+            release(&memory)
+        return 0
 
     cdef int _start(self, size_t vocabulary_size, size_t ranks, size_t pairs) except -1:
         if ranks >= ABSENT:
@@ -135,9 +162,13 @@ cdef class Merges:
         from one window do. So each window starts at a token of the one before, and must make it again.
         """
         cdef Merging part = job[0]
-        cdef size_t made, kept, index, done = 0, at = 0
+        cdef size_t made, index, step = 0, kept = 0, done = 0, at = 0
         cdef uint32_t overlap = ABSENT
         while True:
+            while overlap != ABSENT and repeats(job, at, step, window) and job.ids[done - kept] == overlap:
+                for index in range(done + 1, done + kept + 1):
+                    job.ids[index], job.firsts[index] = job.ids[index - kept], job.firsts[index - kept] + step
+                done, at = done + kept, at + step
             part.symbols, part.count = job.symbols + at, min(window, job.count - at)
             part.ids, part.firsts = job.ids + done, job.firsts + done
             made = self._merge_by_tree(&part)
@@ -154,7 +185,7 @@ cdef class Merges:
                 return 0
             # A random split need not, and would not, repeat itself.
             overlap = part.ids[kept] if job.sampling == NULL else <uint32_t>ABSENT
-            done, at = done + kept, part.firsts[kept]
+            done, step, at = done + kept, part.firsts[kept] - at, part.firsts[kept]
 
     cdef Py_ssize_t _merge_by_tree(self, Merging* job) except -1 nogil:
         cdef size_t at, right, after, before, made = 0, dropped = 0, count = job.count
@@ -162,6 +193,7 @@ cdef class Merges:
         cdef uint64_t* set_aside = tree + 2 * count
         cdef Link* links = <Link*>(set_aside + count)
         cdef uint64_t best
+        cdef uint32_t rank_before, rank_after
         for at in range(count):
             links[at] = Link(job.symbols[at], at - 1, at + 1)
             tree[count + at] = candidate(
@@ -182,15 +214,16 @@ cdef class Merges:
             right = links[at].next
             links[at].id = joined_id(&self._view, best >> 32, links[at].id, links[right].id)
             after = links[at].next = links[right].next
-            update(tree, count, candidate(ABSENT, right))
+            before, rank_before, rank_after = at, ABSENT, ABSENT
             if after < count:
                 links[after].previous = at
-                update(tree, count, candidate(self._allowed_rank(job.hidden, links[at].id, links[after].id), at))
-            else:
-                update(tree, count, candidate(ABSENT, at))
+                rank_after = self._allowed_rank(job.hidden, links[at].id, links[after].id)
             if at:
                 before = links[at].previous
-                update(tree, count, candidate(self._allowed_rank(job.hidden, links[before].id, links[at].id), before))
+                rank_before = self._allowed_rank(job.hidden, links[before].id, links[at].id)
+            update(tree, count, candidate(ABSENT, right))
+            update(tree, count, candidate(rank_before, before))
+            update(tree, count, candidate(rank_after, at))
         at = 0
         while at < count:
             job.ids[made], job.firsts[made] = links[at].id, at
@@ -206,6 +239,11 @@ cdef class Merges:
 
 cdef wide merge_wide_lanes(Lanes* lanes, const Ranks* ranks) noexcept nogil:
     merge_lanes(lanes, ranks[0])
+
+
+cdef inline bint repeats(const Merging* job, size_t at, size_t step, size_t window) noexcept nogil:
+    """Whether a window, not the last, holds what the one before did. Its tokens are then the same too."""
+    return at + window < job.count and not memcmp(job.symbols + at, job.symbols + at - step, window * sizeof(uint32_t))
 
 
 cdef inline uint64_t candidate(uint32_t rank, size_t position) noexcept nogil:

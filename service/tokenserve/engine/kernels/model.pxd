@@ -38,6 +38,9 @@ cdef class Model(Stage):
     cdef int _compute(self, Run* run, Word word) except -1 nogil
     cdef int _cache_tokens(self, Run* run, size_t start, size_t stop) except -1
     cdef int _take_missed(self, Run* run, Miss* miss) except -1 nogil
-    cdef int _take_cached(self, Run* run, const Text* text, const Span* pieces, size_t count) except -1 nogil
-    cdef int _take_tracked(self, Run* run, const Text* text, Span piece) except -1 nogil
-    cdef bint _spans_from_widths(self, Run* run, size_t first, size_t size) noexcept nogil
+    cdef int _take_cached(
+        self, Run* run, const Text* text, const Span* pieces, size_t count, uint32_t* counts
+    ) except -1 nogil
+    cdef int _take_tracked(self, Run* run, const Text* text, const Span* pieces, size_t count) except -1 nogil
+    cdef void _trace(self, Run* run, const Text* text, Span piece, size_t first, size_t count) noexcept nogil
+    cdef bint _spans_from_widths(self, Run* run, size_t first, size_t count, size_t size) noexcept nogil

@@ -9,7 +9,7 @@ from .memory cimport release
 from .native cimport prefetch
 from .stage cimport BATCH, BATCH_ROOM, margins_of, origin_of_range, reserve_tokens, settle_tokens
 from .tables cimport ABSENT, token_data, token_size
-from .wordcache cimport PERMANENT, SHORT_BYTES, SHORT_IDS, bucket_of, key_of, miss_of
+from .wordcache cimport PERMANENT, SHORT_BYTES, Hits, Table, bucket_of, key_of, miss_of
 
 from tokenserve.errors import UnencodableText
 
@@ -77,16 +77,17 @@ cdef class Model(Stage):
         cdef Miss[BATCH] tokens
         cdef Miss* listed[BATCH]
         cdef Miss* token
+        cdef const Table* table = &self.cache.table
         cdef size_t id, index, count = 0
         for id in range(start, stop):
-            tokens[count] = miss_of(token_data(self.vocabulary, id), token_size(self.vocabulary, id), 0)
+            tokens[count] = miss_of(token_data(self.vocabulary, id), token_size(self.vocabulary, id))
             listed[count] = &tokens[count]
             count += 0 < tokens[count].size <= SHORT_BYTES
         self._compute_together(run, listed, count)
         run.count, run.parse_special = 0, True
         for index in range(count):
             token = listed[index]
-            prefetch(bucket_of(&self.cache.table, key_of(&self.cache.table, token.data, token.size)))
+            prefetch(bucket_of(table, key_of(table, token.data, token.size)))
             try:
                 self._take_missed(run, token)
             except UnencodableText:
@@ -94,7 +95,7 @@ cdef class Model(Stage):
         for index in range(count):
             token = listed[index]
             if token.worth_keeping and token.count == 1:
-                self.cache.add_short(key_of(&self.cache.table, token.data, token.size), run.ids + token.position, 1, PERMANENT)
+                self.cache.add_short(key_of(table, token.data, token.size), run.ids + token.position, 1, PERMANENT)
         return 0
 
     cdef bint has_bytes(self, const uint8_t* data, size_t size) noexcept nogil:
@@ -106,47 +107,58 @@ cdef class Model(Stage):
 
     cdef int take(self, Run* run, const Text* text, const Span* pieces, size_t count) except -1 nogil:
         cdef size_t index
-        cdef Word word
         if run.words != NULL:
             with gil:
                 for index in range(count):
                     (<list>run.words).append((text.data[pieces[index].start:pieces[index].end], None))
         elif run.tracking:
-            for index in range(count):
-                self._take_tracked(run, text, pieces[index])
+            self._take_tracked(run, text, pieces, count)
         elif run.cache != NULL:
-            self._take_cached(run, text, pieces, count)
+            self._take_cached(run, text, pieces, count, NULL)
         else:
             for index in range(count):
-                word = Word(text.data + pieces[index].start, pieces[index].end - pieces[index].start, False, NULL)
-                self._compute(run, word)
+                self._compute(run, word_at(text, pieces[index], False))
         return settle_tokens(run)
 
-    cdef int _take_cached(self, Run* run, const Text* text, const Span* pieces, size_t count) except -1 nogil:
-        cdef uint32_t[BATCH_ROOM * SHORT_IDS + COPIED_IDS] hits
+    cdef int _take_cached(
+        self, Run* run, const Text* text, const Span* pieces, size_t count, uint32_t* counts
+    ) except -1 nogil:
+        """Appends the words' tokens. Unless `counts` is NULL, it gets how many each word has."""
+        cdef Hits hits
         cdef Miss[BATCH_ROOM] misses
         cdef Miss* unknown[BATCH_ROOM]
-        cdef size_t index, missed = 0, copied = 0, gap
-        cdef size_t found = (<WordCache>run.cache).find_short(text.data, pieces, count, hits, misses, &missed)
-        cdef size_t fresh = (<WordCache>run.cache).find_others(misses, missed, unknown) if missed else 0
+        cdef size_t index, gap, fresh = 0, copied = 0
+        cdef Span piece
+        (<WordCache>run.cache).find_short(text.data, pieces, count, &hits)
+        for index in range(hits.missed_count):
+            piece = pieces[hits.missed[index]]
+            misses[index] = miss_of(text.data + piece.start, piece.end - piece.start)
+        if hits.missed_count:
+            fresh = (<WordCache>run.cache).find_others(misses, hits.missed_count, unknown)
         if fresh:
             self._compute_together(run, unknown, fresh)
-        for index in range(missed):
-            gap = misses[index].position
-            append_ids(run, hits + copied, gap - copied)
-            copied = gap
+        for index in range(hits.missed_count):
+            gap = hits.ids_before[hits.missed[index]]
+            append_ids(run, hits.ids + copied, gap - copied)
             self._take_missed(run, &misses[index])
-        append_ids(run, hits + copied, found - copied)
+            copied = gap
+        append_ids(run, hits.ids + copied, hits.ids_before[count] - copied)
         if fresh:
             (<WordCache>run.cache).add(unknown, fresh, run.ids)
+        if counts != NULL:
+            for index in range(count):
+                counts[index] = hits.ids_before[index + 1] - hits.ids_before[index]
+            for index in range(hits.missed_count):
+                counts[hits.missed[index]] = misses[index].count
         return 0
 
     @cython.final
     cdef inline int _take_missed(self, Run* run, Miss* miss) except -1 nogil:
         miss.position = run.count
         if miss.twin != NULL:
-            reserve_tokens(run, miss.twin.count + COPIED_IDS)
-            append_ids(run, run.ids + miss.twin.position, miss.twin.count)
+            miss.count = miss.twin.count
+            reserve_tokens(run, miss.count + COPIED_IDS)
+            append_ids(run, run.ids + miss.twin.position, miss.count)
         elif miss.ids != NULL:
             append_ids(run, miss.ids, miss.count)
         else:
@@ -182,15 +194,31 @@ cdef class Model(Stage):
                     return True
         return False
 
-    cdef int _take_tracked(self, Run* run, const Text* text, Span piece) except -1 nogil:
-        cdef size_t index, start, end, first = run.count, size = piece.end - piece.start
-        cdef uint32_t id
+    cdef int _take_tracked(self, Run* run, const Text* text, const Span* pieces, size_t count) except -1 nogil:
+        cdef uint32_t[BATCH_ROOM] counts
+        cdef size_t index, end, first = run.count
+        cdef Word word
         if run.cache != NULL:
-            self._take_cached(run, text, &piece, 1)
-        if run.cache == NULL or not self._spans_from_widths(run, first, size):
-            run.count = first
-            self._compute(run, Word(text.data + piece.start, size, True, NULL))
-        for index in range(first, run.count):
+            self._take_cached(run, text, pieces, count, counts)
+        for index in range(count):
+            word, end = word_at(text, pieces[index], True), run.count
+            if run.cache == NULL:
+                self._compute(run, word)
+                counts[index] = run.count - end
+            elif not self._spans_from_widths(run, first, counts[index], word.size):
+                self._compute(run, word)
+                memcpy(run.spans + first, run.spans + end, counts[index] * sizeof(Span))
+                run.count = end
+            self._trace(run, text, pieces[index], first, counts[index])
+            first += counts[index]
+        return 0
+
+    @cython.final
+    cdef inline void _trace(self, Run* run, const Text* text, Span piece, size_t first, size_t count) noexcept nogil:
+        """Turns a word's spans, which count from its start, into spans of the input."""
+        cdef size_t index, start, end, size = piece.end - piece.start
+        cdef uint32_t id
+        for index in range(first, first + count):
             # tokenizers' own spans can run past the word; see CharBpe.spell.
             start = piece.start + min(<size_t>run.spans[index].start, size - 1)
             end = piece.start + min(<size_t>run.spans[index].end, size)
@@ -199,17 +227,21 @@ cdef class Model(Stage):
                 run.margins[index] = margins_of(text.data + start, end - start)
             elif run.trimming:
                 run.margins[index] = margins_of(token_data(self.spellings, id), token_size(self.spellings, id))
-        return 0
 
-    cdef bint _spans_from_widths(self, Run* run, size_t first, size_t size) noexcept nogil:
+    @cython.final
+    cdef inline bint _spans_from_widths(self, Run* run, size_t first, size_t count, size_t size) noexcept nogil:
         """No width is too large, so if they add up to the word, each is right."""
         cdef size_t index, width, at = 0
-        for index in range(first, run.count):
+        for index in range(first, first + count):
             width = (<uint16_t*>self.widths.data)[run.ids[index]]
             if not width:
                 return False
             run.spans[index], at = Span(at, at + width), at + width
         return at == size
+
+
+cdef inline Word word_at(const Text* text, Span piece, bint with_spans) noexcept nogil:
+    return Word(text.data + piece.start, piece.end - piece.start, with_spans, NULL)
 
 
 cdef inline int append_ids(Run* run, const uint32_t* ids, size_t count) except -1 nogil:

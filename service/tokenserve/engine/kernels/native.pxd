@@ -21,6 +21,12 @@ cdef extern from "native.h" nogil:
     size_t spare_capacity(size_t size, size_t capacity)
 
 
+cdef inline bint try_lock_for(uint64_t* lock, size_t tries) noexcept nogil:
+    while tries and (load_acquire(lock) or not try_lock(lock)):
+        tries -= 1
+    return tries > 0
+
+
 cdef inline uint64_t below(size_t position) noexcept nogil:
     return (1ULL << position) - 1 if position < 64 else ~0ULL
 

@@ -45,6 +45,8 @@ def convert(str text not None, array.array spans not None, str source, str wante
     memset(cursors, 0, sizeof(cursors))
     with nogil:
         for index in range(count):
+            if not index & 1 and values[index] >= cursors[1].at[from_unit]:
+                cursors[0] = cursors[1]
             values[index] = seek(&string, &cursors[index & 1], values[index], from_unit, to_unit)
 
 

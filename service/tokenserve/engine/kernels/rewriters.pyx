@@ -96,7 +96,7 @@ cdef class CharMap(Rewriter):
         ])
         fill_with_starts(&self.changing, spaced)
         fill_with_starts(&self.changing, dropped)
-        fill_set(&self.changing, {char.encode()[0] for char in replaced})
+        fill_set(&self.changing, {char.encode()[0] for char, result in replaced.items() if result != char})
         self.entries = Pages(len(results) * sizeof(Entry))
         entries = <Entry*>self.entries.data
         for index in range(len(results)):
@@ -127,7 +127,8 @@ cdef class CharMap(Rewriter):
 
     cdef int rewrite(self, const Text* text, Span piece, Draft* draft) except -1 nogil:
         cdef uint8_t* out
-        cdef size_t stop, size, at = piece.start
+        cdef size_t stop, size, byte, at = piece.start
+        cdef Span origin
         while at < piece.end:
             stop = min(at + BLOCK, <size_t>piece.end)
             make_room(draft, (stop - at) * sizeof(Entry))
@@ -136,10 +137,10 @@ cdef class CharMap(Rewriter):
             out = draft.data + draft.size
             while at < stop:
                 size = self.map_char(text.data + at, &out)
-                while draft.data + draft.size < out:
-                    draft.origin[draft.size] = origin_of(text, at)
-                    draft.size += 1
-                at += size
+                origin = text.origin[at] if text.origin != NULL else Span(at, at + size)
+                for byte in range(draft.size, out - draft.data):
+                    draft.origin[byte] = origin
+                draft.size, at = out - draft.data, at + size
         return 0
 
     cdef inline size_t map_block(self, const uint8_t* data, size_t at, size_t stop, Draft* draft) noexcept nogil:

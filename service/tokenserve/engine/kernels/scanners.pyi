@@ -12,4 +12,5 @@ class Scanner(Stage):
         contractions: bool,
         marks_are_letters: bool,
         whole_final_space: bool,
+        digits_first: bool,
     ) -> None: ...

@@ -33,13 +33,13 @@ cdef class Scanner(Splitter):
 
     def __init__(
         self, CharClasses classes not None, str family, size_t max_digits,
-        bint contractions, bint marks_are_letters, bint whole_final_space,
+        bint contractions, bint marks_are_letters, bint whole_final_space, bint digits_first,
     ):
         if max_digits not in (1, 3):
             raise ValueError("digits go singly or in threes")
         self.classes, self.family, self.vectors = classes, FAMILIES.index(family), use_vectors()
         letters = LETTER | MARK if marks_are_letters else LETTER
-        self.options = Scan(NULL, 0, classes.of, letters, max_digits, contractions, whole_final_space)
+        self.options = Scan(NULL, 0, classes.of, letters, max_digits, contractions, whole_final_space, digits_first)
 
     cdef int split(self, Run* run, const Text* text, Span piece, Outbox* out) except -1 nogil:
         cdef Scan scan = self.options

@@ -8,7 +8,7 @@ from libc.stdint cimport uint8_t, uint32_t, uint64_t
 
 from .byte_sets cimport ByteSet, fill_set, member_mask
 from .memory cimport Pages
-from .native cimport lowest_bit
+from .native cimport below, lowest_bit
 from .splitters cimport Splitter
 from .stage cimport BATCH, Outbox, Run, Span, Text, flush, send
 from .tables cimport Vocabulary
@@ -25,13 +25,14 @@ cdef inline uint32_t pair_bit(uint32_t left, uint32_t right) noexcept nogil:
 
 cdef class SeamSplitter(Splitter):
     cdef Pages joined
-    cdef ByteSet worth_trying  # A seam is seldom before an ASCII letter, and no seam has to be found.
+    cdef ByteSet symbols, leads  # Seams are looked for only next to these: a seam missed changes no id.
 
     def __init__(self, Vocabulary vocabulary not None, merged_ids):
         cdef size_t id, at
         cdef uint32_t left, right, bit
         self.joined = Pages(1 << (FILTER_BITS - 3))
-        fill_set(&self.worth_trying, [byte for byte in range(0x80) if not chr(byte).isalpha()] + [*range(0xC0, 256)])
+        fill_set(&self.symbols, [byte for byte in range(0x80) if not chr(byte).isalpha()])
+        fill_set(&self.leads, range(0xC0, 0x100))
         for id in merged_ids:
             if id >= vocabulary.size:
                 raise IndexError(id)
@@ -45,10 +46,12 @@ cdef class SeamSplitter(Splitter):
         cdef const uint64_t* joined = <uint64_t*>self.joined.data
         cdef const uint8_t* data = text.data
         cdef uint32_t left, bit, right = char_at(data + piece.start)
-        cdef size_t at, cut, start = piece.start, block = start + 1, count = out.count
+        cdef size_t at, cut, left_over, start = piece.start, block = start + 1, count = out.count
         cdef uint64_t tried
         while block < piece.end:
-            tried = member_mask(&self.worth_trying, data + block, piece.end - block)
+            left_over = piece.end - block
+            tried = member_mask(&self.symbols, data + block, left_over)
+            tried = (tried | tried << 1 | member_mask(&self.leads, data + block, left_over)) & below(left_over)
             while tried:
                 at, tried = block + lowest_bit(tried), tried & (tried - 1)
                 # Every character beyond ASCII is tried, so such a neighbour is the last one read.

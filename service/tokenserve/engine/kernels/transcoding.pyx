@@ -109,9 +109,9 @@ cdef inline bint has_surrogate(const uint16_t* codes) noexcept nogil:
 
 cdef inline size_t write_basic_char(uint8_t* out, uint32_t code) noexcept nogil:
     """Writes four bytes, of which up to three count, without a branch."""
-    cdef uint32_t wide = -<uint32_t>(code >= 0x80), wider = -<uint32_t>(code >= 0x800)
+    cdef uint32_t over_one = -<uint32_t>(code >= 0x80), over_two = -<uint32_t>(code >= 0x800)
     cdef uint32_t two = 0x80C0 | code >> 6 | (code & 0x3F) << 8
     cdef uint32_t three = 0x8080E0 | code >> 12 | (code << 2 & 0x3F00) | (code & 0x3F) << 16
-    cdef uint32_t encoded = code ^ (code ^ two) & wide ^ (two ^ three) & wider
+    cdef uint32_t encoded = code ^ (code ^ two) & over_one ^ (two ^ three) & over_two
     memcpy(out, &encoded, 4)
-    return <uint32_t>(1 - wide - wider)
+    return <uint32_t>(1 - over_one - over_two)

@@ -30,6 +30,7 @@ ctypedef struct Scan:
     uint16_t letters
     size_t max_digits  # 1 or 3.
     bint contractions, whole_final_space
+    bint digits_first  # DeepSeek cuts digits out before its pattern runs, so a digit is as the end of the text.
 
 
 cdef inline uint16_t read_class(const Scan* scan, size_t* at) noexcept nogil:
@@ -86,7 +87,7 @@ cdef inline size_t skip_spaces(const Scan* scan, size_t start, bint cut_at_newli
         kind = read_class(scan, &after)
     if cut_at_newline and line_end and not (scan.whole_final_space and at == scan.end):
         return line_end
-    return at if at == scan.end or last == start else last
+    return at if at == scan.end or last == start or scan.digits_first and kind == NUMBER else last
 
 
 cdef inline size_t skip_symbols(const Scan* scan, size_t at, uint16_t symbols, bint slashes) noexcept nogil:
@@ -163,7 +164,9 @@ cdef inline bint is_ascii_letter(const Scan* scan, size_t at) noexcept nogil:
 cdef inline size_t deepseek_end(const Scan* scan, size_t at) noexcept nogil:
     cdef size_t after = at
     cdef uint16_t kind = read_class(scan, &after)
-    cdef uint16_t following = class_at(scan, after)
+    cdef uint16_t following = class_at(scan, after), unmatched = OTHER if scan.digits_first else NUMBER | OTHER
+    if kind == NUMBER and scan.digits_first:
+        return skip_digits(scan, at)
     if kind == SYMBOL and scan.data[at] < 0x80 and is_ascii_letter(scan, after):
         while is_ascii_letter(scan, after):
             after += 1
@@ -176,7 +179,7 @@ cdef inline size_t deepseek_end(const Scan* scan, size_t at) noexcept nogil:
         return skip_spaces(scan, at, True)
     # The pattern matches nothing here, so the piece lasts until it matches again.
     at = after
-    while read_class(scan, &after) & (NUMBER | OTHER) and not class_at(scan, after) & (LETTER | MARK):
+    while read_class(scan, &after) & unmatched and not class_at(scan, after) & (LETTER | MARK):
         at = after
     return at
 

@@ -84,12 +84,15 @@ cdef inline uint64_t digit_starts(const Scan* scan, uint64_t digits) noexcept no
     return starts
 
 
-cdef inline uint64_t space_starts(const ByteMasks* bytes, uint64_t taken) noexcept nogil:
-    """For patterns that end whitespace at its last newline. `taken` are newlines that a symbol has."""
+cdef inline uint64_t space_starts(const ByteMasks* bytes, uint64_t taken, uint64_t takers) noexcept nogil:
+    """For patterns that end whitespace at its last newline.
+
+    `taken` are newlines that a symbol has. The last blank before one of `takers` is split off.
+    """
     cdef uint64_t blanks = bytes.whitespace & ~bytes.newline, inner = 0, more = blanks & bytes.newline >> 1
     while more:
         inner, more = inner | more, blanks & more >> 1
-    return run_starts(bytes.whitespace & ~taken) | blanks & (bytes.newline << 1 & ~inner | ~bytes.whitespace >> 1)
+    return run_starts(bytes.whitespace & ~taken) | blanks & (bytes.newline << 1 & ~inner | takers >> 1)
 
 
 cdef inline uint64_t gpt2_starts(const Scan* scan, size_t at, Block* block) noexcept nogil:
@@ -109,7 +112,8 @@ cdef inline uint64_t prefixed_starts(const Scan* scan, size_t at, Block* block, 
     cdef uint64_t taken = runs_from(symbols << 1, bytes.newline)
     cdef uint64_t starts = run_starts(symbols) & ~(bytes.space << 1)
     cdef uint64_t prefixes = whole_chars(starts, bytes.continuation) | bytes.whitespace & ~bytes.newline
-    starts |= run_starts(letters) & ~(prefixes << 1) | digit_starts(scan, bytes.digit) | space_starts(bytes, taken)
+    starts |= run_starts(letters) & ~(prefixes << 1) | digit_starts(scan, bytes.digit)
+    starts |= space_starts(bytes, taken, ~bytes.whitespace)
     if family == CL100K:
         return with_contractions(scan, at, starts, bytes.apostrophe & starts, True, False)
     starts |= block.upper & block.lower << 1
@@ -117,15 +121,15 @@ cdef inline uint64_t prefixed_starts(const Scan* scan, size_t at, Block* block, 
     return with_contractions(scan, at, starts, bytes.apostrophe & letters << 1 if scan.contractions else 0, True, True)
 
 
-cdef inline uint64_t deepseek_starts(Block* block) noexcept nogil:
+cdef inline uint64_t deepseek_starts(const Scan* scan, Block* block) noexcept nogil:
     cdef const ByteMasks* bytes = &block.bytes
     cdef uint64_t letters = block.upper | block.lower | block.caseless | block.mark
     cdef uint64_t starts = run_starts(block.symbol) & ~(bytes.space << 1)
     cdef uint64_t after_symbol = runs_from((starts & ~bytes.lead) << 1, bytes.upper | bytes.lower)
     starts |= run_starts(letters) & ~((bytes.whitespace & ~bytes.newline) << 1 | after_symbol)
-    block.hard |= bytes.digit | block.other & ~block.symbol
-    starts |= after_symbol << 1 & ~after_symbol
-    return starts | space_starts(bytes, runs_from(block.symbol << 1, bytes.newline))
+    block.hard |= block.other & ~block.symbol | (0 if scan.digits_first else bytes.digit)
+    starts |= after_symbol << 1 & ~after_symbol | digit_starts(scan, bytes.digit)
+    return starts | space_starts(bytes, runs_from(block.symbol << 1, bytes.newline), ~(bytes.whitespace | bytes.digit))
 
 
 cdef inline uint64_t certain_ends(const Scan* scan, Family family, size_t at) noexcept nogil:
@@ -138,7 +142,7 @@ cdef inline uint64_t certain_ends(const Scan* scan, Family family, size_t at) no
     elif family == CL100K or family == O200K:
         starts = prefixed_starts(scan, at, &block, family)
     else:
-        starts = deepseek_starts(&block)
+        starts = deepseek_starts(scan, &block)
     # How whitespace is cut depends on what follows it, so a run at the edge waits for the next block.
     inside &= (block.hard & -block.hard) - 1
     solid = inside & ~block.bytes.whitespace

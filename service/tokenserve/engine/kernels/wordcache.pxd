@@ -6,7 +6,7 @@ from libc.stdint cimport uint8_t, uint32_t, uint64_t
 
 from .memory cimport Pages
 from .native cimport fold_multiply, load64
-from .stage cimport Span
+from .stage cimport BATCH_ROOM, Span
 
 cdef enum:
     SHORT_BYTES = 15
@@ -29,7 +29,13 @@ ctypedef struct KeyShape:  # What makes 16 bytes of text the key of a word of on
 ctypedef struct Table:
     Bucket* buckets
     uint64_t mask  # Of a bucket's offset in bytes.
-    KeyShape[SHORT_BYTES + 2] shapes
+    const KeyShape* shapes
+
+ctypedef struct Hits:  # What the entries say of a batch of words.
+    uint32_t[BATCH_ROOM * SHORT_IDS] ids
+    uint32_t[BATCH_ROOM + 1] ids_before  # For each word, and then the total.
+    uint32_t[BATCH_ROOM] missed          # The words that have no entry.
+    size_t missed_count
 
 cdef struct Miss:  # A word that has no entry.
     const uint8_t* data
@@ -37,7 +43,7 @@ cdef struct Miss:  # A word that has no entry.
     const Miss* twin     # The same word, earlier in the batch and not in the cache; or NULL.
     uint64_t hashed
     size_t size, count
-    size_t position      # Where its ids belong among the hits; once they are written, where they are in the run.
+    size_t position      # Where its ids are in the run, once they are written.
     bint worth_keeping
 
 
@@ -45,6 +51,7 @@ cdef struct Miss:  # A word that has no entry.
 cdef class WordCache:
     cdef Pages _bucket_pages, _index_pages, _arena_pages
     cdef Table table
+    cdef KeyShape[SHORT_BYTES + 2] _shapes
     cdef uint64_t _seed, _second_seed
     cdef Key[SHORT_BYTES + 2] _hash_masks
     cdef uint32_t* _index  # For other words: part of a hash, above where the record is in the arena.
@@ -52,9 +59,7 @@ cdef class WordCache:
     cdef size_t _arena_used
     cdef uint64_t _writing
     cdef bint full, _vectors
-    cdef size_t find_short(
-        self, const uint8_t* data, const Span* words, size_t count, uint32_t* hits, Miss* misses, size_t* missed
-    ) noexcept nogil
+    cdef void find_short(self, const uint8_t* data, const Span* words, size_t count, Hits* hits) noexcept nogil
     cdef size_t find_others(self, Miss* misses, size_t count, Miss** unknown) noexcept nogil
     cdef uint64_t _hash(self, const uint8_t* word, size_t size) noexcept nogil
     cdef void _add_record(self, const Miss* word, const uint32_t* ids) noexcept nogil
@@ -63,8 +68,8 @@ cdef class WordCache:
     cdef WordCache renewed(self)
 
 
-cdef inline Miss miss_of(const uint8_t* word, size_t size, size_t position) noexcept nogil:
-    return Miss(word, NULL, NULL, 0, size, 0, position, True)
+cdef inline Miss miss_of(const uint8_t* word, size_t size) noexcept nogil:
+    return Miss(word, NULL, NULL, 0, size, 0, 0, True)
 
 
 cdef inline Key key_of(const Table* table, const uint8_t* word, size_t size) noexcept nogil:

@@ -4,8 +4,7 @@ cimport cython
 from libc.stdint cimport uint16_t
 from libc.string cimport memcmp, memcpy, memset
 
-from .native cimport load_acquire, load_acquire32, prefetch, store_release, store_release32, try_lock
-from .stage cimport BATCH_ROOM
+from .native cimport load_acquire, load_acquire32, prefetch, store_release, store_release32, try_lock_for
 from .vector cimport equal_halves, use_vectors, wide
 
 from os import urandom
@@ -15,9 +14,10 @@ cdef enum:
     WAYS = 4
     OFFSET_BITS = 22
     ARENA_BYTES = 4 << OFFSET_BITS
+    LOCK_TRIES = 20000
     TWIN_SLOTS = 512
     NEITHER_KEY = 0x777  # A bit for each result of equal_halves in which neither key has both.
-    AHEAD = 32  # A bucket is asked for this many words before it is read.
+    AHEAD = 48  # A bucket is asked for this many words before it is read.
     MIN_ENTRIES = 1 << 17
     MAX_ENTRIES = 1 << 19
 
@@ -28,16 +28,8 @@ ctypedef struct Probe:
     Key key
     const Bucket* bucket
 
-ctypedef struct Gap:
-    size_t word
-    uint32_t ids_before
-
 ctypedef struct Progress:
-    size_t ids, gaps
-
-ctypedef struct Probing:
-    Progress done
-    Gap[BATCH_ROOM] gaps
+    size_t ids, missed
 
 
 @cython.final
@@ -53,31 +45,20 @@ cdef class WordCache:
         self._index, self._arena = <uint32_t*>self._index_pages.data, <uint8_t*>self._arena_pages.data
         self._arena_used = sizeof(Record)
         self._seed, self._second_seed = int.from_bytes(urandom(8)), int.from_bytes(urandom(7))
-        self._vectors = use_vectors()
+        self.table.shapes, self._vectors = self._shapes, use_vectors()
         for size in range(SHORT_BYTES + 2):
             mask = (1 << 8 * <object>size) - 1
             self._hash_masks[size] = Key(mask & 0xFFFFFFFFFFFFFFFF, mask >> 64)
-            self.table.shapes[size].mask = self._hash_masks[size if size <= SHORT_BYTES else 0]
-            self.table.shapes[size].salt = Key(self._seed, self._second_seed | <uint64_t>size << 56)
+            self._shapes[size].mask = self._hash_masks[size if size <= SHORT_BYTES else 0]
+            self._shapes[size].salt = Key(self._seed, self._second_seed | <uint64_t>size << 56)
         # Writing now spares the first requests the wait for fresh pages.
         self._index[0] = self._arena[0] = 0
 
-    cdef size_t find_short(
-        self, const uint8_t* data, const Span* words, size_t count, uint32_t* hits, Miss* misses, size_t* missed
-    ) noexcept nogil:
-        """Writes the ids of the words that have an entry, lists the other words, and returns how many ids."""
-        cdef Probing probing
-        cdef size_t index
-        cdef Span word
+    cdef void find_short(self, const uint8_t* data, const Span* words, size_t count, Hits* hits) noexcept nogil:
         if self._vectors:
-            probe_wide(&self.table, data, words, count, hits, &probing)
+            probe_wide(self.table, data, words, count, hits)
         else:
-            probe_all(&self.table, data, words, count, hits, &probing, False)
-        for index in range(probing.done.gaps):
-            word = words[probing.gaps[index].word]
-            misses[index] = miss_of(data + word.start, word.end - word.start, probing.gaps[index].ids_before)
-        missed[0] = probing.done.gaps
-        return probing.done.ids
+            probe_all(self.table, data, words, count, hits, False)
 
     cdef size_t find_others(self, Miss* misses, size_t count, Miss** unknown) noexcept nogil:
         """Gives each word its ids or its twin, or lists it as unknown. Returns how many are unknown."""
@@ -136,16 +117,18 @@ cdef class WordCache:
         return True
 
     cdef void add(self, Miss** words, size_t count, const uint32_t* run_ids) noexcept nogil:
-        """Keeps the words, unless another thread is adding its own."""
+        """Keeps the words, unless another thread takes long to add its own."""
         cdef const Miss* word
+        cdef const uint32_t* ids
         cdef size_t index
-        if not try_lock(&self._writing):
+        if not try_lock_for(&self._writing, LOCK_TRIES):
             return
         for index in range(count):
             word = words[index]
             if word.worth_keeping and max(word.size, word.count) <= LONG_BYTES:
-                if not self.add_short(key_of(&self.table, word.data, word.size), run_ids + word.position, word.count, 0):
-                    self._add_record(word, run_ids + word.position)
+                ids = run_ids + word.position
+                if not self.add_short(key_of(&self.table, word.data, word.size), ids, word.count, 0):
+                    self._add_record(word, ids)
         store_release(&self._writing, 0)
 
     cdef void _add_record(self, const Miss* word, const uint32_t* ids) noexcept nogil:
@@ -167,7 +150,7 @@ cdef class WordCache:
         cdef size_t at, way, count = self.table.mask // sizeof(Bucket) + 1
         cdef WordCache fresh = WordCache(count // 2)
         cdef const Bucket* bucket
-        memcpy(fresh.table.shapes, self.table.shapes, sizeof(self.table.shapes))
+        memcpy(fresh._shapes, self._shapes, sizeof(self._shapes))
         for at in range(count):
             bucket = self.table.buckets + at
             for way in range(2):
@@ -177,17 +160,13 @@ cdef class WordCache:
         return fresh
 
 
-cdef wide probe_wide(
-    const Table* table, const uint8_t* data, const Span* words, size_t count, uint32_t* hits, Probing* probing
-) noexcept nogil:
-    probe_all(table, data, words, count, hits, probing, True)
+cdef wide probe_wide(Table table, const uint8_t* data, const Span* words, size_t count, Hits* hits) noexcept nogil:
+    probe_all(table, data, words, count, hits, True)
 
 
 cdef inline void probe_all(
-    const Table* shared, const uint8_t* data, const Span* words, size_t count, uint32_t* hits, Probing* probing,
-    bint vectors,
+    Table table, const uint8_t* data, const Span* words, size_t count, Hits* hits, bint vectors
 ) noexcept nogil:
-    cdef Table table = shared[0]  # The compiler can tell that nothing writes to a copy.
     cdef Probe[BATCH_ROOM] probes
     cdef Progress done = Progress(0, 0)
     cdef size_t index, ahead = min(count, <size_t>AHEAD)
@@ -195,10 +174,10 @@ cdef inline void probe_all(
         start_probe(&table, data, &words[index], &probes[index])
     for index in range(count - ahead):
         start_probe(&table, data, &words[index + AHEAD], &probes[index + AHEAD])
-        done = finish_probe(&probes[index], index, hits, probing.gaps, done, vectors)
+        done = finish_probe(&probes[index], index, hits, done, vectors)
     for index in range(count - ahead, count):
-        done = finish_probe(&probes[index], index, hits, probing.gaps, done, vectors)
-    probing.done = done
+        done = finish_probe(&probes[index], index, hits, done, vectors)
+    hits.ids_before[count], hits.missed_count = done.ids, done.missed
 
 
 cdef inline void start_probe(const Table* table, const uint8_t* data, const Span* word, Probe* probe) noexcept nogil:
@@ -208,7 +187,7 @@ cdef inline void start_probe(const Table* table, const uint8_t* data, const Span
 
 
 cdef inline Progress finish_probe(
-    const Probe* probe, size_t index, uint32_t* hits, Gap* gaps, Progress done, bint vectors
+    const Probe* probe, size_t index, Hits* hits, Progress done, bint vectors
 ) noexcept nogil:
     # A miss cannot be predicted, so both outcomes are written, and one is kept by arithmetic.
     cdef const Bucket* bucket = probe.bucket
@@ -216,10 +195,10 @@ cdef inline Progress finish_probe(
     cdef size_t missed = <size_t>NEITHER_KEY >> equal & 1
     cdef const uint32_t* ids = <uint32_t*>(<uint8_t*>bucket.ids + (equal + 4 & 16))
     cdef uint32_t last = ids[SHORT_IDS - 1]
-    memcpy(hits + done.ids, ids, sizeof(bucket.ids[0]))
-    hits[done.ids + SHORT_IDS - 1] = last & LAST_ID_MASK
-    gaps[done.gaps].word, gaps[done.gaps].ids_before = index, done.ids
-    return Progress(done.ids + (last >> COUNT_SHIFT & missed - 1), done.gaps + missed)
+    memcpy(hits.ids + done.ids, ids, sizeof(bucket.ids[0]))
+    hits.ids[done.ids + SHORT_IDS - 1] = last & LAST_ID_MASK
+    hits.ids_before[index], hits.missed[done.missed] = done.ids, index
+    return Progress(done.ids + (last >> COUNT_SHIFT & missed - 1), done.missed + missed)
 
 
 cdef inline size_t equal_halves_of(const Key* keys, Key key) noexcept nogil:

@@ -35,6 +35,7 @@ DEEPSEEK = (
     r"""[!"#$%&'()*+,\-./:;<=>?@\[\\\]^_`{|}~][A-Za-z]+|[^\r\n\p{L}\p{P}\p{S}]?[\p{L}\p{M}]+"""
     r"| ?[\p{P}\p{S}]+[\r\n]*|" + _SPACES
 )
+DEEPSEEK_DIGITS, DEEPSEEK_CJK = r"\p{N}{1,3}", "[\u4e00-\u9fa5\u3040-\u309f\u30a0-\u30ff]+"
 
 
 @dataclass(frozen=True, slots=True)
@@ -44,6 +45,7 @@ class KnownPattern:
     contractions: bool = True
     marks_are_letters: bool = False
     whole_final_space: bool = False
+    digits_first: bool = False
     leaves_gaps: bool = False
 
     def scanner(self) -> scanners.Scanner:
@@ -54,6 +56,7 @@ class KnownPattern:
             self.contractions,
             self.marks_are_letters,
             self.whole_final_space,
+            self.digits_first,
         )
 
 
@@ -69,8 +72,13 @@ _IN_BOTH_DIALECTS = {
 _IN_RUST = {R50K: KnownPattern("gpt2"), CL100K: KnownPattern("cl100k", whole_final_space=True)}
 
 
+def with_escapes(source: str) -> str:
+    """Some files have the line breaks themselves where others have their escapes."""
+    return source.replace("[\r\n", r"[\r\n").replace("[^\r\n", r"[^\r\n")
+
+
 def recognize(pattern: Regex) -> KnownPattern | None:
-    source = pattern.source.replace("[\r\n", r"[\r\n").replace("[^\r\n", r"[^\r\n")
+    source = with_escapes(pattern.source)
     return _IN_BOTH_DIALECTS.get(source) or (_IN_RUST.get(source) if pattern.dialect == "rust" else None)
 
 

@@ -1,0 +1,28 @@
+"""How much longer words take when they all collide in the word cache, than words as long that do not."""
+
+import argparse
+import statistics
+
+import tokenserve
+
+from load.worst_cases import seconds
+from tests.texts import colliding_words
+
+WORDS = 4000
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("sources", nargs="+")
+    parser.add_argument("--runs", type=int, default=9)
+    arguments = parser.parse_args()
+    words = colliding_words(WORDS)
+    colliding, spread = " ".join(words), " ".join(word[::-1] for word in words)
+    for source in arguments.sources:
+        loaded = tokenserve.load(source)
+        losses = sorted(seconds(loaded, colliding) / seconds(loaded, spread) for _ in range(arguments.runs))
+        print(f"{source}: {statistics.median(losses):.2f} times as long ({losses[0]:.2f} to {losses[-1]:.2f})")
+
+
+if __name__ == "__main__":
+    main()
