@@ -232,6 +232,8 @@ cdef class Merges:
 
     cdef inline uint32_t _allowed_rank(self, const uint8_t* hidden, uint32_t left, uint32_t right) noexcept nogil:
         cdef uint32_t rank = pair_value(&self.ranks.pairs, left, right)
+        if not self._view.in_order:
+            prefetch(self._view.id_of_rank + (rank if rank != ABSENT else 0))
         if hidden != NULL and rank != ABSENT and hidden[joined_id(&self._view, rank, left, right)]:
             return ABSENT
         return rank

@@ -17,6 +17,9 @@ from .utf8 cimport char_at, read_char
 cdef enum:
     FILTER_BITS = 22
 
+ctypedef struct Progress:
+    uint32_t start, last_read
+
 
 cdef inline uint32_t pair_bit(uint32_t left, uint32_t right) noexcept nogil:
     # A collision only loses a cut. Neighbouring code points share a cache line.
@@ -43,28 +46,34 @@ cdef class SeamSplitter(Splitter):
                 (<uint64_t*>self.joined.data)[bit >> 6] |= 1ULL << (bit & 63)
 
     cdef int split(self, Run* run, const Text* text, Span piece, Outbox* out) except -1 nogil:
-        cdef const uint64_t* joined = <uint64_t*>self.joined.data
-        cdef const uint8_t* data = text.data
-        cdef uint32_t left, bit, right = char_at(data + piece.start)
-        cdef size_t at, cut, left_over, start = piece.start, block = start + 1, count = out.count
+        cdef Progress done = Progress(piece.start, char_at(text.data + piece.start))
+        cdef size_t left_over, block = piece.start + 1
         cdef uint64_t tried
         while block < piece.end:
             left_over = piece.end - block
-            tried = member_mask(&self.symbols, data + block, left_over)
-            tried = (tried | tried << 1 | member_mask(&self.leads, data + block, left_over)) & below(left_over)
-            while tried:
-                at, tried = block + lowest_bit(tried), tried & (tried - 1)
-                # Every character beyond ASCII is tried, so such a neighbour is the last one read.
-                left = right ^ (right ^ data[at - 1]) & -<uint32_t>(data[at - 1] < 0x80)
-                right = char_at(data + at)
-                bit = pair_bit(left, right)
-                cut = ~joined[bit >> 6] >> (bit & 63) & 1
-                out.pieces[count] = Span(start, at)
-                count += cut
-                start ^= (start ^ at) & -cut
-            if count >= BATCH:
-                out.count, count = count, 0
+            tried = member_mask(&self.symbols, text.data + block, left_over)
+            tried = (tried | tried << 1 | member_mask(&self.leads, text.data + block, left_over)) & below(left_over)
+            done = cut_block(<uint64_t*>self.joined.data, text.data, block, tried, done, out)
+            if out.count >= BATCH:
                 flush(self, run, text, out)
             block += 64
-        out.count = count
-        return send(self, run, text, out, start, piece.end)
+        return send(self, run, text, out, done.start, piece.end)
+
+
+cdef inline Progress cut_block(
+    const uint64_t* joined, const uint8_t* data, size_t block, uint64_t tried, Progress done, Outbox* out
+) noexcept nogil:
+    cdef Span* piece = out.pieces + out.count
+    cdef uint32_t left, bit, at
+    piece.start = done.start
+    while tried:
+        at, tried = block + lowest_bit(tried), tried & (tried - 1)
+        # Every character beyond ASCII is tried, so such a neighbour is the last one read.
+        left = data[at - 1] if data[at - 1] < 0x80 else done.last_read
+        done.last_read = char_at(data + at)
+        bit = pair_bit(left, done.last_read)
+        # A seam cannot be predicted, so the cut is always written, and kept by arithmetic.
+        piece[0].end = piece[1].start = at
+        piece += ~joined[bit >> 6] >> (bit & 63) & 1
+    out.count = piece - out.pieces
+    return Progress(piece.start, done.last_read)
