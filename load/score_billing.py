@@ -14,7 +14,7 @@ from pathlib import Path
 
 import tokenserve.billing
 from tokenserve.billing.accuracy import row_name, undated
-from tokenserve.cli.billing import local_estimator
+from tokenserve.cli.loading import local_estimator
 from tokenserve.errors import TokenserveError
 
 # The rules were fitted without these sources.
@@ -35,7 +35,7 @@ class Scored:
 
 
 def score(records: Iterable[str], sources: list[str]) -> list[Scored]:
-    estimator, _, _ = local_estimator(sources, None, False)
+    estimator, _ = local_estimator(sources, None, False)
     scored = {}
     for number, record in enumerate(map(json.loads, filter(str.strip, records)), 1):
         request, billed = record["request"], record["prompt_tokens"]

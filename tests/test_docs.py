@@ -1,15 +1,23 @@
 """The examples in the README and the manual print what they say."""
 
 import doctest
+import json
 import os
 import re
+import shlex
+import shutil
 import subprocess
 import sys
+from contextlib import chdir
+from decimal import Decimal
 from pathlib import Path
 
 import pytest
+import tiktoken
+import tokenizers
 
-from tests.servers import environment, serving
+from tests.references import data_path
+from tests.servers import RedisServer, environment, free_port, serving
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -20,14 +28,55 @@ def examples(page):
         yield from re.findall(r"^\$ ((?:.*\\\n)*.*)\n((?:(?!\$ ).*\n)*)", block, re.MULTILINE)
 
 
-def test_console_examples(tmp_path):
+def shell(command, folder):
     variables = environment({"PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}", "NO_PROXY": "127.0.0.1"})
+    return subprocess.run(command, shell=True, capture_output=True, text=True, env=variables, cwd=folder, check=True)
+
+
+def readme_job(word):
+    blocks = re.findall(r"```sh\n(.*?)```", (ROOT / "README.md").read_text(), re.DOTALL)
+    return next(block for block in blocks if word in block).splitlines()
+
+
+def served_reply(serve, curl, folder):
+    arguments = shlex.split(re.sub(r"--port \d+", "", serve))[2:]
+    with chdir(folder), serving(*arguments) as server:
+        reply = shell(re.sub(r"localhost:\d+", server.url, curl), folder).stdout
+        return json.loads(reply.splitlines()[-1]), server.log
+
+
+def test_the_readme_prices_a_folder():
+    data_path("vocabularies", "tiktoken-cache")
+    (command,) = readme_job("--cost")
+    encoding = tiktoken.encoding_for_model("gpt-4o")
+    total = sum(len(encoding.encode_ordinary(page.read_text())) for page in PAGES[1:])
+    count, cost, name = shell(command, ROOT).stdout.splitlines()[-1].split()
+    assert (int(count), Decimal(cost.removeprefix("$")), name) == (total, total * Decimal("2.50") / 10**6, "total")
+
+
+def test_the_readme_trains_and_serves(tmp_path):
+    train, serve, curl = readme_job("train")
+    shutil.copytree(ROOT / "docs", tmp_path / "docs")
+    shell(train, tmp_path)
+    trained = tokenizers.Tokenizer.from_file(str(tmp_path / "mine" / "tokenizer.json"))
+    assert served_reply(serve, curl, tmp_path)[0]["ids"] == trained.encode("hello world").ids
+
+
+def test_the_readme_runs_a_sidecar(tmp_path):
+    serve, curl = readme_job("--redis-url")
+    with RedisServer() as redis:
+        serve = serve.replace("redis://localhost:6379", redis.url).replace("50051", str(free_port()))
+        reply, log = served_reply(serve, curl, tmp_path)
+    assert reply["count"] == len(reply["tokens"]) > 1
+    assert "Redis is in use" in log
+
+
+def test_console_examples(tmp_path):
     found = [example for page in PAGES for example in examples(page)]
     assert len(found) >= 5
     with serving(*(f"--vocabulary={name}" for name in ("gpt2", "bert-base-uncased", "t5-small", "smollm2"))) as server:
         for command, expected in found:
-            local = command.replace("localhost:8000", server.url)
-            done = subprocess.run(local, shell=True, capture_output=True, text=True, env=variables, cwd=tmp_path)
+            done = shell(command.replace("localhost:8000", server.url), tmp_path)
             assert done.stdout.strip() == expected.strip(), command
 
 

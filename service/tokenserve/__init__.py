@@ -2,17 +2,18 @@
 
 import os
 from collections.abc import Iterable, Mapping
+from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from tokenserve.engine.cutting import Chunk, Truncation
-from tokenserve.engine.streaming import StreamDecoder
-from tokenserve.engine.template import Encoding
-from tokenserve.engine.tokenizer import Sample, Tokenizer
 from tokenserve.errors import TokenserveError
 from tokenserve.version import VERSION as __version__
 
 if TYPE_CHECKING:
+    from tokenserve.engine.cutting import Chunk, Truncation
+    from tokenserve.engine.streaming import StreamDecoder
+    from tokenserve.engine.template import Encoding
+    from tokenserve.engine.tokenizer import Sample, Tokenizer
     from tokenserve.training.trainer import Trained
 
 __all__ = [
@@ -27,6 +28,21 @@ __all__ = [
     "load",
     "train",
 ]
+# The engine is imported on first use, which spares `tokenserve --help` a tenth of a second.
+_ENGINE_MODULES = {
+    "Chunk": "cutting",
+    "Truncation": "cutting",
+    "StreamDecoder": "streaming",
+    "Encoding": "template",
+    "Sample": "tokenizer",
+    "Tokenizer": "tokenizer",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _ENGINE_MODULES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.engine.{_ENGINE_MODULES[name]}"), name)
 
 
 def load(
@@ -37,7 +53,7 @@ def load(
     pattern: str | None = None,
     special_tokens: Mapping[str, int] | None = None,
     lowercase: bool | None = None,
-) -> Tokenizer:
+) -> "Tokenizer":
     """Loads a catalog or model name, a file, a model folder, or hf:ORG/REPO[@REVISION].
 
     A rank file that is not a published one needs `pattern` and `special_tokens`, or the name of an

@@ -1,6 +1,9 @@
 """Every error that tokenserve raises on purpose. Codes are stable; only the transports know statuses."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from typing import TypeVar
+
+T = TypeVar("T")
 
 EXCERPT_CHARS = 80
 
@@ -21,6 +24,10 @@ class TokenserveError(Exception):
         self.message = message
         self.param = param
         self.limit = limit
+
+    def look_up(self, by_kind: Mapping[type["TokenserveError"], T], default: T) -> T:
+        """What a table says of the narrowest kind that this error is."""
+        return next((by_kind[kind] for kind in type(self).__mro__ if kind in by_kind), default)
 
 
 class VocabularyError(TokenserveError):

@@ -4,6 +4,7 @@ import codecs
 import gzip
 import io
 import sys
+import zlib
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack
 from itertools import chain
@@ -13,6 +14,7 @@ from typing import IO
 from tokenserve.errors import BinaryFile, UnreadableText, excerpt
 
 STANDARD_INPUT = Path("-")
+GZIP_MAGIC = b"\x1f\x8b"
 BLOCK_BYTES = 1 << 20
 SNIFFED_BYTES = 4096
 # UTF-32's little-endian mark starts with UTF-16's, so it goes first.
@@ -67,7 +69,7 @@ def _checked_charset(declared: str) -> str:
     raise UnreadableText(f"{excerpt(declared)} is not a known character set; use UTF-8")
 
 
-def looks_binary(data: bytes) -> bool:
+def _looks_binary(data: bytes) -> bool:
     start = data[:SNIFFED_BYTES]
     encoding = encoding_of(start)
     return "\0" in start.decode(encoding, "ignore") or start.startswith(b"%PDF-")
@@ -87,23 +89,30 @@ def utf8_size(text: str) -> int:
     return len(text) if text.isascii() else len(text.encode(errors="surrogatepass"))
 
 
-def text_blocks(path: Path, charset: str | None = None) -> Iterator[str]:
-    """Streams a file, gzipped or not, or standard input."""
-    with ExitStack() as stack:
-        raw = sys.stdin.buffer if path == STANDARD_INPUT else stack.enter_context(path.open("rb"))
-        is_gzip = isinstance(raw, io.BufferedReader) and raw.peek(2).startswith(b"\x1f\x8b")
-        stream: IO[bytes] | gzip.GzipFile = stack.enter_context(gzip.GzipFile(fileobj=raw)) if is_gzip else raw
-        start = stream.read(BLOCK_BYTES)
-        if looks_binary(start):
-            raise BinaryFile("it is binary, not text")
-        encoding, position = encoding_of(start, charset), 0
-        decoder = codecs.getincrementaldecoder(encoding)()
-        for block in chain([start], iter(lambda: stream.read(BLOCK_BYTES), b""), [b""]):
-            try:
-                yield decoder.decode(block, final=not block)
-            except UnicodeDecodeError as error:
-                raise unreadable(encoding, position + error.start) from None
-            position += len(block)
+def text_blocks(path: Path, charset: str | None = None, allow_binary: bool = False) -> Iterator[str]:
+    """Streams a file, gzipped or not, or standard input. Whatever goes wrong is UnreadableText."""
+    try:
+        with ExitStack() as stack:
+            raw = sys.stdin.buffer if path == STANDARD_INPUT else stack.enter_context(path.open("rb"))
+            is_gzip = isinstance(raw, io.BufferedReader) and raw.peek(2).startswith(GZIP_MAGIC)
+            stream = stack.enter_context(gzip.GzipFile(fileobj=raw)) if is_gzip else raw
+            yield from _decoded(stream, charset, allow_binary)
+    except (OSError, EOFError, zlib.error) as error:
+        raise UnreadableText(getattr(error, "strerror", None) or str(error)) from None
+
+
+def _decoded(stream: IO[bytes] | gzip.GzipFile, charset: str | None, allow_binary: bool) -> Iterator[str]:
+    start = stream.read(BLOCK_BYTES)
+    if not allow_binary and _looks_binary(start):
+        raise BinaryFile("it is binary, not text")
+    encoding, position = encoding_of(start, charset), 0
+    decoder = codecs.getincrementaldecoder(encoding)()
+    for block in chain([start], iter(lambda: stream.read(BLOCK_BYTES), b""), [b""]):
+        try:
+            yield decoder.decode(block, final=not block)
+        except UnicodeDecodeError as error:
+            raise unreadable(encoding, position + error.start) from None
+        position += len(block)
 
 
 def lines_of(blocks: Iterable[str], longest: int) -> Iterator[tuple[int, str]]:

@@ -22,9 +22,7 @@ class Logged:
     tier: str | None = None
 
 
-def read_line(record: object, request_field: str | None, usage_field: str | None) -> Logged:
-    if not isinstance(record, dict):
-        raise InvalidField("it is not a JSON object")
+def read_line(record: Json, request_field: str | None, usage_field: str | None) -> Logged:
     usage = _usage(_at(record, usage_field)) if usage_field else None
     if request_field:
         if not isinstance(request := _at(record, request_field), dict):

@@ -1,6 +1,6 @@
 """What tokens cost: genai-prices' data, with the operator's own prices over it."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from datetime import UTC, date, datetime, time
 from decimal import Decimal
@@ -64,6 +64,12 @@ def money(amount: Decimal | None) -> str | None:
     '0.0000025'
     """
     return None if amount is None else f"{amount.normalize():f}"
+
+
+def sum_of(amounts: Iterable[Decimal | None]) -> Decimal | None:
+    """None if any is: the sum of the others would look like the whole."""
+    known = list(amounts)
+    return None if None in known else sum(filter(None, known), Decimal(0))
 
 
 @cache

@@ -3,6 +3,7 @@
 import os
 import sys
 from importlib import import_module
+from inspect import cleandoc
 from typing import Annotated
 
 import typer
@@ -10,17 +11,17 @@ import typer
 from tokenserve.errors import TokenserveError
 from tokenserve.version import VERSION
 
-# Each command's module. Only the one that is asked for is imported.
+# Each command's module and summary. Only the one that is asked for is imported.
 COMMANDS = {
-    "serve": "serve",
-    "count": "tokens",
-    "encode": "tokens",
-    "decode": "tokens",
-    "compare": "billing",
-    "estimate": "billing",
-    "train": "train",
-    "fetch": "vocabularies",
-    "models": "vocabularies",
+    "serve": ("serve", "Serve vocabularies over HTTP and gRPC, with a playground at /."),
+    "count": ("count", "Count tokens in files and folders, as wc counts words, and price them."),
+    "encode": ("ids", "Turn text into ids."),
+    "decode": ("ids", "Turn ids into text."),
+    "compare": ("compare", "Compare vocabularies on the same text."),
+    "estimate": ("estimate", "Count and price a request file, a batch file or a JSON Lines log."),
+    "train": ("train", "Learn a vocabulary from text, gzip or JSON Lines."),
+    "fetch": ("vocabularies", "Download and check vocabularies, for images and hosts with no network."),
+    "models": ("vocabularies", "List the vocabularies that have a name."),
 }
 
 
@@ -45,8 +46,10 @@ def main() -> None:
         rich_markup_mode="markdown",
         context_settings={"help_option_names": ["-h", "--help"]},
     )
-    for name in [name for name in sys.argv[1:2] if name in COMMANDS] or COMMANDS:
-        app.command(name)(getattr(import_module(f"tokenserve.cli.{COMMANDS[name]}"), name))
+    wanted = next((word for word in sys.argv[1:] if not word.startswith("-")), None)
+    for name, (module, summary) in COMMANDS.items():
+        command = getattr(import_module(f"tokenserve.cli.{module}"), name) if name == wanted else lambda: None
+        app.command(name, help=f"{summary}\n\n{cleandoc(command.__doc__ or '')}")(command)
     try:
         try:
             app()

@@ -12,9 +12,9 @@ from tokenserve.core.settings import Settings, read_settings
 
 
 def serve(config: Path | None, **flags: Any) -> None:
-    """Serve vocabularies over HTTP and gRPC.
+    """Each option is also a `TOKENSERVE_*` variable and a key in the config file.
 
-    Each option is also a `TOKENSERVE_*` variable and a key in the config file.
+    For example: `tokenserve serve -v gpt-4o -v mine=./folder --grpc-port 50051`
     """
     settings = read_settings({name: value for name, value in flags.items() if value not in (None, [])}, config)
 

@@ -1,6 +1,5 @@
 """tokenserve train."""
 
-import sys
 import warnings
 from dataclasses import asdict
 from pathlib import Path
@@ -9,8 +8,8 @@ from typing import Annotated
 
 import typer
 
-from tokenserve.cli.inputs import progress
-from tokenserve.cli.tokens import AsJson, Charset, Files, write_json
+from tokenserve.cli.options import AsJson, Charset, Files
+from tokenserve.cli.output import progress, warn, write_json
 from tokenserve.plaintext import STANDARD_INPUT
 from tokenserve.training import trainer
 from tokenserve.training.corpus import read_corpus
@@ -38,7 +37,7 @@ def train(
     charset: Charset = None,
     as_json: AsJson = False,
 ) -> None:
-    """Learn a vocabulary from text, gzip or JSON Lines."""
+    """For example: `tokenserve train --algorithm bpe --vocab-size 16000 --output mine corpus/`"""
     options = TrainingOptions(
         algorithm=algorithm,
         vocab_size=vocab_size,
@@ -55,7 +54,7 @@ def train(
         max_piece_chars=max_piece_chars,
     )
     _check_writable(output)
-    warnings.showwarning = lambda message, *_, **__: print(f"tokenserve: warning: {message}", file=sys.stderr)
+    warnings.showwarning = lambda message, *_, **__: warn(f"warning: {message}")
     with progress() as show:
         texts = read_corpus(files or [STANDARD_INPUT], field, charset, skip=output / "tokenizer.json")
         trained = trainer.train(texts, options, show)

@@ -6,6 +6,8 @@ import typer
 
 from tokenserve.catalog import published
 from tokenserve.catalog.sources import resolve
+from tokenserve.cli.options import AsJson
+from tokenserve.cli.output import write_json
 
 SHOWN_MODELS = 4
 
@@ -13,17 +15,20 @@ SHOWN_MODELS = 4
 def fetch(
     sources: Annotated[list[str], typer.Argument(help="Model or catalog names, or hf:ORG/REPO[@REVISION].")],
 ) -> None:
-    """Download and check vocabularies, for images and hosts with no network."""
+    """For example: `tokenserve fetch gpt-4o bert-base-uncased`"""
     for source in map(resolve, sources):
         _, description = source.load()
         print(f"{source.name}\t{description.file}")
 
 
-def models() -> None:
-    """List the vocabularies that have a name, and some models that use each."""
-    rows = [(name, "bundled", "") for name in published.bundled()]
+def models(as_json: AsJson = False) -> None:
+    """Each comes with some of the models that use it; `--json` has them all."""
+    rows = [(name, "bundled", list[str]()) for name in published.bundled()]
     for entry in published.entries().values():
-        shown = [*entry.models][:SHOWN_MODELS] + ["..."] * (len(entry.models) > SHOWN_MODELS)
-        rows.append((entry.name, "OpenAI" if entry.url else "hub, gated" if entry.gated else "hub", ", ".join(shown)))
+        rows.append((entry.name, "OpenAI" if entry.url else "hub, gated" if entry.gated else "hub", [*entry.models]))
+    if as_json:
+        return write_json([{"name": name, "origin": origin, "models": used_by} for name, origin, used_by in rows])
     for name, origin, used_by in rows:
-        print(f"{name:<30}{origin:<12}{used_by}".rstrip())
+        shown = used_by[:SHOWN_MODELS] + ["..."] * (len(used_by) > SHOWN_MODELS)
+        print(f"{name:<30}{origin:<12}{', '.join(shown)}".rstrip())
+    return None

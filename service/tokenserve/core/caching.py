@@ -17,9 +17,10 @@ V = TypeVar("V", bound=Value)
 
 # How many characters it takes for a Redis hit to beat computing. docs/operations.md has the measurements.
 BREAK_EVEN = {
-    "bpe": {"count": 48 << 10, "encode": 256 << 10},
-    "wordpiece": {"count": 32 << 10, "encode": 64 << 10},
-    "unigram": {"count": 8 << 10, "encode": 12 << 10},
+    "byte-level bpe": {"count": 32 << 10, "encode": 48 << 10},
+    "bpe": {"count": 12 << 10, "encode": 12 << 10},
+    "wordpiece": {"count": 24 << 10, "encode": 32 << 10},
+    "unigram": {"count": 10 << 10, "encode": 12 << 10},
 }
 HASHING_IS_FASTER = 4
 
@@ -82,4 +83,6 @@ class Results:
     def _break_even(self, vocabulary: LoadedVocabulary, operation: str) -> int:
         if self._settings.cache_policy == "always":
             return 0
-        return self._settings.redis_min_chars or BREAK_EVEN[vocabulary.tokenizer.algorithm][operation]
+        tokenizer = vocabulary.tokenizer
+        kind = "byte-level bpe" if tokenizer.is_byte_level and not tokenizer.uses_regex else tokenizer.algorithm
+        return self._settings.redis_min_chars or BREAK_EVEN[kind][operation]

@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from tokenserve.billing.prices import Usage, money
-from tokenserve.core.estimates import Estimator
+from tokenserve.billing.prices import money, sum_of
+from tokenserve.core.estimates import Estimator, PricedText
 from tokenserve.engine.kernels.stage import Budget
 from tokenserve.plaintext import utf8_size
 
@@ -21,37 +21,43 @@ def premium(tokens: float, leanest: float) -> float:
 
 
 def compare(
-    estimator: Estimator, names: Sequence[str], texts: Iterable[str], token_budget: int, budget: Budget | None = None
+    estimator: Estimator,
+    names: Sequence[str] | None,
+    texts: Iterable[str],
+    token_budget: int,
+    add_special: bool = False,
+    parse_special: bool = False,
+    budget: Budget | None = None,
 ) -> dict[str, Any]:
-    """Words are runs without whitespace. Each text is priced as a request of its own."""
-    results: list[dict[str, Any]] = [{"count": 0, "unknown_tokens": 0, "cost": 0} for _ in names]
-    targets, words, size = [estimator.target(name, budget) for name in names], 0, 0
+    """Without names, all that is loaded. Words are runs without whitespace."""
+    names = names or [loaded.name for loaded in estimator.registry.vocabularies]
+    targets, priced, words, size = list(map(estimator.target, names)), [list[PricedText]() for _ in names], 0, 0
     for text in texts:
         words, size = words + sum(1 for _ in WORD.finditer(text)), size + utf8_size(text)
-        for name, result in zip(names, results, strict=True):
-            target = estimator.target(name, budget)
-            tokenizer = target.model and target.model.vocabulary.tokenizer
-            if tokenizer and (unknown_id := tokenizer.pipeline.model.unknown_id) is not None:
-                ids = tokenizer.encode(text, budget=budget)
-                count, result["unknown_tokens"] = len(ids), result["unknown_tokens"] + ids.count(unknown_id)
-            else:
-                count = target.counter.count(text)
-            cost = estimator.cost(target, Usage(count)).total
-            result |= {"count": result["count"] + count, "cost": None if cost is None else result["cost"] + cost}
+        for name, own in zip(names, priced, strict=True):
+            own.append(estimator.price_text(name, text, add_special, parse_special, budget))
+    totals = list(map(_total, priced))
     # Turning text into unknown tokens is no way to be lean.
-    leanest = min(
-        (result["count"] for result in results if result["count"] and not result["unknown_tokens"]), default=0
-    )
-    for target, result in zip(targets, results, strict=True):
-        count, cost = result["count"], result["cost"]
-        result |= {
+    lossless = [total.count for total in totals if total.count and not total.unknown_tokens]
+    results = [
+        {
             "model": target.name,
             "vocabulary": target.counter.name,
-            "accuracy": "exact" if target.model else "estimate",
-            "tokens_per_word": round(count / words, 4) if words else None,
-            "bytes_per_token": round(size / count, 4) if count else None,
-            "words_in_budget": token_budget * words // count if count else None,
-            "premium": premium(count, leanest) if leanest and count and not result["unknown_tokens"] else None,
-            "cost": None if isinstance(cost, int) else money(cost),
+            "count": total.count,
+            "accuracy": target.accuracy,
+            "note": target.counter.note,
+            "unknown_tokens": total.unknown_tokens,
+            "tokens_per_word": round(total.count / words, 4) if words else None,
+            "bytes_per_token": round(size / total.count, 4) if total.count else None,
+            "words_in_budget": token_budget * words // total.count if total.count else None,
+            "premium": premium(total.count, min(lossless)) if total.count and not total.unknown_tokens else None,
+            "cost": money(total.cost),
         }
+        for target, total in zip(targets, totals, strict=True)
+    ]
     return {"words": words, "bytes": size, "budget": token_budget, "results": results}
+
+
+def _total(texts: Sequence[PricedText]) -> PricedText:
+    cost = sum_of(text.cost for text in texts) if texts else None
+    return PricedText(sum(text.count for text in texts), sum(text.unknown_tokens for text in texts), cost)

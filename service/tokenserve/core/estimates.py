@@ -3,6 +3,7 @@
 import re
 from dataclasses import asdict, dataclass
 from datetime import date
+from decimal import Decimal
 from typing import Annotated, Any
 
 from pydantic import Field
@@ -45,13 +46,25 @@ class EstimateOptions(Strict):
 
 @dataclass(frozen=True, slots=True)
 class Target:
-    """A model's name, as far as counting and pricing need it."""
+    """A model's name, as far as counting and pricing need it. It is for one request, whose budget it spends."""
 
     name: str
     provider: str  # openai, anthropic, google or open.
     listed_name: str
     counter: TextCounter
     model: Model | None  # None if its vocabulary is not public.
+
+    @property
+    def accuracy(self) -> str:
+        """Of a plain text's count."""
+        return "exact" if self.model else "estimate"
+
+
+@dataclass(frozen=True, slots=True)
+class PricedText:
+    count: int
+    unknown_tokens: int
+    cost: Decimal | None
 
 
 @dataclass(frozen=True, slots=True)
@@ -65,12 +78,12 @@ class Counted:
 
 class Estimator:
     def __init__(self, registry: Registry, settings: Settings) -> None:
-        self._registry, self._settings, self._prices = registry, settings, PriceList(settings.prices)
+        self.registry, self.settings, self._prices = registry, settings, PriceList(settings.prices)
 
     def target(self, name: str | None, budget: Budget | None = None) -> Target:
         budget = budget or self.budget()
         try:
-            model = self._registry.resolve(name)
+            model = self.registry.resolve(name)
         except NoPublicVocabulary:
             return self._without_vocabulary(str(name), budget)
         vocabulary, match = model.vocabulary, published.find(model.name)
@@ -83,10 +96,29 @@ class Estimator:
         )
 
     def budget(self) -> Budget:
-        return Budget(self._settings.max_tokens, self._settings.max_text_bytes)
+        return Budget(self.settings.max_tokens, self.settings.max_text_bytes)
 
     def cost(self, target: Target, usage: Usage, tier: str | None = None, at: date | None = None) -> Cost:
         return self._prices.cost(target.provider, target.listed_name, usage, tier, at)
+
+    def price_text(
+        self, name: str, text: str, add_special: bool, parse_special: bool, budget: Budget | None = None
+    ) -> PricedText:
+        """A text as a request of its own: a long one can have a higher rate."""
+        target, unknown = self.target(name, budget), 0
+        tokenizer = target.model.vocabulary.tokenizer if target.model else None
+        if tokenizer is None:
+            count = target.counter.count(text)
+        elif (unknown_id := tokenizer.pipeline.model.unknown_id) is None:
+            count = tokenizer.count(
+                text, add_special_tokens=add_special, parse_special_tokens=parse_special, budget=budget
+            )
+        else:
+            ids = tokenizer.encode(
+                text, add_special_tokens=add_special, parse_special_tokens=parse_special, budget=budget
+            )
+            count, unknown = len(ids), ids.count(unknown_id)
+        return PricedText(count, unknown, self.cost(target, Usage(count)).total)
 
     def limit(self, target: Target) -> int | None:
         own = self._prices.own(target.provider, target.listed_name)
@@ -141,14 +173,14 @@ class Estimator:
         counter = stand_ins.claude_by_ctok(bare) if provider == "anthropic" else self._gemma(budget)
         if counter is None:
             try:
-                o200k = self._registry.resolve("o200k_base").vocabulary.tokenizer
+                o200k = self.registry.resolve("o200k_base").vocabulary.tokenizer
             except ModelUnavailable as error:
                 raise ModelUnavailable(f"{bare} is estimated from o200k_base, and {error}", param="model") from None
             counter = stand_ins.calibrated(provider, bare, lambda text: o200k.count(text, budget=budget))
         return Target(name, provider, bare, counter, None)
 
     def _gemma(self, budget: Budget) -> TextCounter | None:
-        tokenizers = (vocabulary.tokenizer for vocabulary in self._registry.vocabularies)
+        tokenizers = (vocabulary.tokenizer for vocabulary in self.registry.vocabularies)
         gemma = next((t for t in tokenizers if t.vocab_size in GEMMA_3_SIZES and t.pieces([2]) == ["<bos>"]), None)
         note = "counted with Gemma 3's vocabulary, which Gemini uses from 2.0 to the 3 previews"
         return TextCounter("gemma-3", lambda text: gemma.count(text, budget=budget), note) if gemma else None
@@ -173,7 +205,7 @@ class Estimator:
 
         def rendered(fields: Json) -> int:
             chat = validated(TextOrChat, {key: fields[key] for key in CHAT_FIELDS if key in fields}).chat()
-            prompt = vocabulary.chat.render(chat, self._settings.max_text_bytes)
+            prompt = vocabulary.chat.render(chat, self.settings.max_text_bytes)
             return vocabulary.tokenizer.count(prompt, parse_special_tokens=True, budget=self.budget())
 
         total = rendered(body)

@@ -8,8 +8,8 @@ from tokenserve.catalog.registry import Model
 from tokenserve.core import comparison, requests
 from tokenserve.core.call import Call
 from tokenserve.core.estimates import EstimateOptions
-from tokenserve.core.service import DETAIL_FACTOR, Encoded, Service
-from tokenserve.core.work import INLINE_UP_TO
+from tokenserve.core.service import Encoded, Service
+from tokenserve.core.work import DETAIL_FACTOR, NEVER_INLINE
 from tokenserve.errors import NoPublicVocabulary
 
 Reply = dict[str, Any]
@@ -85,7 +85,7 @@ async def count_batch(service: Service, call: Call, request: requests.CountBatch
 
 async def _in_pool(service: Service, call: Call, job: Callable[[], Reply]) -> Reply:
     """Even a small estimate may be the first, which loads the price list."""
-    reply = await service.workshop.run(INLINE_UP_TO + 1 + DETAIL_FACTOR * call.body_bytes, job)
+    reply = await service.workshop.run(NEVER_INLINE + DETAIL_FACTOR * call.body_bytes, job)
     call.vocabulary = reply.get("vocabulary", "")
     return reply
 
@@ -132,10 +132,11 @@ async def estimate(service: Service, call: Call, body: Reply, options: EstimateO
 
 
 async def compare(service: Service, call: Call, request: requests.CompareRequest) -> Reply:
-    names, estimator = request.models or [loaded.name for loaded in service.registry.vocabularies], service.estimator
-    reply = await _in_pool(
-        service, call, lambda: comparison.compare(estimator, names, [request.text], request.budget, estimator.budget())
-    )
+    def job() -> Reply:
+        switches, budget = (request.add_special_tokens, request.parse_special_tokens), service.estimator.budget()
+        return comparison.compare(service.estimator, request.models, [request.text], request.budget, *switches, budget)
+
+    reply = await _in_pool(service, call, job)
     call.tokens += sum(result["count"] for result in reply["results"])
     return reply
 

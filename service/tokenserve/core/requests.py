@@ -28,9 +28,13 @@ class ForModel(Strict):
     model: str | None = Field(None, description="A vocabulary, or a model that uses one. Left out: the default.")
 
 
-class TextOptions(ForModel):
+class SpecialTokenOptions(Strict):
     add_special_tokens: bool = Field(False, description="Add the model's own tokens, such as [CLS] and [SEP].")
     parse_special_tokens: bool = Field(False, description="Let text such as <|endoftext|> become its special token.")
+
+
+class TextOptions(SpecialTokenOptions, ForModel):
+    pass
 
 
 class SampleOptions(Strict):
@@ -116,7 +120,7 @@ class ChunkRequest(CutOptions):
     offsets: Unit = Field("char", description="The unit of start and end.")
 
 
-class CompareRequest(Strict):
+class CompareRequest(SpecialTokenOptions):
     text: str
     models: Annotated[list[str], Field(fail_fast=True, max_length=256)] | None = Field(
         None, description="Left out: all."

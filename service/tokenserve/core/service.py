@@ -1,4 +1,4 @@
-"""The operations."""
+"""One worker's state, and the steps that every route is made of, each with its limits, cache and thread."""
 
 import asyncio
 from array import array
@@ -15,7 +15,7 @@ from tokenserve.core.estimates import Estimator
 from tokenserve.core.logs import log_call
 from tokenserve.core.metrics import Metrics
 from tokenserve.core.settings import Settings
-from tokenserve.core.work import INLINE_UP_TO, Workshop
+from tokenserve.core.work import DETAIL_FACTOR, ITEM_EFFORT, NEVER_INLINE, SLOW_FACTOR, Workshop
 from tokenserve.engine.cutting import Chunk, Truncation
 from tokenserve.engine.explaining import ExplainedWord
 from tokenserve.engine.kernels import offsets
@@ -33,11 +33,6 @@ from tokenserve.errors import (
     UnknownId,
 )
 from tokenserve.plaintext import utf8_size
-
-# What work costs, in characters of plain encoding.
-ITEM_EFFORT = 64
-DETAIL_FACTOR = 8
-SLOW_FACTOR = 64
 
 
 @dataclass(frozen=True, slots=True)
@@ -238,7 +233,7 @@ class Service:
             raise LimitExceeded(f"explain takes up to {limit:,} bytes; send less text", param="text", limit=limit)
         self._check_nbest(request.nbest, "nbest")
         words = await self.workshop.run(
-            INLINE_UP_TO + 1 + 1000 * len(request.text),
+            NEVER_INLINE + 1000 * len(request.text),
             lambda: tokenizer.explain(
                 request.text, nbest=request.nbest, parse_special_tokens=request.parse_special_tokens
             ),
@@ -253,7 +248,7 @@ class Service:
         self.check_batch(len(texts), param)
         effort = sum(map(len, texts)) + ITEM_EFFORT * len(texts)
         # A regex can take a second over a few bytes, which the event loop cannot spare.
-        return INLINE_UP_TO + 1 + SLOW_FACTOR * effort if tokenizer.uses_regex else effort
+        return NEVER_INLINE + SLOW_FACTOR * effort if tokenizer.uses_regex else effort
 
     def check_batch(self, items: int, param: str) -> None:
         if items > (limit := self.settings.max_batch_items):

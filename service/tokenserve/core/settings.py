@@ -1,6 +1,7 @@
 """The service's settings. Each is a flag, a TOKENSERVE_* variable and a config key, in that order of rank."""
 
 import os
+import socket
 import tomllib
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -83,6 +84,13 @@ class Settings(BaseSettings):
     max_reply_text_bytes: int = _limit(64 * MIB, "Text returned.")
     max_explain_bytes: int = _limit(4 * KIB, "Text to explain.")
     max_nbest: int = _limit(64, "Splits to rank, in explain and in sampling.")
+
+    @property
+    def address_family(self) -> socket.AddressFamily:
+        return socket.AF_INET6 if ":" in self.host else socket.AF_INET
+
+    def address(self, port: int | None) -> str:
+        return f"[{self.host}]:{port}" if self.address_family == socket.AF_INET6 else f"{self.host}:{port}"
 
     @model_validator(mode="after")
     def _check_together(self) -> "Settings":

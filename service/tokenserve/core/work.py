@@ -12,8 +12,14 @@ from typing import TypeVar
 
 T = TypeVar("T")
 
+# What work costs, in characters of plain encoding.
+ITEM_EFFORT = 64
+DETAIL_FACTOR = 8
+SLOW_FACTOR = 64
 INLINE_UP_TO = 32 << 10
+NEVER_INLINE = INLINE_UP_TO + 1
 LARGE_FROM = 1 << 20
+
 MAX_THREADS = 8
 TRIM_SECONDS = 15
 PAUSE_PER_BYTE = 1.5e-9

@@ -1,13 +1,12 @@
 """Why each word split as it did, worked out by the plain models."""
 
 import math
-import struct
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import groupby
 
 from tokenserve.engine import byte_level, plain
-from tokenserve.engine.pipeline import Bpe, Pipeline, Unigram, WordPiece
+from tokenserve.engine.pipeline import Bpe, Pipeline, Unigram, WordPiece, to_float32
 from tokenserve.engine.planner import reads_bytes
 from tokenserve.errors import UnencodableText
 
@@ -40,11 +39,7 @@ class ExplainedWord:
     merges: list[MergeStep] = field(default_factory=list)
     matches: list[str] = field(default_factory=list)
     splits: list[ScoredSplit] = field(default_factory=list)
-
-
-def to_float32(value: float) -> float:
-    rounded: float = struct.unpack("f", struct.pack("f", max(min(value, 3e38), -3e38)))[0]
-    return rounded
+    texts: dict[str, str] = field(default_factory=dict)  # For a byte-level word beyond ASCII: what each spelling means.
 
 
 def explain(
@@ -65,8 +60,13 @@ def explain(
         result = _Explainer(pipeline, spell, nbest, frozenset()).explain(word)
         if not parse_special_tokens and special.intersection(result.ids):
             result = _Explainer(pipeline, spell, nbest, special).explain(word)
-        explained.append(result)
+        explained.append(replace(result, texts=_texts(result)) if on_bytes and not raw.isascii() else result)
     return explained
+
+
+def _texts(word: ExplainedWord) -> dict[str, str]:
+    spellings = [*word.symbols, *(merge.result for merge in word.merges), *word.pieces]
+    return {spelling: byte_level.unspell(spelling).decode(errors="backslashreplace") for spelling in spellings}
 
 
 @dataclass(frozen=True, slots=True)
@@ -92,7 +92,7 @@ class _Explainer:
         return None if id in self.hidden or (isinstance(model, Unigram) and id in model.unmatchable) else id
 
     def byte_ids(self, model: Bpe | Unigram, text: str) -> list[int]:
-        found = [model.vocabulary.id_of(b"<0x%02X>" % byte) for byte in text.encode()]
+        found = [model.vocabulary.id_of(byte_level.FALLBACK_TOKENS[byte].encode()) for byte in text.encode()]
         return [id for id in found if id is not None] if model.byte_fallback and None not in found else []
 
     def merges(self, model: Bpe, word: str) -> ExplainedWord:

@@ -7,7 +7,7 @@ from functools import cache
 from tokenserve.engine import byte_level, steps, unicode
 from tokenserve.engine.kernels.charsmap import ClusterRules, LongestRules, Rules
 from tokenserve.engine.kernels.forms import NormalForm
-from tokenserve.engine.kernels.matchers import RegexMatcher
+from tokenserve.engine.kernels.matchers import RegexMatcher, RunMatcher
 from tokenserve.engine.kernels.rewriters import MAX_MAPPED_BYTES, ByteSpeller, CharMap, Prepender, Replacer, Stripper
 from tokenserve.engine.kernels.splitters import (
     DROP,
@@ -22,7 +22,7 @@ from tokenserve.engine.kernels.splitters import (
 from tokenserve.engine.kernels.stage import Stage
 from tokenserve.engine.kernels.tables import CharClasses
 from tokenserve.engine.patterns import known
-from tokenserve.engine.patterns.search import can_match_empty, matcher_for, run_matcher
+from tokenserve.engine.patterns.search import can_match_empty, matcher_for
 from tokenserve.errors import UnsupportedVocabulary
 
 DEEPSEEK_SPLITS = tuple(
@@ -102,10 +102,10 @@ def _splitter_stages(step: steps.Splitter, spell_bytes: bool, has_spaces: bool) 
         case steps.WhitespaceSplit():
             stages.append(ClassSplitter(CharClasses([whitespace])))
         case steps.Digits(individual):
-            digits = run_matcher(unicode.named("numeric"))
+            digits = RunMatcher(unicode.named("numeric"), 1, 1)
             stages.append(MatchSplitter(digits, "Isolated" if individual else "Contiguous", False))
         case steps.Punctuation(behavior):
-            stages.append(MatchSplitter(run_matcher(unicode.named("punctuation")), behavior, False))
+            stages.append(MatchSplitter(RunMatcher(unicode.named("punctuation"), 1, 1), behavior, False))
         case steps.ScriptSplit():
             groups = enumerate(unicode.table("script_groups").values(), 1)
             stages.append(ScriptSplitter(CharClasses((edges, number) for number, edges in groups)))

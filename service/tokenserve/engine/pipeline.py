@@ -4,6 +4,7 @@ Text goes through added tokens, normalizers, splitters, the model and the templa
 through the decoders.
 """
 
+import struct
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import ClassVar
@@ -13,6 +14,11 @@ from tokenserve.engine.kernels.merges import Merges
 from tokenserve.engine.kernels.tables import Vocabulary
 from tokenserve.engine.steps import Normalizer, Splitter
 from tokenserve.engine.template import Template
+
+
+def to_float32(value: float) -> float:
+    rounded: float = struct.unpack("f", struct.pack("f", max(min(value, 3e38), -3e38)))[0]
+    return rounded
 
 
 @dataclass(frozen=True, slots=True)

@@ -90,7 +90,7 @@ def _has_seams(model: Bpe) -> bool:
     """Whether every character becomes symbols of its own, and merges join only what they spell."""
     if not model.byte_fallback or model.whole_words or model.prefix or model.suffix:
         return False
-    byte_ids = [model.vocabulary.id_of(b"<0x%02X>" % byte) for byte in range(256)]
+    byte_ids = [model.vocabulary.id_of(token.encode()) for token in byte_level.FALLBACK_TOKENS]
     # Gemma spells the tab as a token of its own and has no byte token for it.
     return all(
         model.vocabulary.id_of(bytes([byte])) is not None if id is None else not model.merges.takes_part(id)

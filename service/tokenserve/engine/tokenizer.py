@@ -13,7 +13,7 @@ from tokenserve.engine.kernels import offsets as spans
 from tokenserve.engine.kernels.stage import Budget
 from tokenserve.engine.lowering import needs_regex
 from tokenserve.engine.pipeline import Bpe, Pipeline, Unigram
-from tokenserve.engine.planner import added_spellings, plan_encoder
+from tokenserve.engine.planner import added_spellings, plan_encoder, reads_bytes
 from tokenserve.engine.streaming import StreamDecoder
 from tokenserve.engine.template import Encoding, TextSlot, added_count, assemble, share_limit
 from tokenserve.errors import InvalidField
@@ -63,6 +63,10 @@ class Tokenizer:
     def uses_regex(self) -> bool:
         """Whether some pattern needs the regex engine, which is far slower than the rest."""
         return any(map(needs_regex, (*self.pipeline.normalizers, *self.pipeline.splitters)))
+
+    @cached_property
+    def is_byte_level(self) -> bool:
+        return reads_bytes(self.pipeline)
 
     @property
     def special_tokens(self) -> dict[str, int]:

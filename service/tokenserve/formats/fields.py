@@ -62,10 +62,10 @@ def checked_id(id: object) -> int:
     return id
 
 
-def vocabulary_from(ids: Mapping[str, Any] | Mapping[bytes, Any]) -> Vocabulary:
+def vocabulary_from(ids: Mapping[str, Any]) -> Vocabulary:
     tokens: list[bytes | None] = [None] * (max(map(checked_id, ids.values()), default=-1) + 1)
     for token, id in ids.items():
         if tokens[id] is not None:
             raise InvalidVocabulary(f"id {id} belongs to two tokens")
-        tokens[id] = token.encode() if isinstance(token, str) else token
+        tokens[id] = token.encode()
     return Vocabulary(tokens)

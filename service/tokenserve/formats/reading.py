@@ -72,7 +72,9 @@ class _Reader:
             if text.startswith("version https://git-lfs"):
                 raise InvalidVocabulary("it is a Git LFS pointer, not the file itself; run `git lfs pull`")
             if ranks.RANK_LINES.match(text):
-                return self._describe(path, "tiktoken", ranks.read_rank_file(text, self._options), in_folder)
+                return self._describe(
+                    path, "tiktoken", ranks.read_rank_file(text, self._options), self._folder_config(path, in_folder)
+                )
             if text.lstrip()[:1] == "{":
                 return self._json(path, text, in_folder)
             if text.startswith("#version") or path.name.endswith("merges.txt"):
@@ -82,7 +84,7 @@ class _Reader:
     def _json(self, path: Path, text: str, in_folder: bool) -> Description:
         document = parse_json(text)
         if isinstance(document.get("model"), dict):
-            config = self._config(path) if in_folder else None
+            config = self._folder_config(path, in_folder)
             if config and self._options.file_wins:
                 config.defer_to_file()
             if not (config and config.family):
@@ -90,7 +92,7 @@ class _Reader:
             pipeline = tokenizer_json.read_tokenizer_json(document)
             return self._describe(path, "tokenizer.json", config.apply(pipeline, True) if config else pipeline, config)
         if isinstance(document.get("config"), dict):
-            return self._describe(path, "tekken", ranks.read_tekken(document), in_folder)
+            return self._describe(path, "tekken", ranks.read_tekken(document), self._folder_config(path, in_folder))
         if document and all(type(id) is int for id in document.values()):
             return self._vocab_and_merges(path, document, self._text(_partner(path)))
         raise InvalidVocabulary(f"this JSON is not a vocabulary; give the model's folder, or {FORMATS}")
@@ -129,7 +131,7 @@ class _Reader:
 
     def _sentencepiece(self, path: Path, data: bytes, in_folder: bool) -> Description:
         proto = parse_model(data)
-        config = self._config(path) if in_folder else None
+        config = self._folder_config(path, in_folder)
         if config and config.family in ("Llama", "Gemma"):
             return self._describe(path, "sentencepiece", _converted(Pieces(proto), config), config)
         if config and (config.present or path.name == "sentencepiece.bpe.model"):
@@ -140,9 +142,7 @@ class _Reader:
             )
         return self._describe(path, "sentencepiece", read_sentencepiece(proto), None)
 
-    def _describe(self, path: Path, format: str, pipeline: Pipeline, config: ModelConfig | bool | None) -> Description:
-        if config is True:
-            config = self._config(path)
+    def _describe(self, path: Path, format: str, pipeline: Pipeline, config: ModelConfig | None) -> Description:
         described = Description(pipeline, format, path, self._digest.hexdigest())
         if not config:
             return described
@@ -156,6 +156,10 @@ class _Reader:
             chat_templates=read_chat_templates(path.parent, settings, self._text),
             why_not_jinja=why_not_jinja(path.parent, config.model_type),
         )
+
+    def _folder_config(self, beside: Path, in_folder: bool) -> ModelConfig | None:
+        """A file that is given alone is read on its own terms."""
+        return self._config(beside) if in_folder else None
 
     def _config(self, beside: Path) -> ModelConfig:
         return ModelConfig(lambda name: self._object(path) if (path := beside.with_name(name)).exists() else {})

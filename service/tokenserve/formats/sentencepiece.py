@@ -4,11 +4,11 @@ import math
 from array import array
 from typing import Any
 
+from tokenserve.engine.byte_level import FALLBACK_TOKENS
 from tokenserve.engine.decoders import SentencePieceDecoder
-from tokenserve.engine.explaining import to_float32
 from tokenserve.engine.kernels.merges import Merges
 from tokenserve.engine.kernels.tables import Vocabulary
-from tokenserve.engine.pipeline import AddedToken, Bpe, Pipeline, Unigram
+from tokenserve.engine.pipeline import AddedToken, Bpe, Pipeline, Unigram, to_float32
 from tokenserve.engine.steps import SPACE_MARKER, SentencePieceNormalizer
 from tokenserve.engine.template import Template, surrounding
 from tokenserve.errors import InvalidVocabulary, UnsupportedVocabulary, excerpt
@@ -33,7 +33,7 @@ class Pieces:
         if len(unknown) > 1 or not (unknown or self.byte_fallback):
             raise InvalidVocabulary("there must be exactly one unknown piece")
         self.unknown_id = unknown[0] if unknown else None
-        expected = {f"<0x{byte:02X}>" for byte in range(256 * self.byte_fallback)}
+        expected = set(FALLBACK_TOKENS if self.byte_fallback else ())
         if {self.texts[id] for id in self.ids_of(BYTE)} != expected:
             raise InvalidVocabulary("the byte pieces do not match the byte_fallback setting")
 

@@ -19,14 +19,14 @@ TRAILING_SPACE = re.compile(r"[^\S\x1c-\x1f]+$")
 MAX_BLANK_LINES = 8
 
 
-def lines_of(text: str) -> list[str]:
+def _trimmed_lines(text: str) -> list[str]:
     """Without their ends, trailing spaces, or the blank lines that close the file."""
     lines = text.rstrip("\r\n\t \x1a").split("\n" if "\n" in text.rstrip("\n") else "\r")
     return [TRAILING_SPACE.sub("", line) if line[-1:].isspace() else line for line in lines]
 
 
 def read_vocab_txt(text: str, lowercase: bool | None, unknown: str = "[UNK]") -> Pipeline:
-    lines = lines_of(text)
+    lines = _trimmed_lines(text)
     if not lines[0] or lines.count("") > MAX_BLANK_LINES:
         raise InvalidVocabulary("it has blank lines, which would shift ids: a token's id is its line number")
     vocabulary = Vocabulary(line.encode() for line in lines)
@@ -53,7 +53,7 @@ def read_vocab_and_merges(ids: Json, merges_text: str, pattern: str | None) -> P
         char in ids for char in ALPHABET[0x20:0x7F]
     ):
         raise UnsupportedVocabulary("vocab.json is not in GPT-2's byte-level style; load the model's tokenizer.json")
-    merges = merges_from(filter(None, lines_of(merges_text)), ids, len(vocabulary))
+    merges = merges_from(filter(None, _trimmed_lines(merges_text)), ids, len(vocabulary))
     made = set(merges.made_ids())
     unreachable = [token for token, id in ids.items() if len(token) > 1 and id not in made]
     special = [token for token in unreachable if token[0] + token[-1] in ("<>", "[]")]

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from typing import Any
 
-from tokenserve.engine.byte_level import ALPHABET
+from tokenserve.engine.byte_level import ALPHABET, FALLBACK_TOKENS
 from tokenserve.engine.kernels.merges import Merges
 from tokenserve.engine.kernels.tables import Vocabulary
 from tokenserve.engine.pipeline import AddedToken, Bpe, Model, Pipeline, Unigram, WordPiece
@@ -123,8 +123,7 @@ def _read_bpe(fields: Json) -> Bpe:
 
 
 def _covers_all_bytes(ids: Mapping[str, int], byte_fallback: bool) -> bool:
-    spellings = [f"<0x{byte:02X}>" for byte in range(256)] if byte_fallback else ALPHABET
-    return all(spelling in ids for spelling in spellings)
+    return all(spelling in ids for spelling in (FALLBACK_TOKENS if byte_fallback else ALPHABET))
 
 
 def merges_from(merges: Iterable[Any], ids: Mapping[str, int], size: int, prefix: str = "") -> Merges:

@@ -14,7 +14,7 @@ from starlette.types import ASGIApp
 
 from tokenserve.core.service import Service
 from tokenserve.errors import TokenserveError, excerpt
-from tokenserve.http import billing, native, status
+from tokenserve.http import billing, native, pages, status
 from tokenserve.http.dialects import llama_cpp, shared_paths, tei, vllm
 from tokenserve.http.exchange import Exchange
 from tokenserve.http.gateway import Gateway
@@ -43,25 +43,31 @@ def create_app(service: Service, companion: Companion | None = None) -> ASGIApp:
         vllm.info_router,
         llama_cpp.router,
         tei.router,
+        pages.router,
     ]
     routes = [route for router in (*routers, *billing.routers) for route in router.routes]
     app = FastAPI(
         routes=routes,
         lifespan=lifespan,
+        docs_url=None,
         redoc_url=None,
         exception_handlers={HTTPException: _error_reply, TokenserveError: _error_reply},
     )
-    app.openapi = cache(lambda: _openapi(routes))  # type: ignore[method-assign]
+    app.openapi = cache(lambda: _openapi(routes, service.admission.needs_key))  # type: ignore[method-assign]
     return Gateway(app, routes, service)
 
 
-def _openapi(routes: list[BaseRoute]) -> dict[str, Any]:
-    return get_openapi(
+def _openapi(routes: list[BaseRoute], needs_key: bool) -> dict[str, Any]:
+    document = get_openapi(
         title="tokenserve",
         version=VERSION,
         summary="Exact, fast tokenization for BPE, WordPiece and Unigram vocabularies.",
         routes=[route.documented() if isinstance(route, BodyRoute) else route for route in routes],
     )
+    if needs_key:
+        document["components"]["securitySchemes"] = {"key": {"type": "http", "scheme": "bearer"}}
+        document["security"] = [{"key": []}]
+    return document
 
 
 async def _error_reply(request: Request, error: Exception) -> JSONResponse:

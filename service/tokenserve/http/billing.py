@@ -11,7 +11,7 @@ from tokenserve.errors import TokenserveError
 from tokenserve.http import bodies, replies
 from tokenserve.http.dialects.base import ANY_ERROR
 from tokenserve.http.exchange import CurrentExchange, Exchange
-from tokenserve.http.problems import ErrorShape, status_of
+from tokenserve.http.problems import ErrorShape, foreign_status
 from tokenserve.http.routing import BodyRoute, ForeignRoute
 
 ANTHROPIC_ERRORS = {
@@ -34,7 +34,7 @@ class ProviderRequest(RootModel[dict[str, Any]]):
 
 
 def _status(error: TokenserveError) -> int:
-    return 400 if status_of(error) == 422 else status_of(error)
+    return foreign_status(error, (422,))
 
 
 def _openai_error(error: TokenserveError) -> tuple[int, Any]:

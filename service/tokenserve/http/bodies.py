@@ -10,9 +10,8 @@ import orjson
 from pydantic import BaseModel, TypeAdapter, ValidationError
 
 from tokenserve.errors import InvalidField, UnreadableBody, UnreadableText, excerpt
-from tokenserve.plaintext import decode_text
+from tokenserve.plaintext import GZIP_MAGIC, decode_text
 
-GZIP_MAGIC = b"\x1f\x8b"
 GZIP_FORMAT = 16 + zlib.MAX_WBITS
 MAX_GZIP_MEMBERS = 1024
 MAX_QUERY_FIELDS = 64

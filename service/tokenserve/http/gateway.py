@@ -16,7 +16,12 @@ from tokenserve.http.routing import BodyRoute
 CLIENT_LEFT_STATUS = 499
 LONGEST_PATH = 1024
 # Probes, and pages that a browser must load before it can be given a key.
-OPEN_PATHS = frozenset({"/health", "/livez", "/docs", "/openapi.json"})
+OPEN_PATHS = frozenset({"/health", "/livez", "/", "/docs", "/openapi.json"})
+OPEN_FOLDER = "/static/"
+
+
+def _is_open(path: str) -> bool:
+    return path in OPEN_PATHS or path.startswith(OPEN_FOLDER)
 
 
 class Gateway:
@@ -35,7 +40,7 @@ class Gateway:
             if route:
                 exchange.call.route, exchange.error_shape = route.path_format, type(route).error_shape
             admission = self._service.admission
-            if admission.needs_key and scope["path"] not in OPEN_PATHS:
+            if admission.needs_key and (route or not _is_open(scope["path"])):
                 admission.check_key(exchange.headers.get)
             if route:
                 with Ticket(admission) as ticket:

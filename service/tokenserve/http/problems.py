@@ -34,7 +34,12 @@ ErrorShape = Callable[[TokenserveError], tuple[int, Any]]
 
 
 def status_of(error: TokenserveError) -> int:
-    return next((STATUSES[kind] for kind in type(error).__mro__ if kind in STATUSES), 500)
+    return error.look_up(STATUSES, 500)
+
+
+def foreign_status(error: TokenserveError, as_bad_request: tuple[int, ...] = (413, 422)) -> int:
+    """Other servers answer 400 where the native routes are more specific."""
+    return 400 if status_of(error) in as_bad_request else status_of(error)
 
 
 def headers_for(error: TokenserveError) -> list[tuple[bytes, bytes]]:

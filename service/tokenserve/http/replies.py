@@ -171,6 +171,7 @@ class EstimateReply(FromModel):
 
 
 class Compared(Count, FromModel):
+    note: str | None
     unknown_tokens: int
     tokens_per_word: float | None
     bytes_per_token: float | None

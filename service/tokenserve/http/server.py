@@ -148,9 +148,9 @@ def _worker_app(settings: Settings, companion: "Companion | None") -> ASGIApp:
 @contextmanager
 def _listener(settings: Settings) -> Iterator[socket.socket]:
     try:
-        listener = _bind_unix(str(settings.uds)) if settings.uds else _bind_tcp(settings.host, settings.port)
+        listener = _bind_unix(str(settings.uds)) if settings.uds else _bind_tcp(settings)
     except OSError as error:
-        place = settings.uds or f"{settings.host}:{settings.port}"
+        place = settings.uds or settings.address(settings.port)
         raise InvalidSettings(f"cannot listen on {place}: {error.strerror or error}") from None
     try:
         with listener:
@@ -160,10 +160,10 @@ def _listener(settings: Settings) -> Iterator[socket.socket]:
             settings.uds.unlink(missing_ok=True)
 
 
-def _bind_tcp(host: str, port: int) -> socket.socket:
-    listener = socket.socket(socket.AF_INET6 if ":" in host else socket.AF_INET, socket.SOCK_STREAM, socket.IPPROTO_TCP)
+def _bind_tcp(settings: Settings) -> socket.socket:
+    listener = socket.socket(settings.address_family, socket.SOCK_STREAM, socket.IPPROTO_TCP)
     listener.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
-    listener.bind((host, port))
+    listener.bind((settings.host, settings.port))
     return listener
 
 
@@ -185,6 +185,4 @@ def _bind_unix(path: str) -> socket.socket:
 def _address(listener: socket.socket, settings: Settings) -> str:
     if listener.family == socket.AF_UNIX:
         return f"unix:{listener.getsockname()}"
-    host, port = listener.getsockname()[:2]
-    scheme = "https" if settings.tls_cert else "http"
-    return f"{scheme}://[{host}]:{port}" if ":" in host else f"{scheme}://{host}:{port}"
+    return f"{'https' if settings.tls_cert else 'http'}://{settings.address(listener.getsockname()[1])}"

@@ -6,7 +6,7 @@ from fastapi import APIRouter, Response
 from prometheus_client.exposition import CONTENT_TYPE_PLAIN_0_0_4
 
 from tokenserve.core import operations
-from tokenserve.core.work import INLINE_UP_TO
+from tokenserve.core.work import NEVER_INLINE
 from tokenserve.errors import Draining
 from tokenserve.http import replies
 from tokenserve.http.exchange import CurrentExchange
@@ -47,5 +47,5 @@ async def metrics(exchange: CurrentExchange) -> Response:
     """Prometheus metrics."""
     service = exchange.service
     return Response(
-        await service.workshop.run(INLINE_UP_TO + 1, service.metrics.render), media_type=CONTENT_TYPE_PLAIN_0_0_4
+        await service.workshop.run(NEVER_INLINE, service.metrics.render), media_type=CONTENT_TYPE_PLAIN_0_0_4
     )

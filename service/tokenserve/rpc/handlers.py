@@ -16,6 +16,7 @@ from tokenserve.core.call import Call, request_id
 from tokenserve.core.logs import log_crash
 from tokenserve.core.operations import Reply
 from tokenserve.core.service import Service
+from tokenserve.core.work import SLOW_FACTOR
 from tokenserve.errors import SlowBody, TokenserveError, UnreadableBody
 from tokenserve.rpc.translation import fill, request_from, status_of
 from tokenserve.rpc.v1 import tokenizer_pb2 as messages
@@ -85,7 +86,7 @@ class Handlers:
                     model = service.model(call, request.model)
                     stream = model.vocabulary.tokenizer.stream_decoder(skip_special_tokens=request.skip_special_tokens)
                 await send(await service.decode_more(call, stream, request.ids))
-            if stream and (rest := await service.workshop.run(64 * stream.held_ids, stream.finish)):
+            if stream and (rest := await service.workshop.run(SLOW_FACTOR * stream.held_ids, stream.finish)):
                 await send(rest)
 
     async def _in_time(self, step: Awaitable[Any]) -> Any:

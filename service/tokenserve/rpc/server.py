@@ -15,13 +15,12 @@ if TYPE_CHECKING:
 
 def check_port(settings: Settings) -> None:
     """Workers share the port, so gRPC itself would also share it with a stranger, and say nothing."""
-    family = socket.AF_INET6 if ":" in settings.host else socket.AF_INET
     try:
         if settings.grpc_port == settings.port and not settings.uds:
             raise OSError("HTTP has that port")
-        socket.create_server((settings.host, settings.grpc_port), family=family).close()
+        socket.create_server((settings.host, settings.grpc_port), family=settings.address_family).close()
     except OSError as error:
-        raise InvalidSettings(f"cannot listen on {settings.host}:{settings.grpc_port} for gRPC: {error}") from None
+        raise InvalidSettings(f"cannot listen on {settings.address(settings.grpc_port)} for gRPC: {error}") from None
 
 
 @asynccontextmanager
@@ -46,9 +45,7 @@ async def running(service: "Service") -> AsyncIterator[None]:
     await statuses.set(SERVICE_NAME, health_pb2.HealthCheckResponse.SERVING)
     health_pb2_grpc.add_HealthServicer_to_server(statuses, server)
     reflection.enable_server_reflection([SERVICE_NAME, health.SERVICE_NAME, reflection.SERVICE_NAME], server)
-    address = (
-        f"[{settings.host}]:{settings.grpc_port}" if ":" in settings.host else f"{settings.host}:{settings.grpc_port}"
-    )
+    address = settings.address(settings.grpc_port)
     if settings.tls_cert:
         pair = ((settings.tls_key or settings.tls_cert).read_bytes(), settings.tls_cert.read_bytes())
         server.add_secure_port(address, grpc.ssl_server_credentials([pair]))

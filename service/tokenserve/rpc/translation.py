@@ -1,19 +1,16 @@
 """Between protocol buffers and the core's requests, replies and errors."""
 
 from array import array
-from typing import Any, TypeVar
+from typing import Any
 
 from google.protobuf.message import Message
 from grpc import StatusCode
-from pydantic import BaseModel
 
 from tokenserve import errors
 from tokenserve.core.documents import json_object
 from tokenserve.core.operations import Pairs, Reply
-from tokenserve.core.requests import validated
+from tokenserve.core.requests import Request, validated
 from tokenserve.core.settings import Settings
-
-Request = TypeVar("Request", bound=BaseModel)
 
 STATUSES: dict[type[errors.TokenserveError], StatusCode] = {
     errors.UnreadableBody: StatusCode.INVALID_ARGUMENT,
@@ -28,7 +25,7 @@ STATUSES: dict[type[errors.TokenserveError], StatusCode] = {
 
 
 def status_of(error: errors.TokenserveError) -> StatusCode:
-    return next((STATUSES[kind] for kind in type(error).__mro__ if kind in STATUSES), StatusCode.INTERNAL)
+    return error.look_up(STATUSES, StatusCode.INTERNAL)
 
 
 def request_from(message: Message, schema: type[Request], settings: Settings) -> Request:

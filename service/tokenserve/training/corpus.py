@@ -3,18 +3,12 @@
 import json
 import re
 import warnings
-import zlib
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
 from tokenserve.errors import BinaryFile, InvalidCorpus, UnreadableText, excerpt
-from tokenserve.plaintext import (
-    BLOCK_BYTES,
-    files_under,
-    lines_of,
-    text_blocks,
-)
+from tokenserve.plaintext import BLOCK_BYTES, files_under, lines_of, text_blocks
 
 MAX_RECORD_CHARS = 64 << 20
 JSON_LINES = re.compile(r"\.(jsonl|ndjson)(\.gz)?$", re.IGNORECASE)
@@ -41,9 +35,9 @@ def read_corpus(
                     yield from (_field_of(line, field or "text", number) for number, line in lines if line.strip())
                 else:
                     yield from _between_words(blocks)
-            except (OSError, EOFError, zlib.error, UnreadableText, InvalidCorpus) as error:
+            except (UnreadableText, InvalidCorpus) as error:
                 if not isinstance(error, BinaryFile) or path == given:
-                    raise InvalidCorpus(f"{path}: {getattr(error, 'strerror', None) or error}") from None
+                    raise InvalidCorpus(f"{path}: {error}") from None
                 warnings.warn(f"{path} was skipped: {error}", TrainingWarning, stacklevel=2)
 
 

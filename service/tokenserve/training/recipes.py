@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from tokenserve.engine.byte_level import FALLBACK_TOKENS
 from tokenserve.engine.patterns import known
 from tokenserve.engine.steps import SPACE_MARKER
 from tokenserve.formats.fields import Json
@@ -26,7 +27,7 @@ class Recipe:
     @property
     def reserved(self) -> list[str]:
         """The tokens that come first, and that training may not learn again."""
-        fallback = [f"<0x{byte:02X}>" for byte in range(256 * self.byte_fallback)]
+        fallback = FALLBACK_TOKENS if self.byte_fallback else ()
         return list(dict.fromkeys([*self.special_tokens, *fallback]))
 
     def document(self, model: Json) -> Json:

@@ -11,6 +11,7 @@ from .stage cimport BATCH, BATCH_ROOM, margins_of, origin_of_range, reserve_toke
 from .tables cimport ABSENT, token_data, token_size
 from .wordcache cimport PERMANENT, SHORT_BYTES, Hits, Table, bucket_of, key_of, miss_of
 
+from tokenserve.engine.byte_level import FALLBACK_TOKENS
 from tokenserve.errors import UnencodableText
 
 cdef enum:
@@ -28,7 +29,7 @@ cdef class Model(Stage):
             if id != unknown_id and vocabulary.token(id) is not None:
                 (<uint8_t*>self._special.data)[<size_t>id] = self.has_special = True
         for byte in range(256):
-            id = vocabulary.id_of(f"<0x{byte:02X}>".encode()) if byte_fallback else None
+            id = vocabulary.id_of(FALLBACK_TOKENS[byte].encode()) if byte_fallback else None
             self.byte_ids[byte] = ABSENT if id is None else id
 
     cdef int split_word(self, Run* run, Word word) except -1 nogil:

@@ -82,14 +82,10 @@ def matcher_for(pattern: Pattern) -> Matcher:
         return LiteralMatcher(pattern) if pattern else _search_for(Regex("")).matcher()
     match parse(pattern):
         case Chars(members):
-            return run_matcher(members)
+            return RunMatcher(members, 1, 1)
         case Repeat(Chars(members), least, most, "" | "+") if least:
-            return run_matcher(members, least, most or UNBOUNDED)
+            return RunMatcher(members, least, most or UNBOUNDED)
     return _search_for(pattern).matcher()
-
-
-def run_matcher(members: Edges, least: int = 1, most: int = 1) -> Matcher:
-    return RunMatcher(members, least, most)
 
 
 def replace_all(pattern: Pattern, content: str, text: str) -> str:

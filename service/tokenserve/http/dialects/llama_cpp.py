@@ -7,12 +7,12 @@ from fastapi import APIRouter
 from pydantic import Field
 
 from tokenserve.core.requests import EncodeOptions
-from tokenserve.core.service import SLOW_FACTOR
+from tokenserve.core.work import SLOW_FACTOR
 from tokenserve.errors import TokenserveError, TooManyTokens
 from tokenserve.http.dialects.base import ANY_ERROR, Lenient, served_model
 from tokenserve.http.dialects.vllm import ChatFields
 from tokenserve.http.exchange import CurrentExchange, Exchange
-from tokenserve.http.problems import status_of
+from tokenserve.http.problems import foreign_status
 from tokenserve.http.routing import ForeignRoute
 
 ERROR_TYPES = {
@@ -24,7 +24,7 @@ ERROR_TYPES = {
 
 
 def error_shape(error: TokenserveError) -> tuple[int, Any]:
-    status = 400 if status_of(error) in (413, 422) else status_of(error)
+    status = foreign_status(error)
     return status, {
         "error": {"code": status, "message": error.message, "type": ERROR_TYPES.get(status, "server_error")}
     }

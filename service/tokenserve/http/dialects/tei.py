@@ -6,7 +6,7 @@ from fastapi import APIRouter
 from pydantic import Field
 
 from tokenserve.core.requests import EncodeOptions, Ids, Texts
-from tokenserve.core.service import SLOW_FACTOR
+from tokenserve.core.work import SLOW_FACTOR
 from tokenserve.engine.template import Encoding, TextSlot
 from tokenserve.engine.tokenizer import Tokenizer
 from tokenserve.errors import InvalidField, Overloaded, TokenserveError, UnknownId

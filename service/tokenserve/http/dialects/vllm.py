@@ -16,7 +16,7 @@ from tokenserve.engine.template import Encoding
 from tokenserve.errors import InvalidField, TokenserveError
 from tokenserve.http.dialects.base import ANY_ERROR, Lenient, served_model
 from tokenserve.http.exchange import CurrentExchange, Exchange
-from tokenserve.http.problems import status_of
+from tokenserve.http.problems import foreign_status
 from tokenserve.http.routing import ForeignRoute
 
 ERROR_TYPES = {400: "BadRequestError", 404: "NotFoundError", 408: "RequestTimeoutError", 503: "ServiceUnavailableError"}
@@ -24,7 +24,7 @@ USUAL_END_TOKENS = ("<|endoftext|>", "<|end_of_text|>", "</s>", "<eos>")
 
 
 def error_shape(error: TokenserveError) -> tuple[int, Any]:
-    status = 400 if status_of(error) in (413, 422) else status_of(error)
+    status = foreign_status(error)
     if status == 401:
         return status, {"error": "Unauthorized"}
     kind = ERROR_TYPES.get(status, "InternalServerError")

@@ -1,10 +1,8 @@
-"""tokenserve estimate and compare."""
+"""tokenserve estimate."""
 
 import io
-import sys
-import zlib
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import asdict, dataclass
 from datetime import datetime
 from decimal import Decimal
@@ -17,82 +15,14 @@ import typer
 from tokenserve.billing.apis.detection import Api
 from tokenserve.billing.logs import Logged, read_line
 from tokenserve.billing.prices import Usage, money
-from tokenserve.catalog.registry import Registry, VocabularySpec
-from tokenserve.cli.inputs import Inputs, progress, write
-from tokenserve.cli.tokens import AsJson, Charset, Config, Files, Offline, write_json
-from tokenserve.core import comparison
+from tokenserve.cli.inputs import Inputs
+from tokenserve.cli.loading import local_estimator
+from tokenserve.cli.options import AsJson, Config, Files, Offline, Sources
+from tokenserve.cli.output import dollars, progress, warn, write_json, write_table
 from tokenserve.core.documents import json_object
-from tokenserve.core.estimates import Estimator, model_of, tier_of
-from tokenserve.core.settings import Settings, read_settings
+from tokenserve.core.estimates import model_of, tier_of
 from tokenserve.errors import TokenserveError, UnreadableBody
 from tokenserve.plaintext import STANDARD_INPUT, files_under, lines_of, text_blocks
-
-Sources = Annotated[
-    list[str] | None, typer.Option("--vocabulary", "-v", help="[NAME=]SOURCE, or a hosted model's name. Repeatable.")
-]
-
-LARGEST_LIMIT = (1 << 31) - 1
-
-
-def local_estimator(
-    sources: Sequence[str], config: Path | None, offline: bool
-) -> tuple[Estimator, list[str], Settings]:
-    """Also gives each source's name. A catalog model that is met later is loaded then."""
-    limits = dict.fromkeys(("max_text_bytes", "max_tokens"), LARGEST_LIMIT)
-    settings = read_settings(limits | ({"offline": True} if offline else {}), config)
-    registry = Registry(on_demand=True, offline=settings.offline)
-    configured = {name.lower() for spec in settings.vocabulary for name in (registry.include(spec), *spec.aliases)}
-    names = [
-        source if source.lower() in configured else registry.include(VocabularySpec.model_validate(source))
-        for source in sources
-    ]
-    return Estimator(registry, settings), names or [vocabulary.name for vocabulary in registry.vocabularies], settings
-
-
-def write_table(rows: list[list[str]]) -> None:
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    for first, *rest in rows:
-        write("  ".join([first.ljust(widths[0]), *map(str.rjust, rest, widths[1:])]).rstrip() + "\n")
-
-
-def dollars(amount: str | None) -> str:
-    return "unpriced" if amount is None else f"${amount}"
-
-
-def compare(
-    files: Files = None,
-    vocabulary: Sources = None,
-    budget: Annotated[int, typer.Option(min=1, help="Show how many words fit in this many tokens.")] = 100_000,
-    as_json: AsJson = False,
-    charset: Charset = None,
-    config: Config = None,
-    offline: Offline = False,
-) -> None:
-    """Compare vocabularies on the same text: tokens a word, cost, and the premium over the leanest."""
-    estimator, names, settings = local_estimator(vocabulary or [], config, offline)
-    if not names:
-        registry = Registry.load([], None, settings.offline)
-        estimator, names = Estimator(registry, settings), [loaded.name for loaded in registry.vocabularies]
-    inputs = Inputs(files, charset)
-    compared = comparison.compare(estimator, names, (text for _, text in inputs), budget)
-    if as_json:
-        write_json(compared)
-    else:
-        rows = [["model", "tokens", "unknown", "tokens a word", f"words in {budget:,}", "premium", "cost"]]
-        formats = {
-            "count": ",",
-            "unknown_tokens": ",",
-            "tokens_per_word": ".2f",
-            "words_in_budget": ",",
-            "premium": "+.1%",
-        }
-        for result in compared["results"]:
-            cells = ["-" if result[key] is None else format(result[key], form) for key, form in formats.items()]
-            rows.append(
-                [result["model"] + " (estimate)" * (result["accuracy"] != "exact"), *cells, dollars(result["cost"])]
-            )
-        write_table(rows)
-    inputs.finish()
 
 
 @dataclass
@@ -131,8 +61,9 @@ def estimate(
     config: Config = None,
     offline: Offline = False,
 ) -> None:
-    """Count and price a request file, a batch file or a JSON Lines log. Exits with 1 if a line is bad or unpriced."""
-    estimator, _, settings = local_estimator(vocabulary or [], config, offline)
+    """Exits with 1 if a line is bad or unpriced. For example: `tokenserve estimate --output-tokens 500 batch.jsonl`"""
+    estimator, _ = local_estimator(vocabulary or [], config, offline)
+    settings = estimator.settings
     inputs, totals, overall = Inputs(files), defaultdict[str, Total](Total), Total()
 
     def price(logged: Logged, where: str) -> None:
@@ -142,7 +73,7 @@ def estimate(
             usage, line.estimated = Usage(counted.tally.total, output=output_tokens), counted.accuracy != "exact"
             if left_out := counted.conversation.not_counted:
                 line.incomplete = 1
-                print(f"tokenserve: {where}: not counted: {'; '.join(left_out)}", file=sys.stderr)
+                warn(f"{where}: not counted: {'; '.join(left_out)}")
         line.input_tokens, line.output_tokens, line.unpriced = usage.input, usage.output or 0, 1
         try:
             cost = estimator.cost(target, usage, tier or logged.tier or tier_of(logged.request), at and at.date()).total
@@ -165,7 +96,7 @@ def estimate(
                     except TokenserveError as error:
                         inputs.report(f"{path}:{number}", TokenserveError(str(error).partition("; send JSON")[0]))
                     show(f"{overall.requests:,} requests", 0, None)
-            except (OSError, EOFError, zlib.error, TokenserveError) as error:
+            except TokenserveError as error:
                 inputs.report(str(path), error)
     _report(totals, overall, as_json)
     inputs.finish()

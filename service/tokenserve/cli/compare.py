@@ -1,0 +1,51 @@
+"""tokenserve compare."""
+
+from typing import Annotated
+
+import typer
+
+from tokenserve.catalog.registry import Registry
+from tokenserve.cli.inputs import Inputs
+from tokenserve.cli.loading import local_estimator
+from tokenserve.cli.options import AsJson, Charset, Config, Files, Offline, Sources
+from tokenserve.cli.output import dollars, write_json, write_table
+from tokenserve.core import comparison
+from tokenserve.core.estimates import Estimator
+
+
+def compare(
+    files: Files = None,
+    vocabulary: Sources = None,
+    budget: Annotated[int, typer.Option(min=1, help="Show how many words fit in this many tokens.")] = 100_000,
+    as_json: AsJson = False,
+    charset: Charset = None,
+    config: Config = None,
+    offline: Offline = False,
+) -> None:
+    """Shows tokens a word, cost, and the premium over the leanest.
+
+    For example: `tokenserve compare -v gpt-4o -v claude-sonnet-4-5 -v t5-small README.md`
+    """
+    estimator, names = local_estimator(vocabulary or [], config, offline)
+    if not names and not estimator.registry.vocabularies:
+        estimator = Estimator(Registry.load([], None, estimator.settings.offline), estimator.settings)
+    inputs = Inputs(files, charset)
+    compared = comparison.compare(estimator, names, (text for _, text in inputs), budget)
+    if as_json:
+        write_json(compared)
+    else:
+        rows = [["model", "tokens", "unknown", "tokens a word", f"words in {budget:,}", "premium", "cost"]]
+        formats = {
+            "count": ",",
+            "unknown_tokens": ",",
+            "tokens_per_word": ".2f",
+            "words_in_budget": ",",
+            "premium": "+.1%",
+        }
+        for result in compared["results"]:
+            cells = ["-" if result[key] is None else format(result[key], form) for key, form in formats.items()]
+            rows.append(
+                [result["model"] + " (estimate)" * (result["accuracy"] != "exact"), *cells, dollars(result["cost"])]
+            )
+        write_table(rows)
+    inputs.finish()

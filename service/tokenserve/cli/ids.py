@@ -1,0 +1,83 @@
+"""tokenserve encode and decode."""
+
+import re
+from typing import Annotated
+
+import orjson
+import typer
+
+from tokenserve.cli.inputs import Inputs
+from tokenserve.cli.loading import local_tokenizer
+from tokenserve.cli.options import (
+    DEFAULT_SOURCE,
+    AddSpecial,
+    AsJson,
+    Charset,
+    Config,
+    Files,
+    Offline,
+    ParseSpecial,
+    Source,
+)
+from tokenserve.cli.output import printable, write, write_json
+from tokenserve.engine.kernels.json import write_array
+from tokenserve.errors import InvalidField, excerpt
+
+
+def encode(
+    files: Files = None,
+    vocabulary: Source = DEFAULT_SOURCE,
+    pieces: Annotated[bool, typer.Option("--pieces", help="Write the tokens' spellings.")] = False,
+    add_special_tokens: AddSpecial = False,
+    parse_special_tokens: ParseSpecial = False,
+    as_json: AsJson = False,
+    charset: Charset = None,
+    config: Config = None,
+    offline: Offline = False,
+) -> None:
+    """Writes one line for each file. For example: `printf 'hello world' | tokenserve encode -v gpt2`"""
+    tokenizer, inputs = local_tokenizer(vocabulary, config, offline), Inputs(files, charset)
+    for name, text in inputs:
+        ids = tokenizer.encode(text, add_special_tokens=add_special_tokens, parse_special_tokens=parse_special_tokens)
+        if as_json:
+            fields = {"file": printable(name), "ids": orjson.Fragment(write_array(ids)), "count": len(ids)}
+            write_json(fields | ({"pieces": tokenizer.pieces(ids)} if pieces else {}))
+        else:
+            write(" ".join(tokenizer.pieces(ids)) if pieces else write_array(ids)[1:-1].replace(b",", b" "))
+            write("\n")
+    inputs.finish()
+
+
+def decode(
+    files: Files = None,
+    vocabulary: Source = DEFAULT_SOURCE,
+    skip_special_tokens: Annotated[bool, typer.Option("--skip-special-tokens", help="Leave them out.")] = False,
+    as_json: AsJson = False,
+    config: Config = None,
+    offline: Offline = False,
+) -> None:
+    """Takes numbers, a JSON array, or what `encode --json` writes, and adds nothing to the text.
+
+    For example: `echo 31373 995 | tokenserve decode -v gpt2`
+    """
+    tokenizer, inputs = local_tokenizer(vocabulary, config, offline), Inputs(files)
+    for name, listed in inputs:
+        try:
+            for ids in _sequences(listed):
+                text = tokenizer.decode(ids, skip_special_tokens=skip_special_tokens)
+                write_json({"file": printable(name), "text": text}) if as_json else write(text)
+        except InvalidField as error:
+            inputs.report(name, error)
+    inputs.finish()
+
+
+def _sequences(listed: str) -> list[list[int]]:
+    if listed.lstrip().startswith("{"):
+        lists = re.findall(r'"ids"\s*:\s*\[([^\]]*)\]', listed)
+        if not lists:
+            raise InvalidField("the JSON has no list named ids")
+        return [ids for found in lists for ids in _sequences(found)]
+    words = re.findall(r"[^\s,\[\]]+", listed)
+    if bad := next((word for word in words if not re.fullmatch("-?[0-9]{1,20}", word)), None):
+        raise InvalidField(f"{excerpt(bad)} is not an id")
+    return [list(map(int, words))]

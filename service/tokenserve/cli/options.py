@@ -1,0 +1,27 @@
+"""The arguments and options that several commands take."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+DEFAULT_SOURCE = "o200k_base"
+
+Files = Annotated[list[Path] | None, typer.Argument(help="Files or folders. Left out, or `-`: standard input.")]
+Source = Annotated[
+    str,
+    typer.Option(
+        "--vocabulary", "--model", "-v", "-m", help="A model or catalog name, a file, a folder, or hf:ORG/REPO."
+    ),
+]
+Sources = Annotated[
+    list[str] | None, typer.Option("--vocabulary", "-v", help="[NAME=]SOURCE, or a hosted model's name. Repeatable.")
+]
+Offline = Annotated[bool, typer.Option("--offline", envvar="TOKENSERVE_OFFLINE", help="Never download.")]
+AddSpecial = Annotated[bool, typer.Option("--add-special-tokens", help="Add the model's own tokens, such as [CLS].")]
+ParseSpecial = Annotated[bool, typer.Option("--parse-special-tokens", help="Let special-token text become its token.")]
+Charset = Annotated[str | None, typer.Option(help="For files that are not UTF-8 or UTF-16, such as cp1252.")]
+Config = Annotated[
+    Path | None, typer.Option(envvar="TOKENSERVE_CONFIG", help="A config file, for its vocabularies and prices.")
+]
+AsJson = Annotated[bool, typer.Option("--json", help="Write JSON.")]

@@ -1,0 +1,60 @@
+"""How commands write: results to standard output, and all else to standard error."""
+
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from time import monotonic
+from typing import Any
+
+import orjson
+
+SECONDS_BETWEEN_LINES = 10
+
+
+def write(data: str | bytes) -> None:
+    """Output is UTF-8 with its line ends untouched, whatever the locale."""
+    sys.stdout.buffer.write(data.encode(errors="surrogateescape") if isinstance(data, str) else data)
+
+
+def write_json(value: Any) -> None:
+    write(orjson.dumps(value, option=orjson.OPT_APPEND_NEWLINE))
+
+
+def printable(name: str) -> str:
+    """A file's name need not be UTF-8, but JSON must be."""
+    return name.encode(errors="replace").decode()
+
+
+def write_table(rows: list[list[str]]) -> None:
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    for first, *rest in rows:
+        write("  ".join([first.ljust(widths[0]), *map(str.rjust, rest, widths[1:])]).rstrip() + "\n")
+
+
+def dollars(amount: str | None) -> str:
+    return "unpriced" if amount is None else f"${amount}"
+
+
+def warn(message: str) -> None:
+    print(f"tokenserve: {message}", file=sys.stderr)
+
+
+@contextmanager
+def progress() -> Iterator[Callable[[str, int, int | None], None]]:
+    """A bar on a terminal; elsewhere, a line now and then."""
+    from rich.console import Console
+    from rich.progress import Progress as Display
+
+    with Display(console=Console(stderr=True), transient=True, disable=not sys.stderr.isatty()) as display:
+        task, last_line = display.add_task("Reading", total=None), monotonic()
+
+        def show(stage: str, done: int, total: int | None) -> None:
+            nonlocal last_line
+            text = f"{stage} {done / 1e6:,.0f} million characters" if stage == "Reading" else stage
+            if not display.disable:
+                display.update(task, description=text, completed=done, total=total)
+            elif monotonic() - last_line > SECONDS_BETWEEN_LINES:
+                last_line = monotonic()
+                print(text + (f" {done / total:.0%}" if total else ""), file=sys.stderr)
+
+        yield show

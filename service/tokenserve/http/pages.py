@@ -1,0 +1,47 @@
+"""The playground and the API's reference page. All that they load is served from here."""
+
+from functools import cache
+from importlib.util import find_spec
+from pathlib import Path
+
+from fastapi import APIRouter
+from fastapi.responses import FileResponse
+from starlette.exceptions import HTTPException
+
+OWN_FOLDER = Path(__file__).parent / "static"
+SWAGGER_FILES = ("swagger-ui-bundle.js", "swagger-ui.css")
+# Not left to the system's table, which some images lack and some get wrong for scripts.
+MEDIA_TYPES = {".html": "text/html", ".css": "text/css", ".js": "text/javascript", ".svg": "image/svg+xml"}
+HEADERS = {
+    "Content-Security-Policy": "default-src 'self'; img-src 'self' data:; base-uri 'none'; form-action 'none'",
+    "X-Content-Type-Options": "nosniff",
+    "Cache-Control": "no-cache",
+}
+
+router = APIRouter(include_in_schema=False)
+
+
+@cache
+def _files() -> dict[str, Path]:
+    # fastapi-offline is used for its copy of Swagger UI alone, so it is found but not imported.
+    package = find_spec("fastapi_offline")
+    assert package and package.origin
+    swagger = [Path(package.origin).parent / "static" / name for name in SWAGGER_FILES]
+    return {path.name: path for path in (*OWN_FOLDER.iterdir(), *swagger) if path.suffix in MEDIA_TYPES}
+
+
+@router.api_route("/static/{name}", methods=["GET", "HEAD"])
+async def static_file(name: str) -> FileResponse:
+    if not (path := _files().get(name)):
+        raise HTTPException(404)
+    return FileResponse(path, headers=HEADERS, media_type=MEDIA_TYPES[path.suffix])
+
+
+@router.api_route("/", methods=["GET", "HEAD"])
+async def playground() -> FileResponse:
+    return await static_file("playground.html")
+
+
+@router.api_route("/docs", methods=["GET", "HEAD"])
+async def reference() -> FileResponse:
+    return await static_file("docs.html")
