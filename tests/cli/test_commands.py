@@ -1,12 +1,15 @@
 import gzip
 import json
+import shlex
 import socket
+import subprocess
+from importlib.metadata import version
 
 import httpx
 import pytest
 
 from tests.references import hub_file
-from tests.servers import run, serving
+from tests.servers import COMMAND, environment, run, serving
 
 HELLO = [31373, 995]  # "hello world" in GPT-2.
 
@@ -96,3 +99,44 @@ def test_a_unix_socket_even_after_a_crash(tmp_path_factory):
     for _ in range(2):
         with serving("-v", "gpt2", "--uds", path, transport=httpx.HTTPTransport(uds=path)) as server:
             assert server.ok("/v1/encode", text="hello world")["ids"] == HELLO
+
+
+@pytest.mark.parametrize("command", ["serve", "count", "encode", "decode", "compare", "estimate", "train", "fetch"])
+def test_help_gives_an_example_and_cuts_no_name_short(command):
+    shown = run(command, "--help", env={"COLUMNS": "80"})
+    assert shown.returncode == 0
+    assert f"tokenserve {command} " in shown.stdout.partition("Example:")[2]
+    assert "…" not in shown.stdout
+
+
+def test_version_and_exit_statuses():
+    assert run("--version").stdout == f"tokenserve {version('tokenserve')}\n"
+    misspelt = run("cuont")
+    assert (misspelt.returncode, "count" in misspelt.stderr) == (2, True)
+    unknown = run("count", "-v", "gtp2")
+    assert (unknown.returncode, len(unknown.stderr.splitlines())) == (1, 1)
+
+
+def test_a_reader_that_leaves_early_is_no_error(tmp_path):
+    (tmp_path / "long.txt").write_text("word " * 500_000)
+    pipeline = f"{shlex.join(COMMAND)} encode -v tiny-bpe long.txt | head -c 1"
+    done = subprocess.run(pipeline, shell=True, capture_output=True, cwd=tmp_path, env=environment())
+    assert (len(done.stdout), done.stderr) == (1, b"")
+
+
+def test_every_command_knows_a_configs_names(tmp_path):
+    (config := tmp_path / "config.toml").write_text('vocabulary = ["mine=gpt2"]\n')
+    options = ("--config", config, "-v", "mine")
+    assert run("count", *options, input=b"hello world").stdout == "2\n"
+    assert run("encode", *options, input=b"hello world").stdout == "31373 995\n"
+    assert run("decode", *options, input=b"31373 995").stdout == "hello world"
+
+
+def test_an_unpriced_count_says_how_to_get_a_price():
+    done = run("count", "--cost", "-v", "gpt2", input=b"hello world")
+    assert done.stdout == "2 unpriced\n"
+    assert "--model" in done.stderr
+
+
+def test_models_as_json():
+    assert "gpt-4o" in {row["name"]: row["models"] for row in json.loads(run("models", "--json").stdout)}["o200k_base"]

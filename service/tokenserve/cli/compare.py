@@ -24,7 +24,8 @@ def compare(
 ) -> None:
     """Shows tokens a word, cost, and the premium over the leanest.
 
-    For example: `tokenserve compare -v gpt-4o -v claude-sonnet-4-5 -v t5-small README.md`
+    \b
+    Example: tokenserve compare -v gpt-4o -v claude-sonnet-4-5 -v t5-small README.md
     """
     estimator, names = local_estimator(vocabulary or [], config, offline)
     if not names and not estimator.registry.vocabularies:

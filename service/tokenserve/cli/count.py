@@ -34,7 +34,11 @@ def count(
     charset: Charset = None,
     offline: Offline = False,
 ) -> None:
-    """Claude's and Gemini's counts are estimates. For example: `tokenserve count --model gpt-4o --cost docs/`"""
+    """Claude's and Gemini's counts are estimates.
+
+    \b
+    Example: tokenserve count --model gpt-4o --cost docs/
+    """
     inputs, add, parse = Inputs(files, charset), add_special_tokens, parse_special_tokens
     rows: list[Row]
     totals: Row = {"accuracy": "exact"}

@@ -61,7 +61,11 @@ def estimate(
     config: Config = None,
     offline: Offline = False,
 ) -> None:
-    """Exits with 1 if a line is bad or unpriced. For example: `tokenserve estimate --output-tokens 500 batch.jsonl`"""
+    """Exits with 1 if a line is bad or unpriced.
+
+    \b
+    Example: tokenserve estimate --output-tokens 500 batch.jsonl
+    """
     estimator, _ = local_estimator(vocabulary or [], config, offline)
     settings = estimator.settings
     inputs, totals, overall = Inputs(files), defaultdict[str, Total](Total), Total()

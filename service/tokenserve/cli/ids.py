@@ -35,7 +35,11 @@ def encode(
     config: Config = None,
     offline: Offline = False,
 ) -> None:
-    """Writes one line for each file. For example: `printf 'hello world' | tokenserve encode -v gpt2`"""
+    """Writes one line for each file.
+
+    \b
+    Example: printf 'hello world' | tokenserve encode -v gpt2
+    """
     tokenizer, inputs = local_tokenizer(vocabulary, config, offline), Inputs(files, charset)
     for name, text in inputs:
         ids = tokenizer.encode(text, add_special_tokens=add_special_tokens, parse_special_tokens=parse_special_tokens)
@@ -58,7 +62,8 @@ def decode(
 ) -> None:
     """Takes numbers, a JSON array, or what `encode --json` writes, and adds nothing to the text.
 
-    For example: `echo 31373 995 | tokenserve decode -v gpt2`
+    \b
+    Example: echo 31373 995 | tokenserve decode -v gpt2
     """
     tokenizer, inputs = local_tokenizer(vocabulary, config, offline), Inputs(files)
     for name, listed in inputs:

@@ -43,13 +43,13 @@ def main() -> None:
         no_args_is_help=True,
         add_completion=False,
         pretty_exceptions_enable=False,
-        rich_markup_mode="markdown",
-        context_settings={"help_option_names": ["-h", "--help"]},
+        rich_markup_mode=None,  # Rich's tables cut long option names short.
+        context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 120},
     )
     wanted = next((word for word in sys.argv[1:] if not word.startswith("-")), None)
     for name, (module, summary) in COMMANDS.items():
         command = getattr(import_module(f"tokenserve.cli.{module}"), name) if name == wanted else lambda: None
-        app.command(name, help=f"{summary}\n\n{cleandoc(command.__doc__ or '')}")(command)
+        app.command(name, short_help=summary, help=f"{summary}\n\n{cleandoc(command.__doc__ or '')}")(command)
     try:
         try:
             app()

@@ -7,15 +7,23 @@ import typer
 
 DEFAULT_SOURCE = "o200k_base"
 
-Files = Annotated[list[Path] | None, typer.Argument(help="Files or folders. Left out, or `-`: standard input.")]
+Files = Annotated[
+    list[Path] | None, typer.Argument(metavar="FILE", help="Files or folders. Left out, or `-`: standard input.")
+]
 Source = Annotated[
     str,
     typer.Option(
-        "--vocabulary", "--model", "-v", "-m", help="A model or catalog name, a file, a folder, or hf:ORG/REPO."
+        "--vocabulary",
+        "--model",
+        "-v",
+        "-m",
+        metavar="SOURCE",
+        help="A model or catalog name, a file, a folder, or hf:ORG/REPO.",
     ),
 ]
 Sources = Annotated[
-    list[str] | None, typer.Option("--vocabulary", "-v", help="[NAME=]SOURCE, or a hosted model's name. Repeatable.")
+    list[str] | None,
+    typer.Option("--vocabulary", "-v", metavar="SOURCE", help="[NAME=]SOURCE, or a hosted model's name. Repeatable."),
 ]
 Offline = Annotated[bool, typer.Option("--offline", envvar="TOKENSERVE_OFFLINE", help="Never download.")]
 AddSpecial = Annotated[bool, typer.Option("--add-special-tokens", help="Add the model's own tokens, such as [CLS].")]

@@ -14,7 +14,8 @@ from tokenserve.core.settings import Settings, read_settings
 def serve(config: Path | None, **flags: Any) -> None:
     """Each option is also a `TOKENSERVE_*` variable and a key in the config file.
 
-    For example: `tokenserve serve -v gpt-4o -v mine=./folder --grpc-port 50051`
+    \b
+    Example: tokenserve serve -v gpt-4o -v mine=./folder --grpc-port 50051
     """
     settings = read_settings({name: value for name, value in flags.items() if value not in (None, [])}, config)
 
@@ -31,16 +32,14 @@ def _flag(name: str, field: FieldInfo) -> Parameter:
     kind: Any = field.annotation
     metavar = "|".join(get_args(kind)) if get_origin(kind) is Literal else None
     if get_origin(kind) is list:
-        kind = list[str]
-    elif kind not in (bool, int, float):
-        kind = str
-    extra = field.json_schema_extra if isinstance(field.json_schema_extra, dict) else {}
+        kind, metavar = list[str], "SOURCE"
+    else:
+        kind = next((plain for plain in (bool, int, float, Path) if plain in (kind, *get_args(kind))), str)
     option = typer.Option(
         *(["--vocabulary", "-v"] if name == "vocabulary" else []),
-        help=field.description,
+        help=f"{field.description}  [default: {field.default}]" if field.default else field.description,
         metavar=metavar,
-        show_default=str(field.default) if field.default and kind is not bool else False,
-        rich_help_panel=str(extra.get("group", "Options")),
+        show_default=False,
     )
     return Parameter(name, Parameter.KEYWORD_ONLY, default=None, annotation=Annotated[kind | None, option])
 

@@ -37,7 +37,9 @@ def train(
     charset: Charset = None,
     as_json: AsJson = False,
 ) -> None:
-    """For example: `tokenserve train --algorithm bpe --vocab-size 16000 --output mine corpus/`"""
+    """\b
+    Example: tokenserve train --algorithm bpe --vocab-size 16000 --output mine corpus/
+    """
     options = TrainingOptions(
         algorithm=algorithm,
         vocab_size=vocab_size,

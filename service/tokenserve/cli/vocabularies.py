@@ -15,7 +15,9 @@ SHOWN_MODELS = 4
 def fetch(
     sources: Annotated[list[str], typer.Argument(help="Model or catalog names, or hf:ORG/REPO[@REVISION].")],
 ) -> None:
-    """For example: `tokenserve fetch gpt-4o bert-base-uncased`"""
+    """\b
+    Example: tokenserve fetch gpt-4o bert-base-uncased
+    """
     for source in map(resolve, sources):
         _, description = source.load()
         print(f"{source.name}\t{description.file}")

@@ -24,12 +24,8 @@ def _listed(value: Any) -> Any:
     return [item.strip() for item in value.split(",") if item.strip()] if isinstance(value, str) else value
 
 
-def _in(group: str, default: Any, description: str, **bounds: Any) -> Any:
-    return Field(default, description=description, json_schema_extra={"group": group}, **bounds)
-
-
 def _limit(default: float, description: str) -> Any:
-    return _in("Limits", default, description, gt=0, le=1 << 40)
+    return Field(default, description=description, gt=0, le=1 << 40)
 
 
 class Settings(BaseSettings):
@@ -58,20 +54,24 @@ class Settings(BaseSettings):
     tls_cert: Path | None = Field(None, description="Serve TLS with this PEM certificate chain.")
     tls_key: Path | None = Field(None, description="The certificate's private key, if it is in a file of its own.")
 
-    cache_policy: Literal["auto", "always", "off"] = _in("Cache", "auto", "auto asks Redis only where that pays.")
-    cache_bytes: int = _in("Cache", 64 * MIB, "The in-process tier of each worker.", ge=0)
-    cache_ttl: int = _in("Cache", 3600, "Seconds until an entry expires.", gt=0, le=1 << 31)
-    redis_url: str | None = _in("Cache", None, "redis://, rediss:// (TLS) or unix://, with any password.", repr=False)
-    redis_cluster: bool = _in("Cache", False, "For a Redis Cluster whose user may not run INFO; others are detected.")
-    redis_timeout: float = _in("Cache", 0.05, "Seconds that a request waits for Redis.", gt=0, le=2)
-    redis_min_chars: int | None = _in("Cache", None, "Replaces the break-even that auto goes by.", gt=0)
+    cache_policy: Literal["auto", "always", "off"] = Field("auto", description="auto asks Redis only where that pays.")
+    cache_bytes: int = Field(64 * MIB, description="The in-process tier of each worker.", ge=0)
+    cache_ttl: int = Field(3600, description="Seconds until an entry expires.", gt=0, le=1 << 31)
+    redis_url: str | None = Field(
+        None, description="redis://, rediss:// (TLS) or unix://, with any password.", repr=False
+    )
+    redis_cluster: bool = Field(
+        False, description="For a Redis Cluster whose user may not run INFO; others are detected."
+    )
+    redis_timeout: float = Field(0.05, description="Seconds that a request waits for Redis.", gt=0, le=2)
+    redis_min_chars: int | None = Field(None, description="Replaces the break-even that auto goes by.", gt=0)
 
     max_bytes_in_flight: int = _limit(128 * MIB, "Bodies that a worker holds at once; more get 503.")
     max_requests_in_flight: int = _limit(2048, "Requests that a worker holds at once; more get 503.")
     header_timeout: float = _limit(10, "Seconds for a request's headers to arrive.")
     body_timeout: float = _limit(30, "Seconds for a body to arrive, and for a large reply to be read.")
     keep_alive: int = _limit(620, "Seconds that an idle connection stays open. Keep it above the load balancer's.")
-    drain_seconds: int = _in("Limits", 3, "After SIGTERM, how long to go on accepting while /health fails.", ge=0)
+    drain_seconds: int = Field(3, description="After SIGTERM, how long to go on accepting while /health fails.", ge=0)
     shutdown_timeout: int = _limit(25, "After that, how long to wait for requests in flight.")
 
     max_body_bytes: int = _limit(32 * MIB, "A request body, after decompression.")
