@@ -4,8 +4,9 @@ from libc.stdint cimport uint8_t, uint32_t, uint64_t
 from libc.string cimport memcpy
 
 from .lanes cimport LANE_SYMBOLS, LANES, Lanes, clear_lanes, fill_lane, free_lane, has_free_lane, read_lane
+from .long_words cimport Merging
 from .memory cimport Pages, reserve
-from .merges cimport Merges, Merging
+from .merges cimport Merges
 from .model cimport Model, Word
 from .stage cimport BATCH_ROOM, Run, Span, Workspace, reserve_tokens
 from .tables cimport ABSENT, Vocabulary, token_data, token_size

@@ -1,20 +1,11 @@
 cimport cython
 from cpython cimport array
-from libc.stdint cimport uint8_t, uint32_t
+from libc.stdint cimport uint32_t
 
 from .lanes cimport Lanes, Ranks
-from .memory cimport Buffer, Pages
-from .stage cimport Sampling
+from .long_words cimport Merging
+from .memory cimport Pages
 from .tables cimport PairTable, Vocabulary
-
-ctypedef struct Merging:
-    const uint32_t* symbols
-    size_t count
-    uint32_t* ids           # Out: the tokens. Room for `count`; must not overlap `symbols`.
-    uint32_t* firsts        # Out, likewise: each token's first symbol.
-    Buffer* scratch
-    const uint8_t* hidden   # Flags the ids that must not be made, or is NULL.
-    Sampling* sampling      # NULL unless merges are dropped at random.
 
 
 @cython.final
@@ -33,6 +24,3 @@ cdef class Merges:
     cdef Py_ssize_t merge(self, Merging* job) except -1 nogil
     cdef void merge_together(self, Lanes* lanes) noexcept nogil
     cdef size_t _merge_in_a_lane(self, Merging* job) noexcept nogil
-    cdef Py_ssize_t _merge_by_tree(self, Merging* job) except -1 nogil
-    cdef Py_ssize_t _merge_in_windows(self, Merging* job, size_t window) except -1 nogil
-    cdef uint32_t _allowed_rank(self, const uint8_t* hidden, uint32_t left, uint32_t right) noexcept nogil
