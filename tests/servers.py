@@ -91,7 +91,7 @@ def serving(*arguments, env=None, **client_options):
             with httpx.Client(base_url=server.url, timeout=60, trust_env=False, **client_options) as server.client:
                 assert server.client.get("/health").status_code == 200
                 yield server
-            assert "Traceback" not in server.log, server.log
+            assert not re.search("Traceback|Warning:", server.log), server.log
         finally:
             with suppress(ProcessLookupError):
                 os.killpg(process.pid, signal.SIGKILL)

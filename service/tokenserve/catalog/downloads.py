@@ -73,9 +73,10 @@ def _download(url: str, target: Path) -> None:
                     if file.tell() > MAX_DOWNLOAD_BYTES:
                         raise VocabularyUnavailable(f"{url} sent over {MAX_DOWNLOAD_BYTES:,} bytes")
     except httpx.HTTPError as error:
-        raise unreachable(url, error) from None
+        raise unreachable(url, error, "copy a tiktoken cache here and set TIKTOKEN_CACHE_DIR") from None
 
 
-def unreachable(url: str, error: Exception) -> VocabularyUnavailable:
+def unreachable(url: str, error: Exception, remedy: str) -> VocabularyUnavailable:
     cause = str(error).strip().split("\n")[0] or type(error).__name__
-    return VocabularyUnavailable(f"{urlsplit(url).netloc} cannot be reached ({cause[:160]})")
+    host = urlsplit(url).netloc
+    return VocabularyUnavailable(f"{host} cannot be reached ({cause[:160]}); set HTTPS_PROXY, or {remedy}")

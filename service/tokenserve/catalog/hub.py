@@ -75,7 +75,7 @@ def _check_reachable(endpoint: str) -> None:
     try:
         httpx.head(endpoint, timeout=CONNECT_SECONDS)
     except httpx.HTTPError as error:
-        raise unreachable(endpoint, error) from None
+        raise unreachable(endpoint, error, "give the model's folder in place of its name") from None
 
 
 def _download(repository: str, revision: str, name: str) -> Path | None:

@@ -62,7 +62,8 @@ def serve(settings: Settings, companion: "Companion | None") -> None:
         registry = Registry.load(settings.vocabulary, settings.default_model, settings.offline)
         names = ", ".join(vocabulary.name for vocabulary in registry.vocabularies)
         listener.listen(2048)
-        logger.info("serving %s at %s", names, _address(listener, settings))
+        grpc = f", and gRPC on {settings.address(settings.grpc_port)}" if companion else ""
+        logger.info("serving %s at %s%s", names, _address(listener, settings), grpc)
         if settings.workers == 1:
             uvicorn.Server(_config(settings, partial(_app, settings, registry, companion))).run([listener])
             return

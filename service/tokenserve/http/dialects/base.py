@@ -18,7 +18,7 @@ ANY_ERROR: dict[int | str, dict[str, Any]] = {
 class Lenient(BaseModel):
     """These servers ignore fields that they do not know."""
 
-    model_config = ConfigDict(extra="ignore", strict=True, allow_inf_nan=False, defer_build=True)
+    model_config = ConfigDict(extra="ignore", strict=True, allow_inf_nan=False)
 
     model: str | None = None
 
