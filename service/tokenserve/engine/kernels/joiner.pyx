@@ -64,16 +64,16 @@ cdef class Joiner:
         """The ids as a new array, without the special ones if asked. Raises UnknownId for any other value."""
         cdef array.array kept = self.to_array(ids)
         cdef uint32_t* values = kept.data.as_uints
-        cdef size_t at, count = 0
-        cdef unsigned short skipped = SPECIAL if skip_special else 0
-        cdef uint32_t id
-        for at in range(<size_t>len(kept)):
-            id = values[at]
-            if id >= self.size or not self.entries[id].flags:
-                raise UnknownId(id, position=at)
-            values[count] = id
-            count += not self.entries[id].flags & skipped
-        array.resize(kept, count)
+        cdef const Entry* entries = self.entries
+        cdef size_t at, count = 0, given = len(kept), size = self.size
+        for at in range(given):
+            if values[at] >= size or not entries[values[at]].flags:
+                raise UnknownId(values[at], position=at)
+        if skip_special:
+            for at in range(given):
+                values[count] = values[at]
+                count += not entries[values[at]].flags & SPECIAL
+            array.resize(kept, count)
         return kept
 
     cdef array.array to_array(self, ids):
