@@ -35,6 +35,7 @@ async def measure(text: str, names: list[str], redis: RedisServer) -> None:
             for size in SIZES:
                 computing, fetching = [], []
                 for block in unseen[:SAMPLES] if size == SIZES[-1] else unseen[SAMPLES:]:
+                    # Each size takes a part of the block that no other size does.
                     part = block[-2 * size :][:size]
                     started = time.perf_counter()
                     value = compute(part)

@@ -10,7 +10,7 @@ from pathlib import Path
 from tokenserve.catalog.sources import resolve
 from transformers import AutoTokenizer
 
-from load.measures import text_of
+from load.measures import text_of, with_spread
 from tests.servers import serving
 
 MESSAGES, MESSAGE_CHARS = 100, 2700
@@ -38,9 +38,8 @@ def main() -> None:
             runs.append((len(expected), answered - started, time.perf_counter() - answered))
             assert json.loads(reply)["tokens"] == expected
     tokens, ours, theirs = map(statistics.median, zip(*runs, strict=True))
-    ratios = sorted(slow / fast for _, fast, slow in runs)
     print(f"{tokens:,.0f} tokens: {1000 * ours:.1f} ms over HTTP, {1000 * theirs:.0f} ms in transformers")
-    print(f"{statistics.median(ratios):.1f} times as fast ({ratios[0]:.1f} to {ratios[-1]:.1f})")
+    print(f"{with_spread(slow / fast for _, fast, slow in runs)} times as fast")
 
 
 if __name__ == "__main__":

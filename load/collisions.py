@@ -1,10 +1,10 @@
 """How much longer words take when they all collide in the word cache, than words as long that do not."""
 
 import argparse
-import statistics
 
 import tokenserve
 
+from load.measures import with_spread
 from load.worst_cases import seconds
 from tests.texts import colliding_words
 
@@ -20,8 +20,8 @@ def main() -> None:
     colliding, spread = " ".join(words), " ".join(word[::-1] for word in words)
     for source in arguments.sources:
         loaded = tokenserve.load(source)
-        losses = sorted(seconds(loaded, colliding) / seconds(loaded, spread) for _ in range(arguments.runs))
-        print(f"{source}: {statistics.median(losses):.2f} times as long ({losses[0]:.2f} to {losses[-1]:.2f})")
+        losses = [seconds(loaded, colliding) / seconds(loaded, spread) for _ in range(arguments.runs)]
+        print(f"{source}: {with_spread(losses)} times as long")
 
 
 if __name__ == "__main__":

@@ -17,6 +17,7 @@ from pathlib import Path
 
 from tokenserve.plaintext import decode_text, files_under
 
+from load.measures import with_spread
 from load.peers import run_job
 from load.vocabularies import contests
 
@@ -107,8 +108,8 @@ def table(results: dict[str, Speeds], against: list[str]) -> str:
     for name, speeds in results.items():
         for label, row in speeds.items():
             for peer in [peer for peer in against if peer in row] if against else filter(None, [fastest_peer(row)]):
-                paired, ours, theirs = ratios(row, peer), statistics.median(row[OURS]), statistics.median(row[peer])
-                spread = f"{statistics.median(paired):.2f} ({paired[0]:.2f} to {paired[-1]:.2f})"
+                ours, theirs = statistics.median(row[OURS]), statistics.median(row[peer])
+                spread = with_spread(ratios(row, peer))
                 lines.append(f"| {name} | {label} | {ours:.0f} | {peer} | {theirs:.1f} | {spread} |")
     return "\n".join(lines)
 

@@ -2,7 +2,7 @@
 
 import re
 import statistics
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from tokenserve.plaintext import decode_text, files_under
@@ -15,6 +15,12 @@ def text_of(folder: Path) -> str:
 def megabytes(pid: int, field: str = "VmRSS") -> float:
     """A process's resident memory, or with VmHWM its peak. Linux only."""
     return int(re.findall(rf"{field}:\s*(\d+)", Path(f"/proc/{pid}/status").read_text())[0]) * 1024 / 1e6
+
+
+def with_spread(values: Iterable[float]) -> str:
+    """The median, and the least and the most."""
+    ordered = sorted(values)
+    return f"{statistics.median(ordered):.2f} ({ordered[0]:.2f} to {ordered[-1]:.2f})"
 
 
 def in_milliseconds(seconds: Sequence[float]) -> str:

@@ -8,7 +8,7 @@ import sys
 import time
 from contextlib import suppress
 
-from load.measures import megabytes
+from load.measures import megabytes, with_spread
 from tests.servers import COMMAND, free_port
 
 EMPTY = "import fastapi, sys, uvicorn; uvicorn.run(fastapi.FastAPI(), port=int(sys.argv[1]))"
@@ -41,9 +41,8 @@ def main() -> None:
     }
     runs = [list(map(start, commands.values())) for _ in range(arguments.runs)]
     for name, measured in zip(commands, zip(*runs, strict=True), strict=True):
-        seconds, memory = map(sorted, zip(*measured, strict=True))
-        spread = f"{seconds[0]:.2f} to {seconds[-1]:.2f}"
-        print(f"{name}: {statistics.median(seconds):.2f} s ({spread}), {statistics.median(memory):.0f} MB")
+        seconds, memory = zip(*measured, strict=True)
+        print(f"{name}: {with_spread(seconds)} s, {statistics.median(memory):.0f} MB")
 
 
 if __name__ == "__main__":

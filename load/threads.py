@@ -1,7 +1,6 @@
 """How much more text two threads encode than one, sharing a tokenizer that has met none of it."""
 
 import argparse
-import statistics
 import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -10,7 +9,7 @@ import tokenserve
 from tokenserve.engine.tokenizer import Tokenizer
 
 from load.library import documents
-from load.measures import text_of
+from load.measures import text_of, with_spread
 
 LARGE_TEXT = 256 << 10
 
@@ -32,8 +31,8 @@ def main() -> None:
     texts = documents(text_of(arguments.text).encode(), LARGE_TEXT)
     for name in arguments.vocabularies:
         loaded = tokenserve.load(name)
-        gains = sorted(seconds(loaded, texts, 1) / seconds(loaded, texts, 2) for _ in range(arguments.runs))
-        print(f"{name}: {statistics.median(gains):.2f} times ({gains[0]:.2f} to {gains[-1]:.2f})")
+        gains = [seconds(loaded, texts, 1) / seconds(loaded, texts, 2) for _ in range(arguments.runs)]
+        print(f"{name}: {with_spread(gains)} times")
 
 
 if __name__ == "__main__":

@@ -18,7 +18,7 @@ import httpx
 from tokenserve.catalog.sources import resolve
 
 from load.library import documents
-from load.measures import text_of
+from load.measures import text_of, with_spread
 from load.peers import HERE, ONE_THREAD, python_for
 from tests.servers import free_port, serving, wait_for
 
@@ -75,9 +75,9 @@ def main() -> None:
                     answers.append(httpx.post(url + route, json={"text": checked}, trust_env=False).json()[field])
                     assert answers[-1] == answers[0]
                     speeds[server].append(requests_a_second(url + route, Path(bodies.name), arguments.seconds))
-        ratios = sorted(a / b for a, b in zip(speeds[ours], speeds[peer], strict=True))
+        ratios = [a / b for a, b in zip(speeds[ours], speeds[peer], strict=True)]
         medians = " against ".join(f"{statistics.median(each):,.0f}" for each in speeds.values())
-        print(f"{label}: {medians} a second; {statistics.median(ratios):.2f} ({ratios[0]:.2f} to {ratios[-1]:.2f})")
+        print(f"{label}: {medians} a second; {with_spread(ratios)}")
 
 
 if __name__ == "__main__":

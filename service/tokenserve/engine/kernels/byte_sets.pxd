@@ -23,12 +23,10 @@ cdef inline int fill_set(ByteSet* members, object values) except -1:
 
 cdef inline int fill_with_starts(ByteSet* members, object edges) except -1:
     """Adds the first bytes of a set of characters, which is given as edges."""
-    cdef size_t byte
+    cdef set starts = set()
     for start, stop in zip(edges[::2], edges[1::2]):
-        for byte in range(first_byte(start), first_byte(stop - 1) + 1):
-            if not is_continuation(byte):
-                fill_set(members, [byte])
-    return 0
+        starts.update(range(first_byte(start), first_byte(stop - 1) + 1))
+    return fill_set(members, [byte for byte in starts if not is_continuation(byte)])
 
 
 cdef inline uint64_t member_mask(const ByteSet* members, const uint8_t* data, size_t size) noexcept nogil:

@@ -122,10 +122,11 @@ cdef class Merges:
     cdef Merges _finished(self):
         cdef const uint32_t* ids = self._id_of_rank.data.as_uints
         cdef size_t rank, count = len(self._id_of_rank)
-        self._view = Ranks(self.ranks.pairs, self._tied.pairs, <uint32_t*>self._dense.data, ids, True, 0)
+        cdef uint32_t first_id = ids[0] if count else 0
+        cdef bint in_order = True
         for rank in range(count):
-            self._view.first_id = ids[0]
-            self._view.in_order &= ids[rank] != ABSENT and ids[rank] == ids[0] + rank
+            in_order &= ids[rank] != ABSENT and ids[rank] == first_id + rank
+        self._view = Ranks(self.ranks.pairs, self._tied.pairs, <uint32_t*>self._dense.data, ids, in_order, first_id)
         return self
 
     cdef Py_ssize_t merge(self, Merging* job) except -1 nogil:

@@ -44,7 +44,6 @@ export class Panel {
     });
     const select = this.part("select");
     select.append(...groups, new Option("Another model…", ANOTHER_MODEL));
-    if (![...select.options].some(({ value }) => value === this.model)) select.prepend(new Option(this.model));
     select.value = this.model;
   }
 
