@@ -4,8 +4,9 @@ INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --co
 BUILD_INPUTS := pyproject.toml setup.py constraints.txt $(shell find service -name '*.pyx' -o -name '*.pxd' -o -name '*.h')
 PYTEST := $(BIN)/pytest --numprocesses 2 --dist loadgroup
 SECONDS ?= 600
+RELEASE := f0d367acf913c2aa56c98a708c600dfd3c3ffcd5
 
-.PHONY: run test exact lint sanitize fuzz benchmark load proto clean
+.PHONY: run test exact release-guard lint sanitize fuzz benchmark load proto clean
 
 run: .venv/runtime  ## Serve. Pass options as ARGS="--port 9000".
 	$(BIN)/tokenserve serve $(ARGS)
@@ -15,6 +16,9 @@ test: .venv/tests
 
 exact: .venv/tests  ## The whole corpus in TOKENSERVE_TEST_DATA, and every code point.
 	$(PYTEST) --full tests/engine
+
+release-guard: .venv/tests build/release/$(RELEASE)  ## Compare the working tree with the released commit.
+	$(BIN)/pytest tests/release $(ARGS)
 
 lint: .venv/tests .venv/linters
 	$(BIN)/ruff check .
@@ -54,4 +58,21 @@ clean:
 .venv/tests .venv/linters: .venv/%: pyproject.toml constraints.txt | .venv/runtime
 	$(BIN)/python -c 'import tomllib; print(*tomllib.load(open("pyproject.toml", "rb"))["dependency-groups"]["$*"], sep="\n")' > $@.txt
 	$(INSTALL) --requirement $@.txt
+	touch $@
+
+# The stamp is named after the commit, so the release is built once, and again only when RELEASE changes.
+# It gets the same Python as the tests, and ctok where they have it, because ctok changes Claude's counts.
+build/release/$(RELEASE): | .venv/runtime
+	@git cat-file -e $(RELEASE) 2>/dev/null || git fetch --quiet origin $(RELEASE) || { \
+		echo "The released commit $(RELEASE) is not in this clone, and origin did not supply it." >&2; \
+		echo "Run this in a full clone; git fetch --unshallow completes a shallow one." >&2; exit 1; }
+	rm -rf build/release
+	mkdir -p build/release/source
+	git archive --output build/release/source.tar $(RELEASE)
+	tar -xf build/release/source.tar -C build/release/source
+	$(BIN)/python -m venv build/release/venv
+	@echo "Installing and compiling the released commit; this takes a minute or two."
+	cd build/release/source && env -u PYTHONPATH ../venv/bin/python -m pip install --quiet --disable-pip-version-check \
+		--constraint constraints.txt '.[claude]'
+	rm -rf build/release/source build/release/source.tar
 	touch $@

@@ -27,9 +27,9 @@ def environment(extra=None):
     return {k: v for k, v in os.environ.items() if not k.startswith("TOKENSERVE_") or k in kept} | (extra or {})
 
 
-def run(*arguments, input=b"", env=None, cwd=None):
+def run(*arguments, input=b"", env=None, cwd=None, command=COMMAND):
     done = subprocess.run(
-        [*COMMAND, *map(str, arguments)], input=input, capture_output=True, env=environment(env), cwd=cwd, timeout=120
+        [*command, *map(str, arguments)], input=input, capture_output=True, env=environment(env), cwd=cwd, timeout=120
     )
     done.stdout, done.stderr = done.stdout.decode(), done.stderr.decode()
     assert "Traceback" not in done.stderr
@@ -76,9 +76,9 @@ class Server:
 
 
 @contextmanager
-def serving(*arguments, env=None, **client_options):
+def serving(*arguments, env=None, command=COMMAND, **client_options):
     with tempfile.NamedTemporaryFile() as log:
-        command = [*COMMAND, "serve", "--port", "0", *map(str, arguments)]
+        command = [*command, "serve", "--port", "0", *map(str, arguments)]
         process = subprocess.Popen(command, stderr=log, env=environment(env), start_new_session=True)
         server = Server(process, Path(log.name))
 
