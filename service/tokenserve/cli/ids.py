@@ -20,7 +20,7 @@ from tokenserve.cli.options import (
     Source,
 )
 from tokenserve.cli.output import printable, write, write_json
-from tokenserve.engine.kernels.json import write_array
+from tokenserve.engine import write_array
 from tokenserve.errors import InvalidField, excerpt
 
 

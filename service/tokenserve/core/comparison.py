@@ -6,7 +6,7 @@ from typing import Any
 
 from tokenserve.billing.prices import money, sum_of
 from tokenserve.core.estimates import Estimator, PricedText
-from tokenserve.engine.kernels.stage import Budget
+from tokenserve.engine import Budget
 from tokenserve.plaintext import utf8_size
 
 WORD = re.compile(r"\S+")

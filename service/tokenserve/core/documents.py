@@ -6,7 +6,7 @@ from typing import Any
 import orjson
 
 from tokenserve.core.settings import Settings
-from tokenserve.engine.kernels.json import measure
+from tokenserve.engine import measure_json
 from tokenserve.errors import BodyTooComplex, InvalidField, UnreadableBody, UnreadableText
 from tokenserve.plaintext import decode_text
 
@@ -26,7 +26,7 @@ def json_object(body: bytes, settings: Settings) -> dict[str, Any]:
 
 
 def _check_shape(body: bytes, settings: Settings) -> None:
-    depth, objects, commas = measure(body)
+    depth, objects, commas = measure_json(body)
     if depth > (limit := settings.max_json_depth):
         raise BodyTooComplex(f"the JSON nests over {limit:,} deep", limit=limit)
     if objects > (limit := settings.max_json_objects):

@@ -20,7 +20,7 @@ from tokenserve.catalog.registry import Model, Registry
 from tokenserve.catalog.sources import LONGEST_NAME, nearest_names
 from tokenserve.core.requests import Strict, TextOrChat, validated
 from tokenserve.core.settings import Settings
-from tokenserve.engine.kernels.stage import Budget
+from tokenserve.engine import Budget
 from tokenserve.errors import InvalidField, ModelUnavailable, NoPublicVocabulary, UnknownModel
 
 PROVIDERS = {"openai": openai.count_request, "anthropic": anthropic.count_request, "google": gemini.count_request}

@@ -16,10 +16,9 @@ from tokenserve.core.logs import log_call
 from tokenserve.core.metrics import Metrics
 from tokenserve.core.settings import Settings
 from tokenserve.core.work import DETAIL_FACTOR, ITEM_EFFORT, NEVER_INLINE, SLOW_FACTOR, Workshop
+from tokenserve.engine import Budget, convert_offsets
 from tokenserve.engine.cutting import Chunk, Truncation
 from tokenserve.engine.explaining import ExplainedWord
-from tokenserve.engine.kernels import offsets
-from tokenserve.engine.kernels.stage import Budget
 from tokenserve.engine.streaming import StreamDecoder
 from tokenserve.engine.template import Encoding
 from tokenserve.engine.tokenizer import Sample, Tokenizer
@@ -220,7 +219,7 @@ class Service:
                     limit = settings.max_detailed_tokens
                     raise LimitExceeded(f"that makes over {limit:,} chunks; raise max_tokens", limit=limit)
             spans = array("I", [point for chunk in chunks for point in (chunk.start, chunk.end)])
-            offsets.convert(request.text, spans, "char", request.offsets)
+            convert_offsets(request.text, spans, "char", request.offsets)
             return [Chunk(chunk.text, spans[2 * at], spans[2 * at + 1], chunk.count) for at, chunk in enumerate(chunks)]
 
         chunks = await self.workshop.run(SLOW_FACTOR * self._effort(tokenizer, [request.text], "text"), job)

@@ -1,1 +1,14 @@
-"""Text to ids and back: the pipeline, its stages and the three models. No I/O but its own tables."""
+"""Text to ids and back: the pipeline, its stages and the three models. No I/O but its own tables.
+
+Other packages take the compiled parts that they need from here, never from `kernels`.
+"""
+
+from tokenserve.engine.kernels.encoder import Encoder
+from tokenserve.engine.kernels.json import measure as measure_json
+from tokenserve.engine.kernels.json import write_array
+from tokenserve.engine.kernels.merges import Merges
+from tokenserve.engine.kernels.offsets import convert as convert_offsets
+from tokenserve.engine.kernels.stage import Budget
+from tokenserve.engine.kernels.tables import MAX_IDS, Vocabulary
+
+__all__ = ["MAX_IDS", "Budget", "Encoder", "Merges", "Vocabulary", "convert_offsets", "measure_json", "write_array"]

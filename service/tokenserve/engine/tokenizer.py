@@ -7,10 +7,9 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Literal
 
-from tokenserve.engine import byte_level, cutting, explaining
+from tokenserve.engine import Budget, byte_level, cutting, explaining
 from tokenserve.engine.decoding import NO_LIMIT, plan_decoding
 from tokenserve.engine.kernels import offsets as spans
-from tokenserve.engine.kernels.stage import Budget
 from tokenserve.engine.lowering import needs_regex
 from tokenserve.engine.pipeline import Bpe, Pipeline, Unigram
 from tokenserve.engine.planner import added_spellings, plan_encoder, reads_bytes

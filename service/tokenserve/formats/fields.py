@@ -6,7 +6,7 @@ from typing import Any, TypeVar, cast, get_args
 
 import orjson
 
-from tokenserve.engine.kernels.tables import MAX_IDS, Vocabulary
+from tokenserve.engine import MAX_IDS, Vocabulary
 from tokenserve.errors import InvalidVocabulary, excerpt
 
 T = TypeVar("T")

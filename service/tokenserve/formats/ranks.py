@@ -6,8 +6,7 @@ from array import array
 from binascii import a2b_base64
 from collections.abc import Mapping, Sequence
 
-from tokenserve.engine.kernels.merges import Merges
-from tokenserve.engine.kernels.tables import Vocabulary
+from tokenserve.engine import Merges, Vocabulary
 from tokenserve.engine.pipeline import AddedToken, Bpe, Pipeline
 from tokenserve.engine.steps import Regex, Split
 from tokenserve.engine.template import surrounding

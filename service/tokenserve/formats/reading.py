@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 
-from tokenserve.engine.kernels.merges import Merges
+from tokenserve.engine import Merges
 from tokenserve.engine.pipeline import Bpe, Pipeline
 from tokenserve.errors import InvalidVocabulary, UnreadableText, UnsupportedVocabulary, VocabularyError
 from tokenserve.formats import ranks, token_lists, tokenizer_json

@@ -4,10 +4,9 @@ import math
 from array import array
 from typing import Any
 
+from tokenserve.engine import Merges, Vocabulary
 from tokenserve.engine.byte_level import FALLBACK_TOKENS
 from tokenserve.engine.decoders import SentencePieceDecoder
-from tokenserve.engine.kernels.merges import Merges
-from tokenserve.engine.kernels.tables import Vocabulary
 from tokenserve.engine.pipeline import AddedToken, Bpe, Pipeline, Unigram, to_float32
 from tokenserve.engine.steps import SPACE_MARKER, SentencePieceNormalizer
 from tokenserve.engine.template import Template, surrounding

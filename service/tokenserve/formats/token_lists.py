@@ -2,10 +2,9 @@
 
 import re
 
-from tokenserve.engine import steps
+from tokenserve.engine import Vocabulary, steps
 from tokenserve.engine.byte_level import ALPHABET
 from tokenserve.engine.decoders import JoinWordPieces, UnspellBytes
-from tokenserve.engine.kernels.tables import Vocabulary
 from tokenserve.engine.pipeline import AddedToken, Bpe, Pipeline, WordPiece
 from tokenserve.engine.template import Template, bert_template
 from tokenserve.errors import InvalidVocabulary, UnsupportedVocabulary

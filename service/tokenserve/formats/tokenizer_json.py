@@ -6,9 +6,8 @@ from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from typing import Any
 
+from tokenserve.engine import Merges, Vocabulary
 from tokenserve.engine.byte_level import ALPHABET, FALLBACK_TOKENS
-from tokenserve.engine.kernels.merges import Merges
-from tokenserve.engine.kernels.tables import Vocabulary
 from tokenserve.engine.pipeline import AddedToken, Bpe, Model, Pipeline, Unigram, WordPiece
 from tokenserve.errors import InvalidVocabulary, UnsupportedVocabulary, excerpt
 from tokenserve.formats import json_steps

@@ -16,7 +16,7 @@ from tokenserve.core.admission import Ticket
 from tokenserve.core.documents import json_object
 from tokenserve.core.operations import Pairs
 from tokenserve.core.requests import validated
-from tokenserve.engine.kernels.json import write_array
+from tokenserve.engine import write_array
 from tokenserve.http import bodies
 from tokenserve.http.exchange import Exchange
 from tokenserve.http.problems import ErrorShape, native_error

@@ -9,7 +9,7 @@ from pathlib import Path
 import orjson
 
 from tokenserve.atomic import replacing
-from tokenserve.engine.kernels.encoder import Encoder
+from tokenserve.engine import Encoder
 from tokenserve.engine.planner import word_stages
 from tokenserve.engine.tokenizer import Tokenizer
 from tokenserve.errors import InvalidCorpus

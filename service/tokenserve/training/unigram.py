@@ -4,7 +4,7 @@ import math
 from array import array
 from collections.abc import Sequence
 
-from tokenserve.engine.kernels.tables import Vocabulary
+from tokenserve.engine import Vocabulary
 from tokenserve.formats.fields import Json
 from tokenserve.training.kernels.counting import Spelled, WordCounts
 from tokenserve.training.kernels.lattice import Lattice
