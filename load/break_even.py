@@ -40,9 +40,9 @@ async def measure(text: str, names: list[str], redis: RedisServer) -> None:
                     started = time.perf_counter()
                     value = compute(part)
                     computing.append(time.perf_counter() - started)
-                    redis.client.set(key := key_for(b"", part, None), pack(key, value))
+                    redis.client.set(key := key_for(b"", part), pack(key, value))
                     started = time.perf_counter()
-                    (entry,) = await tier.read([key_for(b"", part, None)])
+                    (entry,) = await tier.read([key_for(b"", part)])
                     assert unpack(key, entry) is not None
                     fetching.append(time.perf_counter() - started)
                 cells.append(" / ".join(f"{1e6 * statistics.mean(times):,.0f}" for times in (computing, fetching)))

@@ -14,8 +14,9 @@ from pathlib import Path
 
 import tokenserve.billing
 from tokenserve.billing.accuracy import row_name, undated
-from tokenserve.cli.loading import local_estimator
 from tokenserve.errors import TokenserveError
+from tokenserve.library.estimates import count_request
+from tokenserve.library.on_demand import ModelsOnDemand
 
 # The rules were fitted without these sources.
 HELD_OUT = ("traceloop/", "Arize-ai/", "open-telemetry/", "simonw/", "crmne/")
@@ -35,20 +36,22 @@ class Scored:
 
 
 def score(records: Iterable[str], sources: list[str]) -> list[Scored]:
-    estimator, _ = local_estimator(sources, None, False)
+    models = ModelsOnDemand()
+    for source in sources:
+        models.add(source)
     scored = {}
     for number, record in enumerate(map(json.loads, filter(str.strip, records)), 1):
         request, billed = record["request"], record["prompt_tokens"]
         try:
-            target = estimator.target(request["model"])
-            counted = estimator.count(target, request, record["api"])
+            model = models.countable(request["model"])
+            counted = count_request(model, request, record["api"])
         except TokenserveError as error:
             print(f"record {number} is refused: {error}", file=sys.stderr)
             continue
         read = counted.conversation
         scored[request["model"], repr(read), billed] = Scored(
-            row_name(record["api"], target.counter.name, read.kind),
-            undated(target.listed_name),
+            row_name(record["api"], model.vocabulary, read.kind),
+            undated(model.listing.name),
             record.get("source", ""),
             abs(counted.tally.total - billed) / billed,
             not read.not_counted,

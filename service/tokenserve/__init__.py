@@ -1,48 +1,68 @@
-"""Exact, fast tokenization for BPE, WordPiece and Unigram vocabularies."""
+"""Exact, fast tokenization for BPE, WordPiece and Unigram vocabularies.
+
+`load` gives a model, `estimate` counts and prices a request, and `train` learns a vocabulary. What each needs is
+imported when it is first called, which spares `tokenserve --help` a tenth of a second.
+"""
 
 import os
 from collections.abc import Iterable, Mapping
+from datetime import date, datetime
 from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from tokenserve.errors import TokenserveError
+from tokenserve.arguments import as_json_value, as_text
+from tokenserve.errors import EstimateWarning, InvalidField, TokenserveError
 from tokenserve.version import VERSION as __version__
 
 if TYPE_CHECKING:
+    from tokenserve.engine import Budget
     from tokenserve.engine.cutting import Chunk, Truncation
     from tokenserve.engine.streaming import StreamDecoder
     from tokenserve.engine.template import Encoding
     from tokenserve.engine.tokenizer import Sample, Tokenizer
+    from tokenserve.library.estimates import Estimate
+    from tokenserve.library.model import Model
     from tokenserve.training.trainer import Trained
 
 __all__ = [
+    "Budget",
     "Chunk",
     "Encoding",
+    "Estimate",
+    "EstimateWarning",
+    "Model",
     "Sample",
     "StreamDecoder",
     "Tokenizer",
     "TokenserveError",
     "Truncation",
     "__version__",
+    "estimate",
     "load",
     "train",
 ]
-# The engine is imported on first use, which spares `tokenserve --help` a tenth of a second.
-_ENGINE_MODULES = {
-    "Chunk": "cutting",
-    "Truncation": "cutting",
-    "StreamDecoder": "streaming",
-    "Encoding": "template",
-    "Sample": "tokenizer",
-    "Tokenizer": "tokenizer",
+_MODULES = {
+    "Budget": "engine",
+    "Chunk": "engine.cutting",
+    "Encoding": "engine.template",
+    "Estimate": "library.estimates",
+    "Model": "library.model",
+    "Sample": "engine.tokenizer",
+    "StreamDecoder": "engine.streaming",
+    "Tokenizer": "engine.tokenizer",
+    "Truncation": "engine.cutting",
 }
 
 
 def __getattr__(name: str) -> Any:
-    if name not in _ENGINE_MODULES:
+    if name not in _MODULES:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(import_module(f"{__name__}.engine.{_ENGINE_MODULES[name]}"), name)
+    return getattr(import_module(f"{__name__}.{_MODULES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__
 
 
 def load(
@@ -53,16 +73,91 @@ def load(
     pattern: str | None = None,
     special_tokens: Mapping[str, int] | None = None,
     lowercase: bool | None = None,
-) -> "Tokenizer":
+    chat_template: str | os.PathLike[str] | None = None,
+    config: str | os.PathLike[str] | None = None,
+) -> "Model":
     """Loads a catalog or model name, a file, a model folder, or hf:ORG/REPO[@REVISION].
 
-    A rank file that is not a published one needs `pattern` and `special_tokens`, or the name of an
-    `encoding` that has them. `lowercase` is for a vocab.txt.
-    """
-    from tokenserve.catalog.sources import resolve
-    from tokenserve.formats.description import ReadOptions
+    A rank file that is not a published one needs `pattern` and `special_tokens`, or the name of an `encoding` that
+    has them. `lowercase` is for a vocab.txt. `chat_template` is a Jinja file to use in place of the model's own.
+    With `config`, the path of a server's config file, `source` may also be a name from there, and the model has the
+    template and the limit that the server would give it.
 
-    return resolve(source).load(ReadOptions(encoding, pattern, special_tokens, lowercase), offline)[0]
+    >>> load("gpt2").encode("hello world").tolist()
+    [31373, 995]
+    """
+    from dataclasses import replace
+
+    from tokenserve.catalog.vocabularies import VocabularySpec
+    from tokenserve.library.model import load_model
+
+    given = {"encoding": encoding, "pattern": pattern, "special_tokens": special_tokens, "lowercase": lowercase}
+    options = {name: as_json_value(value, name) for name, value in given.items() if value is not None}
+    if chat_template is not None:
+        options["chat_template"] = Path(chat_template).expanduser()
+    # A path is never taken for a name in the catalog.
+    source = as_text(source) if isinstance(source, str) else str(Path(source).expanduser().absolute())
+    if config is not None:
+        from tokenserve.library.on_demand import ModelsOnDemand
+
+        models = ModelsOnDemand(Path(config), offline)
+        if model := models.configured(source):
+            spec = replace(model.origin.spec, **options)
+            return load_model(spec, model.origin.offline).named(model.name) if options else model
+        offline = models.settings.offline
+    return load_model(VocabularySpec(source, **options), bool(offline))
+
+
+def estimate(
+    request: Mapping[str, Any] | str,
+    *,
+    model: "str | Model | None" = None,
+    api: str | None = None,
+    output_tokens: int | None = None,
+    cached_tokens: int = 0,
+    cache_write_tokens: int = 0,
+    tier: str | None = None,
+    at: date | str | None = None,
+    config: str | os.PathLike[str] | None = None,
+    offline: bool = False,
+) -> "Estimate":
+    """Counts and prices a provider's request body, as it would be sent, or a plain text. Money is `Decimal`.
+
+    The options are those of /v1/estimate. `model`, a name or a loaded model, overrides the body's, and `api` overrides
+    the API that is told from the body's shape. `output_tokens` is output to price too. `cached_tokens` and
+    `cache_write_tokens` are the parts of the input that are read from and written to the provider's cache. `tier` is
+    one such as "batch", and `at` is the day whose prices apply. `config` is the path of a server's config file, for
+    its prices, names and templates.
+
+    >>> result = estimate({"model": "smollm2", "messages": [{"role": "system", "content": "Hi"}]})
+    >>> result.input_tokens, result.accuracy, result.context.fits, result.cost.total
+    (10, 'exact', True, None)
+    """
+    from tokenserve.billing.counting import model_of
+    from tokenserve.library import estimates
+    from tokenserve.library.model import Model
+    from tokenserve.library.on_demand import shared_models
+    from tokenserve.validation import validated
+
+    body = as_text(request) if isinstance(request, str) else as_json_value(request, "request")
+    if not isinstance(body, str | dict):
+        raise InvalidField("the request should be a provider's request body, as a dict, or a text", param="request")
+    given = {
+        "model": None if isinstance(model, Model) else model,
+        "api": api,
+        "output_tokens": output_tokens,
+        "cached_tokens": cached_tokens,
+        "cache_write_tokens": cache_write_tokens,
+        "tier": tier,
+    }
+    fields = {name: as_json_value(value, name) for name, value in given.items()}
+    options = validated(estimates.EstimateOptions, fields | {"at": at.date() if isinstance(at, datetime) else at})
+    models = shared_models(None if config is None else Path(config), bool(offline))
+    models.forget_failures()
+    if isinstance(model, Model):
+        return estimates.estimate(model, body, options, models.snapshot.prices)
+    named = models.countable(model_of(body if isinstance(body, dict) else {}, options.model))
+    return estimates.estimate(named, body, options, models.snapshot.prices)
 
 
 def train(
@@ -76,6 +171,9 @@ def train(
 
     The options are those of `tokenserve train`; `algorithm` and `vocab_size` are required. The result has
     the `tokenizer`, a `report`, and `save(folder)`.
+
+    >>> train(texts=["low lower lowest"], algorithm="bpe", vocab_size=258).tokenizer.count("low")
+    1
     """
     from itertools import chain
 
@@ -84,5 +182,7 @@ def train(
     from tokenserve.training.options import TrainingOptions
 
     paths = map(Path, [files] if isinstance(files, str | os.PathLike) else files)
-    corpus = chain(read_corpus(paths, field), [texts] if isinstance(texts, str) else texts)
-    return trainer.train(corpus, TrainingOptions(**options))
+    corpus = chain(read_corpus(paths, field), map(as_text, [texts] if isinstance(texts, str) else texts))
+    return trainer.train(
+        corpus, TrainingOptions(**{name: as_json_value(value, name) for name, value in options.items()})
+    )

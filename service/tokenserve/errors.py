@@ -1,6 +1,6 @@
 """Every error that tokenserve raises on purpose. Codes are stable; only the transports know statuses."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import Any, TypeVar
 
 T = TypeVar("T")
@@ -68,6 +68,10 @@ def _rebuilt(kind: type[TokenserveError], args: tuple[object, ...], fields: dict
     error = kind.__new__(kind, *args)
     vars(error).update(fields)
     return error
+
+
+class EstimateWarning(UserWarning):
+    """A count that is returned as a bare number is an estimate."""
 
 
 class VocabularyError(TokenserveError):
@@ -150,6 +154,15 @@ class InvalidField(TokenserveError, ValueError):
     """An argument, or a field of a request, is wrong. `param` names it."""
 
     code = "invalid_field"
+
+
+def no_such_field(name: str, known: Collection[str]) -> InvalidField:
+    """The error for a field or an option that does not exist, with the one that was probably meant."""
+    from difflib import get_close_matches
+
+    nearest = get_close_matches(name, known, n=1)
+    hint = f"did you mean {nearest[0]}?" if nearest else f"the fields are {', '.join(known)}"
+    return InvalidField(f"there is no field {excerpt(name)}", remedy=hint, param=name)
 
 
 class UnknownId(InvalidField):

@@ -4,7 +4,9 @@ import copy
 import json
 
 import pytest
-from tokenserve.chat.renderer import Chat, ChatRenderer
+from tokenserve.chat.formats import NoFormat
+from tokenserve.chat.jinja_format import JinjaFormat
+from tokenserve.chat.value import Chat
 from tokenserve.errors import InvalidField, NoChatTemplate, TemplateRefused, TextTooLong, UnsupportedContent
 
 from tests.references import data_path, hub_file
@@ -38,6 +40,11 @@ CONVERSATIONS = {
 WITH_PARTS = {"trl-gemma3", "trl-glm4moe", "trl-qwen3_5_think", "gemma3"}
 
 
+def text_of(chat_format, chat, max_chars=1 << 20):
+    (segment,) = chat_format.render(chat, max_chars).segments
+    return segment.text
+
+
 def on_the_wire(messages):
     messages = copy.deepcopy(messages)
     for call in (call for message in messages for call in message.get("tool_calls", [])):
@@ -68,7 +75,7 @@ def templates(group):
 @pytest.mark.parametrize("group", ["smollm2", "others"])
 def test_as_transformers_renders_it_and_fails_where_it_fails(reference, group):
     for name, source in templates(group).items():
-        renderer, rendered = ChatRenderer({"default": source}, TOKENS), 0
+        renderer, rendered = JinjaFormat({"default": source}, TOKENS), 0
         for messages, tools in CONVERSATIONS.values():
             for prompts, continues in ((True, False), (False, False), (False, True)):
                 chat = Chat(on_the_wire(messages), tools, prompts, continues)
@@ -83,9 +90,9 @@ def test_as_transformers_renders_it_and_fails_where_it_fails(reference, group):
                     )
                 except Exception:
                     with pytest.raises(TemplateRefused):
-                        renderer.render(chat, 1 << 20)
+                        text_of(renderer, chat)
                 else:
-                    assert renderer.render(chat, 1 << 20) == expected, name
+                    assert text_of(renderer, chat) == expected, name
                     rendered += 1
         assert rendered >= 3, name
 
@@ -95,7 +102,7 @@ LOOP = "{% for m in messages %}{% for part in m['content'] %}{% endfor %}{% endf
 
 def given_to_template(messages, extra="", **options):
     source = extra + "{{ {'messages': messages, 'tools': tools, 'x': x} | tojson }}"
-    return json.loads(ChatRenderer({"default": source}, {"x": "server"}).render(Chat(messages, **options), 1 << 20))
+    return json.loads(text_of(JinjaFormat({"default": source}, {"x": "server"}), Chat(messages, **options)))
 
 
 def contents(messages, extra=""):
@@ -184,17 +191,17 @@ def test_8_tools_are_rebuilt_in_a_fixed_order():
 
 def test_9_arguments_override_defaults_and_fields_override_both():
     assert given_to_template([USER])["x"] == "server"
-    seen = given_to_template([USER], tools=TOOLS, arguments={"x": "request", "tools": []})
+    seen = given_to_template([USER], tools=TOOLS, template_arguments={"x": "request", "tools": []})
     assert (seen["x"], seen["tools"]) == ("request", TOOLS)
 
 
 def test_10_no_template_is_refused():
     with pytest.raises(NoChatTemplate, match="no chat template"):
-        ChatRenderer({}, {}).render(Chat([USER]), 100)
+        NoFormat().render(Chat([USER]), 100)
 
 
 def test_a_prompt_is_bounded_and_tools_can_have_their_own_template():
-    renderer = ChatRenderer({"default": "{% generation %}{{ 'a' * 9 }}{% endgeneration %}", "tool_use": "tools"}, {})
-    assert [renderer.render(Chat([USER], tools), 9) for tools in (None, TOOLS)] == ["a" * 9, "tools"]
+    renderer = JinjaFormat({"default": "{% generation %}{{ 'a' * 9 }}{% endgeneration %}", "tool_use": "tools"}, {})
+    assert [text_of(renderer, Chat([USER], tools), 9) for tools in (None, TOOLS)] == ["a" * 9, "tools"]
     with pytest.raises(TextTooLong):
         renderer.render(Chat([USER]), 8)

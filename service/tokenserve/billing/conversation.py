@@ -87,6 +87,8 @@ class Conversation:
 
 @dataclass
 class Tally:
+    """Where a request's tokens go: each message, the tools, the response schema, images, and the framing."""
+
     messages: list[int] = field(default_factory=list)
     tools: int = 0
     schema: int = 0
@@ -95,6 +97,7 @@ class Tally:
 
     @property
     def total(self) -> int:
+        """All of the parts together."""
         return sum(self.messages) + self.tools + self.schema + self.images + self.framing
 
 

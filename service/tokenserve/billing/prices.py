@@ -9,12 +9,15 @@ from typing import Annotated, Any
 
 from pydantic import BaseModel, ConfigDict, Field
 
+from tokenserve.billing.listings import Listing
 from tokenserve.errors import InvalidField, UnknownTier, excerpt
 
 MILLION = Decimal(1_000_000)
 PARTS = ("input", "cache_read", "cache_write", "output")
 STANDARD_TIERS = (None, "standard", "default", "auto", "standard_only")
 USUAL_TIERS = ("batch", "flex", "priority")
+# The price list gives GPT-5's whole window, of which this much is kept for output.
+GPT_5_WINDOW, GPT_5_INPUT = 400_000, 272_000
 
 Rate = Annotated[Decimal, Field(ge=0, le=10**9)] | None
 
@@ -45,6 +48,8 @@ class Usage:
 
 @dataclass(frozen=True, slots=True)
 class Cost:
+    """US dollars for each part of a request, and their `total`. Without a price, each is None rather than zero."""
+
     input: Decimal | None = None
     cache_read: Decimal | None = None
     cache_write: Decimal | None = None
@@ -52,10 +57,16 @@ class Cost:
     total: Decimal | None = None
     price_date: date | None = None
 
+    @property
+    def currency(self) -> str | None:
+        """Always "USD", or None if there is no price."""
+        return "USD" if self.price_date else None
+
     def as_json(self) -> dict[str, str | None]:
+        """The cost as /v1/estimate gives it, with the amounts as decimal strings."""
         amounts = {name: money(getattr(self, name)) for name in (*PARTS, "total")}
         day = self.price_date.isoformat() if self.price_date else None
-        return amounts | {"currency": day and "USD", "price_date": day}
+        return amounts | {"currency": self.currency, "price_date": day}
 
 
 def money(amount: Decimal | None) -> str | None:
@@ -80,11 +91,11 @@ def _providers() -> dict[str, Any]:
 
 
 @lru_cache(maxsize=1024)
-def listed(provider: str, model: str) -> Any:
+def listed(listing: Listing) -> Any:
     """The price list's entry, or None."""
-    return (
-        _providers()[provider].find_model(model) if provider in _providers() and not model.startswith("ft:") else None
-    )
+    if listing.is_open or listing.name.startswith("ft:"):
+        return None
+    return _providers()[listing.provider].find_model(listing.name)
 
 
 def listed_names(provider: str) -> list[str]:
@@ -95,16 +106,24 @@ class PriceList:
     def __init__(self, own: Mapping[str, PriceSpec]) -> None:
         self._own = {name.lower(): spec for name, spec in own.items()}
 
-    def own(self, provider: str, model: str) -> PriceSpec | None:
+    def own(self, listing: Listing) -> PriceSpec | None:
         """A price for a model also holds for its dated names."""
-        entry = self._own and provider != "open" and listed(provider, model)
-        return self._own.get(model) or (self._own.get(entry.id) if entry else None)
+        entry = self._own and listed(listing)
+        return self._own.get(listing.name) or (self._own.get(entry.id) if entry else None)
 
-    def cost(self, provider: str, model: str, usage: Usage, tier: str | None = None, at: date | None = None) -> Cost:
+    def input_limit(self, listing: Listing, known: int | None) -> int | None:
+        """The operator's limit beside the price, else the one that is `known` of the model, else the price list's."""
+        own = self.own(listing)
+        if stated := (own and own.max_model_len) or known:
+            return stated
+        window: int | None = entry.context_window if (entry := listed(listing)) else None
+        return GPT_5_INPUT if window == GPT_5_WINDOW and listing.provider == "openai" else window
+
+    def cost(self, listing: Listing, usage: Usage, tier: str | None = None, at: date | None = None) -> Cost:
         if usage.cache_read + usage.cache_write > usage.input:
             raise InvalidField(f"cached tokens are part of the input, which is {usage.input:,}", param="cached_tokens")
         day = at or datetime.now(UTC).date()
-        rates = self._rates(provider, model, None if tier in STANDARD_TIERS else tier, day, usage.input)
+        rates = self._rates(listing, None if tier in STANDARD_TIERS else tier, day, usage.input)
         if "input" not in rates or (usage.output and "output" not in rates):
             return Cost()
         tokens = (
@@ -117,8 +136,8 @@ class PriceList:
         output = None if usage.output is None else amounts[3]
         return Cost(amounts[0], amounts[1], amounts[2], output, sum(amounts, Decimal(0)), day)
 
-    def _rates(self, provider: str, model: str, tier: str | None, day: date, input_tokens: int) -> dict[str, Decimal]:
-        entry, own = None if provider == "open" else listed(provider, model), self.own(provider, model)
+    def _rates(self, listing: Listing, tier: str | None, day: date, input_tokens: int) -> dict[str, Decimal]:
+        entry, own = listed(listing), self.own(listing)
         moment, contexts = datetime.combine(day, time(12), UTC), {}
         for variant in (entry and entry.price_variants) or ():
             if len(variant.when) == 1 and (variant.constraint is None or variant.constraint.active(moment)):

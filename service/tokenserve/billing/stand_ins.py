@@ -1,24 +1,29 @@
 """Ways to count text for models whose vocabulary is not public."""
 
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
 from importlib import import_module
 from typing import Any
 
 from tokenserve.billing.conversation import Count
+from tokenserve.billing.listings import Listing
 from tokenserve.billing.providers.anthropic import single_message_frame, version_of
+from tokenserve.engine import Budget
+from tokenserve.engine.tokenizer import Tokenizer
 
 # Tokens for each of o200k_base's, on English. Code takes up to 14% more, and other languages up to 30%.
 CLAUDE, NEWER_CLAUDE, GEMINI = 1.12, 1.5, 1.04
 # ctok manages about 0.3 MB a second and holds the GIL, so longer text is counted by even samples.
 CTOK_CHARS, CTOK_SAMPLES = 200_000, 50
+GEMMA_3_SIZES = range(262_144, 262_400)
 
 
 @dataclass(frozen=True, slots=True)
-class TextCounter:
+class StandIn:
     name: str
-    count: Count
-    note: str | None = None  # What kind of estimate this is, and how to get a better one.
+    counter: Callable[[Budget | None], Count]  # Makes a counter for the texts of one request.
+    note: str  # What kind of estimate this is, and how to get a better one.
 
 
 @cache
@@ -29,14 +34,19 @@ def _ctok() -> Any:
         return None
 
 
-def claude_by_ctok(model: str) -> TextCounter | None:
-    if (ctok := _ctok()) is None:
+def claude_by_ctok(model: str) -> StandIn | None:
+    if _ctok() is None:
         return None
     version = max(version_of(model), (3, 0))
+    note = "Claude's vocabulary is not public; ctok reconstructs it"
+    return StandIn("ctok", lambda _: _ctok_counter(version), note)
+
+
+def _ctok_counter(version: tuple[int, int]) -> Count:
     named, frame, left = "{}.{}".format(*version), single_message_frame(version), CTOK_CHARS
 
     def whole(text: str) -> int:
-        return int(ctok.token_count(text, named)) - frame if text else 0
+        return int(_ctok().token_count(text, named)) - frame if text else 0
 
     def count(text: str) -> int:
         nonlocal left
@@ -47,16 +57,26 @@ def claude_by_ctok(model: str) -> TextCounter | None:
         sample = "".join(text[start : start + size] for start in range(0, len(text), len(text) // CTOK_SAMPLES))
         return round(whole(sample) * len(text) / len(sample))
 
-    return TextCounter("ctok", count, "Claude's vocabulary is not public; ctok reconstructs it")
+    return count
 
 
-def calibrated(provider: str, model: str, o200k: Count) -> TextCounter:
-    if provider == "google":
-        ratio, better = GEMINI, "load Gemma 3's vocabulary (--vocabulary gemma-3)"
+def gemini_by_gemma(loaded: Iterable[Tokenizer]) -> StandIn | None:
+    gemma = next((each for each in loaded if each.vocab_size in GEMMA_3_SIZES and each.pieces([2]) == ["<bos>"]), None)
+    if gemma is None:
+        return None
+    note = "counted with Gemma 3's vocabulary, which Gemini uses from 2.0 to the 3 previews"
+    return StandIn("gemma-3", lambda budget: partial(gemma.count, budget=budget), note)
+
+
+def scaled_from_o200k(listing: Listing, o200k: Tokenizer) -> StandIn:
+    if listing.provider == "google":
+        ratio, better = GEMINI, "add gemma-3 to the vocabularies that are loaded"
     else:
-        ratio, better = (
-            CLAUDE if version_of(model) < (4, 7) else NEWER_CLAUDE,
-            "install the claude extra, on Python 3.12 or later",
-        )
+        ratio = CLAUDE if version_of(listing.name) < (4, 7) else NEWER_CLAUDE
+        better = "install the claude extra, on Python 3.12 or later"
+
+    def counter(budget: Budget | None) -> Count:
+        return lambda text: round(o200k.count(text, budget=budget) * ratio)
+
     note = f"scaled from o200k_base by {ratio}, which suits English; for a better count, {better}"
-    return TextCounter("o200k_base, scaled", lambda text: round(o200k(text) * ratio), note)
+    return StandIn("o200k_base, scaled", counter, note)

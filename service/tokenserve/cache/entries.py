@@ -4,12 +4,14 @@ import hashlib
 import struct
 import zlib
 from array import array
-from functools import cache
+from functools import cache, lru_cache
 from pathlib import Path
 
+from tokenserve.engine.prompt import ParsedText, Prompt
 from tokenserve.engine.template import Encoding
 
 Value = int | Encoding
+Item = tuple[str | Prompt] | tuple[str | Prompt, str]  # A text, or a pair.
 
 FORMAT = b"tokenserve:1:"
 HASHED_CHARS = 1 << 20
@@ -29,17 +31,32 @@ def engine_version() -> bytes:
     return digest.digest()
 
 
+@lru_cache(maxsize=1024)
 def key_prefix(fingerprint: str, operation: str, options: tuple[object, ...]) -> bytes:
     return b"%b%b\n" % (engine_version(), repr((fingerprint, operation, options)).encode())
 
 
-def key_for(prefix: bytes, text: str, pair: str | None) -> bytes:
-    digest = hashlib.sha256(b"%b%d %d\n" % (prefix, len(text), -1 if pair is None else len(pair)))
-    for part in (text, pair or ""):
-        # In slices, since encoding holds the GIL and hashing does not.
-        for start in range(0, len(part), HASHED_CHARS):
-            digest.update(part[start : start + HASHED_CHARS].encode(errors="surrogatepass"))
+def key_for(prefix: bytes, *texts: str | Prompt) -> bytes:
+    """Each part is hashed after its kind and its length, so no two items run together into the same bytes."""
+    digest = hashlib.sha256(prefix)
+    for text in texts:
+        if isinstance(text, str):
+            _hash_text(digest, b"text", text)
+            continue
+        digest.update(b"prompt %d\n" % len(text.segments))
+        for segment in text.segments:
+            if isinstance(segment, int):
+                digest.update(b"id %d\n" % segment)
+            else:
+                _hash_text(digest, b"parsed" if isinstance(segment, ParsedText) else b"plain", segment.text)
     return FORMAT + digest.hexdigest().encode()
+
+
+def _hash_text(digest: "hashlib._Hash", kind: bytes, text: str) -> None:
+    digest.update(b"%b %d\n" % (kind, len(text)))
+    # In slices, since encoding holds the GIL and hashing does not.
+    for start in range(0, len(text), HASHED_CHARS):
+        digest.update(text[start : start + HASHED_CHARS].encode(errors="surrogatepass"))
 
 
 def size_of(value: Value) -> int:

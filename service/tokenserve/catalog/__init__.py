@@ -1,1 +1,1 @@
-"""Names and aliases to loaded tokenizers, and the downloads behind them."""
+"""Where vocabularies come from: names, files, the hub, and the downloads behind them."""

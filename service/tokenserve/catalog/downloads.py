@@ -14,7 +14,6 @@ from tokenserve.errors import VocabularyUnavailable
 CONNECT_SECONDS = 3
 READ_SECONDS = 30
 MAX_DOWNLOAD_BYTES = 256 << 20
-NOT_FETCHED = "it is not on this machine, and downloads are off; run `tokenserve fetch` first"
 
 
 def cache_folder() -> Path:
@@ -27,14 +26,14 @@ def fetch_url(url: str, sha256: str, offline: bool) -> Path:
         if has_digest(path, sha256):
             return path
     if offline:
-        raise VocabularyUnavailable(NOT_FETCHED)
+        raise not_fetched()
     try:
         with replacing(target) as partial:
             _download(url, partial)
             if not has_digest(partial, sha256):
                 raise VocabularyUnavailable(f"what {url} sent does not match its published checksum")
     except OSError as error:
-        raise VocabularyUnavailable(f"it cannot be saved ({error}); set TOKENSERVE_CACHE_DIR") from None
+        raise VocabularyUnavailable(f"it cannot be saved ({error})", remedy="set TOKENSERVE_CACHE_DIR") from None
     return target
 
 
@@ -76,7 +75,12 @@ def _download(url: str, target: Path) -> None:
         raise unreachable(url, error, "copy a tiktoken cache here and set TIKTOKEN_CACHE_DIR") from None
 
 
+def not_fetched() -> VocabularyUnavailable:
+    cause = "it is not on this machine, and downloads are off"
+    return VocabularyUnavailable(cause, remedy="run `tokenserve fetch` first")
+
+
 def unreachable(url: str, error: Exception, remedy: str) -> VocabularyUnavailable:
     cause = str(error).strip().split("\n")[0] or type(error).__name__
     host = urlsplit(url).netloc
-    return VocabularyUnavailable(f"{host} cannot be reached ({cause[:160]}); set HTTPS_PROXY, or {remedy}")
+    return VocabularyUnavailable(f"{host} cannot be reached ({cause[:160]})", remedy=f"set HTTPS_PROXY, or {remedy}")

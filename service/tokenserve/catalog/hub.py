@@ -7,7 +7,7 @@ from functools import partial
 from pathlib import Path
 
 from tokenserve.atomic import replacing
-from tokenserve.catalog.downloads import CONNECT_SECONDS, NOT_FETCHED, cache_folder, unreachable
+from tokenserve.catalog.downloads import CONNECT_SECONDS, cache_folder, not_fetched, unreachable
 from tokenserve.errors import VocabularyUnavailable
 from tokenserve.formats.chat_templates import TEMPLATE_FILES
 from tokenserve.formats.model_config import CONFIG_FILES
@@ -28,7 +28,7 @@ def fetch_repository(repository: str, revision: str, offline: bool) -> Path:
         return kept
     try:
         if offline or constants.HF_HUB_OFFLINE:
-            raise VocabularyUnavailable(NOT_FETCHED)
+            raise not_fetched()
         _check_reachable(constants.ENDPOINT)
     except VocabularyUnavailable:
         if kept:
@@ -84,16 +84,16 @@ def _download(repository: str, revision: str, name: str) -> Path | None:
     try:
         return Path(hf_hub_download(repository, name, revision=revision))
     except errors.GatedRepoError:
-        reason = "is gated; accept its terms on the hub, and set HF_TOKEN or run `hf auth login`"
+        reason, remedy = "is gated", "accept its terms on the hub, and set HF_TOKEN or run `hf auth login`"
     except errors.RevisionNotFoundError:
-        reason = f"has no revision {revision}"
+        reason, remedy = f"has no revision {revision}", None
     except errors.RepositoryNotFoundError:
-        reason = "does not exist, or needs HF_TOKEN"
+        reason, remedy = "does not exist, or is private", "check its name, or set HF_TOKEN"
     except Exception as error:  # The client lets its HTTP library's errors through.
         original = error.__cause__ or error
         # A mirror may leave out the header by which the client tells a missing file from other faults.
         if any(isinstance(e, errors.HfHubHTTPError) and e.response.status_code == 404 for e in (error, original)):
             return None
         cause = " ".join(str(original).split())
-        reason = f"cannot be downloaded; if it is gated or private, set HF_TOKEN ({cause[:160]})"
-    raise VocabularyUnavailable(f"{repository} {reason}")
+        reason, remedy = f"cannot be downloaded ({cause[:160]})", "if it is gated or private, set HF_TOKEN"
+    raise VocabularyUnavailable(f"{repository} {reason}", remedy=remedy)

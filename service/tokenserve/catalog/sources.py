@@ -1,4 +1,4 @@
-"""From a SOURCE (a name, a file, a folder or hf:ORG/REPO[@REVISION]) to a tokenizer."""
+"""From a SOURCE (a name, a file, a folder or hf:ORG/REPO[@REVISION]) to its files."""
 
 import difflib
 import os
@@ -9,10 +9,9 @@ from pathlib import Path
 from tokenserve.catalog import published
 from tokenserve.catalog.downloads import fetch_url, has_digest
 from tokenserve.catalog.hub import fetch_repository
-from tokenserve.engine.tokenizer import Tokenizer
 from tokenserve.errors import NoPublicVocabulary, UnknownModel, VocabularyUnavailable
-from tokenserve.formats.description import Description, ReadOptions
-from tokenserve.formats.reading import VOCABULARY_FILES, blaming, read
+from tokenserve.formats.model_files import ModelFiles, ReadOptions
+from tokenserve.formats.reading import VOCABULARY_FILES, read
 
 LONGEST_NAME = 256
 
@@ -29,7 +28,7 @@ class Source:
         try:
             return self._fetch(offline)
         except VocabularyUnavailable as error:
-            raise VocabularyUnavailable(f"{self.name} cannot be fetched: {error}") from None
+            raise error.prefixed(f"{self.name} cannot be fetched: ") from None
 
     def _fetch(self, offline: bool) -> Path:
         entry = self.entry
@@ -40,18 +39,17 @@ class Source:
         assert self.repository
         folder = fetch_repository(self.repository, self.revision, offline)
         if entry and entry.sha256 and not has_digest(folder / "tokenizer.json", entry.sha256):
-            raise VocabularyUnavailable(f"tokenizer.json does not match its checksum; delete {folder.parent.parent}")
+            raise VocabularyUnavailable(
+                "tokenizer.json does not match its checksum", remedy=f"delete {folder.parent.parent}"
+            )
         return folder
 
-    def load(self, options: ReadOptions | None = None, offline: bool = False) -> tuple[Tokenizer, Description]:
-        options = options or ReadOptions()
+    def read(self, options: ReadOptions, offline: bool) -> ModelFiles:
         if self.entry and self.entry.url and options.encoding is None:
             options = replace(options, encoding=self.entry.name)
         if self.entry and self.entry.file_wins:
             options = replace(options, file_wins=True)
-        description = read(self.fetch(offline), options)
-        with blaming(description.file):
-            return Tokenizer(description.pipeline), description
+        return read(self.fetch(offline), options)
 
 
 def resolve(source: str | os.PathLike[str]) -> Source:
@@ -62,10 +60,7 @@ def resolve(source: str | os.PathLike[str]) -> Source:
             return Source(repository, repository=repository, revision=revision or "main")
         if path := published.bundled().get(source.lower()):
             return Source(source.lower(), path)
-        match = published.find(source)
-        # A family is open-ended, so gpt-4o-vocabulary.json would otherwise be taken for a model.
-        if match and (source.lower() in published.names() or not os.path.exists(source)):  # noqa: PTH110
-            entry = match.entry
+        if entry := entry_for(source):
             return Source(entry.name, None, entry, entry.repository, entry.revision or "main")
     path = Path(os.path.abspath(os.path.expanduser(source)))  # noqa: PTH100, PTH111 (a link keeps its own name)
     if source and os.path.exists(path):  # noqa: PTH110 (this one is false for a name that is too long)
@@ -85,6 +80,15 @@ def resolve(source: str | os.PathLike[str]) -> Source:
         nearest=nearest_names(source, known_names()),
         remedy="a vocabulary is a name from `tokenserve models`, a file, a folder, or hf:ORG/REPO",
     )
+
+
+def entry_for(source: str) -> published.Entry | None:
+    """The catalog's vocabulary that a source means, if it means one."""
+    match = published.find(source)
+    # A family is open-ended, so gpt-4o-vocabulary.json would otherwise be taken for a model.
+    if match and (source.lower() in published.names() or not os.path.exists(source)):  # noqa: PTH110
+        return match.entry
+    return None
 
 
 def known_names() -> list[str]:

@@ -1,1 +1,1 @@
-"""Messages to a prompt, through the model's own template."""
+"""From a chat, in whatever form it was sent, to the prompt that its model reads."""

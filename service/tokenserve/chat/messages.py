@@ -1,11 +1,9 @@
 """Turns OpenAI's wire format into what a template is given, step for step as vLLM 0.35 does."""
 
 import json
-from typing import Any
 
+from tokenserve.chat.value import Json
 from tokenserve.errors import InvalidField, UnsupportedContent, excerpt
-
-Json = dict[str, Any]
 
 # Each kind of part that counts as text, and the key that holds it.
 TEXT_KEYS = {"text": "text", "input_text": "text", "output_text": "text", "refusal": "refusal", "thinking": "thinking"}
@@ -48,7 +46,7 @@ def _message(given: Json, param: str, as_parts: bool, reasoning_alias: bool) -> 
         raise InvalidField("every message needs a role", param=f"{param}.role")
     if role == "assistant" and not content and isinstance(given.get("refusal"), str):
         content = given["refusal"]
-    texts = _texts(content, f"{param}.content")
+    texts = texts_of(content, f"{param}.content")
     if role == "system":
         texts = [text.partition("\n")[2] if text.startswith(BILLING_HEADER) else text for text in texts]
     joined = not as_parts or role == "tool"
@@ -70,7 +68,7 @@ def _message(given: Json, param: str, as_parts: bool, reasoning_alias: bool) -> 
     return message | {key: given[key] for key in ("name", "task") if isinstance(given.get(key), str)}
 
 
-def _texts(content: object, param: str) -> list[str]:
+def texts_of(content: object, param: str) -> list[str]:
     if content is None or isinstance(content, str):
         return [] if content is None else [content]
     if not isinstance(content, list):

@@ -4,13 +4,12 @@ from typing import Annotated
 
 import typer
 
-from tokenserve.catalog.registry import Registry
 from tokenserve.cli.inputs import Inputs
-from tokenserve.cli.loading import local_estimator
 from tokenserve.cli.options import AsJson, Charset, Config, Files, Offline, Sources
 from tokenserve.cli.output import dollars, write_json, write_table
-from tokenserve.core import comparison
-from tokenserve.core.estimates import Estimator
+from tokenserve.library import comparison
+from tokenserve.library.on_demand import ModelsOnDemand
+from tokenserve.library.snapshot import snapshot_for
 
 
 def compare(
@@ -27,11 +26,12 @@ def compare(
     \b
     Example: tokenserve compare -v gpt-4o -v claude-sonnet-4-5 -v t5-small README.md
     """
-    estimator, names = local_estimator(vocabulary or [], config, offline)
-    if not names and not estimator.registry.vocabularies:
-        estimator = Estimator(Registry.load([], None, estimator.settings.offline), estimator.settings)
-    inputs = Inputs(files, charset)
-    compared = comparison.compare(estimator, names, (text for _, text in inputs), budget)
+    known, inputs = ModelsOnDemand(config, offline), Inputs(files, charset)
+    # All are loaded before any is looked up, since one of them may be the best stand-in for a hosted model.
+    names = [known.add(source) for source in vocabulary or ()]
+    models = list(map(known.countable, names)) or known.snapshot.models or snapshot_for(known.settings).models
+    pricer = comparison.TextPricer(known.snapshot.prices)
+    compared = comparison.compare(models, (text for _, text in inputs), budget, pricer)
     if as_json:
         write_json(compared)
     else:

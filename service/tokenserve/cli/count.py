@@ -6,7 +6,7 @@ import typer
 
 from tokenserve.catalog.published import is_hosted_only
 from tokenserve.cli.inputs import Inputs
-from tokenserve.cli.loading import local_estimator, local_tokenizer
+from tokenserve.cli.loading import load_source
 from tokenserve.cli.options import (
     DEFAULT_SOURCE,
     AddSpecial,
@@ -44,18 +44,20 @@ def count(
     totals: Row = {"accuracy": "exact"}
     if cost or is_hosted_only(vocabulary):
         from tokenserve.billing.prices import money, sum_of
+        from tokenserve.library.comparison import TextPricer
+        from tokenserve.library.on_demand import ModelsOnDemand
 
-        estimator, (name,) = local_estimator([vocabulary], config, offline)
-        target = estimator.target(name)
-        priced = [(file, estimator.price_text(name, text, add, parse)) for file, text in inputs]
+        models = ModelsOnDemand(config, offline)
+        model, pricer = models.countable(name := models.add(vocabulary)), TextPricer(models.snapshot.prices, add, parse)
+        priced = [(file, pricer.price(model, text)) for file, text in inputs]
         rows = [_row(file, text.count) | ({"cost": money(text.cost)} if cost else {}) for file, text in priced]
-        totals = {"accuracy": target.accuracy} | ({"cost": money(sum_of(t.cost for _, t in priced))} if cost else {})
-        if target.counter.note:
-            warn(f"an estimate: {target.counter.note}")
+        totals = {"accuracy": model.accuracy} | ({"cost": money(sum_of(t.cost for _, t in priced))} if cost else {})
+        if model.note:
+            warn(f"an estimate: {model.note}")
         if cost and totals["cost"] is None:
             warn(f"{name} has no price; name a model, such as --model gpt-4o, or add one under [prices] in --config")
     else:
-        tokenizer = local_tokenizer(vocabulary, config, offline)
+        tokenizer = load_source(vocabulary, config, offline)
         rows = [
             _row(file, tokenizer.count(text, add_special_tokens=add, parse_special_tokens=parse))
             for file, text in inputs

@@ -13,15 +13,17 @@ from typing import Annotated, Any
 import typer
 
 from tokenserve.billing.apis.detection import Api
+from tokenserve.billing.counting import model_of, tier_of
 from tokenserve.billing.logs import Logged, read_line
 from tokenserve.billing.prices import Usage, money
 from tokenserve.cli.inputs import Inputs
-from tokenserve.cli.loading import local_estimator
 from tokenserve.cli.options import AsJson, Config, Files, Offline, Sources
 from tokenserve.cli.output import dollars, progress, warn, write_json, write_table
-from tokenserve.core.documents import json_object
-from tokenserve.core.estimates import model_of, tier_of
 from tokenserve.errors import TokenserveError, UnreadableBody
+from tokenserve.library.estimates import count_request
+from tokenserve.library.model import NO_LIMIT
+from tokenserve.library.on_demand import ModelsOnDemand
+from tokenserve.operations.parsing import json_object
 from tokenserve.plaintext import STANDARD_INPUT, files_under, lines_of, text_blocks
 
 
@@ -66,23 +68,28 @@ def estimate(
     \b
     Example: tokenserve estimate --output-tokens 500 batch.jsonl
     """
-    estimator, _ = local_estimator(vocabulary or [], config, offline)
-    settings = estimator.settings
+    models = ModelsOnDemand(config, offline)
+    for source in vocabulary or ():
+        models.add(source)
+    # A file may hold requests that are larger than a server would take.
+    settings, prices = models.settings.model_copy(update={"max_tokens": NO_LIMIT}), models.snapshot.prices
     inputs, totals, overall = Inputs(files), defaultdict[str, Total](Total), Total()
 
     def price(logged: Logged, where: str) -> None:
-        target, line = estimator.target(model_of(logged.request, model)), Total(requests=1)
+        target, line = models.countable(model_of(logged.request, model)), Total(requests=1)
         if (usage := logged.usage) is None:
-            counted = estimator.count(target, logged.request, api or logged.api)
+            counted = count_request(target, logged.request, api or logged.api)
             usage, line.estimated = Usage(counted.tally.total, output=output_tokens), counted.accuracy != "exact"
             if left_out := counted.conversation.not_counted:
                 line.incomplete = 1
                 warn(f"{where}: not counted: {'; '.join(left_out)}")
         line.input_tokens, line.output_tokens, line.unpriced = usage.input, usage.output or 0, 1
         try:
-            cost = estimator.cost(target, usage, tier or logged.tier or tier_of(logged.request), at and at.date()).total
+            cost = prices.cost(
+                target.listing, usage, tier or logged.tier or tier_of(logged.request), at and at.date()
+            ).total
             if cost is None:
-                raise TokenserveError(f"{target.name} has no price; give it one under [prices] in --config")
+                raise TokenserveError(f"{target.name} has no price", remedy="give it one under [prices] in --config")
             line.cost, line.unpriced = cost, 0
         finally:
             totals[target.name].add(line)
@@ -98,7 +105,7 @@ def estimate(
                             f"{path}:{number}",
                         )
                     except TokenserveError as error:
-                        inputs.report(f"{path}:{number}", TokenserveError(str(error).partition("; send JSON")[0]))
+                        inputs.report(f"{path}:{number}", error)
                     show(f"{overall.requests:,} requests", 0, None)
             except TokenserveError as error:
                 inputs.report(str(path), error)
@@ -132,5 +139,5 @@ def _documents(path: Path, most: int) -> Iterator[tuple[int, str]]:
     whole = io.StringIO()
     for _, line in chain([first], lines):
         if whole.write(line + "\n") and whole.tell() > most:
-            raise UnreadableBody(f"one request is over {most:,} characters; for many, use JSON Lines")
+            raise UnreadableBody(f"one request is over {most:,} characters", remedy="for many, use JSON Lines")
     yield first[0], whole.getvalue()

@@ -7,7 +7,7 @@ import orjson
 import typer
 
 from tokenserve.cli.inputs import Inputs
-from tokenserve.cli.loading import local_tokenizer
+from tokenserve.cli.loading import load_source
 from tokenserve.cli.options import (
     DEFAULT_SOURCE,
     AddSpecial,
@@ -40,7 +40,7 @@ def encode(
     \b
     Example: printf 'hello world' | tokenserve encode -v gpt2
     """
-    tokenizer, inputs = local_tokenizer(vocabulary, config, offline), Inputs(files, charset)
+    tokenizer, inputs = load_source(vocabulary, config, offline), Inputs(files, charset)
     for name, text in inputs:
         ids = tokenizer.encode(text, add_special_tokens=add_special_tokens, parse_special_tokens=parse_special_tokens)
         if as_json:
@@ -65,7 +65,7 @@ def decode(
     \b
     Example: echo 31373 995 | tokenserve decode -v gpt2
     """
-    tokenizer, inputs = local_tokenizer(vocabulary, config, offline), Inputs(files)
+    tokenizer, inputs = load_source(vocabulary, config, offline), Inputs(files)
     for name, listed in inputs:
         try:
             for ids in _sequences(listed):

@@ -6,6 +6,7 @@ from pathlib import Path
 import typer
 
 from tokenserve.cli.output import warn
+from tokenserve.cli.remedies import REMEDIES
 from tokenserve.errors import BinaryFile, TokenserveError, UnreadableText
 from tokenserve.plaintext import STANDARD_INPUT, files_under, text_blocks
 
@@ -29,8 +30,7 @@ class Inputs:
                     self.report(str(path), error)
 
     def report(self, name: str, error: TokenserveError) -> None:
-        hint = " with --charset" if str(error).endswith("name its encoding") else ""
-        warn(f"{name}: {error}{hint}")
+        warn(f"{name}: {error.worded(REMEDIES)}")
         self._failed = True
 
     def finish(self) -> None:

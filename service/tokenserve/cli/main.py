@@ -8,6 +8,7 @@ from typing import Annotated
 
 import typer
 
+from tokenserve.cli.remedies import REMEDIES
 from tokenserve.errors import TokenserveError
 from tokenserve.version import VERSION
 
@@ -58,5 +59,7 @@ def main() -> None:
     except BrokenPipeError:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         sys.exit(141)
-    except (TokenserveError, OSError) as error:
+    except TokenserveError as error:
+        sys.exit(f"tokenserve: {error.worded(REMEDIES)}")
+    except OSError as error:
         sys.exit(f"tokenserve: {error}")

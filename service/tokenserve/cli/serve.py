@@ -7,8 +7,8 @@ from typing import Annotated, Any, Literal, get_args, get_origin
 import typer
 from pydantic.fields import FieldInfo
 
-from tokenserve.core import collector
-from tokenserve.core.settings import Settings, read_settings
+from tokenserve.runner import collector
+from tokenserve.settings import Settings, read_settings
 
 
 def serve(config: Path | None, **flags: Any) -> None:

@@ -4,8 +4,8 @@ from typing import Annotated
 
 import typer
 
+import tokenserve
 from tokenserve.catalog import published
-from tokenserve.catalog.sources import resolve
 from tokenserve.cli.options import AsJson
 from tokenserve.cli.output import write_json
 
@@ -18,9 +18,8 @@ def fetch(
     """\b
     Example: tokenserve fetch gpt-4o bert-base-uncased
     """
-    for source in map(resolve, sources):
-        _, description = source.load()
-        print(f"{source.name}\t{description.file}")
+    for model in map(tokenserve.load, sources):
+        print(f"{model.vocabulary}\t{model.origin.files.file}")
 
 
 def models(as_json: AsJson = False) -> None:

@@ -29,6 +29,8 @@ BREAKS = (
 
 @dataclass(frozen=True, slots=True)
 class Truncation:
+    """The text that was kept, how many tokens it has, and whether any text was cut off."""
+
     text: str
     count: int
     truncated: bool
@@ -36,6 +38,8 @@ class Truncation:
 
 @dataclass(frozen=True, slots=True)
 class Chunk:
+    """The slice of a text from `start` to `end`, and how many tokens it has on its own."""
+
     text: str
     start: int
     end: int
@@ -83,7 +87,8 @@ def chunks(source: TokenizedText, max_tokens: int, overlap: int) -> Iterator[Chu
         chunk = _next_chunk(source, start, done, max_tokens, room, overlap)
         if chunk is None and start == done:
             raise InvalidField(
-                f"a chunk of {max_tokens} tokens cannot hold the character at {done:,}; raise max_tokens",
+                f"a chunk of {max_tokens} tokens cannot hold the character at {done:,}",
+                remedy="raise max_tokens",
                 param="max_tokens",
             )
         if chunk is None:

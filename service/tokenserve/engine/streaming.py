@@ -34,7 +34,7 @@ class StreamDecoder:
 
     def feed(self, ids: int | Iterable[int]) -> str:
         """Takes one id or several. The text may be empty, as it is in the middle of a character."""
-        given = [ids] if isinstance(ids, int) else list(ids)
+        given = list(ids) if isinstance(ids, Iterable) else [ids]
         try:
             selected = self._decoding.joiner.select(given, self._skip_special)
         except UnknownId as error:

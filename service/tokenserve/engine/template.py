@@ -22,19 +22,24 @@ Layout = tuple[TextSlot | TokenSlot, ...]
 
 @dataclass(frozen=True, slots=True)
 class Encoding:
+    """A text's `ids`, with their `offsets` if those were asked for, and with `type_ids` if the text is a pair."""
+
     ids: "array[int]"
     spans: "array[int] | None" = None  # Each token's start and end, in one flat array.
     type_ids: "array[int] | None" = None
 
     @property
     def offsets(self) -> list[tuple[int, int]] | None:
+        """Each token's start and end in the text."""
         return None if self.spans is None else list(zip(self.spans[::2], self.spans[1::2], strict=True))
 
     def first(self, count: int) -> "Encoding":
-        return Encoding(self.ids[:count], None if self.spans is None else self.spans[: 2 * count])
+        """The first `count` tokens, without type ids."""
+        return Encoding(self.ids[:count], None if self.spans is None else self.spans[: 2 * int(count)])
 
     def last(self, count: int) -> "Encoding":
-        start = max(len(self.ids) - count, 0)
+        """The last `count` tokens, without type ids."""
+        start = max(len(self.ids) - int(count), 0)
         return Encoding(self.ids[start:], None if self.spans is None else self.spans[2 * start :])
 
 

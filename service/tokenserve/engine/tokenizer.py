@@ -1,18 +1,21 @@
-"""The tokenizer that every other part, and every Python user, holds."""
+"""Text to ids and back, for one vocabulary."""
 
 import secrets
 from array import array
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Literal
+from operator import index as as_integer
+from typing import Any, Literal, cast
 
+from tokenserve.arguments import as_text
 from tokenserve.engine import Budget, byte_level, cutting, explaining
 from tokenserve.engine.decoding import NO_LIMIT, plan_decoding
 from tokenserve.engine.kernels import offsets as spans
 from tokenserve.engine.lowering import needs_regex
 from tokenserve.engine.pipeline import Bpe, Pipeline, Unigram
 from tokenserve.engine.planner import added_spellings, plan_encoder, reads_bytes
+from tokenserve.engine.prompt import ParsedText, Prompt, Segment
 from tokenserve.engine.streaming import StreamDecoder
 from tokenserve.engine.template import Encoding, TextSlot, added_count, assemble, share_limit
 from tokenserve.errors import InvalidField
@@ -34,9 +37,11 @@ class Sample:
 
 
 class Tokenizer:
-    """Never changes once built, so threads may share it.
+    """Turns text into ids and back. It never changes once it is built, so threads may share it.
 
-    Where a method takes a `budget`, it stops with an error as soon as that is spent.
+    Two switches recur. `add_special_tokens` adds the model's own tokens, such as [CLS] and [SEP].
+    `parse_special_tokens` lets text such as <|endoftext|> become its special token; leave it off for users' text.
+    A method that is given a `budget` stops with an error as soon as that is spent.
     """
 
     def __init__(self, pipeline: Pipeline) -> None:
@@ -51,6 +56,7 @@ class Tokenizer:
 
     @property
     def algorithm(self) -> str:
+        """One of "bpe", "wordpiece" and "unigram"."""
         return self.pipeline.model.algorithm
 
     @cached_property
@@ -65,39 +71,62 @@ class Tokenizer:
 
     @cached_property
     def is_byte_level(self) -> bool:
+        """Whether its tokens are runs of bytes, so that one may hold part of a character."""
         return reads_bytes(self.pipeline)
 
     @property
     def special_tokens(self) -> dict[str, int]:
+        """The id of each special token, by its spelling."""
         return {token.content: token.id for token in self.pipeline.added_tokens if token.special}
 
     def encode(
         self,
-        text: str,
+        text: str | Prompt,
         *,
         add_special_tokens: bool = False,
         parse_special_tokens: bool = False,
         budget: Budget | None = None,
     ) -> "array[int]":
-        ids = self._encoder.encode(text, parse_special_tokens, budget)
+        """The text's ids, as an array of unsigned 32-bit integers. `tolist()` makes that a list.
+
+        >>> import tokenserve
+        >>> tokenserve.load("bert-base-uncased").encode("hello world", add_special_tokens=True).tolist()
+        [101, 7592, 2088, 102]
+        """
+        if type(text) is str:
+            ids = self._encoder.encode(text, parse_special_tokens, budget)
+        else:
+            ids = self._encode_part(text, parse_special_tokens, None, None, budget).ids
         if self._plain and not add_special_tokens:
             return ids
         return assemble(self._template.layout(1, add_special_tokens), [Encoding(ids)]).ids
 
     def count(
         self,
-        text: str,
+        text: str | Prompt,
         *,
         add_special_tokens: bool = False,
         parse_special_tokens: bool = False,
         budget: Budget | None = None,
     ) -> int:
-        count = self._encoder.count(text, parse_special_tokens, budget) * self._text_copies
+        """How many ids `encode` would give. It keeps none of them, so it needs less memory.
+
+        >>> import tokenserve
+        >>> tokenserve.load("gpt2").count("hello world")
+        2
+        """
+        if type(text) is str:
+            count = self._encoder.count(text, parse_special_tokens, budget)
+        elif isinstance(text, Prompt):
+            count = sum(self._count_segment(segment, budget) for segment in text.segments)
+        else:
+            count = self._encoder.count(as_text(text), parse_special_tokens, budget)
+        count *= self._text_copies
         return count + self._added_count if add_special_tokens else count
 
     def tokenize(
         self,
-        text: str,
+        text: str | Prompt,
         text_pair: str | None = None,
         *,
         add_special_tokens: bool = False,
@@ -107,17 +136,26 @@ class Tokenizer:
         sample: Sample | None = None,
         budget: Budget | None = None,
     ) -> Encoding:
-        """Encodes with the extras: a second text and type ids, offsets, a token limit, a random split."""
+        """Encodes with the extras: a second text and type ids, offsets, a token limit, or a random split.
+
+        `offsets` is the unit that each token's start and end are given in: "char", "byte" or "utf16".
+        `max_tokens` drops tokens from the end, from the longer text of a pair first.
+
+        >>> import tokenserve
+        >>> tokenserve.load("gpt2").tokenize("hello world", offsets="char").offsets
+        [(0, 5), (5, 11)]
+        """
         texts = [text] if text_pair is None else [text, text_pair]
         layout = self._template.layout(len(texts), add_special_tokens)
         if offsets is not None:
             _check_choice("offsets", offsets, spans.UNITS)
+            offsets = cast(Unit, as_text(offsets))
         parts = [
             self._encode_part(part, parse_special_tokens, offsets, sample and self._checked(sample, index), budget)
             for index, part in enumerate(texts)
         ]
         if max_tokens is not None:
-            room = max_tokens - added_count(layout)
+            room = as_integer(max_tokens) - added_count(layout)
             if room < 0:
                 raise InvalidField(f"max_tokens must hold the {added_count(layout)} special tokens", param="max_tokens")
             shares = share_limit([len(part.ids) for part in parts], room)
@@ -125,9 +163,24 @@ class Tokenizer:
         return parts[0] if layout == (TextSlot(0),) and text_pair is None else assemble(layout, parts)
 
     def decode(self, ids: Iterable[int], *, skip_special_tokens: bool = False, max_bytes: int = NO_LIMIT) -> str:
+        """The text that the ids stand for. An id that is not in the vocabulary is an error.
+
+        Ids that stop inside a character give U+FFFD there. A text of over `max_bytes` is an error.
+
+        >>> import tokenserve
+        >>> tokenserve.load("gpt2").decode([31373, 995])
+        'hello world'
+        """
         return self._decoding.decode(ids, skip_special_tokens, max_bytes)
 
     def stream_decoder(self, *, skip_special_tokens: bool = False) -> StreamDecoder:
+        """A decoder for ids that arrive one at a time, as they do from a model.
+
+        >>> import tokenserve
+        >>> stream = tokenserve.load("gpt2").stream_decoder()
+        >>> stream.feed(31373), stream.feed(995), stream.finish()
+        ('hello', ' world', '')
+        """
         return StreamDecoder(self._decoding, skip_special_tokens)
 
     def pieces(self, ids: Iterable[int]) -> list[str]:
@@ -144,7 +197,12 @@ class Tokenizer:
         return joiner.surface(joiner.select([id], False)[0]) or self._added.get(id, "").encode()
 
     def with_special_tokens(self, encoding: Encoding) -> Encoding:
+        """One text's encoding, with the tokens that `add_special_tokens` would have put around it."""
         return assemble(self._template.single, [encoding])
+
+    def spell(self, prompt: Prompt) -> str:
+        """A prompt as one string, with its ids spelled out. This is the string that its offsets refer to."""
+        return "".join(map(self._spell_segment, prompt.segments))
 
     def truncate(
         self,
@@ -156,10 +214,15 @@ class Tokenizer:
         parse_special_tokens: bool = False,
         budget: Budget | None = None,
     ) -> cutting.Truncation:
-        """The longest start or end of the text that stops between tokens and encodes within the limit."""
+        """The longest start or end of the text that stops between tokens and encodes within the limit.
+
+        >>> import tokenserve
+        >>> tokenserve.load("gpt2").truncate("one two three", 2)
+        Truncation(text='one two', count=2, truncated=True)
+        """
         _check_choice("keep", keep, ("start", "end"))
         return cutting.truncate(
-            self._tokenized(text, add_special_tokens, parse_special_tokens, budget), max_tokens, keep
+            self._tokenized(text, add_special_tokens, parse_special_tokens, budget), as_integer(max_tokens), keep
         )
 
     def chunks(
@@ -172,23 +235,39 @@ class Tokenizer:
         parse_special_tokens: bool = False,
         budget: Budget | None = None,
     ) -> Iterator[cutting.Chunk]:
-        """Slices that each encode within the limit and together cover the text. Positions are characters."""
+        """Slices that each encode within the limit and together cover the text. Positions are characters.
+
+        Each chunk repeats `overlap` tokens of the one before it.
+
+        >>> import tokenserve
+        >>> [chunk.text for chunk in tokenserve.load("gpt2").chunks("one two three", 2)]
+        ['one two', ' three']
+        """
         if overlap < 0:
             raise InvalidField("overlap cannot be negative", param="overlap")
         source = self._tokenized(text, add_special_tokens, parse_special_tokens, budget)
-        return cutting.chunks(source, max_tokens, overlap)
+        return cutting.chunks(source, as_integer(max_tokens), as_integer(overlap))
 
     def explain(
         self, text: str, *, nbest: int = 5, parse_special_tokens: bool = False
     ) -> list[explaining.ExplainedWord]:
+        """Why each word splits as it does: its merges, its longest matches, or its `nbest` best splits."""
         if nbest < 1:
             raise InvalidField("nbest must be at least 1", param="nbest")
-        words = self._encoder.words(text, parse_special_tokens)
-        return explaining.explain(self.pipeline, words, self.pieces, nbest, parse_special_tokens)
+        words = self._encoder.words(as_text(text), parse_special_tokens)
+        return explaining.explain(self.pipeline, words, self.pieces, as_integer(nbest), parse_special_tokens)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        raise TypeError(
+            "a tokenizer pickles only if it has files; save it, and pickle tokenserve.load(folder)"
+        )
 
     def _encode_part(
-        self, text: str, parse_special: bool, unit: Unit | None, sample: Sample | None, budget: Budget | None
+        self, text: str | Prompt, parse_special: bool, unit: Unit | None, sample: Sample | None, budget: Budget | None
     ) -> Encoding:
+        if isinstance(text, Prompt):
+            return self._encode_prompt(text, unit, sample, budget)
+        text = as_text(text)
         if unit is None:
             return Encoding(self._encoder.encode(text, parse_special, budget, sample))
         trims = self._template.trims
@@ -200,7 +279,32 @@ class Tokenizer:
         spans.convert(text, positions, "char" if trims else "byte", unit)
         return Encoding(ids, positions)
 
+    def _encode_prompt(
+        self, prompt: Prompt, unit: Unit | None, sample: Sample | None, budget: Budget | None
+    ) -> Encoding:
+        ids, positions, start = array("I"), array("I"), 0
+        for segment in prompt.segments:
+            length = _length_in(unit, self._spell_segment(segment)) if unit else 0
+            if isinstance(segment, int):
+                part = Encoding(array("I", [segment]), array("I", [0, length]) if unit else None)
+            else:
+                part = self._encode_part(segment.text, isinstance(segment, ParsedText), unit, sample, budget)
+            ids += part.ids
+            if part.spans is not None:
+                positions.extend(map(start.__add__, part.spans) if start else part.spans)
+            start += length
+        return Encoding(ids, positions if unit else None)
+
+    def _count_segment(self, segment: Segment, budget: Budget | None) -> int:
+        if isinstance(segment, int):
+            return 1
+        return self._encoder.count(segment.text, isinstance(segment, ParsedText), budget)
+
+    def _spell_segment(self, segment: Segment) -> str:
+        return self.pieces([segment])[0] if isinstance(segment, int) else segment.text
+
     def _tokenized(self, text: str, add: bool, parse: bool, budget: Budget | None) -> cutting.TokenizedText:
+        text = as_text(text)
         _, positions, _ = self._encoder.track(text, parse, budget, None, False)
         spans.convert(text, positions, "byte", "char")
         view = memoryview(positions)
@@ -225,8 +329,14 @@ class Tokenizer:
             raise InvalidField("a BPE sample takes dropout (0 to 1) and seed", param="sample")
         if sample.dropout == 0 or sample.nbest == 1:
             return None
-        seed = secrets.randbits(64) if sample.seed is None else sample.seed + (text_index << 63)
+        seed = secrets.randbits(64) if sample.seed is None else as_integer(sample.seed) + (text_index << 63)
         return replace(sample, seed=seed % (1 << 64))
+
+
+def _length_in(unit: Unit, text: str) -> int:
+    whole = array("I", [0, len(text)])
+    spans.convert(text, whole, "char", unit)
+    return whole[1]
 
 
 def _check_choice(param: str, value: str, choices: tuple[str, ...]) -> None:

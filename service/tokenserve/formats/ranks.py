@@ -11,9 +11,9 @@ from tokenserve.engine.pipeline import AddedToken, Bpe, Pipeline
 from tokenserve.engine.steps import Regex, Split
 from tokenserve.engine.template import surrounding
 from tokenserve.errors import InvalidVocabulary, UnsupportedVocabulary, excerpt
-from tokenserve.formats.description import ReadOptions
 from tokenserve.formats.encodings import ENCODINGS, PublishedEncoding
 from tokenserve.formats.fields import Json, checked_id, get
+from tokenserve.formats.model_files import ReadOptions
 from tokenserve.formats.rank_lines import tokens_by_rank
 
 RANK_LINES = re.compile(r"\s*(?:[A-Za-z0-9+/=]{4,}[ \t]+\d+\s+){2}")
@@ -30,8 +30,8 @@ def read_rank_file(text: str, options: ReadOptions) -> Pipeline:
     pattern = options.pattern or (published and published.pattern)
     if not pattern:
         raise UnsupportedVocabulary(
-            "this rank file is not a published one, and a rank file does not say how to split text; "
-            "give its `pattern` (and `special_tokens`) in the config file, or to tokenserve.load"
+            "this rank file is not a published one, and a rank file does not say how to split text",
+            remedy="give its `pattern` (and `special_tokens`) in the config file, or to tokenserve.load",
         )
     special = options.special_tokens
     if special is None:

@@ -12,9 +12,9 @@ from tokenserve.engine.pipeline import Bpe, Pipeline
 from tokenserve.errors import InvalidVocabulary, UnreadableText, UnsupportedVocabulary, VocabularyError
 from tokenserve.formats import ranks, token_lists, tokenizer_json
 from tokenserve.formats.chat_templates import read_chat_templates, why_not_jinja
-from tokenserve.formats.description import Description, ReadOptions
 from tokenserve.formats.fields import Json, parse_json
 from tokenserve.formats.model_config import ModelConfig
+from tokenserve.formats.model_files import ModelFiles, ReadOptions
 from tokenserve.formats.sentencepiece import Pieces, read_sentencepiece
 from tokenserve.formats.sentencepiece_proto import CONTROL, USER_DEFINED, looks_like_sentencepiece, parse_model
 from tokenserve.plaintext import decode_text
@@ -29,10 +29,11 @@ PARTNERS = (("vocab.json", "merges.txt"), ("encoder.json", "vocab.bpe"))
 FORMATS = "tokenizer.json, a rank file, a SentencePiece model, tekken.json, vocab.txt, or vocab.json with merges.txt"
 
 
-def read(path: Path, options: ReadOptions | None = None) -> Description:
+def read(path: Path, options: ReadOptions | None = None) -> ModelFiles:
     reader = _Reader(options or ReadOptions())
     with blaming(path):
-        return reader.folder(path) if path.is_dir() else reader.file(path)
+        files = reader.folder(path) if path.is_dir() else reader.file(path)
+    return replace(files, paths=tuple(reader.paths))
 
 
 @contextmanager
@@ -41,7 +42,10 @@ def blaming(path: Path) -> Iterator[None]:
     try:
         yield
     except VocabularyError as error:
-        raise error if error.param else type(error)(f"{path}: {error}", param=str(path)) from None
+        if error.param:
+            raise
+        error.param = str(path)
+        raise error.prefixed(f"{path}: ") from None
     except OSError as error:
         raise InvalidVocabulary(f"{path}: {error.strerror or error}", param=str(path)) from None
     except UnreadableText:
@@ -54,8 +58,9 @@ class _Reader:
     def __init__(self, options: ReadOptions) -> None:
         self._options = options
         self._digest = hashlib.sha256(repr(options).encode())
+        self.paths: list[Path] = []
 
-    def folder(self, folder: Path) -> Description:
+    def folder(self, folder: Path) -> ModelFiles:
         candidates = [folder / name for name in VOCABULARY_FILES if (folder / name).exists()]
         candidates = candidates or sorted([*folder.glob("*.model"), *folder.glob("*.tiktoken")])
         if not candidates:
@@ -63,14 +68,14 @@ class _Reader:
         self._digest.update(b"folder")
         return self.file(candidates[0], in_folder=True)
 
-    def file(self, path: Path, in_folder: bool = False) -> Description:
+    def file(self, path: Path, in_folder: bool = False) -> ModelFiles:
         with blaming(path):
             data = self._bytes(path)
             if looks_like_sentencepiece(data):
                 return self._sentencepiece(path, data, in_folder)
             text = decode_text(data)
             if text.startswith("version https://git-lfs"):
-                raise InvalidVocabulary("it is a Git LFS pointer, not the file itself; run `git lfs pull`")
+                raise InvalidVocabulary("it is a Git LFS pointer, not the file itself", remedy="run `git lfs pull`")
             if ranks.RANK_LINES.match(text):
                 return self._describe(
                     path, "tiktoken", ranks.read_rank_file(text, self._options), self._folder_config(path, in_folder)
@@ -81,7 +86,7 @@ class _Reader:
                 return self._vocab_and_merges(path, self._object(_partner(path)), text)
             return self._vocab_txt(path, text)
 
-    def _json(self, path: Path, text: str, in_folder: bool) -> Description:
+    def _json(self, path: Path, text: str, in_folder: bool) -> ModelFiles:
         document = parse_json(text)
         if isinstance(document.get("model"), dict):
             config = self._folder_config(path, in_folder)
@@ -95,9 +100,9 @@ class _Reader:
             return self._describe(path, "tekken", ranks.read_tekken(document), self._folder_config(path, in_folder))
         if document and all(type(id) is int for id in document.values()):
             return self._vocab_and_merges(path, document, self._text(_partner(path)))
-        raise InvalidVocabulary(f"this JSON is not a vocabulary; give the model's folder, or {FORMATS}")
+        raise InvalidVocabulary("this JSON is not a vocabulary", remedy=f"give the model's folder, or {FORMATS}")
 
-    def _vocab_txt(self, path: Path, text: str) -> Description:
+    def _vocab_txt(self, path: Path, text: str) -> ModelFiles:
         config = self._config(path)
         settings = config.settings()
         unknown = str(settings.get("unk_token") or "[UNK]")
@@ -112,38 +117,39 @@ class _Reader:
             return described
         return replace(described, pipeline=replace(described.pipeline, normalizers=pipeline.normalizers))
 
-    def _vocab_and_merges(self, path: Path, ids: Json, merges: str) -> Description:
+    def _vocab_and_merges(self, path: Path, ids: Json, merges: str) -> ModelFiles:
         pipeline = token_lists.read_vocab_and_merges(ids, merges, self._options.pattern)
         if self._options.pattern:
             return self._describe(path, "vocab.json", pipeline, None)
         return self._completed(path, "vocab.json", pipeline, self._config(path))
 
-    def _completed(self, path: Path, format: str, pipeline: Pipeline, config: ModelConfig) -> Description:
+    def _completed(self, path: Path, format: str, pipeline: Pipeline, config: ModelConfig) -> ModelFiles:
         """A list of tokens does not say how text is prepared, so the config beside it always counts."""
         if config.family:
             return self._describe(path, format, config.apply(pipeline, False), config)
         if config.declared_class or config.model_type:
             raise UnsupportedVocabulary(
                 f"its config is for {config.declared_class or config.model_type}, whose rules only a tokenizer.json "
-                f"holds; load that, or move {path.name} away from the config to read it on its own terms"
+                "holds",
+                remedy=f"load that, or move {path.name} away from the config to read it on its own terms",
             )
         return self._describe(path, format, pipeline, config)
 
-    def _sentencepiece(self, path: Path, data: bytes, in_folder: bool) -> Description:
+    def _sentencepiece(self, path: Path, data: bytes, in_folder: bool) -> ModelFiles:
         proto = parse_model(data)
         config = self._folder_config(path, in_folder)
         if config and config.family in ("Llama", "Gemma"):
             return self._describe(path, "sentencepiece", _converted(Pieces(proto), config), config)
         if config and (config.present or path.name == "sentencepiece.bpe.model"):
             raise UnsupportedVocabulary(
-                "without a tokenizer.json, this folder's ids cannot be matched to transformers'; "
-                f"to get sentencepiece's own ids, load {path} itself",
+                "without a tokenizer.json, this folder's ids cannot be matched to transformers'",
+                remedy=f"to get sentencepiece's own ids, load {path} itself",
                 param=str(path),
             )
         return self._describe(path, "sentencepiece", read_sentencepiece(proto), None)
 
-    def _describe(self, path: Path, format: str, pipeline: Pipeline, config: ModelConfig | None) -> Description:
-        described = Description(pipeline, format, path, self._digest.hexdigest())
+    def _describe(self, path: Path, format: str, pipeline: Pipeline, config: ModelConfig | None) -> ModelFiles:
+        described = ModelFiles(pipeline, format, path, self._digest.hexdigest())
         if not config:
             return described
         limit, source = config.limit()
@@ -178,6 +184,7 @@ class _Reader:
         if path.stat().st_size > MAX_FILE_BYTES or not path.is_file():
             raise InvalidVocabulary(f"a vocabulary is an ordinary file of at most {MAX_FILE_BYTES:,} bytes")
         data = path.read_bytes()
+        self.paths.append(path)
         self._digest.update(hashlib.sha256(data).digest())
         return data
 

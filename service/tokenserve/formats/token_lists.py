@@ -51,7 +51,9 @@ def read_vocab_and_merges(ids: Json, merges_text: str, pattern: str | None) -> P
     if any(token.endswith(("</w>", "@@")) and len(token) > 4 and token[0].isalpha() for token in ids) or not all(
         char in ids for char in ALPHABET[0x20:0x7F]
     ):
-        raise UnsupportedVocabulary("vocab.json is not in GPT-2's byte-level style; load the model's tokenizer.json")
+        raise UnsupportedVocabulary(
+            "vocab.json is not in GPT-2's byte-level style", remedy="load the model's tokenizer.json"
+        )
     merges = merges_from(filter(None, _trimmed_lines(merges_text)), ids, len(vocabulary))
     made = set(merges.made_ids())
     unreachable = [token for token, id in ids.items() if len(token) > 1 and id not in made]

@@ -1,4 +1,4 @@
-"""Puts the routes together over one service."""
+"""Puts the routes together over one runner."""
 
 from collections.abc import AsyncIterator, Callable
 from contextlib import AbstractAsyncContextManager, asynccontextmanager, nullcontext
@@ -12,7 +12,6 @@ from starlette.exceptions import HTTPException
 from starlette.routing import BaseRoute
 from starlette.types import ASGIApp
 
-from tokenserve.core.service import Service
 from tokenserve.errors import TokenserveError, excerpt
 from tokenserve.http import billing, native, pages, status
 from tokenserve.http.dialects import llama_cpp, shared_paths, tei, vllm
@@ -20,20 +19,21 @@ from tokenserve.http.exchange import Exchange
 from tokenserve.http.gateway import Gateway
 from tokenserve.http.problems import MethodNotAllowed, NotFound, headers_for
 from tokenserve.http.routing import BodyRoute
+from tokenserve.runner.runner import Runner
 from tokenserve.version import VERSION
 
-Companion = Callable[[Service], AbstractAsyncContextManager[None]]
+Companion = Callable[[Runner], AbstractAsyncContextManager[None]]
 
 
-def create_app(service: Service, companion: Companion | None = None) -> ASGIApp:
+def create_app(runner: Runner, companion: Companion | None = None) -> ASGIApp:
     """A companion is another server that runs for as long as the app does."""
 
     @asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[None]:
-        await service.start()
-        async with companion(service) if companion else nullcontext():
+        await runner.start()
+        async with companion(runner) if companion else nullcontext():
             yield
-        await service.close()
+        await runner.close()
 
     routers = [
         native.router,
@@ -53,8 +53,8 @@ def create_app(service: Service, companion: Companion | None = None) -> ASGIApp:
         redoc_url=None,
         exception_handlers={HTTPException: _error_reply, TokenserveError: _error_reply},
     )
-    app.openapi = cache(lambda: _openapi(routes, service.admission.needs_key))  # type: ignore[method-assign]
-    return Gateway(app, routes, service)
+    app.openapi = cache(lambda: _openapi(routes, bool(runner.settings.api_keys)))  # type: ignore[method-assign]
+    return Gateway(app, routes, runner)
 
 
 def _openapi(routes: list[BaseRoute], needs_key: bool) -> dict[str, Any]:
@@ -75,7 +75,7 @@ async def _error_reply(request: Request, error: Exception) -> JSONResponse:
     if headers and "Allow" in headers:
         error = MethodNotAllowed(f"this route takes {headers['Allow']}")
     if not isinstance(error, TokenserveError):
-        error = NotFound(f"there is no route {excerpt(request.scope['path'])}; /docs lists them")
+        error = NotFound(f"there is no route {excerpt(request.scope['path'])}", remedy="/docs lists them")
     exchange: Exchange = request.scope["exchange"]
     exchange.call.error = error.code
     status_code, body = exchange.error_shape(error)

@@ -5,14 +5,20 @@ from typing import Any, ClassVar
 from fastapi import APIRouter
 from pydantic import RootModel
 
-from tokenserve.core import operations, requests
-from tokenserve.core.estimates import EstimateOptions, model_of
+from tokenserve.billing.apis.detection import Api
 from tokenserve.errors import TokenserveError
 from tokenserve.http import bodies, replies
 from tokenserve.http.dialects.base import ANY_ERROR
-from tokenserve.http.exchange import CurrentExchange, Exchange
-from tokenserve.http.problems import ErrorShape, foreign_status
+from tokenserve.http.exchange import Exchange
+from tokenserve.http.problems import ErrorShape, foreign_status, message_of
 from tokenserve.http.routing import BodyRoute, ForeignRoute
+from tokenserve.library.estimates import EstimateOptions
+from tokenserve.library.snapshot import Countable
+from tokenserve.operations import estimates
+from tokenserve.operations.context import Context, Operation
+from tokenserve.operations.estimates import ProviderCall
+from tokenserve.operations.replies import Reply
+from tokenserve.validation import validated
 
 ANTHROPIC_ERRORS = {
     401: "authentication_error",
@@ -39,31 +45,48 @@ def _status(error: TokenserveError) -> int:
 
 def _openai_error(error: TokenserveError) -> tuple[int, Any]:
     kind = "server_error" if _status(error) >= 500 else "invalid_request_error"
-    return _status(error), {"error": {"message": error.message, "type": kind, "param": error.param, "code": error.code}}
+    return _status(error), {
+        "error": {"message": message_of(error), "type": kind, "param": error.param, "code": error.code}
+    }
 
 
 def _anthropic_error(error: TokenserveError) -> tuple[int, Any]:
     kind = ANTHROPIC_ERRORS.get(_status(error), "api_error" if _status(error) >= 500 else "invalid_request_error")
-    return _status(error), {"type": "error", "error": {"type": kind, "message": error.message}}
+    return _status(error), {"type": "error", "error": {"type": kind, "message": message_of(error)}}
 
 
 def _google_error(error: TokenserveError) -> tuple[int, Any]:
     status = _status(error)
     return status, {
-        "error": {"code": status, "message": error.message, "status": GOOGLE_ERRORS.get(status, "INVALID_ARGUMENT")}
+        "error": {"code": status, "message": message_of(error), "status": GOOGLE_ERRORS.get(status, "INVALID_ARGUMENT")}
     }
 
 
-def _router_answering(shape: ErrorShape) -> APIRouter:
-    class Route(ForeignRoute):
+class EstimateRoute(ForeignRoute):
+    def schema_of(self, operation: Operation) -> Any:
+        return ProviderRequest
+
+    def request_from(self, fields: dict[str, Any], exchange: Exchange) -> ProviderCall:
+        options = bodies.with_query({}, exchange.scope["query_string"], EstimateOptions)
+        return ProviderCall(fields, validated(EstimateOptions, options))
+
+
+def _provider_router(api: Api, shape: ErrorShape) -> APIRouter:
+    class Route(EstimateRoute):
         error_shape: ClassVar[ErrorShape] = shape
+
+        def request_from(self, fields: dict[str, Any], exchange: Exchange) -> ProviderCall:
+            in_path = exchange.scope.get("path_params", {}).get("model")
+            return ProviderCall(fields, EstimateOptions(api=api, model=in_path))
 
     return APIRouter(route_class=Route, responses=ANY_ERROR, tags=["Providers"])
 
 
 native = APIRouter(route_class=BodyRoute, responses=replies.ERRORS, tags=["Billing"])
-passthrough = APIRouter(route_class=ForeignRoute, responses=replies.ERRORS, tags=["Billing"])
-openai, anthropic, google = map(_router_answering, (_openai_error, _anthropic_error, _google_error))
+passthrough = APIRouter(route_class=EstimateRoute, responses=replies.ERRORS, tags=["Billing"])
+openai = _provider_router("openai-responses", _openai_error)
+anthropic = _provider_router("anthropic", _anthropic_error)
+google = _provider_router("gemini", _google_error)
 routers = [native, passthrough, openai, anthropic, google]
 
 _QUERY = [
@@ -71,42 +94,30 @@ _QUERY = [
     for name, schema in EstimateOptions.model_json_schema()["properties"].items()
 ]
 
-
-@passthrough.post("/v1/estimate", response_model=replies.EstimateReply, openapi_extra={"parameters": _QUERY})
-async def estimate(body: ProviderRequest, exchange: CurrentExchange) -> Any:
-    """A provider's request: its input tokens by part, what they cost, and whether they fit."""
-    options = requests.validated(
-        EstimateOptions, bodies.with_query({}, exchange.scope["query_string"], EstimateOptions)
-    )
-    return await operations.estimate(exchange.service, exchange.call, body.root, options)
+passthrough.post("/v1/estimate", response_model=replies.EstimateReply, openapi_extra={"parameters": _QUERY})(
+    estimates.estimate
+)
+native.post("/v1/compare", response_model=replies.CompareReply)(estimates.compare)
 
 
-@native.post("/v1/compare", response_model=replies.CompareReply)
-async def compare(body: requests.CompareRequest, exchange: CurrentExchange) -> Any:
-    """One text across vocabularies."""
-    return await operations.compare(exchange.service, exchange.call, body)
-
-
-async def _counted(
-    exchange: Exchange, body: ProviderRequest, api: str, field: str, model: str | None = None
-) -> dict[str, Any]:
-    reply = await operations.count_request(exchange.service, exchange.call, model_of(body.root, model), body.root, api)
+def _counted(field: str, model: Countable, request: ProviderCall, context: Context) -> Reply:
+    reply = estimates.count_request(model, request, context)
     return {field: reply["count"], **{key: reply[key] for key in ("accuracy", "typical_error", "not_counted", "note")}}
 
 
 @openai.post("/v1/responses/input_tokens")
-async def openai_input_tokens(body: ProviderRequest, exchange: CurrentExchange) -> Any:
+def openai_input_tokens(model: Countable, request: ProviderCall, context: Context) -> Reply:
     """OpenAI's count of a Responses request."""
-    return {"object": "response.input_tokens", **await _counted(exchange, body, "openai-responses", "input_tokens")}
+    return {"object": "response.input_tokens", **_counted("input_tokens", model, request, context)}
 
 
 @anthropic.post("/v1/messages/count_tokens")
-async def anthropic_count_tokens(body: ProviderRequest, exchange: CurrentExchange) -> Any:
+def anthropic_count_tokens(model: Countable, request: ProviderCall, context: Context) -> Reply:
     """Anthropic's count of a Messages request."""
-    return await _counted(exchange, body, "anthropic", "input_tokens")
+    return _counted("input_tokens", model, request, context)
 
 
 @google.post("/{version:path}/models/{model:path}:countTokens")
-async def gemini_count_tokens(body: ProviderRequest, exchange: CurrentExchange, version: str, model: str) -> Any:
+def gemini_count_tokens(model: Countable, request: ProviderCall, context: Context) -> Reply:
     """Gemini's count, under any API version or Vertex prefix."""
-    return await _counted(exchange, body, "gemini", "totalTokens", model)
+    return _counted("totalTokens", model, request, context)

@@ -9,7 +9,7 @@ from urllib.parse import parse_qsl
 import orjson
 from pydantic import BaseModel, TypeAdapter, ValidationError
 
-from tokenserve.errors import InvalidField, UnreadableBody, UnreadableText, excerpt
+from tokenserve.errors import InvalidField, UnreadableBody, UnreadableText, WrongEncoding, excerpt
 from tokenserve.plaintext import GZIP_MAGIC, decode_text
 
 GZIP_FORMAT = 16 + zlib.MAX_WBITS
@@ -44,7 +44,7 @@ class Gunzip:
 def is_gzip(body: bytes, content_encoding: bytes) -> bool:
     if content_encoding.lower() not in (b"", b"identity", b"gzip", b"x-gzip"):
         raise UnreadableBody(
-            f"Content-Encoding {excerpt(content_encoding.decode('latin-1'))} is not supported; use gzip"
+            f"Content-Encoding {excerpt(content_encoding.decode('latin-1'))} is not supported", remedy="use gzip"
         )
     return b"gzip" in content_encoding.lower() or body.startswith(GZIP_MAGIC)
 
@@ -54,8 +54,10 @@ def plain_text(body: bytes, content_type: bytes) -> str:
     header["content-type"] = content_type.decode("latin-1")
     try:
         return decode_text(body, header.get_content_charset()).encode(errors="surrogatepass").decode()
+    except WrongEncoding as error:
+        raise UnreadableBody(error.cause, remedy="send UTF-8, or name the charset in Content-Type") from None
     except UnreadableText as error:
-        raise UnreadableBody(f"{error} as a charset in Content-Type") from None
+        raise UnreadableBody(error.cause, remedy=error.remedy) from None
     except UnicodeError:
         raise UnreadableBody("the body has a lone surrogate, which its charset does not allow") from None
 

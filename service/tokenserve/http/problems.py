@@ -5,6 +5,7 @@ from typing import Any
 
 from tokenserve import errors
 from tokenserve.errors import TokenserveError
+from tokenserve.runner.remedies import SERVER_REMEDIES
 
 
 class NotFound(TokenserveError):
@@ -29,12 +30,22 @@ STATUSES: dict[type[TokenserveError], int] = {
 }
 HEADERS = {401: (b"www-authenticate", b"Bearer"), 408: (b"connection", b"close"), 503: (b"retry-after", b"1")}
 
+REMEDIES: errors.Remedies = {
+    **SERVER_REMEDIES,
+    errors.NoPublicVocabulary: "use /v1/count or /v1/estimate",
+    errors.InvalidJson: "send JSON, or raw text with Content-Type: text/plain",
+}
+
 # An error's status and body in one dialect.
 ErrorShape = Callable[[TokenserveError], tuple[int, Any]]
 
 
 def status_of(error: TokenserveError) -> int:
     return error.look_up(STATUSES, 500)
+
+
+def message_of(error: TokenserveError) -> str:
+    return error.worded(REMEDIES)
 
 
 def foreign_status(error: TokenserveError, as_bad_request: tuple[int, ...] = (413, 422)) -> int:
@@ -47,7 +58,7 @@ def headers_for(error: TokenserveError) -> list[tuple[bytes, bytes]]:
 
 
 def native_error(error: TokenserveError) -> tuple[int, Any]:
-    fields: dict[str, Any] = {"code": error.code, "message": error.message, "param": error.param}
+    fields: dict[str, Any] = {"code": error.code, "message": message_of(error), "param": error.param}
     if error.limit is not None:
         fields["limit"] = error.limit
     return status_of(error), {"error": fields}

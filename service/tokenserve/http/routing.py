@@ -1,28 +1,30 @@
 """The route class of every POST.
 
-FastAPI reads the endpoint's signature for the OpenAPI document. Requests skip its machinery, which costs
-more than tokenizing a prompt, and would refuse what `curl -d` sends.
+FastAPI describes these routes in the OpenAPI document. Requests skip its machinery, which costs more than tokenizing
+a prompt, and would refuse what `curl -d` sends.
 """
 
 from array import array
 from collections.abc import Callable
+from inspect import Parameter, Signature
 from typing import Any, ClassVar, get_type_hints
 
 import orjson
 from fastapi.routing import APIRoute
-from pydantic import BaseModel
+from starlette.routing import compile_path
 
-from tokenserve.core.admission import Ticket
-from tokenserve.core.documents import json_object
-from tokenserve.core.operations import Pairs
-from tokenserve.core.requests import validated
 from tokenserve.engine import write_array
 from tokenserve.http import bodies
 from tokenserve.http.exchange import Exchange
 from tokenserve.http.problems import ErrorShape, native_error
+from tokenserve.operations.context import Operation, Request
+from tokenserve.operations.parsing import json_object
+from tokenserve.operations.replies import Pairs
+from tokenserve.validation import validated
 
-# A token of the reply, than tokenizing a character.
-WRITING_IS_FASTER = 4
+
+def write_json(reply: object) -> bytes:
+    return orjson.dumps(reply, default=_as_json)
 
 
 def _as_json(value: "array[int] | Pairs") -> orjson.Fragment:
@@ -33,43 +35,35 @@ def _as_json(value: "array[int] | Pairs") -> orjson.Fragment:
 
 
 class BodyRoute(APIRoute):
-    """For `async def endpoint(body: Schema, exchange: CurrentExchange)`, which returns what orjson can write."""
+    """Its endpoint is an operation, whose `request` parameter's type is the body's schema."""
 
     error_shape: ClassVar[ErrorShape] = native_error
     is_native: ClassVar = True
 
-    def __init__(self, path: str, endpoint: Callable[..., Any], **options: Any) -> None:
-        undocumented: dict[str, Any] = options | {"response_model": None, "responses": None}
-        super().__init__(path, endpoint, **undocumented)
-        self._options = options
-        self.schema: type[BaseModel] = get_type_hints(endpoint)["body"]
+    def __init__(self, path: str, endpoint: Operation, **options: Any) -> None:
+        self.operation, self.schema, self._options = endpoint, self.schema_of(endpoint), options
         self.takes_plain_text = self.is_native and "text" in self.schema.model_fields
+        undocumented: dict[str, Any] = options | {"response_model": None, "responses": None}
+        super().__init__(path, _described(endpoint, path, None), **undocumented)
+
+    def schema_of(self, operation: Operation) -> Any:
+        return get_type_hints(operation)["request"]
 
     def documented(self) -> APIRoute:
-        """The route with its replies' schemas, which are too slow to build at every start."""
-        route = APIRoute(self.path, self.endpoint, **self._options)
+        """The route with its schemas, which are too slow to build at every start."""
+        route = APIRoute(self.path, _described(self.operation, self.path, self.schema), **self._options)
         if self.takes_plain_text:
             route.openapi_extra = {"requestBody": {"content": {"text/plain": {"schema": {"type": "string"}}}}}
         return route
 
-    async def serve(self, exchange: Exchange, ticket: Ticket) -> None:
-        workshop, call = exchange.service.workshop, exchange.call
-        data = await exchange.body(ticket)
-        body = await workshop.parse(len(data), lambda: self.parse(data, exchange))
-        data = b""
-        value = await self.endpoint(body, exchange, **exchange.scope.get("path_params", {}))
-        del body
-        reply = await workshop.run(call.tokens // WRITING_IS_FASTER, lambda: orjson.dumps(value, default=_as_json))
-        value = None
-        await exchange.reply(200, reply, (b"x-cache", call.cache.encode()))
-
-    def parse(self, data: bytes, exchange: Exchange) -> BaseModel:
+    def read(self, body: bytes, exchange: Exchange) -> Request:
         content_type, query = exchange.headers.get(b"content-type", b""), exchange.scope["query_string"]
         if content_type[:10].lower() == b"text/plain" and self.takes_plain_text:
-            fields = {"text": bodies.plain_text(data, content_type)}
+            fields = {"text": bodies.plain_text(body, content_type)}
         else:
-            fields = json_object(data, exchange.service.settings)
-        return validated(self.schema, bodies.with_query(fields, query, self.schema) if query else fields)
+            fields = json_object(body, exchange.call.settings)
+        request: Request = validated(self.schema, bodies.with_query(fields, query, self.schema) if query else fields)
+        return request
 
 
 class ForeignRoute(BodyRoute):
@@ -77,9 +71,22 @@ class ForeignRoute(BodyRoute):
 
     is_native = False
 
-    def parse(self, data: bytes, exchange: Exchange) -> BaseModel:
-        fields = json_object(data, exchange.service.settings)
-        return validated(self.schema_for(fields, exchange), fields)
+    def read(self, body: bytes, exchange: Exchange) -> Request:
+        return self.request_from(json_object(body, exchange.call.settings), exchange)
 
-    def schema_for(self, fields: dict[str, Any], exchange: Exchange) -> type[BaseModel]:
-        return self.schema
+    def request_from(self, fields: dict[str, Any], exchange: Exchange) -> Request:
+        request: Request = validated(self.schema, fields)
+        return request
+
+
+def _described(operation: Operation, path: str, schema: Any) -> Callable[..., None]:
+    """What FastAPI reads a route's name, description and parameters from. The gateway answers before it is called."""
+
+    def endpoint(**_: Any) -> None:
+        raise NotImplementedError
+
+    types = dict.fromkeys(compile_path(path)[2], str) | ({"body": schema} if schema else {})
+    parameters = [Parameter(name, Parameter.KEYWORD_ONLY, annotation=kind) for name, kind in types.items()]
+    endpoint.__name__, endpoint.__doc__ = operation.__name__, operation.__doc__
+    endpoint.__signature__ = Signature(parameters)  # type: ignore[attr-defined]
+    return endpoint

@@ -19,16 +19,16 @@ import uvicorn
 from starlette.types import ASGIApp
 from uvicorn.supervisors import Multiprocess
 
-from tokenserve.catalog.registry import Registry
-from tokenserve.core import collector
-from tokenserve.core.logs import configure_logging
-from tokenserve.core.settings import Settings
 from tokenserve.errors import InvalidSettings, TokenserveError
 from tokenserve.http.connections import BoundedProtocol
+from tokenserve.library.snapshot import Snapshot, snapshot_for
+from tokenserve.runner import collector
+from tokenserve.runner.logs import configure_logging
+from tokenserve.settings import Settings
 
 if TYPE_CHECKING:
-    from tokenserve.core.service import Service
     from tokenserve.http.app import Companion
+    from tokenserve.runner.runner import Runner
 
 STARTUP_FAILURE = 3  # On this exit status, uvicorn's supervisor stops instead of trying again.
 # Loading a large vocabulary can hold the GIL for longer than the default five seconds.
@@ -59,16 +59,16 @@ def serve(settings: Settings, companion: "Companion | None") -> None:
     # uvicorn raises the signal again once it has drained. This makes that a clean exit.
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
     with _listener(settings) as listener:
-        registry = Registry.load(settings.vocabulary, settings.default_model, settings.offline)
-        names = ", ".join(vocabulary.name for vocabulary in registry.vocabularies)
+        snapshot = snapshot_for(settings)
+        names = ", ".join(model.name for model in snapshot.models)
         listener.listen(2048)
         grpc = f", and gRPC on {settings.address(settings.grpc_port)}" if companion else ""
         logger.info("serving %s at %s%s", names, _address(listener, settings), grpc)
         if settings.workers == 1:
-            uvicorn.Server(_config(settings, partial(_app, settings, registry, companion))).run([listener])
+            uvicorn.Server(_config(settings, partial(_app, settings, snapshot, companion))).run([listener])
             return
         # Loading here has downloaded, checked and warned once, on behalf of all workers.
-        del registry
+        del snapshot
         collector.resume(collect=True)
         with tempfile.TemporaryDirectory(prefix="tokenserve-metrics-") as folder:
             os.environ["PROMETHEUS_MULTIPROC_DIR"] = folder
@@ -100,27 +100,27 @@ def _config(settings: Settings, factory: Callable[[], ASGIApp]) -> uvicorn.Confi
     )
 
 
-def _app(settings: Settings, registry: Registry, companion: "Companion | None") -> ASGIApp:
-    from tokenserve.core.service import Service
+def _app(settings: Settings, snapshot: Snapshot, companion: "Companion | None") -> ASGIApp:
     from tokenserve.http.app import create_app
+    from tokenserve.runner.runner import Runner
 
-    service = Service(settings, registry)
-    _drain_on_sigterm(service)
-    app = create_app(service, companion)
+    runner = Runner(settings, snapshot)
+    _drain_on_sigterm(runner)
+    app = create_app(runner, companion)
     collector.resume()
     # The event loop waits this long for a busy thread's GIL after every system call; the default is 5 ms.
     sys.setswitchinterval(0.0005)
     return app
 
 
-def _drain_on_sigterm(service: "Service") -> None:
+def _drain_on_sigterm(runner: "Runner") -> None:
     """SIGTERM drains; Ctrl-C stops at once. By now uvicorn's handler, a method of its server, is in place."""
     stop: Any = signal.getsignal(signal.SIGTERM)
     loop = asyncio.get_running_loop()
 
     def drain(number: int, frame: FrameType | None) -> None:
-        stop.__self__.config.timeout_lame_duck = service.settings.drain_seconds
-        loop.call_soon_threadsafe(service.draining.set)
+        stop.__self__.config.timeout_lame_duck = runner.settings.drain_seconds
+        loop.call_soon_threadsafe(runner.draining.set)
         stop(number, frame)
 
     signal.signal(signal.SIGTERM, drain)
@@ -138,9 +138,9 @@ def _worker_app(settings: Settings, companion: "Companion | None") -> ASGIApp:
     try:
         logging.disable(logging.WARNING)
         configure_logging(settings)
-        registry = Registry.load(settings.vocabulary, settings.default_model, offline=True)
+        snapshot = snapshot_for(settings.model_copy(update={"offline": True}))
         logging.disable(logging.NOTSET)
-        return _app(settings, registry, companion)
+        return _app(settings, snapshot, companion)
     except Exception as error:
         logger.error("%s", error, exc_info=not isinstance(error, TokenserveError))
         sys.exit(STARTUP_FAILURE)

@@ -5,11 +5,11 @@ from typing import Any
 from fastapi import APIRouter, Response
 from prometheus_client.exposition import CONTENT_TYPE_PLAIN_0_0_4
 
-from tokenserve.core import operations
-from tokenserve.core.work import NEVER_INLINE
 from tokenserve.errors import Draining
 from tokenserve.http import replies
 from tokenserve.http.exchange import CurrentExchange
+from tokenserve.operations import cards, requests
+from tokenserve.operations.context import NEVER_QUICK
 
 router = APIRouter(tags=["Service"])
 
@@ -17,20 +17,20 @@ router = APIRouter(tags=["Service"])
 @router.get("/v1/models", response_model=replies.ModelList, responses=replies.ERRORS)
 async def list_models(exchange: CurrentExchange) -> Any:
     """The loaded vocabularies, and the aliases that the config gives them."""
-    return operations.list_models(exchange.service)
+    return await exchange.run(cards.list_models, requests.NoFields())
 
 
 @router.get("/v1/models/{name:path}", response_model=replies.ModelCard, responses=replies.ERRORS)
 async def get_model(name: str, exchange: CurrentExchange) -> Any:
     """One vocabulary, or a model that uses one."""
-    return operations.card(exchange.model(name))
+    return await exchange.run(cards.describe, requests.ForModel(model=name))
 
 
 @router.head("/health", include_in_schema=False)
 @router.get("/health", response_model=replies.Health, responses={503: replies.ERRORS[503]})
 async def health(exchange: CurrentExchange) -> Any:
     """Ready for traffic. It ignores Redis and load, and fails while the server drains."""
-    if exchange.service.draining.is_set():
+    if exchange.runner.draining.is_set():
         raise Draining("the server is stopping")
     return {"status": "ok"}
 
@@ -45,7 +45,5 @@ async def livez() -> Any:
 @router.get("/metrics", response_class=Response, responses={200: {"content": {"text/plain": {}}}})
 async def metrics(exchange: CurrentExchange) -> Response:
     """Prometheus metrics."""
-    service = exchange.service
-    return Response(
-        await service.workshop.run(NEVER_INLINE, service.metrics.render), media_type=CONTENT_TYPE_PLAIN_0_0_4
-    )
+    text = await exchange.runner.offload(exchange.call, NEVER_QUICK, exchange.runner.metrics.render)
+    return Response(text, media_type=CONTENT_TYPE_PLAIN_0_0_4)

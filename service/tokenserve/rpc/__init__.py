@@ -1,1 +1,1 @@
-"""gRPC over the same core as HTTP."""
+"""gRPC, over the same runner and operations as HTTP."""

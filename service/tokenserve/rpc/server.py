@@ -6,11 +6,11 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from typing import TYPE_CHECKING
 
-from tokenserve.core.settings import Settings
 from tokenserve.errors import InvalidSettings
+from tokenserve.settings import Settings
 
 if TYPE_CHECKING:
-    from tokenserve.core.service import Service
+    from tokenserve.runner.runner import Runner
 
 
 def check_port(settings: Settings) -> None:
@@ -24,16 +24,16 @@ def check_port(settings: Settings) -> None:
 
 
 @asynccontextmanager
-async def running(service: "Service") -> AsyncIterator[None]:
+async def running(runner: "Runner") -> AsyncIterator[None]:
     import grpc
     from grpc_health.v1 import health, health_pb2, health_pb2_grpc
     from grpc_reflection.v1alpha import reflection
 
     from tokenserve.rpc.handlers import SERVICE_NAME, Handlers
 
-    settings = service.settings
+    settings = runner.settings
     server = grpc.aio.server(
-        handlers=[Handlers(service).table()],
+        handlers=[Handlers(runner).table()],
         options=[
             ("grpc.max_receive_message_length", min(settings.max_body_bytes, (1 << 31) - 1)),
             ("grpc.so_reuseport", 1),
@@ -53,7 +53,7 @@ async def running(service: "Service") -> AsyncIterator[None]:
         server.add_insecure_port(address)
 
     async def drain() -> None:
-        await service.draining.wait()
+        await runner.draining.wait()
         await statuses.enter_graceful_shutdown()
         await asyncio.sleep(settings.drain_seconds)
         await server.stop(settings.shutdown_timeout)
@@ -63,7 +63,7 @@ async def running(service: "Service") -> AsyncIterator[None]:
     try:
         yield
     finally:
-        if service.draining.is_set():
+        if runner.draining.is_set():
             await draining
         draining.cancel()
         await server.stop(None)

@@ -1,4 +1,4 @@
-"""Between protocol buffers and the core's requests, replies and errors."""
+"""Between protocol buffers and the operations' requests, replies and errors."""
 
 from array import array
 from typing import Any
@@ -7,10 +7,11 @@ from google.protobuf.message import Message
 from grpc import StatusCode
 
 from tokenserve import errors
-from tokenserve.core.documents import json_object
-from tokenserve.core.operations import Pairs, Reply
-from tokenserve.core.requests import Request, validated
-from tokenserve.core.settings import Settings
+from tokenserve.operations.parsing import json_object
+from tokenserve.operations.replies import Pairs, Reply
+from tokenserve.runner.remedies import SERVER_REMEDIES
+from tokenserve.settings import Settings
+from tokenserve.validation import Schema, validated
 
 STATUSES: dict[type[errors.TokenserveError], StatusCode] = {
     errors.UnreadableBody: StatusCode.INVALID_ARGUMENT,
@@ -22,13 +23,18 @@ STATUSES: dict[type[errors.TokenserveError], StatusCode] = {
     errors.LimitExceeded: StatusCode.RESOURCE_EXHAUSTED,
     errors.Overloaded: StatusCode.UNAVAILABLE,
 }
+REMEDIES: errors.Remedies = {
+    **SERVER_REMEDIES,
+    errors.NoPublicVocabulary: "use Count",
+    errors.InvalidJson: "chat_json takes a JSON object",
+}
 
 
 def status_of(error: errors.TokenserveError) -> StatusCode:
     return error.look_up(STATUSES, StatusCode.INTERNAL)
 
 
-def request_from(message: Message, schema: type[Request], settings: Settings) -> Request:
+def request_from(message: Message, schema: type[Schema], settings: Settings) -> Schema:
     fields = _fields(message)
     if chat := fields.pop("chat_json", None):
         fields = json_object(chat.encode(), settings) | fields

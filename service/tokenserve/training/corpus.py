@@ -7,7 +7,15 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
-from tokenserve.errors import BinaryFile, InvalidCorpus, UnreadableText, excerpt
+from tokenserve.errors import (
+    BinaryFile,
+    InvalidCorpus,
+    MissingCorpusField,
+    UnreadableText,
+    WrongCorpusEncoding,
+    WrongEncoding,
+    excerpt,
+)
 from tokenserve.plaintext import BLOCK_BYTES, files_under, lines_of, text_blocks
 
 MAX_RECORD_CHARS = 64 << 20
@@ -35,9 +43,12 @@ def read_corpus(
                     yield from (_field_of(line, field or "text", number) for number, line in lines if line.strip())
                 else:
                     yield from _between_words(blocks)
-            except (UnreadableText, InvalidCorpus) as error:
+            except InvalidCorpus as error:
+                raise error.prefixed(f"{path}: ") from None
+            except UnreadableText as error:
                 if not isinstance(error, BinaryFile) or path == given:
-                    raise InvalidCorpus(f"{path}: {error}") from None
+                    kind = WrongCorpusEncoding if isinstance(error, WrongEncoding) else InvalidCorpus
+                    raise kind(f"{path}: {error.cause}", remedy=error.remedy) from None
                 warnings.warn(f"{path} was skipped: {error}", TrainingWarning, stacklevel=2)
 
 
@@ -60,8 +71,8 @@ def _field_of(line: str, field: str, number: int) -> str:
     for key in [field] if isinstance(value, dict) and field in value else field.split("."):
         if not isinstance(value, dict) or key not in value:
             found = f"; it has {excerpt(', '.join(value))}" if isinstance(value, dict) else ""
-            raise InvalidCorpus(
-                f"line {number:,} has no field {excerpt(field)}{found}; name the right one with --field"
+            raise MissingCorpusField(
+                f"line {number:,} has no field {excerpt(field)}{found}", remedy="name the right one with field="
             )
         value = value[key]
     if not isinstance(value, str | None):

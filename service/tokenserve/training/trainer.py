@@ -29,6 +29,8 @@ SAMPLED_CHARS_PER_TEXT = 128 << 10
 
 @dataclass(frozen=True, slots=True)
 class Report:
+    """How well a vocabulary fits some text. `unknown_rate` is the share of tokens that are the unknown token."""
+
     vocab_size: int
     bytes_per_token: float
     unknown_rate: float
@@ -36,6 +38,8 @@ class Report:
 
 @dataclass(frozen=True, slots=True)
 class Trained:
+    """A trained vocabulary: its `tokenizer`, the `json` that `save` writes, and a `report` on it."""
+
     tokenizer: Tokenizer
     json: bytes
     report: Report  # On an even sample of the training text.

@@ -25,7 +25,9 @@ def detect_api(body: Json, model: str, provider: str) -> Api:
         return "gemini"
     if "messages" not in body:
         if not body.keys() & {"input", "instructions", "prompt"}:
-            raise InvalidField("the body has no messages, input or contents; send a provider's request as it is")
+            raise InvalidField(
+                "the body has no messages, input or contents", remedy="give a provider's request as it is"
+            )
         return "openai-embeddings" if "embedding" in model.lower() else "openai-responses"
     messages = _objects(body["messages"])
     inner = [*_objects(body.get("tools")), *messages, *(part for m in messages for part in _objects(m.get("content")))]

@@ -4,9 +4,9 @@ from typing import Any
 
 from pydantic import BaseModel, ConfigDict
 
-from tokenserve.catalog.registry import Model
 from tokenserve.errors import UnknownModel
-from tokenserve.http.exchange import Exchange
+from tokenserve.library.model import Model
+from tokenserve.operations.context import Context, Request
 
 # Each dialect has its own error bodies.
 ANY_ERROR: dict[int | str, dict[str, Any]] = {
@@ -15,18 +15,17 @@ ANY_ERROR: dict[int | str, dict[str, Any]] = {
 }
 
 
-class Lenient(BaseModel):
+class Lenient(BaseModel, Request):
     """These servers ignore fields that they do not know."""
 
     model_config = ConfigDict(extra="ignore", strict=True, allow_inf_nan=False)
 
     model: str | None = None
 
-
-def served_model(exchange: Exchange, name: str | None) -> Model:
-    try:
-        return exchange.model(name or None)
-    except UnknownModel:
-        if not exchange.service.settings.unknown_models_use_default:
-            raise
-        return exchange.model(None)
+    def model_in(self, context: Context) -> Model:
+        try:
+            return context.snapshot.with_ids(self.model or None)
+        except UnknownModel:
+            if not context.settings.unknown_models_use_default:
+                raise
+            return context.snapshot.with_ids(None)

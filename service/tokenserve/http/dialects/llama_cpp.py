@@ -1,19 +1,22 @@
 """llama.cpp's server."""
 
 from array import array
-from typing import Annotated, Any
+from typing import Annotated, Any, ClassVar
 
 from fastapi import APIRouter
 from pydantic import Field
 
-from tokenserve.core.requests import EncodeOptions
-from tokenserve.core.work import SLOW_FACTOR
+from tokenserve.cache.policy import Kind
 from tokenserve.errors import TokenserveError, TooManyTokens
-from tokenserve.http.dialects.base import ANY_ERROR, Lenient, served_model
+from tokenserve.http.dialects.base import ANY_ERROR, Lenient
 from tokenserve.http.dialects.vllm import ChatFields
-from tokenserve.http.exchange import CurrentExchange, Exchange
-from tokenserve.http.problems import foreign_status
+from tokenserve.http.problems import foreign_status, message_of
 from tokenserve.http.routing import ForeignRoute
+from tokenserve.library.model import Model
+from tokenserve.operations import steps
+from tokenserve.operations.context import ITEM_EFFORT, Context
+from tokenserve.operations.replies import Reply
+from tokenserve.operations.requests import PIECES_FACTOR
 
 ERROR_TYPES = {
     400: "invalid_request_error",
@@ -26,7 +29,7 @@ ERROR_TYPES = {
 def error_shape(error: TokenserveError) -> tuple[int, Any]:
     status = foreign_status(error)
     return status, {
-        "error": {"code": status, "message": error.message, "type": ERROR_TYPES.get(status, "server_error")}
+        "error": {"code": status, "message": message_of(error), "type": ERROR_TYPES.get(status, "server_error")}
     }
 
 
@@ -40,37 +43,37 @@ class TokenizeContent(Lenient):
     parse_special: bool = True
     with_pieces: bool = False
 
+    cached_as: ClassVar[Kind] = "encode"
+
+    def items(self) -> list[str | int]:
+        return [self.content] if isinstance(self.content, str) else self.content
+
+    def effort(self, size: int) -> int:
+        return (PIECES_FACTOR * size if self.with_pieces else size) + ITEM_EFFORT * len(self.items())
+
 
 router = APIRouter(route_class=LlamaCppRoute, responses=ANY_ERROR, tags=["llama.cpp"])
 
 
-async def tokenize(body: TokenizeContent, exchange: Exchange) -> Any:
+def tokenize(model: Model, request: TokenizeContent, context: Context) -> Reply:
     """A list is one sequence of texts and ids. Only a text that opens it gets special tokens."""
-    service, call, model = exchange.service, exchange.call, served_model(exchange, body.model)
-    items = [body.content] if isinstance(body.content, str) else body.content
-    texts, opens = [item for item in items if isinstance(item, str)], bool(items) and isinstance(items[0], str)
-    if len(texts) < len(items):
-        await service.decode(call, model, [[item for item in items if isinstance(item, int)]], True, "content")
-    options = EncodeOptions(parse_special_tokens=body.parse_special)
-    encoded = iter(await service.encode(call, model, texts, options))
-    tokenizer = model.vocabulary.tokenizer
-
-    def answer() -> Any:
-        ids = array("I")
-        for at, item in enumerate(items):
-            if isinstance(item, int):
-                ids.append(item)
-            else:
-                part = next(encoded).encoding
-                ids += (tokenizer.with_special_tokens(part) if body.add_special and opens and not at else part).ids
-        if not body.with_pieces:
-            return {"tokens": ids}
-        if len(ids) > (limit := service.settings.max_detailed_tokens):
-            raise TooManyTokens(limit=limit)
-        listed = {id: {"id": id, "piece": _piece(tokenizer.token_bytes(id))} for id in set(ids)}
-        return {"tokens": [listed[id] for id in ids]}
-
-    return await service.workshop.run(SLOW_FACTOR * (call.tokens if body.with_pieces else len(items)), answer)
+    items = request.items()
+    if given_ids := [item for item in items if isinstance(item, int)]:
+        steps.decodings(model, [given_ids], context, skip_special=True, param="content")
+    texts = [(item,) for item in items if isinstance(item, str)]
+    encodings, ids = iter(steps.encodings(model, texts, context, parse_special=request.parse_special)), array("I")
+    for at, item in enumerate(items):
+        if isinstance(item, int):
+            ids.append(item)
+        else:
+            part = next(encodings)
+            ids += (model.with_special_tokens(part) if request.add_special and at == 0 else part).ids
+    if not request.with_pieces:
+        return {"tokens": ids}
+    if len(ids) > (limit := context.settings.max_detailed_tokens):
+        raise TooManyTokens(limit=limit)
+    listed = {id: {"id": id, "piece": _piece(model.token_bytes(id))} for id in set(ids)}
+    return {"tokens": [listed[id] for id in ids]}
 
 
 def _piece(raw: bytes) -> str | list[int]:
@@ -81,10 +84,8 @@ def _piece(raw: bytes) -> str | list[int]:
 
 
 @router.post("/apply-template")
-async def apply_template(body: ChatFields, exchange: CurrentExchange) -> Any:
+def apply_template(model: Model, request: ChatFields, context: Context) -> Reply:
     """A chat as text, without the BOS that tokenizing it with add_special puts back."""
-    model = served_model(exchange, body.model)
-    tokenizer = model.vocabulary.tokenizer
-    added = tokenizer.encode("", add_special_tokens=True)
-    prompt = await exchange.render(model, body.chat(True))
-    return {"prompt": prompt.removeprefix(tokenizer.pieces(added[:1])[0]) if added else prompt}
+    added = model.encode("", add_special_tokens=True)
+    prompt = model.spell(steps.prompt_for(model, request.chat(), context))
+    return {"prompt": prompt.removeprefix(model.pieces(added[:1])[0]) if added else prompt}

@@ -3,15 +3,21 @@
 from typing import Any
 
 from fastapi import APIRouter
-from pydantic import BaseModel
 
-from tokenserve.core.requests import Ids
 from tokenserve.http.dialects import llama_cpp, tei, vllm
-from tokenserve.http.dialects.base import ANY_ERROR, Lenient, served_model
-from tokenserve.http.exchange import CurrentExchange, Exchange
+from tokenserve.http.dialects.base import ANY_ERROR, Lenient
+from tokenserve.http.exchange import Exchange
 from tokenserve.http.problems import ErrorShape
+from tokenserve.library.model import Model
+from tokenserve.operations import steps
+from tokenserve.operations.context import Context
+from tokenserve.operations.replies import Reply
+from tokenserve.operations.requests import Ids
+from tokenserve.validation import validated
 
-BY_FIELD: dict[str, tuple[type[BaseModel], ErrorShape]] = {
+JOINED_ID_EFFORT = 32
+
+BY_FIELD: dict[str, tuple[type[Lenient], ErrorShape]] = {
     "messages": (vllm.TokenizeChat, vllm.error_shape),
     "prompt": (vllm.TokenizePrompt, vllm.error_shape),
     "content": (llama_cpp.TokenizeContent, llama_cpp.error_shape),
@@ -20,25 +26,29 @@ BY_FIELD: dict[str, tuple[type[BaseModel], ErrorShape]] = {
 
 
 class TokenizeRoute(vllm.VllmRoute):
-    def schema_for(self, fields: dict[str, Any], exchange: Exchange) -> type[BaseModel]:
+    def request_from(self, fields: dict[str, Any], exchange: Exchange) -> Lenient:
         schema, exchange.error_shape = BY_FIELD[next((name for name in BY_FIELD if name in fields), "prompt")]
-        return schema
+        return validated(schema, fields)
 
 
 class Detokenize(Lenient):
     tokens: Ids
 
+    def effort(self, size: int) -> int:
+        return JOINED_ID_EFFORT * len(self.tokens)
 
-async def tokenize(
-    body: vllm.TokenizePrompt | vllm.TokenizeChat | llama_cpp.TokenizeContent | tei.TokenizeInputs,
-    exchange: CurrentExchange,
+
+def tokenize(
+    model: Model,
+    request: vllm.TokenizePrompt | vllm.TokenizeChat | llama_cpp.TokenizeContent | tei.TokenizeInputs,
+    context: Context,
 ) -> Any:
     """vLLM's with `prompt` or `messages`, llama.cpp's with `content`, and TEI's with `inputs`."""
-    if isinstance(body, llama_cpp.TokenizeContent):
-        return await llama_cpp.tokenize(body, exchange)
-    return await (
-        tei.tokenize(body, exchange) if isinstance(body, tei.TokenizeInputs) else vllm.tokenize(body, exchange)
-    )
+    if isinstance(request, llama_cpp.TokenizeContent):
+        return llama_cpp.tokenize(model, request, context)
+    if isinstance(request, tei.TokenizeInputs):
+        return tei.tokenize(model, request, context)
+    return vllm.tokenize(model, request, context)
 
 
 router = APIRouter(route_class=vllm.VllmRoute, responses=ANY_ERROR, tags=["vLLM"])
@@ -46,13 +56,8 @@ router.add_api_route("/tokenize", tokenize, methods=["POST"], route_class_overri
 
 
 @router.post("/detokenize")
-async def detokenize(body: Detokenize, exchange: CurrentExchange) -> Any:
+def detokenize(model: Model, request: Detokenize, context: Context) -> Reply:
     """One reply for two servers: vLLM's clients read `prompt`, and llama.cpp's `content`."""
-    model = served_model(exchange, body.model)
-    (prompt,) = await exchange.service.decode(exchange.call, model, [body.tokens], False, "tokens")
-
-    def joined() -> str:
-        raw = {id: model.vocabulary.tokenizer.token_bytes(id) for id in set(body.tokens)}
-        return b"".join(map(raw.__getitem__, body.tokens)).decode(errors="replace")
-
-    return {"prompt": prompt, "content": await exchange.service.workshop.run(32 * len(body.tokens), joined)}
+    (prompt,) = steps.decodings(model, [request.tokens], context, skip_special=False, param="tokens")
+    raw = {id: model.token_bytes(id) for id in set(request.tokens)}
+    return {"prompt": prompt, "content": b"".join(map(raw.__getitem__, request.tokens)).decode(errors="replace")}

@@ -1,19 +1,22 @@
 """Text Embeddings Inference."""
 
-from typing import Annotated, Any
+from typing import Annotated, Any, ClassVar
 
 from fastapi import APIRouter
 from pydantic import Field
 
-from tokenserve.core.requests import EncodeOptions, Ids, Texts
-from tokenserve.core.work import SLOW_FACTOR
+from tokenserve.cache.policy import Kind
 from tokenserve.engine.template import Encoding, TextSlot
 from tokenserve.engine.tokenizer import Tokenizer
 from tokenserve.errors import InvalidField, Overloaded, TokenserveError, UnknownId
-from tokenserve.http.dialects.base import ANY_ERROR, Lenient, served_model
-from tokenserve.http.exchange import CurrentExchange, Exchange
-from tokenserve.http.problems import status_of
+from tokenserve.http.dialects.base import ANY_ERROR, Lenient
+from tokenserve.http.problems import message_of, status_of
 from tokenserve.http.routing import ForeignRoute
+from tokenserve.library.model import Model
+from tokenserve.operations import steps
+from tokenserve.operations.context import ITEM_EFFORT, Context
+from tokenserve.operations.replies import Reply
+from tokenserve.operations.requests import ID_EFFORT, PIECES_FACTOR, Ids, Texts
 
 
 class EmptyBatch(InvalidField):
@@ -26,7 +29,7 @@ def error_shape(error: TokenserveError) -> tuple[int, Any]:
         status, kind = (400, "Empty") if isinstance(error, EmptyBatch) else (429, "Overloaded")
     elif status == 413 and error.code != "body_too_large":
         status = 422
-    return status, {"error": error.message, "error_type": kind}
+    return status, {"error": message_of(error), "error_type": kind}
 
 
 class TeiRoute(ForeignRoute):
@@ -38,32 +41,39 @@ class TokenizeInputs(Lenient):
     add_special_tokens: bool = True
     prompt_name: str | None = None
 
+    cached_as: ClassVar[Kind] = "encode"
+
+    def texts(self) -> list[str]:
+        return [self.inputs] if isinstance(self.inputs, str) else self.inputs
+
+    def effort(self, size: int) -> int:
+        return PIECES_FACTOR * size + ITEM_EFFORT * len(self.texts())
+
 
 class DecodeIds(Lenient):
     ids: Ids | Annotated[list[Ids], Field(fail_fast=True)]
     skip_special_tokens: bool = True
 
+    def sequences(self) -> list[Any]:
+        return [self.ids] if self.ids and isinstance(self.ids[0], int) else self.ids
+
+    def effort(self, size: int) -> int:
+        return ID_EFFORT * size + ITEM_EFFORT * len(self.sequences())
+
 
 router = APIRouter(route_class=TeiRoute, responses=ANY_ERROR, tags=["TEI"])
 
 
-async def tokenize(body: TokenizeInputs, exchange: Exchange) -> Any:
-    model, texts = served_model(exchange, body.model), [body.inputs] if isinstance(body.inputs, str) else body.inputs
+def tokenize(model: Model, request: TokenizeInputs, context: Context) -> list[list[Reply]]:
+    texts, add = request.texts(), request.add_special_tokens
     if not texts:
         raise EmptyBatch("`inputs` cannot be empty")
     if "" in texts:
         raise InvalidField("`inputs` cannot be empty")
-    if body.prompt_name is not None:
-        raise InvalidField("`prompt_name` is not supported; put the prompt's text before the input")
-    options = EncodeOptions(add_special_tokens=body.add_special_tokens, parse_special_tokens=True, offsets="byte")
-    results = await exchange.service.encode(exchange.call, model, texts, options)
-    tokenizer, add = model.vocabulary.tokenizer, body.add_special_tokens
-    return await exchange.service.workshop.run(
-        SLOW_FACTOR * exchange.call.tokens,
-        lambda: [
-            _tokens(tokenizer, text.encode(), each.encoding, add) for text, each in zip(texts, results, strict=True)
-        ],
-    )
+    if request.prompt_name is not None:
+        raise InvalidField("`prompt_name` is not supported", remedy="put the prompt's text before the input")
+    encodings = steps.encodings(model, list(zip(texts)), context, add_special=add, parse_special=True, offsets="byte")
+    return [_tokens(model, text.encode(), encoding, add) for text, encoding in zip(texts, encodings, strict=True)]
 
 
 def _tokens(tokenizer: Tokenizer, text: bytes, encoding: Encoding, add_special_tokens: bool) -> list[dict[str, Any]]:
@@ -88,10 +98,9 @@ def _tokens(tokenizer: Tokenizer, text: bytes, encoding: Encoding, add_special_t
 
 
 @router.post("/decode")
-async def decode(body: DecodeIds, exchange: CurrentExchange) -> Any:
+def decode(model: Model, request: DecodeIds, context: Context) -> list[str]:
     """Ids, or lists of ids, to a list of texts."""
-    if not body.ids:
+    if not request.ids:
         raise EmptyBatch("`ids` cannot be empty")
-    sequences: list[Any] = [body.ids] if isinstance(body.ids[0], int) else body.ids
-    model = served_model(exchange, body.model)
-    return await exchange.service.decode(exchange.call, model, sequences, body.skip_special_tokens, "ids[{}]")
+    skip = request.skip_special_tokens
+    return steps.decodings(model, request.sequences(), context, skip_special=skip, param="ids[{}]")

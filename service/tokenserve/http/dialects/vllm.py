@@ -2,22 +2,26 @@
 
 import json
 from array import array
-from typing import Annotated, Any, Literal
+from dataclasses import replace
+from typing import Annotated, Any, ClassVar, Literal
 
 from fastapi import APIRouter, Response
 from pydantic import Field
 
-from tokenserve.catalog.registry import Model
-from tokenserve.chat.renderer import Chat
-from tokenserve.core.operations import Pairs
-from tokenserve.core.requests import EncodeOptions, Ids, Objects, Texts
-from tokenserve.core.service import Encoded
+from tokenserve.cache.policy import Kind
+from tokenserve.chat.value import Chat, read_chat_completion
+from tokenserve.engine.prompt import Prompt
 from tokenserve.engine.template import Encoding
 from tokenserve.errors import InvalidField, TokenserveError
-from tokenserve.http.dialects.base import ANY_ERROR, Lenient, served_model
-from tokenserve.http.exchange import CurrentExchange, Exchange
-from tokenserve.http.problems import foreign_status
+from tokenserve.http.dialects.base import ANY_ERROR, Lenient
+from tokenserve.http.exchange import CurrentExchange
+from tokenserve.http.problems import foreign_status, message_of
 from tokenserve.http.routing import ForeignRoute
+from tokenserve.library.model import Model
+from tokenserve.operations import steps
+from tokenserve.operations.context import DETAIL_FACTOR, ITEM_EFFORT, Context
+from tokenserve.operations.replies import Pairs, Reply
+from tokenserve.operations.requests import MESSAGE_EFFORT, PIECES_FACTOR, Ids, Objects, Texts
 
 ERROR_TYPES = {400: "BadRequestError", 404: "NotFoundError", 408: "RequestTimeoutError", 503: "ServiceUnavailableError"}
 USUAL_END_TOKENS = ("<|endoftext|>", "<|end_of_text|>", "</s>", "<eos>")
@@ -28,7 +32,7 @@ def error_shape(error: TokenserveError) -> tuple[int, Any]:
     if status == 401:
         return status, {"error": "Unauthorized"}
     kind = ERROR_TYPES.get(status, "InternalServerError")
-    return status, {"error": {"message": error.message, "type": kind, "param": error.param, "code": status}}
+    return status, {"error": {"message": message_of(error), "type": kind, "param": error.param, "code": status}}
 
 
 class VllmRoute(ForeignRoute):
@@ -46,20 +50,11 @@ class ChatFields(Lenient):
     chat_template_kwargs: dict[str, Any] | None = None
     reasoning_effort: str | None = None
 
-    def chat(self, is_generation: bool) -> Chat:
-        """A generation request has two steps that /tokenize lacks: reasoning_content, and no empty tools."""
-        if self.chat_template is not None:
-            raise InvalidField("templates come only from the operator, never from a request", param="chat_template")
-        arguments = dict(self.chat_template_kwargs or {})
-        if self.documents is not None:
-            arguments["documents"] = self.documents
-        if self.reasoning_effort is not None:
-            arguments["reasoning_effort"] = self.reasoning_effort
-            arguments.setdefault("enable_thinking", self.reasoning_effort != "none")
-        tools = (self.tools or None) if is_generation else self.tools
-        return Chat(
-            self.messages, tools, self.add_generation_prompt, self.continue_final_message, arguments, is_generation
-        )
+    def chat(self) -> Chat:
+        return read_chat_completion(vars(self))
+
+    def effort(self, size: int) -> int:
+        return size + MESSAGE_EFFORT * len(self.messages)
 
 
 class TokenizePrompt(Lenient):
@@ -67,9 +62,23 @@ class TokenizePrompt(Lenient):
     add_special_tokens: bool = True
     return_token_strs: bool | None = False
 
+    cached_as: ClassVar[Kind] = "encode"
+
+    def effort(self, size: int) -> int:
+        return PIECES_FACTOR * size if self.return_token_strs else size
+
 
 class TokenizeChat(ChatFields):
     return_token_strs: bool | None = False
+
+    cached_as: ClassVar[Kind] = "encode"
+
+    def chat(self) -> Chat:
+        """This route lacks two steps of a generation request: it keeps empty tools, and ignores reasoning_content."""
+        return replace(super().chat(), tools=self.tools, reasoning_alias=False)
+
+    def effort(self, size: int) -> int:
+        return super().effort(PIECES_FACTOR * size if self.return_token_strs else size)
 
 
 class Generation(Lenient):
@@ -86,69 +95,82 @@ class Generation(Lenient):
     cache_salt: str | None = None
     priority: int = 0
 
+    cached_as: ClassVar[Kind] = "encode"
+
 
 class RenderCompletion(Generation):
     prompt: str | Texts | Ids | Annotated[list[Ids], Field(fail_fast=True)]
     add_special_tokens: bool = True
 
+    def prompts(self) -> list[Any]:
+        """Each is a text, or a list of ids."""
+        given = self.prompt
+        return [given] if isinstance(given, str) or not given or isinstance(given[0], int) else given
+
+    def effort(self, size: int) -> int:
+        return (size + ITEM_EFFORT * len(self.prompts())) * (DETAIL_FACTOR if self.return_token_offsets else 1)
+
 
 class RenderChat(ChatFields, Generation):
-    pass
+    def effort(self, size: int) -> int:
+        return super().effort(DETAIL_FACTOR * size if self.return_token_offsets else size)
 
 
 router = APIRouter(route_class=VllmRoute, responses=ANY_ERROR, tags=["vLLM"])
 info_router = APIRouter(responses=ANY_ERROR, tags=["vLLM"])
 
 
-async def _encoded(exchange: Exchange, model: Model, texts: list[str], add: bool, **more: Any) -> list[Encoded]:
-    options = EncodeOptions(add_special_tokens=add, parse_special_tokens=True, **more)
-    return await exchange.service.encode(exchange.call, model, texts, options)
-
-
-async def tokenize(body: TokenizePrompt | TokenizeChat, exchange: Exchange) -> Any:
-    model = served_model(exchange, body.model)
-    text = body.prompt if isinstance(body, TokenizePrompt) else await exchange.render(model, body.chat(False))
-    (result,) = await _encoded(exchange, model, [text], body.add_special_tokens, pieces=bool(body.return_token_strs))
-    ids = result.encoding.ids
-    return {"count": len(ids), "max_model_len": model.max_model_len, "tokens": ids, "token_strs": result.pieces}
+def tokenize(model: Model, request: TokenizePrompt | TokenizeChat, context: Context) -> Reply:
+    text = request.prompt if isinstance(request, TokenizePrompt) else steps.prompt_for(model, request.chat(), context)
+    add, spelled = request.add_special_tokens, bool(request.return_token_strs)
+    (encoding,) = steps.encodings(model, [(text,)], context, add_special=add, parse_special=True, detailed=spelled)
+    ids, pieces = encoding.ids, model.pieces(encoding.ids) if spelled else None
+    return {"count": len(ids), "max_model_len": model.max_model_len, "tokens": ids, "token_strs": pieces}
 
 
 @router.post("/v1/completions/render")
-async def render_completions(body: RenderCompletion, exchange: CurrentExchange) -> Any:
+def render_completions(model: Model, request: RenderCompletion, context: Context) -> list[Reply]:
     """A completion request's prompts as ids, one object for each."""
-    model, given = served_model(exchange, body.model), body.prompt
-    prompts: list[Any] = [given] if isinstance(given, str) or not given or isinstance(given[0], int) else given
+    prompts = request.prompts()
     if isinstance(prompts[0], str):
-        unit = "char" if body.return_token_offsets else None
-        encodings = [
-            each.encoding for each in await _encoded(exchange, model, prompts, body.add_special_tokens, offsets=unit)
-        ]
+        encodings = _encodings(model, prompts, request, context)
     else:
-        await exchange.service.decode(exchange.call, model, prompts, True, "prompt[{}]")
+        steps.decodings(model, prompts, context, skip_special=True, param="prompt[{}]")
         encodings = [Encoding(array("I", ids)) for ids in prompts]
-    return [_rendered(body, exchange, model, encoding) for encoding in encodings]
+    return [_rendered(model, encoding, request, context) for encoding in encodings]
 
 
 @router.post("/v1/chat/completions/render")
-async def render_chat(body: RenderChat, exchange: CurrentExchange) -> Any:
+def render_chat(model: Model, request: RenderChat, context: Context) -> Reply:
     """A chat request as ids."""
-    model = served_model(exchange, body.model)
-    prompt, unit = await exchange.render(model, body.chat(True)), "char" if body.return_token_offsets else None
-    (result,) = await _encoded(exchange, model, [prompt], body.add_special_tokens, offsets=unit)
-    return _rendered(body, exchange, model, result.encoding)
+    (encoding,) = _encodings(model, [steps.prompt_for(model, request.chat(), context)], request, context)
+    return _rendered(model, encoding, request, context)
 
 
-def _rendered(body: Generation, exchange: Exchange, model: Model, encoding: Encoding) -> dict[str, Any]:
+def _encodings(
+    model: Model, texts: list[str | Prompt], request: RenderCompletion | RenderChat, context: Context
+) -> list[Encoding]:
+    return steps.encodings(
+        model,
+        list(zip(texts)),
+        context,
+        add_special=request.add_special_tokens,
+        parse_special=True,
+        offsets="char" if request.return_token_offsets else None,
+    )
+
+
+def _rendered(model: Model, encoding: Encoding, request: Generation, context: Context) -> Reply:
     window, kept, output = (
         model.max_model_len,
-        body.truncate_prompt_tokens,
-        body.max_completion_tokens or body.max_tokens,
+        request.truncate_prompt_tokens,
+        request.max_completion_tokens or request.max_tokens,
     )
     if kept == -1:
         kept = window and window - 1
     if kept is not None:
-        encoding = encoding.first(kept) if body.truncation_side == "right" else encoding.last(kept)
-    if body.use_beam_search:
+        encoding = encoding.first(kept) if request.truncation_side == "right" else encoding.last(kept)
+    if request.use_beam_search:
         raise InvalidField("beam search cannot be rendered", param="use_beam_search")
     if not encoding.ids:
         raise InvalidField("the prompt has no tokens", param="prompt")
@@ -157,18 +179,18 @@ def _rendered(body: Generation, exchange: Exchange, model: Model, encoding: Enco
             raise InvalidField(
                 f"{param} is {tokens:,} tokens, and this model's max_model_len is {window:,}", param=param
             )
-    sampling = {"max_tokens": output, "temperature": body.temperature, "top_p": body.top_p}
+    sampling = {"max_tokens": output, "temperature": request.temperature, "top_p": request.top_p}
     return {
-        "request_id": exchange.call.id.decode(),
+        "request_id": context.id,
         "token_ids": encoding.ids,
         "sampling_params": {key: value for key, value in sampling.items() if value is not None},
-        "model": body.model or model.name,
+        "model": request.model or model.name,
         "features": None,
         "token_offsets": None if encoding.spans is None else Pairs(encoding.spans),
-        "stream": body.stream,
-        "stream_options": body.stream_options,
-        "cache_salt": body.cache_salt,
-        "priority": body.priority,
+        "stream": request.stream,
+        "stream_options": request.stream_options,
+        "cache_salt": request.cache_salt,
+        "priority": request.priority,
     }
 
 
@@ -176,16 +198,19 @@ def _rendered(body: Generation, exchange: Exchange, model: Model, encoding: Enco
 async def tokenizer_info(exchange: CurrentExchange, model: str | None = None) -> Response:
     """The model's tokenizer_config.json, with tokens as strings."""
     exchange.error_shape = error_shape
-    vocabulary = served_model(exchange, model).vocabulary
-    special = vocabulary.tokenizer.special_tokens
+    info = await exchange.run(_tokenizer_info, Lenient(model=model))
+    # A config may hold Infinity, which is not JSON.
+    finite = json.loads(json.dumps(info), parse_constant=lambda _: None)
+    return Response(json.dumps(finite), media_type="application/json")
+
+
+def _tokenizer_info(model: Model, request: Lenient, context: Context) -> Reply:
+    files, special = model.origin.files, model.special_tokens
     info = {
         "tokenizer_class": "TokenizersBackend",
         "eos_token": next((t for t in USUAL_END_TOKENS if t in special), None),
     }
-    info |= {key: value for key, value in vocabulary.description.config.items() if not key.endswith("_file")}
-    if template := vocabulary.chat_templates.get("default"):
+    info |= {key: value for key, value in files.config.items() if not key.endswith("_file")}
+    if template := files.chat_templates.get("default"):
         info["chat_template"] = template
-    # A config may hold Infinity, which is not JSON.
-    return Response(
-        json.dumps(json.loads(json.dumps(info), parse_constant=lambda _: None)), media_type="application/json"
-    )
+    return info

@@ -1,31 +1,38 @@
-"""What the operations take. Every transport translates into these."""
+"""What the native operations take. HTTP and gRPC both translate into these."""
 
-import difflib
-from typing import Annotated, Any, Literal, Self, TypeVar
+from typing import Annotated, Any, ClassVar, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
+from pydantic import Field, model_validator
 
-from tokenserve.chat.renderer import Chat
+from tokenserve.cache.policy import Kind
+from tokenserve.chat.value import Chat, read_chat_completion
 from tokenserve.engine.tokenizer import Unit
-from tokenserve.errors import InvalidField, excerpt
-
-Request = TypeVar("Request", bound=BaseModel)
+from tokenserve.errors import InvalidField
+from tokenserve.library.snapshot import Countable
+from tokenserve.operations.context import DETAIL_FACTOR, ITEM_EFFORT, NEVER_QUICK, SLOW_FACTOR, Context, Request
+from tokenserve.validation import Strict
 
 Texts = Annotated[list[str], Field(fail_fast=True)]
 Ids = Annotated[list[int], Field(fail_fast=True)]
 Objects = Annotated[list[dict[str, Any]], Field(fail_fast=True)]
 TokenLimit = Annotated[int, Field(ge=0, lt=1 << 31)]
 
-# A template writes its own special tokens, as text.
-RENDERED = {"add_special_tokens": False, "parse_special_tokens": True}
+MESSAGE_EFFORT = 8 * ITEM_EFFORT
+ID_EFFORT = 4
+PIECES_FACTOR = 24
+EXPLAIN_FACTOR = 1000
+CHAT_ONLY_FIELDS = ("tools", "reasoning_effort", "documents", "chat_template_kwargs")
 
 
-class Strict(BaseModel):
-    model_config = ConfigDict(extra="forbid", strict=True, allow_inf_nan=False)
+class NoFields(Strict, Request):
+    pass
 
 
-class ForModel(Strict):
+class ForModel(Strict, Request):
     model: str | None = Field(None, description="A vocabulary, or a model that uses one. Left out: the default.")
+
+    def model_in(self, context: Context) -> Countable:
+        return context.snapshot.with_ids(self.model)
 
 
 class SpecialTokenOptions(Strict):
@@ -35,6 +42,13 @@ class SpecialTokenOptions(Strict):
 
 class TextOptions(SpecialTokenOptions, ForModel):
     pass
+
+
+class CountOptions(TextOptions):
+    cached_as: ClassVar[Kind] = "count"
+
+    def model_in(self, context: Context) -> Countable:
+        return context.snapshot.countable(self.model)
 
 
 class SampleOptions(Strict):
@@ -51,6 +65,13 @@ class EncodeOptions(TextOptions):
     text_pair: str | None = Field(None, description="A second text, for models that take pairs.")
     max_tokens: TokenLimit | None = Field(None, description="Keep at most this many; the longer text is cut first.")
 
+    cached_as: ClassVar[Kind] = "encode"
+
+    @property
+    def slowdown(self) -> int:
+        """How many times as long these options make encoding take."""
+        return SLOW_FACTOR if self.sample else PIECES_FACTOR if self.pieces else DETAIL_FACTOR if self.offsets else 1
+
 
 class TextOrChat(Strict):
     text: str | None = None
@@ -58,39 +79,47 @@ class TextOrChat(Strict):
     tools: Objects | None = None
     add_generation_prompt: bool = Field(True, description="End with the start of the assistant's turn.")
     continue_final_message: bool = Field(False, description="Leave the last message open instead.")
+    reasoning_effort: str | None = Field(None, description="For the templates that take it, such as none or high.")
+    documents: Objects | None = Field(None, description="For the templates that take them.")
     chat_template_kwargs: dict[str, Any] | None = Field(None, description="More variables for the template.")
 
     @model_validator(mode="after")
     def _has_one(self) -> Self:
         if (self.text is None) == (self.messages is None):
             raise InvalidField("send either text or messages", param="text")
-        if self.text is not None and (self.tools is not None or self.chat_template_kwargs is not None):
-            raise InvalidField("tools and chat_template_kwargs need messages in place of text", param="text")
+        if self.text is not None:
+            for name in CHAT_ONLY_FIELDS:
+                if getattr(self, name) is not None:
+                    raise InvalidField(f"{name} needs messages in place of text", param="text")
         return self
 
     def chat(self) -> Chat:
-        prompts = self.add_generation_prompt
-        if self.continue_final_message and "add_generation_prompt" not in self.model_fields_set:
-            prompts = False
-        arguments = self.chat_template_kwargs or {}
-        return Chat(self.messages or [], self.tools or None, prompts, self.continue_final_message, arguments)
+        return read_chat_completion({name: getattr(self, name) for name in self.model_fields_set})
 
 
 class EncodeRequest(EncodeOptions, TextOrChat):
-    pass
+    def effort(self, size: int) -> int:
+        return size * self.slowdown + MESSAGE_EFFORT * len(self.messages or ())
 
 
 class EncodeBatchRequest(EncodeOptions):
     texts: Texts
     text_pairs: Texts | None = Field(None, description="A second text for each, where text_pair is one for all.")
 
+    def effort(self, size: int) -> int:
+        return (size + (ITEM_EFFORT + len(self.text_pair or "")) * len(self.texts)) * self.slowdown
 
-class CountRequest(TextOptions, TextOrChat):
-    pass
+
+class CountRequest(CountOptions, TextOrChat):
+    def effort(self, size: int) -> int:
+        return size + MESSAGE_EFFORT * len(self.messages or ())
 
 
-class CountBatchRequest(TextOptions):
+class CountBatchRequest(CountOptions):
     texts: Texts
+
+    def effort(self, size: int) -> int:
+        return size + ITEM_EFFORT * len(self.texts)
 
 
 class DecodeOptions(ForModel):
@@ -100,9 +129,15 @@ class DecodeOptions(ForModel):
 class DecodeRequest(DecodeOptions):
     ids: Ids
 
+    def effort(self, size: int) -> int:
+        return ID_EFFORT * len(self.ids)
+
 
 class DecodeBatchRequest(DecodeOptions):
     sequences: Annotated[list[Ids], Field(fail_fast=True)]
+
+    def effort(self, size: int) -> int:
+        return ID_EFFORT * size + ITEM_EFFORT * len(self.sequences)
 
 
 class CutOptions(TextOptions):
@@ -114,18 +149,30 @@ class CutOptions(TextOptions):
 class TruncateRequest(CutOptions):
     keep: Literal["start", "end"] = "start"
 
+    def effort(self, size: int) -> int:
+        return DETAIL_FACTOR * size
+
 
 class ChunkRequest(CutOptions):
     overlap: TokenLimit = Field(0, description="Tokens that each chunk repeats from the one before.")
     offsets: Unit = Field("char", description="The unit of start and end.")
 
+    def effort(self, size: int) -> int:
+        return SLOW_FACTOR * size
 
-class CompareRequest(SpecialTokenOptions):
+
+class CompareRequest(SpecialTokenOptions, Request):
     text: str
     models: Annotated[list[str], Field(fail_fast=True, max_length=256)] | None = Field(
         None, description="Left out: all."
     )
     budget: int = Field(100_000, gt=0, lt=1 << 31, description="The tokens that words_in_budget is for.")
+
+    def model_in(self, context: Context) -> list[Countable]:
+        return [*map(context.snapshot.countable, self.models or ())] or [*context.snapshot.models]
+
+    def effort(self, size: int) -> int:
+        return NEVER_QUICK + DETAIL_FACTOR * size
 
 
 class ExplainRequest(ForModel):
@@ -133,26 +180,5 @@ class ExplainRequest(ForModel):
     nbest: int = Field(5, ge=1, description="Unigram: how many splits to rank.")
     parse_special_tokens: bool = False
 
-
-def validated(schema: type[Request], fields: dict[str, Any]) -> Request:
-    try:
-        return schema.model_validate(fields)
-    except ValidationError as error:
-        raise _invalid_field(error, schema) from None
-
-
-def _invalid_field(error: ValidationError, schema: type[BaseModel]) -> InvalidField:
-    problems = error.errors(include_url=False, include_input=False)
-    # A misspelt field also makes the right one missing, and the misspelling is the more useful to hear of.
-    problem = next((problem for problem in problems if problem["type"] == "extra_forbidden"), problems[0])
-    param = "".join(f"[{part}]" if isinstance(part, int) else f".{part[:64]}" for part in problem["loc"]).lstrip(".")
-    if problem["type"] == "extra_forbidden":
-        nearest = difflib.get_close_matches(param, schema.model_fields, n=1)
-        hint = f"did you mean {nearest[0]}?" if nearest else f"the fields are {', '.join(schema.model_fields)}"
-        return InvalidField(f"there is no field {excerpt(param)}; {hint}", param=param)
-    if isinstance(raised := problem.get("ctx", {}).get("error"), InvalidField):
-        return raised
-    if problem["type"] == "missing":
-        return InvalidField(f"{param} is required", param=param)
-    reason = problem["msg"].removeprefix("Value error, ").replace("Input should", "should")
-    return InvalidField(f"{param} {reason}" if param else reason, param=param or None)
+    def effort(self, size: int) -> int:
+        return NEVER_QUICK + EXPLAIN_FACTOR * size

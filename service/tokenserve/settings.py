@@ -3,21 +3,25 @@
 import os
 import socket
 import tomllib
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from pydantic import BeforeValidator, Field, ValidationError, model_validator
+from pydantic import BeforeValidator, Field, TypeAdapter, ValidationError, model_validator
 from pydantic_settings import BaseSettings, EnvSettingsSource, NoDecode, SettingsConfigDict
 
 from tokenserve.billing.prices import PriceSpec
-from tokenserve.catalog.registry import VocabularySpec
 from tokenserve.catalog.sources import known_names
+from tokenserve.catalog.vocabularies import VocabularySpec, spec_fields
 from tokenserve.errors import InvalidSettings, UnreadableText
 from tokenserve.plaintext import decode_text
 
 KIB, MIB = 1 << 10, 1 << 20
 PATH_KEYS = ("uds", "tls_cert", "tls_key")
 REDIS_SCHEMES = ("redis://", "rediss://", "unix://")
+UNKNOWN_KEY = ("extra_forbidden", "unexpected_keyword_argument")
+
+GivenVocabulary = Annotated[VocabularySpec, BeforeValidator(spec_fields)]
 
 
 def _listed(value: Any) -> Any:
@@ -31,7 +35,7 @@ def _limit(default: float, description: str) -> Any:
 class Settings(BaseSettings):
     model_config = SettingsConfigDict(env_prefix="TOKENSERVE_", env_ignore_empty=True, extra="forbid", frozen=True)
 
-    vocabulary: Annotated[list[VocabularySpec], NoDecode, BeforeValidator(_listed)] = Field(
+    vocabulary: Annotated[list[GivenVocabulary], NoDecode, BeforeValidator(_listed)] = Field(
         [],
         description="[NAME=]SOURCE: a model or catalog name, a file, a folder, or hf:ORG/REPO[@REVISION]. Repeatable.",
     )
@@ -112,7 +116,7 @@ def read_settings(flags: dict[str, Any], config: Path | None) -> Settings:
     except ValidationError as error:
         problem = error.errors(include_input=False)[0]
         where = ".".join(map(str, problem["loc"]))
-        reason = "there is no such setting" if problem["type"] == "extra_forbidden" else problem["msg"]
+        reason = "there is no such setting" if problem["type"] in UNKNOWN_KEY else problem["msg"]
         raise InvalidSettings(f"{where}: {reason}" if where else reason) from None
 
 
@@ -138,10 +142,10 @@ def _read_config(path: Path) -> dict[str, Any]:
 def _beside(folder: Path, given: Any) -> Any:
     """A path in a config file is relative to that file."""
     try:
-        spec = VocabularySpec.model_validate(given)
+        spec: VocabularySpec = TypeAdapter(GivenVocabulary).validate_python(given)
     except ValidationError:
         return given
     if spec.chat_template:
-        spec = spec.model_copy(update={"chat_template": (folder / spec.chat_template).absolute()})
+        spec = replace(spec, chat_template=(folder / spec.chat_template).absolute())
     is_file = spec.source.lower() not in known_names() and os.path.exists(folder / spec.source)  # noqa: PTH110
-    return spec.model_copy(update={"source": str((folder / spec.source).absolute())}) if is_file else spec
+    return replace(spec, source=str((folder / spec.source).absolute())) if is_file else spec

@@ -20,13 +20,16 @@ class ReadOptions:
 
 
 @dataclass(frozen=True, slots=True)
-class Description:
+class ModelFiles:
+    """All that a vocabulary's file, or a model's folder, says."""
+
     pipeline: Pipeline
     format: str
     file: Path
-    fingerprint: str
+    fingerprint: str  # Of all that decides a text's ids. Chat templates are not part of it.
     max_model_len: int | None = None
     max_model_len_source: str | None = None
     config: Mapping[str, Any] = field(default_factory=dict)  # tokenizer_config.json, as transformers completes it.
     chat_templates: Mapping[str, str] = field(default_factory=dict)
     why_not_jinja: str | None = None
+    paths: tuple[Path, ...] = ()  # Every file that was read.

@@ -5,10 +5,10 @@ from typing import Any
 
 import orjson
 
-from tokenserve.core.settings import Settings
 from tokenserve.engine import measure_json
-from tokenserve.errors import BodyTooComplex, InvalidField, UnreadableBody, UnreadableText
+from tokenserve.errors import BodyTooComplex, InvalidField, InvalidJson, UnreadableBody, UnreadableText
 from tokenserve.plaintext import decode_text
+from tokenserve.settings import Settings
 
 # An escaped backslash, or a surrogate pair, is passed over. The group is a lone surrogate.
 SURROGATE_ESCAPES = re.compile(r"\\(?:\\|ud[89ab]..\\ud[c-f]..|(ud[89a-f][0-9a-f]{2}))", re.IGNORECASE)
@@ -30,9 +30,11 @@ def _check_shape(body: bytes, settings: Settings) -> None:
     if depth > (limit := settings.max_json_depth):
         raise BodyTooComplex(f"the JSON nests over {limit:,} deep", limit=limit)
     if objects > (limit := settings.max_json_objects):
-        raise BodyTooComplex(f"the JSON has over {limit:,} objects, arrays and strings; send it in parts", limit=limit)
+        raise BodyTooComplex(
+            f"the JSON has over {limit:,} objects, arrays and strings", remedy="send it in parts", limit=limit
+        )
     if commas > objects + (limit := settings.max_tokens):
-        raise BodyTooComplex(f"the JSON has over {limit:,} numbers; send it in parts", limit=limit)
+        raise BodyTooComplex(f"the JSON has over {limit:,} numbers", remedy="send it in parts", limit=limit)
 
 
 def _unusual_json(body: bytes, settings: Settings) -> Any:
@@ -42,7 +44,7 @@ def _unusual_json(body: bytes, settings: Settings) -> Any:
         _check_shape(mended := text.encode(), settings)
         return orjson.loads(mended)
     except UnreadableText as error:
-        raise UnreadableBody(str(error).partition(";")[0] + "; send JSON as UTF-8") from None
+        raise UnreadableBody(error.cause, remedy="send JSON as UTF-8") from None
     except orjson.JSONDecodeError as error:
         fault = f"is not valid JSON ({error.msg}, at character {error.pos:,})" if body else "is empty"
-        raise UnreadableBody(f"the body {fault}; send JSON, or raw text with Content-Type: text/plain") from None
+        raise InvalidJson(f"the body {fault}") from None

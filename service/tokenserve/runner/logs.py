@@ -11,8 +11,8 @@ from datetime import UTC, datetime
 
 import orjson
 
-from tokenserve.core.call import Call
-from tokenserve.core.settings import Settings
+from tokenserve.runner.call import Call
+from tokenserve.settings import Settings
 
 MAX_WAITING_LINES = 10_000
 FLUSH_SECONDS = 1
@@ -73,12 +73,12 @@ def configure_logging(settings: Settings) -> None:
 
 def log_call(call: Call, status: int | str, seconds: float) -> None:
     fields = {
-        "request_id": call.id.decode(),
+        "request_id": call.id,
         "route": call.route,
         "model": call.vocabulary,
         "status": status,
         "error": call.error,
-        "cache": call.cache,
+        "cache": call.cache_source,
         "tokens": call.tokens,
         "bytes": call.body_bytes,
         "milliseconds": round(1000 * seconds, 3),
@@ -87,4 +87,4 @@ def log_call(call: Call, status: int | str, seconds: float) -> None:
 
 
 def log_crash(call: Call) -> None:
-    logger.exception("a request failed", extra={"fields": {"request_id": call.id.decode(), "route": call.route}})
+    logger.exception("a request failed", extra={"fields": {"request_id": call.id, "route": call.route}})

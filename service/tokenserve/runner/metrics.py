@@ -7,14 +7,14 @@ from typing import Any
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector, generate_latest
 from prometheus_client.multiprocess import MultiProcessCollector
 
-from tokenserve.catalog.registry import Registry
-from tokenserve.core.call import Call
+from tokenserve.library.snapshot import Snapshot
+from tokenserve.runner.call import Call
 
 SECONDS = (0.0001, 0.00025, 0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 10)
 
 
 class Metrics:
-    def __init__(self, registry: Registry) -> None:
+    def __init__(self, snapshot: Snapshot) -> None:
         self._collectors = CollectorRegistry()
         common: dict[str, Any] = {"namespace": "tokenserve", "registry": self._collectors}
         by_route = ("route", "model")
@@ -27,8 +27,8 @@ class Metrics:
         loaded = Gauge(
             "vocabulary_loaded", "1 for each.", ("model", "algorithm"), multiprocess_mode="livemax", **common
         )
-        for vocabulary in registry.vocabularies:
-            loaded.labels(vocabulary.name, vocabulary.tokenizer.algorithm).set(1)
+        for model in snapshot.models:
+            loaded.labels(model.vocabulary, model.algorithm).set(1)
         summed: dict[str, Any] = common | {"multiprocess_mode": "livesum"}
         self.requests_in_flight = Gauge("requests_in_flight", "Requests admitted and not yet answered.", **summed)
         self.bytes_in_flight = Gauge("bytes_in_flight", "Bytes that large requests hold.", **summed)

@@ -1,0 +1,118 @@
+"""A vocabulary as it is asked for, and as it was found."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Annotated, Any, ClassVar
+
+from annotated_types import Gt, Len
+
+from tokenserve.catalog import published
+from tokenserve.catalog.hub import COMMIT
+from tokenserve.catalog.sources import LONGEST_NAME, Source, resolve
+from tokenserve.formats.model_files import ModelFiles, ReadOptions
+from tokenserve.formats.reading import blaming
+from tokenserve.plaintext import decode_text
+
+Name = Annotated[str, Len(1, LONGEST_NAME)]
+
+
+@dataclass(frozen=True, slots=True)
+class VocabularySpec:
+    """One vocabulary to load, as a table in the config file gives it.
+
+    The settings check it with pydantic. It is a plain dataclass so that loading a vocabulary need not import that.
+    """
+
+    __pydantic_config__: ClassVar = {"extra": "forbid"}
+
+    source: Annotated[str, Len(1)]
+    name: Name | None = None
+    aliases: tuple[Name, ...] = ()
+    optional: bool = False
+    max_model_len: Annotated[int, Gt(0)] | None = None
+    encoding: str | None = None
+    pattern: str | None = None
+    special_tokens: dict[str, int] | None = None
+    lowercase: bool | None = None
+    chat_template: Path | None = None
+    chat_template_kwargs: dict[str, Any] = field(default_factory=dict)
+
+
+def spec_fields(given: Any) -> Any:
+    """The fields that "[NAME=]SOURCE" stands for. Any other value is left as it is.
+
+    >>> spec_fields("mine=models/a"), spec_fields("./a=b")
+    ({'name': 'mine', 'source': 'models/a'}, {'source': './a=b'})
+    """
+    if not isinstance(given, str):
+        return given
+    name, equals, source = given.partition("=")
+    is_named = equals and not given.startswith(("./", "../", "/"))
+    return {"name": name, "source": source} if is_named else {"source": given}
+
+
+@dataclass(frozen=True, slots=True)
+class Origin:
+    """Where a loaded vocabulary came from, and what its files said."""
+
+    name: str
+    spec: VocabularySpec  # With a source that means the same in any working folder and on any day.
+    offline: bool
+    files: ModelFiles
+    entry: published.Entry | None
+
+    @property
+    def aliases(self) -> list[str]:
+        from_catalog = [self.entry.name, *self.entry.aliases] if self.entry else []
+        return [alias for alias in dict.fromkeys([*self.spec.aliases, *from_catalog]) if alias != self.name]
+
+    @property
+    def template_variables(self) -> Mapping[str, Any]:
+        """What every chat's template is given: the special tokens by role, and the operator's defaults."""
+        config = self.files.config
+        tokens = {key: value for key, value in config.items() if key.endswith("_token") and isinstance(value, str)}
+        return tokens | self.spec.chat_template_kwargs
+
+    def catalog_match(self, name: str) -> published.Match | None:
+        """What the catalog says of a model's name, if the name means this vocabulary there."""
+        match = published.find(name)
+        return match if match and match.entry is self.entry else None
+
+    def limit_for(self, name: str) -> tuple[int | None, str | None]:
+        """The most tokens that the model of this name takes, and who says so."""
+        if self.spec.max_model_len:
+            return self.spec.max_model_len, "the service's config"
+        match = self.catalog_match(name)
+        if match and match.max_model_len:
+            return match.max_model_len, "the catalog"
+        # Models that share a vocabulary need not share its files' limit.
+        if match and name.lower() not in (self.name.lower(), match.entry.name, str(match.entry.repository).lower()):
+            return None, None
+        return self.files.max_model_len, self.files.max_model_len_source
+
+
+def read_vocabulary(spec: VocabularySpec, offline: bool) -> Origin:
+    source = resolve(spec.source)
+    files = source.read(ReadOptions(spec.encoding, spec.pattern, spec.special_tokens, spec.lowercase), offline)
+    spec = replace(spec, source=_pinned(source, files))
+    if spec.chat_template:
+        path = spec.chat_template.absolute()
+        with blaming(path):
+            templates = {"default": decode_text(path.read_bytes())}
+        spec = replace(spec, chat_template=path)
+        files = replace(files, chat_templates=templates, why_not_jinja=None, paths=(*files.paths, path))
+    # Giving a file a catalog name says that it is that vocabulary. A folder's own name says no such thing.
+    entry = source.entry or published.entries().get((spec.name or "").lower())
+    if entry is None and source.repository:
+        entry = next((e for e in published.entries().values() if e.repository == source.repository), None)
+    return Origin(spec.name or source.name, spec, offline, files, entry)
+
+
+def _pinned(source: Source, files: ModelFiles) -> str:
+    if source.repository and not source.entry:
+        # The hub's cache keeps each commit's files in a folder of that name.
+        folder = files.file.parent.name
+        return f"hf:{source.repository}@{folder if COMMIT.fullmatch(folder) else source.revision}"
+    is_named = source.entry or source.path == published.bundled().get(source.name)
+    return source.name if is_named else str(source.path)

@@ -1,0 +1,80 @@
+"""The chat format of a model that has a Jinja template."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from tokenserve.chat.formats import NoFormat
+from tokenserve.chat.messages import prepare_messages, prepare_tools
+from tokenserve.chat.template import ChatTemplate
+from tokenserve.chat.value import Chat, Json
+from tokenserve.engine.prompt import ParsedText, Prompt
+from tokenserve.errors import InvalidField, TemplateRefused
+
+# transformers finds where the last message ends by this mark, and templates that trim text see it.
+CONTINUE_MARK = "CONTINUE_FINAL_MESSAGE_TAG "
+RESERVED_ARGUMENTS = ("chat_template", "tokenize", "messages", "conversation")
+
+
+class JinjaFormat:
+    """A template writes its special tokens as text, so its prompt is one parsed segment."""
+
+    def __init__(self, sources: Mapping[str, str], defaults: Mapping[str, Any]) -> None:
+        """`sources` are the templates by name: "default" and perhaps "tool_use". `defaults` are their variables."""
+        self._defaults = defaults
+        self._templates = {name: ChatTemplate(sources[name]) for name in ("default", "tool_use") if name in sources}
+
+    def render(self, chat: Chat, max_chars: int) -> Prompt:
+        template = self._templates.get("tool_use") if chat.tools is not None else None
+        if (template := template or self._templates.get("default")) is None:
+            return NoFormat("this model has a chat template only for chats with tools").render(chat, max_chars)
+        _check(chat)
+        messages = prepare_messages(chat.messages, template.wants_parts, template.knows_developer, chat.reasoning_alias)
+        variables = self._variables(chat, messages)
+        if chat.continue_final_message:
+            final = _mark_end(messages[-1])
+            text = _up_to_mark(template.render(variables, max_chars), final)
+        else:
+            text = template.render(variables, max_chars)
+        return Prompt((ParsedText(text),))
+
+    def _variables(self, chat: Chat, messages: list[Json]) -> Json:
+        """A chat's own fields win over its template arguments, which win over the model's defaults."""
+        variables = {"tools": None, "documents": None, **self._defaults}
+        if chat.reasoning_effort is not None:
+            variables["enable_thinking"] = chat.reasoning_effort != "none"
+        variables.update(chat.template_arguments, messages=messages, add_generation_prompt=chat.add_generation_prompt)
+        if chat.reasoning_effort is not None:
+            variables["reasoning_effort"] = chat.reasoning_effort
+        if chat.documents is not None:
+            variables["documents"] = chat.documents
+        if chat.tools is not None:
+            variables["tools"] = prepare_tools(chat.tools)
+        return variables
+
+
+def _check(chat: Chat) -> None:
+    if not chat.messages:
+        raise InvalidField("messages is empty", param="messages")
+    if chat.add_generation_prompt and chat.continue_final_message:
+        raise InvalidField("continue_final_message needs add_generation_prompt off", param="continue_final_message")
+    for name in RESERVED_ARGUMENTS:
+        if name in chat.template_arguments:
+            raise InvalidField(f"chat_template_kwargs cannot set {name}", param="chat_template_kwargs")
+
+
+def _mark_end(message: Json) -> str:
+    """Puts the mark after the message's last text, and returns that text."""
+    if message["content"] == []:
+        raise InvalidField("the final message has no text to continue", param="messages")
+    holder, key = (message, "content") if isinstance(message["content"], str) else (message["content"][-1], "text")
+    text: str = holder[key]
+    holder[key] += CONTINUE_MARK
+    return text
+
+
+def _up_to_mark(rendered: str, final_text: str) -> str:
+    end = rendered.rfind(CONTINUE_MARK.strip())
+    if end < 0 or final_text.strip() not in rendered:
+        raise TemplateRefused("the template leaves out the final message, so it cannot be continued", param="messages")
+    # A template that trimmed the mark's own space would have trimmed the message's too.
+    return rendered[:end] if rendered.startswith(CONTINUE_MARK, end) else rendered[:end].rstrip()

@@ -1,1 +1,0 @@
-"""The operations, with limits, caching and metrics applied once. It knows no transport."""

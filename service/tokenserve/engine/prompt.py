@@ -1,0 +1,36 @@
+"""What a chat format gives the engine: a sequence of segments, each tokenized on its own.
+
+One string cannot say which of its special tokens are the format's and which were typed by a user. Segments can:
+in `Prompt((3, PlainText("[INST] hi"), 4))`, the ids 3 and 4 are control tokens, and the user's `[INST]` stays text.
+"""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True, slots=True)
+class ParsedText:
+    """Text in which a special token's spelling becomes that token."""
+
+    text: str
+
+
+@dataclass(frozen=True, slots=True)
+class PlainText:
+    """Text that never yields a special token."""
+
+    text: str
+
+
+Segment = int | ParsedText | PlainText
+
+
+@dataclass(frozen=True, slots=True)
+class Prompt:
+    segments: tuple[Segment, ...]
+
+
+def length_of(text: str | Prompt) -> int:
+    """Its characters, with an id counted as one."""
+    if isinstance(text, str):
+        return len(text)
+    return sum(1 if isinstance(segment, int) else len(segment.text) for segment in text.segments)

@@ -1,0 +1,135 @@
+"""What a request to any model, hosted or open, will cost, and whether it fits."""
+
+from contextlib import suppress
+from dataclasses import asdict, dataclass, replace
+from datetime import date
+from typing import Annotated, Any
+
+from pydantic import Field
+
+from tokenserve.billing.apis.detection import Api, detect_api
+from tokenserve.billing.apis.fields import asked_output
+from tokenserve.billing.conversation import Conversation, Json, Tally
+from tokenserve.billing.counting import EMBEDDINGS, Counted, count_by_provider, count_embeddings, tier_of
+from tokenserve.billing.prices import Cost, PriceList, Usage
+from tokenserve.chat.messages import texts_of
+from tokenserve.chat.value import Chat, read_chat_completion
+from tokenserve.engine import Budget
+from tokenserve.errors import InvalidField, NoChatTemplate, TemplateRefused
+from tokenserve.library.model import NO_LIMIT, Model
+from tokenserve.library.snapshot import Countable
+from tokenserve.validation import Strict
+
+PLAIN_TEXT = "text"
+
+Tokens = Annotated[int, Field(ge=0, lt=1 << 40)]
+
+
+class EstimateOptions(Strict):
+    api: Api | None = Field(None, description="Left out: told from the body's shape, then from the model's provider.")
+    model: str | None = Field(None, description="Overrides the body's.")
+    output_tokens: Tokens | None = Field(None, description="Also price this much output.")
+    cached_tokens: Tokens = Field(0, description="The part of the input that is read from the provider's cache.")
+    cache_write_tokens: Tokens = Field(0, description="The part of the input that is written to it.")
+    tier: str | None = Field(None, description="Such as batch, flex or priority. Left out: the body's service_tier.")
+    at: date | None = Field(None, strict=False, description="The day whose prices apply. Left out: today.")
+
+
+@dataclass(frozen=True, slots=True)
+class Window:
+    """The model's `limit`, the tokens `remaining` after the request and its output, and whether it `fits`.
+
+    All three are None if the limit is not known.
+    """
+
+    limit: int | None
+    remaining: int | None
+    fits: bool | None
+
+
+@dataclass(frozen=True, slots=True)
+class Estimate:
+    """A request's `input_tokens`, their `breakdown` and `cost`, and how it fits the `context`.
+
+    `accuracy` is "exact" or "estimate". `typical_error` is the mean relative error that was measured for this kind of
+    request, or None if none was, and `note` says how to get a better count. `not_counted` lists what is billed but is
+    not in the total, such as an image given by its URL.
+    """
+
+    model: str
+    vocabulary: str
+    api: str
+    input_tokens: int
+    accuracy: str
+    typical_error: float | None
+    note: str | None
+    breakdown: Tally
+    not_counted: list[str]
+    cost: Cost
+    context: Window
+
+    def as_json(self) -> dict[str, Any]:
+        """The estimate as /v1/estimate gives it."""
+        return asdict(self) | {"cost": self.cost.as_json()}
+
+
+def estimate(
+    model: Countable, request: Json | str, options: EstimateOptions, prices: PriceList, budget: Budget | None = None
+) -> Estimate:
+    if isinstance(request, str):
+        counted, tier = _count_text(model, request, budget), options.tier
+    else:
+        counted, tier = count_request(model, request, options.api, budget), options.tier or tier_of(request)
+    usage = Usage(counted.tally.total, options.cached_tokens, options.cache_write_tokens, options.output_tokens)
+    limit = prices.input_limit(model.listing, model.max_model_len)
+    remaining = limit and limit - counted.longest_input - counted.conversation.output_tokens
+    return Estimate(
+        model=model.name,
+        vocabulary=model.vocabulary,
+        api=counted.conversation.api,
+        input_tokens=usage.input,
+        accuracy=counted.accuracy,
+        typical_error=counted.typical_error,
+        note=model.note,
+        breakdown=counted.tally,
+        not_counted=counted.conversation.not_counted,
+        cost=prices.cost(model.listing, usage, tier, options.at),
+        context=Window(limit, remaining, None if remaining is None else remaining >= 0),
+    )
+
+
+def count_request(model: Countable, body: Json, api: str | None = None, budget: Budget | None = None) -> Counted:
+    """A provider's request: by the provider's rules for a hosted model, and through the template for an open one."""
+    api = api or detect_api(body, model.name, model.listing.provider)
+    if api == EMBEDDINGS:
+        added = model.count("", add_special_tokens=True) if isinstance(model, Model) else 0
+        return count_embeddings(body, model.counter(budget), added)
+    if not (isinstance(model, Model) and model.listing.is_open):
+        return count_by_provider(model, body, api, budget)
+    if api != "openai-chat":
+        raise InvalidField("an open model is counted from a Chat Completions request", param="api")
+    conversation = Conversation(api, output_tokens=asked_output(body, "max_completion_tokens", "max_tokens"))
+    return Counted(_tally_chat(model, read_chat_completion(body), budget), conversation, "exact", 0.0)
+
+
+def _count_text(model: Countable, text: str, budget: Budget | None) -> Counted:
+    typical_error = 0.0 if model.accuracy == "exact" else None
+    return Counted(Tally([model.counter(budget)(text)]), Conversation(PLAIN_TEXT), model.accuracy, typical_error)
+
+
+def _tally_chat(model: Model, chat: Chat, budget: Budget | None) -> Tally:
+    """The total is the prompt's. The messages and the tools are counted apart, and the rest is framing."""
+    max_bytes = budget.max_bytes if budget else NO_LIMIT
+
+    def prompt_tokens(chat: Chat) -> int:
+        # The same text is counted up to three times here, and each time it has the whole budget.
+        return model.count(model.prompt_for(chat, max_bytes), budget=Budget(NO_LIMIT, max_bytes))
+
+    total, count = prompt_tokens(chat), model.counter(budget)
+    tally = Tally([sum(map(count, texts_of(message.get("content"), "messages"))) for message in chat.messages])
+    if chat.tools:
+        # Where the chat cannot be rendered without its tools, they stay part of the framing.
+        with suppress(NoChatTemplate, TemplateRefused):
+            tally.tools = total - prompt_tokens(replace(chat, tools=None))
+    tally.framing = total - tally.total
+    return tally

@@ -1,0 +1,186 @@
+"""A model: a tokenizer with its chat format, its limit and its names."""
+
+import logging
+import warnings
+from array import array
+from collections.abc import Iterable, Mapping
+from functools import cache, partial
+from typing import Any, ClassVar, Unpack
+
+from tokenserve.arguments import as_json_value
+from tokenserve.billing.conversation import Count
+from tokenserve.billing.listings import listing_for
+from tokenserve.catalog import published
+from tokenserve.catalog.vocabularies import Origin, VocabularySpec, read_vocabulary
+from tokenserve.chat.formats import ChatFormat, NoFormat, chat_format_for
+from tokenserve.chat.value import Chat, ChatOptions, read_chat_completion
+from tokenserve.engine import Budget
+from tokenserve.engine.prompt import Prompt
+from tokenserve.engine.tokenizer import Tokenizer
+from tokenserve.errors import EstimateWarning, VocabularyError, no_such_field
+from tokenserve.formats.reading import blaming
+
+Objects = Iterable[Mapping[str, Any]]
+
+NO_LIMIT = (1 << 31) - 1
+
+logger = logging.getLogger("tokenserve")
+
+
+class Model(Tokenizer):
+    """A tokenizer that also knows its chat format, its limit and its names. `tokenserve.load` makes one.
+
+    `name` is what it was asked for by, and `vocabulary` is the name of the vocabulary that it uses. `max_model_len` is
+    the most tokens that it takes, or None if nothing says, and `max_model_len_source` is what says so.
+
+    >>> import tokenserve
+    >>> model = tokenserve.load("openai-community/gpt2")
+    >>> model.name, model.vocabulary, model.max_model_len
+    ('openai-community/gpt2', 'gpt2', 1024)
+
+    A model pickles as its source and a fingerprint of its files, so it is cheap to send to other processes. They load
+    it again, and raise `VocabularyChanged` if the files are no longer the same.
+    """
+
+    # Of a plain text's count. A hosted model, which has the same two attributes, gives estimates.
+    accuracy: ClassVar = "exact"
+    note: ClassVar = None
+
+    def __init__(self, origin: Origin) -> None:
+        with blaming(origin.files.file):
+            super().__init__(origin.files.pipeline)
+        self.origin, self.vocabulary, self.fingerprint = origin, origin.name, origin.files.fingerprint
+        # Compiling a template takes longer than most commands do, so it waits for the first chat.
+        self._chat_format = cache(partial(_chat_format_of, origin))
+        if origin.spec.chat_template:
+            self._chat_format()
+        self._take_name(origin.name)
+
+    def named(self, name: str) -> "Model":
+        """The model of this name among those that share this one's vocabulary. Nothing is loaded again."""
+        model = object.__new__(type(self))
+        vars(model).update(vars(self))
+        model._take_name(name)
+        return model
+
+    def prepare(self) -> None:
+        """Does now what would otherwise wait for its first use, such as compiling the chat template."""
+        self._chat_format()
+        _ = self.uses_regex, self.is_byte_level, self.vocab_size
+
+    @property
+    def takes_chats(self) -> bool:
+        """Whether it has a chat format, and so can render and encode a chat."""
+        return not isinstance(self._chat_format(), NoFormat)
+
+    def render_chat(self, messages: Objects, tools: Objects | None = None, **options: Unpack[ChatOptions]) -> str:
+        """The prompt that the model reads for a chat. Messages and tools are in OpenAI's Chat Completions form.
+
+        The options are those of /v1/encode:
+
+        - `add_generation_prompt` ends the prompt with the start of the assistant's turn. It is on by default.
+        - `continue_final_message` leaves the last message open instead.
+        - `reasoning_effort` and `documents` go to the templates that take them.
+        - `chat_template_kwargs` gives the template further variables.
+
+        >>> import tokenserve
+        >>> chat = [{"role": "system", "content": "Be brief."}, {"role": "user", "content": "Hi"}]
+        >>> print(tokenserve.load("smollm2").render_chat(chat), end="")
+        <|im_start|>system
+        Be brief.<|im_end|>
+        <|im_start|>user
+        Hi<|im_end|>
+        <|im_start|>assistant
+        """
+        return self.spell(self.prompt_for(_chat(messages, tools, options)))
+
+    def encode_chat(
+        self,
+        messages: Objects,
+        tools: Objects | None = None,
+        *,
+        max_tokens: int | None = None,
+        **options: Unpack[ChatOptions],
+    ) -> "array[int]":
+        """The ids of the prompt that `render_chat` shows, or the first `max_tokens` of them.
+
+        >>> import tokenserve
+        >>> model = tokenserve.load("smollm2")
+        >>> model.pieces(model.encode_chat([{"role": "system", "content": "Hi"}], add_generation_prompt=False))
+        ['<|im_start|>', 'system', 'Ċ', 'Hi', '<|im_end|>', 'Ċ']
+        """
+        return self.tokenize(self.prompt_for(_chat(messages, tools, options)), max_tokens=max_tokens).ids
+
+    def count_chat(self, messages: Objects, tools: Objects | None = None, **options: Unpack[ChatOptions]) -> int:
+        """How many ids `encode_chat` would give.
+
+        OpenAI does not publish its chat format, so for its models this is what it would bill. That comes with an
+        `EstimateWarning` where it is not known to be exact; `tokenserve.estimate` gives the details.
+
+        >>> import tokenserve
+        >>> tokenserve.load("smollm2").count_chat([{"role": "system", "content": "Hi"}], add_generation_prompt=False)
+        6
+        """
+        chat = _chat(messages, tools, options)
+        if self.listing.is_open:
+            return self.count(self.prompt_for(chat))
+        from tokenserve.billing.counting import count_chat_by_provider
+
+        counted = count_chat_by_provider(self, chat, None)
+        if counted.accuracy != "exact":
+            left_out = "".join(f", and leaves out {part}" for part in counted.conversation.not_counted[:1])
+            message = f"this count for {self.name} is an estimate{left_out}; tokenserve.estimate gives the details"
+            warnings.warn(message, EstimateWarning, stacklevel=2)
+        return counted.tally.total
+
+    def prompt_for(self, chat: Chat, max_chars: int = NO_LIMIT) -> Prompt:
+        """The one way from a chat to what `encode`, `count` and `tokenize` take. Every route and method uses it."""
+        return self._chat_format().render(chat, max_chars)
+
+    def counter(self, budget: Budget | None) -> Count:
+        """A function that counts the plain texts of one request, within a budget that they share."""
+        return partial(self.count, budget=budget)
+
+    def __repr__(self) -> str:
+        return f"<tokenserve.Model {self.name!r}: {self.algorithm}, {self.vocab_size:,} tokens>"
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        from tokenserve.library.pickling import recipe_for, restore
+
+        return restore, (recipe_for(self),)
+
+    def __deepcopy__(self, memo: object = None) -> "Model":
+        return self
+
+    __copy__ = __deepcopy__
+
+    def _take_name(self, name: str) -> None:
+        self.name, self.listing = name, listing_for(name, self.origin)
+        self.max_model_len, self.max_model_len_source = self.origin.limit_for(name)
+
+
+def load_model(spec: VocabularySpec, offline: bool) -> Model:
+    """The model has the name that it was asked for by: gpt-4o, say, although its vocabulary is o200k_base."""
+    model = Model(read_vocabulary(spec, offline))
+    is_model_name = spec.name is None and model.origin.entry and published.find(spec.source)
+    return model.named(spec.source) if is_model_name else model
+
+
+def _chat_format_of(origin: Origin) -> ChatFormat:
+    if origin.spec.chat_template:
+        with blaming(origin.spec.chat_template):
+            return chat_format_for(origin.files, origin.template_variables)
+    try:
+        return chat_format_for(origin.files, origin.template_variables)
+    except VocabularyError as error:
+        # A model whose own template is broken still serves text.
+        logger.warning("%s: %s", origin.files.file.parent, error)
+        return NoFormat(error.cause)
+
+
+def _chat(messages: Objects, tools: Objects | None, options: ChatOptions) -> Chat:
+    known = ChatOptions.__annotations__
+    if unknown := options.keys() - known.keys():
+        raise no_such_field(min(unknown), known)
+    fields = {"messages": messages, "tools": tools, **options}
+    return read_chat_completion({name: as_json_value(value, name) for name, value in fields.items()})

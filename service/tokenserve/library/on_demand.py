@@ -1,0 +1,73 @@
+"""The models of a program or a command, which are loaded when they are first named."""
+
+import os
+import threading
+from dataclasses import replace
+from functools import lru_cache
+from pathlib import Path
+
+from tokenserve.billing.prices import PriceList
+from tokenserve.catalog import published
+from tokenserve.catalog.sources import entry_for
+from tokenserve.catalog.vocabularies import VocabularySpec, spec_fields
+from tokenserve.errors import ModelNotLoaded
+from tokenserve.library.model import Model
+from tokenserve.library.snapshot import Countable, Snapshot
+from tokenserve.settings import read_settings
+
+KEPT_CONFIGS = 4
+
+
+class ModelsOnDemand:
+    """It starts with the vocabularies and prices of a config, and replaces its snapshot whenever it loads more."""
+
+    def __init__(self, config: Path | None = None, offline: bool = False) -> None:
+        self.settings = read_settings({"offline": True} if offline else {}, config)
+        self.snapshot = Snapshot(PriceList(self.settings.prices))
+        self._loading = threading.RLock()
+        for spec in self.settings.vocabulary:
+            self._include(spec)
+        self._from_config = self.snapshot
+
+    def add(self, source: str) -> str:
+        """Loads "[NAME=]SOURCE", unless it is hosted or the config has that name. Returns its name."""
+        is_hosted = published.is_hosted_only(source) and not os.path.exists(source)  # noqa: PTH110
+        if is_hosted or self.configured(source):
+            return source
+        return self._include(VocabularySpec(**spec_fields(source)))
+
+    def countable(self, name: str) -> Countable:
+        with self._loading:
+            try:
+                return self.snapshot.countable(name)
+            except ModelNotLoaded as missing:
+                self._include(VocabularySpec(missing.vocabulary, optional=True))
+            return self.snapshot.countable(name)
+
+    def configured(self, name: str) -> Model | None:
+        """The model that a server with this config would mean by the name, if it would mean any."""
+        served, entry = self._from_config, entry_for(name)
+        has_vocabulary = entry and any(model.origin.entry is entry for model in served.models)
+        return served.with_ids(name) if has_vocabulary or served.has_own_name(name) else None
+
+    def forget_failures(self) -> None:
+        """Lets a catalog vocabulary that could not be fetched be tried again."""
+        with self._loading:
+            if self.snapshot.failures is not self._from_config.failures:
+                self.snapshot = replace(self.snapshot, failures=self._from_config.failures)
+
+    def _include(self, spec: VocabularySpec) -> str:
+        with self._loading:
+            self.snapshot, name = self.snapshot.including(spec, self.settings.offline)
+            return name
+
+
+def shared_models(config: Path | None, offline: bool) -> ModelsOnDemand:
+    """The same for every call with the same config, until that file changes."""
+    changed_at = config.stat().st_ctime_ns if config and config.exists() else None
+    return _shared_models(config and config.absolute(), changed_at, offline)
+
+
+@lru_cache(KEPT_CONFIGS)
+def _shared_models(config: Path | None, changed_at: int | None, offline: bool) -> ModelsOnDemand:
+    return ModelsOnDemand(config, offline)

@@ -1,0 +1,81 @@
+"""A model travels as a recipe: its source, its options, and fingerprints of what it was made from.
+
+Pickles name `restore`, so that function must stay where it is and go on reading every version of the recipe.
+"""
+
+import hashlib
+import threading
+from collections import OrderedDict
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+import orjson
+
+from tokenserve.catalog.vocabularies import Origin, VocabularySpec, read_vocabulary
+from tokenserve.errors import VocabularyChanged, VocabularyError
+from tokenserve.library.model import Model
+
+VERSION = 1
+KEPT_MODELS = 4
+
+Stamps = list[tuple[int, int, int] | None]
+
+# A process pool unpickles its function, and so the model, for every task. Loading takes far longer than most tasks.
+_restored: OrderedDict[bytes, tuple[Model, Stamps]] = OrderedDict()
+_restoring = threading.Lock()
+
+
+def recipe_for(model: Model) -> bytes:
+    """The same model always gives the same bytes, which caches that hash a pickled function rely on."""
+    origin = model.origin
+    recipe = {"version": VERSION, "name": model.name, "spec": asdict(origin.spec), "offline": origin.offline}
+    return orjson.dumps(recipe | {"fingerprints": _fingerprints(origin)}, default=str)
+
+
+def restore(recipe: bytes) -> Model:
+    with _restoring:
+        model, stamps = _restored.pop(recipe, (None, None))
+    if model is None or stamps != _stamps(model.origin):
+        model = _load(orjson.loads(recipe))
+        stamps = _stamps(model.origin)
+    with _restoring:
+        _restored[recipe] = (model, stamps or [])
+        while len(_restored) > KEPT_MODELS:
+            _restored.popitem(last=False)
+    return model
+
+
+def _load(recipe: dict[str, Any]) -> Model:
+    if recipe["version"] > VERSION:
+        raise VocabularyError("this model was pickled by a later release of tokenserve", remedy="upgrade tokenserve")
+    fields = recipe["spec"]
+    template = fields["chat_template"] and Path(fields["chat_template"])
+    spec = VocabularySpec(**fields | {"aliases": tuple(fields["aliases"]), "chat_template": template})
+    origin = read_vocabulary(spec, recipe["offline"])
+    if _fingerprints(origin) != recipe["fingerprints"]:
+        raise VocabularyChanged(
+            f"the files of {spec.source} have changed since the model was loaded, so its ids could differ",
+            remedy="put the old files back, or load the model again",
+        )
+    return Model(origin).named(recipe["name"])
+
+
+def _fingerprints(origin: Origin) -> list[str]:
+    files = origin.files
+    chat_format = orjson.dumps([sorted(files.chat_templates.items()), files.why_not_jinja is None])
+    return [files.fingerprint, hashlib.sha256(chat_format).hexdigest()]
+
+
+def _stamps(origin: Origin) -> Stamps:
+    """What changes when a file that was read is written, or when one is added beside it."""
+    paths = origin.files.paths
+    return [_stamp(path) for path in (*paths, *dict.fromkeys(path.parent for path in paths))]
+
+
+def _stamp(path: Path) -> tuple[int, int, int] | None:
+    try:
+        status = path.stat()
+    except OSError:
+        return None
+    return status.st_ino, status.st_size, status.st_ctime_ns

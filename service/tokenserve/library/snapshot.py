@@ -1,0 +1,134 @@
+"""The loaded models and the prices, and what each name means among them."""
+
+import logging
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
+from functools import cached_property, lru_cache
+
+from tokenserve.billing.hosted import HostedModel, hosted_model
+from tokenserve.billing.prices import PriceList
+from tokenserve.catalog import published
+from tokenserve.catalog.sources import LONGEST_NAME, known_names, nearest_names
+from tokenserve.catalog.vocabularies import VocabularySpec
+from tokenserve.errors import (
+    InvalidSettings,
+    ModelFailedToLoad,
+    ModelNotLoaded,
+    ModelUnavailable,
+    NoPublicVocabulary,
+    TokenserveError,
+    UnknownModel,
+    VocabularyError,
+    excerpt,
+)
+from tokenserve.library.model import Model, load_model
+from tokenserve.settings import Settings
+
+DEFAULT_VOCABULARIES = ("o200k_base", "cl100k_base", "gpt2", "bert-base-uncased", "t5-small")
+FALLBACK_DEFAULT_MODEL = "o200k_base"
+REMEMBERED_NAMES = 1024
+
+Countable = Model | HostedModel
+
+logger = logging.getLogger("tokenserve")
+
+
+@dataclass(frozen=True)
+class Snapshot:
+    """It never changes, so a request that holds one sees one set of models from start to end."""
+
+    prices: PriceList
+    models: tuple[Model, ...] = ()  # One for each vocabulary, under the vocabulary's own name.
+    default_model: str = FALLBACK_DEFAULT_MODEL
+    failures: Mapping[str, TokenserveError] = field(default_factory=dict)  # Of optional vocabularies, by name.
+
+    @cached_property
+    def with_ids(self) -> Callable[[str | None], Model]:
+        """Gives the model of a name, or the default for None. A name never falls back to another vocabulary."""
+        return lru_cache(REMEMBERED_NAMES)(self._with_ids)
+
+    @cached_property
+    def countable(self) -> Callable[[str | None], Countable]:
+        """As `with_ids`, but it also gives hosted models."""
+        return lru_cache(REMEMBERED_NAMES)(self._countable)
+
+    def has_own_name(self, name: str) -> bool:
+        """Whether a vocabulary was asked for under this name or alias, whether or not it could be loaded."""
+        return name.lower() in self._by_own_name or name.lower() in self.failures
+
+    def including(self, spec: VocabularySpec, offline: bool) -> tuple["Snapshot", str]:
+        """A snapshot with one more vocabulary, and the name that it was asked for by."""
+        try:
+            model = load_model(spec, offline)
+        except (VocabularyError, UnknownModel, NoPublicVocabulary) as error:
+            if not spec.optional:
+                raise
+            logger.warning("%s; going on without it", error)
+            name = spec.name or spec.source
+            failed = {each.lower(): error.with_traceback(None) for each in (name, *spec.aliases)}
+            return replace(self, failures={**self.failures, **failed}), name
+        return self._with(model.named(model.vocabulary)), model.name
+
+    def _with(self, model: Model) -> "Snapshot":
+        same = self._by_own_name.get(model.name.lower())
+        if same and same.fingerprint == model.fingerprint and not model.origin.spec.aliases:
+            return self
+        for name in _own_names(model):
+            if name.lower() in self._by_own_name:
+                raise InvalidSettings(f"two vocabularies are named {name}", remedy="name them apart, as NAME=SOURCE")
+        return replace(self, models=(*self.models, model))
+
+    @cached_property
+    def _by_own_name(self) -> dict[str, Model]:
+        return {name.lower(): model for model in self.models for name in _own_names(model)}
+
+    def _with_ids(self, name: str | None) -> Model:
+        name = self.default_model if name is None else name
+        match = published.find(name) if len(name) <= LONGEST_NAME else None
+        model = self._by_own_name.get(name.lower())
+        if model is None and match:
+            model = next((each for each in self.models if each.origin.entry is match.entry), None)
+        if model is None:
+            raise self._refusal(name, match.entry.name if match else name.lower())
+        return model.named(name)
+
+    def _countable(self, name: str | None) -> Countable:
+        if name is not None and published.is_hosted_only(name) and not self.has_own_name(name):
+            return hosted_model(name, self.prices, self.models, self.with_ids)
+        return self.with_ids(name)
+
+    def _refusal(self, name: str, vocabulary: str) -> TokenserveError:
+        if failure := self.failures.get(vocabulary):
+            cause = f"{excerpt(name)} is not loaded: {failure.cause}"
+            return ModelFailedToLoad(cause, remedy=failure.remedy, param="model")
+        if vocabulary in published.entries() or vocabulary in published.bundled():
+            return ModelNotLoaded(name, vocabulary=vocabulary)
+        if published.is_hosted_only(name):
+            return NoPublicVocabulary(name)
+        remedy = "for a file, a folder or a hub repository, pass model=tokenserve.load(source)"
+        return UnknownModel(name, nearest=nearest_names(name, [*self._by_own_name, *known_names()]), remedy=remedy)
+
+
+def _own_names(model: Model) -> tuple[str, ...]:
+    return model.vocabulary, *model.origin.spec.aliases
+
+
+def snapshot_for(settings: Settings) -> Snapshot:
+    """What a server with these settings serves: the vocabularies that they name, or else the usual ones."""
+    usual = [VocabularySpec(name, optional=True) for name in (*published.bundled(), *DEFAULT_VOCABULARIES)]
+    snapshot, names = Snapshot(PriceList(settings.prices)), []
+    for spec in settings.vocabulary or usual:
+        snapshot, name = snapshot.including(spec, settings.offline)
+        names.append(name)
+    if not snapshot.models:
+        raise InvalidSettings("no vocabulary could be loaded")
+    for model in snapshot.models:
+        model.prepare()
+    if settings.default_model is None:
+        return replace(snapshot, default_model=names[0]) if settings.vocabulary else snapshot
+    try:
+        snapshot.with_ids(settings.default_model)
+    except (UnknownModel, ModelUnavailable) as error:
+        remedy = "name one of the vocabularies that are loaded"
+        raise InvalidSettings(f"the default model cannot be used: {error.cause}", remedy=remedy) from None
+    return replace(snapshot, default_model=settings.default_model)

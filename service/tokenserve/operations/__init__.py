@@ -1,0 +1,1 @@
+"""What the servers do. An operation is a synchronous function of a model and a request, and knows no transport."""

@@ -1,0 +1,122 @@
+"""The steps that operations are made of, each within the request's limits and through the cache."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
+
+from tokenserve.cache.entries import Item, key_prefix
+from tokenserve.cache.policy import Kind
+from tokenserve.cache.tiers import Lookup
+from tokenserve.chat.value import Chat
+from tokenserve.engine.prompt import Prompt
+from tokenserve.engine.template import Encoding
+from tokenserve.engine.tokenizer import Sample, Unit
+from tokenserve.errors import LimitExceeded, ReplyTooLarge, TooManyTokens, UnknownId
+from tokenserve.library.model import Model
+from tokenserve.operations.context import Context
+from tokenserve.plaintext import utf8_size
+
+
+def prompt_for(model: Model, chat: Chat, context: Context) -> Prompt:
+    context.check_batch(len(chat.messages), "messages")
+    return model.prompt_for(chat, context.settings.max_text_bytes)
+
+
+def counts(model: Model, items: Sequence[Item], context: Context, add_special: bool, parse_special: bool) -> list[int]:
+    context.check_batch(len(items), "texts")
+    count = partial(
+        model.count, add_special_tokens=add_special, parse_special_tokens=parse_special, budget=context.budget()
+    )
+    if context.cache and items:
+        lookup = _lookup(model, "count", (add_special, parse_special), items, context)
+        found, context.cache_source = context.cache.values(lookup, count)
+    else:
+        found = [count(item[0]) for item in items]
+    context.tokens += sum(found)
+    return found
+
+
+def encodings(
+    model: Model,
+    items: Sequence[Item],
+    context: Context,
+    *,
+    add_special: bool = False,
+    parse_special: bool = False,
+    offsets: Unit | None = None,
+    max_tokens: int | None = None,
+    sample: Sample | None = None,
+    detailed: bool = False,
+) -> list[Encoding]:
+    """`detailed` says that each token will be written out, as offsets are, which has a lower limit."""
+    context.check_batch(len(items), "texts")
+    limit = context.settings.max_detailed_tokens if detailed or offsets else context.settings.max_tokens
+    # Tokens that max_tokens cuts off are made, but not returned.
+    made, kept = context.budget(limit if max_tokens is None else None), context.budget(limit)
+
+    def encode(text: str | Prompt, pair: str | None = None, *, sample: Sample | None = None) -> Encoding:
+        encoding = model.tokenize(
+            text,
+            pair,
+            add_special_tokens=add_special,
+            parse_special_tokens=parse_special,
+            offsets=offsets,
+            max_tokens=max_tokens,
+            sample=sample,
+            budget=made,
+        )
+        kept.spend(len(encoding.ids))
+        return encoding
+
+    if context.cache and items and sample is None:
+        lookup = _lookup(model, "encode", (add_special, parse_special, offsets, max_tokens), items, context)
+        found, context.cache_source = context.cache.values(lookup, encode)
+    else:
+        found = [encode(*item, sample=_for_item(sample, index)) for index, item in enumerate(items)]
+    if (total := sum(len(encoding.ids) for encoding in found)) > limit:
+        raise TooManyTokens(limit=limit)
+    context.tokens += total
+    return found
+
+
+def decodings(
+    model: Model, sequences: Sequence[Sequence[int]], context: Context, *, skip_special: bool, param: str
+) -> list[str]:
+    """`param` names a sequence in errors, with {} for its index."""
+    context.check_batch(len(sequences), "sequences")
+    if (total := sum(map(len, sequences))) > context.settings.max_tokens:
+        raise TooManyTokens(limit=context.settings.max_tokens)
+    texts: list[str] = []
+    left = limit = context.settings.max_reply_text_bytes
+    try:
+        for ids in sequences:
+            texts.append(model.decode(ids, skip_special_tokens=skip_special, max_bytes=left))
+            if (left := left - utf8_size(texts[-1])) < 0:
+                raise ReplyTooLarge(limit=limit)
+    except UnknownId as error:
+        error.param = f"{param.format(len(texts))}[{error.position}]"
+        raise
+    except ReplyTooLarge:
+        raise ReplyTooLarge(limit=limit) from None
+    context.tokens += total
+    return texts
+
+
+def check_nbest(nbest: int | None, context: Context, param: str) -> None:
+    if (nbest or 0) > (limit := context.settings.max_nbest):
+        raise LimitExceeded(f"nbest can be at most {limit}", param=param, limit=limit)
+
+
+def check_reply_text(size: int, context: Context) -> None:
+    if size > (limit := context.settings.max_reply_text_bytes):
+        raise ReplyTooLarge(limit=limit)
+
+
+def _lookup(model: Model, kind: Kind, options: tuple[object, ...], items: Sequence[Item], context: Context) -> Lookup:
+    assert context.cache
+    prefix = key_prefix(model.fingerprint, kind, options)
+    return Lookup(prefix, items, context.cache.policy.redis_from(model, kind), context.may_wait)
+
+
+def _for_item(sample: Sample | None, index: int) -> Sample | None:
+    return sample if sample is None or sample.seed is None else replace(sample, seed=sample.seed + index)

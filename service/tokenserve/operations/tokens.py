@@ -1,0 +1,124 @@
+"""Encode, count and decode, singly and in batches. Each docstring is its route's description."""
+
+from collections.abc import Sequence
+
+from tokenserve.billing.counting import count_chat_by_provider
+from tokenserve.cache.entries import Item
+from tokenserve.engine.template import Encoding
+from tokenserve.engine.tokenizer import Sample
+from tokenserve.errors import InvalidField, TextTooLong
+from tokenserve.library.model import Model
+from tokenserve.library.snapshot import Countable
+from tokenserve.operations import requests, steps
+from tokenserve.operations.context import Context
+from tokenserve.operations.estimates import counted_reply
+from tokenserve.operations.replies import Pairs, Reply, from_model
+
+
+def encode(model: Model, request: requests.EncodeRequest, context: Context) -> Reply:
+    """Text, or a chat, to ids."""
+    text = steps.prompt_for(model, request.chat(), context) if request.text is None else request.text
+    item: Item = (text,) if request.text_pair is None else (text, request.text_pair)
+    (encoding,) = _encodings(model, [item], request, context, is_chat=request.text is None)
+    reply = from_model(model, **_tokens(model, encoding, request.pieces))
+    if request.offsets and not isinstance(text, str):
+        reply["prompt"] = model.spell(text)
+    return reply
+
+
+def encode_batch(model: Model, request: requests.EncodeBatchRequest, context: Context) -> Reply:
+    """Several texts to ids. A batch succeeds or fails whole."""
+    texts, pairs = request.texts, request.text_pairs
+    context.check_batch(len(texts), "texts")
+    if pairs is not None and (len(pairs) != len(texts) or request.text_pair is not None):
+        raise InvalidField("text_pairs needs one text for each of texts, and no text_pair", param="text_pairs")
+    if request.text_pair is not None:
+        pairs = [request.text_pair] * len(texts)
+    if pairs and sum(map(len, pairs)) > context.settings.max_text_bytes:
+        raise TextTooLong(limit=context.settings.max_text_bytes)
+    items: list[Item] = list(zip(texts) if pairs is None else zip(texts, pairs, strict=True))
+    results = [_tokens(model, encoding, request.pieces) for encoding in _encodings(model, items, request, context)]
+    return from_model(model, results=results, total=context.tokens)
+
+
+def count(model: Countable, request: requests.CountRequest, context: Context) -> Reply:
+    """How many tokens a text, or a chat, has."""
+    if request.text is None:
+        return _count_chat(model, request, context)
+    if not isinstance(model, Model):
+        (counted,) = _estimated_counts(model, [request.text], context)
+        return from_model(model, count=counted, accuracy=model.accuracy, note=model.note)
+    add, parse = request.add_special_tokens, request.parse_special_tokens
+    (counted,) = steps.counts(model, [(request.text,)], context, add, parse)
+    return from_model(model, count=counted, accuracy=model.accuracy)
+
+
+def count_batch(model: Countable, request: requests.CountBatchRequest, context: Context) -> Reply:
+    """How many tokens each of several texts has."""
+    context.check_batch(len(request.texts), "texts")
+    if isinstance(model, Model):
+        add, parse = request.add_special_tokens, request.parse_special_tokens
+        counts = steps.counts(model, list(zip(request.texts)), context, add, parse)
+    else:
+        counts = _estimated_counts(model, request.texts, context)
+    results = [{"count": counted, "accuracy": model.accuracy} for counted in counts]
+    reply = from_model(model, results=results, total=sum(counts), accuracy=model.accuracy)
+    return reply | {"note": model.note} if model.note else reply
+
+
+def decode(model: Model, request: requests.DecodeRequest, context: Context) -> Reply:
+    """Ids to text."""
+    (text,) = steps.decodings(model, [request.ids], context, skip_special=request.skip_special_tokens, param="ids")
+    return from_model(model, text=text)
+
+
+def decode_batch(model: Model, request: requests.DecodeBatchRequest, context: Context) -> Reply:
+    """Several sequences of ids to text."""
+    skip = request.skip_special_tokens
+    texts = steps.decodings(model, request.sequences, context, skip_special=skip, param="sequences[{}]")
+    return from_model(model, results=[{"text": text} for text in texts])
+
+
+def _encodings(
+    model: Model, items: Sequence[Item], options: requests.EncodeOptions, context: Context, is_chat: bool = False
+) -> list[Encoding]:
+    sample = None
+    if options.sample:
+        steps.check_nbest(options.sample.nbest, context, "sample.nbest")
+        sample = Sample(**vars(options.sample))
+    return steps.encodings(
+        model,
+        items,
+        context,
+        # A chat format writes the special tokens that it needs, and text that is paired with it may have them too.
+        add_special=options.add_special_tokens and not is_chat,
+        parse_special=options.parse_special_tokens or is_chat,
+        offsets=options.offsets,
+        max_tokens=options.max_tokens,
+        sample=sample,
+        detailed=options.pieces,
+    )
+
+
+def _tokens(model: Model, encoding: Encoding, with_pieces: bool) -> Reply:
+    fields: Reply = {"ids": encoding.ids, "count": len(encoding.ids)}
+    if with_pieces:
+        fields["pieces"] = model.pieces(encoding.ids)
+    if encoding.spans is not None:
+        fields["offsets"] = Pairs(encoding.spans)
+    if encoding.type_ids is not None:
+        fields["type_ids"] = encoding.type_ids
+    return fields
+
+
+def _count_chat(model: Countable, request: requests.CountRequest, context: Context) -> Reply:
+    if not (isinstance(model, Model) and model.listing.is_open):
+        return counted_reply(model, count_chat_by_provider(model, request.chat(), context.budget()), context)
+    (counted,) = steps.counts(model, [(steps.prompt_for(model, request.chat(), context),)], context, False, True)
+    return from_model(model, count=counted, accuracy=model.accuracy)
+
+
+def _estimated_counts(model: Countable, texts: Sequence[str], context: Context) -> list[int]:
+    counts = list(map(model.counter(context.budget()), texts))
+    context.tokens += sum(counts)
+    return counts
