@@ -11,7 +11,7 @@ from itertools import chain
 from pathlib import Path
 from typing import IO
 
-from tokenserve.errors import BinaryFile, UnreadableText, excerpt
+from tokenserve.errors import BinaryFile, UnreadableText, WrongEncoding, excerpt
 
 STANDARD_INPUT = Path("-")
 GZIP_MAGIC = b"\x1f\x8b"
@@ -35,7 +35,8 @@ def encoding_of(start: bytes, declared: str | None = None) -> str:
         if start.startswith(mark):
             return encoding
     if declared is not None and (name := _checked_charset(declared)) != "utf-16":
-        return name
+        # Python's streaming decoder refuses plain "utf-32" without a mark.
+        return "utf-32-le" if name == "utf-32" else name
     sample = start[:SNIFFED_BYTES]
     even, odd = sample[::2].count(0), sample[1::2].count(0)
     # Valid UTF-8 can have a stray NUL, but not one in most pairs and always on the same side.
@@ -50,12 +51,7 @@ def decode_text(data: bytes, declared: str | None = None) -> str:
     try:
         return data.decode(encoding)
     except UnicodeDecodeError as error:
-        raise unreadable(encoding, error.start) from None
-
-
-def unreadable(encoding: str, position: int) -> UnreadableText:
-    name = encoding.removesuffix("-sig").upper()
-    return UnreadableText(f"the text is not {name} at byte {position:,}; save it as UTF-8, or name its encoding")
+        raise _wrong_encoding(encoding, error, len(data)) from None
 
 
 def _checked_charset(declared: str) -> str:
@@ -66,7 +62,15 @@ def _checked_charset(declared: str) -> str:
             return name
     except (LookupError, ValueError):
         pass
-    raise UnreadableText(f"{excerpt(declared)} is not a known character set; use UTF-8")
+    raise UnreadableText(f"{excerpt(declared)} is not a known character set", remedy="use UTF-8")
+
+
+def _wrong_encoding(encoding: str, error: UnicodeDecodeError, bytes_read: int) -> WrongEncoding:
+    # A decoder drops the mark and holds bytes over between blocks, so only the end of what it saw is a known place.
+    position = bytes_read - len(error.object) + error.start
+    name = encoding.removesuffix("-sig").upper()
+    cause = f"the text is not {name} at byte {position:,}"
+    return WrongEncoding(cause, remedy="save it as UTF-8, or name its encoding")
 
 
 def _looks_binary(data: bytes) -> bool:
@@ -105,14 +109,14 @@ def _decoded(stream: IO[bytes] | gzip.GzipFile, charset: str | None, allow_binar
     start = stream.read(BLOCK_BYTES)
     if not allow_binary and _looks_binary(start):
         raise BinaryFile("it is binary, not text")
-    encoding, position = encoding_of(start, charset), 0
-    decoder = codecs.getincrementaldecoder(encoding)()
+    encoding = encoding_of(start, charset)
+    decoder, bytes_read = codecs.getincrementaldecoder(encoding)(), 0
     for block in chain([start], iter(lambda: stream.read(BLOCK_BYTES), b""), [b""]):
+        bytes_read += len(block)
         try:
             yield decoder.decode(block, final=not block)
         except UnicodeDecodeError as error:
-            raise unreadable(encoding, position + error.start) from None
-        position += len(block)
+            raise _wrong_encoding(encoding, error, bytes_read) from None
 
 
 def lines_of(blocks: Iterable[str], longest: int) -> Iterator[tuple[int, str]]:
