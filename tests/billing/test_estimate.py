@@ -1,5 +1,6 @@
 import base64
 import io
+import socket
 from decimal import Decimal
 
 import pytest
@@ -87,30 +88,51 @@ def test_a_damaged_image_is_refused(hosted, url):
     assert error["param"].startswith("messages[0]")
 
 
-def test_a_remote_image_is_listed_as_not_counted(hosted):
-    reply = estimate(hosted, with_image(f"{hosted.url}/cat.png")).json()
-    assert "/cat.png" not in hosted.log
+def test_a_remote_image_is_not_fetched_and_is_listed_as_not_counted(hosted):
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        reply = estimate(hosted, with_image(f"http://127.0.0.1:{listener.getsockname()[1]}/cat.png")).json()
+        # The system queues every connection until it is accepted, even one that has since been closed.
+        listener.setblocking(False)
+        with pytest.raises(BlockingIOError):
+            listener.accept()
     assert len(reply["not_counted"]) == 1
     assert (reply["accuracy"], reply["typical_error"]) == ("estimate", None)
 
 
-@pytest.mark.parametrize("model", ["gpt-4o", "gpt-5", "claude-sonnet-4-5", "gemini-2.5-flash"])
-def test_a_schema_that_refers_to_itself_or_fans_out(hosted, model):
-    def pointing_at(target, width):
-        return {"type": "object", "properties": {f"p{at}": {"$ref": target} for at in range(width)}}
+def pointing_at(target, width):
+    return {"type": "object", "properties": {f"p{at}": {"$ref": target} for at in range(width)}}
 
+
+def fanning_out():
+    levels = {f"d{level}": pointing_at(f"#/$defs/d{level + 1}", 10) for level in range(30)}
+    return pointing_at("#/$defs/d0", 1) | {"$defs": levels | {"d30": {"type": "string"}}}
+
+
+@pytest.mark.parametrize("model", ["gpt-4o", "gpt-5", "claude-sonnet-4-5", "gemini-2.5-flash"])
+def test_a_schema_that_refers_to_itself_is_counted(hosted, model):
     assert estimate(hosted, with_schema(pointing_at("#", 2), model)).status_code == 200
-    levels = {f"d{level}": pointing_at(f"#/$defs/d{level + 1}", 10) for level in range(30)} | {
-        "d30": {"type": "string"}
-    }
-    reply = estimate(hosted, with_schema(pointing_at("#/$defs/d0", 1) | {"$defs": levels}, model))
-    assert reply.status_code == 200 or (reply.status_code == 413 and "schema" in reply.text), reply.text
+
+
+@pytest.mark.parametrize("model", ["gpt-4o", "gpt-5"])
+def test_a_schema_that_fans_out_is_refused_where_references_are_expanded(hosted, model):
+    reply = estimate(hosted, with_schema(fanning_out(), model))
+    assert reply.status_code == 413
+    assert (reply.json()["error"]["code"], reply.json()["error"]["param"]) == ("limit_exceeded", "tools")
+
+
+@pytest.mark.parametrize("model", ["claude-sonnet-4-5", "gemini-2.5-flash"])
+def test_a_schema_that_fans_out_is_counted_where_references_are_left_as_written(hosted, model):
+    reply = estimate(hosted, with_schema(fanning_out(), model))
+    assert reply.status_code == 200
+    # Each of the 300 properties takes at least one token, and far fewer than a hundred.
+    assert 300 < reply.json()["breakdown"]["tools"] < 30_000
 
 
 def test_claude_is_counted_as_an_estimate_and_never_encoded(hosted):
     reply = hosted.ok("/v1/count", model="claude-sonnet-4-5", text="hello world")
     assert (reply["count"], reply["accuracy"], "results" in reply) == (2, "estimate", False)
-    assert hosted.post("/v1/encode", model="claude-sonnet-4-5", text="hello").status_code in (404, 422)
+    refusal = hosted.post("/v1/encode", model="claude-sonnet-4-5", text="hello")
+    assert (refusal.status_code, refusal.json()["error"]["code"]) == (404, "model_unavailable")
 
 
 def test_compare(hosted):
