@@ -1,4 +1,4 @@
-"""tokenizers builds a pipeline from random components; tokenserve must agree with it or refuse it."""
+"""tokenizers builds a pipeline from random components; tokenserve must agree, or refuse for a known reason."""
 
 import base64
 import itertools
@@ -39,6 +39,7 @@ regex = st.sampled_from(
         known.DEEPSEEK,
     ]
 )
+MATCH_EMPTY_TEXT = (r"\b", "a*")
 pattern = st.one_of(short, regex.map(Regex))
 SPECIAL = ["<s>", "</s>", "[X]", "ab", " a", "É", "<s><s>"]
 
@@ -178,7 +179,8 @@ def test_pipeline(path, document, texts, seed):
     path.write_text(document)
     try:
         ours = tokenserve.load(path)
-    except UnsupportedVocabulary:
+    except UnsupportedVocabulary as refusal:
+        assert any(reason in refusal.message for reason in reasons_to_refuse(document)), refusal.message
         assume(False)
     reference, seeded = tokenizers.Tokenizer.from_str(document), random.Random(seed)
     special = set(ours.special_tokens.values())
@@ -206,12 +208,34 @@ def test_pipeline(path, document, texts, seed):
             assert ours.count(text, **options) == len(expected.ids)
             assert ours.encode(text, **options).tolist() == expected.ids
             explained = [id for word in ours.explain(text, nbest=1, parse_special_tokens=parse) for id in word.ids]
-            assert explained == ours.tokenize(text, parse_special_tokens=parse).ids.tolist()[: len(explained)]
+            assert explained == ids_of_words(reference, text), text
         skip = seeded.random() < 0.5
         if (decoded := unless_it_panics(reference.decode, expected.ids, skip)) is not None:
             assert ours.decode(expected.ids, skip_special_tokens=skip) == decoded
             stream = ours.stream_decoder(skip_special_tokens=skip)
             assert "".join(map(stream.feed, expected.ids)) + stream.finish() == decoded
+
+
+def reasons_to_refuse(document):
+    """The known limits that a pipeline meets, judged by tokenizers alone. Any other refusal is a fault."""
+    reference = tokenizers.Tokenizer.from_str(document)
+    for step in json.loads(document)["normalizer"]["normalizers"]:
+        if step["type"] == "Replace" and step["content"] and step["pattern"].get("Regex") in MATCH_EMPTY_TEXT:
+            yield "pattern can match empty text"
+    added = reference.get_added_tokens_decoder().values()
+    spellings = [reference.normalizer.normalize_str(token.content) for token in added if token.normalized]
+    if "" in spellings:
+        yield "normalizes to nothing"
+    if len(set(spellings)) < len(spellings):
+        yield "normalizes to the same text as another"
+
+
+def ids_of_words(reference, text):
+    """The text's ids before the post-processor, which can repeat them."""
+    processor, reference.post_processor = reference.post_processor, None
+    ids = reference.encode(text).ids
+    reference.post_processor = processor
+    return ids
 
 
 def spells_affixes_in_bytes(tokenizer):
