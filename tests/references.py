@@ -1,5 +1,6 @@
 """Real vocabularies, each beside the library that defines its right answers."""
 
+import importlib
 import json
 import os
 from functools import cache
@@ -10,7 +11,6 @@ import tokenizers
 import tokenserve
 from huggingface_hub import hf_hub_download
 from tokenserve.catalog import published
-from tokenserve.formats.encodings import ENCODINGS
 
 QWEN_PATTERN = (
     r"(?i:'s|'t|'re|'ve|'m|'ll|'d)|[^\r\n\p{L}\p{N}]?\p{L}+|\p{N}| ?[^\s\p{L}\p{N}]+[\r\n]*|\s*[\r\n]+|\s+(?!\S)|\s+"
@@ -100,17 +100,12 @@ def openai(name):
 
 
 def meta(name):
-    import base64
+    """Meta's own tokenizer supplies the pattern and the special tokens.
 
-    import tiktoken
-
+    The tiktoken encoding inside it is the reference, because Meta's wrapper cuts very long texts into parts first.
+    """
     path = data_path("vocabularies", name, "tokenizer.model")
-    ranks = {base64.b64decode(token): int(rank) for token, rank in map(bytes.split, path.read_bytes().splitlines())}
-    encoding = ENCODINGS[name]
-    library = tiktoken.Encoding(
-        name, pat_str=encoding.pattern, mergeable_ranks=ranks, special_tokens=encoding.special_tokens()
-    )
-    return TiktokenReference(path, library)
+    return TiktokenReference(path, importlib.import_module(f"llama_models.{name}.tokenizer").Tokenizer(path).model)
 
 
 def by_name(name):

@@ -9,7 +9,7 @@ import tokenserve
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tests.references import BUILDERS, SentencePieceReference, TekkenReference, TokenizersReference, corpus
+from tests.references import BUILDERS, SentencePieceReference, TekkenReference, TokenizersReference, corpus, meta
 from tests.texts import FRAGMENTS, awkward_text, colliding_words
 
 DOCUMENT = 20_000
@@ -86,6 +86,13 @@ def test_generated_text(pair, data, parse):
     added = [token.content for token in ours.pipeline.added_tokens]
     text = data.draw(awkward_text(added[:12] + added[-12:]))
     check(pair, text, parse and parses_special_tokens(reference))
+
+
+@pytest.mark.parametrize("name", ["llama3", "llama4"])
+def test_every_special_token_of_llama(name):
+    reference = meta(name)
+    expected = {token: reference.library.encode_single_token(token) for token in reference.library.special_tokens_set}
+    assert dict(tokenserve.load(reference.source).special_tokens) == expected
 
 
 def test_mixed_fragments(pair, full):
