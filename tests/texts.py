@@ -47,8 +47,27 @@ def awkward_text(extra=(), max_size=30):
     return st.lists(st.one_of(fragment, fragment, st.characters(codec="utf-8")), max_size=max_size).map("".join)
 
 
-def colliding_words(count):
-    """Distinct words with one hash under any seed: the word cache hashes only a word's first 255 bytes."""
+def colliding_words(families, lead=1):
+    """Words that the word cache stores, in families of 240 that share hashes whatever the cache's random seed is.
+
+    The hash of a word of 33 to 48 bytes is f((g(bytes 0 to 15) + size) ^ bytes 16 to 23, the rest), so a change of size
+    can be undone by a change of byte 16. A family has one start, each of the 16 sizes, each of "a" to "o" as byte 16,
+    and "z" from there on. The seed decides which of its words collide, but some hash always has at least eight.
+    No way is known to give different families one hash without the seed.
+
+    `lead` is how many bytes the tokenizer puts before a word: 1 for a space, 3 for "▁", and 0 for WordPiece.
+    """
     seeded = random.Random(0)
-    start, *ends = ("".join(seeded.choices(string.ascii_lowercase, k=size)) for size in [255] + [5] * count)
-    return [start + end for end in ends]
+    starts = ["".join(seeded.choices(string.ascii_lowercase, k=16 - lead)) for _ in range(families)]
+    return [
+        (start + letter).ljust(size - lead, "z")
+        for start in starts
+        for size in range(33, 49)
+        for letter in "abcdefghijklmno"
+    ]
+
+
+def scattered(words):
+    """The same words with new first letters, so that they take as much work to split and do not collide."""
+    seeded = random.Random(1)
+    return ["".join(seeded.choices(string.ascii_lowercase, k=8)) + word[8:] for word in words]

@@ -120,8 +120,9 @@ def test_new_words_of_every_size_together_and_again(pair):
     check(pair, " ".join(seeded.choices(words, k=400)), False)
 
 
-def test_words_that_collide_in_the_cache(pair):
-    check(pair, " ".join(colliding_words(20) * 2), False)
+@pytest.mark.parametrize("lead", [0, 1, 3])
+def test_words_that_collide_in_the_cache(pair, lead):
+    check(pair, " ".join(colliding_words(2, lead) * 2), False)
 
 
 def test_threads_that_meet_the_same_new_words(pair):
