@@ -3,7 +3,9 @@
 import codecs
 import gzip
 import io
+import json
 import sys
+import unicodedata
 import zlib
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack
@@ -17,41 +19,54 @@ STANDARD_INPUT = Path("-")
 GZIP_MAGIC = b"\x1f\x8b"
 BLOCK_BYTES = 1 << 20
 SNIFFED_BYTES = 4096
-# UTF-32's little-endian mark starts with UTF-16's, so it goes first.
-MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF8, "utf-8-sig"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-)
+MARKED_ENCODINGS = ("utf-8-sig", "utf-16", "utf-32")
+# Legacy encodings are left out: almost any bytes are valid in them, so a wrong guess would give a plausible count.
+DETECTED_ENCODINGS = (*MARKED_ENCODINGS, "utf-8", "utf-16-le", "utf-16-be")
 # Python has codecs that are not character sets, and some that take quadratic time.
 NOT_CHARSETS = {"idna", "punycode", "raw-unicode-escape", "undefined", "unicode-escape"}
 
 
-def encoding_of(start: bytes, declared: str | None = None) -> str:
-    """A byte-order mark wins, then a declared charset, then UTF-16's telltale zeros, then UTF-8."""
-    for mark, encoding in MARKS:
-        if start.startswith(mark):
-            return encoding
-    if declared is not None and (name := _checked_charset(declared)) != "utf-16":
-        # Python's streaming decoder refuses plain "utf-32" without a mark.
-        return "utf-32-le" if name == "utf-32" else name
-    sample = start[:SNIFFED_BYTES]
-    even, odd = sample[::2].count(0), sample[1::2].count(0)
-    # Valid UTF-8 can have a stray NUL, but not one in most pairs and always on the same side.
-    if declared is not None or (len(sample) >= 4 and max(even, odd) > len(sample) / 5 + 8 * min(even, odd)):
-        return "utf-16-be" if even > odd else "utf-16-le"
-    return "utf-8"
-
-
 def decode_text(data: bytes, declared: str | None = None) -> str:
-    """The text without its byte-order mark. Line ends are kept."""
-    encoding = encoding_of(data[:SNIFFED_BYTES], declared)
+    r"""The text without its byte-order mark. Line ends are kept. A mark wins over a declared charset.
+
+    >>> decode_text(b"\xff\xfeh\0i\0"), decode_text(b"caf\xe9", "cp1252")
+    ('hi', 'café')
+    """
+    encoding = _detected_encoding(data) if declared is None else _declared_encoding(data, declared)
     try:
         return data.decode(encoding)
     except UnicodeDecodeError as error:
         raise _wrong_encoding(encoding, error, len(data)) from None
+
+
+def _detected_encoding(start: bytes) -> str:
+    # The import is slow, and programs that read no text should not pay for it.
+    import chardet
+
+    # chardet needs five characters to recognize UTF-16, so it is shown a text of two to four several times over.
+    sample = start * 3 if len(start) in (4, 6, 8) else start
+    found = chardet.detect(
+        sample,
+        max_bytes=SNIFFED_BYTES,
+        include_encodings=DETECTED_ENCODINGS,
+        no_match_encoding="utf-8",
+        compat_names=False,
+    )
+    # chardet names no encoding for what it takes to be binary, which includes UTF-8 with control characters.
+    return found["encoding"] or "utf-8"
+
+
+def _declared_encoding(start: bytes, declared: str) -> str:
+    # chardet overlooks a mark when damaged text follows it, and the standard library does not.
+    if (marked := json.detect_encoding(start)) in MARKED_ENCODINGS:
+        return marked
+    name = _checked_charset(declared)
+    if name == "utf-16":
+        # The name leaves the byte order open. Even one character is worth showing to chardet here.
+        sample = start * 5 if len(start) == 2 else start
+        return "utf-16-be" if _detected_encoding(sample) == "utf-16-be" else "utf-16-le"
+    # Python's streaming decoder refuses plain "utf-32" without a mark.
+    return "utf-32-le" if name == "utf-32" else name
 
 
 def _checked_charset(declared: str) -> str:
@@ -73,10 +88,13 @@ def _wrong_encoding(encoding: str, error: UnicodeDecodeError, bytes_read: int) -
     return WrongEncoding(cause, remedy="save it as UTF-8, or name its encoding")
 
 
-def _looks_binary(data: bytes) -> bool:
-    start = data[:SNIFFED_BYTES]
-    encoding = encoding_of(start)
-    return "\0" in start.decode(encoding, "ignore") or start.startswith(b"%PDF-")
+def _looks_binary(start: bytes, encoding: str) -> bool:
+    text = start[:SNIFFED_BYTES].decode(encoding, "ignore")
+    # An array of 16-bit numbers, such as token ids, is valid UTF-16 too, but some of them stand for no character.
+    is_numbers = encoding in ("utf-16-le", "utf-16-be") and any(
+        char <= "\uffff" and unicodedata.category(char) == "Cn" for char in set(text)
+    )
+    return is_numbers or "\0" in text or start.startswith(b"%PDF-")
 
 
 def files_under(path: Path) -> Iterator[Path]:
@@ -107,9 +125,10 @@ def text_blocks(path: Path, charset: str | None = None, allow_binary: bool = Fal
 
 def _decoded(stream: IO[bytes] | gzip.GzipFile, charset: str | None, allow_binary: bool) -> Iterator[str]:
     start = stream.read(BLOCK_BYTES)
-    if not allow_binary and _looks_binary(start):
+    detected = _detected_encoding(start)
+    if not allow_binary and _looks_binary(start, detected):
         raise BinaryFile("it is binary, not text")
-    encoding = encoding_of(start, charset)
+    encoding = detected if charset is None else _declared_encoding(start, charset)
     decoder, bytes_read = codecs.getincrementaldecoder(encoding)(), 0
     for block in chain([start], iter(lambda: stream.read(BLOCK_BYTES), b""), [b""]):
         bytes_read += len(block)
