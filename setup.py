@@ -7,15 +7,15 @@ from Cython.Build import cythonize
 from setuptools import Extension, find_packages, setup
 
 SOURCE = Path("service")
-KERNELS = SOURCE / "tokenserve" / "engine" / "kernels"
+HEADERS = SOURCE / "tokenserve" / "engine" / "kernels" / "base"
 JOBS = os.cpu_count() or 1
 
 extensions = [
     Extension(
         ".".join(path.relative_to(SOURCE).with_suffix("").parts),
         [str(path)],
-        include_dirs=[str(KERNELS)],
-        depends=[str(header) for header in KERNELS.glob("*.h")],
+        include_dirs=[str(HEADERS)],
+        depends=[str(header) for header in HEADERS.glob("*.h")],
         # Fused multiply-add would round scores differently from the reference libraries.
         extra_compile_args=[
             "-g0",

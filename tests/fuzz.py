@@ -19,8 +19,8 @@ import tokenserve
 from hypothesis import HealthCheck, Phase, given, seed, settings
 from tokenserve import Sample
 from tokenserve.engine.byte_level import ALPHABET
+from tokenserve.engine.kernels.chain.stage import Budget
 from tokenserve.engine.kernels.json import measure, write_array
-from tokenserve.engine.kernels.stage import Budget
 from tokenserve.errors import InvalidField, LimitExceeded, VocabularyError
 
 from tests.engine.test_generated_pipelines import pipeline

@@ -3,12 +3,12 @@
 Other packages take the compiled parts that they need from here, never from `kernels`.
 """
 
+from tokenserve.engine.kernels.chain.stage import Budget
 from tokenserve.engine.kernels.encoder import Encoder
 from tokenserve.engine.kernels.json import measure as measure_json
 from tokenserve.engine.kernels.json import write_array
-from tokenserve.engine.kernels.merges import Merges
+from tokenserve.engine.kernels.models.bpe.merges import Merges
 from tokenserve.engine.kernels.offsets import convert as convert_offsets
-from tokenserve.engine.kernels.stage import Budget
-from tokenserve.engine.kernels.tables import MAX_IDS, Vocabulary
+from tokenserve.engine.kernels.tables.vocabulary import MAX_IDS, Vocabulary
 
 __all__ = ["MAX_IDS", "Budget", "Encoder", "Merges", "Vocabulary", "convert_offsets", "measure_json", "write_array"]

@@ -17,7 +17,7 @@ from tokenserve.engine.decoders import (
     fallback_byte,
 )
 from tokenserve.engine.kernels.joiner import Joiner
-from tokenserve.engine.kernels.tables import Vocabulary
+from tokenserve.engine.kernels.tables.vocabulary import Vocabulary
 from tokenserve.engine.pipeline import Bpe, Pipeline
 from tokenserve.engine.planner import normalizing
 from tokenserve.engine.steps import SPACE_MARKER

@@ -5,11 +5,19 @@ from dataclasses import replace
 from functools import cache
 
 from tokenserve.engine import byte_level, steps, unicode
-from tokenserve.engine.kernels.charsmap import ClusterRules, LongestRules, Rules
-from tokenserve.engine.kernels.forms import NormalForm
-from tokenserve.engine.kernels.matchers import RegexMatcher, RunMatcher
-from tokenserve.engine.kernels.rewriters import MAX_MAPPED_BYTES, ByteSpeller, CharMap, Prepender, Replacer, Stripper
-from tokenserve.engine.kernels.splitters import (
+from tokenserve.engine.kernels.chain.matchers import RegexMatcher, RunMatcher
+from tokenserve.engine.kernels.chain.stage import Stage
+from tokenserve.engine.kernels.normalize.charsmap import ClusterRules, LongestRules, Rules
+from tokenserve.engine.kernels.normalize.forms import NormalForm
+from tokenserve.engine.kernels.normalize.rewriters import (
+    MAX_MAPPED_BYTES,
+    ByteSpeller,
+    CharMap,
+    Prepender,
+    Replacer,
+    Stripper,
+)
+from tokenserve.engine.kernels.split.splitters import (
     DROP,
     FIRST_RUN_CLASS,
     ISOLATE,
@@ -19,8 +27,7 @@ from tokenserve.engine.kernels.splitters import (
     MatchSplitter,
     ScriptSplitter,
 )
-from tokenserve.engine.kernels.stage import Stage
-from tokenserve.engine.kernels.tables import CharClasses
+from tokenserve.engine.kernels.tables.char_classes import CharClasses
 from tokenserve.engine.patterns import known
 from tokenserve.engine.patterns.search import can_match_empty, matcher_for
 from tokenserve.errors import UnsupportedVocabulary

@@ -10,8 +10,8 @@ from dataclasses import dataclass
 from typing import ClassVar
 
 from tokenserve.engine.decoders import Decoder
-from tokenserve.engine.kernels.merges import Merges
-from tokenserve.engine.kernels.tables import Vocabulary
+from tokenserve.engine.kernels.models.bpe.merges import Merges
+from tokenserve.engine.kernels.tables.vocabulary import Vocabulary
 from tokenserve.engine.steps import Normalizer, Splitter
 from tokenserve.engine.template import Template
 

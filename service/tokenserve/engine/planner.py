@@ -4,13 +4,15 @@ from collections.abc import Callable, Sequence
 from functools import cache
 
 from tokenserve.engine import byte_level, steps, unicode
-from tokenserve.engine.kernels import bpe, unigram, wordpiece
-from tokenserve.engine.kernels.added import AddedTokens
+from tokenserve.engine.kernels.chain.added import AddedTokens
+from tokenserve.engine.kernels.chain.stage import Stage
 from tokenserve.engine.kernels.encoder import Encoder
-from tokenserve.engine.kernels.model import Model
-from tokenserve.engine.kernels.seams import SeamSplitter
-from tokenserve.engine.kernels.stage import Stage
-from tokenserve.engine.kernels.tables import CharClasses, Vocabulary
+from tokenserve.engine.kernels.models import unigram, wordpiece
+from tokenserve.engine.kernels.models.bpe import encoders as bpe
+from tokenserve.engine.kernels.models.model import Model
+from tokenserve.engine.kernels.split.seams import SeamSplitter
+from tokenserve.engine.kernels.tables.char_classes import CharClasses
+from tokenserve.engine.kernels.tables.vocabulary import Vocabulary
 from tokenserve.engine.lowering import lower_normalizer, lower_splitters
 from tokenserve.engine.pipeline import AddedToken, Bpe, Pipeline, Unigram, WordPiece
 from tokenserve.errors import UnsupportedVocabulary, excerpt

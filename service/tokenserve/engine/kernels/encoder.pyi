@@ -1,7 +1,7 @@
 from array import array
 
-from tokenserve.engine.kernels.model import Model
-from tokenserve.engine.kernels.stage import Budget, Stage
+from tokenserve.engine.kernels.chain.stage import Budget, Stage
+from tokenserve.engine.kernels.models.model import Model
 from tokenserve.engine.tokenizer import Sample
 
 class Encoder:

@@ -3,16 +3,16 @@
 cimport cython
 from libc.stdint cimport SIZE_MAX, uint8_t
 
-from .memory cimport Buffer, release, uint32_array
-from .model cimport Model
-from .stage cimport MAX_STAGES, Budget, Run, Sampling, Span, Stage, Text, too_much_text
-from .strings cimport String, view_of
-from .transcoding cimport to_utf8
-from .wordcache cimport WordCache
+from .base.memory cimport Buffer, release, uint32_array
+from .base.strings cimport String, view_of
+from .base.transcoding cimport to_utf8
+from .chain.stage cimport MAX_STAGES, Budget, Run, Sampling, Span, Stage, Text, too_much_text
+from .models.model cimport Model
+from .models.wordcache cimport WordCache
 
 from tokenserve.errors import InvalidVocabulary
 
-from .stage import MAX_TEXT_BYTES
+from .chain.stage import MAX_TEXT_BYTES
 
 cdef enum:
     RELEASE_GIL_FROM = 1024  # Less text takes less time than getting the GIL back.

@@ -1,7 +1,7 @@
 from array import array
 from collections.abc import Collection, Iterable
 
-from tokenserve.engine.kernels.tables import Vocabulary
+from tokenserve.engine.kernels.tables.vocabulary import Vocabulary
 
 class Joiner:
     def __init__(

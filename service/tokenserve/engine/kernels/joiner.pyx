@@ -7,9 +7,9 @@ from libc.stdint cimport uint8_t, uint32_t
 from libc.stdlib cimport free, malloc
 from libc.string cimport memcpy, memmove
 
-from .memory cimport PADDING, Pages, checked_array, uint32_array
-from .tables cimport Vocabulary, token_size
-from .utf8 cimport REPLACEMENT, valid_size, write_char
+from .base.memory cimport PADDING, Pages, checked_array, uint32_array
+from .base.utf8 cimport REPLACEMENT, valid_size, write_char
+from .tables.vocabulary cimport Vocabulary, token_size
 
 from operator import index as as_integer
 

@@ -6,8 +6,8 @@ from libc.stdint cimport uint8_t, uint32_t, uint64_t
 from libc.stdlib cimport free, malloc
 from libc.string cimport memchr, memcpy
 
-from .memory cimport checked_array
-from .native cimport lowest_bit
+from .base.memory cimport checked_array
+from .base.native cimport lowest_bit
 
 cdef uint32_t[10000] four_digits
 cdef uint32_t number

@@ -4,7 +4,7 @@ from cpython cimport array
 from libc.stdint cimport uint32_t
 from libc.string cimport memset
 
-from .strings cimport String, read_code, starts_pair, view_of
+from .base.strings cimport String, read_code, starts_pair, view_of
 
 cdef enum Unit:
     CHAR

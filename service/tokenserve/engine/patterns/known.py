@@ -1,11 +1,11 @@
-"""The published patterns that kernels/scanners.pyx runs without a regex engine."""
+"""The published patterns that kernels/split/scanners.pyx runs without a regex engine."""
 
 from dataclasses import dataclass
 from functools import cache
 
 from tokenserve.engine import unicode
-from tokenserve.engine.kernels import scanners
-from tokenserve.engine.kernels.tables import CharClasses
+from tokenserve.engine.kernels.split import scanners
+from tokenserve.engine.kernels.tables.char_classes import CharClasses
 from tokenserve.engine.steps import Regex
 
 _CONTRACTION = r"(?i:'s|'t|'re|'ve|'m|'ll|'d)"

@@ -11,8 +11,8 @@ from itertools import pairwise
 from time import monotonic
 
 from tokenserve.engine import unicode
-from tokenserve.engine.kernels.matchers import LiteralMatcher, Matcher, RegexMatcher, RunMatcher
-from tokenserve.engine.kernels.tables import CharClasses
+from tokenserve.engine.kernels.chain.matchers import LiteralMatcher, Matcher, RegexMatcher, RunMatcher
+from tokenserve.engine.kernels.tables.char_classes import CharClasses
 from tokenserve.engine.patterns.syntax import Chars, Group, Node, Repeat, can_be_empty, parse
 from tokenserve.engine.steps import Pattern, Regex
 from tokenserve.engine.unicode import Edges

@@ -15,7 +15,7 @@ Edges = tuple[int, ...]
 CODE_POINTS = 0x110000
 EVERYTHING: Edges = (0, CODE_POINTS)
 
-# In the order of the enum in kernels/graphemes.pxd, from 1. Later classes win where they overlap.
+# In the order of the enum in kernels/normalize/graphemes.pxd, from 1. Later classes win where they overlap.
 GRAPHEME_CLASSES = (
     *("Pictographic", "IndicConsonant", "CR", "LF", "Control", "Prepend", "Regional_Indicator"),
     *("L", "V", "T", "LV", "LVT", "SpacingMark", "Extend", "IndicExtend", "IndicLinker", "ZWJ"),

@@ -1,4 +1,4 @@
-from tokenserve.engine.kernels.model import Model
+from tokenserve.engine.kernels.models.model import Model
 
 class WordCounts(Model):
     total: int

@@ -3,11 +3,11 @@
 from libc.stdlib cimport qsort
 from libc.string cimport memcmp, memcpy
 
-from tokenserve.engine.kernels.memory cimport release, reserve
-from tokenserve.engine.kernels.native cimport hash_bytes
-from tokenserve.engine.kernels.stage cimport Run, Span, Text
-from tokenserve.engine.kernels.tables cimport Vocabulary
-from tokenserve.engine.kernels.utf8 cimport CODE_POINTS, count_chars, read_char
+from tokenserve.engine.kernels.base.memory cimport release, reserve
+from tokenserve.engine.kernels.base.native cimport hash_bytes
+from tokenserve.engine.kernels.chain.stage cimport Run, Span, Text
+from tokenserve.engine.kernels.tables.vocabulary cimport Vocabulary
+from tokenserve.engine.kernels.base.utf8 cimport CODE_POINTS, count_chars, read_char
 
 from os import urandom
 

@@ -6,10 +6,11 @@ from cpython.exc cimport PyErr_CheckSignals
 from libc.math cimport INFINITY, exp, log
 from libc.stdint cimport uint8_t, uint32_t
 
-from tokenserve.engine.kernels.memory cimport Buffer, checked_array, release, reserve
-from tokenserve.engine.kernels.tables cimport ABSENT, Vocabulary, token_data, token_size
-from tokenserve.engine.kernels.trie cimport Node, Trie, step
-from tokenserve.engine.kernels.utf8 cimport is_continuation
+from tokenserve.engine.kernels.base.memory cimport Buffer, checked_array, release, reserve
+from tokenserve.engine.kernels.tables.ids cimport ABSENT
+from tokenserve.engine.kernels.tables.vocabulary cimport Vocabulary, token_data, token_size
+from tokenserve.engine.kernels.tables.trie cimport Node, Trie, step
+from tokenserve.engine.kernels.base.utf8 cimport is_continuation
 
 from .counting cimport Counted, WordCounts, counted_word, word_data, x_log_x
 

@@ -1,0 +1,99 @@
+"""The stage that takes added tokens out of the text, leftmost and longest first."""
+
+from cpython cimport array
+from libc.stdint cimport uint8_t, uint32_t
+
+from ..base.byte_sets cimport ByteSet, fill_set, next_member
+from ..base.memory cimport checked_array
+from ..base.utf8 cimport char_at, char_start, skip_whitespace, skip_whitespace_back
+from ..tables.char_classes cimport CharClasses
+from ..tables.trie cimport Trie, longest_match
+from ..tables.vocabulary cimport Vocabulary
+from .stage cimport Run, Span, Stage, Text, margins_of, origin_of_range, reserve_tokens, settle_tokens
+
+cdef enum:
+    SPECIAL = 1
+    SINGLE_WORD = 2
+    STRIP_LEFT = 4
+    STRIP_RIGHT = 8
+
+
+cdef class AddedTokens(Stage):
+    cdef Trie trie
+    cdef array.array ids, flags
+    cdef CharClasses word_chars
+    cdef ByteSet starts
+    cdef bint all_special
+
+    def __init__(self, dict tokens not None, CharClasses word_chars not None):
+        """`tokens` maps the text to look for to its AddedToken."""
+        cdef list spellings = [text.encode() for text in tokens]
+        self.trie = Trie(Vocabulary(spellings))
+        self.ids = checked_array([token.id for token in tokens.values()], "I")
+        self.flags = checked_array([
+            SPECIAL * token.special + SINGLE_WORD * token.single_word
+            + STRIP_LEFT * token.lstrip + STRIP_RIGHT * token.rstrip
+            for token in tokens.values()
+        ], "B")
+        self.word_chars = word_chars
+        self.all_special = all([token.special for token in tokens.values()])
+        fill_set(&self.starts, {spelling[0] for spelling in spellings if spelling})
+
+    cdef int take(self, Run* run, const Text* text, const Span* pieces, size_t count) except -1 nogil:
+        cdef size_t index
+        if self.all_special and not run.parse_special:
+            return self.next.take(run, text, pieces, count)
+        for index in range(count):
+            self.take_piece(run, text, pieces[index])
+        return 0
+
+    cdef int take_piece(self, Run* run, const Text* text, Span piece) except -1 nogil:
+        cdef const uint8_t* data = text.data
+        cdef size_t size, start, end, at = piece.start, done = piece.start
+        cdef uint32_t found = 0
+        cdef uint8_t flags
+        while True:
+            start = next_member(&self.starts, data, at, piece.end)
+            if start == piece.end:
+                return self.pass_gap(run, text, done, piece.end)
+            size = longest_match(self.trie.nodes, self.trie.nodes, data + start, piece.end - start, NULL, &found)
+            at = end = start + max(size, <size_t>1)
+            if not size:
+                continue
+            # As in tokenizers, a match that is turned down hides any shorter one inside it.
+            flags = self.flags.data.as_uchars[found]
+            if flags & SPECIAL and not run.parse_special:
+                continue
+            if flags & SINGLE_WORD and self.touches_word(data, piece, start, end):
+                continue
+            if flags & STRIP_LEFT:
+                start = skip_whitespace_back(data, done, start) if start > done else done
+            if flags & STRIP_RIGHT:
+                end = skip_whitespace(data, end, piece.end)
+            self.pass_gap(run, text, done, start)
+            if start < end:
+                emit(run, text, self.ids.data.as_uints[found], start, end)
+            done = end
+
+    cdef bint touches_word(self, const uint8_t* data, Span piece, size_t start, size_t end) noexcept nogil:
+        if start > piece.start and self.word_chars.of[char_at(data + char_start(data, start - 1))]:
+            return True
+        return end < piece.end and self.word_chars.of[char_at(data + end)]
+
+    cdef int pass_gap(self, Run* run, const Text* text, size_t start, size_t end) except -1 nogil:
+        cdef Span gap = Span(start, end)
+        return self.next.take(run, text, &gap, 1) if start < end else 0
+
+
+cdef int emit(Run* run, const Text* text, uint32_t id, size_t start, size_t end) except -1 nogil:
+    reserve_tokens(run, 1)
+    run.ids[run.count] = id
+    if run.tracking:
+        run.spans[run.count] = origin_of_range(text, start, end)
+    if run.trimming:
+        run.margins[run.count] = margins_of(text.data + start, end - start)
+    run.count += 1
+    if run.words != NULL:
+        with gil:
+            (<list>run.words).append((text.data[start:end], id))
+    return settle_tokens(run)

@@ -1,0 +1,122 @@
+"""Ways to find a pattern's matches, left to right, for the stages that split and replace."""
+
+from cpython.unicode cimport PyUnicode_2BYTE_KIND, PyUnicode_FromKindAndData
+from libc.stdint cimport uint16_t, uint32_t
+from libc.string cimport memchr, memcmp
+
+from ..base.byte_sets cimport ByteSet, fill_with_starts, next_member
+from ..base.memory cimport reserve
+from ..base.utf8 cimport char_size, read_char
+from ..tables.char_classes cimport CharClasses
+
+
+cdef class Matcher:
+    cdef int begin(self, Search* search) except -1 nogil:
+        return 0
+
+    cdef bint advance(self, Search* search, Span* match) noexcept nogil:
+        return False
+
+
+cdef class LiteralMatcher(Matcher):
+    cdef bytes literal
+    cdef const uint8_t* data
+    cdef size_t size
+
+    def __init__(self, str literal not None):
+        if not literal:
+            raise ValueError("a literal cannot be empty")
+        self.literal = literal.encode()
+        self.data, self.size = self.literal, len(self.literal)
+
+    cdef bint advance(self, Search* search, Span* match) noexcept nogil:
+        cdef const uint8_t* found
+        while search.at + self.size <= search.end:
+            found = <uint8_t*>memchr(search.data + search.at, self.data[0], search.end - search.at - self.size + 1)
+            if found == NULL:
+                break
+            search.at = found - search.data
+            if memcmp(found, self.data, self.size) == 0:
+                match[0] = Span(search.at, search.at + self.size)
+                search.at = match.end
+                return True
+            search.at += 1
+        return False
+
+
+cdef class RunMatcher(Matcher):
+    """Greedy runs of `least` to `most` characters of a set, which is given as edges."""
+
+    cdef CharClasses members
+    cdef size_t least, most
+    cdef ByteSet starts
+
+    def __init__(self, edges, size_t least, size_t most):
+        if not 1 <= least <= most:
+            raise ValueError("a run cannot be empty")
+        self.members, self.least, self.most = CharClasses([(edges, 1)]), least, most
+        fill_with_starts(&self.starts, edges)
+
+    cdef bint advance(self, Search* search, Span* match) noexcept nogil:
+        cdef const uint16_t* member = self.members.of
+        cdef size_t size, at = search.at, start = at, length = 0
+        cdef uint32_t code
+        while at < search.end and length < self.most:
+            if not length:
+                start = at = next_member(&self.starts, search.data, at, search.end)
+                if at == search.end:
+                    break
+            size = read_char(search.data + at, &code)
+            if member[code]:
+                length += 1
+            elif length >= self.least:
+                break
+            else:
+                start, length = at + size, 0
+            at += size
+        search.at = at
+        match[0] = Span(start, at)
+        return length >= self.least
+
+
+cdef class RegexMatcher(Matcher):
+    """Calls back into Python with the text spelled in class numbers, for the matches' character spans."""
+
+    cdef CharClasses classes
+    cdef object find_all
+
+    def __init__(self, CharClasses classes not None, find_all):
+        self.classes, self.find_all = classes, find_all
+
+    cdef int begin(self, Search* search) except -1 nogil:
+        cdef uint16_t* spelled = <uint16_t*>reserve(search.scratch, 2 * (search.end - search.at))
+        cdef size_t at = search.at, length = 0
+        cdef uint32_t code
+        while at < search.end:
+            at += read_char(search.data + at, &code)
+            spelled[length] = self.classes.of[code]
+            length += 1
+        with gil:
+            numbers = PyUnicode_FromKindAndData(PyUnicode_2BYTE_KIND, spelled, length)
+            return store_matches(search, self.find_all(numbers))
+
+    cdef bint advance(self, Search* search, Span* match) noexcept nogil:
+        if search.taken == search.found:
+            return False
+        match[0] = (<Span*>search.scratch.data)[search.taken]
+        search.taken += 1
+        return True
+
+
+cdef int store_matches(Search* search, object matches) except -1:
+    cdef size_t start, end, first, at = search.at, chars = 0
+    search.taken = search.found = 0
+    for start, end in matches:
+        while chars < start and at < search.end:
+            at, chars = at + char_size(search.data[at]), chars + 1
+        first = at
+        while chars < end and at < search.end:
+            at, chars = at + char_size(search.data[at]), chars + 1
+        (<Span*>reserve(search.scratch, (search.found + 1) * sizeof(Span)))[search.found] = Span(first, at)
+        search.found += 1
+    return 0

@@ -1,6 +1,0 @@
-from tokenserve.engine.kernels.stage import Stage
-
-class NormalForm(Stage):
-    def __init__(
-        self, decomposed: dict[str, str], combining_class: dict[str, int], composed: dict[str, str]
-    ) -> None: ...

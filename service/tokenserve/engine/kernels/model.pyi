@@ -1,9 +1,0 @@
-from collections.abc import Iterable
-
-from tokenserve.engine.kernels.stage import Stage
-from tokenserve.engine.kernels.tables import Vocabulary
-
-class Model(Stage):
-    def __init__(
-        self, vocabulary: Vocabulary, unknown_id: int | None, special_ids: Iterable[int], byte_fallback: bool
-    ) -> None: ...

@@ -1,0 +1,1 @@
+"""Byte-pair encoding: `encoders` spells a word in symbols, and `merges` joins them."""

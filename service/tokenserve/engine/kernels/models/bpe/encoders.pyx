@@ -1,0 +1,243 @@
+"""BPE over bytes and over characters: spell a word in symbols, then merge them."""
+
+from libc.stdint cimport uint8_t, uint32_t, uint64_t
+from libc.string cimport memcpy
+
+from ...base.memory cimport Pages, reserve
+from ...base.utf8 cimport CODE_POINTS, char_size, read_char
+from ...chain.stage cimport BATCH_ROOM, Run, Span, Workspace, reserve_tokens
+from ...tables.ids cimport ABSENT
+from ...tables.vocabulary cimport Vocabulary, token_data, token_size
+from ..model cimport Model, Word
+from ..wordcache cimport Miss
+from .lanes cimport LANES, LANE_SYMBOLS, Lanes, clear_lanes, fill_lane, free_lane, has_free_lane, read_lane
+from .long_words cimport Merging
+from .merges cimport Merges
+
+ctypedef struct Symbols:
+    uint32_t* ids
+    uint32_t* ends  # Where each ends in the word; NULL unless spans are wanted.
+    size_t count, end
+
+
+cdef inline void add_symbol(Symbols* symbols, uint32_t id, size_t width) noexcept nogil:
+    symbols.ids[symbols.count] = id
+    symbols.end += width
+    if symbols.ends != NULL:
+        symbols.ends[symbols.count] = symbols.end
+    symbols.count += 1
+
+
+cdef inline uint32_t unless_hidden(Word word, uint32_t id) noexcept nogil:
+    return <uint32_t>ABSENT if word.hidden != NULL and id != ABSENT and word.hidden[id] else id
+
+
+cdef class Bpe(Model):
+    cdef Merges merges
+    cdef bint whole_words  # A word that is a token is taken as it is, even if no merges lead to it.
+    cdef size_t symbols_per_byte
+
+    cdef int spell(self, Word word, Symbols* symbols, Workspace* workspace) except -1 nogil:
+        return 0
+
+    cdef void place(self, Word word, Span* spans, size_t count) noexcept nogil:
+        pass
+
+    cdef int split_word(self, Run* run, Word word) except -1 nogil:
+        cdef Workspace* workspace = &run.workspaces[self.slot]
+        cdef size_t index, count, last, room = word.size * self.symbols_per_byte
+        cdef uint32_t id = ABSENT
+        if self.whole_words and not run.sampling.on:
+            id = unless_hidden(word, self.vocabulary.find(word.data, word.size))
+        reserve_tokens(run, room)
+        if id != ABSENT:
+            run.ids[run.count] = id
+            if word.with_spans:
+                run.spans[run.count] = Span(0, word.size)
+            run.count += 1
+            return 0
+        cdef uint32_t* memory = <uint32_t*>reserve(&workspace.text, (2 + word.with_spans) * room * sizeof(uint32_t))
+        cdef Symbols symbols = Symbols(memory, NULL, 0, 0)
+        if word.with_spans:
+            symbols.ends = memory + 2 * room
+        self.spell(word, &symbols, workspace)
+        cdef Merging job = Merging(
+            symbols.ids, symbols.count, run.ids + run.count, memory + room, &workspace.scratch, word.hidden, NULL
+        )
+        if run.sampling.on:
+            job.sampling = &run.sampling
+        count = self.merges.merge(&job)
+        if word.with_spans:
+            for index in range(count):
+                last = job.firsts[index + 1] if index + 1 < count else symbols.count
+                run.spans[run.count + index] = Span(
+                    symbols.ends[job.firsts[index] - 1] if index else 0, symbols.ends[last - 1]
+                )
+            self.place(word, run.spans + run.count, count)
+        run.count += count
+        return 0
+
+    cdef int split_together(self, Run* run, Miss** words, size_t count) except -1 nogil:
+        cdef Workspace* workspace = &run.workspaces[self.slot]
+        cdef Miss* riders[LANES]
+        cdef Miss* word
+        cdef Symbols symbols
+        cdef Lanes lanes
+        cdef size_t index, room = 0
+        for index in range(count):
+            room += min(words[index].size * self.symbols_per_byte, <size_t>LANE_SYMBOLS)
+        cdef uint32_t* out = <uint32_t*>reserve(&run.split_ids, room * sizeof(uint32_t))
+        if self.whole_words:
+            out = self.find_whole_words(words, count, out)
+        clear_lanes(&lanes)
+        for index in range(count):
+            word = words[index]
+            if word.ids == NULL and word.size * self.symbols_per_byte <= LANE_SYMBOLS:
+                symbols = Symbols(free_lane(&lanes), NULL, 0, 0)
+                self.spell(Word(word.data, word.size, False, NULL), &symbols, workspace)
+                riders[lanes.count] = word
+                fill_lane(&lanes, symbols.count)
+                if not has_free_lane(&lanes):
+                    out = self.empty_lanes(&lanes, riders, out)
+        self.empty_lanes(&lanes, riders, out)
+        return 0
+
+    cdef uint32_t* find_whole_words(self, Miss** words, size_t count, uint32_t* out) noexcept nogil:
+        cdef uint64_t[BATCH_ROOM] hashes
+        cdef size_t index
+        for index in range(count):
+            hashes[index] = self.vocabulary.expect(words[index].data, min(words[index].size, self.vocabulary.longest))
+        for index in range(count):
+            out[0] = self.vocabulary.find_expected(words[index].data, words[index].size, hashes[index])
+            if out[0] != ABSENT:
+                words[index].ids, words[index].count = out, 1
+                out += 1
+        return out
+
+    cdef uint32_t* empty_lanes(self, Lanes* lanes, Miss** riders, uint32_t* out) noexcept nogil:
+        cdef size_t index
+        self.merges.merge_together(lanes)
+        for index in range(lanes.count):
+            riders[index].ids, riders[index].count = out, read_lane(lanes, index, out, NULL)
+            out += riders[index].count
+        clear_lanes(lanes)
+        return out
+
+
+cdef class ByteBpe(Bpe):
+    """Works on the bytes themselves, not on their spelling. A byte without a token is dropped."""
+
+    cdef uint32_t[256] symbol_of
+    cdef uint8_t[256] spelled_size
+    cdef bint has_every_byte
+
+    def __init__(
+        self, Vocabulary vocabulary not None, Vocabulary spellings not None, str alphabet not None,
+        Merges merges not None, special_ids, bint whole_words,
+    ):
+        Model.__init__(self, vocabulary, None, special_ids, False)
+        self.spellings, self.merges, self.whole_words, self.symbols_per_byte = spellings, merges, whole_words, 1
+        for byte in range(256):
+            id = vocabulary.id_of(bytes([byte]))
+            self.symbol_of[byte] = ABSENT if id is None else id
+            self.spelled_size[byte] = len(alphabet[byte].encode())
+        self.has_every_byte = ABSENT not in [self.symbol_of[byte] for byte in range(256)]
+        self.fill_widths(b"")
+        self.start_cache()
+
+    cdef int spell(self, Word word, Symbols* symbols, Workspace* workspace) except -1 nogil:
+        cdef size_t at
+        cdef uint32_t id
+        if self.has_every_byte and word.hidden == NULL and symbols.ends == NULL:
+            for at in range(word.size):
+                symbols.ids[at] = self.symbol_of[word.data[at]]
+            symbols.count = word.size
+            return 0
+        for at in range(word.size):
+            id = unless_hidden(word, self.symbol_of[word.data[at]])
+            if id != ABSENT:
+                add_symbol(symbols, id, self.spelled_size[word.data[at]])
+        return 0
+
+    cdef void place(self, Word word, Span* spans, size_t count) noexcept nogil:
+        # Spans were measured on the spelling, because there a dropped byte shifts them as in tokenizers.
+        cdef size_t index, start, at = 0, spelled = self.spelled_size[word.data[0]]
+        for index in range(count):
+            while spelled <= spans[index].start:
+                at += 1
+                spelled += self.spelled_size[word.data[at]]
+            start = at
+            while spelled < spans[index].end:
+                at += 1
+                spelled += self.spelled_size[word.data[at]]
+            spans[index] = Span(start, at + 1)
+
+
+cdef class CharBpe(Bpe):
+    cdef Pages symbol_of  # By code point: the id plus one.
+    cdef bytes prefix, suffix
+    cdef const char* prefix_data
+    cdef const char* suffix_data
+    cdef size_t prefix_size, suffix_size
+    cdef bint fuse_unknown
+
+    def __init__(
+        self, Vocabulary vocabulary not None, Merges merges not None, special_ids, bint whole_words, unknown_id,
+        bint fuse_unknown, bint byte_fallback, bytes prefix not None, bytes suffix not None,
+    ):
+        cdef size_t id, size
+        cdef uint32_t code
+        Model.__init__(self, vocabulary, unknown_id, special_ids, byte_fallback)
+        self.merges, self.whole_words, self.fuse_unknown = merges, whole_words, fuse_unknown
+        self.prefix, self.prefix_data, self.prefix_size = prefix, prefix, len(prefix)
+        self.suffix, self.suffix_data, self.suffix_size = suffix, suffix, len(suffix)
+        self.symbols_per_byte = 1 + (len(prefix) + len(suffix) if byte_fallback else 0)
+        self.symbol_of = Pages(4 * CODE_POINTS)
+        for id in range(vocabulary.size):
+            size = token_size(vocabulary, id)
+            if size and read_char(token_data(vocabulary, id), &code) == size:
+                (<uint32_t*>self.symbol_of.data)[code] = id + 1
+        if not prefix and not suffix and not any([merges.takes_part(id) for id in self.stand_in_ids()]):
+            self.fill_widths(b"")
+        self.start_cache()
+
+    cdef int spell(self, Word word, Symbols* symbols, Workspace* workspace) except -1 nogil:
+        # Three oddities of tokenizers are kept: a character with no token is dropped without a trace in
+        # the spans, byte fallback spells the affixes too, and its bytes overtake a waiting unknown.
+        cdef size_t size, spelled_size, byte, at = 0, unknown = 0
+        cdef const uint8_t* spelled
+        cdef uint32_t code, id
+        while at < word.size:
+            spelled = word.data + at
+            size = spelled_size = read_char(spelled, &code)
+            if self.prefix_size or self.suffix_size:
+                spelled_size = self.add_affixes(word, at, workspace)
+                spelled = <uint8_t*>workspace.origin.data
+                id = self.vocabulary.find(spelled, spelled_size)
+            else:
+                id = ((<uint32_t*>self.symbol_of.data)[code] - 1) & ABSENT
+            id, at = unless_hidden(word, id), at + size
+            if id == ABSENT and self.has_bytes(spelled, spelled_size):
+                for byte in range(spelled_size):
+                    add_symbol(symbols, self.byte_ids[spelled[byte]], 1)
+                continue
+            if unknown and (id != ABSENT or not self.fuse_unknown):
+                add_symbol(symbols, self.unknown_id, unknown)
+                unknown = 0
+            if id != ABSENT:
+                add_symbol(symbols, id, size)
+            elif self.unknown_id != ABSENT:
+                unknown += size
+        if unknown:
+            add_symbol(symbols, self.unknown_id, unknown)
+        return 0
+
+    cdef Py_ssize_t add_affixes(self, Word word, size_t at, Workspace* workspace) except -1 nogil:
+        cdef size_t size = char_size(word.data[at])
+        cdef size_t before = self.prefix_size if at else 0
+        cdef size_t after = self.suffix_size if at + size == word.size else 0
+        cdef uint8_t* out = <uint8_t*>reserve(&workspace.origin, before + size + after)
+        memcpy(out, self.prefix_data, before)
+        memcpy(out + before, word.data + at, size)
+        memcpy(out + before + size, self.suffix_data, after)
+        return before + size + after

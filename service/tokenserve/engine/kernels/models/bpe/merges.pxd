@@ -1,0 +1,27 @@
+cimport cython
+from cpython cimport array
+from libc.stdint cimport uint32_t
+
+from ...base.memory cimport Pages
+from ...tables.pairs cimport PairTable
+from ...tables.vocabulary cimport Vocabulary
+from .lanes cimport Lanes, Ranks
+from .long_words cimport Merging
+
+
+@cython.final
+cdef class Merges:
+    cdef PairTable ranks
+    cdef PairTable _tied
+    cdef array.array _id_of_rank
+    cdef Pages _dense
+    cdef Ranks _view
+    cdef bint _vectors
+    cdef bytearray _roles
+    cdef int _add(self, uint32_t left, uint32_t right, uint32_t rank, uint32_t made) except -1
+    cdef int _add_cuts(self, Vocabulary vocabulary, const int* rank_of, size_t start, size_t stop) except -1
+    cdef Merges _finished(self)
+    cdef int _start(self, size_t vocabulary_size, size_t ranks, size_t pairs) except -1
+    cdef Py_ssize_t merge(self, Merging* job) except -1 nogil
+    cdef void merge_together(self, Lanes* lanes) noexcept nogil
+    cdef size_t _merge_in_a_lane(self, Merging* job) noexcept nogil

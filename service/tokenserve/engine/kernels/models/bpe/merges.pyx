@@ -1,0 +1,160 @@
+"""BPE's merges: the best-ranked neighbours join until none do. The leftmost wins a tie."""
+
+cimport cython
+from libc.stdint cimport uint8_t, uint64_t
+from libc.string cimport memcpy
+
+from ...base.memory cimport Buffer, checked_array, release, reserve
+from ...base.native cimport prefetch
+from ...base.vector cimport use_vectors, wide
+from ...tables.ids cimport ABSENT
+from ...tables.pairs cimport pair_bucket, pair_key, pair_value
+from ...tables.vocabulary cimport token_data, token_size
+from .lanes cimport DENSE, LANE_SYMBOLS, clear_lanes, fill_lane, free_lane, joined_id, merge_lanes, read_lane
+from .long_words cimport merge_in_windows
+
+from tokenserve.errors import InvalidVocabulary
+
+cdef enum:
+    PART = 1
+    MADE = 2
+    WINDOW = 512
+    TOKENS_AT_ONCE = 32
+
+ctypedef struct Cut:
+    uint32_t id, at
+    uint64_t left, right  # The parts' hashes, and then their ids.
+
+
+@cython.final
+cdef class Merges:
+    @staticmethod
+    def listed(size_t vocabulary_size, triples):
+        """From (left, right, joined) ids in a flat sequence, best first. A repeated pair has its last rank."""
+        cdef array.array flat = checked_array(triples, "I")
+        cdef size_t rank, count = len(flat) // 3
+        cdef const uint32_t* triple
+        cdef Merges merges = Merges.__new__(Merges)
+        merges._start(vocabulary_size, count, count)
+        for rank in range(count):
+            triple = flat.data.as_uints + 3 * rank
+            if max(triple[0], triple[1], triple[2]) >= vocabulary_size:
+                raise IndexError("a merge is outside the vocabulary")
+            merges._id_of_rank.data.as_uints[rank] = triple[2]
+            merges._add(triple[0], triple[1], rank, triple[2])
+        return merges._finished()
+
+    @staticmethod
+    def ranked(Vocabulary vocabulary not None, rank_of_id):
+        """Any two ranked tokens join if they spell a third. A rank of -1 keeps a token out of all merges."""
+        cdef array.array given = checked_array(rank_of_id, "i")
+        cdef const int* rank_of = given.data.as_ints
+        cdef size_t id
+        cdef Merges merges = Merges.__new__(Merges)
+        if len(given) != vocabulary.size:
+            raise ValueError("every id needs a rank")
+        merges._start(vocabulary.size, max(given, default=0) + 1, 2 * vocabulary.size)
+        cdef bytearray sharers = bytearray(len(merges._id_of_rank))
+        for id in range(vocabulary.size):
+            if rank_of[id] >= 0:
+                merges._id_of_rank.data.as_uints[rank_of[id]] = ABSENT if sharers[rank_of[id]] else id
+                sharers[rank_of[id]] = True
+        for id in range(0, vocabulary.size, TOKENS_AT_ONCE):
+            merges._add_cuts(vocabulary, rank_of, id, min(id + TOKENS_AT_ONCE, <size_t>vocabulary.size))
+        return merges._finished()
+
+    cdef int _add_cuts(self, Vocabulary vocabulary, const int* rank_of, size_t start, size_t stop) except -1:
+        """Adds each way to cut these tokens in two. Each pass starts fetching what the next one reads."""
+        cdef Buffer memory = Buffer(NULL, 0)
+        cdef Cut* cuts = <Cut*>reserve(&memory, (vocabulary.starts[stop] - vocabulary.starts[start]) * sizeof(Cut))
+        cdef Cut* cut
+        cdef size_t id, at, index, size, count = 0
+        cdef const uint8_t* token
+        try:
+            for id in range(start, stop):
+                token, size = token_data(vocabulary, id), token_size(vocabulary, id)
+                for at in range(1, size if rank_of[id] >= 0 else 0):
+                    cuts[count] = Cut(id, at, vocabulary.expect(token, at), vocabulary.expect(token + at, size - at))
+                    count += 1
+            for index in range(count):
+                cut = cuts + index
+                token, size = token_data(vocabulary, cut.id), token_size(vocabulary, cut.id)
+                cut.right = vocabulary.find_expected(token + cut.at, size - cut.at, cut.right)
+                cut.left = vocabulary.find_expected(token, cut.at, cut.left) if cut.right != ABSENT else ABSENT
+                if cut.left != ABSENT:
+                    prefetch(self.ranks.pairs.slots + pair_bucket(&self.ranks.pairs, pair_key(cut.left, cut.right)))
+            for index in range(count):
+                cut = cuts + index
+                if cut.left != ABSENT and rank_of[cut.left] >= 0 and rank_of[cut.right] >= 0:
+                    self._add(cut.left, cut.right, rank_of[cut.id], cut.id)
+                    if self._id_of_rank.data.as_uints[rank_of[cut.id]] == ABSENT:
+                        self._tied.put(cut.left, cut.right, cut.id)
+        finally:
+            release(&memory)
+        return 0
+
+    cdef int _start(self, size_t vocabulary_size, size_t ranks, size_t pairs) except -1:
+        if ranks >= ABSENT:
+            raise InvalidVocabulary(f"there are over {ABSENT - 1:,} merges")
+        self.ranks, self._tied, self._roles = PairTable(pairs), PairTable(), bytearray(vocabulary_size)
+        self._id_of_rank = checked_array([ABSENT], "I") * ranks
+        self._dense, self._vectors = Pages(DENSE * DENSE * sizeof(uint32_t)), use_vectors()
+        return 0
+
+    def get(self, pair):
+        """The rank of a pair of ids and the id that they make, or None."""
+        cdef uint32_t left = pair[0], right = pair[1], rank = pair_value(&self.ranks.pairs, left, right)
+        return None if rank == ABSENT else (rank, joined_id(&self._view, rank, left, right))
+
+    def takes_part(self, size_t id):
+        return id < <size_t>len(self._roles) and bool(self._roles[id] & PART)
+
+    def made_ids(self):
+        return [id for id, role in enumerate(self._roles) if role & MADE]
+
+    cdef int _add(self, uint32_t left, uint32_t right, uint32_t rank, uint32_t made) except -1:
+        cdef char* roles = self._roles
+        roles[left] |= PART
+        roles[right] |= PART
+        roles[made] |= MADE
+        if max(left, right) < DENSE:
+            (<uint32_t*>self._dense.data)[left * DENSE + right] = rank ^ ABSENT
+        return self.ranks.put(left, right, rank)
+
+    cdef Merges _finished(self):
+        cdef const uint32_t* ids = self._id_of_rank.data.as_uints
+        cdef size_t rank, count = len(self._id_of_rank)
+        cdef uint32_t first_id = ids[0] if count else 0
+        cdef bint in_order = True
+        for rank in range(count):
+            in_order &= ids[rank] != ABSENT and ids[rank] == first_id + rank
+        self._view = Ranks(self.ranks.pairs, self._tied.pairs, <uint32_t*>self._dense.data, ids, in_order, first_id)
+        return self
+
+    cdef Py_ssize_t merge(self, Merging* job) except -1 nogil:
+        """Returns the number of tokens."""
+        cdef size_t window = WINDOW
+        cdef Py_ssize_t count = 0
+        if job.count <= LANE_SYMBOLS and job.hidden == NULL and job.sampling == NULL:
+            return self._merge_in_a_lane(job)
+        while not count and job.count:
+            count, window = merge_in_windows(&self._view, job, window), window * 8
+        return count
+
+    cdef void merge_together(self, Lanes* lanes) noexcept nogil:
+        if self._vectors:
+            merge_wide_lanes(lanes, &self._view)
+        else:
+            merge_lanes(lanes, self._view)
+
+    cdef size_t _merge_in_a_lane(self, Merging* job) noexcept nogil:
+        cdef Lanes lanes
+        clear_lanes(&lanes)
+        memcpy(free_lane(&lanes), job.symbols, job.count * sizeof(uint32_t))
+        fill_lane(&lanes, job.count)
+        self.merge_together(&lanes)
+        return read_lane(&lanes, 0, job.ids, job.firsts)
+
+
+cdef wide merge_wide_lanes(Lanes* lanes, const Ranks* ranks) noexcept nogil:
+    merge_lanes(lanes, ranks[0])

@@ -1,0 +1,46 @@
+from libc.stdint cimport uint8_t, uint32_t
+
+from ..base.memory cimport Pages
+from ..chain.stage cimport Run, Span, Stage, Text
+from ..tables.vocabulary cimport Vocabulary
+from .wordcache cimport Miss, WordCache
+
+ctypedef struct Word:
+    const uint8_t* data
+    size_t size
+    bint with_spans        # Also write each token's span, counted from the word's start.
+    const uint8_t* hidden  # Flags the ids that must not be used, or is NULL.
+
+
+cdef class Model(Stage):
+    cdef Vocabulary vocabulary  # As the words spell it.
+    cdef Vocabulary spellings   # As the file spells it.
+    cdef uint32_t unknown_id    # Or ABSENT.
+    cdef bint unknown_is_text   # Whether tokenizers spells an unknown token as the text that it covers.
+    cdef bint has_special
+    cdef uint32_t[256] byte_ids  # Byte fallback's tokens, each possibly ABSENT.
+    cdef Pages _special
+    cdef Pages widths           # uint16 by id: at most the bytes that the token covers. Subclasses fill it.
+    cdef WordCache cache        # None if a word's split can depend on what is around it.
+
+    # Appends the word's tokens to the run.
+    cdef int split_word(self, Run* run, Word word) except -1 nogil
+
+    # Splits those of the words that are quicker to split side by side. Their ids go in run.split_ids.
+    cdef int split_together(self, Run* run, Miss** words, size_t count) except -1 nogil
+
+    cdef int fill_widths(self, bytes prefix) except -1
+    cdef list stand_in_ids(self)
+    cdef int start_cache(self) except -1
+    cdef bint has_bytes(self, const uint8_t* data, size_t size) noexcept nogil
+    cdef bint _uses_special(self, const uint32_t* ids, size_t count) noexcept nogil
+    cdef int _compute_together(self, Run* run, Miss** words, size_t count) except -1 nogil
+    cdef int _compute(self, Run* run, Word word) except -1 nogil
+    cdef int _cache_tokens(self, Run* run, size_t start, size_t stop) except -1
+    cdef int _take_missed(self, Run* run, Miss* miss) except -1 nogil
+    cdef int _take_cached(
+        self, Run* run, const Text* text, const Span* pieces, size_t count, uint32_t* counts
+    ) except -1 nogil
+    cdef int _take_tracked(self, Run* run, const Text* text, const Span* pieces, size_t count) except -1 nogil
+    cdef void _trace(self, Run* run, const Text* text, Span piece, size_t first, size_t count) noexcept nogil
+    cdef bint _spans_from_widths(self, Run* run, size_t first, size_t count, size_t size) noexcept nogil

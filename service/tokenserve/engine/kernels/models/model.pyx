@@ -1,0 +1,261 @@
+"""What the three models share: the word cache, offsets, and keeping special tokens out of plain text."""
+
+cimport cython
+from libc.stdint cimport uint16_t
+from libc.stdlib cimport calloc, free
+from libc.string cimport memcmp, memcpy
+
+from ..base.memory cimport release
+from ..base.native cimport prefetch
+from ..chain.stage cimport BATCH, BATCH_ROOM, margins_of, origin_of_range, reserve_tokens, settle_tokens
+from ..tables.ids cimport ABSENT
+from ..tables.vocabulary cimport token_data, token_size
+from .wordcache cimport PERMANENT, SHORT_BYTES, Hits, Table, bucket_of, key_of, miss_of
+
+from tokenserve.engine.byte_level import FALLBACK_TOKENS
+from tokenserve.errors import UnencodableText
+
+cdef enum:
+    COPIED_IDS = 16
+
+
+cdef class Model(Stage):
+    def __init__(self, Vocabulary vocabulary not None, unknown_id, special_ids, bint byte_fallback):
+        self.vocabulary = self.spellings = vocabulary
+        if unknown_id is not None and vocabulary.token(unknown_id) is None:
+            raise IndexError(unknown_id)
+        self.unknown_id = ABSENT if unknown_id is None else unknown_id
+        self._special, self.widths = Pages(vocabulary.size), Pages(2 * vocabulary.size)
+        for id in special_ids:
+            if id != unknown_id and vocabulary.token(id) is not None:
+                (<uint8_t*>self._special.data)[<size_t>id] = self.has_special = True
+        for byte in range(256):
+            id = vocabulary.id_of(FALLBACK_TOKENS[byte].encode()) if byte_fallback else None
+            self.byte_ids[byte] = ABSENT if id is None else id
+
+    cdef int split_word(self, Run* run, Word word) except -1 nogil:
+        with gil:
+            raise NotImplementedError
+
+    cdef int split_together(self, Run* run, Miss** words, size_t count) except -1 nogil:
+        return 0
+
+    cdef int fill_widths(self, bytes prefix) except -1:
+        cdef size_t id, size, skipped = len(prefix)
+        for id in range(self.vocabulary.size):
+            size = token_size(self.vocabulary, id)
+            if size >= skipped and memcmp(token_data(self.vocabulary, id), <const char*>prefix, skipped) == 0:
+                size -= skipped
+            (<uint16_t*>self.widths.data)[id] = size
+        for id in self.stand_in_ids():
+            if id != ABSENT:
+                (<uint16_t*>self.widths.data)[id] = 0
+        return 0
+
+    cdef list stand_in_ids(self):
+        """The tokens that stand for text which they do not spell."""
+        return [self.unknown_id] + [self.byte_ids[byte] for byte in range(256)]
+
+    cdef int start_cache(self) except -1:
+        """Starts the cache with the vocabulary's own tokens, split as any word would be."""
+        cdef Run* run = <Run*>calloc(1, sizeof(Run))
+        cdef size_t start
+        if run == NULL:
+            raise MemoryError
+        self.cache = WordCache(self.vocabulary.size)
+        try:
+            for start in range(0, self.vocabulary.size, BATCH):
+                self._cache_tokens(run, start, min(start + BATCH, <size_t>self.vocabulary.size))
+        finally:
+            release(&run.id_buffer)
+            release(&run.split_ids)
+            release(&run.workspaces[self.slot].text)
+            release(&run.workspaces[self.slot].origin)
+            release(&run.workspaces[self.slot].scratch)
+            free(run)
+        return 0
+
+    cdef int _cache_tokens(self, Run* run, size_t start, size_t stop) except -1:
+        cdef Miss[BATCH] tokens
+        cdef Miss* listed[BATCH]
+        cdef Miss* token
+        cdef const Table* table = &self.cache.table
+        cdef size_t id, index, count = 0
+        for id in range(start, stop):
+            tokens[count] = miss_of(token_data(self.vocabulary, id), token_size(self.vocabulary, id))
+            listed[count] = &tokens[count]
+            count += 0 < tokens[count].size <= SHORT_BYTES
+        self._compute_together(run, listed, count)
+        run.count, run.parse_special = 0, True
+        for index in range(count):
+            token = listed[index]
+            prefetch(bucket_of(table, key_of(table, token.data, token.size)))
+            try:
+                self._take_missed(run, token)
+            except UnencodableText:
+                token.worth_keeping = False
+        for index in range(count):
+            token = listed[index]
+            if token.worth_keeping and token.count == 1:
+                self.cache.add_short(key_of(table, token.data, token.size), run.ids + token.position, 1, PERMANENT)
+        return 0
+
+    cdef bint has_bytes(self, const uint8_t* data, size_t size) noexcept nogil:
+        cdef size_t at
+        for at in range(size):
+            if self.byte_ids[data[at]] == ABSENT:
+                return False
+        return True
+
+    cdef int take(self, Run* run, const Text* text, const Span* pieces, size_t count) except -1 nogil:
+        cdef size_t index
+        if run.words != NULL:
+            with gil:
+                for index in range(count):
+                    (<list>run.words).append((text.data[pieces[index].start:pieces[index].end], None))
+        elif run.tracking:
+            self._take_tracked(run, text, pieces, count)
+        elif run.cache != NULL:
+            self._take_cached(run, text, pieces, count, NULL)
+        else:
+            for index in range(count):
+                self._compute(run, word_at(text, pieces[index], False))
+        return settle_tokens(run)
+
+    cdef int _take_cached(
+        self, Run* run, const Text* text, const Span* pieces, size_t count, uint32_t* counts
+    ) except -1 nogil:
+        """Appends the words' tokens. Unless `counts` is NULL, it gets how many each word has."""
+        cdef Hits hits
+        cdef Miss[BATCH_ROOM] misses
+        cdef Miss* unknown[BATCH_ROOM]
+        cdef size_t index, gap, fresh = 0, copied = 0
+        cdef Span piece
+        (<WordCache>run.cache).find_short(text.data, pieces, count, &hits)
+        for index in range(hits.missed_count):
+            piece = pieces[hits.missed[index]]
+            misses[index] = miss_of(text.data + piece.start, piece.end - piece.start)
+        if hits.missed_count:
+            fresh = (<WordCache>run.cache).find_others(misses, hits.missed_count, unknown)
+        if fresh:
+            self._compute_together(run, unknown, fresh)
+        for index in range(hits.missed_count):
+            gap = hits.ids_before[hits.missed[index]]
+            append_ids(run, hits.ids + copied, gap - copied)
+            self._take_missed(run, &misses[index])
+            copied = gap
+        append_ids(run, hits.ids + copied, hits.ids_before[count] - copied)
+        if fresh:
+            (<WordCache>run.cache).add(unknown, fresh, run.ids)
+        if counts != NULL:
+            for index in range(count):
+                counts[index] = hits.ids_before[index + 1] - hits.ids_before[index]
+            for index in range(hits.missed_count):
+                counts[hits.missed[index]] = misses[index].count
+        return 0
+
+    @cython.final
+    cdef inline int _take_missed(self, Run* run, Miss* miss) except -1 nogil:
+        miss.position = run.count
+        if miss.twin != NULL:
+            miss.count = miss.twin.count
+            reserve_tokens(run, miss.count + COPIED_IDS)
+            append_ids(run, run.ids + miss.twin.position, miss.count)
+        elif miss.ids != NULL:
+            append_ids(run, miss.ids, miss.count)
+        else:
+            miss.worth_keeping = self._compute(run, Word(miss.data, miss.size, False, NULL))
+            miss.count = run.count - miss.position
+        return 0
+
+    cdef int _compute_together(self, Run* run, Miss** words, size_t count) except -1 nogil:
+        cdef size_t index
+        self.split_together(run, words, count)
+        for index in range(count if self.has_special else 0):
+            if self._uses_special(words[index].ids, words[index].count):
+                words[index].ids = NULL
+        return 0
+
+    cdef int _compute(self, Run* run, Word word) except -1 nogil:
+        """Splits a word. Returns whether the split holds with special-token parsing both on and off."""
+        cdef size_t first = run.count
+        self.split_word(run, word)
+        if not self._uses_special(run.ids + first, run.count - first):
+            return True
+        if not run.parse_special:
+            run.count, word.hidden = first, <uint8_t*>self._special.data
+            self.split_word(run, word)
+        return False
+
+    @cython.final
+    cdef inline bint _uses_special(self, const uint32_t* ids, size_t count) noexcept nogil:
+        cdef size_t index
+        if self.has_special:
+            for index in range(count):
+                if (<uint8_t*>self._special.data)[ids[index]]:
+                    return True
+        return False
+
+    cdef int _take_tracked(self, Run* run, const Text* text, const Span* pieces, size_t count) except -1 nogil:
+        cdef uint32_t[BATCH_ROOM] counts
+        cdef size_t index, end, first = run.count
+        cdef Word word
+        if run.cache != NULL:
+            self._take_cached(run, text, pieces, count, counts)
+        for index in range(count):
+            word, end = word_at(text, pieces[index], True), run.count
+            if run.cache == NULL:
+                self._compute(run, word)
+                counts[index] = run.count - end
+            elif not self._spans_from_widths(run, first, counts[index], word.size):
+                self._compute(run, word)
+                memcpy(run.spans + first, run.spans + end, counts[index] * sizeof(Span))
+                run.count = end
+            self._trace(run, text, pieces[index], first, counts[index])
+            first += counts[index]
+        return 0
+
+    @cython.final
+    cdef inline void _trace(self, Run* run, const Text* text, Span piece, size_t first, size_t count) noexcept nogil:
+        """Turns a word's spans, which count from its start, into spans of the input."""
+        cdef size_t index, start, end, size = piece.end - piece.start
+        cdef uint32_t id
+        for index in range(first, first + count):
+            # tokenizers' own spans can run past the word; see CharBpe.spell.
+            start = piece.start + min(<size_t>run.spans[index].start, size - 1)
+            end = piece.start + min(<size_t>run.spans[index].end, size)
+            run.spans[index], id = origin_of_range(text, start, end), run.ids[index]
+            if run.trimming and self.unknown_is_text and id == self.unknown_id:
+                run.margins[index] = margins_of(text.data + start, end - start)
+            elif run.trimming:
+                run.margins[index] = margins_of(token_data(self.spellings, id), token_size(self.spellings, id))
+
+    @cython.final
+    cdef inline bint _spans_from_widths(self, Run* run, size_t first, size_t count, size_t size) noexcept nogil:
+        """No width is too large, so if they add up to the word, each is right."""
+        cdef size_t index, width, at = 0
+        for index in range(first, first + count):
+            width = (<uint16_t*>self.widths.data)[run.ids[index]]
+            if not width:
+                return False
+            run.spans[index], at = Span(at, at + width), at + width
+        return at == size
+
+
+cdef inline Word word_at(const Text* text, Span piece, bint with_spans) noexcept nogil:
+    return Word(text.data + piece.start, piece.end - piece.start, with_spans, NULL)
+
+
+cdef inline int append_ids(Run* run, const uint32_t* ids, size_t count) except -1 nogil:
+    """Reads up to COPIED_IDS too many, so that how many there are is seldom a branch."""
+    cdef size_t at = 0
+    reserve_tokens(run, count + COPIED_IDS)
+    cdef uint32_t* out = run.ids + run.count
+    cdef uint32_t[COPIED_IDS] part
+    run.count += count
+    while True:
+        memcpy(part, ids + at, sizeof(part))
+        memcpy(out + at, part, sizeof(part))
+        at += COPIED_IDS
+        if at >= count:
+            return 0

@@ -1,0 +1,275 @@
+"""Unigram: the split whose scores add up highest, or one drawn by its probability.
+
+best[end] is the greatest best[start] + score(word[start:end]). Starts go left to right and only a
+strictly better sum replaces one, so a tie goes to the longest last piece.
+"""
+
+cimport cython
+from cpython cimport array
+from libc.math cimport INFINITY, exp, fabs, log1p
+from libc.stdint cimport uint8_t, uint32_t
+
+from ..base.memory cimport checked_array, reserve
+from ..base.utf8 cimport char_size, is_continuation
+from ..chain.stage cimport Run, Span, next_random, reserve_tokens
+from ..tables.ids cimport ABSENT
+from ..tables.trie cimport Node, Trie, longest_match, step
+from ..tables.vocabulary cimport Vocabulary
+from .model cimport Model, Word
+
+from tokenserve.errors import LimitExceeded, UnencodableText
+
+cdef enum:
+    REBASE_AT = 100000   # sentencepiece moves its float32 sums back to zero beyond this.
+    SETTLE_AFTER = 2048  # Bytes after which a settled path is written out, to keep the lattice small.
+    MAX_RANKED_PATHS = 1 << 23
+
+ctypedef struct Cell:  # The best path that ends here, by its last piece. A size of 0 means none yet.
+    double score
+    uint32_t id, size
+
+ctypedef struct Edge:
+    double score
+    uint32_t id, size
+
+ctypedef struct Ranked:  # One of the best paths from here to the end, by its first piece.
+    double score
+    uint32_t id
+    unsigned short size, rest
+
+ctypedef struct Output:
+    Run* run
+    Word word
+    size_t at, unknown_start  # The bytes between these are an unknown run still to be written.
+
+
+cdef inline double log_add(double a, double b) noexcept nogil:
+    return max(a, b) if min(a, b) == -INFINITY else max(a, b) + log1p(exp(-fabs(a - b)))
+
+
+@cython.final
+cdef class Unigram(Model):
+    cdef Trie trie
+    cdef array.array scores
+    cdef double unknown_score
+    cdef bint sentencepiece
+
+    def __init__(
+        self, Vocabulary vocabulary not None, Vocabulary matchable not None, scores, special_ids, unknown_id,
+        double unknown_score, bint byte_fallback, bint sentencepiece,
+    ):
+        """`matchable` is the vocabulary with gaps for the pieces that text never matches."""
+        Model.__init__(self, vocabulary, unknown_id, special_ids, byte_fallback)
+        self.trie, self.scores = Trie(matchable), checked_array(scores, "d")
+        if not len(self.scores) == vocabulary.size == matchable.size:
+            raise ValueError("every id needs a score")
+        self.unknown_score, self.sentencepiece, self.unknown_is_text = unknown_score, sentencepiece, True
+        if not sentencepiece:
+            self.fill_widths(b"")
+            self.start_cache()
+
+    cdef int split_word(self, Run* run, Word word) except -1 nogil:
+        cdef Output output = Output(run, word, 0, 0)
+        if not run.sampling.on:
+            self.write_best(&output)
+        elif run.sampling.nbest:
+            self.write_one_of_best(&output)
+        else:
+            self.write_sample(&output)
+        return self.write_unknown(&output)
+
+    cdef int write_best(self, Output* output) except -1 nogil:
+        cdef const uint8_t* data = output.word.data
+        cdef const uint8_t* hidden = output.word.hidden
+        cdef size_t size = output.word.size
+        cdef Cell* cells = <Cell*>reserve(&output.run.workspaces[self.slot].scratch, (size + 1) * sizeof(Cell))
+        cdef const Node* nodes = self.trie.nodes
+        cdef const double* scores = self.scores.data.as_doubles
+        cdef const Node* node
+        cdef size_t end, first_char, at = 0, reach = 0  # Cells up to `reach` are in use.
+        cdef bint known
+        cdef double here
+        cells[0] = Cell(0, 0, 0)
+        while at < size:
+            if at == reach and at > SETTLE_AFTER:
+                self.write_path(output, cells, at)
+                cells[0], data, size, at, reach = cells[at], data + at, size - at, 0, 0
+            here = cells[at].score
+            if self.sentencepiece and fabs(here) > REBASE_AT:
+                for end in range(at, reach + 1):
+                    cells[end].score = <float>(cells[end].score - here)
+                here = 0
+            node, known, first_char = nodes, False, char_size(data[at])
+            for end in range(at + 1, size + 1):
+                node = step(nodes, node, data[end - 1])
+                if node == NULL:
+                    break
+                if node.id != ABSENT and not (hidden != NULL and hidden[node.id]):
+                    self.offer(cells, &reach, end, Cell(here + scores[node.id], node.id, end - at))
+                    known |= end - at == first_char
+            if not known:
+                self.offer(cells, &reach, at + first_char, Cell(here + self.unknown_score, self.unknown_id, first_char))
+            at += first_char
+        return self.write_path(output, cells, size)
+
+    cdef inline void offer(self, Cell* cells, size_t* reach, size_t end, Cell path) noexcept nogil:
+        if self.sentencepiece:
+            path.score = <float>path.score
+        while reach[0] < end:
+            reach[0] += 1
+            cells[reach[0]] = Cell(0, 0, 0)
+        if cells[end].size == 0 or path.score > cells[end].score:
+            cells[end] = path
+
+    cdef int write_path(self, Output* output, Cell* cells, size_t end) except -1 nogil:
+        # The links point backwards. Each is moved to its piece's start, where it points forwards.
+        cdef size_t at = end
+        cdef Cell before, piece = cells[end]
+        while at:
+            at -= piece.size
+            before, cells[at] = cells[at], piece
+            piece = before
+        while at < end:
+            self.write_piece(output, cells[at].id, cells[at].size)
+            at += cells[at].size
+        return 0
+
+    cdef size_t edges_at(self, Word word, size_t at, Edge* edges) noexcept nogil:
+        cdef const Node* node = self.trie.nodes
+        cdef size_t end, count = 0, first_char = char_size(word.data[at])
+        for end in range(at, word.size):
+            node = step(self.trie.nodes, node, word.data[end])
+            if node == NULL:
+                break
+            if node.id != ABSENT and not (word.hidden != NULL and word.hidden[node.id]):
+                edges[count] = Edge(self.scores.data.as_doubles[node.id], node.id, end + 1 - at)
+                count += 1
+        if not count or edges[0].size != first_char:
+            edges[count] = Edge(self.unknown_score, self.unknown_id, first_char)
+            count += 1
+        return count
+
+    cdef Edge* room_for_edges(self, Run* run) except NULL nogil:
+        return <Edge*>reserve(&run.workspaces[self.slot].text, (self.vocabulary.longest + 1) * sizeof(Edge))
+
+    cdef int write_sample(self, Output* output) except -1 nogil:
+        """Draws from all splits, each in proportion to its probability to the power alpha."""
+        cdef Word word = output.word
+        cdef Run* run = output.run
+        cdef Edge* edges = self.room_for_edges(run)
+        cdef double* rest = <double*>reserve(&run.workspaces[self.slot].scratch, (word.size + 1) * sizeof(double))
+        cdef double chance, alpha = run.sampling.alpha
+        cdef size_t index, at = word.size
+        rest[at] = 0
+        while at:
+            at -= 1
+            rest[at] = -INFINITY
+            if not is_continuation(word.data[at]):
+                for index in range(self.edges_at(word, at, edges)):
+                    rest[at] = log_add(rest[at], alpha * edges[index].score + rest[at + edges[index].size])
+        while at < word.size:
+            chance, index = next_random(&run.sampling), self.edges_at(word, at, edges) - 1
+            while index:
+                chance -= exp(alpha * edges[index].score + rest[at + edges[index].size] - rest[at])
+                if chance < 0:
+                    break
+                index -= 1
+            self.write_piece(output, edges[index].id, edges[index].size)
+            at += edges[index].size
+        return 0
+
+    cdef int write_one_of_best(self, Output* output) except -1 nogil:
+        """Draws as write_sample does, from the n best splits."""
+        cdef Word word = output.word
+        cdef Run* run = output.run
+        cdef size_t index, rank, at = word.size, n = run.sampling.nbest
+        if (word.size + 1) * n > MAX_RANKED_PATHS:
+            return too_many_paths(n, MAX_RANKED_PATHS // n - 1)
+        cdef Edge* edges = self.room_for_edges(run)
+        cdef Ranked* paths = <Ranked*>reserve(&run.workspaces[self.slot].scratch, (word.size + 1) * n * sizeof(Ranked))
+        cdef double chance, total = 0
+        for index in range((word.size + 1) * n):
+            paths[index] = Ranked(-INFINITY, 0, 0, 0)
+        paths[at * n].score = 0
+        while at:
+            at -= 1
+            if not is_continuation(word.data[at]):
+                for index in range(self.edges_at(word, at, edges)):
+                    rank_paths(paths + at * n, paths + (at + edges[index].size) * n, n, edges[index])
+        while n > 1 and not paths[n - 1].size:
+            n -= 1
+        for rank in range(n):
+            total += exp(run.sampling.alpha * (paths[rank].score - paths[0].score))
+        chance, rank = next_random(&run.sampling) * total, n - 1
+        while rank:
+            chance -= exp(run.sampling.alpha * (paths[rank].score - paths[0].score))
+            if chance < 0:
+                break
+            rank -= 1
+        while at < word.size:
+            index = at * run.sampling.nbest + rank
+            self.write_piece(output, paths[index].id, paths[index].size)
+            at, rank = at + paths[index].size, paths[index].rest
+        return 0
+
+    cdef inline int write_piece(self, Output* output, uint32_t id, size_t size) except -1 nogil:
+        if id != self.unknown_id:
+            if output.unknown_start < output.at:
+                self.write_unknown(output)
+            append(output, id, output.at, output.at + size)
+            output.unknown_start = output.at + size
+        output.at += size
+        return 0
+
+    cdef int write_unknown(self, Output* output) except -1 nogil:
+        cdef size_t at, start = output.unknown_start, end = output.at
+        cdef const uint8_t* data = output.word.data
+        cdef uint32_t id = 0
+        if start == end:
+            return 0
+        if longest_match(self.trie.nodes, self.trie.nodes, data + start, end - start, output.word.hidden, &id) == (
+            end - start
+        ) and not self.sentencepiece:
+            return append(output, id, start, end)
+        if self.unknown_id == ABSENT and not (self.sentencepiece and self.has_bytes(data + start, end - start)):
+            with gil:
+                raise UnencodableText(data[start:start + char_size(data[start])].decode())
+        if not self.has_bytes(data + start, end - start):
+            return append(output, self.unknown_id, start, end)
+        for at in range(start, end):
+            # tokenizers gives every byte the span of the whole run.
+            if self.sentencepiece:
+                append(output, self.byte_ids[data[at]], at, at + 1)
+            else:
+                append(output, self.byte_ids[data[at]], start, end)
+        return 0
+
+
+cdef int too_many_paths(size_t n, size_t limit) except -1 with gil:
+    raise LimitExceeded(
+        f"sampling from the {n} best splits takes up to {limit:,} bytes at a time; send less, or leave nbest out",
+        limit=limit,
+    )
+
+
+cdef inline int append(Output* output, uint32_t id, size_t start, size_t end) except -1 nogil:
+    cdef Run* run = output.run
+    reserve_tokens(run, 1)
+    run.ids[run.count] = id
+    if output.word.with_spans:
+        run.spans[run.count] = Span(start, end)
+    run.count += 1
+    return 0
+
+
+cdef void rank_paths(Ranked* best, const Ranked* rests, size_t n, Edge edge) noexcept nogil:
+    """Inserts the paths that start with this edge into a list of the n best."""
+    cdef size_t rest, place
+    cdef double score
+    for rest in range(n):
+        score, place = edge.score + rests[rest].score, n - 1
+        if not score > best[place].score:
+            return
+        while place and score > best[place - 1].score:
+            best[place], place = best[place - 1], place - 1
+        best[place] = Ranked(score, edge.id, edge.size, rest)

@@ -1,0 +1,227 @@
+"""The word cache. Its contract is in wordcache.pxd."""
+
+cimport cython
+from libc.stdint cimport uint16_t
+from libc.string cimport memcmp, memcpy, memset
+
+from ..base.native cimport load_acquire, load_acquire32, prefetch, store_release, store_release32, try_lock_for
+from ..base.vector cimport equal_halves, use_vectors, wide
+
+from os import urandom
+
+cdef enum:
+    INDEX_SLOTS = 1 << 19
+    WAYS = 4
+    OFFSET_BITS = 22
+    ARENA_BYTES = 4 << OFFSET_BITS
+    LOCK_TRIES = 20000
+    TWIN_SLOTS = 512
+    NEITHER_KEY = 0x777  # A bit for each result of equal_halves in which neither key has both.
+    AHEAD = 48  # A bucket is asked for this many words before it is read.
+    MIN_ENTRIES = 1 << 17
+    MAX_ENTRIES = 1 << 19
+
+ctypedef struct Record:  # In the arena, followed by the ids and then the word.
+    uint16_t size, count
+
+ctypedef struct Probe:
+    Key key
+    const Bucket* bucket
+
+ctypedef struct Progress:
+    size_t ids, missed
+
+
+@cython.final
+cdef class WordCache:
+    def __init__(self, size_t vocabulary_size):
+        cdef size_t size, entries = MIN_ENTRIES
+        while entries < 4 * vocabulary_size and entries < MAX_ENTRIES:
+            entries *= 2
+        self._bucket_pages = Pages(entries // 2 * sizeof(Bucket), True)
+        self._index_pages = Pages(INDEX_SLOTS * sizeof(uint32_t), True)
+        self._arena_pages = Pages(ARENA_BYTES, True)
+        self.table.buckets, self.table.mask = <Bucket*>self._bucket_pages.data, (entries // 2 - 1) * sizeof(Bucket)
+        self._index, self._arena = <uint32_t*>self._index_pages.data, <uint8_t*>self._arena_pages.data
+        self._arena_used = sizeof(Record)
+        self._seed, self._second_seed = int.from_bytes(urandom(8)), int.from_bytes(urandom(7))
+        self.table.shapes, self._vectors = self._shapes, use_vectors()
+        for size in range(SHORT_BYTES + 2):
+            mask = (1 << 8 * <object>size) - 1
+            self._hash_masks[size] = Key(mask & 0xFFFFFFFFFFFFFFFF, mask >> 64)
+            self._shapes[size].mask = self._hash_masks[size if size <= SHORT_BYTES else 0]
+            self._shapes[size].salt = Key(self._seed, self._second_seed | <uint64_t>size << 56)
+        # Writing now spares the first requests the wait for fresh pages.
+        self._index[0] = self._arena[0] = 0
+
+    cdef void find_short(self, const uint8_t* data, const Span* words, size_t count, Hits* hits) noexcept nogil:
+        if self._vectors:
+            probe_wide(self.table, data, words, count, hits)
+        else:
+            probe_all(self.table, data, words, count, hits, False)
+
+    cdef size_t find_others(self, Miss* misses, size_t count, Miss** unknown) noexcept nogil:
+        """Gives each word its ids or its twin, or lists it as unknown. Returns how many are unknown."""
+        cdef uint32_t[BATCH_ROOM] offsets
+        cdef uint16_t[TWIN_SLOTS] last_seen
+        cdef const Record* record
+        cdef const Miss* earlier
+        cdef Miss* word
+        cdef size_t index, seen, fresh = 0
+        for index in range(count):
+            word = &misses[index]
+            word.hashed = self._hash(word.data, min(word.size, <size_t>LONG_BYTES))
+            prefetch(ways_of(self._index, word.hashed))
+        for index in range(count):
+            offsets[index] = offset_of(self._index, misses[index].hashed)
+            prefetch(self._arena + offsets[index])
+            prefetch(self._arena + offsets[index] + 63)
+        memset(last_seen, 0xFF, sizeof(last_seen))
+        for index in range(count):
+            word, record = &misses[index], <Record*>(self._arena + offsets[index])
+            if record.size == word.size and memcmp(<uint32_t*>(record + 1) + record.count, word.data, word.size) == 0:
+                word.ids, word.count = <uint32_t*>(record + 1), record.count
+                continue
+            seen, last_seen[word.hashed % TWIN_SLOTS] = last_seen[word.hashed % TWIN_SLOTS], fresh
+            if seen < fresh:
+                earlier = unknown[seen]
+                if earlier.size == word.size and memcmp(earlier.data, word.data, word.size) == 0:
+                    word.twin, last_seen[word.hashed % TWIN_SLOTS] = earlier, seen
+                    continue
+            unknown[fresh] = word
+            fresh += 1
+        return fresh
+
+    cdef inline uint64_t _hash(self, const uint8_t* word, size_t size) noexcept nogil:
+        """Reads 16 bytes at least. Up to 32, the size is not a branch."""
+        cdef const Key* mask = &self._hash_masks[min(size, <size_t>16)]
+        cdef size_t at = 16, last = max(size, <size_t>16) - 16
+        cdef uint64_t state = fold_multiply(
+            load64(word) & mask.low ^ self._seed, load64(word + 8) & mask.high ^ self._second_seed
+        ) + size
+        while at < last:
+            state = fold_multiply(load64(word + at) ^ state, load64(word + at + 8) ^ self._seed)
+            at += 16
+        return fold_multiply(load64(word + last) & mask.low ^ state, load64(word + last + 8) & mask.high ^ self._seed)
+
+    cdef bint add_short(self, Key key, const uint32_t* ids, size_t count, uint32_t flags) noexcept nogil:
+        """The caller is the only writer."""
+        cdef Bucket* bucket = bucket_of(&self.table, key)
+        cdef size_t way = bucket.keys[0].high != 0
+        if bucket.keys[way].high or count > SHORT_IDS or key.high >> 56 > SHORT_BYTES:
+            return False
+        memcpy(bucket.ids[way], ids, count * sizeof(uint32_t))
+        bucket.ids[way][SHORT_IDS - 1] |= count << COUNT_SHIFT | flags
+        bucket.keys[way].low = key.low
+        store_release(&bucket.keys[way].high, key.high)
+        return True
+
+    cdef void add(self, Miss** words, size_t count, const uint32_t* run_ids) noexcept nogil:
+        """Keeps the words, unless another thread takes long to add its own."""
+        cdef const Miss* word
+        cdef const uint32_t* ids
+        cdef size_t index
+        if not try_lock_for(&self._writing, LOCK_TRIES):
+            return
+        for index in range(count):
+            word = words[index]
+            if word.worth_keeping and max(word.size, word.count) <= LONG_BYTES:
+                ids = run_ids + word.position
+                if not self.add_short(key_of(&self.table, word.data, word.size), ids, word.count, 0):
+                    self._add_record(word, ids)
+        store_release(&self._writing, 0)
+
+    cdef void _add_record(self, const Miss* word, const uint32_t* ids) noexcept nogil:
+        cdef size_t way, needed = sizeof(Record) + word.count * sizeof(uint32_t) + (word.size + 3) // 4 * 4
+        cdef Record* record = <Record*>(self._arena + self._arena_used)
+        cdef uint32_t* ways = ways_of(self._index, word.hashed)
+        if self._arena_used + needed > ARENA_BYTES:
+            self.full = True
+            return
+        record[0] = Record(word.size, word.count)
+        memcpy(record + 1, ids, word.count * sizeof(uint32_t))
+        memcpy(<uint32_t*>(record + 1) + word.count, word.data, word.size)
+        for way in range(WAYS - 1):
+            store_release32(ways + way, ways[way + 1])
+        store_release32(ways + WAYS - 1, tag_of(word.hashed) | self._arena_used // 4)
+        self._arena_used += needed
+
+    cdef WordCache renewed(self):
+        cdef size_t at, way, count = self.table.mask // sizeof(Bucket) + 1
+        cdef WordCache fresh = WordCache(count // 2)
+        cdef const Bucket* bucket
+        memcpy(fresh._shapes, self._shapes, sizeof(self._shapes))
+        for at in range(count):
+            bucket = self.table.buckets + at
+            for way in range(2):
+                if bucket.ids[way][SHORT_IDS - 1] & PERMANENT:
+                    fresh.table.buckets[at].keys[way] = bucket.keys[way]
+                    memcpy(fresh.table.buckets[at].ids[way], bucket.ids[way], sizeof(bucket.ids[way]))
+        return fresh
+
+
+cdef wide probe_wide(Table table, const uint8_t* data, const Span* words, size_t count, Hits* hits) noexcept nogil:
+    probe_all(table, data, words, count, hits, True)
+
+
+cdef inline void probe_all(
+    Table table, const uint8_t* data, const Span* words, size_t count, Hits* hits, bint vectors
+) noexcept nogil:
+    cdef Probe[BATCH_ROOM] probes
+    cdef Progress done = Progress(0, 0)
+    cdef size_t index, ahead = min(count, <size_t>AHEAD)
+    for index in range(ahead):
+        start_probe(&table, data, &words[index], &probes[index])
+    for index in range(count - ahead):
+        start_probe(&table, data, &words[index + AHEAD], &probes[index + AHEAD])
+        done = finish_probe(&probes[index], index, hits, done, vectors)
+    for index in range(count - ahead, count):
+        done = finish_probe(&probes[index], index, hits, done, vectors)
+    hits.ids_before[count], hits.missed_count = done.ids, done.missed
+
+
+cdef inline void start_probe(const Table* table, const uint8_t* data, const Span* word, Probe* probe) noexcept nogil:
+    cdef Key key = key_of(table, data + word.start, word.end - word.start)
+    probe.key, probe.bucket = key, bucket_of(table, key)
+    prefetch(probe.bucket)
+
+
+cdef inline Progress finish_probe(
+    const Probe* probe, size_t index, Hits* hits, Progress done, bint vectors
+) noexcept nogil:
+    # A miss cannot be predicted, so both outcomes are written, and one is kept by arithmetic.
+    cdef const Bucket* bucket = probe.bucket
+    cdef size_t equal = equal_halves(bucket.keys, &probe.key) if vectors else equal_halves_of(bucket.keys, probe.key)
+    cdef size_t missed = <size_t>NEITHER_KEY >> equal & 1
+    cdef const uint32_t* ids = <uint32_t*>(<uint8_t*>bucket.ids + (equal + 4 & 16))
+    cdef uint32_t last = ids[SHORT_IDS - 1]
+    memcpy(hits.ids + done.ids, ids, sizeof(bucket.ids[0]))
+    hits.ids[done.ids + SHORT_IDS - 1] = last & LAST_ID_MASK
+    hits.ids_before[index], hits.missed[done.missed] = done.ids, index
+    return Progress(done.ids + (last >> COUNT_SHIFT & missed - 1), done.missed + missed)
+
+
+cdef inline size_t equal_halves_of(const Key* keys, Key key) noexcept nogil:
+    """A bit for each half of the two keys that equals that half of this one."""
+    cdef size_t highs = (load_acquire(&keys[0].high) == key.high) << 1 | (load_acquire(&keys[1].high) == key.high) << 3
+    return highs | (keys[0].low == key.low) | (keys[1].low == key.low) << 2
+
+
+cdef inline uint32_t* ways_of(uint32_t* index, uint64_t hashed) noexcept nogil:
+    """The slots that a word may be in, oldest first."""
+    return index + (hashed >> 16) % (INDEX_SLOTS // WAYS) * WAYS
+
+
+cdef inline uint32_t tag_of(uint64_t hashed) noexcept nogil:
+    return hashed >> (32 + OFFSET_BITS) << OFFSET_BITS
+
+
+cdef inline uint32_t offset_of(uint32_t* index, uint64_t hashed) noexcept nogil:
+    """Where the newest record with this hash's tag is; else 0, where an empty one is."""
+    cdef const uint32_t* ways = ways_of(index, hashed)
+    cdef uint32_t untagged, offset = 0
+    cdef size_t way
+    for way in range(WAYS):
+        untagged = load_acquire32(ways + way) ^ tag_of(hashed)
+        offset = max(offset, untagged & -<uint32_t>(untagged >> OFFSET_BITS == 0))
+    return 4 * offset

@@ -1,0 +1,170 @@
+"""The Unicode normal forms, from tables that the caller supplies."""
+
+from cpython cimport array
+from libc.stdint cimport int32_t, uint8_t, uint32_t
+from libc.stdlib cimport qsort
+
+from ..base.memory cimport Pages, checked_array, reserve
+from ..base.native cimport load64
+from ..base.utf8 cimport CODE_POINTS, char_start, read_char, write_char
+from ..chain.stage cimport Span, Text
+from ..tables.ids cimport ABSENT
+from ..tables.pairs cimport PairTable, pair_value
+from .rewriters cimport Draft, Rewriter, change_at, keep, make_room, resolve_changes
+
+cdef enum:
+    # What the table holds for a code point, below where its decomposition starts in the pool.
+    CLASS_MASK = 0xFF
+    ATTACHES = 0x100  # It can reorder or compose with what is before it.
+    DECOMPOSES = 0x200
+    POOL_SHIFT = 10
+    LONGEST_DECOMPOSITION = 18
+
+    SYLLABLE = 0xAC00
+    SYLLABLES = 11172
+    LEAD = 0x1100
+    LEADS = 19
+    VOWEL = 0x1161
+    VOWELS = 21
+    TRAIL = 0x11A7  # One before the first: trail 0 is none.
+    TRAILS = 28
+
+ctypedef struct Part:
+    uint32_t code
+    int32_t change
+    uint32_t position
+    uint8_t combining_class
+
+
+cdef int compare_parts(const void* first, const void* second) noexcept nogil:
+    cdef const Part* a = <const Part*>first
+    cdef const Part* b = <const Part*>second
+    if a.combining_class != b.combining_class:
+        return <int>a.combining_class - <int>b.combining_class
+    return 1 if a.position > b.position else -1
+
+
+cdef class NormalForm(Rewriter):
+    """With `composed` empty this is NFD or NFKD; otherwise NFC or NFKC."""
+
+    cdef Pages pages
+    cdef uint32_t* table
+    cdef array.array pool
+    cdef PairTable pairs
+    cdef bint composes
+
+    def __init__(self, dict decomposed not None, dict combining_class not None, dict composed not None):
+        cdef list pool = []
+        cdef uint32_t code
+        self.pages, self.pairs, self.composes = Pages(4 * CODE_POINTS), PairTable(len(composed)), bool(composed)
+        self.table = <uint32_t*>self.pages.data
+        for char, number in combining_class.items():
+            self.table[ord(char)] = number | ATTACHES
+        for (first, second), char in composed.items():
+            self.pairs.put(ord(first), ord(second), ord(char))
+            self.table[ord(second)] |= ATTACHES
+        if self.composes:
+            for code in [*range(VOWEL, VOWEL + VOWELS), *range(TRAIL + 1, TRAIL + TRAILS)]:
+                self.table[code] |= ATTACHES
+        else:
+            for code in range(SYLLABLE, SYLLABLE + SYLLABLES):
+                self.table[code] |= DECOMPOSES
+        for char, parts in decomposed.items():
+            self.table[ord(char)] |= len(pool) << POOL_SHIFT | DECOMPOSES | self.table[ord(parts[0])] & ATTACHES
+            pool += [*map(ord, parts[:LONGEST_DECOMPOSITION]), 0]
+        self.pool = checked_array(pool, "I")
+
+    cdef int rewrite(self, const Text* text, Span piece, Draft* draft) except -1 nogil:
+        cdef const uint8_t* data = text.data
+        cdef size_t size, start, at = piece.start, done = piece.start
+        cdef uint32_t code
+        while at < piece.end:
+            if not load64(data + at) & 0x8080808080808080ULL:
+                at += 8
+                continue
+            size = read_char(data + at, &code)
+            if self.table[code] & (ATTACHES | DECOMPOSES):
+                start = char_start(data, at - 1) if self.table[code] & ATTACHES and at > done else at
+                keep(draft, text, done, start)
+                at = done = self.rewrite_cluster(text, start, piece.end, draft)
+            else:
+                at += size
+        return keep(draft, text, done, piece.end)
+
+    cdef Py_ssize_t rewrite_cluster(self, const Text* text, size_t start, size_t end, Draft* draft) except -1 nogil:
+        """Normalizes one character and all that attach to it. Returns where they end."""
+        cdef size_t size, index, count = 0, at = start, written = draft.size
+        cdef Part* parts = NULL
+        cdef uint32_t code
+        while at < end:
+            size = read_char(text.data + at, &code)
+            if at > start and not self.table[code] & ATTACHES:
+                break
+            parts = <Part*>reserve(&draft.workspace.scratch, (count + LONGEST_DECOMPOSITION) * sizeof(Part))
+            count = self.decompose(code, parts, count)
+            at += size
+        reorder(parts, count)
+        if self.composes:
+            count = self.compose(parts, count)
+        make_room(draft, 4 * count)
+        for index in range(count):
+            if draft.origin != NULL:
+                change_at(draft, draft.size)[0] = parts[index].change
+            draft.size += write_char(draft.data + draft.size, parts[index].code)
+        if draft.origin != NULL:
+            resolve_changes(draft, written, text, Span(start, at))
+        return at
+
+    cdef inline size_t decompose(self, uint32_t code, Part* parts, size_t count) noexcept nogil:
+        cdef uint32_t[4] own = [code, 0, 0, 0]
+        cdef const uint32_t* codes = own
+        cdef uint32_t syllable = code - SYLLABLE
+        cdef size_t index = 0
+        if syllable < SYLLABLES:
+            own[0] = LEAD + syllable // (VOWELS * TRAILS)
+            own[1] = VOWEL + syllable // TRAILS % VOWELS
+            own[2] = TRAIL + syllable % TRAILS if syllable % TRAILS else 0
+        elif self.table[code] & DECOMPOSES:
+            codes = self.pool.data.as_uints + (self.table[code] >> POOL_SHIFT)
+        while index == 0 or codes[index]:
+            parts[count] = Part(codes[index], index > 0, count, self.table[codes[index]] & CLASS_MASK)
+            count, index = count + 1, index + 1
+        return count
+
+    cdef size_t compose(self, Part* parts, size_t count) noexcept nogil:
+        cdef size_t index, kept = 0
+        cdef Part* starter = NULL
+        cdef uint32_t joined
+        for index in range(count):
+            if starter != NULL and (
+                starter == parts + kept - 1 or parts[kept - 1].combining_class < parts[index].combining_class
+            ):
+                joined = self.join(starter.code, parts[index].code)
+                if joined != ABSENT:
+                    starter.code = joined
+                    starter.change += parts[index].change - 1
+                    continue
+            parts[kept] = parts[index]
+            if parts[kept].combining_class == 0:
+                starter = parts + kept
+            kept += 1
+        return kept
+
+    cdef inline uint32_t join(self, uint32_t first, uint32_t second) noexcept nogil:
+        if LEAD <= first < LEAD + LEADS and VOWEL <= second < VOWEL + VOWELS:
+            return SYLLABLE + ((first - LEAD) * VOWELS + second - VOWEL) * TRAILS
+        if SYLLABLE <= first < SYLLABLE + SYLLABLES and (first - SYLLABLE) % TRAILS == 0:
+            if TRAIL < second < TRAIL + TRAILS:
+                return first + second - TRAIL
+        return pair_value(&self.pairs.pairs, first, second)
+
+
+cdef void reorder(Part* parts, size_t count) noexcept nogil:
+    cdef size_t end, start = 0
+    while start < count:
+        end = start
+        while end < count and parts[end].combining_class:
+            end += 1
+        if end - start > 1:
+            qsort(parts + start, end - start, sizeof(Part), compare_parts)
+        start = end + 1

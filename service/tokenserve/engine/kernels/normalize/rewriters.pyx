@@ -1,0 +1,239 @@
+"""Stages that change the text and, when asked, remember where each byte came from."""
+
+from libc.stdint cimport uint16_t, uint32_t, uint64_t
+
+from ..base.byte_sets cimport ByteSet, fill_set, fill_with_starts, member_mask
+from ..base.memory cimport Pages, copy_padded, reserve
+from ..base.native cimport lowest_bit
+from ..base.utf8 cimport CODE_POINTS, char_at, char_size, read_char, skip_whitespace, skip_whitespace_back, write_char
+from ..chain.matchers cimport Matcher, Search
+from ..chain.stage cimport BATCH_ROOM, too_much_text
+from ..tables.char_classes cimport CharClasses
+
+cdef enum:
+    KEPT = 0
+    SPACED = 1
+    FIRST_ENTRY = 128  # Entries below this belong to the ASCII characters themselves.
+    BLOCK = 64
+
+ctypedef struct Entry:
+    uint8_t[15] data
+    uint8_t size
+
+MAX_MAPPED_BYTES = 15
+
+
+cdef int grow_draft(Draft* draft, size_t more) except -1 nogil:
+    cdef Workspace* workspace = draft.workspace
+    if workspace.written + draft.size > draft.run.max_bytes:
+        return too_much_text(draft.run)
+    draft.data = <uint8_t*>reserve(&workspace.text, draft.size + more)
+    draft.room = workspace.text.capacity
+    if draft.run.tracking:
+        draft.origin = <Span*>reserve(&workspace.origin, draft.room * sizeof(Span))
+    return 0
+
+
+cdef void resolve_changes(Draft* draft, size_t start, const Text* text, Span source) noexcept nogil:
+    """Turns changes into origins the way that tokenizers does.
+
+    A character whose change is 1 is new, and shares the origin of the last one read. Any other
+    replaces the next source character and, if its change is negative, swallows that many more.
+    """
+    cdef size_t size, byte, at = start, cursor = source.start
+    cdef int32_t change
+    cdef Span origin
+    while at < draft.size:
+        change, size = change_at(draft, at)[0], char_size(draft.data[at])
+        if cursor > source.start and (change > 0 or cursor == source.end):
+            origin = origin_of(text, cursor - 1)
+        else:
+            origin = origin_of(text, cursor)
+        while change <= 0 and cursor < source.end:
+            cursor, change = cursor + char_size(text.data[cursor]), change + 1
+        for byte in range(size):
+            draft.origin[at + byte] = origin
+        at += size
+
+
+cdef class Rewriter(Stage):
+    cdef int take(self, Run* run, const Text* text, const Span* pieces, size_t count) except -1 nogil:
+        cdef Draft draft = Draft(NULL, NULL, 0, 0, run, &run.workspaces[self.slot])
+        cdef Span[BATCH_ROOM] rewritten
+        cdef size_t index, start, kept = 0
+        grow_draft(&draft, 0)
+        for index in range(count):
+            start = draft.size
+            self.rewrite(text, pieces[index], &draft)
+            rewritten[kept] = Span(start, draft.size)
+            kept += draft.size > start
+        draft.workspace.written += draft.size
+        if draft.workspace.written > run.max_bytes:
+            return too_much_text(run)
+        cdef Text result = Text(draft.data, draft.origin)
+        return self.next.take(run, &result, rewritten, kept) if kept else 0
+
+    cdef int rewrite(self, const Text* text, Span piece, Draft* draft) except -1 nogil:
+        return keep(draft, text, piece.start, piece.end)
+
+
+cdef class CharMap(Rewriter):
+    """Replaces, drops or spaces out single characters. `dropped` and `spaced` are edges; dropping wins."""
+
+    cdef CharClasses classes
+    cdef Pages entries
+    cdef ByteSet changing
+
+    def __init__(self, dict replaced not None, dropped=(), spaced=()):
+        cdef list results = [chr(code) for code in range(FIRST_ENTRY)] + list(replaced.values()) + [""]
+        cdef size_t index
+        cdef bytes encoded
+        cdef Entry* entries
+        self.classes = CharClasses([
+            (spaced, SPACED),
+            *[([ord(char), ord(char) + 1], FIRST_ENTRY + number) for number, char in enumerate(replaced)],
+            (dropped, len(results) - 1),
+        ])
+        fill_with_starts(&self.changing, spaced)
+        fill_with_starts(&self.changing, dropped)
+        fill_set(&self.changing, {char.encode()[0] for char, result in replaced.items() if result != char})
+        self.entries = Pages(len(results) * sizeof(Entry))
+        entries = <Entry*>self.entries.data
+        for index in range(len(results)):
+            mapped = index < FIRST_ENTRY and self.classes.of[index] >= FIRST_ENTRY
+            encoded = results[self.classes.of[index] if mapped else index].encode()
+            if len(encoded) > MAX_MAPPED_BYTES:
+                raise ValueError("a replacement is too long for a character map")
+            memcpy(entries[index].data, <const char*>encoded, len(encoded))
+            entries[index].size = len(encoded)
+
+    cdef inline size_t map_char(self, const uint8_t* source, uint8_t** out) noexcept nogil:
+        """Writes up to 16 bytes and moves `out` past those that count. Returns the source's size."""
+        cdef uint32_t code
+        cdef size_t size = read_char(source, &code)
+        cdef uint16_t kind = self.classes.of[code]
+        cdef const Entry* entry = <Entry*>self.entries.data + kind
+        if kind == KEPT:
+            memcpy(out[0], source, 4)
+            out[0] += size
+        elif kind == SPACED:
+            memcpy(out[0] + 1, source, 4)
+            out[0][0] = out[0][size + 1] = c" "
+            out[0] += size + 2
+        else:
+            memcpy(out[0], entry, sizeof(Entry))
+            out[0] += entry.size
+        return size
+
+    cdef int rewrite(self, const Text* text, Span piece, Draft* draft) except -1 nogil:
+        cdef uint8_t* out
+        cdef size_t stop, size, byte, at = piece.start
+        cdef Span origin
+        while at < piece.end:
+            stop = min(at + BLOCK, <size_t>piece.end)
+            make_room(draft, (stop - at) * sizeof(Entry))
+            if draft.origin == NULL:
+                at = self.map_block(text.data, at, stop, draft)
+            out = draft.data + draft.size
+            while at < stop:
+                size = self.map_char(text.data + at, &out)
+                origin = text.origin[at] if text.origin != NULL else Span(at, at + size)
+                for byte in range(draft.size, out - draft.data):
+                    draft.origin[byte] = origin
+                draft.size, at = out - draft.data, at + size
+        return 0
+
+    cdef inline size_t map_block(self, const uint8_t* data, size_t at, size_t stop, Draft* draft) noexcept nogil:
+        """Copies what lies between the characters that may change. Returns where it got to."""
+        cdef const Entry* ascii = <Entry*>self.entries.data
+        cdef uint8_t* out = draft.data + draft.size
+        cdef uint64_t changing = member_mask(&self.changing, data + at, stop - at)
+        cdef size_t position, block = at
+        while changing:
+            position, changing = block + lowest_bit(changing), changing & (changing - 1)
+            copy_padded(out, data + at, position - at)
+            out += position - at
+            if data[position] < 0x80:
+                memcpy(out, ascii + data[position], sizeof(Entry))
+                out, at = out + ascii[data[position]].size, position + 1
+            else:
+                at = position + self.map_char(data + position, &out)
+        stop = max(stop, at)
+        memcpy(out, data + at, BLOCK)
+        draft.size = out + (stop - at) - draft.data
+        return stop
+
+
+cdef class ByteSpeller(Rewriter):
+    """Writes each byte as its character of a byte-level alphabet."""
+
+    cdef uint32_t[256] alphabet
+
+    def __init__(self, str alphabet not None):
+        self.alphabet = [ord(char) for char in alphabet]
+
+    cdef int rewrite(self, const Text* text, Span piece, Draft* draft) except -1 nogil:
+        cdef uint8_t[4] spelled
+        cdef size_t at
+        for at in range(piece.start, piece.end):
+            write(draft, spelled, write_char(spelled, self.alphabet[text.data[at]]), origin_of(text, at))
+        return 0
+
+
+cdef class Replacer(Rewriter):
+    """Replaces matches, none of them empty. The new text has the origin of the match's last character."""
+
+    cdef Matcher matcher
+    cdef bytes content
+    cdef const uint8_t* data
+    cdef size_t size
+
+    def __init__(self, Matcher matcher not None, str content not None):
+        self.matcher, self.content = matcher, content.encode()
+        self.data, self.size = self.content, len(self.content)
+
+    cdef int rewrite(self, const Text* text, Span piece, Draft* draft) except -1 nogil:
+        cdef Search search = Search(text.data, piece.start, piece.end, &draft.workspace.scratch, 0, 0)
+        cdef size_t done = piece.start
+        cdef Span match
+        self.matcher.begin(&search)
+        while self.matcher.advance(&search, &match):
+            keep(draft, text, done, match.start)
+            if match.end > match.start:
+                write(draft, self.data, self.size, origin_of(text, match.end - 1))
+            done = match.end
+        return keep(draft, text, done, piece.end)
+
+
+cdef class Prepender(Rewriter):
+    """Prepends to each piece, unless it starts with one of the (at most two) characters of `unless`."""
+
+    cdef bytes prefix
+    cdef const uint8_t* data
+    cdef size_t size
+    cdef uint32_t[2] unless
+    cdef bint only_first
+
+    def __init__(self, str prefix not None, str unless not None, bint only_first):
+        self.prefix, self.only_first = prefix.encode(), only_first
+        self.unless = [*map(ord, unless), CODE_POINTS, CODE_POINTS][:2]
+        self.data, self.size = self.prefix, len(self.prefix)
+
+    cdef int rewrite(self, const Text* text, Span piece, Draft* draft) except -1 nogil:
+        cdef Span origin = origin_of(text, piece.start)
+        cdef uint32_t first = char_at(text.data + piece.start)
+        if first != self.unless[0] and first != self.unless[1] and not (self.only_first and origin.start > 0):
+            write(draft, self.data, self.size, origin)
+        return keep(draft, text, piece.start, piece.end)
+
+
+cdef class Stripper(Rewriter):
+    cdef bint left, right
+
+    def __init__(self, bint left, bint right):
+        self.left, self.right = left, right
+
+    cdef int rewrite(self, const Text* text, Span piece, Draft* draft) except -1 nogil:
+        cdef size_t start = skip_whitespace(text.data, piece.start, piece.end) if self.left else piece.start
+        cdef size_t end = skip_whitespace_back(text.data, start, piece.end) if self.right else piece.end
+        return keep(draft, text, start, end)

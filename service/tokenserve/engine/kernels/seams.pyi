@@ -1,7 +1,0 @@
-from collections.abc import Iterable
-
-from tokenserve.engine.kernels.stage import Stage
-from tokenserve.engine.kernels.tables import Vocabulary
-
-class SeamSplitter(Stage):
-    def __init__(self, vocabulary: Vocabulary, merged_ids: Iterable[int]) -> None: ...

@@ -1,0 +1,1 @@
+"""The stages that cut text into words."""

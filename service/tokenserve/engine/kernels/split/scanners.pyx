@@ -1,0 +1,95 @@
+"""The stage that runs the common split patterns: 64 bytes at a time where it can, else word by word."""
+
+from libc.stdint cimport uint64_t
+
+from ..base.native cimport count_bits, highest_bit
+from ..base.vector cimport lowest_bit_or_64, use_vectors, wide
+from ..chain.stage cimport BATCH, Outbox, Run, Span, Text, flush, send
+from ..tables.char_classes cimport CharClasses
+from .splitters cimport Splitter
+from .word_ends cimport (
+    CASELESS, CL100K, DEEPSEEK, GPT2, LETTER, LOWER, MARK, NEWLINE, NUMBER, O200K, SPACE, SYMBOL, UPPER, Family, Scan,
+    word_end,
+)
+from .word_masks cimport certain_ends
+
+CLASSES = {
+    "upper": UPPER, "lower": LOWER, "caseless": CASELESS, "mark": MARK,
+    "number": NUMBER, "space": SPACE, "newline": NEWLINE, "symbol": SYMBOL,
+}
+
+FAMILIES = ("gpt2", "cl100k", "o200k", "deepseek")
+
+cdef enum:
+    SHORTEST_BLOCK = 4
+    GROUP = 16
+
+
+cdef class Scanner(Splitter):
+    cdef CharClasses classes
+    cdef Family family
+    cdef Scan options
+    cdef bint vectors
+
+    def __init__(
+        self, CharClasses classes not None, str family, size_t max_digits,
+        bint contractions, bint marks_are_letters, bint whole_final_space, bint digits_first,
+    ):
+        if max_digits not in (1, 3):
+            raise ValueError("digits go singly or in threes")
+        self.classes, self.family, self.vectors = classes, FAMILIES.index(family), use_vectors()
+        letters = LETTER | MARK if marks_are_letters else LETTER
+        self.options = Scan(NULL, 0, classes.of, letters, max_digits, contractions, whole_final_space, digits_first)
+
+    cdef int split(self, Run* run, const Text* text, Span piece, Outbox* out) except -1 nogil:
+        cdef Scan scan = self.options
+        cdef size_t end, at = piece.start
+        scan.data, scan.end = text.data, piece.end
+        while at < scan.end:
+            if self.vectors:
+                split_blocks(&scan, self.family, &at, out)
+            if out.count >= BATCH:
+                flush(self, run, text, out)
+            elif at < scan.end:
+                end = word_end(&scan, self.family, at)
+                send(self, run, text, out, at, end)
+                at = end
+        return 0
+
+
+cdef wide split_blocks(const Scan* scan, Family family, size_t* at, Outbox* out) noexcept nogil:
+    """Goes on until the outbox is full or a word is too hard."""
+    # A constant family gives each its own loop, without the masks that it does not use.
+    if family == GPT2:
+        split_blocks_as(scan[0], GPT2, at, out)
+    elif family == CL100K:
+        split_blocks_as(scan[0], CL100K, at, out)
+    elif family == O200K:
+        split_blocks_as(scan[0], O200K, at, out)
+    else:
+        split_blocks_as(scan[0], DEEPSEEK, at, out)
+
+
+cdef inline void split_blocks_as(Scan scan, Family family, size_t* position, Outbox* out) noexcept nogil:
+    cdef size_t at = position[0], count = out.count
+    cdef uint64_t ends
+    while count < BATCH and scan.end - at >= SHORTEST_BLOCK:
+        ends = certain_ends(&scan, family, at)
+        if not ends:
+            break
+        out.pieces[count].start = at
+        count += cut_at(out.pieces + count, at, ends)
+        at += highest_bit(ends)
+    position[0], out.count = at, count
+
+
+cdef inline size_t cut_at(Span* words, size_t block, uint64_t ends) noexcept nogil:
+    """Writes each end and the start after it, a group at a time so that how many is seldom a branch."""
+    cdef size_t index, count = count_bits(ends)
+    while True:
+        for index in range(GROUP):
+            words[index].end = words[index + 1].start = block + lowest_bit_or_64(ends)
+            ends &= ends - 1
+        words += GROUP
+        if not ends:
+            return count

@@ -1,0 +1,172 @@
+"""Stages that cut pieces into smaller ones without changing the text."""
+
+from libc.stdint cimport uint8_t, uint16_t, uint32_t, uint64_t
+
+from ..base.byte_sets cimport ByteSet, fill_set, member_mask
+from ..base.native cimport below, load32, lowest_bit
+from ..base.utf8 cimport char_size, read_char
+from ..chain.matchers cimport Matcher, Search
+from ..chain.stage cimport BATCH, Outbox, Run, Span, Stage, Text, flush, send
+from ..tables.char_classes cimport CharClasses
+
+cdef enum Behavior:
+    REMOVED
+    ISOLATED
+    CONTIGUOUS
+    MERGED_WITH_PREVIOUS
+    MERGED_WITH_NEXT
+
+BEHAVIORS = ("Removed", "Isolated", "Contiguous", "MergedWithPrevious", "MergedWithNext")
+
+cdef enum:
+    DROPPED_CLASS = 1
+    ISOLATED_CLASS = 2
+
+DROP, ISOLATE, FIRST_RUN_CLASS = DROPPED_CLASS, ISOLATED_CLASS, ISOLATED_CLASS + 1
+
+ctypedef struct Pending:  # The piece being built from neighbouring matches and gaps.
+    size_t start, end
+    bint delimiter
+
+
+cdef class Splitter(Stage):
+    cdef int take(self, Run* run, const Text* text, const Span* pieces, size_t count) except -1 nogil:
+        cdef Outbox out
+        cdef size_t index
+        out.count = 0
+        for index in range(count):
+            self.split(run, text, pieces[index], &out)
+        return flush(self, run, text, &out)
+
+    cdef int split(self, Run* run, const Text* text, Span piece, Outbox* out) except -1 nogil:
+        return send(self, run, text, out, piece.start, piece.end)
+
+
+cdef class MatchSplitter(Splitter):
+    """Cuts at a matcher's matches or, inverted, at what lies between them."""
+
+    cdef Matcher matcher
+    cdef Behavior behavior
+    cdef bint invert
+
+    def __init__(self, Matcher matcher not None, str behavior, bint invert):
+        self.matcher, self.behavior, self.invert = matcher, BEHAVIORS.index(behavior), invert
+
+    cdef int split(self, Run* run, const Text* text, Span piece, Outbox* out) except -1 nogil:
+        cdef Search search = Search(text.data, piece.start, piece.end, &run.workspaces[self.slot].scratch, 0, 0)
+        cdef Pending pending = Pending(piece.start, piece.start, False)
+        cdef Span match
+        self.matcher.begin(&search)
+        while self.matcher.advance(&search, &match):
+            if match.start > pending.end:
+                self.extend(run, text, out, &pending, match.start, self.invert)
+            self.extend(run, text, out, &pending, match.end, not self.invert)
+        if piece.end > pending.end:
+            self.extend(run, text, out, &pending, piece.end, self.invert)
+        return send(self, run, text, out, pending.start, pending.end)
+
+    cdef inline int extend(
+        self, Run* run, const Text* text, Outbox* out, Pending* pending, size_t end, bint delimiter
+    ) except -1 nogil:
+        cdef bint joins = (
+            self.behavior == CONTIGUOUS and delimiter == pending.delimiter
+            or self.behavior == MERGED_WITH_PREVIOUS and delimiter and not pending.delimiter
+            or self.behavior == MERGED_WITH_NEXT and pending.delimiter and not delimiter
+        )
+        if not joins:
+            send(self, run, text, out, pending.start, pending.end)
+            pending.start = end if self.behavior == REMOVED and delimiter else pending.end
+        pending.end, pending.delimiter = end, delimiter
+        return 0
+
+
+cdef class MarkerSplitter(Splitter):
+    """Starts a piece at each occurrence of one character."""
+
+    cdef ByteSet starts
+    cdef uint32_t marker, mask
+
+    def __init__(self, str marker not None):
+        if len(marker) != 1:
+            raise ValueError("a marker is one character")
+        encoded = marker.encode()
+        self.marker, self.mask = int.from_bytes(encoded, "little"), below(8 * len(encoded))
+        fill_set(&self.starts, encoded[:1])
+
+    cdef int split(self, Run* run, const Text* text, Span piece, Outbox* out) except -1 nogil:
+        cdef size_t at, start = piece.start, block = start + 1
+        cdef uint64_t found
+        while block < piece.end:
+            found = member_mask(&self.starts, text.data + block, piece.end - block)
+            while found:
+                at, found = block + lowest_bit(found), found & (found - 1)
+                if load32(text.data + at) & self.mask == self.marker:
+                    send(self, run, text, out, start, at)
+                    start = at
+            block += 64
+        return send(self, run, text, out, start, piece.end)
+
+
+cdef class ClassSplitter(Splitter):
+    """Cuts wherever the class changes. Class DROP is left out, and each ISOLATE character stands alone."""
+
+    cdef CharClasses classes
+
+    def __init__(self, CharClasses classes not None):
+        self.classes = classes
+
+    cdef int split(self, Run* run, const Text* text, Span piece, Outbox* out) except -1 nogil:
+        cdef const uint16_t* class_of = self.classes.of
+        cdef const uint8_t* data = text.data
+        cdef size_t size, cut, at = piece.start, start = at, count = out.count
+        cdef uint32_t code, current, previous = DROPPED_CLASS
+        while at < piece.end:
+            # Word ends cannot be predicted, so the piece is always written, and kept by arithmetic.
+            size = read_char(data + at, &code)
+            current = class_of[code]
+            cut = (current != previous) | (current == ISOLATED_CLASS)
+            out.pieces[count] = Span(start, at)
+            count += cut & (previous != DROPPED_CLASS)
+            start ^= (start ^ at) & -cut
+            previous, at = current, at + size
+            if count >= BATCH:
+                out.count, count = count, 0
+                flush(self, run, text, out)
+        out.count = count
+        return 0 if previous == DROPPED_CLASS else send(self, run, text, out, start, at)
+
+
+cdef class ScriptSplitter(Splitter):
+    """Cuts where the script changes. Class 0 goes with what is before it, and is lost at the start."""
+
+    cdef CharClasses scripts
+
+    def __init__(self, CharClasses scripts not None):
+        self.scripts = scripts
+
+    cdef int split(self, Run* run, const Text* text, Span piece, Outbox* out) except -1 nogil:
+        cdef size_t size, at = piece.start, start = piece.end
+        cdef uint32_t code, script = 0
+        while at < piece.end:
+            size = read_char(text.data + at, &code)
+            if self.scripts.of[code] and self.scripts.of[code] != script:
+                send(self, run, text, out, start, at)
+                start, script = at, self.scripts.of[code]
+            at += size
+        return send(self, run, text, out, start, at)
+
+
+cdef class LengthSplitter(Splitter):
+    cdef size_t length
+
+    def __init__(self, size_t length):
+        self.length = max(length, <size_t>1)
+
+    cdef int split(self, Run* run, const Text* text, Span piece, Outbox* out) except -1 nogil:
+        cdef size_t start, chars, at = piece.start
+        while at < piece.end:
+            start, chars = at, 0
+            while at < piece.end and chars < self.length:
+                at, chars = at + char_size(text.data[at]), chars + 1
+            send(self, run, text, out, start, at)
+        return 0

@@ -1,0 +1,17 @@
+"""A flat table with a class number for every code point."""
+
+from ..base.utf8 cimport CODE_POINTS
+
+
+cdef class CharClasses:
+    """A number for each code point, from (edges, number) pairs. Later pairs win; the rest is 0."""
+
+    def __init__(self, classes):
+        cdef size_t start, stop, code
+        cdef uint16_t number
+        self._pages = Pages(2 * CODE_POINTS)
+        self.of = <uint16_t*>self._pages.data
+        for edges, number in classes:
+            for start, stop in zip(edges[::2], edges[1::2]):
+                for code in range(start, min(stop, <size_t>CODE_POINTS)):
+                    self.of[code] = number

@@ -1,0 +1,134 @@
+"""A vocabulary's tokens, by id and by spelling."""
+
+cimport cython
+from libc.string cimport memcmp, memcpy
+
+from ..base.native cimport hash_bytes, prefetch
+from ..base.utf8 cimport CODE_POINTS, read_char
+from .char_classes cimport CharClasses
+from .ids cimport ABSENT, ID_BITS, ID_MASK
+
+from os import urandom
+
+from tokenserve.errors import InvalidVocabulary
+
+MAX_IDS = (1 << ID_BITS) - 1
+MAX_TOKEN_BYTES = 8192
+MAX_VOCABULARY_BYTES = 1 << 28
+
+
+@cython.final
+cdef class Vocabulary:
+    """Tokens as bytes, by id. None is a gap. Of two ids with one spelling, a lookup gives the later."""
+
+    def __init__(self, tokens):
+        cdef bytes token
+        cdef size_t id, at = 0
+        cdef list listed = list(tokens)
+        for token in listed:
+            if token is not None:
+                at += len(token)
+                if len(token) > MAX_TOKEN_BYTES:
+                    raise InvalidVocabulary(f"a token is over {MAX_TOKEN_BYTES:,} bytes long")
+        self._allocate(len(listed), at)
+        at = 0
+        for id in range(self.size):
+            token = listed[id]
+            if token is not None:
+                memcpy(<uint8_t*>self.data + at, <const char*>token, len(token))
+                at += len(token)
+                (<uint8_t*>self.present)[id] = True
+            (<uint32_t*>self.starts)[id + 1] = at
+        self._build_index()
+
+    cdef int _allocate(self, size_t size, size_t total) except -1:
+        if size > MAX_IDS or total > MAX_VOCABULARY_BYTES:
+            raise InvalidVocabulary(f"the vocabulary is over {MAX_IDS:,} ids or {MAX_VOCABULARY_BYTES:,} bytes")
+        self.size = size
+        self._bytes, self._starts, self._present = Pages(total), Pages(4 * size + 4), Pages(size)
+        self.data = <uint8_t*>self._bytes.data
+        self.starts = <uint32_t*>self._starts.data
+        self.present = <uint8_t*>self._present.data
+        return 0
+
+    cdef int _build_index(self) except -1:
+        cdef uint32_t id
+        cdef uint64_t hashed
+        cdef size_t size
+        self._seed = int.from_bytes(urandom(8))
+        self._mask = (1 << int(2 * self.size + 1).bit_length()) - 1
+        self._index = Pages(4 * (self._mask + 1), True)
+        for id in range(self.size):
+            if self.present[id]:
+                size = token_size(self, id)
+                self.longest = max(self.longest, size)
+                hashed = hash_bytes(token_data(self, id), size, self._seed)
+                self._slot(token_data(self, id), size, hashed)[0] = (hashed >> 53) << ID_BITS | (id + 1)
+        return 0
+
+    cdef uint32_t* _slot(self, const uint8_t* token, size_t size, uint64_t hashed) noexcept nogil:
+        # A slot holds 11 bits of the hash above the id plus one, so a miss seldom reads a token.
+        cdef uint32_t* slots = <uint32_t*>self._index.data
+        cdef uint64_t at = hashed & self._mask
+        cdef uint32_t id
+        while slots[at]:
+            if slots[at] >> ID_BITS == hashed >> 53:
+                id = (slots[at] & ID_MASK) - 1
+                if token_size(self, id) == size and memcmp(token_data(self, id), token, size) == 0:
+                    break
+            at = (at + 1) & self._mask
+        return slots + at
+
+    cdef uint32_t find(self, const uint8_t* token, size_t size) noexcept nogil:
+        return <uint32_t>ABSENT if size > self.longest else self.find_expected(token, size, self.expect(token, size))
+
+    cdef uint64_t expect(self, const uint8_t* token, size_t size) noexcept nogil:
+        """The first half of `find`: starts fetching the token's slot, and returns its hash."""
+        cdef uint64_t hashed = hash_bytes(token, size, self._seed)
+        prefetch(<uint32_t*>self._index.data + (hashed & self._mask))
+        return hashed
+
+    cdef uint32_t find_expected(self, const uint8_t* token, size_t size, uint64_t hashed) noexcept nogil:
+        cdef uint32_t slot = self._slot(token, size, hashed)[0]
+        return (slot & ID_MASK) - 1 if slot else <uint32_t>ABSENT
+
+    def __len__(self):
+        return self.size
+
+    def __iter__(self):
+        return map(self.token, range(self.size))
+
+    def token(self, Py_ssize_t id):
+        if not (0 <= id < self.size and self.present[id]):
+            return None
+        return token_data(self, id)[:token_size(self, id)]
+
+    def gaps(self):
+        return [id for id in range(self.size) if not self.present[id]]
+
+    def id_of(self, bytes token not None):
+        cdef uint32_t id = self.find(token, len(token))
+        return None if id == ABSENT else id
+
+    def unspelled(self, str alphabet not None):
+        """The bytes that each token stands for, where alphabet[b] spells byte b. Other tokens are gaps."""
+        cdef Vocabulary raw = Vocabulary.__new__(Vocabulary)
+        cdef CharClasses byte_of = CharClasses([([ord(char), ord(char) + 1], byte + 1)
+                                                for byte, char in enumerate(alphabet)])
+        cdef size_t id, at, size, kept = 0
+        cdef uint32_t code
+        raw._allocate(self.size, self.starts[self.size])
+        for id in range(self.size):
+            at, size = self.starts[id], kept
+            while at < self.starts[id + 1]:
+                at += read_char(self.data + at, &code)
+                if code >= CODE_POINTS or not byte_of.of[code]:
+                    break
+                (<uint8_t*>raw.data)[size] = byte_of.of[code] - 1
+                size += 1
+            else:
+                kept = size
+                (<uint8_t*>raw.present)[id] = self.present[id]
+            (<uint32_t*>raw.starts)[id + 1] = kept
+        raw._build_index()
+        return raw
