@@ -18,9 +18,9 @@ import sentencepiece
 import tokenserve
 from hypothesis import HealthCheck, Phase, given, seed, settings
 from tokenserve import Sample
+from tokenserve.engine import Budget, write_array
+from tokenserve.engine import measure_json as measure
 from tokenserve.engine.byte_level import ALPHABET
-from tokenserve.engine.kernels.chain.stage import Budget
-from tokenserve.engine.kernels.json import measure, write_array
 from tokenserve.errors import InvalidField, LimitExceeded, VocabularyError
 
 from tests.engine.test_generated_pipelines import pipeline

@@ -7,9 +7,7 @@ import pytest
 import tiktoken
 import tokenizers
 from tokenizers import pre_tokenizers
-from tokenserve.engine.kernels.encoder import Encoder
-from tokenserve.engine.kernels.models.model import Model
-from tokenserve.engine.kernels.tables.vocabulary import Vocabulary
+from tokenserve.engine import Encoder, Model, Vocabulary
 from tokenserve.engine.lowering import DEEPSEEK_SPLITS, lower_splitters
 from tokenserve.engine.patterns import known
 from tokenserve.engine.steps import Regex, Split

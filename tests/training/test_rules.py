@@ -8,7 +8,7 @@ import pytest
 import tokenserve
 from hypothesis import given
 from hypothesis import strategies as st
-from tokenserve.engine.kernels.tables.vocabulary import Vocabulary
+from tokenserve.engine import Vocabulary
 from tokenserve.training.kernels.counting import Spelled, WordCounts
 from tokenserve.training.kernels.lattice import Lattice
 from tokenserve.training.kernels.substrings import frequent_substrings

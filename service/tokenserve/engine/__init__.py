@@ -1,6 +1,7 @@
 """Text to ids and back: the pipeline, its stages and the three models. No I/O but its own tables.
 
-Other packages take the compiled parts that they need from here, never from `kernels`.
+Other packages take the compiled parts that they need from here, never from `kernels`. Their Cython takes them from
+kernel_api.pxd.
 """
 
 from tokenserve.engine.kernels.chain.stage import Budget
@@ -8,7 +9,18 @@ from tokenserve.engine.kernels.encoder import Encoder
 from tokenserve.engine.kernels.json import measure as measure_json
 from tokenserve.engine.kernels.json import write_array
 from tokenserve.engine.kernels.models.bpe.merges import Merges
+from tokenserve.engine.kernels.models.model import Model
 from tokenserve.engine.kernels.offsets import convert as convert_offsets
 from tokenserve.engine.kernels.tables.vocabulary import MAX_IDS, Vocabulary
 
-__all__ = ["MAX_IDS", "Budget", "Encoder", "Merges", "Vocabulary", "convert_offsets", "measure_json", "write_array"]
+__all__ = [
+    "MAX_IDS",
+    "Budget",
+    "Encoder",
+    "Merges",
+    "Model",
+    "Vocabulary",
+    "convert_offsets",
+    "measure_json",
+    "write_array",
+]

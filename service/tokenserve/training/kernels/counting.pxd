@@ -1,8 +1,7 @@
 from libc.math cimport log
 from libc.stdint cimport int64_t, uint8_t, uint32_t, uint64_t
 
-from tokenserve.engine.kernels.base.memory cimport Buffer, Pages
-from tokenserve.engine.kernels.models.model cimport Model
+from tokenserve.engine.kernel_api cimport Buffer, Model, Pages
 
 cdef enum:
     SEPARATOR = 0x7FFFFFFF

@@ -1,4 +1,4 @@
-from tokenserve.engine.kernels.models.model import Model
+from tokenserve.engine import Model
 
 class WordCounts(Model):
     total: int

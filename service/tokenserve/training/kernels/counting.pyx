@@ -3,11 +3,9 @@
 from libc.stdlib cimport qsort
 from libc.string cimport memcmp, memcpy
 
-from tokenserve.engine.kernels.base.memory cimport release, reserve
-from tokenserve.engine.kernels.base.native cimport hash_bytes
-from tokenserve.engine.kernels.chain.stage cimport Run, Span, Text
-from tokenserve.engine.kernels.tables.vocabulary cimport Vocabulary
-from tokenserve.engine.kernels.base.utf8 cimport CODE_POINTS, count_chars, read_char
+from tokenserve.engine.kernel_api cimport (
+    CODE_POINTS, Run, Span, Text, Vocabulary, count_chars, hash_bytes, read_char, release, reserve,
+)
 
 from os import urandom
 

@@ -1,7 +1,7 @@
 from array import array
 from collections.abc import Sequence
 
-from tokenserve.engine.kernels.tables.vocabulary import Vocabulary
+from tokenserve.engine import Vocabulary
 from tokenserve.training.kernels.counting import WordCounts
 
 class Lattice:

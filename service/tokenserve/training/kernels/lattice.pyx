@@ -6,11 +6,10 @@ from cpython.exc cimport PyErr_CheckSignals
 from libc.math cimport INFINITY, exp, log
 from libc.stdint cimport uint8_t, uint32_t
 
-from tokenserve.engine.kernels.base.memory cimport Buffer, checked_array, release, reserve
-from tokenserve.engine.kernels.tables.ids cimport ABSENT
-from tokenserve.engine.kernels.tables.vocabulary cimport Vocabulary, token_data, token_size
-from tokenserve.engine.kernels.tables.trie cimport Node, Trie, step
-from tokenserve.engine.kernels.base.utf8 cimport is_continuation
+from tokenserve.engine.kernel_api cimport (
+    ABSENT, Buffer, Node, Trie, Vocabulary, checked_array, is_continuation, release, reserve, step, token_data,
+    token_size,
+)
 
 from .counting cimport Counted, WordCounts, counted_word, word_data, x_log_x
 

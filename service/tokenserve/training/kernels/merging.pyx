@@ -8,7 +8,7 @@ cimport cython
 from libc.stdint cimport int64_t, uint32_t, uint64_t
 from libc.stdlib cimport calloc, free, qsort, realloc
 
-from tokenserve.engine.kernels.base.memory cimport Buffer, Pages, release, reserve
+from tokenserve.engine.kernel_api cimport Buffer, Pages, release, reserve
 
 from .counting cimport SEPARATOR, Spelled, x_log_x
 

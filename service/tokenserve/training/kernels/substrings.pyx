@@ -5,7 +5,7 @@ from cpython.unicode cimport PyUnicode_4BYTE_KIND, PyUnicode_FromKindAndData
 from libc.stdint cimport int64_t, uint32_t, uint64_t
 from libc.stdlib cimport qsort
 
-from tokenserve.engine.kernels.base.memory cimport Pages
+from tokenserve.engine.kernel_api cimport Pages
 
 from .counting cimport SEPARATOR, Spelled
 
