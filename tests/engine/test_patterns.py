@@ -7,7 +7,7 @@ import pytest
 import tiktoken
 import tokenizers
 from tokenizers import pre_tokenizers
-from tokenserve.engine import Encoder, Model, Vocabulary
+from tokenserve.engine import Encoder, Vocabulary, WordEncoder
 from tokenserve.engine.lowering import DEEPSEEK_SPLITS, lower_splitters
 from tokenserve.engine.patterns import known
 from tokenserve.engine.steps import Regex, Split
@@ -30,7 +30,7 @@ def splitter(pattern, dialect, behavior="Isolated", invert=False):
 
 
 def splitting(stages):
-    encoder = Encoder(stages, Model(Vocabulary([]), None, (), False))
+    encoder = Encoder(stages, WordEncoder(Vocabulary([]), None, (), False))
     return lambda text: [word.decode() for word, _ in encoder.words(text)]
 
 

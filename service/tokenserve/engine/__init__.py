@@ -9,7 +9,7 @@ from tokenserve.engine.kernels.encoder import Encoder
 from tokenserve.engine.kernels.json import measure as measure_json
 from tokenserve.engine.kernels.json import write_array
 from tokenserve.engine.kernels.models.bpe.merges import Merges
-from tokenserve.engine.kernels.models.model import Model
+from tokenserve.engine.kernels.models.word_encoder import WordEncoder
 from tokenserve.engine.kernels.offsets import convert as convert_offsets
 from tokenserve.engine.kernels.tables.vocabulary import MAX_IDS, Vocabulary
 
@@ -18,8 +18,8 @@ __all__ = [
     "Budget",
     "Encoder",
     "Merges",
-    "Model",
     "Vocabulary",
+    "WordEncoder",
     "convert_offsets",
     "measure_json",
     "write_array",

@@ -15,9 +15,9 @@ from .kernels.base.memory cimport Buffer, Pages, checked_array, release, reserve
 from .kernels.base.native cimport hash_bytes
 from .kernels.base.utf8 cimport CODE_POINTS, count_chars, is_continuation, read_char
 
-# Receiving a text's words: subclass Model, override `take`, and give the result to an Encoder.
+# Receiving a text's words: subclass WordEncoder, override `take`, and give the result to an Encoder.
 from .kernels.chain.stage cimport Run, Span, Text
-from .kernels.models.model cimport Model
+from .kernels.models.word_encoder cimport WordEncoder
 
 # Looking tokens up by id, or by walking along a text. ABSENT means that there is no such token.
 from .kernels.tables.ids cimport ABSENT

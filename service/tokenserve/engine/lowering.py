@@ -8,7 +8,7 @@ from tokenserve.engine import byte_level, steps, unicode
 from tokenserve.engine.kernels.chain.matchers import RegexMatcher, RunMatcher
 from tokenserve.engine.kernels.chain.stage import Stage
 from tokenserve.engine.kernels.normalize.charsmap import ClusterRules, LongestRules, Rules
-from tokenserve.engine.kernels.normalize.forms import NormalForm
+from tokenserve.engine.kernels.normalize.normal_forms import NormalForm
 from tokenserve.engine.kernels.normalize.rewriters import (
     MAX_MAPPED_BYTES,
     ByteSpeller,

@@ -72,12 +72,13 @@ class Unigram:
     unmatchable: frozenset[int] = frozenset()
 
 
-Model = Bpe | WordPiece | Unigram
+Algorithm = Bpe | WordPiece | Unigram
+Model = Algorithm  # The name under which `formats` imports it.
 
 
 @dataclass(frozen=True, slots=True)
 class Pipeline:
-    model: Model
+    model: Algorithm
     added_tokens: tuple[AddedToken, ...] = ()
     normalizers: tuple[Normalizer, ...] = ()
     splitters: tuple[Splitter, ...] = ()

@@ -9,12 +9,12 @@ from tokenserve.engine.kernels.chain.stage import Stage
 from tokenserve.engine.kernels.encoder import Encoder
 from tokenserve.engine.kernels.models import unigram, wordpiece
 from tokenserve.engine.kernels.models.bpe import encoders as bpe
-from tokenserve.engine.kernels.models.model import Model
+from tokenserve.engine.kernels.models.word_encoder import WordEncoder
 from tokenserve.engine.kernels.split.seams import SeamSplitter
 from tokenserve.engine.kernels.tables.char_classes import CharClasses
 from tokenserve.engine.kernels.tables.vocabulary import Vocabulary
 from tokenserve.engine.lowering import lower_normalizer, lower_splitters
-from tokenserve.engine.pipeline import AddedToken, Bpe, Pipeline, Unigram, WordPiece
+from tokenserve.engine.pipeline import AddedToken, Algorithm, Bpe, Pipeline, Unigram, WordPiece
 from tokenserve.errors import UnsupportedVocabulary, excerpt
 
 
@@ -46,7 +46,7 @@ def added_spellings(pipeline: Pipeline) -> dict[int, str]:
 
 
 def normalizing(normalizers: Sequence[steps.Normalizer]) -> Callable[[str], str]:
-    encoder = Encoder(_normalizer_stages(normalizers), Model(Vocabulary([]), None, (), False))
+    encoder = Encoder(_normalizer_stages(normalizers), WordEncoder(Vocabulary([]), None, (), False))
     return lambda text: b"".join(word for word, _ in encoder.words(text)).decode()
 
 
@@ -108,7 +108,7 @@ def _needs_origins(pipeline: Pipeline) -> bool:
     return False
 
 
-def _model_stage(model: Bpe | WordPiece | Unigram, special_ids: list[int], on_bytes: bool) -> Model:
+def _model_stage(model: Algorithm, special_ids: list[int], on_bytes: bool) -> WordEncoder:
     vocabulary = model.vocabulary
     match model:
         case Bpe() if on_bytes:

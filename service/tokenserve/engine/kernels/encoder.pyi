@@ -1,11 +1,11 @@
 from array import array
 
 from tokenserve.engine.kernels.chain.stage import Budget, Stage
-from tokenserve.engine.kernels.models.model import Model
+from tokenserve.engine.kernels.models.word_encoder import WordEncoder
 from tokenserve.engine.tokenizer import Sample
 
 class Encoder:
-    def __init__(self, stages: list[Stage], model: Model, always_tracks: bool = False) -> None: ...
+    def __init__(self, stages: list[Stage], model: WordEncoder, always_tracks: bool = False) -> None: ...
     def encode(
         self, text: str, parse_special: bool = False, budget: Budget | None = None, sampling: Sample | None = None
     ) -> array[int]: ...

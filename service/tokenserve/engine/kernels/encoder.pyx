@@ -7,7 +7,7 @@ from .base.memory cimport Buffer, release, uint32_array
 from .base.strings cimport String, view_of
 from .base.transcoding cimport to_utf8
 from .chain.stage cimport MAX_STAGES, Budget, Run, Sampling, Span, Stage, Text, too_much_text
-from .models.model cimport Model
+from .models.word_encoder cimport WordEncoder
 from .models.wordcache cimport WordCache
 
 from tokenserve.errors import InvalidVocabulary
@@ -58,11 +58,11 @@ cdef class Encoder:
     """Runs text through stages, which it takes for its own. Threads may share it."""
 
     cdef Stage first
-    cdef Model model
+    cdef WordEncoder model
     cdef size_t stages
     cdef bint always_tracks
 
-    def __init__(self, list stages not None, Model model not None, bint always_tracks=False):
+    def __init__(self, list stages not None, WordEncoder model not None, bint always_tracks=False):
         cdef Stage stage
         self.stages = len(stages) + 1
         if self.stages > MAX_STAGES:

@@ -141,16 +141,16 @@ cdef class Joiner:
             if entry.flags & FALLBACK_BYTE:
                 run += entry.size
             elif run:
-                size, run = size - run + self.mend(out + size - run, run), 0
+                size, run = size - run + self.repair(out + size - run, run), 0
             memcpy(out + size, data + entry.start, SHORT)
             if entry.size > SHORT:
                 memcpy(out + size, data + entry.start, entry.size)
             size += entry.size
-        return size - run + self.mend(out + size - run, run)
+        return size - run + self.repair(out + size - run, run)
 
-    cdef size_t mend(self, uint8_t* run, size_t size) noexcept nogil:
+    cdef size_t repair(self, uint8_t* run, size_t size) noexcept nogil:
         """Makes a run of bytes valid, in place, where there is room for three times its size."""
-        cdef size_t valid = 1, at = 0, mended = 0
+        cdef size_t valid = 1, at = 0, repaired = 0
         while at < size and valid:
             valid = valid_size(run + at, size - at)
             at += valid
@@ -161,8 +161,8 @@ cdef class Joiner:
         while at < size:
             valid = 0 if self.spoils_run else valid_size(source + at, size - at)
             if valid:
-                memmove(run + mended, source + at, valid)
-                mended, at = mended + valid, at + valid
+                memmove(run + repaired, source + at, valid)
+                repaired, at = repaired + valid, at + valid
             else:
-                mended, at = mended + write_char(run + mended, REPLACEMENT), at + 1
-        return mended
+                repaired, at = repaired + write_char(run + repaired, REPLACEMENT), at + 1
+        return repaired

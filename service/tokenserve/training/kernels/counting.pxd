@@ -1,7 +1,7 @@
 from libc.math cimport log
 from libc.stdint cimport int64_t, uint8_t, uint32_t, uint64_t
 
-from tokenserve.engine.kernel_api cimport Buffer, Model, Pages
+from tokenserve.engine.kernel_api cimport Buffer, WordEncoder, Pages
 
 cdef enum:
     SEPARATOR = 0x7FFFFFFF
@@ -11,7 +11,7 @@ ctypedef struct Counted:
     int64_t count
 
 
-cdef class WordCounts(Model):
+cdef class WordCounts(WordEncoder):
     cdef Buffer _text, _words  # Owned.
     cdef Pages _slots
     cdef uint64_t _mask, _seed
@@ -23,9 +23,9 @@ cdef class WordCounts(Model):
 
 
 cdef class Spelled:
-    cdef Buffer _symbols, _steps  # Owned.
+    cdef Buffer _symbols, _stretches  # Owned.
     cdef uint32_t* symbols        # Every distinct word, with a SEPARATOR before and after each.
-    cdef size_t size, _step_count
+    cdef size_t size, _stretch_count
     cdef int64_t weight_at(self, size_t position) noexcept nogil
 
 

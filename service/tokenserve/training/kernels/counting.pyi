@@ -1,6 +1,6 @@
-from tokenserve.engine import Model
+from tokenserve.engine import WordEncoder
 
-class WordCounts(Model):
+class WordCounts(WordEncoder):
     total: int
     def __init__(self, max_chars: int = ...) -> None: ...
     def __len__(self) -> int: ...

@@ -14,7 +14,7 @@ from tokenserve.errors import InvalidCorpus
 cdef enum:
     MAX_DISTINCT_BYTES = 1 << 30
 
-ctypedef struct Step:  # The words from this position on have this count.
+ctypedef struct Stretch:  # The words from this position on have this count.
     size_t position
     int64_t count
 
@@ -27,11 +27,11 @@ cdef int by_count(const void* first, const void* second) noexcept nogil:
     return 1 if a.start > b.start else -1
 
 
-cdef class WordCounts(Model):
+cdef class WordCounts(WordEncoder):
     """Stands where a model would in a chain of stages. Unlike a model it changes, so one thread owns it."""
 
     def __init__(self, size_t max_chars=MAX_DISTINCT_BYTES):
-        Model.__init__(self, Vocabulary([]), None, (), False)
+        WordEncoder.__init__(self, Vocabulary([]), None, (), False)
         self._seed, self._max_chars = int.from_bytes(urandom(8)), max_chars
         self._rehash(1 << 12)
 
@@ -136,9 +136,9 @@ cdef class Spelled:
         for index in range(counts.size):
             word, at = counted_word(counts, index), 0
             if index == 0 or word.count != counted_word(counts, index - 1).count:
-                reserve(&self._steps, (self._step_count + 1) * sizeof(Step))
-                (<Step*>self._steps.data)[self._step_count] = Step(self.size, word.count)
-                self._step_count += 1
+                reserve(&self._stretches, (self._stretch_count + 1) * sizeof(Stretch))
+                (<Stretch*>self._stretches.data)[self._stretch_count] = Stretch(self.size, word.count)
+                self._stretch_count += 1
             while at < word.size:
                 start, code = CODE_POINTS if at else 0, word_data(counts, word)[at]
                 at += 1 if in_bytes else read_char(word_data(counts, word) + at, &code)
@@ -149,14 +149,14 @@ cdef class Spelled:
 
     def __dealloc__(self):
         release(&self._symbols)
-        release(&self._steps)
+        release(&self._stretches)
 
     cdef int64_t weight_at(self, size_t position) noexcept nogil:
-        cdef const Step* step = <Step*>self._steps.data
-        cdef size_t half, left = self._step_count
-        if position >= step[left - 1].position:
-            return step[left - 1].count
+        cdef const Stretch* stretch = <Stretch*>self._stretches.data
+        cdef size_t half, left = self._stretch_count
+        if position >= stretch[left - 1].position:
+            return stretch[left - 1].count
         while left > 1:
             half = left // 2
-            step, left = step + (half if step[half].position <= position else 0), left - half
-        return step.count
+            stretch, left = stretch + (half if stretch[half].position <= position else 0), left - half
+        return stretch.count

@@ -242,7 +242,7 @@ cdef class Merger:
             if place:
                 pair.place, self.heap_size = 0, self.heap_size - 1
                 if place <= self.heap_size:
-                    self.settle(place, self.heap[self.heap_size + 1])
+                    self.sift(place, self.heap[self.heap_size + 1])
             return 0
         if not place:
             place = self.heap_size = self.heap_size + 1
@@ -251,7 +251,7 @@ cdef class Merger:
             pair.listed = True
             append(&self.symbols[pair.left].pairs, number)
             append(&self.symbols[pair.right].pairs, number)
-        self.settle(place, Ranked(self.score(pair), number))
+        self.sift(place, Ranked(self.score(pair), number))
         return 0
 
     cdef inline bint beats(self, Ranked first, Ranked second) noexcept:
@@ -261,7 +261,7 @@ cdef class Merger:
         cdef const Pair* b = self.pairs + second.pair
         return a.left < b.left if a.left != b.left else a.right < b.right
 
-    cdef void settle(self, size_t place, Ranked entry) noexcept:
+    cdef void sift(self, size_t place, Ranked entry) noexcept:
         cdef size_t child
         while place > 1 and self.beats(entry, self.heap[place // 2]):
             self.put(place, self.heap[place // 2])

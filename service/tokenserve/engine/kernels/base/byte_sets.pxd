@@ -1,7 +1,7 @@
 # Finds the few bytes that a stage must look at, 64 at a time. Every search reads up to 64 bytes past its end.
 from libc.stdint cimport uint8_t, uint64_t
 
-from .native cimport below, lowest_bit
+from .native cimport bits_below, lowest_bit
 from .utf8 cimport first_byte, is_continuation
 from .vector cimport NibbleRows, bytes_among, use_vectors
 
@@ -34,7 +34,7 @@ cdef inline uint64_t member_mask(const ByteSet* members, const uint8_t* data, si
     cdef uint64_t found = 0
     cdef size_t at
     if members.vectors:
-        return bytes_among(data, &members.nibbles) & below(size)
+        return bytes_among(data, &members.nibbles) & bits_below(size)
     for at in range(min(size, <size_t>64)):
         found |= <uint64_t>members.has[data[at]] << at
     return found

@@ -32,7 +32,7 @@ static inline uint32_t least_of_sixteen(const uint32_t *values) {
 #define lowest_bit(mask) __builtin_ctzll(mask)
 #define highest_bit(mask) (63 - __builtin_clzll(mask))
 #define prefetch(address) __builtin_prefetch(address)
-#define expected(condition) __builtin_expect(!!(condition), 1)
+#define usually(condition) __builtin_expect(!!(condition), 1)
 
 #define load_acquire(address) __atomic_load_n(address, __ATOMIC_ACQUIRE)
 #define store_release(address, value) __atomic_store_n(address, value, __ATOMIC_RELEASE)

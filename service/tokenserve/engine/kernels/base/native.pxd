@@ -10,7 +10,7 @@ cdef extern from "native.h" nogil:
     int lowest_bit(uint64_t mask)
     int highest_bit(uint64_t mask)
     void prefetch(const void* address)
-    bint expected(bint condition)
+    bint usually(bint condition)
     uint64_t load_acquire(const uint64_t* address)
     void store_release(uint64_t* address, uint64_t value)
     uint32_t load_acquire32 "load_acquire"(const uint32_t* address)
@@ -27,7 +27,7 @@ cdef inline bint try_lock_for(uint64_t* lock, size_t tries) noexcept nogil:
     return tries > 0
 
 
-cdef inline uint64_t below(size_t position) noexcept nogil:
+cdef inline uint64_t bits_below(size_t position) noexcept nogil:
     return (1ULL << position) - 1 if position < 64 else ~0ULL
 
 

@@ -6,7 +6,7 @@ from libc.string cimport memcpy
 from .memory cimport reserve
 from .strings cimport read_code
 from .utf8 cimport write_char
-from .vector cimport encode_eight, use_vectors, wide
+from .vector cimport avx2_void, encode_eight, use_vectors
 
 cdef enum:
     BLOCK = 4096
@@ -44,7 +44,7 @@ cdef Py_ssize_t to_utf8(const String* text, Buffer* buffer) except -1 nogil:
         stop = min(at + BLOCK, text.length)
         out = <uint8_t*>reserve(buffer, size + 4 * BLOCK) + size
         if vectors:
-            write_wide_groups(text, &at, stop, &out)
+            write_groups_avx2(text, &at, stop, &out)
         else:
             write_groups(text, &at, stop, &out, False)
         stop = min(stop, at + GROUP)
@@ -55,22 +55,24 @@ cdef Py_ssize_t to_utf8(const String* text, Buffer* buffer) except -1 nogil:
     return size
 
 
-cdef wide write_wide_groups(const String* text, size_t* at, size_t stop, uint8_t** out) noexcept nogil:
+cdef avx2_void write_groups_avx2(const String* text, size_t* at, size_t stop, uint8_t** out) noexcept nogil:
     write_groups(text, at, stop, out, True)
 
 
-cdef inline void write_groups(const String* text, size_t* at, size_t stop, uint8_t** out, bint packed) noexcept nogil:
+cdef inline void write_groups(
+    const String* text, size_t* at, size_t stop, uint8_t** out, bint with_vectors
+) noexcept nogil:
     """Stops at a group that has a surrogate or a character of four bytes."""
     if text.width == 1:
-        write_groups_of(<const uint8_t*>text.data, at, stop, out, packed)
+        write_groups_of(<const uint8_t*>text.data, at, stop, out, with_vectors)
     elif text.width == 2:
-        write_groups_of(<const uint16_t*>text.data, at, stop, out, packed)
+        write_groups_of(<const uint16_t*>text.data, at, stop, out, with_vectors)
     else:
-        write_groups_of(<const uint32_t*>text.data, at, stop, out, packed)
+        write_groups_of(<const uint32_t*>text.data, at, stop, out, with_vectors)
 
 
 cdef inline void write_groups_of(
-    const Unit* units, size_t* position, size_t stop, uint8_t** written, bint packed
+    const Unit* units, size_t* position, size_t stop, uint8_t** written, bint with_vectors
 ) noexcept nogil:
     # A group costs one unpredictable branch, where a character would cost one each.
     cdef size_t index, at = position[0]
@@ -89,7 +91,7 @@ cdef inline void write_groups_of(
             out += GROUP
         elif seen >= 0x10000 or has_surrogate(codes):
             break
-        elif packed:
+        elif with_vectors:
             for index in range(0, GROUP, 8):
                 out += encode_eight(codes + index, packings, out)
         else:

@@ -20,7 +20,7 @@ typedef struct {
 #include <immintrin.h>
 
 /* A function so marked is compiled for AVX2 with all that it calls, and may run only if use_vectors(). */
-#define WIDE __attribute__((target("avx2,bmi,bmi2,lzcnt,popcnt"), flatten))
+#define AVX2 __attribute__((target("avx2,bmi,bmi2,lzcnt,popcnt"), flatten))
 
 static inline int use_vectors(void) {
     const char *portable = getenv("TOKENSERVE_PORTABLE");
@@ -36,9 +36,9 @@ static inline int use_vectors(void) {
 #define EQUAL(value) _mm256_cmpeq_epi8(bytes, BYTES(value))
 #define BETWEEN(low, high) _mm256_cmpgt_epi8(BYTES(0x81 + high - low), _mm256_add_epi8(bytes, BYTES(0x80 - low)))
 
-static inline WIDE int lowest_bit_or_64(uint64_t mask) { return _tzcnt_u64(mask); }
+static inline AVX2 int lowest_bit_or_64(uint64_t mask) { return _tzcnt_u64(mask); }
 
-static inline WIDE ByteMasks classify_bytes(const uint8_t *data) {
+static inline AVX2 ByteMasks classify_bytes(const uint8_t *data) {
     ByteMasks masks = {0};
     for (int at = 0; at < 64; at += 32) {
         __m256i bytes = LOAD(data + at);
@@ -61,7 +61,7 @@ static inline WIDE ByteMasks classify_bytes(const uint8_t *data) {
 }
 
 /* For each of 64 bytes, the code point that it would start as a lead of two or three bytes. Reads 66. */
-static inline WIDE void decode_leads(const uint8_t *data, uint16_t *codes) {
+static inline AVX2 void decode_leads(const uint8_t *data, uint16_t *codes) {
     for (int at = 0; at < 64; at += 16) {
         __m256i lead = _mm256_cvtepu8_epi16(LOAD_HALF(data + at));
         __m256i second = _mm256_cvtepu8_epi16(LOAD_HALF(data + at + 1)) & SHORTS(0x3F);
@@ -73,7 +73,7 @@ static inline WIDE void decode_leads(const uint8_t *data, uint16_t *codes) {
 }
 
 /* Which of 64 bytes have one of these bits. */
-static inline WIDE uint64_t bytes_with(const uint8_t *data, int bits) {
+static inline AVX2 uint64_t bytes_with(const uint8_t *data, int bits) {
     uint64_t without = 0;
     for (int at = 0; at < 64; at += 32) {
         __m256i bytes = LOAD(data + at) & BYTES(bits);
@@ -83,7 +83,7 @@ static inline WIDE uint64_t bytes_with(const uint8_t *data, int bits) {
 }
 
 /* Which of 64 bytes are in the set. */
-static inline WIDE uint64_t bytes_among(const uint8_t *data, const NibbleRows *set) {
+static inline AVX2 uint64_t bytes_among(const uint8_t *data, const NibbleRows *set) {
     __m256i ascii = _mm256_broadcastsi128_si256(LOAD_HALF(set->rows));
     __m256i others = _mm256_broadcastsi128_si256(LOAD_HALF(set->rows + 16));
     __m256i bits = _mm256_set1_epi64x(0x8040201008040201);
@@ -98,7 +98,7 @@ static inline WIDE uint64_t bytes_among(const uint8_t *data, const NibbleRows *s
 }
 
 /* A bit for each 8 bytes of two 16-byte keys that equal those of a third. */
-static inline WIDE size_t equal_halves(const void *keys, const void *key) {
+static inline AVX2 size_t equal_halves(const void *keys, const void *key) {
     __m256i equal = _mm256_cmpeq_epi64(LOAD(keys), _mm256_broadcastsi128_si256(LOAD_HALF(key)));
     return (uint32_t)_mm256_movemask_pd(_mm256_castsi256_pd(equal));
 }
@@ -106,7 +106,7 @@ static inline WIDE size_t equal_halves(const void *keys, const void *key) {
 /* Writes 8 code points below 0x10000 as UTF-8, and up to 12 bytes beyond. Returns the size.
 
    `packings` has a shuffle for each 4 characters, by two bits each: over one byte, and over two. */
-static inline WIDE size_t encode_eight(const uint16_t *codes, const uint8_t *packings, uint8_t *out) {
+static inline AVX2 size_t encode_eight(const uint16_t *codes, const uint8_t *packings, uint8_t *out) {
     __m256i code = _mm256_cvtepu16_epi32(LOAD_HALF(codes)), last = (code & INTS(0x3F)) | INTS(0x80);
     __m256i wide = _mm256_cmpgt_epi32(code, INTS(0x7F)), wider = _mm256_cmpgt_epi32(code, INTS(0x7FF));
     __m256i two = _mm256_srli_epi32(code, 6) | INTS(0xC0) | _mm256_slli_epi32(last, 8);
@@ -125,7 +125,7 @@ static inline WIDE size_t encode_eight(const uint16_t *codes, const uint8_t *pac
 
 #else
 
-#define WIDE
+#define AVX2
 #define use_vectors() 0
 #define lowest_bit_or_64(mask) (abort(), 0)
 #define classify_bytes(data) (abort(), (ByteMasks){0})

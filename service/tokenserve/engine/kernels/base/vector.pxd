@@ -3,7 +3,7 @@ from libc.stdint cimport uint8_t, uint16_t, uint64_t
 
 cdef extern from "vector.h" nogil:
     # As a function's return type, this is void with the attribute that Cython has no syntax for.
-    ctypedef void wide "WIDE void"
+    ctypedef void avx2_void "AVX2 void"
 
     ctypedef struct ByteMasks:
         uint64_t upper, lower, digit, space, newline, whitespace, control, apostrophe, slash, lead, continuation

@@ -9,7 +9,7 @@ from ..base.utf8 cimport char_at, char_start, skip_whitespace, skip_whitespace_b
 from ..tables.char_classes cimport CharClasses
 from ..tables.trie cimport Trie, longest_match
 from ..tables.vocabulary cimport Vocabulary
-from .stage cimport Run, Span, Stage, Text, margins_of, origin_of_range, reserve_tokens, settle_tokens
+from .stage cimport Run, Span, Stage, Text, account_for_tokens, margins_of, origin_of_range, reserve_tokens
 
 cdef enum:
     SPECIAL = 1
@@ -96,4 +96,4 @@ cdef int emit(Run* run, const Text* text, uint32_t id, size_t start, size_t end)
     if run.words != NULL:
         with gil:
             (<list>run.words).append((text.data[start:end], id))
-    return settle_tokens(run)
+    return account_for_tokens(run)

@@ -37,7 +37,7 @@ ctypedef struct Run:  # Everything that one call changes. Stages themselves are 
     Span* spans         # When tracking.
     Span* margins       # When trimming: each token's leading and trailing spaces.
     Buffer id_buffer, span_buffer, margin_buffer
-    Buffer split_ids    # What Model.split_together made of the current batch.
+    Buffer split_ids    # What WordEncoder.split_together made of the current batch.
     void* cache         # The model's WordCache, kept alive by the encoder.
     void* budget        # The Budget to blame for a limit, or NULL.
     void* words         # A list that takes the model's words in place of tokens, or NULL.
@@ -69,7 +69,7 @@ cdef inline int reserve_tokens(Run* run, size_t more) except -1 nogil:
     return grow_tokens(run, more) if run.count + more > run.room else 0
 
 
-cdef inline int settle_tokens(Run* run) except -1 nogil:
+cdef inline int account_for_tokens(Run* run) except -1 nogil:
     """Called between words: holds the run to its limit, and lets a count forget its ids."""
     if run.counting:
         run.counted += run.count

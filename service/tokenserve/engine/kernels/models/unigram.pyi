@@ -1,9 +1,9 @@
 from collections.abc import Sequence
 
-from tokenserve.engine.kernels.models.model import Model
+from tokenserve.engine.kernels.models.word_encoder import WordEncoder
 from tokenserve.engine.kernels.tables.vocabulary import Vocabulary
 
-class Unigram(Model):
+class Unigram(WordEncoder):
     def __init__(
         self,
         vocabulary: Vocabulary,

@@ -15,7 +15,7 @@ from ..chain.stage cimport Run, Span, next_random, reserve_tokens
 from ..tables.ids cimport ABSENT
 from ..tables.trie cimport Node, Trie, longest_match, step
 from ..tables.vocabulary cimport Vocabulary
-from .model cimport Model, Word
+from .word_encoder cimport Word, WordEncoder
 
 from tokenserve.errors import LimitExceeded, UnencodableText
 
@@ -48,7 +48,7 @@ cdef inline double log_add(double a, double b) noexcept nogil:
 
 
 @cython.final
-cdef class Unigram(Model):
+cdef class Unigram(WordEncoder):
     cdef Trie trie
     cdef array.array scores
     cdef double unknown_score
@@ -59,7 +59,7 @@ cdef class Unigram(Model):
         double unknown_score, bint byte_fallback, bint sentencepiece,
     ):
         """`matchable` is the vocabulary with gaps for the pieces that text never matches."""
-        Model.__init__(self, vocabulary, unknown_id, special_ids, byte_fallback)
+        WordEncoder.__init__(self, vocabulary, unknown_id, special_ids, byte_fallback)
         self.trie, self.scores = Trie(matchable), checked_array(scores, "d")
         if not len(self.scores) == vocabulary.size == matchable.size:
             raise ValueError("every id needs a score")

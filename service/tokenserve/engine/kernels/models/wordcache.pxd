@@ -40,7 +40,7 @@ ctypedef struct Hits:  # What the entries say of a batch of words.
 cdef struct Miss:  # A word that has no entry.
     const uint8_t* data
     const uint32_t* ids  # NULL until they are found or made.
-    const Miss* twin     # The same word, earlier in the batch and not in the cache; or NULL.
+    const Miss* duplicate     # The same word, earlier in the batch and not in the cache; or NULL.
     uint64_t hashed
     size_t size, count
     size_t position      # Where its ids are in the run, once they are written.

@@ -5,7 +5,7 @@ from libc.stdint cimport uint16_t
 from libc.string cimport memcmp, memcpy, memset
 
 from ..base.native cimport load_acquire, load_acquire32, prefetch, store_release, store_release32, try_lock_for
-from ..base.vector cimport equal_halves, use_vectors, wide
+from ..base.vector cimport avx2_void, equal_halves, use_vectors
 
 from os import urandom
 
@@ -15,7 +15,7 @@ cdef enum:
     OFFSET_BITS = 22
     ARENA_BYTES = 4 << OFFSET_BITS
     LOCK_TRIES = 20000
-    TWIN_SLOTS = 512
+    DUPLICATE_SLOTS = 512
     NEITHER_KEY = 0x777  # A bit for each result of equal_halves in which neither key has both.
     AHEAD = 48  # A bucket is asked for this many words before it is read.
     MIN_ENTRIES = 1 << 17
@@ -56,14 +56,14 @@ cdef class WordCache:
 
     cdef void find_short(self, const uint8_t* data, const Span* words, size_t count, Hits* hits) noexcept nogil:
         if self._vectors:
-            probe_wide(self.table, data, words, count, hits)
+            probe_all_avx2(self.table, data, words, count, hits)
         else:
             probe_all(self.table, data, words, count, hits, False)
 
     cdef size_t find_others(self, Miss* misses, size_t count, Miss** unknown) noexcept nogil:
-        """Gives each word its ids or its twin, or lists it as unknown. Returns how many are unknown."""
+        """Gives each word its ids or its duplicate, or lists it as unknown. Returns how many are unknown."""
         cdef uint32_t[BATCH_ROOM] offsets
-        cdef uint16_t[TWIN_SLOTS] last_seen
+        cdef uint16_t[DUPLICATE_SLOTS] last_seen
         cdef const Record* record
         cdef const Miss* earlier
         cdef Miss* word
@@ -82,11 +82,11 @@ cdef class WordCache:
             if record.size == word.size and memcmp(<uint32_t*>(record + 1) + record.count, word.data, word.size) == 0:
                 word.ids, word.count = <uint32_t*>(record + 1), record.count
                 continue
-            seen, last_seen[word.hashed % TWIN_SLOTS] = last_seen[word.hashed % TWIN_SLOTS], fresh
+            seen, last_seen[word.hashed % DUPLICATE_SLOTS] = last_seen[word.hashed % DUPLICATE_SLOTS], fresh
             if seen < fresh:
                 earlier = unknown[seen]
                 if earlier.size == word.size and memcmp(earlier.data, word.data, word.size) == 0:
-                    word.twin, last_seen[word.hashed % TWIN_SLOTS] = earlier, seen
+                    word.duplicate, last_seen[word.hashed % DUPLICATE_SLOTS] = earlier, seen
                     continue
             unknown[fresh] = word
             fresh += 1
@@ -160,7 +160,9 @@ cdef class WordCache:
         return fresh
 
 
-cdef wide probe_wide(Table table, const uint8_t* data, const Span* words, size_t count, Hits* hits) noexcept nogil:
+cdef avx2_void probe_all_avx2(
+    Table table, const uint8_t* data, const Span* words, size_t count, Hits* hits
+) noexcept nogil:
     probe_all(table, data, words, count, hits, True)
 
 

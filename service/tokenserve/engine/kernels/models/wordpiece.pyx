@@ -6,10 +6,10 @@ from ..base.utf8 cimport count_chars
 from ..chain.stage cimport Run, Span, reserve_tokens
 from ..tables.trie cimport Node, Trie, longest_match, step
 from ..tables.vocabulary cimport Vocabulary
-from .model cimport Model, Word
+from .word_encoder cimport Word, WordEncoder
 
 
-cdef class WordPiece(Model):
+cdef class WordPiece(WordEncoder):
     cdef Trie trie
     cdef const Node* after_prefix  # Where continuations hang; NULL if there are none.
     cdef size_t max_chars
@@ -17,7 +17,7 @@ cdef class WordPiece(Model):
     def __init__(
         self, Vocabulary vocabulary not None, special_ids, uint32_t unknown_id, bytes prefix not None, size_t max_chars
     ):
-        Model.__init__(self, vocabulary, unknown_id, special_ids, False)
+        WordEncoder.__init__(self, vocabulary, unknown_id, special_ids, False)
         self.trie, self.max_chars = Trie(vocabulary), max_chars
         self.after_prefix = self.trie.nodes
         for byte in prefix:

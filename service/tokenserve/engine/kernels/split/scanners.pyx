@@ -3,7 +3,7 @@
 from libc.stdint cimport uint64_t
 
 from ..base.native cimport count_bits, highest_bit
-from ..base.vector cimport lowest_bit_or_64, use_vectors, wide
+from ..base.vector cimport avx2_void, lowest_bit_or_64, use_vectors
 from ..chain.stage cimport BATCH, Outbox, Run, Span, Text, flush, send
 from ..tables.char_classes cimport CharClasses
 from .splitters cimport Splitter
@@ -57,7 +57,7 @@ cdef class Scanner(Splitter):
         return 0
 
 
-cdef wide split_blocks(const Scan* scan, Family family, size_t* at, Outbox* out) noexcept nogil:
+cdef avx2_void split_blocks(const Scan* scan, Family family, size_t* at, Outbox* out) noexcept nogil:
     """Goes on until the outbox is full or a word is too hard."""
     # A constant family gives each its own loop, without the masks that it does not use.
     if family == GPT2:

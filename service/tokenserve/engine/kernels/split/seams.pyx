@@ -8,7 +8,7 @@ from libc.stdint cimport uint8_t, uint32_t, uint64_t
 
 from ..base.byte_sets cimport ByteSet, fill_set, member_mask
 from ..base.memory cimport Pages
-from ..base.native cimport below, lowest_bit
+from ..base.native cimport bits_below, lowest_bit
 from ..base.utf8 cimport char_at, read_char
 from ..chain.stage cimport BATCH, Outbox, Run, Span, Text, flush, send
 from ..tables.vocabulary cimport Vocabulary
@@ -52,7 +52,8 @@ cdef class SeamSplitter(Splitter):
         while block < piece.end:
             left_over = piece.end - block
             tried = member_mask(&self.symbols, text.data + block, left_over)
-            tried = (tried | tried << 1 | member_mask(&self.leads, text.data + block, left_over)) & below(left_over)
+            tried |= tried << 1 | member_mask(&self.leads, text.data + block, left_over)
+            tried &= bits_below(left_over)
             done = cut_block(<uint64_t*>self.joined.data, text.data, block, tried, done, out)
             if out.count >= BATCH:
                 flush(self, run, text, out)

@@ -3,7 +3,7 @@
 from libc.stdint cimport uint8_t, uint16_t, uint32_t, uint64_t
 
 from ..base.byte_sets cimport ByteSet, fill_set, member_mask
-from ..base.native cimport below, load32, lowest_bit
+from ..base.native cimport bits_below, load32, lowest_bit
 from ..base.utf8 cimport char_size, read_char
 from ..chain.matchers cimport Matcher, Search
 from ..chain.stage cimport BATCH, Outbox, Run, Span, Stage, Text, flush, send
@@ -90,7 +90,7 @@ cdef class MarkerSplitter(Splitter):
         if len(marker) != 1:
             raise ValueError("a marker is one character")
         encoded = marker.encode()
-        self.marker, self.mask = int.from_bytes(encoded, "little"), below(8 * len(encoded))
+        self.marker, self.mask = int.from_bytes(encoded, "little"), bits_below(8 * len(encoded))
         fill_set(&self.starts, encoded[:1])
 
     cdef int split(self, Run* run, const Text* text, Span piece, Outbox* out) except -1 nogil:

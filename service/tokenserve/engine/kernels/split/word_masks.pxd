@@ -4,7 +4,7 @@
 from libc.stdint cimport uint8_t, uint16_t, uint64_t
 from libc.string cimport memset
 
-from ..base.native cimport below, highest_bit, lowest_bit
+from ..base.native cimport bits_below, highest_bit, lowest_bit
 from ..base.utf8 cimport char_at
 from ..base.vector cimport ByteMasks, bytes_with, classify_bytes, decode_leads
 from .word_ends cimport (
@@ -70,8 +70,8 @@ cdef inline uint64_t with_contractions(
         apostrophes &= apostrophes - 1
         end = skip_contraction(scan, at + position, any_case) - at
         if end > position and not (as_suffix and position == last_end):
-            starts &= ~(below(end) & ~below(position + (not as_suffix)))
-            starts, last_end = starts | below(end) + 1, end
+            starts &= ~(bits_below(end) & ~bits_below(position + (not as_suffix)))
+            starts, last_end = starts | bits_below(end) + 1, end
     return starts
 
 
@@ -135,7 +135,7 @@ cdef inline uint64_t deepseek_starts(const Scan* scan, Block* block) noexcept no
 cdef inline uint64_t certain_ends(const Scan* scan, Family family, size_t at) noexcept nogil:
     """Where words end, as far as nothing beyond the block could change that."""
     cdef size_t size = scan.end - at
-    cdef uint64_t starts, solid, inside = below(size)
+    cdef uint64_t starts, solid, inside = bits_below(size)
     cdef Block block = read_block(scan, at, inside)
     if family == GPT2:
         starts = gpt2_starts(scan, at, &block)
@@ -148,5 +148,5 @@ cdef inline uint64_t certain_ends(const Scan* scan, Family family, size_t at) no
     solid = inside & ~block.bytes.whitespace
     if not solid:
         return 0
-    starts &= inside & below(highest_bit(solid) + 2) & ~1ULL
+    starts &= inside & bits_below(highest_bit(solid) + 2) & ~1ULL
     return starts | 1ULL << size if size < 64 and solid >> (size - 1) else starts

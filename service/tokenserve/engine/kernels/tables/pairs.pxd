@@ -1,7 +1,7 @@
 from libc.stdint cimport uint32_t, uint64_t
 
 from ..base.memory cimport Pages
-from ..base.native cimport expected
+from ..base.native cimport usually
 from .ids cimport ABSENT, ID_BITS, VALUE_BITS
 
 ctypedef struct Pairs:
@@ -37,6 +37,6 @@ cdef inline uint32_t value_from(const Pairs* pairs, uint64_t key, uint64_t at) n
     while True:
         slots = pairs.slots + at
         found = min(min(slots[0] ^ ~key, slots[1] ^ ~key), min(slots[2] ^ ~key, slots[3] ^ ~key))
-        if expected(min(found >> VALUE_BITS, slots[3]) == 0):
+        if usually(min(found >> VALUE_BITS, slots[3]) == 0):
             return min(found, <uint64_t>ABSENT)
         at = (at + 4) & pairs.mask

@@ -17,8 +17,8 @@ cdef class Vocabulary:
     cdef int _build_index(self) except -1
     cdef uint32_t* _slot(self, const uint8_t* token, size_t size, uint64_t hashed) noexcept nogil
     cdef uint32_t find(self, const uint8_t* token, size_t size) noexcept nogil
-    cdef uint64_t expect(self, const uint8_t* token, size_t size) noexcept nogil
-    cdef uint32_t find_expected(self, const uint8_t* token, size_t size, uint64_t hashed) noexcept nogil
+    cdef uint64_t start_find(self, const uint8_t* token, size_t size) noexcept nogil
+    cdef uint32_t finish_find(self, const uint8_t* token, size_t size, uint64_t hashed) noexcept nogil
 
 
 cdef inline const uint8_t* token_data(Vocabulary vocabulary, uint32_t id) noexcept nogil:

@@ -80,15 +80,15 @@ cdef class Vocabulary:
         return slots + at
 
     cdef uint32_t find(self, const uint8_t* token, size_t size) noexcept nogil:
-        return <uint32_t>ABSENT if size > self.longest else self.find_expected(token, size, self.expect(token, size))
+        return <uint32_t>ABSENT if size > self.longest else self.finish_find(token, size, self.start_find(token, size))
 
-    cdef uint64_t expect(self, const uint8_t* token, size_t size) noexcept nogil:
+    cdef uint64_t start_find(self, const uint8_t* token, size_t size) noexcept nogil:
         """The first half of `find`: starts fetching the token's slot, and returns its hash."""
         cdef uint64_t hashed = hash_bytes(token, size, self._seed)
         prefetch(<uint32_t*>self._index.data + (hashed & self._mask))
         return hashed
 
-    cdef uint32_t find_expected(self, const uint8_t* token, size_t size, uint64_t hashed) noexcept nogil:
+    cdef uint32_t finish_find(self, const uint8_t* token, size_t size, uint64_t hashed) noexcept nogil:
         cdef uint32_t slot = self._slot(token, size, hashed)[0]
         return (slot & ID_MASK) - 1 if slot else <uint32_t>ABSENT
 

@@ -1,8 +1,8 @@
 from tokenserve.engine.kernels.models.bpe.merges import Merges
-from tokenserve.engine.kernels.models.model import Model
+from tokenserve.engine.kernels.models.word_encoder import WordEncoder
 from tokenserve.engine.kernels.tables.vocabulary import Vocabulary
 
-class ByteBpe(Model):
+class ByteBpe(WordEncoder):
     def __init__(
         self,
         vocabulary: Vocabulary,
@@ -13,7 +13,7 @@ class ByteBpe(Model):
         whole_words: bool,
     ) -> None: ...
 
-class CharBpe(Model):
+class CharBpe(WordEncoder):
     def __init__(
         self,
         vocabulary: Vocabulary,

@@ -8,11 +8,13 @@ from ...base.utf8 cimport CODE_POINTS, char_size, read_char
 from ...chain.stage cimport BATCH_ROOM, Run, Span, Workspace, reserve_tokens
 from ...tables.ids cimport ABSENT
 from ...tables.vocabulary cimport Vocabulary, token_data, token_size
-from ..model cimport Model, Word
+from ..word_encoder cimport Word, WordEncoder
 from ..wordcache cimport Miss
-from .lanes cimport LANES, LANE_SYMBOLS, Lanes, clear_lanes, fill_lane, free_lane, has_free_lane, read_lane
-from .long_words cimport Merging
+from .long_words cimport MergeJob
 from .merges cimport Merges
+from .short_words cimport (
+    GROUP_WORDS, SHORT_WORD_SYMBOLS, WordGroup, add_word, clear_group, has_room, next_symbols, read_tokens,
+)
 
 ctypedef struct Symbols:
     uint32_t* ids
@@ -32,7 +34,7 @@ cdef inline uint32_t unless_hidden(Word word, uint32_t id) noexcept nogil:
     return <uint32_t>ABSENT if word.hidden != NULL and id != ABSENT and word.hidden[id] else id
 
 
-cdef class Bpe(Model):
+cdef class Bpe(WordEncoder):
     cdef Merges merges
     cdef bint whole_words  # A word that is a token is taken as it is, even if no merges lead to it.
     cdef size_t symbols_per_byte
@@ -40,7 +42,7 @@ cdef class Bpe(Model):
     cdef int spell(self, Word word, Symbols* symbols, Workspace* workspace) except -1 nogil:
         return 0
 
-    cdef void place(self, Word word, Span* spans, size_t count) noexcept nogil:
+    cdef void convert_spans(self, Word word, Span* spans, size_t count) noexcept nogil:
         pass
 
     cdef int split_word(self, Run* run, Word word) except -1 nogil:
@@ -61,7 +63,7 @@ cdef class Bpe(Model):
         if word.with_spans:
             symbols.ends = memory + 2 * room
         self.spell(word, &symbols, workspace)
-        cdef Merging job = Merging(
+        cdef MergeJob job = MergeJob(
             symbols.ids, symbols.count, run.ids + run.count, memory + room, &workspace.scratch, word.hidden, NULL
         )
         if run.sampling.on:
@@ -73,54 +75,55 @@ cdef class Bpe(Model):
                 run.spans[run.count + index] = Span(
                     symbols.ends[job.firsts[index] - 1] if index else 0, symbols.ends[last - 1]
                 )
-            self.place(word, run.spans + run.count, count)
+            self.convert_spans(word, run.spans + run.count, count)
         run.count += count
         return 0
 
     cdef int split_together(self, Run* run, Miss** words, size_t count) except -1 nogil:
         cdef Workspace* workspace = &run.workspaces[self.slot]
-        cdef Miss* riders[LANES]
+        cdef Miss* members[GROUP_WORDS]
         cdef Miss* word
         cdef Symbols symbols
-        cdef Lanes lanes
+        cdef WordGroup group
         cdef size_t index, room = 0
         for index in range(count):
-            room += min(words[index].size * self.symbols_per_byte, <size_t>LANE_SYMBOLS)
+            room += min(words[index].size * self.symbols_per_byte, <size_t>SHORT_WORD_SYMBOLS)
         cdef uint32_t* out = <uint32_t*>reserve(&run.split_ids, room * sizeof(uint32_t))
         if self.whole_words:
             out = self.find_whole_words(words, count, out)
-        clear_lanes(&lanes)
+        clear_group(&group)
         for index in range(count):
             word = words[index]
-            if word.ids == NULL and word.size * self.symbols_per_byte <= LANE_SYMBOLS:
-                symbols = Symbols(free_lane(&lanes), NULL, 0, 0)
+            if word.ids == NULL and word.size * self.symbols_per_byte <= SHORT_WORD_SYMBOLS:
+                symbols = Symbols(next_symbols(&group), NULL, 0, 0)
                 self.spell(Word(word.data, word.size, False, NULL), &symbols, workspace)
-                riders[lanes.count] = word
-                fill_lane(&lanes, symbols.count)
-                if not has_free_lane(&lanes):
-                    out = self.empty_lanes(&lanes, riders, out)
-        self.empty_lanes(&lanes, riders, out)
+                members[group.count] = word
+                add_word(&group, symbols.count)
+                if not has_room(&group):
+                    out = self.finish_group(&group, members, out)
+        self.finish_group(&group, members, out)
         return 0
 
     cdef uint32_t* find_whole_words(self, Miss** words, size_t count, uint32_t* out) noexcept nogil:
         cdef uint64_t[BATCH_ROOM] hashes
-        cdef size_t index
+        cdef size_t index, size
         for index in range(count):
-            hashes[index] = self.vocabulary.expect(words[index].data, min(words[index].size, self.vocabulary.longest))
+            size = min(words[index].size, self.vocabulary.longest)
+            hashes[index] = self.vocabulary.start_find(words[index].data, size)
         for index in range(count):
-            out[0] = self.vocabulary.find_expected(words[index].data, words[index].size, hashes[index])
+            out[0] = self.vocabulary.finish_find(words[index].data, words[index].size, hashes[index])
             if out[0] != ABSENT:
                 words[index].ids, words[index].count = out, 1
                 out += 1
         return out
 
-    cdef uint32_t* empty_lanes(self, Lanes* lanes, Miss** riders, uint32_t* out) noexcept nogil:
+    cdef uint32_t* finish_group(self, WordGroup* group, Miss** members, uint32_t* out) noexcept nogil:
         cdef size_t index
-        self.merges.merge_together(lanes)
-        for index in range(lanes.count):
-            riders[index].ids, riders[index].count = out, read_lane(lanes, index, out, NULL)
-            out += riders[index].count
-        clear_lanes(lanes)
+        self.merges.merge_together(group)
+        for index in range(group.count):
+            members[index].ids, members[index].count = out, read_tokens(group, index, out, NULL)
+            out += members[index].count
+        clear_group(group)
         return out
 
 
@@ -135,7 +138,7 @@ cdef class ByteBpe(Bpe):
         self, Vocabulary vocabulary not None, Vocabulary spellings not None, str alphabet not None,
         Merges merges not None, special_ids, bint whole_words,
     ):
-        Model.__init__(self, vocabulary, None, special_ids, False)
+        WordEncoder.__init__(self, vocabulary, None, special_ids, False)
         self.spellings, self.merges, self.whole_words, self.symbols_per_byte = spellings, merges, whole_words, 1
         for byte in range(256):
             id = vocabulary.id_of(bytes([byte]))
@@ -159,7 +162,7 @@ cdef class ByteBpe(Bpe):
                 add_symbol(symbols, id, self.spelled_size[word.data[at]])
         return 0
 
-    cdef void place(self, Word word, Span* spans, size_t count) noexcept nogil:
+    cdef void convert_spans(self, Word word, Span* spans, size_t count) noexcept nogil:
         # Spans were measured on the spelling, because there a dropped byte shifts them as in tokenizers.
         cdef size_t index, start, at = 0, spelled = self.spelled_size[word.data[0]]
         for index in range(count):
@@ -187,7 +190,7 @@ cdef class CharBpe(Bpe):
     ):
         cdef size_t id, size
         cdef uint32_t code
-        Model.__init__(self, vocabulary, unknown_id, special_ids, byte_fallback)
+        WordEncoder.__init__(self, vocabulary, unknown_id, special_ids, byte_fallback)
         self.merges, self.whole_words, self.fuse_unknown = merges, whole_words, fuse_unknown
         self.prefix, self.prefix_data, self.prefix_size = prefix, prefix, len(prefix)
         self.suffix, self.suffix_data, self.suffix_size = suffix, suffix, len(suffix)

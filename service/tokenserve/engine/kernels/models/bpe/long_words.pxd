@@ -1,4 +1,4 @@
-# Merges a word that is too long for a lane, or whose merges are hidden or dropped at random.
+# Merges a word that is too long for a word, or whose merges are hidden or dropped at random.
 from libc.stdint cimport uint8_t, uint32_t, uint64_t
 from libc.string cimport memcmp
 
@@ -7,9 +7,9 @@ from ...base.native cimport prefetch
 from ...chain.stage cimport Sampling, next_random
 from ...tables.ids cimport ABSENT
 from ...tables.pairs cimport pair_value
-from .lanes cimport Ranks, joined_id
+from .short_words cimport Ranks, joined_id
 
-ctypedef struct Merging:
+ctypedef struct MergeJob:
     const uint32_t* symbols
     size_t count
     uint32_t* ids           # Out: the tokens. Room for `count`; must not overlap `symbols`.
@@ -22,13 +22,13 @@ ctypedef struct Link:
     uint32_t id, previous, next
 
 
-cdef inline Py_ssize_t merge_in_windows(const Ranks* ranks, Merging* job, size_t window) except -1 nogil:
+cdef inline Py_ssize_t merge_in_windows(const Ranks* ranks, MergeJob* job, size_t window) except -1 nogil:
     """Merges a long word in linear time. Returns 0 if the window proves too small.
 
     Tokens are a word's split if every two neighbours, merged alone, stay as they are. Neighbours
     from one window do. So each window starts at a token of the one before, and must make it again.
     """
-    cdef Merging part = job[0]
+    cdef MergeJob part = job[0]
     cdef size_t made, index, step = 0, kept = 0, done = 0, at = 0
     cdef uint32_t overlap = ABSENT
     while True:
@@ -55,7 +55,7 @@ cdef inline Py_ssize_t merge_in_windows(const Ranks* ranks, Merging* job, size_t
         done, step, at = done + kept, part.firsts[kept] - at, part.firsts[kept]
 
 
-cdef inline Py_ssize_t merge_by_tree(const Ranks* ranks, Merging* job) except -1 nogil:
+cdef inline Py_ssize_t merge_by_tree(const Ranks* ranks, MergeJob* job) except -1 nogil:
     cdef size_t at, right, after, before, made = 0, dropped = 0, count = job.count
     cdef uint64_t* tree = <uint64_t*>reserve(job.scratch, count * (3 * sizeof(uint64_t) + sizeof(Link)))
     cdef uint64_t* set_aside = tree + 2 * count
@@ -110,7 +110,7 @@ cdef inline uint32_t allowed_rank(
     return rank
 
 
-cdef inline bint repeats(const Merging* job, size_t at, size_t step, size_t window) noexcept nogil:
+cdef inline bint repeats(const MergeJob* job, size_t at, size_t step, size_t window) noexcept nogil:
     """Whether a window, not the last, holds what the one before did. Its tokens are then the same too."""
     return at + window < job.count and not memcmp(job.symbols + at, job.symbols + at - step, window * sizeof(uint32_t))
 

@@ -5,8 +5,8 @@ from libc.stdint cimport uint32_t
 from ...base.memory cimport Pages
 from ...tables.pairs cimport PairTable
 from ...tables.vocabulary cimport Vocabulary
-from .lanes cimport Lanes, Ranks
-from .long_words cimport Merging
+from .long_words cimport MergeJob
+from .short_words cimport Ranks, WordGroup
 
 
 @cython.final
@@ -22,6 +22,6 @@ cdef class Merges:
     cdef int _add_cuts(self, Vocabulary vocabulary, const int* rank_of, size_t start, size_t stop) except -1
     cdef Merges _finished(self)
     cdef int _start(self, size_t vocabulary_size, size_t ranks, size_t pairs) except -1
-    cdef Py_ssize_t merge(self, Merging* job) except -1 nogil
-    cdef void merge_together(self, Lanes* lanes) noexcept nogil
-    cdef size_t _merge_in_a_lane(self, Merging* job) noexcept nogil
+    cdef Py_ssize_t merge(self, MergeJob* job) except -1 nogil
+    cdef void merge_together(self, WordGroup* group) noexcept nogil
+    cdef size_t _merge_short_word(self, MergeJob* job) noexcept nogil

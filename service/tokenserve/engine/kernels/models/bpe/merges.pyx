@@ -6,12 +6,14 @@ from libc.string cimport memcpy
 
 from ...base.memory cimport Buffer, checked_array, release, reserve
 from ...base.native cimport prefetch
-from ...base.vector cimport use_vectors, wide
+from ...base.vector cimport avx2_void, use_vectors
 from ...tables.ids cimport ABSENT
 from ...tables.pairs cimport pair_bucket, pair_key, pair_value
 from ...tables.vocabulary cimport token_data, token_size
-from .lanes cimport DENSE, LANE_SYMBOLS, clear_lanes, fill_lane, free_lane, joined_id, merge_lanes, read_lane
 from .long_words cimport merge_in_windows
+from .short_words cimport (
+    DENSE, SHORT_WORD_SYMBOLS, add_word, clear_group, joined_id, merge_group, next_symbols, read_tokens,
+)
 
 from tokenserve.errors import InvalidVocabulary
 
@@ -74,13 +76,15 @@ cdef class Merges:
             for id in range(start, stop):
                 token, size = token_data(vocabulary, id), token_size(vocabulary, id)
                 for at in range(1, size if rank_of[id] >= 0 else 0):
-                    cuts[count] = Cut(id, at, vocabulary.expect(token, at), vocabulary.expect(token + at, size - at))
+                    cuts[count] = Cut(
+                        id, at, vocabulary.start_find(token, at), vocabulary.start_find(token + at, size - at)
+                    )
                     count += 1
             for index in range(count):
                 cut = cuts + index
                 token, size = token_data(vocabulary, cut.id), token_size(vocabulary, cut.id)
-                cut.right = vocabulary.find_expected(token + cut.at, size - cut.at, cut.right)
-                cut.left = vocabulary.find_expected(token, cut.at, cut.left) if cut.right != ABSENT else ABSENT
+                cut.right = vocabulary.finish_find(token + cut.at, size - cut.at, cut.right)
+                cut.left = vocabulary.finish_find(token, cut.at, cut.left) if cut.right != ABSENT else ABSENT
                 if cut.left != ABSENT:
                     prefetch(self.ranks.pairs.slots + pair_bucket(&self.ranks.pairs, pair_key(cut.left, cut.right)))
             for index in range(count):
@@ -131,30 +135,30 @@ cdef class Merges:
         self._view = Ranks(self.ranks.pairs, self._tied.pairs, <uint32_t*>self._dense.data, ids, in_order, first_id)
         return self
 
-    cdef Py_ssize_t merge(self, Merging* job) except -1 nogil:
+    cdef Py_ssize_t merge(self, MergeJob* job) except -1 nogil:
         """Returns the number of tokens."""
         cdef size_t window = WINDOW
         cdef Py_ssize_t count = 0
-        if job.count <= LANE_SYMBOLS and job.hidden == NULL and job.sampling == NULL:
-            return self._merge_in_a_lane(job)
+        if job.count <= SHORT_WORD_SYMBOLS and job.hidden == NULL and job.sampling == NULL:
+            return self._merge_short_word(job)
         while not count and job.count:
             count, window = merge_in_windows(&self._view, job, window), window * 8
         return count
 
-    cdef void merge_together(self, Lanes* lanes) noexcept nogil:
+    cdef void merge_together(self, WordGroup* group) noexcept nogil:
         if self._vectors:
-            merge_wide_lanes(lanes, &self._view)
+            merge_group_avx2(group, &self._view)
         else:
-            merge_lanes(lanes, self._view)
+            merge_group(group, self._view)
 
-    cdef size_t _merge_in_a_lane(self, Merging* job) noexcept nogil:
-        cdef Lanes lanes
-        clear_lanes(&lanes)
-        memcpy(free_lane(&lanes), job.symbols, job.count * sizeof(uint32_t))
-        fill_lane(&lanes, job.count)
-        self.merge_together(&lanes)
-        return read_lane(&lanes, 0, job.ids, job.firsts)
+    cdef size_t _merge_short_word(self, MergeJob* job) noexcept nogil:
+        cdef WordGroup group
+        clear_group(&group)
+        memcpy(next_symbols(&group), job.symbols, job.count * sizeof(uint32_t))
+        add_word(&group, job.count)
+        self.merge_together(&group)
+        return read_tokens(&group, 0, job.ids, job.firsts)
 
 
-cdef wide merge_wide_lanes(Lanes* lanes, const Ranks* ranks) noexcept nogil:
-    merge_lanes(lanes, ranks[0])
+cdef avx2_void merge_group_avx2(WordGroup* group, const Ranks* ranks) noexcept nogil:
+    merge_group(group, ranks[0])

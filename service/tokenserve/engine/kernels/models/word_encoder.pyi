@@ -3,7 +3,7 @@ from collections.abc import Iterable
 from tokenserve.engine.kernels.chain.stage import Stage
 from tokenserve.engine.kernels.tables.vocabulary import Vocabulary
 
-class Model(Stage):
+class WordEncoder(Stage):
     def __init__(
         self, vocabulary: Vocabulary, unknown_id: int | None, special_ids: Iterable[int], byte_fallback: bool
     ) -> None: ...

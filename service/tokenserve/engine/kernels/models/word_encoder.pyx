@@ -7,7 +7,7 @@ from libc.string cimport memcmp, memcpy
 
 from ..base.memory cimport release
 from ..base.native cimport prefetch
-from ..chain.stage cimport BATCH, BATCH_ROOM, margins_of, origin_of_range, reserve_tokens, settle_tokens
+from ..chain.stage cimport BATCH, BATCH_ROOM, account_for_tokens, margins_of, origin_of_range, reserve_tokens
 from ..tables.ids cimport ABSENT
 from ..tables.vocabulary cimport token_data, token_size
 from .wordcache cimport PERMANENT, SHORT_BYTES, Hits, Table, bucket_of, key_of, miss_of
@@ -19,7 +19,7 @@ cdef enum:
     COPIED_IDS = 16
 
 
-cdef class Model(Stage):
+cdef class WordEncoder(Stage):
     def __init__(self, Vocabulary vocabulary not None, unknown_id, special_ids, bint byte_fallback):
         self.vocabulary = self.spellings = vocabulary
         if unknown_id is not None and vocabulary.token(unknown_id) is None:
@@ -120,7 +120,7 @@ cdef class Model(Stage):
         else:
             for index in range(count):
                 self._compute(run, word_at(text, pieces[index], False))
-        return settle_tokens(run)
+        return account_for_tokens(run)
 
     cdef int _take_cached(
         self, Run* run, const Text* text, const Span* pieces, size_t count, uint32_t* counts
@@ -157,10 +157,10 @@ cdef class Model(Stage):
     @cython.final
     cdef inline int _take_missed(self, Run* run, Miss* miss) except -1 nogil:
         miss.position = run.count
-        if miss.twin != NULL:
-            miss.count = miss.twin.count
+        if miss.duplicate != NULL:
+            miss.count = miss.duplicate.count
             reserve_tokens(run, miss.count + COPIED_IDS)
-            append_ids(run, run.ids + miss.twin.position, miss.count)
+            append_ids(run, run.ids + miss.duplicate.position, miss.count)
         elif miss.ids != NULL:
             append_ids(run, miss.ids, miss.count)
         else:

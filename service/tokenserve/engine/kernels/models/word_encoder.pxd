@@ -12,7 +12,7 @@ ctypedef struct Word:
     const uint8_t* hidden  # Flags the ids that must not be used, or is NULL.
 
 
-cdef class Model(Stage):
+cdef class WordEncoder(Stage):
     cdef Vocabulary vocabulary  # As the words spell it.
     cdef Vocabulary spellings   # As the file spells it.
     cdef uint32_t unknown_id    # Or ABSENT.
