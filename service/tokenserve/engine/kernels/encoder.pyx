@@ -15,7 +15,7 @@ from tokenserve.errors import InvalidVocabulary
 from .chain.stage import MAX_TEXT_BYTES
 
 cdef enum:
-    RELEASE_GIL_FROM = 1024  # Less text takes less time than getting the GIL back.
+    RELEASE_GIL_FROM = 1024  # Text with fewer characters is encoded in less time than it takes to get the GIL back.
     KEPT_BYTES = 2 << 20     # Larger buffers are freed after the call that needed them.
     KEPT_RUNS = 8
 
@@ -55,7 +55,11 @@ cdef list idle_runs = []  # Guarded by the GIL.
 
 @cython.final
 cdef class Encoder:
-    """Runs text through stages, which it takes for its own. Threads may share it."""
+    """Runs text through a chain of stages. Threads may share an Encoder.
+
+    It links the stages to each other, so no stage may be given to a second Encoder. `always_tracks` is for a chain in
+    which some stage needs to know where its text came from, even when the caller wants no offsets.
+    """
 
     cdef Stage first
     cdef WordEncoder model
@@ -73,6 +77,7 @@ cdef class Encoder:
             stage.next, stage.slot, self.first = self.first, slot, stage
 
     def encode(self, str text not None, bint parse_special=False, Budget budget=None, sampling=None):
+        """The text's ids, as an array of uint32. With `parse_special`, a special token's text becomes its id."""
         cdef RunMemory memory = self.start(parse_special, budget, sampling)
         try:
             self.process(memory, text, budget)
@@ -81,6 +86,7 @@ cdef class Encoder:
             self.finish(memory)
 
     def count(self, str text not None, bint parse_special=False, Budget budget=None):
+        """How many ids `encode` would give. It does not keep them, and does not take them from the budget."""
         cdef RunMemory memory = self.start(parse_special, budget, None)
         memory.run.counting = True
         try:
@@ -90,7 +96,10 @@ cdef class Encoder:
             self.finish(memory)
 
     def track(self, str text not None, bint parse_special, Budget budget, sampling, bint with_margins):
-        """The ids; each one's start and end in UTF-8 bytes; and, if asked, its leading and trailing spaces."""
+        """Returns three flat arrays: the ids, each token's start and end in UTF-8 bytes, and its margins.
+
+        The margins are how many spaces each token starts and ends with. That array is empty unless they are asked for.
+        """
         cdef RunMemory memory = self.start(parse_special, budget, sampling)
         cdef Run* run = &memory.run
         run.tracking, run.trimming = True, with_margins
@@ -105,7 +114,7 @@ cdef class Encoder:
             self.finish(memory)
 
     def words(self, str text not None, bint parse_special=False):
-        """What the model would be given, as (bytes, None), and the added tokens, as (bytes, id)."""
+        """Runs every stage but the last. Lists each word as (bytes, None), and each added token as (bytes, id)."""
         cdef RunMemory memory = self.start(parse_special, None, None)
         cdef list words = []
         memory.run.words = <void*>words
@@ -138,8 +147,9 @@ cdef class Encoder:
         cdef String string = view_of(text)
         cdef Run* run = &memory.run
         cdef size_t slot, size
+        # This reference keeps the cache alive until the stages return, even if another thread renews it meanwhile.
         cdef WordCache cache = None if run.sampling.on else self.model.cache
-        if cache is not None and cache.full:
+        if cache is not None and cache.is_full():
             cache = self.model.cache = cache.renewed()
         run.cache = NULL if cache is None else <void*>cache
         if string.length < RELEASE_GIL_FROM:

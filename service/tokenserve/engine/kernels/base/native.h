@@ -15,12 +15,13 @@
 static inline uint64_t load64(const void *from) { uint64_t v; memcpy(&v, from, 8); return v; }
 static inline uint32_t load32(const void *from) { uint32_t v; memcpy(&v, from, 4); return v; }
 
+/* The mixing step of the hashes. XORing the product's two halves lets high input bits affect low output bits. */
 static inline uint64_t fold_multiply(uint64_t a, uint64_t b) {
     __uint128_t product = (__uint128_t)a * b;
     return (uint64_t)product ^ (uint64_t)(product >> 64);
 }
 
-/* Left as a loop, which compilers turn into vector code; unrolled, it would stay scalar. */
+/* Compilers turn this loop into vector code only if they do not unroll it first, which the pragma prevents. */
 static inline uint32_t least_of_sixteen(const uint32_t *values) {
     int32_t least = INT32_MAX;
 #pragma GCC unroll 1
@@ -28,21 +29,25 @@ static inline uint32_t least_of_sixteen(const uint32_t *values) {
     return least;
 }
 
+/* For 0b101100, count_bits is 3, lowest_bit is 2 and highest_bit is 5. The last two are undefined for 0. */
 #define count_bits(mask) __builtin_popcountll(mask)
 #define lowest_bit(mask) __builtin_ctzll(mask)
 #define highest_bit(mask) (63 - __builtin_clzll(mask))
 #define prefetch(address) __builtin_prefetch(address)
 #define usually(condition) __builtin_expect(!!(condition), 1)
 
+/* Only the word cache needs these. models/wordcache.pxd explains the ordering that it relies on. */
 #define load_acquire(address) __atomic_load_n(address, __ATOMIC_ACQUIRE)
 #define store_release(address, value) __atomic_store_n(address, value, __ATOMIC_RELEASE)
+#define fence_acquire() __atomic_thread_fence(__ATOMIC_ACQUIRE)
 #define try_lock(address) (!__atomic_exchange_n(address, 1, __ATOMIC_ACQUIRE))
 
 #define HUGE_PAGE ((size_t)2 << 20)
 
 #ifdef __SANITIZE_ADDRESS__
 
-/* The sanitizer guards only the heap, and only past the size that was asked for. */
+/* AddressSanitizer catches an overrun only on the heap, and only past the size that was allocated. So under it, pages
+   come from the heap and small buffers get no spare capacity. */
 #define spare_capacity(size, capacity) ((size) < 65536 ? 0 : (capacity) / 2)
 #define map_pages(size, huge) calloc(size, 1)
 #define unmap_pages(pages, size) free(pages)
@@ -52,7 +57,14 @@ static inline uint32_t least_of_sixteen(const uint32_t *values) {
 #define spare_capacity(size, capacity) (1024 + (capacity) / 2)
 #define unmap_pages(pages, size) munmap(pages, size)
 
-/* Zeroed pages that cost nothing until written. Hash tables ask for huge ones, to spare the TLB. */
+/* Returns zeroed pages, which take no memory until they are written. Hash tables ask for huge pages, because random
+   reads of small ones often miss the TLB. A huge page must start at a multiple of its size, so this maps one huge
+   page too many and unmaps both ends:
+
+       [ before | size, rounded up to whole pages | slack - before ]
+                ^ a multiple of HUGE_PAGE
+
+   `before` is the distance up to that multiple: 0x1FF000 for a mapping at 0x201000. */
 static inline void *map_pages(size_t size, int huge) {
     size_t slack = huge && size >= HUGE_PAGE ? HUGE_PAGE : 0;
     char *pages = mmap(NULL, size + slack, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);

@@ -15,6 +15,7 @@ cdef extern from "native.h" nogil:
     void store_release(uint64_t* address, uint64_t value)
     uint32_t load_acquire32 "load_acquire"(const uint32_t* address)
     void store_release32 "store_release"(uint32_t* address, uint32_t value)
+    void fence_acquire()
     bint try_lock(uint64_t* address)
     void* map_pages(size_t size, bint huge)
     void unmap_pages(void* pages, size_t size)
@@ -22,17 +23,28 @@ cdef extern from "native.h" nogil:
 
 
 cdef inline bint try_lock_for(uint64_t* lock, size_t tries) noexcept nogil:
+    """Spins until it holds the lock, or gives up and returns False. A lock is 1 while it is held, and otherwise 0."""
     while tries and (load_acquire(lock) or not try_lock(lock)):
         tries -= 1
     return tries > 0
 
 
 cdef inline uint64_t bits_below(size_t position) noexcept nogil:
+    """A mask of the bits below a position. bits_below(3) is 0b111, and from 64 on every bit is set."""
     return (1ULL << position) - 1 if position < 64 else ~0ULL
 
 
+cdef inline uint64_t without_lowest_bit(uint64_t mask) noexcept nogil:
+    """Subtracting 1 flips the lowest set bit and the zeros under it: 0b101100 & 0b101011 is 0b101000."""
+    return mask & (mask - 1)
+
+
 cdef inline uint64_t hash_bytes(const uint8_t* data, size_t size, uint64_t seed) noexcept nogil:
-    """Reads nothing past the end. Without the seed, collisions cannot be planned."""
+    """A hash whose seed should be random, so that nobody can prepare inputs that collide.
+
+    It reads nothing past the end, because its loads overlap instead: 11 bytes are read as bytes 0-7 and 3-10, and
+    5 bytes as 0-3 and 1-4. Under 4 bytes, it reads the first, the middle and the last.
+    """
     cdef uint64_t state = seed ^ size, last = 0
     cdef size_t at = 0
     if size >= 8:

@@ -1,10 +1,12 @@
-"""The word cache. Its contract is in wordcache.pxd."""
+"""The word cache. Read wordcache.pxd first, for its layout and for the memory ordering that readers rely on."""
 
 cimport cython
 from libc.stdint cimport uint16_t
 from libc.string cimport memcmp, memcpy, memset
 
-from ..base.native cimport load_acquire, load_acquire32, prefetch, store_release, store_release32, try_lock_for
+from ..base.native cimport (
+    fence_acquire, load_acquire, load_acquire32, prefetch, store_release, store_release32, try_lock_for,
+)
 from ..base.vector cimport avx2_void, equal_halves, use_vectors
 
 from os import urandom
@@ -16,19 +18,19 @@ cdef enum:
     ARENA_BYTES = 4 << OFFSET_BITS
     LOCK_TRIES = 20000
     DUPLICATE_SLOTS = 512
-    NEITHER_KEY = 0x777  # A bit for each result of equal_halves in which neither key has both.
-    AHEAD = 48  # A bucket is asked for this many words before it is read.
+    NEITHER_KEY = 0b0000_0111_0111_0111  # See finish_probe.
+    AHEAD = 48  # A word's bucket is prefetched this many words before it is read.
     MIN_ENTRIES = 1 << 17
     MAX_ENTRIES = 1 << 19
 
-ctypedef struct Record:  # In the arena, followed by the ids and then the word.
+ctypedef struct Record:  # A record's header. The ids and then the word follow it in the arena.
     uint16_t size, count
 
 ctypedef struct Probe:
     Key key
     const Bucket* bucket
 
-ctypedef struct Progress:
+ctypedef struct Progress:  # How many ids and how many missed words have been written to the Hits.
     size_t ids, missed
 
 
@@ -51,19 +53,27 @@ cdef class WordCache:
             self._hash_masks[size] = Key(mask & 0xFFFFFFFFFFFFFFFF, mask >> 64)
             self._shapes[size].mask = self._hash_masks[size if size <= SHORT_BYTES else 0]
             self._shapes[size].salt = Key(self._seed, self._second_seed | <uint64_t>size << 56)
-        # Writing now spares the first requests the wait for fresh pages.
+        # The first write to a page is slow. Doing it now keeps that delay out of the first requests.
         self._index[0] = self._arena[0] = 0
 
+    cdef bint is_full(self) noexcept nogil:
+        return load_acquire32(&self._full)
+
     cdef void find_short(self, const uint8_t* data, const Span* words, size_t count, Hits* hits) noexcept nogil:
+        """Looks a batch of words up in the entries."""
         if self._vectors:
             probe_all_avx2(self.table, data, words, count, hits)
         else:
             probe_all(self.table, data, words, count, hits, False)
 
     cdef size_t find_others(self, Miss* misses, size_t count, Miss** unknown) noexcept nogil:
-        """Gives each word its ids or its duplicate, or lists it as unknown. Returns how many are unknown."""
+        """Looks the missed words up in the records. Lists those that must be split in `unknown`, and returns how many.
+
+        A new word that occurs twice is usually listed once, and its second Miss points to the first. The first two
+        passes each prefetch what the next one reads.
+        """
         cdef uint32_t[BATCH_ROOM] offsets
-        cdef uint16_t[DUPLICATE_SLOTS] last_seen
+        cdef uint16_t[DUPLICATE_SLOTS] last_seen  # By hash, the index in `unknown` of the latest such word.
         cdef const Record* record
         cdef const Miss* earlier
         cdef Miss* word
@@ -93,7 +103,11 @@ cdef class WordCache:
         return fresh
 
     cdef inline uint64_t _hash(self, const uint8_t* word, size_t size) noexcept nogil:
-        """Reads 16 bytes at least. Up to 32, the size is not a branch."""
+        """Hashes 16 bytes at a time: the first 16, any in the middle, and the last 16, which may overlap the others.
+
+        A word of 20 bytes is read as bytes 0-15 and 4-19. One under 16 is read twice, with what follows it masked off.
+        So all words of up to 32 bytes take the same path, and no branch is mispredicted.
+        """
         cdef const Key* mask = &self._hash_masks[min(size, <size_t>16)]
         cdef size_t at = 16, last = max(size, <size_t>16) - 16
         cdef uint64_t state = fold_multiply(
@@ -105,7 +119,7 @@ cdef class WordCache:
         return fold_multiply(load64(word + last) & mask.low ^ state, load64(word + last + 8) & mask.high ^ self._seed)
 
     cdef bint add_short(self, Key key, const uint32_t* ids, size_t count, uint32_t flags) noexcept nogil:
-        """The caller is the only writer."""
+        """Adds an entry, or returns False if the word does not fit. The caller must be the only writer."""
         cdef Bucket* bucket = bucket_of(&self.table, key)
         cdef size_t way = bucket.keys[0].high != 0
         if bucket.keys[way].high or count > SHORT_IDS or key.high >> 56 > SHORT_BYTES:
@@ -113,11 +127,11 @@ cdef class WordCache:
         memcpy(bucket.ids[way], ids, count * sizeof(uint32_t))
         bucket.ids[way][SHORT_IDS - 1] |= count << COUNT_SHIFT | flags
         bucket.keys[way].low = key.low
-        store_release(&bucket.keys[way].high, key.high)
+        store_release(&bucket.keys[way].high, key.high)  # This publishes the entry, so it must come last.
         return True
 
     cdef void add(self, Miss** words, size_t count, const uint32_t* run_ids) noexcept nogil:
-        """Keeps the words, unless another thread takes long to add its own."""
+        """Caches the words. If another thread holds the lock for long, it gives up and caches none."""
         cdef const Miss* word
         cdef const uint32_t* ids
         cdef size_t index
@@ -136,20 +150,23 @@ cdef class WordCache:
         cdef Record* record = <Record*>(self._arena + self._arena_used)
         cdef uint32_t* ways = ways_of(self._index, word.hashed)
         if self._arena_used + needed > ARENA_BYTES:
-            self.full = True
+            store_release32(&self._full, True)
             return
         record[0] = Record(word.size, word.count)
         memcpy(record + 1, ids, word.count * sizeof(uint32_t))
         memcpy(<uint32_t*>(record + 1) + word.count, word.data, word.size)
+        # Drop the set's oldest slot, and publish the record in the last. This must come after the record is written.
         for way in range(WAYS - 1):
             store_release32(ways + way, ways[way + 1])
         store_release32(ways + WAYS - 1, tag_of(word.hashed) | self._arena_used // 4)
         self._arena_used += needed
 
     cdef WordCache renewed(self):
+        """A new cache of the same size, with only the PERMANENT entries. Other threads may go on using this one."""
         cdef size_t at, way, count = self.table.mask // sizeof(Bucket) + 1
         cdef WordCache fresh = WordCache(count // 2)
         cdef const Bucket* bucket
+        # With the same salts, a key stays valid and stays in the same bucket.
         memcpy(fresh._shapes, self._shapes, sizeof(self._shapes))
         for at in range(count):
             bucket = self.table.buckets + at
@@ -191,20 +208,36 @@ cdef inline void start_probe(const Table* table, const uint8_t* data, const Span
 cdef inline Progress finish_probe(
     const Probe* probe, size_t index, Hits* hits, Progress done, bint vectors
 ) noexcept nogil:
-    # A miss cannot be predicted, so both outcomes are written, and one is kept by arithmetic.
+    """Reads a word's bucket. The CPU cannot predict a miss, so both outcomes are written, and only one is counted.
+
+    `equal` has a bit for each half of each key that matches. Key 0 matches if both low bits are set (3, 7, 11 or 15),
+    and key 1 if both high bits are (12 to 15). NEITHER_KEY is a table, with a bit set for each of the other values.
+    Adding 4 carries into the bit worth 16 exactly when key 1 matches, and 16 is also the offset of that key's ids.
+
+        equal     missed    ids_offset    count_mask
+        0b0011    0         0             all ones       Key 0 matches.
+        0b1110    0         16            all ones       Key 1 matches.
+        0b1010    1         0             0              Only the high halves match, so no id is counted.
+    """
     cdef const Bucket* bucket = probe.bucket
-    cdef size_t equal = equal_halves(bucket.keys, &probe.key) if vectors else equal_halves_of(bucket.keys, probe.key)
+    cdef size_t equal
+    if vectors:
+        equal = equal_halves(bucket.keys, &probe.key)
+        fence_acquire()
+    else:
+        equal = equal_halves_of(bucket.keys, probe.key)
     cdef size_t missed = <size_t>NEITHER_KEY >> equal & 1
-    cdef const uint32_t* ids = <uint32_t*>(<uint8_t*>bucket.ids + (equal + 4 & 16))
+    cdef size_t ids_offset = (equal + 4) & 16, count_mask = missed - 1
+    cdef const uint32_t* ids = <uint32_t*>(<uint8_t*>bucket.ids + ids_offset)
     cdef uint32_t last = ids[SHORT_IDS - 1]
     memcpy(hits.ids + done.ids, ids, sizeof(bucket.ids[0]))
     hits.ids[done.ids + SHORT_IDS - 1] = last & LAST_ID_MASK
     hits.ids_before[index], hits.missed[done.missed] = done.ids, index
-    return Progress(done.ids + (last >> COUNT_SHIFT & missed - 1), done.missed + missed)
+    return Progress(done.ids + (last >> COUNT_SHIFT & count_mask), done.missed + missed)
 
 
 cdef inline size_t equal_halves_of(const Key* keys, Key key) noexcept nogil:
-    """A bit for each half of the two keys that equals that half of this one."""
+    """The portable form of equal_halves in vector.h. The high halves publish an entry, so they are loaded first."""
     cdef size_t highs = (load_acquire(&keys[0].high) == key.high) << 1 | (load_acquire(&keys[1].high) == key.high) << 3
     return highs | (keys[0].low == key.low) | (keys[1].low == key.low) << 2
 
@@ -215,15 +248,25 @@ cdef inline uint32_t* ways_of(uint32_t* index, uint64_t hashed) noexcept nogil:
 
 
 cdef inline uint32_t tag_of(uint64_t hashed) noexcept nogil:
+    """The top 10 bits of a hash, in the place that they have in a slot."""
     return hashed >> (32 + OFFSET_BITS) << OFFSET_BITS
 
 
 cdef inline uint32_t offset_of(uint32_t* index, uint64_t hashed) noexcept nogil:
-    """Where the newest record with this hash's tag is; else 0, where an empty one is."""
+    """The offset of the newest record with this hash's tag. If there is none it is 0, where the empty record is.
+
+    XORing a slot with the tag leaves just the offset if the tags are equal. Other slots are masked to 0, and the
+    greatest offset is the newest. With slots as (tag, offset over 4), and looking for the tag 5:
+
+        slots       (5, 10)    (3, 20)    (5, 30)    (9, 40)
+        untagged    (0, 10)    (6, 20)    (0, 30)    (12, 40)
+        masked      10         0          30         0            The result is 4 * 30.
+    """
     cdef const uint32_t* ways = ways_of(index, hashed)
-    cdef uint32_t untagged, offset = 0
+    cdef uint32_t untagged, same_tag, offset = 0
     cdef size_t way
     for way in range(WAYS):
         untagged = load_acquire32(ways + way) ^ tag_of(hashed)
-        offset = max(offset, untagged & -<uint32_t>(untagged >> OFFSET_BITS == 0))
+        same_tag = untagged >> OFFSET_BITS == 0
+        offset = max(offset, untagged & -same_tag)
     return 4 * offset
