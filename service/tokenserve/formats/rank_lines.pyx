@@ -1,4 +1,4 @@
-"""The loop over a rank file's lines, which is most of the time that one takes to load."""
+"""Reads the lines of a tiktoken rank file. This loop is compiled because it takes most of the time to load one."""
 
 from libc.stdint cimport uint8_t
 
@@ -12,7 +12,10 @@ cdef enum:
 
 
 def tokens_by_rank(bytes data not None):
-    """Each line is Base64 and a rank, or blank. A rank that no line has is None."""
+    """Lists the tokens in order of rank, with None for a rank that no line has.
+
+    Each line is blank, or has a token in Base64 and its rank. The one line "YQ== 1" gives [None, b"a"].
+    """
     cdef const uint8_t* text = data
     cdef list tokens = []
     cdef size_t start, token_end, digits, rank, size = len(data), at = skip_blanks(text, 0, True)
@@ -48,7 +51,7 @@ cdef inline bint is_blank(uint8_t byte) noexcept:
 
 
 cdef inline size_t skip_blanks(const uint8_t* text, size_t at, bint and_newlines) noexcept:
-    """Stops at the latest at the NUL that follows all bytes objects."""
+    """This needs no bounds check, because Python ends every bytes object with a NUL, which is not a blank."""
     while is_blank(text[at]) or and_newlines and text[at] == c"\n":
         at += 1
     return at

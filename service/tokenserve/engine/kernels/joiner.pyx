@@ -19,17 +19,21 @@ cdef enum:
     KNOWN = 1
     SPECIAL = 2
     FALLBACK_BYTE = 4
-    SHORT = 16
+    SHORT = 16  # This many bytes are copied for every token, because a copy of a fixed size needs no call.
 
-ctypedef struct Entry:
+ctypedef struct Entry:  # Where one id's bytes are in the blob. An id that is not in the vocabulary has no flags.
     uint32_t start
     unsigned short size, flags
 
 
 @cython.final
 cdef class Joiner:
-    """Broken UTF-8 becomes U+FFFD. In a run of `byte_ids`, that is one for each broken byte or, if
-    `spoils_run`, one for every byte of the run."""
+    """Turns ids into text. An id's "surface" is the bytes that it stands for. Invalid UTF-8 becomes U+FFFD.
+
+    The reference libraries differ over a run of byte fallback tokens (`byte_ids`) that is not valid UTF-8. Normally
+    each invalid byte becomes one U+FFFD, so <0x61><0xFF> gives "a" and one. With `spoils_run` every byte of the run
+    does, which gives two.
+    """
 
     cdef bytearray blob
     cdef const uint8_t* data
@@ -112,6 +116,7 @@ cdef class Joiner:
         return total
 
     def join(self, ids, size_t start=0, size_t max_bytes=1 << 40):
+        """The text of ids[start:]. Raises ReplyTooLarge if their surfaces have more than `max_bytes`."""
         cdef array.array values = checked_array(ids, "I")
         start = min(start, <size_t>len(values))
         cdef size_t count = len(values) - start
@@ -149,7 +154,11 @@ cdef class Joiner:
         return size - run + self.repair(out + size - run, run)
 
     cdef size_t repair(self, uint8_t* run, size_t size) noexcept nogil:
-        """Makes a run of bytes valid, in place, where there is room for three times its size."""
+        """Makes a run of bytes valid UTF-8, in place, and returns its new size.
+
+        U+FFFD takes three bytes, so there must be room for three times the run. The run is first moved to the last
+        third of that room, where the output cannot overtake it.
+        """
         cdef size_t valid = 1, at = 0, repaired = 0
         while at < size and valid:
             valid = valid_size(run + at, size - at)

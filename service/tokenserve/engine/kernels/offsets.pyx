@@ -25,6 +25,7 @@ cdef inline void move(const String* text, Cursor* cursor, size_t index, int dire
 
 
 cdef inline size_t seek(const String* text, Cursor* cursor, size_t target, int source, int wanted) noexcept nogil:
+    """Moves the cursor to `target`, which is in the unit `source`, and returns that point in the unit `wanted`."""
     cdef size_t index
     while cursor.at[source] > target:
         index = cursor.at[<int>CHAR] - 1
@@ -35,11 +36,13 @@ cdef inline size_t seek(const String* text, Cursor* cursor, size_t target, int s
 
 
 def convert(str text not None, array.array spans not None, str source, str wanted):
+    """Converts start, end, start, end... between two of UNITS. In "é!", the bytes 2 to 3 are the characters 1 to 2."""
     cdef String string = view_of(text)
     cdef int from_unit = UNITS.index(source), to_unit = UNITS.index(wanted)
     cdef size_t index, count = checked_length(spans)
     cdef uint32_t* values = spans.data.as_uints
-    cdef Cursor[2] cursors  # Starts and ends each rise, or nearly, so each has its own.
+    # Spans can overlap, but their starts mostly rise and so do their ends. With a cursor for each, few moves go back.
+    cdef Cursor[2] cursors
     if string.ascii or from_unit == to_unit:
         return
     memset(cursors, 0, sizeof(cursors))

@@ -6,14 +6,14 @@ from tokenserve.engine.kernel_api cimport Buffer, WordEncoder, Pages
 cdef enum:
     SEPARATOR = 0x7FFFFFFF
 
-ctypedef struct Counted:
+ctypedef struct Counted:  # A distinct word: where its bytes are in WordCounts._text, and how often it occurs.
     uint32_t start, size
     int64_t count
 
 
 cdef class WordCounts(WordEncoder):
-    cdef Buffer _text, _words  # Owned.
-    cdef Pages _slots
+    cdef Buffer _text, _words  # Both are owned. They hold the words' bytes end to end, and a Counted for each word.
+    cdef Pages _slots          # A hash table with linear probing. A slot is an index in `_words` plus 1, or 0 if empty.
     cdef uint64_t _mask, _seed
     cdef size_t text_size, size, _max_chars
     cdef readonly int64_t total
@@ -23,8 +23,13 @@ cdef class WordCounts(WordEncoder):
 
 
 cdef class Spelled:
-    cdef Buffer _symbols, _stretches  # Owned.
-    cdef uint32_t* symbols        # Every distinct word, with a SEPARATOR before and after each.
+    # If "to" and "be" occur 5 times each and "or" twice, and "|" is the SEPARATOR:
+    #
+    #     position     0 1 2 3 4 5 6 7 8 9
+    #     symbols      | t o | b e | o r |
+    #     stretches    (1, 5), (7, 2)           Words from position 1 on occur 5 times, and from 7 on twice.
+    cdef Buffer _symbols, _stretches  # Both are owned.
+    cdef uint32_t* symbols
     cdef size_t size, _stretch_count
     cdef int64_t weight_at(self, size_t position) noexcept nogil
 
@@ -38,5 +43,5 @@ cdef inline const uint8_t* word_data(WordCounts counts, Counted word) noexcept n
 
 
 cdef inline double x_log_x(double x) noexcept nogil:
-    """A text's log-likelihood is the sum of this over its tokens' counts, less this of their total."""
+    """If a text's tokens have the counts c, its log-likelihood is sum(x_log_x(c)) - x_log_x(sum(c))."""
     return x * log(x) if x > 0 else 0

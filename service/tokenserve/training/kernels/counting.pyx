@@ -28,7 +28,10 @@ cdef int by_count(const void* first, const void* second) noexcept nogil:
 
 
 cdef class WordCounts(WordEncoder):
-    """Stands where a model would in a chain of stages. Unlike a model it changes, so one thread owns it."""
+    """A last stage that counts words and does not encode them. Words of over `max_chars` characters are left out.
+
+    Unlike other stages it changes as it runs, so only one thread may use it.
+    """
 
     def __init__(self, size_t max_chars=MAX_DISTINCT_BYTES):
         WordEncoder.__init__(self, Vocabulary([]), None, (), False)
@@ -48,7 +51,7 @@ cdef class WordCounts(WordEncoder):
             self._add(encoded, len(encoded), count)
 
     def alphabet(self, bint after_first=False):
-        """How often each character occurs, in code point order; or each that is not its word's first."""
+        """How often each character occurs, in code point order. With `after_first`, each word's first is skipped."""
         cdef Pages pages = Pages(CODE_POINTS * sizeof(int64_t))
         cdef int64_t* counts = <int64_t*>pages.data
         cdef size_t index, at
@@ -100,7 +103,9 @@ cdef class WordCounts(WordEncoder):
             return 0
         if self.text_size + size > MAX_DISTINCT_BYTES:
             with gil:
-                raise InvalidCorpus("the corpus has over a gigabyte of distinct words; train on a sample of it")
+                raise InvalidCorpus(
+                    "the corpus has over a gigabyte of distinct words", remedy="train on a sample of it"
+                )
         memcpy(<uint8_t*>reserve(&self._text, self.text_size + size) + self.text_size, data, size)
         reserve(&self._words, (self.size + 1) * sizeof(Counted))
         (<Counted*>self._words.data)[self.size] = Counted(self.text_size, size, count)
@@ -114,9 +119,11 @@ cdef class WordCounts(WordEncoder):
 
 
 cdef class Spelled:
-    """The words as symbols, commonest first, so that a position's count is a short search.
+    """All the distinct words as one array of symbols, with the commonest word first. counting.pxd has a picture.
 
-    `first` and `later` give the symbol for each code point (or byte) at and after a word's start.
+    In that order, words with the same count are together, so a count is stored once for each such stretch. `first`
+    gives the symbol for each character at the start of a word, and `later` for one anywhere else. With `in_bytes`,
+    each byte is a symbol, and is looked up as the character with that number.
     """
 
     def __init__(self, WordCounts counts not None, dict first not None, dict later not None, bint in_bytes):
@@ -152,6 +159,7 @@ cdef class Spelled:
         release(&self._stretches)
 
     cdef int64_t weight_at(self, size_t position) noexcept nogil:
+        """How often the word at this position occurs. Most words are in the last stretch, so that is tried first."""
         cdef const Stretch* stretch = <Stretch*>self._stretches.data
         cdef size_t half, left = self._stretch_count
         if position >= stretch[left - 1].position:

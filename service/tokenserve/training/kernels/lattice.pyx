@@ -15,18 +15,27 @@ from .counting cimport Counted, WordCounts, counted_word, word_data, x_log_x
 
 cdef double LEAST_COUNT = 1e-30  # Keeps every character's score finite.
 
+# A word's lattice has a Point at each byte position, and an Edge for each piece that matches between two of them. The
+# edges that end at one point form a linked list, in which the index 0 means that there are no more.
+#
+#     0 --a--> 1 --b--> 2
+#      `-------ab------^
 ctypedef struct Edge:
-    double value  # The log-probability of the paths that end with this edge; later, their share at that point.
+    # At first, the log-probability of all paths that end with this edge. `gather` changes it to those paths' share,
+    # from 0 to 1, of all the paths to the same point.
+    double value
     uint32_t id, start, next
 
 ctypedef struct Point:
-    double value  # The log-probability of all paths here, or the best's; on the way back, the count that passes.
-    uint32_t edges  # The last edge to end here. Edge 0 is none.
+    # Going forwards, the log-probability of all paths to here, or of the best. Going backwards, the expected number of
+    # the word's occurrences that are cut here.
+    double value
+    uint32_t edges  # The head of the list of edges that end here.
 
 
 @cython.final
 cdef class Lattice:
-    """Over pieces that include every character of the words."""
+    """Weighs all the ways to split words into `pieces`, which must include every character of those words."""
 
     cdef Vocabulary pieces
     cdef Trie trie
@@ -43,7 +52,7 @@ cdef class Lattice:
         release(&self.point_buffer)
 
     def expected_counts(self, WordCounts words not None, counts):
-        """One step of EM. Returns the new counts, and the words' log-likelihood under the old ones."""
+        """One step of expectation-maximization. Returns new counts, and the words' log-likelihood under the old."""
         cdef array.array expected = array.clone(self.set_scores(counts), self.pieces.size, True)
         cdef double likelihood = 0
         cdef size_t index, at, edge
@@ -67,7 +76,10 @@ cdef class Lattice:
         return expected, likelihood
 
     def losses(self, counts):
-        """The log-likelihood lost if each piece's uses went to its best split. Infinite for a character."""
+        """For each piece, the log-likelihood that would be lost if it were replaced everywhere by its best split.
+
+        A single character cannot be split, so its loss is infinite.
+        """
         cdef array.array given = self.set_scores(counts)
         cdef array.array losses = array.clone(given, self.pieces.size, True)
         cdef array.array added = array.clone(given, self.pieces.size, True)
@@ -105,6 +117,7 @@ cdef class Lattice:
         return given
 
     cdef int forward(self, const uint8_t* word, size_t size, uint32_t without, bint best_only) except -1:
+        """Builds and scores a word's lattice. `without` is the id of a piece to leave out, or ABSENT."""
         cdef size_t at, end, used = 1
         cdef const Node* node
         cdef double value
@@ -129,7 +142,10 @@ cdef class Lattice:
         return 0
 
     cdef inline void gather(self, Point* point, bint best_only) noexcept:
-        """Adds up the edges that end at a point, and leaves each its share; or keeps only the best."""
+        """Scores a point by adding up the edges that end there, and gives each edge its share of that sum.
+
+        With `best_only`, the point takes the best edge's score, and that edge becomes the head of its list.
+        """
         cdef uint32_t best = point.edges, edge = point.edges
         cdef double total = 0
         if not edge:

@@ -1,7 +1,17 @@
 """Keeps every adjacent pair's count and score while pairs are merged. A merge costs only its own occurrences.
 
-A token made of several symbols keeps its id in its first cell and, marked as INSIDE, in its last, so
-that both neighbours of a token are one step away without any links.
+The words are an array of cells, one for each original symbol, and merging moves nothing. A token's id is in its first
+cell. If it has several cells, its last holds the id too, with the INSIDE bit set:
+
+               31     30        0
+    A cell: [ INSIDE |    id     ]
+
+    at first             a      b       c       d
+    after a + b = X      X      X*      c       d        * marks INSIDE.
+    after X + c = Y      Y      X*      Y*      d        Cells in the middle may be stale, but they are INSIDE.
+
+So the token on the left is named in the cell just before, and the one on the right starts one token's length further
+on. No links are needed.
 """
 
 cimport cython
@@ -21,16 +31,18 @@ SCORES = ("count", "ratio", "likelihood")
 
 cdef uint32_t INSIDE = 0x80000000u
 
-ctypedef struct Numbers:
+ctypedef struct Numbers:  # A list that grows. There is one for each pair, so it is leaner than a Buffer.
     uint32_t* data
     uint32_t size, room
 
 ctypedef struct Pair:
     uint32_t left, right
     int64_t count
-    Numbers positions  # Where it has been; some are out of date.
-    uint32_t place     # In the heap, or 0.
-    unsigned char touched, listed, banned
+    Numbers positions      # Where the pair has occurred. Merges make some stale, so merge_at checks each.
+    uint32_t place         # Its index in the heap, or 0 if it is not there.
+    unsigned char touched  # Its count has changed since it was last ranked.
+    unsigned char listed   # It is in the `pairs` of both its symbols.
+    unsigned char banned   # It must never be merged.
 
 ctypedef struct Ranked:
     double score
@@ -39,7 +51,7 @@ ctypedef struct Ranked:
 ctypedef struct Symbol:
     int64_t count
     uint32_t length
-    Numbers pairs  # Those in the heap whose scores depend on this count; some are out of date.
+    Numbers pairs  # The pairs whose scores depend on this symbol's count. Some may have left the heap.
 
 
 cdef inline int append(Numbers* numbers, uint32_t value) except -1:
@@ -65,7 +77,7 @@ cdef int ascending(const void* first, const void* second) noexcept nogil:
 
 @cython.final
 cdef class Merger:
-    """Of pairs with equal scores, the lowest left id is best, then the lowest right id."""
+    """Finds and merges the best pair, again and again. Ties go to the lowest left id, and then the lowest right id."""
 
     cdef Spelled words
     cdef Score kind
@@ -74,13 +86,13 @@ cdef class Merger:
     cdef size_t symbol_count, pair_count, heap_size
     cdef Buffer pair_buffer, heap_buffer
     cdef Pair* pairs
-    cdef Ranked* heap  # From index 1.
-    cdef Pages slots
+    cdef Ranked* heap  # A binary heap with the best pair at index 1. Index 0 is unused.
+    cdef Pages slots   # A hash table with linear probing. A slot is an index in `pairs` plus 1, or 0 if it is empty.
     cdef int slot_bits
     cdef Numbers touched
 
     def __init__(self, Spelled words not None, size_t max_ids, str score, int64_t min_count):
-        """Takes the words for its own, and changes them."""
+        """Merging rewrites `words` in place, so the caller must not use them for anything else afterwards."""
         cdef size_t at
         cdef int64_t weight
         self.words, self.kind, self.min_count = words, SCORES.index(score), max(min_count, 1)
@@ -113,7 +125,8 @@ cdef class Merger:
 
     def best(self):
         """The best pair of ids, or None if no pair is common enough."""
-        # Every likelihood gain falls as the text shortens, so a stored one is an upper bound.
+        # A likelihood score also depends on the total number of tokens, and falls as merges reduce that. So a stored
+        # score can only be too high, and it is enough to refresh the top one until it stays on top.
         while self.heap_size and self.heap[1].score != self.score(self.pairs + self.heap[1].pair):
             self.rank(self.heap[1].pair)
         return (self.pairs[self.heap[1].pair].left, self.pairs[self.heap[1].pair].right) if self.heap_size else None
@@ -130,7 +143,7 @@ cdef class Merger:
             self.rank(self.heap[1].pair)
 
     def merge_best(self, uint32_t made):
-        """Replaces the best pair, left to right. `made` is a new id, or one that spells the same."""
+        """Replaces the best pair everywhere with `made`, which is a new id or that of a token with the same text."""
         if not self.heap_size or made >= self.symbol_count:
             raise IndexError(made)
         cdef Pair pair = self.pairs[self.heap[1].pair]
@@ -138,6 +151,7 @@ cdef class Merger:
         self.pairs[self.heap[1].pair].positions = Numbers(NULL, 0, 0)
         self.symbols[made].length = self.symbols[pair.left].length + self.symbols[pair.right].length
         try:
+            # Only a pair of equal symbols can overlap itself, as in "aaa". It must be merged from left to right.
             if pair.left == pair.right:
                 qsort(pair.positions.data, pair.positions.size, sizeof(uint32_t), ascending)
             for index in range(pair.positions.size):
@@ -172,7 +186,8 @@ cdef class Merger:
 
     cdef inline uint32_t* slot(self, uint32_t left, uint32_t right) noexcept:
         cdef uint32_t* slots = <uint32_t*>self.slots.data
-        cdef uint64_t at = (<uint64_t>left << 32 | right) * 0x9E3779B97F4A7C15ULL >> (64 - self.slot_bits)
+        cdef uint64_t hashed = (<uint64_t>left << 32 | right) * 0x9E3779B97F4A7C15ULL
+        cdef uint64_t at = hashed >> (64 - self.slot_bits)  # The top bits of a product are the best mixed.
         while slots[at] and (self.pairs[slots[at] - 1].left != left or self.pairs[slots[at] - 1].right != right):
             at = (at + 1) & ((1ULL << self.slot_bits) - 1)
         return slots + at
@@ -185,6 +200,7 @@ cdef class Merger:
         return 0
 
     cdef int change(self, uint32_t left, uint32_t right, int64_t weight, size_t position) except -1:
+        """Adds `weight` to a pair's count. A positive weight also records that the pair occurs at `position`."""
         if right == SEPARATOR:
             return 0
         cdef size_t number = self.slot(left, right)[0]
@@ -193,7 +209,7 @@ cdef class Merger:
             self.pairs[self.pair_count] = Pair(left, right, 0, Numbers(NULL, 0, 0), 0, False, False, False)
             number = self.pair_count = self.pair_count + 1
             self.slot(left, right)[0] = number
-            if 2 * number >> self.slot_bits:
+            if 2 * number >> self.slot_bits:  # The table is half full.
                 self.rehash(self.slot_bits + 1)
         cdef Pair* pair = self.pairs + number - 1
         pair.count += weight
@@ -205,6 +221,7 @@ cdef class Merger:
         return 0
 
     cdef double score(self, const Pair* pair) noexcept:
+        """The pair's count; or that over the product of its parts' counts; or the log-likelihood that merging gains."""
         cdef double left = self.symbols[pair.left].count, right = self.symbols[pair.right].count, both = pair.count
         if self.kind != LIKELIHOOD:
             return both if self.kind == COUNT else both / (left * right)
@@ -262,6 +279,7 @@ cdef class Merger:
         return a.left < b.left if a.left != b.left else a.right < b.right
 
     cdef void sift(self, size_t place, Ranked entry) noexcept:
+        """Stores an entry in the heap, starting at `place` and moving up or down until the heap is in order."""
         cdef size_t child
         while place > 1 and self.beats(entry, self.heap[place // 2]):
             self.put(place, self.heap[place // 2])

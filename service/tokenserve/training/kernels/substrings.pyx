@@ -14,11 +14,21 @@ ctypedef struct Found:
     int64_t count
 
 
+cdef inline uint64_t next_char(uint64_t suffix) noexcept nogil:
+    """A suffix is packed so that sorting the numbers groups the suffixes by their next character.
+
+         63              32 31                          0
+        [  next character  |  position in words.symbols  ]
+    """
+    return suffix >> 32
+
+
 cdef int ascending(const void* first, const void* second) noexcept nogil:
     return 1 if (<const uint64_t*>first)[0] > (<const uint64_t*>second)[0] else -1
 
 
 cdef int by_coverage(const void* first, const void* second) noexcept nogil:
+    """Sorts the greatest coverage first. A substring's coverage is its count times its length."""
     cdef const Found* a = <const Found*>first
     cdef const Found* b = <const Found*>second
     if a.count * a.length != b.count * b.length:
@@ -36,7 +46,7 @@ cdef class Search:
     cdef Found* found
 
     cdef void explore(self, uint64_t* suffixes, size_t size, size_t depth) noexcept nogil:
-        """The suffixes share `depth` characters. Each is its next character above its position."""
+        """Considers the substring of `depth` characters that these suffixes all start with, and then longer ones."""
         cdef size_t at, start = 0
         cdef int64_t count = 0
         cdef uint32_t position
@@ -48,13 +58,13 @@ cdef class Search:
             return
         if size > 1:
             qsort(suffixes, size, sizeof(uint64_t), ascending)
-        # A substring that always goes on in one way adds nothing to the longer one.
-        if depth > 1 and (depth == self.longest or suffixes[0] >> 32 == SEPARATOR or
-                          suffixes[0] >> 32 != suffixes[size - 1] >> 32):
+        # If the same character always follows a substring, the longer one covers more, so only that is kept.
+        if depth > 1 and (depth == self.longest or next_char(suffixes[0]) == SEPARATOR or
+                          next_char(suffixes[0]) != next_char(suffixes[size - 1])):
             self.keep(Found(<uint32_t>suffixes[0], depth, count))
-        while depth < self.longest and start < size and suffixes[start] >> 32 != SEPARATOR:
+        while depth < self.longest and start < size and next_char(suffixes[start]) != SEPARATOR:
             at = start + 1
-            while at < size and suffixes[at] >> 32 == suffixes[start] >> 32:
+            while at < size and next_char(suffixes[at]) == next_char(suffixes[start]):
                 at += 1
             self.explore(suffixes + start, at - start, depth + 1)
             start = at
@@ -67,6 +77,7 @@ cdef class Search:
             self.drop_the_rest()
 
     cdef void drop_the_rest(self) noexcept nogil:
+        """Keeps only the `wanted` best so far, and raises the coverage that later substrings must reach."""
         qsort(self.found, self.size, sizeof(Found), by_coverage)
         if self.size >= self.wanted:
             self.size = self.wanted
@@ -74,7 +85,10 @@ cdef class Search:
 
 
 def frequent_substrings(Spelled words not None, size_t longest, size_t wanted, int64_t min_count):
-    """Those of two or more characters that cover the most text, with their counts. Symbols are code points."""
+    """The `wanted` substrings of 2 to `longest` characters that cover the most text, with their counts.
+
+    The symbols of `words` must be code points.
+    """
     cdef Search search = Search()
     cdef Pages suffix_pages = Pages(words.size * sizeof(uint64_t))
     cdef Pages found_pages = Pages(2 * (wanted + 1) * sizeof(Found))

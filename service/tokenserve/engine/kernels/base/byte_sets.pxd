@@ -6,23 +6,24 @@ from .utf8 cimport first_byte, is_continuation
 from .vector cimport NibbleRows, bytes_among, use_vectors
 
 ctypedef struct ByteSet:
-    NibbleRows nibbles
-    uint8_t[256] has
+    NibbleRows nibbles  # The set as the vector code reads it; vector.h has the picture.
+    uint8_t[256] has    # The same set, as a flag for each byte.
     bint vectors
 
 
 cdef inline int fill_set(ByteSet* members, object values) except -1:
-    """The set starts zeroed."""
-    cdef uint8_t byte
+    """Adds bytes to a set. A new set must be zeroed first, as the fields of a Cython object are."""
+    cdef uint8_t byte, half, bit, row
     members.vectors = use_vectors()
     for byte in values:
         members.has[byte] = True
-        members.nibbles.rows[byte >> 7 << 4 | byte & 15] |= 1 << (byte >> 4 & 7)
+        half, bit, row = byte >> 7, byte >> 4 & 7, byte & 15
+        members.nibbles.rows[16 * half + row] |= 1 << bit
     return 0
 
 
 cdef inline int fill_with_starts(ByteSet* members, object edges) except -1:
-    """Adds the first bytes of a set of characters, which is given as edges."""
+    """Adds the first byte of each character in a set. `edges` is start, stop, start, stop... of its code points."""
     cdef set starts = set()
     for start, stop in zip(edges[::2], edges[1::2]):
         starts.update(range(first_byte(start), first_byte(stop - 1) + 1))
@@ -30,7 +31,7 @@ cdef inline int fill_with_starts(ByteSet* members, object edges) except -1:
 
 
 cdef inline uint64_t member_mask(const ByteSet* members, const uint8_t* data, size_t size) noexcept nogil:
-    """A bit for each member among the first 64 bytes."""
+    """Marks the members among the first 64 bytes. If the set holds only a space, "a b c" gives bits 1 and 3."""
     cdef uint64_t found = 0
     cdef size_t at
     if members.vectors:

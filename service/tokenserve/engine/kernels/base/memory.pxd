@@ -2,9 +2,9 @@ from cpython cimport array
 from libc.string cimport memcpy
 
 cdef enum:
-    PADDING = 128  # Readable bytes after every Buffer, so that a wide load needs no bounds check.
+    PADDING = 128  # Every Buffer and Pages ends with this many spare bytes, so that a wide load needs no bounds check.
 
-ctypedef struct Buffer:  # Starts zeroed; its owner calls release.
+ctypedef struct Buffer:  # Memory that grows. Both fields start as zero, and the owner must call `release`.
     void* data
     size_t capacity
 
@@ -22,7 +22,7 @@ cdef inline void* reserve(Buffer* buffer, size_t size) except NULL nogil:
 
 
 cdef inline void copy_padded(void* target, const void* source, size_t size) noexcept nogil:
-    """memcpy between places that are both followed by PADDING. A short copy is then not a call."""
+    """Like memcpy, but both sides must be followed by PADDING: a short copy moves a fixed 32 bytes to avoid a call."""
     if size <= 32:
         memcpy(target, source, 32)
     else:
@@ -30,5 +30,7 @@ cdef inline void copy_padded(void* target, const void* source, size_t size) noex
 
 
 cdef class Pages:
-    cdef void* data  # Owned and zeroed. Pages never written take no memory, so sparse tables can be flat.
+    # Zeroed memory of a fixed size, freed with the object. A page takes no memory until it is written, so a table
+    # with few entries can still be a plain array over all code points.
+    cdef void* data
     cdef size_t size

@@ -30,7 +30,7 @@ cdef void release(Buffer* buffer) noexcept nogil:
 
 
 cdef array.array uint32_array(const void* values, size_t count):
-    """A copy of the values; with NULL, an array for the caller to fill."""
+    """Copies the values into a new array. If `values` is NULL, the array is left for the caller to fill."""
     cdef array.array result = array.clone(EMPTY_UINT32, count, False)
     if count and values != NULL:
         memcpy(result.data.as_voidptr, values, count * 4)
@@ -38,6 +38,7 @@ cdef array.array uint32_array(const void* values, size_t count):
 
 
 cdef array.array checked_array(object values, str typecode):
+    """Returns the values themselves if they are an array of this type, and otherwise a copy that is."""
     if isinstance(values, array.array) and values.typecode == typecode:
         return values
     return array.array(typecode, values)

@@ -1,4 +1,10 @@
 # Python strings, read in place and without the GIL. The caller keeps the string alive.
+#
+# Python stores a string as units of 1, 2 or 4 bytes, one for each code point. Unlike UTF-8, it may hold surrogates:
+#
+#             15       10 9          0
+#     high   [  110110   |  ten bits  ]     A high one and then a low one stand for 0x10000 plus their twenty bits.
+#     low    [  110111   |  ten bits  ]     D83D DE00 is 0x10000 + (0x03D << 10 | 0x200), or U+1F600.
 from cpython.unicode cimport PyUnicode_DATA, PyUnicode_GET_LENGTH, PyUnicode_KIND
 from libc.stdint cimport uint8_t, uint16_t, uint32_t
 
@@ -7,6 +13,11 @@ from .utf8 cimport REPLACEMENT
 
 cdef extern from "Python.h":
     bint PyUnicode_IS_ASCII(object text)
+
+cdef enum:
+    SURROGATE_PREFIX = 0b11011
+    HIGH_PREFIX = 0b110110
+    LOW_PREFIX = 0b110111
 
 ctypedef struct String:
     const void* data
@@ -26,13 +37,13 @@ cdef inline uint32_t unit_at(const String* text, size_t at) noexcept nogil:
 
 
 cdef inline bint starts_pair(const String* text, size_t at) noexcept nogil:
-    return unit_at(text, at) >> 10 == 0x36 and at + 1 < text.length and unit_at(text, at + 1) >> 10 == 0x37
+    return unit_at(text, at) >> 10 == HIGH_PREFIX and at + 1 < text.length and unit_at(text, at + 1) >> 10 == LOW_PREFIX
 
 
 cdef inline size_t read_code(const String* text, size_t at, uint32_t* code) noexcept nogil:
-    """Joins a surrogate pair, and makes a lone surrogate U+FFFD. Returns how many units it read."""
+    """Reads one character, and returns how many units it took. A lone surrogate is read as U+FFFD."""
     code[0] = unit_at(text, at)
-    if code[0] >> 11 != 0x1B:
+    if code[0] >> 11 != SURROGATE_PREFIX:
         return 1
     if starts_pair(text, at):
         code[0] = 0x10000 + ((code[0] & 0x3FF) << 10 | (unit_at(text, at + 1) & 0x3FF))

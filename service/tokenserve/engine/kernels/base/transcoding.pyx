@@ -4,13 +4,13 @@ from libc.stdint cimport uint8_t, uint16_t, uint32_t
 from libc.string cimport memcpy
 
 from .memory cimport reserve
-from .strings cimport read_code
+from .strings cimport SURROGATE_PREFIX, read_code
 from .utf8 cimport write_char
 from .vector cimport avx2_void, encode_eight, use_vectors
 
 cdef enum:
-    BLOCK = 4096
-    GROUP = 32
+    BLOCK = 4096  # Room in the output is reserved for this many characters at a time.
+    GROUP = 32    # Characters are checked and encoded this many at a time.
 
 ctypedef fused Unit:
     uint8_t
@@ -23,8 +23,10 @@ cdef uint8_t[256 * 16] packings
 
 
 cdef int fill_packings() except -1:
+    """Makes the 256 shuffles of encode_eight, which vector.h pictures. Each lists the bytes to keep, in order."""
     for sizes in range(256):
-        kept = [4 * char + byte for char in range(4) for byte in range(1 + (sizes >> 2 * char & 3).bit_count())]
+        size_bits = [sizes >> 2 * char & 0b11 for char in range(4)]
+        kept = [4 * char + byte for char in range(4) for byte in range(1 + size_bits[char].bit_count())]
         for at, source in enumerate(kept):
             packings[16 * sizes + at] = source
     return 0
@@ -34,6 +36,7 @@ fill_packings()
 
 
 cdef Py_ssize_t to_utf8(const String* text, Buffer* buffer) except -1 nogil:
+    """Writes the text at the start of the buffer, and returns its size in bytes."""
     cdef size_t stop, size = 0, at = 0
     cdef uint8_t* out
     cdef uint32_t code
@@ -47,6 +50,7 @@ cdef Py_ssize_t to_utf8(const String* text, Buffer* buffer) except -1 nogil:
             write_groups_avx2(text, &at, stop, &out)
         else:
             write_groups(text, &at, stop, &out, False)
+        # A group that could not be written at once, or the end of the block, goes one character at a time.
         stop = min(stop, at + GROUP)
         while at < stop:
             at += read_code(text, at, &code)
@@ -62,7 +66,7 @@ cdef avx2_void write_groups_avx2(const String* text, size_t* at, size_t stop, ui
 cdef inline void write_groups(
     const String* text, size_t* at, size_t stop, uint8_t** out, bint with_vectors
 ) noexcept nogil:
-    """Stops at a group that has a surrogate or a character of four bytes."""
+    """Encodes whole groups, and stops before one that has a surrogate or a character of four bytes."""
     if text.width == 1:
         write_groups_of(<const uint8_t*>text.data, at, stop, out, with_vectors)
     elif text.width == 2:
@@ -74,7 +78,8 @@ cdef inline void write_groups(
 cdef inline void write_groups_of(
     const Unit* units, size_t* position, size_t stop, uint8_t** written, bint with_vectors
 ) noexcept nogil:
-    # A group costs one unpredictable branch, where a character would cost one each.
+    # Choosing how to encode once for a group, and not for each character, saves mispredicted branches. `seen` is the
+    # OR of the group's code points, so it is below a power of two exactly when all of them are.
     cdef size_t index, at = position[0]
     cdef uint8_t* out = written[0]
     cdef uint16_t[GROUP] codes
@@ -105,15 +110,21 @@ cdef inline bint has_surrogate(const uint16_t* codes) noexcept nogil:
     cdef size_t index
     cdef uint16_t found = 0
     for index in range(GROUP):
-        found |= codes[index] >> 11 == 0x1B
+        found |= codes[index] >> 11 == SURROGATE_PREFIX
     return found
 
 
 cdef inline size_t write_basic_char(uint8_t* out, uint32_t code) noexcept nogil:
-    """Writes four bytes, of which up to three count, without a branch."""
+    """Encodes a code point below 0x10000 without a branch. Returns its size, but always writes four bytes.
+
+    All three encodings are computed, with the first byte lowest. `over_one` and `over_two` are all ones (-1) or zero,
+    and each XORs the shorter encoding out and the longer one in. For "é", 0xE9, only `over_one` is set and `two` is
+    0xA9C3. So `encoded` is 0xE9 ^ (0xE9 ^ 0xA9C3) = 0xA9C3, and the size is 1 - (-1) - 0 = 2.
+    """
     cdef uint32_t over_one = -<uint32_t>(code >= 0x80), over_two = -<uint32_t>(code >= 0x800)
     cdef uint32_t two = 0x80C0 | code >> 6 | (code & 0x3F) << 8
     cdef uint32_t three = 0x8080E0 | code >> 12 | (code << 2 & 0x3F00) | (code & 0x3F) << 16
-    cdef uint32_t encoded = code ^ (code ^ two) & over_one ^ (two ^ three) & over_two
+    cdef uint32_t one_to_two = (code ^ two) & over_one, two_to_three = (two ^ three) & over_two
+    cdef uint32_t encoded = code ^ one_to_two ^ two_to_three
     memcpy(out, &encoded, 4)
     return <uint32_t>(1 - over_one - over_two)

@@ -1,4 +1,9 @@
 # Text inside the engine is always valid UTF-8, so only valid_size checks anything.
+#
+#     up to U+007F      0xxxxxxx                                The x's are the code point's bits, highest first.
+#     up to U+07FF      110xxxxx 10xxxxxx                       "é", U+00E9, is 110.00011 10.101001, or C3 A9.
+#     up to U+FFFF      1110xxxx 10xxxxxx 10xxxxxx              The first byte is the "lead", and the others are
+#     up to U+10FFFF    11110xxx 10xxxxxx 10xxxxxx 10xxxxxx     "continuations".
 from libc.stdint cimport uint8_t, uint32_t
 
 cdef enum:
@@ -21,7 +26,7 @@ cdef inline size_t char_start(const uint8_t* data, size_t at) noexcept nogil:
 
 
 cdef inline size_t read_char(const uint8_t* data, uint32_t* code) noexcept nogil:
-    """Returns the character's size."""
+    """Decodes one character into `code`, and returns its size in bytes."""
     cdef uint32_t lead = data[0]
     if lead < 0x80:
         code[0] = lead
@@ -76,7 +81,7 @@ cdef inline size_t count_chars(const uint8_t* data, size_t size) noexcept nogil:
 
 
 cdef inline size_t valid_size(const uint8_t* data, size_t size) noexcept nogil:
-    """The size of the character that these bytes start with, or 0 if they start with none."""
+    """The size of the character that these bytes start with, or 0 if they do not start with valid UTF-8."""
     cdef size_t at, needed = char_size(data[0])
     cdef uint32_t code
     if data[0] < 0x80:
@@ -95,7 +100,7 @@ cdef inline size_t valid_size(const uint8_t* data, size_t size) noexcept nogil:
 
 
 cdef inline bint is_whitespace(uint32_t code) noexcept nogil:
-    """Unicode's White_Space, which is the same in every version that the references use."""
+    """Unicode's White_Space property, which is the same in every version that the reference libraries use."""
     if code < 0x1680:
         return code == 0x20 or 0x09 <= code <= 0x0D or code == 0x85 or code == 0xA0
     return 0x2000 <= code <= 0x200A or code in (0x1680, 0x2028, 0x2029, 0x202F, 0x205F, 0x3000)

@@ -2,7 +2,8 @@ from libc.stdint cimport uint8_t, uint16_t, uint64_t
 
 
 cdef extern from "vector.h" nogil:
-    # As a function's return type, this is void with the attribute that Cython has no syntax for.
+    # Cython has no syntax for function attributes. A function that returns this type returns void, and is compiled
+    # for AVX2. vector.h documents everything in this file.
     ctypedef void avx2_void "AVX2 void"
 
     ctypedef struct ByteMasks:

@@ -60,7 +60,8 @@ cdef class AddedTokens(Stage):
             at = end = start + max(size, <size_t>1)
             if not size:
                 continue
-            # As in tokenizers, a match that is turned down hides any shorter one inside it.
+            # If this match is rejected below, the search resumes after it. So a shorter token inside it is not found,
+            # which is also what the tokenizers library does.
             flags = self.flags.data.as_uchars[found]
             if flags & SPECIAL and not run.parse_special:
                 continue
@@ -81,6 +82,7 @@ cdef class AddedTokens(Stage):
         return end < piece.end and self.word_chars.of[char_at(data + end)]
 
     cdef int pass_gap(self, Run* run, const Text* text, size_t start, size_t end) except -1 nogil:
+        """Hands the text between two added tokens to the next stage."""
         cdef Span gap = Span(start, end)
         return self.next.take(run, text, &gap, 1) if start < end else 0
 

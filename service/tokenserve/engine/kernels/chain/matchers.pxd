@@ -6,10 +6,11 @@ from .stage cimport Span
 ctypedef struct Search:
     const uint8_t* data
     size_t at, end
-    Buffer* scratch  # Lent by the stage, for a matcher that finds everything at once.
-    size_t taken, found
+    Buffer* scratch      # The stage lends this, so that a matcher that finds all matches at once can store them.
+    size_t taken, found  # How many stored matches have been handed out, and how many there are.
 
 
 cdef class Matcher:
+    # Call `begin` once for a Search, and then `advance` for each match until it returns False.
     cdef int begin(self, Search* search) except -1 nogil
     cdef bint advance(self, Search* search, Span* match) noexcept nogil

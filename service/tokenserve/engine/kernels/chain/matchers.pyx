@@ -45,7 +45,7 @@ cdef class LiteralMatcher(Matcher):
 
 
 cdef class RunMatcher(Matcher):
-    """Greedy runs of `least` to `most` characters of a set, which is given as edges."""
+    """Matches as the regex [set]{least,most} would. `edges` is start, stop, start, stop... of the set's code points."""
 
     cdef CharClasses members
     cdef size_t least, most
@@ -80,7 +80,11 @@ cdef class RunMatcher(Matcher):
 
 
 cdef class RegexMatcher(Matcher):
-    """Calls back into Python with the text spelled in class numbers, for the matches' character spans."""
+    """Runs any other pattern by calling into Python, with the GIL.
+
+    Each character is first replaced by the number of its class, so that our Unicode tables, and not the regex
+    library's, decide what matches. `find_all` gets that string, and returns the matches' spans in characters.
+    """
 
     cdef CharClasses classes
     cdef object find_all
@@ -109,6 +113,7 @@ cdef class RegexMatcher(Matcher):
 
 
 cdef int store_matches(Search* search, object matches) except -1:
+    """Converts spans from characters to bytes, and stores them for `advance` to hand out."""
     cdef size_t start, end, first, at = search.at, chars = 0
     search.taken = search.found = 0
     for start, end in matches:

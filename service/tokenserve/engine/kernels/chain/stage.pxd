@@ -1,13 +1,20 @@
-# A pipeline is a chain of stages. Each takes a batch of pieces of a text and hands the next stage
-# smaller or rewritten pieces; the last appends tokens to the run.
+# A pipeline runs as a chain of stages. A stage's `take` receives a batch of pieces of a text, and calls the next
+# stage's `take` with smaller or rewritten pieces. The last stage appends tokens to the Run, which holds the state of
+# one call.
+#
+#     "Hi there<eos>" -> added tokens -> "Hi there" -> lowercase -> "hi there" -> split -> "hi", " there" -> ids
+#                            `-> appends the id of <eos>, once the text before it has gone through
+#
+# A run that is "tracking" also records which bytes of the input each token came from. One that is "trimming" also
+# counts the spaces at each token's ends, so that they can be taken off its offsets.
 from libc.stdint cimport uint8_t, uint32_t, uint64_t
 
 from ..base.memory cimport Buffer
 from ..base.utf8 cimport char_size, char_start
 
 cdef enum:
-    BATCH = 512       # Pieces handed on at once: enough to hide cache misses, few enough to stay in L1.
-    BATCH_ROOM = 592  # A stage may overshoot BATCH by a block of 64 bytes.
+    BATCH = 512       # This many pieces are enough to overlap cache misses, and few enough to stay in the L1 cache.
+    BATCH_ROOM = 592  # A splitter checks for a full batch only once in 64 bytes, so arrays of pieces need spare room.
     MAX_STAGES = 64
 
 ctypedef struct Span:
@@ -15,11 +22,11 @@ ctypedef struct Span:
 
 ctypedef struct Text:
     const uint8_t* data  # Valid UTF-8, followed by PADDING readable bytes.
-    const Span* origin   # For each byte, where it came from. NULL in the input itself, or when not tracking.
+    const Span* origin   # Each byte's span in the input. It is NULL for the input itself, and when not tracking.
 
 ctypedef struct Workspace:  # One stage's memory for one run.
     Buffer text, origin, scratch
-    size_t written
+    size_t written  # How many bytes of text the stage has produced in this run, to check against max_bytes.
 
 ctypedef struct Sampling:
     bint on
@@ -31,19 +38,19 @@ ctypedef struct Run:  # Everything that one call changes. Stages themselves are 
     bint parse_special, counting, tracking, trimming
     Sampling sampling
     size_t max_tokens, max_bytes
-    size_t count, room  # Tokens in the arrays below, and how many they hold.
-    size_t counted      # Tokens no longer in the arrays, when counting.
+    size_t count, room  # How many tokens are in the three arrays below, and how many would fit.
+    size_t counted      # When only counting: how many tokens have been dropped from the arrays.
     uint32_t* ids
     Span* spans         # When tracking.
     Span* margins       # When trimming: each token's leading and trailing spaces.
     Buffer id_buffer, span_buffer, margin_buffer
-    Buffer split_ids    # What WordEncoder.split_together made of the current batch.
-    void* cache         # The model's WordCache, kept alive by the encoder.
-    void* budget        # The Budget to blame for a limit, or NULL.
-    void* words         # A list that takes the model's words in place of tokens, or NULL.
+    Buffer split_ids    # The ids that WordEncoder.split_together made for the current batch.
+    void* cache         # The WordCache to use, or NULL. Encoder.process keeps it alive.
+    void* budget        # The Budget whose limit an error should name, or NULL.
+    void* words         # If not NULL, a Python list to which the last stage appends its words without encoding them.
     Workspace[MAX_STAGES] workspaces
 
-ctypedef struct Outbox:
+ctypedef struct Outbox:  # The pieces that a stage has cut and not yet handed on.
     size_t count
     Span[BATCH_ROOM] pieces
 
@@ -70,7 +77,7 @@ cdef inline int reserve_tokens(Run* run, size_t more) except -1 nogil:
 
 
 cdef inline int account_for_tokens(Run* run) except -1 nogil:
-    """Called between words: holds the run to its limit, and lets a count forget its ids."""
+    """Call this between words. It raises if there are too many tokens, and drops the ids of a run that only counts."""
     if run.counting:
         run.counted += run.count
         run.count = 0
@@ -78,6 +85,7 @@ cdef inline int account_for_tokens(Run* run) except -1 nogil:
 
 
 cdef inline Span origin_of(const Text* text, size_t at) noexcept nogil:
+    """The span of the input that this byte came from. In the input itself, that is the byte's whole character."""
     if text.origin != NULL:
         return text.origin[at]
     at = char_start(text.data, at)
@@ -96,15 +104,16 @@ cdef inline int flush(Stage stage, Run* run, const Text* text, Outbox* out) exce
 
 
 cdef inline int send(Stage stage, Run* run, const Text* text, Outbox* out, size_t start, size_t end) except -1 nogil:
-    """Queues a piece for the next stage, which never sees an empty one."""
+    """Queues a piece for the next stage, unless it is empty, and hands the batch on when it is full."""
     out.pieces[out.count] = Span(start, end)
     out.count += end > start
     return flush(stage, run, text, out) if out.count >= BATCH else 0
 
 
 cdef inline double next_random(Sampling* sampling) noexcept nogil:
-    """SplitMix64, in [0, 1): the same on every platform, so that a seed repeats a sample."""
+    """A number in [0, 1) from the SplitMix64 generator, so that a seed gives the same sample on every platform."""
     sampling.state += 0x9E3779B97F4A7C15ULL
     cdef uint64_t mixed = (sampling.state ^ sampling.state >> 30) * 0xBF58476D1CE4E5B9ULL
     mixed = (mixed ^ mixed >> 27) * 0x94D049BB133111EBULL
-    return ((mixed ^ mixed >> 31) >> 11) / 9007199254740992.0
+    cdef uint64_t top_53_bits = (mixed ^ mixed >> 31) >> 11  # A double holds exactly that many.
+    return top_53_bits / 9007199254740992.0  # 2 ** 53

@@ -9,11 +9,11 @@ from tokenserve.errors import TextTooLong, TooManyTokens
 MAX_TEXT_BYTES = (1 << 31) - 1
 
 cdef enum:
-    BYTE_LEVEL_SPACE = 0x120
+    BYTE_LEVEL_SPACE = 0x120  # "Ġ", which is how a byte-level vocabulary spells a space.
 
 
 cdef class Budget:
-    """Tokens, and bytes of normalized text, that several calls may use between them."""
+    """Limits on tokens and on bytes of normalized text, which several calls share. Each call uses up its part."""
 
     def __init__(self, size_t max_tokens, size_t max_bytes):
         self.max_tokens = self.tokens_left = max_tokens
@@ -54,7 +54,7 @@ cdef int too_much_text(Run* run) except -1 nogil:
 
 
 cdef Span margins_of(const uint8_t* token, size_t size) noexcept nogil:
-    """How many spaces a token's spelling starts and ends with."""
+    """How many spaces a token's spelling starts and ends with. For "ĠĠa " that is Span(2, 1)."""
     cdef Span margins = Span(0, 0)
     cdef bint leading = True
     cdef size_t at = 0

@@ -20,19 +20,21 @@ from .word_encoder cimport Word, WordEncoder
 from tokenserve.errors import LimitExceeded, UnencodableText
 
 cdef enum:
-    REBASE_AT = 100000   # sentencepiece moves its float32 sums back to zero beyond this.
-    SETTLE_AFTER = 2048  # Bytes after which a settled path is written out, to keep the lattice small.
+    REBASE_AT = 100000   # When a float32 sum passes this, sentencepiece subtracts it from all sums, to keep precision.
+    SETTLE_AFTER = 2048  # After this many bytes, the path is written out at the next point that no piece crosses.
     MAX_RANKED_PATHS = 1 << 23
 
-ctypedef struct Cell:  # The best path that ends here, by its last piece. A size of 0 means none yet.
+ctypedef struct Cell:  # The best path that ends at a position: its score and its last piece. Size 0 means none yet.
     double score
     uint32_t id, size
 
-ctypedef struct Edge:
+ctypedef struct Edge:  # A piece that matches at some position.
     double score
     uint32_t id, size
 
-ctypedef struct Ranked:  # One of the best paths from here to the end, by its first piece.
+# One of the n best paths from a position to the word's end. `id` and `size` are its first piece, and `rest` is the
+# rank of its remainder among the paths from where that piece ends.
+ctypedef struct Ranked:
     double score
     uint32_t id
     unsigned short size, rest
@@ -40,10 +42,11 @@ ctypedef struct Ranked:  # One of the best paths from here to the end, by its fi
 ctypedef struct Output:
     Run* run
     Word word
-    size_t at, unknown_start  # The bytes between these are an unknown run still to be written.
+    size_t at, unknown_start  # The bytes from `unknown_start` to `at` are unknown text that is still to be written.
 
 
 cdef inline double log_add(double a, double b) noexcept nogil:
+    """log(exp(a) + exp(b)), computed so that it does not underflow."""
     return max(a, b) if min(a, b) == -INFINITY else max(a, b) + log1p(exp(-fabs(a - b)))
 
 
@@ -79,6 +82,7 @@ cdef class Unigram(WordEncoder):
         return self.write_unknown(&output)
 
     cdef int write_best(self, Output* output) except -1 nogil:
+        """Writes the best split, which it finds by the Viterbi algorithm."""
         cdef const uint8_t* data = output.word.data
         cdef const uint8_t* hidden = output.word.hidden
         cdef size_t size = output.word.size
@@ -113,6 +117,7 @@ cdef class Unigram(WordEncoder):
         return self.write_path(output, cells, size)
 
     cdef inline void offer(self, Cell* cells, size_t* reach, size_t end, Cell path) noexcept nogil:
+        """Keeps a path if it is the best so far to reach `end`. Cells are cleared as they are first reached."""
         if self.sentencepiece:
             path.score = <float>path.score
         while reach[0] < end:
@@ -122,7 +127,8 @@ cdef class Unigram(WordEncoder):
             cells[end] = path
 
     cdef int write_path(self, Output* output, Cell* cells, size_t end) except -1 nogil:
-        # The links point backwards. Each is moved to its piece's start, where it points forwards.
+        # Each cell holds the piece that ends there, so the path can only be followed backwards. The first loop does
+        # that, and moves each piece to the cell where it starts. The second can then write them in order.
         cdef size_t at = end
         cdef Cell before, piece = cells[end]
         while at:
@@ -135,6 +141,7 @@ cdef class Unigram(WordEncoder):
         return 0
 
     cdef size_t edges_at(self, Word word, size_t at, Edge* edges) noexcept nogil:
+        """Lists the pieces that match at `at`, and returns how many. A character that is no piece is unknown."""
         cdef const Node* node = self.trie.nodes
         cdef size_t end, count = 0, first_char = char_size(word.data[at])
         for end in range(at, word.size):
@@ -160,6 +167,8 @@ cdef class Unigram(WordEncoder):
         cdef double* rest = <double*>reserve(&run.workspaces[self.slot].scratch, (word.size + 1) * sizeof(double))
         cdef double chance, alpha = run.sampling.alpha
         cdef size_t index, at = word.size
+        # rest[at] is the log of the total weight of all splits of word[at:]. It is filled in backwards, and the pieces
+        # are then drawn forwards.
         rest[at] = 0
         while at:
             at -= 1
@@ -222,6 +231,7 @@ cdef class Unigram(WordEncoder):
         return 0
 
     cdef int write_unknown(self, Output* output) except -1 nogil:
+        """Writes the waiting run of unknown text: as one token if it is one, else as bytes or the unknown token."""
         cdef size_t at, start = output.unknown_start, end = output.at
         cdef const uint8_t* data = output.word.data
         cdef uint32_t id = 0
@@ -247,7 +257,8 @@ cdef class Unigram(WordEncoder):
 
 cdef int too_many_paths(size_t n, size_t limit) except -1 with gil:
     raise LimitExceeded(
-        f"sampling from the {n} best splits takes up to {limit:,} bytes at a time; send less, or leave nbest out",
+        f"sampling from the {n} best splits takes up to {limit:,} bytes at a time",
+        remedy="split the text into parts, or leave nbest out",
         limit=limit,
     )
 

@@ -13,20 +13,21 @@ ctypedef struct Word:
 
 
 cdef class WordEncoder(Stage):
-    cdef Vocabulary vocabulary  # As the words spell it.
-    cdef Vocabulary spellings   # As the file spells it.
-    cdef uint32_t unknown_id    # Or ABSENT.
-    cdef bint unknown_is_text   # Whether tokenizers spells an unknown token as the text that it covers.
+    cdef Vocabulary vocabulary   # The tokens as they appear in words. For byte-level BPE these are raw bytes: b" the".
+    cdef Vocabulary spellings    # The tokens as the file spells them: "Ġthe".
+    cdef uint32_t unknown_id     # ABSENT if there is no unknown token.
+    cdef bint unknown_is_text    # Whether the tokenizers library spells an unknown token as the text that it covers.
     cdef bint has_special
-    cdef uint32_t[256] byte_ids  # Byte fallback's tokens, each possibly ABSENT.
-    cdef Pages _special
-    cdef Pages widths           # uint16 by id: at most the bytes that the token covers. Subclasses fill it.
-    cdef WordCache cache        # None if a word's split can depend on what is around it.
+    cdef uint32_t[256] byte_ids  # The ids of the byte fallback tokens <0x00> to <0xFF>. Any of them may be ABSENT.
+    cdef Pages _special          # A byte for each id, which is 1 for a special token.
+    cdef Pages widths            # A uint16 for each id; see fill_widths. Subclasses fill it.
+    cdef WordCache cache         # None if a word's split can depend on what is around it.
 
     # Appends the word's tokens to the run.
     cdef int split_word(self, Run* run, Word word) except -1 nogil
 
-    # Splits those of the words that are quicker to split side by side. Their ids go in run.split_ids.
+    # A subclass may override this to split many words at once, if that is quicker. It writes ids to run.split_ids, and
+    # sets `ids` and `count` for each word that it handles. The other words go through split_word.
     cdef int split_together(self, Run* run, Miss** words, size_t count) except -1 nogil
 
     cdef int fill_widths(self, bytes prefix) except -1

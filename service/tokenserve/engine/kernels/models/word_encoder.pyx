@@ -1,4 +1,4 @@
-"""What the three models share: the word cache, offsets, and keeping special tokens out of plain text."""
+"""What BPE, WordPiece and Unigram share: the word cache, offsets, and keeping special tokens out of plain text."""
 
 cimport cython
 from libc.stdint cimport uint16_t
@@ -20,6 +20,8 @@ cdef enum:
 
 
 cdef class WordEncoder(Stage):
+    """The last stage of a chain, which turns words into ids. A subclass supplies the algorithm, in split_word."""
+
     def __init__(self, Vocabulary vocabulary not None, unknown_id, special_ids, bint byte_fallback):
         self.vocabulary = self.spellings = vocabulary
         if unknown_id is not None and vocabulary.token(unknown_id) is None:
@@ -41,6 +43,10 @@ cdef class WordEncoder(Stage):
         return 0
 
     cdef int fill_widths(self, bytes prefix) except -1:
+        """Records how many bytes of a word each token covers, so that offsets can be worked out from cached ids.
+
+        A width may be too small, or 0 for unknown, but never too large. With the prefix "##", "##ing" has the width 3.
+        """
         cdef size_t id, size, skipped = len(prefix)
         for id in range(self.vocabulary.size):
             size = token_size(self.vocabulary, id)
@@ -53,11 +59,14 @@ cdef class WordEncoder(Stage):
         return 0
 
     cdef list stand_in_ids(self):
-        """The tokens that stand for text which they do not spell."""
+        """The tokens whose spelling is not the text that they cover: the unknown token, and those of byte fallback."""
         return [self.unknown_id] + [self.byte_ids[byte] for byte in range(256)]
 
     cdef int start_cache(self) except -1:
-        """Starts the cache with the vocabulary's own tokens, split as any word would be."""
+        """Creates the cache, and fills it with the short words that encode to a single token.
+
+        Each token's text is split as any word would be, because not every token encodes to itself.
+        """
         cdef Run* run = <Run*>calloc(1, sizeof(Run))
         cdef size_t start
         if run == NULL:
@@ -125,7 +134,11 @@ cdef class WordEncoder(Stage):
     cdef int _take_cached(
         self, Run* run, const Text* text, const Span* pieces, size_t count, uint32_t* counts
     ) except -1 nogil:
-        """Appends the words' tokens. Unless `counts` is NULL, it gets how many each word has."""
+        """Appends the words' tokens, using the cache. Unless `counts` is NULL, it gets how many each word has.
+
+        It looks all the words up, splits the unknown ones, writes the hits and the misses in the order of the text,
+        and finally caches the new words.
+        """
         cdef Hits hits
         cdef Miss[BATCH_ROOM] misses
         cdef Miss* unknown[BATCH_ROOM]
@@ -156,6 +169,7 @@ cdef class WordEncoder(Stage):
 
     @cython.final
     cdef inline int _take_missed(self, Run* run, Miss* miss) except -1 nogil:
+        """Appends a missed word's tokens. They are copied if they are known by now, and otherwise the word is split."""
         miss.position = run.count
         if miss.duplicate != NULL:
             miss.count = miss.duplicate.count
@@ -169,6 +183,7 @@ cdef class WordEncoder(Stage):
         return 0
 
     cdef int _compute_together(self, Run* run, Miss** words, size_t count) except -1 nogil:
+        """Calls split_together, and discards each result that has a special token, for _compute to redo."""
         cdef size_t index
         self.split_together(run, words, count)
         for index in range(count if self.has_special else 0):
@@ -177,7 +192,11 @@ cdef class WordEncoder(Stage):
         return 0
 
     cdef int _compute(self, Run* run, Word word) except -1 nogil:
-        """Splits a word. Returns whether the split holds with special-token parsing both on and off."""
+        """Splits a word, and returns whether the result may be cached.
+
+        Plain text must not produce a special token. If it does, the word is split again with those tokens hidden. The
+        ids of such a word depend on `parse_special`, so they are not cached.
+        """
         cdef size_t first = run.count
         self.split_word(run, word)
         if not self._uses_special(run.ids + first, run.count - first):
@@ -197,6 +216,7 @@ cdef class WordEncoder(Stage):
         return False
 
     cdef int _take_tracked(self, Run* run, const Text* text, const Span* pieces, size_t count) except -1 nogil:
+        """Appends the words' tokens and spans. A word is split again if its spans do not follow from cached ids."""
         cdef uint32_t[BATCH_ROOM] counts
         cdef size_t index, end, first = run.count
         cdef Word word
@@ -221,7 +241,7 @@ cdef class WordEncoder(Stage):
         cdef size_t index, start, end, size = piece.end - piece.start
         cdef uint32_t id
         for index in range(first, first + count):
-            # tokenizers' own spans can run past the word; see CharBpe.spell.
+            # A span can run past the word's end, as it does in the tokenizers library; see CharBpe.spell.
             start = piece.start + min(<size_t>run.spans[index].start, size - 1)
             end = piece.start + min(<size_t>run.spans[index].end, size)
             run.spans[index], id = origin_of_range(text, start, end), run.ids[index]
@@ -232,7 +252,10 @@ cdef class WordEncoder(Stage):
 
     @cython.final
     cdef inline bint _spans_from_widths(self, Run* run, size_t first, size_t count, size_t size) noexcept nogil:
-        """No width is too large, so if they add up to the word, each is right."""
+        """Lays the tokens' widths end to end as spans, and returns whether those spans are right.
+
+        No width is ever too large. So if they add up to the word's size, none is too small either.
+        """
         cdef size_t index, width, at = 0
         for index in range(first, first + count):
             width = (<uint16_t*>self.widths.data)[run.ids[index]]
@@ -247,7 +270,7 @@ cdef inline Word word_at(const Text* text, Span piece, bint with_spans) noexcept
 
 
 cdef inline int append_ids(Run* run, const uint32_t* ids, size_t count) except -1 nogil:
-    """Reads up to COPIED_IDS too many, so that how many there are is seldom a branch."""
+    """Copies in blocks of COPIED_IDS, so that the loop usually runs once. It may read one block past the last id."""
     cdef size_t at = 0
     reserve_tokens(run, count + COPIED_IDS)
     cdef uint32_t* out = run.ids + run.count

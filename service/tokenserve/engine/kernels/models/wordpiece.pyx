@@ -11,7 +11,7 @@ from .word_encoder cimport Word, WordEncoder
 
 cdef class WordPiece(WordEncoder):
     cdef Trie trie
-    cdef const Node* after_prefix  # Where continuations hang; NULL if there are none.
+    cdef const Node* after_prefix  # The node for the prefix, "##", where a word's later tokens start. It may be NULL.
     cdef size_t max_chars
 
     def __init__(

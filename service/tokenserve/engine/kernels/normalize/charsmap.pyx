@@ -17,21 +17,43 @@ from .rewriters cimport Draft, Rewriter, change_at, keep, make_room, resolve_cha
 from tokenserve.errors import InvalidVocabulary
 
 cdef enum:
-    LONGEST_RULE = 256  # A damaged trie may loop.
-    LONGEST_CLUSTER = 5
+    LONGEST_RULE = 256   # A damaged trie may contain a cycle, so a walk stops after this many bytes.
+    LONGEST_CLUSTER = 5  # The tokenizers library looks a cluster up whole only if it has at most this many bytes.
 
-ctypedef struct Rule:
+ctypedef struct Rule:  # Replaces `consumed` bytes of text with the `size` bytes at `data`.
     size_t consumed
     const uint8_t* data
     size_t size
 
 
+# The trie is in the format of the Darts-clone library: an array of 32-bit units, of two kinds.
+#
+#                31  30          10     9          8       7      0
+#     A node:   [ 0 |    offset    | scaled | ends a rule |  byte  ]
+#     A value:  [ 1 |   where the replacement starts in the pool   ]
+#
+# A node's child for a byte is at `position ^ offset ^ byte`, provided that the unit there has that byte. If a rule ends
+# at the node, its value is at `position ^ offset`. From position 4 with offset 0x100, "a" (0x61) leads to 0x165.
 cdef inline size_t child_offset(uint32_t unit) noexcept nogil:
-    return <size_t>(unit >> 10) << ((unit & 0x200) >> 6)
+    """A scaled offset counts in steps of 256. The unit 0x0C61 has the offset 3, and 0x0E61 has 3 << 8."""
+    cdef uint32_t shift = (unit & 0x200) >> 6  # 8 if it is scaled, and otherwise 0.
+    return <size_t>(unit >> 10) << shift
+
+
+cdef inline uint32_t label_of(uint32_t unit) noexcept nogil:
+    """The byte that leads to a node. The top bit is kept, so that a value never equals any byte."""
+    return unit & 0x800000FFu
+
+
+cdef inline bint ends_rule(uint32_t unit) noexcept nogil:
+    return unit & 0x100
 
 
 cdef class Rules:
-    """A Darts double array of the texts to replace, then their replacements, each ended by a NUL."""
+    """The rules as a model file stores them. The file is untrusted, so every position is checked before it is read.
+
+    [ size of the trie, in 4 bytes | trie of the texts to replace | pool of replacements, each ended by a NUL ]
+    """
 
     cdef bytes blob
     cdef const uint8_t* units
@@ -65,10 +87,10 @@ cdef class Rules:
             if position >= self.unit_count or text[at] == 0:
                 break
             unit = load32(self.units + 4 * position)
-            if unit & 0x800000FFu != text[at]:
+            if label_of(unit) != text[at]:
                 break
             position ^= child_offset(unit)
-            if unit & 0x100 and position < self.unit_count and (at + 1 == size or not is_continuation(text[at + 1])):
+            if ends_rule(unit) and position < self.unit_count and (at + 1 == size or not is_continuation(text[at + 1])):
                 value = load32(self.units + 4 * position) & 0x7FFFFFFF
                 if value < self.pool_size and not is_continuation(self.pool[value]):
                     rule.consumed, replacement = at + 1, self.pool + value
@@ -84,22 +106,26 @@ cdef class Rules:
         if not self.unit_count:
             return False
         position = child_offset(load32(self.units)) ^ first
-        if position >= self.unit_count or load32(self.units + 4 * position) & 0x800000FFu != first:
+        if position >= self.unit_count or label_of(load32(self.units + 4 * position)) != first:
             return False
         position ^= child_offset(load32(self.units + 4 * position))
         for second in range(1, 128):
             if position ^ second < self.unit_count:
-                if load32(self.units + 4 * (position ^ second)) & 0x800000FFu == second:
+                if label_of(load32(self.units + 4 * (position ^ second))) == second:
                     return True
         return False
 
 
 cdef class ClusterRules(Rewriter):
-    """As tokenizers: a short grapheme cluster is replaced whole by the rule for its shortest prefix."""
+    """Applies the rules as the tokenizers library does, one grapheme cluster at a time.
+
+    If a rule matches the start of a short cluster, the shortest such rule replaces the whole cluster. Otherwise each
+    of its characters is looked up alone.
+    """
 
     cdef Rules rules
     cdef CharClasses graphemes
-    cdef int[128] simple  # What an ASCII character becomes before another, if that is one byte; else -1.
+    cdef int[128] simple  # The byte that each ASCII character becomes when ASCII follows it, or -1 if it is not one.
     cdef ByteSet changing
 
     def __init__(self, Rules rules not None, CharClasses graphemes not None):
@@ -141,12 +167,12 @@ cdef class ClusterRules(Rewriter):
         return 0
 
     cdef inline Py_ssize_t copy_simple(self, const uint8_t* data, size_t at, size_t end, Draft* draft) except -1 nogil:
-        """Stops before the last character at the latest."""
+        """The fast path for ASCII. Returns where it stopped, and always leaves a character for the caller."""
         make_room(draft, end - at)
         cdef uint8_t* out = draft.data + draft.size
         cdef size_t size
         while at + 1 < end and (data[at] | data[at + 1]) < 0x80 and self.simple[data[at]] >= 0:
-            # The character before one that may change is left for the next turn: they may be one cluster.
+            # Stop one character short of the next that may change, because the two may form one cluster.
             size = max(next_member(&self.changing, data, at + 1, end) - 1 - at, <size_t>1)
             copy_padded(out, data + at, size)
             out[0] = self.simple[data[at]]
@@ -156,6 +182,10 @@ cdef class ClusterRules(Rewriter):
 
 
 cdef int replace(Draft* draft, const Rule* rule, int32_t replaced, Py_ssize_t* last) except -1 nogil:
+    """Writes a rule's text in place of `replaced` characters, and notes the changes for resolve_changes.
+
+    `last` is the position in the draft of the last character written, or -1 if there is none yet.
+    """
     cdef size_t at = draft.size
     write(draft, rule.data, rule.size, Span(0, 0))
     if draft.origin == NULL:
@@ -163,21 +193,26 @@ cdef int replace(Draft* draft, const Rule* rule, int32_t replaced, Py_ssize_t* l
     while at < draft.size:
         change_at(draft, at)[0] = replaced <= 0
         last[0], at, replaced = at, at + char_size(draft.data[at]), replaced - 1
-    # tokenizers forgets what is deleted before anything is written, which shifts the offsets after it.
+    # Removed characters are charged to the last one written. If there is none, the tokenizers library loses count of
+    # them and its later offsets shift. Ours must shift alike.
     if replaced > 0 and last[0] >= 0:
         change_at(draft, last[0])[0] -= replaced
     return 0
 
 
 cdef class LongestRules(Rewriter):
-    """As sentencepiece: the longest rule at each point, with spaces handled in the same pass."""
+    """Applies the rules as the sentencepiece library does, taking the longest that matches at each point.
+
+    The `protected` symbols are left as they are. In the same pass each space becomes `space`, `collapse` trims spaces
+    and joins runs of them, and `dummy_prefix` and `dummy_suffix` add one at the start or the end.
+    """
 
     cdef Rules rules
     cdef Trie protected
     cdef bint dummy_prefix, dummy_suffix, collapse, only_affixes
     cdef uint8_t[4] space
     cdef size_t space_size
-    cdef uint8_t[256] plain  # ASCII that starts no protected symbol and, before more ASCII, no rule.
+    cdef uint8_t[256] plain  # Flags the ASCII characters that never change when more ASCII follows them.
 
     def __init__(self, Rules rules not None, protected, str space, bint dummy_prefix, bint dummy_suffix, bint collapse):
         cdef bytes encoded = space[0].encode()
@@ -243,7 +278,7 @@ cdef class LongestRules(Rewriter):
         return Rule(kept, text, kept)
 
     cdef inline Py_ssize_t copy_plain(self, const uint8_t* data, size_t at, size_t end, Draft* draft) except -1 nogil:
-        """Stops before the last character at the latest."""
+        """The fast path for ASCII. Returns where it stopped, and always leaves a character for the caller."""
         make_room(draft, end - at)
         cdef uint8_t* out = draft.data + draft.size
         while at + 1 < end and self.plain[data[at]] and data[at + 1] < 0x80:

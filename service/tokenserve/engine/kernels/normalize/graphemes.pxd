@@ -3,7 +3,7 @@ from libc.stdint cimport uint8_t, uint16_t, uint32_t
 
 from ..base.utf8 cimport read_char
 
-cdef enum:  # In the order of unicode.GRAPHEME_CLASSES.
+cdef enum:  # After OTHER, these are in the order of unicode.GRAPHEME_CLASSES. cluster_end tests ranges of them.
     OTHER
     PICTOGRAPHIC
     CONSONANT
@@ -33,6 +33,16 @@ cdef inline bint continues_hangul(uint16_t left, uint16_t right) noexcept nogil:
 
 
 cdef inline size_t cluster_end(const uint16_t* class_of, const uint8_t* data, size_t at, size_t end) noexcept nogil:
+    """Where the cluster that starts at `at` ends. `left` and `right` are the classes on each side of a possible end.
+
+    Some rules look further back, so five flags describe the text up to and including `left`:
+
+        emoji           It ends in a pictograph and any extending marks.
+        after_joiner    It ends in such an emoji and a zero-width joiner, so a pictograph continues it (rule GB11).
+        conjunct        It ends in an Indic consonant and any marks.
+        linked          One of those marks is a linker, so a consonant continues it (GB9c).
+        flag            It ends in an odd number of regional indicators, so another completes a flag (GB12, GB13).
+    """
     cdef uint32_t code
     cdef size_t size
     at += read_char(data + at, &code)

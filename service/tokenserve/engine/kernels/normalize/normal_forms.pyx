@@ -12,28 +12,41 @@ from ..tables.ids cimport ABSENT
 from ..tables.pairs cimport PairTable, pair_value
 from .rewriters cimport Draft, Rewriter, change_at, keep, make_room, resolve_changes
 
+# The table has one entry for each code point:
+#
+#      31                    10      9           8       7               0
+#     [ start in the pool      | DECOMPOSES | ATTACHES | combining class  ]
+#
+# The pool holds the decompositions end to end, each followed by a 0. The combining acute accent has class 230 and no
+# decomposition, so its entry is 0x100 | 230. If "é" is at 5 in the pool, its entry is 5 << 10 | 0x200.
 cdef enum:
-    # What the table holds for a code point, below where its decomposition starts in the pool.
     CLASS_MASK = 0xFF
-    ATTACHES = 0x100  # It can reorder or compose with what is before it.
+    ATTACHES = 0x100  # The character can be reordered or composed with the one before it.
     DECOMPOSES = 0x200
     POOL_SHIFT = 10
     LONGEST_DECOMPOSITION = 18
 
+    # Hangul needs no table: a syllable is SYLLABLE + (lead * VOWELS + vowel) * TRAILS + trail. For example, U+D55C is
+    # 0xAC00 + (18 * 21 + 0) * 28 + 4, so it decomposes into LEAD + 18, VOWEL + 0 and TRAIL + 4.
     SYLLABLE = 0xAC00
     SYLLABLES = 11172
     LEAD = 0x1100
     LEADS = 19
     VOWEL = 0x1161
     VOWELS = 21
-    TRAIL = 0x11A7  # One before the first: trail 0 is none.
+    TRAIL = 0x11A7  # This is one before the first trailing consonant, because trail 0 means that there is none.
     TRAILS = 28
 
-ctypedef struct Part:
+ctypedef struct Part:  # One character of a decomposed cluster.
     uint32_t code
-    int32_t change
-    uint32_t position
+    int32_t change     # See resolve_changes.
+    uint32_t position  # Breaks ties in sorting, since qsort is not stable.
     uint8_t combining_class
+
+
+cdef inline bint starts_with_eight_ascii(const uint8_t* data) noexcept nogil:
+    """A byte is ASCII if its top bit is clear, and the mask picks out the top bits of eight bytes."""
+    return not load64(data) & 0x8080808080808080ULL
 
 
 cdef int compare_parts(const void* first, const void* second) noexcept nogil:
@@ -79,7 +92,7 @@ cdef class NormalForm(Rewriter):
         cdef size_t size, start, at = piece.start, done = piece.start
         cdef uint32_t code
         while at < piece.end:
-            if not load64(data + at) & 0x8080808080808080ULL:
+            if starts_with_eight_ascii(data + at):
                 at += 8
                 continue
             size = read_char(data + at, &code)
@@ -116,6 +129,7 @@ cdef class NormalForm(Rewriter):
         return at
 
     cdef inline size_t decompose(self, uint32_t code, Part* parts, size_t count) noexcept nogil:
+        """Appends a character's parts after the first `count`, and returns the new count."""
         cdef uint32_t[4] own = [code, 0, 0, 0]
         cdef const uint32_t* codes = own
         cdef uint32_t syllable = code - SYLLABLE
@@ -132,6 +146,7 @@ cdef class NormalForm(Rewriter):
         return count
 
     cdef size_t compose(self, Part* parts, size_t count) noexcept nogil:
+        """Joins parts to the last starter (a part of class 0) wherever nothing blocks them. Returns the new count."""
         cdef size_t index, kept = 0
         cdef Part* starter = NULL
         cdef uint32_t joined
@@ -160,6 +175,7 @@ cdef class NormalForm(Rewriter):
 
 
 cdef void reorder(Part* parts, size_t count) noexcept nogil:
+    """Sorts each run of combining marks by class, which Unicode calls canonical ordering."""
     cdef size_t end, start = 0
     while start < count:
         end = start

@@ -25,6 +25,7 @@ cdef inline int make_room(Draft* draft, size_t more) except -1 nogil:
 
 
 cdef inline int write(Draft* draft, const uint8_t* data, size_t size, Span origin) except -1 nogil:
+    """Appends new text, all of which has one origin."""
     cdef size_t at
     make_room(draft, size)
     memcpy(draft.data + draft.size, data, size)
@@ -36,6 +37,7 @@ cdef inline int write(Draft* draft, const uint8_t* data, size_t size, Span origi
 
 
 cdef inline int keep(Draft* draft, const Text* text, size_t start, size_t end) except -1 nogil:
+    """Appends a part of the source text unchanged, with the origins that it has."""
     cdef size_t at
     make_room(draft, end - start)
     copy_padded(draft.data + draft.size, text.data + start, end - start)
@@ -47,5 +49,5 @@ cdef inline int keep(Draft* draft, const Text* text, size_t start, size_t end) e
 
 
 cdef inline int32_t* change_at(Draft* draft, size_t at) noexcept nogil:
-    """Where a character's change in length waits for resolve_changes."""
+    """Where to note the "change" of the character at `at`. It borrows the origin's place until resolve_changes runs."""
     return <int32_t*>&draft.origin[at].start

@@ -4,18 +4,19 @@ from libc.stdint cimport uint16_t, uint32_t, uint64_t
 
 from ..base.byte_sets cimport ByteSet, fill_set, fill_with_starts, member_mask
 from ..base.memory cimport Pages, copy_padded, reserve
-from ..base.native cimport lowest_bit
+from ..base.native cimport lowest_bit, without_lowest_bit
 from ..base.utf8 cimport CODE_POINTS, char_at, char_size, read_char, skip_whitespace, skip_whitespace_back, write_char
 from ..chain.matchers cimport Matcher, Search
 from ..chain.stage cimport BATCH_ROOM, too_much_text
 from ..tables.char_classes cimport CharClasses
 
-cdef enum:
+cdef enum:  # A CharMap gives each character a class: KEPT, SPACED, or the index of the Entry that replaces it.
     KEPT = 0
     SPACED = 1
-    FIRST_ENTRY = 128  # Entries below this belong to the ASCII characters themselves.
+    FIRST_ENTRY = 128  # The entries before this say what each ASCII character becomes, so that it needs no class.
     BLOCK = 64
 
+# A replacement, in 16 bytes so that one fixed-size copy writes it:   [ up to 15 bytes of UTF-8 | size ]
 ctypedef struct Entry:
     uint8_t[15] data
     uint8_t size
@@ -35,10 +36,15 @@ cdef int grow_draft(Draft* draft, size_t more) except -1 nogil:
 
 
 cdef void resolve_changes(Draft* draft, size_t start, const Text* text, Span source) noexcept nogil:
-    """Turns changes into origins the way that tokenizers does.
+    """Works out the origins of the draft from `start` on, in the same way as the tokenizers library.
 
-    A character whose change is 1 is new, and shares the origin of the last one read. Any other
-    replaces the next source character and, if its change is negative, swallows that many more.
+    Each character written has a "change", which says how it altered the number of characters:
+
+         1    It was inserted, and shares the origin of the source character before it.
+         0    It replaces the next source character, and takes its origin.
+        -n    It replaces the next source character, and the n after that were removed.
+
+    Decomposing "é" into "e" and an accent gives the changes 0 and 1. Composing them again gives -1.
     """
     cdef size_t size, byte, at = start, cursor = source.start
     cdef int32_t change
@@ -78,7 +84,11 @@ cdef class Rewriter(Stage):
 
 
 cdef class CharMap(Rewriter):
-    """Replaces, drops or spaces out single characters. `dropped` and `spaced` are edges; dropping wins."""
+    """Replaces single characters, drops them, or puts a space on each side of them.
+
+    `dropped` and `spaced` are sets of characters, given as edges (see CharClasses). If a character is listed more than
+    once, dropping wins over replacing, and replacing over spacing.
+    """
 
     cdef CharClasses classes
     cdef Pages entries
@@ -108,7 +118,7 @@ cdef class CharMap(Rewriter):
             entries[index].size = len(encoded)
 
     cdef inline size_t map_char(self, const uint8_t* source, uint8_t** out) noexcept nogil:
-        """Writes up to 16 bytes and moves `out` past those that count. Returns the source's size."""
+        """Maps one character, advances `out` past the result, and returns the source's size. It may write 16 bytes."""
         cdef uint32_t code
         cdef size_t size = read_char(source, &code)
         cdef uint16_t kind = self.classes.of[code]
@@ -144,13 +154,16 @@ cdef class CharMap(Rewriter):
         return 0
 
     cdef inline size_t map_block(self, const uint8_t* data, size_t at, size_t stop, Draft* draft) noexcept nogil:
-        """Copies what lies between the characters that may change. Returns where it got to."""
+        """Maps a block without tracking origins, copying in bulk between the characters that may change.
+
+        Returns the position reached, which is past `stop` if a mapped character straddles it.
+        """
         cdef const Entry* ascii = <Entry*>self.entries.data
         cdef uint8_t* out = draft.data + draft.size
         cdef uint64_t changing = member_mask(&self.changing, data + at, stop - at)
         cdef size_t position, block = at
         while changing:
-            position, changing = block + lowest_bit(changing), changing & (changing - 1)
+            position, changing = block + lowest_bit(changing), without_lowest_bit(changing)
             copy_padded(out, data + at, position - at)
             out += position - at
             if data[position] < 0x80:
@@ -181,7 +194,7 @@ cdef class ByteSpeller(Rewriter):
 
 
 cdef class Replacer(Rewriter):
-    """Replaces matches, none of them empty. The new text has the origin of the match's last character."""
+    """Replaces each match that is not empty. The new text has the origin of the match's last character."""
 
     cdef Matcher matcher
     cdef bytes content
@@ -206,7 +219,10 @@ cdef class Replacer(Rewriter):
 
 
 cdef class Prepender(Rewriter):
-    """Prepends to each piece, unless it starts with one of the (at most two) characters of `unless`."""
+    """Puts a prefix before each piece, unless the piece starts with one of the (at most two) characters of `unless`.
+
+    With `only_first`, only a piece that begins at the very start of the input gets the prefix.
+    """
 
     cdef bytes prefix
     cdef const uint8_t* data

@@ -2,7 +2,7 @@
 
 from libc.stdint cimport uint64_t
 
-from ..base.native cimport count_bits, highest_bit
+from ..base.native cimport count_bits, highest_bit, without_lowest_bit
 from ..base.vector cimport avx2_void, lowest_bit_or_64, use_vectors
 from ..chain.stage cimport BATCH, Outbox, Run, Span, Text, flush, send
 from ..tables.char_classes cimport CharClasses
@@ -21,8 +21,8 @@ CLASSES = {
 FAMILIES = ("gpt2", "cl100k", "o200k", "deepseek")
 
 cdef enum:
-    SHORTEST_BLOCK = 4
-    GROUP = 16
+    SHORTEST_BLOCK = 4  # When fewer bytes than this are left, they go word by word.
+    GROUP = 16          # cut_at writes this many words at a time.
 
 
 cdef class Scanner(Splitter):
@@ -58,8 +58,8 @@ cdef class Scanner(Splitter):
 
 
 cdef avx2_void split_blocks(const Scan* scan, Family family, size_t* at, Outbox* out) noexcept nogil:
-    """Goes on until the outbox is full or a word is too hard."""
-    # A constant family gives each its own loop, without the masks that it does not use.
+    """Cuts block after block, until the outbox is full or the masks cannot tell where the next word ends."""
+    # Passing the family as a constant makes the compiler build a loop for each, without the masks that it does not use.
     if family == GPT2:
         split_blocks_as(scan[0], GPT2, at, out)
     elif family == CL100K:
@@ -84,12 +84,16 @@ cdef inline void split_blocks_as(Scan scan, Family family, size_t* position, Out
 
 
 cdef inline size_t cut_at(Span* words, size_t block, uint64_t ends) noexcept nogil:
-    """Writes each end and the start after it, a group at a time so that how many is seldom a branch."""
+    """Turns a mask of word ends into spans, and returns how many. The caller has set the first word's start.
+
+    With `block` at 100, bits 2 and 6 end the first word at 102 and make the second Span(102, 106). A whole GROUP is
+    written even if the bits run out, because a loop of a fixed length is predictable. The surplus is not counted.
+    """
     cdef size_t index, count = count_bits(ends)
     while True:
         for index in range(GROUP):
             words[index].end = words[index + 1].start = block + lowest_bit_or_64(ends)
-            ends &= ends - 1
+            ends = without_lowest_bit(ends)
         words += GROUP
         if not ends:
             return count

@@ -1,14 +1,15 @@
 """Cuts text that has no word splitter, so that a character-level BPE can cache its words.
 
 No merge can cross a point between two characters that stand side by side in no token. Cutting there
-changes no id.
+changes no id. Such a point is called a seam. If no token has a letter followed by "▁", then "▁to▁be" can be encoded as
+"▁to" and "▁be".
 """
 
 from libc.stdint cimport uint8_t, uint32_t, uint64_t
 
 from ..base.byte_sets cimport ByteSet, fill_set, member_mask
 from ..base.memory cimport Pages
-from ..base.native cimport bits_below, lowest_bit
+from ..base.native cimport bits_below, lowest_bit, without_lowest_bit
 from ..base.utf8 cimport char_at, read_char
 from ..chain.stage cimport BATCH, Outbox, Run, Span, Text, flush, send
 from ..tables.vocabulary cimport Vocabulary
@@ -18,17 +19,31 @@ cdef enum:
     FILTER_BITS = 22
 
 ctypedef struct Progress:
-    uint32_t start, last_read
+    uint32_t start      # Where the current piece began.
+    uint32_t last_read  # The code point at the last position that was tried.
 
 
 cdef inline uint32_t pair_bit(uint32_t left, uint32_t right) noexcept nogil:
-    # A collision only loses a cut. Neighbouring code points share a cache line.
-    return ((left * 0x9E3779B1u >> (32 - FILTER_BITS)) + right) & ((1 << FILTER_BITS) - 1)
+    """Which bit of the filter stands for two neighbouring characters. If two pairs share one, a cut is merely missed.
+
+    Only `left` is hashed, so that its pairs with nearby code points share a cache line: "ab" is bit 3,981,737 and "ac"
+    is the next.
+    """
+    cdef uint32_t row = left * 0x9E3779B1u >> (32 - FILTER_BITS)
+    return (row + right) & ((1 << FILTER_BITS) - 1)
+
+
+cdef inline uint64_t is_clear(const uint64_t* bits, uint32_t bit) noexcept nogil:
+    """1 if this bit of the array is 0, and otherwise 0. Bit 70 is bit 6 of bits[1]."""
+    return ~bits[bit >> 6] >> (bit & 63) & 1
 
 
 cdef class SeamSplitter(Splitter):
-    cdef Pages joined
-    cdef ByteSet symbols, leads  # Seams are looked for only next to these: a seam missed changes no id.
+    cdef Pages joined  # The filter. It has a bit set for each two characters that are neighbours in a merged token.
+
+    # Missing a seam changes no id, so only likely places are tried: on both sides of ASCII that is not a letter
+    # (`symbols`), and before each character beyond ASCII (`leads`).
+    cdef ByteSet symbols, leads
 
     def __init__(self, Vocabulary vocabulary not None, merged_ids):
         cdef size_t id, at
@@ -64,17 +79,18 @@ cdef class SeamSplitter(Splitter):
 cdef inline Progress cut_block(
     const uint64_t* joined, const uint8_t* data, size_t block, uint64_t tried, Progress done, Outbox* out
 ) noexcept nogil:
+    """Cuts at the seams among the positions in `tried`, a mask with one bit for each of 64 bytes from `block`."""
     cdef Span* piece = out.pieces + out.count
     cdef uint32_t left, bit, at
     piece.start = done.start
     while tried:
-        at, tried = block + lowest_bit(tried), tried & (tried - 1)
-        # Every character beyond ASCII is tried, so such a neighbour is the last one read.
+        at, tried = block + lowest_bit(tried), without_lowest_bit(tried)
+        # Every character beyond ASCII is tried. So if the one on the left is not ASCII, it is the last one decoded.
         left = data[at - 1] if data[at - 1] < 0x80 else done.last_read
         done.last_read = char_at(data + at)
         bit = pair_bit(left, done.last_read)
-        # A seam cannot be predicted, so the cut is always written, and kept by arithmetic.
+        # The CPU cannot predict seams. So the cut is always written, but `piece` moves on only at a seam.
         piece[0].end = piece[1].start = at
-        piece += ~joined[bit >> 6] >> (bit & 63) & 1
+        piece += is_clear(joined, bit)
     out.count = piece - out.pieces
     return Progress(piece.start, done.last_read)

@@ -3,7 +3,7 @@
 from libc.stdint cimport uint8_t, uint16_t, uint32_t, uint64_t
 
 from ..base.byte_sets cimport ByteSet, fill_set, member_mask
-from ..base.native cimport bits_below, load32, lowest_bit
+from ..base.native cimport bits_below, load32, lowest_bit, without_lowest_bit
 from ..base.utf8 cimport char_size, read_char
 from ..chain.matchers cimport Matcher, Search
 from ..chain.stage cimport BATCH, Outbox, Run, Span, Stage, Text, flush, send
@@ -43,7 +43,14 @@ cdef class Splitter(Stage):
 
 
 cdef class MatchSplitter(Splitter):
-    """Cuts at a matcher's matches or, inverted, at what lies between them."""
+    """Cuts at delimiters, which are the matches or, with `invert`, the text between them.
+
+    The behavior says what becomes of a delimiter. Cutting "a--b" at "-" gives:
+
+        Removed       a  b           MergedWithPrevious    a-  -  b
+        Isolated      a  -  -  b     MergedWithNext        a  -  -b
+        Contiguous    a  --  b
+    """
 
     cdef Matcher matcher
     cdef Behavior behavior
@@ -68,6 +75,7 @@ cdef class MatchSplitter(Splitter):
     cdef inline int extend(
         self, Run* run, const Text* text, Outbox* out, Pending* pending, size_t end, bint delimiter
     ) except -1 nogil:
+        """Adds the text up to `end` to the pending piece, or sends that piece on and starts another."""
         cdef bint joins = (
             self.behavior == CONTIGUOUS and delimiter == pending.delimiter
             or self.behavior == MERGED_WITH_PREVIOUS and delimiter and not pending.delimiter
@@ -84,7 +92,7 @@ cdef class MarkerSplitter(Splitter):
     """Starts a piece at each occurrence of one character."""
 
     cdef ByteSet starts
-    cdef uint32_t marker, mask
+    cdef uint32_t marker, mask  # For "▁" (E2 96 81) they are 0x8196E2 and 0xFFFFFF, so one load compares all its bytes.
 
     def __init__(self, str marker not None):
         if len(marker) != 1:
@@ -99,12 +107,21 @@ cdef class MarkerSplitter(Splitter):
         while block < piece.end:
             found = member_mask(&self.starts, text.data + block, piece.end - block)
             while found:
-                at, found = block + lowest_bit(found), found & (found - 1)
+                at, found = block + lowest_bit(found), without_lowest_bit(found)
                 if load32(text.data + at) & self.mask == self.marker:
                     send(self, run, text, out, start, at)
                     start = at
             block += 64
         return send(self, run, text, out, start, piece.end)
+
+
+cdef inline size_t replaced_if(size_t flag, size_t value, size_t other) noexcept nogil:
+    """`other if flag else value`, without a branch. XORing in the bits where the two differ turns one into the other.
+
+    For 3 and 5 the difference is 6. A flag of 1 keeps it, giving 3 ^ 6 = 5. A flag of 0 clears it, giving 3 ^ 0 = 3.
+    """
+    cdef size_t difference = value ^ other
+    return value ^ (difference & -flag)
 
 
 cdef class ClassSplitter(Splitter):
@@ -121,13 +138,14 @@ cdef class ClassSplitter(Splitter):
         cdef size_t size, cut, at = piece.start, start = at, count = out.count
         cdef uint32_t code, current, previous = DROPPED_CLASS
         while at < piece.end:
-            # Word ends cannot be predicted, so the piece is always written, and kept by arithmetic.
+            # The CPU cannot predict where words end. So the piece so far is written at every character, but counted
+            # only where `cut` is 1.
             size = read_char(data + at, &code)
             current = class_of[code]
             cut = (current != previous) | (current == ISOLATED_CLASS)
             out.pieces[count] = Span(start, at)
             count += cut & (previous != DROPPED_CLASS)
-            start ^= (start ^ at) & -cut
+            start = replaced_if(cut, start, at)
             previous, at = current, at + size
             if count >= BATCH:
                 out.count, count = count, 0
@@ -137,7 +155,7 @@ cdef class ClassSplitter(Splitter):
 
 
 cdef class ScriptSplitter(Splitter):
-    """Cuts where the script changes. Class 0 goes with what is before it, and is lost at the start."""
+    """Cuts where the script changes. A character of class 0 joins the piece before it, or is dropped if none is."""
 
     cdef CharClasses scripts
 

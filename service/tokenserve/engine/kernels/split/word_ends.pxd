@@ -1,10 +1,10 @@
-# The common split patterns as hand-written loops: linear, with no backtracking and no stack. Each
-# function returns where the match that starts at `at` ends. patterns/known.py has the patterns.
+# The common split patterns as plain loops, which take linear time and need no backtracking and no stack. Each `skip`
+# and `_end` function returns where the match that starts at `at` ends. engine/patterns/known.py has the patterns.
 from libc.stdint cimport uint8_t, uint16_t, uint32_t
 
 from ..base.utf8 cimport read_char
 
-cdef enum:
+cdef enum:  # Each class of characters is one bit, so that `kind & (LETTER | MARK)` tests for several at once.
     UPPER = 1
     LOWER = 2
     CASELESS = 4
@@ -12,8 +12,8 @@ cdef enum:
     NUMBER = 16
     SPACE = 32
     NEWLINE = 64
-    SYMBOL = 128  # With punctuation.
-    OTHER = 256   # The table says 0 for these.
+    SYMBOL = 128  # This includes punctuation.
+    OTHER = 256   # The table has 0 for these. read_class changes that, so that 0 can mean the end of the text.
     LETTER = UPPER | LOWER | CASELESS
     WHITESPACE = SPACE | NEWLINE
 
@@ -27,14 +27,15 @@ ctypedef struct Scan:
     const uint8_t* data
     size_t end
     const uint16_t* class_of
-    uint16_t letters
-    size_t max_digits  # 1 or 3.
-    bint contractions, whole_final_space
-    bint digits_first  # DeepSeek cuts digits out before its pattern runs, so a digit is as the end of the text.
+    uint16_t letters        # The classes that count as letters: LETTER, and in some patterns MARK.
+    size_t max_digits       # The most digits in one word: 1 or 3.
+    bint contractions       # For O200K: whether a word keeps a following 's, 'll and so on.
+    bint whole_final_space  # Whether whitespace that ends the text is one word, even if it has newlines.
+    bint digits_first       # DeepSeek cuts digits out before its pattern runs, so a digit acts like the text's end.
 
 
 cdef inline uint16_t read_class(const Scan* scan, size_t* at) noexcept nogil:
-    """The class of the next character, moving past it; 0 at the end."""
+    """Returns the class of the next character and moves past it. At the end of the text it returns 0."""
     cdef uint32_t code
     if at[0] >= scan.end:
         return 0
@@ -61,9 +62,10 @@ cdef inline size_t skip_digits(const Scan* scan, size_t at) noexcept nogil:
 
 
 cdef inline size_t skip_contraction(const Scan* scan, size_t at, bint any_case) noexcept nogil:
+    """Skips 's, 't, 'm, 'd, 're, 've or 'll. Returns `at` if none of them is there."""
     if at + 1 >= scan.end or scan.data[at] != c"'":
         return at
-    cdef uint8_t fold = 0x20 if any_case else 0
+    cdef uint8_t fold = 0x20 if any_case else 0  # This bit makes an ASCII letter small: "S" (0x53) becomes "s" (0x73).
     cdef uint8_t first = scan.data[at + 1] | fold
     if first in b"stmd":
         return at + 2
@@ -72,12 +74,15 @@ cdef inline size_t skip_contraction(const Scan* scan, size_t at, bint any_case) 
     cdef uint8_t second = scan.data[at + 2] | fold
     if second == c"e" and first in b"rv" or first == c"l" and second == c"l":
         return at + 3
-    # U+017F, the long s, folds to s.
+    # A regex that ignores case also takes the long s, U+017F, for an s.
     return at + 3 if any_case and scan.data[at + 1] == 0xC5 and scan.data[at + 2] == 0xBF else at
 
 
 cdef inline size_t skip_spaces(const Scan* scan, size_t start, bint cut_at_newline) noexcept nogil:
-    """A run of whitespace ends at its last newline, or leaves its last character to the next word."""
+    """Skips a run of whitespace, but leaves its last character to the next word: "a   b" is "a", "  " and " b".
+
+    With `cut_at_newline`, a run that has newlines ends after the last of them instead.
+    """
     cdef size_t at = start, after = start, last = start, line_end = 0
     cdef uint16_t kind = read_class(scan, &after)
     while kind & WHITESPACE:
@@ -127,7 +132,11 @@ cdef inline size_t cl100k_end(const Scan* scan, size_t at) noexcept nogil:
 
 
 cdef inline size_t skip_cased_word(const Scan* scan, size_t at) noexcept nogil:
-    """Capitals, then small letters. Caseless letters and marks count as either."""
+    """Skips capitals and then small letters, so that "parseHTTPServer" is "parse" and "HTTPServer".
+
+    Caseless letters and marks count as either. If no small letter follows the capitals, the regex would backtrack to
+    the last caseless one, so `caseless_end` remembers where that ended.
+    """
     cdef size_t after = at, caseless_end = 0
     cdef uint16_t kind = read_class(scan, &after)
     while kind & (UPPER | CASELESS | MARK):

@@ -4,7 +4,10 @@ from ..base.utf8 cimport CODE_POINTS
 
 
 cdef class CharClasses:
-    """A number for each code point, from (edges, number) pairs. Later pairs win; the rest is 0."""
+    """Gives each code point a number, from (edges, number) pairs. Edges are start, stop, start, stop... of ranges.
+
+    CharClasses([((48, 58), 1)]) gives 1 to the ASCII digits and 0 to all else. Where sets overlap, the later one wins.
+    """
 
     def __init__(self, classes):
         cdef size_t start, stop, code

@@ -4,7 +4,7 @@ from .ids cimport ID_MASK
 
 
 cdef class PairTable:
-    """A 22-bit value for each pair of 21-bit numbers."""
+    """Maps pairs of 21-bit numbers to 22-bit values. It grows when it is half full, which moves `pairs.slots`."""
 
     def __init__(self, size_t capacity=0):
         self._allocate(capacity)
@@ -27,6 +27,7 @@ cdef class PairTable:
                 if ~entry:
                     self.put(entry >> (ID_BITS + VALUE_BITS), entry >> VALUE_BITS & ID_MASK, entry & ABSENT)
         at = pair_bucket(&self.pairs, key)
+        # Pass over the slots of other pairs. As in value_from, those leave more than a value after the XOR.
         while self.pairs.slots[at] and ~self.pairs.slots[at] ^ key > ABSENT:
             at = (at + 1) & self.pairs.mask
         self._count += self.pairs.slots[at] == 0

@@ -1,4 +1,4 @@
-"""A double-array trie over a vocabulary: one load for each byte of a walk."""
+"""Builds the trie that trie.pxd describes and reads."""
 
 from cpython cimport array
 
@@ -9,9 +9,11 @@ from tokenserve.errors import InvalidVocabulary
 
 cdef enum:
     MAX_NODES = 1 << 23
-    SEARCH_WINDOW = 640  # Holes further back than this are given up, which keeps building linear.
+    SEARCH_WINDOW = 640  # Unused nodes further than this from the end are never filled, so building takes linear time.
 
-ctypedef struct Branch:  # The sorted ids from `start` to `stop` share `depth` bytes and hang from `node`.
+# A node whose children are still to be added. In sorted order, the tokens from `start` to `stop` pass through it, and
+# so have their first `depth` bytes in common.
+ctypedef struct Branch:
     uint32_t node, start, stop, depth
 
 
@@ -50,7 +52,10 @@ cdef class Trie:
         return 0
 
     cdef size_t _place(self, const uint8_t* labels, size_t count) except 0:
-        """Finds a base with a free node for each label. No two parents share one, and leaves have base 0."""
+        """Claims a base that no other parent has, and at which the node for each child's byte is unused.
+
+        It is never 0. Leaves have that base, so no step from a leaf can succeed.
+        """
         cdef size_t base, at
         if self._size > SEARCH_WINDOW:
             self._first_free = max(self._first_free, self._size - SEARCH_WINDOW)
@@ -93,7 +98,7 @@ cdef int add_branches(Trie trie, Vocabulary vocabulary, const uint32_t* ids, siz
             continue
         starts[children] = branch.stop
         base = trie._place(labels, children)
-        trie.nodes[branch.node].link |= base << 9
+        trie.nodes[branch.node].link |= base << LABEL_BITS
         reserve(stack, (waiting + children) * sizeof(Branch))
         for at in range(children):
             trie.nodes[base + labels[at]].link = labels[at] + 1

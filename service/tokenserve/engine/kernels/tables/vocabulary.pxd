@@ -6,7 +6,19 @@ from ..base.memory cimport Pages
 
 @cython.final
 cdef class Vocabulary:
-    # Read-only once built, so threads may share it. The same holds for every table here.
+    # The tokens lie end to end in `data`. It is read-only once built, so threads may share it.
+    #
+    #     tokens    b"a", None, b"the"
+    #     data      a t h e
+    #     starts    0 1 1 4       Token `id` runs from starts[id] to starts[id + 1].
+    #     present   1 0 1         This tells an unused id from an empty token.
+    #
+    # `_index` finds an id by its spelling. It is a hash table with linear probing, and a slot is:
+    #
+    #      31                    21 20          0
+    #     [ top 11 bits of the hash |   id + 1   ]     0 means that the slot is empty.
+    #
+    # The hash bits, or tag, let a lookup pass over most wrong slots without reading their tokens.
     cdef Pages _bytes, _starts, _present, _index
     cdef const uint8_t* data
     cdef const uint32_t* starts

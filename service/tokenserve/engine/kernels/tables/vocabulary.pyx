@@ -17,9 +17,17 @@ MAX_TOKEN_BYTES = 8192
 MAX_VOCABULARY_BYTES = 1 << 28
 
 
+cdef inline uint64_t tag_of(uint64_t hashed) noexcept nogil:
+    """The top bits of a hash, as many as fit in a slot above the id."""
+    return hashed >> (32 + ID_BITS)
+
+
 @cython.final
 cdef class Vocabulary:
-    """Tokens as bytes, by id. None is a gap. Of two ids with one spelling, a lookup gives the later."""
+    """Tokens as bytes, in order of id. None marks an unused id. If two ids are spelled alike, lookups find the later.
+
+    For Vocabulary([b"a", None, b"the"]), id_of(b"the") is 2, token(1) is None, and gaps() is [1].
+    """
 
     def __init__(self, tokens):
         cdef bytes token
@@ -63,16 +71,16 @@ cdef class Vocabulary:
                 size = token_size(self, id)
                 self.longest = max(self.longest, size)
                 hashed = hash_bytes(token_data(self, id), size, self._seed)
-                self._slot(token_data(self, id), size, hashed)[0] = (hashed >> 53) << ID_BITS | (id + 1)
+                self._slot(token_data(self, id), size, hashed)[0] = tag_of(hashed) << ID_BITS | (id + 1)
         return 0
 
     cdef uint32_t* _slot(self, const uint8_t* token, size_t size, uint64_t hashed) noexcept nogil:
-        # A slot holds 11 bits of the hash above the id plus one, so a miss seldom reads a token.
+        """The slot that holds this token, or the empty one where it would go."""
         cdef uint32_t* slots = <uint32_t*>self._index.data
         cdef uint64_t at = hashed & self._mask
         cdef uint32_t id
         while slots[at]:
-            if slots[at] >> ID_BITS == hashed >> 53:
+            if slots[at] >> ID_BITS == tag_of(hashed):
                 id = (slots[at] & ID_MASK) - 1
                 if token_size(self, id) == size and memcmp(token_data(self, id), token, size) == 0:
                     break
@@ -80,10 +88,11 @@ cdef class Vocabulary:
         return slots + at
 
     cdef uint32_t find(self, const uint8_t* token, size_t size) noexcept nogil:
+        """The token's id, or ABSENT."""
         return <uint32_t>ABSENT if size > self.longest else self.finish_find(token, size, self.start_find(token, size))
 
     cdef uint64_t start_find(self, const uint8_t* token, size_t size) noexcept nogil:
-        """The first half of `find`: starts fetching the token's slot, and returns its hash."""
+        """The first half of `find`. It prefetches the token's slot, and returns the hash to pass to finish_find."""
         cdef uint64_t hashed = hash_bytes(token, size, self._seed)
         prefetch(<uint32_t*>self._index.data + (hashed & self._mask))
         return hashed
@@ -111,7 +120,10 @@ cdef class Vocabulary:
         return None if id == ABSENT else id
 
     def unspelled(self, str alphabet not None):
-        """The bytes that each token stands for, where alphabet[b] spells byte b. Other tokens are gaps."""
+        """Turns a byte-level vocabulary back into raw bytes, where the character alphabet[b] stands for the byte b.
+
+        With GPT-2's alphabet, "Ġthe" becomes b" the". A token with a character outside the alphabet becomes a gap.
+        """
         cdef Vocabulary raw = Vocabulary.__new__(Vocabulary)
         cdef CharClasses byte_of = CharClasses([([ord(char), ord(char) + 1], byte + 1)
                                                 for byte, char in enumerate(alphabet)])

@@ -16,7 +16,7 @@ from .short_words cimport (
     GROUP_WORDS, SHORT_WORD_SYMBOLS, WordGroup, add_word, clear_group, has_room, next_symbols, read_tokens,
 )
 
-ctypedef struct Symbols:
+ctypedef struct Symbols:  # A word before any merge: usually one token for each of its bytes or characters.
     uint32_t* ids
     uint32_t* ends  # Where each ends in the word; NULL unless spans are wanted.
     size_t count, end
@@ -37,13 +37,14 @@ cdef inline uint32_t unless_hidden(Word word, uint32_t id) noexcept nogil:
 cdef class Bpe(WordEncoder):
     cdef Merges merges
     cdef bint whole_words  # A word that is a token is taken as it is, even if no merges lead to it.
-    cdef size_t symbols_per_byte
+    cdef size_t symbols_per_byte  # The most symbols that one byte of a word can become.
 
     cdef int spell(self, Word word, Symbols* symbols, Workspace* workspace) except -1 nogil:
+        """Appends the word's symbols. Each subclass has its own way."""
         return 0
 
     cdef void convert_spans(self, Word word, Span* spans, size_t count) noexcept nogil:
-        pass
+        """A subclass whose `spell` does not measure in bytes of the word converts the tokens' spans here."""
 
     cdef int split_word(self, Run* run, Word word) except -1 nogil:
         cdef Workspace* workspace = &run.workspaces[self.slot]
@@ -58,6 +59,7 @@ cdef class Bpe(WordEncoder):
                 run.spans[run.count] = Span(0, word.size)
             run.count += 1
             return 0
+        # The memory has three parts of `room` numbers:   [ symbols.ids | job.firsts | symbols.ends, if wanted ]
         cdef uint32_t* memory = <uint32_t*>reserve(&workspace.text, (2 + word.with_spans) * room * sizeof(uint32_t))
         cdef Symbols symbols = Symbols(memory, NULL, 0, 0)
         if word.with_spans:
@@ -80,6 +82,7 @@ cdef class Bpe(WordEncoder):
         return 0
 
     cdef int split_together(self, Run* run, Miss** words, size_t count) except -1 nogil:
+        """Merges the short words in groups, as short_words.pxd describes."""
         cdef Workspace* workspace = &run.workspaces[self.slot]
         cdef Miss* members[GROUP_WORDS]
         cdef Miss* word
@@ -105,6 +108,7 @@ cdef class Bpe(WordEncoder):
         return 0
 
     cdef uint32_t* find_whole_words(self, Miss** words, size_t count, uint32_t* out) noexcept nogil:
+        """Gives each word that is itself a token that id, which it stores at `out`. Returns the next free place."""
         cdef uint64_t[BATCH_ROOM] hashes
         cdef size_t index, size
         for index in range(count):
@@ -118,6 +122,7 @@ cdef class Bpe(WordEncoder):
         return out
 
     cdef uint32_t* finish_group(self, WordGroup* group, Miss** members, uint32_t* out) noexcept nogil:
+        """Merges and empties a group, and stores its members' ids at `out`. Returns the next free place."""
         cdef size_t index
         self.merges.merge_together(group)
         for index in range(group.count):
@@ -163,7 +168,8 @@ cdef class ByteBpe(Bpe):
         return 0
 
     cdef void convert_spans(self, Word word, Span* spans, size_t count) noexcept nogil:
-        # Spans were measured on the spelling, because there a dropped byte shifts them as in tokenizers.
+        # The tokenizers library measures spans on the byte-level spelling, where a space is "Ġ" and takes two bytes.
+        # `spell` does the same, so that a dropped byte shifts the later spans by just as much. This converts them back.
         cdef size_t index, start, at = 0, spelled = self.spelled_size[word.data[0]]
         for index in range(count):
             while spelled <= spans[index].start:
@@ -177,7 +183,9 @@ cdef class ByteBpe(Bpe):
 
 
 cdef class CharBpe(Bpe):
-    cdef Pages symbol_of  # By code point: the id plus one.
+    """Starts from characters. `prefix` goes before each but the word's first, and `suffix` after its last."""
+
+    cdef Pages symbol_of  # A uint32 for each code point: its token's id plus 1, or 0 if it has no token.
     cdef bytes prefix, suffix
     cdef const char* prefix_data
     cdef const char* suffix_data
@@ -205,8 +213,10 @@ cdef class CharBpe(Bpe):
         self.start_cache()
 
     cdef int spell(self, Word word, Symbols* symbols, Workspace* workspace) except -1 nogil:
-        # Three oddities of tokenizers are kept: a character with no token is dropped without a trace in
-        # the spans, byte fallback spells the affixes too, and its bytes overtake a waiting unknown.
+        # This copies three oddities of the tokenizers library, so that ids and offsets match it:
+        # - If there is no unknown token, a character that has no token is dropped, and later spans shift back.
+        # - Byte fallback also encodes the prefix and the suffix, so spans can run past the word.
+        # - An unknown token is held back in case the next one fuses with it, and fallback bytes are written before it.
         cdef size_t size, spelled_size, byte, at = 0, unknown = 0
         cdef const uint8_t* spelled
         cdef uint32_t code, id
@@ -218,6 +228,7 @@ cdef class CharBpe(Bpe):
                 spelled = <uint8_t*>workspace.origin.data
                 id = self.vocabulary.find(spelled, spelled_size)
             else:
+                # A 0 wraps around to 0xFFFFFFFF, which the mask turns into ABSENT. A real id is left as it is.
                 id = ((<uint32_t*>self.symbol_of.data)[code] - 1) & ABSENT
             id, at = unless_hidden(word, id), at + size
             if id == ABSENT and self.has_bytes(spelled, spelled_size):
@@ -236,6 +247,7 @@ cdef class CharBpe(Bpe):
         return 0
 
     cdef Py_ssize_t add_affixes(self, Word word, size_t at, Workspace* workspace) except -1 nogil:
+        """Writes the character at `at` with its prefix and suffix into workspace.origin, and returns the size."""
         cdef size_t size = char_size(word.data[at])
         cdef size_t before = self.prefix_size if at else 0
         cdef size_t after = self.suffix_size if at + size == word.size else 0

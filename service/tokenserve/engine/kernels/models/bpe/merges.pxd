@@ -11,13 +11,13 @@ from .short_words cimport Ranks, WordGroup
 
 @cython.final
 cdef class Merges:
-    cdef PairTable ranks
+    cdef PairTable ranks  # The rank of each pair that merges. Ranks, in short_words.pxd, describes the other tables.
     cdef PairTable _tied
     cdef array.array _id_of_rank
     cdef Pages _dense
     cdef Ranks _view
     cdef bint _vectors
-    cdef bytearray _roles
+    cdef bytearray _roles  # For each id, the flags PART and MADE.
     cdef int _add(self, uint32_t left, uint32_t right, uint32_t rank, uint32_t made) except -1
     cdef int _add_cuts(self, Vocabulary vocabulary, const int* rank_of, size_t start, size_t stop) except -1
     cdef Merges _finished(self)

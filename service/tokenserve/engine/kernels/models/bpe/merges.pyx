@@ -18,21 +18,24 @@ from .short_words cimport (
 from tokenserve.errors import InvalidVocabulary
 
 cdef enum:
-    PART = 1
-    MADE = 2
-    WINDOW = 512
+    PART = 1      # The token is the left or the right part of some merge.
+    MADE = 2      # Some merge makes the token.
+    WINDOW = 512  # A long word is first tried in windows of this many symbols.
     TOKENS_AT_ONCE = 32
 
-ctypedef struct Cut:
+ctypedef struct Cut:  # The token `id`, cut in two after `at` bytes.
     uint32_t id, at
-    uint64_t left, right  # The parts' hashes, and then their ids.
+    uint64_t left, right  # These first hold the parts' hashes, and then their ids.
 
 
 @cython.final
 cdef class Merges:
     @staticmethod
     def listed(size_t vocabulary_size, triples):
-        """From (left, right, joined) ids in a flat sequence, best first. A repeated pair has its last rank."""
+        """Builds the merges from a flat sequence of ids: left, right, joined, left, right, joined... best first.
+
+        If a pair is listed twice, its later rank counts.
+        """
         cdef array.array flat = checked_array(triples, "I")
         cdef size_t rank, count = len(flat) // 3
         cdef const uint32_t* triple
@@ -48,7 +51,11 @@ cdef class Merges:
 
     @staticmethod
     def ranked(Vocabulary vocabulary not None, rank_of_id):
-        """Any two ranked tokens join if they spell a third. A rank of -1 keeps a token out of all merges."""
+        """Builds the merges for a vocabulary that ranks its tokens and lists no pairs, as tiktoken's do.
+
+        Any two tokens merge if together they spell a third, at the third's rank. A rank of -1 keeps a token out of all
+        merges.
+        """
         cdef array.array given = checked_array(rank_of_id, "i")
         cdef const int* rank_of = given.data.as_ints
         cdef size_t id
@@ -136,7 +143,7 @@ cdef class Merges:
         return self
 
     cdef Py_ssize_t merge(self, MergeJob* job) except -1 nogil:
-        """Returns the number of tokens."""
+        """Merges one word, and returns the number of tokens. If a window proves too small, it tries a larger one."""
         cdef size_t window = WINDOW
         cdef Py_ssize_t count = 0
         if job.count <= SHORT_WORD_SYMBOLS and job.hidden == NULL and job.sampling == NULL:
