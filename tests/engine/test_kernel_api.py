@@ -1,4 +1,8 @@
-"""Only the engine reaches into its kernels. import-linter checks that for Python, but cannot read Cython or stubs."""
+"""Only the engine reaches into its kernels.
+
+import-linter has the same rule, but it knows only .py files. It reads neither Cython nor stubs, and it overlooks
+Python that imports a name from a compiled module. So this test reads all of those.
+"""
 
 import re
 from importlib.util import resolve_name
@@ -24,6 +28,7 @@ def imports_kernels(code, package):
     ("code", "expected"),
     [
         ("from tokenserve.engine.kernels.base.memory cimport Pages", True),
+        ("from tokenserve.engine.kernels.chain.stage import Budget", True),
         ("cimport tokenserve.engine.kernels.base.memory as memory", True),
         ("from ...engine.kernels.base cimport memory", True),
         ("from tokenserve.engine import (\n    Budget,\n    kernels,\n)", True),
@@ -35,8 +40,8 @@ def test_each_way_of_importing_is_seen(code, expected):
     assert imports_kernels(code, "tokenserve.training.kernels") == expected
 
 
-def test_compiled_code_outside_the_engine_uses_its_fronts():
-    files = [path for suffix in ("pyx", "pxd", "pxi", "pyi") for path in SOURCE.rglob(f"*.{suffix}")]
+def test_code_outside_the_engine_uses_its_fronts():
+    files = [path for suffix in ("py", "pyi", "pyx", "pxd", "pxi") for path in SOURCE.rglob(f"*.{suffix}")]
     packages = {path: ".".join(path.parent.relative_to(SOURCE).parts) for path in files if ENGINE not in path.parents}
     assert packages
     assert [path for path, package in packages.items() if imports_kernels(path.read_text("utf-8"), package)] == []
