@@ -21,7 +21,7 @@ from load.measures import with_spread
 from load.peers import run_job
 from load.vocabularies import contests
 
-OURS = "tokenserve"
+OURS, RELEASE = "tokenserve", "release"
 DOCUMENT, SHORT_DOCUMENT, CHECKED_DOCUMENTS = 4096, 200, 20
 KINDS = ("first", "second", "short", "decode", "offsets", "worst")
 WORST_CASES = {"letter": "z", "spaces": " ", "digits": string.digits, "random letters": string.ascii_lowercase}
@@ -144,7 +144,7 @@ def main() -> None:
     parser.add_argument("folder", type=Path, help="each text file in it is one corpus")
     parser.add_argument("--vocabularies", nargs="+", help="default: all that can be found")
     parser.add_argument("--rows", nargs="+", choices=KINDS, default=list(KINDS))
-    parser.add_argument("--against", nargs="+", default=[], help="these peers, in place of the fastest")
+    parser.add_argument("--against", nargs="+", default=[], help=f"these peers, or {RELEASE}, not the fastest")
     parser.add_argument("--runs", type=int, default=9)
     parser.add_argument("--megabytes", type=float, default=3, help="of each corpus")
     parser.add_argument("--json", type=Path, help="also write every measurement here")
@@ -157,7 +157,7 @@ def main() -> None:
         for name, files, libraries in contests(arguments.vocabularies, Path(data) if data else None, Path(scratch)):
             print(f"timing {name}", file=sys.stderr)
             if arguments.against:
-                libraries = [libraries[0], *(peer for peer in libraries[1:] if peer in arguments.against)]
+                libraries = [libraries[0], *(peer for peer in [*libraries[1:], RELEASE] if peer in arguments.against)]
             rows = rows_for(texts, arguments.rows)
             results[name] = contest(files, libraries, path, rows, arguments.runs, arguments.against)
     if arguments.json:

@@ -29,6 +29,9 @@ def tokenserve(files: dict[str, str]) -> Contender:
     )
 
 
+release = tokenserve  # The same calls, in the environment that `make release-guard` installs.
+
+
 def tokenizers_0_23(files: dict[str, str]) -> Contender:
     from tokenizers import Tokenizer
 

@@ -10,6 +10,7 @@ from typing import Any
 
 HERE = Path(__file__).parent
 ENVIRONMENTS = HERE / ".peers"
+RELEASE_PYTHON = HERE.parent / "build" / "release" / "venv" / "bin" / "python"
 REQUIREMENTS = {
     "fastokens": ["fastokens==0.3.5", "fastapi", "uvicorn", "uvloop", "httptools"],
     "gigatoken": ["gigatoken==0.10.0"],
@@ -25,6 +26,8 @@ ONE_THREAD = {"RAYON_NUM_THREADS": "1", "TOKENIZERS_PARALLELISM": "false", "OMP_
 @cache
 def python_for(library: str) -> Path:
     """tokenserve and the reference libraries are in the test environment, which runs this."""
+    if library == "release":
+        return RELEASE_PYTHON
     if library not in REQUIREMENTS:
         return Path(sys.executable)
     folder = ENVIRONMENTS / library

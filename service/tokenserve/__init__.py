@@ -16,7 +16,6 @@ from tokenserve.errors import EstimateWarning, InvalidField, TokenserveError
 from tokenserve.version import VERSION as __version__
 
 if TYPE_CHECKING:
-    from tokenserve.engine import Budget
     from tokenserve.engine.cutting import Chunk, Truncation
     from tokenserve.engine.streaming import StreamDecoder
     from tokenserve.engine.template import Encoding
@@ -26,7 +25,6 @@ if TYPE_CHECKING:
     from tokenserve.training.trainer import Trained
 
 __all__ = [
-    "Budget",
     "Chunk",
     "Encoding",
     "Estimate",
@@ -43,7 +41,6 @@ __all__ = [
     "train",
 ]
 _MODULES = {
-    "Budget": "engine",
     "Chunk": "engine.cutting",
     "Encoding": "engine.template",
     "Estimate": "library.estimates",

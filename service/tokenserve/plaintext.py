@@ -32,7 +32,22 @@ def decode_text(data: bytes, declared: str | None = None) -> str:
     >>> decode_text(b"\xff\xfeh\0i\0"), decode_text(b"caf\xe9", "cp1252")
     ('hi', 'café')
     """
-    encoding = _detected_encoding(data) if declared is None else _declared_encoding(data, declared)
+    return _decode(data, _detected_encoding(data) if declared is None else _declared_encoding(data, declared))
+
+
+def decode_document(data: bytes) -> str:
+    r"""As `decode_text`, for JSON, TOML, templates and vocabularies.
+
+    These start with a mark or with ASCII, so their first bytes tell the encoding. That spares a server's start the
+    time and the memory that chardet takes.
+
+    >>> decode_document(b"{\0}\0")
+    '{}'
+    """
+    return _decode(data, json.detect_encoding(data))
+
+
+def _decode(data: bytes, encoding: str) -> str:
     try:
         return data.decode(encoding)
     except UnicodeDecodeError as error:

@@ -73,7 +73,6 @@ class Unigram:
 
 
 Algorithm = Bpe | WordPiece | Unigram
-Model = Algorithm  # The name under which `formats` imports it.
 
 
 @dataclass(frozen=True, slots=True)

@@ -258,9 +258,7 @@ class Tokenizer:
         return explaining.explain(self.pipeline, words, self.pieces, as_integer(nbest), parse_special_tokens)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        raise TypeError(
-            "a tokenizer pickles only if it has files; save it, and pickle tokenserve.load(folder)"
-        )
+        raise TypeError("a tokenizer pickles only if it has files; save it, and pickle tokenserve.load(folder)")
 
     def _encode_part(
         self, text: str | Prompt, parse_special: bool, unit: Unit | None, sample: Sample | None, budget: Budget | None

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 from tokenserve.engine import decoders, steps
 from tokenserve.engine.patterns import known
-from tokenserve.engine.pipeline import Bpe, Model, Pipeline, Unigram, WordPiece
+from tokenserve.engine.pipeline import Algorithm, Bpe, Pipeline, Unigram, WordPiece
 from tokenserve.engine.template import Template, TextSlot, TokenSlot, bert_template, roberta_template
 from tokenserve.errors import InvalidVocabulary, excerpt
 from tokenserve.formats.fields import Json, get
@@ -30,7 +30,7 @@ class Parts:
                 return token.id
         raise InvalidVocabulary(f"the {role} token, {excerpt(content)}, is not in the vocabulary")
 
-    def bpe(self, byte_fallback: bool = False, unknown_id: int | None = None) -> Model:
+    def bpe(self, byte_fallback: bool = False, unknown_id: int | None = None) -> Algorithm:
         model = self.file.model
         assert isinstance(model, Bpe)
         return Bpe(

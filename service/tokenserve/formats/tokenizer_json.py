@@ -8,7 +8,7 @@ from typing import Any
 
 from tokenserve.engine import Merges, Vocabulary
 from tokenserve.engine.byte_level import ALPHABET, FALLBACK_TOKENS
-from tokenserve.engine.pipeline import AddedToken, Bpe, Model, Pipeline, Unigram, WordPiece
+from tokenserve.engine.pipeline import AddedToken, Algorithm, Bpe, Pipeline, Unigram, WordPiece
 from tokenserve.errors import InvalidVocabulary, UnsupportedVocabulary, excerpt
 from tokenserve.formats import json_steps
 from tokenserve.formats.fields import Json, checked_id, get, get_optional, parse_json, vocabulary_from
@@ -62,7 +62,9 @@ def read_added_token(fields: object) -> AddedToken:
     return AddedToken(get(fields, "content", str), -1, special, normalized, *flags)
 
 
-def with_added_tokens(model: Model, present: Iterable[AddedToken], new: Iterable[AddedToken]) -> tuple[AddedToken, ...]:
+def with_added_tokens(
+    model: Algorithm, present: Iterable[AddedToken], new: Iterable[AddedToken]
+) -> tuple[AddedToken, ...]:
     """tokenizers disregards an added token's stored id: it has the model's, or else the next free one."""
     tokens = {token.content: token for token in present}
     size = len(model.vocabulary) - (0 if isinstance(model, Unigram) else len(model.vocabulary.gaps()))
@@ -78,7 +80,7 @@ def with_added_tokens(model: Model, present: Iterable[AddedToken], new: Iterable
     return tuple({token.id: token for token in tokens.values()}.values())
 
 
-def _read_model(fields: Json) -> Model:
+def _read_model(fields: Json) -> Algorithm:
     implied = "BPE" if "merges" in fields else "Unigram" if isinstance(fields.get("vocab"), list) else "WordPiece"
     match kind := get(fields, "type", str, implied):
         case "BPE":
