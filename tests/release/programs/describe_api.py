@@ -9,6 +9,8 @@ import tokenserve.errors
 
 
 def parameters(function):
+    if inspect.isclass(function) and issubclass(function, Warning):
+        return []  # Python's own constructor has no signature.
     return [
         {"name": each.name, "kind": each.kind, "default": None if each.default is each.empty else repr(each.default)}
         for each in inspect.signature(function).parameters.values()
@@ -21,7 +23,7 @@ def describe():
     errors = {
         f"errors.{name}": value
         for name, value in vars(tokenserve.errors).items()
-        if inspect.isclass(value) and issubclass(value, Exception)
+        if inspect.isclass(value) and issubclass(value, tokenserve.TokenserveError)
     }
     classes = {name: value for name, value in exported.items() if inspect.isclass(value)}
     classes |= {"train()": type(trained), "train().report": type(trained.report)}
