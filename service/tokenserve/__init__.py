@@ -139,6 +139,8 @@ def estimate(
     body = as_text(request) if isinstance(request, str) else as_json_value(request, "request")
     if not isinstance(body, str | dict):
         raise InvalidField("the request should be a provider's request body, as a dict, or a text", param="request")
+    if not isinstance(model, str | Model | None):
+        raise InvalidField("model should be a name, or what tokenserve.load returns", param="model")
     given = {
         "model": None if isinstance(model, Model) else model,
         "api": api,

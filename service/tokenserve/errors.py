@@ -1,6 +1,6 @@
 """Every error that tokenserve raises on purpose. Codes are stable; only the transports know statuses."""
 
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, TypeVar
 
 T = TypeVar("T")
@@ -154,15 +154,6 @@ class InvalidField(TokenserveError, ValueError):
     """An argument, or a field of a request, is wrong. `param` names it."""
 
     code = "invalid_field"
-
-
-def no_such_field(name: str, known: Collection[str]) -> InvalidField:
-    """The error for a field or an option that does not exist, with the one that was probably meant."""
-    from difflib import get_close_matches
-
-    nearest = get_close_matches(name, known, n=1)
-    hint = f"did you mean {nearest[0]}?" if nearest else f"the fields are {', '.join(known)}"
-    return InvalidField(f"there is no field {excerpt(name)}", remedy=hint, param=name)
 
 
 class UnknownId(InvalidField):

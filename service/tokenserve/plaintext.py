@@ -58,10 +58,8 @@ def _detected_encoding(start: bytes) -> str:
     # The import is slow, and programs that read no text should not pay for it.
     import chardet
 
-    # chardet needs five characters to recognize UTF-16, so it is shown a text of two to four several times over.
-    sample = start * 3 if len(start) in (4, 6, 8) else start
     found = chardet.detect(
-        sample,
+        start,
         max_bytes=SNIFFED_BYTES,
         include_encodings=DETECTED_ENCODINGS,
         no_match_encoding="utf-8",
@@ -77,9 +75,8 @@ def _declared_encoding(start: bytes, declared: str) -> str:
         return marked
     name = _checked_charset(declared)
     if name == "utf-16":
-        # The name leaves the byte order open. Even one character is worth showing to chardet here.
-        sample = start * 5 if len(start) == 2 else start
-        return "utf-16-be" if _detected_encoding(sample) == "utf-16-be" else "utf-16-le"
+        # The name leaves the byte order open.
+        return "utf-16-be" if "utf-16-be" in (marked, _detected_encoding(start)) else "utf-16-le"
     # Python's streaming decoder refuses plain "utf-32" without a mark.
     return "utf-32-le" if name == "utf-32" else name
 

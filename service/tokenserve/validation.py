@@ -1,10 +1,11 @@
 """Checks fields against a pydantic schema, and says in one plain sentence what is wrong."""
 
+import difflib
 from typing import Any, TypeVar
 
 from pydantic import BaseModel, ConfigDict, ValidationError
 
-from tokenserve.errors import InvalidField, no_such_field
+from tokenserve.errors import InvalidField, excerpt
 
 Schema = TypeVar("Schema", bound=BaseModel)
 
@@ -26,7 +27,9 @@ def _invalid_field(error: ValidationError, schema: type[BaseModel]) -> InvalidFi
     problem = next((problem for problem in problems if problem["type"] == "extra_forbidden"), problems[0])
     param = "".join(f"[{part}]" if isinstance(part, int) else f".{part[:64]}" for part in problem["loc"]).lstrip(".")
     if problem["type"] == "extra_forbidden":
-        return no_such_field(param, schema.model_fields)
+        nearest = difflib.get_close_matches(param, schema.model_fields, n=1)
+        hint = f"did you mean {nearest[0]}?" if nearest else f"the fields are {', '.join(schema.model_fields)}"
+        return InvalidField(f"there is no field {excerpt(param)}", remedy=hint, param=param)
     if isinstance(raised := problem.get("ctx", {}).get("error"), InvalidField):
         return raised
     if problem["type"] == "missing":

@@ -82,6 +82,13 @@ def test_changed_files_are_an_error(own_folder, change):
         pickle.loads(pickled)
 
 
+def test_changed_files_fail_a_pools_task_and_not_its_worker(own_folder):
+    model = tokenserve.load(own_folder)
+    swap_two_ids(own_folder)
+    with multiprocessing.get_context("spawn").Pool(1) as pool, pytest.raises(errors.VocabularyChanged):
+        pool.map_async(model.count, TEXTS).get(timeout=60)
+
+
 def test_a_pickle_of_the_first_version_opens():
     stored = Path(__file__).with_name("gpt2-version-1.pickle").read_bytes()
     assert pickle.loads(stored).encode("hello world").tolist() == [31373, 995]

@@ -70,7 +70,7 @@ def gemini_by_gemma(loaded: Iterable[Tokenizer]) -> StandIn | None:
 
 def scaled_from_o200k(listing: Listing, o200k: Tokenizer) -> StandIn:
     if listing.provider == "google":
-        ratio, better = GEMINI, "add gemma-3 to the vocabularies that are loaded"
+        ratio, better = GEMINI, "name gemma-3 as a vocabulary, in the config or on the command line"
     else:
         ratio = CLAUDE if version_of(listing.name) < (4, 7) else NEWER_CLAUDE
         better = "install the claude extra, on Python 3.12 or later"

@@ -21,7 +21,7 @@ from tokenserve.cli.options import AsJson, Config, Files, Offline, Sources
 from tokenserve.cli.output import dollars, progress, warn, write_json, write_table
 from tokenserve.errors import TokenserveError, UnreadableBody
 from tokenserve.library.estimates import count_request
-from tokenserve.library.model import NO_LIMIT
+from tokenserve.library.model import LARGEST_TEXT
 from tokenserve.library.on_demand import ModelsOnDemand
 from tokenserve.operations.parsing import json_object
 from tokenserve.plaintext import STANDARD_INPUT, files_under, lines_of, text_blocks
@@ -72,7 +72,7 @@ def estimate(
     for source in vocabulary or ():
         models.add(source)
     # A file may hold requests that are larger than a server would take.
-    settings, prices = models.settings.model_copy(update={"max_tokens": NO_LIMIT}), models.snapshot.prices
+    settings, prices = models.settings.model_copy(update={"max_tokens": LARGEST_TEXT}), models.snapshot.prices
     inputs, totals, overall = Inputs(files), defaultdict[str, Total](Total), Total()
 
     def price(logged: Logged, where: str) -> None:

@@ -23,11 +23,15 @@ class Inputs:
         for given in self._paths:
             for path in files_under(given):
                 try:
-                    yield str(path), "".join(text_blocks(path, self._charset, allow_binary=path == given))
+                    text = "".join(text_blocks(path, self._charset, allow_binary=path == given))
                 except BinaryFile:
                     warn(f"{path}: skipped, as it is not text")
                 except UnreadableText as error:
                     self.report(str(path), error)
+                else:
+                    if "\0" in text and self._charset is None:
+                        warn(f"{path}: it was read with NUL characters in it; if it is UTF-16, add --charset utf-16")
+                    yield str(path), text
 
     def report(self, name: str, error: TokenserveError) -> None:
         warn(f"{name}: {error.worded(REMEDIES)}")

@@ -155,6 +155,8 @@ class Tokenizer:
             for index, part in enumerate(texts)
         ]
         if max_tokens is not None:
+            if max_tokens < 0:
+                raise InvalidField("max_tokens cannot be negative", param="max_tokens")
             room = as_integer(max_tokens) - added_count(layout)
             if room < 0:
                 raise InvalidField(f"max_tokens must hold the {added_count(layout)} special tokens", param="max_tokens")

@@ -16,7 +16,7 @@ from tokenserve.chat.messages import texts_of
 from tokenserve.chat.value import Chat, read_chat_completion
 from tokenserve.engine import Budget
 from tokenserve.errors import InvalidField, NoChatTemplate, TemplateRefused
-from tokenserve.library.model import NO_LIMIT, Model
+from tokenserve.library.model import LARGEST_TEXT, Model
 from tokenserve.library.snapshot import Countable
 from tokenserve.validation import Strict
 
@@ -37,9 +37,9 @@ class EstimateOptions(Strict):
 
 @dataclass(frozen=True, slots=True)
 class Window:
-    """The model's `limit`, the tokens `remaining` after the request and its output, and whether it `fits`.
+    """The model's `limit`, the tokens `remaining`, and whether the request `fits`.
 
-    All three are None if the limit is not known.
+    The output that the body asks for, as `max_tokens` or the like, counts too. All three are None if the limit is not known.
     """
 
     limit: int | None
@@ -119,11 +119,11 @@ def _count_text(model: Countable, text: str, budget: Budget | None) -> Counted:
 
 def _tally_chat(model: Model, chat: Chat, budget: Budget | None) -> Tally:
     """The total is the prompt's. The messages and the tools are counted apart, and the rest is framing."""
-    max_bytes = budget.max_bytes if budget else NO_LIMIT
+    max_bytes = budget.max_bytes if budget else LARGEST_TEXT
 
     def prompt_tokens(chat: Chat) -> int:
         # The same text is counted up to three times here, and each time it has the whole budget.
-        return model.count(model.prompt_for(chat, max_bytes), budget=Budget(NO_LIMIT, max_bytes))
+        return model.count(model.prompt_for(chat, max_bytes), budget=Budget(LARGEST_TEXT, max_bytes))
 
     total, count = prompt_tokens(chat), model.counter(budget)
     tally = Tally([sum(map(count, texts_of(message.get("content"), "messages"))) for message in chat.messages])

@@ -17,12 +17,12 @@ from tokenserve.chat.value import Chat, ChatOptions, read_chat_completion
 from tokenserve.engine import Budget
 from tokenserve.engine.prompt import Prompt
 from tokenserve.engine.tokenizer import Tokenizer
-from tokenserve.errors import EstimateWarning, VocabularyError, no_such_field
+from tokenserve.errors import EstimateWarning, InvalidField, VocabularyError, excerpt
 from tokenserve.formats.reading import blaming
 
 Objects = Iterable[Mapping[str, Any]]
 
-NO_LIMIT = (1 << 31) - 1
+LARGEST_TEXT = (1 << 31) - 1
 
 logger = logging.getLogger("tokenserve")
 
@@ -133,7 +133,7 @@ class Model(Tokenizer):
             warnings.warn(message, EstimateWarning, stacklevel=2)
         return counted.tally.total
 
-    def prompt_for(self, chat: Chat, max_chars: int = NO_LIMIT) -> Prompt:
+    def prompt_for(self, chat: Chat, max_chars: int = LARGEST_TEXT) -> Prompt:
         """The one way from a chat to what `encode`, `count` and `tokenize` take. Every route and method uses it."""
         return self._chat_format().render(chat, max_chars)
 
@@ -181,6 +181,8 @@ def _chat_format_of(origin: Origin) -> ChatFormat:
 def _chat(messages: Objects, tools: Objects | None, options: ChatOptions) -> Chat:
     known = ChatOptions.__annotations__
     if unknown := options.keys() - known.keys():
-        raise no_such_field(min(unknown), known)
+        cause, listed = f"there is no chat option {excerpt(min(unknown))}", ", ".join(known)
+        remedy = f"the options are {listed}; a template's own variables go in the last"
+        raise InvalidField(cause, remedy=remedy, param=min(unknown))
     fields = {"messages": messages, "tools": tools, **options}
     return read_chat_completion({name: as_json_value(value, name) for name, value in fields.items()})

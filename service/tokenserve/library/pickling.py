@@ -4,20 +4,22 @@ Pickles name `restore`, so that function must stay where it is and go on reading
 """
 
 import hashlib
+import sys
 import threading
 from collections import OrderedDict
 from dataclasses import asdict
 from pathlib import Path
-from typing import Any
+from typing import Any, NoReturn
 
 import orjson
 
 from tokenserve.catalog.vocabularies import Origin, VocabularySpec, read_vocabulary
-from tokenserve.errors import VocabularyChanged, VocabularyError
+from tokenserve.errors import TokenserveError, VocabularyChanged, VocabularyError
 from tokenserve.library.model import Model
 
 VERSION = 1
 KEPT_MODELS = 4
+POOL_MODULES = ("multiprocessing", "multiprocess")  # datasets uses the second.
 
 Stamps = list[tuple[int, int, int] | None]
 
@@ -33,7 +35,27 @@ def recipe_for(model: Model) -> bytes:
     return orjson.dumps(recipe | {"fingerprints": _fingerprints(origin)}, default=str)
 
 
+class _Unusable(Model):
+    """Stands for a model that could not be loaded again, and raises the reason whenever it is used."""
+
+    def __init__(self, error: TokenserveError) -> None:
+        self._error = error
+
+    def __getattr__(self, name: str) -> NoReturn:
+        raise self._error
+
+
 def restore(recipe: bytes) -> Model:
+    try:
+        return _kept_or_loaded(recipe)
+    except TokenserveError as error:
+        # A pool's worker that fails while it unpickles a task just dies, and the pool waits for that task for ever.
+        if any(module.parent_process() for module in map(sys.modules.get, POOL_MODULES) if module):
+            return _Unusable(error)
+        raise
+
+
+def _kept_or_loaded(recipe: bytes) -> Model:
     with _restoring:
         model, stamps = _restored.pop(recipe, (None, None))
     if model is None or stamps != _stamps(model.origin):
