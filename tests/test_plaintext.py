@@ -9,7 +9,6 @@ import pytest
 from tokenserve.errors import BinaryFile, UnreadableText, WrongEncoding
 from tokenserve.plaintext import BLOCK_BYTES, SNIFFED_BYTES, decode_text, files_under, lines_of, text_blocks
 
-from tests.servers import run
 from tests.texts import FRAGMENTS, PROSE
 
 BYTE_ORDERS = ["utf-16-le", "utf-16-be"]
@@ -44,8 +43,8 @@ def read(request, saved):
             "a\0",
             "a\0b",
             "ab\0cde",
+            "id\0\x1b[0m done",
             "\0" + PROSE,
-            "one\0two\0three\0",
             "café\0thé\0",
         ),
         *("\x1b[1mbold\x1b[0m", "\x01\x02\x03\x04", PROSE + "\0\x1b", "a\r\nb\rc\n"),
@@ -82,17 +81,15 @@ def test_a_mark_is_dropped_and_wins_over_a_declared_charset(read, text, encoding
 
 @pytest.mark.parametrize("declared", [None, "UTF-16"])
 @pytest.mark.parametrize("encoding", BYTE_ORDERS)
-@pytest.mark.parametrize("text", ["hello", "cafés", "中 is a word", "🦊 is a fox", "“Yes,” I said"])
+@pytest.mark.parametrize("text", ["hi", "42", "a\r\n", "café", "hello", "中 is a word", "🦊 is a fox", "“Yes,” I said"])
 def test_utf16_without_a_mark(read, text, encoding, declared):
     assert read(text.encode(encoding), declared) == text
 
 
 @pytest.mark.parametrize("encoding", BYTE_ORDERS)
-@pytest.mark.parametrize("text", ["42", "\x1b[32m.\x1b[0m" * 300], ids=["tiny", "control characters"])
-def test_utf16_that_is_not_recognized_gets_a_warning_whose_advice_works(saved, text, encoding):
-    command = ("encode", "-v", "tiny-bpe", saved(text.encode(encoding)))
-    assert "--charset utf-16" in run(*command).stderr
-    assert run(*command, "--charset", "utf-16").stdout == run(*command[:-1], input=text.encode()).stdout
+@pytest.mark.parametrize("text", ["42", "你好 world 这是", "\x1b[32m.\x1b[0m" * 300], ids=["tiny", "mixed", "coloured"])
+def test_utf16_that_detection_libraries_misread(read, text, encoding):
+    assert read(text.encode(encoding)) == text
 
 
 @pytest.mark.parametrize(

@@ -5,7 +5,6 @@ import gzip
 import io
 import json
 import sys
-import unicodedata
 import zlib
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack
@@ -20,65 +19,37 @@ GZIP_MAGIC = b"\x1f\x8b"
 BLOCK_BYTES = 1 << 20
 SNIFFED_BYTES = 4096
 MARKED_ENCODINGS = ("utf-8-sig", "utf-16", "utf-32")
-# Legacy encodings are left out: almost any bytes are valid in them, so a wrong guess would give a plausible count.
-DETECTED_ENCODINGS = (*MARKED_ENCODINGS, "utf-8", "utf-16-le", "utf-16-be")
 # Python has codecs that are not character sets, and some that take quadratic time.
 NOT_CHARSETS = {"idna", "punycode", "raw-unicode-escape", "undefined", "unicode-escape"}
 
 
+def encoding_of(start: bytes, declared: str | None = None) -> str:
+    """A byte-order mark wins, then a declared charset, then UTF-16's telltale zeros, then UTF-8.
+
+    The zeros are counted here because each library misreads some UTF-16 that has no mark, and says nothing. The
+    standard library misreads it if it starts with a curly quote or a Chinese word, and chardet takes the wrong byte
+    order for a terminal's coloured output.
+    """
+    if (marked := json.detect_encoding(start)) in MARKED_ENCODINGS:
+        return marked
+    if declared is not None and (name := _checked_charset(declared)) != "utf-16":
+        # Python's streaming decoder refuses plain "utf-32" without a mark.
+        return "utf-32-le" if name == "utf-32" else name
+    sample = start[:SNIFFED_BYTES]
+    even, odd = sample[::2].count(0), sample[1::2].count(0)
+    # Valid UTF-8 can have a stray NUL, but not one in most pairs and always on the same side.
+    if declared is not None or (len(sample) >= 4 and max(even, odd) > len(sample) / 5 + 8 * min(even, odd)):
+        return "utf-16-be" if even > odd else "utf-16-le"
+    return "utf-8"
+
+
 def decode_text(data: bytes, declared: str | None = None) -> str:
-    r"""The text without its byte-order mark. Line ends are kept. A mark wins over a declared charset.
-
-    >>> decode_text(b"\xff\xfeh\0i\0"), decode_text(b"caf\xe9", "cp1252")
-    ('hi', 'café')
-    """
-    return _decode(data, _detected_encoding(data) if declared is None else _declared_encoding(data, declared))
-
-
-def decode_document(data: bytes) -> str:
-    r"""As `decode_text`, for JSON, TOML, templates and vocabularies.
-
-    These start with a mark or with ASCII, so their first bytes tell the encoding. That spares a server's start the
-    time and the memory that chardet takes.
-
-    >>> decode_document(b"{\0}\0")
-    '{}'
-    """
-    return _decode(data, json.detect_encoding(data))
-
-
-def _decode(data: bytes, encoding: str) -> str:
+    """The text without its byte-order mark. Line ends are kept."""
+    encoding = encoding_of(data[:SNIFFED_BYTES], declared)
     try:
         return data.decode(encoding)
     except UnicodeDecodeError as error:
         raise _wrong_encoding(encoding, error, len(data)) from None
-
-
-def _detected_encoding(start: bytes) -> str:
-    # The import is slow, and programs that read no text should not pay for it.
-    import chardet
-
-    found = chardet.detect(
-        start,
-        max_bytes=SNIFFED_BYTES,
-        include_encodings=DETECTED_ENCODINGS,
-        no_match_encoding="utf-8",
-        compat_names=False,
-    )
-    # chardet names no encoding for what it takes to be binary, which includes UTF-8 with control characters.
-    return found["encoding"] or "utf-8"
-
-
-def _declared_encoding(start: bytes, declared: str) -> str:
-    # chardet overlooks a mark when damaged text follows it, and the standard library does not.
-    if (marked := json.detect_encoding(start)) in MARKED_ENCODINGS:
-        return marked
-    name = _checked_charset(declared)
-    if name == "utf-16":
-        # The name leaves the byte order open.
-        return "utf-16-be" if "utf-16-be" in (marked, _detected_encoding(start)) else "utf-16-le"
-    # Python's streaming decoder refuses plain "utf-32" without a mark.
-    return "utf-32-le" if name == "utf-32" else name
 
 
 def _checked_charset(declared: str) -> str:
@@ -100,13 +71,10 @@ def _wrong_encoding(encoding: str, error: UnicodeDecodeError, bytes_read: int) -
     return WrongEncoding(cause, remedy="save it as UTF-8, or name its encoding")
 
 
-def _looks_binary(start: bytes, encoding: str) -> bool:
-    text = start[:SNIFFED_BYTES].decode(encoding, "ignore")
-    # An array of 16-bit numbers, such as token ids, is valid UTF-16 too, but some of them stand for no character.
-    is_numbers = encoding in ("utf-16-le", "utf-16-be") and any(
-        char <= "\uffff" and unicodedata.category(char) == "Cn" for char in set(text)
-    )
-    return is_numbers or "\0" in text or start.startswith(b"%PDF-")
+def _looks_binary(data: bytes) -> bool:
+    start = data[:SNIFFED_BYTES]
+    encoding = encoding_of(start)
+    return "\0" in start.decode(encoding, "ignore") or start.startswith(b"%PDF-")
 
 
 def files_under(path: Path) -> Iterator[Path]:
@@ -137,10 +105,9 @@ def text_blocks(path: Path, charset: str | None = None, allow_binary: bool = Fal
 
 def _decoded(stream: IO[bytes] | gzip.GzipFile, charset: str | None, allow_binary: bool) -> Iterator[str]:
     start = stream.read(BLOCK_BYTES)
-    detected = _detected_encoding(start)
-    if not allow_binary and _looks_binary(start, detected):
+    if not allow_binary and _looks_binary(start):
         raise BinaryFile("it is binary, not text")
-    encoding = detected if charset is None else _declared_encoding(start, charset)
+    encoding = encoding_of(start, charset)
     decoder, bytes_read = codecs.getincrementaldecoder(encoding)(), 0
     for block in chain([start], iter(lambda: stream.read(BLOCK_BYTES), b""), [b""]):
         bytes_read += len(block)

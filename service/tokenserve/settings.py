@@ -14,7 +14,7 @@ from tokenserve.billing.prices import PriceSpec
 from tokenserve.catalog.sources import known_names
 from tokenserve.catalog.vocabularies import VocabularySpec, spec_fields
 from tokenserve.errors import InvalidSettings, UnreadableText
-from tokenserve.plaintext import decode_document
+from tokenserve.plaintext import decode_text
 
 KIB, MIB = 1 << 10, 1 << 20
 PATH_KEYS = ("uds", "tls_cert", "tls_key")
@@ -122,7 +122,7 @@ def read_settings(flags: dict[str, Any], config: Path | None) -> Settings:
 
 def _read_config(path: Path) -> dict[str, Any]:
     try:
-        text = decode_document(path.read_bytes())
+        text = decode_text(path.read_bytes())
         table = tomllib.loads(text.replace("\r\n", "\n").replace("\r", "\n").rstrip("\x1a"))
     except OSError as error:
         raise InvalidSettings(f"{path}: {error.strerror}") from None

@@ -108,7 +108,7 @@ print(*sys.modules)
 
 def test_wrong_arguments_are_named():
     model = loaded("smollm2")
-    with pytest.raises(InvalidField, match="no chat option 'reasoning_efort'.* reasoning_effort"):
+    with pytest.raises(InvalidField, match=r"no chat option 'reasoning_efort'.* reasoning_effort"):
         model.count_chat([USER], reasoning_efort="low")
     with pytest.raises(InvalidField, match="messages should be a list"):
         model.count_chat("Hi")

@@ -12,7 +12,7 @@ from tokenserve.catalog.hub import COMMIT
 from tokenserve.catalog.sources import LONGEST_NAME, Source, resolve
 from tokenserve.formats.model_files import ModelFiles, ReadOptions
 from tokenserve.formats.reading import blaming
-from tokenserve.plaintext import decode_document
+from tokenserve.plaintext import decode_text
 
 Name = Annotated[str, Len(1, LONGEST_NAME)]
 
@@ -99,7 +99,7 @@ def read_vocabulary(spec: VocabularySpec, offline: bool) -> Origin:
     if spec.chat_template:
         path = spec.chat_template.absolute()
         with blaming(path):
-            templates = {"default": decode_document(path.read_bytes())}
+            templates = {"default": decode_text(path.read_bytes())}
         spec = replace(spec, chat_template=path)
         files = replace(files, chat_templates=templates, why_not_jinja=None, paths=(*files.paths, path))
     # Giving a file a catalog name says that it is that vocabulary. A folder's own name says no such thing.

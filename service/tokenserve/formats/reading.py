@@ -17,7 +17,7 @@ from tokenserve.formats.model_config import ModelConfig
 from tokenserve.formats.model_files import ModelFiles, ReadOptions
 from tokenserve.formats.sentencepiece import Pieces, read_sentencepiece
 from tokenserve.formats.sentencepiece_proto import CONTROL, USER_DEFINED, looks_like_sentencepiece, parse_model
-from tokenserve.plaintext import decode_document
+from tokenserve.plaintext import decode_text
 
 MAX_FILE_BYTES = 256 << 20
 # In the order that a folder's files are preferred.
@@ -73,7 +73,7 @@ class _Reader:
             data = self._bytes(path)
             if looks_like_sentencepiece(data):
                 return self._sentencepiece(path, data, in_folder)
-            text = decode_document(data)
+            text = decode_text(data)
             if text.startswith("version https://git-lfs"):
                 raise InvalidVocabulary("it is a Git LFS pointer, not the file itself", remedy="run `git lfs pull`")
             if ranks.RANK_LINES.match(text):
@@ -178,7 +178,7 @@ class _Reader:
 
     def _text(self, path: Path) -> str:
         with blaming(path):
-            return decode_document(self._bytes(path))
+            return decode_text(self._bytes(path))
 
     def _bytes(self, path: Path) -> bytes:
         if path.stat().st_size > MAX_FILE_BYTES or not path.is_file():

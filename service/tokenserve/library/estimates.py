@@ -39,7 +39,8 @@ class EstimateOptions(Strict):
 class Window:
     """The model's `limit`, the tokens `remaining`, and whether the request `fits`.
 
-    The output that the body asks for, as `max_tokens` or the like, counts too. All three are None if the limit is not known.
+    The output that the body asks for, as `max_tokens` or the like, counts too. All three are None if the limit
+    is not known.
     """
 
     limit: int | None

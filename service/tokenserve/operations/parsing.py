@@ -7,7 +7,7 @@ import orjson
 
 from tokenserve.engine import measure_json
 from tokenserve.errors import BodyTooComplex, InvalidField, InvalidJson, UnreadableBody, UnreadableText
-from tokenserve.plaintext import decode_document
+from tokenserve.plaintext import decode_text
 from tokenserve.settings import Settings
 
 # An escaped backslash, or a surrogate pair, is passed over. The group is a lone surrogate.
@@ -40,7 +40,7 @@ def _check_shape(body: bytes, settings: Settings) -> None:
 def _unusual_json(body: bytes, settings: Settings) -> Any:
     """JSON with a byte-order mark, in UTF-16, or with lone surrogates, which become U+FFFD."""
     try:
-        text = SURROGATE_ESCAPES.sub(lambda escape: r"\ufffd" if escape[1] else escape[0], decode_document(body))
+        text = SURROGATE_ESCAPES.sub(lambda escape: r"\ufffd" if escape[1] else escape[0], decode_text(body))
         _check_shape(mended := text.encode(), settings)
         return orjson.loads(mended)
     except UnreadableText as error:
