@@ -259,6 +259,15 @@ class SlowBody(TokenserveError):
     code = "slow_body"
 
 
+class CallerLeft(TokenserveError):
+    """The caller closed its connection, or passed its deadline, before it had its reply."""
+
+    code = "client_left"
+
+    def __init__(self) -> None:
+        super().__init__("the caller left before it had its reply")
+
+
 class Overloaded(TokenserveError):
     """The server has no room for a request just now."""
 

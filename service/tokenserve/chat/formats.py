@@ -5,13 +5,17 @@ from dataclasses import dataclass
 from typing import Any, Protocol
 
 from tokenserve.chat.value import Chat
+from tokenserve.clock import Clock
 from tokenserve.engine.prompt import Prompt
 from tokenserve.errors import NoChatTemplate
 from tokenserve.formats.model_files import ModelFiles
 
 
 class ChatFormat(Protocol):
-    def render(self, chat: Chat, max_chars: int) -> Prompt: ...
+    def render(self, chat: Chat, max_chars: int, clock: Clock | None = None) -> Prompt: ...
+
+    def circumstances(self) -> tuple[str, ...] | None:
+        """What a prompt depends on just now beside its chat, such as the date. None if that cannot be told."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -20,9 +24,12 @@ class NoFormat:
 
     reason: str = "this model has no chat template"
 
-    def render(self, chat: Chat, max_chars: int) -> Prompt:
+    def render(self, chat: Chat, max_chars: int, clock: Clock | None = None) -> Prompt:
         remedy = "give tokenserve.load a template's file as chat_template, or encode plain text"
         raise NoChatTemplate(self.reason, remedy=remedy, param="messages")
+
+    def circumstances(self) -> tuple[str, ...] | None:
+        return ()
 
 
 def chat_format_for(files: ModelFiles, variables: Mapping[str, Any]) -> ChatFormat:

@@ -7,6 +7,7 @@ from tokenserve.chat.formats import NoFormat
 from tokenserve.chat.messages import prepare_messages, prepare_tools
 from tokenserve.chat.template import ChatTemplate
 from tokenserve.chat.value import Chat, Json
+from tokenserve.clock import Clock
 from tokenserve.engine.prompt import ParsedText, Prompt
 from tokenserve.errors import InvalidField, TemplateRefused
 
@@ -23,7 +24,7 @@ class JinjaFormat:
         self._defaults = defaults
         self._templates = {name: ChatTemplate(sources[name]) for name in ("default", "tool_use") if name in sources}
 
-    def render(self, chat: Chat, max_chars: int) -> Prompt:
+    def render(self, chat: Chat, max_chars: int, clock: Clock | None = None) -> Prompt:
         template = self._templates.get("tool_use") if chat.tools is not None else None
         if (template := template or self._templates.get("default")) is None:
             return NoFormat("this model has a chat template only for chats with tools").render(chat, max_chars)
@@ -36,6 +37,9 @@ class JinjaFormat:
         else:
             text = template.render(variables, max_chars)
         return Prompt((ParsedText(text),))
+
+    def circumstances(self) -> tuple[str, ...] | None:
+        return None
 
     def _variables(self, chat: Chat, messages: list[Json]) -> Json:
         """A chat's own fields win over its template arguments, which win over the model's defaults."""

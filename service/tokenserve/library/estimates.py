@@ -16,7 +16,7 @@ from tokenserve.chat.messages import texts_of
 from tokenserve.chat.value import Chat, read_chat_completion
 from tokenserve.engine import Budget
 from tokenserve.errors import InvalidField, NoChatTemplate, TemplateRefused
-from tokenserve.library.model import LARGEST_TEXT, Model
+from tokenserve.library.model import Model
 from tokenserve.library.snapshot import Countable
 from tokenserve.validation import Strict
 
@@ -120,11 +120,11 @@ def _count_text(model: Countable, text: str, budget: Budget | None) -> Counted:
 
 def _tally_chat(model: Model, chat: Chat, budget: Budget | None) -> Tally:
     """The total is the prompt's. The messages and the tools are counted apart, and the rest is framing."""
-    max_bytes = budget.max_bytes if budget else LARGEST_TEXT
 
     def prompt_tokens(chat: Chat) -> int:
         # The same text is counted up to three times here, and each time it has the whole budget.
-        return model.count(model.prompt_for(chat, max_bytes), budget=Budget(LARGEST_TEXT, max_bytes))
+        whole = budget and Budget(budget.max_tokens, budget.max_bytes, budget.clock)
+        return model.count(model.prompt_for(chat, budget), budget=whole)
 
     total, count = prompt_tokens(chat), model.counter(budget)
     tally = Tally([sum(map(count, texts_of(message.get("content"), "messages"))) for message in chat.messages])

@@ -133,9 +133,10 @@ class Model(Tokenizer):
             warnings.warn(message, EstimateWarning, stacklevel=2)
         return counted.tally.total
 
-    def prompt_for(self, chat: Chat, max_chars: int = LARGEST_TEXT) -> Prompt:
+    def prompt_for(self, chat: Chat, budget: Budget | None = None) -> Prompt:
         """The one way from a chat to what `encode`, `count` and `tokenize` take. Every route and method uses it."""
-        return self._chat_format().render(chat, max_chars)
+        max_chars, clock = (budget.max_bytes, budget.clock) if budget else (LARGEST_TEXT, None)
+        return self._chat_format().render(chat, max_chars, clock)
 
     def counter(self, budget: Budget | None) -> Count:
         """A function that counts the plain texts of one request, within a budget that they share."""

@@ -19,7 +19,7 @@ from tokenserve.plaintext import utf8_size
 
 def prompt_for(model: Model, chat: Chat, context: Context) -> Prompt:
     context.check_batch(len(chat.messages), "messages")
-    return model.prompt_for(chat, context.settings.max_text_bytes)
+    return model.prompt_for(chat, context.budget())
 
 
 def counts(model: Model, items: Sequence[Item], context: Context, add_special: bool, parse_special: bool) -> list[int]:

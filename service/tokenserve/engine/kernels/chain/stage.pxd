@@ -57,6 +57,7 @@ ctypedef struct Outbox:  # The pieces that a stage has cut and not yet handed on
 
 cdef class Budget:
     cdef readonly size_t max_tokens, max_bytes
+    cdef readonly object clock
     cdef size_t tokens_left, bytes_left
 
 

@@ -15,7 +15,8 @@ cdef enum:
 cdef class Budget:
     """Limits on tokens and on bytes of normalized text, which several calls share. Each call uses up its part."""
 
-    def __init__(self, size_t max_tokens, size_t max_bytes):
+    def __init__(self, size_t max_tokens, size_t max_bytes, clock=None):
+        self.clock = clock
         self.max_tokens = self.tokens_left = max_tokens
         self.max_bytes = self.bytes_left = min(max_bytes, MAX_TEXT_BYTES)
 
