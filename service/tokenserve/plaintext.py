@@ -43,9 +43,9 @@ def encoding_of(start: bytes, declared: str | None = None) -> str:
     return "utf-8"
 
 
-def decode_text(data: bytes, declared: str | None = None) -> str:
+def decode_text(data: bytes | bytearray, declared: str | None = None) -> str:
     """The text without its byte-order mark. Line ends are kept."""
-    encoding = encoding_of(data[:SNIFFED_BYTES], declared)
+    encoding = encoding_of(bytes(data[:SNIFFED_BYTES]), declared)
     try:
         return data.decode(encoding)
     except UnicodeDecodeError as error:

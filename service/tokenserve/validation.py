@@ -1,13 +1,19 @@
 """Checks fields against a pydantic schema, and says in one plain sentence what is wrong."""
 
 import difflib
+from collections.abc import Iterator
+from itertools import islice
 from typing import Any, TypeVar
 
-from pydantic import BaseModel, ConfigDict, ValidationError
+from pydantic import BaseModel, ConfigDict, ValidationError, ValidatorFunctionWrapHandler
 
 from tokenserve.errors import InvalidField, excerpt
 
 Schema = TypeVar("Schema", bound=BaseModel)
+
+# No schema has this many.
+MANY_FIELDS = 64
+SLICE_ITEMS = 1 << 16
 
 
 class Strict(BaseModel):
@@ -16,9 +22,29 @@ class Strict(BaseModel):
 
 def validated(schema: type[Schema], fields: dict[str, Any]) -> Schema:
     try:
-        return schema.model_validate(fields)
+        if len(fields) > MANY_FIELDS and issubclass(schema, Strict):
+            fields = first_fields(fields)
+        # This is what model_validate calls. Going to it directly saves a twentieth of a short request's time.
+        request: Schema = schema.__pydantic_validator__.validate_python(fields)
+        return request
     except ValidationError as error:
         raise _invalid_field(error, schema) from None
+
+
+def first_fields(given: Any) -> Any:
+    """pydantic makes an error for every unknown field, and one is all that is reported."""
+    return dict(islice(given.items(), MANY_FIELDS)) if isinstance(given, dict) else given
+
+
+def checked_slices(items: list[Any], check: ValidatorFunctionWrapHandler) -> Iterator[list[Any]]:
+    """Checks a long list a slice at a time, since pydantic holds the GIL while it works."""
+    for start in range(0, len(items), SLICE_ITEMS):
+        try:
+            yield check(items[start : start + SLICE_ITEMS])
+        except ValidationError as error:
+            problem: Any = error.errors(include_url=False)[0]
+            problem["loc"] = (start + problem["loc"][0], *problem["loc"][1:])
+            raise ValidationError.from_exception_data(error.title, [problem]) from None
 
 
 def _invalid_field(error: ValidationError, schema: type[BaseModel]) -> InvalidField:
@@ -35,4 +61,5 @@ def _invalid_field(error: ValidationError, schema: type[BaseModel]) -> InvalidFi
     if problem["type"] == "missing":
         return InvalidField(f"{param} is required", param=param)
     reason = problem["msg"].removeprefix("Value error, ").replace("Input should", "should")
+    reason = reason.replace("an instance of dict", "an object")
     return InvalidField(f"{param} {reason}" if param else reason, param=param or None)

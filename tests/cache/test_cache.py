@@ -38,15 +38,15 @@ def written(server, count):
     wait_for(lambda: server.metric("redis_writes_total", result="stored") >= count)
 
 
-@pytest.mark.parametrize(("policy", "small_from"), [("always", "redis"), ("auto", "miss")])
+@pytest.mark.parametrize(("policy", "small_from"), [("always", ["miss", "local", "redis"]), ("auto", ["bypass"] * 3)])
 def test_a_second_replica_gets_a_hit(policy, small_from):
     options = ("--cache-policy", policy, *PATIENT)
     with RedisServer() as redis, replica(redis.url, *options) as first, replica(redis.url, *options) as second:
-        assert [asked(first, text=text)[0] for text in ("small", "small", LARGE)] == ["miss", "local", "miss"]
+        assert [asked(first, text=text)[0] for text in ("small", "small", LARGE)] == [*small_from[:2], "miss"]
         written(first, 1 + (policy == "always"))
         source, reply = asked(second, text=LARGE)
         assert (source, reply["ids"]) == ("redis", ids_of(LARGE))
-        assert [asked(second, text=text)[0] for text in (LARGE, "small")] == ["local", small_from]
+        assert [asked(second, text=text)[0] for text in (LARGE, "small")] == ["local", small_from[2]]
 
 
 def test_through_a_cluster():
@@ -133,7 +133,7 @@ def test_nothing_stale_nothing_readable_and_damage_is_a_miss(tmp_path):
 
 
 def test_without_redis_the_local_tier_is_bounded_and_large_twins_are_computed_once():
-    with serving("-v", "tiny-bpe", "--cache-bytes=100000") as server:
+    with serving("-v", "tiny-bpe", "--cache-bytes=100000", "--cache-policy=always") as server:
         assert [asked(server, "/v1/count", text="")[0] for _ in "12"] == ["miss", "local"]
         assert asked(server, text="a", sample={"dropout": 0.1, "seed": 1})[0] == "bypass"
         asked(server, "/v1/encode/batch", texts=[f"{number} {PROSE}" for number in range(1000)])

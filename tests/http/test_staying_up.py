@@ -1,7 +1,6 @@
 import json
 import os
 import signal
-import socket
 import ssl
 import subprocess
 import sys
@@ -13,24 +12,11 @@ import pytest
 
 from tests.servers import certificate, repeating, run, serving, wait_for
 from tests.texts import PROSE
+from tests.wire import connection, head, post, rest_of
 
 TINY = ("-v", "tiny-bpe")
-
-
-def connection(server, sent=b""):
-    opened = socket.create_connection(("127.0.0.1", server.port), timeout=30)
-    opened.sendall(sent)
-    return opened
-
-
-def head(size):
-    return b"POST /v1/count HTTP/1.1\r\nHost: x\r\nContent-Type: text/plain\r\nContent-Length: %d\r\n\r\n" % size
-
-
-def rest_of(opened):
-    with closing(opened), suppress(ConnectionResetError):
-        return opened.makefile("rb").read()
-    return b""
+# A Unigram vocabulary takes seconds over this.
+SLOW_REQUEST = {"text": PROSE * (4_000_000 // len(PROSE)), "sample": {"alpha": 0.1, "nbest": 64}}
 
 
 def workers_of(server):
@@ -40,25 +26,42 @@ def workers_of(server):
     return set(map(int, listed.stdout.split()))
 
 
-def test_overload_refuses_large_requests_and_nothing_else():
-    with serving(*TINY, "--max-bytes-in-flight=1000000", "--max-requests-in-flight=3") as server:
-        holder = connection(server, head(900_000))
-        wait_for(lambda: server.metric("bytes_in_flight") == 900_000)
-        refused = server.post("/v1/count", text="a" * 500_000)
-        assert (refused.status_code, refused.headers["retry-after"], refused.json()["error"]["code"]) == (
-            503,
-            "1",
-            "overloaded",
-        )
-        assert server.ok("/v1/count", text="a")["count"] == 1
-        others = [connection(server, head(5)) for _ in "12"]
-        wait_for(lambda: server.metric("requests_in_flight") == 3)
-        assert (server.post("/v1/count", text="a").status_code, server.client.get("/health").status_code) == (503, 200)
-        for opened in (holder, *others):
+def test_bytes_count_as_they_arrive_and_a_slow_sender_gives_way():
+    with serving(*TINY, "--max-bytes-in-flight=10000000") as server:
+        only_declared = [connection(server, head(30_000_000) + b"a") for _ in range(4)]
+        assert server.ok("/v1/count", text="a" * 8_000_000)["count"] > 0
+        stalled = connection(server, head(9_000_001) + b"a" * 9_000_000)
+        wait_for(lambda: server.metric("bytes_in_flight") == 9_000_000)
+        assert server.ok("/v1/count", text="a" * 10_000)["count"] > 0
+        wait_for(lambda: server.post("/v1/count", text="a" * 2_000_000).status_code == 200)
+        assert stalled.recv(4096).startswith(b"HTTP/1.1 503")
+        for opened in (stalled, *only_declared):
             opened.close()
         wait_for(lambda: server.metric("requests_in_flight") == server.metric("bytes_in_flight") == 0)
-        assert server.post("/v1/count", text="a" * 2_000_000).status_code == 200
-        assert server.metric("refusals_total") == 2
+
+
+def test_overload_refuses_requests_that_would_wait_and_nothing_else():
+    with serving("-v", "tiny-unigram", "--max-requests-in-flight=2") as server:
+        holders = [connection(server, post("/v1/encode", SLOW_REQUEST)) for _ in "12"]
+        wait_for(lambda: server.metric("requests_in_flight") == 2)
+        refused = server.post("/v1/count", text="a" * 500_000)
+        assert (refused.status_code, refused.headers["retry-after"]) == (503, "1")
+        assert refused.json()["error"]["code"] == "overloaded"
+        assert (server.post("/v1/count", text="a").status_code, server.client.get("/health").status_code) == (200, 200)
+        for opened in holders:
+            opened.close()
+        wait_for(lambda: server.metric("requests_in_flight") == server.metric("bytes_in_flight") == 0)
+        assert server.post("/v1/count", text="a" * 500_000).status_code == 200
+        assert server.metric("refusals_total") == 1
+
+
+def test_work_stops_when_its_caller_leaves():
+    with serving("-v", "tiny-unigram") as server:
+        with closing(connection(server, post("/v1/encode", SLOW_REQUEST))):
+            wait_for(lambda: server.metric("requests_in_flight") == 1)
+        wait_for(lambda: server.metric("requests_in_flight") == server.metric("bytes_in_flight") == 0)
+        assert server.metric("requests_total", route="/v1/encode", status="499") == 1
+        assert server.metric("tokens_total") == 0
 
 
 def test_slow_clients_are_let_go_but_idle_ones_are_kept():
@@ -150,14 +153,14 @@ def test_a_killed_worker_is_replaced_and_counters_add_up():
             return all(f'"pid":{pid},"request_id"' in server.log for pid in workers)
 
         wait_for(lambda: both_have_answered(workers_of(server)))
-        before, held = workers_of(server), [connection(server, head(9)) for _ in range(20)]
-        wait_for(lambda: server.metric("requests_in_flight") == 20)
+        before, held = workers_of(server), [connection(server, head(9001) + b"a" * 9000) for _ in range(20)]
+        wait_for(lambda: server.metric("bytes_in_flight") == 20 * 9000)
         for pid in before:
             os.kill(pid, signal.SIGKILL)
         wait_for(lambda: len(workers_of(server) - before) == 2)
         wait_for(lambda: both_have_answered(workers_of(server)))
         assert server.metric("requests_total", route="/v1/count", status="200") == sent
-        assert server.metric("requests_in_flight") == 0
+        assert server.metric("bytes_in_flight") == 0
         for opened in held:
             opened.close()
 

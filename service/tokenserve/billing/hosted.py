@@ -31,6 +31,10 @@ class HostedModel:
     accuracy: ClassVar = "estimate"
     max_model_len: ClassVar = None
 
+    @property
+    def is_slow(self) -> bool:
+        return self.vocabulary == "ctok"
+
 
 def hosted_model(
     name: str, prices: PriceList, loaded: Iterable[Tokenizer], tokenizer_named: Callable[[str], Tokenizer]

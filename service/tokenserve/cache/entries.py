@@ -7,14 +7,15 @@ from array import array
 from functools import cache, lru_cache
 from pathlib import Path
 
-from tokenserve.engine.prompt import ParsedText, Prompt
 from tokenserve.engine.template import Encoding
 
 Value = int | Encoding
-Item = tuple[str | Prompt] | tuple[str | Prompt, str]  # A text, or a pair.
+Subject = tuple[str | bytes, ...]  # A text or a chat's JSON, and perhaps a second text.
+Scope = tuple[object, ...]  # All else that decides a value: the vocabulary, the operation and its options.
 
 FORMAT = b"tokenserve:1:"
 HASHED_CHARS = 1 << 20
+DECIDING_PACKAGES = ("engine", "formats", "chat")
 SOURCE_SUFFIXES = (".py", ".pyx", ".pxd", ".h", ".json")
 CHECKSUM = struct.Struct("<I")
 COUNT = struct.Struct("<Q")
@@ -24,39 +25,30 @@ HEADER = struct.Struct("<I??xxxxxx")  # Tokens, and whether spans and type ids f
 @cache
 def engine_version() -> bytes:
     """A digest of all the code that decides an id, so that no change to it can meet an old entry."""
-    package, digest = Path(__file__).parent.parent, hashlib.sha256()
-    for path in sorted([*(package / "engine").rglob("*"), *(package / "formats").rglob("*")]):
+    import jinja2
+
+    package, digest = Path(__file__).parent.parent, hashlib.sha256(jinja2.__version__.encode())
+    for path in sorted(path for name in DECIDING_PACKAGES for path in (package / name).rglob("*")):
         if path.suffix in SOURCE_SUFFIXES:
             digest.update(path.read_bytes())
     return digest.digest()
 
 
 @lru_cache(maxsize=1024)
-def key_prefix(fingerprint: str, operation: str, options: tuple[object, ...]) -> bytes:
-    return b"%b%b\n" % (engine_version(), repr((fingerprint, operation, options)).encode())
+def key_prefix(scope: Scope) -> bytes:
+    return b"%b%b\n" % (engine_version(), ascii(scope).encode())
 
 
-def key_for(prefix: bytes, *texts: str | Prompt) -> bytes:
-    """Each part is hashed after its kind and its length, so no two items run together into the same bytes."""
+def key_for(prefix: bytes, *parts: str | bytes) -> bytes:
+    """Each part is hashed after its length, so no two subjects run together into the same bytes."""
     digest = hashlib.sha256(prefix)
-    for text in texts:
-        if isinstance(text, str):
-            _hash_text(digest, b"text", text)
-            continue
-        digest.update(b"prompt %d\n" % len(text.segments))
-        for segment in text.segments:
-            if isinstance(segment, int):
-                digest.update(b"id %d\n" % segment)
-            else:
-                _hash_text(digest, b"parsed" if isinstance(segment, ParsedText) else b"plain", segment.text)
+    for part in parts:
+        digest.update(b"%d\n" % len(part))
+        # In slices, since encoding holds the GIL and hashing does not.
+        for start in range(0, len(part), HASHED_CHARS):
+            piece = part[start : start + HASHED_CHARS]
+            digest.update(piece.encode(errors="surrogatepass") if isinstance(piece, str) else piece)
     return FORMAT + digest.hexdigest().encode()
-
-
-def _hash_text(digest: "hashlib._Hash", kind: bytes, text: str) -> None:
-    digest.update(b"%b %d\n" % (kind, len(text)))
-    # In slices, since encoding holds the GIL and hashing does not.
-    for start in range(0, len(text), HASHED_CHARS):
-        digest.update(text[start : start + HASHED_CHARS].encode(errors="surrogatepass"))
 
 
 def size_of(value: Value) -> int:

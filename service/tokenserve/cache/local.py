@@ -1,15 +1,34 @@
-"""The in-process tier. Any thread may use it."""
+"""The in-process tier. Any thread may use it.
 
+Hashing a long text would add a tenth to the time of tokenizing it. So an entry is filed under a sample of its text and
+keeps the text itself, which is compared, far faster than it could be hashed, only when the sample matches.
+"""
+
+import sys
 import threading
 from collections import OrderedDict
+from collections.abc import Hashable
 from time import monotonic
 
-from tokenserve.cache.entries import Value, size_of
+from tokenserve.cache.entries import Subject, Value, size_of
 
 # Python's objects around an entry: the key, the dictionary's node, and the value's own.
 ENTRY_OVERHEAD = 512
 # One entry may take this share, so that a large text cannot flush the rest.
 LARGEST_SHARE = 8
+WHOLE_UP_TO = 2048
+SAMPLED_CHARS = 96
+
+
+def local_key(scope: Hashable, subject: Subject) -> Hashable:
+    text = subject[0]
+    if len(text) <= WHOLE_UP_TO and len(subject) == 1:
+        return scope, text
+    return scope, *map(_sample, subject)
+
+
+def _sample(text: str | bytes) -> Hashable:
+    return len(text), text[:SAMPLED_CHARS], text[:: len(text) // SAMPLED_CHARS + 1], text[-SAMPLED_CHARS:]
 
 
 class LocalTier:
@@ -17,26 +36,29 @@ class LocalTier:
 
     def __init__(self, max_bytes: int, lifetime_seconds: float) -> None:
         self.size = 0
+        self.largest_entry = max_bytes // LARGEST_SHARE
         self._max_bytes, self._lifetime = max_bytes, lifetime_seconds
-        self._entries: OrderedDict[bytes, tuple[Value, float]] = OrderedDict()
+        # For each key: the subject, its value, when that expires, and the entry's size.
+        self._entries: OrderedDict[Hashable, tuple[Subject, Value, float, int]] = OrderedDict()
         self._lock = threading.Lock()
 
-    def get(self, key: bytes) -> Value | None:
+    def get(self, key: Hashable, subject: Subject) -> Value | None:
+        entry = self._entries.get(key)
+        if entry is None or entry[0] != subject or entry[2] < monotonic():
+            return None
         with self._lock:
-            entry = self._entries.get(key)
-            if entry is None or entry[1] < monotonic():
-                return None
-            self._entries.move_to_end(key)
-            return entry[0]
+            if key in self._entries:
+                self._entries.move_to_end(key)
+        return entry[1]
 
-    def put(self, key: bytes, value: Value) -> None:
-        size = size_of(value) + ENTRY_OVERHEAD
-        if size * LARGEST_SHARE > self._max_bytes:
+    def put(self, key: Hashable, subject: Subject, value: Value) -> None:
+        size = ENTRY_OVERHEAD + size_of(value) + sum(map(sys.getsizeof, subject))
+        if size > self.largest_entry:
             return
         with self._lock:
-            if self._entries.pop(key, None) is None:
-                self.size += size
-            self._entries[key] = (value, monotonic() + self._lifetime)
+            if replaced := self._entries.pop(key, None):
+                self.size -= replaced[3]
+            self._entries[key] = (subject, value, monotonic() + self._lifetime, size)
+            self.size += size
             while self.size > self._max_bytes:
-                _, (oldest, _) = self._entries.popitem(last=False)
-                self.size -= size_of(oldest) + ENTRY_OVERHEAD
+                self.size -= self._entries.popitem(last=False)[1][3]

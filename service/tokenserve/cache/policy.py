@@ -1,19 +1,33 @@
-"""Which texts are worth a trip to Redis."""
+"""Which texts are worth looking up. docs/operations.md has the measurements behind these sizes."""
 
 from dataclasses import dataclass
+from functools import cache
 from typing import Literal
 
 from tokenserve.engine.tokenizer import Tokenizer
 
 Kind = Literal["count", "encode"]
 
-# How many characters it takes for a Redis hit to beat computing. docs/operations.md has the measurements.
-BREAK_EVEN = {
+# From this many characters, a miss in the in-process tier adds less than a twentieth to the time of computing.
+LOCAL_BREAK_EVEN = 16 << 10
+# From this many, a Redis hit beats computing.
+REDIS_BREAK_EVEN = {
     "byte-level bpe": {"count": 32 << 10, "encode": 48 << 10},
     "bpe": {"count": 12 << 10, "encode": 12 << 10},
     "wordpiece": {"count": 24 << 10, "encode": 32 << 10},
     "unigram": {"count": 10 << 10, "encode": 12 << 10},
 }
+# Each key in a batch has its own cost, which this many times less text than a whole round trip repays.
+KEYS_PER_ROUND_TRIP = 16
+
+
+@dataclass(frozen=True, slots=True)
+class Thresholds:
+    """In characters."""
+
+    local: int  # Of one text.
+    redis_item: int  # Of one text.
+    redis_total: int  # Of all the texts that one request would ask Redis for.
 
 
 @dataclass(frozen=True, slots=True)
@@ -21,9 +35,20 @@ class Policy:
     always: bool
     redis_min_chars: int | None
 
-    def redis_from(self, tokenizer: Tokenizer, kind: Kind) -> int:
-        """The fewest characters that Redis is asked for."""
+    def smallest_request(self, has_redis: bool) -> int:
+        """Under this many bytes, a request has no text that is worth looking up, unless its vocabulary is slow."""
+        redis = self.redis_min_chars or min(min(sizes.values()) for sizes in REDIS_BREAK_EVEN.values())
+        return 0 if self.always else min(LOCAL_BREAK_EVEN, redis) if has_redis else LOCAL_BREAK_EVEN
+
+    def thresholds(self, tokenizer: Tokenizer, kind: Kind, is_chat: bool) -> Thresholds:
         if self.always:
-            return 0
+            return _thresholds(0, 0)
         family = "byte-level bpe" if tokenizer.is_byte_level and not tokenizer.uses_regex else tokenizer.algorithm
-        return self.redis_min_chars or BREAK_EVEN[family][kind]
+        # A template, or a pattern on the regex library, takes longer than a lookup even for a short text.
+        local = 0 if is_chat or tokenizer.uses_regex else LOCAL_BREAK_EVEN
+        return _thresholds(local, self.redis_min_chars or REDIS_BREAK_EVEN[family][kind])
+
+
+@cache
+def _thresholds(local: int, redis: int) -> Thresholds:
+    return Thresholds(local, redis // KEYS_PER_ROUND_TRIP, redis)

@@ -3,7 +3,6 @@
 import asyncio
 import logging
 from collections.abc import Callable, Mapping, Sequence
-from concurrent.futures import CancelledError
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
@@ -52,7 +51,7 @@ class SharedTier:
 
     async def start(self) -> None:
         """Waits briefly for the first connection, so that the first request can be a hit."""
-        self._loop, tried = asyncio.get_running_loop(), asyncio.Event()
+        tried = asyncio.Event()
         self._on_breaker(True)
         self._keeper = asyncio.create_task(self._keep_connected(tried))
         with suppress(TimeoutError):
@@ -63,19 +62,6 @@ class SharedTier:
         for task in tasks:
             task.cancel()
         await asyncio.gather(*tasks, return_exceptions=True)
-
-    def read_from_thread(self, keys: Sequence[bytes]) -> list[bytes | None] | None:
-        if self._client is None:
-            return None
-        try:
-            # The read keeps its own deadline. This one is for an event loop that has stopped.
-            return asyncio.run_coroutine_threadsafe(self.read(keys), self._loop).result(2 * COMMAND_SECONDS)
-        except (TimeoutError, RuntimeError, CancelledError):
-            return None
-
-    def write_from_thread(self, entries: Mapping[bytes, Value]) -> None:
-        with suppress(RuntimeError):  # The event loop has closed.
-            self._loop.call_soon_threadsafe(self._queue, entries)
 
     async def read(self, keys: Sequence[bytes]) -> list[bytes | None] | None:
         """One round trip. None if Redis was not asked, or did not answer in time."""
@@ -92,7 +78,8 @@ class SharedTier:
             self._wake.set()
         return entries
 
-    def _queue(self, entries: Mapping[bytes, Value]) -> None:
+    def write(self, entries: Mapping[bytes, Value]) -> None:
+        """Queues the entries, and drops those that do not fit."""
         for key, value in entries.items():
             size = size_of(value) + QUEUED_ENTRY_OVERHEAD
             if self._client is None or size > MAX_ENTRY_BYTES or self._queued_bytes + size > MAX_QUEUED_BYTES:

@@ -1,15 +1,19 @@
-"""Looks in each tier in turn, computes what is missing, and remembers it. Any thread may call it."""
+"""Looks in each tier in turn, computes what is missing, and remembers it.
 
-from collections.abc import Callable, Iterator, Sequence
+Operations call this, and they are synchronous. So where a lookup has to wait, for Redis or for an identical request,
+it raises NotYet. The runner waits on the event loop, which costs no thread, and then runs the operation again.
+"""
+
+import asyncio
+from collections.abc import Awaitable, Callable, Hashable, Sequence
 from concurrent.futures import Future
-from contextlib import contextmanager, nullcontext
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, Literal, Protocol, TypeVar, cast
+from dataclasses import dataclass, field
+from functools import partial
+from typing import TYPE_CHECKING, Any, Literal, Protocol, TypeVar
 
-from tokenserve.cache.entries import Item, Value, key_for, unpack
-from tokenserve.cache.local import LocalTier
-from tokenserve.cache.policy import Policy
-from tokenserve.engine.prompt import length_of
+from tokenserve.cache.entries import Scope, Subject, Value, key_for, key_prefix, unpack
+from tokenserve.cache.local import LocalTier, local_key
+from tokenserve.cache.policy import Policy, Thresholds
 
 if TYPE_CHECKING:
     from tokenserve.cache.shared import SharedTier
@@ -17,84 +21,127 @@ if TYPE_CHECKING:
 V = TypeVar("V", bound=Value)
 Source = Literal["local", "redis", "miss", "bypass"]
 
-# Each key in a batch has its own cost, which this many times less text than a whole round trip repays.
-KEYS_PER_ROUND_TRIP = 16
+# Less text than this is computed twice sooner than it is waited for.
+SHARED_WORK_FROM = 256 << 10
+
+
+class NotYet(Exception):
+    def __init__(self, wait: Callable[[], Awaitable[None]]) -> None:
+        self.wait = wait
 
 
 class Observer(Protocol):
     def cache_lookups(self, tier: str, result: str, count: int) -> None: ...
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Lookup:
-    prefix: bytes  # Stands for all that decides a value, bar the item.
-    items: Sequence[Item]
-    redis_from: int  # Redis is asked only if the missing items have this many characters between them.
-    may_wait: bool  # False on the event loop, which can wait neither for Redis nor for another request.
+    """One request's way through the tiers, which lasts from one run of its operation to the next."""
+
+    scope: Scope
+    subjects: Sequence[Subject]
+    values: list[Any]  # None where there is none yet.
+    source: Source = "local"  # The farthest place that any value came from.
+    chars: int = 0  # Of the subjects that the in-process tier lacked.
+    # These three are by index, and hold only subjects that the in-process tier lacked.
+    local_keys: dict[int, Hashable] = field(default_factory=dict)
+    redis_keys: dict[int, bytes] = field(default_factory=dict)
+    redis_entries: dict[int, bytes | None] | None = None  # None until Redis has been asked.
+    has_joined: bool = False
 
 
 class Cache:
     def __init__(self, policy: Policy, local: LocalTier, shared: "SharedTier | None", observer: Observer) -> None:
         self.policy, self.local, self.shared, self._observer = policy, local, shared, observer
-        self._flights: dict[tuple[bytes, ...], Future[list[Value | None]]] = {}
+        self.smallest_request = policy.smallest_request(shared is not None)
+        self._flights: dict[Hashable, tuple[Lookup, Future[None]]] = {}
 
-    def values(self, lookup: Lookup, compute: Callable[..., V]) -> tuple[list[V], Source]:
-        """Each item's value, and the farthest place that any came from. `compute` takes an item as its arguments."""
-        keys = [key_for(lookup.prefix, *item) for item in lookup.items]
-        values = list(map(self.local.get, keys))
-        source: Source = "local"
-        with self._flight(keys, values) if lookup.may_wait and None in values else nullcontext():
-            missing = [index for index, value in enumerate(values) if value is None]
-            self._observer.cache_lookups("local", "hit", len(keys) - len(missing))
-            self._observer.cache_lookups("local", "miss", len(missing))
-            if shared := self._worth_sharing(lookup, missing):
-                self._read_shared(keys, shared, values)
-                source = "redis"
-            computed = {}
-            for index in missing:
-                if values[index] is None:
-                    computed[index] = values[index] = value = compute(*lookup.items[index])
-                    self.local.put(keys[index], value)
-                    source = "miss"
-            if self.shared and (new := {keys[index]: computed[index] for index in shared if index in computed}):
-                self.shared.write_from_thread(new)
-        return cast(list[V], values), source
+    def look_up(self, scope: Scope, subjects: Sequence[Subject], thresholds: Thresholds) -> Lookup | None:
+        """Asks the in-process tier, and notes what Redis should be asked for. None if nothing is worth looking up."""
+        lookup, hits, for_redis = Lookup(scope, subjects, [None] * len(subjects)), 0, {}
+        for index, subject in enumerate(subjects):
+            chars = sum(map(len, subject))
+            suits_redis = self.shared is not None and chars >= thresholds.redis_item
+            if chars < thresholds.local and not suits_redis:
+                continue
+            key = local_key(scope, subject)
+            if (value := self.local.get(key, subject)) is not None:
+                lookup.values[index], hits = value, hits + 1
+                continue
+            lookup.local_keys[index] = key
+            lookup.chars += chars
+            if suits_redis:
+                for_redis[index] = chars
+        if hits:
+            self._observer.cache_lookups("local", "hit", hits)
+        if lookup.local_keys:
+            self._observer.cache_lookups("local", "miss", len(lookup.local_keys))
+        if for_redis and sum(for_redis.values()) >= thresholds.redis_total:
+            lookup.redis_keys = {index: key_for(key_prefix(scope), *subjects[index]) for index in for_redis}
+        return lookup if hits or lookup.local_keys else None
 
-    @contextmanager
-    def _flight(self, keys: list[bytes], values: list[Value | None]) -> Iterator[None]:
-        """Lets identical lookups at the same time share the work.
+    def values(self, lookup: Lookup, compute: Callable[[int], V]) -> list[V]:
+        """Every subject's value. `compute` takes the index of one that no tier has."""
+        if lookup.redis_keys:
+            if lookup.redis_entries is None:
+                raise NotYet(partial(self._ask_redis, lookup))
+            self._take_redis_entries(lookup)
+        if lookup.chars >= SHARED_WORK_FROM and not lookup.has_joined and None in lookup.values:
+            self._compute_once(lookup, compute)
+        else:
+            self._compute(lookup, compute)
+        return lookup.values
 
-        A later one waits and takes the values that the first one found. It never takes the first one's error, which
-        may come from a limit that only that request has.
-        """
-        lookup, own = tuple(keys), Future[list[Value | None]]()
-        if (first := self._flights.setdefault(lookup, own)) is not own:
-            self._observer.cache_lookups("local", "joined", len(keys))
-            values[:] = first.result()
-            yield
-            return
+    def share(self, lookup: Lookup) -> None:
+        """Offers Redis the values that it lacked. Only the event loop calls this."""
+        if self.shared and not lookup.has_joined:
+            found = ((key, lookup.values[index]) for index, key in lookup.redis_keys.items())
+            self.shared.write({key: value for key, value in found if value is not None})
+
+    def _compute(self, lookup: Lookup, compute: Callable[[int], Value]) -> None:
+        for index, value in enumerate(lookup.values):
+            if value is None:
+                lookup.values[index] = value = compute(index)
+                lookup.source = "miss"
+                if index in lookup.local_keys:
+                    self.local.put(lookup.local_keys[index], lookup.subjects[index], value)
+
+    def _compute_once(self, lookup: Lookup, compute: Callable[[int], Value]) -> None:
+        """Lets identical lookups at the same time share the work."""
+        key, done = tuple(lookup.local_keys.values()), Future[None]()
+        first, first_done = self._flights.setdefault(key, (lookup, done))
+        if first is not lookup:
+            if first.subjects == lookup.subjects:
+                raise NotYet(partial(self._join, lookup, first, first_done))
+            return self._compute(lookup, compute)
+        # A future that is running cannot be cancelled by one of those who wait for it.
+        done.set_running_or_notify_cancel()
         try:
-            yield
+            return self._compute(lookup, compute)
         finally:
-            del self._flights[lookup]
-            own.set_result(values)
+            del self._flights[key]
+            done.set_result(None)
 
-    def _worth_sharing(self, lookup: Lookup, missing: list[int]) -> list[int]:
-        if self.shared is None or not lookup.may_wait:
-            return []
-        sizes = {index: sum(length_of(text) for text in lookup.items[index] if text) for index in missing}
-        large = [index for index, size in sizes.items() if size * KEYS_PER_ROUND_TRIP >= lookup.redis_from]
-        return large if sum(sizes[index] for index in large) >= lookup.redis_from else []
+    async def _join(self, lookup: Lookup, first: Lookup, first_done: Future[None]) -> None:
+        """Takes the values that the first one found. Never its error, which may come from a limit of its own."""
+        self._observer.cache_lookups("local", "joined", len(lookup.local_keys))
+        await asyncio.wrap_future(first_done)
+        lookup.values, lookup.has_joined = list(first.values), True
 
-    def _read_shared(self, keys: Sequence[bytes], indexes: list[int], values: list[Value | None]) -> None:
+    async def _ask_redis(self, lookup: Lookup) -> None:
         assert self.shared
-        entries = self.shared.read_from_thread([keys[index] for index in indexes])
+        entries = await self.shared.read(list(lookup.redis_keys.values()))
         if entries is None:
-            self._observer.cache_lookups("redis", "unavailable", len(indexes))
-            return
-        for index, entry in zip(indexes, entries, strict=True):
-            value = values[index] = None if entry is None else unpack(keys[index], entry)
+            self._observer.cache_lookups("redis", "unavailable", len(lookup.redis_keys))
+        lookup.redis_entries = {} if entries is None else dict(zip(lookup.redis_keys, entries, strict=True))
+
+    def _take_redis_entries(self, lookup: Lookup) -> None:
+        while lookup.redis_entries:
+            index, entry = lookup.redis_entries.popitem()
+            value = None if entry is None else unpack(lookup.redis_keys[index], entry)
             result = "miss" if entry is None else "damaged" if value is None else "hit"
             self._observer.cache_lookups("redis", result, 1)
             if value is not None:
-                self.local.put(keys[index], value)
+                lookup.values[index], lookup.source = value, "redis"
+                self.local.put(lookup.local_keys[index], lookup.subjects[index], value)
+                del lookup.redis_keys[index]

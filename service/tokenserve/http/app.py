@@ -1,23 +1,22 @@
 """Puts the routes together over one runner."""
 
+import asyncio
 from collections.abc import AsyncIterator, Callable
 from contextlib import AbstractAsyncContextManager, asynccontextmanager, nullcontext
-from functools import cache
-from typing import Any
+from functools import cache, partial
+from typing import Any, NoReturn
 
-from fastapi import FastAPI, Request
+import orjson
+from fastapi import FastAPI, Request, Response
 from fastapi.openapi.utils import get_openapi
-from fastapi.responses import JSONResponse
 from starlette.exceptions import HTTPException
 from starlette.routing import BaseRoute
-from starlette.types import ASGIApp
 
-from tokenserve.errors import TokenserveError, excerpt
+from tokenserve.errors import excerpt
 from tokenserve.http import billing, native, pages, status
 from tokenserve.http.dialects import llama_cpp, shared_paths, tei, vllm
-from tokenserve.http.exchange import Exchange
 from tokenserve.http.gateway import Gateway
-from tokenserve.http.problems import MethodNotAllowed, NotFound, headers_for
+from tokenserve.http.problems import MethodNotAllowed, NotFound
 from tokenserve.http.routing import BodyRoute
 from tokenserve.runner.runner import Runner
 from tokenserve.version import VERSION
@@ -25,14 +24,17 @@ from tokenserve.version import VERSION
 Companion = Callable[[Runner], AbstractAsyncContextManager[None]]
 
 
-def create_app(runner: Runner, companion: Companion | None = None) -> ASGIApp:
-    """A companion is another server that runs for as long as the app does."""
+def create_app(runner: Runner, companion: Companion | None = None) -> FastAPI:
+    """A companion is another server that runs for as long as the app does.
+
+    The app's lifespan state holds the gateway, which is how uvicorn hands that to each connection.
+    """
 
     @asynccontextmanager
-    async def lifespan(_: FastAPI) -> AsyncIterator[None]:
+    async def lifespan(app: FastAPI) -> AsyncIterator[dict[str, Any]]:
         await runner.start()
         async with companion(runner) if companion else nullcontext():
-            yield
+            yield {"gateway": Gateway(app, routes, runner)}
         await runner.close()
 
     routers = [
@@ -47,17 +49,21 @@ def create_app(runner: Runner, companion: Companion | None = None) -> ASGIApp:
     ]
     routes = [route for router in (*routers, *billing.routers) for route in router.routes]
     app = FastAPI(
-        routes=routes,
-        lifespan=lifespan,
-        docs_url=None,
-        redoc_url=None,
-        exception_handlers={HTTPException: _error_reply, TokenserveError: _error_reply},
+        routes=routes, lifespan=lifespan, openapi_url=None, exception_handlers={HTTPException: _raise_as_ours}
     )
-    app.openapi = cache(lambda: _openapi(routes, bool(runner.settings.api_keys)))  # type: ignore[method-assign]
-    return Gateway(app, routes, runner)
+    openapi_json = cache(partial(_openapi_json, routes, bool(runner.settings.api_keys)))
+
+    @app.api_route("/openapi.json", methods=["GET", "HEAD"])
+    async def openapi() -> Response:
+        # The first one takes long enough to hold up other requests.
+        document = await asyncio.wrap_future(runner.lanes.upkeep.submit(openapi_json))
+        return Response(document, media_type="application/json")
+
+    pages.files()
+    return app
 
 
-def _openapi(routes: list[BaseRoute], needs_key: bool) -> dict[str, Any]:
+def _openapi_json(routes: list[BaseRoute], needs_key: bool) -> bytes:
     document = get_openapi(
         title="tokenserve",
         version=VERSION,
@@ -67,17 +73,11 @@ def _openapi(routes: list[BaseRoute], needs_key: bool) -> dict[str, Any]:
     if needs_key:
         document["components"]["securitySchemes"] = {"key": {"type": "http", "scheme": "bearer"}}
         document["security"] = [{"key": []}]
-    return document
+    return orjson.dumps(document)
 
 
-async def _error_reply(request: Request, error: Exception) -> JSONResponse:
-    headers = error.headers if isinstance(error, HTTPException) else None
-    if headers and "Allow" in headers:
-        error = MethodNotAllowed(f"this route takes {headers['Allow']}")
-    if not isinstance(error, TokenserveError):
-        error = NotFound(f"there is no route {excerpt(request.scope['path'])}", remedy="/docs lists them")
-    exchange: Exchange = request.scope["exchange"]
-    exchange.call.error = error.code
-    status_code, body = exchange.error_shape(error)
-    headers = {**(headers or {}), **{name.decode(): value.decode() for name, value in headers_for(error)}}
-    return JSONResponse(body, status_code, headers)
+async def _raise_as_ours(request: Request, error: HTTPException) -> NoReturn:
+    """The gateway writes every error's reply, in the shape of the route's dialect."""
+    if error.headers and "Allow" in error.headers:
+        raise MethodNotAllowed(error.headers["Allow"])
+    raise NotFound(f"there is no route {excerpt(request.scope['path'])}", remedy="/docs lists them")

@@ -67,7 +67,7 @@ class EstimateRoute(ForeignRoute):
         return ProviderRequest
 
     def request_from(self, fields: dict[str, Any], exchange: Exchange) -> ProviderCall:
-        options = bodies.with_query({}, exchange.scope["query_string"], EstimateOptions)
+        options = bodies.with_query({}, exchange.query, EstimateOptions)
         return ProviderCall(fields, validated(EstimateOptions, options))
 
 
@@ -76,7 +76,7 @@ def _provider_router(api: Api, shape: ErrorShape) -> APIRouter:
         error_shape: ClassVar[ErrorShape] = shape
 
         def request_from(self, fields: dict[str, Any], exchange: Exchange) -> ProviderCall:
-            in_path = exchange.scope.get("path_params", {}).get("model")
+            in_path = exchange.path_params.get("model")
             return ProviderCall(fields, EstimateOptions(api=api, model=in_path))
 
     return APIRouter(route_class=Route, responses=ANY_ERROR, tags=["Providers"])

@@ -2,7 +2,7 @@
 
 import zlib
 from email.message import Message
-from functools import cache
+from functools import cache, lru_cache
 from typing import Any
 from urllib.parse import parse_qsl
 
@@ -10,38 +10,47 @@ import orjson
 from pydantic import BaseModel, TypeAdapter, ValidationError
 
 from tokenserve.errors import InvalidField, UnreadableBody, UnreadableText, WrongEncoding, excerpt
+from tokenserve.operations.parsing import Body
 from tokenserve.plaintext import GZIP_MAGIC, decode_text
 
 GZIP_FORMAT = 16 + zlib.MAX_WBITS
+GZIP_INPUT_BYTES = 64 << 10
 MAX_GZIP_MEMBERS = 1024
 MAX_QUERY_FIELDS = 64
+LONGEST_CONTENT_TYPE = 1024
 
 
 class Gunzip:
     """Inflates a bounded step at a time, so that the caller can stop a bomb."""
 
-    def __init__(self, data: bytes) -> None:
-        self._input = data
+    def __init__(self, data: Body) -> None:
+        self.inflated = bytearray()
+        self.done = False
+        self._input = memoryview(data)
         self._stream = zlib.decompressobj(GZIP_FORMAT)
         self._members = 1
-        self.done = False
 
-    def step(self, max_bytes: int) -> bytes:
-        try:
-            block = self._stream.decompress(self._input, max_bytes)
-        except zlib.error:
-            raise UnreadableBody("the body is not valid gzip") from None
-        self._input = self._stream.unused_data if self._stream.eof else self._stream.unconsumed_tail
-        if self._stream.eof and self._input and self._members < MAX_GZIP_MEMBERS:
-            self._stream, self._members = zlib.decompressobj(GZIP_FORMAT), self._members + 1
-        elif self._stream.eof and not self._input:
-            self.done = True
-        elif self._stream.eof or not (block or self._input):
-            raise UnreadableBody("the gzip body is cut short, or is in too many parts")
-        return block
+    def step(self, size: int) -> None:
+        """Goes on until about this many more bytes have been read or made."""
+        while size > 0 and not self.done:
+            # zlib copies all the input that it does not use, so it is given little at a time.
+            given = self._input[:GZIP_INPUT_BYTES]
+            try:
+                block = self._stream.decompress(given, size)
+            except zlib.error:
+                raise UnreadableBody("the body is not valid gzip") from None
+            used = len(given) - len(self._stream.unused_data if self._stream.eof else self._stream.unconsumed_tail)
+            self.inflated += block
+            self._input, size = self._input[used:], size - used - len(block)
+            if self._stream.eof and not self._input:
+                self.done = True
+            elif self._stream.eof and self._members < MAX_GZIP_MEMBERS:
+                self._stream, self._members = zlib.decompressobj(GZIP_FORMAT), self._members + 1
+            elif self._stream.eof or not (block or used):
+                raise UnreadableBody("the gzip body is cut short, or is in too many parts")
 
 
-def is_gzip(body: bytes, content_encoding: bytes) -> bool:
+def is_gzip(body: Body, content_encoding: bytes) -> bool:
     if content_encoding.lower() not in (b"", b"identity", b"gzip", b"x-gzip"):
         raise UnreadableBody(
             f"Content-Encoding {excerpt(content_encoding.decode('latin-1'))} is not supported", remedy="use gzip"
@@ -49,11 +58,21 @@ def is_gzip(body: bytes, content_encoding: bytes) -> bool:
     return b"gzip" in content_encoding.lower() or body.startswith(GZIP_MAGIC)
 
 
-def plain_text(body: bytes, content_type: bytes) -> str:
+@lru_cache(maxsize=16)
+def _charset(content_type: bytes) -> str | None:
     header = Message()
     header["content-type"] = content_type.decode("latin-1")
+    return header.get_content_charset()
+
+
+def plain_text(body: Body, content_type: bytes) -> str:
+    if len(content_type) > LONGEST_CONTENT_TYPE:
+        raise UnreadableBody(f"Content-Type is over {LONGEST_CONTENT_TYPE:,} bytes long")
+    charset = _charset(content_type)
     try:
-        return decode_text(body, header.get_content_charset()).encode(errors="surrogatepass").decode()
+        text = decode_text(body, charset)
+        # A few charsets, such as UTF-7, can spell a lone surrogate.
+        return text if charset in (None, "utf-8") else text.encode(errors="surrogatepass").decode()
     except WrongEncoding as error:
         raise UnreadableBody(error.cause, remedy="send UTF-8, or name the charset in Content-Type") from None
     except UnreadableText as error:

@@ -1,13 +1,24 @@
-"""The outermost layer: every request passes here once, and leaves with one reply and one observation."""
+"""From a request to its reply. A small one is answered at once, and any other by a task; the steps are the same."""
 
-from collections.abc import Iterable
+from collections.abc import Coroutine, Iterable
 from functools import partial
+from typing import Any
+from urllib.parse import unquote
 
+import orjson
+from httptools import HttpParserInvalidURLError, parse_url
 from starlette.routing import BaseRoute
-from starlette.types import ASGIApp, Message, Receive, Scope, Send
+from starlette.types import ASGIApp
 
-from tokenserve.http.exchange import ClientLeft, Exchange
+from tokenserve.errors import BodyTooLarge, CallerLeft, TokenserveError, UnreadableBody
+from tokenserve.http import bodies
+from tokenserve.http.asgi import through_app
+from tokenserve.http.exchange import Exchange, Reply
+from tokenserve.http.problems import headers_for
 from tokenserve.http.routing import BodyRoute, write_json
+from tokenserve.operations.context import Request
+from tokenserve.plaintext import GZIP_MAGIC
+from tokenserve.runner.lanes import LARGE_EFFORT, QUICK_EFFORT
 from tokenserve.runner.runner import Runner
 
 CLIENT_LEFT_STATUS = 499
@@ -15,68 +26,118 @@ LONGEST_PATH = 1024
 # Probes, and pages that a browser must load before it can be given a key.
 OPEN_PATHS = frozenset({"/health", "/livez", "/", "/docs", "/openapi.json"})
 OPEN_FOLDER = "/static/"
-
-
-def _is_open(path: str) -> bool:
-    return path in OPEN_PATHS or path.startswith(OPEN_FOLDER)
+JSON_TYPE = b"content-type: application/json\r\n"
+HEADERS_BY_CACHE_SOURCE = {
+    source: b"%bx-cache: %b\r\n" % (JSON_TYPE, source.encode()) for source in ("bypass", "local", "redis", "miss")
+}
 
 
 class Gateway:
     def __init__(self, app: ASGIApp, routes: Iterable[BaseRoute], runner: Runner) -> None:
-        self._app, self._runner = app, runner
+        self.runner, self._app = runner, app
         posts = [route for route in routes if isinstance(route, BodyRoute)]
-        self._posts = {route.path: route for route in posts if not route.param_convertors}
+        self._posts = {route.path.encode(): route for route in posts if not route.param_convertors}
         self._patterned = [route for route in posts if route.param_convertors]
 
-    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        if scope["type"] != "http":
-            return await self._app(scope, receive, send)
-        exchange = Exchange(self._runner, scope, receive, send)
+    def screen(self, exchange: Exchange) -> None:
+        """Checks all that needs no body, and the body's size so far. It is called again as more of that arrives."""
         try:
-            route = (self._posts.get(scope["path"]) or self._matching(scope)) if scope["method"] == "POST" else None
-            await (self._through_runner(route, exchange) if route else self._through_fastapi(exchange))
+            if not exchange.is_screened:
+                self._check_head(exchange)
+            if len(exchange.body) > (limit := self.runner.settings.max_body_bytes):
+                raise BodyTooLarge(limit=limit)
+        except TokenserveError as error:
+            exchange.refuse(error)
+
+    def answer(self, exchange: Exchange) -> Reply | Coroutine[Any, Any, Reply]:
+        """The reply itself if that takes no waiting, and otherwise the work of a task."""
+        self.screen(exchange)
+        if exchange.refusal:
+            return self._failure(exchange, exchange.refusal)
+        call, route, body = exchange.call, exchange.route, exchange.body
+        call.body_bytes, call.size = len(body), len(body) + len(exchange.query)
+        if not route or call.size > QUICK_EFFORT or b"content-encoding" in exchange.headers or body[:2] == GZIP_MAGIC:
+            return self._answer_later(exchange, None)
+        try:
+            request = route.read(exchange)
+            if (value := self.runner.run_now(call, route.operation, request)) is None:
+                return self._answer_later(exchange, request)
+            return 200, HEADERS_BY_CACHE_SOURCE[call.cache_source], write_json(value)
         except Exception as raised:
-            error = self._runner.failure(exchange.call, raised)
-            if isinstance(error, ClientLeft):
-                exchange.status = CLIENT_LEFT_STATUS
-            elif not exchange.status:
-                await exchange.fail(error)
+            return self._failure(exchange, raised)
+
+    def abandon(self, exchange: Exchange) -> None:
+        exchange.call.error = CallerLeft.code
+        self.runner.finish(exchange.call, CLIENT_LEFT_STATUS)
+
+    async def _answer_later(self, exchange: Exchange, request: Request | None) -> Reply:
+        runner, call, route = self.runner, exchange.call, exchange.route
+        try:
+            if route is None:
+                return await through_app(self._app, exchange, runner)
+            if request is None:
+                await self._inflate(exchange)
+                request = await runner.parse(call, partial(route.costs, exchange), partial(route.read, exchange))
+            else:
+                runner.hold(call, route.costs(exchange)[1])
+            exchange.body = b""
+            body = await runner.run(call, route.operation, request, write_json)
+            runner.admission.check_reply(call.share, len(body))
+            return 200, HEADERS_BY_CACHE_SOURCE[call.cache_source], body
+        except Exception as raised:
+            return self._failure(exchange, raised)
         finally:
-            self._runner.finish(exchange.call, exchange.status)
-        return None
+            runner.release(call)
 
-    async def _through_runner(self, route: BodyRoute, exchange: Exchange) -> None:
-        runner, call = self._runner, exchange.call
-        call.route, exchange.error_shape = route.path_format, type(route).error_shape
-        runner.admission.admit(call, exchange.headers.get)
-        body = await exchange.body()
-        size = len(body) + len(exchange.scope["query_string"])
-        request = await runner.parse(call, size, partial(route.read, body, exchange))
-        # A large body, and then its request, are let go as soon as they have served.
-        del body
-        reply = await runner.run(call, route.operation, request, size, write_json)
-        del request
-        await exchange.reply(200, reply, (b"x-cache", call.cache_source.encode()))
+    async def _inflate(self, exchange: Exchange) -> None:
+        if not bodies.is_gzip(exchange.body, exchange.headers.get(b"content-encoding", b"")):
+            return
+        call, gunzip, packed = exchange.call, bodies.Gunzip(exchange.body), len(exchange.body)
+        while not gunzip.done:
+            self.runner.hold(call, packed + len(gunzip.inflated))
+            await self.runner.offload(call, partial(gunzip.step, LARGE_EFFORT))
+            if len(gunzip.inflated) > (limit := call.settings.max_body_bytes):
+                raise BodyTooLarge(limit=limit)
+        exchange.body = gunzip.inflated
+        call.body_bytes, call.size = len(exchange.body), len(exchange.body) + len(exchange.query)
 
-    def _matching(self, scope: Scope) -> BodyRoute | None:
-        for route in self._patterned if len(scope["path"]) <= LONGEST_PATH else ():
-            if found := route.path_regex.match(scope["path"]):
-                scope["path_params"] = found.groupdict()
+    def _check_head(self, exchange: Exchange) -> None:
+        headers, is_post = exchange.headers, exchange.method == b"POST"
+        exchange.call, exchange.is_screened = self.runner.begin(headers.get), True
+        if exchange.refusal and not exchange.url:
+            return
+        route = (is_post and self._posts.get(exchange.url)) or self._route_by_parts(exchange, is_post)
+        if route:
+            exchange.route, exchange.call.route, exchange.error_shape = (
+                route,
+                route.path_format,
+                type(route).error_shape,
+            )
+        else:
+            exchange.wants_body, exchange.body = False, b""
+        if route or not (exchange.path in OPEN_PATHS or exchange.path.startswith(OPEN_FOLDER)):
+            self.runner.admission.check_key(headers.get)
+        limit = self.runner.settings.max_body_bytes
+        if route and not exchange.is_whole and int(headers.get(b"content-length", 0)) > limit:
+            raise BodyTooLarge(limit=limit)
+
+    def _route_by_parts(self, exchange: Exchange, is_post: bool) -> BodyRoute | None:
+        try:
+            url = parse_url(exchange.url)
+            exchange.path, exchange.query = unquote((url.path or b"/").decode("ascii")), url.query or b""
+        except (HttpParserInvalidURLError, UnicodeError):
+            raise UnreadableBody("the request's URL is not valid, or is too long") from None
+        if not is_post or len(exchange.path) > LONGEST_PATH:
+            return None
+        if route := self._posts.get(exchange.path.encode()):
+            return route
+        for route in self._patterned:
+            if found := route.path_regex.match(exchange.path):
+                exchange.path_params = found.groupdict()
                 return route
         return None
 
-    async def _through_fastapi(self, exchange: Exchange) -> None:
-        async def send(message: Message) -> None:
-            if message["type"] == "http.response.start":
-                exchange.status = message["status"]
-                message["headers"] = [*message["headers"], (b"x-request-id", exchange.call.id.encode())]
-            await exchange.send(message)
-
-        scope = exchange.scope
-        if not _is_open(scope["path"]):
-            self._runner.admission.check_key(exchange.headers.get)
-        scope["exchange"] = exchange
-        try:
-            await self._app(scope, exchange.receive, send)
-        finally:
-            exchange.call.route = getattr(scope.get("route"), "path_format", "other")
+    def _failure(self, exchange: Exchange, raised: BaseException) -> Reply:
+        error = self.runner.failure(exchange.call, raised)
+        status, value = exchange.error_shape(error)
+        return status, JSON_TYPE + headers_for(error), orjson.dumps(value)

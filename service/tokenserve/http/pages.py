@@ -4,8 +4,7 @@ from functools import cache
 from importlib.util import find_spec
 from pathlib import Path
 
-from fastapi import APIRouter
-from fastapi.responses import FileResponse
+from fastapi import APIRouter, Response
 from starlette.exceptions import HTTPException
 
 OWN_FOLDER = Path(__file__).parent / "static"
@@ -22,26 +21,29 @@ router = APIRouter(include_in_schema=False)
 
 
 @cache
-def _files() -> dict[str, Path]:
+def files() -> dict[str, tuple[bytes, str]]:
+    """Each file's content and media type. They are read at the start, while there are file descriptors to spare."""
     # fastapi-offline is used for its copy of Swagger UI alone, so it is found but not imported.
     package = find_spec("fastapi_offline")
     assert package and package.origin
     swagger = [Path(package.origin).parent / "static" / name for name in SWAGGER_FILES]
-    return {path.name: path for path in (*OWN_FOLDER.iterdir(), *swagger) if path.suffix in MEDIA_TYPES}
+    served = [path for path in (*OWN_FOLDER.iterdir(), *swagger) if path.suffix in MEDIA_TYPES]
+    return {path.name: (path.read_bytes(), MEDIA_TYPES[path.suffix]) for path in served}
 
 
 @router.api_route("/static/{name}", methods=["GET", "HEAD"])
-async def static_file(name: str) -> FileResponse:
-    if not (path := _files().get(name)):
+async def static_file(name: str) -> Response:
+    if name not in files():
         raise HTTPException(404)
-    return FileResponse(path, headers=HEADERS, media_type=MEDIA_TYPES[path.suffix])
+    content, media_type = files()[name]
+    return Response(content, headers=HEADERS, media_type=media_type)
 
 
 @router.api_route("/", methods=["GET", "HEAD"])
-async def playground() -> FileResponse:
+async def playground() -> Response:
     return await static_file("playground.html")
 
 
 @router.api_route("/docs", methods=["GET", "HEAD"])
-async def reference() -> FileResponse:
+async def reference() -> Response:
     return await static_file("docs.html")

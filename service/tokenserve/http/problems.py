@@ -15,6 +15,10 @@ class NotFound(TokenserveError):
 class MethodNotAllowed(TokenserveError):
     code = "method_not_allowed"
 
+    def __init__(self, allowed: str) -> None:
+        super().__init__(f"this route takes {allowed}")
+        self.allowed = allowed
+
 
 STATUSES: dict[type[TokenserveError], int] = {
     errors.UnreadableBody: 400,
@@ -28,7 +32,7 @@ STATUSES: dict[type[TokenserveError], int] = {
     errors.InvalidField: 422,
     errors.Overloaded: 503,
 }
-HEADERS = {401: (b"www-authenticate", b"Bearer"), 408: (b"connection", b"close"), 503: (b"retry-after", b"1")}
+HEADERS = {401: b"www-authenticate: Bearer\r\n", 503: b"retry-after: 1\r\n"}
 
 REMEDIES: errors.Remedies = {
     **SERVER_REMEDIES,
@@ -53,8 +57,10 @@ def foreign_status(error: TokenserveError, as_bad_request: tuple[int, ...] = (41
     return 400 if status_of(error) in as_bad_request else status_of(error)
 
 
-def headers_for(error: TokenserveError) -> list[tuple[bytes, bytes]]:
-    return [header] if (header := HEADERS.get(status_of(error))) else []
+def headers_for(error: TokenserveError) -> bytes:
+    if isinstance(error, MethodNotAllowed):
+        return b"allow: %b\r\n" % error.allowed.encode()
+    return HEADERS.get(status_of(error), b"")
 
 
 def native_error(error: TokenserveError) -> tuple[int, Any]:

@@ -7,6 +7,7 @@ a prompt, and would refuse what `curl -d` sends.
 from array import array
 from collections.abc import Callable
 from inspect import Parameter, Signature
+from itertools import islice
 from typing import Any, ClassVar, get_type_hints
 
 import orjson
@@ -18,20 +19,26 @@ from tokenserve.http import bodies
 from tokenserve.http.exchange import Exchange
 from tokenserve.http.problems import ErrorShape, native_error
 from tokenserve.operations.context import Operation, Request
-from tokenserve.operations.parsing import json_object
-from tokenserve.operations.replies import Pairs
+from tokenserve.operations.parsing import BYTES_PER_BYTE, json_object, parsing_costs
+from tokenserve.operations.replies import Many, Pairs
 from tokenserve.validation import validated
+
+WRITTEN_AT_ONCE = 4096
 
 
 def write_json(reply: object) -> bytes:
     return orjson.dumps(reply, default=_as_json)
 
 
-def _as_json(value: "array[int] | Pairs") -> orjson.Fragment:
+def _as_json(value: "array[int] | Pairs | Many") -> orjson.Fragment:
     """Ids go from their array to JSON without becoming Python integers."""
-    return orjson.Fragment(
-        write_array(value.numbers, in_pairs=True) if isinstance(value, Pairs) else write_array(value)
-    )
+    if isinstance(value, array):
+        return orjson.Fragment(write_array(value))
+    if isinstance(value, Pairs):
+        return orjson.Fragment(write_array(value.numbers, in_pairs=True))
+    items = iter(value.items)
+    slices = iter(lambda: list(islice(items, WRITTEN_AT_ONCE)), [])
+    return orjson.Fragment(b"[%b]" % b",".join(orjson.dumps(each)[1:-1] for each in slices))
 
 
 class BodyRoute(APIRoute):
@@ -56,14 +63,23 @@ class BodyRoute(APIRoute):
             route.openapi_extra = {"requestBody": {"content": {"text/plain": {"schema": {"type": "string"}}}}}
         return route
 
-    def read(self, body: bytes, exchange: Exchange) -> Request:
-        content_type, query = exchange.headers.get(b"content-type", b""), exchange.scope["query_string"]
-        if content_type[:10].lower() == b"text/plain" and self.takes_plain_text:
-            fields = {"text": bodies.plain_text(body, content_type)}
+    def costs(self, exchange: Exchange) -> tuple[int, int]:
+        """How many values the body has, and the bytes that it will take once it is read."""
+        if self._is_plain_text(exchange):
+            return 1, BYTES_PER_BYTE * len(exchange.body)
+        return parsing_costs(exchange.body, exchange.call.settings)
+
+    def read(self, exchange: Exchange) -> Request:
+        query = exchange.query
+        if self._is_plain_text(exchange):
+            fields = {"text": bodies.plain_text(exchange.body, exchange.headers[b"content-type"])}
         else:
-            fields = json_object(body, exchange.call.settings)
+            fields = json_object(exchange.body, exchange.call.settings)
         request: Request = validated(self.schema, bodies.with_query(fields, query, self.schema) if query else fields)
         return request
+
+    def _is_plain_text(self, exchange: Exchange) -> bool:
+        return self.takes_plain_text and exchange.headers.get(b"content-type", b"")[:10].lower() == b"text/plain"
 
 
 class ForeignRoute(BodyRoute):
@@ -71,8 +87,8 @@ class ForeignRoute(BodyRoute):
 
     is_native = False
 
-    def read(self, body: bytes, exchange: Exchange) -> Request:
-        return self.request_from(json_object(body, exchange.call.settings), exchange)
+    def read(self, exchange: Exchange) -> Request:
+        return self.request_from(json_object(exchange.body, exchange.call.settings), exchange)
 
     def request_from(self, fields: dict[str, Any], exchange: Exchange) -> Request:
         request: Request = validated(self.schema, fields)

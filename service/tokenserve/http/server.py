@@ -20,7 +20,7 @@ from starlette.types import ASGIApp
 from uvicorn.supervisors import Multiprocess
 
 from tokenserve.errors import InvalidSettings, TokenserveError
-from tokenserve.http.connections import BoundedProtocol
+from tokenserve.http.connection import Connection
 from tokenserve.library.snapshot import Snapshot, snapshot_for
 from tokenserve.runner import collector
 from tokenserve.runner.logs import configure_logging
@@ -84,7 +84,7 @@ def _config(settings: Settings, factory: Callable[[], ASGIApp]) -> uvicorn.Confi
         factory=True,
         workers=settings.workers,
         loop="uvloop",
-        http=partial(BoundedProtocol, header_timeout=settings.header_timeout),  # type: ignore[arg-type]
+        http=Connection,
         ws="none",
         lifespan="on",
         log_config=None,
@@ -94,7 +94,6 @@ def _config(settings: Settings, factory: Callable[[], ASGIApp]) -> uvicorn.Confi
         server_header=False,
         ssl_certfile=settings.tls_cert,
         ssl_keyfile=settings.tls_key,
-        timeout_keep_alive=settings.keep_alive,
         timeout_graceful_shutdown=settings.shutdown_timeout,
         timeout_worker_healthcheck=WORKER_SILENCE_SECONDS,
     )
@@ -114,14 +113,13 @@ def _app(settings: Settings, snapshot: Snapshot, companion: "Companion | None") 
 
 
 def _drain_on_sigterm(runner: "Runner") -> None:
-    """SIGTERM drains; Ctrl-C stops at once. By now uvicorn's handler, a method of its server, is in place."""
+    """SIGTERM drains; Ctrl-C stops at once. By now uvicorn's handler, which stops the server, is in place."""
     stop: Any = signal.getsignal(signal.SIGTERM)
     loop = asyncio.get_running_loop()
 
     def drain(number: int, frame: FrameType | None) -> None:
-        stop.__self__.config.timeout_lame_duck = runner.settings.drain_seconds
         loop.call_soon_threadsafe(runner.draining.set)
-        stop(number, frame)
+        loop.call_soon_threadsafe(loop.call_later, runner.settings.drain_seconds, stop, number, None)
 
     signal.signal(signal.SIGTERM, drain)
 

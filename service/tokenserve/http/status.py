@@ -1,5 +1,6 @@
 """The routes that describe the service: models, health and metrics."""
 
+import asyncio
 from typing import Any
 
 from fastapi import APIRouter, Response
@@ -7,9 +8,8 @@ from prometheus_client.exposition import CONTENT_TYPE_PLAIN_0_0_4
 
 from tokenserve.errors import Draining
 from tokenserve.http import replies
-from tokenserve.http.exchange import CurrentExchange
+from tokenserve.http.asgi import CurrentExchange, CurrentRunner, run_operation
 from tokenserve.operations import cards, requests
-from tokenserve.operations.context import NEVER_QUICK
 
 router = APIRouter(tags=["Service"])
 
@@ -17,20 +17,20 @@ router = APIRouter(tags=["Service"])
 @router.get("/v1/models", response_model=replies.ModelList, responses=replies.ERRORS)
 async def list_models(exchange: CurrentExchange) -> Any:
     """The loaded vocabularies, and the aliases that the config gives them."""
-    return await exchange.run(cards.list_models, requests.NoFields())
+    return run_operation(exchange, cards.list_models, requests.NoFields())
 
 
 @router.get("/v1/models/{name:path}", response_model=replies.ModelCard, responses=replies.ERRORS)
 async def get_model(name: str, exchange: CurrentExchange) -> Any:
     """One vocabulary, or a model that uses one."""
-    return await exchange.run(cards.describe, requests.ForModel(model=name))
+    return run_operation(exchange, cards.describe, requests.ForModel(model=name))
 
 
 @router.head("/health", include_in_schema=False)
 @router.get("/health", response_model=replies.Health, responses={503: replies.ERRORS[503]})
-async def health(exchange: CurrentExchange) -> Any:
+async def health(runner: CurrentRunner) -> Any:
     """Ready for traffic. It ignores Redis and load, and fails while the server drains."""
-    if exchange.runner.draining.is_set():
+    if runner.draining.is_set():
         raise Draining("the server is stopping")
     return {"status": "ok"}
 
@@ -43,7 +43,7 @@ async def livez() -> Any:
 
 
 @router.get("/metrics", response_class=Response, responses={200: {"content": {"text/plain": {}}}})
-async def metrics(exchange: CurrentExchange) -> Response:
+async def metrics(runner: CurrentRunner) -> Response:
     """Prometheus metrics."""
-    text = await exchange.runner.offload(exchange.call, NEVER_QUICK, exchange.runner.metrics.render)
+    text = await asyncio.wrap_future(runner.lanes.upkeep.submit(runner.metrics.render))
     return Response(text, media_type=CONTENT_TYPE_PLAIN_0_0_4)

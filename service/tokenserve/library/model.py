@@ -1,10 +1,11 @@
 """A model: a tokenizer with its chat format, its limit and its names."""
 
+import hashlib
 import logging
 import warnings
 from array import array
 from collections.abc import Iterable, Mapping
-from functools import cache, partial
+from functools import cache, cached_property, partial
 from typing import Any, ClassVar, Unpack
 
 from tokenserve.arguments import as_json_value
@@ -52,6 +53,7 @@ class Model(Tokenizer):
         self.origin, self.vocabulary, self.fingerprint = origin, origin.name, origin.files.fingerprint
         # Compiling a template takes longer than most commands do, so it waits for the first chat.
         self._chat_format = cache(partial(_chat_format_of, origin))
+        self._chat_digest = cache(partial(_chat_digest_of, origin))
         if origin.spec.chat_template:
             self._chat_format()
         self._take_name(origin.name)
@@ -66,7 +68,12 @@ class Model(Tokenizer):
     def prepare(self) -> None:
         """Does now what would otherwise wait for its first use, such as compiling the chat template."""
         self._chat_format()
-        _ = self.uses_regex, self.is_byte_level, self.vocab_size
+        _ = self.is_slow, self.is_byte_level, self.vocab_size
+
+    @cached_property
+    def is_slow(self) -> bool:
+        """Whether even a short text may take long, so that a server should give it a thread."""
+        return self.uses_regex
 
     @property
     def takes_chats(self) -> bool:
@@ -138,6 +145,11 @@ class Model(Tokenizer):
         max_chars, clock = (budget.max_bytes, budget.clock) if budget else (LARGEST_TEXT, None)
         return self._chat_format().render(chat, max_chars, clock)
 
+    def chat_fingerprint(self) -> tuple[str, ...] | None:
+        """All that decides a chat's prompt just now beside the chat, such as the date. None if that cannot be told."""
+        circumstances = self._chat_format().circumstances()
+        return None if circumstances is None else (self._chat_digest(), *circumstances)
+
     def counter(self, budget: Budget | None) -> Count:
         """A function that counts the plain texts of one request, within a budget that they share."""
         return partial(self.count, budget=budget)
@@ -177,6 +189,11 @@ def _chat_format_of(origin: Origin) -> ChatFormat:
         # A model whose own template is broken still serves text.
         logger.warning("%s: %s", origin.files.file.parent, error)
         return NoFormat(error.cause)
+
+
+def _chat_digest_of(origin: Origin) -> str:
+    made_from = (origin.files.chat_templates, origin.files.why_not_jinja, origin.template_variables)
+    return hashlib.sha256(ascii(made_from).encode()).hexdigest()
 
 
 def _chat(messages: Objects, tools: Objects | None, options: ChatOptions) -> Chat:

@@ -1,11 +1,10 @@
 """What an operation is given beside its model and its request."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
-from typing import Any, ClassVar
+from typing import Any
 
-from tokenserve.cache.policy import Kind
-from tokenserve.cache.tiers import Cache, Source
+from tokenserve.cache.tiers import Cache, Lookup
+from tokenserve.clock import Clock
 from tokenserve.engine import Budget
 from tokenserve.errors import BatchTooLarge
 from tokenserve.library.snapshot import Snapshot
@@ -15,25 +14,29 @@ from tokenserve.settings import Settings
 ITEM_EFFORT = 64
 DETAIL_FACTOR = 8
 SLOW_FACTOR = 64
-# More than this would keep other requests waiting too long, so it is not done on the event loop.
-QUICK_EFFORT = 32 << 10
-NEVER_QUICK = QUICK_EFFORT + 1
 
 
-@dataclass(slots=True)
 class Context:
-    """The models and limits that hold for one request, and what its operation reports of it."""
+    """The models and limits that hold for one request, and what its operation reports of it.
 
-    snapshot: Snapshot
-    settings: Settings
-    cache: Cache | None = None
-    id: str = ""
-    may_wait: bool = False  # Whether the operation is on a thread of its own.
-    tokens: int = 0
-    cache_source: Source = "bypass"
+    One is made for every request, so what most of them leave alone is a default on the class.
+    """
+
+    size = 0  # The request's bytes.
+    text_limit = 0  # The bytes that its text may grow to where it is now running.
+    clock: Clock | None = None  # Only work on a thread lasts long enough to need one.
+    lookup: Lookup | None = None
+    tokens = 0
+
+    def __init__(self, snapshot: Snapshot, settings: Settings, cache: Cache | None, id: str) -> None:
+        self.snapshot, self.settings, self.cache, self.id = snapshot, settings, cache, id
+
+    @property
+    def cache_source(self) -> str:
+        return self.lookup.source if self.lookup else "bypass"
 
     def budget(self, max_tokens: int | None = None) -> Budget:
-        return Budget(max_tokens or self.settings.max_tokens, self.settings.max_text_bytes)
+        return Budget(max_tokens or self.settings.max_tokens, self.text_limit, self.clock)
 
     def check_batch(self, items: int, param: str) -> None:
         if items > (limit := self.settings.max_batch_items):
@@ -42,8 +45,6 @@ class Context:
 
 class Request:
     """What the runner asks of every request, in order to decide where its operation runs."""
-
-    cached_as: ClassVar[Kind | None] = None
 
     def model_in(self, context: Context) -> Any:
         """The model that the operation is given."""
@@ -55,4 +56,5 @@ class Request:
 
 
 # Takes a model, a request and a Context, and gives plain values that HTTP writes as JSON and gRPC as messages.
+# It may be run again from its start, after a wait or with more room, so it changes nothing until it can finish.
 Operation = Callable[[Any, Any, Context], Any]

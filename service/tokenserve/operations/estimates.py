@@ -6,7 +6,7 @@ from tokenserve.billing.conversation import Json
 from tokenserve.billing.counting import Counted, model_of
 from tokenserve.library import comparison, estimates
 from tokenserve.library.snapshot import Countable
-from tokenserve.operations.context import DETAIL_FACTOR, NEVER_QUICK, Context, Request
+from tokenserve.operations.context import DETAIL_FACTOR, Context, Request
 from tokenserve.operations.replies import Reply, from_model
 from tokenserve.operations.requests import CompareRequest
 
@@ -22,7 +22,7 @@ class ProviderCall(Request):
         return context.snapshot.countable(model_of(self.body, self.options.model))
 
     def effort(self, size: int) -> int:
-        return NEVER_QUICK + DETAIL_FACTOR * size
+        return DETAIL_FACTOR * size
 
 
 def estimate(model: Countable, request: ProviderCall, context: Context) -> Reply:

@@ -5,19 +5,26 @@ from typing import Any
 
 import orjson
 
-from tokenserve.engine import measure_json
+from tokenserve.engine import measure_json, mend_surrogates, next_cut
 from tokenserve.errors import BodyTooComplex, InvalidField, InvalidJson, UnreadableBody, UnreadableText
 from tokenserve.plaintext import decode_text
 from tokenserve.settings import Settings
 
-# An escaped backslash, or a surrogate pair, is passed over. The group is a lone surrogate.
-SURROGATE_ESCAPES = re.compile(r"\\(?:\\|ud[89ab]..\\ud[c-f]..|(ud[89a-f][0-9a-f]{2}))", re.IGNORECASE)
+Body = bytes | bytearray
+
+# orjson holds the GIL while it parses, so a body with more values than this is parsed in pieces.
+PIECE_VALUES = 1 << 15
+WHOLE_UP_TO_BYTES = 2 << 20
+CLOSERS = {b"[": b"]", b"{": b"}"}
+SPACE = re.compile(rb"[ \t\r\n]*")
+
+# The memory that parsing takes. One emoji makes a string four bytes a character, and the parser has a copy too.
+BYTES_PER_BYTE, BYTES_PER_OBJECT, BYTES_PER_NUMBER = 5, 120, 40
 
 
-def json_object(body: bytes, settings: Settings) -> dict[str, Any]:
-    _check_shape(body, settings)
+def json_object(body: Body, settings: Settings) -> dict[str, Any]:
     try:
-        value = orjson.loads(body)
+        value = _parsed(body, settings)
     except orjson.JSONDecodeError:
         value = _unusual_json(body, settings)
     if not isinstance(value, dict):
@@ -25,26 +32,100 @@ def json_object(body: bytes, settings: Settings) -> dict[str, Any]:
     return value
 
 
-def _check_shape(body: bytes, settings: Settings) -> None:
+def parsing_costs(body: Body, settings: Settings) -> tuple[int, int]:
+    """How many values a body has, and about how many bytes they will take once they are parsed."""
+    if b"\0" in body[:4] or body.startswith((b"\xff", b"\xfe")):
+        objects = commas = len(body) // 4  # UTF-16 cannot be measured as it is, so it is taken at its worst.
+    else:
+        _, objects, commas = measure_json(body)
+    # A body with more than the limits allow is refused before any of it is parsed.
+    objects, commas = min(objects, settings.max_json_objects), min(commas, settings.max_tokens)
+    in_strings = max(len(body) - 4 * commas, 0)
+    return objects + commas, BYTES_PER_BYTE * in_strings + BYTES_PER_OBJECT * objects + BYTES_PER_NUMBER * commas
+
+
+def _parsed(body: Body, settings: Settings) -> Any:
     depth, objects, commas = measure_json(body)
     if depth > (limit := settings.max_json_depth):
         raise BodyTooComplex(f"the JSON nests over {limit:,} deep", limit=limit)
     if objects > (limit := settings.max_json_objects):
-        raise BodyTooComplex(
-            f"the JSON has over {limit:,} objects, arrays and strings", remedy="send it in parts", limit=limit
-        )
+        cause = f"the JSON has over {limit:,} objects, arrays and strings"
+        raise BodyTooComplex(cause, remedy="send it in parts", limit=limit)
     if commas > objects + (limit := settings.max_tokens):
         raise BodyTooComplex(f"the JSON has over {limit:,} numbers", remedy="send it in parts", limit=limit)
+    if objects + commas <= PIECE_VALUES and len(body) <= WHOLE_UP_TO_BYTES:
+        return orjson.loads(body)
+    return parse_in_pieces(body, PIECE_VALUES)
 
 
-def _unusual_json(body: bytes, settings: Settings) -> Any:
+def _unusual_json(body: Body, settings: Settings) -> Any:
     """JSON with a byte-order mark, in UTF-16, or with lone surrogates, which become U+FFFD."""
     try:
-        text = SURROGATE_ESCAPES.sub(lambda escape: r"\ufffd" if escape[1] else escape[0], decode_text(body))
-        _check_shape(mended := text.encode(), settings)
-        return orjson.loads(mended)
+        mended = bytearray(decode_text(body), "utf-8")
+        mend_surrogates(mended)
+        return _parsed(mended, settings)
     except UnreadableText as error:
         raise UnreadableBody(error.cause, remedy="send JSON as UTF-8") from None
     except orjson.JSONDecodeError as error:
         fault = f"is not valid JSON ({error.msg}, at character {error.pos:,})" if body else "is empty"
         raise InvalidJson(f"the body {fault}") from None
+
+
+def parse_in_pieces(body: Body, most_values: int) -> Any:
+    """What `orjson.loads` gives, from many short calls, between which other threads can run.
+
+    >>> parse_in_pieces(b'{"a": [1, 2, 3], "b": null}', 2)
+    {'a': [1, 2, 3], 'b': None}
+    """
+    start = _past_space(body, 0)
+    if _byte_at(body, start) not in CLOSERS:
+        return orjson.loads(body)
+    value, end = _container(body, start, most_values)
+    if end < len(body):
+        raise _syntax_error("unexpected content after document", end)
+    return value
+
+
+def _container(body: Body, start: int, most_values: int) -> tuple[Any, int]:
+    """The array or object that opens at `start`, and where what follows it begins."""
+    opener = _byte_at(body, start)
+    whole: Any = [] if opener == b"[" else {}
+    add = whole.extend if opener == b"[" else whole.update
+    at = start
+    while True:
+        cut = next_cut(body, at + 1, most_values)
+        if _byte_at(body, cut) in CLOSERS:
+            # One long member. With null in place of its value, what is before it parses, and gives its key.
+            piece = _piece(body, opener, at, cut, b"null")
+            piece[0 if opener == b"[" else next(iter(piece))], cut = _container(body, cut, most_values)
+        else:
+            piece = _piece(body, opener, at, cut)
+        following = _byte_at(body, cut)
+        is_empty = at == start and following != b","
+        if following not in (b",", CLOSERS[opener]) or not (piece or is_empty):
+            raise _syntax_error("unexpected character", cut)
+        add(piece)
+        if following != b",":
+            return whole, _past_space(body, cut + 1)
+        at = cut
+
+
+def _piece(body: Body, opener: bytes, after: int, before: int, ending: bytes = b"") -> Any:
+    """The members between two positions, as an array or an object of their own."""
+    try:
+        return orjson.loads(b"".join([opener, memoryview(body)[after + 1 : before], ending, CLOSERS[opener]]))
+    except orjson.JSONDecodeError as error:
+        raise _syntax_error(error.msg, after + error.pos) from None
+
+
+def _byte_at(body: Body, at: int) -> bytes:
+    return bytes(body[at : at + 1])
+
+
+def _past_space(body: Body, at: int) -> int:
+    space = SPACE.match(body, at)
+    return space.end() if space else at
+
+
+def _syntax_error(message: str, position: int) -> orjson.JSONDecodeError:
+    return orjson.JSONDecodeError(message, "", position)

@@ -1,6 +1,7 @@
 """What the operations' replies are made of."""
 
 from array import array
+from collections.abc import Iterable
 from typing import Any
 
 from tokenserve.library.snapshot import Countable
@@ -13,6 +14,13 @@ class Pairs:
 
     def __init__(self, numbers: "array[int]") -> None:
         self.numbers = numbers
+
+
+class Many:
+    """Stands for a list that may be very long. Its items are made, and written, a few thousand at a time."""
+
+    def __init__(self, items: Iterable[Any]) -> None:
+        self.items = items
 
 
 def from_model(model: Countable, **fields: Any) -> Reply:

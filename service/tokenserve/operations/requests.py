@@ -1,27 +1,46 @@
 """What the native operations take. HTTP and gRPC both translate into these."""
 
-from typing import Annotated, Any, ClassVar, Literal, Self
+from array import array
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import BeforeValidator, Field, InstanceOf, ValidatorFunctionWrapHandler, WrapValidator, model_validator
 
-from tokenserve.cache.policy import Kind
 from tokenserve.chat.value import Chat, read_chat_completion
 from tokenserve.engine.tokenizer import Unit
 from tokenserve.errors import InvalidField
 from tokenserve.library.snapshot import Countable
-from tokenserve.operations.context import DETAIL_FACTOR, ITEM_EFFORT, NEVER_QUICK, SLOW_FACTOR, Context, Request
-from tokenserve.validation import Strict
+from tokenserve.operations.context import DETAIL_FACTOR, ITEM_EFFORT, SLOW_FACTOR, Context, Request
+from tokenserve.validation import SLICE_ITEMS, Strict, checked_slices, first_fields
+
+
+def _packed_if_long(ids: Any, check: ValidatorFunctionWrapHandler) -> Any:
+    """Many ids become an array, which takes a tenth of the memory. gRPC gives them as one already."""
+    if isinstance(ids, array):
+        return ids
+    if not isinstance(ids, list) or len(ids) <= SLICE_ITEMS:
+        return check(ids)
+    packed = array("I")
+    for part in checked_slices(ids, check):
+        try:
+            packed.fromlist(part)
+        except OverflowError:
+            # No vocabulary has such an id. Decoding will name it, and never gets to those after it.
+            return [*packed, *part]
+    return packed
+
 
 Texts = Annotated[list[str], Field(fail_fast=True)]
-Ids = Annotated[list[int], Field(fail_fast=True)]
-Objects = Annotated[list[dict[str, Any]], Field(fail_fast=True)]
+Ids = Annotated[list[int], Field(fail_fast=True), WrapValidator(_packed_if_long)]
+# An object is taken as it is. Checking its keys would copy it, and JSON's keys are always text.
+Object = InstanceOf[dict[str, Any]]
+Objects = Annotated[list[Object], Field(fail_fast=True)]
 TokenLimit = Annotated[int, Field(ge=0, lt=1 << 31)]
 
 MESSAGE_EFFORT = 8 * ITEM_EFFORT
 ID_EFFORT = 4
 PIECES_FACTOR = 24
 EXPLAIN_FACTOR = 1000
-CHAT_ONLY_FIELDS = ("tools", "reasoning_effort", "documents", "chat_template_kwargs")
+CHAT_ONLY_FIELDS = frozenset({"tools", "reasoning_effort", "documents", "chat_template_kwargs"})
 
 
 class NoFields(Strict, Request):
@@ -45,8 +64,6 @@ class TextOptions(SpecialTokenOptions, ForModel):
 
 
 class CountOptions(TextOptions):
-    cached_as: ClassVar[Kind] = "count"
-
     def model_in(self, context: Context) -> Countable:
         return context.snapshot.countable(self.model)
 
@@ -61,11 +78,11 @@ class SampleOptions(Strict):
 class EncodeOptions(TextOptions):
     pieces: bool = Field(False, description="Also return each token's spelling in the vocabulary.")
     offsets: Unit | None = Field(None, description="Also return each token's [start, end) in this unit.")
-    sample: SampleOptions | None = Field(None, description="Draw a random split.")
+    sample: Annotated[SampleOptions, BeforeValidator(first_fields)] | None = Field(
+        None, description="Draw a random split."
+    )
     text_pair: str | None = Field(None, description="A second text, for models that take pairs.")
     max_tokens: TokenLimit | None = Field(None, description="Keep at most this many; the longer text is cut first.")
-
-    cached_as: ClassVar[Kind] = "encode"
 
     @property
     def slowdown(self) -> int:
@@ -81,16 +98,16 @@ class TextOrChat(Strict):
     continue_final_message: bool = Field(False, description="Leave the last message open instead.")
     reasoning_effort: str | None = Field(None, description="For the templates that take it, such as none or high.")
     documents: Objects | None = Field(None, description="For the templates that take them.")
-    chat_template_kwargs: dict[str, Any] | None = Field(None, description="More variables for the template.")
+    chat_template_kwargs: Object | None = Field(None, description="More variables for the template.")
 
     @model_validator(mode="after")
     def _has_one(self) -> Self:
         if (self.text is None) == (self.messages is None):
             raise InvalidField("send either text or messages", param="text")
         if self.text is not None:
-            for name in CHAT_ONLY_FIELDS:
+            for name in CHAT_ONLY_FIELDS & self.__pydantic_fields_set__:
                 if getattr(self, name) is not None:
-                    raise InvalidField(f"{name} needs messages in place of text", param="text")
+                    raise InvalidField("tools and the template's options need messages in place of text", param="text")
         return self
 
     def chat(self) -> Chat:
@@ -158,7 +175,9 @@ class ChunkRequest(CutOptions):
     offsets: Unit = Field("char", description="The unit of start and end.")
 
     def effort(self, size: int) -> int:
-        return SLOW_FACTOR * size
+        # With an overlap of 9 in 10 tokens, each token is in ten chunks.
+        repeats = self.max_tokens // max(self.max_tokens - self.overlap, 1)
+        return (SLOW_FACTOR + DETAIL_FACTOR * repeats) * size
 
 
 class CompareRequest(SpecialTokenOptions, Request):
@@ -172,7 +191,7 @@ class CompareRequest(SpecialTokenOptions, Request):
         return [*map(context.snapshot.countable, self.models or ())] or [*context.snapshot.models]
 
     def effort(self, size: int) -> int:
-        return NEVER_QUICK + DETAIL_FACTOR * size
+        return size
 
 
 class ExplainRequest(ForModel):
@@ -181,4 +200,4 @@ class ExplainRequest(ForModel):
     parse_special_tokens: bool = False
 
     def effort(self, size: int) -> int:
-        return NEVER_QUICK + EXPLAIN_FACTOR * size
+        return EXPLAIN_FACTOR * len(self.text)

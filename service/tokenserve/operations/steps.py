@@ -2,17 +2,14 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import partial
 
-from tokenserve.cache.entries import Item, key_prefix
-from tokenserve.cache.policy import Kind
-from tokenserve.cache.tiers import Lookup
 from tokenserve.chat.value import Chat
 from tokenserve.engine.prompt import Prompt
 from tokenserve.engine.template import Encoding
 from tokenserve.engine.tokenizer import Sample, Unit
 from tokenserve.errors import LimitExceeded, ReplyTooLarge, TooManyTokens, UnknownId
 from tokenserve.library.model import Model
+from tokenserve.operations.caching import Item, look_up
 from tokenserve.operations.context import Context
 from tokenserve.plaintext import utf8_size
 
@@ -23,15 +20,17 @@ def prompt_for(model: Model, chat: Chat, context: Context) -> Prompt:
 
 
 def counts(model: Model, items: Sequence[Item], context: Context, add_special: bool, parse_special: bool) -> list[int]:
-    context.check_batch(len(items), "texts")
-    count = partial(
-        model.count, add_special_tokens=add_special, parse_special_tokens=parse_special, budget=context.budget()
-    )
-    if context.cache and items:
-        lookup = _lookup(model, "count", (add_special, parse_special), items, context)
-        found, context.cache_source = context.cache.values(lookup, count)
+    budget = context.budget()
+
+    def count(index: int) -> int:
+        text = items[index][0]
+        text = prompt_for(model, text, context) if isinstance(text, Chat) else text
+        return model.count(text, add_special_tokens=add_special, parse_special_tokens=parse_special, budget=budget)
+
+    if context.cache and (lookup := look_up(model, "count", (add_special, parse_special), items, context)):
+        found = context.cache.values(lookup, count)
     else:
-        found = [count(item[0]) for item in items]
+        found = list(map(count, range(len(items))))
     context.tokens += sum(found)
     return found
 
@@ -54,25 +53,26 @@ def encodings(
     # Tokens that max_tokens cuts off are made, but not returned.
     made, kept = context.budget(limit if max_tokens is None else None), context.budget(limit)
 
-    def encode(text: str | Prompt, pair: str | None = None, *, sample: Sample | None = None) -> Encoding:
+    def encode(index: int) -> Encoding:
+        text, *pair = items[index]
         encoding = model.tokenize(
-            text,
-            pair,
+            prompt_for(model, text, context) if isinstance(text, Chat) else text,
+            *pair,
             add_special_tokens=add_special,
             parse_special_tokens=parse_special,
             offsets=offsets,
             max_tokens=max_tokens,
-            sample=sample,
+            sample=sample and _for_item(sample, index),
             budget=made,
         )
         kept.spend(len(encoding.ids))
         return encoding
 
-    if context.cache and items and sample is None:
-        lookup = _lookup(model, "encode", (add_special, parse_special, offsets, max_tokens), items, context)
-        found, context.cache_source = context.cache.values(lookup, encode)
+    options = (add_special, parse_special, offsets, max_tokens)
+    if context.cache and sample is None and (lookup := look_up(model, "encode", options, items, context)):
+        found = context.cache.values(lookup, encode)
     else:
-        found = [encode(*item, sample=_for_item(sample, index)) for index, item in enumerate(items)]
+        found = list(map(encode, range(len(items))))
     if (total := sum(len(encoding.ids) for encoding in found)) > limit:
         raise TooManyTokens(limit=limit)
     context.tokens += total
@@ -112,11 +112,5 @@ def check_reply_text(size: int, context: Context) -> None:
         raise ReplyTooLarge(limit=limit)
 
 
-def _lookup(model: Model, kind: Kind, options: tuple[object, ...], items: Sequence[Item], context: Context) -> Lookup:
-    assert context.cache
-    prefix = key_prefix(model.fingerprint, kind, options)
-    return Lookup(prefix, items, context.cache.policy.redis_from(model, kind), context.may_wait)
-
-
-def _for_item(sample: Sample | None, index: int) -> Sample | None:
-    return sample if sample is None or sample.seed is None else replace(sample, seed=sample.seed + index)
+def _for_item(sample: Sample, index: int) -> Sample:
+    return sample if sample.seed is None else replace(sample, seed=sample.seed + index)

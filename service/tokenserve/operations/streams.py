@@ -35,6 +35,5 @@ def decode_more(model: Model, step: StreamStep, context: Context) -> Reply:
     return from_model(model, text=text)
 
 
-def decode_rest(model: Model, step: StreamStep, context: Context) -> Reply | None:
-    """None if the stream held nothing back."""
-    return from_model(model, text=text) if (text := step.stream.finish()) else None
+def decode_rest(model: Model, step: StreamStep, context: Context) -> Reply:
+    return from_model(model, text=step.stream.finish())

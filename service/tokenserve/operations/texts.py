@@ -8,7 +8,7 @@ from tokenserve.errors import LimitExceeded
 from tokenserve.library.model import Model
 from tokenserve.operations import requests, steps
 from tokenserve.operations.context import Context
-from tokenserve.operations.replies import Reply, from_model
+from tokenserve.operations.replies import Many, Reply, from_model
 from tokenserve.plaintext import utf8_size
 
 
@@ -42,11 +42,11 @@ def chunk(model: Model, request: requests.ChunkRequest, context: Context) -> Rep
         steps.check_reply_text(size := size + utf8_size(each.text), context)
         if len(chunks) > (limit := context.settings.max_detailed_tokens):
             raise LimitExceeded(f"that makes over {limit:,} chunks", remedy="raise max_tokens", limit=limit)
-    spans = array("I", [point for each in chunks for point in (each.start, each.end)])
+    spans = array("I", (point for each in chunks for point in (each.start, each.end)))
     convert_offsets(request.text, spans, "char", request.offsets)
     context.tokens += sum(each.count for each in chunks)
-    converted = [Chunk(each.text, spans[2 * at], spans[2 * at + 1], each.count) for at, each in enumerate(chunks)]
-    return from_model(model, chunks=converted)
+    converted = (Chunk(each.text, spans[2 * at], spans[2 * at + 1], each.count) for at, each in enumerate(chunks))
+    return from_model(model, chunks=Many(converted))
 
 
 def explain(model: Model, request: requests.ExplainRequest, context: Context) -> Reply:

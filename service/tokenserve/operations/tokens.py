@@ -3,13 +3,15 @@
 from collections.abc import Sequence
 
 from tokenserve.billing.counting import count_chat_by_provider
-from tokenserve.cache.entries import Item
+from tokenserve.chat.value import Chat
+from tokenserve.engine.prompt import Prompt
 from tokenserve.engine.template import Encoding
 from tokenserve.engine.tokenizer import Sample
 from tokenserve.errors import InvalidField, TextTooLong
 from tokenserve.library.model import Model
 from tokenserve.library.snapshot import Countable
 from tokenserve.operations import requests, steps
+from tokenserve.operations.caching import Item, Text
 from tokenserve.operations.context import Context
 from tokenserve.operations.estimates import counted_reply
 from tokenserve.operations.replies import Pairs, Reply, from_model
@@ -17,11 +19,14 @@ from tokenserve.operations.replies import Pairs, Reply, from_model
 
 def encode(model: Model, request: requests.EncodeRequest, context: Context) -> Reply:
     """Text, or a chat, to ids."""
-    text = steps.prompt_for(model, request.chat(), context) if request.text is None else request.text
+    text: Text = request.chat() if request.text is None else request.text
+    if request.offsets and isinstance(text, Chat):
+        # Offsets refer to the prompt, so the reply has that too.
+        text = steps.prompt_for(model, text, context)
     item: Item = (text,) if request.text_pair is None else (text, request.text_pair)
     (encoding,) = _encodings(model, [item], request, context, is_chat=request.text is None)
     reply = from_model(model, **_tokens(model, encoding, request.pieces))
-    if request.offsets and not isinstance(text, str):
+    if isinstance(text, Prompt):
         reply["prompt"] = model.spell(text)
     return reply
 
@@ -114,7 +119,7 @@ def _tokens(model: Model, encoding: Encoding, with_pieces: bool) -> Reply:
 def _count_chat(model: Countable, request: requests.CountRequest, context: Context) -> Reply:
     if not (isinstance(model, Model) and model.listing.is_open):
         return counted_reply(model, count_chat_by_provider(model, request.chat(), context.budget()), context)
-    (counted,) = steps.counts(model, [(steps.prompt_for(model, request.chat(), context),)], context, False, True)
+    (counted,) = steps.counts(model, [(request.chat(),)], context, False, True)
     return from_model(model, count=counted, accuracy=model.accuracy)
 
 

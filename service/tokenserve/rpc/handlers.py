@@ -7,16 +7,19 @@ from functools import partial
 from typing import Any
 
 import grpc
-from google.protobuf.message import DecodeError, Message
+from google.protobuf.message import Message
 from pydantic import BaseModel
 
 from tokenserve.errors import SlowBody, UnreadableBody
 from tokenserve.operations import cards, requests, streams, tokens
-from tokenserve.operations.context import Operation
+from tokenserve.operations.context import Operation, Request
 from tokenserve.operations.replies import Reply
-from tokenserve.rpc.translation import REMEDIES, fill, request_from, status_of
+from tokenserve.rpc.intake import Intake
+from tokenserve.rpc.translation import REMEDIES, fill, message_costs, request_from, status_of
 from tokenserve.rpc.v1 import tokenizer_pb2 as messages
+from tokenserve.runner.admission import UNCOUNTED_BYTES, Share
 from tokenserve.runner.call import Call
+from tokenserve.runner.lanes import QUICK_EFFORT
 from tokenserve.runner.runner import Runner
 
 SERVICE_NAME = "tokenserve.v1.Tokenizer"
@@ -32,77 +35,107 @@ UNARY: dict[str, tuple[type[BaseModel], Operation]] = {
 }
 
 
-def _written(kind: type[Message], reply: Reply | None) -> bytes | None:
-    return None if reply is None else fill(kind(), reply).SerializeToString()
+def _written(kind: type[Message], reply: Reply) -> bytes:
+    written: bytes = fill(kind(), reply).SerializeToString()
+    return written
 
 
 class Handlers:
-    """Messages arrive as bytes, so that none is parsed before its caller is admitted."""
+    """Every method is registered as taking a stream, which is the same on the wire.
 
-    def __init__(self, runner: Runner) -> None:
-        self._runner = runner
+    gRPC reads a single message before it calls the handler. A stream's handler asks for its messages itself, so it can
+    check the key first, and set a time limit.
+    """
+
+    def __init__(self, runner: Runner, intake: Intake) -> None:
+        self._runner, self._intake = runner, intake
 
     def table(self) -> grpc.GenericRpcHandler:
-        methods: dict[str, Any] = {name: grpc.unary_unary_rpc_method_handler(self._unary(name)) for name in UNARY}
+        methods: dict[str, Any] = {name: grpc.stream_unary_rpc_method_handler(self._unary(name)) for name in UNARY}
         methods["DecodeStream"] = grpc.stream_stream_rpc_method_handler(self._decode_stream)
         return grpc.method_handlers_generic_handler(SERVICE_NAME, methods)
 
-    def _unary(self, name: str) -> Callable[[bytes, Any], Awaitable[bytes | None]]:
+    def _unary(self, name: str) -> Callable[[Any, Any], Awaitable[bytes]]:
         schema, operation = UNARY[name]
-        request_type, write = (
-            getattr(messages, f"{name}Request"),
-            partial(_written, getattr(messages, f"{name}Response")),
-        )
+        kind = getattr(messages, f"{name}Request")
+        write = partial(_written, getattr(messages, f"{name}Response"))
 
-        async def handle(data: bytes, context: Any) -> bytes | None:
-            async with self._admitted(name, context) as call:
-                request = await self._request(call, data, request_type, schema)
-                return await self._runner.run(call, operation, request, len(data), write)
+        async def handle(_: Any, context: Any) -> bytes:
+            async with self._observed(name, context) as call:
+                if (request := await self._next_request(call, context, kind, schema, is_streaming=False)) is None:
+                    raise UnreadableBody("the call has no message")
+                reply = await self._answer(call, operation, request, write)
+                if len(reply) > UNCOUNTED_BYTES:
+                    context.add_done_callback(partial(self._forget, self._unsent(reply)))
+                return reply
 
         return handle
 
     async def _decode_stream(self, _: Any, context: Any) -> None:
-        step, write = None, partial(_written, messages.DecodeResponse)
-
-        async def answer(operation: Operation, step: streams.StreamStep) -> None:
-            if (reply := await self._runner.run(call, operation, step, 0, write)) is not None:
-                await self._in_time(context.write(reply))
-
-        async with self._admitted("DecodeStream", context) as call:
-            while (data := await self._in_time(context.read())) is not grpc.aio.EOF:
-                request = await self._request(call, data, messages.DecodeRequest, requests.DecodeRequest)
+        step, kind, schema = None, messages.DecodeRequest, requests.DecodeRequest
+        write = partial(_written, messages.DecodeResponse)
+        async with self._observed("DecodeStream", context) as call:
+            while request := await self._next_request(call, context, kind, schema, is_streaming=True):
                 if step is None:
                     model = request.model_in(call)
                     stream = model.stream_decoder(skip_special_tokens=request.skip_special_tokens)
-                await answer(streams.decode_more, step := streams.StreamStep(model, stream, request.ids))
-            if step:
-                await answer(streams.decode_rest, step)
+                step = streams.StreamStep(model, stream, request.ids)
+                await self._send(context, await self._answer(call, streams.decode_more, step, write))
+                request = step = streams.StreamStep(model, stream)  # This lets go of the ids while the stream is idle.
+            if step and (rest := await self._answer(call, streams.decode_rest, step, partial(_if_any_text, write))):
+                await self._send(context, rest)
 
-    async def _in_time(self, step: Awaitable[Any]) -> Any:
-        try:
-            return await asyncio.wait_for(step, seconds := self._runner.settings.keep_alive)
-        except TimeoutError:
-            raise SlowBody(f"the stream was idle for {seconds} seconds") from None
-
-    async def _request(self, call: Call, data: bytes, kind: type[Message], schema: type[BaseModel]) -> Any:
-        self._runner.admission.hold(call, len(data))
+    async def _next_request(
+        self, call: Call, context: Any, kind: type[Message], schema: type[BaseModel], is_streaming: bool
+    ) -> Any:
+        if (data := await self._intake.receive(context.read(), is_streaming)) is grpc.aio.EOF:
+            return None
+        call.size = len(data)
         call.body_bytes += len(data)
+        read = partial(request_from, data, kind, schema, call.settings)
+        if call.size <= UNCOUNTED_BYTES:
+            return read()
+        return await self._runner.parse(call, partial(message_costs, data, kind, call.settings), read)
+
+    async def _answer(self, call: Call, operation: Operation, request: Request, write: Callable[[Any], bytes]) -> bytes:
+        runner = self._runner
         try:
-            return await self._runner.parse(
-                call, len(data), lambda: request_from(kind.FromString(data), schema, call.settings)
-            )
-        except DecodeError:
-            raise UnreadableBody(f"the message is not a {kind.__name__}, or its text is not UTF-8") from None
+            if call.size <= QUICK_EFFORT and (value := runner.run_now(call, operation, request)) is not None:
+                reply = write(value)
+            else:
+                reply = await runner.run(call, operation, request, write)
+            runner.admission.check_reply(call.share, len(reply))
+            return reply
+        finally:
+            runner.release(call)
+
+    async def _send(self, context: Any, reply: bytes) -> None:
+        share, seconds = self._unsent(reply), self._runner.settings.keep_alive
+        try:
+            await asyncio.wait_for(context.write(reply), seconds)
+        except TimeoutError:
+            raise SlowBody(f"the stream was not read for {seconds} seconds") from None
+        finally:
+            self._forget(share)
+
+    def _unsent(self, reply: bytes) -> Share:
+        """A reply counts until it has been sent, and twice, since gRPC copies it."""
+        share = Share()
+        self._runner.admission.record(share, 2 * len(reply))
+        return share
+
+    def _forget(self, share: Share, _: object = None) -> None:
+        self._runner.admission.record(share, 0)
 
     @asynccontextmanager
-    async def _admitted(self, name: str, context: Any) -> AsyncIterator[Call]:
+    async def _observed(self, name: str, context: Any) -> AsyncIterator[Call]:
         metadata = {
             key.encode(): value.encode() for key, value in context.invocation_metadata() if isinstance(value, str)
         }
         call, status = self._runner.begin(metadata.get), grpc.StatusCode.CANCELLED
         call.route = f"/{SERVICE_NAME}/{name}"
         try:
-            self._runner.admission.admit(call, metadata.get)
+            self._runner.admission.check_key(metadata.get)
             yield call
             status = grpc.StatusCode.OK
             context.set_trailing_metadata((("x-request-id", call.id), ("x-cache", call.cache_source)))
@@ -110,7 +143,12 @@ class Handlers:
             if context.done() or isinstance(raised, grpc.aio.BaseError):
                 raise asyncio.CancelledError from None
             error = self._runner.failure(call, raised)
+            self._runner.release(call)
             status, trailers = status_of(error), (("x-request-id", call.id), ("tokenserve-code", error.code))
             await context.abort(status, error.worded(REMEDIES), trailers)
         finally:
             self._runner.finish(call, status.name)
+
+
+def _if_any_text(write: Callable[[Reply], bytes], reply: Reply) -> bytes:
+    return write(reply) if reply["text"] else b""

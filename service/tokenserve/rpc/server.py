@@ -12,6 +12,13 @@ from tokenserve.settings import Settings
 if TYPE_CHECKING:
     from tokenserve.runner.runner import Runner
 
+READ_AHEAD_BYTES = 64 << 10
+LARGEST_OPTION = (1 << 31) - 1
+
+
+def _milliseconds(seconds: float) -> int:
+    return min(round(1000 * seconds), LARGEST_OPTION)
+
 
 def check_port(settings: Settings) -> None:
     """Workers share the port, so gRPC itself would also share it with a stranger, and say nothing."""
@@ -30,16 +37,24 @@ async def running(runner: "Runner") -> AsyncIterator[None]:
     from grpc_reflection.v1alpha import reflection
 
     from tokenserve.rpc.handlers import SERVICE_NAME, Handlers
+    from tokenserve.rpc.intake import Intake
 
     settings = runner.settings
     server = grpc.aio.server(
-        handlers=[Handlers(runner).table()],
+        handlers=[Handlers(runner, Intake(runner)).table()],
         options=[
-            ("grpc.max_receive_message_length", min(settings.max_body_bytes, (1 << 31) - 1)),
+            ("grpc.max_receive_message_length", min(settings.max_body_bytes, LARGEST_OPTION)),
             ("grpc.so_reuseport", 1),
+            # gRPC would otherwise let a client send megabytes for a call before its key has been checked.
+            ("grpc.http2.bdp_probe", 0),
+            ("grpc.http2.lookahead_bytes", READ_AHEAD_BYTES),
+            # A client that has frozen keeps its replies unsent. It is found out when it does not answer a ping.
+            ("grpc.keepalive_time_ms", _milliseconds(settings.body_timeout)),
+            ("grpc.keepalive_timeout_ms", _milliseconds(settings.body_timeout)),
+            ("grpc.max_connection_idle_ms", _milliseconds(settings.keep_alive)),
         ],
-        # Above admission's own bound, which refuses with the right status and counts it.
-        maximum_concurrent_rpcs=2 * settings.max_requests_in_flight + 16,
+        # Above the bounds of admission and of the intake, which refuse with the right status and count it.
+        maximum_concurrent_rpcs=8 * settings.max_requests_in_flight + 64,
     )
     statuses = health.aio.HealthServicer()
     await statuses.set(SERVICE_NAME, health_pb2.HealthCheckResponse.SERVING)

@@ -1,24 +1,48 @@
-"""Who gets in: callers with a key, while there is room. Nobody queues; a refusal is immediate."""
+"""Who gets in: callers with a key, while there is room for what they hold. A refusal is immediate."""
 
 import hashlib
 from collections.abc import Callable
+from time import monotonic
 
 from tokenserve.errors import Overloaded, Unauthorized
-from tokenserve.runner.call import Call
 from tokenserve.runner.metrics import Metrics
 from tokenserve.settings import Settings
 
 # Looks up a header, or gRPC metadata, by its lower-case name.
 Header = Callable[[bytes], bytes | None]
 
-# Requests up to this size are bounded by their number alone, so that large ones cannot shut them out.
-SMALL_BYTES = 64 << 10
+# So little is bounded well enough by the number of connections and requests.
+UNCOUNTED_BYTES = 4 << 10
+# Small shares have room of their own on top of the limit, so that large ones cannot shut them out. At the default
+# limit of 128 MiB, a share of up to 1 MiB is small, and that room is 32 MiB.
+SMALL_SHARES_IN_LIMIT, SMALL_ROOMS_IN_LIMIT, LEAST_SMALL_SHARE = 128, 4, 64 << 10
+# A client that takes longer than this to send or read this much gives way when others need its room.
+PATIENCE_SECONDS, PROGRESS_BYTES = 0.5, 256 << 10
+
+
+class Share:
+    """The bytes that a connection or a request holds. `give_way`, if it has one, must free them at once."""
+
+    __slots__ = ("bytes", "give_way", "moved", "slow_after")
+
+    def __init__(self, give_way: Callable[[], None] | None = None) -> None:
+        self.bytes, self.give_way, self.moved, self.slow_after = 0, give_way, 0, 0.0
+
+    def note_progress(self, moved: int) -> None:
+        self.moved += moved
+        if self.moved >= PROGRESS_BYTES:
+            self.moved, self.slow_after = 0, monotonic() + PATIENCE_SECONDS
 
 
 class Admission:
     def __init__(self, settings: Settings, metrics: Metrics) -> None:
-        self._settings, self._metrics = settings, metrics
-        self._requests = self._bytes = 0
+        self.bytes = 0
+        self._requests = self._small_bytes = 0
+        self._metrics, self._max_requests = metrics, settings.max_requests_in_flight
+        self._max_bytes = settings.max_bytes_in_flight
+        self._small_share = max(self._max_bytes // SMALL_SHARES_IN_LIMIT, LEAST_SMALL_SHARE)
+        self._small_room = max(self._max_bytes // SMALL_ROOMS_IN_LIMIT, 16 * LEAST_SMALL_SHARE)
+        self._at_clients_pace: set[Share] = set()
         # Digests are compared, so the time taken says nothing of a key.
         self._keys = {hashlib.sha256(key.encode()).digest() for key in settings.api_keys}
 
@@ -26,37 +50,73 @@ class Admission:
         if not self._keys:
             return
         scheme, _, bearer = (header(b"authorization") or b"").partition(b" ")
-        offered = [bearer if scheme.lower() == b"bearer" else None, header(b"x-api-key"), header(b"x-goog-api-key")]
-        if not any(hashlib.sha256(key.strip()).digest() in self._keys for key in offered if key):
-            self._metrics.refusals.labels("unauthorized").inc()
-            raise Unauthorized("the API key is missing or wrong", remedy="send it as `Authorization: Bearer KEY`")
+        for key in (bearer if scheme.lower() == b"bearer" else None, header(b"x-api-key"), header(b"x-goog-api-key")):
+            if key and hashlib.sha256(key.strip()).digest() in self._keys:
+                return
+        self._metrics.refusals.labels("unauthorized").inc()
+        raise Unauthorized("the API key is missing or wrong", remedy="send it as `Authorization: Bearer KEY`")
 
-    def admit(self, call: Call, header: Header) -> None:
-        """Gives the call a permit, which it holds until `release`."""
-        self.check_key(header)
-        if self._requests >= self._settings.max_requests_in_flight:
-            raise self._refusal("requests")
-        self._requests, call.admitted = self._requests + 1, True
+    def take_permit(self) -> None:
+        """For a request that has arrived whole and has to wait for something. Idle and slow clients hold none."""
+        if self._requests >= self._max_requests:
+            raise self.refusal("requests")
+        self._requests += 1
         self._metrics.requests_in_flight.set(self._requests)
 
-    def hold(self, call: Call, size: int) -> None:
-        """Raises the call's share to this many bytes. A request that is alone always gets it."""
-        if size <= SMALL_BYTES or size <= call.held_bytes:
+    def return_permit(self) -> None:
+        self._requests -= 1
+        self._metrics.requests_in_flight.set(self._requests)
+
+    def resize(self, share: Share, size: int) -> None:
+        """Sets a share's bytes, if there is room for them. A share that is alone always has room."""
+        if size > max(share.bytes, UNCOUNTED_BYTES):
+            self._make_room(share, size, size)
+        self.record(share, size)
+
+    def check_reply(self, share: Share | None, size: int) -> None:
+        """A reply has been paid for, so it may pass the limit, as long as the others are within it."""
+        if size > UNCOUNTED_BYTES:
+            self._make_room(share or Share(), size, 0)
+
+    def record(self, share: Share, size: int) -> None:
+        """Sets a share's bytes whether or not there is room, for memory that is already spent."""
+        size = size if size > UNCOUNTED_BYTES else 0
+        if size == share.bytes:
             return
-        others = self._bytes - call.held_bytes
-        if others and others + size > self._settings.max_bytes_in_flight:
-            raise self._refusal("bytes")
-        self._bytes, call.held_bytes = others + size, size
-        self._metrics.bytes_in_flight.set(self._bytes)
+        if share.give_way and not share.bytes:
+            share.slow_after = monotonic() + PATIENCE_SECONDS
+            self._at_clients_pace.add(share)
+        elif not size:
+            self._at_clients_pace.discard(share)
+        self._small_bytes += self._if_small(size) - self._if_small(share.bytes)
+        self.bytes += size - share.bytes
+        share.bytes = size
+        self._metrics.bytes_in_flight.set(self.bytes)
 
-    def release(self, call: Call) -> None:
-        if call.admitted:
-            self._requests -= 1
-            self._metrics.requests_in_flight.set(self._requests)
-        if call.held_bytes:
-            self._bytes -= call.held_bytes
-            self._metrics.bytes_in_flight.set(self._bytes)
-
-    def _refusal(self, reason: str) -> Overloaded:
+    def refusal(self, reason: str) -> Overloaded:
         self._metrics.refusals.labels(reason).inc()
         return Overloaded(f"the server has too many {reason} in flight", remedy="try again in a second")
+
+    def _make_room(self, share: Share, size: int, counted: int) -> None:
+        def fits() -> bool:
+            others = self.bytes - share.bytes
+            small = self._small_bytes - self._if_small(share.bytes) + size
+            return (
+                not others
+                or others + counted <= self._max_bytes
+                or (size <= self._small_share and small <= self._small_room)
+            )
+
+        if fits():
+            return
+        now = monotonic()
+        slow = [other for other in self._at_clients_pace if other.slow_after < now and other is not share]
+        for other in sorted(slow, key=lambda other: other.bytes, reverse=True):
+            assert other.give_way
+            other.give_way()
+            if fits():
+                return
+        raise self.refusal("bytes")
+
+    def _if_small(self, size: int) -> int:
+        return size if size <= self._small_share else 0

@@ -4,10 +4,10 @@ import itertools
 import re
 import secrets
 from asyncio import Future
-from dataclasses import dataclass
 from typing import Any
 
 from tokenserve.operations.context import Context
+from tokenserve.runner.admission import Share
 
 USABLE_ID = re.compile(rb"[A-Za-z0-9_.:=/+-]{1,128}")
 
@@ -15,19 +15,22 @@ _process = secrets.token_hex(6)
 _numbers = itertools.count(1)
 
 
-@dataclass(slots=True)
 class Call(Context):
     """What the runner keeps of a request, beside what its operation sees. No label here comes from the user."""
 
-    started: float = 0
-    route: str = "other"
-    vocabulary: str = ""
-    body_bytes: int = 0
+    started = 0.0
+    route = "other"
+    vocabulary = ""
+    body_bytes = 0
     error: str | None = None
-    admitted: bool = False
-    held_bytes: int = 0
+    expands = False  # Whether its text has outgrown the room that a small request gets.
+
+    # A request that is answered at once holds none of these.
+    has_permit = False
+    share: Share | None = None
+    work_bytes = 0
     job: Future[Any] | None = None  # What it last gave a thread to do.
-    finished: bool = False
+    stopped: bytearray | None = None  # The flag that tells that job to stop.
 
 
 def request_id(offered: bytes | None) -> str:

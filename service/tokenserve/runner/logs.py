@@ -86,5 +86,5 @@ def log_call(call: Call, status: int | str, seconds: float) -> None:
     logger.info("request", extra={"fields": fields})
 
 
-def log_crash(call: Call) -> None:
-    logger.exception("a request failed", extra={"fields": {"request_id": call.id, "route": call.route}})
+def log_crash(call: Call, raised: BaseException) -> None:
+    logger.error("a request failed", exc_info=raised, extra={"fields": {"request_id": call.id, "route": call.route}})

@@ -2,13 +2,15 @@
 
 import os
 from functools import cache
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector, generate_latest
 from prometheus_client.multiprocess import MultiProcessCollector
 
 from tokenserve.library.snapshot import Snapshot
-from tokenserve.runner.call import Call
+
+if TYPE_CHECKING:
+    from tokenserve.runner.call import Call
 
 SECONDS = (0.0001, 0.00025, 0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 10)
 
@@ -41,7 +43,7 @@ class Metrics:
         self._writes = cache(Counter("redis_writes", "Entries offered to Redis.", ("result",), **common).labels)
         ProcessCollector(registry=self._collectors)
 
-    def observe(self, call: Call, status: int | str, seconds: float) -> None:
+    def observe(self, call: "Call", status: int | str, seconds: float) -> None:
         key = (call.route, call.vocabulary, status)
         if (bound := self._bound.get(key)) is None:
             labels = key[:2]

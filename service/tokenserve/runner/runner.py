@@ -1,32 +1,46 @@
 """Takes every request, from either door, through the same steps.
 
-A door calls `begin`, has the call admitted, reads the request with `parse`, and has `run` answer it. It turns
-whatever is raised into a reply with `failure`, and always ends with `finish`.
+A door calls `begin`, and checks the key. It tries a small request with `run_now`. For any other it calls `hold`,
+`parse` and `run`. It turns whatever is raised into a reply with `failure`, and always ends with `finish`.
 """
 
 import asyncio
-import time
+import errno
 from collections.abc import Callable
 from functools import partial
+from time import perf_counter
 from typing import Any, TypeVar
 
+from tokenserve.billing.hosted import HostedModel
+from tokenserve.cache.entries import engine_version
 from tokenserve.cache.local import LocalTier
 from tokenserve.cache.policy import Policy
-from tokenserve.cache.tiers import Cache
-from tokenserve.errors import TokenserveError
+from tokenserve.cache.tiers import Cache, NotYet
+from tokenserve.clock import Clock
+from tokenserve.errors import TextTooLong, TokenserveError
 from tokenserve.library.model import Model
 from tokenserve.library.snapshot import Snapshot
-from tokenserve.operations.context import DETAIL_FACTOR, NEVER_QUICK, SLOW_FACTOR, Operation, Request
-from tokenserve.runner.admission import Admission, Header
+from tokenserve.operations.context import SLOW_FACTOR, Operation, Request
+from tokenserve.runner.admission import Admission, Header, Share
 from tokenserve.runner.call import Call, request_id
-from tokenserve.runner.lanes import LARGE_FROM, Lane, Lanes
+from tokenserve.runner.lanes import LARGE_EFFORT, NEVER_QUICK, QUICK_EFFORT, Lane, Lanes
 from tokenserve.runner.logs import log_call, log_crash
 from tokenserve.runner.metrics import Metrics
+from tokenserve.runner.workspace import Workspace
 from tokenserve.settings import Settings
 
 T = TypeVar("T")
 
-PAUSE_PER_PARSED_BYTE = 1.5e-9
+# A template or a schema's references can make far more text than a request has. One whose text outgrows what the
+# event loop or a medium thread allows is run again as a large one.
+QUICK_TEXT_BYTES, MEDIUM_TEXT_BYTES = 512 << 10, 8 << 20
+# The event loop parses a body of up to this many values, which takes about a millisecond.
+QUICK_VALUES = 8 << 10
+# A large job's memory for each unit of its effort. The limits on tokens and on text put a ceiling on that.
+WORK_BYTES_PER_EFFORT, MOST_COUNTED_EFFORT = 10, 32 << 20
+WORKSPACE_PER_BYTE_IN_FLIGHT = 2.5
+# A request that waits holds this much of its effort as if it were bytes, which keeps the threads' queues short.
+EFFORT_PER_HELD_BYTE = 8
 
 
 class Runner:
@@ -36,95 +50,176 @@ class Runner:
         self.settings, self.snapshot = settings, snapshot
         self.metrics = Metrics(snapshot)
         self.admission = Admission(settings, self.metrics)
+        self.workspace = Workspace(int(WORKSPACE_PER_BYTE_IN_FLIGHT * settings.max_bytes_in_flight))
         self.lanes = Lanes(settings.workers)
+        self.cache = _cache_for(settings, self.metrics)
         self.draining = asyncio.Event()
-        self._cache = _cache_for(settings, self.metrics)
+        self._quick_text_bytes = min(QUICK_TEXT_BYTES, settings.max_text_bytes)
 
     async def start(self) -> None:
-        if self._cache and self._cache.shared:
-            await self._cache.shared.start()
+        if self.cache and self.cache.shared:
+            await self.cache.shared.start()
         self._trimming = asyncio.create_task(self.lanes.keep_trimming())
 
     async def close(self) -> None:
         self._trimming.cancel()
-        if self._cache and self._cache.shared:
-            await self._cache.shared.close()
+        if self.cache and self.cache.shared:
+            await self.cache.shared.close()
         self.lanes.close()
 
     def begin(self, header: Header) -> Call:
-        id = request_id(header(b"x-request-id"))
-        return Call(self.snapshot, self.settings, self._cache, id, started=time.perf_counter())
+        call = Call(self.snapshot, self.settings, self.cache, request_id(header(b"x-request-id")))
+        call.started = perf_counter()
+        return call
 
-    async def parse(self, call: Call, size: int, job: Callable[[], T]) -> T:
-        """For a job that holds the GIL throughout. Large ones go one at a time, with a pause for the event loop."""
-        if size < LARGE_FROM:
-            return job()
-        parsed = self._submit(call, self.lanes.parsing, job)
-        self.lanes.parsing.submit(time.sleep, size * PAUSE_PER_PARSED_BYTE)
-        return await parsed
-
-    async def run(self, call: Call, operation: Operation, request: Request, size: int, write: Callable[[Any], T]) -> T:
-        """Runs the operation, and `write` on its reply, in one place that suits a request of `size` bytes."""
+    def run_now(self, call: Call, operation: Operation, request: Request) -> Any:
+        """The reply, if the request is quick and need wait for nothing. Otherwise None, and `run` goes on."""
         model = request.model_in(call)
-        call.vocabulary = getattr(model, "vocabulary", "")
-        if (lane := self._lane_for(model, request, size)) is None:
-            return write(operation(model, request, call))
-        call.may_wait = True
+        if self._effort(call, model, request) > QUICK_EFFORT:
+            return None
+        call.text_limit, call.clock, tokens = self._quick_text_bytes, None, call.tokens
         try:
-            return await self._submit(call, lane, lambda: write(operation(model, request, call)))
-        finally:
-            call.may_wait = False
+            return operation(model, request, call)
+        except NotYet:
+            pass
+        except TextTooLong as error:
+            self._allow_expansion(call, error)
+        call.tokens = tokens
+        return None
 
-    async def offload(self, call: Call, effort: int, job: Callable[[], T]) -> T:
-        """For a door's own work, such as inflating a body."""
-        lane = self.lanes.lane_for(effort)
-        return job() if lane is None else await self._submit(call, lane, job)
+    def hold(self, call: Call, size: int) -> None:
+        """Gives a request that will have to wait its permit, and raises its share to this many bytes."""
+        if not call.has_permit:
+            self.admission.take_permit()
+            call.has_permit, call.share = True, Share()
+        assert call.share
+        self.admission.resize(call.share, max(size, call.share.bytes))
 
-    def failure(self, call: Call, raised: Exception) -> TokenserveError:
+    async def parse(self, call: Call, costs: Callable[[], tuple[int, int]], read: Callable[[], T]) -> T:
+        """Reads a request of `call.size` bytes. `costs` gives its number of values, and its bytes once it is parsed."""
+        self.hold(call, call.size)
+        if call.size >= LARGE_EFFORT:
+            _, parsed_bytes = await self._submit(call, self.lanes.medium, costs)
+            await self._reserve(call, parsed_bytes + _work_bytes(call.size))
+            return await self._submit(call, self.lanes.large, read)
+        values, parsed_bytes = costs()
+        self.hold(call, parsed_bytes)
+        return read() if values <= QUICK_VALUES else await self._submit(call, self.lanes.medium, read)
+
+    async def run(self, call: Call, operation: Operation, request: Request, write: Callable[[Any], T]) -> T:
+        """Runs the operation, and `write` on its reply, in the place that suits the request."""
+        model, tokens = request.model_in(call), call.tokens
+
+        def job() -> T:
+            call.tokens = tokens
+            return write(operation(model, request, call))
+
+        while True:
+            effort = self._effort(call, model, request)
+            self.hold(call, min(effort, MOST_COUNTED_EFFORT) // EFFORT_PER_HELD_BYTE)
+            try:
+                return await self._in_lane(call, effort, job)
+            except NotYet as not_yet:
+                await not_yet.wait()
+            except TextTooLong as error:
+                self._allow_expansion(call, error)
+
+    async def offload(self, call: Call, job: Callable[[], T]) -> T:
+        """For a few milliseconds of a door's own work, such as inflating part of a body."""
+        return await self._submit(call, self.lanes.medium, job)
+
+    def release(self, call: Call) -> None:
+        """Gives back all that the call holds. If a thread still has its job, that is told to stop, and waited for."""
+        if call.job and not call.job.done():
+            assert call.stopped
+            call.stopped[0] = 1
+            call.job.add_done_callback(lambda _: self.release(call))
+            return
+        if call.job and not call.job.cancelled():
+            call.job.exception()  # asyncio would log an error that nobody had looked at.
+        if call.has_permit:
+            assert call.share
+            self.admission.return_permit()
+            self.admission.record(call.share, 0)
+        if call.work_bytes:
+            self.workspace.release(call.work_bytes)
+        call.has_permit, call.work_bytes, call.job = False, 0, None
+
+    def failure(self, call: Call, raised: BaseException) -> TokenserveError:
         """The error that the caller is told of. A crash is logged, and its details stay in the log."""
+        if isinstance(raised, OSError) and raised.errno in (errno.EMFILE, errno.ENFILE):
+            raised = self.admission.refusal("connections")
         if not isinstance(raised, TokenserveError):
-            log_crash(call)
+            log_crash(call, raised)
             raised = TokenserveError("the server failed", remedy="its log has the cause, under this request's id")
+        # An error's traceback refers to the frames that hold the request, and some of those refer to the error.
+        # Without this, a large request that failed would stay in memory until the garbage collector ran.
+        raised.__traceback__ = raised.__context__ = None
         call.error = raised.code
         return raised
 
     def finish(self, call: Call, status: int | str) -> None:
-        call.finished, seconds = True, time.perf_counter() - call.started
+        seconds = perf_counter() - call.started
         self.metrics.observe(call, status, seconds)
         if call.error or self.settings.access_log:
             log_call(call, status, seconds)
-        if call.job is None or call.job.done():
-            self._release(call)
+        if call.lookup and self.cache:
+            self.metrics.cache_bytes.set(self.cache.local.size)
+            if call.lookup.redis_keys and not call.error:
+                self.cache.share(call.lookup)
+        if call.has_permit:
+            self.release(call)
+
+    def _effort(self, call: Call, model: Any, request: Request) -> int:
+        effort = MOST_COUNTED_EFFORT if call.expands else request.effort(call.size)
+        if isinstance(model, Model | HostedModel):
+            call.vocabulary = model.vocabulary
+            is_slow = model.is_slow
         else:
-            # The caller has left, but the job still holds the request's memory.
-            call.job.add_done_callback(partial(self._release, call))
+            effort, is_slow = effort * len(model or [None]), any(each.is_slow for each in model or ())
+        # A regex can take a second over a few bytes, which the event loop cannot spare.
+        return NEVER_QUICK + SLOW_FACTOR * effort if is_slow else effort
 
-    def _release(self, call: Call, _: object = None) -> None:
-        self.admission.release(call)
-        call.job = None
-        if self._cache and call.cache_source in ("miss", "redis"):
-            self.metrics.cache_bytes.set(self._cache.local.size)
+    def _allow_expansion(self, call: Call, error: TextTooLong) -> None:
+        if call.text_limit >= self.settings.max_text_bytes:
+            raise error
+        call.expands = True
 
-    def _lane_for(self, model: object, request: Request, size: int) -> Lane | None:
-        effort, asks_redis = request.effort(size), False
-        if not isinstance(model, Model):
-            # Stand-ins for a hosted model's vocabulary can be far slower than the engine.
-            return self.lanes.lane_for(effort if model is None else NEVER_QUICK + DETAIL_FACTOR * effort)
-        if model.uses_regex:
-            # A regex can take a second over a few bytes, which the event loop cannot spare.
-            effort = NEVER_QUICK + SLOW_FACTOR * effort
-        if self._cache and self._cache.shared and request.cached_as:
-            asks_redis = size >= self._cache.policy.redis_from(model, request.cached_as)
-        return self.lanes.lane_for(effort, asks_redis)
+    async def _in_lane(self, call: Call, effort: int, job: Callable[[], T]) -> T:
+        lane = self.lanes.lane_for(effort)
+        if lane is None:
+            call.text_limit, call.clock = self._quick_text_bytes, None
+            return job()
+        call.text_limit = self.settings.max_text_bytes
+        if lane is self.lanes.medium:
+            call.text_limit = min(call.text_limit, MEDIUM_TEXT_BYTES)
+        elif call.work_bytes < _work_bytes(effort):
+            await self._reserve(call, _work_bytes(effort) - call.work_bytes)
+        return await self._submit(call, lane, job)
+
+    async def _reserve(self, call: Call, more: int) -> None:
+        try:
+            async with asyncio.timeout(self.settings.body_timeout):
+                await self.workspace.reserve(more, call.work_bytes)
+                call.work_bytes += more
+        except TimeoutError:
+            raise self.admission.refusal("bytes") from None
 
     def _submit(self, call: Call, lane: Lane, job: Callable[[], T]) -> asyncio.Future[T]:
         """Cancelling the result leaves `call.job` running, so that it tells when the thread has really let go."""
-
-        def unless_abandoned() -> Any:
-            return None if call.finished else job()
-
-        call.job = asyncio.get_running_loop().run_in_executor(lane, unless_abandoned)
+        call.stopped = bytearray(1)
+        call.job = asyncio.get_running_loop().run_in_executor(lane, partial(_timed, call, job))
         return asyncio.shield(call.job)
+
+
+def _timed(call: Call, job: Callable[[], T]) -> T:
+    call.clock = Clock(call.stopped)
+    call.clock.seconds()  # This raises if the caller left while the job was in the queue.
+    return job()
+
+
+def _work_bytes(effort: int) -> int:
+    return WORK_BYTES_PER_EFFORT * min(effort, MOST_COUNTED_EFFORT)
 
 
 def _cache_for(settings: Settings, metrics: Metrics) -> Cache | None:
@@ -136,5 +231,7 @@ def _cache_for(settings: Settings, metrics: Metrics) -> Cache | None:
 
         options = SharedOptions(settings.redis_url, settings.redis_cluster, settings.redis_timeout, settings.cache_ttl)
         shared = SharedTier(options, metrics.breaker_open.set, metrics.cache_writes)
+        # It is read from disk, where a later upgrade in place would put another version's code.
+        engine_version()
     policy = Policy(settings.cache_policy == "always", settings.redis_min_chars)
     return Cache(policy, LocalTier(settings.cache_bytes, settings.cache_ttl), shared, metrics)

@@ -9,6 +9,19 @@ from libc.string cimport memchr, memcpy
 from .base.memory cimport checked_array
 from .base.native cimport lowest_bit
 
+cdef enum:
+    RELEASE_GIL_FROM = 1 << 18  # Less takes less time than getting the GIL back from a busy thread.
+    STRING_BYTES_PER_VALUE = 64  # This much of a string takes about as long to parse as one small value.
+    ESCAPE_SIZE = 6  # A backslash, the letter u, and four digits.
+
+cdef enum Half:
+    NEITHER
+    HIGH
+    LOW
+
+ctypedef struct Shape:
+    Py_ssize_t deepest, objects, commas
+
 # Each number's four decimal digits, one in each byte, in the order of writing. In memory, 1234 is 01 02 03 04.
 cdef uint32_t[10000] four_digits
 cdef uint32_t number
@@ -49,7 +62,7 @@ def write_array(values, bint in_pairs=False):
     if start == NULL:
         raise MemoryError
     try:
-        if count < 4096:
+        if count < RELEASE_GIL_FROM // 4:
             end = write_numbers(start, numbers.data.as_uints, count, in_pairs)
         else:
             with nogil:
@@ -77,7 +90,7 @@ cdef char* write_numbers(char* out, const uint32_t* values, size_t count, bint i
     return out
 
 
-def measure(bytes body not None):
+def measure(body):
     """Sizes up a JSON body without parsing it, so that one that would be too costly to parse can be refused.
 
     Returns how deep it nests, how many arrays, objects and strings it has together, and how many commas it has outside
@@ -85,20 +98,100 @@ def measure(bytes body not None):
     """
     cdef const uint8_t* at = body
     cdef const uint8_t* end = at + len(body)
-    cdef Py_ssize_t depth = 0, deepest = 0, objects = 0, commas = 0
+    cdef Shape shape
+    if end - at < RELEASE_GIL_FROM:
+        shape = shape_of(at, end)
+    else:
+        with nogil:
+            shape = shape_of(at, end)
+    return shape.deepest, shape.objects, shape.commas
+
+
+cdef Shape shape_of(const uint8_t* at, const uint8_t* end) noexcept nogil:
+    cdef Shape shape = Shape(0, 0, 0)
+    cdef Py_ssize_t depth = 0
+    while at < end:
+        if at[0] == c'"':
+            at = closing_quote(at + 1, end)
+            shape.objects += 1
+        elif at[0] in b"[{":
+            depth += 1
+            shape.objects += 1
+            shape.deepest = max(shape.deepest, depth)
+        elif at[0] in b"]}":
+            depth -= 1
+        elif at[0] == c",":
+            shape.commas += 1
+        at += 1
+    return shape
+
+
+def next_cut(body, size_t start, size_t most_values):
+    """Finds where to cut an array or an object, so that the members from `start` can be parsed as one short piece.
+
+    It returns the position of one of three things, or the body's length if it finds none:
+
+        [1, 2, [3, 4, 5, 6], 7]
+             ^                   The last comma before the piece would have over `most_values` values.
+               ^                 The opening bracket of a first member that has too many values by itself.
+                              ^  The closing bracket, if all that is left is short.
+
+    A long string counts as many values, but is never cut.
+    """
+    cdef const uint8_t* data = body
+    cdef const uint8_t* end = data + len(body)
+    cdef const uint8_t* at = data + min(start, <size_t>len(body))
+    cdef const uint8_t* comma = NULL
+    cdef const uint8_t* opening = NULL
+    cdef const uint8_t* quote
+    cdef size_t depth = 0, values = 0
     with nogil:
         while at < end:
             if at[0] == c'"':
-                at, objects = closing_quote(at + 1, end), objects + 1
+                quote, at = at, closing_quote(at + 1, end)
+                values += 1 + (at - quote) // STRING_BYTES_PER_VALUE
             elif at[0] in b"[{":
-                depth, objects = depth + 1, objects + 1
-                deepest = max(deepest, depth)
+                opening = opening if depth else at
+                depth, values = depth + 1, values + 1
             elif at[0] in b"]}":
+                if not depth:
+                    break
                 depth -= 1
             elif at[0] == c",":
-                commas += 1
+                comma = comma if depth else at
+                values += 1
+            if values > most_values and (comma != NULL or depth):
+                at = comma if comma != NULL else opening
+                break
             at += 1
-    return deepest, objects, commas
+    return at - data
+
+
+def mend_surrogates(bytearray body not None):
+    r"""Rewrites each escape of a lone surrogate, such as \ud800, as \ufffd, in place. Returns whether it found any."""
+    cdef uint8_t* at = body
+    cdef uint8_t* end = at + len(body)
+    cdef bint mended = False
+    with nogil:
+        while at < end:
+            if at[0] != c"\\":
+                at += 1
+            elif surrogate_half(at, end) == HIGH and surrogate_half(at + ESCAPE_SIZE, end) == LOW:
+                at += 2 * ESCAPE_SIZE
+            else:
+                if surrogate_half(at, end) != NEITHER:
+                    memcpy(at + 2, b"fffd", 4)
+                    mended = True
+                at += 2
+    return mended
+
+
+cdef inline Half surrogate_half(const uint8_t* at, const uint8_t* end) noexcept nogil:
+    if end - at < ESCAPE_SIZE or at[0] != c"\\" or at[1] != c"u" or at[2] not in b"dD":
+        return NEITHER
+    if at[4] not in b"0123456789abcdefABCDEF" or at[5] not in b"0123456789abcdefABCDEF":
+        return NEITHER
+    return HIGH if at[3] in b"89abAB" else LOW if at[3] in b"cdefCDEF" else NEITHER
 
 
 cdef inline const uint8_t* closing_quote(const uint8_t* at, const uint8_t* end) noexcept nogil:

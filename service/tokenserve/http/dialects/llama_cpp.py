@@ -1,12 +1,11 @@
 """llama.cpp's server."""
 
 from array import array
-from typing import Annotated, Any, ClassVar
+from typing import Annotated, Any
 
 from fastapi import APIRouter
-from pydantic import Field
+from pydantic import Field, ValidatorFunctionWrapHandler, WrapValidator
 
-from tokenserve.cache.policy import Kind
 from tokenserve.errors import TokenserveError, TooManyTokens
 from tokenserve.http.dialects.base import ANY_ERROR, Lenient
 from tokenserve.http.dialects.vllm import ChatFields
@@ -15,8 +14,9 @@ from tokenserve.http.routing import ForeignRoute
 from tokenserve.library.model import Model
 from tokenserve.operations import steps
 from tokenserve.operations.context import ITEM_EFFORT, Context
-from tokenserve.operations.replies import Reply
+from tokenserve.operations.replies import Many, Reply
 from tokenserve.operations.requests import PIECES_FACTOR
+from tokenserve.validation import checked_slices
 
 ERROR_TYPES = {
     400: "invalid_request_error",
@@ -37,13 +37,15 @@ class LlamaCppRoute(ForeignRoute):
     error_shape = error_shape
 
 
+def _in_slices(items: Any, check: ValidatorFunctionWrapHandler) -> Any:
+    return [item for part in checked_slices(items, check) for item in part] if isinstance(items, list) else check(items)
+
+
 class TokenizeContent(Lenient):
-    content: str | Annotated[list[str | int], Field(fail_fast=True)]
+    content: str | Annotated[list[str | int], Field(fail_fast=True), WrapValidator(_in_slices)]
     add_special: bool = False
     parse_special: bool = True
     with_pieces: bool = False
-
-    cached_as: ClassVar[Kind] = "encode"
 
     def items(self) -> list[str | int]:
         return [self.content] if isinstance(self.content, str) else self.content
@@ -73,7 +75,7 @@ def tokenize(model: Model, request: TokenizeContent, context: Context) -> Reply:
     if len(ids) > (limit := context.settings.max_detailed_tokens):
         raise TooManyTokens(limit=limit)
     listed = {id: {"id": id, "piece": _piece(model.token_bytes(id))} for id in set(ids)}
-    return {"tokens": [listed[id] for id in ids]}
+    return {"tokens": Many(map(listed.__getitem__, ids))}
 
 
 def _piece(raw: bytes) -> str | list[int]:

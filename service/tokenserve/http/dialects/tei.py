@@ -1,11 +1,11 @@
 """Text Embeddings Inference."""
 
-from typing import Annotated, Any, ClassVar
+from collections.abc import Iterator
+from typing import Annotated, Any
 
 from fastapi import APIRouter
 from pydantic import Field
 
-from tokenserve.cache.policy import Kind
 from tokenserve.engine.template import Encoding, TextSlot
 from tokenserve.engine.tokenizer import Tokenizer
 from tokenserve.errors import InvalidField, Overloaded, TokenserveError, UnknownId
@@ -15,7 +15,7 @@ from tokenserve.http.routing import ForeignRoute
 from tokenserve.library.model import Model
 from tokenserve.operations import steps
 from tokenserve.operations.context import ITEM_EFFORT, Context
-from tokenserve.operations.replies import Reply
+from tokenserve.operations.replies import Many, Reply
 from tokenserve.operations.requests import ID_EFFORT, PIECES_FACTOR, Ids, Texts
 
 
@@ -41,8 +41,6 @@ class TokenizeInputs(Lenient):
     add_special_tokens: bool = True
     prompt_name: str | None = None
 
-    cached_as: ClassVar[Kind] = "encode"
-
     def texts(self) -> list[str]:
         return [self.inputs] if isinstance(self.inputs, str) else self.inputs
 
@@ -64,7 +62,7 @@ class DecodeIds(Lenient):
 router = APIRouter(route_class=TeiRoute, responses=ANY_ERROR, tags=["TEI"])
 
 
-def tokenize(model: Model, request: TokenizeInputs, context: Context) -> list[list[Reply]]:
+def tokenize(model: Model, request: TokenizeInputs, context: Context) -> list[Many]:
     texts, add = request.texts(), request.add_special_tokens
     if not texts:
         raise EmptyBatch("`inputs` cannot be empty")
@@ -73,17 +71,18 @@ def tokenize(model: Model, request: TokenizeInputs, context: Context) -> list[li
     if request.prompt_name is not None:
         raise InvalidField("`prompt_name` is not supported", remedy="put the prompt's text before the input")
     encodings = steps.encodings(model, list(zip(texts)), context, add_special=add, parse_special=True, offsets="byte")
-    return [_tokens(model, text.encode(), encoding, add) for text, encoding in zip(texts, encodings, strict=True)]
+    return [Many(_tokens(model, text.encode(), encoding, add)) for text, encoding in zip(texts, encodings, strict=True)]
 
 
-def _tokens(tokenizer: Tokenizer, text: bytes, encoding: Encoding, add_special_tokens: bool) -> list[dict[str, Any]]:
+def _tokens(tokenizer: Tokenizer, text: bytes, encoding: Encoding, add_special_tokens: bool) -> Iterator[Reply]:
     layout = tokenizer.pipeline.template.layout(1, add_special_tokens)
     copies = sum(isinstance(slot, TextSlot) for slot in layout)
     each = (len(encoding.ids) - len(layout) + copies) // max(copies, 1)
     added = [
         not isinstance(slot, TextSlot) for slot in layout for _ in range(each if isinstance(slot, TextSlot) else 1)
     ]
-    return [
+    spans = iter(encoding.spans or ())
+    return (
         {"id": id, "text": tokenizer.pieces([id])[0], "special": True, "start": None, "stop": None}
         if special
         else {
@@ -93,8 +92,8 @@ def _tokens(tokenizer: Tokenizer, text: bytes, encoding: Encoding, add_special_t
             "start": start,
             "stop": stop,
         }
-        for id, special, (start, stop) in zip(encoding.ids, added, encoding.offsets or [], strict=True)
-    ]
+        for id, special, start, stop in zip(encoding.ids, added, spans, spans, strict=True)
+    )
 
 
 @router.post("/decode")

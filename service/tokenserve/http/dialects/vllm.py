@@ -3,25 +3,23 @@
 import json
 from array import array
 from dataclasses import replace
-from typing import Annotated, Any, ClassVar, Literal
+from typing import Annotated, Any, Literal
 
 from fastapi import APIRouter, Response
 from pydantic import Field
 
-from tokenserve.cache.policy import Kind
 from tokenserve.chat.value import Chat, read_chat_completion
-from tokenserve.engine.prompt import Prompt
 from tokenserve.engine.template import Encoding
 from tokenserve.errors import InvalidField, TokenserveError
+from tokenserve.http.asgi import CurrentExchange, run_operation
 from tokenserve.http.dialects.base import ANY_ERROR, Lenient
-from tokenserve.http.exchange import CurrentExchange
 from tokenserve.http.problems import foreign_status, message_of
 from tokenserve.http.routing import ForeignRoute
 from tokenserve.library.model import Model
 from tokenserve.operations import steps
 from tokenserve.operations.context import DETAIL_FACTOR, ITEM_EFFORT, Context
 from tokenserve.operations.replies import Pairs, Reply
-from tokenserve.operations.requests import MESSAGE_EFFORT, PIECES_FACTOR, Ids, Objects, Texts
+from tokenserve.operations.requests import MESSAGE_EFFORT, PIECES_FACTOR, Ids, Object, Objects, Texts
 
 ERROR_TYPES = {400: "BadRequestError", 404: "NotFoundError", 408: "RequestTimeoutError", 503: "ServiceUnavailableError"}
 USUAL_END_TOKENS = ("<|endoftext|>", "<|end_of_text|>", "</s>", "<eos>")
@@ -47,7 +45,7 @@ class ChatFields(Lenient):
     tools: Objects | None = None
     documents: Objects | None = None
     chat_template: str | None = None
-    chat_template_kwargs: dict[str, Any] | None = None
+    chat_template_kwargs: Object | None = None
     reasoning_effort: str | None = None
 
     def chat(self) -> Chat:
@@ -62,16 +60,12 @@ class TokenizePrompt(Lenient):
     add_special_tokens: bool = True
     return_token_strs: bool | None = False
 
-    cached_as: ClassVar[Kind] = "encode"
-
     def effort(self, size: int) -> int:
         return PIECES_FACTOR * size if self.return_token_strs else size
 
 
 class TokenizeChat(ChatFields):
     return_token_strs: bool | None = False
-
-    cached_as: ClassVar[Kind] = "encode"
 
     def chat(self) -> Chat:
         """This route lacks two steps of a generation request: it keeps empty tools, and ignores reasoning_content."""
@@ -91,11 +85,9 @@ class Generation(Lenient):
     return_token_offsets: bool | None = False
     use_beam_search: bool = False
     stream: bool | None = False
-    stream_options: dict[str, Any] | None = None
+    stream_options: Object | None = None
     cache_salt: str | None = None
     priority: int = 0
-
-    cached_as: ClassVar[Kind] = "encode"
 
 
 class RenderCompletion(Generation):
@@ -121,7 +113,7 @@ info_router = APIRouter(responses=ANY_ERROR, tags=["vLLM"])
 
 
 def tokenize(model: Model, request: TokenizePrompt | TokenizeChat, context: Context) -> Reply:
-    text = request.prompt if isinstance(request, TokenizePrompt) else steps.prompt_for(model, request.chat(), context)
+    text = request.prompt if isinstance(request, TokenizePrompt) else request.chat()
     add, spelled = request.add_special_tokens, bool(request.return_token_strs)
     (encoding,) = steps.encodings(model, [(text,)], context, add_special=add, parse_special=True, detailed=spelled)
     ids, pieces = encoding.ids, model.pieces(encoding.ids) if spelled else None
@@ -143,12 +135,12 @@ def render_completions(model: Model, request: RenderCompletion, context: Context
 @router.post("/v1/chat/completions/render")
 def render_chat(model: Model, request: RenderChat, context: Context) -> Reply:
     """A chat request as ids."""
-    (encoding,) = _encodings(model, [steps.prompt_for(model, request.chat(), context)], request, context)
+    (encoding,) = _encodings(model, [request.chat()], request, context)
     return _rendered(model, encoding, request, context)
 
 
 def _encodings(
-    model: Model, texts: list[str | Prompt], request: RenderCompletion | RenderChat, context: Context
+    model: Model, texts: list[str | Chat], request: RenderCompletion | RenderChat, context: Context
 ) -> list[Encoding]:
     return steps.encodings(
         model,
@@ -198,7 +190,7 @@ def _rendered(model: Model, encoding: Encoding, request: Generation, context: Co
 async def tokenizer_info(exchange: CurrentExchange, model: str | None = None) -> Response:
     """The model's tokenizer_config.json, with tokens as strings."""
     exchange.error_shape = error_shape
-    info = await exchange.run(_tokenizer_info, Lenient(model=model))
+    info = run_operation(exchange, _tokenizer_info, Lenient(model=model))
     # A config may hold Infinity, which is not JSON.
     finite = json.loads(json.dumps(info), parse_constant=lambda _: None)
     return Response(json.dumps(finite), media_type="application/json")

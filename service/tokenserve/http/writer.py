@@ -1,0 +1,68 @@
+"""Writes the replies of one connection, no faster than its client reads them."""
+
+import asyncio
+import socket
+from email.utils import formatdate
+from functools import lru_cache
+from http import HTTPStatus
+from time import time
+
+from tokenserve.http.exchange import Exchange, Reply
+
+BLOCK_BYTES = 256 << 10
+VERSION = b"HTTP/1.1 "
+STATUS_LINES = {status.value: b"%b%d %b" % (VERSION, status.value, status.phrase.encode()) for status in HTTPStatus}
+
+
+@lru_cache(maxsize=1)
+def _date(second: int) -> bytes:
+    return formatdate(second, usegmt=True).encode()
+
+
+class Writer:
+    def __init__(self, transport: asyncio.Transport) -> None:
+        self.is_blocked = False  # Whether the transport has asked for no more.
+        self.unsent: memoryview | None = None  # What is left of a large reply.
+        self._transport = transport
+        self._sent_early = 0
+
+    def start(self, exchange: Exchange, reply: Reply) -> None:
+        """A small reply is written whole. A large one is left in `unsent`, for `send_block`."""
+        status, headers, body = reply
+        head = b"%b\r\ndate: %b\r\ncontent-length: %d\r\nx-request-id: %b\r\n%b%b\r\n" % (
+            STATUS_LINES[status],
+            _date(int(time())),
+            len(body),
+            exchange.call.id.encode(),
+            headers,
+            b"" if exchange.keep_alive else b"connection: close\r\n",
+        )
+        if self._sent_early:
+            head, self._sent_early = head[self._sent_early :], 0
+        if exchange.method == b"HEAD":
+            self._transport.write(head)
+        elif len(body) <= BLOCK_BYTES:
+            self._transport.write(head + body)
+        else:
+            self._transport.write(head)
+            self.unsent = memoryview(body)
+
+    def send_block(self) -> None:
+        assert self.unsent
+        self._transport.write(self.unsent[:BLOCK_BYTES])
+        self.unsent = self.unsent[BLOCK_BYTES:] or None
+
+    def held_bytes(self) -> int:
+        """A reply's memory is freed only when the last of it has gone."""
+        return len(self.unsent.obj) if self.unsent else self._transport.get_write_buffer_size()  # type: ignore[arg-type]
+
+    def client_is_gone(self) -> bool:
+        """Tells a client that has left from one that has only finished sending, which look alike until we write.
+
+        Every reply starts with the same bytes, so those are sent early. A client that has left answers with a reset,
+        which a later call sees.
+        """
+        if not self._sent_early:
+            self._transport.write(VERSION)
+            self._sent_early = len(VERSION)
+        return bool(self._transport.get_extra_info("socket").getsockopt(socket.SOL_SOCKET, socket.SO_ERROR))
