@@ -3,7 +3,9 @@
 from collections.abc import Mapping
 from typing import Any
 
+from tokenserve.chat.environment import strftime_now
 from tokenserve.chat.formats import NoFormat
+from tokenserve.chat.limits import Limits
 from tokenserve.chat.messages import prepare_messages, prepare_tools
 from tokenserve.chat.template import ChatTemplate
 from tokenserve.chat.value import Chat, Json
@@ -23,23 +25,33 @@ class JinjaFormat:
         """`sources` are the templates by name: "default" and perhaps "tool_use". `defaults` are their variables."""
         self._defaults = defaults
         self._templates = {name: ChatTemplate(sources[name]) for name in ("default", "tool_use") if name in sources}
+        formats = [template.time_formats for template in self._templates.values()]
+        self._time_formats = None if None in formats else sorted(set().union(*filter(None, formats)))
 
     def render(self, chat: Chat, max_chars: int, clock: Clock | None = None) -> Prompt:
         template = self._templates.get("tool_use") if chat.tools is not None else None
         if (template := template or self._templates.get("default")) is None:
             return NoFormat("this model has a chat template only for chats with tools").render(chat, max_chars)
         _check(chat)
-        messages = prepare_messages(chat.messages, template.wants_parts, template.knows_developer, chat.reasoning_alias)
+        limits = Limits(max_chars, clock)
+        messages = prepare_messages(chat, template.wants_parts, template.knows_developer, limits)
         variables = self._variables(chat, messages)
         if chat.continue_final_message:
+            if not template.mentions_content:
+                raise TemplateRefused("the template never names content, so none can be continued", param="messages")
             final = _mark_end(messages[-1])
-            text = _up_to_mark(template.render(variables, max_chars), final)
+            text = _up_to_mark(template.render(variables, limits), final)
         else:
-            text = template.render(variables, max_chars)
+            text = template.render(variables, limits)
         return Prompt((ParsedText(text),))
 
     def circumstances(self) -> tuple[str, ...] | None:
-        return None
+        if not self._time_formats:
+            return None if self._time_formats is None else ()
+        try:
+            return tuple(map(strftime_now, self._time_formats))
+        except ValueError:  # A chat that reaches this format is refused when it is rendered.
+            return None
 
     def _variables(self, chat: Chat, messages: list[Json]) -> Json:
         """A chat's own fields win over its template arguments, which win over the model's defaults."""

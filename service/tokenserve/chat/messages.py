@@ -1,9 +1,9 @@
 """Turns OpenAI's wire format into what a template is given, step for step as vLLM 0.35 does."""
 
-import json
-
-from tokenserve.chat.value import Json
-from tokenserve.errors import InvalidField, UnsupportedContent, excerpt
+from tokenserve.chat.kernels.json_reader import JsonReader, TooManyValues
+from tokenserve.chat.limits import MAX_ARGUMENT_VALUES, Limits
+from tokenserve.chat.value import Chat, Json
+from tokenserve.errors import BodyTooComplex, InvalidField, UnsupportedContent, excerpt
 
 # Each kind of part that counts as text, and the key that holds it.
 TEXT_KEYS = {"text": "text", "input_text": "text", "output_text": "text", "refusal": "refusal", "thinking": "thinking"}
@@ -11,10 +11,17 @@ BILLING_HEADER = "x-anthropic-billing-header"
 OWN_KEYS = {"tool": "tool_call_id", "developer": "tools"}
 
 
-def prepare_messages(messages: list[Json], as_parts: bool, knows_developer: bool, reasoning_alias: bool) -> list[Json]:
-    prepared = [_message(given, f"messages[{at}]", as_parts, reasoning_alias) for at, given in enumerate(messages)]
-    if knows_developer or all(message["role"] != "developer" for message in prepared):
-        return prepared
+def prepare_messages(chat: Chat, as_parts: bool, knows_developer: bool, limits: Limits) -> list[Json]:
+    reader = JsonReader(limits, MAX_ARGUMENT_VALUES)
+    prepared, has_developer = [], False
+    for at, given in enumerate(chat.messages):
+        limits.tick()
+        prepared.append(_message(given, at, as_parts, chat.reasoning_alias, reader))
+        has_developer |= given["role"] == "developer"
+    return _without_developer(prepared) if has_developer and not knows_developer else prepared
+
+
+def _without_developer(prepared: list[Json]) -> list[Json]:
     for message in prepared:
         if message["role"] == "developer":
             message["role"] = "system"
@@ -33,39 +40,54 @@ def prepare_tools(tools: list[Json]) -> list[Json]:
         function = tool.get("function")
         if tool.get("type", "function") != "function" or not isinstance(function, dict) or "name" not in function:
             raise InvalidField("a tool must be of type function, with a function that has a name", param=f"tools[{at}]")
-        rebuilt = {key: function.get(key) for key in ("name", "description", "parameters")}
-        rebuilt |= {key: function[key] for key in ("strict", "defer_loading") if function.get(key) is not None}
-        deferred = {"defer_loading": tool["defer_loading"]} if tool.get("defer_loading") is not None else {}
-        prepared.append({"type": "function", "function": rebuilt, **deferred})
+        rebuilt = {
+            "name": function["name"],
+            "description": function.get("description"),
+            "parameters": function.get("parameters"),
+        }
+        for key in ("strict", "defer_loading"):
+            if function.get(key) is not None:
+                rebuilt[key] = function[key]
+        prepared.append({"type": "function", "function": rebuilt})
+        if tool.get("defer_loading") is not None:
+            prepared[-1]["defer_loading"] = tool["defer_loading"]
     return prepared
 
 
-def _message(given: Json, param: str, as_parts: bool, reasoning_alias: bool) -> Json:
+def _message(given: Json, at: int, as_parts: bool, reasoning_alias: bool, reader: JsonReader) -> Json:
     role, content = given.get("role"), given.get("content")
     if not isinstance(role, str):
-        raise InvalidField("every message needs a role", param=f"{param}.role")
+        raise InvalidField("every message needs a role", param=f"messages[{at}].role")
     if role == "assistant" and not content and isinstance(given.get("refusal"), str):
         content = given["refusal"]
-    texts = texts_of(content, f"{param}.content")
-    if role == "system":
-        texts = [text.partition("\n")[2] if text.startswith(BILLING_HEADER) else text for text in texts]
     joined = not as_parts or role == "tool"
-    message: Json = {
-        "role": role,
-        "content": "\n".join(filter(None, texts)) if joined else [{"type": "text", "text": text} for text in texts],
-    }
+    if isinstance(content, str) and not (role == "system" and content.startswith(BILLING_HEADER)):
+        content = content if joined else [{"type": "text", "text": content}]
+    elif content is None:
+        content = "" if joined else []
+    else:
+        texts = texts_of(content, f"messages[{at}].content")
+        if role == "system":
+            texts = [text.partition("\n")[2] if text.startswith(BILLING_HEADER) else text for text in texts]
+        content = "\n".join(filter(None, texts)) if joined else [{"type": "text", "text": text} for text in texts]
+    message: Json = {"role": role, "content": content}
     if role == "assistant":
         if calls := given.get("tool_calls"):
-            message["tool_calls"] = _tool_calls(calls, f"{param}.tool_calls")
+            message["tool_calls"] = _tool_calls(calls, at, reader)
         reasoning = given.get("reasoning")
         if reasoning is None and reasoning_alias:
             reasoning = given.get("reasoning_content")
         if reasoning is not None:
             # vLLM sets the last two, and transformers then puts the first in front.
             message = {"thinking": reasoning, **message, "reasoning": reasoning, "reasoning_content": reasoning}
-    if role in OWN_KEYS and OWN_KEYS[role] in given:
-        message[OWN_KEYS[role]] = given[OWN_KEYS[role]]
-    return message | {key: given[key] for key in ("name", "task") if isinstance(given.get(key), str)}
+    # vLLM passes on a null here, and transformers then drops it.
+    elif role in OWN_KEYS and (own := given.get(OWN_KEYS[role])) is not None:
+        message[OWN_KEYS[role]] = own
+    if "name" in given and isinstance(given["name"], str):
+        message["name"] = given["name"]
+    if "task" in given and isinstance(given["task"], str):
+        message["task"] = given["task"]
+    return message
 
 
 def texts_of(content: object, param: str) -> list[str]:
@@ -87,21 +109,23 @@ def texts_of(content: object, param: str) -> list[str]:
     return texts
 
 
-def _tool_calls(calls: object, param: str) -> list[Json]:
-    prepared = []
-    for at, call in enumerate(calls if isinstance(calls, list) else [None]):
-        function = (
-            call.get("function") if isinstance(call, dict) and call.get("type", "function") == "function" else None
-        )
-        if not isinstance(call, dict) or not isinstance(function, dict):
-            raise InvalidField("a tool call must be of type function, with a function", param=f"{param}[{at}]")
-        prepared.append(call | {"function": function | {"arguments": _arguments(function.get("arguments"))}})
+def _tool_calls(calls: object, message_at: int, reader: JsonReader) -> list[Json]:
+    prepared: list[Json] = []
+    for call in calls if isinstance(calls, list) else [None]:
+        is_function = isinstance(call, dict) and call.get("type", "function") == "function"
+        if not is_function or not isinstance(function := call.get("function"), dict):
+            param = f"messages[{message_at}].tool_calls[{len(prepared)}]"
+            raise InvalidField("a tool call must be of type function, with a function", param=param)
+        prepared.append({**call, "function": {**function, "arguments": _arguments(function.get("arguments"), reader)}})
     return prepared
 
 
-def _arguments(given: object) -> Json:
+def _arguments(given: object, reader: JsonReader) -> Json:
     try:
-        parsed = json.loads(given) if isinstance(given, str) else given
+        parsed = reader.read(given) if isinstance(given, str) else given
     except (ValueError, RecursionError):
         return {}
+    except TooManyValues:
+        cause = f"the arguments of the tool calls hold over {MAX_ARGUMENT_VALUES:,} keys and values"
+        raise BodyTooComplex(cause, remedy="send the chat in parts", limit=MAX_ARGUMENT_VALUES) from None
     return parsed if isinstance(parsed, dict) else {}

@@ -1,0 +1,1 @@
+"""The compiled loops that rendering a chat spends its time in."""

@@ -1,0 +1,9 @@
+from collections.abc import Iterable
+from typing import Any, Self
+
+ATTRIBUTES: frozenset[str]
+
+class Loop:
+    def __init__(self, items: Iterable[Any]) -> None: ...
+    def __iter__(self) -> Self: ...
+    def __next__(self) -> Any: ...

@@ -1,0 +1,2 @@
+cpdef object multiply(object left, object right)
+cdef object call_text_method(object method, str text, tuple args)

@@ -1,0 +1,83 @@
+"""Python's operators and string methods, which here refuse a result that is too long before they build it."""
+
+from cpython.pyport cimport PY_SSIZE_T_MAX
+from cpython.unicode cimport PyUnicode_Find, PyUnicode_Join
+
+from .meter cimport Meter, current_meter
+
+# Every meter allows a text of this length, and one step over it is quick.
+cdef Py_ssize_t SHORT = 1 << 14
+
+
+cdef inline bint is_sequence(value):
+    return isinstance(value, (str, list, tuple))
+
+
+cdef int allow(chars) except -1:
+    return current_meter().allow(min(chars, PY_SSIZE_T_MAX))
+
+
+def add(tuple terms not None):
+    """The sum of a chain such as `a + b + c`. Texts are copied once, however long the chain is."""
+    cdef Py_ssize_t chars = 0
+    for term in terms:
+        if type(term) is not str:
+            return add_in_turn(terms)
+        chars += len(<str>term)
+    if chars > SHORT:
+        allow(chars)
+    return PyUnicode_Join("", terms)
+
+
+cdef object add_in_turn(tuple terms):
+    total = terms[0]
+    for term in terms[1:]:
+        if is_sequence(total) and is_sequence(term):
+            allow(len(total) + len(term))
+        total = total + term
+    return total
+
+
+cpdef object multiply(object left, object right):
+    sequence, times = (left, right) if is_sequence(left) else (right, left)
+    if is_sequence(sequence) and isinstance(times, int) and times > 0:
+        allow(times * len(sequence))
+    return left * right
+
+
+cdef object call_text_method(object method, str text, tuple args):
+    """Calls a method of `text`. Wrong arguments are left for the method itself to refuse."""
+    if not args:
+        return method()
+    name, first = method.__name__, args[0]
+    if name == "split":
+        if len(text) > SHORT and len(args) == 1 and type(first) is str and first:
+            return split(text, first)
+    elif name == "replace":
+        if len(args) > 1 and isinstance(first, str) and isinstance(args[1], str) and len(args[1]) > len(first):
+            count = text.count(first)
+            if len(args) > 2 and isinstance(args[2], int) and args[2] >= 0:
+                count = min(count, args[2])
+            allow(len(text) + count * (len(args[1]) - len(first)))
+    elif name == "join":
+        if len(args) == 1:
+            parts = list(first)
+            allow(sum([len(part) for part in parts]) + len(text) * max(len(parts) - 1, 0))
+            return method(parts)
+    elif name in ("center", "ljust", "rjust", "zfill"):
+        if isinstance(first, int) and first > 0:
+            allow(first)
+    return method(*args)
+
+
+cdef list split(str text, str separator):
+    """What str.split gives. That holds the GIL throughout, which is long if there are millions of pieces."""
+    cdef Meter meter = current_meter()
+    cdef Py_ssize_t start = 0, end
+    cdef list pieces = []
+    while (end := PyUnicode_Find(text, separator, start, len(text), 1)) >= 0:
+        meter.tick()
+        pieces.append(text[start:end])
+        start = end + len(separator)
+    pieces.append(text[start:])
+    return pieces

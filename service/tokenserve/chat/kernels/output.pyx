@@ -1,0 +1,129 @@
+"""Text that a template writes, part by part, within its render's limit."""
+
+cimport cython
+
+from tokenserve.errors import TextTooLong
+
+from .meter cimport Meter, activate, current_meter, deactivate
+
+
+cdef extern from "Python.h":
+    int Py_EnterRecursiveCall(const char* where) except -1
+    void Py_LeaveRecursiveCall()
+
+# A short part takes many times its length in memory, so parts are joined whenever there are this many.
+cdef Py_ssize_t PARTS_PER_CHUNK = 4096
+
+
+@cython.final
+@cython.no_gc
+cdef class Output:
+    """Stands in for the list in which Jinja collects the text of a macro or a block.
+
+    All unfinished texts count against one limit, or a macro that calls itself could hold the limit at every level.
+    """
+
+    def __dealloc__(self):
+        if self.meter is not None:
+            self.meter._held -= self._chars
+
+    def append(self, value):
+        self.write(text_of(value))
+
+    def extend(self, values):
+        for value in values:
+            self.write(text_of(value))
+
+    cdef int write(self, str part) except -1:
+        self._chars += len(part)
+        self.meter._held += len(part)
+        if self.meter._held > self.meter._ceiling:
+            raise TextTooLong(limit=self.meter.max_chars)
+        self._parts.append(part)
+        if len(self._parts) == PARTS_PER_CHUNK:
+            self._chunks = self._chunks or []
+            self._chunks.append("".join(self._parts))
+            self._parts = []
+        return 0
+
+    cdef int write_repr(self, object value) except -1:
+        """Writes what repr() gives. That builds a whole list's text in one step, however long it is."""
+        cdef bint is_dict = type(value) is dict
+        self.meter.tick()
+        if not is_dict and type(value) is not list:
+            if type(value) is str:
+                self.meter.allow(len(<str>value))
+            return self.write(repr(value))
+        Py_EnterRecursiveCall(" while writing a list or a dict")
+        try:
+            self.write("{" if is_dict else "[")
+            separator = ""
+            for member in value:
+                self.write(separator)
+                self.write_repr(member)
+                if is_dict:
+                    self.write(": ")
+                    self.write_repr(value[member])
+                separator = ", "
+            return self.write("}" if is_dict else "]")
+        finally:
+            Py_LeaveRecursiveCall()
+
+    cdef str finish(self):
+        self.meter._held -= self._chars
+        self._chars = 0
+        return "".join(self._parts if self._chunks is None else self._chunks + self._parts)
+
+
+cdef Output new_output(Meter meter):
+    cdef Output output = Output.__new__(Output)
+    output.meter, output._parts = meter, []
+    return output
+
+
+def start_output():
+    return new_output(current_meter())
+
+
+cpdef str text_of(object value):
+    """What str() gives."""
+    if type(value) is str:
+        return <str>value
+    if type(value) is not list and type(value) is not dict:
+        return str(value)
+    cdef Output output = new_output(current_meter())
+    output.write_repr(value)
+    return output.finish()
+
+
+def concat(values):
+    """Finishes an Output, or joins the texts of any other values, as the ~ operator does."""
+    if type(values) is Output:
+        return (<Output>values).finish()
+    return join(values, "")
+
+
+cpdef str join(values, str separator):
+    cdef Output output = new_output(current_meter())
+    cdef bint separates = False
+    for value in values:
+        output.meter.tick()
+        if separates:
+            output.write(separator)
+        output.write(text_of(value))
+        separates = len(separator) > 0
+    return output.finish()
+
+
+def collect(values, Meter meter not None):
+    """Runs a template, which is a generator of `values`, under a meter. Returns the prompt."""
+    # The prompt is counted apart from the texts on their way to it, and to the character.
+    cdef Output prompt = new_output(Meter(meter.max_chars))
+    prompt.meter._ceiling = meter.max_chars
+    token = activate(meter)
+    try:
+        for value in values:
+            prompt.write(text_of(value))
+    finally:
+        deactivate(token)
+    return prompt.finish()

@@ -1,0 +1,1 @@
+cpdef object undefined(hint=*, obj=*, name=*)

@@ -1,0 +1,5 @@
+from collections.abc import Callable
+from typing import Any
+
+TESTS: dict[str, Callable[..., bool]]
+FILTERS: dict[str, Callable[..., Any]]
