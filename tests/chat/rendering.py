@@ -1,0 +1,23 @@
+"""Renders a template our way and transformers' way, so that the two can be compared."""
+
+from tokenserve.chat.limits import Limits
+from tokenserve.chat.template import ChatTemplate
+from tokenserve.errors import InvalidVocabulary, TemplateRefused
+
+REFUSED = object()
+
+
+def ours(source, **variables):
+    try:
+        return ChatTemplate(source).render(variables, Limits(1 << 24, None))
+    except (InvalidVocabulary, TemplateRefused):
+        return REFUSED
+
+
+def theirs(source, **variables):
+    from transformers.utils.chat_template_utils import _compile_jinja_template
+
+    try:
+        return _compile_jinja_template(source).render(variables)
+    except Exception:
+        return REFUSED

@@ -1,0 +1,65 @@
+"""Our JSON reader and writer, against Python's own, which is what vLLM and transformers use."""
+
+import json
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from tokenserve.chat.kernels.json_reader import JsonReader, TooManyValues
+from tokenserve.chat.limits import Limits
+
+from tests.chat.rendering import REFUSED, ours, theirs
+
+TEXTS = st.text(st.characters() | st.sampled_from('"\\\n\x7f\ud800a'), max_size=8)
+VALUES = st.recursive(
+    st.none() | st.booleans() | st.integers() | st.floats() | TEXTS,
+    lambda inner: st.lists(inner, max_size=3) | st.dictionaries(TEXTS, inner, max_size=3),
+    max_leaves=8,
+)
+OPTIONS = ["", "indent=2", "indent=0", "indent='\t'", "ensure_ascii=true", "sort_keys=true", "separators=(',', ':')"]
+FRAGMENTS = [*'[]{},:" \n\x0c\x00-1\\', '"a"', '"a":', "null", "NaN", "1e5", "\\u00e9", "\\ud83d", "\\ude00", "\ufeff"]
+
+
+def read(text, max_values=1000):
+    return JsonReader(Limits(1000, None), max_values).read(text)
+
+
+def outcome(reader, text):
+    try:
+        return repr(reader(text))
+    except ValueError:
+        return REFUSED
+
+
+@given(VALUES, st.sampled_from(OPTIONS))
+def test_values_are_written_as_transformers_writes_them(value, options):
+    source = f"{{{{ value | tojson({options}) }}}}{{{{ value }}}}"
+    assert ours(source, value=value) == theirs(source, value=value)
+
+
+@pytest.mark.parametrize("piece", ["a", "'", '"', "'\"", 'é"\n😀\\\x00\ud800'])
+def test_long_texts_are_written_as_transformers_writes_them(piece):
+    source, value = "{{ value | tojson }}{{ value | tojson(true) }}{{ value }}", ["'" + "a" * 20_000 + piece * 20_000]
+    assert ours(source, value=value) == theirs(source, value=value)
+
+
+@given(VALUES, st.sampled_from([None, 1]), st.booleans())
+def test_json_is_read_as_python_reads_it(value, indent, ascii_only):
+    text = json.dumps(value, indent=indent, ensure_ascii=ascii_only)
+    assert repr(read(text)) == repr(json.loads(text))
+
+
+@given(st.lists(st.sampled_from(FRAGMENTS), max_size=8).map("".join))
+def test_broken_json_is_refused_where_python_refuses_it(text):
+    assert outcome(read, text) == outcome(json.loads, text)
+
+
+@pytest.mark.parametrize("text", ["[1,]", "[,1]", '{"a":1,}', '{"a":1 "b":2}', "{1:2}", "[] []", '{"a":1,"a":2}', ""])
+def test_near_misses_are_read_as_python_reads_them(text):
+    assert outcome(read, text) == outcome(json.loads, text)
+
+
+def test_keys_and_values_are_counted():
+    assert read('{"a": [1, 2]}', max_values=5) == {"a": [1, 2]}
+    with pytest.raises(TooManyValues):
+        read('{"a": [1, 2]}', max_values=4)
