@@ -4,7 +4,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from jinja2.compiler import CodeGenerator
+from jinja2.runtime import Context
 from tokenserve.chat.compiler import Compiler
+from tokenserve.chat.environment import environment
+from tokenserve.chat.kernels.context import new_context
 
 from tests.chat.rendering import REFUSED, ours, theirs
 
@@ -32,7 +35,8 @@ RENDERED = [
     "{% for x in row %}{% if loop.first %}{% continue %}{% elif not x %}{% break %}{% endif %}{{ x }}{% endfor %}",
     "{% set a = 1 %}{% for x in row %}{{ a }}{% set a = x %}{{ a }}{% endfor %}{{ a }}{{ x }}{{ loop }}",
     "{% set all %}{% for key, x in table.items() %}{% set y = key %}{{ y }}{{ x }}{% endfor %}{% endset %}{{ all }}",
-    "{% for x in no %}a{% endfor %}{% for x in row %}{% macro f() %}{{ loop.index }}{% endmacro %}{{ f() }}{% endfor %}",
+    "{% for x in no %}a{% endfor %}",
+    "{% for x in row %}{% macro f() %}{{ loop.index }}{% endmacro %}{{ f() }}{% endfor %}",
     "{% set n = namespace({'a': 1}, b=text) %}{% for x in row %}{% set n.a = n.a + 1 %}{% endfor %}{{ n }}{{ n['b'] }}",
     "{% macro f(a, b=a) %}{{ a }}{{ b }}{% endmacro %}{{ f() }}{{ f(1) }}{{ f(1, 2) }}{{ f(b=row) }}{{ f.name }}",
     "{% macro f() %}{{ varargs }}{{ kwargs }}{{ caller(1) }}{% endmacro %}{% call(x) f(2, a=3) %}{{ x }}{% endcall %}",
@@ -45,7 +49,8 @@ RENDERED = [
     "{{ row | join }}{{ row | join(1) }}{{ [table, table] | join(',', attribute='inner.a') }}{{ no | join }}",
     "{{ '{0[role]} {0.items}'.format(table) | length > 0 }}{{ '%s' % text }}{{ dict(a=1) }}{{ dict.fromkeys('ab') }}",
     "{% for x in row + [no, table] %}{{ [x is string, x is mapping, x is iterable, x is sequence] }}{% endfor %}",
-    "{{ table | tojson(indent=2, sort_keys=true) }}{{ text | tojson(true) }}{{ {1: (2,), none: text | safe} | tojson }}",
+    "{{ table | tojson(indent=2, sort_keys=true) }}{{ text | tojson(true) }}",
+    "{{ {1: (2,), none: text | safe} | tojson }}",
 ]
 FAILING = [
     "{{ table.no.more }}",
@@ -80,6 +85,16 @@ def test_a_construct_fails_as_in_transformers(source):
     assert ours(source, **VARIABLES) is theirs(source, **VARIABLES) is REFUSED
 
 
+@pytest.mark.parametrize("middle", ["", "a", "é", "\u2028", "😀"])
+def test_texts_of_many_slices_render_as_in_transformers(middle):
+    source = (
+        "{{ text.strip('-\\n') }}|{{ text.lstrip('-\\n') }}|{{ text.rstrip('-\\n') }}|{{ text + 'a' + text }}"
+        "{% for part in text.split('-')[:9000] %}{{ part * 300 }}{% endfor %}"
+    )
+    text = "-\n" * 150_001 + middle + "\n-" * 150_000
+    assert ours(source, text=text) == theirs(source, text=text) != REFUSED
+
+
 def filled(forms, *parts):
     return st.builds(lambda form, *values: form.format(*values), st.sampled_from(forms), *parts)
 
@@ -106,11 +121,20 @@ STATEMENTS = filled(["{{{{ {0} }}}}", "{{% set x = {0} %}}", "{{% set n.a = {0} 
 BODIES = st.recursive(STATEMENTS, lambda inner: filled(BLOCKS, EXPRESSIONS, inner, inner), max_leaves=4)
 
 
+@pytest.mark.filterwarnings("ignore::SyntaxWarning")  # Python warns of code such as True[1:].
 @settings(max_examples=300, deadline=None)
 @given(BODIES)
 def test_generated_templates_render_as_in_transformers(body):
-    source = "{% set n = namespace(a='') %}{% macro f(a) %}<{{ a }}>{% endmacro %}" + body + "{{ x }}{{ n.a }}"
+    setting = "{% set n = namespace(a='') %}{% macro f(a) %}<{{ a }}>{% endmacro %}"
+    source = setting + "{% for x in [text, table] %}" + body + "{{ x }}{% endfor %}{{ x }}{{ n.a }}"
     assert ours(source, **VARIABLES) == theirs(source, **VARIABLES)
+
+
+def test_a_context_has_all_that_jinja_gives_one():
+    arguments = environment, {"a": 1}, {"block": print}
+    made, expected = vars(new_context(*arguments)), vars(Context(*arguments[:2], None, arguments[2]))
+    assert vars(made.pop("eval_ctx")) == vars(expected.pop("eval_ctx"))
+    assert made == expected
 
 
 def test_jinja_still_has_the_methods_that_we_override():

@@ -59,6 +59,16 @@ def test_near_misses_are_read_as_python_reads_them(text):
     assert outcome(read, text) == outcome(json.loads, text)
 
 
+@pytest.mark.parametrize(
+    "piece", ["a", "é😀", '\\"', "\\\\u", "\\ud83d\\ude00", "\\ud83d", "\ud83d\\ude00", "\n", "\\u12"]
+)
+@pytest.mark.parametrize("ending", ['"]', '", "b"]', "", "\\"])
+def test_long_strings_are_read_as_python_reads_them_wherever_a_slice_ends(piece, ending):
+    for shift in range(12):
+        text = '["' + "a" * (16_370 + shift) + piece * 3000 + ending
+        assert outcome(read, text) == outcome(json.loads, text)
+
+
 def test_keys_and_values_are_counted():
     assert read('{"a": [1, 2]}', max_values=5) == {"a": [1, 2]}
     with pytest.raises(TooManyValues):

@@ -97,6 +97,20 @@ def test_as_transformers_renders_it_and_fails_where_it_fails(reference, group):
         assert rendered >= 3, name
 
 
+def test_a_template_that_never_names_content_cannot_be_continued(reference):
+    source = "{{ messages[0].values() | list | last }}"
+    with pytest.raises(ValueError, match="content"):
+        reference.apply_chat_template([USER], chat_template=source, continue_final_message=True, tokenize=False)
+    with pytest.raises(TemplateRefused):
+        text_of(JinjaFormat({"default": source}, {}), Chat([USER], None, False, True))
+
+
+def test_a_null_tool_call_id_is_left_out(reference):
+    source, messages = "{{ messages }}", [{"role": "tool", "content": "a", "tool_call_id": None}]
+    expected = reference.apply_chat_template(messages, chat_template=source, tokenize=False)
+    assert text_of(JinjaFormat({"default": source}, {}), Chat(messages)) == expected
+
+
 LOOP = "{% for m in messages %}{% for part in m['content'] %}{% endfor %}{% endfor %}"
 
 

@@ -20,6 +20,8 @@ from tokenserve.chat.kernels.sandbox import is_field
 
 # These come last in the generated module, so Macro, Namespace and str_join replace Jinja's own.
 IMPORTS = (
+    "from types import MethodType",
+    "from tokenserve.chat.kernels.context import resolve as resolve_in",
     "from tokenserve.chat.kernels.loop import Loop",
     "from tokenserve.chat.kernels.operators import add",
     "from tokenserve.chat.kernels.output import concat as str_join, start_output",
@@ -43,6 +45,7 @@ class Compiler(CodeGenerator):
     def write_commons(self) -> None:
         super().write_commons()
         self.writeline("undefined = make_undefined")
+        self.writeline("resolve = MethodType(resolve_in, context)")
 
     def buffer(self, frame: Frame) -> None:
         frame.buffer = self.temporary_identifier()
@@ -103,7 +106,7 @@ class Compiler(CodeGenerator):
         self.write(")")
 
     @optimizeconst
-    def visit_Add(self, node: nodes.Add, frame: Frame) -> None:
+    def visit_Add(self, node: nodes.BinExpr, frame: Frame) -> None:
         if isinstance(node.right, nodes.Const) and isinstance(node.right.value, int):
             # Only a number can have a number added to it, so there is no length to check.
             super().visit_Add(node, frame)

@@ -54,7 +54,7 @@ def strftime_now(format: str) -> str:
 class _Environment(ImmutableSandboxedEnvironment):
     code_generator_class = Compiler
     intercepted_binops = frozenset("*")
-    concat = staticmethod(output.concat)  # type: ignore[assignment]
+    concat = staticmethod(output.concat)
     call = staticmethod(sandbox.call)
     getitem = staticmethod(sandbox.get_item)  # type: ignore[assignment]
     tick = staticmethod(meter.tick)

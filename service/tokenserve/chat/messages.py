@@ -16,6 +16,12 @@ def prepare_messages(chat: Chat, as_parts: bool, knows_developer: bool, limits: 
     prepared, has_developer = [], False
     for at, given in enumerate(chat.messages):
         limits.tick()
+        if not as_parts and len(given) == 2:
+            role, content = given.get("role"), given.get("content")
+            # Most messages are of this kind, which none of the steps would change.
+            if type(content) is str and (role == "user" or role == "assistant"):
+                prepared.append({"role": role, "content": content})
+                continue
         prepared.append(_message(given, at, as_parts, chat.reasoning_alias, reader))
         has_developer |= given["role"] == "developer"
     return _without_developer(prepared) if has_developer and not knows_developer else prepared
@@ -112,8 +118,11 @@ def texts_of(content: object, param: str) -> list[str]:
 def _tool_calls(calls: object, message_at: int, reader: JsonReader) -> list[Json]:
     prepared: list[Json] = []
     for call in calls if isinstance(calls, list) else [None]:
-        is_function = isinstance(call, dict) and call.get("type", "function") == "function"
-        if not is_function or not isinstance(function := call.get("function"), dict):
+        if (
+            not isinstance(call, dict)
+            or call.get("type", "function") != "function"
+            or not isinstance(function := call.get("function"), dict)
+        ):
             param = f"messages[{message_at}].tool_calls[{len(prepared)}]"
             raise InvalidField("a tool call must be of type function, with a function", param=param)
         prepared.append({**call, "function": {**function, "arguments": _arguments(function.get("arguments"), reader)}})

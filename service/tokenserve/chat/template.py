@@ -3,11 +3,11 @@
 from typing import Any
 
 from jinja2 import TemplateSyntaxError
-from jinja2.runtime import Context
 
 from tokenserve.chat.circumstances import time_formats
 from tokenserve.chat.content_format import wants_parts
 from tokenserve.chat.environment import environment
+from tokenserve.chat.kernels.context import new_context
 from tokenserve.chat.kernels.output import collect
 from tokenserve.chat.limits import Limits
 from tokenserve.errors import CallerLeft, InvalidVocabulary, LimitExceeded, TemplateRefused
@@ -33,7 +33,7 @@ class ChatTemplate:
 
     def render(self, variables: dict[str, Any], limits: Limits) -> str:
         # Template.render would take longer to set up than a short chat takes to render.
-        context = Context(environment, environment.globals | variables, None, self._template.blocks)
+        context = new_context(environment, environment.globals | variables, self._template.blocks)
         try:
             return collect(self._template.root_render_func(context), limits)
         except (LimitExceeded, CallerLeft):

@@ -11,14 +11,12 @@ from json.encoder import encode_basestring, encode_basestring_ascii
 from .meter cimport current_meter
 from .operators cimport multiply
 from .output cimport Output, new_output
+from .slices cimport SLICE_CHARS
 
 
 cdef extern from "Python.h":
     int Py_EnterRecursiveCall(const char* where) except -1
     void Py_LeaveRecursiveCall()
-
-# Escaping can make a text twelve times as long, so a long one is escaped in slices.
-cdef Py_ssize_t SLICE_CHARS = 1 << 14
 
 
 def to_json(x, ensure_ascii=False, indent=None, separators=None, sort_keys=False):
@@ -98,6 +96,7 @@ cdef class Writer:
         if is_plain(text):
             self.output.write(text)
         else:
+            # Escaping can make a text twelve times as long, so a long one is escaped in slices.
             escape = encode_basestring_ascii if self.ascii_only else encode_basestring
             while start < len(text):
                 self.output.meter.tick()

@@ -1,12 +1,9 @@
 """Python's operators and string methods, which here refuse a result that is too long before they build it."""
 
 from cpython.pyport cimport PY_SSIZE_T_MAX
-from cpython.unicode cimport PyUnicode_Find, PyUnicode_Join
 
-from .meter cimport Meter, current_meter
-
-# Every meter allows a text of this length, and one step over it is quick.
-cdef Py_ssize_t SHORT = 1 << 14
+from .meter cimport current_meter
+from .slices cimport SLICE_CHARS, joined, split, stripped
 
 
 cdef inline bint is_sequence(value):
@@ -24,9 +21,9 @@ def add(tuple terms not None):
         if type(term) is not str:
             return add_in_turn(terms)
         chars += len(<str>term)
-    if chars > SHORT:
+    if chars > SLICE_CHARS:
         allow(chars)
-    return PyUnicode_Join("", terms)
+    return joined(terms, chars)
 
 
 cdef object add_in_turn(tuple terms):
@@ -51,8 +48,11 @@ cdef object call_text_method(object method, str text, tuple args):
         return method()
     name, first = method.__name__, args[0]
     if name == "split":
-        if len(text) > SHORT and len(args) == 1 and type(first) is str and first:
+        if len(text) > SLICE_CHARS and len(args) == 1 and type(first) is str and first:
             return split(text, first)
+    elif name in ("strip", "lstrip", "rstrip"):
+        if len(text) > SLICE_CHARS and len(args) == 1 and type(first) is str:
+            return stripped(text, first, name != "rstrip", name != "lstrip")
     elif name == "replace":
         if len(args) > 1 and isinstance(first, str) and isinstance(args[1], str) and len(args[1]) > len(first):
             count = text.count(first)
@@ -68,16 +68,3 @@ cdef object call_text_method(object method, str text, tuple args):
         if isinstance(first, int) and first > 0:
             allow(first)
     return method(*args)
-
-
-cdef list split(str text, str separator):
-    """What str.split gives. That holds the GIL throughout, which is long if there are millions of pieces."""
-    cdef Meter meter = current_meter()
-    cdef Py_ssize_t start = 0, end
-    cdef list pieces = []
-    while (end := PyUnicode_Find(text, separator, start, len(text), 1)) >= 0:
-        meter.tick()
-        pieces.append(text[start:end])
-        start = end + len(separator)
-    pieces.append(text[start:])
-    return pieces

@@ -5,6 +5,7 @@ cimport cython
 from tokenserve.errors import TextTooLong
 
 from .meter cimport Meter, activate, current_meter, deactivate
+from .slices cimport SLICE_CHARS, joined
 
 
 cdef extern from "Python.h":
@@ -42,7 +43,8 @@ cdef class Output:
         self._parts.append(part)
         if len(self._parts) == PARTS_PER_CHUNK:
             self._chunks = self._chunks or []
-            self._chunks.append("".join(self._parts))
+            self._chunks.append(joined(self._parts, self._chars - self._chars_in_chunks))
+            self._chars_in_chunks = self._chars
             self._parts = []
         return 0
 
@@ -50,9 +52,9 @@ cdef class Output:
         """Writes what repr() gives. That builds a whole list's text in one step, however long it is."""
         cdef bint is_dict = type(value) is dict
         self.meter.tick()
+        if type(value) is str and len(<str>value) > SLICE_CHARS:
+            return self.write_quoted(value)
         if not is_dict and type(value) is not list:
-            if type(value) is str:
-                self.meter.allow(len(<str>value))
             return self.write(repr(value))
         Py_EnterRecursiveCall(" while writing a list or a dict")
         try:
@@ -69,10 +71,24 @@ cdef class Output:
         finally:
             Py_LeaveRecursiveCall()
 
+    cdef int write_quoted(self, str text) except -1:
+        """Writes what repr() gives for a long text."""
+        cdef Py_ssize_t start = 0
+        quote, other = ('"', "'") if "'" in text and '"' not in text else ("'", '"')
+        self.write(quote)
+        while start < len(text):
+            self.meter.tick()
+            # With the other quote in front, repr() chooses the same quote for each slice as for the whole.
+            quoted = repr(other + text[start:start + SLICE_CHARS])
+            self.write(quoted[2:len(quoted) - 1])
+            start += SLICE_CHARS
+        return self.write(quote)
+
     cdef str finish(self):
-        self.meter._held -= self._chars
+        cdef Py_ssize_t chars = self._chars
+        self.meter._held -= chars
         self._chars = 0
-        return "".join(self._parts if self._chunks is None else self._chunks + self._parts)
+        return joined(self._parts if self._chunks is None else self._chunks + self._parts, chars)
 
 
 cdef Output new_output(Meter meter):
@@ -124,6 +140,6 @@ def collect(values, Meter meter not None):
     try:
         for value in values:
             prompt.write(text_of(value))
+        return prompt.finish()
     finally:
         deactivate(token)
-    return prompt.finish()
