@@ -6,7 +6,7 @@ PYTEST := $(BIN)/pytest --numprocesses 2 --dist loadgroup
 SECONDS ?= 600
 RELEASE := f0d367acf913c2aa56c98a708c600dfd3c3ffcd5
 
-.PHONY: run test exact release-guard lint sanitize fuzz benchmark load proto clean
+.PHONY: run test exact release-guard lint sanitize threads fuzz benchmark load proto clean
 
 run: .venv/runtime  ## Serve. Pass options as ARGS="--port 9000".
 	$(BIN)/tokenserve serve $(ARGS)
@@ -30,6 +30,9 @@ lint: .venv/tests .venv/linters
 sanitize: .venv/tests  ## The engine's tests under AddressSanitizer and UBSan.
 	env -u TOKENSERVE_TEST_DATA scripts/sanitized -m pytest --numprocesses 2 --dist loadgroup --capture sys \
 		tests/engine tests/training
+
+threads: .venv/tests  ## Threads fill and renew the word cache under ThreadSanitizer.
+	scripts/sanitized --threads -m pytest --capture sys tests/engine/test_word_cache.py -k threads
 
 fuzz: .venv/tests
 	scripts/sanitized -m tests.fuzz readers --seconds $(SECONDS)

@@ -11,12 +11,13 @@ class Clock:
     All of a request's work shares one clock, which makes a time limit hold for the request as a whole.
     """
 
-    __slots__ = ("_started", "stopped")
+    __slots__ = ("_started", "search_overrun", "stopped")
 
     def __init__(self, stopped: bytearray | None = None) -> None:
         """Any thread may set the one byte of `stopped`. It is a buffer so that kernels can read it without the GIL."""
         self.stopped = bytearray(1) if stopped is None else stopped
         self._started = thread_time()
+        self.search_overrun = 0.0  # The seconds that split patterns have taken beyond what their texts allow.
 
     def seconds(self) -> float:
         """The CPU time so far. It raises CallerLeft once the work is no longer wanted."""

@@ -1,8 +1,11 @@
 """The word cache is replaced when it is full, and ids never depend on what it holds."""
 
 import gc
+import os
 import random
 import string
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache
 
 import pytest
 import tokenserve
@@ -20,8 +23,8 @@ def cache_of(tokenizer):
     found = [tokenizer._encoder]
     for _ in range(2):
         found = gc.get_referents(*found)
-    (cache,) = (each for each in found if type(each).__name__ == "WordCache")
-    return cache
+    (word_cache,) = (each for each in found if type(each).__name__ == "WordCache")
+    return word_cache
 
 
 def times_to_fill(text, ids):
@@ -70,3 +73,43 @@ def test_the_colliding_words_are_stored_and_do_collide(name, lead):
     words = colliding_words(10, lead)
     assert not fills_the_cache(scattered(words))
     assert fills_the_cache(words)
+
+
+@cache
+def texts_that_fill_a_cache(name):
+    """Texts with their ids. Short words become entries and long ones records, so both are read as they are written."""
+    reference, seeded, texts, stored = TokenizersReference(hub_file(name)), random.Random(0), [], 0
+    while stored < 1.2 * CACHE_BYTES:
+        sizes = seeded.choices([3, 4, 5, 40, 90], k=4000)
+        text = " ".join("".join(seeded.choices(string.ascii_lowercase, k=size)) for size in sizes)
+        texts.append((text, reference.encode(text, False)[0]))
+        stored += len(text) + ID_BYTES * len(texts[-1][1])
+    return texts
+
+
+@pytest.mark.parametrize("portable", ["", "1"])
+def test_threads_fill_and_renew_one_cache(portable, monkeypatch):
+    """`make threads` runs this under ThreadSanitizer. All threads take the same text, so each reads the others' words."""
+    monkeypatch.setenv("TOKENSERVE_PORTABLE", portable)
+    ours, renewals = tokenserve.load(hub_file("gpt2")), 0
+    with ThreadPoolExecutor(4) as pool:
+        for text, ids in texts_that_fill_a_cache("gpt2") * 2:
+            before = cache_of(ours)
+            assert all(found.tolist() == ids for found in pool.map(ours.encode, [text] * 4))
+            renewals += cache_of(ours) is not before
+    assert renewals >= 2
+
+
+@pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
+def test_the_child_of_a_fork_caches_although_a_writer_held_the_lock():
+    ours, word = tokenserve.load(hub_file("gpt2")), "averylongwordthatneedsarecord"
+    ids = TokenizersReference(hub_file("gpt2")).encode(word, False)[0]
+    empty = cache_of(ours)._arena_used
+    cache_of(ours)._writing = 1
+    if not (child := os.fork()):
+        is_right = False
+        try:
+            is_right = ours.encode(word).tolist() == ids and cache_of(ours)._arena_used > empty
+        finally:
+            os._exit(not is_right)
+    assert os.waitpid(child, 0)[1] == 0

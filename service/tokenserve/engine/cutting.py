@@ -10,7 +10,9 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-from tokenserve.errors import InvalidField
+from tokenserve.clock import Clock
+from tokenserve.engine import blocks
+from tokenserve.errors import CallerLeft, InvalidField
 
 Keep = Literal["start", "end"]
 
@@ -25,6 +27,9 @@ BREAKS = (
     (re.compile(r"\n"), 0.85),
     (re.compile(r"\S(?=\s)"), 0.5),
 )
+# A long stretch is searched for breaks in blocks, which overlap by this many characters.
+SEARCH_BLOCK = 1 << 16
+LONGEST_BREAK = 1 << 10
 
 
 @dataclass(frozen=True, slots=True)
@@ -52,6 +57,11 @@ class TokenizedText:
     starts: Sequence[int]  # Of each token, in characters.
     ends: Sequence[int]
     count: Callable[[str], int]  # With the template's tokens, if they are wanted.
+    clock: Clock
+
+    def check_stopped(self) -> None:
+        if self.clock.stopped[0]:
+            raise CallerLeft
 
 
 def truncate(source: TokenizedText, max_tokens: int, keep: Keep) -> Truncation:
@@ -63,9 +73,11 @@ def truncate(source: TokenizedText, max_tokens: int, keep: Keep) -> Truncation:
         raise InvalidField(f"max_tokens must hold the {added} special tokens that this model adds", param="max_tokens")
     kept, tries = min(max_tokens - added + TRIES_PAST_BUDGET, total - 1), 0
     while kept > 0:
+        source.check_stopped()
         after = kept if keep == "start" else total - kept
         if source.ends[after - 1] <= source.starts[after]:
-            part = text[: source.ends[after - 1]] if keep == "start" else text[source.starts[after] :]
+            start, end = (0, source.ends[after - 1]) if keep == "start" else (source.starts[after], len(text))
+            part = blocks.substring(text, start, end)
             if (count := source.count(part)) <= max_tokens:
                 return Truncation(part, count, True)
             tries += 1
@@ -116,12 +128,25 @@ def _next_chunk(source: TokenizedText, start: int, done: int, max_tokens: int, r
         if end < len(text):
             for pattern, fullness in BREAKS:
                 earliest = max(after(overlap + (room - overlap) * fullness) if room > overlap else end, done + 1)
-                breaks = [match.end() for match in pattern.finditer(text, max(earliest - 2, start), end + 1)]
+                breaks = _last_breaks(source, pattern, max(earliest - 2, start), end + 1)
                 if breaks := [point for point in breaks if earliest <= point <= end]:
                     end = breaks[-1]
                     break
-        if (count := source.count(text[start:end])) <= max_tokens:
-            return Chunk(text[start:end], start, end, count)
+        part = blocks.substring(text, start, end)
+        if (count := source.count(part)) <= max_tokens:
+            return Chunk(part, start, end, count)
         if end == done + 1:
             return None
         room, step = room - max(count - max_tokens, step), step * 2
+
+
+def _last_breaks(source: TokenizedText, pattern: re.Pattern[str], start: int, end: int) -> list[int]:
+    """Where the last two matches between `start` and `end` end. The very last may be too far on for the chunk."""
+    points: list[int] = []
+    while True:
+        stop = min(start + SEARCH_BLOCK, end)
+        points = (points + [match.end() for match in pattern.finditer(source.text, start, stop)])[-2:]
+        if stop == end:
+            return points
+        source.check_stopped()
+        start = max([stop - LONGEST_BREAK, *points])

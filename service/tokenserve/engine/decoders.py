@@ -1,10 +1,13 @@
 """Decoders, each a rule from a list of token spellings to another, as tokenizers defines them."""
 
 from dataclasses import dataclass
+from functools import partial
 from itertools import groupby
 from string import hexdigits
 from typing import ClassVar
 
+from tokenserve.clock import Clock
+from tokenserve.engine import blocks
 from tokenserve.engine.byte_level import unspell
 from tokenserve.engine.patterns.search import replace_all
 from tokenserve.engine.steps import SPACE_MARKER, Pattern, SentencePieceNormalizer
@@ -13,6 +16,8 @@ SPACED_PUNCTUATION = (" .", " ?", " !", " ,", " ' ", " n't", " 'm", " 's", " 've
 
 
 def close_spaces(text: str) -> str:
+    if len(text) > blocks.CHARS:
+        return blocks.replace(text, [(spaced, spaced.strip()) for spaced in SPACED_PUNCTUATION])
     for spaced in SPACED_PUNCTUATION:
         text = text.replace(spaced, spaced.strip())
     return text
@@ -42,7 +47,11 @@ class TokenRule:
         raise NotImplementedError
 
     def decode(self, tokens: list[str]) -> list[str]:
-        return [self.rewrite(token, index == 0) for index, token in enumerate(tokens)]
+        if len(tokens) <= 1:
+            return [self.rewrite(token, True) for token in tokens]
+        rewritten = blocks.map_distinct(partial(self.rewrite, first=False), tokens)
+        rewritten[0] = self.rewrite(tokens[0], True)
+        return rewritten
 
 
 @dataclass(frozen=True, slots=True)
@@ -60,6 +69,10 @@ class ReplaceInToken(TokenRule):
 
     def rewrite(self, token: str, first: bool) -> str:
         return replace_all(self.pattern, self.content, token)
+
+    def decode(self, tokens: list[str]) -> list[str]:
+        # The tokens share one clock, and so one time limit.
+        return blocks.map_distinct(partial(replace_all, self.pattern, self.content, clock=Clock()), tokens)
 
 
 @dataclass(frozen=True, slots=True)
@@ -93,8 +106,9 @@ class StripToken(TokenRule):
     right: int
 
     def rewrite(self, token: str, first: bool) -> str:
-        start = min(self.left, len(token) - len(token.lstrip(self.char)))
-        return token[start : len(token) - min(self.right, len(token) - len(token.rstrip(self.char)))]
+        head, tail = token[: self.left], token[max(len(token) - self.right, 0) :]
+        start, cut = len(head) - len(head.lstrip(self.char)), len(tail) - len(tail.rstrip(self.char))
+        return blocks.substring(token, start, len(token) - cut)
 
 
 @dataclass(frozen=True, slots=True)
@@ -102,7 +116,10 @@ class EndWords:
     suffix: str
 
     def decode(self, tokens: list[str]) -> list[str]:
-        return [token.replace(self.suffix, " " if index < len(tokens) else "") for index, token in enumerate(tokens, 1)]
+        ended = blocks.map_distinct(lambda token: token.replace(self.suffix, " "), tokens)
+        if tokens:
+            ended[-1] = tokens[-1].replace(self.suffix, "")
+        return ended
 
 
 @dataclass(frozen=True, slots=True)
@@ -112,10 +129,12 @@ class Ctc:
     cleanup: bool
 
     def decode(self, tokens: list[str]) -> list[str]:
-        kept = [token.replace(self.pad, "") for token, _ in groupby(tokens)]
-        if self.cleanup:
-            kept = [tidy_token(token).replace(self.delimiter, " ") for token in kept]
-        return [token for token in kept if token]
+        unrepeated = [token for at, token in enumerate(tokens) if not at or token != tokens[at - 1]]
+        return [token for token in blocks.map_distinct(self._cleaned, unrepeated) if token]
+
+    def _cleaned(self, token: str) -> str:
+        token = token.replace(self.pad, "")
+        return tidy_token(token).replace(self.delimiter, " ") if self.cleanup else token
 
 
 @dataclass(frozen=True, slots=True)
@@ -137,13 +156,14 @@ class JoinFallbackBytes:
 @dataclass(frozen=True, slots=True)
 class Fuse:
     def decode(self, tokens: list[str]) -> list[str]:
-        return ["".join(tokens)]
+        return [blocks.join(tokens)]
 
 
 @dataclass(frozen=True, slots=True)
 class UnspellBytes:
     def decode(self, tokens: list[str]) -> list[str]:
-        return [b"".join(map(unspell, tokens)).decode(errors="replace")]
+        raw = b"".join(b"".join(map(unspell, block)) for block in blocks.blocks_of(tokens))
+        return [blocks.decode_utf8(raw, "replace")]
 
 
 @dataclass(frozen=True, slots=True)
@@ -151,7 +171,7 @@ class CloseSpaces:
     """transformers' clean_up_tokenization_spaces."""
 
     def decode(self, tokens: list[str]) -> list[str]:
-        return [close_spaces("".join(tokens))]
+        return [close_spaces(blocks.join(tokens))]
 
 
 @dataclass(frozen=True, slots=True)

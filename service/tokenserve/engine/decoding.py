@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from itertools import takewhile
 
-from tokenserve.engine import byte_level
+from tokenserve.engine import blocks, byte_level
 from tokenserve.engine.decoders import (
     CloseSpaces,
     Fuse,
@@ -21,7 +21,7 @@ from tokenserve.engine.kernels.tables.vocabulary import Vocabulary
 from tokenserve.engine.pipeline import Bpe, Pipeline
 from tokenserve.engine.planner import normalizing
 from tokenserve.engine.steps import SPACE_MARKER
-from tokenserve.errors import ReplyTooLarge
+from tokenserve.errors import ReplyTooLarge, UnknownId
 
 # The text of an id at the start, where it differs from the table's, and whether the start goes on.
 Opening = Callable[[int], tuple[str, bool] | None]
@@ -34,7 +34,7 @@ class Rewrite:
     rewrite: Callable[[str], str]
 
     def decode(self, tokens: list[str]) -> list[str]:
-        return [self.rewrite("".join(tokens))]
+        return [self.rewrite(blocks.join(tokens))]
 
 
 @dataclass(frozen=True, slots=True)
@@ -47,7 +47,21 @@ class Decoding:
     joins: bool = True
 
     def decode(self, ids: Iterable[int], skip_special: bool, max_bytes: int = NO_LIMIT) -> str:
-        return self.decode_selected(self.joiner.select(ids, skip_special), max_bytes)
+        return self.decode_selected(self.select(ids, skip_special), max_bytes)
+
+    def select(self, ids: Iterable[int], skip_special: bool) -> "array[int]":
+        """The ids as a new array, without the special ones if asked. Raises UnknownId for any other value."""
+        # The kernel needs the GIL to read Python's integers, but not to read an array of its own type.
+        if (type(ids) is list and len(ids) <= blocks.ITEMS) or (type(ids) is array and ids.typecode == "I"):
+            return self.joiner.select(ids, skip_special)
+        selected, position = array("I"), 0
+        try:
+            for block in blocks.blocks_of(ids):
+                selected += self.joiner.select(block, skip_special)
+                position += len(block)
+        except UnknownId as error:
+            raise UnknownId(error.id, position=position + error.position) from None
+        return selected
 
     def decode_selected(self, ids: "array[int]", max_bytes: int = NO_LIMIT) -> str:
         if self.joins:
@@ -55,17 +69,17 @@ class Decoding:
         elif self.joiner.measure(ids) > max_bytes:
             raise ReplyTooLarge(limit=max_bytes)
         else:
-            spellings = {id: self.joiner.surface(id).decode() for id in set(ids)}
-            tokens = [spellings[id] for id in ids]
+            tokens = blocks.map_distinct(lambda id: self.joiner.surface(id).decode(), ids)
         for decoder in self.then:
             tokens = decoder.decode(tokens)
-        return "".join(tokens)
+        return tokens[0] if len(tokens) == 1 else blocks.join(tokens)
 
     def _join(self, ids: "array[int]", max_bytes: int) -> str:
         text, start, goes_on = "", 0, True
         while self.opening and goes_on and start < len(ids) and (opened := self.opening(ids[start])):
             (text, goes_on), start = opened, start + 1
-        return text + self.joiner.join(ids, start, max_bytes)
+        rest = self.joiner.join(ids, start, max_bytes)
+        return blocks.join([text, rest]) if text else rest
 
 
 def plan_decoding(pipeline: Pipeline, added: dict[int, str]) -> Decoding:
@@ -123,6 +137,11 @@ def plan_decoding(pipeline: Pipeline, added: dict[int, str]) -> Decoding:
         bad_byte_spoils_run=True,
         then=[decoder for decoder in rest if not isinstance(decoder, Fuse)],
     )
+
+
+def plan_raw_joiner(decoding: Decoding, added: dict[int, str]) -> Joiner:
+    """A joiner for which an added token that decodes to nothing, as SentencePiece's <s> does, is its own spelling."""
+    return decoding.joiner.with_empty_filled({id: spelling.encode() for id, spelling in added.items()})
 
 
 def _plan_sentencepiece(decoder: SentencePieceDecoder, pipeline: Pipeline, special_ids: list[int]) -> Decoding:

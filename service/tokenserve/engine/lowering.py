@@ -5,7 +5,7 @@ from dataclasses import replace
 from functools import cache
 
 from tokenserve.engine import byte_level, steps, unicode
-from tokenserve.engine.kernels.chain.matchers import RegexMatcher, RunMatcher
+from tokenserve.engine.kernels.chain.matchers import RunMatcher
 from tokenserve.engine.kernels.chain.stage import Stage
 from tokenserve.engine.kernels.normalize.charsmap import ClusterRules, LongestRules, Rules
 from tokenserve.engine.kernels.normalize.normal_forms import NormalForm
@@ -119,12 +119,6 @@ def _splitter_stages(step: steps.Splitter, spell_bytes: bool, has_spaces: bool) 
         case steps.FixedLength(length):
             stages.append(LengthSplitter(length))
     return stages
-
-
-def needs_regex(step: steps.Normalizer | steps.Splitter) -> bool:
-    if not isinstance(step, steps.Split | steps.Replace) or (isinstance(step, steps.Split) and _known_pattern(step)):
-        return False
-    return isinstance(matcher_for(step.pattern), RegexMatcher)
 
 
 def _as_published(step: steps.Splitter) -> steps.Splitter:

@@ -2,8 +2,9 @@
 
 import codecs
 from array import array
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sized
 
+from tokenserve.engine import blocks
 from tokenserve.engine.decoders import SPACED_PUNCTUATION, CloseSpaces, StripToken, close_spaces
 from tokenserve.engine.decoding import Decoding
 from tokenserve.errors import UnknownId
@@ -34,16 +35,20 @@ class StreamDecoder:
 
     def feed(self, ids: int | Iterable[int]) -> str:
         """Takes one id or several. The text may be empty, as it is in the middle of a character."""
-        given = list(ids) if isinstance(ids, Iterable) else [ids]
+        given = ids if isinstance(ids, Iterable) else [ids]
+        if not isinstance(given, Sized):
+            given = [id for id in given]  # noqa: C416 (list() would hold the GIL throughout.)
         try:
-            selected = self._decoding.joiner.select(given, self._skip_special)
+            selected = self._decoding.select(given, self._skip_special)
         except UnknownId as error:
             raise UnknownId(error.id, position=self._position + error.position) from None
         self._position += len(given)
         if self._filters is None:
-            self._held += selected
+            blocks.extend(self._held, selected)
             return ""
-        return self._filtered("".join(map(self._step, selected)), False)
+        if len(selected) <= blocks.ITEMS:
+            return self._steps(selected)
+        return blocks.join([self._steps(block) for block in blocks.blocks_of(selected)])
 
     def finish(self) -> str:
         """The text still held back. Call it once, after the last id."""
@@ -51,6 +56,9 @@ class StreamDecoder:
             held, self._held = self._held, array("I")
             return self._decoding.decode_selected(held)
         return self._filtered(self._release() + self._utf8.decode(b"", True), True)
+
+    def _steps(self, ids: Iterable[int]) -> str:
+        return self._filtered("".join(map(self._step, ids)), False)
 
     def _step(self, id: int) -> str:
         decoding = self._decoding
@@ -117,7 +125,7 @@ def _closing_spaces() -> Filter:
         recent = (recent + text)[-reach:]
         if " " in recent and not last:
             return ""
-        ready = "".join(held)
+        ready = held[0] if len(held) == 1 else blocks.join(held)
         held.clear()
         return close_spaces(ready)
 

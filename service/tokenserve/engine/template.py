@@ -4,6 +4,8 @@ from array import array
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from tokenserve.engine import blocks
+
 
 @dataclass(frozen=True, slots=True)
 class TextSlot:
@@ -31,16 +33,24 @@ class Encoding:
     @property
     def offsets(self) -> list[tuple[int, int]] | None:
         """Each token's start and end in the text."""
-        return None if self.spans is None else list(zip(self.spans[::2], self.spans[1::2], strict=True))
+        if self.spans is None:
+            return None
+        pairs: list[tuple[int, int]] = []
+        for block in blocks.blocks_of(self.spans):
+            pairs += zip(block[::2], block[1::2], strict=True)
+        return pairs
 
     def first(self, count: int) -> "Encoding":
         """The first `count` tokens, without type ids."""
-        return Encoding(self.ids[:count], None if self.spans is None else self.spans[: 2 * int(count)])
+        return self._between(*slice(count).indices(len(self.ids))[:2])
 
     def last(self, count: int) -> "Encoding":
         """The last `count` tokens, without type ids."""
-        start = max(len(self.ids) - int(count), 0)
-        return Encoding(self.ids[start:], None if self.spans is None else self.spans[2 * start :])
+        return self._between(max(len(self.ids) - int(count), 0), len(self.ids))
+
+    def _between(self, start: int, end: int) -> "Encoding":
+        spans = None if self.spans is None else blocks.subarray(self.spans, 2 * start, 2 * end)
+        return Encoding(blocks.subarray(self.ids, start, end), spans)
 
 
 @dataclass(frozen=True, slots=True)
@@ -84,12 +94,16 @@ def added_count(layout: Layout) -> int:
 def assemble(layout: Layout, texts: Sequence[Encoding]) -> Encoding:
     ids, spans, type_ids = array("I"), array("I"), array("I")
     for slot in layout:
-        part = texts[slot.index] if isinstance(slot, TextSlot) else Encoding(array("I", [slot.id]), array("I", [0, 0]))
-        ids += part.ids
-        if part.spans is not None:
-            spans += part.spans
-        if len(texts) > 1:
-            type_ids += array("I", [slot.type_id]) * len(part.ids)
+        if isinstance(slot, TextSlot):
+            part = texts[slot.index]
+            blocks.extend(ids, part.ids)
+            if part.spans is not None:
+                blocks.extend(spans, part.spans)
+        else:
+            ids.append(slot.id)
+            spans.extend((0, 0))
+        while len(texts) > 1 and len(type_ids) < len(ids):
+            type_ids += array("I", [slot.type_id]) * min(len(ids) - len(type_ids), blocks.ITEMS)
     return Encoding(ids, None if texts[0].spans is None else spans, type_ids if len(texts) > 1 else None)
 
 

@@ -4,21 +4,20 @@ import secrets
 from array import array
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cache, cached_property, partial
 from operator import index as as_integer
 from typing import Any, Literal, cast
 
 from tokenserve.arguments import as_text
-from tokenserve.engine import Budget, byte_level, cutting, explaining
-from tokenserve.engine.decoding import NO_LIMIT, plan_decoding
+from tokenserve.engine import Budget, blocks, byte_level, cutting, explaining
+from tokenserve.engine.decoding import NO_LIMIT, plan_decoding, plan_raw_joiner
 from tokenserve.engine.kernels import offsets as spans
-from tokenserve.engine.lowering import needs_regex
 from tokenserve.engine.pipeline import Bpe, Pipeline, Unigram
 from tokenserve.engine.planner import added_spellings, plan_encoder, reads_bytes
 from tokenserve.engine.prompt import ParsedText, Prompt, Segment
 from tokenserve.engine.streaming import StreamDecoder
 from tokenserve.engine.template import Encoding, TextSlot, added_count, assemble, share_limit
-from tokenserve.errors import InvalidField
+from tokenserve.errors import CallerLeft, InvalidField
 
 Unit = Literal["char", "byte", "utf16"]
 
@@ -41,7 +40,7 @@ class Tokenizer:
 
     Two switches recur. `add_special_tokens` adds the model's own tokens, such as [CLS] and [SEP].
     `parse_special_tokens` lets text such as <|endoftext|> become its special token; leave it off for users' text.
-    A method that is given a `budget` stops with an error as soon as that is spent.
+    A method that is given a `budget` stops with an error as soon as that is spent, or its clock is stopped.
     """
 
     def __init__(self, pipeline: Pipeline) -> None:
@@ -49,6 +48,7 @@ class Tokenizer:
         self._added = added_spellings(pipeline)
         self._encoder = plan_encoder(pipeline, self._added)
         self._decoding = plan_decoding(pipeline, self._added)
+        self._raw_joiner = cache(partial(plan_raw_joiner, self._decoding, self._added))
         self._template = pipeline.template
         self._added_count = added_count(pipeline.template.single)
         self._text_copies = len(pipeline.template.single) - self._added_count
@@ -67,7 +67,7 @@ class Tokenizer:
     @cached_property
     def uses_regex(self) -> bool:
         """Whether some pattern needs the regex engine, which is far slower than the rest."""
-        return any(map(needs_regex, (*self.pipeline.normalizers, *self.pipeline.splitters)))
+        return self._encoder.uses_regex
 
     @cached_property
     def is_byte_level(self) -> bool:
@@ -118,6 +118,7 @@ class Tokenizer:
         if type(text) is str:
             count = self._encoder.count(text, parse_special_tokens, budget)
         elif isinstance(text, Prompt):
+            budget = self._shared(budget)
             count = sum(self._count_segment(segment, budget) for segment in text.segments)
         else:
             count = self._encoder.count(as_text(text), parse_special_tokens, budget)
@@ -146,7 +147,7 @@ class Tokenizer:
         [(0, 5), (5, 11)]
         """
         texts = [text] if text_pair is None else [text, text_pair]
-        layout = self._template.layout(len(texts), add_special_tokens)
+        layout, budget = self._template.layout(len(texts), add_special_tokens), self._shared(budget)
         if offsets is not None:
             _check_choice("offsets", offsets, spans.UNITS)
             offsets = cast(Unit, as_text(offsets))
@@ -187,16 +188,24 @@ class Tokenizer:
 
     def pieces(self, ids: Iterable[int]) -> list[str]:
         """The vocabulary's spelling of each id. Raw bytes are spelled in GPT-2's alphabet."""
-        model = self.pipeline.model
+        model, added = self.pipeline.model, self._added
         spell = byte_level.spell if isinstance(model, Bpe) and model.raw_bytes else bytes.decode
-        checked = self._decoding.joiner.select(ids, False)
-        spelled = {id: self._added.get(id) or spell(model.vocabulary.token(id) or b"") for id in set(checked)}
-        return [spelled[id] for id in checked]
+        checked = self._decoding.select(ids, False)
+        return blocks.map_distinct(lambda id: added.get(id) or spell(model.vocabulary.token(id) or b""), checked)
 
     def token_bytes(self, id: int) -> bytes:
         """What an id adds in the middle of a text: perhaps part of a character. A special token is its own text."""
         joiner = self._decoding.joiner
         return joiner.surface(joiner.select([id], False)[0]) or self._added.get(id, "").encode()
+
+    def joined_bytes(self, ids: Iterable[int], max_bytes: int = NO_LIMIT) -> bytes:
+        """The `token_bytes` of each id, end to end. More than `max_bytes` of them is an error.
+
+        >>> import tokenserve
+        >>> tokenserve.load("gpt2").joined_bytes([31373, 995])
+        b'hello world'
+        """
+        return self._raw_joiner().join_bytes(self._decoding.select(ids, False), max_bytes)
 
     def with_special_tokens(self, encoding: Encoding) -> Encoding:
         """One text's encoding, with the tokens that `add_special_tokens` would have put around it."""
@@ -273,27 +282,35 @@ class Tokenizer:
         trims = self._template.trims
         ids, positions, margins = self._encoder.track(text, parse_special, budget, sample, bool(trims))
         if trims:
-            spans.convert(text, positions, "byte", "char")
+            spans.convert(text, positions, "byte", "char", budget)
             for spare_first_space in trims:
-                spans.trim(positions, margins, spare_first_space)
-        spans.convert(text, positions, "char" if trims else "byte", unit)
+                spans.trim(positions, margins, spare_first_space, budget)
+        spans.convert(text, positions, "char" if trims else "byte", unit, budget)
         return Encoding(ids, positions)
 
     def _encode_prompt(
         self, prompt: Prompt, unit: Unit | None, sample: Sample | None, budget: Budget | None
     ) -> Encoding:
         ids, positions, start = array("I"), array("I"), 0
+        budget = self._shared(budget)
         for segment in prompt.segments:
-            length = _length_in(unit, self._spell_segment(segment)) if unit else 0
+            length = _length_in(unit, self._spell_segment(segment), budget) if unit else 0
             if isinstance(segment, int):
                 part = Encoding(array("I", [segment]), array("I", [0, length]) if unit else None)
             else:
                 part = self._encode_part(segment.text, isinstance(segment, ParsedText), unit, sample, budget)
-            ids += part.ids
+            blocks.extend(ids, part.ids)
             if part.spans is not None:
-                positions.extend(map(start.__add__, part.spans) if start else part.spans)
+                for block in blocks.blocks_of(part.spans):
+                    if budget is not None and budget.clock is not None and budget.clock.stopped[0]:
+                        raise CallerLeft
+                    positions.extend(map(start.__add__, block) if start else block)
             start += length
         return Encoding(ids, positions if unit else None)
+
+    def _shared(self, budget: Budget | None) -> Budget | None:
+        """A budget for work of several parts. Even a caller who gave none gets one time limit for all the searches."""
+        return Budget(NO_LIMIT, NO_LIMIT) if budget is None and self._encoder.uses_regex else budget
 
     def _count_segment(self, segment: Segment, budget: Budget | None) -> int:
         if isinstance(segment, int):
@@ -305,15 +322,17 @@ class Tokenizer:
 
     def _tokenized(self, text: str, add: bool, parse: bool, budget: Budget | None) -> cutting.TokenizedText:
         text = as_text(text)
+        budget = budget or Budget(NO_LIMIT, NO_LIMIT)
         _, positions, _ = self._encoder.track(text, parse, budget, None, False)
-        spans.convert(text, positions, "byte", "char")
-        view = memoryview(positions)
-        return cutting.TokenizedText(
-            text,
-            view[::2],
-            view[1::2],
-            lambda part: self.count(part, add_special_tokens=add, parse_special_tokens=parse),
-        )
+        spans.convert(text, positions, "byte", "char", budget)
+        view, clock = memoryview(positions), budget.search_clock()
+
+        def count(part: str) -> int:
+            # The text has been paid for, so counting its slices again spends only time.
+            unlimited = Budget(NO_LIMIT, NO_LIMIT, clock)
+            return self.count(part, add_special_tokens=add, parse_special_tokens=parse, budget=unlimited)
+
+        return cutting.TokenizedText(text, view[::2], view[1::2], count, clock)
 
     def _checked(self, sample: Sample, text_index: int) -> Sample | None:
         """The sample with its seed filled in, or None if it asks for no randomness."""
@@ -333,9 +352,9 @@ class Tokenizer:
         return replace(sample, seed=seed % (1 << 64))
 
 
-def _length_in(unit: Unit, text: str) -> int:
+def _length_in(unit: Unit, text: str, budget: Budget | None) -> int:
     whole = array("I", [0, len(text)])
-    spans.convert(text, whole, "char", unit)
+    spans.convert(text, whole, "char", unit, budget)
     return whole[1]
 
 

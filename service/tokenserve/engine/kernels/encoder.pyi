@@ -5,6 +5,7 @@ from tokenserve.engine.kernels.models.word_encoder import WordEncoder
 from tokenserve.engine.tokenizer import Sample
 
 class Encoder:
+    uses_regex: bool
     def __init__(self, stages: list[Stage], model: WordEncoder, always_tracks: bool = False) -> None: ...
     def encode(
         self, text: str, parse_special: bool = False, budget: Budget | None = None, sampling: Sample | None = None

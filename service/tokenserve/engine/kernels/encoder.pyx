@@ -3,13 +3,16 @@
 cimport cython
 from libc.stdint cimport SIZE_MAX, uint8_t
 
-from .base.memory cimport Buffer, release, uint32_array
+from .base.memory cimport BULK, Buffer, release, uint32_array
 from .base.strings cimport String, view_of
 from .base.transcoding cimport to_utf8
-from .chain.stage cimport MAX_STAGES, Budget, Run, Sampling, Span, Stage, Text, too_much_text
+from .chain.stage cimport (
+    MAX_STAGES, Budget, Run, Sampling, Span, Stage, Text, check_stopped, stop_flag_of, too_much_text,
+)
 from .models.word_encoder cimport WordEncoder
 from .models.wordcache cimport WordCache
 
+from tokenserve.clock import Clock
 from tokenserve.errors import InvalidVocabulary
 
 from .chain.stage import MAX_TEXT_BYTES
@@ -46,8 +49,14 @@ cdef class RunMemory:
 
 
 cdef inline void release_if_over(Buffer* buffer, size_t size) noexcept:
-    if buffer.capacity > size:
+    if buffer.capacity <= size:
+        return
+    # To get the GIL back can take milliseconds, so it is given up only for a buffer that takes as long to free.
+    if buffer.capacity < 16 * BULK:
         release(buffer)
+    else:
+        with nogil:
+            release(buffer)
 
 
 cdef list idle_runs = []  # Guarded by the GIL.
@@ -65,6 +74,7 @@ cdef class Encoder:
     cdef WordEncoder model
     cdef size_t stages
     cdef bint always_tracks
+    cdef readonly bint uses_regex
 
     def __init__(self, list stages not None, WordEncoder model not None, bint always_tracks=False):
         cdef Stage stage
@@ -75,6 +85,7 @@ cdef class Encoder:
         self.always_tracks = always_tracks
         for slot, stage in enumerate(reversed(stages), 1):
             stage.next, stage.slot, self.first = self.first, slot, stage
+            self.uses_regex |= stage.uses_regex
 
     def encode(self, str text not None, bint parse_special=False, Budget budget=None, sampling=None):
         """The text's ids, as an array of uint32. With `parse_special`, a special token's text becomes its id."""
@@ -131,8 +142,9 @@ cdef class Encoder:
         run.parse_special, run.tracking = parse_special, self.always_tracks
         run.counting = run.trimming = run.sampling.on = False
         run.count = run.room = run.counted = 0
-        run.words = run.budget = NULL
+        run.words = run.budget = run.clock = NULL
         run.max_tokens, run.max_bytes = SIZE_MAX, max_text_bytes
+        run.stopped = stop_flag_of(budget)
         if budget is not None:
             run.budget, run.max_tokens, run.max_bytes = <void*>budget, budget.tokens_left, budget.bytes_left
         if sampling is not None:
@@ -152,7 +164,11 @@ cdef class Encoder:
         if cache is not None and cache.is_full():
             cache = self.model.cache = cache.renewed()
         run.cache = NULL if cache is None else <void*>cache
-        if string.length < RELEASE_GIL_FROM:
+        if self.uses_regex:
+            clock = Clock() if budget is None else budget.search_clock()
+            run.clock = <void*>clock
+        # Even a short text is slow to sample from its n best splits.
+        if string.length < RELEASE_GIL_FROM and not (run.sampling.on and run.sampling.nbest):
             size = self.run_stages(run, &memory.input, &string)
         else:
             with nogil:
@@ -160,11 +176,11 @@ cdef class Encoder:
         if budget is not None:
             for slot in range(self.stages):
                 size = max(size, run.workspaces[slot].written)
-            budget.bytes_left -= size
-            budget.tokens_left -= run.count
+            budget.take(run.count, size)
         return 0
 
     cdef Py_ssize_t run_stages(self, Run* run, Buffer* buffer, const String* string) except -1 nogil:
+        check_stopped(run.stopped)
         if string.length > run.max_bytes:
             return too_much_text(run)
         cdef size_t size = to_utf8(string, buffer)

@@ -2,17 +2,19 @@
 
 cimport cython
 from cpython cimport array
+from cpython.buffer cimport PyBUF_SIMPLE, PyBuffer_Release, PyObject_GetBuffer
+from cpython.bytes cimport PyBytes_AS_STRING, PyBytes_FromStringAndSize
 from cpython.unicode cimport PyUnicode_DecodeUTF8
 from libc.stdint cimport uint8_t, uint32_t
-from libc.stdlib cimport free, malloc
 from libc.string cimport memcpy, memmove
 
-from .base.memory cimport PADDING, Pages, checked_array, uint32_array
+from .base.memory cimport BULK, PADDING, Pages, checked_array, uint32_array
 from .base.utf8 cimport REPLACEMENT, valid_size, write_char
 from .tables.vocabulary cimport Vocabulary, token_size
 
 from operator import index as as_integer
 
+from tokenserve.engine.blocks import decode_utf8
 from tokenserve.errors import ReplyTooLarge, UnknownId
 
 cdef enum:
@@ -20,6 +22,7 @@ cdef enum:
     SPECIAL = 2
     FALLBACK_BYTE = 4
     SHORT = 16  # This many bytes are copied for every token, because a copy of a fixed size needs no call.
+    MANY_IDS = 1 << 18  # To check or measure fewer ids takes less time than it can take to get the GIL back.
 
 ctypedef struct Entry:  # Where one id's bytes are in the blob. An id that is not in the vocabulary has no flags.
     uint32_t start
@@ -64,28 +67,61 @@ cdef class Joiner:
                 if id < self.size and self.entries[id].flags:
                     self.entries[id].flags |= flag
 
+    def with_empty_filled(self, dict spellings not None):
+        """A joiner in which each of these ids that stands for no bytes stands for its spelling instead."""
+        cdef size_t id
+        cdef dict filled = {}
+        for id, spelling in spellings.items():
+            if self.knows(id) and not self.entries[id].size:
+                filled[id] = spelling
+        if not filled:
+            return self
+        surfaces = Vocabulary([self.surface(id) if self.knows(id) else None for id in range(self.size)])
+        return Joiner(surfaces, filled, (), (), False)
+
+    cdef inline bint knows(self, size_t id) noexcept nogil:
+        return id < self.size and self.entries[id].flags
+
     def select(self, ids, bint skip_special):
         """The ids as a new array, without the special ones if asked. Raises UnknownId for any other value."""
         cdef array.array kept = self.to_array(ids)
-        cdef uint32_t* values = kept.data.as_uints
-        cdef const Entry* entries = self.entries
-        cdef size_t at, count = 0, given = len(kept), size = self.size
-        for at in range(given):
-            if values[at] >= size or not entries[values[at]].flags:
-                raise UnknownId(values[at], position=at)
-        if skip_special:
-            for at in range(given):
-                values[count] = values[at]
-                count += not entries[values[at]].flags & SPECIAL
+        cdef size_t count, given = len(kept)
+        if given < MANY_IDS:
+            count = self.sift(kept.data.as_uints, given, skip_special)
+        else:
+            with nogil:
+                count = self.sift(kept.data.as_uints, given, skip_special)
+        if count < given:
             array.resize(kept, count)
         return kept
+
+    cdef Py_ssize_t sift(self, uint32_t* ids, size_t given, bint skip_special) except -1 nogil:
+        """Checks the ids, moves those that are kept to the front, and returns how many they are."""
+        cdef const Entry* entries = self.entries
+        cdef size_t at, count = 0, size = self.size
+        for at in range(given):
+            if ids[at] >= size or not entries[ids[at]].flags:
+                with gil:
+                    raise UnknownId(ids[at], position=at)
+        if not skip_special:
+            return given
+        for at in range(given):
+            ids[count] = ids[at]
+            count += not entries[ids[at]].flags & SPECIAL
+        return count
 
     cdef array.array to_array(self, ids):
         cdef array.array values
         cdef list listed
         cdef size_t at
+        cdef Py_buffer view
         if isinstance(ids, array.array) and ids.typecode == "I":
-            return uint32_array((<array.array>ids).data.as_uints, len(ids))
+            # While its buffer is held, no other thread can resize the array.
+            PyObject_GetBuffer(ids, &view, PyBUF_SIMPLE)
+            try:
+                return uint32_array(view.buf, view.len // sizeof(uint32_t))
+            finally:
+                PyBuffer_Release(&view)
         listed = ids if type(ids) is list else list(ids)
         values = uint32_array(NULL, len(listed))
         for at in range(<size_t>len(values)):
@@ -108,10 +144,17 @@ cdef class Joiner:
         return self.total_size(values.data.as_uints, len(values))
 
     cdef Py_ssize_t total_size(self, const uint32_t* ids, size_t count) except -1:
+        if count < MANY_IDS:
+            return self.add_sizes(ids, count)
+        with nogil:
+            return self.add_sizes(ids, count)
+
+    cdef Py_ssize_t add_sizes(self, const uint32_t* ids, size_t count) except -1 nogil:
         cdef size_t at, total = 0
         for at in range(count):
             if ids[at] >= self.size:
-                raise IndexError(ids[at])
+                with gil:
+                    raise IndexError(ids[at])
             total += self.entries[ids[at]].size
         return total
 
@@ -123,18 +166,40 @@ cdef class Joiner:
         cdef size_t size = self.total_size(values.data.as_uints + start, count)
         if size > max_bytes:
             raise ReplyTooLarge(limit=max_bytes)
-        cdef uint8_t* out = <uint8_t*>malloc(size + (2 * count if self.has_bytes else 0) + PADDING)
-        if out == NULL:
-            raise MemoryError
-        try:
-            if count < 512:
+        cdef bytes room = PyBytes_FromStringAndSize(NULL, size + (2 * count if self.has_bytes else 0) + PADDING)
+        cdef uint8_t* out = <uint8_t*>PyBytes_AS_STRING(room)
+        if count < 512:
+            size = self.write(values.data.as_uints + start, count, out)
+        else:
+            with nogil:
                 size = self.write(values.data.as_uints + start, count, out)
-            else:
-                with nogil:
-                    size = self.write(values.data.as_uints + start, count, out)
+        if size < BULK:
             return PyUnicode_DecodeUTF8(<char*>out, size, "replace")
-        finally:
-            free(out)
+        return decode_utf8(memoryview(room)[:size], "replace")
+
+    def join_bytes(self, ids, size_t max_bytes):
+        """The ids' surfaces, end to end and unrepaired. Raises ReplyTooLarge if they have more than `max_bytes`."""
+        cdef array.array values = checked_array(ids, "I")
+        cdef size_t count = len(values), size = self.total_size(values.data.as_uints, count)
+        if size > max_bytes:
+            raise ReplyTooLarge(limit=max_bytes)
+        cdef bytes joined = PyBytes_FromStringAndSize(NULL, size)
+        cdef uint8_t* out = <uint8_t*>PyBytes_AS_STRING(joined)
+        if max(count, size) < MANY_IDS:
+            self.write_exactly(values.data.as_uints, count, out)
+        else:
+            with nogil:
+                self.write_exactly(values.data.as_uints, count, out)
+        return joined
+
+    cdef void write_exactly(self, const uint32_t* ids, size_t count, uint8_t* out) noexcept nogil:
+        """Unlike `write`, this needs no spare room after the output."""
+        cdef size_t at
+        cdef Entry entry
+        for at in range(count):
+            entry = self.entries[ids[at]]
+            memcpy(out, self.data + entry.start, entry.size)
+            out += entry.size
 
     cdef size_t write(self, const uint32_t* ids, size_t count, uint8_t* out) noexcept nogil:
         cdef const Entry* entries = self.entries

@@ -1,10 +1,11 @@
 """Moves flat arrays of spans between units, in place."""
 
 from cpython cimport array
-from libc.stdint cimport uint32_t
+from libc.stdint cimport uint8_t, uint32_t
 from libc.string cimport memset
 
 from .base.strings cimport String, read_code, starts_pair, view_of
+from .chain.stage cimport Budget, check_stopped, stop_flag_of
 
 cdef enum Unit:
     CHAR
@@ -24,19 +25,26 @@ cdef inline void move(const String* text, Cursor* cursor, size_t index, int dire
     cursor.at[<int>UTF16] += direction * (1 + (code >= 0x10000))
 
 
-cdef inline size_t seek(const String* text, Cursor* cursor, size_t target, int source, int wanted) noexcept nogil:
+cdef inline Py_ssize_t seek(
+    const String* text, Cursor* cursor, size_t target, int source, int wanted, const uint8_t* stopped
+) except -1 nogil:
     """Moves the cursor to `target`, which is in the unit `source`, and returns that point in the unit `wanted`."""
     cdef size_t index
     while cursor.at[source] > target:
         index = cursor.at[<int>CHAR] - 1
         move(text, cursor, index - (index > 0 and starts_pair(text, index - 1)), -1)
     while cursor.at[source] < target and cursor.at[<int>CHAR] < text.length:
+        check_stopped(stopped)
         move(text, cursor, cursor.at[<int>CHAR], 1)
     return cursor.at[wanted]
 
 
-def convert(str text not None, array.array spans not None, str source, str wanted):
-    """Converts start, end, start, end... between two of UNITS. In "é!", the bytes 2 to 3 are the characters 1 to 2."""
+def convert(str text not None, array.array spans not None, str source, str wanted, Budget budget=None):
+    """Converts start, end, start, end... between two of UNITS. In "é!", the bytes 2 to 3 are the characters 1 to 2.
+
+    Nothing is taken from the budget. It is there so that its clock can stop the work.
+    """
+    cdef const uint8_t* stopped = stop_flag_of(budget)
     cdef String string = view_of(text)
     cdef int from_unit = UNITS.index(source), to_unit = UNITS.index(wanted)
     cdef size_t index, count = checked_length(spans)
@@ -50,16 +58,18 @@ def convert(str text not None, array.array spans not None, str source, str wante
         for index in range(count):
             if not index & 1 and values[index] >= cursors[1].at[from_unit]:
                 cursors[0] = cursors[1]
-            values[index] = seek(&string, &cursors[index & 1], values[index], from_unit, to_unit)
+            values[index] = seek(&string, &cursors[index & 1], values[index], from_unit, to_unit, stopped)
 
 
-def trim(array.array spans not None, array.array margins not None, bint spare_first_space):
+def trim(array.array spans not None, array.array margins not None, bint spare_first_space, Budget budget=None):
     """Takes each token's spaces off its span, in characters, as tokenizers' trim_offsets does."""
     cdef size_t index, count = min(checked_length(spans), checked_length(margins)) // 2
+    cdef const uint8_t* stopped = stop_flag_of(budget)
     cdef uint32_t* span
     cdef uint32_t leading, trailing
     with nogil:
         for index in range(count):
+            check_stopped(stopped)
             span = spans.data.as_uints + 2 * index
             leading, trailing = margins.data.as_uints[2 * index], margins.data.as_uints[2 * index + 1]
             if leading and not (spare_first_space and leading == 1 and (index == 0 or span[0] == 0)):

@@ -8,18 +8,25 @@ from bisect import bisect_right
 from collections.abc import Iterator
 from functools import lru_cache
 from itertools import pairwise
-from time import monotonic
+from time import monotonic, thread_time
 
-from tokenserve.engine import unicode
+from tokenserve.clock import Clock
+from tokenserve.engine import blocks, unicode
 from tokenserve.engine.kernels.chain.matchers import LiteralMatcher, Matcher, RegexMatcher, RunMatcher
 from tokenserve.engine.kernels.tables.char_classes import CharClasses
 from tokenserve.engine.patterns.syntax import Chars, Group, Node, Repeat, can_be_empty, parse
 from tokenserve.engine.steps import Pattern, Regex
 from tokenserve.engine.unicode import Edges
-from tokenserve.errors import PatternTimeout, UnsupportedVocabulary
+from tokenserve.errors import CallerLeft, PatternTimeout, UnsupportedVocabulary
 
+Span = tuple[int, int]
+
+# A request's searches may take the base, once, and what each of them adds to it.
 BASE_SECONDS = 1.0
 SECONDS_PER_CHAR = 5e-6
+SECONDS_PER_SEARCH = 1e-5
+TURN_SECONDS = 0.01
+NO_MATCH = (-1, -1)
 MAX_SETS = 2000
 MAX_UNROLLED = 100_000
 UNBOUNDED = 1 << 32
@@ -41,6 +48,7 @@ class Search:
             for index, edges in enumerate(sets)
         }
         self._pattern = regex.compile(_source(tree, spelled))
+        self._span_of = regex.Match.span
         self._can_be_empty = can_be_empty(tree)
 
     def matcher(self) -> Matcher:
@@ -49,23 +57,53 @@ class Search:
     def spell(self, text: str) -> str:
         return "".join(chr(self._numbers[bisect_right(self._points, ord(char)) - 1]) for char in text)
 
-    def find_all(self, spelled: str) -> Iterator[tuple[int, int]]:
-        seconds = BASE_SECONDS + SECONDS_PER_CHAR * len(spelled)
-        try:
-            if not self._can_be_empty:
-                yield from (match.span() for match in self._pattern.finditer(spelled, timeout=seconds))
+    def find_all(self, spelled: str, clock: Clock) -> Iterator[Span]:
+        """The spans of the matches. The time that they take is charged to the clock, which a request's searches share.
+
+        Only a timeout interrupts the regex package, and that counts the CPU time of every thread. So the search runs
+        in short turns, each resuming after the last match, and this thread's own time is measured around them.
+        """
+        clock.search_overrun -= SECONDS_PER_SEARCH + SECONDS_PER_CHAR * len(spelled)
+        last, turn = NO_MATCH, TURN_SECONDS
+        while True:
+            if clock.stopped[0]:
+                raise CallerLeft
+            if clock.search_overrun > BASE_SECONDS:
+                raise PatternTimeout
+            resumed_after, started = last, thread_time()
+            try:
+                for last in self._matches_after(resumed_after, spelled, turn):
+                    yield last
                 return
-            # The references step past an empty match, and ignore one right after another match.
-            at, last_end, deadline = 0, -1, monotonic() + seconds
-            while at <= len(spelled) and (match := self._pattern.search(spelled, at, timeout=seconds)):
+            except TimeoutError:
+                pass
+            except MemoryError:
+                raise PatternTimeout from None
+            finally:
+                spent = thread_time() - started
+                clock.search_overrun += spent
+            # A turn that found nothing must start over, so the next is twice as long, but ends at about the limit.
+            left = BASE_SECONDS - clock.search_overrun
+            growth = 2 if left >= 2 * spent else max(left, 0) / spent
+            turn = TURN_SECONDS + (turn * growth if last == resumed_after else 0)
+
+    def _matches_after(self, last: Span, spelled: str, seconds: float) -> Iterator[Span]:
+        """The matches that follow `last`. It raises TimeoutError after about this many seconds."""
+        if self._can_be_empty:
+            return self._stepping_past_empty(last, spelled, seconds)
+        return map(self._span_of, self._pattern.finditer(spelled, max(last[1], 0), timeout=seconds))
+
+    def _stepping_past_empty(self, last: Span, spelled: str, seconds: float) -> Iterator[Span]:
+        """The references step past an empty match, and ignore one right after another match."""
+        (start, end), deadline = last, monotonic() + seconds
+        while (at := max(end, start + 1)) <= len(spelled):
+            if not (match := self._pattern.search(spelled, at, timeout=seconds)):
+                return
+            last_end, (start, end) = end, match.span()
+            if end > start or end != last_end:
+                yield start, end
                 if monotonic() > deadline:
                     raise TimeoutError
-                start, end = match.span()
-                if end > start or end != last_end:
-                    yield start, end
-                at, last_end = max(end, start + 1), end
-        except (TimeoutError, MemoryError):
-            raise PatternTimeout from None
 
 
 @lru_cache(maxsize=64)
@@ -88,13 +126,14 @@ def matcher_for(pattern: Pattern) -> Matcher:
     return _search_for(pattern).matcher()
 
 
-def replace_all(pattern: Pattern, content: str, text: str) -> str:
+def replace_all(pattern: Pattern, content: str, text: str, clock: Clock | None = None) -> str:
     if not text:
         return text
     if isinstance(pattern, str):
-        return text.replace(pattern, content)
+        is_long = pattern and len(text) > blocks.CHARS
+        return blocks.replace(text, [(pattern, content)]) if is_long else text.replace(pattern, content)
     search = _search_for(pattern)
-    cuts = [0, *(point for span in search.find_all(search.spell(text)) for point in span), len(text)]
+    cuts = [0, *(point for span in search.find_all(search.spell(text), clock or Clock()) for point in span), len(text)]
     return content.join(text[start:end] for start, end in unicode.ranges(cuts))
 
 

@@ -2,7 +2,8 @@ from cpython cimport array
 from libc.string cimport memcpy
 
 cdef enum:
-    PADDING = 128  # Every Buffer and Pages ends with this many spare bytes, so that a wide load needs no bounds check.
+    PADDING = 128   # Every Buffer and Pages ends with this many spare bytes, so a wide load needs no bounds check.
+    BULK = 1 << 20  # To copy or free this many bytes takes long enough that it is done without the GIL.
 
 ctypedef struct Buffer:  # Memory that grows. Both fields start as zero, and the owner must call `release`.
     void* data

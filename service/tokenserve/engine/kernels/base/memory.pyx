@@ -30,10 +30,18 @@ cdef void release(Buffer* buffer) noexcept nogil:
 
 
 cdef array.array uint32_array(const void* values, size_t count):
-    """Copies the values into a new array. If `values` is NULL, the array is left for the caller to fill."""
+    """Copies the values into a new array. If `values` is NULL, the array is left for the caller to fill.
+
+    It may release the GIL, so the caller must keep other threads from moving the values.
+    """
     cdef array.array result = array.clone(EMPTY_UINT32, count, False)
-    if count and values != NULL:
+    if values == NULL or not count:
+        return result
+    if count * 4 < BULK:
         memcpy(result.data.as_voidptr, values, count * 4)
+    else:
+        with nogil:
+            memcpy(result.data.as_voidptr, values, count * 4)
     return result
 
 

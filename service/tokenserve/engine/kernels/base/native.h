@@ -36,11 +36,40 @@ static inline uint32_t least_of_sixteen(const uint32_t *values) {
 #define prefetch(address) __builtin_prefetch(address)
 #define usually(condition) __builtin_expect(!!(condition), 1)
 
+/* These are for a value that threads share, but that says nothing about any other memory. They are plain moves. */
+#define load_relaxed(address) __atomic_load_n(address, __ATOMIC_RELAXED)
+#define store_relaxed(address, value) __atomic_store_n(address, value, __ATOMIC_RELAXED)
+
 /* Only the word cache needs these. models/wordcache.pxd explains the ordering that it relies on. */
 #define load_acquire(address) __atomic_load_n(address, __ATOMIC_ACQUIRE)
 #define store_release(address, value) __atomic_store_n(address, value, __ATOMIC_RELEASE)
 #define fence_acquire() __atomic_thread_fence(__ATOMIC_ACQUIRE)
 #define try_lock(address) (!__atomic_exchange_n(address, 1, __ATOMIC_ACQUIRE))
+
+/* The word cache's readers copy some bytes that another thread may be writing, and then discard them. ThreadSanitizer
+   would report that, but to suppress its reports would also hide a wrong ordering. So it is not shown the copy, and is
+   shown a read of exactly the bytes that are kept. "Races on purpose" in models/wordcache.pxd lists the cases. */
+#ifdef __SANITIZE_THREAD__
+
+#define THREAD_SANITIZER 1
+
+/* The source is volatile so that the loop does not become a call to memcpy, which the sanitizer would intercept. */
+__attribute__((no_sanitize("thread"), noinline))
+static void copy_unchecked(void *target, const volatile void *source, size_t size) {
+    for (size_t at = 0; at < size; at++) ((char *)target)[at] = ((const volatile char *)source)[at];
+}
+
+static inline void check_published(const volatile uint32_t *values, size_t count) {
+    for (size_t at = 0; at < count; at++) (void)values[at];
+}
+
+#else
+
+#define THREAD_SANITIZER 0
+#define copy_unchecked(target, source, size) memcpy(target, source, size)
+#define check_published(values, count) ((void)0)
+
+#endif
 
 #define HUGE_PAGE ((size_t)2 << 20)
 

@@ -9,7 +9,9 @@ from ..base.utf8 cimport char_at, char_start, skip_whitespace, skip_whitespace_b
 from ..tables.char_classes cimport CharClasses
 from ..tables.trie cimport Trie, longest_match
 from ..tables.vocabulary cimport Vocabulary
-from .stage cimport Run, Span, Stage, Text, account_for_tokens, margins_of, origin_of_range, reserve_tokens
+from .stage cimport (
+    Run, Span, Stage, Text, account_for_tokens, check_stopped, margins_of, origin_of_range, reserve_tokens,
+)
 
 cdef enum:
     SPECIAL = 1
@@ -53,6 +55,7 @@ cdef class AddedTokens(Stage):
         cdef uint32_t found = 0
         cdef uint8_t flags
         while True:
+            check_stopped(run.stopped)
             start = next_member(&self.starts, data, at, piece.end)
             if start == piece.end:
                 return self.pass_gap(run, text, done, piece.end)

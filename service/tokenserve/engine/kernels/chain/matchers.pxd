@@ -1,9 +1,10 @@
 from libc.stdint cimport uint8_t
 
 from ..base.memory cimport Buffer
-from .stage cimport Span
+from .stage cimport Run, Span
 
 ctypedef struct Search:
+    const Run* run
     const uint8_t* data
     size_t at, end
     Buffer* scratch      # The stage lends this, so that a matcher that finds all matches at once can store them.
@@ -11,6 +12,8 @@ ctypedef struct Search:
 
 
 cdef class Matcher:
+    cdef bint uses_regex
+
     # Call `begin` once for a Search, and then `advance` for each match until it returns False.
     cdef int begin(self, Search* search) except -1 nogil
-    cdef bint advance(self, Search* search, Span* match) noexcept nogil
+    cdef bint advance(self, Search* search, Span* match) except -1 nogil

@@ -1,20 +1,21 @@
 """Ways to find a pattern's matches, left to right, for the stages that split and replace."""
 
-from cpython.unicode cimport PyUnicode_2BYTE_KIND, PyUnicode_FromKindAndData
 from libc.stdint cimport uint16_t, uint32_t
 from libc.string cimport memchr, memcmp
 
 from ..base.byte_sets cimport ByteSet, fill_with_starts, next_member
-from ..base.memory cimport reserve
+from ..base.memory cimport BULK, reserve
+from ..base.strings cimport PyUnicode_New, String, copy_units, view_of
 from ..base.utf8 cimport char_size, read_char
 from ..tables.char_classes cimport CharClasses
+from .stage cimport check_stopped
 
 
 cdef class Matcher:
     cdef int begin(self, Search* search) except -1 nogil:
         return 0
 
-    cdef bint advance(self, Search* search, Span* match) noexcept nogil:
+    cdef bint advance(self, Search* search, Span* match) except -1 nogil:
         return False
 
 
@@ -29,7 +30,7 @@ cdef class LiteralMatcher(Matcher):
         self.literal = literal.encode()
         self.data, self.size = self.literal, len(self.literal)
 
-    cdef bint advance(self, Search* search, Span* match) noexcept nogil:
+    cdef bint advance(self, Search* search, Span* match) except -1 nogil:
         cdef const uint8_t* found
         while search.at + self.size <= search.end:
             found = <uint8_t*>memchr(search.data + search.at, self.data[0], search.end - search.at - self.size + 1)
@@ -57,11 +58,12 @@ cdef class RunMatcher(Matcher):
         self.members, self.least, self.most = CharClasses([(edges, 1)]), least, most
         fill_with_starts(&self.starts, edges)
 
-    cdef bint advance(self, Search* search, Span* match) noexcept nogil:
+    cdef bint advance(self, Search* search, Span* match) except -1 nogil:
         cdef const uint16_t* member = self.members.of
         cdef size_t size, at = search.at, start = at, length = 0
         cdef uint32_t code
         while at < search.end and length < self.most:
+            check_stopped(search.run.stopped)
             if not length:
                 start = at = next_member(&self.starts, search.data, at, search.end)
                 if at == search.end:
@@ -83,28 +85,32 @@ cdef class RegexMatcher(Matcher):
     """Runs any other pattern by calling into Python, with the GIL.
 
     Each character is first replaced by the number of its class, so that our Unicode tables, and not the regex
-    library's, decide what matches. `find_all` gets that string, and returns the matches' spans in characters.
+    library's, decide what matches. `find_all` gets that string and the run's clock, and returns the matches' spans in
+    characters.
     """
 
     cdef CharClasses classes
     cdef object find_all
 
     def __init__(self, CharClasses classes not None, find_all):
-        self.classes, self.find_all = classes, find_all
+        self.classes, self.find_all, self.uses_regex = classes, find_all, True
 
     cdef int begin(self, Search* search) except -1 nogil:
         cdef uint16_t* spelled = <uint16_t*>reserve(search.scratch, 2 * (search.end - search.at))
         cdef size_t at = search.at, length = 0
-        cdef uint32_t code
+        cdef uint32_t code, seen = 0
         while at < search.end:
+            check_stopped(search.run.stopped)
             at += read_char(search.data + at, &code)
             spelled[length] = self.classes.of[code]
+            seen |= spelled[length]
             length += 1
         with gil:
-            numbers = PyUnicode_FromKindAndData(PyUnicode_2BYTE_KIND, spelled, length)
-            return store_matches(search, self.find_all(numbers))
+            numbers = string_of(String(spelled, length, 2, False), seen)
+            store_matches(search, self.find_all(numbers, <object>search.run.clock))
+        return convert_to_bytes(search)
 
-    cdef bint advance(self, Search* search, Span* match) noexcept nogil:
+    cdef bint advance(self, Search* search, Span* match) except -1 nogil:
         if search.taken == search.found:
             return False
         match[0] = (<Span*>search.scratch.data)[search.taken]
@@ -112,16 +118,35 @@ cdef class RegexMatcher(Matcher):
         return True
 
 
+cdef str string_of(String units, uint32_t seen):
+    """Copies the units into a Python string. `seen` is their OR, which tells how wide that string must be."""
+    cdef str string = PyUnicode_New(units.length, seen)
+    cdef String target = view_of(string)
+    if units.length < BULK:
+        copy_units(&target, 0, &units)
+    else:
+        with nogil:
+            copy_units(&target, 0, &units)
+    return string
+
+
 cdef int store_matches(Search* search, object matches) except -1:
-    """Converts spans from characters to bytes, and stores them for `advance` to hand out."""
-    cdef size_t start, end, first, at = search.at, chars = 0
+    """Stores the spans for `advance` to hand out."""
+    cdef size_t start, end
     search.taken = search.found = 0
     for start, end in matches:
-        while chars < start and at < search.end:
-            at, chars = at + char_size(search.data[at]), chars + 1
-        first = at
-        while chars < end and at < search.end:
-            at, chars = at + char_size(search.data[at]), chars + 1
-        (<Span*>reserve(search.scratch, (search.found + 1) * sizeof(Span)))[search.found] = Span(first, at)
+        (<Span*>reserve(search.scratch, (search.found + 1) * sizeof(Span)))[search.found] = Span(start, end)
         search.found += 1
+    return 0
+
+
+cdef int convert_to_bytes(Search* search) except -1 nogil:
+    """Converts the stored spans, which count characters from the start of the search, to positions in the text."""
+    cdef uint32_t* points = <uint32_t*>search.scratch.data
+    cdef size_t index, at = search.at, chars = 0
+    for index in range(2 * search.found):
+        while chars < points[index] and at < search.end:
+            check_stopped(search.run.stopped)
+            at, chars = at + char_size(search.data[at]), chars + 1
+        points[index] = at
     return 0

@@ -7,15 +7,20 @@
 #
 # A run that is "tracking" also records which bytes of the input each token came from. One that is "trimming" also
 # counts the spaces at each token's ends, so that they can be taken off its offsets.
+#
+# A run stops soon after its caller leaves. The last stage calls check_stopped for each batch, and so does any loop that
+# could spend long on one piece, since a single word can be the whole text.
 from libc.stdint cimport uint8_t, uint32_t, uint64_t
 
 from ..base.memory cimport Buffer
+from ..base.native cimport load_relaxed8, usually
 from ..base.utf8 cimport char_size, char_start
 
 cdef enum:
     BATCH = 512       # This many pieces are enough to overlap cache misses, and few enough to stay in the L1 cache.
     BATCH_ROOM = 592  # A splitter checks for a full batch only once in 64 bytes, so arrays of pieces need spare room.
     MAX_STAGES = 64
+    STRIDE = 1 << 16  # The tightest loops call check_stopped only once in this many bytes.
 
 ctypedef struct Span:
     uint32_t start, end
@@ -48,6 +53,8 @@ ctypedef struct Run:  # Everything that one call changes. Stages themselves are 
     void* cache         # The WordCache to use, or NULL. Encoder.process keeps it alive.
     void* budget        # The Budget whose limit an error should name, or NULL.
     void* words         # If not NULL, a Python list to which the last stage appends its words without encoding them.
+    void* clock         # The Clock that the regex library's searches are charged to, or NULL if no stage makes any.
+    const uint8_t* stopped  # Another thread sets this byte when the caller has left. The pointer is never NULL.
     Workspace[MAX_STAGES] workspaces
 
 ctypedef struct Outbox:  # The pieces that a stage has cut and not yet handed on.
@@ -58,19 +65,29 @@ ctypedef struct Outbox:  # The pieces that a stage has cut and not yet handed on
 cdef class Budget:
     cdef readonly size_t max_tokens, max_bytes
     cdef readonly object clock
-    cdef size_t tokens_left, bytes_left
+    cdef size_t tokens_left, bytes_left  # Guarded by the GIL.
+    cdef Py_buffer _stopped              # The clock's flag. Holding its buffer keeps it from moving.
+    cdef object _search_clock
+    cdef int take(self, size_t tokens, size_t size) except -1
 
 
 cdef class Stage:
     cdef Stage next
     cdef size_t slot  # Which of a run's workspaces is this stage's.
+    cdef bint uses_regex
     cdef int take(self, Run* run, const Text* text, const Span* pieces, size_t count) except -1 nogil
 
 
 cdef int grow_tokens(Run* run, size_t more) except -1 nogil
 cdef int too_many_tokens(Run* run) except -1 nogil
 cdef int too_much_text(Run* run) except -1 nogil
+cdef int caller_left() except -1 nogil
+cdef const uint8_t* stop_flag_of(Budget budget) noexcept
 cdef Span margins_of(const uint8_t* token, size_t size) noexcept nogil
+
+
+cdef inline int check_stopped(const uint8_t* stopped) except -1 nogil:
+    return 0 if usually(not load_relaxed8(stopped)) else caller_left()
 
 
 cdef inline int reserve_tokens(Run* run, size_t more) except -1 nogil:
@@ -78,7 +95,8 @@ cdef inline int reserve_tokens(Run* run, size_t more) except -1 nogil:
 
 
 cdef inline int account_for_tokens(Run* run) except -1 nogil:
-    """Call this between words. It raises if there are too many tokens, and drops the ids of a run that only counts."""
+    """Call this between words. It raises if the run must stop, and drops the ids of a run that only counts."""
+    check_stopped(run.stopped)
     if run.counting:
         run.counted += run.count
         run.count = 0

@@ -11,7 +11,7 @@ from libc.stdint cimport uint8_t, uint32_t
 
 from ..base.memory cimport checked_array, reserve
 from ..base.utf8 cimport char_size, is_continuation
-from ..chain.stage cimport Run, Span, next_random, reserve_tokens
+from ..chain.stage cimport Run, Span, check_stopped, next_random, reserve_tokens
 from ..tables.ids cimport ABSENT
 from ..tables.trie cimport Node, Trie, longest_match, step
 from ..tables.vocabulary cimport Vocabulary
@@ -85,6 +85,7 @@ cdef class Unigram(WordEncoder):
         """Writes the best split, which it finds by the Viterbi algorithm."""
         cdef const uint8_t* data = output.word.data
         cdef const uint8_t* hidden = output.word.hidden
+        cdef const uint8_t* stopped = output.run.stopped
         cdef size_t size = output.word.size
         cdef Cell* cells = <Cell*>reserve(&output.run.workspaces[self.slot].scratch, (size + 1) * sizeof(Cell))
         cdef const Node* nodes = self.trie.nodes
@@ -95,6 +96,7 @@ cdef class Unigram(WordEncoder):
         cdef double here
         cells[0] = Cell(0, 0, 0)
         while at < size:
+            check_stopped(stopped)
             if at == reach and at > SETTLE_AFTER:
                 self.write_path(output, cells, at)
                 cells[0], data, size, at, reach = cells[at], data + at, size - at, 0, 0
@@ -132,6 +134,7 @@ cdef class Unigram(WordEncoder):
         cdef size_t at = end
         cdef Cell before, piece = cells[end]
         while at:
+            check_stopped(output.run.stopped)
             at -= piece.size
             before, cells[at] = cells[at], piece
             piece = before
@@ -171,6 +174,7 @@ cdef class Unigram(WordEncoder):
         # are then drawn forwards.
         rest[at] = 0
         while at:
+            check_stopped(run.stopped)
             at -= 1
             rest[at] = -INFINITY
             if not is_continuation(word.data[at]):
@@ -198,9 +202,11 @@ cdef class Unigram(WordEncoder):
         cdef Ranked* paths = <Ranked*>reserve(&run.workspaces[self.slot].scratch, (word.size + 1) * n * sizeof(Ranked))
         cdef double chance, total = 0
         for index in range((word.size + 1) * n):
+            check_stopped(run.stopped)
             paths[index] = Ranked(-INFINITY, 0, 0, 0)
         paths[at * n].score = 0
         while at:
+            check_stopped(run.stopped)
             at -= 1
             if not is_continuation(word.data[at]):
                 for index in range(self.edges_at(word, at, edges)):
@@ -222,6 +228,7 @@ cdef class Unigram(WordEncoder):
         return 0
 
     cdef inline int write_piece(self, Output* output, uint32_t id, size_t size) except -1 nogil:
+        check_stopped(output.run.stopped)
         if id != self.unknown_id:
             if output.unknown_start < output.at:
                 self.write_unknown(output)
@@ -247,6 +254,7 @@ cdef class Unigram(WordEncoder):
         if not self.has_bytes(data + start, end - start):
             return append(output, self.unknown_id, start, end)
         for at in range(start, end):
+            check_stopped(output.run.stopped)
             # tokenizers gives every byte the span of the whole run.
             if self.sentencepiece:
                 append(output, self.byte_ids[data[at]], at, at + 1)

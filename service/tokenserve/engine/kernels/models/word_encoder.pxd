@@ -43,5 +43,5 @@ cdef class WordEncoder(Stage):
         self, Run* run, const Text* text, const Span* pieces, size_t count, uint32_t* counts
     ) except -1 nogil
     cdef int _take_tracked(self, Run* run, const Text* text, const Span* pieces, size_t count) except -1 nogil
-    cdef void _trace(self, Run* run, const Text* text, Span piece, size_t first, size_t count) noexcept nogil
-    cdef bint _spans_from_widths(self, Run* run, size_t first, size_t count, size_t size) noexcept nogil
+    cdef int _trace(self, Run* run, const Text* text, Span piece, size_t first, size_t count) except -1 nogil
+    cdef bint _spans_from_widths(self, Run* run, size_t first, size_t count, size_t size) except -1 nogil

@@ -6,8 +6,10 @@ from libc.stdlib cimport calloc, free
 from libc.string cimport memcmp, memcpy
 
 from ..base.memory cimport release
-from ..base.native cimport prefetch
-from ..chain.stage cimport BATCH, BATCH_ROOM, account_for_tokens, margins_of, origin_of_range, reserve_tokens
+from ..base.native cimport check_published, copy_unchecked, prefetch
+from ..chain.stage cimport (
+    BATCH, BATCH_ROOM, account_for_tokens, check_stopped, margins_of, origin_of_range, reserve_tokens, stop_flag_of,
+)
 from ..tables.ids cimport ABSENT
 from ..tables.vocabulary cimport token_data, token_size
 from .wordcache cimport PERMANENT, SHORT_BYTES, Hits, Table, bucket_of, key_of, miss_of
@@ -71,6 +73,7 @@ cdef class WordEncoder(Stage):
         cdef size_t start
         if run == NULL:
             raise MemoryError
+        run.stopped = stop_flag_of(None)
         self.cache = WordCache(self.vocabulary.size)
         try:
             for start in range(0, self.vocabulary.size, BATCH):
@@ -176,6 +179,7 @@ cdef class WordEncoder(Stage):
             reserve_tokens(run, miss.count + COPIED_IDS)
             append_ids(run, run.ids + miss.duplicate.position, miss.count)
         elif miss.ids != NULL:
+            check_published(miss.ids, miss.count)
             append_ids(run, miss.ids, miss.count)
         else:
             miss.worth_keeping = self._compute(run, Word(miss.data, miss.size, False, NULL))
@@ -198,6 +202,7 @@ cdef class WordEncoder(Stage):
         ids of such a word depend on `parse_special`, so they are not cached.
         """
         cdef size_t first = run.count
+        check_stopped(run.stopped)
         self.split_word(run, word)
         if not self._uses_special(run.ids + first, run.count - first):
             return True
@@ -236,11 +241,12 @@ cdef class WordEncoder(Stage):
         return 0
 
     @cython.final
-    cdef inline void _trace(self, Run* run, const Text* text, Span piece, size_t first, size_t count) noexcept nogil:
+    cdef inline int _trace(self, Run* run, const Text* text, Span piece, size_t first, size_t count) except -1 nogil:
         """Turns a word's spans, which count from its start, into spans of the input."""
         cdef size_t index, start, end, size = piece.end - piece.start
         cdef uint32_t id
         for index in range(first, first + count):
+            check_stopped(run.stopped)
             # A span can run past the word's end, as it does in the tokenizers library; see CharBpe.spell.
             start = piece.start + min(<size_t>run.spans[index].start, size - 1)
             end = piece.start + min(<size_t>run.spans[index].end, size)
@@ -249,15 +255,17 @@ cdef class WordEncoder(Stage):
                 run.margins[index] = margins_of(text.data + start, end - start)
             elif run.trimming:
                 run.margins[index] = margins_of(token_data(self.spellings, id), token_size(self.spellings, id))
+        return 0
 
     @cython.final
-    cdef inline bint _spans_from_widths(self, Run* run, size_t first, size_t count, size_t size) noexcept nogil:
+    cdef inline bint _spans_from_widths(self, Run* run, size_t first, size_t count, size_t size) except -1 nogil:
         """Lays the tokens' widths end to end as spans, and returns whether those spans are right.
 
         No width is ever too large. So if they add up to the word's size, none is too small either.
         """
         cdef size_t index, width, at = 0
         for index in range(first, first + count):
+            check_stopped(run.stopped)
             width = (<uint16_t*>self.widths.data)[run.ids[index]]
             if not width:
                 return False
@@ -277,7 +285,7 @@ cdef inline int append_ids(Run* run, const uint32_t* ids, size_t count) except -
     cdef uint32_t[COPIED_IDS] part
     run.count += count
     while True:
-        memcpy(part, ids + at, sizeof(part))
+        copy_unchecked(part, ids + at, sizeof(part))
         memcpy(out + at, part, sizeof(part))
         at += COPIED_IDS
         if at >= count:

@@ -55,6 +55,20 @@
 # 8 bytes. If it sees the new `high` with the old `low`, which is 0, it misses unless the word's first 8 bytes equal
 # the secret 64-bit seed.
 #
+# Races on purpose
+# ----------------
+# `make threads` runs the cache under ThreadSanitizer, with no suppressions. Three loads can overlap a writer's stores.
+# They are too wide to be atomic, and to avoid them would take a branch that the CPU cannot predict:
+#
+#     The load                               Why it is harmless
+#     finish_probe copies an entry's ids     They are counted only if the key matches, and so only once published.
+#     The AVX2 reader loads both keys        See the paragraph above.
+#     append_ids copies past a record's ids  The surplus lies beyond the run's count, where nothing reads it.
+#
+# These go through copy_unchecked, which the sanitizer does not see. The ids that a reader keeps then go through
+# check_published, so it does report any that were not published in order. It does not understand fences, so in its
+# build an acquire load of the matching key stands in for the AVX2 reader's fence.
+#
 # Renewal
 # -------
 # The arena only grows. When it is full, a writer sets `_full` with a release store. The next call to
@@ -69,6 +83,9 @@
 #
 # Making a cache draws random seeds, which can release the GIL, so two threads may renew at once. Each gets a sound
 # cache, and the later one stays.
+#
+# A fork copies only the thread that calls it. If another was writing, the child has a lock that nobody will free, and
+# perhaps half an entry. So the child marks such a cache as full, and its next call renews it.
 cimport cython
 from libc.stdint cimport uint8_t, uint32_t, uint64_t
 
@@ -122,6 +139,7 @@ cdef struct Miss:  # A word that has no entry, though it may have a record.
 
 @cython.final
 cdef class WordCache:
+    cdef object __weakref__
     cdef Pages _bucket_pages, _index_pages, _arena_pages
     cdef Table table
     cdef KeyShape[SHORT_BYTES + 2] _shapes
@@ -129,8 +147,8 @@ cdef class WordCache:
     cdef Key[SHORT_BYTES + 2] _hash_masks
     cdef uint32_t* _index
     cdef uint8_t* _arena
-    cdef size_t _arena_used
-    cdef uint64_t _writing  # The writers' lock. It also guards `_arena_used`.
+    cdef readonly size_t _arena_used
+    cdef public uint64_t _writing  # The writers' lock. It also guards `_arena_used`. Python sees both only for tests.
     cdef uint32_t _full
     cdef bint _vectors
     cdef bint is_full(self) noexcept nogil

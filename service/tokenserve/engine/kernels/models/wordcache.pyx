@@ -5,11 +5,13 @@ from libc.stdint cimport uint16_t
 from libc.string cimport memcmp, memcpy, memset
 
 from ..base.native cimport (
-    fence_acquire, load_acquire, load_acquire32, prefetch, store_release, store_release32, try_lock_for,
+    THREAD_SANITIZER, check_published, copy_unchecked, fence_acquire, load_acquire, load_acquire32, load_relaxed,
+    load_relaxed32, prefetch, store_relaxed, store_relaxed32, store_release, store_release32, try_lock_for,
 )
 from ..base.vector cimport avx2_void, equal_halves, use_vectors
 
-from os import urandom
+from os import register_at_fork, urandom
+from weakref import WeakSet
 
 cdef enum:
     INDEX_SLOTS = 1 << 19
@@ -33,6 +35,19 @@ ctypedef struct Probe:
 ctypedef struct Progress:  # How many ids and how many missed words have been written to the Hits.
     size_t ids, missed
 
+cdef object live_caches = WeakSet()
+
+
+def retire_locked_caches():
+    """Runs in the child of a fork, where the thread that holds a cache's lock no longer exists."""
+    cdef WordCache cache
+    for cache in live_caches:
+        if cache._writing:
+            cache._full = True
+
+
+register_at_fork(after_in_child=retire_locked_caches)
+
 
 @cython.final
 cdef class WordCache:
@@ -55,6 +70,7 @@ cdef class WordCache:
             self._shapes[size].salt = Key(self._seed, self._second_seed | <uint64_t>size << 56)
         # The first write to a page is slow. Doing it now keeps that delay out of the first requests.
         self._index[0] = self._arena[0] = 0
+        live_caches.add(self)
 
     cdef bint is_full(self) noexcept nogil:
         return load_acquire32(&self._full)
@@ -124,9 +140,11 @@ cdef class WordCache:
         cdef size_t way = bucket.keys[0].high != 0
         if bucket.keys[way].high or count > SHORT_IDS or key.high >> 56 > SHORT_BYTES:
             return False
-        memcpy(bucket.ids[way], ids, count * sizeof(uint32_t))
-        bucket.ids[way][SHORT_IDS - 1] |= count << COUNT_SHIFT | flags
-        bucket.keys[way].low = key.low
+        cdef uint32_t fourth = ids[SHORT_IDS - 1] if count == SHORT_IDS else 0
+        memcpy(bucket.ids[way], ids, min(count, <size_t>SHORT_IDS - 1) * sizeof(uint32_t))
+        # These two are atomic because they are read before they are published: by `renewed`, and by any lookup.
+        store_relaxed32(&bucket.ids[way][SHORT_IDS - 1], fourth | count << COUNT_SHIFT | flags)
+        store_relaxed(&bucket.keys[way].low, key.low)
         store_release(&bucket.keys[way].high, key.high)  # This publishes the entry, so it must come last.
         return True
 
@@ -171,7 +189,7 @@ cdef class WordCache:
         for at in range(count):
             bucket = self.table.buckets + at
             for way in range(2):
-                if bucket.ids[way][SHORT_IDS - 1] & PERMANENT:
+                if load_relaxed32(&bucket.ids[way][SHORT_IDS - 1]) & PERMANENT:
                     fresh.table.buckets[at].keys[way] = bucket.keys[way]
                     memcpy(fresh.table.buckets[at].ids[way], bucket.ids[way], sizeof(bucket.ids[way]))
         return fresh
@@ -221,7 +239,9 @@ cdef inline Progress finish_probe(
     """
     cdef const Bucket* bucket = probe.bucket
     cdef size_t equal
-    if vectors:
+    if vectors and THREAD_SANITIZER:
+        equal = equal_halves_for_sanitizer(bucket.keys, &probe.key)
+    elif vectors:
         equal = equal_halves(bucket.keys, &probe.key)
         fence_acquire()
     else:
@@ -229,8 +249,10 @@ cdef inline Progress finish_probe(
     cdef size_t missed = <size_t>NEITHER_KEY >> equal & 1
     cdef size_t ids_offset = (equal + 4) & 16, count_mask = missed - 1
     cdef const uint32_t* ids = <uint32_t*>(<uint8_t*>bucket.ids + ids_offset)
-    cdef uint32_t last = ids[SHORT_IDS - 1]
-    memcpy(hits.ids + done.ids, ids, sizeof(bucket.ids[0]))
+    cdef uint32_t last
+    copy_unchecked(&last, ids + SHORT_IDS - 1, sizeof(last))
+    copy_unchecked(hits.ids + done.ids, ids, sizeof(bucket.ids[0]))
+    check_published(ids, 0 if missed else SHORT_IDS)
     hits.ids[done.ids + SHORT_IDS - 1] = last & LAST_ID_MASK
     hits.ids_before[index], hits.missed[done.missed] = done.ids, index
     return Progress(done.ids + (last >> COUNT_SHIFT & count_mask), done.missed + missed)
@@ -239,7 +261,18 @@ cdef inline Progress finish_probe(
 cdef inline size_t equal_halves_of(const Key* keys, Key key) noexcept nogil:
     """The portable form of equal_halves in vector.h. The high halves publish an entry, so they are loaded first."""
     cdef size_t highs = (load_acquire(&keys[0].high) == key.high) << 1 | (load_acquire(&keys[1].high) == key.high) << 3
-    return highs | (keys[0].low == key.low) | (keys[1].low == key.low) << 2
+    return highs | (load_relaxed(&keys[0].low) == key.low) | (load_relaxed(&keys[1].low) == key.low) << 2
+
+
+cdef inline size_t equal_halves_for_sanitizer(const Key* keys, const Key* key) noexcept nogil:
+    """The AVX2 reader's load and fence, in terms that ThreadSanitizer can follow. See wordcache.pxd."""
+    cdef Key[2] loaded
+    copy_unchecked(loaded, keys, sizeof(loaded))
+    cdef size_t way, equal = equal_halves(loaded, key)
+    for way in range(2):
+        if equal >> 2 * way & 0b11 == 0b11:
+            load_acquire(&keys[way].high)
+    return equal
 
 
 cdef inline uint32_t* ways_of(uint32_t* index, uint64_t hashed) noexcept nogil:

@@ -3,7 +3,7 @@
 from libc.stdint cimport uint32_t
 
 from ..base.utf8 cimport count_chars
-from ..chain.stage cimport Run, Span, reserve_tokens
+from ..chain.stage cimport Run, Span, check_stopped, reserve_tokens
 from ..tables.trie cimport Node, Trie, longest_match, step
 from ..tables.vocabulary cimport Vocabulary
 from .word_encoder cimport Word, WordEncoder
@@ -33,6 +33,7 @@ cdef class WordPiece(WordEncoder):
         if word.size > self.max_chars and count_chars(word.data, word.size) > self.max_chars:
             root = NULL
         while at < word.size:
+            check_stopped(run.stopped)
             size = 0
             if root != NULL:
                 size = longest_match(self.trie.nodes, root, word.data + at, word.size - at, word.hidden, &id)

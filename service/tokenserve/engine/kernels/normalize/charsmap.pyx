@@ -7,7 +7,7 @@ from ..base.byte_sets cimport ByteSet, fill_set, next_member
 from ..base.memory cimport copy_padded
 from ..base.native cimport load32
 from ..base.utf8 cimport char_size, count_chars, is_continuation
-from ..chain.stage cimport Span, Text, origin_of, origin_of_range
+from ..chain.stage cimport Span, Text, check_stopped, origin_of, origin_of_range
 from ..tables.char_classes cimport CharClasses
 from ..tables.trie cimport Trie, longest_match
 from ..tables.vocabulary cimport Vocabulary
@@ -144,6 +144,7 @@ cdef class ClusterRules(Rewriter):
         cdef Py_ssize_t last = -1
         cdef Rule rule
         while at < piece.end:
+            check_stopped(draft.run.stopped)
             if data[at] < 0x80 and draft.origin == NULL:
                 at = self.copy_simple(data, at, piece.end, draft)
             end = cluster_end(self.graphemes.of, data, at, piece.end)
@@ -232,6 +233,7 @@ cdef class LongestRules(Rewriter):
         cdef Span origin
         cdef Rule rule
         while self.collapse and at < piece.end:
+            check_stopped(draft.run.stopped)
             rule = self.rule_at(text.data + at, piece.end - at)
             if rule.size != 1 or rule.data[0] != c" ":
                 break
@@ -245,6 +247,7 @@ cdef class LongestRules(Rewriter):
             keep(draft, text, at, piece.end)
             at = piece.end
         while at < piece.end:
+            check_stopped(draft.run.stopped)
             if draft.origin == NULL and self.plain[text.data[at]]:
                 index = at
                 at = self.copy_plain(text.data, at, piece.end, draft)

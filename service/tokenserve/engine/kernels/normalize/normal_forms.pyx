@@ -3,11 +3,12 @@
 from cpython cimport array
 from libc.stdint cimport int32_t, uint8_t, uint32_t
 from libc.stdlib cimport qsort
+from libc.string cimport memset
 
-from ..base.memory cimport Pages, checked_array, reserve
+from ..base.memory cimport Buffer, Pages, checked_array, release, reserve
 from ..base.native cimport load64
 from ..base.utf8 cimport CODE_POINTS, char_start, read_char, write_char
-from ..chain.stage cimport Span, Text
+from ..chain.stage cimport Span, Text, check_stopped
 from ..tables.ids cimport ABSENT
 from ..tables.pairs cimport PairTable, pair_value
 from .rewriters cimport Draft, Rewriter, change_at, keep, make_room, resolve_changes
@@ -25,6 +26,7 @@ cdef enum:
     DECOMPOSES = 0x200
     POOL_SHIFT = 10
     LONGEST_DECOMPOSITION = 18
+    MANY_MARKS = 256  # From this many marks in a row, sorting by counting is quicker than qsort.
 
     # Hangul needs no table: a syllable is SYLLABLE + (lead * VOWELS + vowel) * TRAILS + trail. For example, U+D55C is
     # 0xAC00 + (18 * 21 + 0) * 28 + 4, so it decomposes into LEAD + 18, VOWEL + 0 and TRAIL + 4.
@@ -110,17 +112,19 @@ cdef class NormalForm(Rewriter):
         cdef Part* parts = NULL
         cdef uint32_t code
         while at < end:
+            check_stopped(draft.run.stopped)
             size = read_char(text.data + at, &code)
             if at > start and not self.table[code] & ATTACHES:
                 break
             parts = <Part*>reserve(&draft.workspace.scratch, (count + LONGEST_DECOMPOSITION) * sizeof(Part))
             count = self.decompose(code, parts, count)
             at += size
-        reorder(parts, count)
+        reorder(parts, count, draft.run.stopped)
         if self.composes:
-            count = self.compose(parts, count)
+            count = self.compose(parts, count, draft.run.stopped)
         make_room(draft, 4 * count)
         for index in range(count):
+            check_stopped(draft.run.stopped)
             if draft.origin != NULL:
                 change_at(draft, draft.size)[0] = parts[index].change
             draft.size += write_char(draft.data + draft.size, parts[index].code)
@@ -145,12 +149,13 @@ cdef class NormalForm(Rewriter):
             count, index = count + 1, index + 1
         return count
 
-    cdef size_t compose(self, Part* parts, size_t count) noexcept nogil:
+    cdef Py_ssize_t compose(self, Part* parts, size_t count, const uint8_t* stopped) except -1 nogil:
         """Joins parts to the last starter (a part of class 0) wherever nothing blocks them. Returns the new count."""
         cdef size_t index, kept = 0
         cdef Part* starter = NULL
         cdef uint32_t joined
         for index in range(count):
+            check_stopped(stopped)
             if starter != NULL and (
                 starter == parts + kept - 1 or parts[kept - 1].combining_class < parts[index].combining_class
             ):
@@ -174,13 +179,39 @@ cdef class NormalForm(Rewriter):
         return pair_value(&self.pairs.pairs, first, second)
 
 
-cdef void reorder(Part* parts, size_t count) noexcept nogil:
+cdef int reorder(Part* parts, size_t count, const uint8_t* stopped) except -1 nogil:
     """Sorts each run of combining marks by class, which Unicode calls canonical ordering."""
     cdef size_t end, start = 0
     while start < count:
         end = start
         while end < count and parts[end].combining_class:
             end += 1
-        if end - start > 1:
+        if end - start >= MANY_MARKS:
+            sort_by_counting(parts + start, end - start, stopped)
+        elif end - start > 1:
             qsort(parts + start, end - start, sizeof(Part), compare_parts)
         start = end + 1
+    return 0
+
+
+cdef int sort_by_counting(Part* parts, size_t count, const uint8_t* stopped) except -1 nogil:
+    """A stable sort by class. Unlike qsort, it takes linear time and can be stopped."""
+    cdef size_t[CLASS_MASK + 1] places  # First how many parts each class has, and then where its next part goes.
+    cdef size_t index, total = 0
+    cdef Buffer memory = Buffer(NULL, 0)
+    cdef Part* unsorted = <Part*>reserve(&memory, count * sizeof(Part))
+    memset(places, 0, sizeof(places))
+    try:
+        for index in range(count):
+            check_stopped(stopped)
+            unsorted[index] = parts[index]
+            places[parts[index].combining_class] += 1
+        for index in range(CLASS_MASK + 1):
+            places[index], total = total, total + places[index]
+        for index in range(count):
+            check_stopped(stopped)
+            parts[places[unsorted[index].combining_class]] = unsorted[index]
+            places[unsorted[index].combining_class] += 1
+    finally:
+        release(&memory)
+    return 0

@@ -2,7 +2,7 @@ from libc.stdint cimport int32_t, uint8_t
 from libc.string cimport memcpy
 
 from ..base.memory cimport copy_padded
-from ..chain.stage cimport Run, Span, Stage, Text, Workspace, origin_of
+from ..chain.stage cimport Run, Span, Stage, Text, Workspace, check_stopped, origin_of
 
 ctypedef struct Draft:  # Text being written into a stage's workspace.
     uint8_t* data
@@ -17,7 +17,7 @@ cdef class Rewriter(Stage):
 
 
 cdef int grow_draft(Draft* draft, size_t more) except -1 nogil
-cdef void resolve_changes(Draft* draft, size_t start, const Text* text, Span source) noexcept nogil
+cdef int resolve_changes(Draft* draft, size_t start, const Text* text, Span source) except -1 nogil
 
 
 cdef inline int make_room(Draft* draft, size_t more) except -1 nogil:
@@ -43,6 +43,7 @@ cdef inline int keep(Draft* draft, const Text* text, size_t start, size_t end) e
     copy_padded(draft.data + draft.size, text.data + start, end - start)
     if draft.origin != NULL:
         for at in range(start, end):
+            check_stopped(draft.run.stopped)
             draft.origin[draft.size + at - start] = origin_of(text, at)
     draft.size += end - start
     return 0

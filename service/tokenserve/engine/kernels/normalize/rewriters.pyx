@@ -7,7 +7,7 @@ from ..base.memory cimport Pages, copy_padded, reserve
 from ..base.native cimport lowest_bit, without_lowest_bit
 from ..base.utf8 cimport CODE_POINTS, char_at, char_size, read_char, skip_whitespace, skip_whitespace_back, write_char
 from ..chain.matchers cimport Matcher, Search
-from ..chain.stage cimport BATCH_ROOM, too_much_text
+from ..chain.stage cimport BATCH_ROOM, STRIDE, too_much_text
 from ..tables.char_classes cimport CharClasses
 
 cdef enum:  # A CharMap gives each character a class: KEPT, SPACED, or the index of the Entry that replaces it.
@@ -26,16 +26,18 @@ MAX_MAPPED_BYTES = 15
 
 cdef int grow_draft(Draft* draft, size_t more) except -1 nogil:
     cdef Workspace* workspace = draft.workspace
+    check_stopped(draft.run.stopped)
     if workspace.written + draft.size > draft.run.max_bytes:
         return too_much_text(draft.run)
     draft.data = <uint8_t*>reserve(&workspace.text, draft.size + more)
-    draft.room = workspace.text.capacity
+    # Admitting to less room than there is brings every rewriter back here regularly, to see if it must stop.
+    draft.room = min(workspace.text.capacity, draft.size + more + STRIDE)
     if draft.run.tracking:
-        draft.origin = <Span*>reserve(&workspace.origin, draft.room * sizeof(Span))
+        draft.origin = <Span*>reserve(&workspace.origin, workspace.text.capacity * sizeof(Span))
     return 0
 
 
-cdef void resolve_changes(Draft* draft, size_t start, const Text* text, Span source) noexcept nogil:
+cdef int resolve_changes(Draft* draft, size_t start, const Text* text, Span source) except -1 nogil:
     """Works out the origins of the draft from `start` on, in the same way as the tokenizers library.
 
     Each character written has a "change", which says how it altered the number of characters:
@@ -50,6 +52,7 @@ cdef void resolve_changes(Draft* draft, size_t start, const Text* text, Span sou
     cdef int32_t change
     cdef Span origin
     while at < draft.size:
+        check_stopped(draft.run.stopped)
         change, size = change_at(draft, at)[0], char_size(draft.data[at])
         if cursor > source.start and (change > 0 or cursor == source.end):
             origin = origin_of(text, cursor - 1)
@@ -60,6 +63,7 @@ cdef void resolve_changes(Draft* draft, size_t start, const Text* text, Span sou
         for byte in range(size):
             draft.origin[at + byte] = origin
         at += size
+    return 0
 
 
 cdef class Rewriter(Stage):
@@ -140,6 +144,7 @@ cdef class CharMap(Rewriter):
         cdef size_t stop, size, byte, at = piece.start
         cdef Span origin
         while at < piece.end:
+            check_stopped(draft.run.stopped)
             stop = min(at + BLOCK, <size_t>piece.end)
             make_room(draft, (stop - at) * sizeof(Entry))
             if draft.origin == NULL:
@@ -204,13 +209,15 @@ cdef class Replacer(Rewriter):
     def __init__(self, Matcher matcher not None, str content not None):
         self.matcher, self.content = matcher, content.encode()
         self.data, self.size = self.content, len(self.content)
+        self.uses_regex = matcher.uses_regex
 
     cdef int rewrite(self, const Text* text, Span piece, Draft* draft) except -1 nogil:
-        cdef Search search = Search(text.data, piece.start, piece.end, &draft.workspace.scratch, 0, 0)
+        cdef Search search = Search(draft.run, text.data, piece.start, piece.end, &draft.workspace.scratch, 0, 0)
         cdef size_t done = piece.start
         cdef Span match
         self.matcher.begin(&search)
         while self.matcher.advance(&search, &match):
+            check_stopped(draft.run.stopped)
             keep(draft, text, done, match.start)
             if match.end > match.start:
                 write(draft, self.data, self.size, origin_of(text, match.end - 1))

@@ -11,7 +11,7 @@ from ..base.byte_sets cimport ByteSet, fill_set, member_mask
 from ..base.memory cimport Pages
 from ..base.native cimport bits_below, lowest_bit, without_lowest_bit
 from ..base.utf8 cimport char_at, read_char
-from ..chain.stage cimport BATCH, Outbox, Run, Span, Text, flush, send
+from ..chain.stage cimport BATCH, Outbox, Run, Span, Text, check_stopped, flush, send
 from ..tables.vocabulary cimport Vocabulary
 from .splitters cimport Splitter
 
@@ -65,6 +65,7 @@ cdef class SeamSplitter(Splitter):
         cdef size_t left_over, block = piece.start + 1
         cdef uint64_t tried
         while block < piece.end:
+            check_stopped(run.stopped)
             left_over = piece.end - block
             tried = member_mask(&self.symbols, text.data + block, left_over)
             tried |= tried << 1 | member_mask(&self.leads, text.data + block, left_over)

@@ -6,7 +6,7 @@ from ..base.byte_sets cimport ByteSet, fill_set, member_mask
 from ..base.native cimport bits_below, load32, lowest_bit, without_lowest_bit
 from ..base.utf8 cimport char_size, read_char
 from ..chain.matchers cimport Matcher, Search
-from ..chain.stage cimport BATCH, Outbox, Run, Span, Stage, Text, flush, send
+from ..chain.stage cimport BATCH, STRIDE, Outbox, Run, Span, Stage, Text, check_stopped, flush, send
 from ..tables.char_classes cimport CharClasses
 
 cdef enum Behavior:
@@ -58,13 +58,15 @@ cdef class MatchSplitter(Splitter):
 
     def __init__(self, Matcher matcher not None, str behavior, bint invert):
         self.matcher, self.behavior, self.invert = matcher, BEHAVIORS.index(behavior), invert
+        self.uses_regex = matcher.uses_regex
 
     cdef int split(self, Run* run, const Text* text, Span piece, Outbox* out) except -1 nogil:
-        cdef Search search = Search(text.data, piece.start, piece.end, &run.workspaces[self.slot].scratch, 0, 0)
+        cdef Search search = Search(run, text.data, piece.start, piece.end, &run.workspaces[self.slot].scratch, 0, 0)
         cdef Pending pending = Pending(piece.start, piece.start, False)
         cdef Span match
         self.matcher.begin(&search)
         while self.matcher.advance(&search, &match):
+            check_stopped(run.stopped)
             if match.start > pending.end:
                 self.extend(run, text, out, &pending, match.start, self.invert)
             self.extend(run, text, out, &pending, match.end, not self.invert)
@@ -135,21 +137,24 @@ cdef class ClassSplitter(Splitter):
     cdef int split(self, Run* run, const Text* text, Span piece, Outbox* out) except -1 nogil:
         cdef const uint16_t* class_of = self.classes.of
         cdef const uint8_t* data = text.data
-        cdef size_t size, cut, at = piece.start, start = at, count = out.count
+        cdef size_t size, cut, stop, at = piece.start, start = at, count = out.count
         cdef uint32_t code, current, previous = DROPPED_CLASS
         while at < piece.end:
-            # The CPU cannot predict where words end. So the piece so far is written at every character, but counted
-            # only where `cut` is 1.
-            size = read_char(data + at, &code)
-            current = class_of[code]
-            cut = (current != previous) | (current == ISOLATED_CLASS)
-            out.pieces[count] = Span(start, at)
-            count += cut & (previous != DROPPED_CLASS)
-            start = replaced_if(cut, start, at)
-            previous, at = current, at + size
-            if count >= BATCH:
-                out.count, count = count, 0
-                flush(self, run, text, out)
+            check_stopped(run.stopped)
+            stop = min(at + STRIDE, <size_t>piece.end)
+            while at < stop:
+                # The CPU cannot predict where words end. So the piece so far is written at every character, but
+                # counted only where `cut` is 1.
+                size = read_char(data + at, &code)
+                current = class_of[code]
+                cut = (current != previous) | (current == ISOLATED_CLASS)
+                out.pieces[count] = Span(start, at)
+                count += cut & (previous != DROPPED_CLASS)
+                start = replaced_if(cut, start, at)
+                previous, at = current, at + size
+                if count >= BATCH:
+                    out.count, count = count, 0
+                    flush(self, run, text, out)
         out.count = count
         return 0 if previous == DROPPED_CLASS else send(self, run, text, out, start, at)
 
@@ -166,6 +171,7 @@ cdef class ScriptSplitter(Splitter):
         cdef size_t size, at = piece.start, start = piece.end
         cdef uint32_t code, script = 0
         while at < piece.end:
+            check_stopped(run.stopped)
             size = read_char(text.data + at, &code)
             if self.scripts.of[code] and self.scripts.of[code] != script:
                 send(self, run, text, out, start, at)

@@ -5,7 +5,7 @@ from libc.string cimport memcpy
 
 from ...base.memory cimport Pages, reserve
 from ...base.utf8 cimport CODE_POINTS, char_size, read_char
-from ...chain.stage cimport BATCH_ROOM, Run, Span, Workspace, reserve_tokens
+from ...chain.stage cimport BATCH_ROOM, STRIDE, Run, Span, Workspace, check_stopped, reserve_tokens
 from ...tables.ids cimport ABSENT
 from ...tables.vocabulary cimport Vocabulary, token_data, token_size
 from ..word_encoder cimport Word, WordEncoder
@@ -39,12 +39,13 @@ cdef class Bpe(WordEncoder):
     cdef bint whole_words  # A word that is a token is taken as it is, even if no merges lead to it.
     cdef size_t symbols_per_byte  # The most symbols that one byte of a word can become.
 
-    cdef int spell(self, Word word, Symbols* symbols, Workspace* workspace) except -1 nogil:
+    cdef int spell(self, Word word, Symbols* symbols, Run* run) except -1 nogil:
         """Appends the word's symbols. Each subclass has its own way."""
         return 0
 
-    cdef void convert_spans(self, Word word, Span* spans, size_t count) noexcept nogil:
-        """A subclass whose `spell` does not measure in bytes of the word converts the tokens' spans here."""
+    cdef int convert_spans(self, Run* run, Word word, size_t count) except -1 nogil:
+        """A subclass whose `spell` does not measure in bytes of the word converts the new tokens' spans here."""
+        return 0
 
     cdef int split_word(self, Run* run, Word word) except -1 nogil:
         cdef Workspace* workspace = &run.workspaces[self.slot]
@@ -64,26 +65,27 @@ cdef class Bpe(WordEncoder):
         cdef Symbols symbols = Symbols(memory, NULL, 0, 0)
         if word.with_spans:
             symbols.ends = memory + 2 * room
-        self.spell(word, &symbols, workspace)
+        self.spell(word, &symbols, run)
         cdef MergeJob job = MergeJob(
-            symbols.ids, symbols.count, run.ids + run.count, memory + room, &workspace.scratch, word.hidden, NULL
+            symbols.ids, symbols.count, run.ids + run.count, memory + room, &workspace.scratch, word.hidden, NULL,
+            run.stopped,
         )
         if run.sampling.on:
             job.sampling = &run.sampling
         count = self.merges.merge(&job)
         if word.with_spans:
             for index in range(count):
+                check_stopped(run.stopped)
                 last = job.firsts[index + 1] if index + 1 < count else symbols.count
                 run.spans[run.count + index] = Span(
                     symbols.ends[job.firsts[index] - 1] if index else 0, symbols.ends[last - 1]
                 )
-            self.convert_spans(word, run.spans + run.count, count)
+            self.convert_spans(run, word, count)
         run.count += count
         return 0
 
     cdef int split_together(self, Run* run, Miss** words, size_t count) except -1 nogil:
         """Merges the short words in groups, as short_words.pxd describes."""
-        cdef Workspace* workspace = &run.workspaces[self.slot]
         cdef Miss* members[GROUP_WORDS]
         cdef Miss* word
         cdef Symbols symbols
@@ -99,7 +101,7 @@ cdef class Bpe(WordEncoder):
             word = words[index]
             if word.ids == NULL and word.size * self.symbols_per_byte <= SHORT_WORD_SYMBOLS:
                 symbols = Symbols(next_symbols(&group), NULL, 0, 0)
-                self.spell(Word(word.data, word.size, False, NULL), &symbols, workspace)
+                self.spell(Word(word.data, word.size, False, NULL), &symbols, run)
                 members[group.count] = word
                 add_word(&group, symbols.count)
                 if not has_room(&group):
@@ -153,25 +155,29 @@ cdef class ByteBpe(Bpe):
         self.fill_widths(b"")
         self.start_cache()
 
-    cdef int spell(self, Word word, Symbols* symbols, Workspace* workspace) except -1 nogil:
+    cdef int spell(self, Word word, Symbols* symbols, Run* run) except -1 nogil:
         cdef size_t at
         cdef uint32_t id
-        if self.has_every_byte and word.hidden == NULL and symbols.ends == NULL:
+        # This loop is too tight to check in, so a huge word takes the other.
+        if self.has_every_byte and word.hidden == NULL and symbols.ends == NULL and word.size <= 16 * STRIDE:
             for at in range(word.size):
                 symbols.ids[at] = self.symbol_of[word.data[at]]
             symbols.count = word.size
             return 0
         for at in range(word.size):
+            check_stopped(run.stopped)
             id = unless_hidden(word, self.symbol_of[word.data[at]])
             if id != ABSENT:
                 add_symbol(symbols, id, self.spelled_size[word.data[at]])
         return 0
 
-    cdef void convert_spans(self, Word word, Span* spans, size_t count) noexcept nogil:
+    cdef int convert_spans(self, Run* run, Word word, size_t count) except -1 nogil:
         # The tokenizers library measures spans on the byte-level spelling, where a space is "Ġ" and takes two bytes.
         # `spell` does the same, so that a dropped byte shifts the later spans by just as much. This converts them back.
+        cdef Span* spans = run.spans + run.count
         cdef size_t index, start, at = 0, spelled = self.spelled_size[word.data[0]]
         for index in range(count):
+            check_stopped(run.stopped)
             while spelled <= spans[index].start:
                 at += 1
                 spelled += self.spelled_size[word.data[at]]
@@ -180,6 +186,7 @@ cdef class ByteBpe(Bpe):
                 at += 1
                 spelled += self.spelled_size[word.data[at]]
             spans[index] = Span(start, at + 1)
+        return 0
 
 
 cdef class CharBpe(Bpe):
@@ -212,15 +219,17 @@ cdef class CharBpe(Bpe):
             self.fill_widths(b"")
         self.start_cache()
 
-    cdef int spell(self, Word word, Symbols* symbols, Workspace* workspace) except -1 nogil:
+    cdef int spell(self, Word word, Symbols* symbols, Run* run) except -1 nogil:
         # This copies three oddities of the tokenizers library, so that ids and offsets match it:
         # - If there is no unknown token, a character that has no token is dropped, and later spans shift back.
         # - Byte fallback also encodes the prefix and the suffix, so spans can run past the word.
         # - An unknown token is held back in case the next one fuses with it, and fallback bytes are written before it.
+        cdef Workspace* workspace = &run.workspaces[self.slot]
         cdef size_t size, spelled_size, byte, at = 0, unknown = 0
         cdef const uint8_t* spelled
         cdef uint32_t code, id
         while at < word.size:
+            check_stopped(run.stopped)
             spelled = word.data + at
             size = spelled_size = read_char(spelled, &code)
             if self.prefix_size or self.suffix_size:

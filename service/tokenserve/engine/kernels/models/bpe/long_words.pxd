@@ -5,7 +5,7 @@ from libc.string cimport memcmp
 
 from ...base.memory cimport Buffer, reserve
 from ...base.native cimport prefetch
-from ...chain.stage cimport Sampling, next_random
+from ...chain.stage cimport Sampling, check_stopped, next_random
 from ...tables.ids cimport ABSENT
 from ...tables.pairs cimport pair_value
 from .short_words cimport Ranks, joined_id
@@ -18,6 +18,7 @@ ctypedef struct MergeJob:
     Buffer* scratch
     const uint8_t* hidden   # Flags the ids that must not be made, or is NULL.
     Sampling* sampling      # NULL unless merges are dropped at random.
+    const uint8_t* stopped  # For check_stopped.
 
 ctypedef struct Link:
     uint32_t id, previous, next
@@ -41,6 +42,7 @@ cdef inline Py_ssize_t merge_in_windows(const Ranks* ranks, MergeJob* job, size_
     while True:
         # In repetitive text, a window that equals the last one has the same tokens, so they are copied.
         while overlap != ABSENT and repeats(job, at, step, window) and job.ids[done - kept] == overlap:
+            check_stopped(job.stopped)
             for index in range(done + 1, done + kept + 1):
                 job.ids[index], job.firsts[index] = job.ids[index - kept], job.firsts[index - kept] + step
             done, at = done + kept, at + step
@@ -79,6 +81,7 @@ cdef inline Py_ssize_t merge_by_tree(const Ranks* ranks, MergeJob* job) except -
     cdef uint64_t best
     cdef uint32_t rank_before, rank_after
     for at in range(count):
+        check_stopped(job.stopped)
         links[at] = Link(job.symbols[at], at - 1, at + 1)
         tree[count + at] = candidate(
             allowed_rank(ranks, job.hidden, job.symbols[at], job.symbols[at + 1]) if at + 1 < count else ABSENT, at
@@ -86,6 +89,7 @@ cdef inline Py_ssize_t merge_by_tree(const Ranks* ranks, MergeJob* job) except -
     for at in range(count - 1, 0, -1):
         tree[at] = min(tree[2 * at], tree[2 * at + 1])
     while rank_in(tree[1]) != ABSENT:
+        check_stopped(job.stopped)
         best = tree[1]
         at = <uint32_t>best
         if job.sampling != NULL and next_random(job.sampling) < job.sampling.dropout:
