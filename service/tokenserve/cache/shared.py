@@ -2,27 +2,38 @@
 
 import asyncio
 import logging
+import math
+import time
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import CancelledError
 from contextlib import suppress
 from dataclasses import dataclass
+from itertools import islice
 from typing import Any
 
-from redis.asyncio import Redis, RedisCluster
-from redis.asyncio.retry import Retry
-from redis.backoff import NoBackoff
-from redis.exceptions import OutOfMemoryError, ReadOnlyError, ResponseError
+from redis.asyncio import RedisCluster
+from redis.exceptions import OutOfMemoryError, ReadOnlyError
 
+from tokenserve.cache.connections import connect, disconnect
 from tokenserve.cache.entries import Value, pack, size_of
 
 FAILURES_TO_OPEN = 3
 RETRY_SECONDS = 0.5
+LONGEST_RETRY_SECONDS = 30.0
+SECONDS_BETWEEN_WARNINGS = 60.0
 # A command outlives its request's deadline by up to this, since cancelling it would close its connection.
 COMMAND_SECONDS = 2.0
+DEADLINE_STEPS = 20
 MAX_READS = 64
+# Each round trip has a connection to itself. Reads that find them all busy share the next round trip.
+MAX_ROUND_TRIPS = 4
+KEYS_TO_FILL_A_ROUND_TRIP = 1024
 MAX_ENTRY_BYTES = 8 << 20
 MAX_QUEUED_BYTES = 16 << 20
 QUEUED_ENTRY_OVERHEAD = 256
+
+Entries = list[bytes | None]
+Reads = dict[asyncio.Future[Entries | None], Sequence[bytes]]  # The keys of each read, by the future of its result.
 
 logger = logging.getLogger("tokenserve")
 
@@ -44,11 +55,14 @@ class SharedTier:
         self._options, self._on_breaker, self._on_writes = options, on_breaker, on_writes
         self._client: Any = None
         self._failures = 0
-        self._reads: set[asyncio.Task[list[bytes | None] | None]] = set()
+        self._waiting: Reads = {}
+        self._round_trips: set[asyncio.Task[None]] = set()
         self._queued: dict[bytes, Value] = {}
         self._queued_bytes = 0
         self._wake = asyncio.Event()
         self._keeper: asyncio.Task[None] | None = None
+        self._warned_at: dict[str, float] = {}
+        self._sought_primary_at, self._seek_primary_every = -math.inf, RETRY_SECONDS
 
     async def start(self) -> None:
         """Waits briefly for the first connection, so that the first request can be a hit."""
@@ -59,7 +73,8 @@ class SharedTier:
             await asyncio.wait_for(tried.wait(), RETRY_SECONDS)
 
     async def close(self) -> None:
-        tasks = [*self._reads, *([self._keeper] if self._keeper else [])]
+        self._client = None
+        tasks = [*self._round_trips, *([self._keeper] if self._keeper else [])]
         for task in tasks:
             task.cancel()
         await asyncio.gather(*tasks, return_exceptions=True)
@@ -79,18 +94,16 @@ class SharedTier:
 
     async def read(self, keys: Sequence[bytes]) -> list[bytes | None] | None:
         """One round trip. None if Redis was not asked, or did not answer in time."""
-        if self._client is None or len(self._reads) >= MAX_READS:
+        if self._client is None or len(self._waiting) >= MAX_READS:
             return None
-        task = asyncio.create_task(self._read(self._client, keys))
-        self._reads.add(task)
-        task.add_done_callback(self._reads.discard)
-        await asyncio.wait([task], timeout=self._options.deadline_seconds)
-        entries = task.result() if task.done() else None
-        self._failures = self._failures + 1 if entries is None else 0
-        if self._failures >= FAILURES_TO_OPEN:
-            self._client = None
-            self._wake.set()
-        return entries
+        result: asyncio.Future[Entries | None] = self._loop.create_future()
+        self._waiting[result] = keys
+        self._send_waiting_reads()
+        try:
+            await asyncio.wait([result], timeout=self._options.deadline_seconds)
+        finally:
+            self._waiting.pop(result, None)
+        return result.result() if result.done() else None
 
     def _queue(self, entries: Mapping[bytes, Value]) -> None:
         for key, value in entries.items():
@@ -102,75 +115,145 @@ class SharedTier:
             self._queued_bytes += size
             self._wake.set()
 
-    async def _read(self, client: Any, keys: Sequence[bytes]) -> list[bytes | None] | None:
-        try:
-            async with asyncio.timeout(COMMAND_SECONDS):
-                return list(await (client.mget_nonatomic if isinstance(client, RedisCluster) else client.mget)(keys))
-        except Exception:  # A cluster's errors share no base with the others.
-            return None
+    def _send_waiting_reads(self) -> None:
+        while self._waiting and self._client is not None and len(self._round_trips) < MAX_ROUND_TRIPS:
+            reads: Reads = {}
+            keys = 0
+            while self._waiting and keys < KEYS_TO_FILL_A_ROUND_TRIP:
+                oldest = next(iter(self._waiting))
+                reads[oldest] = self._waiting.pop(oldest)
+                keys += len(reads[oldest])
+            task = asyncio.create_task(self._round_trip(self._client, reads))
+            self._round_trips.add(task)
+            task.add_done_callback(self._end_round_trip)
+
+    def _end_round_trip(self, task: asyncio.Task[None]) -> None:
+        self._round_trips.discard(task)
+        self._send_waiting_reads()
+
+    async def _round_trip(self, client: Any, reads: Reads) -> None:
+        async with asyncio.TaskGroup() as group:
+            fetch = group.create_task(_fetch(client, reads))
+            # The deadline is waited out in steps. When our own event loop is late, only one step is lost to it, so
+            # Redis still gets its time and is not blamed.
+            for _ in range(DEADLINE_STEPS):
+                await asyncio.wait([fetch], timeout=self._options.deadline_seconds / DEADLINE_STEPS)
+                if fetch.done():
+                    break
+            if client is self._client:
+                self._failures = 0 if fetch.done() and fetch.result() else self._failures + 1
+                if self._failures >= FAILURES_TO_OPEN:
+                    self._client = None
+                    self._wake.set()
 
     async def _keep_connected(self, tried: asyncio.Event) -> None:
-        warned = False
+        logged_in_use: bool | None = None  # What the log last said of Redis.
         while True:
             try:
-                async with asyncio.timeout(COMMAND_SECONDS):
-                    client = await self._connect()
-                try:
-                    self._client, self._failures, warned = client, 0, False
-                    self._on_breaker(False)
-                    tried.set()
+                client = await self._connect()
+                if not logged_in_use:
                     logger.info("Redis is in use")
-                    await self._write_while_closed(client)
-                finally:
-                    self._client = None
-                    self._on_breaker(True)
-                    await _closed(client)
+                logged_in_use = True
+                tried.set()
+                await self._use(client)
             except Exception as error:
-                if not warned:
-                    logger.warning("Redis is out of use until it answers (%s: %.200s)", type(error).__name__, error)
-                warned = True
+                if logged_in_use is not False and self._warn("Redis is out of use until it answers", error):
+                    logged_in_use = False
             tried.set()
             await asyncio.sleep(RETRY_SECONDS)
 
     async def _connect(self) -> Any:
-        options: dict[str, Any] = {"protocol": 2, "retry": Retry(NoBackoff(), 0), "max_connections": MAX_READS + 1}
-        client: Any = (RedisCluster if self._options.cluster else Redis).from_url(self._options.url, **options)
+        async with asyncio.timeout(COMMAND_SECONDS):
+            # One more connection is for the writes.
+            return await connect(self._options.url, self._options.cluster, MAX_ROUND_TRIPS + 1)
+
+    async def _use(self, client: Any) -> None:
+        """Keeps the breaker closed, and writes what is queued, until Redis fails."""
+        self._client, self._failures = client, 0
+        self._on_breaker(False)
         try:
-            if not self._options.cluster and await _is_cluster(client):
-                await _closed(client)
-                client = RedisCluster.from_url(self._options.url, **options)
-            await client.ping()
-        except BaseException:
-            await _closed(client)
-            raise
-        return client
+            while True:
+                await self._wake.wait()
+                self._wake.clear()
+                entries, self._queued, self._queued_bytes = self._queued, {}, 0
+                if self._client is None:
+                    raise TimeoutError(f"{FAILURES_TO_OPEN} reads in a row failed or missed the deadline")
+                # A Redis that is full or read-only refuses writes but still serves reads, so the breaker stays closed.
+                refusal = await self._write(client, entries)
+                if isinstance(refusal, ReadOnlyError):
+                    self._warn("Redis is read-only, so new connections will look for the primary", refusal)
+                    if renewed := await self._seek_primary():
+                        replaced, client = client, renewed
+                        await self._replace(replaced, renewed)
+                elif refusal:
+                    self._warn("Redis refuses writes, and is still used for reads", refusal)
+        finally:
+            self._client = None
+            self._on_breaker(True)
+            await disconnect(client)
 
-    async def _write_while_closed(self, client: Any) -> None:
-        while True:
-            await self._wake.wait()
-            self._wake.clear()
-            entries, self._queued, self._queued_bytes = self._queued, {}, 0
-            if self._client is None:
-                raise TimeoutError(f"{FAILURES_TO_OPEN} reads in a row failed or missed the deadline")
-            pipeline = client.pipeline(transaction=False)
-            for key, value in entries.items():
-                pipeline.set(key, pack(key, value), ex=self._options.lifetime_seconds)
-            # A Redis that is full or read-only refuses writes but still serves reads, so the breaker stays closed.
-            stored = 0
-            with suppress(OutOfMemoryError, ReadOnlyError):
-                async with asyncio.timeout(COMMAND_SECONDS):
-                    stored = sum(reply is True for reply in await pipeline.execute(raise_on_error=False))
-            self._on_writes("stored", stored)
-            self._on_writes("refused", len(entries) - stored)
+    async def _write(self, client: Any, entries: Mapping[bytes, Value]) -> Exception | None:
+        """Returns the reason, if Redis refused any entry."""
+        pipeline = client.pipeline(transaction=False)
+        for key, value in entries.items():
+            pipeline.set(key, pack(key, value), ex=self._options.lifetime_seconds)
+        try:
+            async with asyncio.timeout(COMMAND_SECONDS):
+                replies = await pipeline.execute(raise_on_error=False)
+        except (OutOfMemoryError, ReadOnlyError) as error:
+            replies = [error]
+        stored = sum(reply is True for reply in replies)
+        self._on_writes("stored", stored)
+        self._on_writes("refused", len(entries) - stored)
+        return next((reply for reply in replies if isinstance(reply, Exception)), None)
+
+    async def _seek_primary(self) -> Any:
+        """A new client, or None if it is too soon to make one or that fails.
+
+        After a failover the address leads to the new primary, but open connections stay with the old one. The tries
+        grow rarer, since the address may also be that of a replica for good.
+        """
+        waited = time.monotonic() - self._sought_primary_at
+        if waited < self._seek_primary_every:
+            return None
+        is_new_trouble = waited > 2 * LONGEST_RETRY_SECONDS
+        doubled = min(2 * self._seek_primary_every, LONGEST_RETRY_SECONDS)
+        self._sought_primary_at = time.monotonic()
+        self._seek_primary_every = RETRY_SECONDS if is_new_trouble else doubled
+        try:
+            return await self._connect()
+        except Exception:
+            return None
+
+    async def _replace(self, old: Any, new: Any) -> None:
+        """Reads go to the new client at once, and those that are under way finish on the old one."""
+        self._client, self._failures = new, 0
+        try:
+            if self._round_trips:
+                await asyncio.wait(set(self._round_trips))
+        finally:
+            await disconnect(old)
+
+    def _warn(self, message: str, error: Exception) -> bool:
+        """Logs a warning, unless the same one was logged lately. Returns whether it did."""
+        if time.monotonic() - self._warned_at.get(message, -math.inf) < SECONDS_BETWEEN_WARNINGS:
+            return False
+        self._warned_at[message] = time.monotonic()
+        logger.warning("%s (%s: %.200s)", message, type(error).__name__, error)
+        return True
 
 
-async def _is_cluster(client: Any) -> bool:
+async def _fetch(client: Any, reads: Reads) -> bool:
+    """Gives each read its entries, or None. Returns whether Redis answered."""
+    keys = [key for own_keys in reads.values() for key in own_keys]
+    get_all = client.mget_nonatomic if isinstance(client, RedisCluster) else client.mget
     try:
-        return bool((await client.info("cluster")).get("cluster_enabled"))
-    except ResponseError:
+        async with asyncio.timeout(COMMAND_SECONDS):
+            entries = iter(await get_all(keys))
+    except Exception:  # A cluster's errors share no base with the others.
+        for result in reads:
+            result.set_result(None)
         return False
-
-
-async def _closed(client: Any) -> None:
-    with suppress(Exception):
-        await asyncio.wait_for(client.aclose(), RETRY_SECONDS)
+    for result, own_keys in reads.items():
+        result.set_result(list(islice(entries, len(own_keys))))
+    return True
