@@ -1,9 +1,10 @@
 """What a request holds, whichever API it was written for, and its tokens by part."""
 
-import json
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
+
+from tokenserve.billing.meter import Meter
 
 Json = dict[str, Any]
 Count = Callable[[str], int]
@@ -58,6 +59,7 @@ class Conversation:
     thinking: str = ""
     output_tokens: int = 0  # The most that the request asks for.
     not_counted: list[str] = field(default_factory=list)
+    meter: Meter = field(default_factory=Meter, repr=False, compare=False)
 
     @property
     def kind(self) -> str:
@@ -68,9 +70,9 @@ class Conversation:
             return "tool_calls"
         return "schema" if self.schema else "tools" if self.tools else "plain"
 
-    def skip(self, param: str, what: object) -> None:
+    def skip(self, param: str, what: str) -> None:
         if len(self.not_counted) <= MAX_NOTES:
-            self.not_counted.append(f"{param}: {str(what)[:100]}" if len(self.not_counted) < MAX_NOTES else "and more")
+            self.not_counted.append(f"{param}: {what[:100]}" if len(self.not_counted) < MAX_NOTES else "and more")
 
     def skip_stored(self, request: Json, *names: str) -> None:
         for name in filter(request.get, names):
@@ -79,6 +81,7 @@ class Conversation:
     def count_images(self, tokens_for: Callable[[Image], int | None]) -> int:
         total = 0
         for image in (image for message in self.messages for image in message.images):
+            self.meter.step()
             if (tokens := tokens_for(image)) is None:
                 self.skip(image.param, "an image that is not in the request, so its size is unknown")
             total += tokens or 0
@@ -99,21 +102,6 @@ class Tally:
     def total(self) -> int:
         """All of the parts together."""
         return sum(self.messages) + self.tools + self.schema + self.images + self.framing
-
-
-def compact(value: object) -> str:
-    return json.dumps(value, ensure_ascii=False, separators=(",", ":"))
-
-
-def as_text(value: object) -> str:
-    return value if isinstance(value, str) else compact(value)
-
-
-def as_value(value: object) -> object:
-    try:
-        return json.loads(value) if isinstance(value, str) else value
-    except (ValueError, RecursionError):
-        return value
 
 
 def shrunk(size: tuple[int, int], scale: float) -> tuple[int, int]:

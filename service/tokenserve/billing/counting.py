@@ -8,11 +8,12 @@ from tokenserve.billing.accuracy import accuracy_of
 from tokenserve.billing.apis.detection import READERS, detect_api
 from tokenserve.billing.conversation import Conversation, Count, Json, Tally
 from tokenserve.billing.listings import Listing
+from tokenserve.billing.meter import Meter
 from tokenserve.billing.providers import anthropic, gemini, openai
 from tokenserve.catalog import published
 from tokenserve.chat.value import Chat
 from tokenserve.engine import Budget
-from tokenserve.errors import InvalidField
+from tokenserve.errors import BodyTooComplex, InvalidField
 
 EMBEDDINGS = "openai-embeddings"
 PROVIDERS = {"openai": openai.count_request, "anthropic": anthropic.count_request, "google": gemini.count_request}
@@ -44,11 +45,14 @@ class Counted:
 
 
 def count_by_provider(model: Billed, body: Json, api: str, budget: Budget | None) -> Counted:
-    conversation, provider = READERS[api](body), model.listing.provider
+    conversation, provider = READERS[api](body, Meter(budget)), model.listing.provider
     if body.get("documents"):
         conversation.skip("documents", "only a chat template takes them")
     name = published.base_model(model.listing.name)
-    tally = PROVIDERS[provider](conversation, name, model.counter(budget))
+    try:
+        tally = PROVIDERS[provider](conversation, name, model.counter(budget))
+    except RecursionError:
+        raise BodyTooComplex("a schema or a tool call's arguments nest too deep") from None
     complete = not conversation.not_counted and api in OWN_APIS[provider]
     return Counted(tally, conversation, *accuracy_of(api, model.vocabulary, conversation.kind, name, complete))
 
@@ -58,12 +62,13 @@ def count_chat_by_provider(model: Billed, chat: Chat, budget: Budget | None) -> 
     return count_by_provider(model, body, detect_api(body, model.listing.name, model.listing.provider), budget)
 
 
-def count_embeddings(body: Json, count: Count, added_to_each: int) -> Counted:
+def count_embeddings(body: Json, count: Count, added_to_each: int, budget: Budget | None = None) -> Counted:
     given = body.get("input")
     is_one = not isinstance(given, list) or (bool(given) and isinstance(given[0], int))
-    counts = []
-    for item in [given] if is_one or given is None else given:
-        if not isinstance(item, str) and not (isinstance(item, list) and all(type(id) is int for id in item)):
+    counts, meter = [], Meter(budget)
+    for item in meter.paced([given] if is_one or given is None else given):
+        are_ids = isinstance(item, list) and all(type(id) is int for id in meter.paced(item))
+        if not (are_ids or isinstance(item, str)):
             raise InvalidField("input should be text, ids, or a list of either", param="input")
         counts.append(count(item) if isinstance(item, str) else len(item))
     return Counted(Tally(counts, framing=added_to_each * len(counts)), Conversation(EMBEDDINGS), "estimate", None)

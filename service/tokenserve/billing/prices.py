@@ -18,6 +18,7 @@ STANDARD_TIERS = (None, "standard", "default", "auto", "standard_only")
 USUAL_TIERS = ("batch", "flex", "priority")
 # The price list gives GPT-5's whole window, of which this much is kept for output.
 GPT_5_WINDOW, GPT_5_INPUT = 400_000, 272_000
+REMEMBERED_RATES = 1024
 
 Rate = Annotated[Decimal, Field(ge=0, le=10**9)] | None
 
@@ -105,6 +106,7 @@ def listed_names(provider: str) -> list[str]:
 class PriceList:
     def __init__(self, own: Mapping[str, PriceSpec]) -> None:
         self._own = {name.lower(): spec for name, spec in own.items()}
+        self._rates = lru_cache(REMEMBERED_RATES)(self._find_rates)
 
     def own(self, listing: Listing) -> PriceSpec | None:
         """A price for a model also holds for its dated names."""
@@ -123,7 +125,7 @@ class PriceList:
         if usage.cache_read + usage.cache_write > usage.input:
             raise InvalidField(f"cached tokens are part of the input, which is {usage.input:,}", param="cached_tokens")
         day = at or datetime.now(UTC).date()
-        rates = self._rates(listing, None if tier in STANDARD_TIERS else tier, day, usage.input)
+        rates = self._rates(listing, None if tier in STANDARD_TIERS else tier, day)
         if "input" not in rates or (usage.output and "output" not in rates):
             return Cost()
         tokens = (
@@ -132,11 +134,15 @@ class PriceList:
             usage.cache_write,
             usage.output or 0,
         )
-        amounts = [rates.get(part, rates["input"]) * count / MILLION for part, count in zip(PARTS, tokens, strict=True)]
+        amounts = [
+            _at_size(rates.get(part, rates["input"]), usage.input) * count / MILLION
+            for part, count in zip(PARTS, tokens, strict=True)
+        ]
         output = None if usage.output is None else amounts[3]
         return Cost(amounts[0], amounts[1], amounts[2], output, sum(amounts, Decimal(0)), day)
 
-    def _rates(self, listing: Listing, tier: str | None, day: date, input_tokens: int) -> dict[str, Decimal]:
+    def _find_rates(self, listing: Listing, tier: str | None, day: date) -> Mapping[str, Any]:
+        """Each rate is an amount, or the price list's amounts by the size of the request."""
         entry, own = listed(listing), self.own(listing)
         moment, contexts = datetime.combine(day, time(12), UTC), {}
         for variant in (entry and entry.price_variants) or ():
@@ -152,11 +158,7 @@ class PriceList:
         rates = {}
         if entry and (tier is None or tier in contexts):
             prices = entry.get_prices(moment, contexts.get(str(tier)))
-            rates = {
-                part: _at_size(rate, input_tokens)
-                for part in PARTS
-                if (rate := getattr(prices, f"{part}_mtok")) is not None
-            }
+            rates = {part: rate for part in PARTS if (rate := getattr(prices, f"{part}_mtok")) is not None}
         if stated := own and (own if tier is None else own.tiers.get(tier)):
             rates |= {part: rate for part in PARTS if (rate := getattr(stated, part)) is not None}
         return rates

@@ -8,6 +8,7 @@ from typing import Any
 
 from tokenserve.billing.conversation import Count
 from tokenserve.billing.listings import Listing
+from tokenserve.billing.meter import Meter
 from tokenserve.billing.providers.anthropic import single_message_frame, version_of
 from tokenserve.engine import Budget
 from tokenserve.engine.tokenizer import Tokenizer
@@ -16,6 +17,9 @@ from tokenserve.engine.tokenizer import Tokenizer
 CLAUDE, NEWER_CLAUDE, GEMINI = 1.12, 1.5, 1.04
 # ctok manages about 0.3 MB a second and holds the GIL, so longer text is counted by even samples.
 CTOK_CHARS, CTOK_SAMPLES = 200_000, 50
+# A budget is charged for that slowness, so that a small one runs out within milliseconds. The charge has a ceiling,
+# so that a larger budget refuses no text that it would take for another model.
+CTOK_CALL_BYTES, CTOK_CHAR_BYTES, CTOK_MAX_CHARGE = 2048, 384, 1 << 20
 GEMMA_3_SIZES = range(262_144, 262_400)
 
 
@@ -39,14 +43,22 @@ def claude_by_ctok(model: str) -> StandIn | None:
         return None
     version = max(version_of(model), (3, 0))
     note = "Claude's vocabulary is not public; ctok reconstructs it"
-    return StandIn("ctok", lambda _: _ctok_counter(version), note)
+    return StandIn("ctok", lambda budget: _ctok_counter(version, Meter(budget)), note)
 
 
-def _ctok_counter(version: tuple[int, int]) -> Count:
+def _ctok_counter(version: tuple[int, int], meter: Meter) -> Count:
     named, frame, left = "{}.{}".format(*version), single_message_frame(version), CTOK_CHARS
+    charged = 0
 
     def whole(text: str) -> int:
-        return int(_ctok().token_count(text, named)) - frame if text else 0
+        nonlocal charged
+        if not text:
+            return 0
+        charge = min(CTOK_CALL_BYTES + CTOK_CHAR_BYTES * len(text), CTOK_MAX_CHARGE - charged)
+        charged += charge
+        meter.charge(charge)
+        meter.check_caller()
+        return int(_ctok().token_count(text, named)) - frame
 
     def count(text: str) -> int:
         nonlocal left

@@ -5,11 +5,12 @@ from typing import Literal
 
 from tokenserve.billing.apis import anthropic, gemini, openai
 from tokenserve.billing.conversation import Conversation, Json
+from tokenserve.billing.meter import Meter
 from tokenserve.errors import InvalidField
 
 Api = Literal["openai-chat", "openai-responses", "openai-embeddings", "anthropic", "gemini"]
 
-READERS: dict[str, Callable[[Json], Conversation]] = {
+READERS: dict[str, Callable[[Json, Meter], Conversation]] = {
     "openai-chat": openai.read_chat,
     "openai-responses": openai.read_responses,
     "anthropic": anthropic.read_messages,
@@ -17,6 +18,7 @@ READERS: dict[str, Callable[[Json], Conversation]] = {
 }
 ANTHROPIC_SIGNS = {"system", "thinking", "output_config", "input_schema", "source", "tool_use_id", "input"}
 OPENAI_SIGNS = {"function", "functions", "response_format", "tool_calls", "tool_call_id", "image_url"}
+SIGNS = ANTHROPIC_SIGNS | OPENAI_SIGNS
 
 
 def detect_api(body: Json, model: str, provider: str) -> Api:
@@ -31,7 +33,8 @@ def detect_api(body: Json, model: str, provider: str) -> Api:
         return "openai-embeddings" if "embedding" in model.lower() else "openai-responses"
     messages = _objects(body["messages"])
     inner = [*_objects(body.get("tools")), *messages, *(part for m in messages for part in _objects(m.get("content")))]
-    keys = set(body).union(*inner)
+    # Only the signs are looked up, since a request may have a million other keys.
+    keys = {sign for each in (body, *inner) for sign in each.keys() & SIGNS}
     if keys & OPENAI_SIGNS:
         return "openai-chat"
     return "anthropic" if keys & ANTHROPIC_SIGNS or provider == "anthropic" else "openai-chat"

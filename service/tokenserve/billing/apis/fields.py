@@ -20,8 +20,25 @@ def object_of(value: object, param: str) -> Json:
 
 def text_of(value: object, param: str) -> str:
     if not isinstance(value, str | None):
-        raise InvalidField(f"{param} should be text, but is {excerpt(value)}", param=param)
+        shown = label_of(value) if isinstance(value, list | dict) else excerpt(value)
+        raise InvalidField(f"{param} should be text, but is {shown}", param=param)
     return value or ""
+
+
+def label_of(value: object) -> str:
+    """A value that should be a word, such as a type or an id, as text. A list or an object may be too large to write.
+
+    >>> label_of("image"), label_of(7), label_of(["image"])
+    ('image', '7', 'a list')
+    """
+    return "a list" if isinstance(value, list) else "an object" if isinstance(value, dict) else str(value)
+
+
+def name_of(value: object, param: str) -> str:
+    """A name that is counted, as text."""
+    if isinstance(value, list | dict):
+        raise InvalidField(f"{param} has {label_of(value)} where text belongs", param=param)
+    return str(value)
 
 
 def parts_of(content: object, param: str) -> list[Json]:

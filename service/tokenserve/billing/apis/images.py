@@ -1,27 +1,23 @@
 """An image's size, from the header of data that is in the request. No URL is ever fetched."""
 
-import base64
-import io
-import warnings
-
+from tokenserve.billing.apis.image_data import DamagedImage, ImageData
+from tokenserve.billing.apis.image_headers import read_size
+from tokenserve.billing.meter import Meter
 from tokenserve.errors import InvalidField
 
-FORMATS = ("PNG", "JPEG", "GIF", "WEBP")
+# This is the size from which Pillow takes an image for a decompression bomb.
+MAX_PIXELS = 178_956_970
 
 
-def size_of_url(url: str, param: str) -> tuple[int, int] | None:
-    return size_of(url.partition(",")[2], param) if url[:5].lower() == "data:" else None
+def size_of_url(url: str, param: str, meter: Meter) -> tuple[int, int] | None:
+    return size_of(url.partition(",")[2], param, meter) if url[:5].lower() == "data:" else None
 
 
-def size_of(encoded: str, param: str) -> tuple[int, int]:
-    from PIL import Image
-
+def size_of(encoded: str, param: str, meter: Meter) -> tuple[int, int]:
     try:
-        data = base64.b64decode(encoded.replace("-", "+").replace("_", "/") + "==")
-        # Opening reads the header alone. No pixel is decoded, so a huge size is harmless.
-        with warnings.catch_warnings(action="ignore"), Image.open(io.BytesIO(data), formats=FORMATS) as image:
-            return max(image.width, 1), max(image.height, 1)
-    except Exception:  # Pillow's parsers raise many kinds.
-        raise InvalidField(
-            "the image is damaged, is huge, or is not PNG, JPEG, GIF or WebP in Base64", param=param
-        ) from None
+        width, height = read_size(ImageData(encoded, param, meter))
+    except DamagedImage:
+        width = height = 0
+    if not 0 < width * height <= MAX_PIXELS:
+        raise InvalidField("the image is damaged, is huge, or is not PNG, JPEG, GIF or WebP in Base64", param=param)
+    return width, height

@@ -1,27 +1,31 @@
 """OpenAI's Chat Completions and Responses."""
 
-from tokenserve.billing.apis.fields import asked_output, object_of, objects, parts_of, text_of
+from tokenserve.billing.apis.fields import asked_output, label_of, name_of, object_of, objects, parts_of, text_of
 from tokenserve.billing.apis.images import size_of_url
 from tokenserve.billing.conversation import Conversation, Image, Json, Message, ToolCall, ToolResult
+from tokenserve.billing.meter import Meter
 from tokenserve.errors import InvalidField
 
 TEXT_KEYS = {"text": "text", "input_text": "text", "output_text": "text", "refusal": "refusal"}
 
 
-def read_chat(request: Json) -> Conversation:
-    read = Conversation("openai-chat", output_tokens=asked_output(request, "max_completion_tokens", "max_tokens"))
+def read_chat(request: Json, meter: Meter) -> Conversation:
+    output_tokens = asked_output(request, "max_completion_tokens", "max_tokens")
+    read = Conversation("openai-chat", output_tokens=output_tokens, meter=meter)
     if request.get("messages") is None:
         raise InvalidField("messages is required", param="messages")
-    for at, given in enumerate(objects(request["messages"], "messages")):
+    for at, given in enumerate(meter.paced(objects(request["messages"], "messages"))):
         param = f"messages[{at}]"
         message = _message(read, text_of(given.get("role"), f"{param}.role"), given.get("content"), f"{param}.content")
         message.name = text_of(given.get("name"), f"{param}.name")
         calls = objects(given.get("tool_calls"), f"{param}.tool_calls")
-        for call in calls + ([{"function": given["function_call"]}] if given.get("function_call") else []):
-            message.calls.append(_call(object_of(call.get("function") or call.get("custom"), param), call.get("id")))
+        for call in meter.paced(calls + ([{"function": given["function_call"]}] if given.get("function_call") else [])):
+            function = object_of(call.get("function") or call.get("custom"), param)
+            message.calls.append(_call(function, call.get("id"), param))
         if message.role in ("tool", "function"):
             _as_result(message, given.get("tool_call_id"))
-        read.skip_stored({f"{param}.audio": given.get("audio")}, f"{param}.audio")
+        if given.get("audio"):
+            read.skip_stored({f"{param}.audio": given["audio"]}, f"{param}.audio")
         read.messages.append(message)
     functions = objects(request.get("functions"), "functions")
     read.tools, read.legacy_functions = list(functions), bool(functions)
@@ -32,21 +36,20 @@ def read_chat(request: Json) -> Conversation:
     return read
 
 
-def read_responses(request: Json) -> Conversation:
-    read = Conversation("openai-responses", output_tokens=asked_output(request, "max_output_tokens"))
+def read_responses(request: Json, meter: Meter) -> Conversation:
+    read = Conversation("openai-responses", output_tokens=asked_output(request, "max_output_tokens"), meter=meter)
     if request.get("instructions"):
         read.messages.append(_message(read, "system", request["instructions"], "instructions"))
     given = request.get("input")
-    for at, item in enumerate(
-        [{"role": "user", "content": given}] if isinstance(given, str) else objects(given, "input")
-    ):
-        param, kind = f"input[{at}]", item.get("type") or "message"
+    items = [{"role": "user", "content": given}] if isinstance(given, str) else objects(given, "input")
+    for at, item in enumerate(meter.paced(items)):
+        param, kind = f"input[{at}]", label_of(item.get("type") or "message")
         if kind == "message":
             message = _message(
                 read, text_of(item.get("role"), f"{param}.role"), item.get("content"), f"{param}.content"
             )
         elif kind in ("function_call", "custom_tool_call"):
-            message = Message("assistant", calls=[_call(item, item.get("call_id"))])
+            message = Message("assistant", calls=[_call(item, item.get("call_id"), param)])
         elif kind in ("function_call_output", "custom_tool_call_output"):
             message = _as_result(_message(read, "tool", item.get("output"), f"{param}.output"), item.get("call_id"))
         else:
@@ -68,40 +71,41 @@ def _message(read: Conversation, role: str, content: object, param: str) -> Mess
     if content is None and role in ("user", "system", "developer"):
         raise InvalidField(f"a {role} message needs content", param=param)
     message = Message(role)
-    for at, part in enumerate(parts_of(content, param)):
-        kind, where = str(part.get("type")), f"{param}[{at}]"
+    for at, part in enumerate(read.meter.paced(parts_of(content, param))):
+        kind, where = label_of(part.get("type")), f"{param}[{at}]"
         if kind in TEXT_KEYS:
             message.texts.append(text_of(part.get(TEXT_KEYS[kind]), where))
         elif kind in ("image_url", "input_image"):
             image = (
                 part["image_url"] if isinstance(part.get("image_url"), dict) else part | {"url": part.get("image_url")}
             )
-            size = size_of_url(text_of(image.get("url"), where), where)
+            size = size_of_url(text_of(image.get("url"), where), where, read.meter)
             message.images.append(Image(where, size, image.get("detail") == "low"))
         else:
             read.skip(where, f"a part of type {kind}")
     return message
 
 
-def _call(function: Json, id: object) -> ToolCall:
-    return ToolCall(str(function.get("name") or ""), function.get("arguments") or function.get("input") or "", str(id))
+def _call(function: Json, id: object, param: str) -> ToolCall:
+    name = name_of(function.get("name") or "", param)
+    return ToolCall(name, function.get("arguments") or function.get("input") or "", label_of(id))
 
 
 def _as_result(message: Message, id: object) -> Message:
-    message.results = [ToolResult("".join(message.texts), str(id), message.name)]
+    message.results = [ToolResult("".join(message.texts), label_of(id), message.name)]
     message.texts, message.name = [], ""
     return message
 
 
 def _read_tools(read: Conversation, tools: object, choice: object) -> None:
-    for at, tool in enumerate(objects(tools, "tools")):
+    for at, tool in enumerate(read.meter.paced(objects(tools, "tools"))):
         if tool.get("type", "function") == "function":
             read.tools.append(object_of(tool.get("function"), f"tools[{at}].function") or tool)
         else:
-            read.skip(f"tools[{at}]", f"a tool of type {tool['type']}")
+            read.skip(f"tools[{at}]", f"a tool of type {label_of(tool['type'])}")
     if isinstance(choice, str):
         read.tool_choice = choice
     elif isinstance(choice, dict) and (
         name := (object_of(choice.get("function"), "tool_choice") or choice).get("name")
     ):
-        read.tool_choice, read.chosen_tool = "named", str(name)
+        read.tool_choice, read.chosen_tool = "named", name_of(name, "tool_choice")

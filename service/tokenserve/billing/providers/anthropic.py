@@ -1,10 +1,12 @@
 """Claude's framing: small for messages, and a hidden prompt of hundreds of tokens for tools or a schema."""
 
-import json
 import math
 import re
 
-from tokenserve.billing.conversation import Conversation, Count, Image, Tally, ToolCall, as_text, as_value, shrunk
+from tokenserve.billing.call_arguments import parsed_arguments
+from tokenserve.billing.conversation import Conversation, Count, Image, Tally, ToolCall, shrunk
+from tokenserve.billing.json_text import as_text, spaced
+from tokenserve.billing.meter import Meter
 
 FURTHER_MESSAGE = 3
 THINKING = {"enabled": 29, "adaptive": 17}
@@ -27,28 +29,29 @@ def single_message_frame(version: tuple[int, int]) -> int:
 
 
 def count_request(read: Conversation, model: str, count: Count) -> Tally:
-    version = version_of(model)
+    version, meter = version_of(model), read.meter
     turns = sum(not message.is_system for message in read.messages)
     tally = Tally(images=read.count_images(lambda image: image_tokens(image, version)))
     tally.framing = single_message_frame(version) + FURTHER_MESSAGE * max(turns - 1, 0)
     tally.framing += THINKING.get(read.thinking, 0) * (version < (4, 7))
-    for message in read.messages:
-        texts = [*message.texts, *(as_text(result.value) for result in message.results)]
-        tally.messages.append(sum(map(count, texts)) + sum(_call(call, count) for call in message.calls))
+    for message in meter.paced(read.messages):
+        texts = [*message.texts, *(as_text(result.value, meter) for result in meter.paced(message.results))]
+        calls = sum(_call(call, count, meter) for call in meter.paced(message.calls))
+        tally.messages.append(sum(map(count, meter.paced(texts))) + calls)
         tally.framing += (CALL + 2 * FURTHER_MESSAGE) * len(message.calls) + PARALLEL_CALLS * (len(message.calls) > 1)
     if read.tools:
         tally.tools = (
             _tool_prompt(version, read.tool_choice) + count(read.chosen_tool) + FURTHER_TOOL * (len(read.tools) - 1)
         )
-        for tool in read.tools:
+        for tool in meter.paced(read.tools):
             declared = {
                 "description": tool.get("description") or "",
                 "name": tool.get("name"),
                 "parameters": tool.get("parameters"),
             }
-            tally.tools += count(json.dumps(declared, ensure_ascii=False))
+            tally.tools += count(spaced(declared, meter))
     if read.schema:
-        tally.schema = SCHEMA + round(SCHEMA_GROWTH * count(json.dumps(read.schema.get("schema"), ensure_ascii=False)))
+        tally.schema = SCHEMA + round(SCHEMA_GROWTH * count(spaced(read.schema.get("schema"), meter)))
     return tally
 
 
@@ -59,9 +62,10 @@ def _tool_prompt(version: tuple[int, int], choice: str) -> int:
     return {"required": required, "named": named}.get(choice, free)
 
 
-def _call(call: ToolCall, count: Count) -> int:
-    arguments = value if isinstance(value := as_value(call.arguments), dict) else {}
-    return count(call.name) + sum(ARGUMENT + count(key) + count(as_text(item)) for key, item in arguments.items())
+def _call(call: ToolCall, count: Count, meter: Meter) -> int:
+    arguments = value if isinstance(value := parsed_arguments(call.arguments, meter), dict) else {}
+    items = meter.paced(arguments.items())
+    return count(call.name) + sum(ARGUMENT + count(key) + count(as_text(item, meter)) for key, item in items)
 
 
 def image_tokens(image: Image, version: tuple[int, int]) -> int | None:

@@ -4,7 +4,9 @@ import math
 import re
 from dataclasses import dataclass
 
-from tokenserve.billing.conversation import Conversation, Count, Image, Tally, as_value
+from tokenserve.billing.call_arguments import parsed_arguments
+from tokenserve.billing.conversation import Conversation, Count, Image, Tally
+from tokenserve.billing.meter import Meter
 
 TILE, SMALL_IMAGE, THIRD_GENERATION_IMAGE = 258, 384, 1080
 
@@ -33,40 +35,56 @@ def count_request(read: Conversation, model: str, count: Count) -> Tally:
         else Framing(1, 13, 12, 10, 10)
     )
     tally = Tally(images=read.count_images(lambda image: image_tokens(image, version)))
-    for message in read.messages:
-        values = [[call.name, as_value(call.arguments)] for call in message.calls]
-        values += [[result.name, result.value] for result in message.results]
-        tally.messages.append(sum(map(count, message.texts)) + _strings(values, count))
-        tally.framing += framing.message + framing.call * len(values)
-    for tool in read.tools:
+    meter = read.meter
+    walker = Walker(count, framing.field, meter)
+    for message in meter.paced(read.messages):
+        tokens = sum(map(count, meter.paced(message.texts)))
+        for call in meter.paced(message.calls):
+            tokens += count(call.name) + walker.strings(parsed_arguments(call.arguments, meter))
+        for result in meter.paced(message.results):
+            tokens += count(result.name) + walker.strings(result.value)
+        tally.messages.append(tokens)
+        tally.framing += framing.message + framing.call * (len(message.calls) + len(message.results))
+    for tool in meter.paced(read.tools):
         parameters = tool.get("parameters")
-        tally.tools += framing.tool + _strings([tool.get("name"), tool.get("description")], count)
-        tally.tools += _schema(parameters, framing.field, count)
+        tally.tools += framing.tool + walker.strings([tool.get("name"), tool.get("description")])
+        tally.tools += walker.schema(parameters)
         tally.tools += framing.parameters * (isinstance(parameters, dict) and bool(parameters.get("properties")))
     if read.schema and version < 2.5:
-        tally.schema = _schema(read.schema.get("schema"), framing.field, count)
+        tally.schema = walker.schema(read.schema.get("schema"))
     return tally
 
 
-def _strings(value: object, count: Count) -> int:
-    if isinstance(value, dict):
-        return sum(count(key) + _strings(item, count) for key, item in value.items())
-    if isinstance(value, list):
-        return sum(_strings(item, count) for item in value)
-    return count(value) if isinstance(value, str) else 0
+@dataclass(frozen=True, slots=True)
+class Walker:
+    """Counts the tokens in JSON values. It visits each part once, and leaves references as they are written."""
 
+    count: Count
+    per_field: int
+    meter: Meter
 
-def _schema(schema: object, per_field: int, count: Count) -> int:
-    if isinstance(schema, list):
-        return sum(_schema(option, per_field, count) + per_field // 2 for option in schema)
-    if not isinstance(schema, dict):
-        return 0
-    total = _strings([schema.get(key) for key in ("description", "format", "enum", "required")], count)
-    for key in ("properties", "$defs", "definitions"):
-        fields = schema[key] if isinstance(schema.get(key), dict) else {}
-        total += sum(per_field + count(name) + _schema(field, per_field, count) for name, field in fields.items())
-    nested = [schema[key] for key in ("items", "anyOf", "any_of", "oneOf", "allOf") if key in schema]
-    return total + sum(_schema(inner if isinstance(inner, list) else [inner], per_field, count) for inner in nested)
+    def strings(self, value: object) -> int:
+        if isinstance(value, dict):
+            return sum(self.count(key) + self.strings(item) for key, item in self.meter.paced(value.items()))
+        if isinstance(value, list):
+            return sum(map(self.strings, self.meter.paced(value)))
+        return self.count(value) if isinstance(value, str) else 0
+
+    def schema(self, schema: object) -> int:
+        if isinstance(schema, list):
+            return sum(self.schema(option) + self.per_field // 2 for option in self.meter.paced(schema))
+        if not isinstance(schema, dict):
+            return 0
+        total = 0
+        for key, value in self.meter.paced(schema.items()):
+            if key in ("description", "format", "enum", "required"):
+                total += self.strings(value)
+            elif key in ("properties", "$defs", "definitions") and isinstance(value, dict):
+                for name, field in self.meter.paced(value.items()):
+                    total += self.per_field + self.count(name) + self.schema(field)
+            elif key in ("items", "anyOf", "any_of", "oneOf", "allOf"):
+                total += self.schema(value if isinstance(value, list) else [value])
+        return total
 
 
 def image_tokens(image: Image, version: float) -> int | None:

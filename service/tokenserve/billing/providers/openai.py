@@ -3,7 +3,9 @@
 import math
 from dataclasses import dataclass
 
-from tokenserve.billing.conversation import Conversation, Count, Image, Message, Tally, as_text, shrunk
+from tokenserve.billing.conversation import Conversation, Count, Image, Message, Tally, shrunk
+from tokenserve.billing.json_text import as_text
+from tokenserve.billing.meter import Meter
 from tokenserve.billing.providers.openai_schemas import ToolWriter, response_format
 
 MESSAGE = 4
@@ -46,11 +48,13 @@ def framing_for(model: str) -> Framing:
 def count_request(read: Conversation, model: str, count: Count) -> Tally:
     framing, responses = framing_for(model), read.api == "openai-responses"
     tally = Tally(framing=framing.primer, images=read.count_images(lambda image: image_tokens(image, model)))
-    names = {call.id: call.name for message in read.messages for call in message.calls}
-    for message in read.messages:
-        tally.messages.append(_content(message, names, count))
+    meter = read.meter
+    # Any number of results may repeat the name of one call, so its tokens are remembered.
+    name_tokens = {call.id: count(call.name) for message in read.messages for call in meter.paced(message.calls)}
+    for message in meter.paced(read.messages):
+        tally.messages.append(_content(message, name_tokens, count, meter))
         tally.framing += MESSAGE * (
-            bool(message.role) and (bool("".join(message.texts)) or not (message.calls or message.results))
+            bool(message.role) and (any(message.texts) or not (message.calls or message.results))
         )
         tally.framing += (MESSAGE - 1) * len(message.results)
         tally.framing += len(message.calls) * (framing.call[responses] + PARALLEL_CALL * (len(message.calls) > 1))
@@ -65,24 +69,29 @@ def count_request(read: Conversation, model: str, count: Count) -> Tally:
         return count(f"{before}\n\n{text}" if before else text) - count(before)
 
     if read.tools:
-        declarations = ToolWriter(framing.style).namespace(read.tools)
+        declarations = ToolWriter(framing.style, meter).namespace(read.tools)
         tally.tools, before = added(declarations) + framing.tools[responses], declarations[-64:]
         if framing.names_choice and read.tool_choice == "named":
             tally.tools += count(read.chosen_tool) + (4 if read.legacy_functions else 7)
         tally.tools += framing.style == "indented" and read.tool_choice == "none"
     if read.schema:
-        tally.schema = added(response_format(read.schema)) + framing.schema[responses] * (not read.tools)
+        tally.schema = added(response_format(read.schema, meter)) + framing.schema[responses] * (not read.tools)
     return tally
 
 
-def _content(message: Message, names: dict[str, str], count: Count) -> int:
-    # A name follows the role after a colon, with which it can merge into one token.
-    texts = [*message.texts, message.name and f":{message.name}"]
-    texts += [text for call in message.calls for text in (call.name, as_text(call.arguments))]
-    texts += [
-        text for result in message.results for text in (result.name or names.get(result.id, ""), as_text(result.value))
-    ]
-    return sum(map(count, texts))
+def _content(message: Message, name_tokens: dict[str, int], count: Count, meter: Meter) -> int:
+    total = sum(map(count, meter.paced(message.texts)))
+    if message.name:
+        # A name follows the role after a colon, with which it can merge into one token.
+        total += count(f":{message.name}")
+    for call in message.calls:
+        meter.step()
+        total += count(call.name) + count(as_text(call.arguments, meter))
+    for result in message.results:
+        meter.step()
+        total += count(result.name) if result.name else name_tokens.get(result.id, 0)
+        total += count(as_text(result.value, meter))
+    return total
 
 
 def image_tokens(image: Image, model: str) -> int | None:
