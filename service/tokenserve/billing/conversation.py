@@ -33,7 +33,7 @@ class ToolResult:
     name: str = ""
 
 
-@dataclass
+@dataclass(slots=True)
 class Message:
     role: str
     texts: list[str] = field(default_factory=list)

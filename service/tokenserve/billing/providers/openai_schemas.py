@@ -68,12 +68,15 @@ class ToolWriter:
 
     def _spent(self, text: str) -> str:
         self._nodes, self._chars = self._nodes + 1, self._chars + len(text)
-        if self._nodes > MAX_NODES or self._chars > MAX_CHARS:
-            raise LimitExceeded("the tools' schemas expand too far through $ref", param="tools", limit=MAX_NODES)
+        self._require_room(0)
         if self._open_references or self._open_type_lists:
             self._meter.charge(NODE_BYTES + len(text))
         self._meter.step()
         return text
+
+    def _require_room(self, chars: int) -> None:
+        if self._nodes > MAX_NODES or self._chars + chars > MAX_CHARS:
+            raise LimitExceeded("the tools' schemas expand too far through $ref", param="tools", limit=MAX_NODES)
 
     def _type(self, schema: Json, depth: int) -> None:
         self._spent("")
@@ -158,8 +161,12 @@ class ToolWriter:
         return self._spent(self._once(self._commented, text) if isinstance(text, str) else "")
 
     def _commented(self, text: str) -> str:
-        batches = _lines(text, self._meter)
-        return "".join("".join([f"// {line}\n" for line in map(str.strip, lines) if line]) for lines in batches)
+        comments, chars = [], 0
+        for lines in _lines(text, self._meter):
+            comments.append("".join([f"// {line}\n" for line in map(str.strip, lines) if line]))
+            chars += len(comments[-1])
+            self._require_room(chars)
+        return "".join(comments)
 
     def _constant(self, value: object) -> str:
         return compact(value, self._meter)

@@ -1,0 +1,138 @@
+"""Requests whose work could grow faster than their size. At these sizes, quadratic work takes minutes."""
+
+import json
+
+import pytest
+import tiktoken
+from hypothesis import given
+from hypothesis import strategies as st
+from tokenserve.billing.json_text import compact, spaced
+from tokenserve.billing.meter import Meter
+from tokenserve.clock import Clock
+from tokenserve.engine import Budget
+from tokenserve.errors import BodyTooComplex, CallerLeft, LimitExceeded, TextTooLong
+from tokenserve.library.estimates import count_request
+from tokenserve.library.on_demand import ModelsOnDemand
+
+from tests.billing.test_estimate import chat, fanning_out, pointing_at, with_schema
+from tests.references import data_path
+
+pytestmark = pytest.mark.xdist_group("billing bounds")
+
+SMALL, LARGE = 512 << 10, 64 << 20
+MANY = 20_000
+NAMES = [f"name{number}" for number in range(100_000)]
+
+
+@pytest.fixture(scope="module")
+def tally():
+    data_path("vocabularies", "tiktoken-cache")
+    models = ModelsOnDemand()
+
+    def tally(body, max_bytes=LARGE, clock=None):
+        return count_request(models.countable(body["model"]), body, None, Budget(LARGE, max_bytes, clock)).tally
+
+    return tally
+
+
+def tokens_in(text):
+    return len(tiktoken.get_encoding("o200k_base").encode(text))
+
+
+def referred_to(target):
+    return pointing_at("#/$defs/target", MANY) | {"$defs": {"target": target}}
+
+
+def one_line(fields):
+    return "{ " + ", ".join(fields) + " }"
+
+
+def with_calls(model, *arguments):
+    calls = [{"function": {"name": "f", "arguments": each}} for each in arguments]
+    return {"model": model, "messages": [{"role": "assistant", "tool_calls": calls}]}
+
+
+# Each schema comes with the type that gpt-4o is shown for it.
+REPEATING = {
+    "required": (
+        referred_to({"properties": {"a": {"type": "string"}}, "required": [*NAMES, "a"]}),
+        one_line(f"p{at}?: {{ a: string }}" for at in range(MANY)),
+    ),
+    "blank description": (
+        referred_to({"properties": {"a": {"description": "\n" * 500_000}}}),
+        one_line(f"p{at}?: {{ a?: any }}" for at in range(MANY)),
+    ),
+    "types and keys": (
+        {"properties": {"a": {"type": ["string"] * 5 * MANY} | dict.fromkeys(NAMES)}},
+        one_line(["a?: " + " | ".join(["string"] * 5 * MANY)]),
+    ),
+    "a list for a type": (
+        referred_to({"type": [NAMES]}),
+        one_line(f"p{at}?: any" for at in range(MANY)),
+    ),
+}
+EXPANDING = {
+    "references": fanning_out(),
+    "description": referred_to({"properties": {"a": {"description": "word\n" * MANY}}}),
+    "enum": referred_to({"enum": NAMES}),
+    "default": referred_to({"properties": {"a": {"default": NAMES}}}),
+    "types and properties": {"properties": {"a": {"type": ["object"] * MANY, "properties": dict.fromkeys(NAMES)}}},
+}
+
+
+@pytest.mark.parametrize("name", REPEATING)
+def test_a_large_part_that_is_visited_many_times_is_counted(tally, name):
+    schema, written = REPEATING[name]
+    text = f"# Tools\n\n## functions\n\nnamespace functions {{\n\ntype f = (_: {written}) => any;\n\n"
+    # Recorded bills are one token short of this text.
+    assert tally(with_schema(schema, "gpt-4o")).tools == tokens_in(text + "} // namespace functions") - 1
+
+
+@pytest.mark.parametrize("name", EXPANDING)
+@pytest.mark.parametrize(("max_bytes", "refusal"), [(SMALL, TextTooLong), (LARGE, LimitExceeded)])
+def test_expansion_stops_at_the_budget_or_else_at_the_limit(tally, name, max_bytes, refusal):
+    with pytest.raises(refusal):
+        tally(with_schema(EXPANDING[name], "gpt-4o"), max_bytes)
+
+
+def test_a_long_description_keeps_its_lines_whole(tally):
+    lines = [f"line {number}" for number in range(60_000)]
+    tool = {"type": "function", "function": {"name": "f", "description": " \r\n".join(lines)}}
+    comments = "".join(f"// {line}\n" for line in lines)
+    text = f"# Tools\n\n## functions\n\nnamespace functions {{\n\n{comments}type f = () => any;\n\n"
+    assert tally(chat(tools=[tool])).tools == tokens_in(text + "} // namespace functions") - 1
+
+
+def test_a_long_name_that_many_results_repeat_is_read_once(tally):
+    name = "word " * MANY
+    call = {"role": "assistant", "tool_calls": [{"id": "1", "function": {"name": name}}]}
+    results = [{"role": "tool", "tool_call_id": "1", "content": ""}] * 1000
+    assert tally({"model": "gpt-4o", "messages": [call, *results]}, SMALL).messages == [tokens_in(name)] * 1001
+
+
+def test_a_long_key_in_snake_case_changes_nothing(tally):
+    body = {"model": "gemini-2.5-flash", "contents": [{"parts": [{"text": "hi"}], "a" * 1_000_000 + "_b": 1}]}
+    assert tally(body).messages == [1]
+
+
+@pytest.mark.parametrize("model", ["claude-sonnet-4-5", "gemini-2.5-flash"])
+@pytest.mark.parametrize("arguments", ["[" * 100_000, json.dumps([[]] * 300_000)], ids=["deep", "wide"])
+def test_json_inside_a_string_has_limits_too(tally, model, arguments):
+    with pytest.raises(BodyTooComplex):
+        tally(with_calls(model, arguments))
+
+
+@pytest.mark.parametrize("model", ["gpt-4o", "claude-sonnet-4-5", "gemini-2.5-flash"])
+def test_work_stops_when_the_caller_has_left(tally, model):
+    with pytest.raises(CallerLeft):
+        tally(with_schema({"properties": {"a": {"enum": [0] * MANY}}}, model), clock=Clock(bytearray([1])))
+
+
+scalars = st.none() | st.booleans() | st.integers() | st.floats() | st.text()
+values = st.recursive(scalars, lambda inner: st.lists(inner) | st.dictionaries(st.text(), inner), max_leaves=10)
+
+
+@given(value=values, times=st.sampled_from([1, 1025]))
+def test_json_is_written_as_the_standard_library_writes_it(value, times):
+    assert spaced([value] * times, Meter()) == json.dumps([value] * times, ensure_ascii=False)
+    assert compact(value, Meter()) == json.dumps(value, ensure_ascii=False, separators=(",", ":"))
