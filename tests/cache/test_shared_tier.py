@@ -35,7 +35,7 @@ class Tier(SharedTier):
             for number in count():
                 if condition():
                     return
-                self.write_from_thread({b"new %d" % number: number})
+                self.write({b"new %d" % number: number})
                 await asyncio.sleep(0.005)
 
 

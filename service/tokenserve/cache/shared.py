@@ -5,7 +5,6 @@ import logging
 import math
 import time
 from collections.abc import Callable, Mapping, Sequence
-from concurrent.futures import CancelledError
 from contextlib import suppress
 from dataclasses import dataclass
 from itertools import islice
@@ -66,7 +65,7 @@ class SharedTier:
 
     async def start(self) -> None:
         """Waits briefly for the first connection, so that the first request can be a hit."""
-        self._loop, tried = asyncio.get_running_loop(), asyncio.Event()
+        tried = asyncio.Event()
         self._on_breaker(True)
         self._keeper = asyncio.create_task(self._keep_connected(tried))
         with suppress(TimeoutError):
@@ -79,24 +78,11 @@ class SharedTier:
             task.cancel()
         await asyncio.gather(*tasks, return_exceptions=True)
 
-    def read_from_thread(self, keys: Sequence[bytes]) -> list[bytes | None] | None:
-        if self._client is None:
-            return None
-        try:
-            # The read keeps its own deadline. This one is for an event loop that has stopped.
-            return asyncio.run_coroutine_threadsafe(self.read(keys), self._loop).result(2 * COMMAND_SECONDS)
-        except (TimeoutError, RuntimeError, CancelledError):
-            return None
-
-    def write_from_thread(self, entries: Mapping[bytes, Value]) -> None:
-        with suppress(RuntimeError):  # The event loop has closed.
-            self._loop.call_soon_threadsafe(self._queue, entries)
-
     async def read(self, keys: Sequence[bytes]) -> list[bytes | None] | None:
         """One round trip. None if Redis was not asked, or did not answer in time."""
         if self._client is None or len(self._waiting) >= MAX_READS:
             return None
-        result: asyncio.Future[Entries | None] = self._loop.create_future()
+        result: asyncio.Future[Entries | None] = asyncio.get_running_loop().create_future()
         self._waiting[result] = keys
         self._send_waiting_reads()
         try:
@@ -105,7 +91,8 @@ class SharedTier:
             self._waiting.pop(result, None)
         return result.result() if result.done() else None
 
-    def _queue(self, entries: Mapping[bytes, Value]) -> None:
+    def write(self, entries: Mapping[bytes, Value]) -> None:
+        """Queues the entries, and drops those that do not fit. Only the event loop may call this."""
         for key, value in entries.items():
             size = size_of(value) + QUEUED_ENTRY_OVERHEAD
             if self._client is None or size > MAX_ENTRY_BYTES or self._queued_bytes + size > MAX_QUEUED_BYTES:
