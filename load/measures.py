@@ -1,5 +1,6 @@
 """What the service benchmarks share."""
 
+import os
 import re
 import statistics
 from collections.abc import Iterable, Sequence
@@ -15,6 +16,12 @@ def text_of(folder: Path) -> str:
 def megabytes(pid: int, field: str = "VmRSS") -> float:
     """A process's resident memory, or with VmHWM its peak. Linux only."""
     return int(re.findall(rf"{field}:\s*(\d+)", Path(f"/proc/{pid}/status").read_text())[0]) * 1024 / 1e6
+
+
+def cpu_seconds(pid: int) -> float:
+    """The time that all of a process's threads have run for. Linux only."""
+    user, system = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[11:13]
+    return (int(user) + int(system)) / os.sysconf("SC_CLK_TCK")
 
 
 def with_spread(values: Iterable[float]) -> str:

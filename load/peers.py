@@ -12,7 +12,7 @@ HERE = Path(__file__).parent
 ENVIRONMENTS = HERE / ".peers"
 RELEASE_PYTHON = HERE.parent / "build" / "release" / "venv" / "bin" / "python"
 REQUIREMENTS = {
-    "fastokens": ["fastokens==0.3.5", "fastapi", "uvicorn", "uvloop", "httptools"],
+    "fastokens": ["fastokens==0.3.5"],
     "gigatoken": ["gigatoken==0.10.0"],
     "splintr": ["splintr-rs==0.22.0"],
     "tokenizers-1.0": ["tokenizers==1.0.0"],

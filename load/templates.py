@@ -4,7 +4,6 @@ Our time includes preparing the messages. Jinja's does not, since it is handed t
 """
 
 import argparse
-import json
 import random
 import statistics
 from collections.abc import Callable
@@ -16,9 +15,10 @@ from tokenserve.chat.jinja_format import JinjaFormat
 from tokenserve.chat.limits import Limits
 from tokenserve.chat.messages import prepare_messages
 from tokenserve.chat.template import ChatTemplate
-from tokenserve.chat.value import Chat, Json
+from tokenserve.chat.value import Chat, read_chat_completion
 from transformers.utils.chat_template_utils import _compile_jinja_template
 
+from load.chats import agent_chat, short_chat
 from load.measures import with_spread
 
 TOKENS = {"bos_token": "<s>", "eos_token": "</s>"}
@@ -29,29 +29,6 @@ SECONDS_PER_TURN = 0.02
 
 def prose(chars: int) -> str:
     return " ".join(random.choices(WORDS, k=chars))[:chars]
-
-
-def short_chat() -> Chat:
-    return Chat([{"role": role, "content": prose(200)} for role in ("system", "user", "assistant", "user")])
-
-
-def tool(number: int) -> Json:
-    properties = {f"field_{at}": {"type": "string", "description": prose(80)} for at in range(5)}
-    parameters = {"type": "object", "properties": properties, "required": ["field_0"]}
-    function = {"name": f"tool_{number}", "description": prose(300), "parameters": parameters}
-    return {"type": "function", "function": function}
-
-
-def agent_chat() -> Chat:
-    """20 tools, and 60 calls with their results: about 158 KB as JSON."""
-    messages: list[Json] = [{"role": "system", "content": prose(2000)}, {"role": "user", "content": prose(400)}]
-    for step in range(60):
-        arguments = json.dumps({"field_0": prose(40), "field_1": f'"{prose(60)}"\n'})
-        function = {"name": f"tool_{step % 20}", "arguments": arguments}
-        call = {"id": f"call{step:05}", "type": "function", "function": function}
-        messages.append({"role": "assistant", "content": prose(100), "tool_calls": [call]})
-        messages.append({"role": "tool", "tool_call_id": call["id"], "content": prose(1780)})
-    return Chat(messages, [tool(number) for number in range(20)])
 
 
 def seconds_per_call(work: Callable[[], object]) -> float:
@@ -86,10 +63,10 @@ def main() -> None:
     parser.add_argument("--runs", type=int, default=15)
     arguments = parser.parse_args()
     random.seed(0)
-    chats = {"four messages": short_chat(), "an agent's chat": agent_chat()}
+    chats = {"four messages": short_chat(prose), "an agent's chat": agent_chat(prose)}
     for path in arguments.templates:
         for name, chat in chats.items():
-            print(f"{path.stem}, {name}: {compare(path.read_text(), chat, arguments.runs)}")
+            print(f"{path.stem}, {name}: {compare(path.read_text(), read_chat_completion(chat), arguments.runs)}")
 
 
 if __name__ == "__main__":

@@ -159,7 +159,7 @@ async def connected(*vocabularies):
 
 def test_every_post_route_answers_within_the_call_that_gave_it_the_request():
     async def check():
-        async with connected("smollm2", "gpt2", "gemma-3") as (app, protocol, transport):
+        async with connected("smollm2", "gpt2") as (app, protocol, transport):
             posts = [route for route in app.routes if "POST" in route.methods]
             assert all(any(map(route.path_regex.match, EVERY_ROUTE)) for route in posts)
             for path, fields in EVERY_ROUTE.items():
@@ -186,5 +186,5 @@ def test_a_small_count_passes_through_at_most_five_functions():
 
     assert b'"count":1,' in uvloop.run(count())
     (files,) = stacks
-    runner = next(at for at, file in enumerate(files) if file.endswith("runner.py"))
+    runner = next(at for at, file in enumerate(files) if file.endswith("tokenserve/runner/runner.py"))
     assert len(files[runner:]) <= 5

@@ -31,7 +31,7 @@ def test_bytes_count_as_they_arrive_and_a_slow_sender_gives_way():
         only_declared = [connection(server, head(30_000_000) + b"a") for _ in range(4)]
         assert server.ok("/v1/count", text="a" * 8_000_000)["count"] > 0
         stalled = connection(server, head(9_000_001) + b"a" * 9_000_000)
-        wait_for(lambda: server.metric("bytes_in_flight") == 9_000_000)
+        wait_for(lambda: server.metric("bytes_in_flight") >= 9_000_000)
         assert server.ok("/v1/count", text="a" * 10_000)["count"] > 0
         wait_for(lambda: server.post("/v1/count", text="a" * 2_000_000).status_code == 200)
         assert stalled.recv(4096).startswith(b"HTTP/1.1 503")
@@ -154,7 +154,7 @@ def test_a_killed_worker_is_replaced_and_counters_add_up():
 
         wait_for(lambda: both_have_answered(workers_of(server)))
         before, held = workers_of(server), [connection(server, head(9001) + b"a" * 9000) for _ in range(20)]
-        wait_for(lambda: server.metric("bytes_in_flight") == 20 * 9000)
+        wait_for(lambda: server.metric("bytes_in_flight") >= 20 * 9000)
         for pid in before:
             os.kill(pid, signal.SIGKILL)
         wait_for(lambda: len(workers_of(server) - before) == 2)

@@ -19,6 +19,7 @@ import uvicorn
 from starlette.types import ASGIApp
 from uvicorn.supervisors import Multiprocess
 
+from tokenserve import billing
 from tokenserve.errors import InvalidSettings, TokenserveError
 from tokenserve.http.connection import Connection
 from tokenserve.library.snapshot import Snapshot, snapshot_for
@@ -106,6 +107,7 @@ def _app(settings: Settings, snapshot: Snapshot, companion: "Companion | None") 
     runner = Runner(settings, snapshot)
     _drain_on_sigterm(runner)
     app = create_app(runner, companion)
+    billing.warm_up()
     collector.resume()
     # The event loop waits this long for a busy thread's GIL after every system call; the default is 5 ms.
     sys.setswitchinterval(0.0005)

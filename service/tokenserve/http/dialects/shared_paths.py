@@ -12,10 +12,8 @@ from tokenserve.library.model import Model
 from tokenserve.operations import steps
 from tokenserve.operations.context import Context
 from tokenserve.operations.replies import Reply
-from tokenserve.operations.requests import Ids
+from tokenserve.operations.requests import ID_EFFORT, Ids
 from tokenserve.validation import validated
-
-JOINED_ID_EFFORT = 32
 
 BY_FIELD: dict[str, tuple[type[Lenient], ErrorShape]] = {
     "messages": (vllm.TokenizeChat, vllm.error_shape),
@@ -35,7 +33,7 @@ class Detokenize(Lenient):
     tokens: Ids
 
     def effort(self, size: int) -> int:
-        return JOINED_ID_EFFORT * len(self.tokens)
+        return 2 * ID_EFFORT * len(self.tokens)
 
 
 def tokenize(
@@ -59,5 +57,5 @@ router.add_api_route("/tokenize", tokenize, methods=["POST"], route_class_overri
 def detokenize(model: Model, request: Detokenize, context: Context) -> Reply:
     """One reply for two servers: vLLM's clients read `prompt`, and llama.cpp's `content`."""
     (prompt,) = steps.decodings(model, [request.tokens], context, skip_special=False, param="tokens")
-    raw = {id: model.token_bytes(id) for id in set(request.tokens)}
-    return {"prompt": prompt, "content": b"".join(map(raw.__getitem__, request.tokens)).decode(errors="replace")}
+    raw = model.joined_bytes(request.tokens, context.settings.max_reply_text_bytes)
+    return {"prompt": prompt, "content": raw.decode(errors="replace")}

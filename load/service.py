@@ -1,0 +1,175 @@
+"""Requests a second from wrk, for tokenserve at its defaults and for other servers, each held to one core.
+
+Every run starts the servers afresh, checks that they give the same ids, and then takes them in turn on each kind of
+request. No body is sent twice. A peer is a command line in which {model} and {port} are filled in:
+
+    python -m load.service TEXT MODEL --peer "vllm-rs=vllm-rs render {model} --port {port} --served-model-name m"
+"""
+
+import argparse
+import json
+import os
+import re
+import shlex
+import signal
+import statistics
+import subprocess
+import tempfile
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+import httpx
+
+from load.chats import Json, Prose, agent_chat, short_chat
+from load.measures import text_of, with_spread
+from load.peers import HERE, RELEASE_PYTHON
+from tests.servers import COMMAND, environment, free_port, wait_for
+
+PROMPTS, CHATS = "/v1/completions/render", "/v1/chat/completions/render"
+MARK = "@@@@@@@"  # bodies.lua puts the request's number here.
+BYTES_OF_BODIES = 8 << 20
+CONNECTIONS = 8
+OURS = "tokenserve"
+
+
+@dataclass(frozen=True)
+class Row:
+    label: str
+    route: str
+    body: Callable[[Prose], Json]
+
+
+ROWS = {
+    "200": Row("A 200-byte prompt", PROMPTS, lambda prose: {"prompt": prose(200)}),
+    "4k": Row("A 4 KB prompt", PROMPTS, lambda prose: {"prompt": prose(4 << 10)}),
+    "128k": Row("A 128 KB prompt", PROMPTS, lambda prose: {"prompt": prose(128 << 10)}),
+    "chat": Row("A chat of four messages", CHATS, short_chat),
+    "agent": Row("An agent's chat", CHATS, agent_chat),
+    "count": Row("A 200-byte `/v1/count`", "/v1/count", lambda prose: {"text": prose(200)}),
+    "batch": Row("A batch of 100 such counts", "/v1/count/batch", lambda prose: {"texts": [*map(prose, [200] * 100)]}),
+}
+
+
+def prose_from(text: str) -> Prose:
+    at = 0
+
+    def prose(chars: int) -> str:
+        nonlocal at
+        at = at if at + chars < len(text) else 0
+        at += chars - len(MARK)
+        return MARK + text[at - chars + len(MARK) : at]
+
+    return prose
+
+
+def write_bodies(row: Row, prose: Prose, path: Path) -> None:
+    with path.open("wb") as file:
+        while file.tell() < BYTES_OF_BODIES:
+            file.write(json.dumps({"model": "m", **row.body(prose)}, ensure_ascii=False).encode() + b"\n")
+
+
+@contextmanager
+def started(command: list[str], model: Path, core: int) -> Iterator[str]:
+    url = f"http://127.0.0.1:{(port := free_port())}"
+    filled = [part.replace("{model}", str(model)).replace("{port}", str(port)) for part in command]
+    with tempfile.TemporaryFile() as log:
+        pinned = ["taskset", "--cpu-list", str(core), *filled]
+        process = subprocess.Popen(pinned, env=environment(), stdout=log, stderr=log, start_new_session=True)
+
+        def answers() -> object:
+            if process.poll() is not None:
+                log.seek(0)
+                raise RuntimeError(f"{shlex.join(filled)} ended:\n{log.read().decode()}")
+            with suppress(httpx.TransportError):
+                return httpx.get(f"{url}/health", trust_env=False)
+            return None
+
+        try:
+            wait_for(answers, 300)
+            yield url
+        finally:
+            with suppress(ProcessLookupError):
+                os.killpg(process.pid, signal.SIGKILL)
+            process.wait()
+
+
+def result_of(url: str, body: Json) -> object:
+    """The ids or the count that a server gives, or None if it lacks the route."""
+    reply = httpx.post(url, json={"model": "m", **body}, trust_env=False, timeout=60)
+    if reply.status_code == 404:
+        return None
+    fields = reply.raise_for_status().json()
+    fields = fields[0] if isinstance(fields, list) else fields
+    return next(fields[name] for name in ("token_ids", "total", "count") if name in fields)
+
+
+def requests_a_second(url: str, bodies: Path, seconds: int, core: int) -> float:
+    wrk = ["wrk", "-t1", f"-c{CONNECTIONS}", f"-d{seconds}s", "--timeout=30s", "-s", HERE / "bodies.lua", url]
+    done = subprocess.run(["taskset", "--cpu-list", str(core), *wrk, "--", bodies], capture_output=True, check=True)
+    report = done.stdout.decode()
+    assert "Non-2xx" not in report, report
+    return float(re.findall(r"Requests/sec:\s*([\d.]+)", report)[0])
+
+
+def commands_for(arguments: argparse.Namespace) -> dict[str, list[str]]:
+    serve = ["serve", "--vocabulary=m={model}", "--port={port}"]
+    commands = {OURS: [*COMMAND, *serve]}
+    for name, _, command in (peer.partition("=") for peer in arguments.peer):
+        commands[name] = shlex.split(command)
+    if arguments.release:
+        commands["the release"] = [str(RELEASE_PYTHON), "-P", "-m", "tokenserve", *serve]
+    if arguments.without_cache:
+        commands["no cache"] = [*commands[OURS], "--cache-policy=off"]
+    return commands
+
+
+def print_table(speeds: dict[Row, dict[str, list[float]]], others: list[str]) -> None:
+    print("| Request | A second |", " | ".join(f"Against {name}" for name in others), "|")
+    print("|---" * (len(others) + 2) + "|")
+    for row, by_server in speeds.items():
+        cells = [row.label, f"{statistics.median(by_server[OURS]):,.0f}"]
+        for theirs in (by_server.get(name) for name in others):
+            ratios = theirs and with_spread(a / b for a, b in zip(by_server[OURS], theirs, strict=True))
+            cells.append(f"{ratios}, at {statistics.median(theirs):,.0f}" if theirs else "")
+        print("|", " | ".join(cells), "|")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("text", type=Path, help="a file or folder with some megabytes of text")
+    parser.add_argument("model", type=Path, help="a model's folder")
+    parser.add_argument("--peer", action="append", default=[], metavar="NAME=COMMAND", help="it serves the model as m")
+    parser.add_argument("--release", action="store_true", help="also run the release that `make release-guard` built")
+    parser.add_argument("--without-cache", action="store_true", help="also run tokenserve with its cache off")
+    parser.add_argument("--rows", nargs="+", choices=ROWS, default=list(ROWS))
+    parser.add_argument("--runs", type=int, default=9)
+    parser.add_argument("--seconds", type=int, default=1)
+    arguments = parser.parse_args()
+    server_core, wrk_core, *_ = sorted(os.sched_getaffinity(0))
+    commands, prose = commands_for(arguments), prose_from(text_of(arguments.text))
+    speeds: dict[Row, dict[str, list[float]]] = {ROWS[name]: defaultdict(list) for name in arguments.rows}
+    with tempfile.TemporaryDirectory() as scratch:
+        files = {ROWS[name]: Path(scratch, name) for name in arguments.rows}
+        for row, path in files.items():
+            write_bodies(row, prose, path)
+        for run in range(arguments.runs):
+            with ExitStack() as stack:
+                urls = {
+                    name: stack.enter_context(started(command, arguments.model, server_core))
+                    for name, command in commands.items()
+                }
+                for row, path in files.items():
+                    checked = row.body(prose)
+                    expected = result_of(urls[OURS] + row.route, checked)
+                    for name in reversed(urls) if run % 2 else urls:
+                        if (result := result_of(url := urls[name] + row.route, checked)) is not None:
+                            assert result == expected, f"{name} differs on: {row.label}"
+                            speeds[row][name].append(requests_a_second(url, path, arguments.seconds, wrk_core))
+    print_table(speeds, [name for name in commands if name != OURS])
+
+
+if __name__ == "__main__":
+    main()
