@@ -6,7 +6,7 @@ PYTEST := $(BIN)/pytest --numprocesses 2 --dist loadgroup
 SECONDS ?= 600
 RELEASE := f0d367acf913c2aa56c98a708c600dfd3c3ffcd5
 
-.PHONY: run test exact release-guard lint sanitize threads fuzz benchmark load proto clean
+.PHONY: run test exact release-guard lint sanitize threads fuzz benchmark faults load proto clean
 
 run: .venv/runtime  ## Serve. Pass options as ARGS="--port 9000".
 	$(BIN)/tokenserve serve $(ARGS)
@@ -40,6 +40,9 @@ fuzz: .venv/tests
 
 benchmark: .venv/tests  ## For example: make benchmark ARGS="folder-of-text"
 	$(BIN)/python -m load.library $(ARGS)
+
+faults: .venv/tests  ## A worker's memory and waits under hostile traffic.
+	$(BIN)/python -m load.faults $(ARGS)
 
 load: .venv/tests  ## For example: make load ARGS="folder-of-text --seconds 600"
 	$(BIN)/python -m load.soak $(ARGS)

@@ -4,7 +4,6 @@ import itertools
 import json
 import random
 import signal
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 
 import pytest
@@ -13,6 +12,7 @@ from tokenserve.catalog import published
 
 from tests.servers import RedisServer, certificate, free_port, repeating, serving, wait_for
 from tests.texts import PROSE
+from tests.wire import connection, post, read_answer
 
 FILE = published.bundled()["tiny-wordpiece"]
 REFERENCE = tokenizers.Tokenizer.from_file(str(FILE))
@@ -139,9 +139,14 @@ def test_without_redis_the_local_tier_is_bounded_and_large_twins_are_computed_on
         asked(server, "/v1/encode/batch", texts=[f"{number} {PROSE}" for number in range(1000)])
         assert 90_000 < server.metric("cache_bytes") <= 100_000
         assert asked(server, "/v1/count", text="")[0] == "miss"
-        slow = random.Random(0).randbytes(4_000_000).hex().translate(str.maketrans("0123456789", "ghijklmnop"))
-        with ThreadPoolExecutor(4) as pool:
-            sources = sorted(pool.map(lambda _: asked(server, "/v1/count", text=slow)[0], range(4)))
+        slow = random.Random(0).randbytes(450_000).hex().translate(str.maketrans("0123456789", "ghijklmnop"))
+        sent = post("/v1/encode", {"text": slow, "offsets": "char"})
+        with ExitStack() as stack:
+            twins = [stack.enter_context(connection(server, sent[:-1])) for _ in range(4)]
+            wait_for(lambda: server.metric("bytes_in_flight") > 4 * len(slow))
+            for twin in twins:
+                twin.sendall(sent[-1:])
+            sources = sorted(read_answer(twin.makefile("rb")).headers["x-cache"] for twin in twins)
         assert sources == ["local", "local", "local", "miss"]
     with serving("-v", "tiny-bpe", "--cache-policy=off") as server:
         assert [asked(server, text="a")[0] for _ in "12"] == ["bypass", "bypass"]

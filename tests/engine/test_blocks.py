@@ -1,4 +1,4 @@
-"""Work that is done in blocks gives what it would in one piece. The blocks are made tiny, so that they cut everywhere."""
+"""Work that is done in blocks gives what it would in one piece. The blocks are tiny, so they cut everywhere."""
 
 import random
 import re

@@ -86,7 +86,9 @@ def a_deep_tool_that_the_template_indents(scale):
 
 def a_chat_of_many_messages(scale):
     messages = [{"role": "user", "content": "a" * 100}] * int(4000 * scale)
-    return Costly("/v1/count", {"model": "indenting", "messages": messages}, lambda reply: reply["count"] > len(messages))
+    return Costly(
+        "/v1/count", {"model": "indenting", "messages": messages}, lambda reply: reply["count"] > len(messages)
+    )
 
 
 def unknown_fields(scale):

@@ -71,11 +71,12 @@ def pipelined_counts(target, scale, meanwhile):
         assert first.json()["count"] == 2
         # Parsing every reply would take far longer than the server takes to write them.
         seen, tail = 1, b""
-        while seen < many:
-            assert (block := file.read1(1 << 20))
-            *whole, tail = (tail + block).split(first.body)
-            seen += len(whole)
-    return ["right"]
+        with suppress(ConnectionResetError):
+            while seen < many and (block := file.read1(1 << 20)):
+                *whole, tail = (tail + block).split(first.body)
+                seen += len(whole)
+    # A client that does not read loses its connection when others need the room.
+    return ["right" if seen == many else "cut off"]
 
 
 def long_trailers(target, scale, meanwhile):
@@ -114,7 +115,7 @@ def _grpc_calls(target, method, message, clients, is_right=lambda _: False, seco
         with target.channel() as channel:
             response = getattr(messages, f"{method}Response").FromString
             ask = channel.unary_unary(f"{SERVICE}/{method}", response_deserializer=response)
-            return grpc_outcome(partial(ask, message(), timeout=seconds, metadata=METADATA), is_right)
+            return grpc_outcome(partial(ask, message(), metadata=METADATA), is_right, seconds)
 
     return at_once(call, clients)
 
@@ -123,7 +124,10 @@ def grpc_callers_that_leave(target, scale, meanwhile):
     def message():
         return messages.EncodeRequest(text=secrets.token_hex(1_000_000)).SerializeToString()
 
-    return _grpc_calls(target, "Encode", message, scaled(24, scale), lambda reply: reply.count == len(reply.ids), 0.6)
+    def is_whole(reply):
+        return reply.count == len(reply.ids) > 0
+
+    return _grpc_calls(target, "Encode", message, scaled(24, scale), is_whole, seconds=0.6)
 
 
 def large_grpc_messages(target, scale, meanwhile):
@@ -142,27 +146,35 @@ def a_grpc_batch_of_empty_sequences(target, scale, meanwhile):
     return _grpc_calls(target, "DecodeBatch", lambda: empty * int(4e6 * scale), 1)
 
 
-def _silent_calls(target, method, metadata, calls, meanwhile):
-    """Opens calls that send nothing, and gives the status of each that the server has ended by itself."""
+def _channel(target):
+    return grpc.aio.insecure_channel(f"127.0.0.1:{target.grpc_port}", [("grpc.enable_http_proxy", 0)])
+
+
+def idle_decode_streams(target, scale, meanwhile):
+    async def start(call):
+        with suppress(grpc.RpcError, asyncio.InvalidStateError):
+            await call.write(messages.DecodeRequest(ids=[A]).SerializeToString())
+            assert messages.DecodeResponse.FromString(await call.read()).text == " a"
 
     async def hold():
-        async with grpc.aio.insecure_channel(f"127.0.0.1:{target.grpc_port}", [("grpc.enable_http_proxy", 0)]) as channel:
-            opened = [channel.stream_stream(f"{SERVICE}/{method}")(metadata=metadata) for _ in range(calls)]
-            await channel.channel_ready()
+        async with _channel(target) as channel:
+            method = channel.stream_stream(f"{SERVICE}/DecodeStream")
+            opened = [method(metadata=METADATA) for _ in range(scaled(2048, scale))]
+            await asyncio.gather(*map(start, opened))
             await asyncio.to_thread(meanwhile)
-            if not metadata:
-                return [(await call.code()).name for call in opened]
             return [(await call.code()).name if call.done() else "idle" for call in opened]
 
     return asyncio.run(hold())
 
 
-def idle_decode_streams(target, scale, meanwhile):
-    return _silent_calls(target, "DecodeStream", METADATA, scaled(2048, scale), meanwhile)
-
-
 def silent_grpc_calls_with_no_key(target, scale, meanwhile):
-    return _silent_calls(target, "Count", (), scaled(2048, scale), meanwhile)
+    async def wait_for_refusals():
+        async with _channel(target) as channel:
+            opened = [channel.stream_unary(f"{SERVICE}/Count")() for _ in range(scaled(2048, scale))]
+            await asyncio.to_thread(meanwhile)
+            return [(await call.code()).name for call in opened]
+
+    return asyncio.run(wait_for_refusals())
 
 
 CROWDS = [

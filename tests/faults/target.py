@@ -2,6 +2,7 @@
 
 import json
 import tempfile
+import time
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -26,7 +27,8 @@ vocabulary = [
     {{ name = "backtracking", source = "backtracking.json" }},
 ]
 """
-GRPC_REFUSALS = {"UNAVAILABLE", "RESOURCE_EXHAUSTED", "DEADLINE_EXCEEDED", "UNAUTHENTICATED"}
+# CANCELLED is how the gRPC library refuses a call that has waited too long for its handler to start.
+GRPC_REFUSALS = {"CANCELLED", "UNAVAILABLE", "RESOURCE_EXHAUSTED", "DEADLINE_EXCEEDED", "UNAUTHENTICATED"}
 
 
 @dataclass(frozen=True)
@@ -62,7 +64,7 @@ def target_server(*options, with_gpt_4o=True):
 
 
 def outcome_of(answer, is_right=lambda _: True):
-    """ "right", or the code of a clear refusal. Anything else fails."""
+    """Gives "right", or the code of a clear refusal. Anything else fails."""
     if answer.status == 200:
         assert is_right(answer.json()), answer.body[:200]
         return "right"
@@ -71,12 +73,15 @@ def outcome_of(answer, is_right=lambda _: True):
     return answer.json()["error"]["code"]
 
 
-def grpc_outcome(ask, is_right=lambda _: True):
+def grpc_outcome(ask, is_right, seconds):
+    deadline = time.monotonic() + seconds
     try:
-        assert is_right(ask())
+        assert is_right(ask(timeout=seconds))
     except grpc.RpcError as error:
-        status = error.code().name
+        # Past the deadline, the status depends on which side noticed first.
+        status = "DEADLINE_EXCEEDED" if time.monotonic() > deadline else error.code().name
+        said = f"{error.details()}, {deadline - time.monotonic():.2f} s before the deadline"
     else:
         return "right"
-    assert status in GRPC_REFUSALS, status
+    assert status in GRPC_REFUSALS, f"{status}: {said}"
     return status

@@ -103,7 +103,15 @@ def requests(draw):
 
 @pytest.fixture(scope="module")
 def servers():
-    options = ["-v", "smollm2", "-v", "tiny-unigram", "--max-body-bytes=2000", "--max-tokens=100", "--max-batch-items=4"]
+    options = [
+        "-v",
+        "smollm2",
+        "-v",
+        "tiny-unigram",
+        "--max-body-bytes=2000",
+        "--max-tokens=100",
+        "--max-batch-items=4",
+    ]
     common = {"env": {"TOKENSERVE_API_KEYS": "right"}, "headers": {"x-api-key": "right"}}
     with (
         serving(*options, **common) as usual,

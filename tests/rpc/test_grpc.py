@@ -15,6 +15,7 @@ from grpc_reflection.v1alpha.proto_reflection_descriptor_database import ProtoRe
 from tokenserve.rpc.v1 import tokenizer_pb2 as messages
 
 from tests.servers import certificate, free_port, serving, wait_for
+from tests.texts import PROSE
 
 TEXT = "Größe 🧪 prüfen"
 OWN_CONNECTION = [("grpc.use_local_subchannel_pool", 1), ("grpc.enable_http_proxy", 0)]
@@ -170,3 +171,13 @@ def test_the_generated_code_is_the_protos(tmp_path):
         return [line for line in str(file).splitlines() if "json_name" not in line]
 
     assert without_json_names(compiled) == without_json_names(committed)
+
+
+def test_work_stops_when_its_call_is_cancelled():
+    slow = messages.EncodeRequest(text=PROSE * (4_000_000 // len(PROSE)), sample={"alpha": 0.1, "nbest": 64})
+    with serving_both("-v", "tiny-unigram") as server:
+        running = server.channel.unary_unary("/tokenserve.v1.Tokenizer/Encode").future(slow.SerializeToString())
+        wait_for(lambda: server.metric("requests_in_flight") == 1)
+        running.cancel()
+        wait_for(lambda: server.metric("requests_in_flight") == server.metric("bytes_in_flight") == 0)
+        assert (server.metric("requests_total", status="CANCELLED"), server.metric("tokens_total")) == (1, 0)

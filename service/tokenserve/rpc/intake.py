@@ -1,8 +1,9 @@
 """Bounds the calls that are waiting for a message, and the memory that their messages take on the way in.
 
 gRPC gathers each message out of our sight, and tells us its size only when it is whole. So these bytes cannot be
-counted as they arrive. Instead the process's memory is watched while any call waits. When it has grown by more than
-admission, the workspace and the cache account for, waiting calls are refused until it stops.
+counted as they arrive, and two signs stand in for them. After a large message, only as many calls may go on waiting as
+messages of that size would fit in memory. And when the process grows by more than admission, the workspace and the
+cache account for, waiting calls are refused until it stops.
 """
 
 import asyncio
@@ -21,36 +22,39 @@ WATCH_SECONDS = 0.01
 # What is not accounted for may grow this fast without blame, as the word caches do while they fill.
 DRIFT_BYTES_PER_SECOND = 1 << 20
 WAITERS_PER_PERMIT = 2
+LARGE_MESSAGE_BYTES, REMEMBERED_SECONDS = 4 << 20, 2
+
+# The calls that wait for a message, in the order of their arrival, each with the time when it began to wait.
+Waiters = dict[asyncio.Timeout, float]
 
 
 class Intake:
     def __init__(self, runner: Runner) -> None:
         self._runner, self._loop = runner, asyncio.get_running_loop()
-        self.most_waiters = WAITERS_PER_PERMIT * runner.settings.max_requests_in_flight
-        # Each is in the order of arrival, and says whether the call was already waiting when memory was last looked at.
-        self._single: dict[asyncio.Timeout, bool] = {}
-        self._streaming: dict[asyncio.Timeout, bool] = {}
+        self._most_waiters = WAITERS_PER_PERMIT * runner.settings.max_requests_in_flight
+        self._single, self._streaming = Waiters(), Waiters()
+        self._largest, self._largest_until = 0, 0.0  # The bytes of a large message that came lately.
         self._refused: set[asyncio.Timeout] = set()
         self._statm: int | None = None
         with suppress(OSError):  # Only Linux has it.
             self._statm = os.open("/proc/self/statm", os.O_RDONLY)
         self._is_watching = False
-        self._usual = self._last = 0.0
+        self._usual = self._last = self._watched_at = 0.0
 
     async def receive(self, message: Awaitable[T], is_streaming: bool) -> T:
         """Waits for a message, for as long as an HTTP body may take or, on a stream, an idle connection may last."""
         settings = self._runner.settings
         seconds = settings.keep_alive if is_streaming else settings.body_timeout
         waiters = self._streaming if is_streaming else self._single
-        if len(waiters) >= self.most_waiters:
-            self._refuse(waiters, next(iter(waiters)))
-        if not self._is_watching and self._statm is not None:
+        if len(waiters) >= self._most_waiters:
+            self._refuse(waiters, [next(iter(waiters))])
+        if not self._is_watching:
             self._is_watching, self._usual = True, self._unexplained()
             self._loop.call_later(WATCH_SECONDS, self._watch)
         try:
             async with asyncio.timeout(seconds) as wait:
-                waiters[wait] = False
-                return await message
+                waiters[wait] = self._loop.time()
+                received = await message
         except TimeoutError:
             if wait in self._refused:
                 raise self._runner.admission.refusal("bytes") from None
@@ -58,35 +62,49 @@ class Intake:
         finally:
             waiters.pop(wait, None)
             self._refused.discard(wait)
+        if isinstance(received, bytes) and len(received) >= max(self._largest // 2, LARGE_MESSAGE_BYTES):
+            self._largest = max(self._largest, len(received))
+            self._largest_until = self._loop.time() + REMEMBERED_SECONDS
+        return received
 
     def _watch(self) -> None:
-        unexplained, allowance = self._unexplained(), self._runner.settings.max_bytes_in_flight
-        if not self._runner.workspace.used:
-            self._usual = min(self._usual + DRIFT_BYTES_PER_SECOND * WATCH_SECONDS, unexplained)
-        excess, is_growing, self._last = unexplained - self._usual, unexplained > self._last, unexplained
-        # A stream that waits is nearly always idle, so streams go last.
-        waiters = self._single if self._single or excess <= 2 * allowance else self._streaming
-        if excess > max(allowance, self._runner.settings.max_body_bytes * 2) and is_growing:
-            # A small message is whole by the next look, so only calls that were already waiting at the last one go.
-            slow = [wait for wait, was_waiting in waiters.items() if was_waiting]
-            for wait in slow[len(slow) // 2 :]:
-                self._refuse(waiters, wait)
-        if excess > allowance // 2:
-            for each in (self._single, self._streaming):
-                each.update(dict.fromkeys(each, True))
-        self._is_watching = bool(self._single or self._streaming)
+        # A small message is whole by the next look, so only calls that were already waiting at the last one are slow.
+        last_look, self._watched_at = self._watched_at, self._loop.time()
+        self._refuse_if_growing(last_look)
+        if self._largest_until < self._watched_at:
+            self._largest = 0
+        if self._largest:
+            room = self._runner.settings.max_bytes_in_flight // self._largest
+            self._refuse(self._single, _slow(self._single, last_look)[max(room, 1) :])
+        self._is_watching = bool(self._single or self._streaming or self._largest)
         if self._is_watching:
             self._loop.call_later(WATCH_SECONDS, self._watch)
 
-    def _refuse(self, waiters: dict[asyncio.Timeout, bool], wait: asyncio.Timeout) -> None:
-        del waiters[wait]
-        if not wait.expired():
-            self._refused.add(wait)
-            wait.reschedule(0)
+    def _refuse_if_growing(self, last_look: float) -> None:
+        settings, unexplained = self._runner.settings, self._unexplained()
+        if not self._runner.workspace.used:
+            self._usual = min(self._usual + DRIFT_BYTES_PER_SECOND * WATCH_SECONDS, unexplained)
+        excess, is_growing, self._last = unexplained - self._usual, unexplained > self._last, unexplained
+        if is_growing and excess > (allowance := max(settings.max_bytes_in_flight, 2 * settings.max_body_bytes)):
+            # A stream that waits is nearly always idle, so streams go last.
+            waiters = self._single if self._single or excess <= 2 * allowance else self._streaming
+            slow = _slow(waiters, last_look)
+            self._refuse(waiters, slow[max(len(slow) // 2, 1) :])
+
+    def _refuse(self, waiters: Waiters, refused: list[asyncio.Timeout]) -> None:
+        for wait in refused:
+            del waiters[wait]
+            if not wait.expired():
+                self._refused.add(wait)
+                wait.reschedule(0)
 
     def _unexplained(self) -> int:
-        assert self._statm is not None
+        if self._statm is None:
+            return 0
         runner, resident = self._runner, int(os.pread(self._statm, 128, 0).split()[1]) * mmap.PAGESIZE
-        return (
-            resident - runner.admission.bytes - runner.workspace.used - (runner.cache.local.size if runner.cache else 0)
-        )
+        cached = runner.cache.local.size if runner.cache else 0
+        return resident - runner.admission.bytes - runner.workspace.used - cached
+
+
+def _slow(waiters: Waiters, last_look: float) -> list[asyncio.Timeout]:
+    return [wait for wait, since in waiters.items() if since < last_look]

@@ -12,7 +12,7 @@ from tokenserve.settings import Settings
 if TYPE_CHECKING:
     from tokenserve.runner.runner import Runner
 
-READ_AHEAD_BYTES = 64 << 10
+READ_AHEAD_BYTES = 32 << 10
 LARGEST_OPTION = (1 << 31) - 1
 
 
@@ -40,6 +40,7 @@ async def running(runner: "Runner") -> AsyncIterator[None]:
     from tokenserve.rpc.intake import Intake
 
     settings = runner.settings
+    most_pending = min(max(4 * settings.max_requests_in_flight, 1000), LARGEST_OPTION)
     server = grpc.aio.server(
         handlers=[Handlers(runner, Intake(runner)).table()],
         options=[
@@ -52,6 +53,9 @@ async def running(runner: "Runner") -> AsyncIterator[None]:
             ("grpc.keepalive_time_ms", _milliseconds(settings.body_timeout)),
             ("grpc.keepalive_timeout_ms", _milliseconds(settings.body_timeout)),
             ("grpc.max_connection_idle_ms", _milliseconds(settings.keep_alive)),
+            # gRPC cancels calls that arrive while this many are waiting for their handlers to start.
+            ("grpc.server.max_pending_requests", most_pending),
+            ("grpc.server.max_pending_requests_hard_limit", most_pending),
         ],
         # Above the bounds of admission and of the intake, which refuse with the right status and count it.
         maximum_concurrent_rpcs=8 * settings.max_requests_in_flight + 64,

@@ -6,6 +6,7 @@ A door calls `begin`, and checks the key. It tries a small request with `run_now
 
 import asyncio
 import errno
+import traceback
 from collections.abc import Callable
 from functools import partial
 from time import perf_counter
@@ -154,6 +155,7 @@ class Runner:
             raised = TokenserveError("the server failed", remedy="its log has the cause, under this request's id")
         # An error's traceback refers to the frames that hold the request, and some of those refer to the error.
         # Without this, a large request that failed would stay in memory until the garbage collector ran.
+        traceback.clear_frames(raised.__traceback__)
         raised.__traceback__ = raised.__context__ = None
         call.error = raised.code
         return raised
