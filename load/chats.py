@@ -1,4 +1,4 @@
-"""The chats that the benchmarks send, as Chat Completions requests. `prose` gives so many characters of new text."""
+"""The chats that the benchmarks send, as Chat Completions requests. `prose` gives so many bytes of new text."""
 
 import json
 from collections.abc import Callable

@@ -1,7 +1,7 @@
 """Requests a second from wrk, for tokenserve at its defaults and for other servers, each held to one core.
 
-Every run starts the servers afresh, checks that they give the same ids, and then takes them in turn on each kind of
-request. No body is sent twice. A peer is a command line in which {model} and {port} are filled in:
+Every run starts the servers afresh, checks that they make about as many tokens, and then takes them in turn on each
+kind of request. No body is sent twice. A peer is a command line with {model} and {port} in it:
 
     python -m load.service TEXT MODEL --peer "vllm-rs=vllm-rs render {model} --port {port} --served-model-name m"
 """
@@ -9,6 +9,7 @@ request. No body is sent twice. A peer is a command line in which {model} and {p
 import argparse
 import json
 import os
+import random
 import re
 import shlex
 import signal
@@ -19,6 +20,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
+from math import isclose
 from pathlib import Path
 
 import httpx
@@ -33,6 +35,8 @@ MARK = "@@@@@@@"  # bodies.lua puts the request's number here.
 BYTES_OF_BODIES = 8 << 20
 CONNECTIONS = 8
 OURS = "tokenserve"
+# Some servers read tokenizer.json as it is, and others as transformers rebuilds it, which changes a few ids.
+SAME_WORK = 0.05
 
 
 @dataclass(frozen=True)
@@ -54,13 +58,11 @@ ROWS = {
 
 
 def prose_from(text: str) -> Prose:
-    at = 0
+    data, seeded = text.encode(), random.Random(0)
 
-    def prose(chars: int) -> str:
-        nonlocal at
-        at = at if at + chars < len(text) else 0
-        at += chars - len(MARK)
-        return MARK + text[at - chars + len(MARK) : at]
+    def prose(size: int) -> str:
+        start = seeded.randrange(len(data) - size)
+        return MARK + data[start : start + size - len(MARK)].decode(errors="ignore")
 
     return prose
 
@@ -96,14 +98,14 @@ def started(command: list[str], model: Path, core: int) -> Iterator[str]:
             process.wait()
 
 
-def result_of(url: str, body: Json) -> object:
-    """The ids or the count that a server gives, or None if it lacks the route."""
+def tokens_from(url: str, body: Json) -> int | None:
+    """How many tokens a server makes, or None if it lacks the route."""
     reply = httpx.post(url, json={"model": "m", **body}, trust_env=False, timeout=60)
     if reply.status_code == 404:
         return None
     fields = reply.raise_for_status().json()
     fields = fields[0] if isinstance(fields, list) else fields
-    return next(fields[name] for name in ("token_ids", "total", "count") if name in fields)
+    return len(fields["token_ids"]) if "token_ids" in fields else int(fields.get("total") or fields["count"])
 
 
 def requests_a_second(url: str, bodies: Path, seconds: int, core: int) -> float:
@@ -163,10 +165,10 @@ def main() -> None:
                 }
                 for row, path in files.items():
                     checked = row.body(prose)
-                    expected = result_of(urls[OURS] + row.route, checked)
+                    expected = tokens_from(urls[OURS] + row.route, checked)
                     for name in reversed(urls) if run % 2 else urls:
-                        if (result := result_of(url := urls[name] + row.route, checked)) is not None:
-                            assert result == expected, f"{name} differs on: {row.label}"
+                        if tokens := tokens_from(url := urls[name] + row.route, checked):
+                            assert isclose(tokens, expected, rel_tol=SAME_WORK), (name, row.label, tokens, expected)
                             speeds[row][name].append(requests_a_second(url, path, arguments.seconds, wrk_core))
     print_table(speeds, [name for name in commands if name != OURS])
 

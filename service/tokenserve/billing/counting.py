@@ -67,10 +67,12 @@ def count_embeddings(body: Json, count: Count, added_to_each: int, budget: Budge
     is_one = not isinstance(given, list) or (bool(given) and isinstance(given[0], int))
     counts, meter = [], Meter(budget)
     for item in meter.paced([given] if is_one or given is None else given):
-        are_ids = isinstance(item, list) and all(type(id) is int for id in meter.paced(item))
-        if not (are_ids or isinstance(item, str)):
+        if isinstance(item, str):
+            counts.append(count(item))
+        elif isinstance(item, list) and all(type(id) is int for id in meter.paced(item)):
+            counts.append(len(item))
+        else:
             raise InvalidField("input should be text, ids, or a list of either", param="input")
-        counts.append(count(item) if isinstance(item, str) else len(item))
     return Counted(Tally(counts, framing=added_to_each * len(counts)), Conversation(EMBEDDINGS), "estimate", None)
 
 
