@@ -1,7 +1,9 @@
 PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
-BUILD_INPUTS := pyproject.toml setup.py constraints.txt $(shell find service -name '*.pyx' -o -name '*.pxd' -o -name '*.h')
+CYTHON := $(shell find service -name '*.pyx' -o -name '*.pxd' -o -name '*.h')
+# A Python module that has a .pxd file beside it is compiled too.
+BUILD_INPUTS := pyproject.toml setup.py constraints.txt $(CYTHON) $(wildcard $(CYTHON:.pxd=.py))
 PYTEST := $(BIN)/pytest --numprocesses 2 --dist loadgroup
 SECONDS ?= 600
 RELEASE := f0d367acf913c2aa56c98a708c600dfd3c3ffcd5

@@ -24,7 +24,7 @@ def validated(schema: type[Schema], fields: dict[str, Any]) -> Schema:
     try:
         if len(fields) > MANY_FIELDS and issubclass(schema, Strict):
             fields = first_fields(fields)
-        # This is what model_validate calls. Going to it directly saves a twentieth of a short request's time.
+        # This is what model_validate calls, after microseconds of checks on its own arguments.
         request: Schema = schema.__pydantic_validator__.validate_python(fields)
         return request
     except ValidationError as error:

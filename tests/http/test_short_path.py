@@ -26,8 +26,6 @@ WITHOUT_SHORT_PATH = """
 import runpy
 from tokenserve.runner import lanes
 lanes.QUICK_EFFORT = -1
-from tokenserve.runner.runner import Runner
-del Runner.run_now
 runpy.run_module("tokenserve", run_name="__main__")
 """
 CHAT = [{"role": "user", "content": "Hi"}]

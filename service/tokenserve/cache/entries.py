@@ -10,12 +10,11 @@ from pathlib import Path
 from tokenserve.engine.template import Encoding
 
 Value = int | Encoding
-Subject = tuple[str | bytes, ...]  # A text or a chat's JSON, and perhaps a second text.
+Subject = tuple[str | bytes, ...]  # A text, a pair of texts, or a chat's request with the address it was sent to.
 Scope = tuple[object, ...]  # All else that decides a value: the vocabulary, the operation and its options.
 
 FORMAT = b"tokenserve:1:"
 HASHED_CHARS = 1 << 20
-DECIDING_PACKAGES = ("engine", "formats", "chat")
 SOURCE_SUFFIXES = (".py", ".pyx", ".pxd", ".h", ".json")
 CHECKSUM = struct.Struct("<I")
 COUNT = struct.Struct("<Q")
@@ -24,11 +23,11 @@ HEADER = struct.Struct("<I??xxxxxx")  # Tokens, and whether spans and type ids f
 
 @cache
 def engine_version() -> bytes:
-    """A digest of all the code that decides an id, so that no change to it can meet an old entry."""
+    """A digest of all our code, so that no change to it can meet an old entry."""
     import jinja2
 
     package, digest = Path(__file__).parent.parent, hashlib.sha256(jinja2.__version__.encode())
-    for path in sorted(path for name in DECIDING_PACKAGES for path in (package / name).rglob("*")):
+    for path in sorted(package.rglob("*")):
         if path.suffix in SOURCE_SUFFIXES:
             digest.update(path.read_bytes())
     return digest.digest()

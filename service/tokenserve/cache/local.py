@@ -21,14 +21,23 @@ SAMPLED_CHARS = 96
 
 
 def local_key(scope: Hashable, subject: Subject) -> Hashable:
-    text = subject[0]
-    if len(text) <= WHOLE_UP_TO and len(subject) == 1:
-        return scope, text
-    return scope, *map(_sample, subject)
+    if len(subject) == 1:
+        return scope, sample_of(subject[0])
+    return scope, sample_of(subject[0]), sample_of(subject[1])
 
 
-def _sample(text: str | bytes) -> Hashable:
+def sample_of(text: str | bytes) -> Hashable:
+    if len(text) <= WHOLE_UP_TO:
+        return text
     return len(text), text[:SAMPLED_CHARS], text[:: len(text) // SAMPLED_CHARS + 1], text[-SAMPLED_CHARS:]
+
+
+class Entry:
+    def __init__(self, subject: Subject, value: Value, expires: float) -> None:
+        self.subject, self.value, self.expires = subject, value, expires
+        self.size = ENTRY_OVERHEAD + size_of(value)
+        for text in subject:
+            self.size += len(text) if type(text) is bytes else sys.getsizeof(text)
 
 
 class LocalTier:
@@ -36,29 +45,38 @@ class LocalTier:
 
     def __init__(self, max_bytes: int, lifetime_seconds: float) -> None:
         self.size = 0
-        self.largest_entry = max_bytes // LARGEST_SHARE
-        self._max_bytes, self._lifetime = max_bytes, lifetime_seconds
-        # For each key: the subject, its value, when that expires, and the entry's size.
-        self._entries: OrderedDict[Hashable, tuple[Subject, Value, float, int]] = OrderedDict()
+        self._hits = self._misses = 0  # These are C integers, which the GIL is enough to guard.
+        self._max_bytes, self._largest_entry = max_bytes, max_bytes // LARGEST_SHARE
+        self._lifetime = lifetime_seconds
+        self._entries: OrderedDict[Hashable, Entry] = OrderedDict()
         self._lock = threading.Lock()
 
     def get(self, key: Hashable, subject: Subject) -> Value | None:
         entry = self._entries.get(key)
-        if entry is None or entry[0] != subject or entry[2] < monotonic():
+        if entry is None or entry.subject != subject or entry.expires < monotonic():
+            self._misses += 1
             return None
+        self._hits += 1
         with self._lock:
             if key in self._entries:
                 self._entries.move_to_end(key)
-        return entry[1]
+        return entry.value
 
     def put(self, key: Hashable, subject: Subject, value: Value) -> None:
-        size = ENTRY_OVERHEAD + size_of(value) + sum(map(sys.getsizeof, subject))
-        if size > self.largest_entry:
+        entry = Entry(subject, value, monotonic() + self._lifetime)
+        if entry.size > self._largest_entry:
             return
         with self._lock:
-            if replaced := self._entries.pop(key, None):
-                self.size -= replaced[3]
-            self._entries[key] = (subject, value, monotonic() + self._lifetime, size)
-            self.size += size
+            replaced = self._entries.pop(key, None)
+            if replaced is not None:
+                self.size -= replaced.size
+            self._entries[key] = entry
+            self.size += entry.size
             while self.size > self._max_bytes:
-                self.size -= self._entries.popitem(last=False)[1][3]
+                _, oldest = self._entries.popitem(False)
+                self.size -= oldest.size
+
+    def take_counts(self) -> tuple[int, int]:
+        """The hits and the misses since the last call."""
+        counts, self._hits, self._misses = (self._hits, self._misses), 0, 0
+        return counts

@@ -1,7 +1,6 @@
 """Which texts are worth looking up. docs/operations.md has the measurements behind these sizes."""
 
 from dataclasses import dataclass
-from functools import cache
 from typing import Literal
 
 from tokenserve.engine.tokenizer import Tokenizer
@@ -22,33 +21,23 @@ KEYS_PER_ROUND_TRIP = 16
 
 
 @dataclass(frozen=True, slots=True)
-class Thresholds:
-    """In characters."""
-
-    local: int  # Of one text.
-    redis_item: int  # Of one text.
-    redis_total: int  # Of all the texts that one request would ask Redis for.
-
-
-@dataclass(frozen=True, slots=True)
 class Policy:
     always: bool
     redis_min_chars: int | None
 
-    def smallest_request(self, has_redis: bool) -> int:
-        """Under this many bytes, a request has no text that is worth looking up, unless its vocabulary is slow."""
-        redis = self.redis_min_chars or min(min(sizes.values()) for sizes in REDIS_BREAK_EVEN.values())
-        return 0 if self.always else min(LOCAL_BREAK_EVEN, redis) if has_redis else LOCAL_BREAK_EVEN
+    @property
+    def local_threshold(self) -> int:
+        """The characters of one plain text from which the in-process tier is asked."""
+        return 0 if self.always else LOCAL_BREAK_EVEN
 
-    def thresholds(self, tokenizer: Tokenizer, kind: Kind, is_chat: bool) -> Thresholds:
+    def redis_threshold(self, tokenizer: Tokenizer, kind: Kind) -> int:
+        """The characters, of all the texts that one request would ask Redis for, from which it is asked."""
         if self.always:
-            return _thresholds(0, 0)
+            return 0
         family = "byte-level bpe" if tokenizer.is_byte_level and not tokenizer.uses_regex else tokenizer.algorithm
-        # A template, or a pattern on the regex library, takes longer than a lookup even for a short text.
-        local = 0 if is_chat or tokenizer.uses_regex else LOCAL_BREAK_EVEN
-        return _thresholds(local, self.redis_min_chars or REDIS_BREAK_EVEN[family][kind])
+        return self.redis_min_chars or REDIS_BREAK_EVEN[family][kind]
 
-
-@cache
-def _thresholds(local: int, redis: int) -> Thresholds:
-    return Thresholds(local, redis // KEYS_PER_ROUND_TRIP, redis)
+    def smallest_request(self, has_redis: bool) -> int:
+        """Under this many bytes, a request has no plain text that is worth looking up, unless its vocabulary is slow."""
+        redis = self.redis_min_chars or min(min(sizes.values()) for sizes in REDIS_BREAK_EVEN.values())
+        return min(self.local_threshold, redis) if has_redis else self.local_threshold

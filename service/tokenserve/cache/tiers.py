@@ -7,13 +7,13 @@ it raises NotYet. The runner waits on the event loop, which costs no thread, and
 import asyncio
 from collections.abc import Awaitable, Callable, Hashable, Sequence
 from concurrent.futures import Future
-from dataclasses import dataclass, field
 from functools import partial
 from typing import TYPE_CHECKING, Any, Literal, Protocol, TypeVar
 
+from tokenserve.cache.doorkeeper import Doorkeeper
 from tokenserve.cache.entries import Scope, Subject, Value, key_for, key_prefix, unpack
 from tokenserve.cache.local import LocalTier, local_key
-from tokenserve.cache.policy import Policy, Thresholds
+from tokenserve.cache.policy import KEYS_PER_ROUND_TRIP, Policy
 
 if TYPE_CHECKING:
     from tokenserve.cache.shared import SharedTier
@@ -34,51 +34,55 @@ class Observer(Protocol):
     def cache_lookups(self, tier: str, result: str, count: int) -> None: ...
 
 
-@dataclass(slots=True)
 class Lookup:
     """One request's way through the tiers, which lasts from one run of its operation to the next."""
 
-    scope: Scope
-    subjects: Sequence[Subject]
-    values: list[Any]  # None where there is none yet.
-    source: Source = "local"  # The farthest place that any value came from.
-    chars: int = 0  # Of the subjects that the in-process tier lacked.
-    # These three are by index, and hold only subjects that the in-process tier lacked.
-    local_keys: dict[int, Hashable] = field(default_factory=dict)
-    redis_keys: dict[int, bytes] = field(default_factory=dict)
-    redis_entries: dict[int, bytes | None] | None = None  # None until Redis has been asked.
-    has_joined: bool = False
+    def __init__(self, scope: Scope, subjects: Sequence[Subject]) -> None:
+        self.scope, self.subjects = scope, subjects
+        self.values: list[Any] = [None] * len(subjects)  # None where there is none yet.
+        self.source: Source = "local"  # The farthest place that any value came from.
+        self.chars = 0  # Of the subjects that the in-process tier lacked.
+        # These three are by index, and hold only subjects that the in-process tier lacked.
+        self.local_keys: dict[int, Hashable] = {}
+        self.redis_keys: dict[int, bytes] = {}
+        self.redis_entries: dict[int, bytes | None] | None = None  # None until Redis has been asked.
+        self.has_joined = False
 
 
 class Cache:
     def __init__(self, policy: Policy, local: LocalTier, shared: "SharedTier | None", observer: Observer) -> None:
         self.policy, self.local, self.shared, self._observer = policy, local, shared, observer
         self.smallest_request = policy.smallest_request(shared is not None)
+        self._doorkeeper = None if policy.always else Doorkeeper()
         self._flights: dict[Hashable, tuple[Lookup, Future[None]]] = {}
 
-    def look_up(self, scope: Scope, subjects: Sequence[Subject], thresholds: Thresholds) -> Lookup | None:
-        """Asks the in-process tier, and notes what Redis should be asked for. None if nothing is worth looking up."""
-        lookup, hits, for_redis = Lookup(scope, subjects, [None] * len(subjects)), 0, {}
+    def worth_looking_up(self, subjects: Sequence[Subject], local_from: int, redis_from: int) -> list[int]:
+        """The indexes of the subjects that some tier may repay. The other arguments are the policy's thresholds."""
+        chosen = []
         for index, subject in enumerate(subjects):
-            chars = sum(map(len, subject))
-            suits_redis = self.shared is not None and chars >= thresholds.redis_item
-            if chars < thresholds.local and not suits_redis:
-                continue
+            chars = _chars_in(subject)
+            if self._suits_redis(chars, redis_from) or (chars >= local_from and self._admits(subject[0])):
+                chosen.append(index)
+        return chosen
+
+    def look_up(self, scope: Scope, subjects: Sequence[Subject], chosen: list[int], redis_from: int) -> Lookup:
+        """Asks the in-process tier for the chosen subjects, and notes what Redis should be asked for."""
+        lookup, for_redis, redis_chars = Lookup(scope, subjects), [], 0
+        for index in chosen:
+            subject = subjects[index]
             key = local_key(scope, subject)
-            if (value := self.local.get(key, subject)) is not None:
-                lookup.values[index], hits = value, hits + 1
-                continue
-            lookup.local_keys[index] = key
-            lookup.chars += chars
-            if suits_redis:
-                for_redis[index] = chars
-        if hits:
-            self._observer.cache_lookups("local", "hit", hits)
-        if lookup.local_keys:
-            self._observer.cache_lookups("local", "miss", len(lookup.local_keys))
-        if for_redis and sum(for_redis.values()) >= thresholds.redis_total:
-            lookup.redis_keys = {index: key_for(key_prefix(scope), *subjects[index]) for index in for_redis}
-        return lookup if hits or lookup.local_keys else None
+            lookup.values[index] = self.local.get(key, subject)
+            if lookup.values[index] is None:
+                chars = _chars_in(subject)
+                lookup.local_keys[index] = key
+                lookup.chars += chars
+                if self._suits_redis(chars, redis_from):
+                    for_redis.append(index)
+                    redis_chars += chars
+        if redis_chars >= redis_from:
+            for index in for_redis:
+                lookup.redis_keys[index] = key_for(key_prefix(scope), *subjects[index])
+        return lookup
 
     def values(self, lookup: Lookup, compute: Callable[[int], V]) -> list[V]:
         """Every subject's value. `compute` takes the index of one that no tier has."""
@@ -97,6 +101,12 @@ class Cache:
         if self.shared and not lookup.has_joined:
             found = ((key, lookup.values[index]) for index, key in lookup.redis_keys.items())
             self.shared.write({key: value for key, value in found if value is not None})
+
+    def _suits_redis(self, chars: int, redis_from: int) -> bool:
+        return self.shared is not None and chars >= redis_from // KEYS_PER_ROUND_TRIP
+
+    def _admits(self, text: str | bytes) -> bool:
+        return self._doorkeeper is None or self._doorkeeper.admits(text)
 
     def _compute(self, lookup: Lookup, compute: Callable[[int], Value]) -> None:
         for index, value in enumerate(lookup.values):
@@ -145,3 +155,7 @@ class Cache:
                 lookup.values[index], lookup.source = value, "redis"
                 self.local.put(lookup.local_keys[index], lookup.subjects[index], value)
                 del lookup.redis_keys[index]
+
+
+def _chars_in(subject: Subject) -> int:
+    return len(subject[0]) + (len(subject[1]) if len(subject) == 2 else 0)

@@ -19,7 +19,7 @@ class ChatOptions(TypedDict, total=False):
     chat_template_kwargs: Json | None
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Chat:
     """Messages and tools in the form of OpenAI's Chat Completions, and how the prompt should end."""
 

@@ -22,7 +22,8 @@ class TokenSlot:
 Layout = tuple[TextSlot | TokenSlot, ...]
 
 
-@dataclass(frozen=True, slots=True)
+# Nothing changes one. It is not frozen only because making a frozen one takes as long as tokenizing a sentence.
+@dataclass(slots=True)
 class Encoding:
     """A text's `ids`, with their `offsets` if those were asked for, and with `type_ids` if the text is a pair."""
 

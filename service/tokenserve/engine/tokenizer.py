@@ -52,7 +52,8 @@ class Tokenizer:
         self._template = pipeline.template
         self._added_count = added_count(pipeline.template.single)
         self._text_copies = len(pipeline.template.single) - self._added_count
-        self._plain = pipeline.template.layout(1, False) == (TextSlot(0),)
+        # Whether one text's ids are given as they are: without add_special_tokens, and with it.
+        self._is_plain = tuple(pipeline.template.layout(1, add) == (TextSlot(0),) for add in (False, True))
 
     @property
     def algorithm(self) -> str:
@@ -97,7 +98,7 @@ class Tokenizer:
             ids = self._encoder.encode(text, parse_special_tokens, budget)
         else:
             ids = self._encode_part(text, parse_special_tokens, None, None, budget).ids
-        if self._plain and not add_special_tokens:
+        if self._is_plain[bool(add_special_tokens)]:
             return ids
         return assemble(self._template.layout(1, add_special_tokens), [Encoding(ids)]).ids
 
@@ -146,6 +147,9 @@ class Tokenizer:
         >>> tokenserve.load("gpt2").tokenize("hello world", offsets="char").offsets
         [(0, 5), (5, 11)]
         """
+        wants_only_ids = text_pair is None and offsets is None and max_tokens is None and sample is None
+        if wants_only_ids and self._is_plain[bool(add_special_tokens)]:
+            return self._encode_part(text, parse_special_tokens, None, None, budget)
         texts = [text] if text_pair is None else [text, text_pair]
         layout, budget = self._template.layout(len(texts), add_special_tokens), self._shared(budget)
         if offsets is not None:
@@ -276,7 +280,8 @@ class Tokenizer:
     ) -> Encoding:
         if isinstance(text, Prompt):
             return self._encode_prompt(text, unit, sample, budget)
-        text = as_text(text)
+        if type(text) is not str:
+            text = as_text(text)
         if unit is None:
             return Encoding(self._encoder.encode(text, parse_special, budget, sample))
         trims = self._template.trims
@@ -291,6 +296,8 @@ class Tokenizer:
     def _encode_prompt(
         self, prompt: Prompt, unit: Unit | None, sample: Sample | None, budget: Budget | None
     ) -> Encoding:
+        if len(prompt.segments) == 1 and isinstance(whole := prompt.segments[0], ParsedText):
+            return self._encode_part(whole.text, True, unit, sample, budget)
         ids, positions, start = array("I"), array("I"), 0
         budget = self._shared(budget)
         for segment in prompt.segments:

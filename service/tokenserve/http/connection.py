@@ -7,6 +7,7 @@ timer for each request, drops the body of a request that offers HTTP/2, and read
 import asyncio
 import resource
 from math import inf
+from operator import attrgetter
 from time import perf_counter
 from typing import Any
 
@@ -15,7 +16,8 @@ from tokenserve.http.deadline import Deadline
 from tokenserve.http.exchange import Exchange, Reply
 from tokenserve.http.reader import Reader
 from tokenserve.http.writer import BLOCK_BYTES, Writer
-from tokenserve.runner.admission import UNCOUNTED_BYTES, Share
+from tokenserve.runner.admission import UNCOUNTED_BYTES
+from tokenserve.runner.share import Share
 
 # Bytes are parsed this many at a time, apart from bodies. That bounds the requests that are parsed ahead of their turn.
 SLICE_BYTES = 8 << 10
@@ -31,8 +33,11 @@ MAX_CONNECTIONS = 16_384
 SPARE_DESCRIPTORS_ONE_IN, DROPPED_AT_ONCE_ONE_IN = 4, 16
 
 
-class Connection(asyncio.Protocol):
-    """What it relies on of uvicorn is its constructor's arguments, `server_state.connections`, and `shutdown`."""
+class Connection:
+    """An asyncio protocol.
+
+    What it relies on of uvicorn is its constructor's arguments, `server_state.connections`, and `shutdown`.
+    """
 
     def __init__(self, *, server_state: Any, app_state: dict[str, Any], **_: Any) -> None:
         self._gateway = app_state["gateway"]
@@ -303,7 +308,7 @@ class Connection(asyncio.Protocol):
         most = MAX_CONNECTIONS if descriptors < 0 else descriptors - descriptors // SPARE_DESCRIPTORS_ONE_IN
         if len(self._connections) > min(most, MAX_CONNECTIONS):
             waiting = [each for each in self._connections if not (each._task or each._transport.is_closing())]
-            waiting.sort(key=lambda each: each._deadline.since)
+            waiting.sort(key=attrgetter("_deadline.since"))
             for each in waiting[: len(self._connections) // DROPPED_AT_ONCE_ONE_IN + 1]:
                 self._connections.discard(each)
                 each._abort()

@@ -15,30 +15,24 @@ Reply = tuple[int, bytes, bytes]
 
 
 class Exchange:
-    """One is made for every request, so what most of them leave alone is a default on the class."""
-
-    # The reader fills these in.
-    method = b""
-    url = b""
-    body: bytes | bytearray = b""
-    keep_alive = True
-    head_bytes = 0
-    has_head = False
-    is_whole = False
-
-    # The gateway fills these in.
-    call: Call
-    is_screened = False
-    path = ""
-    query = b""
-    path_params: Mapping[str, str] = {}
-    route: "BodyRoute | None" = None
-    error_shape: ErrorShape = staticmethod(native_error)
-    wants_body = True
-    refusal: TokenserveError | None = None  # Why it will be refused, if that is known before it is answered.
-
     def __init__(self) -> None:
+        # The reader fills these in.
+        self.method = self.url = b""
         self.headers: dict[bytes, bytes] = {}  # By lower-case name.
+        self.body: bytes | bytearray = b""
+        self.keep_alive = True
+        self.head_bytes = 0
+        self.has_head = self.is_whole = False
+
+        # The gateway fills these in.
+        self.call: Call
+        self.is_screened = False
+        self.path, self.query = "", b""
+        self.path_params: Mapping[str, str] = {}
+        self.route: BodyRoute | None = None
+        self.error_shape: ErrorShape = native_error
+        self.wants_body = True
+        self.refusal: TokenserveError | None = None  # Why it will be refused, if that is known before it is answered.
 
     def refuse(self, error: TokenserveError) -> None:
         """The rest of its body is thrown away as it arrives."""

@@ -34,7 +34,7 @@ HEADERS_BY_CACHE_SOURCE = {
 
 class Gateway:
     def __init__(self, app: ASGIApp, routes: Iterable[BaseRoute], runner: Runner) -> None:
-        self.runner, self._app = runner, app
+        self.runner, self._app, self._max_body_bytes = runner, app, runner.settings.max_body_bytes
         posts = [route for route in routes if isinstance(route, BodyRoute)]
         self._posts = {route.path.encode(): route for route in posts if not route.param_convertors}
         self._patterned = [route for route in posts if route.param_convertors]
@@ -44,8 +44,8 @@ class Gateway:
         try:
             if not exchange.is_screened:
                 self._check_head(exchange)
-            if len(exchange.body) > (limit := self.runner.settings.max_body_bytes):
-                raise BodyTooLarge(limit=limit)
+            if len(exchange.body) > self._max_body_bytes:
+                raise BodyTooLarge(limit=self._max_body_bytes)
         except TokenserveError as error:
             exchange.refuse(error)
 
@@ -55,8 +55,8 @@ class Gateway:
         if exchange.refusal:
             return self._failure(exchange, exchange.refusal)
         call, route, body = exchange.call, exchange.route, exchange.body
-        call.body_bytes, call.size = len(body), len(body) + len(exchange.query)
-        if not route or call.size > QUICK_EFFORT or b"content-encoding" in exchange.headers or body[:2] == GZIP_MAGIC:
+        call.note_arrival(exchange.url, body)
+        if route is None or call.size > QUICK_EFFORT or _may_be_packed(exchange):
             return self._answer_later(exchange, None)
         try:
             request = route.read(exchange)
@@ -96,30 +96,26 @@ class Gateway:
         while not gunzip.done:
             self.runner.hold(call, packed + len(gunzip.inflated))
             await self.runner.offload(call, partial(gunzip.step, LARGE_EFFORT))
-            if len(gunzip.inflated) > (limit := call.settings.max_body_bytes):
-                raise BodyTooLarge(limit=limit)
-        exchange.body = gunzip.inflated
-        call.body_bytes, call.size = len(exchange.body), len(exchange.body) + len(exchange.query)
+            if len(gunzip.inflated) > self._max_body_bytes:
+                raise BodyTooLarge(limit=self._max_body_bytes)
+        exchange.body, call.body_bytes = gunzip.inflated, 0
+        call.note_arrival(exchange.url, exchange.body)
 
     def _check_head(self, exchange: Exchange) -> None:
         headers, is_post = exchange.headers, exchange.method == b"POST"
-        exchange.call, exchange.is_screened = self.runner.begin(headers.get), True
+        exchange.call, exchange.is_screened = self.runner.begin(headers), True
         if exchange.refusal and not exchange.url:
             return
         route = (is_post and self._posts.get(exchange.url)) or self._route_by_parts(exchange, is_post)
         if route:
-            exchange.route, exchange.call.route, exchange.error_shape = (
-                route,
-                route.path_format,
-                type(route).error_shape,
-            )
+            exchange.route, exchange.call.route = route, route.path_format
+            exchange.error_shape = type(route).error_shape
         else:
             exchange.wants_body, exchange.body = False, b""
         if route or not (exchange.path in OPEN_PATHS or exchange.path.startswith(OPEN_FOLDER)):
-            self.runner.admission.check_key(headers.get)
-        limit = self.runner.settings.max_body_bytes
-        if route and not exchange.is_whole and int(headers.get(b"content-length", 0)) > limit:
-            raise BodyTooLarge(limit=limit)
+            self.runner.admission.check_key(headers)
+        if not exchange.is_whole and route and int(headers.get(b"content-length", 0)) > self._max_body_bytes:
+            raise BodyTooLarge(limit=self._max_body_bytes)
 
     def _route_by_parts(self, exchange: Exchange, is_post: bool) -> BodyRoute | None:
         try:
@@ -141,3 +137,7 @@ class Gateway:
         error = self.runner.failure(exchange.call, raised)
         status, value = exchange.error_shape(error)
         return status, JSON_TYPE + headers_for(error), orjson.dumps(value)
+
+
+def _may_be_packed(exchange: Exchange) -> bool:
+    return b"content-encoding" in exchange.headers or exchange.body[:2] == GZIP_MAGIC

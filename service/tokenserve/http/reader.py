@@ -10,6 +10,7 @@ from tokenserve.http.exchange import Exchange
 # Of a request's headers, and likewise of its trailers.
 MAX_HEAD_BYTES = 256 << 10
 MAX_HEADERS = 1024
+SPACE = ord(" ")
 
 
 class Reader:
@@ -62,14 +63,17 @@ class Reader:
     def on_header(self, name: bytes, value: bytes) -> None:
         # Trailers come this way too, and must not pass for headers.
         if not self.current.has_head:
-            self.current.headers[name.lower()] = value.rstrip(b" \t")
+            self.current.headers[name.lower()] = value.rstrip(b" \t") if value and value[-1] <= SPACE else value
 
     def on_headers_complete(self) -> None:
         exchange, parser = self.current, self._parser
         assert parser
         exchange.method = parser.get_method()
         if not parser.should_upgrade():
-            exchange.keep_alive = parser.should_keep_alive() and parser.get_http_version() == "1.1"
+            exchange.keep_alive = parser.should_keep_alive()
+            # An HTTP/1.0 client may ask for that too, but would need a header in the reply to believe it.
+            if exchange.keep_alive and (b"connection" in exchange.headers or b"proxy-connection" in exchange.headers):
+                exchange.keep_alive = parser.get_http_version() == "1.1"
             exchange.has_head, exchange.head_bytes = True, self.bytes_since_body
             self.arrived.append(exchange)
 

@@ -18,10 +18,10 @@ from tokenserve.engine import write_array
 from tokenserve.http import bodies
 from tokenserve.http.exchange import Exchange
 from tokenserve.http.problems import ErrorShape, native_error
+from tokenserve.operations.checking import checked
 from tokenserve.operations.context import Operation, Request
 from tokenserve.operations.parsing import BYTES_PER_BYTE, json_object, parsing_costs
 from tokenserve.operations.replies import Many, Pairs
-from tokenserve.validation import validated
 
 WRITTEN_AT_ONCE = 4096
 
@@ -75,11 +75,12 @@ class BodyRoute(APIRoute):
             fields = {"text": bodies.plain_text(exchange.body, exchange.headers[b"content-type"])}
         else:
             fields = json_object(exchange.body, exchange.call.settings)
-        request: Request = validated(self.schema, bodies.with_query(fields, query, self.schema) if query else fields)
+        request: Request = checked(self.schema, bodies.with_query(fields, query, self.schema) if query else fields)
         return request
 
     def _is_plain_text(self, exchange: Exchange) -> bool:
-        return self.takes_plain_text and exchange.headers.get(b"content-type", b"")[:10].lower() == b"text/plain"
+        kind = exchange.headers.get(b"content-type", b"")
+        return self.takes_plain_text and kind != b"application/json" and kind[:10].lower() == b"text/plain"
 
 
 class ForeignRoute(BodyRoute):
@@ -91,7 +92,7 @@ class ForeignRoute(BodyRoute):
         return self.request_from(json_object(exchange.body, exchange.call.settings), exchange)
 
     def request_from(self, fields: dict[str, Any], exchange: Exchange) -> Request:
-        request: Request = validated(self.schema, fields)
+        request: Request = checked(self.schema, fields)
         return request
 
 

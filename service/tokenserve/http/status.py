@@ -45,5 +45,6 @@ async def livez() -> Any:
 @router.get("/metrics", response_class=Response, responses={200: {"content": {"text/plain": {}}}})
 async def metrics(runner: CurrentRunner) -> Response:
     """Prometheus metrics."""
+    runner.metrics.publish()
     text = await asyncio.wrap_future(runner.lanes.upkeep.submit(runner.metrics.render))
     return Response(text, media_type=CONTENT_TYPE_PLAIN_0_0_4)

@@ -11,12 +11,12 @@ from tokenserve.http.exchange import Exchange, Reply
 
 BLOCK_BYTES = 256 << 10
 VERSION = b"HTTP/1.1 "
-STATUS_LINES = {status.value: b"%b%d %b" % (VERSION, status.value, status.phrase.encode()) for status in HTTPStatus}
 
 
-@lru_cache(maxsize=1)
-def _date(second: int) -> bytes:
-    return formatdate(second, usegmt=True).encode()
+@lru_cache(maxsize=16)
+def _first_lines(status: int, second: int) -> bytes:
+    date = formatdate(second, usegmt=True)
+    return VERSION + f"{status} {HTTPStatus(status).phrase}\r\ndate: {date}\r\n".encode()
 
 
 class Writer:
@@ -29,19 +29,15 @@ class Writer:
     def start(self, exchange: Exchange, reply: Reply) -> None:
         """A small reply is written whole. A large one is left in `unsent`, for `send_block`."""
         status, headers, body = reply
-        head = b"%b\r\ndate: %b\r\ncontent-length: %d\r\nx-request-id: %b\r\n%b%b\r\n" % (
-            STATUS_LINES[status],
-            _date(int(time())),
-            len(body),
-            exchange.call.id.encode(),
-            headers,
-            b"" if exchange.keep_alive else b"connection: close\r\n",
-        )
+        size = len(body)
+        own_lines = f"content-length: {size}\r\nx-request-id: {exchange.call.id}\r\n".encode()
+        ending = b"\r\n" if exchange.keep_alive else b"connection: close\r\n\r\n"
+        head = b"".join([_first_lines(status, int(time())), own_lines, headers, ending])
         if self._sent_early:
             head, self._sent_early = head[self._sent_early :], 0
         if exchange.method == b"HEAD":
             self._transport.write(head)
-        elif len(body) <= BLOCK_BYTES:
+        elif size <= BLOCK_BYTES:
             self._transport.write(head + body)
         else:
             self._transport.write(head)

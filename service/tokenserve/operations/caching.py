@@ -3,8 +3,6 @@
 from collections.abc import Sequence
 from typing import cast
 
-import orjson
-
 from tokenserve.cache.entries import Subject
 from tokenserve.cache.policy import Kind
 from tokenserve.cache.tiers import Lookup
@@ -22,22 +20,22 @@ def look_up(
 ) -> Lookup | None:
     """The request's lookup, or None if the cache would not repay one. `options` is all else that decides a value."""
     cache = context.cache
-    if cache is None or not items or context.lookup:
+    if cache is None or not items or context.lookup is not None:
         return context.lookup
-    first, scope = items[0][0], (model.fingerprint, kind, options)
-    if isinstance(first, str):
-        if context.size >= cache.smallest_request or model.uses_regex:
-            texts = cast(Sequence[Subject], items)
-            context.lookup = cache.look_up(scope, texts, cache.policy.thresholds(model, kind, False))
-    elif isinstance(first, Chat) and (chat_format := model.chat_fingerprint()) and (written := _written(first)):
-        subject: Subject = (written, *cast(Sequence[str], items[0][1:]))
-        context.lookup = cache.look_up(scope + chat_format, [subject], cache.policy.thresholds(model, kind, True))
-    return context.lookup
-
-
-def _written(chat: Chat) -> bytes | None:
-    """JSON tells apart all that a template can, such as the order of keys, and 1 from 1.0 and from true."""
-    try:
-        return orjson.dumps(chat)
-    except TypeError:  # It nests deeper than orjson writes.
+    is_chat = isinstance(items[0][0], Chat)
+    subjects: Sequence[Subject]
+    # A template, or a pattern on the regex library, takes longer than a lookup even for a short text.
+    if is_chat and context.as_sent:
+        # Writing the chat out again would add a tenth to its time, and the request's own bytes tell as much apart.
+        body, address = context.as_sent
+        subjects, local_from = [(bytes(body), address)], 0
+    elif isinstance(items[0][0], str) and (context.size >= cache.smallest_request or model.uses_regex):
+        subjects, local_from = cast(Sequence[Subject], items), 0 if model.uses_regex else cache.policy.local_threshold
+    else:
         return None
+    redis_from = 0 if cache.shared is None else cache.policy.redis_threshold(model, kind)
+    if not (chosen := cache.worth_looking_up(subjects, local_from, redis_from)):
+        return None
+    if (chat_format := model.chat_fingerprint() if is_chat else ()) is not None:
+        context.lookup = cache.look_up((model.fingerprint, kind, options, chat_format), subjects, chosen, redis_from)
+    return context.lookup

@@ -1,7 +1,7 @@
 """What an operation is given beside its model and its request."""
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, ClassVar
 
 from tokenserve.cache.tiers import Cache, Lookup
 from tokenserve.clock import Clock
@@ -17,34 +17,35 @@ SLOW_FACTOR = 64
 
 
 class Context:
-    """The models and limits that hold for one request, and what its operation reports of it.
-
-    One is made for every request, so what most of them leave alone is a default on the class.
-    """
-
-    size = 0  # The request's bytes.
-    text_limit = 0  # The bytes that its text may grow to where it is now running.
-    clock: Clock | None = None  # Only work on a thread lasts long enough to need one.
-    lookup: Lookup | None = None
-    tokens = 0
+    """The models and limits that hold for one request, and what its operation reports of it."""
 
     def __init__(self, snapshot: Snapshot, settings: Settings, cache: Cache | None, id: str) -> None:
         self.snapshot, self.settings, self.cache, self.id = snapshot, settings, cache, id
+        self.size = 0  # The request's bytes.
+        # Its body and the address that it was sent to, unless it is too large to keep. A chat is cached under these.
+        self.as_sent: tuple[bytes | bytearray, bytes] | None = None
+        self.text_limit = 0  # The bytes that its text may grow to where it is now running.
+        self.clock: Clock | None = None  # Only work on a thread lasts long enough to need one.
+        self.lookup: Lookup | None = None
+        self.tokens = 0
 
     @property
     def cache_source(self) -> str:
-        return self.lookup.source if self.lookup else "bypass"
+        return "bypass" if self.lookup is None else self.lookup.source
 
     def budget(self, max_tokens: int | None = None) -> Budget:
         return Budget(max_tokens or self.settings.max_tokens, self.text_limit, self.clock)
 
     def check_batch(self, items: int, param: str) -> None:
-        if items > (limit := self.settings.max_batch_items):
+        if items > 1 and items > (limit := self.settings.max_batch_items):
             raise BatchTooLarge(f"{param} has {items:,} items and the limit is {limit:,}", param=param, limit=limit)
 
 
 class Request:
     """What the runner asks of every request, in order to decide where its operation runs."""
+
+    # The field, if there is one, that takes any string, and whose content no validator looks at.
+    text_field: ClassVar[str] = ""
 
     def model_in(self, context: Context) -> Any:
         """The model that the operation is given."""

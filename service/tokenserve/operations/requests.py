@@ -1,7 +1,7 @@
 """What the native operations take. HTTP and gRPC both translate into these."""
 
 from array import array
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import BeforeValidator, Field, InstanceOf, ValidatorFunctionWrapHandler, WrapValidator, model_validator
 
@@ -115,6 +115,8 @@ class TextOrChat(Strict):
 
 
 class EncodeRequest(EncodeOptions, TextOrChat):
+    text_field: ClassVar = "text"
+
     def effort(self, size: int) -> int:
         return size * self.slowdown + MESSAGE_EFFORT * len(self.messages or ())
 
@@ -128,6 +130,8 @@ class EncodeBatchRequest(EncodeOptions):
 
 
 class CountRequest(CountOptions, TextOrChat):
+    text_field: ClassVar = "text"
+
     def effort(self, size: int) -> int:
         return size + MESSAGE_EFFORT * len(self.messages or ())
 
@@ -158,6 +162,8 @@ class DecodeBatchRequest(DecodeOptions):
 
 
 class CutOptions(TextOptions):
+    text_field: ClassVar = "text"
+
     text: str
     max_tokens: TokenLimit
     add_special_tokens: bool = Field(True, description="Leave room for the model's own tokens, and count them.")

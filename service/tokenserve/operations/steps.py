@@ -4,12 +4,13 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from tokenserve.chat.value import Chat
+from tokenserve.engine import Budget
 from tokenserve.engine.prompt import Prompt
 from tokenserve.engine.template import Encoding
 from tokenserve.engine.tokenizer import Sample, Unit
 from tokenserve.errors import LimitExceeded, ReplyTooLarge, TooManyTokens, UnknownId
 from tokenserve.library.model import Model
-from tokenserve.operations.caching import Item, look_up
+from tokenserve.operations.caching import Item, Text, look_up
 from tokenserve.operations.context import Context
 from tokenserve.plaintext import utf8_size
 
@@ -21,18 +22,21 @@ def prompt_for(model: Model, chat: Chat, context: Context) -> Prompt:
 
 def counts(model: Model, items: Sequence[Item], context: Context, add_special: bool, parse_special: bool) -> list[int]:
     budget = context.budget()
-
-    def count(index: int) -> int:
-        text = items[index][0]
-        text = prompt_for(model, text, context) if isinstance(text, Chat) else text
-        return model.count(text, add_special_tokens=add_special, parse_special_tokens=parse_special, budget=budget)
-
-    if context.cache and (lookup := look_up(model, "count", (add_special, parse_special), items, context)):
-        found = context.cache.values(lookup, count)
+    if (lookup := look_up(model, "count", (add_special, parse_special), items, context)) is None:
+        found = [_count(model, item[0], context, add_special, parse_special, budget) for item in items]
     else:
-        found = list(map(count, range(len(items))))
-    context.tokens += sum(found)
+        assert context.cache
+        found = context.cache.values(
+            lookup, lambda index: _count(model, items[index][0], context, add_special, parse_special, budget)
+        )
+    for count in found:
+        context.tokens += count
     return found
+
+
+def _count(model: Model, text: Text, context: Context, add_special: bool, parse_special: bool, budget: Budget) -> int:
+    text = prompt_for(model, text, context) if isinstance(text, Chat) else text
+    return model.count(text, add_special_tokens=add_special, parse_special_tokens=parse_special, budget=budget)
 
 
 def encodings(
@@ -54,10 +58,11 @@ def encodings(
     made, kept = context.budget(limit if max_tokens is None else None), context.budget(limit)
 
     def encode(index: int) -> Encoding:
-        text, *pair = items[index]
+        item = items[index]
+        text, pair = item[0], item[1] if len(item) == 2 else None
         encoding = model.tokenize(
             prompt_for(model, text, context) if isinstance(text, Chat) else text,
-            *pair,
+            pair,
             add_special_tokens=add_special,
             parse_special_tokens=parse_special,
             offsets=offsets,
@@ -72,8 +77,11 @@ def encodings(
     if context.cache and sample is None and (lookup := look_up(model, "encode", options, items, context)):
         found = context.cache.values(lookup, encode)
     else:
-        found = list(map(encode, range(len(items))))
-    if (total := sum(len(encoding.ids) for encoding in found)) > limit:
+        found = [encode(index) for index in range(len(items))]
+    total = 0
+    for encoding in found:
+        total += len(encoding.ids)
+    if total > limit:
         raise TooManyTokens(limit=limit)
     context.tokens += total
     return found

@@ -48,14 +48,13 @@ def encode_batch(model: Model, request: requests.EncodeBatchRequest, context: Co
 
 def count(model: Countable, request: requests.CountRequest, context: Context) -> Reply:
     """How many tokens a text, or a chat, has."""
-    if request.text is None:
+    if (text := request.text) is None:
         return _count_chat(model, request, context)
     if not isinstance(model, Model):
-        (counted,) = _estimated_counts(model, [request.text], context)
+        (counted,) = _estimated_counts(model, [text], context)
         return from_model(model, count=counted, accuracy=model.accuracy, note=model.note)
-    add, parse = request.add_special_tokens, request.parse_special_tokens
-    (counted,) = steps.counts(model, [(request.text,)], context, add, parse)
-    return from_model(model, count=counted, accuracy=model.accuracy)
+    (counted,) = steps.counts(model, [(text,)], context, request.add_special_tokens, request.parse_special_tokens)
+    return {"model": model.name, "vocabulary": model.vocabulary, "count": counted, "accuracy": model.accuracy}
 
 
 def count_batch(model: Countable, request: requests.CountBatchRequest, context: Context) -> Reply:

@@ -17,10 +17,11 @@ from tokenserve.operations.replies import Reply
 from tokenserve.rpc.intake import Intake
 from tokenserve.rpc.translation import REMEDIES, fill, message_costs, request_from, status_of
 from tokenserve.rpc.v1 import tokenizer_pb2 as messages
-from tokenserve.runner.admission import UNCOUNTED_BYTES, Share
+from tokenserve.runner.admission import UNCOUNTED_BYTES
 from tokenserve.runner.call import Call
 from tokenserve.runner.lanes import QUICK_EFFORT
 from tokenserve.runner.runner import Runner
+from tokenserve.runner.share import Share
 
 SERVICE_NAME = "tokenserve.v1.Tokenizer"
 
@@ -90,8 +91,7 @@ class Handlers:
     ) -> Any:
         if (data := await self._intake.receive(context.read(), is_streaming)) is grpc.aio.EOF:
             return None
-        call.size = len(data)
-        call.body_bytes += len(data)
+        call.note_arrival(call.route.encode(), data)
         read = partial(request_from, data, kind, schema, call.settings)
         if call.size <= UNCOUNTED_BYTES:
             return read()
@@ -132,10 +132,10 @@ class Handlers:
         metadata = {
             key.encode(): value.encode() for key, value in context.invocation_metadata() if isinstance(value, str)
         }
-        call, status = self._runner.begin(metadata.get), grpc.StatusCode.CANCELLED
+        call, status = self._runner.begin(metadata), grpc.StatusCode.CANCELLED
         call.route = f"/{SERVICE_NAME}/{name}"
         try:
-            self._runner.admission.check_key(metadata.get)
+            self._runner.admission.check_key(metadata)
             yield call
             status = grpc.StatusCode.OK
             context.set_trailing_metadata((("x-request-id", call.id), ("x-cache", call.cache_source)))

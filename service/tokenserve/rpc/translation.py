@@ -10,12 +10,13 @@ from google.protobuf.message import DecodeError, Message
 from grpc import StatusCode
 
 from tokenserve import errors
+from tokenserve.operations.checking import checked
 from tokenserve.operations.parsing import json_object, parsing_costs
 from tokenserve.operations.replies import Pairs, Reply
 from tokenserve.rpc.wire import length_delimited_fields
 from tokenserve.runner.remedies import SERVER_REMEDIES
 from tokenserve.settings import Settings
-from tokenserve.validation import SLICE_ITEMS, Schema, validated
+from tokenserve.validation import SLICE_ITEMS, Schema
 
 BATCH_FIELDS = {"EncodeBatchRequest": "texts", "CountBatchRequest": "texts", "DecodeBatchRequest": "sequences"}
 # A message of up to this many bytes cannot have enough items to matter.
@@ -67,7 +68,7 @@ def request_from(data: bytes, kind: type[Message], schema: type[Schema], setting
     else:
         # An empty value is not sent, but is a value.
         fields = {name: empty() for name, empty in _empty_values(schema)} | fields
-    return validated(schema, fields)
+    return checked(schema, fields)
 
 
 @cache

@@ -1,37 +1,21 @@
 """Who gets in: callers with a key, while there is room for what they hold. A refusal is immediate."""
 
 import hashlib
-from collections.abc import Callable
 from time import monotonic
 
 from tokenserve.errors import Overloaded, Unauthorized
 from tokenserve.runner.metrics import Metrics
+from tokenserve.runner.share import PATIENCE_SECONDS, Share
 from tokenserve.settings import Settings
 
-# Looks up a header, or gRPC metadata, by its lower-case name.
-Header = Callable[[bytes], bytes | None]
+# Headers, or gRPC metadata, by lower-case name.
+Headers = dict[bytes, bytes]
 
 # So little is bounded well enough by the number of connections and requests.
 UNCOUNTED_BYTES = 4 << 10
 # Small shares have room of their own on top of the limit, so that large ones cannot shut them out. At the default
 # limit of 128 MiB, a share of up to 1 MiB is small, and that room is 32 MiB.
 SMALL_SHARES_IN_LIMIT, SMALL_ROOMS_IN_LIMIT, LEAST_SMALL_SHARE = 128, 4, 64 << 10
-# A client that takes longer than this to send or read this much gives way when others need its room.
-PATIENCE_SECONDS, PROGRESS_BYTES = 0.5, 256 << 10
-
-
-class Share:
-    """The bytes that a connection or a request holds. `give_way`, if it has one, must free them at once."""
-
-    __slots__ = ("bytes", "give_way", "moved", "slow_after")
-
-    def __init__(self, give_way: Callable[[], None] | None = None) -> None:
-        self.bytes, self.give_way, self.moved, self.slow_after = 0, give_way, 0, 0.0
-
-    def note_progress(self, moved: int) -> None:
-        self.moved += moved
-        if self.moved >= PROGRESS_BYTES:
-            self.moved, self.slow_after = 0, monotonic() + PATIENCE_SECONDS
 
 
 class Admission:
@@ -46,11 +30,12 @@ class Admission:
         # Digests are compared, so the time taken says nothing of a key.
         self._keys = {hashlib.sha256(key.encode()).digest() for key in settings.api_keys}
 
-    def check_key(self, header: Header) -> None:
+    def check_key(self, headers: Headers) -> None:
         if not self._keys:
             return
-        scheme, _, bearer = (header(b"authorization") or b"").partition(b" ")
-        for key in (bearer if scheme.lower() == b"bearer" else None, header(b"x-api-key"), header(b"x-goog-api-key")):
+        scheme, _, bearer = headers.get(b"authorization", b"").partition(b" ")
+        bearer = bearer if scheme.lower() == b"bearer" else b""
+        for key in (bearer, headers.get(b"x-api-key"), headers.get(b"x-goog-api-key")):
             if key and hashlib.sha256(key.strip()).digest() in self._keys:
                 return
         self._metrics.refusals.labels("unauthorized").inc()

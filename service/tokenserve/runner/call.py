@@ -4,12 +4,17 @@ import itertools
 import re
 import secrets
 from asyncio import Future
+from time import perf_counter
 from typing import Any
 
+from tokenserve.cache.tiers import Cache
+from tokenserve.library.snapshot import Snapshot
 from tokenserve.operations.context import Context
-from tokenserve.runner.admission import Share
+from tokenserve.runner.share import Share
+from tokenserve.settings import Settings
 
 USABLE_ID = re.compile(rb"[A-Za-z0-9_.:=/+-]{1,128}")
+LARGEST_KEPT_BYTES = 8 << 20
 
 _process = secrets.token_hex(6)
 _numbers = itertools.count(1)
@@ -18,21 +23,28 @@ _numbers = itertools.count(1)
 class Call(Context):
     """What the runner keeps of a request, beside what its operation sees. No label here comes from the user."""
 
-    started = 0.0
-    route = "other"
-    vocabulary = ""
-    body_bytes = 0
-    error: str | None = None
-    expands = False  # Whether its text has outgrown the room that a small request gets.
+    def __init__(self, snapshot: Snapshot, settings: Settings, cache: Cache | None, id: str) -> None:
+        Context.__init__(self, snapshot, settings, cache, id)
+        self.started = perf_counter()
+        self.route, self.vocabulary = "other", ""
+        self.body_bytes = 0
+        self.error: str | None = None
+        self.expands = False  # Whether its text has outgrown the room that a small request gets.
 
-    # A request that is answered at once holds none of these.
-    has_permit = False
-    share: Share | None = None
-    work_bytes = 0
-    job: Future[Any] | None = None  # What it last gave a thread to do.
-    stopped: bytearray | None = None  # The flag that tells that job to stop.
+        # A request that is answered at once holds none of these.
+        self.has_permit = False
+        self.share: Share | None = None
+        self.work_bytes = 0
+        self.job: Future[Any] | None = None  # What it last gave a thread to do.
+        self.stopped: bytearray | None = None  # The flag that tells that job to stop.
+
+    def note_arrival(self, address: bytes, body: bytes | bytearray) -> None:
+        """`address` is a URL with its query, or a gRPC method. `body` has been inflated."""
+        self.size = len(address) + len(body)
+        self.body_bytes += len(body)
+        self.as_sent = (body, address) if self.size <= LARGEST_KEPT_BYTES else None
 
 
 def request_id(offered: bytes | None) -> str:
     """The caller's own, if it is harmless in a header and a log."""
-    return offered.decode() if offered and USABLE_ID.fullmatch(offered) else f"{_process}-{next(_numbers):x}"
+    return offered.decode() if offered and USABLE_ID.fullmatch(offered) else f"{_process}-{next(_numbers)}"

@@ -1,22 +1,27 @@
 """Prometheus metrics. Label values come from routes, loaded vocabularies and error codes, never from users."""
 
+import asyncio
 import os
 from functools import cache
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector, generate_latest
 from prometheus_client.multiprocess import MultiProcessCollector
 
+from tokenserve.cache.local import LocalTier
 from tokenserve.library.snapshot import Snapshot
+from tokenserve.runner.call import Call
+from tokenserve.runner.tally import SECONDS, Tally
 
-if TYPE_CHECKING:
-    from tokenserve.runner.call import Call
-
-SECONDS = (0.0001, 0.00025, 0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 10)
+# A request is published at once, unless another was less than this long ago. Then it waits for the pause to end.
+PAUSE_SECONDS = 0.002
 
 
 class Metrics:
-    def __init__(self, snapshot: Snapshot) -> None:
+    def __init__(self, snapshot: Snapshot, local: LocalTier) -> None:
+        self._local, self._is_pausing = local, False
+        self._tallies: dict[tuple[str, str, int | str], Tally] = {}
+        self._unpublished: list[Tally] = []
         self._collectors = CollectorRegistry()
         common: dict[str, Any] = {"namespace": "tokenserve", "registry": self._collectors}
         by_route = ("route", "model")
@@ -25,7 +30,6 @@ class Metrics:
         self._seconds = Histogram("request_duration_seconds", "Time to answer.", by_route, buckets=SECONDS, **common)
         self._tokens = Counter("tokens", "Tokens encoded, counted or decoded.", by_route, **common)
         self._bytes = Counter("request_bytes", "Bytes of request bodies, after decompression.", by_route, **common)
-        self._bound: dict[tuple[str, str, int | str], tuple[Counter, Histogram, Counter, Counter]] = {}
         loaded = Gauge(
             "vocabulary_loaded", "1 for each.", ("model", "algorithm"), multiprocess_mode="livemax", **common
         )
@@ -35,7 +39,7 @@ class Metrics:
         self.requests_in_flight = Gauge("requests_in_flight", "Requests admitted and not yet answered.", **summed)
         self.bytes_in_flight = Gauge("bytes_in_flight", "Bytes that large requests hold.", **summed)
         self.refusals = Counter("refusals", "Requests turned away unread.", ("reason",), **common)
-        self.cache_bytes = Gauge("cache_bytes", "Bytes in the in-process tier.", **summed)
+        self._cache_bytes = Gauge("cache_bytes", "Bytes in the in-process tier.", **summed)
         self.breaker_open = Gauge(
             "redis_breaker_open", "1 while Redis is out of use.", multiprocess_mode="livemax", **common
         )
@@ -43,23 +47,26 @@ class Metrics:
         self._writes = cache(Counter("redis_writes", "Entries offered to Redis.", ("result",), **common).labels)
         ProcessCollector(registry=self._collectors)
 
-    def observe(self, call: "Call", status: int | str, seconds: float) -> None:
-        key = (call.route, call.vocabulary, status)
-        if (bound := self._bound.get(key)) is None:
-            labels = key[:2]
-            bound = self._bound[key] = (
-                self._requests.labels(*key),
-                self._seconds.labels(*labels),
-                self._tokens.labels(*labels),
-                self._bytes.labels(*labels),
-            )
-        requests, duration, tokens, body_bytes = bound
-        requests.inc()
-        duration.observe(seconds)
-        tokens.inc(call.tokens)
-        body_bytes.inc(call.body_bytes)
+    def observe(self, call: Call, status: int | str, seconds: float) -> None:
+        labels = (call.route, call.vocabulary, status)
+        tally = self._tallies.get(labels) or self._new_tally(labels)
+        if not tally.requests:
+            self._unpublished.append(tally)
+        tally.add(seconds, call.tokens, call.body_bytes)
         if call.error:
             self._errors.labels(call.route, call.vocabulary, call.error).inc()
+        if not self._is_pausing:
+            self._publish_and_pause()
+
+    def publish(self) -> None:
+        """Brings the metrics up to date. Only the event loop calls this."""
+        while self._unpublished:
+            self._unpublished.pop().publish()
+        hits, misses = self._local.take_counts()
+        if hits or misses or self._local.size:
+            self.cache_lookups("local", "hit", hits)
+            self.cache_lookups("local", "miss", misses)
+            self._cache_bytes.set(self._local.size)
 
     def cache_lookups(self, tier: str, result: str, count: int) -> None:
         if count:
@@ -74,3 +81,19 @@ class Metrics:
         every_worker = CollectorRegistry()
         MultiProcessCollector(every_worker)  # type: ignore[no-untyped-call]
         return generate_latest(every_worker)
+
+    def _new_tally(self, labels: tuple[str, str, int | str]) -> Tally:
+        route, model, status = labels
+        self._tallies[labels] = Tally(
+            self._requests.labels(route, model, status),
+            self._seconds.labels(route, model),
+            self._tokens.labels(route, model),
+            self._bytes.labels(route, model),
+        )
+        return self._tallies[labels]
+
+    def _publish_and_pause(self) -> None:
+        self._is_pausing = bool(self._unpublished)
+        if self._is_pausing:
+            self.publish()
+            asyncio.get_running_loop().call_later(PAUSE_SECONDS, self._publish_and_pause)

@@ -9,24 +9,24 @@ import errno
 import traceback
 from collections.abc import Callable
 from functools import partial
+from operator import attrgetter
 from time import perf_counter
 from typing import Any, TypeVar
 
-from tokenserve.billing.hosted import HostedModel
 from tokenserve.cache.entries import engine_version
 from tokenserve.cache.local import LocalTier
 from tokenserve.cache.policy import Policy
 from tokenserve.cache.tiers import Cache, NotYet
 from tokenserve.clock import Clock
 from tokenserve.errors import TextTooLong, TokenserveError
-from tokenserve.library.model import Model
 from tokenserve.library.snapshot import Snapshot
 from tokenserve.operations.context import SLOW_FACTOR, Operation, Request
-from tokenserve.runner.admission import Admission, Header, Share
+from tokenserve.runner.admission import Admission, Headers
 from tokenserve.runner.call import Call, request_id
 from tokenserve.runner.lanes import LARGE_EFFORT, NEVER_QUICK, QUICK_EFFORT, Lane, Lanes
 from tokenserve.runner.logs import log_call, log_crash
 from tokenserve.runner.metrics import Metrics
+from tokenserve.runner.share import Share
 from tokenserve.runner.workspace import Workspace
 from tokenserve.settings import Settings
 
@@ -49,11 +49,12 @@ class Runner:
 
     def __init__(self, settings: Settings, snapshot: Snapshot) -> None:
         self.settings, self.snapshot = settings, snapshot
-        self.metrics = Metrics(snapshot)
+        local = LocalTier(settings.cache_bytes, settings.cache_ttl)
+        self.metrics = Metrics(snapshot, local)
         self.admission = Admission(settings, self.metrics)
         self.workspace = Workspace(int(WORKSPACE_PER_BYTE_IN_FLIGHT * settings.max_bytes_in_flight))
         self.lanes = Lanes(settings.workers)
-        self.cache = _cache_for(settings, self.metrics)
+        self.cache = _cache_for(settings, local, self.metrics)
         self.draining = asyncio.Event()
         self._quick_text_bytes = min(QUICK_TEXT_BYTES, settings.max_text_bytes)
 
@@ -64,14 +65,13 @@ class Runner:
 
     async def close(self) -> None:
         self._trimming.cancel()
+        self.metrics.publish()
         if self.cache and self.cache.shared:
             await self.cache.shared.close()
         self.lanes.close()
 
-    def begin(self, header: Header) -> Call:
-        call = Call(self.snapshot, self.settings, self.cache, request_id(header(b"x-request-id")))
-        call.started = perf_counter()
-        return call
+    def begin(self, headers: Headers) -> Call:
+        return Call(self.snapshot, self.settings, self.cache, request_id(headers.get(b"x-request-id")))
 
     def run_now(self, call: Call, operation: Operation, request: Request) -> Any:
         """The reply, if the request is quick and need wait for nothing. Otherwise None, and `run` goes on."""
@@ -144,7 +144,7 @@ class Runner:
             self.admission.record(call.share, 0)
         if call.work_bytes:
             self.workspace.release(call.work_bytes)
-        call.has_permit, call.work_bytes, call.job = False, 0, None
+        call.has_permit, call.work_bytes, call.job, call.as_sent = False, 0, None, None
 
     def failure(self, call: Call, raised: BaseException) -> TokenserveError:
         """The error that the caller is told of. A crash is logged, and its details stay in the log."""
@@ -165,20 +165,17 @@ class Runner:
         self.metrics.observe(call, status, seconds)
         if call.error or self.settings.access_log:
             log_call(call, status, seconds)
-        if call.lookup and self.cache:
-            self.metrics.cache_bytes.set(self.cache.local.size)
-            if call.lookup.redis_keys and not call.error:
-                self.cache.share(call.lookup)
+        if call.lookup and self.cache and call.lookup.redis_keys and not call.error:
+            self.cache.share(call.lookup)
         if call.has_permit:
             self.release(call)
 
     def _effort(self, call: Call, model: Any, request: Request) -> int:
-        effort = MOST_COUNTED_EFFORT if call.expands else request.effort(call.size)
-        if isinstance(model, Model | HostedModel):
-            call.vocabulary = model.vocabulary
-            is_slow = model.is_slow
-        else:
-            effort, is_slow = effort * len(model or [None]), any(each.is_slow for each in model or ())
+        effort, is_slow = MOST_COUNTED_EFFORT if call.expands else request.effort(call.size), False
+        if isinstance(model, list):  # A comparison.
+            effort, is_slow = effort * len(model), any(map(attrgetter("is_slow"), model))
+        elif model is not None:
+            call.vocabulary, is_slow = model.vocabulary, model.is_slow
         # A regex can take a second over a few bytes, which the event loop cannot spare.
         return NEVER_QUICK + SLOW_FACTOR * effort if is_slow else effort
 
@@ -224,7 +221,7 @@ def _work_bytes(effort: int) -> int:
     return WORK_BYTES_PER_EFFORT * min(effort, MOST_COUNTED_EFFORT)
 
 
-def _cache_for(settings: Settings, metrics: Metrics) -> Cache | None:
+def _cache_for(settings: Settings, local: LocalTier, metrics: Metrics) -> Cache | None:
     if settings.cache_policy == "off":
         return None
     shared = None
@@ -236,4 +233,4 @@ def _cache_for(settings: Settings, metrics: Metrics) -> Cache | None:
         # It is read from disk, where a later upgrade in place would put another version's code.
         engine_version()
     policy = Policy(settings.cache_policy == "always", settings.redis_min_chars)
-    return Cache(policy, LocalTier(settings.cache_bytes, settings.cache_ttl), shared, metrics)
+    return Cache(policy, local, shared, metrics)

@@ -1,7 +1,7 @@
 """llama.cpp's server."""
 
 from array import array
-from typing import Annotated, Any
+from typing import Annotated, Any, ClassVar
 
 from fastapi import APIRouter
 from pydantic import Field, ValidatorFunctionWrapHandler, WrapValidator
@@ -42,6 +42,8 @@ def _in_slices(items: Any, check: ValidatorFunctionWrapHandler) -> Any:
 
 
 class TokenizeContent(Lenient):
+    text_field: ClassVar = "content"
+
     content: str | Annotated[list[str | int], Field(fail_fast=True), WrapValidator(_in_slices)]
     add_special: bool = False
     parse_special: bool = True

@@ -10,10 +10,10 @@ from tokenserve.http.exchange import Exchange
 from tokenserve.http.problems import ErrorShape
 from tokenserve.library.model import Model
 from tokenserve.operations import steps
+from tokenserve.operations.checking import checked
 from tokenserve.operations.context import Context
 from tokenserve.operations.replies import Reply
 from tokenserve.operations.requests import ID_EFFORT, Ids
-from tokenserve.validation import validated
 
 BY_FIELD: dict[str, tuple[type[Lenient], ErrorShape]] = {
     "messages": (vllm.TokenizeChat, vllm.error_shape),
@@ -25,8 +25,8 @@ BY_FIELD: dict[str, tuple[type[Lenient], ErrorShape]] = {
 
 class TokenizeRoute(vllm.VllmRoute):
     def request_from(self, fields: dict[str, Any], exchange: Exchange) -> Lenient:
-        schema, exchange.error_shape = BY_FIELD[next((name for name in BY_FIELD if name in fields), "prompt")]
-        return validated(schema, fields)
+        schema, exchange.error_shape = BY_FIELD[next(filter(fields.__contains__, BY_FIELD), "prompt")]
+        return checked(schema, fields)
 
 
 class Detokenize(Lenient):

@@ -1,7 +1,7 @@
 """Text Embeddings Inference."""
 
 from collections.abc import Iterator
-from typing import Annotated, Any
+from typing import Annotated, Any, ClassVar
 
 from fastapi import APIRouter
 from pydantic import Field
@@ -37,6 +37,8 @@ class TeiRoute(ForeignRoute):
 
 
 class TokenizeInputs(Lenient):
+    text_field: ClassVar = "inputs"
+
     inputs: str | Texts
     add_special_tokens: bool = True
     prompt_name: str | None = None

@@ -3,7 +3,7 @@
 import json
 from array import array
 from dataclasses import replace
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, ClassVar, Literal
 
 from fastapi import APIRouter, Response
 from pydantic import Field
@@ -17,6 +17,7 @@ from tokenserve.http.problems import foreign_status, message_of
 from tokenserve.http.routing import ForeignRoute
 from tokenserve.library.model import Model
 from tokenserve.operations import steps
+from tokenserve.operations.caching import Item
 from tokenserve.operations.context import DETAIL_FACTOR, ITEM_EFFORT, Context
 from tokenserve.operations.replies import Pairs, Reply
 from tokenserve.operations.requests import MESSAGE_EFFORT, PIECES_FACTOR, Ids, Object, Objects, Texts
@@ -56,6 +57,8 @@ class ChatFields(Lenient):
 
 
 class TokenizePrompt(Lenient):
+    text_field: ClassVar = "prompt"
+
     prompt: str
     add_special_tokens: bool = True
     return_token_strs: bool | None = False
@@ -91,6 +94,8 @@ class Generation(Lenient):
 
 
 class RenderCompletion(Generation):
+    text_field: ClassVar = "prompt"
+
     prompt: str | Texts | Ids | Annotated[list[Ids], Field(fail_fast=True)]
     add_special_tokens: bool = True
 
@@ -125,7 +130,7 @@ def render_completions(model: Model, request: RenderCompletion, context: Context
     """A completion request's prompts as ids, one object for each."""
     prompts = request.prompts()
     if isinstance(prompts[0], str):
-        encodings = _encodings(model, prompts, request, context)
+        encodings = _encodings(model, [*zip(prompts)], request, context)
     else:
         steps.decodings(model, prompts, context, skip_special=True, param="prompt[{}]")
         encodings = [Encoding(array("I", ids)) for ids in prompts]
@@ -135,16 +140,16 @@ def render_completions(model: Model, request: RenderCompletion, context: Context
 @router.post("/v1/chat/completions/render")
 def render_chat(model: Model, request: RenderChat, context: Context) -> Reply:
     """A chat request as ids."""
-    (encoding,) = _encodings(model, [request.chat()], request, context)
+    (encoding,) = _encodings(model, [(request.chat(),)], request, context)
     return _rendered(model, encoding, request, context)
 
 
 def _encodings(
-    model: Model, texts: list[str | Chat], request: RenderCompletion | RenderChat, context: Context
+    model: Model, items: list[Item], request: RenderCompletion | RenderChat, context: Context
 ) -> list[Encoding]:
     return steps.encodings(
         model,
-        list(zip(texts)),
+        items,
         context,
         add_special=request.add_special_tokens,
         parse_special=True,
@@ -153,12 +158,8 @@ def _encodings(
 
 
 def _rendered(model: Model, encoding: Encoding, request: Generation, context: Context) -> Reply:
-    window, kept, output = (
-        model.max_model_len,
-        request.truncate_prompt_tokens,
-        request.max_completion_tokens or request.max_tokens,
-    )
-    if kept == -1:
+    window, output = model.max_model_len, request.max_completion_tokens or request.max_tokens
+    if (kept := request.truncate_prompt_tokens) == -1:
         kept = window and window - 1
     if kept is not None:
         encoding = encoding.first(kept) if request.truncation_side == "right" else encoding.last(kept)
@@ -166,16 +167,18 @@ def _rendered(model: Model, encoding: Encoding, request: Generation, context: Co
         raise InvalidField("beam search cannot be rendered", param="use_beam_search")
     if not encoding.ids:
         raise InvalidField("the prompt has no tokens", param="prompt")
-    for param, tokens in (("prompt", len(encoding.ids)), ("max_tokens", output or 0)):
-        if window and tokens > window:
-            raise InvalidField(
-                f"{param} is {tokens:,} tokens, and this model's max_model_len is {window:,}", param=param
-            )
-    sampling = {"max_tokens": output, "temperature": request.temperature, "top_p": request.top_p}
+    if window and len(encoding.ids) > window:
+        raise _over_window("prompt", len(encoding.ids), window)
+    if window and output and output > window:
+        raise _over_window("max_tokens", output, window)
+    sampling: Reply = {}
+    for name, value in (("max_tokens", output), ("temperature", request.temperature), ("top_p", request.top_p)):
+        if value is not None:
+            sampling[name] = value
     return {
         "request_id": context.id,
         "token_ids": encoding.ids,
-        "sampling_params": {key: value for key, value in sampling.items() if value is not None},
+        "sampling_params": sampling,
         "model": request.model or model.name,
         "features": None,
         "token_offsets": None if encoding.spans is None else Pairs(encoding.spans),
@@ -184,6 +187,10 @@ def _rendered(model: Model, encoding: Encoding, request: Generation, context: Co
         "cache_salt": request.cache_salt,
         "priority": request.priority,
     }
+
+
+def _over_window(param: str, tokens: int, window: int) -> InvalidField:
+    return InvalidField(f"{param} is {tokens:,} tokens, and this model's max_model_len is {window:,}", param=param)
 
 
 @info_router.get("/tokenizer_info")

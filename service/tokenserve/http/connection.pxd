@@ -1,0 +1,34 @@
+cimport cython
+
+from tokenserve.http.deadline cimport Deadline
+from tokenserve.http.exchange cimport Exchange
+from tokenserve.http.gateway cimport Gateway
+from tokenserve.http.reader cimport Reader
+from tokenserve.http.writer cimport Writer
+from tokenserve.runner.runner cimport Runner
+from tokenserve.runner.share cimport Share
+
+
+cdef class Connection:
+    cdef Gateway _gateway
+    cdef Runner _runner
+    cdef Reader _reader
+    cdef Writer _writer
+    cdef Share _share
+    cdef Exchange _answering
+    cdef bytes _unread
+    cdef Py_ssize_t _read_up_to
+    cdef object _connections, _settings, _loop, _status, _waiting_for
+    cdef bint _is_new, _is_paused, _has_yielded, _has_sent_all, _is_closing, _is_stopping
+    # Other connections read these, to choose which to close.
+    cdef readonly Deadline _deadline
+    cdef readonly object _transport, _task
+
+    @cython.locals(exchange=Exchange)
+    cpdef _proceed(self)
+
+    cdef _parse_slice(self)
+    cdef _answer(self, Exchange exchange)
+    cdef _reply(self, Exchange exchange, tuple reply)
+    cdef _finish(self, Exchange exchange)
+    cdef _settle(self)

@@ -1,0 +1,16 @@
+from tokenserve.http.exchange cimport Exchange
+from tokenserve.runner.runner cimport Runner
+
+
+cdef class Gateway:
+    cdef readonly Runner runner
+    cdef object _app, _max_body_bytes
+    cdef dict _posts
+    cdef list _patterned
+
+    cpdef screen(self, Exchange exchange)
+    cpdef answer(self, Exchange exchange)
+    cdef _check_head(self, Exchange exchange)
+
+
+cdef bint _may_be_packed(Exchange exchange) except -1

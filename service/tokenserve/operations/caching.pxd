@@ -1,0 +1,8 @@
+cimport cython
+
+from tokenserve.cache.tiers cimport Cache, Lookup
+from tokenserve.operations.context cimport Context
+
+
+@cython.locals(cache=Cache)
+cpdef Lookup look_up(model, str kind, tuple options, items, Context context)

@@ -1,0 +1,57 @@
+"""Validates a request's fields, and remembers the result for requests that differ only in their text.
+
+A client sends the same few options with every text, and validating those takes longer than tokenizing a prompt.
+"""
+
+from typing import Any
+
+from tokenserve.validation import Schema, validated
+
+MOST_REMEMBERED, MOST_FIELDS, LONGEST_OPTION = 256, 16, 256
+
+# For each schema and set of options: the values of a valid request, and the names of those that were given.
+_remembered: dict[tuple[Any, ...], tuple[dict[str, Any], set[str]]] = {}
+_new_object, _set_attribute = object.__new__, object.__setattr__
+
+
+def checked(schema: type[Schema], fields: dict[str, Any]) -> Schema:
+    """What `validated` gives. The schema must be a Request's, whose `text_field` says which field may differ."""
+    text_field: str = schema.text_field  # type: ignore[attr-defined]
+    text = fields.get(text_field)
+    if type(text) is not str or (key := _options_key(schema, fields, text_field)) is None:
+        return validated(schema, fields)
+    if (known := _remembered.get(key)) is None:
+        request = validated(schema, fields)
+        if len(_remembered) >= MOST_REMEMBERED:
+            _remembered.clear()
+        _remembered[key] = vars(request) | {text_field: ""}, set(request.model_fields_set)
+        return request
+    values, given = known
+    values = values.copy()
+    values[text_field] = text
+    # This is what model_copy does, in a tenth of the time.
+    request = _new_object(schema)
+    _set_attribute(request, "__dict__", values)
+    _set_attribute(request, "__pydantic_fields_set__", given.copy())
+    _set_attribute(request, "__pydantic_extra__", None)
+    _set_attribute(request, "__pydantic_private__", None)
+    return request
+
+
+def _options_key(schema: type, fields: dict[str, Any], text_field: str) -> tuple[Any, ...] | None:
+    """None unless the options are few, small and plain. Types are part of the key, since 1 equals true and 1.0."""
+    if len(fields) > MOST_FIELDS:
+        return None
+    key: list[Any] = [schema]
+    for name, value in fields.items():
+        if name == text_field:
+            continue
+        kind = type(value)
+        if kind is float:
+            value = value.hex()  # This tells -0.0 from 0.0.
+        elif not (kind is bool or kind is int or value is None or (kind is str and len(value) <= LONGEST_OPTION)):
+            return None
+        if len(name) > LONGEST_OPTION:
+            return None
+        key.append((name, kind, value))
+    return tuple(key)

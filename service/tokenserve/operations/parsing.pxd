@@ -1,0 +1,2 @@
+cpdef dict json_object(body, settings)
+cdef _parsed(body, settings)

@@ -1,0 +1,9 @@
+from tokenserve.runner.share cimport Share
+
+
+cdef class Admission:
+    cdef readonly object bytes
+    cdef object _requests, _max_requests, _max_bytes, _small_bytes, _small_share, _small_room, _metrics
+    cdef set _at_clients_pace, _keys
+
+    cpdef check_key(self, dict headers)

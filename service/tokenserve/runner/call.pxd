@@ -1,0 +1,16 @@
+from tokenserve.operations.context cimport Context
+from tokenserve.runner.share cimport Share
+
+
+cdef class Call(Context):
+    cdef readonly double started
+    cdef public str route, vocabulary, error
+    cdef public Py_ssize_t body_bytes, work_bytes
+    cdef public bint expands, has_permit
+    cdef public Share share
+    cdef public object job, stopped
+
+    cpdef note_arrival(self, bytes address, body)
+
+
+cpdef str request_id(bytes offered)

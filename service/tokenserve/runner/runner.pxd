@@ -1,0 +1,18 @@
+from tokenserve.cache.tiers cimport Cache
+from tokenserve.runner.admission cimport Admission
+from tokenserve.runner.call cimport Call, request_id
+from tokenserve.runner.metrics cimport Metrics
+
+
+cdef class Runner:
+    cdef readonly object settings, snapshot, workspace, lanes, draining
+    cdef readonly Metrics metrics
+    cdef readonly Admission admission
+    cdef readonly Cache cache
+    cdef Py_ssize_t _quick_text_bytes
+    cdef object _trimming
+
+    cpdef Call begin(self, dict headers)
+    cpdef run_now(self, Call call, operation, request)
+    cpdef finish(self, Call call, status)
+    cdef _effort(self, Call call, model, request)
