@@ -15,6 +15,8 @@ function init(arguments)
     end
     requests[#requests + 1] = parts
   end
+  print("ready")
+  io.stdout:flush()
 end
 
 function request()

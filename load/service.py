@@ -1,7 +1,8 @@
 """Requests a second from wrk, for tokenserve at its defaults and for other servers, each held to one core.
 
-Every run starts the servers afresh, checks that they make about as many tokens, and then takes them in turn on each
-kind of request. No body is sent twice. A peer is a command line with {model} and {port} in it:
+Every run starts the servers afresh, and checks that they make about as many tokens. Then they take turns of a tenth of
+a second, with the others suspended, so that all meet the same noise. No body is sent twice.
+A peer is a command line with {model} and {port} in it:
 
     python -m load.service TEXT MODEL --peer "vllm-rs=vllm-rs render {model} --port {port} --served-model-name m"
 """
@@ -16,6 +17,7 @@ import signal
 import statistics
 import subprocess
 import tempfile
+import time
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
@@ -34,6 +36,7 @@ PROMPTS, CHATS = "/v1/completions/render", "/v1/chat/completions/render"
 MARK = "@@@@@@@"  # bodies.lua puts the request's number here.
 BYTES_OF_BODIES = 8 << 20
 CONNECTIONS = 8
+TURN_SECONDS = 0.1
 OURS = "tokenserve"
 # Some servers read tokenizer.json as it is, and others as transformers rebuilds it, which changes a few ids.
 SAME_WORK = 0.05
@@ -57,6 +60,12 @@ ROWS = {
 }
 
 
+@dataclass(frozen=True)
+class Server:
+    url: str
+    process_group: int
+
+
 def prose_from(text: str) -> Prose:
     data, seeded = text.encode(), random.Random(0)
 
@@ -74,7 +83,7 @@ def write_bodies(row: Row, prose: Prose, path: Path) -> None:
 
 
 @contextmanager
-def started(command: list[str], model: Path, core: int) -> Iterator[str]:
+def started(command: list[str], model: Path, core: int) -> Iterator[Server]:
     url = f"http://127.0.0.1:{(port := free_port())}"
     filled = [part.replace("{model}", str(model)).replace("{port}", str(port)) for part in command]
     with tempfile.TemporaryFile() as log:
@@ -91,7 +100,7 @@ def started(command: list[str], model: Path, core: int) -> Iterator[str]:
 
         try:
             wait_for(answers, 300)
-            yield url
+            yield Server(url, process.pid)
         finally:
             with suppress(ProcessLookupError):
                 os.killpg(process.pid, signal.SIGKILL)
@@ -108,12 +117,39 @@ def tokens_from(url: str, body: Json) -> int | None:
     return len(fields["token_ids"]) if "token_ids" in fields else int(fields.get("total") or fields["count"])
 
 
-def requests_a_second(url: str, bodies: Path, seconds: int, core: int) -> float:
-    wrk = ["wrk", "-t1", f"-c{CONNECTIONS}", f"-d{seconds}s", "--timeout=30s", "-s", HERE / "bodies.lua", url]
-    done = subprocess.run(["taskset", "--cpu-list", str(core), *wrk, "--", bodies], capture_output=True, check=True)
-    report = done.stdout.decode()
-    assert "Non-2xx" not in report, report
-    return float(re.findall(r"Requests/sec:\s*([\d.]+)", report)[0])
+def requests_a_second(
+    servers: dict[str, Server], route: str, bodies: Path, seconds: float, core: int
+) -> dict[str, float]:
+    wrk = ["taskset", "--cpu-list", str(core), "wrk", "-t1", f"-c{CONNECTIONS}", "-d1h", "--timeout=30s"]
+    clients, taken, speeds = {}, defaultdict[str, float](float), {}
+    for name, server in servers.items():
+        os.killpg(server.process_group, signal.SIGSTOP)
+        command = [*wrk, "-s", HERE / "bodies.lua", server.url + route, "--", bodies]
+        clients[name] = subprocess.Popen(command, stdout=subprocess.PIPE, text=True)
+        assert clients[name].stdout.readline() == "ready\n"  # type: ignore[union-attr]
+    for _ in range(round(seconds / TURN_SECONDS)):
+        for name in random.sample(list(servers), len(servers)):
+            os.killpg(servers[name].process_group, signal.SIGCONT)
+            start = time.perf_counter()
+            time.sleep(TURN_SECONDS)
+            os.killpg(servers[name].process_group, signal.SIGSTOP)
+            taken[name] += time.perf_counter() - start
+    for name, client in clients.items():
+        client.send_signal(signal.SIGINT)
+        report = client.communicate()[0]
+        assert "Non-2xx" not in report, report
+        assert "Socket errors" not in report, report
+        speeds[name] = int(re.findall(r"(\d+) requests in", report)[0]) / taken[name]
+    for server in servers.values():
+        os.killpg(server.process_group, signal.SIGCONT)
+    return speeds
+
+
+def serving_alike(servers: dict[str, Server], route: str, body: Json) -> dict[str, Server]:
+    """Those that have the route. It is an error if one makes far more or fewer tokens than ours."""
+    tokens = {name: tokens_from(server.url + route, body) for name, server in servers.items()}
+    assert all(isclose(count, tokens[OURS] or 0, rel_tol=SAME_WORK) for count in tokens.values() if count), tokens
+    return {name: server for name, server in servers.items() if tokens[name]}
 
 
 def commands_for(arguments: argparse.Namespace) -> dict[str, list[str]]:
@@ -147,8 +183,8 @@ def main() -> None:
     parser.add_argument("--release", action="store_true", help="also run the release that `make release-guard` built")
     parser.add_argument("--without-cache", action="store_true", help="also run tokenserve with its cache off")
     parser.add_argument("--rows", nargs="+", choices=ROWS, default=list(ROWS))
-    parser.add_argument("--runs", type=int, default=9)
-    parser.add_argument("--seconds", type=int, default=1)
+    parser.add_argument("--runs", type=int, default=7)
+    parser.add_argument("--seconds", type=float, default=2, help="of each server on each row in each run")
     arguments = parser.parse_args()
     server_core, wrk_core, *_ = sorted(os.sched_getaffinity(0))
     commands, prose = commands_for(arguments), prose_from(text_of(arguments.text))
@@ -157,19 +193,16 @@ def main() -> None:
         files = {ROWS[name]: Path(scratch, name) for name in arguments.rows}
         for row, path in files.items():
             write_bodies(row, prose, path)
-        for run in range(arguments.runs):
+        for _ in range(arguments.runs):
             with ExitStack() as stack:
-                urls = {
+                servers = {
                     name: stack.enter_context(started(command, arguments.model, server_core))
                     for name, command in commands.items()
                 }
                 for row, path in files.items():
-                    checked = row.body(prose)
-                    expected = tokens_from(urls[OURS] + row.route, checked)
-                    for name in reversed(urls) if run % 2 else urls:
-                        if tokens := tokens_from(url := urls[name] + row.route, checked):
-                            assert isclose(tokens, expected, rel_tol=SAME_WORK), (name, row.label, tokens, expected)
-                            speeds[row][name].append(requests_a_second(url, path, arguments.seconds, wrk_core))
+                    alike = serving_alike(servers, row.route, row.body(prose))
+                    for name, speed in requests_a_second(alike, row.route, path, arguments.seconds, wrk_core).items():
+                        speeds[row][name].append(speed)
     print_table(speeds, [name for name in commands if name != OURS])
 
 

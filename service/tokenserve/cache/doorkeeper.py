@@ -1,7 +1,7 @@
 """Keeps traffic that never repeats from paying for the in-process tier.
 
 Looking up a new chat and storing it adds a fifth to its time. So a text that has not been seen lately is let in only
-while that takes a hundredth of a core. A quiet server remembers every text at first sight, and a busy one at second.
+while that takes under 0.5% of a core. A quiet server remembers every text at first sight, and a busy one at second.
 """
 
 from array import array
@@ -12,7 +12,7 @@ from tokenserve.cache.local import sample_of
 SLOTS = 1 << 16
 # What one miss costs. Most of the part for each character is the first touch of the memory that keeps it.
 SECONDS_PER_MISS, SECONDS_PER_CHAR = 25e-6, 5e-9
-SHARE_OF_TIME = 0.01
+SHARE_OF_TIME = 0.005
 MOST_SAVED_SECONDS = 0.02
 
 

@@ -38,6 +38,6 @@ class Policy:
         return self.redis_min_chars or REDIS_BREAK_EVEN[family][kind]
 
     def smallest_request(self, has_redis: bool) -> int:
-        """Under this many bytes, a request has no plain text that is worth looking up, unless its vocabulary is slow."""
+        """Under this many bytes, no plain text of a request is worth looking up, unless its vocabulary is slow."""
         redis = self.redis_min_chars or min(min(sizes.values()) for sizes in REDIS_BREAK_EVEN.values())
         return min(self.local_threshold, redis) if has_redis else self.local_threshold

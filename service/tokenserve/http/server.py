@@ -85,7 +85,7 @@ def _config(settings: Settings, factory: Callable[[], ASGIApp]) -> uvicorn.Confi
         factory=True,
         workers=settings.workers,
         loop="uvloop",
-        http=Connection,
+        http=Connection,  # type: ignore[arg-type]  # A compiled class cannot inherit from asyncio.Protocol.
         ws="none",
         lifespan="on",
         log_config=None,
