@@ -11,7 +11,7 @@ from tokenserve.cache.local import sample_of
 
 SLOTS = 1 << 16
 # What one miss costs. Most of the part for each character is the first touch of the memory that keeps it.
-SECONDS_PER_MISS, SECONDS_PER_CHAR = 25e-6, 5e-9
+SECONDS_PER_MISS, SECONDS_PER_CHAR = 80e-6, 5e-9
 SHARE_OF_TIME = 0.005
 MOST_SAVED_SECONDS = 0.02
 

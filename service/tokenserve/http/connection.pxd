@@ -29,6 +29,6 @@ cdef class Connection:
 
     cdef _parse_slice(self)
     cdef _answer(self, Exchange exchange)
-    cdef _reply(self, Exchange exchange, tuple reply)
+    cdef _reply(self, Exchange exchange, tuple reply, bint may_hold)
     cdef _finish(self, Exchange exchange)
     cdef _settle(self)

@@ -53,7 +53,7 @@ class Connection:
         self._is_paused = self._has_yielded = self._has_sent_all = self._is_closing = self._is_stopping = False
 
     def connection_made(self, transport: Any) -> None:
-        self._transport, self._writer = transport, Writer(transport)
+        self._transport, self._writer = transport, Writer(transport, self._gateway.outbox)
         self._connections.add(self)
         self._deadline.set(self._settings.header_timeout)
         self._is_new = True
@@ -88,6 +88,7 @@ class Connection:
 
     def pause_writing(self) -> None:
         self._writer.is_blocked = True
+        self._loop.call_soon(self._proceed)
 
     def resume_writing(self) -> None:
         self._writer.is_blocked = False
@@ -102,11 +103,13 @@ class Connection:
         if self._is_new or reader.in_message:
             self._deadline.set(LAST_CALL_SECONDS)
         else:
+            self._writer.flush()
             self._transport.close()
 
     def _proceed(self) -> None:
         """Does all that can be done just now: sends, answers, and parses, in that order."""
-        reader, writer, turn_ends = self._reader, self._writer, perf_counter() + TURN_SECONDS
+        reader, writer, started = self._reader, self._writer, perf_counter()
+        self._gateway.outbox.send_if_due(started)
         while not (self._task or writer.is_blocked or self._is_closing or self._has_yielded):
             exchange = reader.arrived[0] if reader.arrived else None
             if writer.unsent:
@@ -122,7 +125,7 @@ class Connection:
                 break
             if not (reader.arrived or self._unread or writer.unsent or self._has_sent_all):
                 break
-            if perf_counter() > turn_ends:
+            if perf_counter() > started + TURN_SECONDS:
                 self._yield()
         if not self._is_closing:
             self._settle()
@@ -145,14 +148,14 @@ class Connection:
                 # The client may now send its body or its next request, and we could not tell which.
                 exchange.keep_alive = False
             elif not exchange.body:
-                self._transport.write(b"HTTP/1.1 100 Continue\r\n\r\n")
+                self._writer.write(b"HTTP/1.1 100 Continue\r\n\r\n")
         return exchange.wants_body
 
     def _answer(self, exchange: Exchange) -> None:
         self._answering = exchange
         answer = self._gateway.answer(exchange)
         if isinstance(answer, tuple):
-            self._reply(exchange, answer)
+            self._reply(exchange, answer, may_hold=True)
         else:
             self._task = self._loop.create_task(answer)
             self._task.add_done_callback(self._task_done)
@@ -163,14 +166,14 @@ class Connection:
         if task.cancelled() or self._is_closing:
             self._abandon(exchange)
             return
-        self._reply(exchange, task.result())
+        self._reply(exchange, task.result(), may_hold=False)
         self._proceed()
 
-    def _reply(self, exchange: Exchange, reply: Reply) -> None:
+    def _reply(self, exchange: Exchange, reply: Reply, may_hold: bool) -> None:
         if self._is_stopping or self._runner.draining.is_set():
             exchange.keep_alive = False
         self._status = reply[0]
-        self._writer.start(exchange, reply)
+        self._writer.start(exchange, reply, may_hold)
         if not self._writer.unsent:
             self._finish(exchange)
 
@@ -276,6 +279,7 @@ class Connection:
         So a gentle close only says that we have finished, and throws away what comes until the client closes too.
         """
         self._is_closing = True
+        self._writer.flush()
         self._let_go()
         self._runner.admission.record(self._share, self._writer.held_bytes())
         self._deadline.set(LAST_CALL_SECONDS if self._is_stopping and gently else self._settings.body_timeout)
@@ -287,6 +291,7 @@ class Connection:
 
     def _abort(self) -> None:
         self._is_closing = True
+        self._writer.flush()
         self._let_go()
         self._transport.abort()
 

@@ -1,9 +1,11 @@
 from tokenserve.http.exchange cimport Exchange
+from tokenserve.http.outbox cimport Outbox
 from tokenserve.runner.runner cimport Runner
 
 
 cdef class Gateway:
     cdef readonly Runner runner
+    cdef readonly Outbox outbox
     cdef object _app, _max_body_bytes
     cdef dict _posts
     cdef list _patterned

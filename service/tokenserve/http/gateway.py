@@ -14,6 +14,7 @@ from tokenserve.errors import BodyTooLarge, CallerLeft, TokenserveError, Unreada
 from tokenserve.http import bodies
 from tokenserve.http.asgi import through_app
 from tokenserve.http.exchange import Exchange, Reply
+from tokenserve.http.outbox import Outbox
 from tokenserve.http.problems import headers_for
 from tokenserve.http.routing import BodyRoute, write_json
 from tokenserve.operations.context import Request
@@ -35,6 +36,7 @@ HEADERS_BY_CACHE_SOURCE = {
 class Gateway:
     def __init__(self, app: ASGIApp, routes: Iterable[BaseRoute], runner: Runner) -> None:
         self.runner, self._app, self._max_body_bytes = runner, app, runner.settings.max_body_bytes
+        self.outbox = Outbox()
         posts = [route for route in routes if isinstance(route, BodyRoute)]
         self._posts = {route.path.encode(): route for route in posts if not route.param_convertors}
         self._patterned = [route for route in posts if route.param_convertors]

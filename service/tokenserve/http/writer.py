@@ -8,6 +8,7 @@ from http import HTTPStatus
 from time import time
 
 from tokenserve.http.exchange import Exchange, Reply
+from tokenserve.http.outbox import LARGEST_HELD_BYTES, Outbox
 
 BLOCK_BYTES = 256 << 10
 VERSION = b"HTTP/1.1 "
@@ -20,13 +21,14 @@ def _first_lines(status: int, second: int) -> bytes:
 
 
 class Writer:
-    def __init__(self, transport: asyncio.Transport) -> None:
+    def __init__(self, transport: asyncio.Transport, outbox: Outbox) -> None:
         self.is_blocked = False  # Whether the transport has asked for no more.
         self.unsent: memoryview | None = None  # What is left of a large reply.
-        self._transport = transport
+        self._transport, self._outbox = transport, outbox
+        self._held = b""  # A whole reply that is waiting in the outbox.
         self._sent_early = 0
 
-    def start(self, exchange: Exchange, reply: Reply) -> None:
+    def start(self, exchange: Exchange, reply: Reply, may_hold: bool) -> None:
         """A small reply is written whole. A large one is left in `unsent`, for `send_block`."""
         status, headers, body = reply
         size = len(body)
@@ -36,12 +38,23 @@ class Writer:
         if self._sent_early:
             head, self._sent_early = head[self._sent_early :], 0
         if exchange.method == b"HEAD":
-            self._transport.write(head)
+            self.write(head)
+        elif may_hold and size <= LARGEST_HELD_BYTES and not self._held:
+            self._held = head + body
+            self._outbox.hold(self.flush)
         elif size <= BLOCK_BYTES:
-            self._transport.write(head + body)
+            self.write(head + body)
         else:
-            self._transport.write(head)
+            self.write(head)
             self.unsent = memoryview(body)
+
+    def write(self, data: bytes) -> None:
+        held, self._held = self._held, b""
+        self._transport.write(held + data)
+
+    def flush(self) -> None:
+        if self._held and not self._transport.is_closing():
+            self.write(b"")
 
     def send_block(self) -> None:
         assert self.unsent
@@ -59,6 +72,6 @@ class Writer:
         which a later call sees.
         """
         if not self._sent_early:
-            self._transport.write(VERSION)
+            self.write(VERSION)
             self._sent_early = len(VERSION)
         return bool(self._transport.get_extra_info("socket").getsockopt(socket.SOL_SOCKET, socket.SO_ERROR))
