@@ -8,8 +8,8 @@ cdef double SECONDS_PER_MISS, SECONDS_PER_CHAR, SHARE_OF_TIME, MOST_SAVED_SECOND
 
 
 cdef class Doorkeeper:
-    cdef object _seen
+    cdef unsigned int[16384] _seen
     cdef double _saved_seconds, _saved_until
 
-    @cython.locals(mark=Py_ssize_t, slot=Py_ssize_t, now=double, saved=double, cost=double, can_pay=bint)
+    @cython.locals(mark=cython.longlong, slot=Py_ssize_t, now=double, saved=double, cost=double, can_pay=bint)
     cpdef bint admits(self, text) except -1

@@ -1,6 +1,8 @@
 cimport cython
 
 
+cdef Py_ssize_t WHOLE_UP_TO
+
 cpdef local_key(scope, tuple subject)
 cpdef sample_of(text)
 

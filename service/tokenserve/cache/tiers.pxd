@@ -21,7 +21,8 @@ cdef class Cache:
     cdef object _observer
     cdef dict _flights
 
-    cpdef list worth_looking_up(self, subjects, local_from, redis_from)
+    @cython.locals(chosen=list, index=Py_ssize_t, subject=tuple, chars=Py_ssize_t)
+    cpdef list worth_looking_up(self, subjects, Py_ssize_t local_from, redis_from)
 
     @cython.locals(lookup=Lookup)
     cpdef Lookup look_up(self, tuple scope, subjects, list chosen, redis_from)

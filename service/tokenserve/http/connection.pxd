@@ -9,6 +9,10 @@ from tokenserve.runner.runner cimport Runner
 from tokenserve.runner.share cimport Share
 
 
+cdef Py_ssize_t SLICE_BYTES, FULL_READ_BYTES
+cdef double TURN_SECONDS
+
+
 cdef class Connection:
     cdef Gateway _gateway
     cdef Runner _runner
@@ -24,10 +28,12 @@ cdef class Connection:
     cdef readonly Deadline _deadline
     cdef readonly object _transport, _task
 
-    @cython.locals(exchange=Exchange)
+    @cython.locals(exchange=Exchange, started=double)
     cpdef _proceed(self)
 
+    @cython.locals(size=Py_ssize_t)
     cdef _parse_slice(self)
+
     cdef _answer(self, Exchange exchange)
     cdef _reply(self, Exchange exchange, tuple reply, bint may_hold)
     cdef _finish(self, Exchange exchange)

@@ -70,12 +70,13 @@ class BodyRoute(APIRoute):
         return parsing_costs(exchange.body, exchange.call.settings)
 
     def read(self, exchange: Exchange) -> Request:
-        query = exchange.query
         if self._is_plain_text(exchange):
             fields = {"text": bodies.plain_text(exchange.body, exchange.headers[b"content-type"])}
         else:
             fields = json_object(exchange.body, exchange.call.settings)
-        request: Request = checked(self.schema, bodies.with_query(fields, query, self.schema) if query else fields)
+        if exchange.query:
+            fields = bodies.with_query(fields, exchange.query, self.schema)
+        request: Request = checked(self.schema, fields)
         return request
 
     def _is_plain_text(self, exchange: Exchange) -> bool:

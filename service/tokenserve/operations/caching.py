@@ -28,7 +28,7 @@ def look_up(
     if is_chat and context.as_sent:
         # Writing the chat out again would add a tenth to its time, and the request's own bytes tell as much apart.
         body, address = context.as_sent
-        subjects, local_from = [(bytes(body), address)], 0
+        subjects, local_from = [(body if type(body) is bytes else bytes(body), address)], 0
     elif isinstance(items[0][0], str) and (context.size >= cache.smallest_request or model.uses_regex):
         subjects, local_from = cast(Sequence[Subject], items), 0 if model.uses_regex else cache.policy.local_threshold
     else:

@@ -2,10 +2,9 @@ cimport cython
 
 
 cdef dict _remembered
-cdef object _new_object, _set_attribute
+cdef Py_ssize_t MOST_FIELDS, LONGEST_OPTION
 
 
-@cython.locals(known=tuple, values=dict, given=set)
 cpdef checked(schema, dict fields)
 
 @cython.locals(name=str)

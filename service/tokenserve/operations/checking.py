@@ -5,13 +5,13 @@ A client sends the same few options with every text, and validating those takes 
 
 from typing import Any
 
+from tokenserve.operations.copying import copy_with
 from tokenserve.validation import Schema, validated
 
 MOST_REMEMBERED, MOST_FIELDS, LONGEST_OPTION = 256, 16, 256
 
-# For each schema and set of options: the values of a valid request, and the names of those that were given.
-_remembered: dict[tuple[Any, ...], tuple[dict[str, Any], set[str]]] = {}
-_new_object, _set_attribute = object.__new__, object.__setattr__
+# A valid request, without its text, for each schema and set of options.
+_remembered: dict[tuple[Any, ...], Any] = {}
 
 
 def checked(schema: type[Schema], fields: dict[str, Any]) -> Schema:
@@ -20,21 +20,12 @@ def checked(schema: type[Schema], fields: dict[str, Any]) -> Schema:
     text = fields.get(text_field)
     if type(text) is not str or (key := _options_key(schema, fields, text_field)) is None:
         return validated(schema, fields)
-    if (known := _remembered.get(key)) is None:
-        request = validated(schema, fields)
-        if len(_remembered) >= MOST_REMEMBERED:
-            _remembered.clear()
-        _remembered[key] = vars(request) | {text_field: ""}, set(request.model_fields_set)
-        return request
-    values, given = known
-    values = values.copy()
-    values[text_field] = text
-    # This is what model_copy does, in a tenth of the time.
-    request = _new_object(schema)
-    _set_attribute(request, "__dict__", values)
-    _set_attribute(request, "__pydantic_fields_set__", given.copy())
-    _set_attribute(request, "__pydantic_extra__", None)
-    _set_attribute(request, "__pydantic_private__", None)
+    if (known := _remembered.get(key)) is not None:
+        return copy_with(known, text_field, text)  # type: ignore[no-any-return]
+    request = validated(schema, fields)
+    if len(_remembered) >= MOST_REMEMBERED:
+        _remembered.clear()
+    _remembered[key] = copy_with(request, text_field, "")
     return request
 
 
