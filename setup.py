@@ -17,6 +17,8 @@ JOBS = os.cpu_count() or 1
 # Fused multiply-add would round scores differently from the reference libraries.
 KERNEL_FLAGS = ["-Wno-sign-compare", "-ffp-contract=off"]
 KERNEL_DIRECTIVES = {"boundscheck": False, "wraparound": False, "cdivision": True, "binding": False}
+# These modules have no long loops, so what slows them is the amount of code that a request passes through.
+PYTHON_FLAGS = ["-O2", "-fno-plt"]
 # The annotations of a Python module are for mypy. Cython would make stricter checks of them, and refuse subclasses.
 PYTHON_DIRECTIVES = {"annotation_typing": False}
 
@@ -45,6 +47,7 @@ typed_modules = [path for path in SOURCE.rglob("*.py") if path.with_suffix(".pxd
 
 setup(
     packages=[*find_packages(str(SOURCE)), "tokenserve.vocabularies"],
-    ext_modules=compiled(kernels, KERNEL_FLAGS, KERNEL_DIRECTIVES) + compiled(typed_modules, [], PYTHON_DIRECTIVES),
+    ext_modules=compiled(kernels, KERNEL_FLAGS, KERNEL_DIRECTIVES)
+    + compiled(typed_modules, PYTHON_FLAGS, PYTHON_DIRECTIVES),
     options={"build_ext": {"parallel": JOBS}},
 )

@@ -7,6 +7,7 @@ import sys
 import traceback
 from contextlib import asynccontextmanager, closing
 from itertools import pairwise
+from pathlib import Path
 
 import pytest
 import uvicorn
@@ -19,13 +20,25 @@ from tokenserve.library.snapshot import snapshot_for
 from tokenserve.runner.runner import Runner
 from tokenserve.settings import Settings
 
-from tests.servers import serving, wait_for
+from tests.servers import run, serving, wait_for
 from tests.wire import chunk, connection, head, post, read_answer
 
-WITHOUT_SHORT_PATH = """
+# Some modules are both compiled and Python source. This makes a process import their source.
+FROM_SOURCE = """
+import sys
+from importlib import machinery as m
+loaders = (m.SourceFileLoader, m.SOURCE_SUFFIXES), (m.ExtensionFileLoader, m.EXTENSION_SUFFIXES)
+sys.path_hooks.insert(0, m.FileFinder.path_hook(*loaders))
+sys.path_importer_cache.clear()
+"""
+WITHOUT_SHORT_PATH = f"""{FROM_SOURCE}
 import runpy
 from tokenserve.runner import lanes
 lanes.QUICK_EFFORT = -1
+from tokenserve.operations import checking
+checking.checked = checking.validated
+from tokenserve.runner.runner import Runner
+del Runner.run_now
 runpy.run_module("tokenserve", run_name="__main__")
 """
 CHAT = [{"role": "user", "content": "Hi"}]
@@ -145,12 +158,15 @@ def test_both_paths_give_the_same_answers_however_the_bytes_arrive(servers):
 
 
 class Recorder(asyncio.Transport):
-    """Takes the place of a socket, so that a test can tell what happened within one call of `data_received`."""
+    """Takes the place of a socket, so that a test can tell what happened within one turn of the event loop."""
 
     written = b""
 
     def write(self, data):
         self.written += data
+
+    def is_closing(self):
+        return False
 
 
 @asynccontextmanager
@@ -163,20 +179,22 @@ async def connected(*vocabularies):
         yield app, protocol, transport
 
 
-def test_every_post_route_answers_within_the_call_that_gave_it_the_request():
+def test_every_post_route_answers_without_a_task_before_the_loop_next_waits():
     async def check():
         async with connected("smollm2", "gpt2") as (app, protocol, transport):
             posts = [route for route in app.routes if "POST" in route.methods]
             assert all(any(map(route.path_regex.match, EVERY_ROUTE)) for route in posts)
             for path, fields in EVERY_ROUTE.items():
-                transport.written = b""
+                transport.written, tasks = b"", asyncio.all_tasks()
                 protocol.data_received(post(path, fields))
+                assert asyncio.all_tasks() == tasks, path
+                await asyncio.sleep(0)
                 assert transport.written.startswith(b"HTTP/1.1 "), path
 
     uvloop.run(check())
 
 
-def test_a_small_count_passes_through_at_most_five_functions():
+def functions_from_runner_to_tokenizer():
     stacks = []
 
     def note_the_way_in(frame, event, _):
@@ -188,9 +206,16 @@ def test_a_small_count_passes_through_at_most_five_functions():
             sys.setprofile(note_the_way_in)
             protocol.data_received(post("/v1/count", {"text": "a"}))
             sys.setprofile(None)
+            await asyncio.sleep(0)
             return transport.written
 
     assert b'"count":1,' in uvloop.run(count())
     (files,) = stacks
     runner = next(at for at, file in enumerate(files) if file.endswith("tokenserve/runner/runner.py"))
-    assert len(files[runner:]) <= 5
+    return len(files[runner:])
+
+
+def test_a_small_count_passes_through_at_most_five_functions():
+    """Compiled functions leave no frames, so this counts in a process that runs their source."""
+    program = f"{FROM_SOURCE}\nfrom tests.http.test_short_path import *\nprint(functions_from_runner_to_tokenizer())"
+    assert 0 < int(run(command=[sys.executable, "-c", program], cwd=Path(__file__).parents[2]).stdout) <= 5

@@ -28,7 +28,7 @@ class Outbox:
             asyncio.get_running_loop().call_soon(self._end_turn)
 
     def send_if_due(self, now: float) -> None:
-        """Each connection calls this before it starts on more work, so that a busy turn does not keep replies waiting."""
+        """A connection calls this before it starts on more work, so that a busy turn does not keep replies waiting."""
         if self._senders and now > self._due:
             self._send_all()
 

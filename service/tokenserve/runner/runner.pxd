@@ -10,6 +10,7 @@ cdef class Runner:
     cdef readonly Admission admission
     cdef readonly Cache cache
     cdef Py_ssize_t _quick_text_bytes
+    cdef bint _logs_every_call
     cdef object _trimming
 
     cpdef Call begin(self, dict headers)

@@ -56,6 +56,7 @@ class Runner:
         self.lanes = Lanes(settings.workers)
         self.cache = _cache_for(settings, local, self.metrics)
         self.draining = asyncio.Event()
+        self._logs_every_call = settings.access_log
         self._quick_text_bytes = min(QUICK_TEXT_BYTES, settings.max_text_bytes)
 
     async def start(self) -> None:
@@ -163,7 +164,7 @@ class Runner:
     def finish(self, call: Call, status: int | str) -> None:
         seconds = perf_counter() - call.started
         self.metrics.observe(call, status, seconds)
-        if call.error or self.settings.access_log:
+        if call.error or self._logs_every_call:
             log_call(call, status, seconds)
         if call.lookup and self.cache and call.lookup.redis_keys and not call.error:
             self.cache.share(call.lookup)

@@ -105,7 +105,8 @@ class RenderCompletion(Generation):
         return [given] if isinstance(given, str) or not given or isinstance(given[0], int) else given
 
     def effort(self, size: int) -> int:
-        return (size + ITEM_EFFORT * len(self.prompts())) * (DETAIL_FACTOR if self.return_token_offsets else 1)
+        items = 1 if type(self.prompt) is str else len(self.prompts())
+        return (size + ITEM_EFFORT * items) * (DETAIL_FACTOR if self.return_token_offsets else 1)
 
 
 class RenderChat(ChatFields, Generation):
