@@ -47,7 +47,9 @@ typed_modules = [path for path in SOURCE.rglob("*.py") if path.with_suffix(".pxd
 
 setup(
     packages=[*find_packages(str(SOURCE)), "tokenserve.vocabularies"],
-    ext_modules=compiled(kernels, KERNEL_FLAGS, KERNEL_DIRECTIVES)
-    + compiled(typed_modules, PYTHON_FLAGS, PYTHON_DIRECTIVES),
+    ext_modules=[
+        *compiled(kernels, KERNEL_FLAGS, KERNEL_DIRECTIVES),
+        *compiled(typed_modules, PYTHON_FLAGS, PYTHON_DIRECTIVES),
+    ],
     options={"build_ext": {"parallel": JOBS}},
 )

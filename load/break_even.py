@@ -1,30 +1,60 @@
-"""From what size a Redis hit beats computing: hashing, the round trip and unpacking the reply included."""
+"""From what size a hit in each tier of the cache beats computing.
+
+A hit in Redis includes hashing, the round trip and unpacking the reply. A hit in the in-process tier includes the
+doorkeeper, which is also all that a new text pays on a busy server.
+"""
 
 import argparse
 import random
 import statistics
 import time
+from collections.abc import Callable
 from pathlib import Path
 
 import tokenserve
 import uvloop
-from tokenserve.cache.entries import key_for, pack, unpack
+from tokenserve.cache.doorkeeper import Doorkeeper
+from tokenserve.cache.entries import Value, key_for, pack, unpack
+from tokenserve.cache.local import LocalTier, local_key
 from tokenserve.cache.shared import SharedOptions, SharedTier
 
 from load.measures import text_of
 from tests.servers import RedisServer
 
-SIZES = [1 << power for power in range(10, 19, 2)]
+SIZES = [1 << power for power in range(8, 19, 2)]
 SAMPLES = 31
+TIMES = ("to compute", "to pass the doorkeeper", "for a hit in process", "for a hit in Redis")
+
+
+async def times_for(text: str, compute: Callable[[str], Value], shared: SharedTier, redis: RedisServer) -> list[float]:
+    """The seconds of each of TIMES."""
+    local, doorkeeper, scope = LocalTier(64 << 20, 60), Doorkeeper(), ("scope",)
+    # A request has a string of its own, whose hash Python has not yet worked out.
+    first_copy, second_copy = (text.encode().decode() for _ in range(2))
+    started = time.perf_counter()
+    value = compute(text)
+    computed = time.perf_counter()
+    doorkeeper.admits(first_copy)
+    passed = time.perf_counter()
+    local.put(local_key(scope, (text,)), (text,), value)
+    stored = time.perf_counter()
+    assert doorkeeper.admits(second_copy)
+    assert local.get(local_key(scope, (second_copy,)), (second_copy,)) is not None
+    found = time.perf_counter()
+    redis.client.set(key := key_for(b"", text), pack(key, value))
+    sent = time.perf_counter()
+    (entry,) = await shared.read([key_for(b"", text)])
+    assert unpack(key, entry) is not None
+    return [computed - started, passed - computed, found - stored, time.perf_counter() - sent]
 
 
 async def measure(text: str, names: list[str], redis: RedisServer) -> None:
-    tier = SharedTier(SharedOptions(redis.url, False, 2, 60), lambda _: None, lambda *_: None)
-    await tier.start()
+    shared = SharedTier(SharedOptions(redis.url, False, 2, 60), lambda _: None, lambda *_: None)
+    await shared.start()
     blocks = [text[start : start + SIZES[-1]] for start in range(0, len(text) - SIZES[-1], SIZES[-1])]
     random.Random(0).shuffle(blocks)
     seen, unseen = blocks[SAMPLES * 2 :], blocks[: SAMPLES * 2]
-    print("Mean microseconds to compute / to get a hit, by characters of text.\n")
+    print(f"Mean microseconds {' / '.join(TIMES)}, by characters of text.\n")
     print("| |", " | ".join(f"{size:,}" for size in SIZES), "|\n" + "|---" * (len(SIZES) + 1) + "|")
     for name in names:
         for operation in ("count", "encode"):
@@ -33,21 +63,14 @@ async def measure(text: str, names: list[str], redis: RedisServer) -> None:
             # A server that has run for a while has met the common words.
             tokenizer.count("".join(seen))
             for size in SIZES:
-                computing, fetching = [], []
-                for block in unseen[:SAMPLES] if size == SIZES[-1] else unseen[SAMPLES:]:
-                    # Each size takes a part of the block that no other size does.
-                    part = block[-2 * size :][:size]
-                    started = time.perf_counter()
-                    value = compute(part)
-                    computing.append(time.perf_counter() - started)
-                    redis.client.set(key := key_for(b"", part), pack(key, value))
-                    started = time.perf_counter()
-                    (entry,) = await tier.read([key_for(b"", part)])
-                    assert unpack(key, entry) is not None
-                    fetching.append(time.perf_counter() - started)
-                cells.append(" / ".join(f"{1e6 * statistics.mean(times):,.0f}" for times in (computing, fetching)))
+                # Each size takes a part of a block that no other size does.
+                parts = [
+                    each[-2 * size :][:size] for each in (unseen[:SAMPLES] if size == SIZES[-1] else unseen[SAMPLES:])
+                ]
+                samples = [await times_for(part, compute, shared, redis) for part in parts]
+                cells.append(" / ".join(f"{1e6 * statistics.mean(each):,.0f}" for each in zip(*samples, strict=True)))
             print(f"| {name} {operation} |", " | ".join(cells), "|")
-    await tier.close()
+    await shared.close()
 
 
 if __name__ == "__main__":

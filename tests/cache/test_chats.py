@@ -28,7 +28,7 @@ def chat(text):
 
 
 def test_a_chat_is_a_hit_the_second_time_but_not_on_a_route_that_reads_it_otherwise(server):
-    # In GPT-2, "hello" is 31373, " " is 220 and " tools" is 4899. Only /tokenize gives a template an empty list of tools.
+    # In GPT-2, "hello" is 31373, " " is 220 and " tools" is 4899. Only /tokenize keeps an empty list of tools.
     replies = [server.post(route, messages=chat("hello "), tools=[]) for route in (RENDER, RENDER, "/tokenize")]
     assert [reply.headers["x-cache"] for reply in replies] == ["miss", "local", "miss"]
     assert [reply.json().get("token_ids") or reply.json()["tokens"] for reply in replies] == [
