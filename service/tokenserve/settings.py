@@ -58,7 +58,7 @@ class Settings(BaseSettings):
     tls_cert: Path | None = Field(None, description="Serve TLS with this PEM certificate chain.")
     tls_key: Path | None = Field(None, description="The certificate's private key, if it is in a file of its own.")
 
-    cache_policy: Literal["auto", "always", "off"] = Field("auto", description="auto asks Redis only where that pays.")
+    cache_policy: Literal["auto", "always", "off"] = Field("auto", description="auto uses each tier where it pays.")
     cache_bytes: int = Field(64 * MIB, description="The in-process tier of each worker.", ge=0)
     cache_ttl: int = Field(3600, description="Seconds until an entry expires.", gt=0, le=1 << 31)
     redis_url: str | None = Field(
@@ -70,8 +70,8 @@ class Settings(BaseSettings):
     redis_timeout: float = Field(0.05, description="Seconds that a request waits for Redis.", gt=0, le=2)
     redis_min_chars: int | None = Field(None, description="Replaces the break-even that auto goes by.", gt=0)
 
-    max_bytes_in_flight: int = _limit(128 * MIB, "Bodies that a worker holds at once; more get 503.")
-    max_requests_in_flight: int = _limit(2048, "Requests that a worker holds at once; more get 503.")
+    max_bytes_in_flight: int = _limit(128 * MIB, "Requests and unread replies that a worker holds; more get 503.")
+    max_requests_in_flight: int = _limit(2048, "Requests that wait for a thread or for Redis; more get 503.")
     header_timeout: float = _limit(10, "Seconds for a request's headers to arrive.")
     body_timeout: float = _limit(30, "Seconds for a body to arrive, and for a large reply to be read.")
     keep_alive: int = _limit(620, "Seconds that an idle connection stays open. Keep it above the load balancer's.")

@@ -1,7 +1,7 @@
 """Keeps traffic that never repeats from paying for the in-process tier.
 
 Looking up a new chat and storing it adds a fifth to its time. So a text that has not been seen lately is let in only
-while that takes under 0.5% of a core. A quiet server remembers every text at first sight, and a busy one at second.
+while that takes 0.25% of a core. A quiet server remembers every text at first sight, and a busy one at second.
 """
 
 from time import monotonic
@@ -10,9 +10,9 @@ from tokenserve.cache.local import sample_of
 
 SLOTS = 16_384  # doorkeeper.pxd repeats this.
 # What one miss costs. Most of the part for each character is the first touch of the memory that keeps it.
-SECONDS_PER_MISS, SECONDS_PER_CHAR = 80e-6, 5e-9
-SHARE_OF_TIME = 0.005
-MOST_SAVED_SECONDS = 0.02
+SECONDS_PER_MISS, SECONDS_PER_CHAR = 80e-6, 8e-9
+SHARE_OF_TIME = 0.0025
+MOST_SAVED_SECONDS = 0.01
 
 
 class Doorkeeper:
@@ -30,8 +30,9 @@ class Doorkeeper:
         self._seen[slot] = mark
         now = monotonic()
         saved = min(self._saved_seconds + SHARE_OF_TIME * (now - self._saved_until), MOST_SAVED_SECONDS)
-        cost = SECONDS_PER_MISS + SECONDS_PER_CHAR * len(text)
-        # A text that costs more than can ever be saved is let in when nothing has been spent.
-        can_pay = saved >= min(cost, MOST_SAVED_SECONDS)
-        self._saved_seconds, self._saved_until = saved - cost if can_pay else saved, now
+        can_pay = saved > 0
+        if can_pay:
+            # A large text may leave a debt, which a few seconds repay.
+            saved = max(saved - SECONDS_PER_MISS - SECONDS_PER_CHAR * len(text), -MOST_SAVED_SECONDS)
+        self._saved_seconds, self._saved_until = saved, now
         return can_pay
