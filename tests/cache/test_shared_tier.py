@@ -12,6 +12,7 @@ from itertools import count
 
 import pytest
 import redis
+import uvloop
 from tokenserve.cache.shared import SharedOptions, SharedTier
 
 from tests.servers import RedisServer, certificate, free_port, wait_for
@@ -208,6 +209,16 @@ def test_redis_is_not_blamed_when_our_event_loop_is_late():
 
     with RedisServer() as server:
         asyncio.run(read_with_stalls(server.url))
+
+
+def test_a_short_deadline_is_waited_out_on_uvloop():
+    async def answered_reads(server):
+        async with Forwarder(server.port, delay=0.001) as slow, connected(slow.url, deadline=0.01) as tier:
+            return [await tier.read(KEYS) for _ in range(20)].count([None] * len(KEYS))
+
+    with RedisServer() as server:
+        # A busy machine may really miss the deadline, so one good run is enough.
+        assert any(uvloop.run(answered_reads(server)) > 10 for _ in range(5))
 
 
 def test_a_redis_that_stays_slow_opens_the_breaker_and_causes_one_warning(caplog):

@@ -50,6 +50,7 @@ RENDERED = [
     "{{ '{0[role]} {0.items}'.format(table) | length > 0 }}{{ '%s' % text }}{{ dict(a=1) }}{{ dict.fromkeys('ab') }}",
     "{% for x in row + [no, table] %}{{ [x is string, x is mapping, x is iterable, x is sequence] }}{% endfor %}",
     "{{ table | tojson(indent=2, sort_keys=true) }}{{ text | tojson(true) }}",
+    "{% set all = range(9000) | list %}{{ [8999 in all, 9000 in all, 4096 not in all, 'a' in text, no in row] }}",
     "{{ {1: (2,), none: text | safe} | tojson }}",
 ]
 FAILING = [
@@ -72,6 +73,8 @@ FAILING = [
     "{% macro f() %}{{ f() }}{% endmacro %}{{ f() }}",
     "{% for x in row %}{% generation %}{% break %}{% endgeneration %}{% endfor %}",
     "{{ raise_exception('no') }}",
+    "{% filter length %}{{ text }}{% endfilter %}",
+    "{{ text in number }}",
 ]
 
 

@@ -1,6 +1,8 @@
 """A render stops at its limits on size and CPU time, and when its caller leaves."""
 
+import gc
 import json
+import sys
 import tracemalloc
 from contextlib import contextmanager
 from itertools import count
@@ -22,6 +24,7 @@ SLOW = [
     "{% for a in range(99999) if range(99) | sum < 0 %}{% endfor %}",
     "{% macro f(n) %}{% if n %}{{ f(n - 1) }}{{ f(n - 1) }}{% endif %}{% endmacro %}{{ f(20) }}",
     "{{ ([[0] * 2000] * 2000) | tojson }}",
+    "{% set all = [[0] * 50] * 500000 %}{{ ([0] * 49 + [1]) in all }}",
 ]
 
 
@@ -124,3 +127,15 @@ def test_arguments_are_refused_before_they_are_all_read(monkeypatch):
 
 def test_arguments_too_deep_for_python_count_as_broken():
     assert render("{{ messages[0].tool_calls[0].function.arguments }}", calling('{"a":' + "[" * 200_000)) == "{}"
+
+
+def test_a_template_with_a_macro_lets_go_of_the_chat_without_the_garbage_collector():
+    text = "a" * len(SLOW)
+    chat = Chat([{"role": "user", "content": text}])
+    references = sys.getrefcount(text)
+    gc.disable()
+    try:
+        render("{% macro f() %}{{ messages[0].content }}{% endmacro %}{{ f() }}", chat)
+        assert sys.getrefcount(text) == references
+    finally:
+        gc.enable()

@@ -100,6 +100,17 @@ def large_bodies_that_stall(target, scale, meanwhile):
     return ["unfinished"] * len(opened)
 
 
+def idle_connections_after_large_requests(target, scale, meanwhile):
+    many, outcomes = 12_000_000, []
+    sent = post("/v1/count", b" a" * many, HEADERS[0], "Content-Type: text/plain")
+    with ExitStack() as stack:
+        for _ in range(max(scaled(50, scale), 20)):
+            opened = stack.enter_context(connection(target, sent))
+            outcomes.append(outcome_of(read_answer(opened.makefile("rb")), lambda reply: reply["count"] == many))
+        meanwhile()
+    return outcomes
+
+
 def large_counts(target, scale, meanwhile):
     def count(number):
         with closing(connection(target, post("/v1/count", b'{"text": "%d%b"}' % (number, rest), *HEADERS))) as opened:
@@ -185,6 +196,7 @@ CROWDS = [
     long_trailers,
     bodies_that_are_only_declared,
     large_bodies_that_stall,
+    idle_connections_after_large_requests,
     large_counts,
     grpc_callers_that_leave,
     large_grpc_messages,

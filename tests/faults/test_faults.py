@@ -56,6 +56,7 @@ def test_a_costly_request_is_answered_or_refused_for_its_own_fault(make, target)
         (crowds.long_trailers, "unreadable_body"),
         (crowds.bodies_that_are_only_declared, "unread"),
         (crowds.large_bodies_that_stall, "unfinished"),
+        (crowds.idle_connections_after_large_requests, "right"),
         (crowds.large_counts, "right"),
         (crowds.large_grpc_messages, "right"),
         (crowds.a_grpc_batch_of_empty_texts, "RESOURCE_EXHAUSTED"),

@@ -157,3 +157,22 @@ def test_a_broken_request_is_refused_after_those_before_it_are_answered(server, 
 def test_a_trailer_is_not_a_header():
     with serving("-v", "tiny-bpe", env={"TOKENSERVE_API_KEYS": "one"}) as server:
         assert answer_to(server, head(None) + chunk(b"a") + b"0\r\nX-Api-Key: one\r\n\r\n").status == 401
+
+
+def test_a_very_long_path_is_refused(server):
+    assert server.post(f"/v1beta/models/{'a' * 1100}:countTokens", contents=[]).status_code == 400
+
+
+@pytest.mark.parametrize(
+    "sent",
+    [
+        b"POST /v1/count HTTP/1.1\r\nContent-Length: %b12\r\n\r\n" % (b"0" * 5000),
+        b"POST /v1/count HTTP/1.0\r\nContent-Length: 12\r\nExpect: 100-continue\r\n\r\n",
+    ],
+    ids=["leading zeros", "HTTP/1.0 is not told to continue"],
+)
+def test_an_odd_head_before_a_late_body(server, sent):
+    with closing(connection(server, sent)) as opened:
+        server.post("/v1/count", text="The head has been read once this is answered.")
+        opened.sendall(b'{"text":"a"}')
+        assert read_answer(opened.makefile("rb")).json()["count"] == 1

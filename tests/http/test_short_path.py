@@ -165,6 +165,9 @@ class Recorder(asyncio.Transport):
     def write(self, data):
         self.written += data
 
+    def set_write_buffer_limits(self, high, low):
+        pass
+
     def is_closing(self):
         return False
 

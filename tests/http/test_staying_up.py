@@ -1,18 +1,21 @@
 import json
 import os
 import signal
+import socket
 import ssl
 import subprocess
 import sys
+import tempfile
 from contextlib import closing, suppress
 from pathlib import Path
 
 import httpx
 import pytest
+from tokenserve.settings import Settings
 
-from tests.servers import certificate, repeating, run, serving, wait_for
+from tests.servers import certificate, free_port, repeating, run, serving, wait_for
 from tests.texts import PROSE
-from tests.wire import connection, head, post, rest_of
+from tests.wire import connection, head, post, read_answer, rest_of
 
 TINY = ("-v", "tiny-bpe")
 # A Unigram vocabulary takes seconds over this.
@@ -181,3 +184,23 @@ def test_schemathesis_finds_no_failure(tmp_path, full):
         )
         assert done.returncode == 0, done.stdout[-6000:]
         assert server.metric("requests_total", route="/v1/encode", status="200") > 0
+
+
+def test_the_unsent_end_of_a_reply_counts_until_it_has_been_read():
+    with tempfile.TemporaryDirectory() as folder, socket.socket(socket.AF_UNIX) as opened:
+        path = f"{folder}/http"
+        with serving("-v", "gpt2", "--uds", path, transport=httpx.HTTPTransport(uds=path)) as server:
+            # A Unix socket takes its buffer's size at once. Each " a" is "257," in the reply.
+            words = (opened.getsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF) + 40_000) // 4
+            opened.connect(path)
+            opened.sendall(post("/v1/encode", {"text": " a" * words}))
+            wait_for(lambda: server.metric("tokens_total") == words)
+            assert server.metric("bytes_in_flight") > 0
+            assert read_answer(opened.makefile("rb")).json()["ids"] == [257] * words
+            wait_for(lambda: server.metric("bytes_in_flight") == 0, 5)
+
+
+def test_the_largest_limits_serve():
+    limits = [f"--{name}={1 << 40}" for name in Settings.model_fields if name.startswith("max_")]
+    with serving(*TINY, "--grpc-port", free_port(), *(flag.replace("_", "-") for flag in limits)) as server:
+        assert server.post("/v1/count", text="a").json()["count"] == 1

@@ -62,7 +62,7 @@ def count_chat_by_provider(model: Billed, chat: Chat, budget: Budget | None) -> 
     return count_by_provider(model, body, detect_api(body, model.listing.name, model.listing.provider), budget)
 
 
-def count_embeddings(body: Json, count: Count, added_to_each: int, budget: Budget | None = None) -> Counted:
+def count_embeddings(body: Json, count: Count, added_to_each: int, budget: Budget | None) -> Counted:
     given = body.get("input")
     is_one = not isinstance(given, list) or (bool(given) and isinstance(given[0], int))
     counts, meter = [], Meter(budget)

@@ -41,7 +41,9 @@ async def connect(url: str, is_cluster: bool, connections: int) -> Any:
 
 async def disconnect(client: Any) -> None:
     with suppress(Exception):
-        await asyncio.wait_for(client.aclose(), CLOSE_SECONDS)
+        # On Python 3.11, wait_for can swallow a cancellation, and then shutdown would wait for ever.
+        async with asyncio.timeout(CLOSE_SECONDS):
+            await client.aclose()
 
 
 async def _belongs_to_cluster(client: Any) -> bool:

@@ -11,5 +11,5 @@ cdef class Doorkeeper:
     cdef unsigned int[16384] _seen
     cdef double _saved_seconds, _saved_until
 
-    @cython.locals(mark=cython.longlong, slot=Py_ssize_t, now=double, saved=double, can_pay=bint)
+    @cython.locals(hashed=cython.longlong, mark=cython.uint, slot=Py_ssize_t, now=double, saved=double, can_pay=bint)
     cpdef bint admits(self, text) except -1

@@ -19,12 +19,13 @@ class Doorkeeper:
     """Any thread may use it. A race can only change which texts are cached."""
 
     def __init__(self) -> None:
-        self._seen = list(bytes(SLOTS))  # Part of the hash of the last text that fell in each slot.
+        # Each slot has the mark of the last text that fell in it. Cython turns these zeros into a C array.
+        self._seen = list(bytes(SLOTS))
         self._saved_seconds, self._saved_until = MOST_SAVED_SECONDS, monotonic()
 
     def admits(self, text: str | bytes) -> bool:
-        mark = hash(sample_of(text))
-        slot, mark = mark % SLOTS, (mark >> 32) & 0xFFFF_FFFF
+        hashed = hash(sample_of(text))
+        slot, mark = hashed % SLOTS, (hashed >> 32) & 0xFFFF_FFFF
         if self._seen[slot] == mark:
             return True
         self._seen[slot] = mark

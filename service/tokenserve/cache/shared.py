@@ -23,6 +23,7 @@ SECONDS_BETWEEN_WARNINGS = 60.0
 # A command outlives its request's deadline by up to this, since cancelling it would close its connection.
 COMMAND_SECONDS = 2.0
 DEADLINE_STEPS = 20
+SHORTEST_STEP_SECONDS = 0.002  # uvloop's timers count whole milliseconds, and round a shorter wait down to none.
 MAX_READS = 64
 # Each round trip has a connection to itself. Reads that find them all busy share the next round trip.
 MAX_ROUND_TRIPS = 4
@@ -76,7 +77,8 @@ class SharedTier:
         tasks = [*self._round_trips, *([self._keeper] if self._keeper else [])]
         for task in tasks:
             task.cancel()
-        await asyncio.gather(*tasks, return_exceptions=True)
+        if tasks:
+            await asyncio.wait(tasks, timeout=COMMAND_SECONDS)
 
     async def read(self, keys: Sequence[bytes]) -> list[bytes | None] | None:
         """One round trip. None if Redis was not asked, or did not answer in time."""
@@ -123,8 +125,9 @@ class SharedTier:
             fetch = group.create_task(_fetch(client, reads))
             # The deadline is waited out in steps. When our own event loop is late, only one step is lost to it, so
             # Redis still gets its time and is not blamed.
-            for _ in range(DEADLINE_STEPS):
-                await asyncio.wait([fetch], timeout=self._options.deadline_seconds / DEADLINE_STEPS)
+            step = max(self._options.deadline_seconds / DEADLINE_STEPS, SHORTEST_STEP_SECONDS)
+            for _ in range(math.ceil(self._options.deadline_seconds / step)):
+                await asyncio.wait([fetch], timeout=step)
                 if fetch.done():
                     break
             if client is self._client:

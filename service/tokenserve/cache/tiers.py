@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 V = TypeVar("V", bound=Value)
 Source = Literal["local", "redis", "miss", "bypass"]
 
-# Less text than this is computed twice sooner than it is waited for.
+# From this many characters, a request waits for an identical one. With fewer, it is quicker to repeat the work.
 SHARED_WORK_FROM = 256 << 10
 
 

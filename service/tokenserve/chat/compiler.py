@@ -23,8 +23,8 @@ IMPORTS = (
     "from types import MethodType",
     "from tokenserve.chat.kernels.context import resolve as resolve_in",
     "from tokenserve.chat.kernels.loop import Loop",
-    "from tokenserve.chat.kernels.operators import add",
-    "from tokenserve.chat.kernels.output import concat as str_join, start_output",
+    "from tokenserve.chat.kernels.operators import add, is_in",
+    "from tokenserve.chat.kernels.output import concat as str_join, only_text, start_output",
     "from tokenserve.chat.kernels.sandbox import Macro, Namespace, get_attribute, get_field, get_item",
     "from tokenserve.chat.kernels.sandbox import undefined as make_undefined",
 )
@@ -36,6 +36,7 @@ class Compiler(CodeGenerator):
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
         self._loops: list[str] = []  # The Python variables that hold a Loop at this point of the code.
+        self._block_filters: set[int] = set()  # The ids of the nodes that filter a {% filter %} block.
 
     def visit_Template(self, node: nodes.Template, frame: Frame | None = None) -> None:
         super().visit_Template(node, frame)
@@ -114,6 +115,26 @@ class Compiler(CodeGenerator):
         self.write("add((")
         self._write_all(_terms(node), frame)
         self.write("))")
+
+    @optimizeconst
+    def visit_Compare(self, node: nodes.Compare, frame: Frame) -> None:
+        operand, *chained = node.ops
+        if chained or operand.op not in ("in", "notin") or isinstance(operand.expr, nodes.Literal):
+            super().visit_Compare(node, frame)
+            return
+        self.write("(is_in(" if operand.op == "in" else "(not is_in(")
+        self._write_all([node.expr, operand.expr], frame)
+        self.write("))")
+
+    def visit_FilterBlock(self, node: nodes.FilterBlock, frame: Frame) -> None:
+        self._block_filters.add(id(node.filter))
+        super().visit_FilterBlock(node, frame)
+
+    def visit_Filter(self, node: nodes.Filter, frame: Frame) -> None:
+        """Jinja writes a filtered block's value without turning it into text, so any other value must fail."""
+        self.write("only_text(" if id(node) in self._block_filters else "(")
+        super().visit_Filter(node, frame)
+        self.write(")")
 
     def _write_all(self, values: list[nodes.Expr], frame: Frame) -> None:
         for value in values:

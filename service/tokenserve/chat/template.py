@@ -43,3 +43,7 @@ class ChatTemplate:
             raise TemplateRefused(
                 f"the model's chat template failed on these messages: {reason}", param="messages"
             ) from None
+        finally:
+            # A macro and its context refer to each other, which would keep the chat until the garbage collector ran.
+            context.vars.clear()
+            context.parent.clear()

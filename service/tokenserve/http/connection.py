@@ -54,6 +54,8 @@ class Connection:
 
     def connection_made(self, transport: Any) -> None:
         self._transport, self._writer = transport, Writer(transport, self._gateway.outbox)
+        # The transport now tells us whenever it holds enough to count, and again when it holds nothing.
+        transport.set_write_buffer_limits(UNCOUNTED_BYTES, 0)
         self._connections.add(self)
         self._deadline.set(self._settings.header_timeout)
         self._is_new = True
@@ -133,8 +135,8 @@ class Connection:
     def _parse_slice(self) -> None:
         start, current = self._read_up_to, self._reader.current
         size = SLICE_BYTES
-        if self._reader.in_message and current.has_head:
-            size += max(int(current.headers.get(b"content-length", 0)) - len(current.body), 0) * current.wants_body
+        if self._reader.in_message and current.has_head and current.wants_body:
+            size += min(max(current.declared_bytes - len(current.body), 0), len(self._unread))
         self._read_up_to += self._reader.feed(self._unread[start : start + size])
         if self._read_up_to == len(self._unread):
             self._unread, self._read_up_to = b"", 0
@@ -143,7 +145,7 @@ class Connection:
         """Whether a request whose body is still arriving needs it, or can be answered without it."""
         is_new = not exchange.is_screened
         self._gateway.screen(exchange)
-        if is_new and exchange.waits_to_continue:
+        if is_new and self._reader.expects_continue(exchange):
             if not exchange.wants_body:
                 # The client may now send its body or its next request, and we could not tell which.
                 exchange.keep_alive = False
@@ -185,6 +187,7 @@ class Connection:
 
     def _finish(self, exchange: Exchange) -> None:
         self._answering, exchange.body = None, b""
+        self._reader.forget(exchange)
         self._runner.finish(exchange.call, self._status)
         if not exchange.keep_alive or self._is_stopping:
             self._close(gently=not exchange.is_whole or bool(self._unread or self._reader.arrived))
@@ -205,10 +208,11 @@ class Connection:
         if self._task:
             self._wait_for(self._task, inf)
         elif is_sending:
-            self._wait_for(("reading", self._answering), settings.body_timeout)
+            self._wait_for(("the client to read", self._answering), settings.body_timeout)
+        elif reader.in_message and reader.current.has_head:
+            self._wait_for(("a body", reader.current), settings.body_timeout)
         elif reader.in_message:
-            has_head = reader.current.has_head
-            self._wait_for((has_head, reader.current), settings.body_timeout if has_head else settings.header_timeout)
+            self._wait_for(("headers", reader.current), settings.header_timeout)
         else:
             self._waiting_for = None
             self._deadline.set(LAST_CALL_SECONDS if self._is_stopping else settings.keep_alive)
@@ -226,8 +230,9 @@ class Connection:
         if reader.in_message:
             received += reader.bytes_since_body + len(reader.current.body)
             received += reader.current.head_bytes if reader.current.head_bytes > SLICE_BYTES else 0
-        if sending > self._share.bytes or received <= UNCOUNTED_BYTES:
-            # A reply was let through when it was made.
+        # Only bytes that are arriving can be refused. Admission allowed a reply when that was made.
+        has_new_reply = sending > self._share.bytes
+        if has_new_reply or received <= UNCOUNTED_BYTES:
             admission.record(self._share, sending + received)
             return
         try:
@@ -251,11 +256,13 @@ class Connection:
 
     def _time_out(self) -> None:
         reader = self._reader
-        if self._is_closing or self._answering or self._writer.is_blocked or not reader.arrived:
-            self._abort()
-        else:
+        is_sending = self._is_closing or self._answering or self._writer.is_blocked
+        # A request that has arrived and is not being answered lacks its body. Only then is there anyone to tell.
+        if reader.arrived and not is_sending:
             reader.fail(SlowBody(f"the body took over {self._settings.body_timeout:g} seconds to arrive"))
             self._proceed()
+        else:
+            self._abort()
 
     def _yield(self) -> None:
         self._has_yielded = True
@@ -291,7 +298,7 @@ class Connection:
 
     def _abort(self) -> None:
         self._is_closing = True
-        self._writer.flush()
+        self._writer.flush()  # An earlier request's reply may still be in the outbox.
         self._let_go()
         self._transport.abort()
 

@@ -39,5 +39,6 @@ class Exchange:
         self.refusal, self.wants_body, self.body = self.refusal or error, False, b""
 
     @property
-    def waits_to_continue(self) -> bool:
-        return self.headers.get(b"expect", b"").lower() == b"100-continue"
+    def declared_bytes(self) -> int:
+        """httptools has checked that this is a number of 64 bits, but allows more leading zeros than Python does."""
+        return int(self.headers.get(b"content-length", b"").lstrip(b"0") or 0)

@@ -116,7 +116,7 @@ class Gateway:
             exchange.wants_body, exchange.body = False, b""
         if route or not (exchange.path in OPEN_PATHS or exchange.path.startswith(OPEN_FOLDER)):
             self.runner.admission.check_key(headers)
-        if not exchange.is_whole and route and int(headers.get(b"content-length", 0)) > self._max_body_bytes:
+        if not exchange.is_whole and route and exchange.declared_bytes > self._max_body_bytes:
             raise BodyTooLarge(limit=self._max_body_bytes)
 
     def _route_by_parts(self, exchange: Exchange, is_post: bool) -> BodyRoute | None:
@@ -125,8 +125,11 @@ class Gateway:
             exchange.path, exchange.query = unquote((url.path or b"/").decode("ascii")), url.query or b""
         except (HttpParserInvalidURLError, UnicodeError):
             raise UnreadableBody("the request's URL is not valid, or is too long") from None
-        if not is_post or len(exchange.path) > LONGEST_PATH:
+        if not is_post:
             return None
+        # Matching a route's pattern takes quadratic time.
+        if len(exchange.path) > LONGEST_PATH:
+            raise UnreadableBody(f"the request's path is over {LONGEST_PATH:,} characters long")
         if route := self._posts.get(exchange.path.encode()):
             return route
         for route in self._patterned:

@@ -9,6 +9,7 @@ cdef class Reader:
     cdef object _parser
 
     cpdef Py_ssize_t feed(self, bytes data) except -1
+    cpdef forget(self, Exchange answered)
     cpdef on_url(self, bytes part)
     cpdef on_header(self, bytes name, bytes value)
     cpdef on_body(self, bytes part)

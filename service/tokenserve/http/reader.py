@@ -11,6 +11,7 @@ from tokenserve.http.exchange import Exchange
 MAX_HEAD_BYTES = 256 << 10
 MAX_HEADERS = 1024
 SPACE = ord(" ")
+NO_REQUEST = Exchange()
 
 
 class Reader:
@@ -18,7 +19,7 @@ class Reader:
 
     def __init__(self) -> None:
         self.arrived: deque[Exchange] = deque()  # Those whose heads are whole, in order. The last may lack its body.
-        self.current = Exchange()
+        self.current = NO_REQUEST
         self.in_message = False
         self.is_broken = False
         self.bytes_since_body = 0  # The headers, trailers and chunk sizes that httptools may be holding.
@@ -51,8 +52,19 @@ class Reader:
 
     def close(self) -> None:
         """The parser refers back to its reader, so without this both would wait for the garbage collector."""
-        self._parser, self.current = None, Exchange()
+        self._parser, self.current = None, NO_REQUEST
         self.arrived.clear()
+
+    def forget(self, answered: Exchange) -> None:
+        """An idle connection must not keep its last request, with that one's headers, text and ids."""
+        if self.current is answered and not self.in_message:
+            self.current = NO_REQUEST
+
+    def expects_continue(self, exchange: Exchange) -> bool:
+        """Whether the client is waiting to be told to send this request's body. HTTP/1.0 has no way to tell it."""
+        assert self._parser
+        is_asked = exchange.headers.get(b"expect", b"").lower() == b"100-continue"
+        return is_asked and self._parser.get_http_version() == "1.1"
 
     def on_message_begin(self) -> None:
         self.current, self.in_message = Exchange(), True

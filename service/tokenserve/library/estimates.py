@@ -104,7 +104,7 @@ def count_request(model: Countable, body: Json, api: str | None = None, budget: 
     api = api or detect_api(body, model.name, model.listing.provider)
     if api == EMBEDDINGS:
         added = model.count("", add_special_tokens=True) if isinstance(model, Model) else 0
-        return count_embeddings(body, model.counter(budget), added)
+        return count_embeddings(body, model.counter(budget), added, budget)
     if not (isinstance(model, Model) and model.listing.is_open):
         return count_by_provider(model, body, api, budget)
     if api != "openai-chat":

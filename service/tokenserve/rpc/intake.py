@@ -33,13 +33,13 @@ class Intake:
         self._runner, self._loop = runner, asyncio.get_running_loop()
         self._most_waiters = WAITERS_PER_PERMIT * runner.settings.max_requests_in_flight
         self._single, self._streaming = Waiters(), Waiters()
-        self._largest, self._largest_until = 0, 0.0  # The bytes of a large message that came lately.
+        self._largest, self._forget_largest_at = 0, 0.0  # The bytes of a large message that came lately.
         self._refused: set[asyncio.Timeout] = set()
         self._statm: int | None = None
         with suppress(OSError):  # Only Linux has it.
             self._statm = os.open("/proc/self/statm", os.O_RDONLY)
         self._is_watching = False
-        self._usual = self._last = self._watched_at = 0.0
+        self._usual_unexplained = self._last_unexplained = self._watched_at = 0.0
 
     async def receive(self, message: Awaitable[T], is_streaming: bool) -> T:
         """Waits for a message, for as long as an HTTP body may take or, on a stream, an idle connection may last."""
@@ -49,7 +49,7 @@ class Intake:
         if len(waiters) >= self._most_waiters:
             self._refuse(waiters, [next(iter(waiters))])
         if not self._is_watching:
-            self._is_watching, self._usual = True, self._unexplained()
+            self._is_watching, self._usual_unexplained = True, self._unexplained()
             self._loop.call_later(WATCH_SECONDS, self._watch)
         try:
             async with asyncio.timeout(seconds) as wait:
@@ -64,14 +64,14 @@ class Intake:
             self._refused.discard(wait)
         if isinstance(received, bytes) and len(received) >= max(self._largest // 2, LARGE_MESSAGE_BYTES):
             self._largest = max(self._largest, len(received))
-            self._largest_until = self._loop.time() + REMEMBERED_SECONDS
+            self._forget_largest_at = self._loop.time() + REMEMBERED_SECONDS
         return received
 
     def _watch(self) -> None:
         # A small message is whole by the next look, so only calls that were already waiting at the last one are slow.
         last_look, self._watched_at = self._watched_at, self._loop.time()
         self._refuse_if_growing(last_look)
-        if self._largest_until < self._watched_at:
+        if self._forget_largest_at < self._watched_at:
             self._largest = 0
         if self._largest:
             room = self._runner.settings.max_bytes_in_flight // self._largest
@@ -83,11 +83,13 @@ class Intake:
     def _refuse_if_growing(self, last_look: float) -> None:
         settings, unexplained = self._runner.settings, self._unexplained()
         if not self._runner.workspace.used:
-            self._usual = min(self._usual + DRIFT_BYTES_PER_SECOND * WATCH_SECONDS, unexplained)
-        excess, is_growing, self._last = unexplained - self._usual, unexplained > self._last, unexplained
+            self._usual_unexplained = min(self._usual_unexplained + DRIFT_BYTES_PER_SECOND * WATCH_SECONDS, unexplained)
+        excess, is_growing = unexplained - self._usual_unexplained, unexplained > self._last_unexplained
+        self._last_unexplained = unexplained
         if is_growing and excess > (allowance := max(settings.max_bytes_in_flight, 2 * settings.max_body_bytes)):
             # A stream that waits is nearly always idle, so streams go last.
             waiters = self._single if self._single or excess <= 2 * allowance else self._streaming
+            # We cannot tell whose messages they are. The newer half is refused at each look, and the oldest may finish.
             slow = _slow(waiters, last_look)
             self._refuse(waiters, slow[max(len(slow) // 2, 1) :])
 

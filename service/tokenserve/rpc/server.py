@@ -58,7 +58,7 @@ async def running(runner: "Runner") -> AsyncIterator[None]:
             ("grpc.server.max_pending_requests_hard_limit", most_pending),
         ],
         # Above the bounds of admission and of the intake, which refuse with the right status and count it.
-        maximum_concurrent_rpcs=8 * settings.max_requests_in_flight + 64,
+        maximum_concurrent_rpcs=min(8 * settings.max_requests_in_flight + 64, LARGEST_OPTION),
     )
     statuses = health.aio.HealthServicer()
     await statuses.set(SERVICE_NAME, health_pb2.HealthCheckResponse.SERVING)

@@ -55,13 +55,13 @@ class Admission:
     def resize(self, share: Share, size: int) -> None:
         """Sets a share's bytes, if there is room for them. A share that is alone always has room."""
         if size > max(share.bytes, UNCOUNTED_BYTES):
-            self._make_room(share, size, size)
+            self._make_room(share, size, may_overflow=False)
         self.record(share, size)
 
     def check_reply(self, share: Share | None, size: int) -> None:
         """A reply has been paid for, so it may pass the limit, as long as the others are within it."""
         if size > UNCOUNTED_BYTES:
-            self._make_room(share or Share(), size, 0)
+            self._make_room(share or Share(), size, may_overflow=True)
 
     def record(self, share: Share, size: int) -> None:
         """Sets a share's bytes whether or not there is room, for memory that is already spent."""
@@ -82,13 +82,15 @@ class Admission:
         self._metrics.refusals.labels(reason).inc()
         return Overloaded(f"the server has too many {reason} in flight", remedy="try again in a second")
 
-    def _make_room(self, share: Share, size: int, counted: int) -> None:
+    def _make_room(self, share: Share, size: int, may_overflow: bool) -> None:
+        """Asks slow clients to give way until the share fits. One that may overflow needs only the others to fit."""
+
         def fits() -> bool:
             others = self.bytes - share.bytes
             small = self._small_bytes - self._if_small(share.bytes) + size
             return (
                 not others
-                or others + counted <= self._max_bytes
+                or others + (0 if may_overflow else size) <= self._max_bytes
                 or (size <= self._small_share and small <= self._small_room)
             )
 

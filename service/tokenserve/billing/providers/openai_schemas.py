@@ -66,7 +66,8 @@ class ToolWriter:
         result: T = self._known[key]
         return result
 
-    def _spent(self, text: str) -> str:
+    def _charge(self, text: str = "") -> str:
+        """Charges one node, and its text, to the limits. It returns the text, so that it can wrap what is written."""
         self._nodes, self._chars = self._nodes + 1, self._chars + len(text)
         self._require_room(0)
         if self._open_references or self._open_type_lists:
@@ -79,16 +80,16 @@ class ToolWriter:
             raise LimitExceeded("the tools' schemas expand too far through $ref", param="tools", limit=MAX_NODES)
 
     def _type(self, schema: Json, depth: int) -> None:
-        self._spent("")
+        self._charge()
         reference = schema.get("$ref")
         if depth > MAX_DEPTH:
             self._pieces.append("any")
         elif isinstance(reference, str):
             self._reference(reference, depth)
         elif "const" in schema:
-            self._pieces.append(self._spent(self._once(self._constant, schema["const"])))
+            self._pieces.append(self._charge(self._once(self._constant, schema["const"])))
         elif isinstance(schema.get("enum"), list):
-            self._pieces.append(self._spent(self._once(self._choices, schema["enum"])))
+            self._pieces.append(self._charge(self._once(self._choices, schema["enum"])))
         elif (options := _options(schema)) is not None:
             for at, option in enumerate(options):
                 self._pieces.append(" | " if at else "")
@@ -105,13 +106,13 @@ class ToolWriter:
             self._pieces.append("any")
             return
         self._open_references.add(reference)
-        self._type(self._once(self._resolved, self._spent(reference)), depth + 1)
+        self._type(self._once(self._resolved, self._charge(reference)), depth + 1)
         self._open_references.remove(reference)
 
     def _type_list(self, schema: Json, depth: int) -> None:
         self._open_type_lists += 1
         for at, kind in enumerate(schema["type"]):
-            self._spent("")
+            self._charge()
             self._pieces.append(" | " if at else "")
             if depth > MAX_DEPTH:
                 self._pieces.append("any")
@@ -151,14 +152,16 @@ class ToolWriter:
         before = self._comment(field.get("title")) + self._comment(field.get("description"))
         if self._style == "indented" and depth:
             before = "  "
-        after = f" // default: {self._spent(self._once(self._default, field['default']))}" if "default" in field else ""
+        after = (
+            f" // default: {self._charge(self._once(self._default, field['default']))}" if "default" in field else ""
+        )
         self._line_breaks += bool(before or after) or "\n" in name
-        self._pieces += (before, self._spent(name), ": " if is_required else "?: ")
+        self._pieces += (before, self._charge(name), ": " if is_required else "?: ")
         self._type(field, depth + 1)
         self._pieces.append(f",{after}\n")
 
     def _comment(self, text: object) -> str:
-        return self._spent(self._once(self._commented, text) if isinstance(text, str) else "")
+        return self._charge(self._once(self._commented, text) if isinstance(text, str) else "")
 
     def _commented(self, text: str) -> str:
         comments, chars = [], 0

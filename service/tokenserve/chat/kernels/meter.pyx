@@ -8,7 +8,7 @@ from tokenserve.errors import TextTooLong
 
 # A template may build a little more than it writes, such as a text that it then trims.
 cdef Py_ssize_t SPARE_CHARS = 1 << 16
-cdef unsigned int TICKS_PER_GLANCE = 8
+cdef unsigned int TICKS_PER_CLOCK_READING = 8
 cdef double SECONDS_PER_CHECK = 0.002
 
 # Jinja has no way to hand a value to every operator and filter, so they find their render's meter here.
@@ -32,7 +32,7 @@ cdef class Meter:
         The check is Python code, which also gives other threads their turn at the GIL.
         """
         self._ticks += 1
-        if self._ticks % TICKS_PER_GLANCE:
+        if self._ticks % TICKS_PER_CLOCK_READING:
             return 0
         cdef double now = monotonic()
         if now >= self._next_check:

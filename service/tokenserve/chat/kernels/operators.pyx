@@ -5,6 +5,8 @@ from cpython.pyport cimport PY_SSIZE_T_MAX
 from .meter cimport current_meter
 from .slices cimport SLICE_CHARS, joined, split, stripped
 
+cdef Py_ssize_t SEARCHED_AT_ONCE = 4096
+
 
 cdef inline bint is_sequence(value):
     return isinstance(value, (str, list, tuple))
@@ -33,6 +35,17 @@ cdef object add_in_turn(tuple terms):
             allow(len(total) + len(term))
         total = total + term
     return total
+
+
+def is_in(item, container, /):
+    """What `item in container` gives. A long list is searched in slices, between which other threads can run."""
+    if type(container) is not list or len(<list>container) <= SEARCHED_AT_ONCE:
+        return item in container
+    for start in range(0, len(<list>container), SEARCHED_AT_ONCE):
+        current_meter().tick()
+        if item in container[start:start + SEARCHED_AT_ONCE]:
+            return True
+    return False
 
 
 cpdef object multiply(object left, object right):

@@ -112,6 +112,12 @@ cpdef str text_of(object value):
     return output.finish()
 
 
+def only_text(value, /):
+    if not isinstance(value, str):
+        raise TypeError(f"expected str instance, {type(value).__name__} found")
+    return value
+
+
 def concat(values):
     """Finishes an Output, or joins the texts of any other values, as the ~ operator does."""
     if type(values) is Output:
@@ -121,13 +127,13 @@ def concat(values):
 
 cpdef str join(values, str separator):
     cdef Output output = new_output(current_meter())
-    cdef bint separates = False
+    cdef bint is_first = True
     for value in values:
         output.meter.tick()
-        if separates:
+        if not is_first and separator:
             output.write(separator)
         output.write(text_of(value))
-        separates = len(separator) > 0
+        is_first = False
     return output.finish()
 
 

@@ -63,6 +63,7 @@ class Search:
         Only a timeout interrupts the regex package, and that counts the CPU time of every thread. So the search runs
         in short turns, each resuming after the last match, and this thread's own time is measured around them.
         """
+        # The overrun is a balance. Each search first takes its allowance off it, and then adds the time that it spends.
         clock.search_overrun -= SECONDS_PER_SEARCH + SECONDS_PER_CHAR * len(spelled)
         last, turn = NO_MATCH, TURN_SECONDS
         while True:
@@ -83,6 +84,7 @@ class Search:
                 spent = thread_time() - started
                 clock.search_overrun += spent
             # A turn that found nothing must start over, so the next is twice as long, but ends at about the limit.
+            # After a turn of 0.4 s, for example, with 0.2 s left, the next lasts half as long.
             left = BASE_SECONDS - clock.search_overrun
             growth = 2 if left >= 2 * spent else max(left, 0) / spent
             turn = TURN_SECONDS + (turn * growth if last == resumed_after else 0)

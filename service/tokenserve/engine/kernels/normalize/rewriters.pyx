@@ -30,7 +30,7 @@ cdef int grow_draft(Draft* draft, size_t more) except -1 nogil:
     if workspace.written + draft.size > draft.run.max_bytes:
         return too_much_text(draft.run)
     draft.data = <uint8_t*>reserve(&workspace.text, draft.size + more)
-    # Admitting to less room than there is brings every rewriter back here regularly, to see if it must stop.
+    # The draft is told of only one stride of its room, so every rewriter often returns here to check the stop flag.
     draft.room = min(workspace.text.capacity, draft.size + more + STRIDE)
     if draft.run.tracking:
         draft.origin = <Span*>reserve(&workspace.origin, workspace.text.capacity * sizeof(Span))

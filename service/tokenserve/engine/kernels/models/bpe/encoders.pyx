@@ -158,7 +158,7 @@ cdef class ByteBpe(Bpe):
     cdef int spell(self, Word word, Symbols* symbols, Run* run) except -1 nogil:
         cdef size_t at
         cdef uint32_t id
-        # This loop is too tight to check in, so a huge word takes the other.
+        # Checking the stop flag would slow this loop, so a huge word takes the general loop below, which checks it.
         if self.has_every_byte and word.hidden == NULL and symbols.ends == NULL and word.size <= 16 * STRIDE:
             for at in range(word.size):
                 symbols.ids[at] = self.symbol_of[word.data[at]]
