@@ -7,10 +7,7 @@ cache account for, waiting calls are refused until it stops.
 """
 
 import asyncio
-import mmap
-import os
 from collections.abc import Awaitable
-from contextlib import suppress
 from typing import TypeVar
 
 from tokenserve.errors import SlowBody
@@ -35,9 +32,6 @@ class Intake:
         self._single, self._streaming = Waiters(), Waiters()
         self._largest, self._forget_largest_at = 0, 0.0  # The bytes of a large message that came lately.
         self._refused: set[asyncio.Timeout] = set()
-        self._statm: int | None = None
-        with suppress(OSError):  # Only Linux has it.
-            self._statm = os.open("/proc/self/statm", os.O_RDONLY)
         self._is_watching = False
         self._usual_unexplained = self._last_unexplained = self._watched_at = 0.0
 
@@ -73,8 +67,9 @@ class Intake:
         self._refuse_if_growing(last_look)
         if self._forget_largest_at < self._watched_at:
             self._largest = 0
-        if self._largest:
-            room = self._runner.settings.max_bytes_in_flight // self._largest
+        if (is_short := self._runner.admission.is_short_of_memory) or self._largest:
+            # gRPC holds each message twice while it hands it over.
+            room = 0 if is_short else self._runner.settings.max_bytes_in_flight // (2 * self._largest)
             self._refuse(self._single, _slow(self._single, last_look)[max(room, 1) :])
         self._is_watching = bool(self._single or self._streaming or self._largest)
         if self._is_watching:
@@ -101,11 +96,9 @@ class Intake:
                 wait.reschedule(0)
 
     def _unexplained(self) -> int:
-        if self._statm is None:
-            return 0
-        runner, resident = self._runner, int(os.pread(self._statm, 128, 0).split()[1]) * mmap.PAGESIZE
-        cached = runner.cache.local.size if runner.cache else 0
-        return resident - runner.admission.bytes - runner.workspace.used - cached
+        runner = self._runner
+        counted = runner.admission.bytes + runner.workspace.used + (runner.cache.local.size if runner.cache else 0)
+        return resident - counted if (resident := runner.memory.resident_bytes()) else 0
 
 
 def _slow(waiters: Waiters, last_look: float) -> list[asyncio.Timeout]:

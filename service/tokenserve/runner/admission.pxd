@@ -3,6 +3,7 @@ from tokenserve.runner.share cimport Share
 
 cdef class Admission:
     cdef readonly object bytes
+    cdef public bint is_short_of_memory
     cdef object _requests, _max_requests, _max_bytes, _small_bytes, _small_share, _small_room, _metrics
     cdef set _at_clients_pace, _keys
 

@@ -20,7 +20,7 @@ SMALL_SHARES_IN_LIMIT, SMALL_ROOMS_IN_LIMIT, LEAST_SMALL_SHARE = 128, 4, 64 << 1
 
 class Admission:
     def __init__(self, settings: Settings, metrics: Metrics) -> None:
-        self.bytes = 0
+        self.bytes, self.is_short_of_memory = 0, False
         self._requests = self._small_bytes = 0
         self._metrics, self._max_requests = metrics, settings.max_requests_in_flight
         self._max_bytes = settings.max_bytes_in_flight
@@ -85,12 +85,14 @@ class Admission:
     def _make_room(self, share: Share, size: int, may_overflow: bool) -> None:
         """Asks slow clients to give way until the share fits. One that may overflow needs only the others to fit."""
 
+        limit = 0 if self.is_short_of_memory else self._max_bytes
+
         def fits() -> bool:
             others = self.bytes - share.bytes
             small = self._small_bytes - self._if_small(share.bytes) + size
             return (
                 not others
-                or others + (0 if may_overflow else size) <= self._max_bytes
+                or (others <= self._max_bytes if may_overflow else others + size <= limit)
                 or (size <= self._small_share and small <= self._small_room)
             )
 

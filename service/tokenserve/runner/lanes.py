@@ -1,7 +1,5 @@
 """Where work runs: on the event loop, or on threads. Admission bounds their queues."""
 
-import asyncio
-import ctypes
 import os
 from concurrent.futures import ThreadPoolExecutor
 
@@ -10,7 +8,6 @@ QUICK_EFFORT = 32 << 10
 NEVER_QUICK = QUICK_EFFORT + 1
 LARGE_EFFORT = 1 << 20
 MAX_THREADS = 8
-TRIM_SECONDS = 15
 
 Lane = ThreadPoolExecutor
 
@@ -29,13 +26,6 @@ class Lanes:
     def lane_for(self, effort: int) -> Lane | None:
         """None is the event loop."""
         return None if effort <= QUICK_EFFORT else self.medium if effort < LARGE_EFFORT else self.large
-
-    async def keep_trimming(self) -> None:
-        """glibc keeps freed memory that lies between live blocks, so a churning cache would creep upwards."""
-        trim = getattr(ctypes.CDLL(None), "malloc_trim", None)
-        while trim:
-            await asyncio.sleep(TRIM_SECONDS)
-            await asyncio.wrap_future(self.upkeep.submit(trim, 0))
 
     def close(self) -> None:
         for lane in (self.medium, self.large, self.upkeep):

@@ -5,13 +5,13 @@ from tokenserve.runner.metrics cimport Metrics
 
 
 cdef class Runner:
-    cdef readonly object settings, snapshot, workspace, lanes, draining
+    cdef readonly object settings, snapshot, workspace, lanes, memory, draining
     cdef readonly Metrics metrics
     cdef readonly Admission admission
     cdef readonly Cache cache
     cdef Py_ssize_t _quick_text_bytes
     cdef bint _logs_every_call
-    cdef object _trimming
+    cdef object _watching
 
     cpdef Call begin(self, dict headers)
     cpdef run_now(self, Call call, operation, request)

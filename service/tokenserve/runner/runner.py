@@ -25,6 +25,7 @@ from tokenserve.runner.admission import Admission, Headers
 from tokenserve.runner.call import Call, request_id
 from tokenserve.runner.lanes import LARGE_EFFORT, NEVER_QUICK, QUICK_EFFORT, Lane, Lanes
 from tokenserve.runner.logs import log_call, log_crash
+from tokenserve.runner.memory import Memory
 from tokenserve.runner.metrics import Metrics
 from tokenserve.runner.share import Share
 from tokenserve.runner.workspace import Workspace
@@ -54,6 +55,7 @@ class Runner:
         self.admission = Admission(settings, self.metrics)
         self.workspace = Workspace(int(WORKSPACE_PER_BYTE_IN_FLIGHT * settings.max_bytes_in_flight))
         self.lanes = Lanes(settings.workers)
+        self.memory = Memory(settings, self.admission, self.workspace, self.lanes.upkeep)
         self.cache = _cache_for(settings, local, self.metrics)
         self.draining = asyncio.Event()
         self._logs_every_call = settings.access_log
@@ -62,10 +64,10 @@ class Runner:
     async def start(self) -> None:
         if self.cache and self.cache.shared:
             await self.cache.shared.start()
-        self._trimming = asyncio.create_task(self.lanes.keep_trimming())
+        self._watching = asyncio.create_task(self.memory.keep_watch())
 
     async def close(self) -> None:
-        self._trimming.cancel()
+        self._watching.cancel()
         self.metrics.publish()
         if self.cache and self.cache.shared:
             await self.cache.shared.close()
