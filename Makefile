@@ -8,7 +8,7 @@ PYTEST := $(BIN)/pytest --numprocesses 2 --dist loadgroup
 SECONDS ?= 600
 RELEASE := f0d367acf913c2aa56c98a708c600dfd3c3ffcd5
 
-.PHONY: run test exact release-guard lint sanitize threads fuzz benchmark faults load proto clean
+.PHONY: run test exact release-guard released lint sanitize threads fuzz benchmark faults load proto clean
 
 run: .venv/runtime  ## Serve. Pass options as ARGS="--port 9000".
 	$(BIN)/tokenserve serve $(ARGS)
@@ -19,8 +19,10 @@ test: .venv/tests
 exact: .venv/tests  ## The whole corpus in TOKENSERVE_TEST_DATA, and every code point.
 	$(PYTEST) --full tests/engine
 
-release-guard: .venv/tests build/release/$(RELEASE)  ## Compare the working tree with the released commit.
+release-guard: .venv/tests released  ## Compare the working tree with the released commit.
 	$(BIN)/pytest tests/release $(ARGS)
+
+released: build/release/$(RELEASE)
 
 lint: .venv/tests .venv/linters
 	$(BIN)/ruff check .
@@ -31,7 +33,7 @@ lint: .venv/tests .venv/linters
 
 sanitize: .venv/tests  ## The engine's tests under AddressSanitizer and UBSan.
 	env -u TOKENSERVE_TEST_DATA scripts/sanitized -m pytest --numprocesses 2 --dist loadgroup --capture sys \
-		tests/engine tests/training
+		tests/engine tests/training $(ARGS)
 
 threads: .venv/tests  ## Threads fill and renew the word cache under ThreadSanitizer.
 	scripts/sanitized --threads -m pytest --capture sys tests/engine/test_word_cache.py -k threads

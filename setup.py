@@ -44,6 +44,9 @@ def compiled(paths: list[Path], flags: list[str], directives: dict[str, bool]) -
 
 kernels = list(SOURCE.rglob("*.pyx"))
 typed_modules = [path for path in SOURCE.rglob("*.py") if path.with_suffix(".pxd").exists()]
+# The sanitizers are for the kernels, and their build is slow enough without the rest.
+if "-fsanitize" in os.environ.get("CFLAGS", ""):
+    typed_modules = []
 
 setup(
     packages=[*find_packages(str(SOURCE)), "tokenserve.vocabularies"],

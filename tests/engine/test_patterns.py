@@ -81,6 +81,7 @@ def test_deepseeks_three_patterns_in_two_stages(portable, full, monkeypatch):
         assert ours(text) == [word for word, _ in theirs.pre_tokenize_str(text)], text
 
 
+@pytest.mark.slow_under_sanitizers
 def test_mutated_oniguruma_patterns(full):
     seeded, compared = random.Random(1), 0
     for pattern in mutations(seeded, 5000 if full else 250):
@@ -96,6 +97,7 @@ def test_mutated_oniguruma_patterns(full):
     assert compared > 80
 
 
+@pytest.mark.slow_under_sanitizers
 def test_mutated_rust_patterns(full):
     seeded, compared = random.Random(2), 0
     for pattern in mutations(seeded, 2000 if full else 90):

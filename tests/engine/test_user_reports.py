@@ -84,6 +84,7 @@ def test_spans_in_other_formats_cover_what_they_touch():
     assert loaded("cl100k_base").tokenize("猫が", offsets="char").offsets == [(0, 1)] * 3 + [(1, 2)]
 
 
+@pytest.mark.slow_under_sanitizers
 def test_each_file_of_a_model_matches_its_own_library():
     text, path = "Hue\u0302\u0301", hub_file("xlm-roberta-base", "sentencepiece.bpe.model")
     assert tokenserve.load(path).encode(text).tolist() == sentencepiece.SentencePieceProcessor(str(path)).encode(text)
@@ -101,6 +102,7 @@ def test_a_million_of_one_character(char):
     assert loaded("gpt2").decode(loaded("gpt2").encode(char * 1_000_000)) == char * 1_000_000
 
 
+@pytest.mark.slow_under_sanitizers
 def test_threads_share_a_tokenizer_while_its_word_cache_fills_and_is_renewed():
     tokenizer, seeded = tokenserve.load("gpt2"), random.Random(0)
     texts = [

@@ -58,6 +58,7 @@ def test_a_full_cache_is_renewed_and_ids_stay_right(name):
 
 
 @pytest.mark.parametrize(("name", "lead"), [("gpt2", 1), ("bert-base-uncased", 0), ("t5-small", 3)])
+@pytest.mark.slow_under_sanitizers
 def test_the_colliding_words_are_stored_and_do_collide(name, lead):
     """A word is stored again only when it has been pushed out, so a repeated text fills the cache only by colliding."""
     ours, reference = tokenserve.load(hub_file(name)), TokenizersReference(hub_file(name))
@@ -88,6 +89,7 @@ def texts_that_fill_a_cache(name):
 
 
 @pytest.mark.parametrize("portable", ["", "1"])
+@pytest.mark.slow_under_sanitizers
 def test_threads_fill_and_renew_one_cache(portable, monkeypatch):
     """`make threads` runs this under ThreadSanitizer. The threads share a text, so each reads the others' words."""
     monkeypatch.setenv("TOKENSERVE_PORTABLE", portable)

@@ -11,6 +11,8 @@ from tokenserve.catalog import published
 from tests.servers import run, serving
 from tests.texts import FRAGMENTS, PROSE
 
+pytestmark = pytest.mark.slow_under_sanitizers
+
 CORPUS = "\n".join(pydoc_data.topics.topics.values())[:150_000] + "".join(FRAGMENTS) + " <0x41> <unk> <s>" * 200
 LOSSLESS = [
     {"algorithm": "bpe"},
