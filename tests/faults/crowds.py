@@ -101,10 +101,10 @@ def large_bodies_that_stall(target, scale, meanwhile):
 
 
 def idle_connections_after_large_requests(target, scale, meanwhile):
-    many, outcomes = 12_000_000, []
+    many, outcomes = scaled(12_000_000, scale), []
     sent = post("/v1/count", b" a" * many, HEADERS[0], "Content-Type: text/plain")
     with ExitStack() as stack:
-        for _ in range(max(scaled(50, scale), 20)):
+        for _ in range(scaled(50, scale)):
             opened = stack.enter_context(connection(target, sent))
             outcomes.append(outcome_of(read_answer(opened.makefile("rb")), lambda reply: reply["count"] == many))
         meanwhile()

@@ -6,13 +6,14 @@ import ssl
 import subprocess
 import sys
 import tempfile
-from contextlib import closing, suppress
+from contextlib import ExitStack, closing, suppress
 from pathlib import Path
 
 import httpx
 import pytest
 from tokenserve.settings import Settings
 
+from load.measures import megabytes
 from tests.servers import certificate, free_port, repeating, run, serving, wait_for
 from tests.texts import PROSE
 from tests.wire import connection, head, post, read_answer, rest_of
@@ -198,6 +199,18 @@ def test_the_unsent_end_of_a_reply_counts_until_it_has_been_read():
             assert server.metric("bytes_in_flight") > 0
             assert read_answer(opened.makefile("rb")).json()["ids"] == [257] * words
             wait_for(lambda: server.metric("bytes_in_flight") == 0, 5)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux shows a process's memory")
+def test_an_idle_connection_keeps_nothing_of_its_last_request():
+    with serving(*TINY, "--cache-policy=always", "--cache-bytes=0") as server, ExitStack() as stack:
+        sizes = []
+        for _ in range(60):
+            opened = stack.enter_context(connection(server, head(3_000_000) + b" a" * 1_500_000))
+            assert read_answer(opened.makefile("rb")).status == 200
+            sizes.append(megabytes(server.process.pid))
+        # Fifty of these texts are 150 MB.
+        assert sizes[-1] < sizes[9] + 75
 
 
 def test_the_largest_limits_serve():
