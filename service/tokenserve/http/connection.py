@@ -15,7 +15,7 @@ from tokenserve.errors import Overloaded, SlowBody
 from tokenserve.http.deadline import Deadline
 from tokenserve.http.exchange import Exchange, Reply
 from tokenserve.http.reader import Reader
-from tokenserve.http.writer import BLOCK_BYTES, Writer
+from tokenserve.http.writer import Writer
 from tokenserve.runner.admission import UNCOUNTED_BYTES
 from tokenserve.runner.share import Share
 
@@ -94,7 +94,7 @@ class Connection:
 
     def resume_writing(self) -> None:
         self._writer.is_blocked = False
-        self._share.note_progress(BLOCK_BYTES)
+        self._share.note_progress(self._writer.newly_written())
         self._loop.call_soon(self._proceed)
 
     def shutdown(self) -> None:

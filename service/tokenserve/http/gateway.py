@@ -58,6 +58,7 @@ class Gateway:
             return self._failure(exchange, exchange.refusal)
         call, route, body = exchange.call, exchange.route, exchange.body
         call.note_arrival(exchange.url, body)
+        call.body_bytes = len(body)
         if route is None or call.size > QUICK_EFFORT or _may_be_packed(exchange):
             return self._answer_later(exchange, None)
         try:
@@ -100,7 +101,7 @@ class Gateway:
             await self.runner.offload(call, partial(gunzip.step, LARGE_EFFORT))
             if len(gunzip.inflated) > self._max_body_bytes:
                 raise BodyTooLarge(limit=self._max_body_bytes)
-        exchange.body, call.body_bytes = gunzip.inflated, 0
+        exchange.body, call.body_bytes = gunzip.inflated, len(gunzip.inflated)
         call.note_arrival(exchange.url, exchange.body)
 
     def _check_head(self, exchange: Exchange) -> None:

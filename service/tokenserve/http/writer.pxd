@@ -8,7 +8,7 @@ cdef class Writer:
     cdef object _transport
     cdef Outbox _outbox
     cdef bytes _held
-    cdef Py_ssize_t _sent_early
+    cdef Py_ssize_t _sent_early, _written
 
     cpdef start(self, Exchange exchange, tuple reply, bint may_hold)
     cpdef write(self, bytes data)

@@ -26,7 +26,7 @@ class Writer:
         self.unsent: memoryview | None = None  # What is left of a large reply.
         self._transport, self._outbox = transport, outbox
         self._held = b""  # A whole reply that is waiting in the outbox.
-        self._sent_early = 0
+        self._sent_early = self._written = 0
 
     def start(self, exchange: Exchange, reply: Reply, may_hold: bool) -> None:
         """A small reply is written whole. A large one is left in `unsent`, for `send_block`."""
@@ -51,6 +51,7 @@ class Writer:
     def write(self, data: bytes) -> None:
         held, self._held = self._held, b""
         self._transport.write(held + data)
+        self._written += len(held) + len(data)
 
     def flush(self) -> None:
         if self._held and not self._transport.is_closing():
@@ -58,8 +59,14 @@ class Writer:
 
     def send_block(self) -> None:
         assert self.unsent
-        self._transport.write(self.unsent[:BLOCK_BYTES])
-        self.unsent = self.unsent[BLOCK_BYTES:] or None
+        block, self.unsent = self.unsent[:BLOCK_BYTES], self.unsent[BLOCK_BYTES:] or None
+        self._transport.write(block)
+        self._written += len(block)
+
+    def newly_written(self) -> int:
+        """The bytes that the transport has been given since this was last asked."""
+        written, self._written = self._written, 0
+        return written
 
     def held_bytes(self) -> int:
         """A reply's memory is freed only when the last of it has gone."""

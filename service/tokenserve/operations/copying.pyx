@@ -1,4 +1,4 @@
-"""Copies a pydantic model in a tenth of the time that its model_copy takes."""
+"""Copies a pydantic model without the general machinery of its model_copy."""
 
 from cpython.object cimport PyObject_GenericGetAttr, PyObject_GenericSetAttr
 from cpython.type cimport PyType_GenericNew

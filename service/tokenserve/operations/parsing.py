@@ -23,6 +23,9 @@ BYTES_PER_BYTE, BYTES_PER_OBJECT, BYTES_PER_NUMBER = 5, 120, 40
 
 
 def json_object(body: Body, settings: Settings) -> dict[str, Any]:
+    if len(body) > WHOLE_UP_TO_BYTES and isinstance(body, bytearray) and not _is_utf16(body):
+        # Failing first would copy a large body several more times, each with the GIL held.
+        mend_surrogates(body)
     try:
         value = _parsed(body, settings)
     except orjson.JSONDecodeError:
@@ -34,7 +37,7 @@ def json_object(body: Body, settings: Settings) -> dict[str, Any]:
 
 def parsing_costs(body: Body, settings: Settings) -> tuple[int, int]:
     """How many values a body has, and about how many bytes they will take once they are parsed."""
-    if b"\0" in body[:4] or body.startswith((b"\xff", b"\xfe")):
+    if _is_utf16(body):
         objects = commas = len(body) // 4  # UTF-16 cannot be measured as it is, so it is taken at its worst.
     else:
         _, objects, commas = measure_json(body)
@@ -42,6 +45,10 @@ def parsing_costs(body: Body, settings: Settings) -> tuple[int, int]:
     objects, commas = min(objects, settings.max_json_objects), min(commas, settings.max_tokens)
     in_strings = max(len(body) - 4 * commas, 0)
     return objects + commas, BYTES_PER_BYTE * in_strings + BYTES_PER_OBJECT * objects + BYTES_PER_NUMBER * commas
+
+
+def _is_utf16(body: Body) -> bool:
+    return b"\0" in body[:4] or body.startswith((b"\xff", b"\xfe"))
 
 
 def _parsed(body: Body, settings: Settings) -> Any:

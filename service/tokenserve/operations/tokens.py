@@ -54,7 +54,7 @@ def count(model: Countable, request: requests.CountRequest, context: Context) ->
         (counted,) = _estimated_counts(model, [text], context)
         return from_model(model, count=counted, accuracy=model.accuracy, note=model.note)
     (counted,) = steps.counts(model, [(text,)], context, request.add_special_tokens, request.parse_special_tokens)
-    return {"model": model.name, "vocabulary": model.vocabulary, "count": counted, "accuracy": model.accuracy}
+    return from_model(model, count=counted, accuracy=model.accuracy)
 
 
 def count_batch(model: Countable, request: requests.CountBatchRequest, context: Context) -> Reply:

@@ -92,6 +92,7 @@ class Handlers:
         if (data := await self._intake.receive(context.read(), is_streaming)) is grpc.aio.EOF:
             return None
         call.note_arrival(call.route.encode(), data)
+        call.body_bytes += len(data)
         read = partial(request_from, data, kind, schema, call.settings)
         if call.size <= UNCOUNTED_BYTES:
             return read()

@@ -41,7 +41,6 @@ class Call(Context):
     def note_arrival(self, address: bytes, body: bytes | bytearray) -> None:
         """`address` is a URL with its query, or a gRPC method. `body` has been inflated."""
         self.size = len(address) + len(body)
-        self.body_bytes += len(body)
         self.as_sent = (body, address) if self.size <= LARGEST_KEPT_BYTES else None
 
 

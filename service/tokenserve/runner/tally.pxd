@@ -1,6 +1,3 @@
-cimport cython
-
-
 cdef class Tally:
     cdef readonly Py_ssize_t requests
     cdef Py_ssize_t _tokens, _body_bytes
@@ -8,8 +5,6 @@ cdef class Tally:
     cdef list _by_duration
     cdef tuple _metrics
 
-    @cython.locals(bucket=Py_ssize_t)
     cpdef add(self, double seconds, Py_ssize_t tokens, Py_ssize_t body_bytes)
-
     cpdef publish(self)
     cdef _clear(self)

@@ -1,5 +1,7 @@
 """Adds up requests for the metrics. Prometheus's own counters take longer to update than a prompt to tokenize."""
 
+from bisect import bisect_left
+
 from prometheus_client import Counter, Histogram
 
 SECONDS = (0.0001, 0.00025, 0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 10)
@@ -14,10 +16,7 @@ class Tally:
 
     def add(self, seconds: float, tokens: int, body_bytes: int) -> None:
         self.requests += 1
-        bucket = 0
-        while bucket < len(SECONDS) and seconds > SECONDS[bucket]:
-            bucket += 1
-        self._by_duration[bucket] += 1
+        self._by_duration[bisect_left(SECONDS, seconds)] += 1
         self._seconds += seconds
         self._tokens += tokens
         self._body_bytes += body_bytes
