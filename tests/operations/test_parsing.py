@@ -38,5 +38,13 @@ def test_a_damaged_body_is_read_or_refused_as_a_whole_one_is(value, data, most_v
             assert repr(parse_in_pieces(damaged, most_values)) == repr(expected)
 
 
+@given(st.text('a"\\\né猫🦊', min_size=60, max_size=300), st.booleans(), st.data())
+def test_a_long_string_is_never_cut_inside_a_character_or_an_escape(text, ascii_only, data):
+    written = json.dumps({text: text, "b": [text]}, ensure_ascii=ascii_only).encode()
+    assert parse_in_pieces(written, 1) == {text: text, "b": [text]}
+    with pytest.raises(orjson.JSONDecodeError):
+        parse_in_pieces(written[: data.draw(st.integers(0, len(written) - 1))], 1)
+
+
 def test_of_two_equal_keys_the_last_wins():
     assert parse_in_pieces(b'{"a": 1, "b": [2, 3, 4], "c": 5, "a": 6}', 1) == {"a": 6, "b": [2, 3, 4], "c": 5}

@@ -7,7 +7,7 @@ kernel_api.pxd.
 from tokenserve.engine.kernels.chain.stage import Budget
 from tokenserve.engine.kernels.encoder import Encoder
 from tokenserve.engine.kernels.json import measure as measure_json
-from tokenserve.engine.kernels.json import mend_surrogates, next_cut, write_array
+from tokenserve.engine.kernels.json import mend_surrogates, next_cut, next_string_cut, write_array
 from tokenserve.engine.kernels.models.bpe.merges import Merges
 from tokenserve.engine.kernels.models.word_encoder import WordEncoder
 from tokenserve.engine.kernels.offsets import convert as convert_offsets
@@ -24,5 +24,6 @@ __all__ = [
     "measure_json",
     "mend_surrogates",
     "next_cut",
+    "next_string_cut",
     "write_array",
 ]

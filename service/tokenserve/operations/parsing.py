@@ -5,7 +5,7 @@ from typing import Any
 
 import orjson
 
-from tokenserve.engine import measure_json, mend_surrogates, next_cut
+from tokenserve.engine import blocks, measure_json, mend_surrogates, next_cut, next_string_cut
 from tokenserve.errors import BodyTooComplex, InvalidField, InvalidJson, UnreadableBody, UnreadableText
 from tokenserve.plaintext import decode_text
 from tokenserve.settings import Settings
@@ -16,6 +16,7 @@ Body = bytes | bytearray
 PIECE_VALUES = 1 << 15
 WHOLE_UP_TO_BYTES = 2 << 20
 CLOSERS = {b"[": b"]", b"{": b"}"}
+QUOTE = b'"'
 SPACE = re.compile(rb"[ \t\r\n]*")
 
 # The memory that parsing takes. One emoji makes a string four bytes a character, and the parser has a copy too.
@@ -101,10 +102,11 @@ def _container(body: Body, start: int, most_values: int) -> tuple[Any, int]:
     at = start
     while True:
         cut = next_cut(body, at + 1, most_values)
-        if _byte_at(body, cut) in CLOSERS:
+        if (first := _byte_at(body, cut)) in CLOSERS or first == QUOTE:
             # One long member. With null in place of its value, what is before it parses, and gives its key.
             piece = _piece(body, opener, at, cut, b"null")
-            piece[0 if opener == b"[" else next(iter(piece))], cut = _container(body, cut, most_values)
+            read = _string if first == QUOTE else _container
+            piece[0 if opener == b"[" else next(iter(piece))], cut = read(body, cut, most_values)
         else:
             piece = _piece(body, opener, at, cut)
         following = _byte_at(body, cut)
@@ -117,10 +119,23 @@ def _container(body: Body, start: int, most_values: int) -> tuple[Any, int]:
         at = cut
 
 
+def _string(body: Body, start: int, most_values: int) -> tuple[Any, int]:
+    """The string that opens at `start`, and where what follows it begins."""
+    pieces, at = [], start + 1
+    while _byte_at(body, at) != QUOTE:
+        if at == len(body):
+            raise _syntax_error("unexpected end of data", at)
+        cut = next_string_cut(body, at, most_values)
+        pieces.append(_piece(body, QUOTE, at - 1, cut))
+        at = cut
+    return blocks.join(pieces), _past_space(body, at + 1)
+
+
 def _piece(body: Body, opener: bytes, after: int, before: int, ending: bytes = b"") -> Any:
-    """The members between two positions, as an array or an object of their own."""
+    """What lies between two positions, as an array, an object or a string of its own."""
+    closer = CLOSERS.get(opener, QUOTE)
     try:
-        return orjson.loads(b"".join([opener, memoryview(body)[after + 1 : before], ending, CLOSERS[opener]]))
+        return orjson.loads(b"".join([opener, memoryview(body)[after + 1 : before], ending, closer]))
     except orjson.JSONDecodeError as error:
         raise _syntax_error(error.msg, after + error.pos) from None
 

@@ -133,10 +133,10 @@ def next_cut(body, size_t start, size_t most_values):
 
         [1, 2, [3, 4, 5, 6], 7]
              ^                   The last comma before the piece would have over `most_values` values.
-               ^                 The opening bracket of a first member that has too many values by itself.
+               ^                 The opening bracket, or quote, of a first member that is too long by itself.
                               ^  The closing bracket, if all that is left is short.
 
-    A long string counts as many values, but is never cut.
+    A long string counts as many values. A key is never cut.
     """
     cdef const uint8_t* data = body
     cdef const uint8_t* end = data + len(body)
@@ -150,6 +150,9 @@ def next_cut(body, size_t start, size_t most_values):
             if at[0] == c'"':
                 quote, at = at, closing_quote(at + 1, end)
                 values += 1 + (at - quote) // STRING_BYTES_PER_VALUE
+                if values > most_values and comma == NULL and not depth and not is_key(at + 1, end):
+                    at = quote
+                    break
             elif at[0] in b"[{":
                 opening = opening if depth else at
                 depth, values = depth + 1, values + 1
@@ -164,6 +167,26 @@ def next_cut(body, size_t start, size_t most_values):
                 at = comma if comma != NULL else opening
                 break
             at += 1
+    return at - data
+
+
+def next_string_cut(body, size_t start, size_t most_values):
+    """Finds where to cut a string, so that its characters from `start` can be parsed as one short piece.
+
+    That is its closing quote if it is near, and never inside an escape, a surrogate pair or a character's bytes.
+    """
+    cdef const uint8_t* data = body
+    cdef const uint8_t* end = data + len(body)
+    cdef const uint8_t* at = data + min(start, <size_t>len(body))
+    cdef size_t far = start + most_values * STRING_BYTES_PER_VALUE
+    with nogil:
+        while at < end and at[0] != c'"' and (<size_t>(at - data) < far or at[0] & 0xC0 == 0x80):
+            if at[0] != c"\\":
+                at += 1
+            elif surrogate_half(at, end) == HIGH and surrogate_half(at + ESCAPE_SIZE, end) == LOW:
+                at += 2 * ESCAPE_SIZE
+            else:
+                at += min(ESCAPE_SIZE if end - at > 1 and at[1] == c"u" else 2, end - at)
     return at - data
 
 
@@ -192,6 +215,12 @@ cdef inline Half surrogate_half(const uint8_t* at, const uint8_t* end) noexcept 
     if at[4] not in b"0123456789abcdefABCDEF" or at[5] not in b"0123456789abcdefABCDEF":
         return NEITHER
     return HIGH if at[3] in b"89abAB" else LOW if at[3] in b"cdefCDEF" else NEITHER
+
+
+cdef inline bint is_key(const uint8_t* after, const uint8_t* end) noexcept nogil:
+    while after < end and after[0] in b" \t\r\n":
+        after += 1
+    return after < end and after[0] == c":"
 
 
 cdef inline const uint8_t* closing_quote(const uint8_t* at, const uint8_t* end) noexcept nogil:
