@@ -8,13 +8,16 @@ PYTEST := $(BIN)/pytest --numprocesses 2 --dist loadgroup
 SECONDS ?= 600
 RELEASE := f0d367acf913c2aa56c98a708c600dfd3c3ffcd5
 
-.PHONY: run test exact release-guard released lint sanitize threads fuzz benchmark faults load proto clean
+.PHONY: run test slow exact release-guard released lint sanitize threads fuzz benchmark faults load proto clean
 
 run: .venv/runtime  ## Serve. Pass options as ARGS="--port 9000".
 	$(BIN)/tokenserve serve $(ARGS)
 
 test: .venv/tests
-	$(PYTEST) $(ARGS)
+	$(PYTEST) -m 'not slow' $(ARGS)
+
+slow: .venv/tests  ## The few long tests that `make test` leaves out.
+	$(BIN)/pytest -m slow $(ARGS)
 
 exact: .venv/tests  ## The whole corpus in TOKENSERVE_TEST_DATA, and every code point.
 	$(PYTEST) --full tests/engine

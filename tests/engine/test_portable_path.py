@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 
-@pytest.mark.slow_under_sanitizers
+@pytest.mark.slow
 def test_each_kind_of_pipeline_is_exact_without_vectors():
     chosen = "gpt2 or o200k_base or bert-base-uncased or t5-small or mistral-v1"
     done = subprocess.run(

@@ -84,7 +84,7 @@ def test_spans_in_other_formats_cover_what_they_touch():
     assert loaded("cl100k_base").tokenize("猫が", offsets="char").offsets == [(0, 1)] * 3 + [(1, 2)]
 
 
-@pytest.mark.slow_under_sanitizers
+@pytest.mark.slow
 def test_each_file_of_a_model_matches_its_own_library():
     text, path = "Hue\u0302\u0301", hub_file("xlm-roberta-base", "sentencepiece.bpe.model")
     assert tokenserve.load(path).encode(text).tolist() == sentencepiece.SentencePieceProcessor(str(path)).encode(text)

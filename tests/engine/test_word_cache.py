@@ -89,7 +89,7 @@ def texts_that_fill_a_cache(name):
 
 
 @pytest.mark.parametrize("portable", ["", "1"])
-@pytest.mark.slow_under_sanitizers
+@pytest.mark.slow
 def test_threads_fill_and_renew_one_cache(portable, monkeypatch):
     """`make threads` runs this under ThreadSanitizer. The threads share a text, so each reads the others' words."""
     monkeypatch.setenv("TOKENSERVE_PORTABLE", portable)

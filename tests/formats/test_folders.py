@@ -72,6 +72,7 @@ def test_the_catalogs_folders(name):
 
 
 @pytest.mark.parametrize("name", ["gemma3", "deepseek-v4"])
+@pytest.mark.slow
 def test_other_real_folders(name, tmp_path):
     folder = data_path("vocabularies", name)
     if name == "deepseek-v4":
@@ -136,6 +137,7 @@ def llama_model(request, tmp_path_factory):
 
 
 @pytest.mark.parametrize("config", [{"add_bos_token": True}, {"legacy": True}, {"add_prefix_space": False}])
+@pytest.mark.slow
 def test_a_llama_class_folder(tmp_path, llama_model, config):
     from transformers import AutoTokenizer
 

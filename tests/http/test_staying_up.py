@@ -169,6 +169,7 @@ def test_a_killed_worker_is_replaced_and_counters_add_up():
             opened.close()
 
 
+@pytest.mark.slow
 def test_schemathesis_finds_no_failure(tmp_path, full):
     checks = "not_a_server_error,status_code_conformance,content_type_conformance,response_schema_conformance"
     with serving("-v", "tiny-unigram", "-v", "tiny-bpe") as server:
