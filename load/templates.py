@@ -15,7 +15,8 @@ from tokenserve.chat.jinja_format import JinjaFormat
 from tokenserve.chat.limits import Limits
 from tokenserve.chat.messages import prepare_messages
 from tokenserve.chat.template import ChatTemplate
-from tokenserve.chat.value import Chat, read_chat_completion
+from tokenserve.chat.value import Chat
+from tokenserve.chat.wire.completions import read_chat_completion
 from transformers.utils.chat_template_utils import _compile_jinja_template
 
 from load.chats import agent_chat, short_chat

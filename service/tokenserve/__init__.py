@@ -21,10 +21,12 @@ if TYPE_CHECKING:
     from tokenserve.engine.template import Encoding
     from tokenserve.engine.tokenizer import Sample, Tokenizer
     from tokenserve.library.estimates import Estimate
+    from tokenserve.library.fitting import ChatTruncation
     from tokenserve.library.model import Model
     from tokenserve.training.trainer import Trained
 
 __all__ = [
+    "ChatTruncation",
     "Chunk",
     "Encoding",
     "Estimate",
@@ -41,6 +43,7 @@ __all__ = [
     "train",
 ]
 _MODULES = {
+    "ChatTruncation": "library.fitting",
     "Chunk": "engine.cutting",
     "Encoding": "engine.template",
     "Estimate": "library.estimates",

@@ -198,6 +198,16 @@ class TemplateRefused(InvalidField):
     code = "template_error"
 
 
+class DoesNotFit(InvalidField):
+    """A chat is too long even without the turns that may be dropped."""
+
+    code = "does_not_fit"
+
+    def __init__(self, count: int, *, limit: int) -> None:
+        cause = f"the system messages, the tools and the last turn take {count:,} tokens, and there is room for {limit:,}"
+        super().__init__(cause, remedy="shorten them, or allow more tokens", param="messages", limit=limit)
+
+
 class UnknownTier(InvalidField):
     """The price list has no such tier for this model and day."""
 

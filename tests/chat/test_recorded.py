@@ -6,7 +6,7 @@ import pytest
 from tokenserve.chat.limits import Limits
 from tokenserve.chat.messages import prepare_messages, prepare_tools
 from tokenserve.chat.template import ChatTemplate
-from tokenserve.chat.value import read_chat_completion
+from tokenserve.chat.wire.completions import read_chat_completion
 from tokenserve.errors import InvalidField, TemplateRefused, UnsupportedContent
 
 from tests.chat.rendering import REFUSED, theirs

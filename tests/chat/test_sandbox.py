@@ -1,7 +1,7 @@
 """The short cuts through Jinja's sandbox give a template nothing that transformers' sandbox keeps from it."""
 
 import pytest
-from tokenserve.chat.value import read_chat_completion
+from tokenserve.chat.wire.completions import read_chat_completion
 from tokenserve.errors import InvalidField
 
 from tests.chat.rendering import REFUSED, ours, theirs

@@ -36,7 +36,7 @@ def parsed_arguments(arguments: object, meter: Meter) -> object:
 
 def _check_size(text: str, meter: Meter) -> None:
     encoded = b"".join(piece.encode(errors="surrogatepass") for piece in meter.slices(text))
-    _, objects, commas = measure_json(encoded)
+    _, objects, commas, _ = measure_json(encoded)
     values = max(objects, commas)
     meter.argument_values += values
     if values > (limit := MAX_VALUES_IN_A_CALL):

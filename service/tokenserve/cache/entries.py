@@ -18,7 +18,7 @@ HASHED_CHARS = 1 << 20
 SOURCE_SUFFIXES = (".py", ".pyx", ".pxd", ".h", ".json")
 CHECKSUM = struct.Struct("<I")
 COUNT = struct.Struct("<Q")
-HEADER = struct.Struct("<I??xxxxxx")  # Tokens, and whether spans and type ids follow the ids.
+HEADER = struct.Struct("<I???xxxxx")  # Tokens, whether spans and type ids follow the ids, and whether any were cut.
 
 
 @cache
@@ -61,7 +61,7 @@ def pack(key: bytes, value: Value) -> bytes:
     if isinstance(value, int):
         payload = COUNT.pack(value)
     else:
-        header = HEADER.pack(len(value.ids), value.spans is not None, value.type_ids is not None)
+        header = HEADER.pack(len(value.ids), value.spans is not None, value.type_ids is not None, value.truncated)
         payload = b"".join([header, value.ids, value.spans or b"", value.type_ids or b""])
     return CHECKSUM.pack(zlib.crc32(payload, zlib.crc32(key))) + payload
 
@@ -73,7 +73,7 @@ def unpack(key: bytes, entry: bytes) -> Value | None:
         return None
     if len(payload) < HEADER.size:
         return COUNT.unpack(payload)[0] if len(payload) == COUNT.size else None
-    tokens, has_spans, has_type_ids = HEADER.unpack_from(payload)
+    tokens, has_spans, has_type_ids, truncated = HEADER.unpack_from(payload)
     if len(payload) != HEADER.size + 4 * tokens * (1 + 2 * has_spans + has_type_ids):
         return None
 
@@ -84,4 +84,4 @@ def unpack(key: bytes, entry: bytes) -> Value | None:
 
     spans = numbers(tokens, 2 * tokens) if has_spans else None
     type_ids = numbers(tokens * (1 + 2 * has_spans), tokens) if has_type_ids else None
-    return Encoding(numbers(0, tokens), spans, type_ids)
+    return Encoding(numbers(0, tokens), spans, type_ids, truncated)

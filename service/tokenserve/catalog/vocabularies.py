@@ -10,7 +10,7 @@ from annotated_types import Gt, Len
 from tokenserve.catalog import published
 from tokenserve.catalog.hub import COMMIT
 from tokenserve.catalog.sources import LONGEST_NAME, Source, resolve
-from tokenserve.formats.model_files import ModelFiles, ReadOptions
+from tokenserve.formats.model_files import ModelFiles, ReadOptions, Renderer
 from tokenserve.formats.reading import blaming
 from tokenserve.plaintext import decode_text
 
@@ -101,7 +101,7 @@ def read_vocabulary(spec: VocabularySpec, offline: bool) -> Origin:
         with blaming(path):
             templates = {"default": decode_text(path.read_bytes())}
         spec = replace(spec, chat_template=path)
-        files = replace(files, chat_templates=templates, why_not_jinja=None, paths=(*files.paths, path))
+        files = replace(files, chat_templates=templates, renderer=Renderer(), paths=(*files.paths, path))
     # Giving a file a catalog name says that it is that vocabulary. A folder's own name says no such thing.
     entry = source.entry or published.entries().get((spec.name or "").lower())
     if entry is None and source.repository:

@@ -4,9 +4,10 @@ from collections.abc import Mapping
 from typing import Any
 
 from tokenserve.chat.environment import strftime_now
-from tokenserve.chat.formats import NoFormat
+from tokenserve.chat.formats import ChatFormat, NoFormat
 from tokenserve.chat.limits import Limits
 from tokenserve.chat.messages import prepare_messages, prepare_tools
+from tokenserve.chat.parts import check_ending
 from tokenserve.chat.template import ChatTemplate
 from tokenserve.chat.value import Chat, Json
 from tokenserve.clock import Clock
@@ -16,17 +17,21 @@ from tokenserve.errors import InvalidField, TemplateRefused
 # transformers finds where the last message ends by this mark, and templates that trim text see it.
 CONTINUE_MARK = "CONTINUE_FINAL_MESSAGE_TAG "
 RESERVED_ARGUMENTS = ("chat_template", "tokenize", "messages", "conversation")
+LATE_SYSTEM_PROBE = [{"role": role, "content": "t"} for role in ("system", "user", "system", "user")]
+PROBE_CHARS = 1 << 20
 
 
-class JinjaFormat:
+class JinjaFormat(ChatFormat):
     """A template writes its special tokens as text, so its prompt is one parsed segment."""
 
     def __init__(self, sources: Mapping[str, str], defaults: Mapping[str, Any]) -> None:
         """`sources` are the templates by name: "default" and perhaps "tool_use". `defaults` are their variables."""
         self._defaults = defaults
         self._templates = {name: ChatTemplate(sources[name]) for name in ("default", "tool_use") if name in sources}
+        self.variables = set().union(*(template.variables for template in self._templates.values()))
         formats = [template.time_formats for template in self._templates.values()]
         self._time_formats = None if None in formats else sorted(set().union(*filter(None, formats)))
+        self._takes_late_system: bool | None = None
 
     def render(self, chat: Chat, max_chars: int, clock: Clock | None = None) -> Prompt:
         template = self._templates.get("tool_use") if chat.tools is not None else None
@@ -53,17 +58,26 @@ class JinjaFormat:
         except ValueError:  # A chat that reaches this format is refused when it is rendered.
             return None
 
+    def shows_tools(self) -> bool:
+        template = self._templates.get("tool_use") or self._templates["default"]
+        return "tools" in template.variables
+
+    def takes_late_system(self) -> bool:
+        if self._takes_late_system is None:
+            self._takes_late_system = self._renders(LATE_SYSTEM_PROBE)
+        return self._takes_late_system
+
+    def _renders(self, messages: list[Json]) -> bool:
+        try:
+            self.render(Chat(messages, add_generation_prompt=False), PROBE_CHARS)
+        except InvalidField:
+            return False
+        return True
+
     def _variables(self, chat: Chat, messages: list[Json]) -> Json:
-        """A chat's own fields win over its template arguments, which win over the model's defaults."""
-        variables = {"tools": None, "documents": None, **self._defaults}
-        if chat.reasoning_effort is not None:
-            variables["enable_thinking"] = chat.reasoning_effort != "none"
-        variables.update(chat.template_arguments, messages=messages, add_generation_prompt=chat.add_generation_prompt)
-        if chat.reasoning_effort is not None:
-            variables["reasoning_effort"] = chat.reasoning_effort
-        if chat.documents is not None:
-            variables["documents"] = chat.documents
-        if chat.tools is not None:
+        variables = {"tools": None, "documents": None, **chat.arguments_over(self._defaults)}
+        variables.update(messages=messages, add_generation_prompt=chat.add_generation_prompt)
+        if chat.tools is not None and chat.template_arguments.get("tools") is None:
             variables["tools"] = prepare_tools(chat.tools)
         return variables
 
@@ -71,18 +85,19 @@ class JinjaFormat:
 def _check(chat: Chat) -> None:
     if not chat.messages:
         raise InvalidField("messages is empty", param="messages")
-    if chat.add_generation_prompt and chat.continue_final_message:
-        raise InvalidField("continue_final_message needs add_generation_prompt off", param="continue_final_message")
+    check_ending(chat)
     for name in RESERVED_ARGUMENTS:
-        if name in chat.template_arguments:
+        if chat.template_arguments.get(name) is not None:
             raise InvalidField(f"chat_template_kwargs cannot set {name}", param="chat_template_kwargs")
 
 
 def _mark_end(message: Json) -> str:
     """Puts the mark after the message's last text, and returns that text."""
-    if message["content"] == []:
+    if isinstance(content := message["content"], list) and not any("text" in part for part in content):
         raise InvalidField("the final message has no text to continue", param="messages")
-    holder, key = (message, "content") if isinstance(message["content"], str) else (message["content"][-1], "text")
+    holder, key = message, "content"
+    if isinstance(content, list):
+        holder, key = next(part for part in reversed(content) if "text" in part), "text"
     text: str = holder[key]
     holder[key] += CONTINUE_MARK
     return text

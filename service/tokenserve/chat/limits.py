@@ -1,8 +1,11 @@
 """How large and how slow a chat may be to render."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 from tokenserve.chat.kernels.meter import Meter
 from tokenserve.clock import Clock
-from tokenserve.errors import LimitExceeded
+from tokenserve.errors import BodyTooComplex, LimitExceeded
 
 MAX_SECONDS = 10
 # The arguments of a tool call are JSON inside a string, where the limits on a request's JSON cannot see them.
@@ -23,3 +26,11 @@ class Limits(Meter):
             self._clock = Clock()
         if self._clock.seconds() > MAX_SECONDS:
             raise LimitExceeded(f"the chat takes over {MAX_SECONDS} seconds to render", limit=MAX_SECONDS)
+
+
+@contextmanager
+def refusing_deep_nesting() -> Iterator[None]:
+    try:
+        yield
+    except RecursionError:
+        raise BodyTooComplex("a schema or a tool call's arguments nest too deep") from None

@@ -1,14 +1,24 @@
 """Turns OpenAI's wire format into what a template is given, step for step as vLLM 0.35 does."""
 
-from tokenserve.chat.kernels.json_reader import JsonReader, TooManyValues
+from tokenserve.chat.kernels.json_reader import JsonReader
 from tokenserve.chat.limits import MAX_ARGUMENT_VALUES, Limits
+from tokenserve.chat.parts import (
+    BILLING_HEADER,
+    Part,
+    calls_of,
+    functions_of,
+    parsed_json,
+    parts_of,
+    reasoning_of,
+    role_of,
+)
 from tokenserve.chat.value import Chat, Json
-from tokenserve.errors import BodyTooComplex, InvalidField, UnsupportedContent, excerpt
 
-# Each kind of part that counts as text, and the key that holds it.
-TEXT_KEYS = {"text": "text", "input_text": "text", "output_text": "text", "refusal": "refusal", "thinking": "thinking"}
-BILLING_HEADER = "x-anthropic-billing-header"
-OWN_KEYS = {"tool": "tool_call_id", "developer": "tools"}
+# vLLM passes on a part's other keys, such as cache_control, but not these, which it has a meaning for.
+KNOWN_PART_KEYS = frozenset({
+    "type", "text", "uuid", "name", "refusal", "thinking", "closed", "data", "file", "prompt_cache_breakpoint",
+    "image_url", "image_embeds", "image_pil", "audio_url", "audio_embeds", "input_audio", "video_url", "video_embeds",
+})  # fmt: skip
 
 
 def prepare_messages(chat: Chat, as_parts: bool, knows_developer: bool, limits: Limits) -> list[Json]:
@@ -22,7 +32,7 @@ def prepare_messages(chat: Chat, as_parts: bool, knows_developer: bool, limits: 
             if type(content) is str and (role == "user" or role == "assistant"):
                 prepared.append({"role": role, "content": content})
                 continue
-        prepared.append(_message(given, at, as_parts, chat.reasoning_alias, reader))
+        prepared.append(_message(chat, at, as_parts, reader))
         has_developer |= given["role"] == "developer"
     return _without_developer(prepared) if has_developer and not knows_developer else prepared
 
@@ -35,17 +45,17 @@ def _without_developer(prepared: list[Json]) -> list[Json]:
     if all(message["role"] != "system" for message in prepared[1:]):
         return prepared
     contents = [message["content"] for message in prepared if message["role"] == "system"]
-    texts = [text if isinstance(text, str) else "\n".join(part["text"] for part in text) for text in contents]
+    texts = [
+        content if isinstance(content, str) else "\n".join(part["text"] for part in content if "text" in part)
+        for content in contents
+    ]
     merged = {"role": "system", "content": "\n\n".join(filter(None, texts))}
     return [merged, *(message for message in prepared if message["role"] != "system")]
 
 
 def prepare_tools(tools: list[Json]) -> list[Json]:
     prepared = []
-    for at, tool in enumerate(tools):
-        function = tool.get("function")
-        if tool.get("type", "function") != "function" or not isinstance(function, dict) or "name" not in function:
-            raise InvalidField("a tool must be of type function, with a function that has a name", param=f"tools[{at}]")
+    for tool, function in zip(tools, functions_of(tools), strict=True):
         rebuilt = {
             "name": function["name"],
             "description": function.get("description"),
@@ -55,40 +65,31 @@ def prepare_tools(tools: list[Json]) -> list[Json]:
             if function.get(key) is not None:
                 rebuilt[key] = function[key]
         prepared.append({"type": "function", "function": rebuilt})
-        if tool.get("defer_loading") is not None:
-            prepared[-1]["defer_loading"] = tool["defer_loading"]
+        if (deferred := tool.get("defer_loading")) is not None:
+            prepared[-1]["defer_loading"] = deferred
+            rebuilt.setdefault("defer_loading", deferred)
     return prepared
 
 
-def _message(given: Json, at: int, as_parts: bool, reasoning_alias: bool, reader: JsonReader) -> Json:
-    role, content = given.get("role"), given.get("content")
-    if not isinstance(role, str):
-        raise InvalidField("every message needs a role", param=f"messages[{at}].role")
+def _message(chat: Chat, at: int, as_parts: bool, reader: JsonReader) -> Json:
+    given = chat.messages[at]
+    role, content = role_of(given, at), given.get("content")
     if role == "assistant" and not content and isinstance(given.get("refusal"), str):
         content = given["refusal"]
-    joined = not as_parts or role == "tool"
-    if isinstance(content, str) and not (role == "system" and content.startswith(BILLING_HEADER)):
-        content = content if joined else [{"type": "text", "text": content}]
-    elif content is None:
-        content = "" if joined else []
-    else:
-        texts = texts_of(content, f"messages[{at}].content")
-        if role == "system":
-            texts = [text.partition("\n")[2] if text.startswith(BILLING_HEADER) else text for text in texts]
-        content = "\n".join(filter(None, texts)) if joined else [{"type": "text", "text": text} for text in texts]
+    if type(content) is not str or role == "system" or (as_parts and role != "tool"):
+        content = _content(parts_of(content, f"messages[{at}].content"), role, as_parts)
     message: Json = {"role": role, "content": content}
     if role == "assistant":
-        if calls := given.get("tool_calls"):
-            message["tool_calls"] = _tool_calls(calls, at, reader)
-        reasoning = given.get("reasoning")
-        if reasoning is None and reasoning_alias:
-            reasoning = given.get("reasoning_content")
-        if reasoning is not None:
+        if calls := calls_of(given, at):
+            message["tool_calls"] = [_tool_call(call, chat, reader) for call in calls]
+        if (reasoning := reasoning_of(given, at, chat.reasoning_alias)) is not None:
             # vLLM sets the last two, and transformers then puts the first in front.
             message = {"thinking": reasoning, **message, "reasoning": reasoning, "reasoning_content": reasoning}
-    # vLLM passes on a null here, and transformers then drops it.
-    elif role in OWN_KEYS and (own := given.get(OWN_KEYS[role])) is not None:
-        message[OWN_KEYS[role]] = own
+    # vLLM passes on a null in these two, and transformers then drops it.
+    elif role == "tool" and (call_id := given.get("tool_call_id")) is not None:
+        message["tool_call_id"] = call_id
+    elif role == "developer" and (tools := given.get("tools")) is not None:
+        message["tools"] = tools if chat.sent_as == "openai-responses" else _own_tools(tools)
     if "name" in given and isinstance(given["name"], str):
         message["name"] = given["name"]
     if "task" in given and isinstance(given["task"], str):
@@ -96,45 +97,54 @@ def _message(given: Json, at: int, as_parts: bool, reasoning_alias: bool, reader
     return message
 
 
-def texts_of(content: object, param: str) -> list[str]:
-    if content is None or isinstance(content, str):
-        return [] if content is None else [content]
-    if not isinstance(content, list):
-        raise InvalidField("content must be text, a list of parts, or null", param=param)
-    texts = []
-    for at, part in enumerate(content):
-        kind = part.get("type", "text" if "text" in part else None) if isinstance(part, dict) else "text"
-        if not isinstance(kind, str) or kind not in TEXT_KEYS:
-            raise UnsupportedContent(
-                f"a part of type {excerpt(kind)} cannot be rendered exactly; only text can", param=f"{param}[{at}]"
-            )
-        text = part.get(TEXT_KEYS[kind]) if isinstance(part, dict) else part
-        if not isinstance(text, str):
-            raise InvalidField(f"a {kind} part needs its {TEXT_KEYS[kind]}", param=f"{param}[{at}]")
-        texts.append(text)
-    return texts
+def _content(parts: list[Part], role: str, as_parts: bool) -> str | list[Json]:
+    if role == "system":
+        parts = _without_billing_headers(parts)
+    if not as_parts:
+        return "\n".join([text for _, text, _ in parts if text])
+    if role == "tool" and all(kind != "tool_reference" for kind, _, _ in parts):
+        return "\n".join([text for _, text, _ in parts])
+    return [_part(*part) for part in parts]
 
 
-def _tool_calls(calls: object, message_at: int, reader: JsonReader) -> list[Json]:
-    prepared: list[Json] = []
-    for call in calls if isinstance(calls, list) else [None]:
-        if (
-            not isinstance(call, dict)
-            or call.get("type", "function") != "function"
-            or not isinstance(function := call.get("function"), dict)
-        ):
-            param = f"messages[{message_at}].tool_calls[{len(prepared)}]"
-            raise InvalidField("a tool call must be of type function, with a function", param=param)
-        prepared.append({**call, "function": {**function, "arguments": _arguments(function.get("arguments"), reader)}})
-    return prepared
+def _without_billing_headers(parts: list[Part]) -> list[Part]:
+    kept = []
+    for kind, text, given in parts:
+        if kind != "text" or not text.startswith(BILLING_HEADER):
+            kept.append((kind, text, given))
+        elif rest := text.partition("\n")[2]:
+            kept.append((kind, rest, given))
+    return kept
 
 
-def _arguments(given: object, reader: JsonReader) -> Json:
-    try:
-        parsed = reader.read(given) if isinstance(given, str) else given
-    except (ValueError, RecursionError):
-        return {}
-    except TooManyValues:
-        cause = f"the arguments of the tool calls hold over {MAX_ARGUMENT_VALUES:,} keys and values"
-        raise BodyTooComplex(cause, remedy="send the chat in parts", limit=MAX_ARGUMENT_VALUES) from None
-    return parsed if isinstance(parsed, dict) else {}
+def _part(kind: str, text: str, given: Json) -> Json:
+    if kind == "tool_reference":
+        return {"type": kind, "name": text}
+    part = {"type": "text", "text": text}
+    if len(given) > 1:
+        part.update((key, value) for key, value in given.items() if key not in KNOWN_PART_KEYS)
+    return part
+
+
+def _tool_call(call: Json, chat: Chat, reader: JsonReader) -> Json:
+    """Some templates print a call whole, so its keys are put in the order that vLLM's validation leaves them in."""
+    function = call["function"]
+    arguments = function.get("arguments")
+    if isinstance(arguments, str):
+        arguments = parsed_json(arguments, reader, None)
+    if chat.sent_as != "openai-responses":
+        function = _led_by(function, ("arguments", "name"))
+        call = _led_by(call, ("id", "function", "type"))
+    return {**call, "function": {**function, "arguments": arguments if isinstance(arguments, dict) else {}}}
+
+
+def _own_tools(tools: object) -> object:
+    """A developer message's tools, in the order that vLLM's validation leaves their keys in."""
+    if not isinstance(tools, list):
+        return tools
+    functions = [_led_by(each, ("name", "description", "parameters", "strict")) for each in functions_of(tools)]
+    return [_led_by(tool, ("function", "type")) | {"function": each} for tool, each in zip(tools, functions, strict=True)]
+
+
+def _led_by(fields: Json, keys: tuple[str, ...]) -> Json:
+    return {key: fields[key] for key in keys if key in fields} | fields

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from jinja2 import TemplateSyntaxError
+from jinja2 import TemplateSyntaxError, nodes
 
 from tokenserve.chat.circumstances import time_formats
 from tokenserve.chat.content_format import wants_parts
@@ -27,6 +27,7 @@ class ChatTemplate:
             raise InvalidVocabulary(f"the chat template cannot be compiled: {error.msg}") from None
         tree = environment.parse(source)
         self.wants_parts = wants_parts(tree)
+        self.variables = {name.name for name in tree.find_all(nodes.Name) if name.ctx == "load"}
         self.time_formats = time_formats(tree)
         self.knows_developer = "'developer'" in source or '"developer"' in source
         self.mentions_content = "content" in source

@@ -2,11 +2,11 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any, TypedDict
-
-from tokenserve.errors import InvalidField
+from typing import Any, Literal, TypedDict
 
 Json = dict[str, Any]
+# OpenAI's Chat Completions, Anthropic's Messages, and OpenAI's Responses.
+WireForm = Literal["openai-chat", "anthropic", "openai-responses"]
 
 
 class ChatOptions(TypedDict, total=False):
@@ -16,6 +16,7 @@ class ChatOptions(TypedDict, total=False):
     continue_final_message: bool
     reasoning_effort: str | None
     documents: list[Json] | None
+    response_format: Json | None
     chat_template_kwargs: Json | None
 
 
@@ -31,37 +32,25 @@ class Chat:
     documents: list[Json] | None = None
     template_arguments: Mapping[str, Any] = field(default_factory=dict)
     reasoning_alias: bool = True  # Whether a message's reasoning_content may stand for its reasoning.
+    response_format: Json | None = None
+    sent_as: WireForm = "openai-chat"
 
+    def arguments_over(self, defaults: Mapping[str, Any]) -> Json:
+        """The variables that a format is given. The chat's own fields win over its template arguments.
 
-def read_chat_completion(fields: Mapping[str, Any]) -> Chat:
-    """The chat in a Chat Completions request. Fields that do not shape the prompt are passed over."""
-    if fields.get("chat_template") is not None:
-        raise InvalidField("templates come only from the operator, never from a request", param="chat_template")
-    if (messages := _objects(fields, "messages")) is None:
-        raise InvalidField("messages is required", param="messages")
-    continues = bool(_optional(fields, "continue_final_message", bool, "true or false"))
-    prompts = _optional(fields, "add_generation_prompt", bool, "true or false")
-    return Chat(
-        messages,
-        _objects(fields, "tools") or None,
-        not continues if prompts is None else prompts,
-        continues,
-        _optional(fields, "reasoning_effort", str, "text"),
-        _objects(fields, "documents"),
-        _optional(fields, "chat_template_kwargs", dict, "an object") or {},
-    )
+        An argument that is null or "auto" leaves the default as it is.
 
-
-def _optional(fields: Mapping[str, Any], name: str, kind: type, described: str) -> Any:
-    value = fields.get(name)
-    if value is not None and not isinstance(value, kind):
-        raise InvalidField(f"{name} should be {described}", param=name)
-    return value
-
-
-def _objects(fields: Mapping[str, Any], name: str) -> list[Json] | None:
-    items: list[Json] | None = _optional(fields, name, list, "a list of objects")
-    for at, item in enumerate(items or ()):
-        if not isinstance(item, dict):
-            raise InvalidField(f"{name}[{at}] should be an object", param=f"{name}[{at}]")
-    return items
+        >>> Chat([], reasoning_effort="none", template_arguments={"style": None}).arguments_over({"style": "brief"})
+        {'style': 'brief', 'enable_thinking': False, 'reasoning_effort': 'none'}
+        """
+        arguments = dict(defaults)
+        for name, value in self.template_arguments.items():
+            if value is not None and value != "auto":
+                arguments[name] = value
+        if self.reasoning_effort is not None:
+            if "enable_thinking" not in self.template_arguments:
+                arguments["enable_thinking"] = self.reasoning_effort != "none"
+            arguments["reasoning_effort"] = self.reasoning_effort
+        if self.documents is not None:
+            arguments["documents"] = self.documents
+        return arguments

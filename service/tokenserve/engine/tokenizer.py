@@ -141,7 +141,7 @@ class Tokenizer:
         """Encodes with the extras: a second text and type ids, offsets, a token limit, or a random split.
 
         `offsets` is the unit that each token's start and end are given in: "char", "byte" or "utf16".
-        `max_tokens` drops tokens from the end, from the longer text of a pair first.
+        `max_tokens` drops tokens from the end, from the longer text of a pair first, and sets `truncated` if it does.
 
         >>> import tokenserve
         >>> tokenserve.load("gpt2").tokenize("hello world", offsets="char").offsets
@@ -159,15 +159,18 @@ class Tokenizer:
             self._encode_part(part, parse_special_tokens, offsets, sample and self._checked(sample, index), budget)
             for index, part in enumerate(texts)
         ]
+        sizes = shares = [len(part.ids) for part in parts]
         if max_tokens is not None:
             if max_tokens < 0:
                 raise InvalidField("max_tokens cannot be negative", param="max_tokens")
             room = as_integer(max_tokens) - added_count(layout)
             if room < 0:
                 raise InvalidField(f"max_tokens must hold the {added_count(layout)} special tokens", param="max_tokens")
-            shares = share_limit([len(part.ids) for part in parts], room)
+            shares = share_limit(sizes, room)
             parts = [part.first(share) for part, share in zip(parts, shares, strict=True)]
-        return parts[0] if layout == (TextSlot(0),) and text_pair is None else assemble(layout, parts)
+        encoding = parts[0] if layout == (TextSlot(0),) and text_pair is None else assemble(layout, parts)
+        encoding.truncated = any(share < size for share, size in zip(shares, sizes, strict=True))
+        return encoding
 
     def decode(self, ids: Iterable[int], *, skip_special_tokens: bool = False, max_bytes: int = NO_LIMIT) -> str:
         """The text that the ids stand for. An id that is not in the vocabulary is an error.

@@ -7,26 +7,20 @@ from typing import Any
 from tokenserve.formats.fields import get, parse_json
 
 TEMPLATE_FILES = ("chat_template.jinja", "chat_template.json", "additional_chat_templates/tool_use.jinja")
-# vLLM renders these models' chats in code, and ignores their templates.
-RENDERED_IN_CODE = ("gpt_oss", "deepseek_v32", "deepseek_v4", "deepseek_v41", "kimi_k3")
 
 
 def read_chat_templates(folder: Path, config: Mapping[str, Any], read: Callable[[Path], str]) -> dict[str, str]:
     default, for_processor, tool_use = (folder / name for name in TEMPLATE_FILES)
-    in_files = {name: read(path) for name, path in (("default", default), ("tool_use", tool_use)) if path.exists()}
-    if in_files:
-        return in_files
-    stored = config.get("chat_template")
-    if stored is None and for_processor.exists():
-        stored = get(parse_json(read(for_processor)), "chat_template", str)
-    if isinstance(stored, list):
-        return {get(entry, "name", str): get(entry, "template", str) for entry in stored}
-    return {"default": stored} if isinstance(stored, str) else {}
-
-
-def why_not_jinja(folder: Path, model_type: str | None) -> str | None:
-    if model_type in RENDERED_IN_CODE:
-        return f"vLLM renders chats for {model_type} in code, not by its template"
-    if (folder / "tekken.json").exists() or any(folder.glob("tokenizer.model.v*")):
-        return "vLLM renders chats for a Mistral-format tokenizer in code, not by a template"
-    return None
+    templates = {name: read(path) for name, path in (("default", default), ("tool_use", tool_use)) if path.exists()}
+    if templates:
+        return templates
+    if isinstance(stored := config.get("chat_template"), list):
+        templates = {get(entry, "name", str): get(entry, "template", str) for entry in stored}
+    elif isinstance(stored, str):
+        templates = {"default": stored}
+    if not for_processor.exists():
+        return templates
+    # vLLM takes the processor's template, but the tokenizer's for a chat with tools.
+    with_tools = templates.get("tool_use") or templates.get("default")
+    processors = {"default": get(parse_json(read(for_processor)), "chat_template", str)}
+    return processors if with_tools in (None, processors["default"]) else processors | {"tool_use": with_tools}

@@ -8,20 +8,22 @@ from tokenserve.engine.decoders import CloseSpaces
 from tokenserve.engine.pipeline import AddedToken, Bpe, Pipeline
 from tokenserve.engine.template import Template, surrounding
 from tokenserve.errors import InvalidVocabulary
+from tokenserve.formats.context_length import Limit, context_length
 from tokenserve.formats.families import FAMILIES, Parts, family_name
 from tokenserve.formats.fields import Json, get, get_optional
+from tokenserve.formats.model_files import Renderer
+from tokenserve.formats.renderers import renderer_for
 from tokenserve.formats.tokenizer_json import read_added_token, with_added_tokens
 
 CONFIG_FILES = ("tokenizer_config.json", "config.json", "special_tokens_map.json", "added_tokens.json")
 ROLES = ("bos_token", "eos_token", "unk_token", "sep_token", "pad_token", "cls_token", "mask_token")
 LIST_KEYS = ("additional_special_tokens", "extra_special_tokens")
-# transformers writes 1e30 for "no limit".
-LARGEST_REAL_LIMIT = 10**9
 
 
 class ModelConfig:
     def __init__(self, read: Callable[[str], Json]) -> None:
         """`read` gives a config file by name, or {} if it is missing."""
+        self._read = read
         self._tokenizer, self._model, special_map, self._added_ids = map(read, CONFIG_FILES)
         self.model_type = get_optional(self._model, "model_type", str)
         self.declared_class = get_optional(self._tokenizer, "tokenizer_class", str) or get_optional(
@@ -42,18 +44,11 @@ class ModelConfig:
         """Leaves encoding and decoding as tokenizer.json has them; the config still gives limits and templates."""
         self.family, self._fields = None, self._fields | {"clean_up_tokenization_spaces": False}
 
-    def limit(self) -> tuple[int | None, str | None]:
-        """The most tokens that the model takes, and the file and key that say so."""
-        text_model = get(self._model, "text_config", dict, self._model)
-        candidates = [
-            (self._tokenizer.get("model_max_length"), "tokenizer_config.json model_max_length"),
-            (text_model.get("max_position_embeddings"), "config.json max_position_embeddings"),
-            (text_model.get("n_positions"), "config.json n_positions"),
-        ]
-        stated = [
-            (value, source) for value, source in candidates if type(value) is int and 0 < value < LARGEST_REAL_LIMIT
-        ]
-        return min(stated, key=lambda candidate: candidate[0], default=(None, None))
+    def limit(self) -> Limit | None:
+        return context_length(self._model, self._tokenizer, self._read)
+
+    def renderer(self) -> Renderer:
+        return renderer_for(self._model)
 
     def settings(self) -> Json:
         """tokenizer_config.json with the family's defaults, and with tokens as plain strings."""

@@ -17,6 +17,17 @@ class ReadOptions:
     special_tokens: Mapping[str, int] | None = None  # A rank file.
     lowercase: bool | None = None  # vocab.txt.
     file_wins: bool = False  # A folder: its tokenizer.json is not rebuilt as transformers would.
+    # A folder from the hub: the names of its repository's files, most of which were not downloaded.
+    listing: tuple[str, ...] | None = field(default=None, repr=False)
+
+
+@dataclass(frozen=True, slots=True)
+class Renderer:
+    """How vLLM turns the model's chats into prompts: by a Jinja template, or by code for a format of this name."""
+
+    name: str = "jinja"
+    version: str | None = None
+    settings: Mapping[str, Any] = field(default_factory=dict)
 
 
 @dataclass(frozen=True, slots=True)
@@ -31,5 +42,5 @@ class ModelFiles:
     max_model_len_source: str | None = None
     config: Mapping[str, Any] = field(default_factory=dict)  # tokenizer_config.json, as transformers completes it.
     chat_templates: Mapping[str, str] = field(default_factory=dict)
-    why_not_jinja: str | None = None
+    renderer: Renderer = Renderer()
     paths: tuple[Path, ...] = ()  # Every file that was read.

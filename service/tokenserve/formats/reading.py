@@ -10,11 +10,12 @@ from pathlib import Path
 from tokenserve.engine import Merges
 from tokenserve.engine.pipeline import Bpe, Pipeline
 from tokenserve.errors import InvalidVocabulary, UnreadableText, UnsupportedVocabulary, VocabularyError
-from tokenserve.formats import ranks, token_lists, tokenizer_json
-from tokenserve.formats.chat_templates import read_chat_templates, why_not_jinja
+from tokenserve.formats import ranks, renderers, token_lists, tokenizer_json
+from tokenserve.formats.chat_templates import read_chat_templates
+from tokenserve.formats.context_length import MISTRAL_FILE, mistral_length
 from tokenserve.formats.fields import Json, parse_json
 from tokenserve.formats.model_config import ModelConfig
-from tokenserve.formats.model_files import ModelFiles, ReadOptions
+from tokenserve.formats.model_files import ModelFiles, ReadOptions, Renderer
 from tokenserve.formats.sentencepiece import Pieces, read_sentencepiece
 from tokenserve.formats.sentencepiece_proto import CONTROL, USER_DEFINED, looks_like_sentencepiece, parse_model
 from tokenserve.plaintext import decode_text
@@ -61,12 +62,21 @@ class _Reader:
         self.paths: list[Path] = []
 
     def folder(self, folder: Path) -> ModelFiles:
+        if name := renderers.mistral_vocabulary(self._options.listing or [path.name for path in folder.iterdir()]):
+            return self._mistral_folder(folder / name)
         candidates = [folder / name for name in VOCABULARY_FILES if (folder / name).exists()]
         candidates = candidates or sorted([*folder.glob("*.model"), *folder.glob("*.tiktoken")])
         if not candidates:
             raise InvalidVocabulary(f"the folder has no vocabulary; it needs {FORMATS}")
         self._digest.update(b"folder")
         return self.file(candidates[0], in_folder=True)
+
+    def _mistral_folder(self, vocabulary: Path) -> ModelFiles:
+        """Mistral's own library reads the vocabulary on its own terms, so the config files give only the limit."""
+        files = self.file(vocabulary)
+        settings = self._optional_object(vocabulary.with_name(MISTRAL_FILE))
+        limit = mistral_length(settings, self._config(vocabulary).limit())
+        return replace(files, max_model_len=limit.tokens, max_model_len_source=limit.source) if limit else files
 
     def file(self, path: Path, in_folder: bool = False) -> ModelFiles:
         with blaming(path):
@@ -97,7 +107,8 @@ class _Reader:
             pipeline = tokenizer_json.read_tokenizer_json(document)
             return self._describe(path, "tokenizer.json", config.apply(pipeline, True) if config else pipeline, config)
         if isinstance(document.get("config"), dict):
-            return self._describe(path, "tekken", ranks.read_tekken(document), self._folder_config(path, in_folder))
+            files = self._describe(path, "tekken", ranks.read_tekken(document), self._folder_config(path, in_folder))
+            return files if in_folder else replace(files, renderer=renderers.tekken_renderer(document))
         if document and all(type(id) is int for id in document.values()):
             return self._vocab_and_merges(path, document, self._text(_partner(path)))
         raise InvalidVocabulary("this JSON is not a vocabulary", remedy=f"give the model's folder, or {FORMATS}")
@@ -146,13 +157,16 @@ class _Reader:
                 remedy=f"to get sentencepiece's own ids, load {path} itself",
                 param=str(path),
             )
-        return self._describe(path, "sentencepiece", read_sentencepiece(proto), None)
+        files = self._describe(path, "sentencepiece", read_sentencepiece(proto), None)
+        return replace(files, renderer=renderers.sentencepiece_renderer(path.name))
 
     def _describe(self, path: Path, format: str, pipeline: Pipeline, config: ModelConfig | None) -> ModelFiles:
-        described = ModelFiles(pipeline, format, path, self._digest.hexdigest())
+        renderer = Renderer("harmony" if self._options.encoding == "o200k_harmony" else "jinja")
+        # The files that are read from here on have no say in a text's ids, so they are not in the fingerprint.
+        described = ModelFiles(pipeline, format, path, self._digest.hexdigest(), renderer=renderer)
         if not config:
             return described
-        limit, source = config.limit()
+        limit, source = config.limit() or (None, None)
         settings = config.settings()
         return replace(
             described,
@@ -160,7 +174,7 @@ class _Reader:
             max_model_len_source=source,
             config=settings,
             chat_templates=read_chat_templates(path.parent, settings, self._text),
-            why_not_jinja=why_not_jinja(path.parent, config.model_type),
+            renderer=config.renderer(),
         )
 
     def _folder_config(self, beside: Path, in_folder: bool) -> ModelConfig | None:
@@ -168,7 +182,10 @@ class _Reader:
         return self._config(beside) if in_folder else None
 
     def _config(self, beside: Path) -> ModelConfig:
-        return ModelConfig(lambda name: self._object(path) if (path := beside.with_name(name)).exists() else {})
+        return ModelConfig(lambda name: self._optional_object(beside.with_name(name)))
+
+    def _optional_object(self, path: Path) -> Json:
+        return self._object(path) if path.exists() else {}
 
     def _object(self, path: Path) -> Json:
         with blaming(path):

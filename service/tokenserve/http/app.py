@@ -14,7 +14,7 @@ from starlette.routing import BaseRoute
 
 from tokenserve.errors import excerpt
 from tokenserve.http import billing, native, pages, status
-from tokenserve.http.dialects import llama_cpp, shared_paths, tei, vllm
+from tokenserve.http.dialects import llama_cpp, shared_paths, tei, vllm, vllm_render
 from tokenserve.http.gateway import Gateway
 from tokenserve.http.problems import MethodNotAllowed, NotFound
 from tokenserve.http.routing import BodyRoute
@@ -41,7 +41,7 @@ def create_app(runner: Runner, companion: Companion | None = None) -> FastAPI:
         native.router,
         status.router,
         shared_paths.router,
-        vllm.router,
+        vllm_render.router,
         vllm.info_router,
         llama_cpp.router,
         tei.router,

@@ -48,6 +48,7 @@ class Tokens(Reply):
     pieces: list[str] | None = None
     offsets: list[Annotated[list[int], Field(min_length=2, max_length=2)]] | None = None
     type_ids: list[int] | None = None
+    truncated: bool | None = None
 
 
 class Count(Reply):
@@ -88,9 +89,14 @@ class DecodeBatchReply(FromModel):
     results: list[Text]
 
 
-class TruncateReply(Text, FromModel):
+class TruncateReply(FromModel):
+    text: str | None = None
+    messages: list[dict[str, Any]] | None = None
     count: int
     truncated: bool
+    dropped: list[int] | None = None
+    accuracy: Literal["exact", "estimate"] | None = None
+    not_counted: list[str] | None = None
 
 
 class ChunkReply(FromModel):

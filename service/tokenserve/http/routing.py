@@ -21,7 +21,7 @@ from tokenserve.http.problems import ErrorShape, native_error
 from tokenserve.operations.checking import checked
 from tokenserve.operations.context import Operation, Request
 from tokenserve.operations.parsing import BYTES_PER_BYTE, json_object, parsing_costs
-from tokenserve.operations.replies import Many, Pairs
+from tokenserve.operations.replies import JsonText, Many, Pairs
 
 WRITTEN_AT_ONCE = 4096
 
@@ -30,12 +30,14 @@ def write_json(reply: object) -> bytes:
     return orjson.dumps(reply, default=_as_json)
 
 
-def _as_json(value: "array[int] | Pairs | Many") -> orjson.Fragment:
+def _as_json(value: "array[int] | Pairs | JsonText | Many") -> orjson.Fragment:
     """Ids go from their array to JSON without becoming Python integers."""
     if isinstance(value, array):
         return orjson.Fragment(write_array(value))
     if isinstance(value, Pairs):
         return orjson.Fragment(write_array(value.numbers, in_pairs=True))
+    if isinstance(value, JsonText):
+        return orjson.Fragment(value.text)
     items = iter(value.items)
     slices = iter(lambda: list(islice(items, WRITTEN_AT_ONCE)), [])
     return orjson.Fragment(b"[%b]" % b",".join(orjson.dumps(each)[1:-1] for each in slices))

@@ -3,21 +3,22 @@
 from contextlib import suppress
 from dataclasses import asdict, dataclass, replace
 from datetime import date
-from typing import Annotated, Any
+from typing import Annotated, Any, cast
 
 from pydantic import Field
 
 from tokenserve.billing.apis.detection import Api, detect_api
 from tokenserve.billing.apis.fields import asked_output
 from tokenserve.billing.conversation import Conversation, Json, Tally
-from tokenserve.billing.counting import EMBEDDINGS, Counted, count_by_provider, count_embeddings, tier_of
+from tokenserve.billing.counting import EMBEDDINGS, Counted, count_by_provider, count_chat_by_provider, count_embeddings, tier_of
 from tokenserve.billing.prices import Cost, PriceList, Usage
-from tokenserve.chat.messages import texts_of
-from tokenserve.chat.value import Chat, read_chat_completion
+from tokenserve.chat.parts import functions_of, texts_of
+from tokenserve.chat.value import Chat, WireForm
 from tokenserve.engine import Budget
-from tokenserve.errors import InvalidField, NoChatTemplate, TemplateRefused
+from tokenserve.errors import InvalidField, NoChatTemplate, TemplateRefused, excerpt
 from tokenserve.library.model import Model
 from tokenserve.library.snapshot import Countable
+from tokenserve.library.window import Window, window_for
 from tokenserve.validation import Strict
 
 PLAIN_TEXT = "text"
@@ -33,19 +34,6 @@ class EstimateOptions(Strict):
     cache_write_tokens: Tokens = Field(0, description="The part of the input that is written to it.")
     tier: str | None = Field(None, description="Such as batch, flex or priority. Left out: the body's service_tier.")
     at: date | None = Field(None, strict=False, description="The day whose prices apply. Left out: today.")
-
-
-@dataclass(frozen=True, slots=True)
-class Window:
-    """The model's `limit`, the tokens `remaining`, and whether the request `fits`.
-
-    The output that the body asks for, as `max_tokens` or the like, counts too. All three are None if the limit
-    is not known.
-    """
-
-    limit: int | None
-    remaining: int | None
-    fits: bool | None
 
 
 @dataclass(frozen=True, slots=True)
@@ -83,7 +71,9 @@ def estimate(
         counted, tier = count_request(model, request, options.api, budget), options.tier or tier_of(request)
     usage = Usage(counted.tally.total, options.cached_tokens, options.cache_write_tokens, options.output_tokens)
     limit = prices.input_limit(model.listing, model.max_model_len)
-    remaining = limit and limit - counted.longest_input - counted.conversation.output_tokens
+    # The model reads a plain text between its own tokens, such as [CLS] and [SEP], although those are not counted.
+    added = model.count("", add_special_tokens=True) if isinstance(model, Model) and _is_bare(counted) else 0
+    output = max(counted.conversation.output_tokens, options.output_tokens or 0)
     return Estimate(
         model=model.name,
         vocabulary=model.vocabulary,
@@ -95,22 +85,45 @@ def estimate(
         breakdown=counted.tally,
         not_counted=counted.conversation.not_counted,
         cost=prices.cost(model.listing, usage, tier, options.at),
-        context=Window(limit, remaining, None if remaining is None else remaining >= 0),
+        context=window_for(limit, counted.longest_input + added, output),
     )
 
 
+def _is_bare(counted: Counted) -> bool:
+    return counted.conversation.api in (PLAIN_TEXT, EMBEDDINGS)
+
+
 def count_request(model: Countable, body: Json, api: str | None = None, budget: Budget | None = None) -> Counted:
-    """A provider's request: by the provider's rules for a hosted model, and through the template for an open one."""
+    """A provider's request: by the provider's rules for a hosted model, and through the chat format for an open one."""
     api = api or detect_api(body, model.name, model.listing.provider)
     if api == EMBEDDINGS:
         added = model.count("", add_special_tokens=True) if isinstance(model, Model) else 0
         return count_embeddings(body, model.counter(budget), added, budget)
     if not (isinstance(model, Model) and model.listing.is_open):
         return count_by_provider(model, body, api, budget)
-    if api != "openai-chat":
-        raise InvalidField("an open model is counted from a Chat Completions request", param="api")
-    conversation = Conversation(api, output_tokens=asked_output(body, "max_completion_tokens", "max_tokens"))
-    return Counted(_tally_chat(model, read_chat_completion(body), budget), conversation, "exact", 0.0)
+    if api == "gemini":
+        raise InvalidField("an open model is counted from a Chat Completions, Messages or Responses request", param="api")
+    chat = model.read_chat(body, cast(WireForm, api), budget)
+    output = asked_output(body, "max_completion_tokens", "max_tokens", "max_output_tokens")
+    conversation = Conversation(api, output_tokens=output, not_counted=ignored_tools(model, chat))
+    return Counted(_tally_chat(model, chat, budget), conversation, "exact", 0.0)
+
+
+def count_chat(model: Countable, chat: Chat, budget: Budget | None) -> Counted:
+    """For an open model this gives only the total, which takes one render."""
+    if not (isinstance(model, Model) and model.listing.is_open):
+        return count_chat_by_provider(model, chat, budget)
+    tally = Tally([model.count(model.prompt_for(chat, budget), budget=budget)])
+    return Counted(tally, Conversation(chat.sent_as, not_counted=ignored_tools(model, chat)), "exact", 0.0)
+
+
+def ignored_tools(model: Model, chat: Chat) -> list[str]:
+    """A note on each tool that the model will never see, although it would be billed for by a provider."""
+    notes = Conversation(chat.sent_as)
+    if chat.tools and not model.chat_format.shows_tools():
+        for at, function in enumerate(functions_of(chat.tools)):
+            notes.skip(f"tools[{at}]", f"the model's chat format ignores {excerpt(function['name'])}")
+    return notes.not_counted
 
 
 def _count_text(model: Countable, text: str, budget: Budget | None) -> Counted:

@@ -6,6 +6,7 @@ import warnings
 from array import array
 from collections.abc import Iterable, Mapping
 from functools import cache, cached_property, partial
+from operator import index as as_integer
 from typing import Any, ClassVar, Unpack
 
 from tokenserve.arguments import as_json_value
@@ -13,13 +14,20 @@ from tokenserve.billing.conversation import Count
 from tokenserve.billing.listings import listing_for
 from tokenserve.catalog import published
 from tokenserve.catalog.vocabularies import Origin, VocabularySpec, read_vocabulary
-from tokenserve.chat.formats import ChatFormat, NoFormat, chat_format_for
-from tokenserve.chat.value import Chat, ChatOptions, read_chat_completion
+from tokenserve.chat.choice import chat_format_for
+from tokenserve.chat.formats import ChatFormat, NoFormat
+from tokenserve.chat.limits import Limits
+from tokenserve.chat.value import Chat, ChatOptions, Json, WireForm
+from tokenserve.chat.wire.completions import read_chat_completion
+from tokenserve.chat.wire.messages import read_messages
+from tokenserve.chat.wire.responses import read_responses
 from tokenserve.engine import Budget
 from tokenserve.engine.prompt import Prompt
 from tokenserve.engine.tokenizer import Tokenizer
 from tokenserve.errors import EstimateWarning, InvalidField, VocabularyError, excerpt
 from tokenserve.formats.reading import blaming
+from tokenserve.library.fitting import ChatTruncation, fit_chat
+from tokenserve.library.window import room_in
 
 Objects = Iterable[Mapping[str, Any]]
 
@@ -76,6 +84,11 @@ class Model(Tokenizer):
         return self.uses_regex
 
     @property
+    def chat_format(self) -> ChatFormat:
+        """What renders its chats: a template, the code for a format such as Harmony, or a stand-in that refuses them."""
+        return self._chat_format()
+
+    @property
     def takes_chats(self) -> bool:
         """Whether it has a chat format, and so can render and encode a chat."""
         return not isinstance(self._chat_format(), NoFormat)
@@ -87,7 +100,7 @@ class Model(Tokenizer):
 
         - `add_generation_prompt` ends the prompt with the start of the assistant's turn. It is on by default.
         - `continue_final_message` leaves the last message open instead.
-        - `reasoning_effort` and `documents` go to the templates that take them.
+        - `reasoning_effort`, `documents` and `response_format` go to the formats that take them.
         - `chat_template_kwargs` gives the template further variables.
 
         >>> import tokenserve
@@ -128,17 +141,40 @@ class Model(Tokenizer):
         >>> tokenserve.load("smollm2").count_chat([{"role": "system", "content": "Hi"}], add_generation_prompt=False)
         6
         """
-        chat = _chat(messages, tools, options)
-        if self.listing.is_open:
-            return self.count(self.prompt_for(chat))
-        from tokenserve.billing.counting import count_chat_by_provider
+        return self._count_chat(_chat(messages, tools, options), stacklevel=3)
 
-        counted = count_chat_by_provider(self, chat, None)
-        if counted.accuracy != "exact":
-            left_out = "".join(f", and leaves out {part}" for part in counted.conversation.not_counted[:1])
-            message = f"this count for {self.name} is an estimate{left_out}; tokenserve.estimate gives the details"
-            warnings.warn(message, EstimateWarning, stacklevel=2)
-        return counted.tally.total
+    def truncate_chat(
+        self,
+        messages: Objects,
+        tools: Objects | None = None,
+        *,
+        max_tokens: int | None = None,
+        reserve: int = 0,
+        **options: Unpack[ChatOptions],
+    ) -> ChatTruncation:
+        """Drops the oldest whole turns until the chat leaves `reserve` of `max_tokens`, or of the model's limit, free.
+
+        System and developer messages and the last turn always stay, and a call is never parted from its result. If those
+        are too long, it raises `DoesNotFit`.
+
+        >>> import tokenserve
+        >>> chat = [{"role": role, "content": "Hi"} for role in ("system", "user", "assistant", "user")]
+        >>> result = tokenserve.load("smollm2").truncate_chat(chat, max_tokens=20)
+        >>> result.dropped, result.count
+        ([1, 2], 16)
+        """
+        limit = self.max_model_len if max_tokens is None else as_integer(max_tokens)
+        count = partial(self._count_chat, stacklevel=5)
+        return fit_chat(_chat(messages, tools, options), count, room_in(limit, as_integer(reserve)))
+
+    def read_chat(self, request: Json, form: WireForm, budget: Budget | None = None) -> Chat:
+        """The chat in a request of this form. What a request means can depend on the model that it is for."""
+        if form == "openai-chat":
+            return read_chat_completion(request)
+        limits = Limits(budget.max_bytes, budget.clock) if budget else Limits(LARGEST_TEXT, None)
+        if form == "anthropic":
+            return read_messages(request, self.chat_format.takes_late_system(), limits)
+        return read_responses(request, self.chat_format.keeps_items_apart, limits)
 
     def prompt_for(self, chat: Chat, budget: Budget | None = None) -> Prompt:
         """The one way from a chat to what `encode`, `count` and `tokenize` take. Every route and method uses it."""
@@ -167,6 +203,18 @@ class Model(Tokenizer):
 
     __copy__ = __deepcopy__
 
+    def _count_chat(self, chat: Chat, stacklevel: int) -> int:
+        if self.listing.is_open:
+            return self.count(self.prompt_for(chat))
+        from tokenserve.billing.counting import count_chat_by_provider
+
+        counted = count_chat_by_provider(self, chat, None)
+        if counted.accuracy != "exact":
+            left_out = "".join(f", and leaves out {part}" for part in counted.conversation.not_counted[:1])
+            message = f"this count for {self.name} is an estimate{left_out}; tokenserve.estimate gives the details"
+            warnings.warn(message, EstimateWarning, stacklevel=stacklevel)
+        return counted.tally.total
+
     def _take_name(self, name: str) -> None:
         self.name, self.listing = name, listing_for(name, self.origin)
         self.max_model_len, self.max_model_len_source = self.origin.limit_for(name)
@@ -192,7 +240,7 @@ def _chat_format_of(origin: Origin) -> ChatFormat:
 
 
 def _chat_digest_of(origin: Origin) -> str:
-    made_from = (origin.files.chat_templates, origin.files.why_not_jinja, origin.template_variables)
+    made_from = (origin.files.chat_templates, origin.files.renderer, origin.template_variables)
     return hashlib.sha256(ascii(made_from).encode()).hexdigest()
 
 

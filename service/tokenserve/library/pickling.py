@@ -85,7 +85,7 @@ def _load(recipe: dict[str, Any]) -> Model:
 
 def _fingerprints(origin: Origin) -> list[str]:
     files = origin.files
-    chat_format = orjson.dumps([sorted(files.chat_templates.items()), files.why_not_jinja is None])
+    chat_format = orjson.dumps([sorted(files.chat_templates.items()), files.renderer.name == "jinja"])
     return [files.fingerprint, hashlib.sha256(chat_format).hexdigest()]
 
 

@@ -5,6 +5,8 @@ from typing import Any
 
 import orjson
 
+from tokenserve.chat.kernels.json_reader import JsonReader
+from tokenserve.chat.limits import Limits
 from tokenserve.engine import blocks, measure_json, mend_surrogates, next_cut, next_string_cut
 from tokenserve.errors import BodyTooComplex, InvalidField, InvalidJson, UnreadableBody, UnreadableText
 from tokenserve.plaintext import decode_text
@@ -17,6 +19,10 @@ PIECE_VALUES = 1 << 15
 WHOLE_UP_TO_BYTES = 2 << 20
 CLOSERS = {b"[": b"]", b"{": b"}"}
 QUOTE = b'"'
+DIGITS_PAST_64_BITS = 19  # As in -9223372036854775809.
+PROMPT_FIELDS = (
+    "messages", "input", "tools", "documents", "chat_template_kwargs", "response_format", "output_config", "text",
+)  # fmt: skip
 SPACE = re.compile(rb"[ \t\r\n]*")
 
 # The memory that parsing takes. One emoji makes a string four bytes a character, and the parser has a copy too.
@@ -41,7 +47,7 @@ def parsing_costs(body: Body, settings: Settings) -> tuple[int, int]:
     if _is_utf16(body):
         objects = commas = len(body) // 4  # UTF-16 cannot be measured as it is, so it is taken at its worst.
     else:
-        _, objects, commas = measure_json(body)
+        _, objects, commas, _ = measure_json(body)
     # A body with more than the limits allow is refused before any of it is parsed.
     objects, commas = min(objects, settings.max_json_objects), min(commas, settings.max_tokens)
     in_strings = max(len(body) - 4 * commas, 0)
@@ -53,7 +59,7 @@ def _is_utf16(body: Body) -> bool:
 
 
 def _parsed(body: Body, settings: Settings) -> Any:
-    depth, objects, commas = measure_json(body)
+    depth, objects, commas, digits = measure_json(body)
     if depth > (limit := settings.max_json_depth):
         raise BodyTooComplex(f"the JSON nests over {limit:,} deep", limit=limit)
     if objects > (limit := settings.max_json_objects):
@@ -61,9 +67,20 @@ def _parsed(body: Body, settings: Settings) -> Any:
         raise BodyTooComplex(cause, remedy="send it in parts", limit=limit)
     if commas > objects + (limit := settings.max_tokens):
         raise BodyTooComplex(f"the JSON has over {limit:,} numbers", remedy="send it in parts", limit=limit)
-    if objects + commas <= PIECE_VALUES and len(body) <= WHOLE_UP_TO_BYTES:
-        return orjson.loads(body)
-    return parse_in_pieces(body, PIECE_VALUES)
+    is_small = objects + commas <= PIECE_VALUES and len(body) <= WHOLE_UP_TO_BYTES
+    value = orjson.loads(body) if is_small else parse_in_pieces(body, PIECE_VALUES)
+    if digits >= DIGITS_PAST_64_BITS and isinstance(value, dict):
+        _restore_long_integers(value, body, objects + commas)
+    return value
+
+
+def _restore_long_integers(fields: dict[str, Any], body: Body, values: int) -> None:
+    """orjson reads an integer of over 64 bits as a float, but a prompt has its digits, as in a schema's maximum."""
+    names = [name for name in PROMPT_FIELDS if isinstance(fields.get(name), list | dict)]
+    if names:
+        fields.update(dict.fromkeys(names))  # This frees them before their second copy is made.
+        exact = JsonReader(Limits(len(body), None), 2 * values + 1).read(decode_text(body))
+        fields.update((name, exact[name]) for name in names)
 
 
 def _unusual_json(body: Body, settings: Settings) -> Any:

@@ -23,5 +23,12 @@ class Many:
         self.items = items
 
 
+class JsonText:
+    """A value that has been written as JSON already."""
+
+    def __init__(self, text: str) -> None:
+        self.text = text
+
+
 def from_model(model: Countable, **fields: Any) -> Reply:
     return {"model": model.name, "vocabulary": model.vocabulary, **fields}

@@ -5,7 +5,8 @@ from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import BeforeValidator, Field, InstanceOf, ValidatorFunctionWrapHandler, WrapValidator, model_validator
 
-from tokenserve.chat.value import Chat, read_chat_completion
+from tokenserve.chat.value import Chat
+from tokenserve.chat.wire.completions import read_chat_completion
 from tokenserve.engine.tokenizer import Unit
 from tokenserve.errors import InvalidField
 from tokenserve.library.snapshot import Countable
@@ -40,7 +41,7 @@ MESSAGE_EFFORT = 8 * ITEM_EFFORT
 ID_EFFORT = 4
 PIECES_FACTOR = 24
 EXPLAIN_FACTOR = 1000
-CHAT_ONLY_FIELDS = frozenset({"tools", "reasoning_effort", "documents", "chat_template_kwargs"})
+CHAT_ONLY_FIELDS = frozenset({"tools", "reasoning_effort", "documents", "response_format", "chat_template_kwargs"})
 
 
 class NoFields(Strict, Request):
@@ -98,6 +99,7 @@ class TextOrChat(Strict):
     continue_final_message: bool = Field(False, description="Leave the last message open instead.")
     reasoning_effort: str | None = Field(None, description="For the templates that take it, such as none or high.")
     documents: Objects | None = Field(None, description="For the templates that take them.")
+    response_format: Object | None = Field(None, description="For the formats that write it into the prompt.")
     chat_template_kwargs: Object | None = Field(None, description="More variables for the template.")
 
     @model_validator(mode="after")
@@ -132,6 +134,8 @@ class EncodeBatchRequest(EncodeOptions):
 class CountRequest(CountOptions, TextOrChat):
     text_field: ClassVar = "text"
 
+    text_pair: str | None = Field(None, description="A second text, for models that take pairs.")
+
     def effort(self, size: int) -> int:
         return size + MESSAGE_EFFORT * len(self.messages or ())
 
@@ -164,19 +168,33 @@ class DecodeBatchRequest(DecodeOptions):
 class CutOptions(TextOptions):
     text_field: ClassVar = "text"
 
-    text: str
-    max_tokens: TokenLimit
     add_special_tokens: bool = Field(True, description="Leave room for the model's own tokens, and count them.")
 
 
-class TruncateRequest(CutOptions):
-    keep: Literal["start", "end"] = "start"
+class TruncateRequest(CutOptions, TextOrChat):
+    max_tokens: TokenLimit | None = Field(None, description="Left out: the model's limit.")
+    reserve: TokenLimit = Field(0, description="The tokens of max_tokens to leave free, as for the reply.")
+    keep: Literal["start", "end"] = Field("start", description="Of a text. A chat always keeps its end.")
+
+    @model_validator(mode="after")
+    def _chat_keeps_end(self) -> Self:
+        if self.messages is not None and self.keep == "start" and "keep" in self.model_fields_set:
+            raise InvalidField("a chat loses its oldest turns, so it cannot keep its start", param="keep")
+        return self
+
+    def model_in(self, context: Context) -> Countable:
+        return super().model_in(context) if self.messages is None else context.snapshot.countable(self.model)
 
     def effort(self, size: int) -> int:
-        return DETAIL_FACTOR * size
+        if self.messages is None:
+            return DETAIL_FACTOR * size
+        renders = 2 + len(self.messages).bit_length()
+        return renders * (DETAIL_FACTOR * size + MESSAGE_EFFORT * len(self.messages))
 
 
 class ChunkRequest(CutOptions):
+    text: str
+    max_tokens: TokenLimit
     overlap: TokenLimit = Field(0, description="Tokens that each chunk repeats from the one before.")
     offsets: Unit = Field("char", description="The unit of start and end.")
 

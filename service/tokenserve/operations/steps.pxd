@@ -3,4 +3,4 @@ from tokenserve.operations.context cimport Context
 
 
 cpdef prompt_for(model, chat, Context context)
-cdef _count(model, text, Context context, add_special, parse_special, budget)
+cdef _count(model, item, Context context, add_special, parse_special, budget)

@@ -10,7 +10,7 @@ from tokenserve.engine.template import Encoding
 from tokenserve.engine.tokenizer import Sample, Unit
 from tokenserve.errors import LimitExceeded, ReplyTooLarge, TooManyTokens, UnknownId
 from tokenserve.library.model import Model
-from tokenserve.operations.caching import Item, Text, look_up
+from tokenserve.operations.caching import Item, look_up
 from tokenserve.operations.context import Context
 from tokenserve.plaintext import utf8_size
 
@@ -23,19 +23,24 @@ def prompt_for(model: Model, chat: Chat, context: Context) -> Prompt:
 def counts(model: Model, items: Sequence[Item], context: Context, add_special: bool, parse_special: bool) -> list[int]:
     budget = context.budget()
     if (lookup := look_up(model, "count", (add_special, parse_special), items, context)) is None:
-        found = [_count(model, item[0], context, add_special, parse_special, budget) for item in items]
+        found = [_count(model, item, context, add_special, parse_special, budget) for item in items]
     else:
         assert context.cache
         found = context.cache.values(
-            lookup, lambda index: _count(model, items[index][0], context, add_special, parse_special, budget)
+            lookup, lambda index: _count(model, items[index], context, add_special, parse_special, budget)
         )
     for count in found:
         context.tokens += count
     return found
 
 
-def _count(model: Model, text: Text, context: Context, add_special: bool, parse_special: bool, budget: Budget) -> int:
-    text = prompt_for(model, text, context) if isinstance(text, Chat) else text
+def _count(model: Model, item: Item, context: Context, add_special: bool, parse_special: bool, budget: Budget) -> int:
+    text = prompt_for(model, item[0], context) if isinstance(item[0], Chat) else item[0]
+    if len(item) == 2:
+        paired = model.tokenize(
+            text, item[1], add_special_tokens=add_special, parse_special_tokens=parse_special, budget=budget
+        )
+        return len(paired.ids)
     return model.count(text, add_special_tokens=add_special, parse_special_tokens=parse_special, budget=budget)
 
 

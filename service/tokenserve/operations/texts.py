@@ -2,21 +2,35 @@
 
 from array import array
 
+from tokenserve.chat.kernels.json_writer import to_json
+from tokenserve.chat.kernels.output import collect
+from tokenserve.chat.limits import Limits
+from tokenserve.chat.value import Chat, Json
 from tokenserve.engine import convert_offsets
 from tokenserve.engine.cutting import Chunk
-from tokenserve.errors import LimitExceeded
+from tokenserve.errors import LimitExceeded, ReplyTooLarge, TextTooLong
+from tokenserve.library.estimates import count_chat
+from tokenserve.library.fitting import fit_chat
 from tokenserve.library.model import Model
+from tokenserve.library.snapshot import Countable
+from tokenserve.library.window import room_in
 from tokenserve.operations import requests, steps
 from tokenserve.operations.context import Context
-from tokenserve.operations.replies import Many, Reply, from_model
+from tokenserve.operations.replies import JsonText, Many, Reply, from_model
 from tokenserve.plaintext import utf8_size
 
 
-def truncate(model: Model, request: requests.TruncateRequest, context: Context) -> Reply:
-    """The longest start or end of a text that stops between tokens and encodes within the limit."""
+def truncate(model: Countable, request: requests.TruncateRequest, context: Context) -> Reply:
+    """The longest start or end of a text that encodes within the limit, or a chat without its oldest turns."""
+    limit = request.max_tokens
+    if limit is None:
+        limit = context.snapshot.prices.input_limit(model.listing, model.max_model_len)
+    if request.text is None:
+        return _truncate_chat(model, request, limit, context)
+    assert isinstance(model, Model)
     result = model.truncate(
         request.text,
-        request.max_tokens,
+        room_in(limit, request.reserve),
         keep=request.keep,
         add_special_tokens=request.add_special_tokens,
         parse_special_tokens=request.parse_special_tokens,
@@ -25,6 +39,29 @@ def truncate(model: Model, request: requests.TruncateRequest, context: Context) 
     steps.check_reply_text(utf8_size(result.text), context)
     context.tokens += result.count
     return from_model(model, text=result.text, count=result.count, truncated=result.truncated)
+
+
+def _truncate_chat(model: Countable, request: requests.TruncateRequest, limit: int | None, context: Context) -> Reply:
+    notes: dict[int, Reply] = {}  # For each count that was made, by the number of messages.
+
+    def count(chat: Chat) -> int:
+        context.check_batch(len(chat.messages), "messages")
+        counted = count_chat(model, chat, context.budget())
+        notes[len(chat.messages)] = {"accuracy": counted.accuracy, "not_counted": counted.conversation.not_counted}
+        return counted.tally.total
+
+    result = fit_chat(request.chat(), count, room_in(limit, request.reserve))
+    context.tokens += result.count
+    fields = {"count": result.count, "truncated": result.truncated, "dropped": result.dropped}
+    return from_model(model, messages=_written(result.messages, context), **fields, **notes[len(result.messages)])
+
+
+def _written(messages: list[Json], context: Context) -> JsonText:
+    limit = context.settings.max_reply_text_bytes
+    try:
+        return JsonText(collect(map(to_json, [messages]), Limits(limit, context.clock)))
+    except TextTooLong:
+        raise ReplyTooLarge(limit=limit) from None
 
 
 def chunk(model: Model, request: requests.ChunkRequest, context: Context) -> Reply:

@@ -8,6 +8,7 @@ from tokenserve.engine.prompt import Prompt
 from tokenserve.engine.template import Encoding
 from tokenserve.engine.tokenizer import Sample
 from tokenserve.errors import InvalidField, TextTooLong
+from tokenserve.library.estimates import ignored_tools
 from tokenserve.library.model import Model
 from tokenserve.library.snapshot import Countable
 from tokenserve.operations import requests, steps
@@ -25,7 +26,7 @@ def encode(model: Model, request: requests.EncodeRequest, context: Context) -> R
         text = steps.prompt_for(model, text, context)
     item: Item = (text,) if request.text_pair is None else (text, request.text_pair)
     (encoding,) = _encodings(model, [item], request, context, is_chat=request.text is None)
-    reply = from_model(model, **_tokens(model, encoding, request.pieces))
+    reply = from_model(model, **_tokens(model, encoding, request))
     if isinstance(text, Prompt):
         reply["prompt"] = model.spell(text)
     return reply
@@ -42,7 +43,7 @@ def encode_batch(model: Model, request: requests.EncodeBatchRequest, context: Co
     if pairs and sum(map(len, pairs)) > context.settings.max_text_bytes:
         raise TextTooLong(limit=context.settings.max_text_bytes)
     items: list[Item] = list(zip(texts) if pairs is None else zip(texts, pairs, strict=True))
-    results = [_tokens(model, encoding, request.pieces) for encoding in _encodings(model, items, request, context)]
+    results = [_tokens(model, encoding, request) for encoding in _encodings(model, items, request, context)]
     return from_model(model, results=results, total=context.tokens)
 
 
@@ -50,10 +51,12 @@ def count(model: Countable, request: requests.CountRequest, context: Context) ->
     """How many tokens a text, or a chat, has."""
     if (text := request.text) is None:
         return _count_chat(model, request, context)
+    pair = request.text_pair
     if not isinstance(model, Model):
-        (counted,) = _estimated_counts(model, [text], context)
+        counted = sum(_estimated_counts(model, [text] if pair is None else [text, pair], context))
         return from_model(model, count=counted, accuracy=model.accuracy, note=model.note)
-    (counted,) = steps.counts(model, [(text,)], context, request.add_special_tokens, request.parse_special_tokens)
+    add, parse = request.add_special_tokens, request.parse_special_tokens
+    (counted,) = steps.counts(model, [(text,) if pair is None else (text, pair)], context, add, parse)
     return from_model(model, count=counted, accuracy=model.accuracy)
 
 
@@ -104,9 +107,11 @@ def _encodings(
     )
 
 
-def _tokens(model: Model, encoding: Encoding, with_pieces: bool) -> Reply:
+def _tokens(model: Model, encoding: Encoding, options: requests.EncodeOptions) -> Reply:
     fields: Reply = {"ids": encoding.ids, "count": len(encoding.ids)}
-    if with_pieces:
+    if options.max_tokens is not None:
+        fields["truncated"] = encoding.truncated
+    if options.pieces:
         fields["pieces"] = model.pieces(encoding.ids)
     if encoding.spans is not None:
         fields["offsets"] = Pairs(encoding.spans)
@@ -116,10 +121,16 @@ def _tokens(model: Model, encoding: Encoding, with_pieces: bool) -> Reply:
 
 
 def _count_chat(model: Countable, request: requests.CountRequest, context: Context) -> Reply:
+    chat, pair = request.chat(), request.text_pair
     if not (isinstance(model, Model) and model.listing.is_open):
-        return counted_reply(model, count_chat_by_provider(model, request.chat(), context.budget()), context)
-    (counted,) = steps.counts(model, [(request.chat(),)], context, False, True)
-    return from_model(model, count=counted, accuracy=model.accuracy)
+        if pair is not None:
+            raise InvalidField("a hosted model's chat cannot be paired with a text", param="text_pair")
+        return counted_reply(model, count_chat_by_provider(model, chat, context.budget()), context)
+    (counted,) = steps.counts(model, [(chat,) if pair is None else (chat, pair)], context, False, True)
+    reply = from_model(model, count=counted, accuracy=model.accuracy)
+    if chat.tools and (ignored := ignored_tools(model, chat)):
+        reply["not_counted"] = ignored
+    return reply
 
 
 def _estimated_counts(model: Countable, texts: Sequence[str], context: Context) -> list[int]:

@@ -149,3 +149,21 @@ def collect(values, Meter meter not None):
         return prompt.finish()
     finally:
         deactivate(token)
+
+
+def gather(pieces, Meter meter not None):
+    """Runs a format that is a generator of texts and ids under a meter. Returns them, without the empty texts."""
+    cdef list gathered = []
+    cdef Py_ssize_t chars = 0
+    token = activate(meter)
+    try:
+        for piece in pieces:
+            meter.tick()
+            chars += len(piece) if isinstance(piece, str) else 1
+            if chars > meter.max_chars:
+                raise TextTooLong(limit=meter.max_chars)
+            if piece != "":
+                gathered.append(piece)
+        return gathered
+    finally:
+        deactivate(token)

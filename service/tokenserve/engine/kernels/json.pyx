@@ -20,7 +20,7 @@ cdef enum Half:
     LOW
 
 ctypedef struct Shape:
-    Py_ssize_t deepest, objects, commas
+    Py_ssize_t deepest, objects, commas, most_digits
 
 # Each number's four decimal digits, one in each byte, in the order of writing. In memory, 1234 is 01 02 03 04.
 cdef uint32_t[10000] four_digits
@@ -93,8 +93,8 @@ cdef char* write_numbers(char* out, const uint32_t* values, size_t count, bint i
 def measure(body):
     """Sizes up a JSON body without parsing it, so that one that would be too costly to parse can be refused.
 
-    Returns how deep it nests, how many arrays, objects and strings it has together, and how many commas it has outside
-    strings. For b'{"a":[1,2]}' that is (2, 3, 1).
+    Returns how deep it nests, how many arrays, objects and strings it has together, how many commas it has outside
+    strings, and its longest run of digits there. For b'{"a":[1,25]}' that is (2, 3, 1, 2).
     """
     cdef const uint8_t* at = body
     cdef const uint8_t* end = at + len(body)
@@ -104,13 +104,15 @@ def measure(body):
     else:
         with nogil:
             shape = shape_of(at, end)
-    return shape.deepest, shape.objects, shape.commas
+    return shape.deepest, shape.objects, shape.commas, shape.most_digits
 
 
 cdef Shape shape_of(const uint8_t* at, const uint8_t* end) noexcept nogil:
-    cdef Shape shape = Shape(0, 0, 0)
-    cdef Py_ssize_t depth = 0
+    cdef Shape shape = Shape(0, 0, 0, 0)
+    cdef Py_ssize_t depth = 0, digits = 0
     while at < end:
+        digits = digits + 1 if c"0" <= at[0] <= c"9" else 0
+        shape.most_digits = max(shape.most_digits, digits)
         if at[0] == c'"':
             at = closing_quote(at + 1, end)
             shape.objects += 1

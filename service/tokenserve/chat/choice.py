@@ -1,0 +1,38 @@
+"""Gives a model the chat format that its files call for. Each is imported only when a model needs it."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from tokenserve.chat.formats import ChatFormat, NoFormat
+from tokenserve.formats.model_files import ModelFiles
+
+
+def chat_format_for(files: ModelFiles, variables: Mapping[str, Any]) -> ChatFormat:
+    special_tokens = {token.content: token.id for token in files.pipeline.added_tokens}
+    match files.renderer.name:
+        case "jinja" if files.chat_templates.keys() & {"default", "tool_use"}:
+            from tokenserve.chat.jinja_format import JinjaFormat
+
+            return JinjaFormat(files.chat_templates, variables)
+        case "jinja" if files.format == "tekken":
+            return NoFormat("the folder has no chat template, nor the consolidated.safetensors of Mistral's own format")
+        case "jinja":
+            return NoFormat()
+        case "harmony":
+            from tokenserve.chat.harmony.format import HarmonyFormat
+
+            return HarmonyFormat(special_tokens)
+        case "mistral":
+            from tokenserve.chat.mistral.format import MistralFormat
+
+            return MistralFormat(files.renderer, special_tokens)
+        case "deepseek_v32":
+            from tokenserve.chat.deepseek.v32 import DeepSeek32Format
+
+            return DeepSeek32Format(variables)
+        case "deepseek_v4":
+            from tokenserve.chat.deepseek.v4 import DeepSeek4Format
+
+            return DeepSeek4Format(variables)
+        case name:
+            return NoFormat(f"vLLM renders chats for {name} in code, not by a template, and tokenserve lacks that format")

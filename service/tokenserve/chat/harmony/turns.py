@@ -1,0 +1,108 @@
+"""A chat's messages as Harmony's, each of which has an author, a channel and perhaps a recipient."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from tokenserve.chat.fields import optional, required
+from tokenserve.chat.kernels.json_writer import to_json
+from tokenserve.chat.kernels.meter import tick
+from tokenserve.chat.parts import calls_of, parts_of, reasoning_of, role_of
+from tokenserve.chat.value import Chat, Json
+from tokenserve.errors import InvalidField, excerpt
+
+INSTRUCTING_ROLES = ("system", "developer")
+
+
+class Turn(NamedTuple):
+    author: str
+    texts: list[str]  # Each is tokenized on its own.
+    channel: str | None = None
+    recipient: str | None = None
+
+
+def texts_in(message: Json, at: int) -> list[str]:
+    """Harmony passes over thinking, refusals and references to tools."""
+    if type(content := message.get("content")) is str:
+        return [content]
+    return [text for kind, text, _ in parts_of(content, f"messages[{at}].content") if kind.endswith("text")]
+
+
+def instructions(text: str) -> str:
+    return f"# Instructions\n\n{text}"
+
+
+def turns_of(chat: Chat, first: int) -> list[Turn]:
+    """The messages from `first` on. The reasoning that led to an answer is not shown again."""
+    is_itemized = chat.sent_as == "openai-responses"
+    turns = list(_from_items(chat, first) if is_itemized else _from_messages(chat, first))
+    last_answer = max((at for at, turn in enumerate(turns) if turn.channel == "final"), default=0)
+    return [turn for at, turn in enumerate(turns) if at >= last_answer or turn.channel != "analysis"]
+
+
+def _from_messages(chat: Chat, first: int) -> Iterator[Turn]:
+    names = {
+        optional(call, "id", str, f"messages[{at}].tool_calls"): call["function"].get("name")
+        for at, message in enumerate(chat.messages)
+        if message.get("role") == "assistant"
+        for call in calls_of(message, at)
+    }
+    for at, message in enumerate(chat.messages[first:], first):
+        tick()
+        role, texts = role_of(message, at), texts_in(message, at)
+        if role == "assistant":
+            yield from _assistant(message, at, texts)
+        elif role == "tool":
+            yield _result(names.get(optional(message, "tool_call_id", str, f"messages[{at}]")) or "", texts)
+        elif role not in INSTRUCTING_ROLES:
+            yield _user(role, texts, at)
+        elif isinstance(message.get("content"), list) or any(texts):
+            yield Turn("developer", [instructions("".join(texts))])
+
+
+def _assistant(message: Json, at: int, texts: list[str]) -> Iterator[Turn]:
+    calls, reasoning = calls_of(message, at), reasoning_of(message, at)
+    if calls and any(texts):
+        yield Turn("assistant", ["".join(texts)], "commentary")
+    if reasoning:
+        yield Turn("assistant", [reasoning], "analysis")
+    yield from (_call(call, at) for call in calls)
+    if not calls and any(texts):
+        yield Turn("assistant", texts, "final")
+
+
+def _from_items(chat: Chat, first: int) -> Iterator[Turn]:
+    """Each message is one item of a Responses request, and an assistant's is kept even if it is empty."""
+    for at, message in enumerate(chat.messages[first:], first):
+        tick()
+        role, texts = role_of(message, at), texts_in(message, at)
+        if "tool_calls" in message:
+            yield _call(message["tool_calls"][0], at)
+        elif "tool_call_id" in message:
+            yield _result(message["name"], texts)
+        elif "reasoning" in message:
+            reasoning = message["reasoning"]
+            yield Turn(role, []) if reasoning is None else Turn(role, [reasoning], "analysis")
+        elif role == "assistant":
+            yield Turn(role, texts, "final")
+        elif role not in INSTRUCTING_ROLES:
+            yield _user(role, texts, at)
+        elif any(texts):
+            yield Turn("developer", [instructions("".join(texts))])
+
+
+def _user(role: str, texts: list[str], at: int) -> Turn:
+    if role != "user":
+        raise InvalidField(f"this model's chat format has no role {excerpt(role)}", param=f"messages[{at}].role")
+    return Turn(role, texts)
+
+
+def _call(call: Json, at: int) -> Turn:
+    name = required(call["function"], "name", str, f"messages[{at}].tool_calls")
+    arguments = call["function"].get("arguments")
+    if not isinstance(arguments, str | None):
+        arguments = to_json(arguments, ensure_ascii=True)
+    return Turn("assistant", [arguments or ""], "commentary", f"functions.{name}")
+
+
+def _result(name: str, texts: list[str]) -> Turn:
+    return Turn(f"functions.{name}", ["".join(texts)], "commentary", "assistant")

@@ -1,0 +1,43 @@
+"""OpenAI's Chat Completions."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from tokenserve.chat.fields import objects, optional
+from tokenserve.chat.value import Chat, Json
+from tokenserve.errors import InvalidField
+
+
+def read_chat_completion(fields: Mapping[str, Any]) -> Chat:
+    """The chat in a request. Fields that do not shape the prompt are passed over."""
+    arguments = template_arguments(fields)
+    if (messages := objects(fields, "messages")) is None:
+        raise InvalidField("messages is required", param="messages")
+    continues = bool(optional(fields, "continue_final_message", bool))
+    prompts = optional(fields, "add_generation_prompt", bool)
+    return Chat(
+        messages,
+        objects(fields, "tools") or None,
+        not continues if prompts is None else prompts,
+        continues,
+        optional(fields, "reasoning_effort", str),
+        objects(fields, "documents"),
+        arguments,
+        response_format=optional(fields, "response_format", dict),
+    )
+
+
+def template_arguments(fields: Mapping[str, Any]) -> Json:
+    """vLLM takes these in every wire form."""
+    if fields.get("chat_template") is not None:
+        raise InvalidField("templates come only from the operator, never from a request", param="chat_template")
+    return optional(fields, "chat_template_kwargs", dict) or {}
+
+
+def function_call(id: str, name: str, arguments: object) -> Json:
+    return {"id": id, "type": "function", "function": {"name": name, "arguments": arguments}}
+
+
+def schema_format(schema: object) -> Json:
+    """The response_format that asks for JSON of this schema."""
+    return {"type": "json_schema", "json_schema": {"schema": schema}}

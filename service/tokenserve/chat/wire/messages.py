@@ -1,0 +1,155 @@
+"""Anthropic's Messages."""
+
+from collections.abc import Iterator
+
+from tokenserve.chat.fields import located, optional, required
+from tokenserve.chat.kernels.output import collect
+from tokenserve.chat.limits import Limits
+from tokenserve.chat.parts import BILLING_HEADER, unsupported
+from tokenserve.chat.value import Chat, Json
+from tokenserve.chat.wire.completions import function_call, schema_format, template_arguments
+from tokenserve.errors import InvalidField, excerpt
+
+TOOL_CHANGES = ("tool_addition", "tool_removal")
+UNRENDERED_BLOCKS = ("redacted_thinking", "tool_reference", *TOOL_CHANGES)
+
+
+def read_messages(fields: Json, takes_late_system: bool, limits: Limits) -> Chat:
+    """Unless the model `takes_late_system`, the system messages among the turns are joined to the first."""
+    required(fields, "messages", list)
+    leading, messages = [_system_text(fields, "system", "")], []
+    for given, where in located(fields, "messages"):
+        limits.tick()
+        if (role := given.get("role")) in ("user", "assistant"):
+            messages += _turn(role, given, where, limits)
+        elif role != "system":
+            raise InvalidField("a message's role must be user, assistant or system", param=f"{where}.role")
+        elif not takes_late_system:
+            leading.append(_system_text(given, "content", where))
+        elif text := _system_text(given, "content", where):
+            messages.append({"role": "system", "content": text})
+    if system := "".join(leading):
+        messages.insert(0, {"role": "system", "content": system})
+    output = optional(fields, "output_config", dict) or {}
+    schema = (optional(output, "format", dict, "output_config") or {}).get("schema")
+    is_thinking_off = (optional(fields, "thinking", dict) or {}).get("type") in ("disabled", "between_tools")
+    return Chat(
+        messages,
+        _tools(fields),
+        reasoning_effort="none" if is_thinking_off else optional(output, "effort", str, "output_config"),
+        template_arguments=template_arguments(fields),
+        response_format=None if schema is None else schema_format(schema),
+        sent_as="anthropic",
+    )
+
+
+def _blocks(holder: Json, name: str, within: str) -> Iterator[tuple[Json, str]]:
+    if isinstance(text := holder.get(name), str):
+        return iter([({"type": "text", "text": text}, within)])
+    return located(holder, name, within)
+
+
+def _system_text(holder: Json, name: str, within: str) -> str:
+    texts = []
+    for block, where in _blocks(holder, name, within):
+        if (kind := block.get("type")) == "text":
+            texts.append(optional(block, "text", str, where) or "")
+        elif kind not in UNRENDERED_BLOCKS:
+            raise unsupported(kind, where)
+    return "".join(text for text in texts if not text.startswith(BILLING_HEADER))
+
+
+def _turn(role: str, given: Json, within: str, limits: Limits) -> list[Json]:
+    """A user's tool results become messages of their own, which come before whatever else the user said."""
+    if isinstance(given.get("content"), str):
+        return [{"role": role, "content": given["content"]}]
+    required(given, "content", list, within)
+    texts, thoughts, calls, results = [], [], [], []
+    for block, where in located(given, "content", within):
+        limits.tick()
+        match kind := block.get("type"):
+            case "text":
+                texts += filter(None, [optional(block, "text", str, where)])
+            case "thinking":
+                thoughts.append(optional(block, "thinking", str, where))
+            case "tool_use":
+                id, name = (optional(block, key, str, where) or "" for key in ("id", "name"))
+                calls.append(function_call(id, name, optional(block, "input", dict, where) or {}))
+            case "tool_result" if role == "user":
+                results.append(_tool_result(block, where))
+            case "tool_result":
+                texts.append(collect(["Tool result: ", block.get("content") or ""], limits))
+            case _ if kind not in UNRENDERED_BLOCKS:
+                raise unsupported(kind, where)
+    message: Json = {"role": role}
+    if texts:
+        message["content"] = texts[0] if len(texts) == 1 else [{"type": "text", "text": text} for text in texts]
+    if role == "user":
+        return [*results, message] if texts else results
+    if any(thought is not None for thought in thoughts):
+        message["reasoning"] = "".join(filter(None, thoughts))
+    if calls:
+        message["tool_calls"] = calls
+    return [message]
+
+
+def _tool_result(block: Json, within: str) -> Json:
+    texts, references = [], []
+    for part, where in _blocks(block, "content", within):
+        if (kind := part.get("type")) == "text":
+            texts.append(optional(part, "text", str, where) or "")
+        elif kind != "tool_reference":
+            raise unsupported(kind, where)
+        elif name := part.get("tool_name") or part.get("name"):
+            references.append({"type": kind, "name": name})
+    text = "\n".join(texts)
+    content = [*references, *([{"type": "text", "text": text}] if text else [])] if references else text
+    return {"role": "tool", "tool_call_id": optional(block, "tool_use_id", str, within) or "", "content": content}
+
+
+def _tools(fields: Json) -> list[Json] | None:
+    """The request's tools, after the additions and removals that its system messages make."""
+    functions = [_function(tool, where) for tool, where in located(fields, "tools")]
+    if changes := list(_tool_changes(fields)):
+        functions = _changed(functions, changes)
+    elif fields.get("tools") is None:
+        return None
+    return [{"type": "function", "function": function} for function in functions]
+
+
+def _function(tool: Json, within: str) -> Json:
+    if "input_schema" not in tool:
+        cause = f"the tool {excerpt(tool.get('name'))} has no input_schema, so only Anthropic's servers can describe it"
+        raise InvalidField(cause, param=within)
+    schema = required(tool, "input_schema", dict, within)
+    return {
+        "name": required(tool, "name", str, within),
+        "description": optional(tool, "description", str, within),
+        "parameters": schema if "type" in schema else schema | {"type": "object"},
+        "strict": optional(tool, "strict", bool, within),
+        "defer_loading": optional(tool, "defer_loading", bool, within),
+    }
+
+
+def _tool_changes(fields: Json) -> Iterator[tuple[Json, str]]:
+    for message, within in located(fields, "messages"):
+        if message["role"] == "system":
+            yield from (each for each in _blocks(message, "content", within) if each[0]["type"] in TOOL_CHANGES)
+
+
+def _changed(functions: list[Json], changes: list[tuple[Json, str]]) -> list[Json]:
+    by_name, removed = {function["name"]: function for function in functions}, set()
+    for change, within in changes:
+        tool, where = required(change, "tool", dict, within), f"{within}.tool"
+        if tool.get("type") == "tool_definition":
+            function = _function(required(tool, "definition", dict, where), f"{where}.definition")
+        elif (name := required(tool, "name", str, where)) in by_name:
+            function = by_name[name]
+        else:
+            raise InvalidField(f"there is no tool named {excerpt(name)}", param=f"{where}.name")
+        if change["type"] == "tool_removal":
+            removed.add(function["name"])
+        else:
+            removed.discard(function["name"])
+            by_name[function["name"]] = function | {"defer_loading": None}
+    return [function for name, function in by_name.items() if name not in removed]

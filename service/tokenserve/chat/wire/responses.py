@@ -1,0 +1,141 @@
+"""OpenAI's Responses."""
+
+from collections.abc import Iterator
+
+from tokenserve.chat.fields import located, optional, required
+from tokenserve.chat.kernels.json_writer import to_json
+from tokenserve.chat.kernels.output import collect
+from tokenserve.chat.limits import Limits
+from tokenserve.chat.parts import texts_of
+from tokenserve.chat.value import Chat, Json
+from tokenserve.chat.wire.completions import function_call, schema_format, template_arguments
+from tokenserve.chat.wire.responses_tools import TOOL_SEARCH, found_tools, qualified, read_plain_functions, read_tools
+from tokenserve.errors import InvalidField, UnsupportedContent, excerpt
+
+STORED_STATE = ("previous_response_id", "conversation", "prompt", "previous_input_messages")
+
+Items = list[tuple[Json, str]]
+
+
+def read_responses(fields: Json, keeps_items_apart: bool, limits: Limits) -> Chat:
+    """For a model that `keeps_items_apart`, each item is a message. For others, an assistant's items are gathered."""
+    for name in STORED_STATE:
+        if fields.get(name):
+            raise InvalidField(f"{name} cannot be rendered", remedy="send the whole history as input", param=name)
+    if isinstance(text := fields.get("input"), str):
+        items = [({"role": "user", "content": text}, "input")]
+    else:
+        required(fields, "input", list)
+        items = list(located(fields, "input"))
+    instructions = optional(fields, "instructions", str)
+    messages = [{"role": "system", "content": instructions}] if instructions else []
+    messages += _one_by_one(items, limits) if keeps_items_apart else _gathered(items, limits)
+    continues = bool(items) and _is_unfinished(items[-1][0])
+    answer = optional(optional(fields, "text", dict) or {}, "format", dict, "text") or {}
+    return Chat(
+        messages,
+        read_plain_functions(fields) if keeps_items_apart else read_tools(fields, items),
+        add_generation_prompt=not continues,
+        continue_final_message=continues,
+        reasoning_effort=optional(optional(fields, "reasoning", dict) or {}, "effort", str, "reasoning"),
+        template_arguments=template_arguments(fields),
+        response_format=schema_format(answer["schema"]) if "schema" in answer else answer or None,
+        sent_as="openai-responses",
+    )
+
+
+def _is_unfinished(item: Json) -> bool:
+    is_speech = item.get("type", "message") in ("message", "reasoning")
+    return is_speech and item.get("status") in ("in_progress", "incomplete")
+
+
+def _gathered(items: Items, limits: Limits) -> list[Json]:
+    """An assistant's reasoning, text and calls share a message until one of the first two comes a second time."""
+    messages: list[Json] = []
+
+    def said(key: str) -> Json:
+        last = messages[-1] if messages else {}
+        if last.get("role") != "assistant" or (key in last and key != "tool_calls"):
+            messages.append({"role": "assistant"})
+        return messages[-1]
+
+    for item, where in items:
+        limits.tick()
+        match kind := item.get("type", "message"):
+            case "message" if item.get("role") == "assistant":
+                said("content")["content"] = next(iter(texts_of(item.get("content"), f"{where}.content")), "")
+            case "message":
+                messages.append(_message(item, where))
+            case "reasoning":
+                if item.get("encrypted_content"):
+                    raise UnsupportedContent("only its provider can read encrypted reasoning", param=where)
+                texts = _texts(item, "content", where) or _texts(item, "summary", where)
+                said("reasoning")["reasoning"] = texts[0] if texts else ""
+            case "function_call" | "custom_tool_call" | "tool_search_call":
+                said("tool_calls").setdefault("tool_calls", []).append(_call(item, where))
+            case "function_call_output" | "custom_tool_call_output":
+                messages.append(_result(item, item.get("output"), where))
+            case "tool_search_output":
+                messages.append(_result(item, collect(_json_lines(found_tools(item, where)), limits), where))
+            case _ if kind != "additional_tools":
+                raise _unsupported_item(kind, where)
+    return messages
+
+
+def _one_by_one(items: Items, limits: Limits) -> Iterator[Json]:
+    names: dict[str, str] = {}
+    for item, where in items:
+        limits.tick()
+        match kind := item.get("type", "message"):
+            case "message":
+                yield _message(item, where)
+            case "reasoning":
+                texts = _texts(item, "content", where)
+                yield {"role": "assistant", "reasoning": "\n".join(texts) if texts else None}
+            case "function_call":
+                call = _call(item | {"namespace": None}, where)
+                names[call["id"]] = call["function"]["name"]
+                yield {"role": "assistant", "tool_calls": [call]}
+            case "function_call_output":
+                result = _result(item, item.get("output"), where)
+                if (name := names.get(result["tool_call_id"])) is None:
+                    raise InvalidField("this output follows no call with its call_id", param=f"{where}.call_id")
+                yield result | {"name": name}
+            case _:
+                raise _unsupported_item(kind, where)
+
+
+def _message(item: Json, within: str) -> Json:
+    # This refuses an image under its path in the request, which the format that renders it no longer knows.
+    texts_of(item.get("content"), f"{within}.content")
+    kept = {key: item[key] for key in ("name", "task", "tools") if key in item}
+    return {"role": required(item, "role", str, within), "content": item.get("content") or "", **kept}
+
+
+def _texts(item: Json, name: str, within: str) -> list[str]:
+    return [required(part, "text", str, where) for part, where in located(item, name, within)]
+
+
+def _call(item: Json, within: str) -> Json:
+    id = required(item, "call_id", str, within)
+    if item["type"] == "tool_search_call":
+        return function_call(id, TOOL_SEARCH, item.get("arguments"))
+    name = required(item, "name", str, within)
+    if item["type"] == "custom_tool_call":
+        return function_call(id, name, {"input": required(item, "input", str, within)})
+    namespace = optional(item, "namespace", str, within)
+    return function_call(id, qualified(namespace, name), required(item, "arguments", str, within))
+
+
+def _result(item: Json, output: object, within: str) -> Json:
+    texts_of(output, f"{within}.output")
+    return {"role": "tool", "tool_call_id": required(item, "call_id", str, within), "content": output}
+
+
+def _json_lines(values: Iterator[Json]) -> Iterator[str]:
+    for at, value in enumerate(values):
+        yield "\n" * bool(at) + to_json(value)
+
+
+def _unsupported_item(kind: object, param: str) -> UnsupportedContent:
+    return UnsupportedContent(f"an item of type {excerpt(kind)} cannot be rendered exactly for this model", param=param)

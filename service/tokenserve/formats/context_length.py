@@ -1,0 +1,85 @@
+"""The most tokens that a model takes, derived from its config files as vLLM 0.35 derives it."""
+
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
+
+from tokenserve.formats.fields import Json
+
+SENTENCE_FILES = ("sentence_bert_config.json", "sentence_roberta_config.json")
+MISTRAL_FILE = "params.json"
+LENGTH_KEYS = (
+    "max_position_embeddings", "n_positions", "max_seq_len", "seq_length", "max_target_positions",
+    "max_sequence_length", "max_seq_length", "seq_len",
+)  # fmt: skip
+# With these kinds of position scaling, the config's length is already the scaled one.
+ALREADY_SCALED = ("llama3", "yarn", "deepseek_yarn", "deepseek_llama_scaling")
+# With these, vLLM keeps to the length that the model was first trained on, unless it is told otherwise.
+SCALED_ON_REQUEST = ("longrope", "su")
+# These use two of their positions for padding, so only the tokenizer's config has the true limit.
+PADDED_POSITIONS = ("roberta", "xlm-roberta", "camembert", "mpnet")
+# Gemma 3's configs leave out the values that are transformers' defaults.
+GEMMA_3_POSITIONS = 131_072
+MISTRAL_POSITIONS = 128_000
+# transformers writes 1e30 for "no limit".
+LARGEST_REAL_LIMIT = 10**9
+
+
+class Limit(NamedTuple):
+    tokens: int
+    source: str  # The file and the key that say so.
+
+
+def context_length(model: Json, tokenizer: Json, read: Callable[[str], Json]) -> Limit | None:
+    """`model` is config.json, `tokenizer` is tokenizer_config.json, and `read` gives another file, or {}.
+
+    >>> model = {"max_position_embeddings": 4096, "rope_scaling": {"type": "linear", "factor": 4.0}}
+    >>> context_length(model, {"model_max_length": 2048}, lambda name: {})
+    Limit(tokens=16384, source='config.json max_position_embeddings, scaled by 4')
+    """
+    for name in SENTENCE_FILES:
+        if limit := _stated(read(name), name, "max_seq_length"):
+            return limit
+    text = text if isinstance(text := model.get("text_config"), dict) else model
+    of_tokenizer = _stated(tokenizer, "tokenizer_config.json", "model_max_length")
+    positions = _stated(text, "config.json", "model_max_length") or _stated(text, "config.json", *LENGTH_KEYS)
+    if "gemma3" in str(model.get("model_type")):
+        return positions or Limit(GEMMA_3_POSITIONS, "Gemma 3's default")
+    if positions is None:
+        return of_tokenizer
+    if text.get("position_embedding_type") == "absolute" or text.get("model_type") in PADDED_POSITIONS:
+        return min(positions, of_tokenizer or positions, key=lambda limit: (limit.tokens, limit is positions))
+    return _scaled(positions, text)
+
+
+def mistral_length(settings: Json, of_config: Limit | None) -> Limit | None:
+    """For a folder in Mistral's own format. `settings` is its params.json, or {}."""
+    if not settings:
+        return of_config
+    positions = _stated(settings, MISTRAL_FILE, "max_position_embeddings") or of_config
+    positions = positions or Limit(MISTRAL_POSITIONS, "vLLM's default for Mistral")
+    return min(positions, _stated(settings, MISTRAL_FILE, "max_seq_len") or positions)
+
+
+def _stated(config: Json, file: str, *keys: str) -> Limit | None:
+    """The least of the limits that a file gives under these keys."""
+    limits = [Limit(config[key], f"{file} {key}") for key in keys if type(config.get(key)) is int]
+    return min((limit for limit in limits if 0 < limit.tokens < LARGEST_REAL_LIMIT), default=None)
+
+
+def _scaled(positions: Limit, config: Json) -> Limit:
+    factor = 1.0
+    for scaling in _scalings(config):
+        kind = scaling.get("rope_type") or scaling.get("type")
+        if kind in SCALED_ON_REQUEST:
+            return _stated(config, "config.json", "original_max_position_embeddings") or positions
+        if kind not in ALREADY_SCALED and type(given := scaling.get("factor")) in (int, float):
+            factor = given if 1 <= positions.tokens * given < LARGEST_REAL_LIMIT else factor
+    if factor == 1:
+        return positions
+    return Limit(int(positions.tokens * factor), f"{positions.source}, scaled by {factor:g}")
+
+
+def _scalings(config: Json) -> Iterator[Json]:
+    """A model has one scaling, or one for each kind of layer."""
+    if isinstance(given := config.get("rope_scaling") or config.get("rope_parameters"), dict):
+        yield from [each for each in given.values() if isinstance(each, dict)] or [given]
