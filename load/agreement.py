@@ -78,7 +78,9 @@ def main() -> None:
     parser.add_argument("--show", type=int, default=3, help="How many differences to print for each route.")
     options = parser.parse_args()
     seeds = range(options.first_seed, options.first_seed + options.requests)
-    headers = {"authorization": f"Bearer {key}"} if (key := os.environ.get("VLLM_API_KEY")) else {}
+    headers = {"connection": "close"}  # vLLM drops a connection after a request that it has failed on.
+    if key := os.environ.get("VLLM_API_KEY"):
+        headers["authorization"] = f"Bearer {key}"
     columns, is_sound = ("same", "differ", "both refuse", "only we answer"), True
     with (
         httpx.Client(base_url=options.url, headers=headers, timeout=120, trust_env=False) as vllm,

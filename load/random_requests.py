@@ -34,7 +34,7 @@ def chat_completion(dice: Dice) -> Json:
 
 def messages(dice: Dice) -> Json:
     conversation = dice.conversation()
-    turns, request = conversation.turns, {"max_tokens": 100, "messages": []}
+    turns, request = conversation.turns, {"max_tokens": 2000, "messages": []}
     if turns[0].role in ("system", "developer") and dice.chance(0.8):
         request["system"] = _content(dice, turns.pop(0).texts, "text")
     for is_result, group in groupby(turns, lambda turn: turn.role == "tool"):
@@ -125,7 +125,8 @@ def _chat_tool(dice: Dice, function: Json) -> Json:
 
 def _chat_message(dice: Dice, turn: Turn) -> Json:
     content: Any = _content(dice, turn.texts, "text")
-    message = {"role": turn.role, "content": content if turn.texts else dice.choice((None, "", content))}
+    nothing = dice.choice((None, "", content)) if turn.role == "assistant" else content
+    message = {"role": turn.role, "content": content if turn.texts else nothing}
     if isinstance(content, list) and dice.oddly(0.2):
         reference = {"type": "tool_reference", "name": dice.choice(NAMES)}
         odd_parts = {"assistant": {"type": "thinking", "thinking": dice.text()}, "tool": reference}
@@ -208,7 +209,8 @@ def _items(dice: Dice, turn: Turn) -> list[Json]:
         items.append({"type": "reasoning", "id": "rs_1", "summary": summary} | dice.some(0.8, content=content))
     if turn.texts or not turn.calls:
         message = {"role": "assistant", "content": _content(dice, turn.texts, "output_text", annotations=[])}
-        items.append(message | dice.some(0.7, type="message", id="msg_1", status="completed"))
+        as_replied = {"type": "message", "id": "msg_1", "status": "completed"}
+        items.append(message | (as_replied if isinstance(message["content"], list) else dice.some(0.2, type="message")))
     return items + [_call_item(dice, call) for call in turn.calls]
 
 

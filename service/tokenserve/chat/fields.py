@@ -8,6 +8,8 @@ from tokenserve.errors import InvalidField
 
 DESCRIPTIONS = {str: "text", bool: "true or false", dict: "an object", list: "a list of objects"}
 
+Located = tuple[Json, str]  # An object, and its path.
+
 
 def optional(fields: Mapping[str, Any], name: str, kind: type, within: str = "") -> Any:
     value = fields.get(name)
@@ -31,7 +33,7 @@ def objects(fields: Mapping[str, Any], name: str, within: str = "") -> list[Json
     return items
 
 
-def located(fields: Mapping[str, Any], name: str, within: str = "") -> Iterator[tuple[Json, str]]:
+def located(fields: Mapping[str, Any], name: str, within: str = "") -> Iterator[Located]:
     """Each object of a list, with its path.
 
     >>> list(located({"content": [{"text": "Hi"}]}, "content", "messages[0]"))

@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping
+from functools import cached_property
 
 from tokenserve.chat.kernels.output import gather
 from tokenserve.chat.limits import Limits, refusing_deep_nesting
@@ -9,6 +10,9 @@ from tokenserve.chat.value import Chat
 from tokenserve.clock import Clock
 from tokenserve.engine.prompt import PlainText, Prompt
 from tokenserve.errors import InvalidField, InvalidVocabulary, NoChatTemplate
+
+THINKING_EFFORTS = ("low", "medium", "high", "xhigh", "max")
+GREETING_CHARS = 1 << 20
 
 
 class ChatFormat(ABC):
@@ -28,9 +32,22 @@ class ChatFormat(ABC):
         """What a prompt depends on just now beside its chat, such as the date. None if that cannot be told."""
         return ()
 
+    @cached_property
     def takes_late_system(self) -> bool:
         """Whether vLLM leaves a Messages request's later system messages where they are."""
         return False
+
+    @cached_property
+    def effort_without_thinking(self) -> str:
+        """The effort that stands for a Messages request's disabled thinking: "none" if that has an effect of its own."""
+        without = self._greeting("none")
+        return "low" if without is None or without in map(self._greeting, THINKING_EFFORTS) else "none"
+
+    def _greeting(self, effort: str) -> Prompt | None:
+        try:
+            return self.render(Chat([{"role": "user", "content": "Hi"}], reasoning_effort=effort), GREETING_CHARS)
+        except InvalidField:
+            return None
 
     def shows_tools(self) -> bool:
         """Whether a chat's tools have any effect on its prompt."""

@@ -1,6 +1,7 @@
 """The chat format of a model that has a Jinja template."""
 
 from collections.abc import Mapping
+from functools import cached_property
 from typing import Any
 
 from tokenserve.chat.environment import strftime_now
@@ -8,7 +9,7 @@ from tokenserve.chat.formats import ChatFormat, NoFormat
 from tokenserve.chat.limits import Limits
 from tokenserve.chat.messages import prepare_messages, prepare_tools
 from tokenserve.chat.parts import check_ending
-from tokenserve.chat.template import ChatTemplate
+from tokenserve.chat.template import ChatTemplate, renders_late_system
 from tokenserve.chat.value import Chat, Json
 from tokenserve.clock import Clock
 from tokenserve.engine.prompt import ParsedText, Prompt
@@ -17,8 +18,6 @@ from tokenserve.errors import InvalidField, TemplateRefused
 # transformers finds where the last message ends by this mark, and templates that trim text see it.
 CONTINUE_MARK = "CONTINUE_FINAL_MESSAGE_TAG "
 RESERVED_ARGUMENTS = ("chat_template", "tokenize", "messages", "conversation")
-LATE_SYSTEM_PROBE = [{"role": role, "content": "t"} for role in ("system", "user", "system", "user")]
-PROBE_CHARS = 1 << 20
 
 
 class JinjaFormat(ChatFormat):
@@ -31,7 +30,6 @@ class JinjaFormat(ChatFormat):
         self.variables = set().union(*(template.variables for template in self._templates.values()))
         formats = [template.time_formats for template in self._templates.values()]
         self._time_formats = None if None in formats else sorted(set().union(*filter(None, formats)))
-        self._takes_late_system: bool | None = None
 
     def render(self, chat: Chat, max_chars: int, clock: Clock | None = None) -> Prompt:
         template = self._templates.get("tool_use") if chat.tools is not None else None
@@ -62,17 +60,9 @@ class JinjaFormat(ChatFormat):
         template = self._templates.get("tool_use") or self._templates["default"]
         return "tools" in template.variables
 
+    @cached_property
     def takes_late_system(self) -> bool:
-        if self._takes_late_system is None:
-            self._takes_late_system = self._renders(LATE_SYSTEM_PROBE)
-        return self._takes_late_system
-
-    def _renders(self, messages: list[Json]) -> bool:
-        try:
-            self.render(Chat(messages, add_generation_prompt=False), PROBE_CHARS)
-        except InvalidField:
-            return False
-        return True
+        return "default" in self._templates and renders_late_system(self._templates["default"].source)
 
     def _variables(self, chat: Chat, messages: list[Json]) -> Json:
         variables = {"tools": None, "documents": None, **chat.arguments_over(self._defaults)}

@@ -3,6 +3,7 @@
 from typing import Any
 
 from jinja2 import TemplateSyntaxError, nodes
+from jinja2.sandbox import ImmutableSandboxedEnvironment
 
 from tokenserve.chat.circumstances import time_formats
 from tokenserve.chat.content_format import wants_parts
@@ -25,6 +26,7 @@ class ChatTemplate:
             raise InvalidVocabulary(f"line {error.lineno} of the chat template: {error.message}") from None
         except SyntaxError as error:  # Jinja leaves some mistakes, such as a break outside a loop, for Python to find.
             raise InvalidVocabulary(f"the chat template cannot be compiled: {error.msg}") from None
+        self.source = source
         tree = environment.parse(source)
         self.wants_parts = wants_parts(tree)
         self.variables = {name.name for name in tree.find_all(nodes.Name) if name.ctx == "load"}
@@ -48,3 +50,17 @@ class ChatTemplate:
             # A macro and its context refer to each other, which would keep the chat until the garbage collector ran.
             context.vars.clear()
             context.parent.clear()
+
+
+def renders_late_system(source: str) -> bool:
+    """Whether a template takes a system message after a user's, as vLLM tests that.
+
+    Its test gives the template none of transformers' variables and functions, and takes any failure for a no.
+    """
+    bare = ImmutableSandboxedEnvironment(trim_blocks=True, lstrip_blocks=True, extensions=["jinja2.ext.loopcontrols"])
+    messages = [{"role": role, "content": "t"} for role in ("system", "user", "system", "user")]
+    try:
+        bare.from_string(source).render(messages=messages, add_generation_prompt=False)
+    except Exception:
+        return False
+    return True

@@ -38,14 +38,14 @@ class Chat:
     def arguments_over(self, defaults: Mapping[str, Any]) -> Json:
         """The variables that a format is given. The chat's own fields win over its template arguments.
 
-        An argument that is null or "auto" leaves the default as it is.
+        An argument that is null or "auto" leaves the default as it is, except in a Responses request.
 
         >>> Chat([], reasoning_effort="none", template_arguments={"style": None}).arguments_over({"style": "brief"})
         {'style': 'brief', 'enable_thinking': False, 'reasoning_effort': 'none'}
         """
         arguments = dict(defaults)
         for name, value in self.template_arguments.items():
-            if value is not None and value != "auto":
+            if (value is not None and value != "auto") or self.sent_as == "openai-responses":
                 arguments[name] = value
         if self.reasoning_effort is not None:
             if "enable_thinking" not in self.template_arguments:

@@ -75,8 +75,7 @@ class Model(Tokenizer):
 
     def prepare(self) -> None:
         """Does now what would otherwise wait for its first use, such as compiling the chat template."""
-        self._chat_format()
-        _ = self.is_slow, self.is_byte_level, self.vocab_size
+        _ = self.chat_format.takes_late_system, self.is_slow, self.is_byte_level, self.vocab_size
 
     @cached_property
     def is_slow(self) -> bool:
@@ -173,7 +172,7 @@ class Model(Tokenizer):
             return read_chat_completion(request)
         limits = Limits(budget.max_bytes, budget.clock) if budget else Limits(LARGEST_TEXT, None)
         if form == "anthropic":
-            return read_messages(request, self.chat_format.takes_late_system(), limits)
+            return read_messages(request, self.chat_format, limits)
         return read_responses(request, self.chat_format.keeps_items_apart, limits)
 
     def prompt_for(self, chat: Chat, budget: Budget | None = None) -> Prompt:

@@ -78,7 +78,7 @@ class _Writer:
             role, is_last = message["role"], at == len(self.messages) - 1
             if role == "tool":
                 results += 1
-                yield from self._result(message, at, results, calls, is_last)
+                yield from self._result(message, at, results, calls)
                 continue
             calls, results = len(message.get("tool_calls", ())), 0
             if role == "system":
@@ -96,16 +96,14 @@ class _Writer:
         """How the assistant's turn after this message starts. It thinks only after the last question."""
         return THINK if self.thinks and at >= self.last_asked else END_THINK
 
-    def _result(self, message: Json, at: int, number: int, calls: int, is_last: bool) -> Iterator[str]:
+    def _result(self, message: Json, at: int, number: int, calls: int) -> Iterator[str]:
         if number > calls:
             raise markup.refusal("a tool's result follows no call")
         if number == 1:
             yield "\n\n<function_results>"
         yield f"\n<result>{message['content']}</result>"
         if number == calls:
-            yield "\n</function_results>"
-            if self.chat.add_generation_prompt or not is_last:
-                yield "\n\n" + self._opening(at)
+            yield "\n</function_results>\n\n" + self._opening(at)
 
     def _assistant(self, message: Json, at: int, is_last: bool) -> Iterator[str]:
         content, calls = message["content"], message.get("tool_calls")

@@ -160,8 +160,7 @@ class _Writer:
                 raise markup.refusal(f"it has no task {excerpt(task)}")
             opening = ASSISTANT + (THINK if self.thinks else END_THINK) if task == "action" else ""
             return f"{opening}<｜{task}｜>"
-        is_late_system = message["role"] == "system" and (at > 0 or len(self.messages) == 1)
-        if message["role"] in ("user", "developer") or is_late_system:
+        if message["role"] in ("user", "developer", "system"):
             return ASSISTANT + (THINK if self.thinks and at >= self.thinks_from else END_THINK)
         return ""
 

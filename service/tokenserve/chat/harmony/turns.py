@@ -21,10 +21,10 @@ class Turn(NamedTuple):
 
 
 def texts_in(message: Json, at: int) -> list[str]:
-    """Harmony passes over thinking, refusals and references to tools."""
+    """Harmony takes thinking, refusals and references to tools for empty texts."""
     if type(content := message.get("content")) is str:
         return [content]
-    return [text for kind, text, _ in parts_of(content, f"messages[{at}].content") if kind.endswith("text")]
+    return [text if kind.endswith("text") else "" for kind, text, _ in parts_of(content, f"messages[{at}].content")]
 
 
 def instructions(text: str) -> str:
@@ -55,7 +55,7 @@ def _from_messages(chat: Chat, first: int) -> Iterator[Turn]:
             yield _result(names.get(optional(message, "tool_call_id", str, f"messages[{at}]")) or "", texts)
         elif role not in INSTRUCTING_ROLES:
             yield _user(role, texts, at)
-        elif isinstance(message.get("content"), list) or any(texts):
+        elif message.get("content") not in (None, []):
             yield Turn("developer", [instructions("".join(texts))])
 
 
@@ -66,7 +66,8 @@ def _assistant(message: Json, at: int, texts: list[str]) -> Iterator[Turn]:
     if reasoning:
         yield Turn("assistant", [reasoning], "analysis")
     yield from (_call(call, at) for call in calls)
-    if not calls and any(texts):
+    # vLLM looks only at an answer's first part to tell whether it is empty.
+    if not calls and texts and texts[0]:
         yield Turn("assistant", texts, "final")
 
 

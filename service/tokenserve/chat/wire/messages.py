@@ -2,7 +2,8 @@
 
 from collections.abc import Iterator
 
-from tokenserve.chat.fields import located, optional, required
+from tokenserve.chat.fields import Located, located, optional, required
+from tokenserve.chat.formats import ChatFormat
 from tokenserve.chat.kernels.output import collect
 from tokenserve.chat.limits import Limits
 from tokenserve.chat.parts import BILLING_HEADER, unsupported
@@ -14,36 +15,38 @@ TOOL_CHANGES = ("tool_addition", "tool_removal")
 UNRENDERED_BLOCKS = ("redacted_thinking", "tool_reference", *TOOL_CHANGES)
 
 
-def read_messages(fields: Json, takes_late_system: bool, limits: Limits) -> Chat:
-    """Unless the model `takes_late_system`, the system messages among the turns are joined to the first."""
+def read_messages(fields: Json, format: ChatFormat, limits: Limits) -> Chat:
+    """Unless the format takes them later, the system messages among the turns are joined to the first."""
     required(fields, "messages", list)
-    leading, messages = [_system_text(fields, "system", "")], []
+    system = fields.get("system")
+    leading, messages = [system if isinstance(system, str) else _system_text(fields, "system", "")], []
     for given, where in located(fields, "messages"):
         limits.tick()
         if (role := given.get("role")) in ("user", "assistant"):
             messages += _turn(role, given, where, limits)
         elif role != "system":
             raise InvalidField("a message's role must be user, assistant or system", param=f"{where}.role")
-        elif not takes_late_system:
+        elif not format.takes_late_system:
             leading.append(_system_text(given, "content", where))
         elif text := _system_text(given, "content", where):
             messages.append({"role": "system", "content": text})
     if system := "".join(leading):
         messages.insert(0, {"role": "system", "content": system})
     output = optional(fields, "output_config", dict) or {}
+    effort = optional(output, "effort", str, "output_config")
     schema = (optional(output, "format", dict, "output_config") or {}).get("schema")
     is_thinking_off = (optional(fields, "thinking", dict) or {}).get("type") in ("disabled", "between_tools")
     return Chat(
         messages,
         _tools(fields),
-        reasoning_effort="none" if is_thinking_off else optional(output, "effort", str, "output_config"),
+        reasoning_effort=format.effort_without_thinking if is_thinking_off else effort,
         template_arguments=template_arguments(fields),
         response_format=None if schema is None else schema_format(schema),
         sent_as="anthropic",
     )
 
 
-def _blocks(holder: Json, name: str, within: str) -> Iterator[tuple[Json, str]]:
+def _blocks(holder: Json, name: str, within: str) -> Iterator[Located]:
     if isinstance(text := holder.get(name), str):
         return iter([({"type": "text", "text": text}, within)])
     return located(holder, name, within)
@@ -131,13 +134,13 @@ def _function(tool: Json, within: str) -> Json:
     }
 
 
-def _tool_changes(fields: Json) -> Iterator[tuple[Json, str]]:
+def _tool_changes(fields: Json) -> Iterator[Located]:
     for message, within in located(fields, "messages"):
         if message["role"] == "system":
             yield from (each for each in _blocks(message, "content", within) if each[0]["type"] in TOOL_CHANGES)
 
 
-def _changed(functions: list[Json], changes: list[tuple[Json, str]]) -> list[Json]:
+def _changed(functions: list[Json], changes: list[Located]) -> list[Json]:
     by_name, removed = {function["name"]: function for function in functions}, set()
     for change, within in changes:
         tool, where = required(change, "tool", dict, within), f"{within}.tool"

@@ -2,19 +2,19 @@
 
 from collections.abc import Iterator
 
-from tokenserve.chat.fields import located, optional, required
+from tokenserve.chat.fields import Located, located, optional, required
 from tokenserve.chat.kernels.json_writer import to_json
 from tokenserve.chat.kernels.output import collect
 from tokenserve.chat.limits import Limits
 from tokenserve.chat.parts import texts_of
 from tokenserve.chat.value import Chat, Json
 from tokenserve.chat.wire.completions import function_call, schema_format, template_arguments
-from tokenserve.chat.wire.responses_tools import TOOL_SEARCH, found_tools, qualified, read_plain_functions, read_tools
+from tokenserve.chat.wire.responses_tools import TOOL_SEARCH, found_tools, qualified, read_tools
 from tokenserve.errors import InvalidField, UnsupportedContent, excerpt
 
 STORED_STATE = ("previous_response_id", "conversation", "prompt", "previous_input_messages")
 
-Items = list[tuple[Json, str]]
+Items = list[Located]
 
 
 def read_responses(fields: Json, keeps_items_apart: bool, limits: Limits) -> Chat:
@@ -27,6 +27,8 @@ def read_responses(fields: Json, keeps_items_apart: bool, limits: Limits) -> Cha
     else:
         required(fields, "input", list)
         items = list(located(fields, "input"))
+    additions = [each for each in items if each[0].get("type") == "additional_tools"]
+    items = [each for each in items if each[0].get("type") != "additional_tools"]
     instructions = optional(fields, "instructions", str)
     messages = [{"role": "system", "content": instructions}] if instructions else []
     messages += _one_by_one(items, limits) if keeps_items_apart else _gathered(items, limits)
@@ -34,7 +36,7 @@ def read_responses(fields: Json, keeps_items_apart: bool, limits: Limits) -> Cha
     answer = optional(optional(fields, "text", dict) or {}, "format", dict, "text") or {}
     return Chat(
         messages,
-        read_plain_functions(fields) if keeps_items_apart else read_tools(fields, items),
+        read_tools(fields, additions, only_functions=keeps_items_apart),
         add_generation_prompt=not continues,
         continue_final_message=continues,
         reasoning_effort=optional(optional(fields, "reasoning", dict) or {}, "effort", str, "reasoning"),
@@ -77,7 +79,7 @@ def _gathered(items: Items, limits: Limits) -> list[Json]:
                 messages.append(_result(item, item.get("output"), where))
             case "tool_search_output":
                 messages.append(_result(item, collect(_json_lines(found_tools(item, where)), limits), where))
-            case _ if kind != "additional_tools":
+            case _:
                 raise _unsupported_item(kind, where)
     return messages
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from tokenserve.chat.fields import located, optional, required
+from tokenserve.chat.fields import Located, located, optional, required
 from tokenserve.chat.value import Json
 from tokenserve.errors import InvalidField, UnsupportedContent, excerpt
 
@@ -25,25 +25,24 @@ def qualified(namespace: str | None, name: str) -> str:
     return f"{namespace}__{name}" if namespace else name
 
 
-def read_tools(fields: Json, items: list[tuple[Json, str]]) -> list[Json] | None:
-    """An `additional_tools` item adds to the request's tools, and replaces any of the same name."""
-    holders = [(item, where) for item, where in items if item.get("type") == "additional_tools"]
-    tools = [tool for holder, within in [(fields, ""), *holders] for tool in located(holder, "tools", within)]
-    if holders:
-        tools = list({(optional(tool, "name", str, where) or where): (tool, where) for tool, where in tools}.values())
+def read_tools(fields: Json, additions: list[Located], only_functions: bool) -> list[Json] | None:
+    """Each of the `additions` is an additional_tools item, whose tools replace any of the same name."""
+    tools = list(located(fields, "tools"))
+    places = {_identity(*tool): at for at, tool in reversed(list(enumerate(tools)))}
+    for tool in (tool for item, within in additions for tool in located(item, "tools", within)):
+        at = places.setdefault(_identity(*tool), len(tools))
+        tools[at : at + 1] = [tool]
+    for tool, where in tools if only_functions else ():
+        # Harmony describes any other tool from the configuration of the server that runs it.
+        if (kind := tool.get("type")) != "function":
+            cause = f"a tool of type {excerpt(kind)} cannot be rendered exactly for this model; only functions can"
+            raise UnsupportedContent(cause, param=where)
     functions = [function for tool, where in tools for function in _functions(tool, where)]
     return [{"type": "function", "function": function} for function in functions] if tools else None
 
 
-def read_plain_functions(fields: Json) -> list[Json] | None:
-    """For Harmony, which describes any other tool from the configuration of the server that runs it."""
-    tools = []
-    for tool, where in located(fields, "tools"):
-        if (kind := tool.get("type")) != "function":
-            cause = f"a tool of type {excerpt(kind)} cannot be rendered exactly for this model; only functions can"
-            raise UnsupportedContent(cause, param=where)
-        tools.append({"type": "function", "function": _function(tool, where)})
-    return tools or None
+def _identity(tool: Json, within: str) -> tuple[str | None, str | None]:
+    return optional(tool, "type", str, within), optional(tool, "name", str, within)
 
 
 def found_tools(item: Json, within: str) -> Iterator[Json]:
