@@ -47,7 +47,9 @@ class Dice(Random):
 
     def __init__(self, seed: str) -> None:
         super().__init__(seed)
-        self.is_orderly = self.chance(0.6)
+        self.is_orderly = self.chance(0.7)
+        # The strictest formats also refuse parts, reasoning, text beside calls, and a template's arguments.
+        self.is_plain = self.is_orderly and self.chance(0.5)
 
     def chance(self, probability: float) -> bool:
         return self.random() < probability
@@ -55,6 +57,10 @@ class Dice(Random):
     def oddly(self, probability: float) -> bool:
         """As `chance`, but never in an orderly conversation."""
         return not self.is_orderly and self.chance(probability)
+
+    def richly(self, probability: float) -> bool:
+        """As `chance`, but never in a plain conversation."""
+        return not self.is_plain and self.chance(probability)
 
     def some(self, probability: float, **fields: Any) -> Json:
         """Each of the fields, with this probability."""
@@ -70,7 +76,8 @@ class Dice(Random):
         return self.choice((" ", " ", "")).join(map(self.choice, kinds))
 
     def texts(self) -> list[str]:
-        return [self.text() for _ in range(0 if self.oddly(0.05) else self.choice((1, 1, 1, 2, 3)))]
+        count = 0 if self.oddly(0.05) else self.randint(2, 3) if self.richly(0.5) else 1
+        return [self.text() for _ in range(count)]
 
     def value(self, depth: int = 2) -> Any:
         kind = self.randrange(6 if depth else 4)
@@ -115,7 +122,7 @@ class Dice(Random):
         return Call(id[:3] if self.oddly(0.05) else prefix + id, self.choice(NAMES), self.members())
 
     def instructions(self) -> Turn:
-        headers = [self.choice(BILLING_HEADERS)] if self.chance(0.15) else []
+        headers = [self.choice(BILLING_HEADERS)] if self.richly(0.2) else []
         texts = headers if headers and self.chance(0.3) else headers + self.texts()
         return Turn("developer" if self.chance(0.2) else "system", texts)
 
@@ -126,10 +133,10 @@ class Dice(Random):
             for call in (self.sample(calls, len(calls)) if self.chance(0.3) else calls)
         ]
         reasoning = self.text() if thinks and self.chance(0.7) else None
-        return [Turn("assistant", self.texts() if self.chance(0.25) else [], reasoning, calls), *results]
+        return [Turn("assistant", self.texts() if self.richly(0.35) else [], reasoning, calls), *results]
 
     def conversation(self) -> Conversation:
-        uses_tools, thinks = self.chance(0.6), self.chance(0.35)
+        uses_tools, thinks = self.chance(0.6), self.richly(0.5)
         turns = [self.instructions() for _ in range(self.choice((0, 0, 1, 1, 1, 2)))]
         for rounds_left in reversed(range(self.randint(1, 3))):
             turns.append(Turn("user", self.texts()))

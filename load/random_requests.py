@@ -50,7 +50,9 @@ def messages(dice: Dice) -> Json:
     if request.get("tools"):
         request |= dice.some(0.2, tool_choice={"type": dice.choice(("auto", "any", "none"))})
     thinking = dice.choice(({"type": "enabled", "budget_tokens": 1024}, {"type": "disabled"}, {"type": "adaptive"}))
-    output = {"effort": dice.choice(EFFORTS[2:])} | dice.some(0.3, format={"type": "json_schema", "schema": _schema(dice)})
+    output = {"effort": dice.choice(EFFORTS[2:])} | dice.some(
+        0.3, format={"type": "json_schema", "schema": _schema(dice)}
+    )
     return request | dice.some(0.15, thinking=thinking, output_config=output) | _template_arguments(dice)
 
 
@@ -95,7 +97,7 @@ def _truncation(dice: Dice, probability: float) -> Json:
 def _template_arguments(dice: Dice) -> Json:
     switches = {name: dice.choice((True, False, None, "auto")) for name in ("enable_thinking", "thinking")}
     arguments = dice.some(0.4, **switches) | dice.some(0.15, drop_thinking=False, reasoning_effort=dice.choice(EFFORTS))
-    return dice.some(0.2, chat_template_kwargs=arguments)
+    return {"chat_template_kwargs": arguments} if dice.richly(0.3) else {}
 
 
 def _schema(dice: Dice) -> Json:
@@ -108,7 +110,7 @@ def _response_format(dice: Dice) -> Json:
 
 
 def _content(dice: Dice, texts: list[str], kind: str, **more: Any) -> str | list[Json]:
-    if len(texts) == 1 and dice.chance(0.7):
+    if len(texts) == 1 and not dice.richly(0.4):
         return texts[0]
     return [{"type": kind, "text": text, **more} | dice.some(0.05, cache_control=EPHEMERAL) for text in texts]
 

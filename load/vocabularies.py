@@ -37,7 +37,7 @@ def contests(
 
 def _files(name: str, data: Path | None, scratch: Path) -> dict[str, str]:
     if name == "o200k_base":
-        return {"source": name, "encoding": name, "ranks": str(resolve(name).fetch())}
+        return {"source": name, "encoding": name, "ranks": str(resolve(name).fetch().path)}
     if entry := published.entries().get(name.removesuffix(".model")):
         kind, file = ("model", "spiece.model") if name.endswith(".model") else ("json", "tokenizer.json")
         path = hf_hub_download(str(entry.repository), file, revision=entry.revision)

@@ -74,12 +74,14 @@ def load(
     special_tokens: Mapping[str, int] | None = None,
     lowercase: bool | None = None,
     chat_template: str | os.PathLike[str] | None = None,
+    chat_template_kwargs: Mapping[str, Any] | None = None,
     config: str | os.PathLike[str] | None = None,
 ) -> "Model":
     """Loads a catalog or model name, a file, a model folder, or hf:ORG/REPO[@REVISION].
 
     A rank file that is not a published one needs `pattern` and `special_tokens`, or the name of an `encoding` that
-    has them. `lowercase` is for a vocab.txt. `chat_template` is a Jinja file to use in place of the model's own.
+    has them. `lowercase` is for a vocab.txt. `chat_template` is a Jinja file to use in place of the model's own,
+    and `chat_template_kwargs` are variables that every chat gives the template, such as `eos_token`.
     With `config`, the path of a server's config file, `source` may also be a name from there, and the model has the
     template and the limit that the server would give it.
 
@@ -92,6 +94,7 @@ def load(
     from tokenserve.library.model import load_model
 
     given = {"encoding": encoding, "pattern": pattern, "special_tokens": special_tokens, "lowercase": lowercase}
+    given["chat_template_kwargs"] = chat_template_kwargs
     options = {name: as_json_value(value, name) for name, value in given.items() if value is not None}
     if chat_template is not None:
         options["chat_template"] = Path(chat_template).expanduser()

@@ -204,7 +204,9 @@ class DoesNotFit(InvalidField):
     code = "does_not_fit"
 
     def __init__(self, count: int, *, limit: int) -> None:
-        cause = f"the system messages, the tools and the last turn take {count:,} tokens, and there is room for {limit:,}"
+        cause = (
+            f"the system messages, the tools and the last turn take {count:,} tokens, and there is room for {limit:,}"
+        )
         super().__init__(cause, remedy="shorten them, or allow more tokens", param="messages", limit=limit)
 
 

@@ -68,7 +68,7 @@ def folder_of(tmp_path, files, model_type=None, **config):
     ],
 )
 def test_the_catalogs_folders(name):
-    assert_agrees(resolve(name).fetch())
+    assert_agrees(resolve(name).fetch().path)
 
 
 @pytest.mark.parametrize("name", ["gemma3", "deepseek-v4"])

@@ -16,7 +16,7 @@ BERT = "bert-base-uncased"
 def test_a_chats_ids_are_autotokenizers(name):
     from transformers import AutoTokenizer
 
-    folder = resolve(name).fetch() if name == "smollm2" else data_path("vocabularies", name)
+    folder = resolve(name).fetch().path if name == "smollm2" else data_path("vocabularies", name)
     reference = AutoTokenizer.from_pretrained(folder)
     with serving("-v", folder) as server:
         for messages, tools in CONVERSATIONS.values():

@@ -2,29 +2,40 @@
 
 import re
 from collections.abc import Callable
-from contextlib import suppress
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
+from typing import TypeVar
 
-from tokenserve.atomic import replacing
-from tokenserve.catalog.downloads import CONNECT_SECONDS, cache_folder, not_fetched, unreachable
+from tokenserve.catalog.downloads import CONNECT_SECONDS, not_fetched, unreachable
+from tokenserve.catalog.receipts import Receipt
 from tokenserve.errors import VocabularyUnavailable
 from tokenserve.formats.chat_templates import TEMPLATE_FILES
+from tokenserve.formats.context_length import MISTRAL_FILE, SENTENCE_FILES
 from tokenserve.formats.model_config import CONFIG_FILES
 from tokenserve.formats.reading import VOCABULARY_FILES
+from tokenserve.formats.renderers import mistral_vocabulary
 
 COMMIT = re.compile("[0-9a-f]{40}")
 
+Answer = TypeVar("Answer")
 
-def fetch_repository(repository: str, revision: str, offline: bool) -> Path:
-    """The folder that holds them. Weights are never downloaded."""
+
+@dataclass(frozen=True, slots=True)
+class Download:
+    path: Path
+    # The names of all the repository's files, where they decide how it is read. Otherwise None.
+    listing: tuple[str, ...] | None = None
+
+
+def fetch_repository(repository: str, revision: str, offline: bool) -> Download:
+    """Weights are never downloaded."""
     from huggingface_hub import constants
 
     # Others fill the hub's cache too, perhaps with only some files. A receipt says that none is missing.
-    kept = _gather(partial(_cached, repository, revision))
-    receipt = cache_folder() / "receipts" / f"{repository.replace('/', '--')}@{revision}"
-    pinned = COMMIT.fullmatch(revision)
-    if kept and pinned and _is_complete(kept, receipt):
+    receipt = Receipt(repository, revision)
+    kept = _gather(partial(_cached, repository, revision), receipt.listing)
+    if kept and COMMIT.fullmatch(revision) and receipt.covers(kept.path):
         return kept
     try:
         if offline or constants.HF_HUB_OFFLINE:
@@ -34,28 +45,24 @@ def fetch_repository(repository: str, revision: str, offline: bool) -> Path:
         if kept:
             return kept
         raise
-    if not (folder := _gather(partial(_download, repository, revision))):
+    if not (fetched := _gather(partial(_download, repository, revision), partial(_list, repository, revision))):
         raise VocabularyUnavailable(f"{repository} has no tokenizer files at {revision}, or does not exist")
-    if pinned:
-        with suppress(OSError), replacing(receipt) as draft:
-            draft.write_text("\n".join(path.name for path in folder.iterdir()))
-    return folder
+    # A pickled model names the commit that a branch stood at.
+    for name in {revision, fetched.path.name}:
+        Receipt(repository, name).write(fetched.path, fetched.listing)
+    return fetched
 
 
-def _is_complete(folder: Path, receipt: Path) -> bool:
-    try:
-        return all((folder / name).exists() for name in receipt.read_text().splitlines())
-    except OSError:
-        return False
-
-
-def _gather(fetch: Callable[[str], Path | None]) -> Path | None:
-    vocabulary = next(filter(None, map(fetch, VOCABULARY_FILES)), None)
+def _gather(fetch: Callable[[str], Path | None], list_files: Callable[[], tuple[str, ...] | None]) -> Download | None:
+    # Mistral's own format is told by the names of the weights. Only a repository with its params.json can be in it.
+    listing = list_files() if fetch(MISTRAL_FILE) else None
+    own = mistral_vocabulary(listing or ())
+    vocabulary = next(filter(None, map(fetch, [own] if own else VOCABULARY_FILES)), None)
     if vocabulary is None:
         return None
-    for name in (*CONFIG_FILES, *TEMPLATE_FILES, *["merges.txt"] * (vocabulary.name == "vocab.json")):
+    for name in (*CONFIG_FILES, *SENTENCE_FILES, *TEMPLATE_FILES, *["merges.txt"] * (vocabulary.name == "vocab.json")):
         fetch(name)
-    return vocabulary.parent
+    return Download(vocabulary.parent, listing if own else None)
 
 
 def _cached(repository: str, revision: str, name: str) -> Path | None:
@@ -79,10 +86,27 @@ def _check_reachable(endpoint: str) -> None:
 
 
 def _download(repository: str, revision: str, name: str) -> Path | None:
-    from huggingface_hub import errors, hf_hub_download
+    from huggingface_hub import hf_hub_download
+
+    return _asking(repository, revision, lambda: Path(hf_hub_download(repository, name, revision=revision)))
+
+
+def _list(repository: str, revision: str) -> tuple[str, ...] | None:
+    from huggingface_hub import list_repo_tree
+
+    entries = list_repo_tree(repository, revision=revision)
+    if (names := _asking(repository, revision, lambda: tuple(entry.path for entry in entries))) is None:
+        cause = f"the files of {repository} cannot be listed, and their names decide its chat format"
+        raise VocabularyUnavailable(cause, remedy="give the model's folder in place of its name")
+    return names
+
+
+def _asking(repository: str, revision: str, ask: Callable[[], Answer]) -> Answer | None:
+    """None if the hub does not have what is asked for."""
+    from huggingface_hub import errors
 
     try:
-        return Path(hf_hub_download(repository, name, revision=revision))
+        return ask()
     except errors.GatedRepoError:
         reason, remedy = "is gated", "accept its terms on the hub, and set HF_TOKEN or run `hf auth login`"
     except errors.RevisionNotFoundError:

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from tokenserve.catalog import published
 from tokenserve.catalog.downloads import fetch_url, has_digest
-from tokenserve.catalog.hub import fetch_repository
+from tokenserve.catalog.hub import Download, fetch_repository
 from tokenserve.errors import NoPublicVocabulary, UnknownModel, VocabularyUnavailable
 from tokenserve.formats.model_files import ModelFiles, ReadOptions
 from tokenserve.formats.reading import VOCABULARY_FILES, read
@@ -24,32 +24,34 @@ class Source:
     repository: str | None = None
     revision: str = "main"
 
-    def fetch(self, offline: bool = False) -> Path:
+    def fetch(self, offline: bool = False) -> Download:
         try:
             return self._fetch(offline)
         except VocabularyUnavailable as error:
             raise error.prefixed(f"{self.name} cannot be fetched: ") from None
 
-    def _fetch(self, offline: bool) -> Path:
+    def _fetch(self, offline: bool) -> Download:
         entry = self.entry
         if self.path:
-            return self.path
+            return Download(self.path)
         if entry and entry.url and entry.sha256:
-            return fetch_url(entry.url, entry.sha256, offline)
+            return Download(fetch_url(entry.url, entry.sha256, offline))
         assert self.repository
-        folder = fetch_repository(self.repository, self.revision, offline)
+        download = fetch_repository(self.repository, self.revision, offline)
+        folder = download.path
         if entry and entry.sha256 and not has_digest(folder / "tokenizer.json", entry.sha256):
             raise VocabularyUnavailable(
                 "tokenizer.json does not match its checksum", remedy=f"delete {folder.parent.parent}"
             )
-        return folder
+        return download
 
     def read(self, options: ReadOptions, offline: bool) -> ModelFiles:
         if self.entry and self.entry.url and options.encoding is None:
             options = replace(options, encoding=self.entry.name)
         if self.entry and self.entry.file_wins:
             options = replace(options, file_wins=True)
-        return read(self.fetch(offline), options)
+        download = self.fetch(offline)
+        return read(download.path, replace(options, listing=download.listing))
 
 
 def resolve(source: str | os.PathLike[str]) -> Source:

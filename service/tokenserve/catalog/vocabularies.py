@@ -10,6 +10,7 @@ from annotated_types import Gt, Len
 from tokenserve.catalog import published
 from tokenserve.catalog.hub import COMMIT
 from tokenserve.catalog.sources import LONGEST_NAME, Source, resolve
+from tokenserve.formats.end_tokens import end_tokens_of
 from tokenserve.formats.model_files import ModelFiles, ReadOptions, Renderer
 from tokenserve.formats.reading import blaming
 from tokenserve.plaintext import decode_text
@@ -72,7 +73,7 @@ class Origin:
         """What every chat's template is given: the special tokens by role, and the operator's defaults."""
         config = self.files.config
         tokens = {key: value for key, value in config.items() if key.endswith("_token") and isinstance(value, str)}
-        return tokens | self.spec.chat_template_kwargs
+        return (tokens if config else end_tokens_of(self.files.pipeline)) | self.spec.chat_template_kwargs
 
     def catalog_match(self, name: str) -> published.Match | None:
         """What the catalog says of a model's name, if the name means this vocabulary there."""

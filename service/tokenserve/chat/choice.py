@@ -4,7 +4,23 @@ from collections.abc import Mapping
 from typing import Any
 
 from tokenserve.chat.formats import ChatFormat, NoFormat
+from tokenserve.errors import InvalidVocabulary
+from tokenserve.formats.end_tokens import END_TOKENS
 from tokenserve.formats.model_files import ModelFiles
+
+
+def operators_format_for(files: ModelFiles, variables: Mapping[str, Any]) -> ChatFormat:
+    """For a template that the operator gave. A vocabulary with no config may not tell which tokens it needs."""
+    from tokenserve.chat.jinja_format import JinjaFormat
+
+    format = JinjaFormat(files.chat_templates, variables)
+    for name in END_TOKENS:
+        if name in format.variables and name not in variables and not files.config:
+            raise InvalidVocabulary(
+                f"the template uses {name}, and the vocabulary does not say which token that is",
+                remedy=f'give {name} in chat_template_kwargs ("" if there is none), or load the model\'s folder',
+            )
+    return format
 
 
 def chat_format_for(files: ModelFiles, variables: Mapping[str, Any]) -> ChatFormat:
@@ -35,4 +51,6 @@ def chat_format_for(files: ModelFiles, variables: Mapping[str, Any]) -> ChatForm
 
             return DeepSeek4Format(variables)
         case name:
-            return NoFormat(f"vLLM renders chats for {name} in code, not by a template, and tokenserve lacks that format")
+            return NoFormat(
+                f"vLLM renders chats for {name} in code, not by a template, and tokenserve lacks that format"
+            )

@@ -143,7 +143,9 @@ def _own_tools(tools: object) -> object:
     if not isinstance(tools, list):
         return tools
     functions = [_led_by(each, ("name", "description", "parameters", "strict")) for each in functions_of(tools)]
-    return [_led_by(tool, ("function", "type")) | {"function": each} for tool, each in zip(tools, functions, strict=True)]
+    return [
+        _led_by(tool, ("function", "type")) | {"function": each} for tool, each in zip(tools, functions, strict=True)
+    ]
 
 
 def _led_by(fields: Json, keys: tuple[str, ...]) -> Json:

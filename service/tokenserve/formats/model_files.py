@@ -1,6 +1,6 @@
 """What is asked of a reader, and what reading gives."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -43,4 +43,6 @@ class ModelFiles:
     config: Mapping[str, Any] = field(default_factory=dict)  # tokenizer_config.json, as transformers completes it.
     chat_templates: Mapping[str, str] = field(default_factory=dict)
     renderer: Renderer = Renderer()
+    # What a folder's tokenizer.json says on its own, where transformers would build something else from it.
+    as_written: Callable[[], Pipeline] | None = None
     paths: tuple[Path, ...] = ()  # Every file that was read.

@@ -5,10 +5,11 @@ from array import array
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from tokenserve.engine import Merges
-from tokenserve.engine.pipeline import Bpe, Pipeline
+from tokenserve.engine.pipeline import Bpe, Pipeline, Unigram
 from tokenserve.errors import InvalidVocabulary, UnreadableText, UnsupportedVocabulary, VocabularyError
 from tokenserve.formats import ranks, renderers, token_lists, tokenizer_json
 from tokenserve.formats.chat_templates import read_chat_templates
@@ -99,19 +100,25 @@ class _Reader:
     def _json(self, path: Path, text: str, in_folder: bool) -> ModelFiles:
         document = parse_json(text)
         if isinstance(document.get("model"), dict):
-            config = self._folder_config(path, in_folder)
-            if config and self._options.file_wins:
-                config.defer_to_file()
-            if not (config and config.family):
-                document = tokenizer_json.with_scores_as_tokenizers_reads_them(text, document)
-            pipeline = tokenizer_json.read_tokenizer_json(document)
-            return self._describe(path, "tokenizer.json", config.apply(pipeline, True) if config else pipeline, config)
+            return self._tokenizer_json(path, text, document, self._folder_config(path, in_folder))
         if isinstance(document.get("config"), dict):
             files = self._describe(path, "tekken", ranks.read_tekken(document), self._folder_config(path, in_folder))
             return files if in_folder else replace(files, renderer=renderers.tekken_renderer(document))
         if document and all(type(id) is int for id in document.values()):
             return self._vocab_and_merges(path, document, self._text(_partner(path)))
         raise InvalidVocabulary("this JSON is not a vocabulary", remedy=f"give the model's folder, or {FORMATS}")
+
+    def _tokenizer_json(self, path: Path, text: str, document: Json, config: ModelConfig | None) -> ModelFiles:
+        if config and self._options.file_wins:
+            config.defer_to_file()
+        is_rebuilt = bool(config and config.family)
+        if not is_rebuilt:
+            document = tokenizer_json.with_scores_as_tokenizers_reads_them(text, document)
+        written = tokenizer_json.read_tokenizer_json(document)
+        files = self._describe(path, "tokenizer.json", config.apply(written, True) if config else written, config)
+        if is_rebuilt and isinstance(written.model, Unigram):
+            return replace(files, as_written=partial(tokenizer_json.rescored, written))
+        return files if files.pipeline == written else replace(files, as_written=lambda: written)
 
     def _vocab_txt(self, path: Path, text: str) -> ModelFiles:
         config = self._config(path)

@@ -13,6 +13,7 @@ BY_ARCHITECTURE = {
     "DeepseekV4ForCausalLM": "deepseek_v4",
     "DeepseekV4ForConditionalGeneration": "deepseek_v4",
     "DeepseekV41ForCausalLM": "deepseek_v41",
+    "HYV4VLForConditionalGeneration": "hy_v4",
     "KimiK3ForConditionalGeneration": "kimi_k3",
     "KimiK31ForConditionalGeneration": "kimi_k3",
 }

@@ -35,13 +35,21 @@ def with_scores_as_tokenizers_reads_them(text: str, document: Json) -> Json:
     """Its JSON parser can be one bit off, and that bit decides between splits that otherwise tie."""
     if not isinstance(get(document, "model", dict).get("vocab"), list):
         return document
-    reparsed: Json = parse_json(text, _parse_like_serde)
+    reparsed: Json = parse_json(text, parse_like_serde)
     return reparsed
 
 
-def _parse_like_serde(number: str) -> float:
+def rescored(pipeline: Pipeline) -> Pipeline:
+    """A Unigram pipeline whose scores Python's parser read, with the scores that tokenizers would have read."""
+    assert isinstance(pipeline.model, Unigram)
+    scores = array("d", (parse_like_serde(repr(score)) for score in pipeline.model.scores))
+    unknown_score = min(scores) - Unigram.UNKNOWN_PENALTY
+    return replace(pipeline, model=replace(pipeline.model, scores=scores, unknown_score=unknown_score))
+
+
+def parse_like_serde(number: str) -> float:
     """
-    >>> _parse_like_serde("-2.0122928619384766")
+    >>> parse_like_serde("-2.0122928619384766")
     -2.012292861938477
     """
     sign, whole, fraction, exponent = NUMBER.fullmatch(number).groups()  # type: ignore[union-attr]

@@ -10,7 +10,14 @@ from pydantic import Field
 from tokenserve.billing.apis.detection import Api, detect_api
 from tokenserve.billing.apis.fields import asked_output
 from tokenserve.billing.conversation import Conversation, Json, Tally
-from tokenserve.billing.counting import EMBEDDINGS, Counted, count_by_provider, count_chat_by_provider, count_embeddings, tier_of
+from tokenserve.billing.counting import (
+    EMBEDDINGS,
+    Counted,
+    count_by_provider,
+    count_chat_by_provider,
+    count_embeddings,
+    tier_of,
+)
 from tokenserve.billing.prices import Cost, PriceList, Usage
 from tokenserve.chat.parts import functions_of, texts_of
 from tokenserve.chat.value import Chat, WireForm
@@ -102,7 +109,9 @@ def count_request(model: Countable, body: Json, api: str | None = None, budget: 
     if not (isinstance(model, Model) and model.listing.is_open):
         return count_by_provider(model, body, api, budget)
     if api == "gemini":
-        raise InvalidField("an open model is counted from a Chat Completions, Messages or Responses request", param="api")
+        raise InvalidField(
+            "an open model is counted from a Chat Completions, Messages or Responses request", param="api"
+        )
     chat = model.read_chat(body, cast(WireForm, api), budget)
     output = asked_output(body, "max_completion_tokens", "max_tokens", "max_output_tokens")
     conversation = Conversation(api, output_tokens=output, not_counted=ignored_tools(model, chat))
@@ -137,7 +146,8 @@ def _tally_chat(model: Model, chat: Chat, budget: Budget | None) -> Tally:
     def prompt_tokens(chat: Chat) -> int:
         # The same text is counted up to three times here, and each time it has the whole budget.
         whole = budget and Budget(budget.max_tokens, budget.max_bytes, budget.clock)
-        return model.count(model.prompt_for(chat, budget), budget=whole)
+        add = model.adds_special_tokens_to(chat)
+        return model.count(model.prompt_for(chat, budget), add_special_tokens=add, budget=whole)
 
     total, count = prompt_tokens(chat), model.counter(budget)
     tally = Tally([sum(map(count, texts_of(message.get("content"), "messages"))) for message in chat.messages])

@@ -5,6 +5,7 @@ import logging
 import warnings
 from array import array
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from functools import cache, cached_property, partial
 from operator import index as as_integer
 from typing import Any, ClassVar, Unpack
@@ -14,7 +15,7 @@ from tokenserve.billing.conversation import Count
 from tokenserve.billing.listings import listing_for
 from tokenserve.catalog import published
 from tokenserve.catalog.vocabularies import Origin, VocabularySpec, read_vocabulary
-from tokenserve.chat.choice import chat_format_for
+from tokenserve.chat.choice import chat_format_for, operators_format_for
 from tokenserve.chat.formats import ChatFormat, NoFormat
 from tokenserve.chat.limits import Limits
 from tokenserve.chat.value import Chat, ChatOptions, Json, WireForm
@@ -62,6 +63,7 @@ class Model(Tokenizer):
         # Compiling a template takes longer than most commands do, so it waits for the first chat.
         self._chat_format = cache(partial(_chat_format_of, origin))
         self._chat_digest = cache(partial(_chat_digest_of, origin))
+        self._as_written = cache(partial(_as_written, origin))
         if origin.spec.chat_template:
             self._chat_format()
         self._take_name(origin.name)
@@ -72,6 +74,10 @@ class Model(Tokenizer):
         vars(model).update(vars(self))
         model._take_name(name)
         return model
+
+    def as_written(self) -> "Model":
+        """The model that its tokenizer.json describes, for programs that read that file and not the config beside it."""
+        return self._as_written().named(self.name) if self.origin.files.as_written else self
 
     def prepare(self) -> None:
         """Does now what would otherwise wait for its first use, such as compiling the chat template."""
@@ -180,6 +186,10 @@ class Model(Tokenizer):
         max_chars, clock = (budget.max_bytes, budget.clock) if budget else (LARGEST_TEXT, None)
         return self._chat_format().render(chat, max_chars, clock)
 
+    def adds_special_tokens_to(self, chat: Chat) -> bool:
+        """vLLM does so only on its Responses route, where a template that writes a BOS then gives two."""
+        return chat.sent_as == "openai-responses" and not self.chat_format.writes_own_bos
+
     def chat_fingerprint(self) -> tuple[str, ...] | None:
         """All that decides a chat's prompt just now beside the chat, such as the date. None if that cannot be told."""
         circumstances = self._chat_format().circumstances()
@@ -226,10 +236,18 @@ def load_model(spec: VocabularySpec, offline: bool) -> Model:
     return model.named(spec.source) if is_model_name else model
 
 
+def _as_written(origin: Origin) -> Model:
+    files = origin.files
+    assert files.as_written
+    fingerprint = hashlib.sha256(f"{files.fingerprint} as written".encode()).hexdigest()
+    files = replace(files, pipeline=files.as_written(), fingerprint=fingerprint, as_written=None)
+    return Model(replace(origin, files=files))
+
+
 def _chat_format_of(origin: Origin) -> ChatFormat:
     if origin.spec.chat_template:
         with blaming(origin.spec.chat_template):
-            return chat_format_for(origin.files, origin.template_variables)
+            return operators_format_for(origin.files, origin.template_variables)
     try:
         return chat_format_for(origin.files, origin.template_variables)
     except VocabularyError as error:

@@ -11,7 +11,7 @@ from google.protobuf.message import Message
 from pydantic import BaseModel
 
 from tokenserve.errors import SlowBody, UnreadableBody
-from tokenserve.operations import cards, requests, streams, tokens
+from tokenserve.operations import cards, requests, streams, texts, tokens
 from tokenserve.operations.context import Operation, Request
 from tokenserve.operations.replies import Reply
 from tokenserve.rpc.intake import Intake
@@ -32,6 +32,8 @@ UNARY: dict[str, tuple[type[BaseModel], Operation]] = {
     "CountBatch": (requests.CountBatchRequest, tokens.count_batch),
     "Decode": (requests.DecodeRequest, tokens.decode),
     "DecodeBatch": (requests.DecodeBatchRequest, tokens.decode_batch),
+    "Truncate": (requests.TruncateRequest, texts.truncate),
+    "Chunk": (requests.ChunkRequest, texts.chunk),
     "ListModels": (requests.NoFields, cards.list_models),
 }
 

@@ -1,5 +1,6 @@
 """Between protocol buffers and the operations' requests, replies and errors."""
 
+import dataclasses
 from array import array
 from collections import deque
 from functools import cache
@@ -12,7 +13,7 @@ from grpc import StatusCode
 from tokenserve import errors
 from tokenserve.operations.checking import checked
 from tokenserve.operations.parsing import json_object, parsing_costs
-from tokenserve.operations.replies import Pairs, Reply
+from tokenserve.operations.replies import JsonText, Many, Pairs, Reply
 from tokenserve.rpc.wire import length_delimited_fields
 from tokenserve.runner.remedies import SERVER_REMEDIES
 from tokenserve.settings import Settings
@@ -117,11 +118,18 @@ def _as_array(ids: Any) -> "array[int]":
 def fill(message: Any, reply: Reply) -> Any:
     """Sets the fields that the message has; a reply may have more."""
     for name, value in reply.items():
+        if isinstance(value, JsonText):
+            name, value = f"{name}_json", value.text
         if value is None or name not in message.DESCRIPTOR.fields_by_name:
             continue
         value = value.numbers if isinstance(value, Pairs) else value
         if isinstance(value, dict):
             getattr(message, name).update(value)
+        elif isinstance(value, Many):
+            for item in value.items:
+                getattr(message, name).add(
+                    **{field.name: getattr(item, field.name) for field in dataclasses.fields(item)}
+                )
         elif not isinstance(value, list | array):
             setattr(message, name, value)
         elif value and isinstance(value[0], dict):

@@ -72,22 +72,20 @@ class _Writer:
 
     def texts(self) -> Iterator[str]:
         yield BOS
-        calls = results = 0
+        caller = -1  # The latest message of the assistant. Before the first, vLLM takes the chat's last message.
         for at, message in enumerate(self.messages):
             tick()
             role, is_last = message["role"], at == len(self.messages) - 1
             if role == "tool":
-                results += 1
-                yield from self._result(message, at, results, calls)
-                continue
-            calls, results = len(message.get("tool_calls", ())), 0
-            if role == "system":
+                yield from self._result(message, at, at - caller, len(self.messages[caller].get("tool_calls", ())))
+            elif role == "system":
                 yield message["content"] + _tools(message)
             elif role in ("user", "developer"):
                 yield USER + (message["content"] if role == "user" else _from_developer(message))
                 if self.chat.add_generation_prompt or not is_last:
                     yield ASSISTANT + self._opening(at)
             elif role == "assistant":
+                caller = at
                 yield from self._assistant(message, at, is_last)
             else:
                 raise markup.unknown_role(message)
@@ -97,6 +95,7 @@ class _Writer:
         return THINK if self.thinks and at >= self.last_asked else END_THINK
 
     def _result(self, message: Json, at: int, number: int, calls: int) -> Iterator[str]:
+        """A result's `number` is its distance from the message that made the `calls`, whatever stands between."""
         if number > calls:
             raise markup.refusal("a tool's result follows no call")
         if number == 1:

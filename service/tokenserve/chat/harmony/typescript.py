@@ -57,7 +57,10 @@ def _type(schema: object, margin: str) -> str:
         return join(_union(variants, margin), "")
     match kind := schema.get("type"):
         case list():
-            return join(("number" if each == "integer" else each for each in kind if isinstance(each, str)), " | ") or "any"
+            return (
+                join(("number" if each == "integer" else each for each in kind if isinstance(each, str)), " | ")
+                or "any"
+            )
         case "object":
             return join(_object(schema, margin), "")
         case "string":

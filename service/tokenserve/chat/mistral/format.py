@@ -96,7 +96,9 @@ class _Writer:
         if not turns:
             raise refusal("there are none")
         if (turns[-1].role == "assistant") != self._chat.continue_final_message:
-            raise refusal("a chat may end with the assistant's message only if continue_final_message is set, and then must")
+            raise refusal(
+                "a chat may end with the assistant's message only if continue_final_message is set, and then must"
+            )
 
     def _between(self, name: str, *pieces: int | str) -> tuple[int | str, ...]:
         return self._ids[f"[{name}]"], *pieces, self._ids[f"[/{name}]"]
@@ -139,10 +141,10 @@ class _Writer:
             yield from (self._ids["[TOOL_CALLS]"], call.name)
             if self._version == 11 and call.id not in ("", "null"):
                 yield from (self._ids["[CALL_ID]"], call.id)
-            yield from (self._ids["[ARGS]"], to_json(self._value_of(call.arguments)))
+            yield from (self._ids["[ARGS]"], to_json(self._arguments_of(call)))
 
     def _call_object(self, call: Call) -> Json:
-        written = {"name": call.name, "arguments": self._value_of(call.arguments)}
+        written = {"name": call.name, "arguments": self._arguments_of(call)}
         return written | {"id": call.id} if self._version >= 3 and call.id not in ("", "null") else written
 
     def _result(self, turn: Turn) -> tuple[int | str, ...]:
@@ -151,16 +153,16 @@ class _Writer:
             return self._between("TOOL_RESULTS", turn.text)
         if self._version >= 7:
             return self._between("TOOL_RESULTS", turn.call_id, self._ids["[TOOL_CONTENT]"], turn.text)
-        content = self._value_of(turn.text)
+        content = parsed_json(turn.text, self._reader, turn.text) if turn.text else {}
         if self._version == 3:
             return self._between("TOOL_RESULTS", to_json({"content": content, "call_id": turn.call_id}))
         return self._between("TOOL_RESULTS", to_json([{"name": turn.name, "content": content}]))
 
-    def _value_of(self, given: object) -> object:
-        """Text that is JSON stands for its value, and other text for itself."""
-        if given is None or given == "":
-            return {}
-        return parsed_json(given, self._reader, given) if isinstance(given, str) else given
+    def _arguments_of(self, call: Call) -> object:
+        """Text that is not JSON stands for no arguments."""
+        if isinstance(call.arguments, str):
+            return parsed_json(call.arguments, self._reader, {})
+        return {} if call.arguments is None else call.arguments
 
     def _check_takes_tools(self) -> None:
         if self._version == 1:

@@ -31,5 +31,7 @@ def settings_for(chat: Chat, rules: Mapping[str, Any]) -> Json:
 
 def _schema(response_format: Json) -> object:
     if response_format.get("type") == "json_schema":
-        return required(required(response_format, "json_schema", dict, "response_format"), "schema", dict, "json_schema")
+        return required(
+            required(response_format, "json_schema", dict, "response_format"), "schema", dict, "json_schema"
+        )
     return ANY_JSON if response_format.get("type") == "json_object" else None

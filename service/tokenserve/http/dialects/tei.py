@@ -19,14 +19,14 @@ from tokenserve.operations.replies import Many, Reply
 from tokenserve.operations.requests import ID_EFFORT, PIECES_FACTOR, Ids, Texts
 
 
-class EmptyBatch(InvalidField):
+class EmptyInput(InvalidField):
     pass
 
 
 def error_shape(error: TokenserveError) -> tuple[int, Any]:
     status, kind = status_of(error), "Tokenizer" if isinstance(error, UnknownId) else "Validation"
-    if isinstance(error, EmptyBatch | Overloaded):
-        status, kind = (400, "Empty") if isinstance(error, EmptyBatch) else (429, "Overloaded")
+    if isinstance(error, EmptyInput | Overloaded):
+        status, kind = (400, "Empty") if isinstance(error, EmptyInput) else (429, "Overloaded")
     elif status == 413 and error.code != "body_too_large":
         status = 422
     return status, {"error": message_of(error), "error_type": kind}
@@ -36,7 +36,12 @@ class TeiRoute(ForeignRoute):
     error_shape = error_shape
 
 
-class TokenizeInputs(Lenient):
+class ForTei(Lenient):
+    def model_in(self, context: Context) -> Model:
+        return super().model_in(context).as_written()
+
+
+class TokenizeInputs(ForTei):
     text_field: ClassVar = "inputs"
 
     inputs: str | Texts
@@ -50,7 +55,7 @@ class TokenizeInputs(Lenient):
         return PIECES_FACTOR * size + ITEM_EFFORT * len(self.texts())
 
 
-class DecodeIds(Lenient):
+class DecodeIds(ForTei):
     ids: Ids | Annotated[list[Ids], Field(fail_fast=True)]
     skip_special_tokens: bool = True
 
@@ -66,10 +71,8 @@ router = APIRouter(route_class=TeiRoute, responses=ANY_ERROR, tags=["TEI"])
 
 def tokenize(model: Model, request: TokenizeInputs, context: Context) -> list[Many]:
     texts, add = request.texts(), request.add_special_tokens
-    if not texts:
-        raise EmptyBatch("`inputs` cannot be empty")
-    if "" in texts:
-        raise InvalidField("`inputs` cannot be empty")
+    if not texts or "" in texts:
+        raise EmptyInput("`inputs` cannot be empty")
     if request.prompt_name is not None:
         raise InvalidField("`prompt_name` is not supported", remedy="put the prompt's text before the input")
     encodings = steps.encodings(model, list(zip(texts)), context, add_special=add, parse_special=True, offsets="byte")
@@ -102,6 +105,6 @@ def _tokens(tokenizer: Tokenizer, text: bytes, encoding: Encoding, add_special_t
 def decode(model: Model, request: DecodeIds, context: Context) -> list[str]:
     """Ids, or lists of ids, to a list of texts."""
     if not request.ids:
-        raise EmptyBatch("`ids` cannot be empty")
+        raise EmptyInput("`ids` cannot be empty")
     skip = request.skip_special_tokens
     return steps.decodings(model, request.sequences(), context, skip_special=skip, param="ids[{}]")

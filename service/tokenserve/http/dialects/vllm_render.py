@@ -142,7 +142,7 @@ def render_messages(model: Model, request: RenderMessages, context: Context) -> 
 def render_responses(model: Model, request: RenderResponses, context: Context) -> Reply:
     """A request to OpenAI's Responses API as ids."""
     chat = model.read_chat(vars(request), "openai-responses", context.budget())
-    (encoding,) = steps.encodings(model, [(chat,)], context)
+    (encoding,) = steps.encodings(model, [(chat,)], context, add_special=model.adds_special_tokens_to(chat))
     if request.truncation == "auto":
         encoding = _cut(encoding, _tokens_to_keep(model, ALL_THAT_FITS), "left")
     _check_fits(model, "max_output_tokens", request.max_output_tokens)

@@ -19,7 +19,7 @@ class Sample(_message.Message):
     def __init__(self, alpha: _Optional[float] = ..., nbest: _Optional[int] = ..., dropout: _Optional[float] = ..., seed: _Optional[int] = ...) -> None: ...
 
 class EncodeRequest(_message.Message):
-    __slots__ = ("model", "text", "add_special_tokens", "parse_special_tokens", "pieces", "offsets", "sample", "text_pair", "max_tokens", "chat_json")
+    __slots__ = ("model", "text", "add_special_tokens", "parse_special_tokens", "pieces", "offsets", "sample", "text_pair", "max_tokens", "chat_json", "add_generation_prompt", "continue_final_message", "reasoning_effort")
     MODEL_FIELD_NUMBER: _ClassVar[int]
     TEXT_FIELD_NUMBER: _ClassVar[int]
     ADD_SPECIAL_TOKENS_FIELD_NUMBER: _ClassVar[int]
@@ -30,6 +30,9 @@ class EncodeRequest(_message.Message):
     TEXT_PAIR_FIELD_NUMBER: _ClassVar[int]
     MAX_TOKENS_FIELD_NUMBER: _ClassVar[int]
     CHAT_JSON_FIELD_NUMBER: _ClassVar[int]
+    ADD_GENERATION_PROMPT_FIELD_NUMBER: _ClassVar[int]
+    CONTINUE_FINAL_MESSAGE_FIELD_NUMBER: _ClassVar[int]
+    REASONING_EFFORT_FIELD_NUMBER: _ClassVar[int]
     model: str
     text: str
     add_special_tokens: bool
@@ -40,10 +43,13 @@ class EncodeRequest(_message.Message):
     text_pair: str
     max_tokens: int
     chat_json: str
-    def __init__(self, model: _Optional[str] = ..., text: _Optional[str] = ..., add_special_tokens: _Optional[bool] = ..., parse_special_tokens: _Optional[bool] = ..., pieces: _Optional[bool] = ..., offsets: _Optional[str] = ..., sample: _Optional[_Union[Sample, _Mapping]] = ..., text_pair: _Optional[str] = ..., max_tokens: _Optional[int] = ..., chat_json: _Optional[str] = ...) -> None: ...
+    add_generation_prompt: bool
+    continue_final_message: bool
+    reasoning_effort: str
+    def __init__(self, model: _Optional[str] = ..., text: _Optional[str] = ..., add_special_tokens: _Optional[bool] = ..., parse_special_tokens: _Optional[bool] = ..., pieces: _Optional[bool] = ..., offsets: _Optional[str] = ..., sample: _Optional[_Union[Sample, _Mapping]] = ..., text_pair: _Optional[str] = ..., max_tokens: _Optional[int] = ..., chat_json: _Optional[str] = ..., add_generation_prompt: _Optional[bool] = ..., continue_final_message: _Optional[bool] = ..., reasoning_effort: _Optional[str] = ...) -> None: ...
 
 class EncodeResponse(_message.Message):
-    __slots__ = ("model", "vocabulary", "ids", "count", "pieces", "offsets", "type_ids", "prompt")
+    __slots__ = ("model", "vocabulary", "ids", "count", "pieces", "offsets", "type_ids", "prompt", "truncated")
     MODEL_FIELD_NUMBER: _ClassVar[int]
     VOCABULARY_FIELD_NUMBER: _ClassVar[int]
     IDS_FIELD_NUMBER: _ClassVar[int]
@@ -52,6 +58,7 @@ class EncodeResponse(_message.Message):
     OFFSETS_FIELD_NUMBER: _ClassVar[int]
     TYPE_IDS_FIELD_NUMBER: _ClassVar[int]
     PROMPT_FIELD_NUMBER: _ClassVar[int]
+    TRUNCATED_FIELD_NUMBER: _ClassVar[int]
     model: str
     vocabulary: str
     ids: _containers.RepeatedScalarFieldContainer[int]
@@ -60,7 +67,8 @@ class EncodeResponse(_message.Message):
     offsets: _containers.RepeatedScalarFieldContainer[int]
     type_ids: _containers.RepeatedScalarFieldContainer[int]
     prompt: str
-    def __init__(self, model: _Optional[str] = ..., vocabulary: _Optional[str] = ..., ids: _Optional[_Iterable[int]] = ..., count: _Optional[int] = ..., pieces: _Optional[_Iterable[str]] = ..., offsets: _Optional[_Iterable[int]] = ..., type_ids: _Optional[_Iterable[int]] = ..., prompt: _Optional[str] = ...) -> None: ...
+    truncated: bool
+    def __init__(self, model: _Optional[str] = ..., vocabulary: _Optional[str] = ..., ids: _Optional[_Iterable[int]] = ..., count: _Optional[int] = ..., pieces: _Optional[_Iterable[str]] = ..., offsets: _Optional[_Iterable[int]] = ..., type_ids: _Optional[_Iterable[int]] = ..., prompt: _Optional[str] = ..., truncated: _Optional[bool] = ...) -> None: ...
 
 class EncodeBatchRequest(_message.Message):
     __slots__ = ("model", "texts", "add_special_tokens", "parse_special_tokens", "pieces", "offsets", "sample", "text_pairs", "max_tokens")
@@ -97,30 +105,44 @@ class EncodeBatchResponse(_message.Message):
     def __init__(self, model: _Optional[str] = ..., vocabulary: _Optional[str] = ..., results: _Optional[_Iterable[_Union[EncodeResponse, _Mapping]]] = ..., total: _Optional[int] = ...) -> None: ...
 
 class CountRequest(_message.Message):
-    __slots__ = ("model", "text", "add_special_tokens", "parse_special_tokens", "chat_json")
+    __slots__ = ("model", "text", "add_special_tokens", "parse_special_tokens", "chat_json", "text_pair", "add_generation_prompt", "continue_final_message", "reasoning_effort")
     MODEL_FIELD_NUMBER: _ClassVar[int]
     TEXT_FIELD_NUMBER: _ClassVar[int]
     ADD_SPECIAL_TOKENS_FIELD_NUMBER: _ClassVar[int]
     PARSE_SPECIAL_TOKENS_FIELD_NUMBER: _ClassVar[int]
     CHAT_JSON_FIELD_NUMBER: _ClassVar[int]
+    TEXT_PAIR_FIELD_NUMBER: _ClassVar[int]
+    ADD_GENERATION_PROMPT_FIELD_NUMBER: _ClassVar[int]
+    CONTINUE_FINAL_MESSAGE_FIELD_NUMBER: _ClassVar[int]
+    REASONING_EFFORT_FIELD_NUMBER: _ClassVar[int]
     model: str
     text: str
     add_special_tokens: bool
     parse_special_tokens: bool
     chat_json: str
-    def __init__(self, model: _Optional[str] = ..., text: _Optional[str] = ..., add_special_tokens: _Optional[bool] = ..., parse_special_tokens: _Optional[bool] = ..., chat_json: _Optional[str] = ...) -> None: ...
+    text_pair: str
+    add_generation_prompt: bool
+    continue_final_message: bool
+    reasoning_effort: str
+    def __init__(self, model: _Optional[str] = ..., text: _Optional[str] = ..., add_special_tokens: _Optional[bool] = ..., parse_special_tokens: _Optional[bool] = ..., chat_json: _Optional[str] = ..., text_pair: _Optional[str] = ..., add_generation_prompt: _Optional[bool] = ..., continue_final_message: _Optional[bool] = ..., reasoning_effort: _Optional[str] = ...) -> None: ...
 
 class CountResponse(_message.Message):
-    __slots__ = ("model", "vocabulary", "count", "accuracy")
+    __slots__ = ("model", "vocabulary", "count", "accuracy", "typical_error", "not_counted", "note")
     MODEL_FIELD_NUMBER: _ClassVar[int]
     VOCABULARY_FIELD_NUMBER: _ClassVar[int]
     COUNT_FIELD_NUMBER: _ClassVar[int]
     ACCURACY_FIELD_NUMBER: _ClassVar[int]
+    TYPICAL_ERROR_FIELD_NUMBER: _ClassVar[int]
+    NOT_COUNTED_FIELD_NUMBER: _ClassVar[int]
+    NOTE_FIELD_NUMBER: _ClassVar[int]
     model: str
     vocabulary: str
     count: int
     accuracy: str
-    def __init__(self, model: _Optional[str] = ..., vocabulary: _Optional[str] = ..., count: _Optional[int] = ..., accuracy: _Optional[str] = ...) -> None: ...
+    typical_error: float
+    not_counted: _containers.RepeatedScalarFieldContainer[str]
+    note: str
+    def __init__(self, model: _Optional[str] = ..., vocabulary: _Optional[str] = ..., count: _Optional[int] = ..., accuracy: _Optional[str] = ..., typical_error: _Optional[float] = ..., not_counted: _Optional[_Iterable[str]] = ..., note: _Optional[str] = ...) -> None: ...
 
 class CountBatchRequest(_message.Message):
     __slots__ = ("model", "texts", "add_special_tokens", "parse_special_tokens")
@@ -135,18 +157,20 @@ class CountBatchRequest(_message.Message):
     def __init__(self, model: _Optional[str] = ..., texts: _Optional[_Iterable[str]] = ..., add_special_tokens: _Optional[bool] = ..., parse_special_tokens: _Optional[bool] = ...) -> None: ...
 
 class CountBatchResponse(_message.Message):
-    __slots__ = ("model", "vocabulary", "results", "total", "accuracy")
+    __slots__ = ("model", "vocabulary", "results", "total", "accuracy", "note")
     MODEL_FIELD_NUMBER: _ClassVar[int]
     VOCABULARY_FIELD_NUMBER: _ClassVar[int]
     RESULTS_FIELD_NUMBER: _ClassVar[int]
     TOTAL_FIELD_NUMBER: _ClassVar[int]
     ACCURACY_FIELD_NUMBER: _ClassVar[int]
+    NOTE_FIELD_NUMBER: _ClassVar[int]
     model: str
     vocabulary: str
     results: _containers.RepeatedCompositeFieldContainer[CountResponse]
     total: int
     accuracy: str
-    def __init__(self, model: _Optional[str] = ..., vocabulary: _Optional[str] = ..., results: _Optional[_Iterable[_Union[CountResponse, _Mapping]]] = ..., total: _Optional[int] = ..., accuracy: _Optional[str] = ...) -> None: ...
+    note: str
+    def __init__(self, model: _Optional[str] = ..., vocabulary: _Optional[str] = ..., results: _Optional[_Iterable[_Union[CountResponse, _Mapping]]] = ..., total: _Optional[int] = ..., accuracy: _Optional[str] = ..., note: _Optional[str] = ...) -> None: ...
 
 class DecodeRequest(_message.Message):
     __slots__ = ("model", "ids", "skip_special_tokens")
@@ -193,6 +217,94 @@ class DecodeBatchResponse(_message.Message):
     vocabulary: str
     results: _containers.RepeatedCompositeFieldContainer[DecodeResponse]
     def __init__(self, model: _Optional[str] = ..., vocabulary: _Optional[str] = ..., results: _Optional[_Iterable[_Union[DecodeResponse, _Mapping]]] = ...) -> None: ...
+
+class TruncateRequest(_message.Message):
+    __slots__ = ("model", "text", "add_special_tokens", "parse_special_tokens", "max_tokens", "reserve", "keep", "chat_json", "add_generation_prompt", "continue_final_message", "reasoning_effort")
+    MODEL_FIELD_NUMBER: _ClassVar[int]
+    TEXT_FIELD_NUMBER: _ClassVar[int]
+    ADD_SPECIAL_TOKENS_FIELD_NUMBER: _ClassVar[int]
+    PARSE_SPECIAL_TOKENS_FIELD_NUMBER: _ClassVar[int]
+    MAX_TOKENS_FIELD_NUMBER: _ClassVar[int]
+    RESERVE_FIELD_NUMBER: _ClassVar[int]
+    KEEP_FIELD_NUMBER: _ClassVar[int]
+    CHAT_JSON_FIELD_NUMBER: _ClassVar[int]
+    ADD_GENERATION_PROMPT_FIELD_NUMBER: _ClassVar[int]
+    CONTINUE_FINAL_MESSAGE_FIELD_NUMBER: _ClassVar[int]
+    REASONING_EFFORT_FIELD_NUMBER: _ClassVar[int]
+    model: str
+    text: str
+    add_special_tokens: bool
+    parse_special_tokens: bool
+    max_tokens: int
+    reserve: int
+    keep: str
+    chat_json: str
+    add_generation_prompt: bool
+    continue_final_message: bool
+    reasoning_effort: str
+    def __init__(self, model: _Optional[str] = ..., text: _Optional[str] = ..., add_special_tokens: _Optional[bool] = ..., parse_special_tokens: _Optional[bool] = ..., max_tokens: _Optional[int] = ..., reserve: _Optional[int] = ..., keep: _Optional[str] = ..., chat_json: _Optional[str] = ..., add_generation_prompt: _Optional[bool] = ..., continue_final_message: _Optional[bool] = ..., reasoning_effort: _Optional[str] = ...) -> None: ...
+
+class TruncateResponse(_message.Message):
+    __slots__ = ("model", "vocabulary", "text", "count", "truncated", "messages_json", "dropped", "accuracy", "not_counted")
+    MODEL_FIELD_NUMBER: _ClassVar[int]
+    VOCABULARY_FIELD_NUMBER: _ClassVar[int]
+    TEXT_FIELD_NUMBER: _ClassVar[int]
+    COUNT_FIELD_NUMBER: _ClassVar[int]
+    TRUNCATED_FIELD_NUMBER: _ClassVar[int]
+    MESSAGES_JSON_FIELD_NUMBER: _ClassVar[int]
+    DROPPED_FIELD_NUMBER: _ClassVar[int]
+    ACCURACY_FIELD_NUMBER: _ClassVar[int]
+    NOT_COUNTED_FIELD_NUMBER: _ClassVar[int]
+    model: str
+    vocabulary: str
+    text: str
+    count: int
+    truncated: bool
+    messages_json: str
+    dropped: _containers.RepeatedScalarFieldContainer[int]
+    accuracy: str
+    not_counted: _containers.RepeatedScalarFieldContainer[str]
+    def __init__(self, model: _Optional[str] = ..., vocabulary: _Optional[str] = ..., text: _Optional[str] = ..., count: _Optional[int] = ..., truncated: _Optional[bool] = ..., messages_json: _Optional[str] = ..., dropped: _Optional[_Iterable[int]] = ..., accuracy: _Optional[str] = ..., not_counted: _Optional[_Iterable[str]] = ...) -> None: ...
+
+class ChunkRequest(_message.Message):
+    __slots__ = ("model", "text", "add_special_tokens", "parse_special_tokens", "max_tokens", "overlap", "offsets")
+    MODEL_FIELD_NUMBER: _ClassVar[int]
+    TEXT_FIELD_NUMBER: _ClassVar[int]
+    ADD_SPECIAL_TOKENS_FIELD_NUMBER: _ClassVar[int]
+    PARSE_SPECIAL_TOKENS_FIELD_NUMBER: _ClassVar[int]
+    MAX_TOKENS_FIELD_NUMBER: _ClassVar[int]
+    OVERLAP_FIELD_NUMBER: _ClassVar[int]
+    OFFSETS_FIELD_NUMBER: _ClassVar[int]
+    model: str
+    text: str
+    add_special_tokens: bool
+    parse_special_tokens: bool
+    max_tokens: int
+    overlap: int
+    offsets: str
+    def __init__(self, model: _Optional[str] = ..., text: _Optional[str] = ..., add_special_tokens: _Optional[bool] = ..., parse_special_tokens: _Optional[bool] = ..., max_tokens: _Optional[int] = ..., overlap: _Optional[int] = ..., offsets: _Optional[str] = ...) -> None: ...
+
+class TextChunk(_message.Message):
+    __slots__ = ("text", "start", "end", "count")
+    TEXT_FIELD_NUMBER: _ClassVar[int]
+    START_FIELD_NUMBER: _ClassVar[int]
+    END_FIELD_NUMBER: _ClassVar[int]
+    COUNT_FIELD_NUMBER: _ClassVar[int]
+    text: str
+    start: int
+    end: int
+    count: int
+    def __init__(self, text: _Optional[str] = ..., start: _Optional[int] = ..., end: _Optional[int] = ..., count: _Optional[int] = ...) -> None: ...
+
+class ChunkResponse(_message.Message):
+    __slots__ = ("model", "vocabulary", "chunks")
+    MODEL_FIELD_NUMBER: _ClassVar[int]
+    VOCABULARY_FIELD_NUMBER: _ClassVar[int]
+    CHUNKS_FIELD_NUMBER: _ClassVar[int]
+    model: str
+    vocabulary: str
+    chunks: _containers.RepeatedCompositeFieldContainer[TextChunk]
+    def __init__(self, model: _Optional[str] = ..., vocabulary: _Optional[str] = ..., chunks: _Optional[_Iterable[_Union[TextChunk, _Mapping]]] = ...) -> None: ...
 
 class ListModelsRequest(_message.Message):
     __slots__ = ()

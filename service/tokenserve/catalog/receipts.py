@@ -1,0 +1,36 @@
+"""A note of what was fetched from a hub repository, so that it can be loaded again without asking the hub."""
+
+import json
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+from urllib.parse import quote
+
+from tokenserve.atomic import replacing
+from tokenserve.catalog.downloads import cache_folder
+
+# This goes up whenever more kinds of file are fetched, since an older receipt would hide that they are missing.
+VERSION = 2
+
+
+class Receipt:
+    def __init__(self, repository: str, revision: str) -> None:
+        self._path = cache_folder() / f"receipts-{VERSION}" / quote(f"{repository}@{revision}", safe="@")
+
+    def write(self, folder: Path, listing: tuple[str, ...] | None) -> None:
+        with suppress(OSError), replacing(self._path) as draft:
+            draft.write_text(json.dumps({"fetched": [path.name for path in folder.iterdir()], "listing": listing}))
+
+    def covers(self, folder: Path) -> bool:
+        """Whether the folder still has all that was fetched."""
+        fetched = self._fields().get("fetched")
+        return fetched is not None and all((folder / name).exists() for name in fetched)
+
+    def listing(self) -> tuple[str, ...] | None:
+        return tuple(self._fields().get("listing") or ()) or None
+
+    def _fields(self) -> dict[str, Any]:
+        try:
+            return dict(json.loads(self._path.read_bytes()))
+        except (OSError, ValueError):
+            return {}

@@ -1,0 +1,25 @@
+"""Which tokens start and end a text, for a vocabulary that comes with no config to name them."""
+
+from tokenserve.engine.pipeline import Pipeline
+from tokenserve.engine.template import TokenSlot
+
+# Spellings that have the same role in every model that has them. Llama 3's and Qwen's ends are not here, because
+# their base models and their chat models end a text with different tokens.
+END_TOKENS = {
+    "bos_token": ("<s>", "<bos>", "<|begin_of_text|>", "<｜begin▁of▁sentence｜>"),
+    "eos_token": ("</s>", "<eos>", "<｜end▁of▁sentence｜>"),
+}
+
+
+def end_tokens_of(pipeline: Pipeline) -> dict[str, str]:
+    """Those of bos_token and eos_token that can be told: by what is put around a text, or else by their spelling."""
+    spellings = {token.id: token.content for token in pipeline.added_tokens}
+    found = {}
+    first, last = pipeline.template.single[0], pipeline.template.single[-1]
+    for (role, usual), slot in zip(END_TOKENS.items(), (first, last), strict=True):
+        candidates = [spelling for spelling in spellings.values() if spelling in usual]
+        if isinstance(slot, TokenSlot) and slot.id in spellings:
+            found[role] = spellings[slot.id]
+        elif len(candidates) == 1:
+            found[role] = candidates[0]
+    return found
