@@ -12,6 +12,8 @@ import os
 import sys
 from collections import Counter
 from dataclasses import dataclass, field
+from itertools import takewhile
+from operator import eq
 
 import httpx
 
@@ -42,7 +44,7 @@ def first_difference(ours: httpx.Client, theirs: list[list[int]], found: Answer)
     if isinstance(found, str):
         return f"  tokenserve: {found}"
     expected, given = next(pair for pair in zip([*theirs, []], [*found, []], strict=False) if pair[0] != pair[1])
-    at = len(os.path.commonprefix([expected, given]))
+    at = sum(takewhile(bool, map(eq, expected, given)))
     lines = []
     for name, ids in (("vLLM", expected), ("tokenserve", given)):
         near = ids[max(at - TOKENS_SHOWN, 0) : at + TOKENS_SHOWN]

@@ -39,7 +39,7 @@ class ChatFormat(ABC):
 
     @cached_property
     def effort_without_thinking(self) -> str:
-        """The effort that stands for a Messages request's disabled thinking: "none" if that has an effect of its own."""
+        """What a Messages request's disabled thinking stands for: "none" if that has an effect of its own."""
         without = self._greeting("none")
         return "low" if without is None or without in map(self._greeting, THINKING_EFFORTS) else "none"
 

@@ -7,6 +7,7 @@ from typing import Any
 from tokenserve.chat.environment import strftime_now
 from tokenserve.chat.formats import ChatFormat, NoFormat
 from tokenserve.chat.limits import Limits
+from tokenserve.chat.llama_cpp.rendering import render_as_llama_cpp
 from tokenserve.chat.messages import prepare_messages, prepare_tools
 from tokenserve.chat.parts import check_ending
 from tokenserve.chat.template import ChatTemplate, renders_late_system
@@ -37,6 +38,8 @@ class JinjaFormat(ChatFormat):
             return NoFormat("this model has a chat template only for chats with tools").render(chat, max_chars)
         _check(chat)
         limits = Limits(max_chars, clock)
+        if chat.sent_as == "llama.cpp":
+            return Prompt((ParsedText(render_as_llama_cpp(template, chat, self._defaults, limits)),))
         messages = prepare_messages(chat, template.wants_parts, template.knows_developer, limits)
         variables = self._variables(chat, messages)
         if chat.continue_final_message:

@@ -1,5 +1,7 @@
 """The pieces of a Chat Completions message that every format reads: its parts, reasoning and tool calls."""
 
+from typing import Any
+
 from tokenserve.chat.kernels.json_reader import JsonReader, TooManyValues
 from tokenserve.chat.limits import MAX_ARGUMENT_VALUES
 from tokenserve.chat.value import Chat, Json
@@ -63,6 +65,7 @@ def reasoning_of(message: Json, at: int, alias: bool = True) -> str | None:
 def calls_of(message: Json, at: int) -> list[Json]:
     """The message's tool calls, each of which is sure to have a `function` object."""
     calls = message.get("tool_calls") or []
+    call: Any
     for index, call in enumerate(calls if isinstance(calls, list) else [None]):
         is_function = isinstance(call, dict) and call.get("type", "function") == "function"
         if not is_function or not isinstance(call.get("function"), dict):

@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 from typing import Any, Literal, TypedDict
 
 Json = dict[str, Any]
-# OpenAI's Chat Completions, Anthropic's Messages, and OpenAI's Responses.
-WireForm = Literal["openai-chat", "anthropic", "openai-responses"]
+# OpenAI's Chat Completions, Anthropic's Messages, and OpenAI's Responses. llama.cpp reads the first in its own way.
+WireForm = Literal["openai-chat", "anthropic", "openai-responses", "llama.cpp"]
 
 
 class ChatOptions(TypedDict, total=False):

@@ -72,7 +72,7 @@ def _scaled(positions: Limit, config: Json) -> Limit:
         kind = scaling.get("rope_type") or scaling.get("type")
         if kind in SCALED_ON_REQUEST:
             return _stated(config, "config.json", "original_max_position_embeddings") or positions
-        if kind not in ALREADY_SCALED and type(given := scaling.get("factor")) in (int, float):
+        if kind not in ALREADY_SCALED and isinstance(given := scaling.get("factor"), int | float):
             factor = given if 1 <= positions.tokens * given < LARGEST_REAL_LIMIT else factor
     if factor == 1:
         return positions

@@ -59,7 +59,7 @@ def _turn_starts(messages: list[Json]) -> Iterator[int]:
 
 
 def _last_results(messages: list[Json]) -> dict[int, int]:
-    """For each assistant's message that has results, the index of its last. A result with no known id is the latest's."""
+    """The index of the last result of each assistant's message. A result with no known id answers the latest."""
     callers: dict[str, int] = {}
     last_result, latest = {}, 0
     for at, message in enumerate(messages):

@@ -76,7 +76,7 @@ class Model(Tokenizer):
         return model
 
     def as_written(self) -> "Model":
-        """The model that its tokenizer.json describes, for programs that read that file and not the config beside it."""
+        """The model that its tokenizer.json describes, for programs that do not read the config beside that."""
         return self._as_written().named(self.name) if self.origin.files.as_written else self
 
     def prepare(self) -> None:
@@ -90,7 +90,7 @@ class Model(Tokenizer):
 
     @property
     def chat_format(self) -> ChatFormat:
-        """What renders its chats: a template, the code for a format such as Harmony, or a stand-in that refuses them."""
+        """What renders its chats: a template, a format such as Harmony, or a stand-in that refuses them."""
         return self._chat_format()
 
     @property
@@ -159,8 +159,8 @@ class Model(Tokenizer):
     ) -> ChatTruncation:
         """Drops the oldest whole turns until the chat leaves `reserve` of `max_tokens`, or of the model's limit, free.
 
-        System and developer messages and the last turn always stay, and a call is never parted from its result. If those
-        are too long, it raises `DoesNotFit`.
+        System and developer messages and the last turn always stay, and a call is never parted from its result. If
+        those are too long, it raises `DoesNotFit`.
 
         >>> import tokenserve
         >>> chat = [{"role": role, "content": "Hi"} for role in ("system", "user", "assistant", "user")]

@@ -50,8 +50,8 @@ You MUST strictly follow the above defined tool name and parameter schemas to in
 HIGH_EFFORT = """Reasoning Effort: Absolute maximum with no shortcuts permitted.
 You MUST be very thorough in your thinking and comprehensively decompose the problem to resolve the root cause, \
 rigorously stress-testing your logic against all potential paths, edge cases, and adversarial scenarios.
-Explicitly write out your entire deliberation process, documenting every intermediate step, considered alternative, and \
-rejected hypothesis to ensure absolutely no assumption is left unchecked.
+Explicitly write out your entire deliberation process, documenting every intermediate step, considered alternative, \
+and rejected hypothesis to ensure absolutely no assumption is left unchecked.
 
 """
 MAX_EFFORT = """Reasoning Effort: Beyond maximum — exhaustive, relentless, and uncompromising.
@@ -173,7 +173,7 @@ def _in_call_order(members: list[Json], call_order: Mapping[str, int]) -> list[J
 
 
 def _id(holder: Json, key: str) -> str:
-    return id if isinstance(id := holder.get(key), str) else ""
+    return value if isinstance(value := holder.get(key), str) else ""
 
 
 def _member(message: Json) -> str:

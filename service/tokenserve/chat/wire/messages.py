@@ -67,7 +67,8 @@ def _turn(role: str, given: Json, within: str, limits: Limits) -> list[Json]:
     if isinstance(given.get("content"), str):
         return [{"role": role, "content": given["content"]}]
     required(given, "content", list, within)
-    texts, thoughts, calls, results = [], [], [], []
+    texts: list[str] = []
+    thoughts, calls, results = [], [], []
     for block, where in located(given, "content", within):
         limits.tick()
         match kind := block.get("type"):

@@ -110,7 +110,7 @@ def _one_by_one(items: Items, limits: Limits) -> Iterator[Json]:
 def _message(item: Json, within: str) -> Json:
     # This refuses an image under its path in the request, which the format that renders it no longer knows.
     texts_of(item.get("content"), f"{within}.content")
-    kept = {key: item[key] for key in ("name", "task", "tools") if key in item}
+    kept: Json = {key: item[key] for key in ("name", "task", "tools") if key in item}
     return {"role": required(item, "role", str, within), "content": item.get("content") or "", **kept}
 
 

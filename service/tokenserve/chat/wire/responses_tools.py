@@ -29,9 +29,9 @@ def read_tools(fields: Json, additions: list[Located], only_functions: bool) -> 
     """Each of the `additions` is an additional_tools item, whose tools replace any of the same name."""
     tools = list(located(fields, "tools"))
     places = {_identity(*tool): at for at, tool in reversed(list(enumerate(tools)))}
-    for tool in (tool for item, within in additions for tool in located(item, "tools", within)):
-        at = places.setdefault(_identity(*tool), len(tools))
-        tools[at : at + 1] = [tool]
+    for added in (tool for item, within in additions for tool in located(item, "tools", within)):
+        at = places.setdefault(_identity(*added), len(tools))
+        tools[at : at + 1] = [added]
     for tool, where in tools if only_functions else ():
         # Harmony describes any other tool from the configuration of the server that runs it.
         if (kind := tool.get("type")) != "function":

@@ -1,6 +1,7 @@
 """llama.cpp's server."""
 
 from array import array
+from dataclasses import replace
 from typing import Annotated, Any, ClassVar
 
 from fastapi import APIRouter
@@ -91,5 +92,5 @@ def _piece(raw: bytes) -> str | list[int]:
 def apply_template(model: Model, request: ChatFields, context: Context) -> Reply:
     """A chat as text, without the BOS that tokenizing it with add_special puts back."""
     added = model.encode("", add_special_tokens=True)
-    prompt = model.spell(steps.prompt_for(model, request.chat(), context))
+    prompt = model.spell(steps.prompt_for(model, replace(request.chat(), sent_as="llama.cpp"), context))
     return {"prompt": prompt.removeprefix(model.pieces(added[:1])[0]) if added else prompt}
