@@ -8,6 +8,7 @@ a byte-level tokenizer.json and a chat template. llama-server is given them in a
 
 import argparse
 import json
+import re
 import subprocess
 import sys
 import tempfile
@@ -30,18 +31,23 @@ COLUMNS = ("same", "differ", "both refuse", "only we answer")
 def tokenize(dice: Dice) -> Json:
     content = dice.choice((dice.text(), dice.text(), [*dice.texts(), dice.randrange(500), dice.text()]))
     switches = {name: dice.chance(0.5) for name in ("add_special", "parse_special", "with_pieces")}
-    return dice.some(0.98, content=content) | dice.some(0.5, **switches)
+    return {"content": content} | dice.some(0.5, **switches)
 
 
 def detokenize(dice: Dice) -> Json:
     return {"tokens": [dice.randrange(dice.choice((20, 500, 30_000))) for _ in range(dice.randrange(8))]}
 
 
+def chat(dice: Dice) -> Json:
+    """llama.cpp wraps an integer that needs over 63 bits, which we do not copy."""
+    return json.loads(re.sub(r"\d{19,}", "7", json.dumps(chat_completion(dice))))
+
+
 # For each route: what makes a request, and the field of the reply that llama.cpp's clients read.
 ROUTES: dict[str, tuple[Callable[[Dice], Json], str]] = {
     "/tokenize": (tokenize, "tokens"),
     "/detokenize": (detokenize, "content"),
-    "/apply-template": (chat_completion, "prompt"),
+    "/apply-template": (chat, "prompt"),
 }
 
 

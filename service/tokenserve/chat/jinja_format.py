@@ -39,7 +39,7 @@ class JinjaFormat(ChatFormat):
         _check(chat)
         limits = Limits(max_chars, clock)
         if chat.sent_as == "llama.cpp":
-            return Prompt((ParsedText(render_as_llama_cpp(template, chat, self._defaults, limits)),))
+            return Prompt((ParsedText(render_as_llama_cpp(template.source, chat, self._defaults, limits)),))
         messages = prepare_messages(chat, template.wants_parts, template.knows_developer, limits)
         variables = self._variables(chat, messages)
         if chat.continue_final_message:

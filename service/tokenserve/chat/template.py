@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from jinja2 import TemplateSyntaxError, nodes
+from jinja2 import Environment, TemplateSyntaxError, nodes
 from jinja2.sandbox import ImmutableSandboxedEnvironment
 
 from tokenserve.chat.circumstances import time_formats
@@ -19,7 +19,8 @@ QUOTED_CHARS = 300
 class ChatTemplate:
     """The source is the operator's, and is trusted to be sane. What it is given is a user's, and is not."""
 
-    def __init__(self, source: str) -> None:
+    def __init__(self, source: str, environment: Environment = environment) -> None:
+        self._environment = environment
         try:
             self._template = environment.from_string(source)
         except TemplateSyntaxError as error:
@@ -36,7 +37,7 @@ class ChatTemplate:
 
     def render(self, variables: dict[str, Any], limits: Limits) -> str:
         # Template.render would take longer to set up than a short chat takes to render.
-        context = new_context(environment, environment.globals | variables, self._template.blocks)
+        context = new_context(self._environment, environment.globals | variables, self._template.blocks)
         try:
             return collect(self._template.root_render_func(context), limits)
         except (LimitExceeded, CallerLeft):

@@ -2,7 +2,6 @@
 
 import re
 from dataclasses import dataclass
-from functools import lru_cache
 
 from tokenserve.chat.limits import Limits
 from tokenserve.chat.template import ChatTemplate
@@ -11,7 +10,6 @@ from tokenserve.errors import TemplateRefused
 
 MARK, OTHER_MARK = "FIRST_MARK", "SECOND_MARK"
 PROBE_CHARS = 1 << 20
-KEPT_TEMPLATES = 64
 AROUND_REASONING = re.compile(rf"([<\[][^<\[\s]+\s*){MARK}(.*){OTHER_MARK}", re.DOTALL)
 
 
@@ -23,7 +21,6 @@ class Habits:
     around_reasoning: tuple[str, str] | None  # Such as "<think>" and "</think>".
 
 
-@lru_cache(KEPT_TEMPLATES)
 def habits_of(template: ChatTemplate) -> Habits:
     def rendered(*messages: Json, tools: tuple[Json, ...] = ()) -> str:
         variables = {"messages": list(messages), "tools": list(tools), "bos_token": "", "eos_token": ""}

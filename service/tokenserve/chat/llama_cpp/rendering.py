@@ -1,12 +1,16 @@
 """Prepares a chat's messages and variables as llama.cpp build 9222 does, and leaves a final answer open."""
 
 from collections.abc import Mapping
+from functools import lru_cache
+from itertools import dropwhile, takewhile
+from operator import eq, not_
 from typing import Any
 
 from tokenserve.chat.environment import strftime_now
 from tokenserve.chat.kernels.json_reader import JsonReader
 from tokenserve.chat.kernels.json_writer import to_json
 from tokenserve.chat.limits import MAX_ARGUMENT_VALUES, Limits
+from tokenserve.chat.llama_cpp.environment import environment
 from tokenserve.chat.llama_cpp.habits import Habits, habits_of
 from tokenserve.chat.parts import calls_of, functions_of, parsed_json, role_of, texts_of
 from tokenserve.chat.template import ChatTemplate
@@ -14,10 +18,17 @@ from tokenserve.chat.value import Chat, Json
 from tokenserve.errors import InvalidField
 
 DATES = {"date_string": "%d %b %Y", "datetime": "%b %d %Y"}
+KEPT_TEMPLATES = 64
 
 
-def render_as_llama_cpp(template: ChatTemplate, chat: Chat, defaults: Mapping[str, Any], limits: Limits) -> str:
-    habits, reader = habits_of(template), JsonReader(limits, MAX_ARGUMENT_VALUES)
+@lru_cache(KEPT_TEMPLATES)
+def _compiled(source: str) -> tuple[ChatTemplate, Habits]:
+    template = ChatTemplate(source, environment)
+    return template, habits_of(template)
+
+
+def render_as_llama_cpp(source: str, chat: Chat, defaults: Mapping[str, Any], limits: Limits) -> str:
+    (template, habits), reader = _compiled(source), JsonReader(limits, MAX_ARGUMENT_VALUES)
     messages = []
     for at, given in enumerate(chat.messages):
         limits.tick()
@@ -38,7 +49,7 @@ def render_as_llama_cpp(template: ChatTemplate, chat: Chat, defaults: Mapping[st
     if final is None:
         return prompt
     closed = template.render(variables | {"add_generation_prompt": False}, limits)
-    return _continued(prompt, closed, final, habits)
+    return _continued(prompt, closed, chat.messages[-1], habits)
 
 
 def _message(given: Json, at: int, habits: Habits, template: ChatTemplate, reader: JsonReader) -> Json:
@@ -48,12 +59,15 @@ def _message(given: Json, at: int, habits: Habits, template: ChatTemplate, reade
     if habits.needs_parts:
         message["content"] = [{"type": "text", "text": text} for text in texts or [""]]
     else:
-        first_said = next((index for index, text in enumerate(texts) if text), 0)
-        message["content"] = "\n".join(texts[first_said:]) if any(texts) else ""
+        message["content"] = _joined(texts, "\n")
     message |= {key: given[key] for key in ("reasoning_content", "name", "tool_call_id") if given.get(key)}
     if calls := calls_of(given, at):
         message["tool_calls"] = [_call(call, at, habits, reader) for call in calls]
     return message
+
+
+def _joined(texts: list[str], separator: str) -> str:
+    return separator.join(dropwhile(not_, texts))
 
 
 def _call(call: Json, at: int, habits: Habits, reader: JsonReader) -> Json:
@@ -80,10 +94,15 @@ def _join_system_to_next(messages: list[Json]) -> None:
 
 
 def _continued(prompt: str, closed: str, final: Json, habits: Habits) -> str:
-    """`prompt` ends by opening the assistant's turn, and `closed` is the same without that."""
-    content, reasoning = "\n".join(texts_of(final["content"], "messages")), final.get("reasoning_content", "")
+    """`prompt` ends by opening the assistant's turn, and `closed` is the same chat without that."""
+    texts, reasoning = texts_of(final.get("content"), "messages"), final.get("reasoning_content") or ""
+    has_parts = isinstance(final.get("content"), list) and texts
+    if not (any(texts) or has_parts or reasoning or final.get("tool_calls")):
+        return closed
+    # llama.cpp takes the opening to start where the two part, even if that is in the middle of a special token.
+    opening, content = prompt[sum(takewhile(bool, map(eq, prompt, closed))) :], _joined(texts, "\n\n")
     if habits.around_reasoning is None:
-        return prompt + content
+        return closed + opening + content
     start, end = habits.around_reasoning
-    opening = prompt[len(closed) :].partition(start)[0]
-    return f"{closed}{opening}{start}{reasoning}" + ("" if reasoning and not content else end + content)
+    thought = f"{closed}{opening.partition(start)[0]}{start}{reasoning}"
+    return thought if reasoning and not content else thought + end + content

@@ -29,3 +29,10 @@ class Lenient(BaseModel, Request):
             if not context.settings.unknown_models_use_default:
                 raise
             return context.snapshot.with_ids(None)
+
+
+class AsWritten(Lenient):
+    """For the servers that follow a model's tokenizer.json, where transformers would rebuild it from the config."""
+
+    def model_in(self, context: Context) -> Model:
+        return super().model_in(context).as_written()

@@ -8,7 +8,7 @@ from fastapi import APIRouter
 from pydantic import Field, ValidatorFunctionWrapHandler, WrapValidator
 
 from tokenserve.errors import TokenserveError, TooManyTokens
-from tokenserve.http.dialects.base import ANY_ERROR, Lenient
+from tokenserve.http.dialects.base import ANY_ERROR, AsWritten
 from tokenserve.http.dialects.vllm import ChatFields
 from tokenserve.http.problems import foreign_status, message_of
 from tokenserve.http.routing import ForeignRoute
@@ -42,7 +42,7 @@ def _in_slices(items: Any, check: ValidatorFunctionWrapHandler) -> Any:
     return [item for part in checked_slices(items, check) for item in part] if isinstance(items, list) else check(items)
 
 
-class TokenizeContent(Lenient):
+class TokenizeContent(AsWritten):
     text_field: ClassVar = "content"
 
     content: str | Annotated[list[str | int], Field(fail_fast=True), WrapValidator(_in_slices)]

@@ -9,7 +9,7 @@ from pydantic import Field
 from tokenserve.engine.template import Encoding, TextSlot
 from tokenserve.engine.tokenizer import Tokenizer
 from tokenserve.errors import InvalidField, Overloaded, TokenserveError, UnknownId
-from tokenserve.http.dialects.base import ANY_ERROR, Lenient
+from tokenserve.http.dialects.base import ANY_ERROR, AsWritten
 from tokenserve.http.problems import message_of, status_of
 from tokenserve.http.routing import ForeignRoute
 from tokenserve.library.model import Model
@@ -36,12 +36,7 @@ class TeiRoute(ForeignRoute):
     error_shape = error_shape
 
 
-class ForTei(Lenient):
-    def model_in(self, context: Context) -> Model:
-        return super().model_in(context).as_written()
-
-
-class TokenizeInputs(ForTei):
+class TokenizeInputs(AsWritten):
     text_field: ClassVar = "inputs"
 
     inputs: str | Texts
@@ -55,7 +50,7 @@ class TokenizeInputs(ForTei):
         return PIECES_FACTOR * size + ITEM_EFFORT * len(self.texts())
 
 
-class DecodeIds(ForTei):
+class DecodeIds(AsWritten):
     ids: Ids | Annotated[list[Ids], Field(fail_fast=True)]
     skip_special_tokens: bool = True
 
