@@ -24,6 +24,8 @@ class ChatFormat(ABC):
     owns_all_ids = False
     # Whether each item of a Responses request is a message of its own.
     keeps_items_apart = False
+    # Whether vLLM has used up the parts of a custom tool's output by the time that the format is given them.
+    loses_custom_parts = False
 
     @abstractmethod
     def render(self, chat: Chat, max_chars: int, clock: Clock | None = None) -> Prompt: ...

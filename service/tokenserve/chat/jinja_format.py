@@ -76,7 +76,7 @@ class JinjaFormat(ChatFormat):
 
 
 def _check(chat: Chat) -> None:
-    if not chat.messages:
+    if not chat.messages and chat.sent_as != "llama.cpp":
         raise InvalidField("messages is empty", param="messages")
     check_ending(chat)
     for name in RESERVED_ARGUMENTS:

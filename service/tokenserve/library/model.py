@@ -26,6 +26,7 @@ from tokenserve.engine import Budget
 from tokenserve.engine.prompt import Prompt
 from tokenserve.engine.tokenizer import Tokenizer
 from tokenserve.errors import EstimateWarning, InvalidField, VocabularyError, excerpt
+from tokenserve.formats.model_files import Renderer
 from tokenserve.formats.reading import blaming
 from tokenserve.library.fitting import ChatTruncation, fit_chat
 from tokenserve.library.window import room_in
@@ -62,6 +63,7 @@ class Model(Tokenizer):
         self.origin, self.vocabulary, self.fingerprint = origin, origin.name, origin.files.fingerprint
         # Compiling a template takes longer than most commands do, so it waits for the first chat.
         self._chat_format = cache(partial(_chat_format_of, origin))
+        self._template_format = cache(partial(_template_format_of, origin))
         self._chat_digest = cache(partial(_chat_digest_of, origin))
         self._as_written = cache(partial(_as_written, origin))
         if origin.spec.chat_template:
@@ -179,12 +181,13 @@ class Model(Tokenizer):
         limits = Limits(budget.max_bytes, budget.clock) if budget else Limits(LARGEST_TEXT, None)
         if form == "anthropic":
             return read_messages(request, self.chat_format, limits)
-        return read_responses(request, self.chat_format.keeps_items_apart, limits)
+        return read_responses(request, self.chat_format, limits)
 
     def prompt_for(self, chat: Chat, budget: Budget | None = None) -> Prompt:
         """The one way from a chat to what `encode`, `count` and `tokenize` take. Every route and method uses it."""
         max_chars, clock = (budget.max_bytes, budget.clock) if budget else (LARGEST_TEXT, None)
-        return self._chat_format().render(chat, max_chars, clock)
+        format = self._template_format() if chat.sent_as == "llama.cpp" else None
+        return (format or self._chat_format()).render(chat, max_chars, clock)
 
     def adds_special_tokens_to(self, chat: Chat) -> bool:
         """vLLM does so only on its Responses route, where a template that writes a BOS then gives two."""
@@ -254,6 +257,13 @@ def _chat_format_of(origin: Origin) -> ChatFormat:
         # A model whose own template is broken still serves text.
         logger.warning("%s: %s", origin.files.file.parent, error)
         return NoFormat(error.cause)
+
+
+def _template_format_of(origin: Origin) -> ChatFormat | None:
+    """llama.cpp applies a model's template even where vLLM sets it aside for a format such as Harmony."""
+    if origin.files.renderer == Renderer() or not origin.files.chat_templates:
+        return None
+    return _chat_format_of(replace(origin, files=replace(origin.files, renderer=Renderer())))
 
 
 def _chat_digest_of(origin: Origin) -> str:

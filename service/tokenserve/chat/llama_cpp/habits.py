@@ -9,12 +9,14 @@ from tokenserve.chat.value import Json
 from tokenserve.errors import TemplateRefused
 
 MARK, OTHER_MARK = "FIRST_MARK", "SECOND_MARK"
+HARMONY_CHANNEL = "<|channel|>"
 PROBE_CHARS = 1 << 20
 AROUND_REASONING = re.compile(rf"([<\[][^<\[\s]+\s*){MARK}(.*){OTHER_MARK}", re.DOTALL)
 
 
 @dataclass(frozen=True, slots=True)
 class Habits:
+    is_harmony: bool
     needs_parts: bool
     shows_system: bool
     takes_object_arguments: bool
@@ -43,12 +45,20 @@ def habits_of(template: ChatTemplate) -> Habits:
         said("tool", "Done", parts) | {"name": "f", "tool_call_id": call["id"]},
         tools=(tool,),
     )
-    thought = AROUND_REASONING.search(
-        rendered(question, said("assistant", OTHER_MARK, parts) | {"reasoning_content": MARK})
-    )
+    with_thought = rendered(question, said("assistant", OTHER_MARK, parts) | {"reasoning_content": MARK})
     return Habits(
+        is_harmony=HARMONY_CHANNEL in template.source,
         needs_parts=parts,
         shows_system=MARK in rendered(said("system", MARK, parts), question),
         takes_object_arguments=MARK in with_call,
-        around_reasoning=(thought[1], thought[2]) if thought else None,
+        around_reasoning=_around_reasoning(template.source, with_thought),
     )
+
+
+def _around_reasoning(source: str, with_thought: str) -> tuple[str, str] | None:
+    if HARMONY_CHANNEL in source:
+        return "<|channel|>analysis<|message|>", "<|end|><|start|>assistant<|channel|>final<|message|>"
+    if found := AROUND_REASONING.search(with_thought):
+        return found[1], found[2]
+    # DeepSeek R1's template shows no reasoning, and only cuts it from old answers.
+    return ("<think>", "</think>") if "content.split('</think>')" in source else None

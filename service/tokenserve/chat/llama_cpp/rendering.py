@@ -32,11 +32,11 @@ def render_as_llama_cpp(source: str, chat: Chat, defaults: Mapping[str, Any], li
     messages = []
     for at, given in enumerate(chat.messages):
         limits.tick()
-        messages.append(_message(given, at, habits, template, reader))
-    is_open = messages[-1]["role"] == "assistant" or chat.continue_final_message
-    final = messages.pop() if is_open else None
-    if final and final["role"] == "assistant" and messages and messages[-1]["role"] == "assistant":
+        messages.append(_message(given, at, habits, reader))
+    roles = [message["role"] for message in messages[-2:]]
+    if roles == ["assistant", "assistant"] and not chat.continue_final_message:
         raise InvalidField("a chat cannot end with two messages of the assistant", param="messages")
+    final = messages.pop() if roles and (roles[-1] == "assistant" or chat.continue_final_message) else None
     if not habits.shows_system:
         _join_system_to_next(messages)
     variables = {name: strftime_now(format) for name, format in DATES.items()} | {"enable_thinking": True, **defaults}
@@ -52,10 +52,9 @@ def render_as_llama_cpp(source: str, chat: Chat, defaults: Mapping[str, Any], li
     return _continued(prompt, closed, chat.messages[-1], habits)
 
 
-def _message(given: Json, at: int, habits: Habits, template: ChatTemplate, reader: JsonReader) -> Json:
+def _message(given: Json, at: int, habits: Habits, reader: JsonReader) -> Json:
     role, texts = role_of(given, at), texts_of(given.get("content"), f"messages[{at}].content")
-    # Harmony's template is the only one that llama.cpp gives a developer's message as it is.
-    message: Json = {"role": "system" if role == "developer" and "<|channel|>" not in template.source else role}
+    message: Json = {"role": "system" if role == "developer" and not habits.is_harmony else role}
     if habits.needs_parts:
         message["content"] = [{"type": "text", "text": text} for text in texts or [""]]
     else:
@@ -63,6 +62,9 @@ def _message(given: Json, at: int, habits: Habits, template: ChatTemplate, reade
     message |= {key: given[key] for key in ("reasoning_content", "name", "tool_call_id") if given.get(key)}
     if calls := calls_of(given, at):
         message["tool_calls"] = [_call(call, at, habits, reader) for call in calls]
+        if habits.is_harmony and "reasoning_content" in message:
+            message["thinking"] = message["reasoning_content"]
+            del message["content"]
     return message
 
 

@@ -44,6 +44,7 @@ Pieces = Iterator[int | str]
 class MistralFormat(ChatFormat):
     parses_plain_prompts = False
     writes_own_bos = True
+    loses_custom_parts = True
 
     def __init__(self, renderer: Renderer, special_tokens: Mapping[str, int]) -> None:
         if renderer.version not in VERSIONS:

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from tokenserve.chat.fields import Located, located, optional, required
+from tokenserve.chat.formats import ChatFormat
 from tokenserve.chat.kernels.json_writer import to_json
 from tokenserve.chat.kernels.output import collect
 from tokenserve.chat.limits import Limits
@@ -17,8 +18,8 @@ STORED_STATE = ("previous_response_id", "conversation", "prompt", "previous_inpu
 Items = list[Located]
 
 
-def read_responses(fields: Json, keeps_items_apart: bool, limits: Limits) -> Chat:
-    """For a model that `keeps_items_apart`, each item is a message. For others, an assistant's items are gathered."""
+def read_responses(fields: Json, format: ChatFormat, limits: Limits) -> Chat:
+    """For a format that `keeps_items_apart`, each item is a message. For others, an assistant's items are gathered."""
     for name in STORED_STATE:
         if fields.get(name):
             raise InvalidField(f"{name} cannot be rendered", remedy="send the whole history as input", param=name)
@@ -31,12 +32,12 @@ def read_responses(fields: Json, keeps_items_apart: bool, limits: Limits) -> Cha
     items = [each for each in items if each[0].get("type") != "additional_tools"]
     instructions = optional(fields, "instructions", str)
     messages = [{"role": "system", "content": instructions}] if instructions else []
-    messages += _one_by_one(items, limits) if keeps_items_apart else _gathered(items, limits)
+    messages += _one_by_one(items, limits) if format.keeps_items_apart else _gathered(items, format, limits)
     continues = bool(items) and _is_unfinished(items[-1][0])
     answer = optional(optional(fields, "text", dict) or {}, "format", dict, "text") or {}
     return Chat(
         messages,
-        read_tools(fields, additions, only_functions=keeps_items_apart),
+        read_tools(fields, additions, only_functions=format.keeps_items_apart),
         add_generation_prompt=not continues,
         continue_final_message=continues,
         reasoning_effort=optional(optional(fields, "reasoning", dict) or {}, "effort", str, "reasoning"),
@@ -51,7 +52,7 @@ def _is_unfinished(item: Json) -> bool:
     return is_speech and item.get("status") in ("in_progress", "incomplete")
 
 
-def _gathered(items: Items, limits: Limits) -> list[Json]:
+def _gathered(items: Items, format: ChatFormat, limits: Limits) -> list[Json]:
     """An assistant's reasoning, text and calls share a message until one of the first two comes a second time."""
     messages: list[Json] = []
 
@@ -75,6 +76,8 @@ def _gathered(items: Items, limits: Limits) -> list[Json]:
                 said("reasoning")["reasoning"] = texts[0] if texts else ""
             case "function_call" | "custom_tool_call" | "tool_search_call":
                 said("tool_calls").setdefault("tool_calls", []).append(_call(item, where))
+            case "custom_tool_call_output" if format.loses_custom_parts and isinstance(item.get("output"), list):
+                messages.append(_result(item, item["output"], where) | {"content": ""})
             case "function_call_output" | "custom_tool_call_output":
                 messages.append(_result(item, item.get("output"), where))
             case "tool_search_output":
