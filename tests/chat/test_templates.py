@@ -166,7 +166,7 @@ def test_4_only_some_keys_survive():
     user, tool, assistant = given_to_template(messages)["messages"]
     assert (user.keys(), tool.keys() - user.keys()) == ({"role", "content", "name", "task"}, {"tool_call_id"})
     assert (assistant["reasoning"], assistant["reasoning_content"]) == ("r", "r")
-    assert given_to_template(messages, reasoning_alias=False)["messages"][2].keys() == user.keys()
+    assert given_to_template(messages, is_generation=False)["messages"][2].keys() == user.keys()
 
 
 def test_5_arguments_become_objects():

@@ -82,7 +82,7 @@ def _message(chat: Chat, at: int, as_parts: bool, reader: JsonReader) -> Json:
     if role == "assistant":
         if calls := calls_of(given, at):
             message["tool_calls"] = [_tool_call(call, chat, reader) for call in calls]
-        if (reasoning := reasoning_of(given, at, chat.reasoning_alias)) is not None:
+        if (reasoning := reasoning_of(given, at, chat.is_generation)) is not None:
             # vLLM sets the last two, and transformers then puts the first in front.
             message = {"thinking": reasoning, **message, "reasoning": reasoning, "reasoning_content": reasoning}
     # vLLM passes on a null in these two, and transformers then drops it.

@@ -31,7 +31,7 @@ class Chat:
     reasoning_effort: str | None = None
     documents: list[Json] | None = None
     template_arguments: Mapping[str, Any] = field(default_factory=dict)
-    reasoning_alias: bool = True  # Whether a message's reasoning_content may stand for its reasoning.
+    is_generation: bool = True  # False on vLLM's /tokenize, which skips some of a generation request's steps.
     response_format: Json | None = None
     sent_as: WireForm = "openai-chat"
 

@@ -46,7 +46,8 @@ class HarmonyFormat(ChatFormat):
 
     def _pieces(self, chat: Chat) -> Iterator[int | str]:
         is_instructed = bool(chat.messages) and chat.messages[0].get("role") in INSTRUCTING_ROLES
-        given = "".join(texts_in(chat.messages[0], 0)) if is_instructed else None
+        texts = texts_in(chat, 0) if is_instructed else []
+        given = "".join(texts) if texts else None
         for turn in (*_preamble(chat, given), *turns_of(chat, first=int(is_instructed))):
             yield from self._header(turn)
             yield from turn.texts

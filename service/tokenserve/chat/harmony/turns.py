@@ -6,11 +6,13 @@ from typing import NamedTuple
 from tokenserve.chat.fields import optional, required
 from tokenserve.chat.kernels.json_writer import to_json
 from tokenserve.chat.kernels.meter import tick
-from tokenserve.chat.parts import calls_of, parts_of, reasoning_of, role_of
+from tokenserve.chat.parts import Part, calls_of, parts_of, reasoning_of, role_of
 from tokenserve.chat.value import Chat, Json
 from tokenserve.errors import InvalidField, excerpt
 
 INSTRUCTING_ROLES = ("system", "developer")
+FOREIGN_PARTS = ("input_text", "output_text")
+OWN_KEYS = {"reasoning", "task", "tools"}
 
 
 class Turn(NamedTuple):
@@ -20,11 +22,28 @@ class Turn(NamedTuple):
     recipient: str | None = None
 
 
-def texts_in(message: Json, at: int) -> list[str]:
+def texts_in(chat: Chat, at: int) -> list[str]:
     """Harmony takes thinking, refusals and references to tools for empty texts."""
-    if type(content := message.get("content")) is str:
+    if type(content := chat.messages[at].get("content")) is str:
         return [content]
-    return [text if kind.endswith("text") else "" for kind, text, _ in parts_of(content, f"messages[{at}].content")]
+    parts = parts_of(content, f"messages[{at}].content")
+    if _loses_parts(chat, at, parts):
+        return []
+    return [text if kind.endswith("text") else "" for kind, text, _ in parts]
+
+
+def _loses_parts(chat: Chat, at: int, parts: list[Part]) -> bool:
+    """vLLM leaves out a Chat Completions message's parts if they all have the types of a Responses request.
+
+    A key of its own saves a message. A generation request is refused instead, unless it is the first or a tool's.
+    """
+    message = chat.messages[at]
+    if chat.sent_as != "openai-chat" or any(given.get("type") not in FOREIGN_PARTS for _, _, given in parts):
+        return False
+    if message.keys() & OWN_KEYS or (message.get("role") == "tool" and "name" in message):
+        return False
+    is_first = at == 0 and message.get("role") in INSTRUCTING_ROLES
+    return is_first or message.get("role") == "tool" or not chat.is_generation
 
 
 def instructions(text: str) -> str:
@@ -48,14 +67,14 @@ def _from_messages(chat: Chat, first: int) -> Iterator[Turn]:
     }
     for at, message in enumerate(chat.messages[first:], first):
         tick()
-        role, texts = role_of(message, at), texts_in(message, at)
+        role, texts = role_of(message, at), texts_in(chat, at)
         if role == "assistant":
             yield from _assistant(message, at, texts)
         elif role == "tool":
             yield _result(names.get(optional(message, "tool_call_id", str, f"messages[{at}]")) or "", texts)
         elif role not in INSTRUCTING_ROLES:
             yield _user(role, texts, at)
-        elif message.get("content") not in (None, []):
+        elif texts:
             yield Turn("developer", [instructions("".join(texts))])
 
 
@@ -75,7 +94,7 @@ def _from_items(chat: Chat, first: int) -> Iterator[Turn]:
     """Each message is one item of a Responses request, and an assistant's is kept even if it is empty."""
     for at, message in enumerate(chat.messages[first:], first):
         tick()
-        role, texts = role_of(message, at), texts_in(message, at)
+        role, texts = role_of(message, at), texts_in(chat, at)
         if "tool_calls" in message:
             yield _call(message["tool_calls"][0], at)
         elif "tool_call_id" in message:

@@ -148,12 +148,12 @@ def _changed(functions: list[Json], changes: list[Located]) -> list[Json]:
         if tool.get("type") == "tool_definition":
             function = _function(required(tool, "definition", dict, where), f"{where}.definition")
         elif (name := required(tool, "name", str, where)) in by_name:
-            function = by_name[name]
+            function = by_name[name] | {"defer_loading": None}
         else:
             raise InvalidField(f"there is no tool named {excerpt(name)}", param=f"{where}.name")
         if change["type"] == "tool_removal":
             removed.add(function["name"])
         else:
             removed.discard(function["name"])
-            by_name[function["name"]] = function | {"defer_loading": None}
+            by_name[function["name"]] = function
     return [function for name, function in by_name.items() if name not in removed]

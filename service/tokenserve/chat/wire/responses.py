@@ -31,7 +31,9 @@ def read_responses(fields: Json, format: ChatFormat, limits: Limits) -> Chat:
     additions = [each for each in items if each[0].get("type") == "additional_tools"]
     items = [each for each in items if each[0].get("type") != "additional_tools"]
     instructions = optional(fields, "instructions", str)
-    messages = [{"role": "system", "content": instructions}] if instructions else []
+    # In Harmony even empty instructions are there, and keep a first system item from taking their place.
+    is_instructed = instructions is not None if format.keeps_items_apart else bool(instructions)
+    messages = [{"role": "system", "content": instructions}] if is_instructed else []
     messages += _one_by_one(items, limits) if format.keeps_items_apart else _gathered(items, format, limits)
     continues = bool(items) and _is_unfinished(items[-1][0])
     answer = optional(optional(fields, "text", dict) or {}, "format", dict, "text") or {}
@@ -93,7 +95,7 @@ def _one_by_one(items: Items, limits: Limits) -> Iterator[Json]:
         limits.tick()
         match kind := item.get("type", "message"):
             case "message":
-                yield _message(item, where)
+                yield _message(item, where) | {"content": item.get("content")}
             case "reasoning":
                 texts = _texts(item, "content", where)
                 yield {"role": "assistant", "reasoning": "\n".join(texts) if texts else None}

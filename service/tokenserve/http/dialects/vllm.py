@@ -74,7 +74,7 @@ class TokenizeChat(ChatFields):
 
     def chat(self) -> Chat:
         """This route lacks two steps of a generation request: it keeps empty tools, and ignores reasoning_content."""
-        return replace(super().chat(), tools=self.tools, reasoning_alias=False)
+        return replace(super().chat(), tools=self.tools, is_generation=False)
 
     def effort(self, size: int) -> int:
         return super().effort(PIECES_FACTOR * size if self.return_token_strs else size)
