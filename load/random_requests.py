@@ -184,6 +184,8 @@ def _result_block(dice: Dice, turn: Turn) -> Json:
     content = _content(dice, turn.texts, "text")
     if isinstance(content, list) and dice.chance(0.15):
         content.insert(dice.randint(0, len(content)), {"type": "tool_reference", "tool_name": dice.choice(NAMES)})
+    if isinstance(content, list) and dice.oddly(0.1):
+        content.append({"type": "search_result", "title": "Found", "content": [{"type": "text", "text": "Here"}]})
     block = {"type": "tool_result", "tool_use_id": turn.answers.id} | dice.some(0.1, is_error=True)
     return block | dice.some(0.97, content=content)
 

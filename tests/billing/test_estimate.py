@@ -41,7 +41,7 @@ def test_a_plain_request_is_exact_and_priced(hosted):
     assert (reply["input_tokens"], reply["accuracy"], reply["not_counted"]) == (14, "exact", [])
     # gpt-4o: $2.50 for input, $1.25 cached, $10 for output.
     assert Decimal(reply["cost"]["total"]) == (10 * Decimal("2.5") + 4 * Decimal("1.25") + 100 * 10) / 10**6
-    assert reply["context"] == {"limit": 128_000, "remaining": 127_986, "fits": True}
+    assert reply["context"] == {"limit": 128_000, "remaining": 127_886, "fits": True}
 
 
 def test_tiers(hosted):

@@ -34,6 +34,10 @@ DEEPSEEK_TOKENS = [
     "</think>",
 ]
 
+# These show all that a template is given. vLLM gives the second its messages in parts, because it loops over them.
+ECHO = "{{ messages | tojson }} {{ tools | tojson }} {{ thinking }} {{ enable_thinking }} {{ reasoning_effort }}"
+ECHO_PARTS = "{% for message in messages %}{% for part in message.content %}{% endfor %}{% endfor %}" + ECHO
+
 
 def with_config(folder, model_type, **more):
     folder.mkdir(parents=True, exist_ok=True)
@@ -63,3 +67,8 @@ def mistral(folder, kind, version):
         document["model_settings_builder"] = SETTINGS
     (folder / "tekken.json").write_text(json.dumps(document))
     return folder / "tekken.json"
+
+
+def echoing(folder, template):
+    (over_gpt2(folder, "llama", []) / "chat_template.jinja").write_text(template)
+    return folder

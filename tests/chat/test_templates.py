@@ -17,7 +17,8 @@ PARAMETERS = {
     "properties": {"z": {"type": "string", "description": "x < 3 & y's"}, "a": {"type": "number", "description": "n"}},
 }
 TOOLS = [{"type": "function", "function": {"name": "weather", "description": "查询天气", "parameters": PARAMETERS}}]
-CALL = {"id": "abcdefghi", "type": "function", "function": {"name": "weather", "arguments": {"z": "Zürich", "a": 1.5}}}
+# Its keys are in the order that vLLM puts them in, which a template that prints the whole call shows.
+CALL = {"id": "abcdefghi", "function": {"arguments": {"z": "Zürich", "a": 1.5}, "name": "weather"}, "type": "function"}
 USER = {"role": "user", "content": " Hi\x1c\n"}
 CONVERSATIONS = {
     "plain": ([USER], None),
@@ -154,8 +155,8 @@ def test_2_and_3_content_becomes_a_string_or_parts():
         {"role": "tool", "content": parts},
         {"role": "assistant", "refusal": "no"},
     ]
-    assert contents(messages) == ["", "a\nb\nc\nd", "no"]
-    assert contents(messages, LOOP) == [[], "a\nb\nc\nd", [{"type": "text", "text": "no"}]]
+    assert contents(messages) == ["", "a\n\nb\nc\nd", "no"]
+    assert contents(messages, LOOP) == [[], "a\n\nb\nc\nd", [{"type": "text", "text": "no"}]]
     with pytest.raises(UnsupportedContent, match="image_url"):
         contents([{"role": "user", "content": [{"type": "image_url", "image_url": {"url": "data:,"}}]}])
 
@@ -205,7 +206,7 @@ def test_8_tools_are_rebuilt_in_a_fixed_order():
 
 def test_9_arguments_override_defaults_and_fields_override_both():
     assert given_to_template([USER])["x"] == "server"
-    seen = given_to_template([USER], tools=TOOLS, template_arguments={"x": "request", "tools": []})
+    seen = given_to_template([USER], tools=TOOLS, template_arguments={"x": "request", "tools": None})
     assert (seen["x"], seen["tools"]) == ("request", TOOLS)
 
 

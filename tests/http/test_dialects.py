@@ -36,8 +36,6 @@ def test_a_chats_ids_are_autotokenizers(name):
             assert (
                 server.ok("/v1/chat/completions/render", stream=True, temperature=1, **fields)["token_ids"] == expected
             )
-            prompt = server.ok("/apply-template", **fields)["prompt"]
-            assert server.ok("/tokenize", content=prompt, add_special=True)["tokens"] == expected
 
 
 def test_vllm_tokenize_and_detokenize(server):
@@ -51,6 +49,12 @@ def test_vllm_tokenize_and_detokenize(server):
     assert server.ok("/detokenize", tokens=[101, 2417], model=BERT) == {"prompt": "[CLS] red", "content": " [CLS] red"}
     info = server.client.get("/tokenizer_info?model=smollm2").json()
     assert (info["eos_token"], "<|im_start|>" in info["chat_template"]) == ("<|im_end|>", True)
+
+
+def test_vllm_truncation_with_no_side_spares_the_added_tokens(server):
+    fields = {"model": BERT, "prompt": "the red fox"}
+    assert server.ok("/v1/completions/render", truncate_prompt_tokens=3, **fields)[0]["token_ids"] == [101, 4419, 102]
+    assert server.post("/v1/completions/render", truncate_prompt_tokens=513, **fields).status_code == 400
 
 
 def test_vllm_completions_render(server):
@@ -124,10 +128,21 @@ def test_tei(server):
         == ["cafe 上"]
     )
     replies = [server.post("/tokenize", inputs=inputs) for inputs in ([], "")]
-    assert [(reply.status_code, reply.json()["error_type"]) for reply in replies] == [
-        (400, "Empty"),
-        (422, "Validation"),
-    ]
+    assert [(reply.status_code, reply.json()["error_type"]) for reply in replies] == [(400, "Empty")] * 2
+
+
+def test_tei_and_llama_cpp_follow_tokenizer_json_where_transformers_rebuilds_it(tmp_path):
+    from transformers import AutoTokenizer
+
+    for file in ("tokenizer.json", "tokenizer_config.json"):
+        shutil.copyfile(hub_file("smollm2", file), tmp_path / file)
+    written = tokenizers.Tokenizer.from_file(str(tmp_path / "tokenizer.json")).encode("x  1").ids
+    rebuilt = AutoTokenizer.from_pretrained(tmp_path).encode("x  1")
+    assert written != rebuilt
+    with serving("-v", tmp_path) as server:
+        assert server.ok("/tokenize", prompt="x  1")["tokens"] == rebuilt
+        assert server.ok("/tokenize", content="x  1")["tokens"] == written
+        assert [token["id"] for token in server.ok("/tokenize", inputs="x  1")[0]] == written
 
 
 def test_the_operators_names_and_templates(tmp_path):
@@ -149,11 +164,11 @@ def test_the_operators_names_and_templates(tmp_path):
         source = "oss"
     """)
     with serving("--config", tmp_path / "config.toml") as server:
-        reply = server.ok(
-            "/apply-template", messages=[USER], model="/mnt/models/base", reasoning_effort="none", tools=[]
-        )
+        chat = {"messages": [USER], "reasoning_effort": "none", "tools": []}
+        reply = server.ok("/v1/encode", model="/mnt/models/base", offsets="char", **chat)
         assert reply["prompt"] == "<|endoftext|>1\nFalseNone"
         assert "/mnt/models/base" in [card["id"] for card in server.client.get("/v1/models").json()["data"]]
         assert server.ok("/tokenize", prompt="hello", model="my-lora")["tokens"] == [31373]
         assert server.post("/v1/encode", text="hello", model="my-lora").status_code == 404
-        assert "in code" in server.post("/tokenize", messages=[USER], model="oss").json()["error"]["message"]
+        assert "<|start|>" in server.post("/tokenize", messages=[USER], model="oss").json()["error"]["message"]
+        assert server.ok("/apply-template", messages=[USER], model="oss")["prompt"] == "x"

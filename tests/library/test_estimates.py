@@ -23,7 +23,7 @@ def with_openai():
 @pytest.mark.parametrize("at", [DAY, "2026-11-01", datetime(2026, 11, 1, 9, 30)])
 def test_a_providers_request(with_openai, at):
     result = tokenserve.estimate({"model": "gpt-4o", "messages": QUESTION}, output_tokens=500, at=at)
-    assert (result.input_tokens, result.accuracy, result.context.remaining) == (14, "exact", 127_986)
+    assert (result.input_tokens, result.accuracy, result.context.remaining) == (14, "exact", 127_486)
     # gpt-4o: $2.50 for a million tokens of input, and $10 for output.
     assert (result.cost.total, result.cost.price_date) == (Decimal("0.005035"), DAY)
 

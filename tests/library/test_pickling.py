@@ -99,7 +99,7 @@ def test_a_pickle_of_the_first_version_opens():
     [kind for kind in vars(errors).values() if inspect.isclass(kind) and issubclass(kind, errors.TokenserveError)],
 )
 def test_every_error_pickles(kind):
-    values = {"id": 7, "position": 1, "limit": 9, "nearest": ["b"], "char": "x"}
+    values = {"id": 7, "position": 1, "count": 10, "limit": 9, "nearest": ["b"], "char": "x"}
     required = [name for name, each in inspect.signature(kind).parameters.items() if each.default is each.empty]
     error = kind(**{name: values.get(name, name) for name in required})
     restored = pickle.loads(pickle.dumps(error))

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from tokenserve.errors import InvalidField
-from tokenserve.http.dialects import llama_cpp, tei, vllm
+from tokenserve.http.dialects import llama_cpp, tei, vllm, vllm_render
 from tokenserve.operations import requests
 from tokenserve.operations.checking import checked
 from tokenserve.validation import validated
@@ -15,7 +15,9 @@ SCHEMAS = [
     requests.TruncateRequest,
     requests.ChunkRequest,
     vllm.TokenizePrompt,
-    vllm.RenderCompletion,
+    vllm_render.RenderCompletion,
+    vllm_render.RenderMessages,
+    vllm_render.RenderResponses,
     llama_cpp.TokenizeContent,
     tei.TokenizeInputs,
 ]

@@ -117,11 +117,29 @@ def test_a_stream_joins_to_the_text_and_one_that_is_dropped_leaves_nothing(serve
     wait_for(lambda: server.metric("requests_in_flight") == 0)
 
 
+def test_truncate_chunk_and_the_chat_options_are_those_of_http(server):
+    fields = {"model": "bert-base-uncased", "text": PROSE, "max_tokens": 20}
+    cut, expected = (
+        call(server.channel, "Truncate", keep="end", **fields),
+        server.ok("/v1/truncate", keep="end", **fields),
+    )
+    assert (cut.text, cut.count, cut.truncated) == (expected["text"], expected["count"], True)
+    chunks = call(server.channel, "Chunk", overlap=3, **fields).chunks
+    found = [{name: getattr(chunk, name) for name in ("text", "start", "end", "count")} for chunk in chunks]
+    assert found == server.ok("/v1/chunk", overlap=3, **fields)["chunks"]
+    chat = {"messages": [{"role": "user", "content": "Hi"}]}
+    for option in ({"add_generation_prompt": False}, {"continue_final_message": True}):
+        ids = server.ok("/v1/encode", **chat, **option)["ids"]
+        assert call(server.channel, "Encode", chat_json=json.dumps(chat), **option).ids == ids
+        assert call(server.channel, "Count", chat_json=json.dumps(chat), **option).count == len(ids)
+    assert call(server.channel, "Count", model="bert-base-uncased", text="red", text_pair="red fox").count == 3
+
+
 def test_health_and_reflection(server):
     assert health(server.channel) == health_pb2.HealthCheckResponse.SERVING
     database = ProtoReflectionDescriptorDatabase(server.channel)
     assert "tokenserve.v1.Tokenizer" in database.get_services()
-    assert len(database.FindFileContainingSymbol("tokenserve.v1.Tokenizer").service[0].method) == 8
+    assert len(database.FindFileContainingSymbol("tokenserve.v1.Tokenizer").service[0].method) == 10
 
 
 def test_keys_and_tls(tmp_path):

@@ -98,13 +98,14 @@ def _turn(role: str, given: Json, within: str, limits: Limits) -> list[Json]:
 
 
 def _tool_result(block: Json, within: str) -> Json:
+    """vLLM never shows the model a result's other blocks, such as documents and search results."""
     texts, references = [], []
     for part, where in _blocks(block, "content", within):
         if (kind := part.get("type")) == "text":
             texts.append(optional(part, "text", str, where) or "")
-        elif kind != "tool_reference":
+        elif kind == "image":
             raise unsupported(kind, where)
-        elif name := part.get("tool_name") or part.get("name"):
+        elif kind == "tool_reference" and (name := part.get("tool_name") or part.get("name")):
             references.append({"type": kind, "name": name})
     text = "\n".join(texts)
     content = [*references, *([{"type": "text", "text": text}] if text else [])] if references else text

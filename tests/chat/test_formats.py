@@ -1,0 +1,161 @@
+"""Each chat format gives vLLM's prompt, in all three forms of request. None of this needs outside data."""
+
+import json
+import shutil
+from datetime import date
+from importlib.resources import files
+
+import pytest
+import tokenserve
+from tokenserve.errors import InvalidVocabulary, NoChatTemplate, TextTooLong, UnsupportedContent
+
+from tests.chat import folders
+from tests.chat.examples import DATE, prompts_file
+from tests.chat.examples.requests import HI, REQUESTS, said, tool
+from tests.servers import serving
+
+pytestmark = pytest.mark.xdist_group("chat formats")
+
+MAKERS = {
+    "jinja": lambda folder: folders.echoing(folder, folders.ECHO),
+    "jinja_parts": lambda folder: folders.echoing(folder, folders.ECHO_PARTS),
+    "harmony": lambda folder: folders.over_gpt2(folder, "gpt_oss", folders.HARMONY_TOKENS),
+    "deepseek_v32": lambda folder: folders.over_gpt2(folder, "deepseek_v32", folders.DEEPSEEK_TOKENS),
+    "deepseek_v4": lambda folder: folders.over_gpt2(folder, "deepseek_v4", folders.DEEPSEEK_TOKENS),
+    "mistral_v15": lambda folder: folders.mistral(folder, "tekken", "v15").parent,
+}
+IN_CODE = ["harmony", "deepseek_v32", "deepseek_v4", "mistral_v15"]
+IMAGES = {
+    "/v1/chat/completions/render": {"messages": [said("user", [{"type": "image_url", "image_url": {"url": "x"}}])]},
+    "/v1/messages/render": {"messages": [said("user", [{"type": "image", "source": {}}])]},
+    "/v1/responses/render": {"input": [said("user", [{"type": "input_image", "image_url": "x"}])]},
+}
+
+
+@pytest.fixture(scope="module")
+def paths(tmp_path_factory):
+    root = tmp_path_factory.mktemp("formats")
+    return {format: make(root / format) for format, make in MAKERS.items()}
+
+
+@pytest.fixture(scope="module")
+def models(paths):
+    return {format: tokenserve.load(path) for format, path in paths.items()}
+
+
+@pytest.fixture(scope="module")
+def server(paths):
+    with serving(*(f"--vocabulary={path}" for path in paths.values()), env={"VLLM_SYSTEM_START_DATE": DATE}) as running:
+        yield running
+
+
+@pytest.mark.parametrize("format", MAKERS)
+def test_prompts_are_vllms(format, server, models):
+    prompts = json.loads(prompts_file(format).read_text())
+    assert prompts.keys() == REQUESTS.keys()
+    for name, (route, request) in REQUESTS.items():
+        reply = server.post(route, model=format, **request)
+        assert reply.status_code in ((200, 400) if prompts[name] is None else (200,)), (name, reply.text)
+        if prompts[name] is not None:
+            ids = reply.json()["tokens" if route == "/tokenize" else "token_ids"]
+            assert b"".join(map(models[format].token_bytes, ids)).decode() == prompts[name], name
+
+
+@pytest.mark.parametrize("format", MAKERS)
+def test_every_route_and_python_give_the_same_ids(format, server, models, monkeypatch):
+    monkeypatch.setenv("VLLM_SYSTEM_START_DATE", DATE)
+    route, request = REQUESTS["parallel calls"]
+    ids = server.ok(route, model=format, **request)["token_ids"]
+    assert models[format].encode_chat(**request).tolist() == ids
+    assert server.ok("/v1/encode", model=format, **request)["ids"] == ids
+    assert server.ok("/v1/count", model=format, **request)["count"] == len(ids)
+    assert server.ok("/v1/truncate", model=format, **request)["count"] == len(ids)
+
+
+@pytest.mark.parametrize("format", MAKERS)
+@pytest.mark.parametrize(
+    ("example", "counting_route"),
+    [("messages: a tool's use", "/v1/messages/count_tokens"), ("responses: a call", "/v1/responses/input_tokens")],
+)
+def test_providers_routes_count_what_is_rendered(format, example, counting_route, server):
+    route, request = REQUESTS[example]
+    tokens = len(server.ok(route, model=format, **request)["token_ids"])
+    assert server.ok(counting_route, model=format, **request)["input_tokens"] == tokens
+    estimate = server.ok("/v1/estimate", request=request | {"model": format})
+    assert (estimate["input_tokens"], estimate["accuracy"]) == (tokens, "exact")
+
+
+@pytest.mark.parametrize(
+    ("format", "spelling", "is_parsed"),
+    [("harmony", "<|end|>", False), ("mistral_v15", "[INST]", False), ("deepseek_v4", "<｜User｜>", True)],
+)
+def test_a_users_control_tokens_stay_text_where_they_do_in_vllm(format, spelling, is_parsed, models):
+    model = models[format]
+    plain, spelled = (model.encode_chat([said("user", text)]) for text in ("Hi", spelling))
+    assert spelled.count(model.special_tokens[spelling]) == plain.count(model.special_tokens[spelling]) + is_parsed
+
+
+def test_a_plain_prompt_is_text_in_mistrals_format(server, models):
+    (rendered,) = server.ok("/v1/completions/render", model="mistral_v15", prompt="[INST]hi")
+    assert rendered["token_ids"] == server.ok("/tokenize", model="mistral_v15", prompt="[INST]hi")["tokens"]
+    assert models["mistral_v15"].special_tokens["[INST]"] not in rendered["token_ids"]
+
+
+def test_only_deepseek_4_fills_in_the_middle(server, models):
+    (rendered,) = server.ok("/v1/completions/render", model="deepseek_v4", prompt="a", suffix="b")
+    assert models["deepseek_v4"].decode(rendered["token_ids"]) == "<｜fim▁begin｜>a<｜fim▁hole｜>b<｜fim▁end｜>"
+    assert server.post("/v1/completions/render", model="jinja", prompt="a", suffix="b").status_code == 400
+
+
+def test_harmony_has_todays_date(models, monkeypatch):
+    monkeypatch.delenv("VLLM_SYSTEM_START_DATE", raising=False)
+    before, prompt = date.today(), models["harmony"].render_chat([HI])
+    assert any(f"Current date: {day}\n" in prompt for day in (before, date.today()))
+
+
+@pytest.mark.parametrize("format", MAKERS)
+def test_images_are_refused(format, server, models):
+    for route, request in IMAGES.items():
+        reply = server.post(route, model=format, **request)
+        assert (reply.status_code, "only text can" in reply.text) == (400, True), route
+    with pytest.raises(UnsupportedContent):
+        models[format].encode_chat(**IMAGES["/v1/chat/completions/render"])
+
+
+@pytest.mark.parametrize("format", IN_CODE)
+def test_a_prompt_is_bounded_while_it_is_written(format, models):
+    chat = models[format].read_chat({"messages": [HI], "tools": [tool()] * 10_000}, "openai-chat")
+    with pytest.raises(TextTooLong):
+        models[format].chat_format.render(chat, max_chars=1000)
+
+
+@pytest.mark.parametrize("architecture", ["DeepseekV41ForCausalLM", "KimiK3ForConditionalGeneration"])
+def test_formats_that_we_lack_are_refused_although_there_is_a_template(architecture, tmp_path):
+    folders.with_config(folders.echoing(tmp_path, folders.ECHO), "other", architectures=[architecture])
+    with pytest.raises(NoChatTemplate, match="in code"):
+        tokenserve.load(tmp_path).encode_chat([HI])
+
+
+def test_the_processors_template_is_for_chats_without_tools(tmp_path):
+    folders.over_gpt2(tmp_path, "llama", [])
+    (tmp_path / "tokenizer_config.json").write_text('{"chat_template": "of the tokenizer"}')
+    (tmp_path / "chat_template.json").write_text('{"chat_template": "of the processor"}')
+    model = tokenserve.load(tmp_path)
+    assert (model.render_chat([HI]), model.render_chat([HI], [tool()])) == ("of the processor", "of the tokenizer")
+
+
+def test_a_bare_vocabulary_gives_its_template_a_bos_or_is_refused(tmp_path):
+    (template := tmp_path / "mine.jinja").write_text("{{ bos_token }}{{ messages[0].content }}{{ eos_token }}")
+    mistral = shutil.copyfile(folders.MISTRAL_DATA / "tokenizer.model.v1", tmp_path / "tokenizer.model")
+    assert tokenserve.load(mistral, chat_template=template).render_chat([HI]) == "<s>Hi</s>"
+    llama = files("llama_models") / "llama3" / "tokenizer.model"
+    with pytest.raises(InvalidVocabulary, match="eos_token"):
+        tokenserve.load(llama, chat_template=template)
+    told = tokenserve.load(llama, chat_template=template, chat_template_kwargs={"eos_token": "<|eot_id|>"})
+    assert told.encode_chat([HI]).tolist() == [128000, 13347, 128009]
+
+
+def test_tools_that_a_template_ignores_are_named(tmp_path):
+    with serving("-v", folders.echoing(tmp_path, "{{ messages }}")) as server:
+        (note,) = server.ok("/v1/count", messages=[HI], tools=[tool()])["not_counted"]
+        assert "weather" in note

@@ -1,0 +1,61 @@
+"""/apply-template gives what llama-server, build 9222, gave for the same template and chats."""
+
+import pytest
+
+from tests.chat import folders
+from tests.chat.examples.requests import HI, call, parts, said
+from tests.servers import serving
+
+pytestmark = pytest.mark.xdist_group("llama.cpp")
+
+TEMPLATE = (
+    "{{ date_string is defined }} {{ enable_thinking }} {{ tools | tojson if tools }}"
+    "{% for message in messages %}[{{ message.role }}]"
+    "{% if message.reasoning_content %}<think>{{ message.reasoning_content }}</think>{% endif %}"
+    "{{ message.content | trim }}"
+    "{% for call in message.tool_calls or [] %}{{ call.function.name }}"
+    "{% for name, value in call.function.arguments | items %} {{ name }}={{ value | string }}{% endfor %}"
+    "{% endfor %}[end]{% endfor %}{% if add_generation_prompt %}[assistant]{% endif %}"
+)
+TOOL = {"type": "function", "function": {"name": "f", "parameters": {"default": 1.0, "maximum": 1234567.0}}}
+CALLS = [HI, said("assistant", None, tool_calls=[call("a", '{"n": 2.0}')]), said("tool", "Rain", tool_call_id="a")]
+CASES = {
+    "parts": (
+        {"messages": [said("developer", parts("", "a", "b")), said("user", " \u2028c\n")]},
+        "True True [system]a\nb[end][user]\u2028c[end][assistant]",
+    ),
+    "a tool": (
+        {"messages": [HI], "tools": [TOOL]},
+        'True True [{"type": "function", "function": {"name": "f", "description": "", "parameters": {"default": 1, "maximum": 1.23457e+06}}}][user]Hi[end][assistant]',
+    ),
+    "a call": ({"messages": CALLS}, "True True [user]Hi[end][assistant]weather n=2[end][tool]Rain[end][assistant]"),
+    "thinking off": (
+        {"messages": [HI], "chat_template_kwargs": {"enable_thinking": False}},
+        "True False [user]Hi[end][assistant]",
+    ),
+    "an open answer": (
+        {"messages": [HI, said("assistant", parts("a", "b"))]},
+        "True True [user]Hi[end][assistant]<think></think>a\n\nb",
+    ),
+    "open reasoning": (
+        {"messages": [HI, said("assistant", "", reasoning_content="Hm")]},
+        "True True [user]Hi[end][assistant]<think>Hm",
+    ),
+    "an empty answer": ({"messages": [HI, said("assistant", "")]}, "True True [user]Hi[end]"),
+}
+
+
+@pytest.fixture(scope="module")
+def server(tmp_path_factory):
+    with serving("-v", folders.echoing(tmp_path_factory.mktemp("llama"), TEMPLATE)) as running:
+        yield running
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_the_prompt_is_llama_cpps(name, server):
+    request, prompt = CASES[name]
+    assert server.ok("/apply-template", **request) == {"prompt": prompt}
+
+
+def test_two_final_answers_are_refused(server):
+    assert server.post("/apply-template", messages=[HI, *[said("assistant", "a")] * 2]).status_code == 400
