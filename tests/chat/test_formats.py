@@ -81,7 +81,7 @@ def test_providers_routes_count_what_is_rendered(format, example, counting_route
     route, request = REQUESTS[example]
     tokens = len(server.ok(route, model=format, **request)["token_ids"])
     assert server.ok(counting_route, model=format, **request)["input_tokens"] == tokens
-    estimate = server.ok("/v1/estimate", request=request | {"model": format})
+    estimate = server.ok("/v1/estimate", model=format, **request)
     assert (estimate["input_tokens"], estimate["accuracy"]) == (tokens, "exact")
 
 

@@ -26,7 +26,8 @@ CASES = {
     ),
     "a tool": (
         {"messages": [HI], "tools": [TOOL]},
-        'True True [{"type": "function", "function": {"name": "f", "description": "", "parameters": {"default": 1, "maximum": 1.23457e+06}}}][user]Hi[end][assistant]',
+        'True True [{"type": "function", "function": {"name": "f", "description": "", '
+        '"parameters": {"default": 1, "maximum": 1.23457e+06}}}][user]Hi[end][assistant]',
     ),
     "a call": ({"messages": CALLS}, "True True [user]Hi[end][assistant]weather n=2[end][tool]Rain[end][assistant]"),
     "thinking off": (

@@ -134,7 +134,7 @@ def _tool_call(call: Json, chat: Chat, reader: JsonReader) -> Json:
         arguments = parsed_json(arguments, reader, None)
     if chat.sent_as != "openai-responses":
         function = _led_by(function, ("arguments", "name"))
-        call = _led_by(call, ("id", "function", "type"))
+    call = _led_by(call, ("id", "function", "type"))
     return {**call, "function": {**function, "arguments": arguments if isinstance(arguments, dict) else {}}}
 
 

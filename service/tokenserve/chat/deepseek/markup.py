@@ -19,7 +19,7 @@ THINK, END_THINK = "<think>", "</think>"
 
 
 def tools_for(chat: Chat, arguments: Mapping[str, Any]) -> object:
-    return arguments.get("tools") or (chat.tools and prepare_tools(chat.tools))
+    return arguments["tools"] if "tools" in arguments else chat.tools and prepare_tools(chat.tools)
 
 
 def schema_lines(tools: object) -> str:

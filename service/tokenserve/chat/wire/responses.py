@@ -95,7 +95,7 @@ def _one_by_one(items: Items, limits: Limits) -> Iterator[Json]:
         limits.tick()
         match kind := item.get("type", "message"):
             case "message":
-                yield _message(item, where) | {"content": item.get("content")}
+                yield _message(item, where)
             case "reasoning":
                 texts = _texts(item, "content", where)
                 yield {"role": "assistant", "reasoning": "\n".join(texts) if texts else None}
@@ -116,7 +116,7 @@ def _message(item: Json, within: str) -> Json:
     # This refuses an image under its path in the request, which the format that renders it no longer knows.
     texts_of(item.get("content"), f"{within}.content")
     kept: Json = {key: item[key] for key in ("name", "task", "tools") if key in item}
-    return {"role": required(item, "role", str, within), "content": item.get("content") or "", **kept}
+    return {"role": required(item, "role", str, within), "content": item.get("content"), **kept}
 
 
 def _texts(item: Json, name: str, within: str) -> list[str]:
