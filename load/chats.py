@@ -24,6 +24,12 @@ def agent_chat(prose: Prose) -> Json:
     return {"messages": messages, "tools": [_tool(number, prose) for number in range(20)]}
 
 
+def silent_agent_chat(prose: Prose) -> Json:
+    """The same with no text beside a call, for which Mistral's formats before version 7 have no place."""
+    chat = agent_chat(prose)
+    return chat | {"messages": [each | {"content": None} if "tool_calls" in each else each for each in chat["messages"]]}
+
+
 def _tool(number: int, prose: Prose) -> Json:
     properties = {f"field_{at}": {"type": "string", "description": prose(80)} for at in range(5)}
     parameters = {"type": "object", "properties": properties, "required": ["field_0"]}

@@ -27,7 +27,7 @@ from pathlib import Path
 
 import httpx
 
-from load.chats import Json, Prose, agent_chat, short_chat
+from load.chats import Json, Prose, agent_chat, short_chat, silent_agent_chat
 from load.measures import text_of, with_spread
 from load.peers import HERE, RELEASE_PYTHON
 from tests.servers import COMMAND, environment, free_port, wait_for
@@ -55,6 +55,7 @@ ROWS = {
     "128k": Row("A 128 KB prompt", PROMPTS, lambda prose: {"prompt": prose(128 << 10)}),
     "chat": Row("A chat of four messages", CHATS, short_chat),
     "agent": Row("An agent's chat", CHATS, agent_chat),
+    "silent": Row("An agent's chat with no text beside its calls", CHATS, silent_agent_chat),
     "count": Row("A 200-byte `/v1/count`", "/v1/count", lambda prose: {"text": prose(200)}),
     "batch": Row("A batch of 100 such counts", "/v1/count/batch", lambda prose: {"texts": [*map(prose, [200] * 100)]}),
 }
@@ -182,7 +183,7 @@ def main() -> None:
     parser.add_argument("--peer", action="append", default=[], metavar="NAME=COMMAND", help="it serves the model as m")
     parser.add_argument("--release", action="store_true", help="also run the release that `make release-guard` built")
     parser.add_argument("--without-cache", action="store_true", help="also run tokenserve with its cache off")
-    parser.add_argument("--rows", nargs="+", choices=ROWS, default=list(ROWS))
+    parser.add_argument("--rows", nargs="+", choices=ROWS, default=[name for name in ROWS if name != "silent"])
     parser.add_argument("--runs", type=int, default=7)
     parser.add_argument("--seconds", type=float, default=2, help="of each server on each row in each run")
     arguments = parser.parse_args()

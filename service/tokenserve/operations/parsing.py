@@ -20,9 +20,7 @@ WHOLE_UP_TO_BYTES = 2 << 20
 CLOSERS = {b"[": b"]", b"{": b"}"}
 QUOTE = b'"'
 DIGITS_PAST_64_BITS = 19  # As in -9223372036854775809.
-PROMPT_FIELDS = (
-    "messages", "input", "tools", "documents", "chat_template_kwargs", "response_format", "output_config", "text",
-)  # fmt: skip
+PROMPT_FIELDS = ("messages", "input", "tools", "documents", "chat_template_kwargs", "response_format", "output_config")
 SPACE = re.compile(rb"[ \t\r\n]*")
 
 # The memory that parsing takes. One emoji makes a string four bytes a character, and the parser has a copy too.

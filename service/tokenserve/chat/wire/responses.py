@@ -9,7 +9,7 @@ from tokenserve.chat.kernels.output import collect
 from tokenserve.chat.limits import Limits
 from tokenserve.chat.parts import texts_of
 from tokenserve.chat.value import Chat, Json
-from tokenserve.chat.wire.completions import function_call, schema_format, template_arguments
+from tokenserve.chat.wire.completions import function_call, template_arguments
 from tokenserve.chat.wire.responses_tools import TOOL_SEARCH, found_tools, qualified, read_tools
 from tokenserve.errors import InvalidField, UnsupportedContent, excerpt
 
@@ -36,7 +36,6 @@ def read_responses(fields: Json, format: ChatFormat, limits: Limits) -> Chat:
     messages = [{"role": "system", "content": instructions}] if is_instructed else []
     messages += _one_by_one(items, limits) if format.keeps_items_apart else _gathered(items, format, limits)
     continues = bool(items) and _is_unfinished(items[-1][0])
-    answer = optional(optional(fields, "text", dict) or {}, "format", dict, "text") or {}
     return Chat(
         messages,
         read_tools(fields, additions, only_functions=format.keeps_items_apart),
@@ -44,7 +43,6 @@ def read_responses(fields: Json, format: ChatFormat, limits: Limits) -> Chat:
         continue_final_message=continues,
         reasoning_effort=optional(optional(fields, "reasoning", dict) or {}, "effort", str, "reasoning"),
         template_arguments=template_arguments(fields),
-        response_format=schema_format(answer["schema"]) if "schema" in answer else answer or None,
         sent_as="openai-responses",
     )
 

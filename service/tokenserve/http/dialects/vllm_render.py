@@ -88,7 +88,6 @@ class RenderResponses(OtherForm):
     instructions: str | None = None
     max_output_tokens: OutputLimit | None = None
     reasoning: Object | None = None
-    text: Object | None = None
     truncation: Literal["auto", "disabled"] | None = None
     previous_response_id: str | None = Field(None, description="Refused, like the next three: nothing is stored.")
     conversation: Any = None
