@@ -8,7 +8,7 @@ PYTEST := $(BIN)/pytest --numprocesses 2 --dist loadgroup
 SECONDS ?= 600
 RELEASE := f0d367acf913c2aa56c98a708c600dfd3c3ffcd5
 
-.PHONY: run test slow exact release-guard released lint sanitize threads fuzz benchmark faults load proto clean
+.PHONY: run test slow exact agreement release-guard released lint sanitize threads fuzz benchmark faults load proto clean
 
 run: .venv/runtime  ## Serve. Pass options as ARGS="--port 9000".
 	$(BIN)/tokenserve serve $(ARGS)
@@ -21,6 +21,9 @@ slow: .venv/tests  ## The few long tests that `make test` leaves out.
 
 exact: .venv/tests  ## The whole corpus in TOKENSERVE_TEST_DATA, and every code point.
 	$(PYTEST) --full tests/engine
+
+agreement: .venv/tests  ## Compare with a running vLLM: make agreement ARGS="http://127.0.0.1:8100 model-folder"
+	$(BIN)/python -m load.agreement $(ARGS)
 
 release-guard: .venv/tests released  ## Compare the working tree with the released commit.
 	$(BIN)/pytest tests/release $(ARGS)

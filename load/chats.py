@@ -27,7 +27,9 @@ def agent_chat(prose: Prose) -> Json:
 def silent_agent_chat(prose: Prose) -> Json:
     """The same with no text beside a call, for which Mistral's formats before version 7 have no place."""
     chat = agent_chat(prose)
-    return chat | {"messages": [each | {"content": None} if "tool_calls" in each else each for each in chat["messages"]]}
+    return chat | {
+        "messages": [each | {"content": None} if "tool_calls" in each else each for each in chat["messages"]]
+    }
 
 
 def _tool(number: int, prose: Prose) -> Json:
