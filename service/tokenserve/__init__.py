@@ -93,6 +93,8 @@ def load(
     from tokenserve.catalog.vocabularies import VocabularySpec
     from tokenserve.library.model import load_model
 
+    if not isinstance(chat_template_kwargs, Mapping | None):
+        raise TypeError("chat_template_kwargs should be a mapping of names to values")
     given = {"encoding": encoding, "pattern": pattern, "special_tokens": special_tokens, "lowercase": lowercase}
     given["chat_template_kwargs"] = chat_template_kwargs
     options = {name: as_json_value(value, name) for name, value in given.items() if value is not None}

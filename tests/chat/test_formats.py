@@ -2,16 +2,19 @@
 
 import json
 import shutil
+import tracemalloc
 from datetime import date
 from importlib.resources import files
 
 import pytest
 import tokenserve
+from tokenserve.chat.value import Chat
+from tokenserve.engine import Budget
 from tokenserve.errors import InvalidVocabulary, NoChatTemplate, TextTooLong, UnsupportedContent
 
 from tests.chat import folders
 from tests.chat.examples import DATE, prompts_file
-from tests.chat.examples.requests import HI, REQUESTS, said, tool
+from tests.chat.examples.requests import HI, REQUESTS, parts, said, tool
 from tests.servers import serving
 
 pytestmark = pytest.mark.xdist_group("chat formats")
@@ -153,6 +156,40 @@ def test_a_bare_vocabulary_gives_its_template_a_bos_or_is_refused(tmp_path):
         tokenserve.load(llama, chat_template=template)
     told = tokenserve.load(llama, chat_template=template, chat_template_kwargs={"eos_token": "<|eot_id|>"})
     assert told.encode_chat([HI]).tolist() == [128000, 13347, 128009]
+
+
+@pytest.mark.parametrize(
+    ("fields", "path"),
+    [
+        ({"input": "Hi", "tools": [{"type": "web_search"}]}, "tools[0]"),
+        ({"input": [said("assistant", parts("a", "b", kind="output_text")), HI]}, "input[0]"),
+        (REQUESTS["messages: a tool's use"][1], "messages[2].content[0].content[2]"),
+    ],
+)
+def test_what_vllm_leaves_out_is_named(fields, path, server):
+    (note,) = server.ok("/v1/estimate", model="deepseek_v4", **fields)["not_counted"]
+    assert note.startswith(f"{path}: vLLM")
+
+
+def test_deepseeks_thinking_field_does_not_make_a_chat_anthropics(server):
+    fields = {"model": "deepseek_v4", "messages": [HI], "thinking": {"type": "enabled"}, "reasoning_effort": "low"}
+    rendered = server.ok("/v1/chat/completions/render", **fields)["token_ids"]
+    assert server.ok("/v1/estimate", **fields)["input_tokens"] == len(rendered)
+
+
+def test_a_name_that_is_repeated_is_not_copied_past_the_limit(models):
+    name, budget = "n" * 100_000, Budget(1 << 20, 1 << 20)
+    namespace = {"type": "namespace", "name": name, "tools": [{"type": "function", "name": "f"}] * 1000}
+    asked = said("assistant", None, tool_calls=[{"id": "a", "function": {"name": name}}])
+    tracemalloc.start()
+    try:
+        with pytest.raises(TextTooLong):
+            models["jinja"].read_chat({"input": "Hi", "tools": [namespace]}, "openai-responses", budget)
+        with pytest.raises(TextTooLong):
+            models["harmony"].prompt_for(Chat([asked, *[said("tool", "", tool_call_id="a")] * 1000]), budget)
+        assert tracemalloc.get_traced_memory()[1] < 10 << 20
+    finally:
+        tracemalloc.stop()
 
 
 def test_tools_that_a_template_ignores_are_named(tmp_path):

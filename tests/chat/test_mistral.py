@@ -18,7 +18,7 @@ CHATS = 60
 
 def random_chat(dice):
     """It is one that vLLM passes on to mistral-common as it is: its ids are short, and its arguments are JSON."""
-    messages = [said("system", dice.text())] * dice.randrange(2)
+    messages = [said("system", dice.choice((dice.text(), dice.text(), parts("")))) for _ in range(dice.randrange(3))]
     for turn in range(dice.randint(1, 3)):
         messages.append(said("user", dice.choice((dice.text(), parts(dice.text(), "[INST]")))))
         if dice.chance(0.4):
@@ -45,6 +45,12 @@ def test_ids_are_mistral_commons(kind, version, tmp_path):
         assert model.encode_chat(messages, tools).tolist() == expected, seed
         compared += 1
     assert compared >= CHATS // 4
+
+
+def test_arguments_that_are_no_object_are_left_out_as_in_vllm(tmp_path):
+    folders.mistral(tmp_path, "tekken", "v13")
+    chat = [HI, said("assistant", None, tool_calls=[call("a", "[1, 2]")]), said("tool", "Rain", tool_call_id="a")]
+    assert "weather[ARGS]{}</s>" in tokenserve.load(tmp_path).render_chat(chat)
 
 
 def test_without_mistrals_own_weights_the_folders_template_is_used(tmp_path):

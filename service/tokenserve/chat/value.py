@@ -1,6 +1,6 @@
 """The one value that every way of sending a chat becomes."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal, TypedDict
 
@@ -20,6 +20,16 @@ class ChatOptions(TypedDict, total=False):
     chat_template_kwargs: Json | None
 
 
+class Unseen(list[tuple[str, str]]):
+    """The first few parts of a request that vLLM never shows to the model, each as its path and what it is."""
+
+    MOST = 100
+
+    def note(self, path: str, what: str) -> None:
+        if len(self) < self.MOST:
+            self.append((path, what))
+
+
 @dataclass(slots=True)
 class Chat:
     """Messages and tools in the form of OpenAI's Chat Completions, and how the prompt should end."""
@@ -34,6 +44,7 @@ class Chat:
     is_generation: bool = True  # False on vLLM's /tokenize, which skips some of a generation request's steps.
     response_format: Json | None = None
     sent_as: WireForm = "openai-chat"
+    unseen: Sequence[tuple[str, str]] = ()
 
     def arguments_over(self, defaults: Mapping[str, Any]) -> Json:
         """The variables that a format is given. The chat's own fields win over its template arguments.

@@ -102,7 +102,7 @@ def _is_bare(counted: Counted) -> bool:
 
 def count_request(model: Countable, body: Json, api: str | None = None, budget: Budget | None = None) -> Counted:
     """A provider's request: by the provider's rules for a hosted model, and through the chat format for an open one."""
-    api = api or detect_api(body, model.name, model.listing.provider)
+    api = api or detect_api(body, model.name, model.listing.provider, model.listing.is_open)
     if api == EMBEDDINGS:
         added = model.count("", add_special_tokens=True) if isinstance(model, Model) else 0
         return count_embeddings(body, model.counter(budget), added, budget)
@@ -114,7 +114,7 @@ def count_request(model: Countable, body: Json, api: str | None = None, budget: 
         )
     chat = model.read_chat(body, cast(WireForm, api), budget)
     output = asked_output(body, "max_completion_tokens", "max_tokens", "max_output_tokens")
-    conversation = Conversation(api, output_tokens=output, not_counted=ignored_tools(model, chat))
+    conversation = Conversation(api, output_tokens=output, not_counted=unseen_parts(model, chat))
     return Counted(_tally_chat(model, chat, budget), conversation, "exact", 0.0)
 
 
@@ -123,12 +123,14 @@ def count_chat(model: Countable, chat: Chat, budget: Budget | None) -> Counted:
     if not (isinstance(model, Model) and model.listing.is_open):
         return count_chat_by_provider(model, chat, budget)
     tally = Tally([model.count(model.prompt_for(chat, budget), budget=budget)])
-    return Counted(tally, Conversation(chat.sent_as, not_counted=ignored_tools(model, chat)), "exact", 0.0)
+    return Counted(tally, Conversation(chat.sent_as, not_counted=unseen_parts(model, chat)), "exact", 0.0)
 
 
-def ignored_tools(model: Model, chat: Chat) -> list[str]:
-    """A note on each tool that the model will never see, although it would be billed for by a provider."""
+def unseen_parts(model: Model, chat: Chat) -> list[str]:
+    """A note on each part of a request that the model will never see, although a provider would bill for it."""
     notes = Conversation(chat.sent_as)
+    for path, what in chat.unseen:
+        notes.skip(path, what)
     if chat.tools and not model.chat_format.shows_tools():
         for at, function in enumerate(functions_of(chat.tools)):
             notes.skip(f"tools[{at}]", f"the model's chat format ignores {excerpt(function['name'])}")

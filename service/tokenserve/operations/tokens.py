@@ -8,7 +8,7 @@ from tokenserve.engine.prompt import Prompt
 from tokenserve.engine.template import Encoding
 from tokenserve.engine.tokenizer import Sample
 from tokenserve.errors import InvalidField, TextTooLong
-from tokenserve.library.estimates import ignored_tools
+from tokenserve.library.estimates import unseen_parts
 from tokenserve.library.model import Model
 from tokenserve.library.snapshot import Countable
 from tokenserve.operations import requests, steps
@@ -128,7 +128,7 @@ def _count_chat(model: Countable, request: requests.CountRequest, context: Conte
         return counted_reply(model, count_chat_by_provider(model, chat, context.budget()), context)
     (counted,) = steps.counts(model, [(chat,) if pair is None else (chat, pair)], context, False, True)
     reply = from_model(model, count=counted, accuracy=model.accuracy)
-    if chat.tools and (ignored := ignored_tools(model, chat)):
+    if chat.tools and (ignored := unseen_parts(model, chat)):
         reply["not_counted"] = ignored
     return reply
 

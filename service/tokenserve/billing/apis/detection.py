@@ -21,7 +21,7 @@ OPENAI_SIGNS = {"function", "functions", "response_format", "tool_calls", "tool_
 SIGNS = ANTHROPIC_SIGNS | OPENAI_SIGNS
 
 
-def detect_api(body: Json, model: str, provider: str) -> Api:
+def detect_api(body: Json, model: str, provider: str, is_open: bool = False) -> Api:
     """By the body's shape and, where that fits two, by the model's provider."""
     if body.keys() & {"contents", "generateContentRequest", "generate_content_request"}:
         return "gemini"
@@ -37,7 +37,15 @@ def detect_api(body: Json, model: str, provider: str) -> Api:
     keys = {sign for each in (body, *inner) for sign in each.keys() & SIGNS}
     if keys & OPENAI_SIGNS:
         return "openai-chat"
-    return "anthropic" if keys & ANTHROPIC_SIGNS or provider == "anthropic" else "openai-chat"
+    if is_open and _has_openais_thinking(body, messages):
+        keys.discard("thinking")
+    return "anthropic" if keys or provider == "anthropic" else "openai-chat"
+
+
+def _has_openais_thinking(body: Json, messages: list[Json]) -> bool:
+    """DeepSeek's and GLM's clients send `thinking` in Chat Completions. Every Messages request has `max_tokens`."""
+    has_openais_role = any(message.get("role") in ("developer", "tool") for message in messages)
+    return "max_tokens" not in body or "reasoning_effort" in body or has_openais_role
 
 
 def _objects(value: object) -> list[Json]:

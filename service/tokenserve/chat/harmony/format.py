@@ -51,7 +51,7 @@ class HarmonyFormat(ChatFormat):
         for turn in (*_preamble(chat, given), *turns_of(chat, first=int(is_instructed))):
             yield from self._header(turn)
             yield from turn.texts
-            yield self._call if turn.author == "assistant" and turn.recipient else self._end
+            yield self._call if turn.is_call else self._end
         yield from (self._start, "assistant")
 
     def _header(self, turn: Turn) -> tuple[int | str, ...]:
@@ -59,9 +59,9 @@ class HarmonyFormat(ChatFormat):
             return self._start, turn.author, self._message
         if turn.recipient is None:
             return self._start, turn.author, self._channel, turn.channel, self._message
-        if turn.author == "assistant":
+        if turn.is_call:
             return self._start, f"assistant to={turn.recipient}", self._channel, f"{turn.channel} json", self._message
-        return self._start, turn.author, self._channel, f"{turn.channel} to={turn.recipient}", self._message
+        return self._start, f"functions.{turn.author}", self._channel, f"{turn.channel} to=assistant", self._message
 
 
 def _preamble(chat: Chat, given_instructions: str | None) -> Iterator[Turn]:

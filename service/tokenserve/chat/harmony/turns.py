@@ -16,10 +16,14 @@ OWN_KEYS = {"reasoning", "task", "tools"}
 
 
 class Turn(NamedTuple):
-    author: str
+    author: str  # Of a result, the function's name.
     texts: list[str]  # Each is tokenized on its own.
     channel: str | None = None
     recipient: str | None = None
+
+    @property
+    def is_call(self) -> bool:
+        return self.recipient not in (None, "assistant")
 
 
 def texts_in(chat: Chat, at: int) -> list[str]:
@@ -125,4 +129,4 @@ def _call(call: Json, at: int) -> Turn:
 
 
 def _result(name: str, texts: list[str]) -> Turn:
-    return Turn(f"functions.{name}", ["".join(texts)], "commentary", "assistant")
+    return Turn(name, ["".join(texts)], "commentary", "assistant")

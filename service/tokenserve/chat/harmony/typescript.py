@@ -4,6 +4,7 @@ The text is not always valid TypeScript. Its oddities, such as an object's descr
 format. Each function is a generator of the text's pieces, and `margin` is the indent of the lines that it starts.
 """
 
+import sys
 from collections.abc import Iterator
 from typing import Any
 
@@ -12,6 +13,7 @@ import orjson
 from tokenserve.chat.kernels.json_writer import to_json
 from tokenserve.chat.kernels.output import join
 from tokenserve.chat.value import Json
+from tokenserve.errors import InvalidField
 
 SIMPLE_TYPES = {"number": "number", "integer": "number", "boolean": "boolean"}
 SIXTY_FOUR_BITS = range(-(1 << 63), 1 << 64)
@@ -136,7 +138,11 @@ def _compact_json(value: object) -> str:
         return f"{{{join(members, ',')}}}"
     if isinstance(value, str):
         return to_json(value)
-    return orjson.dumps(float(value) if isinstance(value, int) and value not in SIXTY_FOUR_BITS else value).decode()
+    if isinstance(value, int) and value not in SIXTY_FOUR_BITS:
+        if abs(value) > sys.float_info.max:
+            raise InvalidField("a number in a tool's schema is too large for this model's chat format", param="tools")
+        value = float(value)
+    return orjson.dumps(value).decode()
 
 
 def _comment(text: str | None, margin: str) -> str:

@@ -96,10 +96,10 @@ class _Writer:
     def _check_last(self, turns: list[Turn]) -> None:
         if not turns:
             raise refusal("there are none")
-        if (turns[-1].role == "assistant") != self._chat.continue_final_message:
-            raise refusal(
-                "a chat may end with the assistant's message only if continue_final_message is set, and then must"
-            )
+        if turns[-1].role == "assistant" and not self._chat.continue_final_message:
+            raise refusal("the last is the assistant's, and the request does not ask to continue it")
+        if turns[-1].role != "assistant" and self._chat.continue_final_message:
+            raise refusal("only a message of the assistant can be continued")
 
     def _between(self, name: str, *pieces: int | str) -> tuple[int | str, ...]:
         return self._ids[f"[{name}]"], *pieces, self._ids[f"[/{name}]"]
@@ -160,10 +160,10 @@ class _Writer:
         return self._between("TOOL_RESULTS", to_json([{"name": turn.name, "content": content}]))
 
     def _arguments_of(self, call: Call) -> object:
-        """Text that is not JSON stands for no arguments."""
-        if isinstance(call.arguments, str):
-            return parsed_json(call.arguments, self._reader, {})
-        return {} if call.arguments is None else call.arguments
+        """Anything but a JSON object stands for no arguments."""
+        given = call.arguments
+        arguments = parsed_json(given, self._reader, None) if isinstance(given, str) else given
+        return arguments if isinstance(arguments, dict) else {}
 
     def _check_takes_tools(self) -> None:
         if self._version == 1:
@@ -172,7 +172,7 @@ class _Writer:
 
 def _with_system_in_question(turns: list[Turn], in_first: bool) -> list[Turn]:
     """Before version 7, all system text goes in front of one question, and a chat always starts with a question."""
-    system = BLANK_LINE.join(turn.text for turn in turns if turn.role == "system" and turn.chunks)
+    system = BLANK_LINE.join(turn.text for turn in turns if turn.role == "system" and turn.has_content)
     turns = [turn for turn in turns if turn.role != "system"]
     if not turns or turns[0].role != "user":
         turns.insert(0, Turn("user", []))

@@ -34,6 +34,7 @@ class Turn:
     calls: list[Call] = field(default_factory=list)
     call_id: str = ""  # This and the name are those of a tool's result.
     name: str | None = None
+    has_content: bool = True  # A system message of one empty part has, although it has no chunks.
 
     @property
     def text(self) -> str:
@@ -81,7 +82,8 @@ def _role(indexed: tuple[int, Json]) -> str:
 
 def _single(role: str, message: Json, at: int, between_parts: str) -> Turn:
     call_id, name = (optional(message, key, str, f"messages[{at}]") for key in ("tool_call_id", "name"))
-    return Turn(role, _joined([(at, message)], between_parts), call_id=(call_id or "")[-ID_CHARS:], name=name)
+    chunks = _joined([(at, message)], between_parts)
+    return Turn(role, chunks, call_id=(call_id or "")[-ID_CHARS:], name=name, has_content=bool(message.get("content")))
 
 
 def _calls(message: Json, at: int) -> Iterator[Call]:

@@ -7,7 +7,7 @@ from tokenserve.chat.formats import ChatFormat
 from tokenserve.chat.kernels.output import collect
 from tokenserve.chat.limits import Limits
 from tokenserve.chat.parts import BILLING_HEADER, unsupported
-from tokenserve.chat.value import Chat, Json
+from tokenserve.chat.value import Chat, Json, Unseen
 from tokenserve.chat.wire.completions import function_call, schema_format, template_arguments
 from tokenserve.errors import InvalidField, excerpt
 
@@ -18,12 +18,12 @@ UNRENDERED_BLOCKS = ("redacted_thinking", "tool_reference", *TOOL_CHANGES)
 def read_messages(fields: Json, format: ChatFormat, limits: Limits) -> Chat:
     """Unless the format takes them later, the system messages among the turns are joined to the first."""
     required(fields, "messages", list)
-    system = fields.get("system")
+    system, unseen = fields.get("system"), Unseen()
     leading, messages = [system if isinstance(system, str) else _system_text(fields, "system", "")], []
     for given, where in located(fields, "messages"):
         limits.tick()
         if (role := given.get("role")) in ("user", "assistant"):
-            messages += _turn(role, given, where, limits)
+            messages += _turn(role, given, where, limits, unseen)
         elif role != "system":
             raise InvalidField("a message's role must be user, assistant or system", param=f"{where}.role")
         elif not format.takes_late_system:
@@ -43,6 +43,7 @@ def read_messages(fields: Json, format: ChatFormat, limits: Limits) -> Chat:
         template_arguments=template_arguments(fields),
         response_format=None if schema is None else schema_format(schema),
         sent_as="anthropic",
+        unseen=unseen,
     )
 
 
@@ -62,7 +63,7 @@ def _system_text(holder: Json, name: str, within: str) -> str:
     return "".join(text for text in texts if not text.startswith(BILLING_HEADER))
 
 
-def _turn(role: str, given: Json, within: str, limits: Limits) -> list[Json]:
+def _turn(role: str, given: Json, within: str, limits: Limits, unseen: Unseen) -> list[Json]:
     """A user's tool results become messages of their own, which come before whatever else the user said."""
     if isinstance(given.get("content"), str):
         return [{"role": role, "content": given["content"]}]
@@ -80,7 +81,7 @@ def _turn(role: str, given: Json, within: str, limits: Limits) -> list[Json]:
                 id, name = (optional(block, key, str, where) or "" for key in ("id", "name"))
                 calls.append(function_call(id, name, optional(block, "input", dict, where) or {}))
             case "tool_result" if role == "user":
-                results.append(_tool_result(block, where))
+                results.append(_tool_result(block, where, unseen))
             case "tool_result":
                 texts.append(collect(["Tool result: ", block.get("content") or ""], limits))
             case _ if kind not in UNRENDERED_BLOCKS:
@@ -97,15 +98,16 @@ def _turn(role: str, given: Json, within: str, limits: Limits) -> list[Json]:
     return [message]
 
 
-def _tool_result(block: Json, within: str) -> Json:
-    """vLLM never shows the model a result's other blocks, such as documents and search results."""
+def _tool_result(block: Json, within: str, unseen: Unseen) -> Json:
     texts, references = [], []
     for part, where in _blocks(block, "content", within):
         if (kind := part.get("type")) == "text":
             texts.append(optional(part, "text", str, where) or "")
         elif kind == "image":
             raise unsupported(kind, where)
-        elif kind == "tool_reference" and (name := part.get("tool_name") or part.get("name")):
+        elif kind != "tool_reference":
+            unseen.note(where, f"vLLM leaves a block of type {excerpt(kind)} out of a tool's result")
+        elif name := part.get("tool_name") or part.get("name"):
             references.append({"type": kind, "name": name})
     text = "\n".join(texts)
     content = [*references, *([{"type": "text", "text": text}] if text else [])] if references else text
@@ -124,8 +126,8 @@ def _tools(fields: Json) -> list[Json] | None:
 
 def _function(tool: Json, within: str) -> Json:
     if "input_schema" not in tool:
-        cause = f"the tool {excerpt(tool.get('name'))} has no input_schema, so only Anthropic's servers can describe it"
-        raise InvalidField(cause, param=within)
+        remedy = "give it one; a built-in tool has none, and only Anthropic's servers can describe that"
+        raise InvalidField(f"{within} has no input_schema", remedy=remedy, param=within)
     schema = required(tool, "input_schema", dict, within)
     return {
         "name": required(tool, "name", str, within),

@@ -8,12 +8,13 @@ from tokenserve.chat.kernels.json_writer import to_json
 from tokenserve.chat.kernels.output import collect
 from tokenserve.chat.limits import Limits
 from tokenserve.chat.parts import texts_of
-from tokenserve.chat.value import Chat, Json
+from tokenserve.chat.value import Chat, Json, Unseen
 from tokenserve.chat.wire.completions import function_call, template_arguments
 from tokenserve.chat.wire.responses_tools import TOOL_SEARCH, found_tools, qualified, read_tools
 from tokenserve.errors import InvalidField, UnsupportedContent, excerpt
 
 STORED_STATE = ("previous_response_id", "conversation", "prompt", "previous_input_messages")
+ROLES = ("user", "assistant", "system", "developer")
 
 Items = list[Located]
 
@@ -30,20 +31,21 @@ def read_responses(fields: Json, format: ChatFormat, limits: Limits) -> Chat:
         items = list(located(fields, "input"))
     additions = [each for each in items if each[0].get("type") == "additional_tools"]
     items = [each for each in items if each[0].get("type") != "additional_tools"]
-    instructions = optional(fields, "instructions", str)
+    instructions, unseen = optional(fields, "instructions", str), Unseen()
     # In Harmony even empty instructions are there, and keep a first system item from taking their place.
     is_instructed = instructions is not None if format.keeps_items_apart else bool(instructions)
     messages = [{"role": "system", "content": instructions}] if is_instructed else []
-    messages += _one_by_one(items, limits) if format.keeps_items_apart else _gathered(items, format, limits)
+    messages += _one_by_one(items, limits) if format.keeps_items_apart else _gathered(items, format, limits, unseen)
     continues = bool(items) and _is_unfinished(items[-1][0])
     return Chat(
         messages,
-        read_tools(fields, additions, only_functions=format.keeps_items_apart),
+        read_tools(fields, additions, format.keeps_items_apart, limits, unseen),
         add_generation_prompt=not continues,
         continue_final_message=continues,
         reasoning_effort=optional(optional(fields, "reasoning", dict) or {}, "effort", str, "reasoning"),
         template_arguments=template_arguments(fields),
         sent_as="openai-responses",
+        unseen=unseen,
     )
 
 
@@ -52,7 +54,7 @@ def _is_unfinished(item: Json) -> bool:
     return is_speech and item.get("status") in ("in_progress", "incomplete")
 
 
-def _gathered(items: Items, format: ChatFormat, limits: Limits) -> list[Json]:
+def _gathered(items: Items, format: ChatFormat, limits: Limits, unseen: Unseen) -> list[Json]:
     """An assistant's reasoning, text and calls share a message until one of the first two comes a second time."""
     messages: list[Json] = []
 
@@ -66,18 +68,19 @@ def _gathered(items: Items, format: ChatFormat, limits: Limits) -> list[Json]:
         limits.tick()
         match kind := item.get("type", "message"):
             case "message" if item.get("role") == "assistant":
-                said("content")["content"] = next(iter(texts_of(item.get("content"), f"{where}.content")), "")
+                said("content")["content"] = _first(texts_of(item.get("content"), f"{where}.content"), where, unseen)
             case "message":
                 messages.append(_message(item, where))
             case "reasoning":
                 if item.get("encrypted_content"):
                     raise UnsupportedContent("only its provider can read encrypted reasoning", param=where)
                 texts = _texts(item, "content", where) or _texts(item, "summary", where)
-                said("reasoning")["reasoning"] = texts[0] if texts else ""
+                said("reasoning")["reasoning"] = _first(texts, where, unseen)
             case "function_call" | "custom_tool_call" | "tool_search_call":
                 said("tool_calls").setdefault("tool_calls", []).append(_call(item, where))
             case "custom_tool_call_output" if format.loses_custom_parts and isinstance(item.get("output"), list):
                 messages.append(_result(item, item["output"], where) | {"content": ""})
+                unseen.note(f"{where}.output", "vLLM loses a custom tool's output if it is a list")
             case "function_call_output" | "custom_tool_call_output":
                 messages.append(_result(item, item.get("output"), where))
             case "tool_search_output":
@@ -87,12 +90,20 @@ def _gathered(items: Items, format: ChatFormat, limits: Limits) -> list[Json]:
     return messages
 
 
+def _first(texts: list[str], within: str, unseen: Unseen) -> str:
+    if len(texts) > 1:
+        unseen.note(within, "vLLM shows the model only the first of its parts")
+    return texts[0] if texts else ""
+
+
 def _one_by_one(items: Items, limits: Limits) -> Iterator[Json]:
     names: dict[str, str] = {}
     for item, where in items:
         limits.tick()
         match kind := item.get("type", "message"):
             case "message":
+                if item.get("role") not in ROLES:
+                    raise InvalidField(f"a message's role must be one of {', '.join(ROLES)}", param=f"{where}.role")
                 yield _message(item, where)
             case "reasoning":
                 texts = _texts(item, "content", where)

@@ -3,7 +3,8 @@
 from collections.abc import Iterator
 
 from tokenserve.chat.fields import Located, located, optional, required
-from tokenserve.chat.value import Json
+from tokenserve.chat.limits import Limits
+from tokenserve.chat.value import Json, Unseen
 from tokenserve.errors import InvalidField, UnsupportedContent, excerpt
 
 TOOL_SEARCH = "tool_search"
@@ -25,7 +26,9 @@ def qualified(namespace: str | None, name: str) -> str:
     return f"{namespace}__{name}" if namespace else name
 
 
-def read_tools(fields: Json, additions: list[Located], only_functions: bool) -> list[Json] | None:
+def read_tools(
+    fields: Json, additions: list[Located], only_functions: bool, limits: Limits, unseen: Unseen
+) -> list[Json] | None:
     """Each of the `additions` is an additional_tools item, whose tools replace any of the same name."""
     tools = list(located(fields, "tools"))
     places = {_identity(*tool): at for at, tool in reversed(list(enumerate(tools)))}
@@ -37,8 +40,13 @@ def read_tools(fields: Json, additions: list[Located], only_functions: bool) -> 
         if (kind := tool.get("type")) != "function":
             cause = f"a tool of type {excerpt(kind)} cannot be rendered exactly for this model; only functions can"
             raise UnsupportedContent(cause, param=where)
-    functions = [function for tool, where in tools for function in _functions(tool, where)]
-    return [{"type": "function", "function": function} for function in functions] if tools else None
+    shown, name_chars = [], 0
+    for function in (function for tool, where in tools for function in _functions(tool, where, unseen)):
+        # A namespace's name is copied for each of its members.
+        limits.allow(name_chars := name_chars + len(function["name"]))
+        limits.tick()
+        shown.append({"type": "function", "function": function})
+    return shown if tools else None
 
 
 def _identity(tool: Json, within: str) -> tuple[str | None, str | None]:
@@ -55,9 +63,8 @@ def found_tools(item: Json, within: str) -> Iterator[Json]:
             yield {"name": name, "type": member.get("type"), **described}
 
 
-def _functions(tool: Json, within: str) -> Iterator[Json]:
-    """Tools that run on a provider's own servers give nothing, since vLLM shows them to no model but gpt-oss."""
-    match tool.get("type"):
+def _functions(tool: Json, within: str, unseen: Unseen) -> Iterator[Json]:
+    match kind := required(tool, "type", str, within):
         case "function":
             yield _function(tool, within)
         case "custom":
@@ -76,6 +83,8 @@ def _functions(tool: Json, within: str) -> Iterator[Json]:
                 "description": description or SEARCH_DESCRIPTION,
                 "parameters": parameters or SEARCH_PARAMETERS,
             }
+        case _:
+            unseen.note(within, f"vLLM shows the model no tool of type {excerpt(kind)}")
 
 
 def _function(tool: Json, within: str) -> Json:

@@ -74,7 +74,7 @@ class OtherForm(Generation):
 
 class RenderMessages(OtherForm):
     messages: Objects
-    system: str | Objects | None = None
+    system: str | list[Any] | None = None
     max_tokens: OutputLimit | None = None
     thinking: Object | None = None
     output_config: Object | None = None
@@ -84,7 +84,7 @@ class RenderMessages(OtherForm):
 
 
 class RenderResponses(OtherForm):
-    input: str | Objects
+    input: str | list[Any]
     instructions: str | None = None
     max_output_tokens: OutputLimit | None = None
     reasoning: Object | None = None
