@@ -5,6 +5,8 @@ import json
 import gguf
 import numpy
 from gguf import TokenType
+from sentencepiece import sentencepiece_model_pb2
+from tokenserve.engine.byte_level import spell
 
 WIDTH = 32
 
@@ -58,4 +60,64 @@ def of_byte_level(tokenizer_json, pre):
         "tokens": [token for token, _ in listed],
         "token_type": [int(kind) for _, kind in listed],
         "merges": [merge if isinstance(merge, str) else " ".join(merge) for merge in document["model"]["merges"]],
+    }
+
+
+def of_sentencepiece(model_file):
+    proto = sentencepiece_model_pb2.ModelProto.FromString(model_file.read_bytes())
+    fields = {
+        "model": "t5" if proto.trainer_spec.model_type == proto.trainer_spec.UNIGRAM else "llama",
+        "tokens": [piece.piece for piece in proto.pieces],
+        "scores": [piece.score for piece in proto.pieces],
+        "token_type": [piece.type for piece in proto.pieces],
+        "add_space_prefix": proto.normalizer_spec.add_dummy_prefix,
+        "remove_extra_whitespaces": proto.normalizer_spec.remove_extra_whitespaces,
+    }
+    charsmap = proto.normalizer_spec.precompiled_charsmap
+    return fields | {"precompiled_charsmap": charsmap} if charsmap else fields
+
+
+def of_gemma(tokenizer_json, kind):
+    """As the kind `llama`, which Gemma 3 has, or `gemma4`. An added token that is not special has real spaces."""
+    fields = of_byte_level(tokenizer_json, "default") | {"model": kind, "add_space_prefix": False}
+    fields |= {"bos_token_id": 2, "eos_token_id": 1, "unknown_token_id": 3}
+    for id, token in enumerate(fields["tokens"]):
+        if token.startswith("<0x") and len(token) == 6:
+            fields["token_type"][id] = int(TokenType.BYTE)
+        elif fields["token_type"][id] == TokenType.USER_DEFINED and kind == "llama":
+            fields["tokens"][id] = token.replace("▁", " ")
+    if kind == "llama":
+        del fields["merges"]
+    return fields | {"scores": [-float(id) for id in range(len(fields["tokens"]))]}
+
+
+def of_wordpiece(vocab_txt):
+    tokens = vocab_txt.read_text().split("\n")[:-1]
+    is_control = [token[0] + token[-1] == "[]" and len(token) > 2 for token in tokens]
+    marked = [token[2:] if token.startswith("##") else f"▁{token}" for token in tokens]
+    return {
+        "model": "bert",
+        "tokens": [
+            token if control else other for token, other, control in zip(tokens, marked, is_control, strict=True)
+        ],
+        "token_type": [int(TokenType.CONTROL if control else TokenType.NORMAL) for control in is_control],
+    }
+
+
+def of_ranks(ranks, special_tokens, pre):
+    """A rank file has no merges, so each way to make a token from two others is listed, as converters list them."""
+    spelled = {rank: spell(token) for token, rank in ranks.items()}
+    merges = [
+        (rank, ranks[token[:cut]], ranks[token[cut:]])
+        for token, rank in ranks.items()
+        for cut in range(1, len(token))
+        if token[:cut] in ranks and token[cut:] in ranks
+    ]
+    return {
+        "model": "gpt2",
+        "pre": pre,
+        "tokens": [*(spelled[rank] for rank in sorted(spelled)), *special_tokens],
+        "token_type": [int(TokenType.NORMAL)] * len(ranks) + [int(TokenType.CONTROL)] * len(special_tokens),
+        "merges": [f"{spelled[left]} {spelled[right]}" for _, left, right in sorted(merges)],
+        "bos_token_id": len(ranks),
     }

@@ -16,11 +16,12 @@ from tokenserve.engine.patterns import search
 from tokenserve.engine.prompt import PlainText, Prompt
 from tokenserve.errors import CallerLeft, PatternTimeout, TextTooLong, TooManyTokens
 
-from tests.engine.test_patterns import oniguruma_words, splitter, texts
+from tests.engine.test_patterns import RUNAWAY, oniguruma_words, splitter, texts
 from tests.references import TokenizersReference, hub_file, loaded
 from tests.texts import PROSE
 
 PLENTY = 1 << 30
+SEARCHED = "ab|c(?!cc)"  # It looks two characters ahead, so it has no automaton.
 
 
 def with_pattern(folder, name, pattern, first=()):
@@ -35,7 +36,7 @@ def with_pattern(folder, name, pattern, first=()):
 @pytest.fixture(scope="module")
 def searching(tmp_path_factory):
     """It searches each word on its own."""
-    return with_pattern(tmp_path_factory.mktemp("searching"), "gpt2", "ab|c", [{"type": "WhitespaceSplit"}])
+    return with_pattern(tmp_path_factory.mktemp("searching"), "gpt2", SEARCHED, [{"type": "WhitespaceSplit"}])
 
 
 @pytest.fixture
@@ -71,7 +72,7 @@ def test_the_kernels_stop_in_the_middle_of_a_text(name, tmp_path, monkeypatch):
 
     monkeypatch.setattr(search.Search, "find_all", leave)
     with pytest.raises(CallerLeft):
-        with_pattern(tmp_path, name, "ab|c").count(PROSE, budget=Budget(PLENTY, PLENTY, clock))
+        with_pattern(tmp_path, name, SEARCHED).count(PROSE, budget=Budget(PLENTY, PLENTY, clock))
 
 
 def test_chunks_stop_between_one_and_the_next():
@@ -89,7 +90,7 @@ def test_cutting_pays_for_its_text_once():
 
 
 def test_a_search_stops_between_its_turns(tmp_path, monkeypatch):
-    runaway, clock = with_pattern(tmp_path, "gpt2", "[ab]*[ac]*[ad]*[ef]"), Clock()
+    runaway, clock = with_pattern(tmp_path, "gpt2", RUNAWAY), Clock()
 
     def leave():
         clock.stopped[0] = 1
@@ -131,6 +132,7 @@ def test_turns_that_other_threads_cut_short_change_no_match(pattern, monkeypatch
     monkeypatch.setattr(search, "TURN_SECONDS", 2e-6)
     monkeypatch.setattr(search, "BASE_SECONDS", 1e-9)
     monkeypatch.setattr(search, "thread_time", lambda: 0.0)
+    pattern += "|q(?=qq)"  # This keeps it from having an automaton.
     ours, compiled = splitter(pattern, "oniguruma"), tokenizers.Regex(pattern)
     for text in [PROSE * 20, *texts(random.Random(pattern), 100)]:
         assert ours(text) == oniguruma_words(compiled, text), text
@@ -146,7 +148,7 @@ def test_threads_cannot_overdraw_a_budget(limited, error, tmp_path, monkeypatch)
         return []
 
     monkeypatch.setattr(search.Search, "find_all", meet)
-    model = with_pattern(tmp_path, "gpt2", "ab|c")
+    model = with_pattern(tmp_path, "gpt2", SEARCHED)
     budget = Budget(3, PLENTY) if limited == "tokens" else Budget(PLENTY, 12)
 
     def encode(text):

@@ -10,13 +10,17 @@ from tokenizers import pre_tokenizers
 from tokenserve.engine import Encoder, Vocabulary, WordEncoder
 from tokenserve.engine.lowering import DEEPSEEK_SPLITS, lower_splitters
 from tokenserve.engine.patterns import known
+from tokenserve.engine.patterns.automaton import automaton_for
+from tokenserve.engine.patterns.syntax import parse
 from tokenserve.engine.steps import Regex, Split
 from tokenserve.errors import PatternTimeout, UnsupportedVocabulary
+from tokenserve.formats import kimi
 
 from tests.texts import FRAGMENTS
 
 PUBLISHED = [known.GPT2, known.R50K, known.CL100K, known.LLAMA3, known.QWEN2, known.QWEN3_5, known.O200K, known.TEKKEN]
-PUBLISHED += [known.DEEPSEEK]
+PUBLISHED += [known.DEEPSEEK, kimi.PATTERN]
+RUNAWAY = "[ab]*[ac]*[ad]*[ef](?!gh)"  # It looks two characters ahead, so it has no automaton.
 INSERTS = [
     *"?*+|^$.-ae 1é中",
     *(r"\b", r"\B", r"\w", r"\W", r"\d", r"\h", r"\S", r"\A", r"\z", r"\Z", r"\x41", r"\x{301}", r"\u00e9", r"\."),
@@ -125,4 +129,32 @@ def test_what_is_not_supported_is_named(pattern, named):
 
 def test_a_runaway_pattern_is_stopped():
     with pytest.raises(PatternTimeout):
-        splitter("[ab]*[ac]*[ad]*[ef]", "oniguruma")("a" * 100_000 + " e")
+        splitter(RUNAWAY, "oniguruma")("a" * 100_000 + " e")
+
+
+@pytest.mark.parametrize(
+    ("pattern", "text", "words"),
+    [
+        ("[ab]*[ac]*[ad]*[ef]", "a" * 1_000_000 + " e", ["a" * 1_000_000 + " ", "e"]),
+        ("(?:aa)*b|a", "a" * 1_000_000, ["a"] * 1_000_000),
+        (r"\s+\z", " " * 1_000_000 + "a ", [" " * 1_000_000 + "a", " "]),
+    ],
+    ids=["nested", "two phases", "anchored"],
+)
+def test_patterns_on_which_backtracking_would_never_finish(pattern, text, words):
+    assert splitter(pattern, "oniguruma")(text) == words
+
+
+@pytest.mark.parametrize("pattern", ["a*b|a", "(?:aé)*b|(?:éa)+c|.", r"\s*\n|a+(?!é)", r"(?<=a)é*c|\b", "a{40,70}?b"])
+def test_long_attempts_that_pass_checkpoints(pattern):
+    ours, compiled, seeded = splitter(pattern, "oniguruma"), tokenizers.Regex(pattern), random.Random(pattern)
+    for _ in range(300):
+        runs = seeded.choices(["a", "é", "aé", " ", "b", "c", "\n"], k=6)
+        text = "".join(run * seeded.choice([1, 2, 33, 70, 150]) for run in runs)
+        assert ours(text) == oniguruma_words(compiled, text), text
+
+
+def test_only_what_looks_past_one_character_needs_the_regex_library():
+    compiled = [*PUBLISHED, r"^a|b$|\bc\B", r"(?>a+)b?+", r"(?<![ab]|\n)c(?=\s+|\z)"]
+    assert all(automaton_for(parse(Regex(pattern))) for pattern in compiled)
+    assert not any(automaton_for(parse(Regex(pattern))) for pattern in ("a(?=bc)", "(?<=ab)c", "(?>a|ab)c"))

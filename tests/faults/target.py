@@ -16,8 +16,9 @@ from tests.wire import answer_to, post
 KEY = "a-key"
 HEADERS = (f"X-Api-Key: {KEY}", "Content-Type: application/json")
 INDENTING_TEMPLATE = "{% for message in messages %}{{ message.content }}{% endfor %}{{ tools | tojson(indent=4) }}"
+# It looks two characters ahead, so it has no automaton.
 # On a run of a's with no b, the regex library tries every way of cutting the run in two, three and four.
-BACKTRACKING = "a+a+a+a+(?=b)"
+BACKTRACKING = "a+a+a+a+(?=bb)"
 CONFIG = f"""
 api_keys = ["{KEY}"]
 vocabulary = [

@@ -2,7 +2,6 @@
 
 import io
 import json
-import random
 import shutil
 
 import pytest
@@ -11,35 +10,9 @@ import tokenserve
 from tokenserve.catalog.sources import resolve
 from tokenserve.errors import UnsupportedVocabulary
 
+from tests.formats.comparing import assert_agrees
 from tests.references import data_path, hub_file
-from tests.texts import FRAGMENTS, PROSE
-
-
-def assert_agrees(folder):
-    from transformers import AutoTokenizer
-
-    ours, reference, seeded = tokenserve.load(folder), AutoTokenizer.from_pretrained(folder), random.Random(0)
-    added = list(reference.get_added_vocab())
-    assert ours.special_tokens == {t.content: id for id, t in reference.added_tokens_decoder.items() if t.special}
-    fragments = FRAGMENTS + added[:9] * 3 + added[-9:] + PROSE.split(" ") + [" "] * 20
-    # Runs of one character tie in T5, and the last bit of a score decides.
-    for text in [
-        PROSE,
-        *(char * size for char in "-.0=" for size in range(3, 30)),
-        *("".join(seeded.choices(fragments, k=12)) for _ in range(300)),
-    ]:
-        pair = seeded.choice([None, "And Another"])
-        expected = reference(text, pair, return_offsets_mapping=True, return_token_type_ids=True)
-        found = ours.tokenize(text, pair, add_special_tokens=True, parse_special_tokens=True, offsets="char")
-        assert (found.ids.tolist(), found.offsets) == (expected["input_ids"], expected["offset_mapping"]), text
-        assert pair is None or found.type_ids.tolist() == expected["token_type_ids"]
-        for skip in (False, True):
-            decoded, stream = (
-                reference.decode(found.ids.tolist(), skip_special_tokens=skip),
-                ours.stream_decoder(skip_special_tokens=skip),
-            )
-            assert ours.decode(found.ids, skip_special_tokens=skip) == decoded
-            assert "".join(map(stream.feed, found.ids)) + stream.finish() == decoded
+from tests.texts import PROSE
 
 
 def folder_of(tmp_path, files, model_type=None, **config):

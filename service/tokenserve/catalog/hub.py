@@ -7,16 +7,21 @@ from functools import partial
 from pathlib import Path
 from typing import TypeVar
 
+from tokenserve.catalog import hub_gguf
 from tokenserve.catalog.downloads import CONNECT_SECONDS, not_fetched, unreachable
 from tokenserve.catalog.receipts import Receipt
-from tokenserve.errors import VocabularyUnavailable
+from tokenserve.errors import VocabularyError, VocabularyUnavailable
+from tokenserve.formats import kimi
 from tokenserve.formats.chat_templates import TEMPLATE_FILES
 from tokenserve.formats.context_length import MISTRAL_FILE, SENTENCE_FILES
+from tokenserve.formats.gguf.reading import first_part, model_among
 from tokenserve.formats.model_config import CONFIG_FILES
-from tokenserve.formats.reading import VOCABULARY_FILES
-from tokenserve.formats.renderers import mistral_vocabulary
+from tokenserve.formats.reading import VOCABULARY_FILES, versioned_file_in
+from tokenserve.formats.renderers import VERSIONED_NAME, mistral_vocabulary
 
 COMMIT = re.compile("[0-9a-f]{40}")
+ADAPTER_FILE = "adapter_config.json"
+FILE_ENDINGS = (".gguf", ".json", ".model", ".tiktoken", ".txt")
 
 Answer = TypeVar("Answer")
 
@@ -26,15 +31,16 @@ class Download:
     path: Path
     # The names of all the repository's files, where they decide how it is read. Otherwise None.
     listing: tuple[str, ...] | None = None
+    commit: str | None = None
 
 
-def fetch_repository(repository: str, revision: str, offline: bool) -> Download:
-    """Weights are never downloaded."""
+def fetch_repository(repository: str, revision: str, offline: bool, inside: str = "") -> Download:
+    """`inside` is a folder or a file of the repository, if not its root. Weights are never downloaded."""
     from huggingface_hub import constants
 
     # Others fill the hub's cache too, perhaps with only some files. A receipt says that none is missing.
-    receipt = Receipt(repository, revision)
-    kept = _gather(partial(_cached, repository, revision), receipt.listing)
+    receipt = Receipt(f"{repository}/{inside}".rstrip("/"), revision)
+    kept = _gather(_Kept(repository, revision, receipt), inside)
     if kept and COMMIT.fullmatch(revision) and receipt.covers(kept.path):
         return kept
     try:
@@ -45,24 +51,87 @@ def fetch_repository(repository: str, revision: str, offline: bool) -> Download:
         if kept:
             return kept
         raise
-    if not (fetched := _gather(partial(_download, repository, revision), partial(_list, repository, revision))):
-        raise VocabularyUnavailable(f"{repository} has no tokenizer files at {revision}, or does not exist")
+    if not (fetched := _gather(_Remote(repository, revision), inside)):
+        what = inside or "tokenizer files"
+        raise VocabularyUnavailable(f"{repository} has no {what} at {revision}, or does not exist")
     # A pickled model names the commit that a branch stood at.
-    for name in {revision, fetched.path.name}:
-        Receipt(repository, name).write(fetched.path, fetched.listing)
+    for name in {revision, fetched.commit or revision}:
+        Receipt(f"{repository}/{inside}".rstrip("/"), name).write(fetched.path, fetched.listing)
     return fetched
 
 
-def _gather(fetch: Callable[[str], Path | None], list_files: Callable[[], tuple[str, ...] | None]) -> Download | None:
-    # Mistral's own format is told by the names of the weights. Only a repository with its params.json can be in it.
-    listing = list_files() if fetch(MISTRAL_FILE) else None
-    own = mistral_vocabulary(listing or ())
-    vocabulary = next(filter(None, map(fetch, [own] if own else VOCABULARY_FILES)), None)
-    if vocabulary is None:
+@dataclass(frozen=True, slots=True)
+class _Kept:
+    """A repository as far as this machine has it."""
+
+    repository: str
+    revision: str
+    receipt: Receipt
+
+    def file(self, name: str) -> Path | None:
+        is_gguf = name.lower().endswith(".gguf")
+        header = hub_gguf.kept_header(self.repository, self.revision, name) if is_gguf else None
+        return header or _cached(self.repository, self.revision, name)
+
+    def names_in(self, folder: str) -> tuple[str, ...] | None:
+        return self.receipt.listing()
+
+    def gguf_in(self, folder: str) -> str | None:
+        return hub_gguf.kept_name(self.repository, self.revision, folder)
+
+
+@dataclass(frozen=True, slots=True)
+class _Remote:
+    repository: str
+    revision: str
+
+    def file(self, name: str) -> Path | None:
+        fetch = hub_gguf.fetch_header if name.lower().endswith(".gguf") else _download
+        return _asking(self.repository, self.revision, partial(fetch, self.repository, self.revision, name))
+
+    def names_in(self, folder: str) -> tuple[str, ...]:
+        if (names := _list(self.repository, self.revision, folder)) is None:
+            cause = f"the files of {self.repository} cannot be listed, and their names decide its chat format"
+            raise VocabularyUnavailable(cause, remedy="give the model's folder in place of its name")
+        return names
+
+    def gguf_in(self, folder: str) -> str | None:
+        return model_among(_list(self.repository, self.revision, folder) or ())
+
+
+def _gather(source: _Kept | _Remote, inside: str) -> Download | None:
+    if not inside.lower().endswith(FILE_ENDINGS) and not VERSIONED_NAME.fullmatch(inside):
+        return _gather_folder(source, f"{inside}/" if inside else "")
+    if (path := source.file(first_part(inside))) is None:
         return None
-    for name in (*CONFIG_FILES, *SENTENCE_FILES, *TEMPLATE_FILES, *["merges.txt"] * (vocabulary.name == "vocab.json")):
+    # A list of tokens is always read with the files beside it.
+    if path.name in ("vocab.txt", "vocab.json", "merges.txt", kimi.FILE_NAME):
+        for name in (*CONFIG_FILES, "vocab.json", "merges.txt"):
+            source.file(inside.removesuffix(path.name) + name)
+    return Download(path, commit=_commit_of(path, inside))
+
+
+def _gather_folder(source: _Kept | _Remote, folder: str) -> Download | None:
+    def fetch(name: str) -> Path | None:
+        return source.file(folder + name)
+
+    # Mistral's own format is told by the names of the weights. Only a repository with its params.json can be in it.
+    listing = source.names_in(folder) if fetch(MISTRAL_FILE) else None
+    own = mistral_vocabulary(listing or ())
+    found = next(filter(None, map(fetch, [own] if own else (*VOCABULARY_FILES, ADAPTER_FILE))), None)
+    if found is None:
+        return _gather(source, folder + name) if (name := source.gguf_in(folder)) else None
+    for name in (*CONFIG_FILES, *SENTENCE_FILES, *TEMPLATE_FILES, *["merges.txt"] * (found.name == "vocab.json")):
         fetch(name)
-    return Download(vocabulary.parent, listing if own else None)
+    if versioned := versioned_file_in(found.parent):
+        fetch(versioned)
+    return Download(found.parent, listing if own else None, _commit_of(found, folder))
+
+
+def _commit_of(path: Path, inside: str) -> str | None:
+    """Both caches keep each commit's files in a folder of that name."""
+    name = path.parents[inside.count("/")].name
+    return name if COMMIT.fullmatch(name) else None
 
 
 def _cached(repository: str, revision: str, name: str) -> Path | None:
@@ -85,20 +154,17 @@ def _check_reachable(endpoint: str) -> None:
         raise unreachable(endpoint, error, "give the model's folder in place of its name") from None
 
 
-def _download(repository: str, revision: str, name: str) -> Path | None:
+def _download(repository: str, revision: str, name: str) -> Path:
     from huggingface_hub import hf_hub_download
 
-    return _asking(repository, revision, lambda: Path(hf_hub_download(repository, name, revision=revision)))
+    return Path(hf_hub_download(repository, name, revision=revision))
 
 
-def _list(repository: str, revision: str) -> tuple[str, ...] | None:
+def _list(repository: str, revision: str, folder: str) -> tuple[str, ...] | None:
     from huggingface_hub import list_repo_tree
 
-    entries = list_repo_tree(repository, revision=revision)
-    if (names := _asking(repository, revision, lambda: tuple(entry.path for entry in entries))) is None:
-        cause = f"the files of {repository} cannot be listed, and their names decide its chat format"
-        raise VocabularyUnavailable(cause, remedy="give the model's folder in place of its name")
-    return names
+    entries = list_repo_tree(repository, folder.rstrip("/") or None, revision=revision)
+    return _asking(repository, revision, lambda: tuple(entry.path.removeprefix(folder) for entry in entries))
 
 
 def _asking(repository: str, revision: str, ask: Callable[[], Answer]) -> Answer | None:
@@ -107,6 +173,8 @@ def _asking(repository: str, revision: str, ask: Callable[[], Answer]) -> Answer
 
     try:
         return ask()
+    except VocabularyError:
+        raise
     except errors.GatedRepoError:
         reason, remedy = "is gated", "accept its terms on the hub, and set HF_TOKEN or run `hf auth login`"
     except errors.RevisionNotFoundError:

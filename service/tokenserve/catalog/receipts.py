@@ -17,9 +17,11 @@ class Receipt:
     def __init__(self, repository: str, revision: str) -> None:
         self._path = cache_folder() / f"receipts-{VERSION}" / quote(f"{repository}@{revision}", safe="@")
 
-    def write(self, folder: Path, listing: tuple[str, ...] | None) -> None:
+    def write(self, fetched: Path, listing: tuple[str, ...] | None) -> None:
+        """`fetched` is a folder, or the one file that was asked for."""
+        names = [path.name for path in fetched.glob("*")]
         with suppress(OSError), replacing(self._path) as draft:
-            draft.write_text(json.dumps({"fetched": [path.name for path in folder.iterdir()], "listing": listing}))
+            draft.write_text(json.dumps({"fetched": names, "listing": listing}))
 
     def covers(self, folder: Path) -> bool:
         """Whether the folder still has all that was fetched."""

@@ -1,19 +1,22 @@
-"""From a SOURCE (a name, a file, a folder or hf:ORG/REPO[@REVISION]) to its files."""
+"""From a SOURCE (a name, a file, a folder, hf:ORG/REPO[/PATH][@REVISION] or ollama:NAME) to its files."""
 
 import difflib
 import os
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from tokenserve.catalog import published
+from tokenserve.catalog import ollama, published
 from tokenserve.catalog.downloads import fetch_url, has_digest
+from tokenserve.catalog.folders import base_of_adapter, snapshot_in
 from tokenserve.catalog.hub import Download, fetch_repository
 from tokenserve.errors import NoPublicVocabulary, UnknownModel, VocabularyUnavailable
 from tokenserve.formats.model_files import ModelFiles, ReadOptions
-from tokenserve.formats.reading import VOCABULARY_FILES, read
+from tokenserve.formats.reading import VOCABULARY_FILES, holds_vocabulary, read
 
 LONGEST_NAME = 256
+HUB_ID = re.compile(r"\w[\w.-]*/\w[\w.-]*(/[^@]+)?(@.+)?")
 
 
 @dataclass(frozen=True, slots=True)
@@ -23,12 +26,17 @@ class Source:
     entry: published.Entry | None = None
     repository: str | None = None
     revision: str = "main"
+    inside: str = ""  # A folder or a file of the repository.
+    stored: ollama.StoredModel | None = None
+    is_base: bool = False  # Of an adapter.
+    is_guessed: bool = False  # It came without hf:, so it may be a mistyped path or name instead.
 
     def fetch(self, offline: bool = False) -> Download:
         try:
             return self._fetch(offline)
         except VocabularyUnavailable as error:
-            raise error.prefixed(f"{self.name} cannot be fetched: ") from None
+            guess = " is no known name, file or folder, and" if self.is_guessed else ""
+            raise error.prefixed(f"{self.name}{guess} cannot be fetched: ") from None
 
     def _fetch(self, offline: bool) -> Download:
         entry = self.entry
@@ -37,7 +45,7 @@ class Source:
         if entry and entry.url and entry.sha256:
             return Download(fetch_url(entry.url, entry.sha256, offline))
         assert self.repository
-        download = fetch_repository(self.repository, self.revision, offline)
+        download = fetch_repository(self.repository, self.revision, offline, self.inside)
         folder = download.path
         if entry and entry.sha256 and not has_digest(folder / "tokenizer.json", entry.sha256):
             raise VocabularyUnavailable(
@@ -45,30 +53,53 @@ class Source:
             )
         return download
 
-    def read(self, options: ReadOptions, offline: bool) -> ModelFiles:
+    def read(self, options: ReadOptions, offline: bool) -> tuple[ModelFiles, str]:
+        """Also gives a source that means the same in any working folder and on any day."""
         if self.entry and self.entry.url and options.encoding is None:
             options = replace(options, encoding=self.entry.name)
         if self.entry and self.entry.file_wins:
             options = replace(options, file_wins=True)
         download = self.fetch(offline)
-        return read(download.path, replace(options, listing=download.listing))
+        if base := self.base(download):
+            return base.read(options, offline)
+        files = read(download.path, replace(options, listing=download.listing, repository=self.repository))
+        return self.stored.applied_to(files) if self.stored else files, self._pinned(download)
+
+    def base(self, download: Download) -> "Source | None":
+        """The source of the base model, if this is an adapter that has no vocabulary."""
+        if not download.path.is_dir() or not (name := base_of_adapter(download.path)):
+            return None
+        beside = download.path / name
+        # What an adapter from the hub says is no reason to read this machine's files.
+        base = _on_hub(name) if self.repository else resolve(beside if os.path.exists(beside) else name)  # noqa: PTH110
+        if self.is_base:
+            raise VocabularyUnavailable(f"{self.name} is named as an adapter's base, but is an adapter itself")
+        return replace(base, is_base=True)
+
+    def _pinned(self, download: Download) -> str:
+        if self.repository and not self.entry:
+            return f"hf:{self.repository}{self.inside and '/'}{self.inside}@{download.commit or self.revision}"
+        if self.stored:
+            return ollama.PREFIX + self.name
+        is_named = self.entry or self.path == published.bundled().get(self.name)
+        return self.name if is_named else str(self.path)
 
 
 def resolve(source: str | os.PathLike[str]) -> Source:
     """A name in the catalog wins over a file of that name in the working folder; ./NAME means the file."""
     if isinstance(source, str) and len(source) <= LONGEST_NAME:
         if source.startswith("hf:"):
-            repository, _, revision = source.removeprefix("hf:").partition("@")
-            return Source(repository, repository=repository, revision=revision or "main")
+            return _on_hub(source.removeprefix("hf:"))
+        if source.startswith(ollama.PREFIX):
+            stored = ollama.find(name := source.removeprefix(ollama.PREFIX))
+            return Source(name, stored.gguf, stored=stored)
         if path := published.bundled().get(source.lower()):
             return Source(source.lower(), path)
         if entry := entry_for(source):
             return Source(entry.name, None, entry, entry.repository, entry.revision or "main")
     path = Path(os.path.abspath(os.path.expanduser(source)))  # noqa: PTH100, PTH111 (a link keeps its own name)
     if source and os.path.exists(path):  # noqa: PTH110 (this one is false for a name that is too long)
-        return Source(
-            path.parent.name if path.name in VOCABULARY_FILES else path.name if path.is_dir() else path.stem, path
-        )
+        return _on_disk(path)
     if (
         not isinstance(source, str)
         or source.startswith(("/", ".", "~"))
@@ -77,11 +108,29 @@ def resolve(source: str | os.PathLike[str]) -> Source:
         raise VocabularyUnavailable(f"{source}: no such file or folder")
     if published.is_hosted_only(source):
         raise NoPublicVocabulary(source)
+    if len(source) <= LONGEST_NAME and HUB_ID.fullmatch(source):
+        return replace(_on_hub(source), is_guessed=True)
     raise UnknownModel(
         source,
         nearest=nearest_names(source, known_names()),
-        remedy="a vocabulary is a name from `tokenserve models`, a file, a folder, or hf:ORG/REPO",
+        remedy="a vocabulary is a name from `tokenserve models`, a file, a folder, hf:ORG/REPO or ollama:NAME",
     )
+
+
+def _on_hub(address: str) -> Source:
+    name, _, revision = address.partition("@")
+    parts = name.rstrip("/").split("/")
+    if {"", ".", ".."} & set(parts[2:]):
+        raise VocabularyUnavailable(f"{name} is not a path in a repository")
+    return Source(name, repository="/".join(parts[:2]), revision=revision or "main", inside="/".join(parts[2:]))
+
+
+def _on_disk(path: Path) -> Source:
+    if not path.is_dir():
+        return Source(path.parent.name if path.name in VOCABULARY_FILES else path.stem, path)
+    if not holds_vocabulary(path) and (snapshot := snapshot_in(path)):
+        return Source(path.name.removeprefix("models--").replace("--", "/"), snapshot)
+    return Source(path.name, path)
 
 
 def entry_for(source: str) -> published.Entry | None:

@@ -8,11 +8,10 @@ from typing import Annotated, Any, ClassVar
 from annotated_types import Gt, Len
 
 from tokenserve.catalog import published
-from tokenserve.catalog.hub import COMMIT
-from tokenserve.catalog.sources import LONGEST_NAME, Source, resolve
+from tokenserve.catalog.sources import LONGEST_NAME, resolve
 from tokenserve.formats.end_tokens import end_tokens_of
+from tokenserve.formats.file_set import blaming
 from tokenserve.formats.model_files import ModelFiles, ReadOptions, Renderer
-from tokenserve.formats.reading import blaming
 from tokenserve.plaintext import decode_text
 
 Name = Annotated[str, Len(1, LONGEST_NAME)]
@@ -38,6 +37,11 @@ class VocabularySpec:
     lowercase: bool | None = None
     chat_template: Path | None = None
     chat_template_kwargs: dict[str, Any] = field(default_factory=dict)
+
+
+def is_pattern(alias: str) -> bool:
+    """In such an alias, * stands for any text and ? for one character."""
+    return "*" in alias or "?" in alias
 
 
 def spec_fields(given: Any) -> Any:
@@ -95,8 +99,8 @@ class Origin:
 
 def read_vocabulary(spec: VocabularySpec, offline: bool) -> Origin:
     source = resolve(spec.source)
-    files = source.read(ReadOptions(spec.encoding, spec.pattern, spec.special_tokens, spec.lowercase), offline)
-    spec = replace(spec, source=_pinned(source, files))
+    files, pinned = source.read(ReadOptions(spec.encoding, spec.pattern, spec.special_tokens, spec.lowercase), offline)
+    spec = replace(spec, source=pinned)
     if spec.chat_template:
         path = spec.chat_template.absolute()
         with blaming(path):
@@ -105,15 +109,6 @@ def read_vocabulary(spec: VocabularySpec, offline: bool) -> Origin:
         files = replace(files, chat_templates=templates, renderer=Renderer(), paths=(*files.paths, path))
     # Giving a file a catalog name says that it is that vocabulary. A folder's own name says no such thing.
     entry = source.entry or published.entries().get((spec.name or "").lower())
-    if entry is None and source.repository:
+    if entry is None and source.repository and not source.inside:
         entry = next((e for e in published.entries().values() if e.repository == source.repository), None)
     return Origin(spec.name or source.name, spec, offline, files, entry)
-
-
-def _pinned(source: Source, files: ModelFiles) -> str:
-    if source.repository and not source.entry:
-        # The hub's cache keeps each commit's files in a folder of that name.
-        folder = files.file.parent.name
-        return f"hf:{source.repository}@{folder if COMMIT.fullmatch(folder) else source.revision}"
-    is_named = source.entry or source.path == published.bundled().get(source.name)
-    return source.name if is_named else str(source.path)

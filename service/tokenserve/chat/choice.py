@@ -34,6 +34,14 @@ def chat_format_for(files: ModelFiles, variables: Mapping[str, Any]) -> ChatForm
             return NoFormat("the folder has no chat template, nor the consolidated.safetensors of Mistral's own format")
         case "jinja":
             return NoFormat()
+        case "llama.cpp" if files.chat_templates:
+            from tokenserve.chat.llama_cpp.format import LlamaCppFormat
+
+            return LlamaCppFormat(files, variables)
+        case "llama.cpp":
+            return NoFormat()
+        case "ollama":
+            return NoFormat("Ollama renders its chats with Go's templates or in code, which tokenserve cannot match")
         case "harmony":
             from tokenserve.chat.harmony.format import HarmonyFormat
 

@@ -1,5 +1,6 @@
 """Decoders, each a rule from a list of token spellings to another, as tokenizers defines them."""
 
+import re
 from dataclasses import dataclass
 from functools import partial
 from itertools import groupby
@@ -15,10 +16,10 @@ from tokenserve.engine.steps import SPACE_MARKER, Pattern, SentencePieceNormaliz
 SPACED_PUNCTUATION = (" .", " ?", " !", " ,", " ' ", " n't", " 'm", " 's", " 've", " 're")
 
 
-def close_spaces(text: str) -> str:
+def close_spaces(text: str, spellings: tuple[str, ...] = SPACED_PUNCTUATION) -> str:
     if len(text) > blocks.CHARS:
-        return blocks.replace(text, [(spaced, spaced.strip()) for spaced in SPACED_PUNCTUATION])
-    for spaced in SPACED_PUNCTUATION:
+        return blocks.replace(text, [(spaced, spaced.strip()) for spaced in spellings])
+    for spaced in spellings:
         text = text.replace(spaced, spaced.strip())
     return text
 
@@ -112,6 +113,20 @@ class StripToken(TokenRule):
 
 
 @dataclass(frozen=True, slots=True)
+class StripSpaces(TokenRule):
+    def rewrite(self, token: str, first: bool) -> str:
+        return token.strip()
+
+
+@dataclass(frozen=True, slots=True)
+class DropTimestamps(TokenRule):
+    """Whisper's, such as <|1.20|>."""
+
+    def rewrite(self, token: str, first: bool) -> str:
+        return re.sub(r"<\|\d+\.\d+\|>", "", token)
+
+
+@dataclass(frozen=True, slots=True)
 class EndWords:
     suffix: str
 
@@ -170,8 +185,10 @@ class UnspellBytes:
 class CloseSpaces:
     """transformers' clean_up_tokenization_spaces."""
 
+    spellings: tuple[str, ...] = SPACED_PUNCTUATION
+
     def decode(self, tokens: list[str]) -> list[str]:
-        return [close_spaces(blocks.join(tokens))]
+        return [close_spaces(blocks.join(tokens), self.spellings)]
 
 
 @dataclass(frozen=True, slots=True)
@@ -186,5 +203,15 @@ class SentencePieceDecoder:
     denormalizer: SentencePieceNormalizer | None
 
 
+@dataclass(frozen=True, slots=True)
+class LlamaCppDecoder:
+    """llama.cpp's decoding, in which an added token is its own text. Only CloseSpaces may follow it."""
+
+    byte_level: bool
+    byte_ids: frozenset[int]
+    silent_ids: frozenset[int]
+    drops_first_space: bool
+
+
 TokenDecoder = TokenRule | EndWords | Ctc | JoinFallbackBytes | Fuse | UnspellBytes | CloseSpaces
-Decoder = TokenDecoder | SentencePieceDecoder
+Decoder = TokenDecoder | SentencePieceDecoder | LlamaCppDecoder

@@ -2,7 +2,7 @@
 
 from array import array
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import takewhile
 
 from tokenserve.engine import blocks, byte_level
@@ -10,6 +10,7 @@ from tokenserve.engine.decoders import (
     CloseSpaces,
     Fuse,
     JoinFallbackBytes,
+    LlamaCppDecoder,
     SentencePieceDecoder,
     TokenDecoder,
     TokenRule,
@@ -45,8 +46,13 @@ class Decoding:
     bad_byte_spoils_run: bool = False
     then: Sequence[TokenDecoder | Rewrite] = ()  # Applied to the joined text or, if not `joins`, to the tokens.
     joins: bool = True
+    opens_before_skipping: bool = False  # A special token that is skipped still counts as the start.
 
     def decode(self, ids: Iterable[int], skip_special: bool, max_bytes: int = NO_LIMIT) -> str:
+        if skip_special and self.opens_before_skipping:
+            ids = self.select(ids, False)
+            if not self.select(ids[:1], True):
+                return replace(self, opening=None).decode_selected(self.select(ids, True), max_bytes)
         return self.decode_selected(self.select(ids, skip_special), max_bytes)
 
     def select(self, ids: Iterable[int], skip_special: bool) -> "array[int]":
@@ -93,6 +99,8 @@ def plan_decoding(pipeline: Pipeline, added: dict[int, str]) -> Decoding:
     for decoder in pipeline.decoders:
         if isinstance(decoder, SentencePieceDecoder):
             return _plan_sentencepiece(decoder, pipeline, special_ids)
+        if isinstance(decoder, LlamaCppDecoder):
+            return _plan_llama_cpp(decoder, pipeline, added_bytes, special_ids)
         decoders.append(decoder)
 
     if isinstance(pipeline.model, Bpe) and pipeline.model.raw_bytes:
@@ -142,6 +150,30 @@ def plan_decoding(pipeline: Pipeline, added: dict[int, str]) -> Decoding:
 def plan_raw_joiner(decoding: Decoding, added: dict[int, str]) -> Joiner:
     """A joiner for which an added token that decodes to nothing, as SentencePiece's <s> does, is its own spelling."""
     return decoding.joiner.with_empty_filled({id: spelling.encode() for id, spelling in added.items()})
+
+
+def _plan_llama_cpp(
+    decoder: LlamaCppDecoder, pipeline: Pipeline, added: dict[int, bytes], special_ids: list[int]
+) -> Decoding:
+    vocabulary = pipeline.model.vocabulary
+    if decoder.byte_level:
+        surfaces = vocabulary.unspelled(byte_level.ALPHABET)
+    else:
+        surfaces = Vocabulary(token and token.replace(SPACE_MARKER.encode(), b" ") for token in vocabulary)
+    overrides = {id: vocabulary.token(id) or b"" for id in surfaces.gaps()} | dict.fromkeys(decoder.silent_ids, b"")
+    overrides |= {id: bytes([int((vocabulary.token(id) or b"")[3:5], 16)]) for id in decoder.byte_ids}
+    joiner = Joiner(surfaces, overrides | added, special_ids, (), False)
+
+    def opening(id: int) -> tuple[str, bool] | None:
+        surface = joiner.surface(id)
+        return (surface[1:].decode(errors="replace"), False) if surface.startswith(b" ") else None
+
+    return Decoding(
+        joiner,
+        opening=opening if decoder.drops_first_space else None,
+        then=[each for each in pipeline.decoders if isinstance(each, CloseSpaces)],
+        opens_before_skipping=decoder.drops_first_space,
+    )
 
 
 def _plan_sentencepiece(decoder: SentencePieceDecoder, pipeline: Pipeline, special_ids: list[int]) -> Decoding:

@@ -23,6 +23,7 @@ from tokenserve.engine.kernels.split.splitters import (
     ISOLATE,
     ClassSplitter,
     LengthSplitter,
+    LongRunSplitter,
     MarkerSplitter,
     MatchSplitter,
     ScriptSplitter,
@@ -30,6 +31,7 @@ from tokenserve.engine.kernels.split.splitters import (
 from tokenserve.engine.kernels.tables.char_classes import CharClasses
 from tokenserve.engine.patterns import known
 from tokenserve.engine.patterns.search import can_match_empty, matcher_for
+from tokenserve.engine.unicode import llama_cpp
 from tokenserve.errors import UnsupportedVocabulary
 
 DEEPSEEK_SPLITS = tuple(
@@ -51,6 +53,8 @@ def lower_normalizer(step: steps.Normalizer) -> list[Stage]:
             return [ByteSpeller(byte_level.ALPHABET)]
         case steps.BertNormalizer():
             return _bert_normalizer(step)
+        case steps.FoldChars(lowercase, strip_accents):
+            return [CharMap(llama_cpp.folded_chars(lowercase, strip_accents))]
         case steps.Strip(left, right):
             return [Stripper(left, right)]
         case steps.Replace(pattern, content):
@@ -102,6 +106,8 @@ def _splitter_stages(step: steps.Splitter, spell_bytes: bool, has_spaces: bool) 
                 stages.append(_replacer(" ", marker))
             if split:
                 stages.append(MarkerSplitter(marker))
+        case steps.MarkWords(marker):
+            stages.append(Prepender(marker, "", False))
         case steps.BertSplit():
             stages.append(ClassSplitter(CharClasses([(unicode.named("punctuation"), ISOLATE), whitespace])))
         case steps.WordsAndSymbols():
@@ -118,6 +124,9 @@ def _splitter_stages(step: steps.Splitter, spell_bytes: bool, has_spaces: bool) 
             stages.append(ScriptSplitter(CharClasses((edges, number) for number, edges in groups)))
         case steps.FixedLength(length):
             stages.append(LengthSplitter(length))
+        case steps.LongRuns(length):
+            spaces = unicode.union(unicode.named("whitespace"), unicode.of_chars("\x1c\x1d\x1e\x1f"))
+            stages.append(LongRunSplitter(CharClasses([(spaces, 1)]), length))
     return stages
 
 

@@ -31,6 +31,10 @@ class AddedToken:
     lstrip: bool = False
     rstrip: bool = False
     verbatim: bool = False  # With `normalized`: the content is that form already.
+    strips_only_ascii: bool = False  # With `lstrip` or `rstrip`.
+    unparsed: bool = False  # Its spelling stays text even when special tokens are parsed.
+    refused: bool = False  # A text in which it is found cannot be encoded.
+    round: int = 0  # The tokens of one round are taken out of the whole text before those of the next.
 
 
 @dataclass(frozen=True, slots=True)
@@ -83,3 +87,4 @@ class Pipeline:
     splitters: tuple[Splitter, ...] = ()
     template: Template = Template()  # noqa: RUF009 (it is frozen)
     decoders: tuple[Decoder, ...] = ()
+    first_cuts: tuple[Splitter, ...] = ()  # Made before even the added tokens are looked for.

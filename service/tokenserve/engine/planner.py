@@ -30,9 +30,10 @@ def plan_encoder(pipeline: Pipeline, added: dict[int, str]) -> Encoder:
 def word_stages(pipeline: Pipeline, added: dict[int, str]) -> list[Stage]:
     """All that comes before the model."""
     return [
-        *_added_stage([token for token in pipeline.added_tokens if not token.normalized], added),
+        *lower_splitters(pipeline.first_cuts),
+        *_added_stages([token for token in pipeline.added_tokens if not token.normalized], added),
         *_normalizer_stages(pipeline.normalizers),
-        *_added_stage([token for token in pipeline.added_tokens if token.normalized], added),
+        *_added_stages([token for token in pipeline.added_tokens if token.normalized], added),
         *lower_splitters(pipeline.splitters, keep_bytes=reads_bytes(pipeline)),
     ]
 
@@ -70,7 +71,12 @@ def _normalizer_stages(normalizers: Sequence[steps.Normalizer]) -> list[Stage]:
     return [stage for step in normalizers for stage in lower_normalizer(step)]
 
 
-def _added_stage(tokens: list[AddedToken], spellings: dict[int, str]) -> list[Stage]:
+def _added_stages(tokens: list[AddedToken], spellings: dict[int, str]) -> list[Stage]:
+    rounds = sorted({token.round for token in tokens})
+    return [_added_stage([token for token in tokens if token.round == round], spellings) for round in rounds]
+
+
+def _added_stage(tokens: list[AddedToken], spellings: dict[int, str]) -> Stage:
     by_spelling: dict[str, AddedToken] = {}
     for token in tokens:
         spelling = spellings[token.id] if token.normalized else token.content
@@ -78,9 +84,7 @@ def _added_stage(tokens: list[AddedToken], spellings: dict[int, str]) -> list[St
             fault = "the same text as another" if spelling else "nothing"
             raise UnsupportedVocabulary(f"the added token {excerpt(token.content)} normalizes to {fault}")
         by_spelling[spelling] = token
-    if not tokens:
-        return []
-    return [AddedTokens(by_spelling, _word_chars(any(token.single_word for token in tokens)))]
+    return AddedTokens(by_spelling, _word_chars(any(token.single_word for token in tokens)))
 
 
 @cache

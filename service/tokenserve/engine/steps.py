@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 Behavior = Literal["Removed", "Isolated", "Contiguous", "MergedWithPrevious", "MergedWithNext"]
-Dialect = Literal["oniguruma", "rust"]
+Dialect = Literal["oniguruma", "rust", "llama.cpp"]  # The last is the first with llama.cpp's character classes.
 PrependScheme = Literal["always", "first", "never"]
 
 SPACE_MARKER = "▁"
@@ -50,6 +50,14 @@ class BertNormalizer:
     space_chinese: bool = True
     strip_accents: bool = True
     lowercase: bool = True
+
+
+@dataclass(frozen=True, slots=True)
+class FoldChars:
+    """As in llama.cpp, each character becomes one. To strip accents, it keeps the first of a decomposition."""
+
+    lowercase: bool
+    strip_accents: bool
 
 
 @dataclass(frozen=True, slots=True)
@@ -107,6 +115,13 @@ class Metaspace:
 
 
 @dataclass(frozen=True, slots=True)
+class MarkWords:
+    """Puts the marker before every word, even one that starts with it."""
+
+    marker: str
+
+
+@dataclass(frozen=True, slots=True)
 class BertSplit:
     """Drops whitespace, and sets each punctuation mark apart."""
 
@@ -141,11 +156,18 @@ class FixedLength:
     length: int
 
 
+@dataclass(frozen=True, slots=True)
+class LongRuns:
+    """Cuts after this many characters in a row of space, or of what is not space, as Python tells the two apart."""
+
+    length: int
+
+
 Normalizer = (
     NormalForm | Lowercase | StripAccents | Nmt | SpellBytes | BertNormalizer | Strip | Replace | Prepend
-    | Precompiled | SentencePieceNormalizer
+    | Precompiled | SentencePieceNormalizer | FoldChars
 )  # fmt: skip
 Splitter = (
     Split | ByteLevel | Metaspace | BertSplit | WordsAndSymbols | WhitespaceSplit | ScriptSplit | Punctuation
-    | Digits | FixedLength
+    | Digits | FixedLength | MarkWords | LongRuns
 )  # fmt: skip

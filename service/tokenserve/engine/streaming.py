@@ -3,9 +3,10 @@
 import codecs
 from array import array
 from collections.abc import Callable, Iterable, Sized
+from itertools import islice
 
 from tokenserve.engine import blocks
-from tokenserve.engine.decoders import SPACED_PUNCTUATION, CloseSpaces, StripToken, close_spaces
+from tokenserve.engine.decoders import CloseSpaces, StripToken, close_spaces
 from tokenserve.engine.decoding import Decoding
 from tokenserve.errors import UnknownId
 
@@ -42,6 +43,8 @@ class StreamDecoder:
             selected = self._decoding.select(given, self._skip_special)
         except UnknownId as error:
             raise UnknownId(error.id, position=self._position + error.position) from None
+        if self._decoding.opens_before_skipping and not self._position and len(given):
+            self._opening = self._opening if self._decoding.select(list(islice(given, 1)), self._skip_special) else None
         self._position += len(given)
         if self._filters is None:
             blocks.extend(self._held, selected)
@@ -95,7 +98,7 @@ def _filters_for(decoding: Decoding) -> list[Filter] | None:
     filters = []
     for decoder in decoding.then:
         if isinstance(decoder, CloseSpaces):
-            filters.append(_closing_spaces())
+            filters.append(_closing_spaces(decoder.spellings))
         elif isinstance(decoder, StripToken) and not decoder.right:
             filters.append(_stripping(decoder.char, decoder.left))
         else:
@@ -113,9 +116,9 @@ def _stripping(char: str, most: int) -> Filter:
     return strip
 
 
-def _closing_spaces() -> Filter:
+def _closing_spaces(spellings: tuple[str, ...]) -> Filter:
     # Every pattern starts with a space, so none spans a point with no space this close before it.
-    reach = max(map(len, SPACED_PUNCTUATION)) - 1
+    reach = max(map(len, spellings)) - 1
     held: list[str] = []
     recent = ""
 
@@ -127,6 +130,6 @@ def _closing_spaces() -> Filter:
             return ""
         ready = held[0] if len(held) == 1 else blocks.join(held)
         held.clear()
-        return close_spaces(ready)
+        return close_spaces(ready, spellings)
 
     return close

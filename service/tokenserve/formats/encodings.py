@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
 from tokenserve.engine.patterns import known
+from tokenserve.formats.classes.table import table
 
 
 @dataclass(frozen=True, slots=True)
@@ -66,6 +67,15 @@ def _llama4() -> dict[str, int]:
     return _numbered(200000, names + _reserved("", 0, 2048 - len(names)))
 
 
+def _whisper(first: int, languages: int) -> Callable[[], dict[str, int]]:
+    def special_tokens() -> dict[str, int]:
+        names = ["endoftext", "startoftranscript", *table()["whisper_languages"][:languages], "translate", "transcribe"]
+        names += ["startoflm", "startofprev", "nospeech", "notimestamps"]
+        return _numbered(first, names + [f"{step * 0.02:.2f}" for step in range(1501)])
+
+    return special_tokens
+
+
 ENCODINGS = {
     "r50k_base": PublishedEncoding(
         known.R50K, _gpt2, "306cd27f03c1a714eca7108e03d66b7dc042abe8c258b44c199a7ed9838dd930"
@@ -81,6 +91,12 @@ ENCODINGS = {
         known.O200K, _o200k, "446a9538cb6c348e3516120d7c08b09f57c36495e2acfffe59a5bf8b0cfb1a2d"
     ),
     "o200k_harmony": PublishedEncoding(known.O200K, _harmony),
+    # Whisper large-v3 has the same rank file as the others, and one more language, which shifts the later tokens.
+    "whisper": PublishedEncoding(
+        known.GPT2, _whisper(50257, 99), "b34b360dbb493e781e479794586d661700670d65564001f23024971d1f2fa126"
+    ),
+    "whisper-v3": PublishedEncoding(known.GPT2, _whisper(50257, 100)),
+    "whisper-en": PublishedEncoding(known.GPT2, _whisper(50256, 99)),
     "llama3": PublishedEncoding(
         known.LLAMA3, _llama3, "82e9d31979e92ab929cd544440f129d9ecd797b69e327f80f17e1c50d5551b55", "<|begin_of_text|>"
     ),

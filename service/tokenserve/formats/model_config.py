@@ -1,27 +1,25 @@
 """The config files beside a vocabulary, applied as transformers' AutoTokenizer applies them."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from dataclasses import replace
 
-from tokenserve.engine import steps
-from tokenserve.engine.decoders import CloseSpaces
-from tokenserve.engine.pipeline import AddedToken, Bpe, Pipeline
-from tokenserve.engine.template import Template, surrounding
-from tokenserve.errors import InvalidVocabulary
+from tokenserve.engine.pipeline import AddedToken, Pipeline
+from tokenserve.formats.classes import added_tokens
+from tokenserve.formats.classes.building import Parts, build
+from tokenserve.formats.classes.quirks import language_token, with_quirks
+from tokenserve.formats.classes.table import AS_WRITTEN, class_for, entry_of, has_remote_code
 from tokenserve.formats.context_length import Limit, context_length
-from tokenserve.formats.families import FAMILIES, Parts, family_name
 from tokenserve.formats.fields import Json, get, get_optional
 from tokenserve.formats.model_files import Renderer
 from tokenserve.formats.renderers import renderer_for
 from tokenserve.formats.tokenizer_json import read_added_token, with_added_tokens
 
 CONFIG_FILES = ("tokenizer_config.json", "config.json", "special_tokens_map.json", "added_tokens.json")
-ROLES = ("bos_token", "eos_token", "unk_token", "sep_token", "pad_token", "cls_token", "mask_token")
-LIST_KEYS = ("additional_special_tokens", "extra_special_tokens")
+LATE_LIST = "additional_special_tokens"
 
 
 class ModelConfig:
-    def __init__(self, read: Callable[[str], Json]) -> None:
+    def __init__(self, read: Callable[[str], Json], is_byte_level: bool = False) -> None:
         """`read` gives a config file by name, or {} if it is missing."""
         self._read = read
         self._tokenizer, self._model, special_map, self._added_ids = map(read, CONFIG_FILES)
@@ -29,20 +27,32 @@ class ModelConfig:
         self.declared_class = get_optional(self._tokenizer, "tokenizer_class", str) or get_optional(
             self._model, "tokenizer_class", str
         )
-        self.family = family_name(self.declared_class, self.model_type)
         self.present = bool(self._tokenizer or self.model_type)
-        self._reserved: list[AddedToken] = []
+        self.has_remote_code = has_remote_code(self._tokenizer)
+        self.use_class(class_for(self._tokenizer, self._model, is_byte_level) if self.present else AS_WRITTEN)
         # The older files count only where the newer table is missing.
         self._lists_added_tokens = "added_tokens_decoder" in self._tokenizer
-        self._fields = self._tokenizer if self._lists_added_tokens else self._tokenizer | special_map
+        older = {} if self._lists_added_tokens else special_map
+        self._fields = self._tokenizer | {key: value for key, value in older.items() if key != LATE_LIST}
+        self._late_tokens = [*map(added_tokens.special_token, get_optional(older, LATE_LIST, list) or ())]
 
-    def reserve(self, pieces: Iterable[tuple[str, bool]]) -> None:
-        """Adds a .model file's own symbols, each with whether it is special."""
-        self._reserved = [AddedToken(content, -1, special) for content, special in pieces]
+    def use_class(self, name: str) -> None:
+        """`entry` is what the table knows of it. There is none for AS_WRITTEN, nor for a class that we cannot match."""
+        self.class_name, self.entry = name, None if name == AS_WRITTEN else entry_of(name)
+
+    def reserve(self, tokens: list[AddedToken]) -> None:
+        """Gives a .model file's own symbols, which take the place of those in special_tokens_map.json."""
+        self._late_tokens = tokens
+
+    def default_to(self, **settings: object) -> None:
+        """Gives settings that the vocabulary's file implies. The class's own tokens, and the config, come first."""
+        own = self.entry["tokens"] if self.entry else {}
+        self._fields = {key: value for key, value in settings.items() if key not in own} | self._fields
 
     def defer_to_file(self) -> None:
         """Leaves encoding and decoding as tokenizer.json has them; the config still gives limits and templates."""
-        self.family, self._fields = None, self._fields | {"clean_up_tokenization_spaces": False}
+        self.use_class(AS_WRITTEN)
+        self._fields = self._fields | {"clean_up_tokenization_spaces": False}
 
     def limit(self) -> Limit | None:
         return context_length(self._model, self._tokenizer, self._read)
@@ -51,77 +61,45 @@ class ModelConfig:
         return renderer_for(self._model)
 
     def settings(self) -> Json:
-        """tokenizer_config.json with the family's defaults, and with tokens as plain strings."""
-        defaults = (
-            {f"{role}_token": token for role, token in FAMILIES[self.family].tokens.items()} if self.family else {}
-        )
-        named = {key: token.content for key, token in self._named_tokens(defaults).items()}
+        """tokenizer_config.json with the class's own tokens, and with tokens as plain strings."""
+        named = {key: token.content for key, token in added_tokens.named_tokens(self._fields, self.entry).items()}
         return {key: value for key, value in self._fields.items() if key != "added_tokens_decoder"} | named
 
-    def apply(self, file: Pipeline, from_tokenizer_json: bool) -> Pipeline:
-        if self.family == "Llama" and any(isinstance(step, steps.ByteLevel) for step in file.splitters):
-            self.family = None  # DeepSeek and others declare this class for a byte-level vocabulary.
-        family, settings = FAMILIES.get(self.family or ""), self.settings()
-        if family and family.algorithm != file.model.algorithm:
-            raise InvalidVocabulary(
-                f"the config names the {self.family} tokenizer, which is not {file.model.algorithm}"
-            )
-        pipeline = replace(file, added_tokens=self._added_tokens(file, from_tokenizer_json))
-        parts = Parts(pipeline, settings)
-        if not from_tokenizer_json:
-            ends = [[parts.id_of(end)] if parts.flag(f"add_{end}_token", False) else [] for end in ("bos", "eos")]
-            parts = Parts(replace(pipeline, template=surrounding(*ends) if any(ends) else Template()), settings)
-        pipeline = family.build(parts) if family else parts.file
-        if parts.flag("clean_up_tokenization_spaces", False) and not isinstance(pipeline.model, Bpe):
-            return replace(pipeline, decoders=(*pipeline.decoders, CloseSpaces()))
-        return pipeline
+    def stored_tokens(self) -> dict[int, AddedToken]:
+        table = get(self._fields, "added_tokens_decoder", dict, {})
+        return {int(id): read_added_token(token) for id, token in table.items()}
 
-    def _named_tokens(self, defaults: Json) -> dict[str, AddedToken]:
-        fields = defaults | self._fields
-        extra = self._fields.get("extra_special_tokens")
-        own = {key: value for key, value in fields.items() if key.endswith("_token") and isinstance(value, str)}
-        named = {key: fields.get(key) for key in ROLES} | own | (extra if isinstance(extra, dict) else {})
-        return {key: _special_token(value) for key, value in named.items() if value}
-
-    def _listed_tokens(self) -> list[AddedToken]:
-        listed = [value for key in LIST_KEYS if isinstance(self._fields.get(key), list) for value in self._fields[key]]
-        if self.family == "T5" and not any("<extra_id_" in str(value) for value in listed):
-            listed += [f"<extra_id_{n}>" for n in range(min(get(self._fields, "extra_ids", int, 100), 100_000))]
-        if self.family == "XLNet" and not listed:
-            listed = ["<eop>", "<eod>"]
-        return [*map(_special_token, listed), *self._reserved]
+    def apply(self, file: Pipeline, document: Json | None = None) -> Pipeline:
+        """`document` is the tokenizer.json that `file` was read from, if it was."""
+        defaults = self.entry["settings"] if self.entry else {}
+        settings = defaults | self.settings()
+        if "src_lang" in defaults:
+            language = get(settings, "src_lang", str, defaults["src_lang"])
+            settings["src_lang"] = language_token(self.class_name, language)
+        file = replace(file, added_tokens=self._added_tokens(file, document is not None))
+        parts = Parts(file, settings, bool(document and document.get("post_processor")), document is not None)
+        if self.entry:
+            pipeline = build(self.class_name, self.entry, parts)
+        else:
+            pipeline = replace(file, template=parts.asked_ends() or file.template)
+        return with_quirks(self.class_name, pipeline, parts, self._model)
 
     def _added_tokens(self, file: Pipeline, from_tokenizer_json: bool) -> tuple[AddedToken, ...]:
-        defaults = {key: value for key, value in self.settings().items() if key in ROLES}
-        named = list(self._named_tokens(defaults).values())
-        special = named + self._listed_tokens()
-        in_file = file.added_tokens if from_tokenizer_json else ()
-        if self._lists_added_tokens:
-            table = get(self._fields, "added_tokens_decoder", dict)
-            by_id = {int(id): read_added_token(token) for id, token in table.items()}
-        else:
-            contents = {token.content for token in special}
+        named = list(added_tokens.named_tokens(self._fields, self.entry).values())
+        listed = added_tokens.listed_tokens(self._fields, self.entry, self._late_tokens)
+        in_file, by_id = file.added_tokens if from_tokenizer_json else (), self.stored_tokens()
+        if not self._lists_added_tokens:
+            # transformers looks at the config alone to tell which of these are special.
+            given = (
+                added_tokens.named_tokens(self._fields, None).values(),
+                added_tokens.listed_tokens(self._fields, None, []),
+            )
+            special = {token.content for tokens in given for token in tokens}
             by_id = {
-                int(id): AddedToken(content, -1, content in contents, content not in contents)
+                int(id): AddedToken(content, -1, content in special, content not in special)
                 for content, id in self._added_ids.items()
             } | {token.id: token for token in in_file}
-        names = {token.content for token in named}
-        # A family starts from the bare model, so it keeps only those of the file's tokens that are listed.
-        present = () if self.family else in_file
-        unchanged = {replace(token, id=-1) for token in present}
-        tokens = [
-            replace(token, special=token.special or token.content in names)
-            for _, token in sorted(by_id.items())
-            if replace(token, id=-1) not in unchanged
-        ]
-        known = {token.content for token in (*present, *tokens)}
-        for token in special:
-            if token.content not in known or self.family == "Qwen2":
-                known.add(token.content)
-                is_xlnet_mask = self.family == "XLNet" and token.content == defaults["mask_token"]
-                tokens.append(replace(token, lstrip=True) if is_xlnet_mask else token)
-        return with_added_tokens(file.model, present, tokens)
-
-
-def _special_token(value: object) -> AddedToken:
-    return read_added_token(value | {"special": True}) if isinstance(value, dict) else AddedToken(str(value), -1)
+        # A class starts from the bare model, so it keeps only those of the file's tokens that are stored again.
+        present = () if self.entry and not self.entry["keeps_file"] else in_file
+        stored = [token for _, token in sorted(by_id.items())]
+        return with_added_tokens(file.model, present, added_tokens.to_add(stored, present, named, listed, self.entry))

@@ -19,11 +19,15 @@ class ReadOptions:
     file_wins: bool = False  # A folder: its tokenizer.json is not rebuilt as transformers would.
     # A folder from the hub: the names of its repository's files, most of which were not downloaded.
     listing: tuple[str, ...] | None = field(default=None, repr=False)
+    repository: str | None = field(default=None, repr=False)  # transformers reads some as written, by their name.
 
 
 @dataclass(frozen=True, slots=True)
 class Renderer:
-    """How vLLM turns the model's chats into prompts: by a Jinja template, or by code for a format of this name."""
+    """How vLLM turns the model's chats into prompts: by a Jinja template, or by code for a format of this name.
+
+    A GGUF file's is "llama.cpp", and that of a model from Ollama's store is "ollama".
+    """
 
     name: str = "jinja"
     version: str | None = None
@@ -45,4 +49,5 @@ class ModelFiles:
     renderer: Renderer = Renderer()
     # What a folder's tokenizer.json says on its own, where transformers would build something else from it.
     as_written: Callable[[], Pipeline] | None = None
+    follows: str = ""  # The library, or the class of transformers, whose results it gives.
     paths: tuple[Path, ...] = ()  # Every file that was read.

@@ -31,7 +31,8 @@ def tokens_by_rank(bytes data not None):
         try:
             if at == digits or rank == RANK_CEILING or at < size and text[at] != c"\n":
                 raise ValueError
-            token = a2b_base64(text[start:token_end], strict_mode=True)
+            # Whisper's file spells an empty token so.
+            token = b"" if text[start:token_end] == b"=" else a2b_base64(text[start:token_end], strict_mode=True)
         except ValueError:
             line = data[start:].partition(b"\n")[0].decode().strip()
             raise InvalidVocabulary(f"the line {excerpt(line)} is not Base64 and a rank") from None

@@ -46,17 +46,17 @@ def read_vocab_txt(text: str, lowercase: bool | None, unknown: str = "[UNK]") ->
     )
 
 
-def read_vocab_and_merges(ids: Json, merges_text: str, pattern: str | None) -> Pipeline:
+def read_vocab_and_merges(ids: Json, merges_text: str, pattern: str | None, any_style: bool = False) -> Pipeline:
+    """With `any_style`, the caller replaces all but the vocabulary and the merges, so they need not be GPT-2's kind."""
     vocabulary = vocabulary_from(ids)
-    if any(token.endswith(("</w>", "@@")) and len(token) > 4 and token[0].isalpha() for token in ids) or not all(
-        char in ids for char in ALPHABET[0x20:0x7F]
-    ):
+    marks_ends = any(token.endswith(("</w>", "@@")) and len(token) > 4 and token[0].isalpha() for token in ids)
+    if not any_style and (marks_ends or not all(char in ids for char in ALPHABET[0x20:0x7F])):
         raise UnsupportedVocabulary(
             "vocab.json is not in GPT-2's byte-level style", remedy="load the model's tokenizer.json"
         )
     merges = merges_from(filter(None, _trimmed_lines(merges_text)), ids, len(vocabulary))
     made = set(merges.made_ids())
-    unreachable = [token for token, id in ids.items() if len(token) > 1 and id not in made]
+    unreachable = [token for token, id in ids.items() if len(token.removesuffix("</w>")) > 1 and id not in made]
     special = [token for token in unreachable if token[0] + token[-1] in ("<>", "[]")]
     if len(unreachable) - len(special) > len(ids) // 100:
         raise InvalidVocabulary(

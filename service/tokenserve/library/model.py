@@ -26,8 +26,8 @@ from tokenserve.engine import Budget
 from tokenserve.engine.prompt import Prompt
 from tokenserve.engine.tokenizer import Tokenizer
 from tokenserve.errors import EstimateWarning, InvalidField, VocabularyError, excerpt
+from tokenserve.formats.file_set import blaming
 from tokenserve.formats.model_files import Renderer
-from tokenserve.formats.reading import blaming
 from tokenserve.library.fitting import ChatTruncation, fit_chat
 from tokenserve.library.window import room_in
 

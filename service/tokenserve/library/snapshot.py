@@ -3,13 +3,14 @@
 import logging
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
+from fnmatch import fnmatchcase
 from functools import cached_property, lru_cache
 
 from tokenserve.billing.hosted import HostedModel, hosted_model
 from tokenserve.billing.prices import PriceList
 from tokenserve.catalog import published
 from tokenserve.catalog.sources import LONGEST_NAME, known_names, nearest_names
-from tokenserve.catalog.vocabularies import VocabularySpec
+from tokenserve.catalog.vocabularies import VocabularySpec, is_pattern
 from tokenserve.errors import (
     InvalidSettings,
     ModelFailedToLoad,
@@ -82,12 +83,19 @@ class Snapshot:
     def _by_own_name(self) -> dict[str, Model]:
         return {name.lower(): model for model in self.models for name in _own_names(model)}
 
+    @cached_property
+    def _patterns(self) -> list[tuple[str, Model]]:
+        """The aliases such as lora-*, in the order that they were given."""
+        return [(name.replace("[", "[[]"), model) for name, model in self._by_own_name.items() if is_pattern(name)]
+
     def _with_ids(self, name: str | None) -> Model:
         name = self.default_model if name is None else name
         match = published.find(name) if len(name) <= LONGEST_NAME else None
         model = self._by_own_name.get(name.lower())
         if model is None and match:
             model = next((each for each in self.models if each.origin.entry is match.entry), None)
+        if model is None and len(name) <= LONGEST_NAME:
+            model = next((each for pattern, each in self._patterns if fnmatchcase(name.lower(), pattern)), None)
         if model is None:
             raise self._refusal(name, match.entry.name if match else name.lower())
         return model.named(name)

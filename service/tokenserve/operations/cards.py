@@ -1,5 +1,6 @@
 """The loaded models, described in the shape of OpenAI's model list."""
 
+from tokenserve.catalog.vocabularies import is_pattern
 from tokenserve.library.model import Model
 from tokenserve.operations.context import Context, Request
 from tokenserve.operations.replies import Reply
@@ -7,7 +8,9 @@ from tokenserve.operations.replies import Reply
 
 def list_models(_: None, request: Request, context: Context) -> Reply:
     snapshot = context.snapshot
-    names = [name for model in snapshot.models for name in (model.name, *model.origin.spec.aliases)]
+    names = [
+        name for model in snapshot.models for name in (model.name, *model.origin.spec.aliases) if not is_pattern(name)
+    ]
     cards = [describe(snapshot.with_ids(name), request, context) for name in names]
     return {"object": "list", "data": cards, "default_model": snapshot.default_model}
 
@@ -30,6 +33,7 @@ def describe(model: Model, request: Request, context: Context) -> Reply:
         "file": (entry and files.format == "tiktoken" and entry.url) or str(files.file),
         "chat": model.takes_chats,
         "format": files.format,
+        "follows": files.follows,
         "fingerprint": model.fingerprint,
         "licence": entry and entry.licence,
         "max_model_len": model.max_model_len,

@@ -78,6 +78,8 @@ def with_escapes(source: str) -> str:
 
 
 def recognize(pattern: Regex) -> KnownPattern | None:
+    if pattern.dialect == "llama.cpp":
+        return None
     source = with_escapes(pattern.source)
     return _IN_BOTH_DIALECTS.get(source) or (_IN_RUST.get(source) if pattern.dialect == "rust" else None)
 

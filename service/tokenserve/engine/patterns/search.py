@@ -1,19 +1,18 @@
-"""Runs a parsed pattern on the regex package, under a time limit.
+"""Chooses a pattern's matcher, and runs one that has no automaton on the regex package, under a time limit.
 
 That package has its own Unicode tables, so it never sees the text. Characters that the pattern cannot
 tell apart get one class number, and it searches the numbers.
 """
 
-from bisect import bisect_right
 from collections.abc import Iterator
 from functools import lru_cache
-from itertools import pairwise
 from time import monotonic, thread_time
 
 from tokenserve.clock import Clock
 from tokenserve.engine import blocks, unicode
 from tokenserve.engine.kernels.chain.matchers import LiteralMatcher, Matcher, RegexMatcher, RunMatcher
-from tokenserve.engine.kernels.tables.char_classes import CharClasses
+from tokenserve.engine.patterns.alphabet import Alphabet
+from tokenserve.engine.patterns.automaton import automaton_for
 from tokenserve.engine.patterns.syntax import Chars, Group, Node, Repeat, can_be_empty, parse
 from tokenserve.engine.steps import Pattern, Regex
 from tokenserve.engine.unicode import Edges
@@ -27,7 +26,6 @@ SECONDS_PER_CHAR = 5e-6
 SECONDS_PER_SEARCH = 1e-5
 TURN_SECONDS = 0.01
 NO_MATCH = (-1, -1)
-MAX_SETS = 2000
 MAX_UNROLLED = 100_000
 UNBOUNDED = 1 << 32
 
@@ -36,26 +34,22 @@ class Search:
     def __init__(self, tree: Node) -> None:
         import regex
 
-        sets = list(dict.fromkeys(_sets_in(tree)))
-        if len(sets) > MAX_SETS or _unrolled_size(tree) > MAX_UNROLLED:
+        if _unrolled_size(tree) > MAX_UNROLLED:
             raise UnsupportedVocabulary("a pattern is too large")
-        self._points = sorted({*unicode.EVERYTHING}.union(*sets))
-        signatures = [tuple(bisect_right(edges, point) % 2 for edges in sets) for point in self._points[:-1]]
-        numbers = {signature: number for number, signature in enumerate(dict.fromkeys(signatures))}
-        self._numbers = [numbers[signature] for signature in signatures]
+        self._alphabet = Alphabet(tree)
         spelled = {
-            edges: "".join(f"\\u{number:04x}" for signature, number in numbers.items() if signature[index])
-            for index, edges in enumerate(sets)
+            edges: "".join(f"\\u{number:04x}" for number in sorted(classes))
+            for edges, classes in self._alphabet.classes_in.items()
         }
         self._pattern = regex.compile(_source(tree, spelled))
         self._span_of = regex.Match.span
         self._can_be_empty = can_be_empty(tree)
 
     def matcher(self) -> Matcher:
-        return RegexMatcher(CharClasses(zip(pairwise(self._points), self._numbers, strict=True)), self.find_all)
+        return RegexMatcher(self._alphabet.table(), self.find_all)
 
     def spell(self, text: str) -> str:
-        return "".join(chr(self._numbers[bisect_right(self._points, ord(char)) - 1]) for char in text)
+        return "".join(chr(self._alphabet.class_of(char)) for char in text)
 
     def find_all(self, spelled: str, clock: Clock) -> Iterator[Span]:
         """The spans of the matches. The time that they take is charged to the clock, which a request's searches share.
@@ -117,15 +111,17 @@ def can_match_empty(pattern: Pattern) -> bool:
     return can_be_empty(parse(pattern)) if isinstance(pattern, Regex) else not pattern
 
 
+@lru_cache(maxsize=64)
 def matcher_for(pattern: Pattern) -> Matcher:
+    """The quickest matcher that can run the pattern. Matchers never change, so vocabularies share them."""
     if isinstance(pattern, str):
-        return LiteralMatcher(pattern) if pattern else _search_for(Regex("")).matcher()
-    match parse(pattern):
+        return LiteralMatcher(pattern) if pattern else matcher_for(Regex(""))
+    match tree := parse(pattern):
         case Chars(members):
             return RunMatcher(members, 1, 1)
         case Repeat(Chars(members), least, most, "" | "+") if least:
             return RunMatcher(members, least, most or UNBOUNDED)
-    return _search_for(pattern).matcher()
+    return automaton_for(tree) or _search_for(pattern).matcher()
 
 
 def replace_all(pattern: Pattern, content: str, text: str, clock: Clock | None = None) -> str:
@@ -137,16 +133,6 @@ def replace_all(pattern: Pattern, content: str, text: str, clock: Clock | None =
     search = _search_for(pattern)
     cuts = [0, *(point for span in search.find_all(search.spell(text), clock or Clock()) for point in span), len(text)]
     return content.join(text[start:end] for start, end in unicode.ranges(cuts))
-
-
-def _sets_in(node: Node) -> list[Edges]:
-    match node:
-        case Chars():
-            return [node.members]
-        case Repeat():
-            return _sets_in(node.item)
-        case Group():
-            return [edges for items in node.branches for item in items for edges in _sets_in(item)]
 
 
 def _unrolled_size(node: Node) -> int:

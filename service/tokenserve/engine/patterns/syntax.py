@@ -7,7 +7,7 @@ from typing import NoReturn
 from tokenserve.engine import unicode
 from tokenserve.engine.patterns import properties
 from tokenserve.engine.steps import Regex
-from tokenserve.engine.unicode import Edges
+from tokenserve.engine.unicode import Edges, llama_cpp
 from tokenserve.errors import UnsupportedVocabulary, excerpt
 
 MAX_DEPTH = 50
@@ -69,7 +69,7 @@ class _Parser:
     def __init__(self, pattern: Regex) -> None:
         self.source = pattern.source
         self.dialect = pattern.dialect
-        self.oniguruma = pattern.dialect == "oniguruma"
+        self.oniguruma = pattern.dialect != "rust"
         self.at = 0
 
     def refuse(self, what: str) -> NoReturn:
@@ -198,6 +198,8 @@ class _Parser:
             members = properties.property_members(found[found.lastindex or 0])
             if members is None:
                 self.refuse(f"the property \\{found[0]}")
+            if self.dialect == "llama.cpp":
+                members = llama_cpp.as_known(members, found[3])
             return unicode.complement(members) if (found[1] == "P") != bool(found[2]) else members
         char = self.next_char()
         if char in CONTROL_ESCAPES:

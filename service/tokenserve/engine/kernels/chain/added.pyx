@@ -5,7 +5,7 @@ from libc.stdint cimport uint8_t, uint32_t
 
 from ..base.byte_sets cimport ByteSet, fill_set, next_member
 from ..base.memory cimport checked_array
-from ..base.utf8 cimport char_at, char_start, skip_whitespace, skip_whitespace_back
+from ..base.utf8 cimport char_at, char_start, is_whitespace, skip_whitespace, skip_whitespace_back
 from ..tables.char_classes cimport CharClasses
 from ..tables.trie cimport Trie, longest_match
 from ..tables.vocabulary cimport Vocabulary
@@ -13,11 +13,16 @@ from .stage cimport (
     Run, Span, Stage, Text, account_for_tokens, check_stopped, margins_of, origin_of_range, reserve_tokens,
 )
 
+from tokenserve.errors import InvalidField
+
 cdef enum:
     SPECIAL = 1
     SINGLE_WORD = 2
     STRIP_LEFT = 4
     STRIP_RIGHT = 8
+    ONLY_ASCII = 16
+    UNPARSED = 32
+    REFUSED = 64
 
 
 cdef class AddedTokens(Stage):
@@ -34,7 +39,8 @@ cdef class AddedTokens(Stage):
         self.ids = checked_array([token.id for token in tokens.values()], "I")
         self.flags = checked_array([
             SPECIAL * token.special + SINGLE_WORD * token.single_word
-            + STRIP_LEFT * token.lstrip + STRIP_RIGHT * token.rstrip
+            + STRIP_LEFT * token.lstrip + STRIP_RIGHT * token.rstrip + ONLY_ASCII * token.strips_only_ascii
+            + UNPARSED * token.unparsed + REFUSED * token.refused
             for token in tokens.values()
         ], "B")
         self.word_chars = word_chars
@@ -66,18 +72,23 @@ cdef class AddedTokens(Stage):
             # If this match is rejected below, the search resumes after it. So a shorter token inside it is not found,
             # which is also what the tokenizers library does.
             flags = self.flags.data.as_uchars[found]
-            if flags & SPECIAL and not run.parse_special:
+            if flags & UNPARSED or flags & SPECIAL and not run.parse_special:
                 continue
+            if flags & REFUSED:
+                with gil:
+                    raise refusal(data[start:end].decode())
             if flags & SINGLE_WORD and self.touches_word(data, piece, start, end):
                 continue
             if flags & STRIP_LEFT:
-                start = skip_whitespace_back(data, done, start) if start > done else done
+                start = strip_left(data, done, start, flags & ONLY_ASCII) if start > done else done
             if flags & STRIP_RIGHT:
-                end = skip_whitespace(data, end, piece.end)
+                end = strip_right(data, end, piece.end, flags & ONLY_ASCII)
             self.pass_gap(run, text, done, start)
             if start < end:
                 emit(run, text, self.ids.data.as_uints[found], start, end)
             done = end
+            if flags & ONLY_ASCII:  # Unlike tokenizers, llama.cpp looks for no token among the spaces that it strips.
+                at = end
 
     cdef bint touches_word(self, const uint8_t* data, Span piece, size_t start, size_t end) noexcept nogil:
         if start > piece.start and self.word_chars.of[char_at(data + char_start(data, start - 1))]:
@@ -88,6 +99,27 @@ cdef class AddedTokens(Stage):
         """Hands the text between two added tokens to the next stage."""
         cdef Span gap = Span(start, end)
         return self.next.take(run, text, &gap, 1) if start < end else 0
+
+
+cdef object refusal(str spelling):
+    cause = f"at {spelling}, this model's own library rearranges the text, which tokenserve does not"
+    return InvalidField(cause, remedy="write the prompt out with the tokens that it stands for", param="text")
+
+
+cdef inline size_t strip_left(const uint8_t* data, size_t limit, size_t at, bint only_ascii) noexcept nogil:
+    if not only_ascii:
+        return skip_whitespace_back(data, limit, at)
+    while at > limit and data[at - 1] < 0x80 and is_whitespace(data[at - 1]):
+        at -= 1
+    return at
+
+
+cdef inline size_t strip_right(const uint8_t* data, size_t at, size_t limit, bint only_ascii) noexcept nogil:
+    if not only_ascii:
+        return skip_whitespace(data, at, limit)
+    while at < limit and data[at] < 0x80 and is_whitespace(data[at]):
+        at += 1
+    return at
 
 
 cdef int emit(Run* run, const Text* text, uint32_t id, size_t start, size_t end) except -1 nogil:

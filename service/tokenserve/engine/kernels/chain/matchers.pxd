@@ -6,9 +6,15 @@ from .stage cimport Run, Span
 ctypedef struct Search:
     const Run* run
     const uint8_t* data
-    size_t at, end
+    size_t start, at, end
     Buffer* scratch      # The stage lends this, so that a matcher that finds all matches at once can store them.
     size_t taken, found  # How many stored matches have been handed out, and how many there are.
+    size_t last_end      # Of an automaton's last match.
+    bint has_checkpoints  # Whether an automaton has cleared the scratch for them.
+
+
+cdef inline Search new_search(const Run* run, const uint8_t* data, Span piece, Buffer* scratch) noexcept nogil:
+    return Search(run, data, piece.start, piece.start, piece.end, scratch, 0, 0, 0, False)
 
 
 cdef class Matcher:

@@ -82,7 +82,7 @@ cdef class RunMatcher(Matcher):
 
 
 cdef class RegexMatcher(Matcher):
-    """Runs any other pattern by calling into Python, with the GIL.
+    """Runs a pattern that has no automaton by calling into Python, with the GIL.
 
     Each character is first replaced by the number of its class, so that our Unicode tables, and not the regex
     library's, decide what matches. `find_all` gets that string and the run's clock, and returns the matches' spans in

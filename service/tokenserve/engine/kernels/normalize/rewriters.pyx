@@ -6,7 +6,7 @@ from ..base.byte_sets cimport ByteSet, fill_set, fill_with_starts, member_mask
 from ..base.memory cimport Pages, copy_padded, reserve
 from ..base.native cimport lowest_bit, without_lowest_bit
 from ..base.utf8 cimport CODE_POINTS, char_at, char_size, read_char, skip_whitespace, skip_whitespace_back, write_char
-from ..chain.matchers cimport Matcher, Search
+from ..chain.matchers cimport Matcher, Search, new_search
 from ..chain.stage cimport BATCH_ROOM, STRIDE, too_much_text
 from ..tables.char_classes cimport CharClasses
 
@@ -212,7 +212,7 @@ cdef class Replacer(Rewriter):
         self.uses_regex = matcher.uses_regex
 
     cdef int rewrite(self, const Text* text, Span piece, Draft* draft) except -1 nogil:
-        cdef Search search = Search(draft.run, text.data, piece.start, piece.end, &draft.workspace.scratch, 0, 0)
+        cdef Search search = new_search(draft.run, text.data, piece, &draft.workspace.scratch)
         cdef size_t done = piece.start
         cdef Span match
         self.matcher.begin(&search)

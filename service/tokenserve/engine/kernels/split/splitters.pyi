@@ -20,3 +20,6 @@ class ScriptSplitter(Stage):
 
 class LengthSplitter(Stage):
     def __init__(self, length: int) -> None: ...
+
+class LongRunSplitter(Stage):
+    def __init__(self, classes: CharClasses, length: int) -> None: ...

@@ -5,7 +5,7 @@ from libc.stdint cimport uint8_t, uint16_t, uint32_t, uint64_t
 from ..base.byte_sets cimport ByteSet, fill_set, member_mask
 from ..base.native cimport bits_below, load32, lowest_bit, without_lowest_bit
 from ..base.utf8 cimport char_size, read_char
-from ..chain.matchers cimport Matcher, Search
+from ..chain.matchers cimport Matcher, Search, new_search
 from ..chain.stage cimport BATCH, STRIDE, Outbox, Run, Span, Stage, Text, check_stopped, flush, send
 from ..tables.char_classes cimport CharClasses
 
@@ -61,7 +61,7 @@ cdef class MatchSplitter(Splitter):
         self.uses_regex = matcher.uses_regex
 
     cdef int split(self, Run* run, const Text* text, Span piece, Outbox* out) except -1 nogil:
-        cdef Search search = Search(run, text.data, piece.start, piece.end, &run.workspaces[self.slot].scratch, 0, 0)
+        cdef Search search = new_search(run, text.data, piece, &run.workspaces[self.slot].scratch)
         cdef Pending pending = Pending(piece.start, piece.start, False)
         cdef Span match
         self.matcher.begin(&search)
@@ -194,3 +194,27 @@ cdef class LengthSplitter(Splitter):
                 at, chars = at + char_size(text.data[at]), chars + 1
             send(self, run, text, out, start, at)
         return 0
+
+
+cdef class LongRunSplitter(Splitter):
+    """Cuts wherever more than `length` characters in a row have the same class."""
+
+    cdef CharClasses classes
+    cdef size_t length
+
+    def __init__(self, CharClasses classes not None, size_t length):
+        self.classes, self.length = classes, max(length, <size_t>1)
+
+    cdef int split(self, Run* run, const Text* text, Span piece, Outbox* out) except -1 nogil:
+        cdef size_t size, at = piece.start, start = at, in_a_row = 0
+        cdef uint32_t code, current, previous = 0
+        while at < piece.end and piece.end - piece.start > self.length:
+            check_stopped(run.stopped)
+            size = read_char(text.data + at, &code)
+            current = self.classes.of[code]
+            in_a_row, previous = in_a_row * (current == previous) + 1, current
+            if in_a_row > self.length:
+                send(self, run, text, out, start, at)
+                start, in_a_row = at, 1
+            at += size
+        return send(self, run, text, out, start, piece.end)

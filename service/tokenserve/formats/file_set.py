@@ -1,0 +1,123 @@
+"""The files that one vocabulary is read from, and their fingerprint."""
+
+import hashlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from functools import cached_property
+from pathlib import Path
+
+from tokenserve.engine.pipeline import Pipeline
+from tokenserve.errors import InvalidVocabulary, UnreadableText, VocabularyError
+from tokenserve.formats.chat_templates import read_chat_templates
+from tokenserve.formats.fields import Json, parse_json
+from tokenserve.formats.model_config import ModelConfig
+from tokenserve.formats.model_files import ModelFiles, ReadOptions, Renderer
+from tokenserve.plaintext import decode_text
+
+MAX_FILE_BYTES = 256 << 20
+HEAD_BYTES = 16
+
+
+@contextmanager
+def blaming(path: Path) -> Iterator[None]:
+    """Makes whatever a damaged file causes an error that names it."""
+    try:
+        yield
+    except VocabularyError as error:
+        if error.param:
+            raise
+        error.param = str(path)
+        raise error.prefixed(f"{path}: ") from None
+    except OSError as error:
+        raise InvalidVocabulary(f"{path}: {error.strerror or error}", param=str(path)) from None
+    except UnreadableText:
+        cause = f"{path}: it is not UTF-8 text, a SentencePiece model or a GGUF file"
+        raise InvalidVocabulary(cause, param=str(path)) from None
+    except (ValueError, TypeError, LookupError, OverflowError, RecursionError) as error:
+        raise InvalidVocabulary(f"{path}: it is damaged ({str(error)[:200]})", param=str(path)) from None
+
+
+class FileSet:
+    def __init__(self, options: ReadOptions) -> None:
+        self.options = options
+        self.digest = hashlib.sha256(repr(options).encode())
+        self.paths: list[Path] = []
+
+    def note(self, path: Path, data: bytes) -> None:
+        self.paths.append(path)
+        self.digest.update(hashlib.sha256(data).digest())
+
+    def read_bytes(self, path: Path) -> bytes:
+        if path.stat().st_size > MAX_FILE_BYTES or not path.is_file():
+            raise InvalidVocabulary(f"a vocabulary is an ordinary file of at most {MAX_FILE_BYTES:,} bytes")
+        self.note(path, data := path.read_bytes())
+        return data
+
+    def read_text(self, path: Path) -> str:
+        with blaming(path):
+            return decode_text(self.read_bytes(path))
+
+    def read_object(self, path: Path) -> Json:
+        with blaming(path):
+            if not isinstance(document := parse_json(self.read_text(path)), dict):
+                raise InvalidVocabulary("it should hold a JSON object")
+            return document
+
+    def optional_object(self, path: Path) -> Json:
+        return self.read_object(path) if path.exists() else {}
+
+    def config(self, beside: Path, is_byte_level: bool = False) -> ModelConfig:
+        return ModelConfig(lambda name: self.optional_object(beside.with_name(name)), is_byte_level)
+
+
+class Candidate:
+    """A file that may be a vocabulary. Only as much of it is read as it takes to tell its format."""
+
+    def __init__(self, path: Path, files: FileSet, in_folder: bool) -> None:
+        self.path, self.files, self.in_folder = path, files, in_folder
+
+    @cached_property
+    def head(self) -> bytes:
+        if self.path.exists() and not self.path.is_file():
+            return b""  # Opening a pipe could wait for ever.
+        with self.path.open("rb") as file:
+            return file.read(HEAD_BYTES)
+
+    @cached_property
+    def data(self) -> bytes:
+        return self.files.read_bytes(self.path)
+
+    @cached_property
+    def text(self) -> str:
+        return decode_text(self.data)
+
+    @cached_property
+    def document(self) -> Json | None:
+        return parse_json(self.text) if self.text.lstrip()[:1] == "{" else None
+
+    def has_object(self, key: str) -> bool:
+        return isinstance((self.document or {}).get(key), dict)
+
+    def folder_config(self, is_byte_level: bool = False) -> ModelConfig | None:
+        """A file that is given alone is read on its own terms."""
+        return self.files.config(self.path, is_byte_level) if self.in_folder else None
+
+    def describe(self, format: str, pipeline: Pipeline, follows: str, config: ModelConfig | None = None) -> ModelFiles:
+        renderer = Renderer("harmony" if self.files.options.encoding == "o200k_harmony" else "jinja")
+        # The files that are read from here on have no say in a text's ids, so they are not in the fingerprint.
+        files = ModelFiles(
+            pipeline, format, self.path, self.files.digest.hexdigest(), renderer=renderer, follows=follows
+        )
+        if not config:
+            return files
+        limit, source = config.limit() or (None, None)
+        settings = config.settings()
+        return replace(
+            files,
+            max_model_len=limit,
+            max_model_len_source=source,
+            config=settings,
+            chat_templates=read_chat_templates(self.path.parent, settings, self.files.read_text),
+            renderer=config.renderer(),
+        )

@@ -1,0 +1,1 @@
+"""GGUF files, tokenized as llama.cpp build 9222 tokenizes them."""

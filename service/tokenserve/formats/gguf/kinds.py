@@ -1,0 +1,158 @@
+"""The pipeline of each kind of tokenizer that a GGUF file can name."""
+
+import logging
+from array import array
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+
+from tokenserve.engine import steps
+from tokenserve.engine.decoders import SPACED_PUNCTUATION, CloseSpaces, Decoder, LlamaCppDecoder
+from tokenserve.engine.pipeline import Bpe, Pipeline, Unigram, WordPiece, to_float32
+from tokenserve.engine.steps import SPACE_MARKER, Regex
+from tokenserve.engine.template import Template, bert_template, surrounding
+from tokenserve.errors import InvalidVocabulary, UnsupportedVocabulary, excerpt
+from tokenserve.formats.gguf import merges
+from tokenserve.formats.gguf.header import Header
+from tokenserve.formats.gguf.pre_tokenizers import pre_tokenizer_named, split
+from tokenserve.formats.gguf.tokens import BYTE, CONTROL, NORMAL, UNKNOWN, UNUSED, USER_DEFINED, Tokens
+
+CLOSE_SPACES = CloseSpaces(tuple(spaced for spaced in SPACED_PUNCTUATION if spaced != " n't"))
+MARK_SPACES = steps.Replace(" ", SPACE_MARKER)
+STANDS_ALONE = (
+    r"\p{P}$+<=>^`|~\x{3400}-\x{4DBF}\x{4E00}-\x{9FFF}\x{F900}-\x{FAFF}\x{20000}-\x{2A6DF}\x{2A700}-\x{2B81F}"
+    r"\x{2B920}-\x{2CEAF}\x{2F800}-\x{2FA1F}"
+)
+ANY_LENGTH = (1 << 31) - 1
+
+logger = logging.getLogger("tokenserve")
+
+
+@dataclass(frozen=True, slots=True)
+class Parts:
+    header: Header
+    tokens: Tokens
+    roles: Mapping[str, int]
+
+    def id_of(self, role: str) -> int:
+        if role not in self.roles:
+            raise InvalidVocabulary(f"it does not say which is its {role} token")
+        return self.roles[role]
+
+    def template(self, bos: bool, eos: bool) -> Template:
+        """`bos` and `eos` say whether each is added if the file does not."""
+        before = [self.id_of("bos")] if self.header.flag("add_bos_token", bos) else []
+        return surrounding(before, [self.id_of("eos")] if self.header.flag("add_eos_token", eos) else [])
+
+    def decoders(self, has_prefix: bool, cleans_spaces: bool, byte_level: bool = False) -> tuple[Decoder, ...]:
+        types = self.tokens.types
+        silent = frozenset(
+            id for id, kind in enumerate(types) if kind not in (NORMAL, UNKNOWN, CONTROL, USER_DEFINED, BYTE)
+        )
+        drops_space = self.header.flag("add_space_prefix", has_prefix)
+        decoder = LlamaCppDecoder(byte_level, frozenset(self.tokens.ids_of(BYTE)), silent, drops_space)
+        return (decoder, CLOSE_SPACES) if self.header.flag("clean_spaces", cleans_spaces) else (decoder,)
+
+    def composing(self) -> tuple[steps.Normalizer, ...]:
+        return (steps.NormalForm("NFC"),) * self.header.flag("normalizer.nfc", False)
+
+
+def _sentencepiece_bpe(parts: Parts) -> Pipeline:
+    tokens, prefix = parts.tokens, [steps.Prepend(SPACE_MARKER)] * parts.header.flag("add_space_prefix", True)
+    return Pipeline(
+        Bpe(tokens.vocabulary, merges.scored_merges(tokens), unknown_id=parts.roles.get("unk"), byte_fallback=True),
+        normalizers=(*prefix, MARK_SPACES),
+        template=parts.template(bos=True, eos=False),
+        decoders=parts.decoders(has_prefix=True, cleans_spaces=False),
+    )
+
+
+def _listed_bpe(parts: Parts, name: str | None = None) -> Pipeline:
+    if not (name := name or parts.header.text("tokenizer.ggml.pre")):
+        logger.warning("this GGUF file names no pre-tokenizer, so like llama.cpp we split its text in a generic way")
+    tokens, pre = parts.tokens, pre_tokenizer_named(name or "default")
+    model = Bpe(tokens.vocabulary, merges.listed_merges(parts.header, tokens), whole_words=pre.whole_words)
+    pipeline = Pipeline(
+        model,
+        normalizers=parts.composing(),
+        template=parts.template(bos=pre.adds_bos, eos=False),
+        decoders=parts.decoders(has_prefix=False, cleans_spaces=pre.cleans_spaces, byte_level=pre.byte_level),
+    )
+    if pre.byte_level:
+        barriers = merges.splits_at_missing_bytes(tokens, pre.whole_words)
+        return replace(pipeline, splitters=(*pre.splits, *barriers, steps.ByteLevel(use_regex=False)))
+    if name == "gemma4":
+        merges.check_line_breaks_merge(tokens, model.merges)
+        # llama.cpp adds this BOS even if the file says not to.
+        eos = [parts.id_of("eos")] if parts.header.flag("add_eos_token", False) else []
+        pipeline = replace(pipeline, template=surrounding([parts.id_of("bos")], eos))
+    normalizers = (*pipeline.normalizers, MARK_SPACES)
+    return replace(pipeline, model=replace(model, byte_fallback=True), normalizers=normalizers, splitters=pre.splits)
+
+
+def _wordpiece(parts: Parts) -> Pipeline:
+    """A token that starts a word has a mark in front, where BERT's own files mark the others with ##."""
+    given = parts.header.get("tokenizer.ggml.normalizer.lowercase", bool)
+    lowercase = given is not False
+    strips_accents = parts.header.flag("normalizer.strip_accents", lowercase)
+    # The later builds that know these flags also drop a mark that stands on its own.
+    marks = r"\p{M}" if strips_accents and given is not None else ""
+    unseen = Regex(rf"[\p{{Cc}}\p{{Cf}}\p{{Co}}\x{{FFFD}}{marks}&&\S]+", "llama.cpp")
+    words = split(rf"[{STANDS_ALONE}]|[^\s{STANDS_ALONE}]+", "Removed", invert=True)
+    return Pipeline(
+        WordPiece(parts.tokens.vocabulary, parts.id_of("unk"), prefix="", max_word_chars=ANY_LENGTH),
+        normalizers=(steps.FoldChars(lowercase, strips_accents), steps.Replace(unseen, "")),
+        splitters=(words, steps.MarkWords(SPACE_MARKER)),
+        template=bert_template(parts.id_of("bos"), parts.id_of("sep")),
+        decoders=parts.decoders(has_prefix=False, cleans_spaces=True),
+    )
+
+
+def _unigram(parts: Parts) -> Pipeline:
+    tokens, scores = parts.tokens, array("d", parts.tokens.scores)
+    unknown_score = to_float32(min((scores[id] for id in tokens.ids_of(NORMAL)), default=0) - Unigram.UNKNOWN_PENALTY)
+    for id in tokens.ids_of(USER_DEFINED):
+        scores[id] = 0
+    unmatchable = frozenset(range(len(scores))) - frozenset(tokens.ids_of(NORMAL, USER_DEFINED, UNUSED))
+    charsmap = bytes(parts.header.get("tokenizer.ggml.precompiled_charsmap", array) or b"")
+    rules = steps.SentencePieceNormalizer(charsmap, (), " ", False, False, False)
+    spans_words = any(SPACE_MARKER in text[1:] for id, text in enumerate(tokens.texts) if id not in unmatchable)
+    return Pipeline(
+        Unigram(tokens.vocabulary, scores, parts.id_of("unk"), unknown_score, unmatchable=unmatchable),
+        normalizers=(*parts.composing(), rules, *_unigram_spaces(parts.header)),
+        splitters=() if spans_words else (steps.Metaspace(prepend="never"),),
+        template=parts.template(bos=False, eos=True),
+        decoders=parts.decoders(has_prefix=False, cleans_spaces=False),
+    )
+
+
+def _unigram_spaces(header: Header) -> tuple[steps.Normalizer, ...]:
+    if header.flag("remove_extra_whitespaces", False):
+        return steps.Prepend(" "), steps.Replace(Regex(r" +\z"), ""), steps.Replace(Regex(" +"), SPACE_MARKER)
+    if header.flag("add_space_prefix", False):
+        # A text of nothing but spaces gets no prefix.
+        return steps.Prepend(" "), steps.Replace(Regex(r"\A (?= *\z)"), ""), MARK_SPACES
+    return (MARK_SPACES,)
+
+
+# For each kind, its builder, and the ids of the roles that its files need not name.
+KINDS: dict[str, tuple[Callable[[Parts], Pipeline], dict[str, int]]] = {
+    "llama": (_sentencepiece_bpe, {"unk": 0, "bos": 1, "eos": 2}),
+    "gpt2": (_listed_bpe, {"bos": 11, "eos": 11}),
+    "gemma4": (lambda parts: _listed_bpe(parts, "gemma4"), {}),
+    "bert": (_wordpiece, {"unk": 100, "bos": 101, "sep": 102}),
+    "t5": (_unigram, {"eos": 1, "unk": 2}),
+}
+
+
+def pipeline_of(header: Header) -> tuple[Pipeline, dict[str, str]]:
+    """Also gives the bos_token and eos_token that a chat template may use."""
+    if (kind := header.text("tokenizer.ggml.model")) in ("", "none", "no_vocab"):
+        raise InvalidVocabulary("it holds no tokenizer", remedy="give the model's own file, not a projector or adapter")
+    if kind not in KINDS:
+        raise UnsupportedVocabulary(f"its kind of tokenizer, {excerpt(kind)}, is not one of {', '.join(KINDS)}")
+    if (scheme := header.text("tokenizer.ggml.metaspace.prepend_scheme")) not in ("", "never"):
+        raise UnsupportedVocabulary(f"its metaspace.prepend_scheme, {excerpt(scheme)}, is not supported")
+    (build, default_roles), tokens = KINDS[kind], Tokens(header)
+    roles = tokens.roles(default_roles)
+    ends = {f"{role}_token": tokens.texts[roles[role]] if role in roles else "" for role in ("bos", "eos")}
+    return replace(build(Parts(header, tokens, roles)), added_tokens=tokens.added()), ends

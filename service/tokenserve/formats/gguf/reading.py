@@ -1,0 +1,58 @@
+"""All that a GGUF file says of its tokenizer, its chat template and its limit."""
+
+import re
+from collections.abc import Iterable
+from pathlib import Path
+
+from tokenserve.errors import InvalidVocabulary
+from tokenserve.formats.file_set import Candidate
+from tokenserve.formats.gguf.header import Header
+from tokenserve.formats.gguf.kinds import pipeline_of
+from tokenserve.formats.model_files import ModelFiles, Renderer
+
+PART_NUMBER = re.compile(r"-\d{5}(?=-of-\d{5}\.gguf$)", re.IGNORECASE)
+TEMPLATE_KEYS = {"default": "tokenizer.chat_template", "tool_use": "tokenizer.chat_template.tool_use"}
+
+
+def first_part(name: str) -> str:
+    """Only the first part of a split model has its tokenizer.
+
+    >>> first_part("big-00003-of-00005.gguf"), first_part("small.gguf")
+    ('big-00001-of-00005.gguf', 'small.gguf')
+    """
+    return PART_NUMBER.sub("-00001", name)
+
+
+def model_among(names: Iterable[str]) -> str | None:
+    """One of a model's GGUF files. Its quantizations have the same tokenizer, and a projector has none."""
+    found = [name for name in names if name.lower().endswith(".gguf")]
+    return min((name for name in found if not re.search("mmproj|imatrix", name.lower())), default=None)
+
+
+def _describe(header: Header, path: Path, fingerprint: str) -> ModelFiles:
+    pipeline, end_tokens = pipeline_of(header)
+    limit_key = f"{header.text('general.architecture')}.context_length"
+    limit = max(header.get(limit_key, int) or 0, 0) or None
+    return ModelFiles(
+        pipeline,
+        "gguf",
+        path,
+        fingerprint,
+        max_model_len=limit,
+        max_model_len_source=limit_key if limit else None,
+        config=end_tokens,
+        chat_templates={name: source for name, key in TEMPLATE_KEYS.items() if (source := header.text(key))},
+        renderer=Renderer("llama.cpp"),
+        follows="llama.cpp",
+    )
+
+
+def read_gguf(file: Candidate) -> ModelFiles:
+    """Only the header is read, and only that is in the fingerprint."""
+    path = file.path.with_name(first_part(file.path.name))
+    if not path.exists():
+        raise InvalidVocabulary(f"it is a later part of a split model, and its first part, {path.name}, is missing")
+    with path.open("rb") as opened:
+        header = Header(opened.read)
+    file.files.note(path, header.raw)
+    return _describe(header, path, file.files.digest.hexdigest())

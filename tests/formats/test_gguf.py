@@ -1,0 +1,179 @@
+"""A GGUF file gives llama.cpp's ids and text."""
+
+import random
+from functools import cache
+from itertools import product
+
+import pytest
+import tokenserve
+from tiktoken.load import load_tiktoken_bpe
+from tokenserve.engine.byte_level import spell
+from tokenserve.errors import InvalidVocabulary, UnsupportedVocabulary, VocabularyError
+from tokenserve.formats.gguf.pre_tokenizers import PRE_TOKENIZERS
+
+from tests import gguf_files
+from tests.chat.examples.requests import HI, said
+from tests.formats.llama_cpp import LlamaCpp
+from tests.references import data_path, hub_file
+from tests.texts import FRAGMENTS, PROSE
+
+PUBLISHED = ["bert-bge", "deepseek-coder", "falcon", "gpt-2", "llama-spm", "phi-3", "starcoder"]
+# U+10D4A is a letter since Unicode 16, which llama.cpp does not know.
+MORE_FRAGMENTS = ["~", " ~~", "\U00010d4a", "\u2003", "ÉÉé", "ПРИвет", " 's", " ' ", " .", " n't", "\n" * 35, " " * 35]
+LLAMA_3_TOKENS = ["<|begin_of_text|>", "<|end_of_text|>", "<|eot_id|>"]
+WRITTEN = {
+    "bert": lambda: gguf_files.of_wordpiece(hub_file("bert-base-uncased", "vocab.txt")),
+    "t5": lambda: gguf_files.of_sentencepiece(hub_file("t5-small", "spiece.model")),
+    "t5 with all spaces": lambda: WRITTEN["t5"]() | {"remove_extra_whitespaces": False},
+    "smollm": lambda: gguf_files.of_byte_level(hub_file("smollm2"), "smollm"),
+    "mistral": lambda: gguf_files.of_sentencepiece(data_path("vocabularies", "mistral-v3", "tokenizer.model")),
+}
+LARGE = {
+    "llama 3": lambda: gguf_files.of_ranks(
+        load_tiktoken_bpe(str(data_path("vocabularies", "llama3", "tokenizer.model"))), LLAMA_3_TOKENS, "llama-bpe"
+    ),
+    "qwen": lambda: gguf_files.of_byte_level(data_path("vocabularies", "qwen3", "tokenizer.json"), "qwen2"),
+    "gemma 3": lambda: gguf_files.of_gemma(data_path("vocabularies", "gemma3", "tokenizer.json"), "llama"),
+    "gemma 4": lambda: gguf_files.of_gemma(data_path("vocabularies", "gemma3", "tokenizer.json"), "gemma4"),
+}
+
+
+def published(name, ending=""):
+    return data_path("vectors", "llama.cpp", f"ggml-vocab-{name}.gguf{ending}")
+
+
+def generated_texts(model, count):
+    seeded, added = random.Random(0), [token.content for token in model.origin.files.pipeline.added_tokens]
+    added = added[:6] + added[-6:] + seeded.sample(added, min(len(added), 30))
+    for _ in range(count):
+        fragments = seeded.sample([*FRAGMENTS, *MORE_FRAGMENTS, *PROSE.split(" ")[:9], *added, *" " * 20], 12)
+        yield "".join(seeded.choices(fragments, k=seeded.choice([1, 3, 8, 30])))
+
+
+def corpus_sample(size):
+    for path in sorted(path for path in data_path("corpus").rglob("*") if path.suffix == ".txt"):
+        text = path.read_text()
+        yield text[len(text) // 2 :][:size]
+
+
+def assert_agrees(path, full, more_texts=()):
+    model, seeded = tokenserve.load(path), random.Random(1)
+    with LlamaCpp(path) as reference:
+        for text in (*generated_texts(model, 5000 if full else 300), *more_texts):
+            for add, parse in ((False, False), (True, True)):
+                ids = reference.encode(text, add, parse)
+                assert model.encode(text, add_special_tokens=add, parse_special_tokens=parse).tolist() == ids, text
+            ids = seeded.choice([ids, ids[1:], seeded.choices(range(model.vocab_size), k=5)])
+            for skip in (False, True):
+                decoded, stream = reference.decode(ids, skip), model.stream_decoder(skip_special_tokens=skip)
+                assert model.decode(ids, skip_special_tokens=skip) == decoded, ids
+                assert "".join(map(stream.feed, ids)) + stream.finish() == decoded, ids
+
+
+@pytest.mark.parametrize("name", PUBLISHED)
+def test_published_files_give_their_vectors(name):
+    model = tokenserve.load(published(name))
+    texts = published(name, ".inp").read_bytes().decode().split("\n__ggml_vocab_test__\n")[:-1]
+    expected = [[*map(int, line.split())] for line in published(name, ".out").read_text().splitlines()]
+    assert len(texts) > 40
+    assert [model.encode(text).tolist() for text in texts] == expected
+
+
+@pytest.mark.parametrize("name", PUBLISHED)
+def test_published_files_agree_with_llama_cpp(name, full):
+    assert_agrees(published(name), full, corpus_sample(50_000 if full else 1000))
+
+
+@pytest.mark.parametrize("name", [*WRITTEN, *(pytest.param(name, marks=pytest.mark.slow) for name in LARGE)])
+def test_written_files_agree_with_llama_cpp(name, tmp_path, full):
+    sample = corpus_sample(50_000 if full else 1000) if name in LARGE else [PROSE]
+    assert_agrees(gguf_files.write(tmp_path / "model.gguf", (WRITTEN | LARGE)[name]()), full, sample)
+
+
+@cache
+def telling_fields():
+    """Every two bytes merge, so that a cut in any other place changes the ids."""
+    singles = [spell(bytes([byte])) for byte in range(256)]
+    used = sorted(set(spell("".join([*FRAGMENTS, *MORE_FRAGMENTS, PROSE[:60]]).encode())))
+    pairs = random.Random(0).sample(list(product(used, repeat=2)), len(used) ** 2)
+    tokens = [*singles, *map("".join, pairs), "abe", "the", "Ġthe"]
+    return {"model": "gpt2", "tokens": tokens, "merges": [*map(" ".join, pairs)]}
+
+
+# One name for each list of patterns, unless all are asked for.
+@pytest.mark.parametrize("name", [name for name, pre in PRE_TOKENIZERS.items() if pre.byte_level])
+def test_each_pre_tokenizer(name, tmp_path, full):
+    if not full and name != next(other for other, pre in PRE_TOKENIZERS.items() if pre is PRE_TOKENIZERS[name]):
+        pytest.skip("it shares its rules with a name before it; --full tests it too")
+    assert_agrees(gguf_files.write(tmp_path / "model.gguf", telling_fields() | {"pre": name}), full)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", ["bert", "gpt-4o", "deepseek-v3"])
+def test_every_code_point(name, tmp_path, full):
+    fields = WRITTEN[name]() if name in WRITTEN else telling_fields() | {"pre": name}
+    model = tokenserve.load(path := gguf_files.write(tmp_path / "model.gguf", fields))
+    codes = [code for code in range(0x110000 if full else 0x32000) if not 0xD800 <= code <= 0xDFFF]
+    with LlamaCpp(path) as reference:
+        for start in range(0, len(codes), 500):
+            text = "".join(f"a{char}a {char}.1{char}\n" for char in map(chr, codes[start : start + 500]))
+            assert model.encode(text).tolist() == reference.encode(text, False, False), hex(codes[start])
+
+
+def test_overlapping_tokens_are_taken_longest_first(tmp_path):
+    added = ["ab<", "<bcd>", "<x", "d>e", "cd"]
+    types = [1] * len(telling_fields()["tokens"]) + [4, 3, 4, 3, 4]
+    tokens = [token if token not in added else token + "?" for token in telling_fields()["tokens"]] + added
+    fields = {"model": "gpt2", "pre": "gpt-2", "tokens": tokens, "token_type": types, "merges": ["a e"]}
+    texts = ["".join(random.Random(seed).choices([*added, "ab", "bcd>", "e", "x"], k=5)) for seed in range(300)]
+    assert_agrees(gguf_files.write(tmp_path / "model.gguf", fields), False, texts)
+
+
+@pytest.fixture
+def small(tmp_path):
+    tokens = ["<unk>", "<s>", "</s>", "▁", "H", "i", "Hi", "▁Hi", ":"]
+    fields = {"model": "llama", "tokens": tokens, "token_type": [2, 3, 3, *[1] * 6], "llama.context_length": 777}
+    return lambda name="model.gguf", weights=False, **more: gguf_files.write(tmp_path / name, fields | more, weights)
+
+
+@pytest.mark.parametrize("start", ["", "{{ bos_token }}"])
+def test_a_chat_has_one_bos_and_is_left_open(small, start):
+    template = start + "{% for message in messages %}{{ message.content }}{{ eos_token }}{% endfor %}:"
+    model = tokenserve.load(small(**{"tokenizer.chat_template": template}))
+    assert model.render_chat([HI, said("assistant", "H")]) == "<s>Hi</s>:H"
+    assert (model.encode_chat([HI]).tolist(), model.max_model_len) == ([1, 7, 2, 3, 8], 777)
+
+
+def test_only_the_header_is_read_and_fingerprinted(small):
+    before = tokenserve.load(path := small(weights=True))
+    with path.open("r+b") as file:
+        file.truncate(40 << 30)
+    assert tokenserve.load(path).fingerprint == before.fingerprint
+    assert tokenserve.load(small("other.gguf", weights=True, add_bos_token=False)).fingerprint != before.fingerprint
+
+
+def test_a_split_model_and_a_folder_load_from_the_first_part(small, tmp_path):
+    second = gguf_files.write(tmp_path / "m-00002-of-00002.gguf", {"split.no": 1})
+    with pytest.raises(InvalidVocabulary, match="m-00001-of-00002.gguf, is missing"):
+        tokenserve.load(second)
+    small("m-00001-of-00002.gguf")
+    gguf_files.write(tmp_path / "a-mmproj.gguf", {})
+    assert [tokenserve.load(source).encode("Hi").tolist() for source in (second, tmp_path)] == [[7], [7]]
+
+
+@pytest.mark.parametrize(("fields", "named"), [({"model": "rwkv"}, "rwkv"), ({"model": "gpt2", "pre": "new"}, "new")])
+def test_what_is_unknown_is_refused_by_name(small, fields, named):
+    with pytest.raises(UnsupportedVocabulary, match=named):
+        tokenserve.load(small(**fields))
+
+
+def test_a_truncated_or_damaged_file_gets_a_clear_error(small):
+    whole = (path := small()).read_bytes().rstrip(b"\0")
+    for size in range(4, len(whole)):
+        path.write_bytes(whole[:size])
+        with pytest.raises(InvalidVocabulary, match="ends in the middle of its header"):
+            tokenserve.load(path)
+    for at in (4, 20, 28):  # The version, the number of fields, and the first key's length.
+        path.write_bytes(whole[:at] + b"\x7f" + whole[at + 1 :])
+        with pytest.raises(VocabularyError, match="version 127|header is damaged"):
+            tokenserve.load(path)
