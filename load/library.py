@@ -14,9 +14,11 @@ import sys
 import tempfile
 from collections import defaultdict
 from pathlib import Path
+from typing import Any
 
 from tokenserve.plaintext import decode_text, files_under
 
+from load import other_patterns
 from load.measures import with_spread
 from load.peers import run_job
 from load.vocabularies import contests
@@ -59,20 +61,28 @@ def rows_for(texts: dict[str, list[str]], kinds: list[str]) -> list[str]:
     ]
 
 
-def contest(
-    files: dict[str, str], libraries: list[str], texts: Path, rows: list[str], runs: int, keep: list[str]
-) -> Speeds:
-    """The first library is the reference for ids."""
-    job = {"files": files, "texts": str(texts)}
-    checks = {
-        library: run_job("library_job.py", job | {"library": library, "check": True})["ids"]
-        for library in [OURS, *libraries]
-    }
+def peers_for(job: dict[str, Any], libraries: list[str], only_exact: bool) -> list[str]:
+    """Those that can load the vocabulary. The first is the reference for ids."""
+    checks = {}
+    for library in [OURS, *libraries]:
+        try:
+            checks[library] = run_job("library_job.py", job | {"library": library, "check": True})["ids"]
+        except RuntimeError as error:
+            if library in (OURS, libraries[0]):
+                raise
+            print(f"{library} cannot run it: {str(error).splitlines()[-1][:200]}", file=sys.stderr)
+    peers = []
     for library, found in checks.items():
         if wrong := sum(a != b for a, b in zip(found, checks[libraries[0]], strict=True)):
             print(f"{library} differs from {libraries[0]} on {wrong} of {len(found)} documents", file=sys.stderr)
             if library == OURS:
                 sys.exit(1)
+        if library != OURS and not (wrong and only_exact):
+            peers.append(library)
+    return peers
+
+
+def contest(job: dict[str, Any], libraries: list[str], rows: list[str], runs: int, keep: list[str]) -> Speeds:
     speeds: Speeds = {row: defaultdict(list) for row in rows}
     wanted = dict.fromkeys([OURS, *libraries], rows)
     for run in range(runs):
@@ -159,7 +169,9 @@ def main() -> None:
             if arguments.against:
                 libraries = [libraries[0], *(peer for peer in [*libraries[1:], RELEASE] if peer in arguments.against)]
             rows = rows_for(texts, arguments.rows)
-            results[name] = contest(files, libraries, path, rows, arguments.runs, arguments.against)
+            job = {"files": files, "texts": str(path)}
+            peers = peers_for(job, libraries, only_exact=name in other_patterns.NAMES)
+            results[name] = contest(job, peers, rows, arguments.runs, arguments.against)
     if arguments.json:
         arguments.json.write_text(json.dumps(results))
     print(table(results, arguments.against), summary(results), sep="\n\n")

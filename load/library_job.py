@@ -5,6 +5,7 @@ import sys
 import time
 import zlib
 from array import array
+from base64 import b64decode
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
@@ -54,9 +55,14 @@ def tokenizers_1_0(files: dict[str, str]) -> Contender:
 
 
 def tiktoken(files: dict[str, str]) -> Contender:
-    from tiktoken import get_encoding
+    from tiktoken import Encoding, get_encoding
 
-    peer = get_encoding(files["encoding"])
+    if "pattern" in files:
+        lines = map(bytes.split, Path(files["pattern_ranks"]).read_bytes().splitlines())
+        ranks = {b64decode(token): int(rank) for token, rank in lines}
+        peer = Encoding("other", pat_str=files["pattern"], mergeable_ranks=ranks, special_tokens={})
+    else:
+        peer = get_encoding(files["encoding"])
     encode = peer._core_bpe.encode_to_tiktoken_buffer
     return Contender(lambda text: encode(text, set()), lambda found: array("I", bytes(found)).tolist(), peer.decode)
 

@@ -1,7 +1,7 @@
 """The vocabularies that are benchmarked, as the files that each library reads."""
 
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from huggingface_hub import hf_hub_download
@@ -9,10 +9,12 @@ from tokenserve.catalog import published
 from tokenserve.catalog.sources import resolve
 from tokenserve.errors import VocabularyUnavailable
 
+from load import other_patterns
+
 FAST_BPE = ["fastokens", "gigatoken", "tokenizers-1.0", "splintr"]
 FAST_OTHERS = ["tokenizers-1.0", "splintr"]
 # The reference comes first.
-LIBRARIES = {
+LIBRARIES: dict[str, Sequence[str]] = {
     "gpt2": ["tokenizers-0.23", "tiktoken", *FAST_BPE],
     "o200k_base": ["tiktoken", "fastokens", "gigatoken"],
     "deepseek-v4": ["tokenizers-0.23", *FAST_BPE],
@@ -22,6 +24,8 @@ LIBRARIES = {
     "mistral-v1": ["sentencepiece", *FAST_BPE],
     "gemma3": ["tokenizers-0.23", *FAST_BPE],
     "t5-small.model": ["sentencepiece"],
+    **dict.fromkeys(("clip", "falcon", "deepseek-coder"), ("tokenizers-0.23", *FAST_BPE)),
+    **dict.fromkeys(other_patterns.OVER_QWEN, ("tokenizers-0.23", "tiktoken", *FAST_BPE)),
 }
 
 
@@ -30,7 +34,7 @@ def contests(
 ) -> Iterator[tuple[str, dict[str, str], list[str]]]:
     for name in names or LIBRARIES:
         try:
-            yield name, _files(name, data, scratch), LIBRARIES[name]
+            yield name, _files(name, data, scratch), list(LIBRARIES[name])
         except VocabularyUnavailable as error:
             print(f"leaving out {name}: {error}", file=sys.stderr)
 
@@ -44,6 +48,10 @@ def _files(name: str, data: Path | None, scratch: Path) -> dict[str, str]:
         return {"source": path, kind: path, "encoding": name}
     if data is None:
         raise VocabularyUnavailable("it is looked for in TOKENSERVE_TEST_DATA/vocabularies")
+    if name == "deepseek-coder":
+        return other_patterns.deepseek_coder(data, scratch)
+    if name in other_patterns.OVER_QWEN:
+        return other_patterns.over_qwen(name, data, scratch)
     if name == "mistral-v1":
         path = str(data / "vocabularies" / name / "tokenizer.model")
         return {"source": path, "model": path, "json": _converted(path, scratch)}

@@ -77,7 +77,7 @@ def load(
     chat_template_kwargs: Mapping[str, Any] | None = None,
     config: str | os.PathLike[str] | None = None,
 ) -> "Model":
-    """Loads a catalog or model name, a file, a model folder, or hf:ORG/REPO[@REVISION].
+    """Loads a catalog or model name, a file, a model folder, hf:ORG/REPO[/PATH][@REVISION] or ollama:NAME[:TAG].
 
     A rank file that is not a published one needs `pattern` and `special_tokens`, or the name of an `encoding` that
     has them. `lowercase` is for a vocab.txt. `chat_template` is a Jinja file to use in place of the model's own,

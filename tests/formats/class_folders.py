@@ -10,7 +10,6 @@ import json
 import re
 import sys
 import tempfile
-from contextlib import suppress
 from pathlib import Path
 
 import sentencepiece
@@ -86,12 +85,14 @@ def save_all(out, wanted):
         write_stand_ins(root := Path(scratch))
         for name in wanted or sorted(set(names) - {"Auto", "PreTrained"}):
             (source := root / name).mkdir()
-            # Some classes need a library or a kind of file that is not here.
-            with suppress(Exception):
+            try:
                 tokenizer = from_stand_ins(getattr(transformers, name + ending), name, root, source)
                 tokenizer.save_pretrained(folder := out / f"{name}-{transformers.__version__[0]}")
-                if model_type := model_type_of(name):
-                    (folder / "config.json").write_text(json.dumps({"model_type": model_type}))
+            except Exception as error:  # Some classes need a library or a kind of file that is not here.
+                print(f"transformers {transformers.__version__} cannot make a {name} tokenizer: {error!r:.80}")
+                continue
+            if model_type := model_type_of(name):
+                (folder / "config.json").write_text(json.dumps({"model_type": model_type}))
 
 
 if __name__ == "__main__":

@@ -18,7 +18,7 @@ Source = Annotated[
         "-v",
         "-m",
         metavar="SOURCE",
-        help="A model or catalog name, a file, a folder, or hf:ORG/REPO.",
+        help="A model or catalog name, a file, a folder, hf:ORG/REPO or ollama:NAME.",
     ),
 ]
 Sources = Annotated[

@@ -19,7 +19,7 @@ from tokenserve.engine.decoders import (
 )
 from tokenserve.engine.kernels.joiner import Joiner
 from tokenserve.engine.kernels.tables.vocabulary import Vocabulary
-from tokenserve.engine.pipeline import Bpe, Pipeline
+from tokenserve.engine.pipeline import Bpe, Pipeline, Unigram
 from tokenserve.engine.planner import normalizing
 from tokenserve.engine.steps import SPACE_MARKER
 from tokenserve.errors import ReplyTooLarge, UnknownId
@@ -94,6 +94,9 @@ def plan_decoding(pipeline: Pipeline, added: dict[int, str]) -> Decoding:
     contents = {token.content for token in pipeline.added_tokens if token.special}
     # tokenizers tells a special token by its spelling, so one that normalizing changes is never skipped.
     special_ids = [id for id, spelling in added.items() if spelling in contents]
+    if isinstance(pipeline.model, Unigram):  # Only these can list a spelling twice.
+        spelled = {added[id].encode() for id in special_ids}
+        special_ids += [id for id, token in enumerate(vocabulary) if token in spelled and id not in added]
     added_bytes = {id: spelling.encode() for id, spelling in added.items()}
     decoders: list[TokenDecoder] = []
     for decoder in pipeline.decoders:
