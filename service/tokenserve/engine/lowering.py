@@ -5,6 +5,7 @@ from dataclasses import replace
 from functools import cache
 
 from tokenserve.engine import byte_level, steps, unicode
+from tokenserve.engine.kernels.chain.automaton import AutomatonMatcher
 from tokenserve.engine.kernels.chain.matchers import RunMatcher
 from tokenserve.engine.kernels.chain.stage import Stage
 from tokenserve.engine.kernels.normalize.charsmap import ClusterRules, LongestRules, Rules
@@ -30,7 +31,9 @@ from tokenserve.engine.kernels.split.splitters import (
 )
 from tokenserve.engine.kernels.tables.char_classes import CharClasses
 from tokenserve.engine.patterns import known
+from tokenserve.engine.patterns.automaton import automaton_for
 from tokenserve.engine.patterns.search import can_match_empty, matcher_for
+from tokenserve.engine.patterns.syntax import parse
 from tokenserve.engine.unicode import llama_cpp
 from tokenserve.errors import UnsupportedVocabulary
 
@@ -147,7 +150,13 @@ def _known_pattern(step: steps.Split) -> known.KnownPattern | None:
 def _splitter(step: steps.Split) -> Stage:
     if pattern := _known_pattern(step):
         return pattern.scanner()
-    return MatchSplitter(matcher_for(step.pattern), step.behavior, step.invert)
+    matcher, keeps_gaps = matcher_for(step.pattern), step.behavior == "Isolated"
+    sets_matches_apart = keeps_gaps or (step.behavior == "Removed" and step.invert)
+    if sets_matches_apart and isinstance(step.pattern, steps.Regex) and isinstance(matcher, AutomatonMatcher):
+        automaton = automaton_for(parse(step.pattern))
+        if stage := automaton and automaton.splitter(keeps_gaps):
+            return stage
+    return MatchSplitter(matcher, step.behavior, step.invert)
 
 
 def _replacer(pattern: steps.Pattern, content: str) -> Stage:

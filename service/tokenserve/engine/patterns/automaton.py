@@ -9,9 +9,13 @@ A guard needs the next character, so a match is seen one character late. For `a+
     a match    no   ends at 1    no, because of the b; no instruction is left, so the match is "a"
 """
 
-from array import array
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
 
 from tokenserve.engine.kernels.chain.automaton import AutomatonMatcher
+from tokenserve.engine.kernels.chain.stage import Stage
+from tokenserve.engine.kernels.split.streaming import ENDS_MATCH, IS_STUCK, STARTS_ATTEMPT, StreamSplitter
+from tokenserve.engine.kernels.tables.char_classes import CharClasses
 from tokenserve.engine.patterns.alphabet import Alphabet
 from tokenserve.engine.patterns.program import Accept, Fork, Guard, Inexpressible, Program, Read
 from tokenserve.engine.patterns.syntax import Node
@@ -23,10 +27,52 @@ State = tuple[tuple[int, ...], int]  # The instructions, and the class of the ch
 DEAD: State = ((), 0)
 
 
-def automaton_for(tree: Node) -> AutomatonMatcher | None:
+@dataclass(frozen=True)
+class Automaton:
+    """`rows` has each state's next state, and whether a match ends, for each class and then for the text's end."""
+
+    alphabet: Alphabet
+    starts: list[int]  # For each class before the match.
+    rows: list[list[tuple[int, bool]]]
+
+    @cached_property
+    def matcher(self) -> AutomatonMatcher:
+        opening = {after for start in self.starts for after, cell in enumerate(self.rows[start]) if any(cell)}
+        targets, accepts = zip(*(cell for row in self.rows for cell in row), strict=True)
+        return AutomatonMatcher(self._classes, self.starts, targets, accepts, self.alphabet.members_of(opening))
+
+    def splitter(self, keeps_gaps: bool) -> Stage | None:
+        """A stage that sets each match apart in one pass. There is none if a match looks behind or can be empty."""
+        first_row = self.rows[self.starts[0]]
+        if len(set(self.starts)) > 1 or any(accepts for _, accepts in first_row):
+            return None
+        # State 0 is between attempts. Each other one has a copy for when the attempt has read only one character.
+        opened = [target and target + len(self.rows) for target, _ in first_row]
+
+        def cell(target: int, accepts: bool, after: int, has_read_one: bool) -> tuple[int, int]:
+            if target:
+                return target, 0
+            if accepts or has_read_one:
+                return opened[after], STARTS_ATTEMPT | (ENDS_MATCH if accepts else 0)
+            return 0, IS_STUCK
+
+        rows = [
+            [cell(*each, after, has_read_one or not state) for after, each in enumerate(row)]
+            for has_read_one in (False, True)
+            for state, row in enumerate(self.rows)
+        ]
+        return StreamSplitter(self.matcher, self._classes, rows, keeps_gaps)
+
+    @cached_property
+    def _classes(self) -> CharClasses:
+        return self.alphabet.table()
+
+
+@lru_cache(maxsize=64)
+def automaton_for(tree: Node) -> Automaton | None:
     alphabet = Alphabet(tree)
     try:
-        return _Builder(Program(tree, alphabet), alphabet).matcher()
+        return _Builder(Program(tree, alphabet), alphabet).automaton()
     except Inexpressible:
         return None
 
@@ -38,17 +84,12 @@ class _Builder:
         self._states, self._numbers, self._steps = [DEAD], {DEAD: 0}, 0
         self._stand_in = self._stand_ins()
 
-    def matcher(self) -> AutomatonMatcher:
-        starts = [self._number((self._program.start,), before) for before in self._columns]
-        targets, accepts = array("I"), array("B")
+    def automaton(self) -> Automaton:
+        starts, rows = [self._number((self._program.start,), before) for before in self._columns], []
         for threads, before in self._states:  # The list grows as new states are found.
-            for after in self._columns:
-                following, is_match = self._advance(threads, before, after)
-                targets.append(self._number(following, after))
-                accepts.append(is_match)
-        cells = [(after, start * len(self._columns) + after) for start in set(starts) for after in self._columns]
-        openers = self._alphabet.members_of({after for after, cell in cells if targets[cell] or accepts[cell]})
-        return AutomatonMatcher(self._alphabet.table(), starts, targets, accepts, openers)
+            moves = [self._advance(threads, before, after) for after in self._columns]
+            rows.append([(self._number(following, after), ends) for after, (following, ends) in enumerate(moves)])
+        return Automaton(self._alphabet, starts, rows)
 
     def _stand_ins(self) -> list[int]:
         """For each class, the first that no guard can tell from it when it comes before a point. That saves states."""

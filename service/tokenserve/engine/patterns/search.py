@@ -121,7 +121,7 @@ def matcher_for(pattern: Pattern) -> Matcher:
             return RunMatcher(members, 1, 1)
         case Repeat(Chars(members), least, most, "" | "+") if least:
             return RunMatcher(members, least, most or UNBOUNDED)
-    return automaton_for(tree) or _search_for(pattern).matcher()
+    return automaton.matcher if (automaton := automaton_for(tree)) else _search_for(pattern).matcher()
 
 
 def replace_all(pattern: Pattern, content: str, text: str, clock: Clock | None = None) -> str:

@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import NoReturn
 
 from tokenserve.engine import unicode
@@ -57,6 +58,7 @@ def can_be_empty(node: Node) -> bool:
             return node.kind not in (":", ">") or any(all(map(can_be_empty, items)) for items in node.branches)
 
 
+@lru_cache(maxsize=64)
 def parse(pattern: Regex) -> Node:
     parser = _Parser(pattern)
     tree = parser.group(":", "", 0)

@@ -11,7 +11,7 @@ from libc.string cimport memset
 
 from ..base.byte_sets cimport ByteSet, fill_with_starts, next_member
 from ..base.memory cimport checked_array, reserve
-from ..base.utf8 cimport CODE_POINTS, char_at, char_start, read_char
+from ..base.utf8 cimport char_at, char_start, read_char
 from ..tables.char_classes cimport CharClasses
 from .matchers cimport Matcher, Search
 from .stage cimport Span, check_stopped
@@ -31,7 +31,7 @@ cdef class AutomatonMatcher(Matcher):
     # The row at 0 is the dead state's.
     cdef array.array table, starts
     cdef CharClasses classes
-    cdef ByteSet openers
+    cdef ByteSet first_bytes
     cdef size_t columns, checkpoint_bytes, spacing_bits
     cdef bint looks_behind
 
@@ -40,17 +40,18 @@ cdef class AutomatonMatcher(Matcher):
 
         `targets` and `accepts` have each cell's next state and its flag. State 0 is dead.
         """
-        cdef size_t code, states
+        cdef size_t states
         self.classes, self.columns, self.looks_behind = classes, len(starts), len(set(starts)) > 1
         states = len(targets) // self.columns
         if max(*starts, *targets) >= states:
             raise ValueError("a state has no row")
-        for code in range(CODE_POINTS):
-            if classes.of[code] >= self.columns:
-                raise ValueError("a class has no column")
+        if classes.highest >= self.columns:
+            raise ValueError("a class has no column")
         cells = [target * self.columns << 1 | bool(flag) for target, flag in zip(targets, accepts, strict=True)]
         self.table, self.starts = checked_array(cells, "I"), checked_array([s * self.columns for s in starts], "I")
-        fill_with_starts(&self.openers, openers)
+        fill_with_starts(&self.first_bytes, openers)
+        can_be_empty = any(any(accepts[start * self.columns:(start + 1) * self.columns]) for start in set(starts))
+        self.openers = None if can_be_empty else openers
         # A checkpoint has a bit for each state. They are far enough apart to take no more memory than the text does.
         self.checkpoint_bytes = (states + 7) // 8
         self.spacing_bits = max(LEAST_SPACING_BITS, (<object>self.checkpoint_bytes).bit_length())
@@ -62,7 +63,7 @@ cdef class AutomatonMatcher(Matcher):
     cdef bint advance(self, Search* search, Span* match) except -1 nogil:
         cdef size_t end, start = search.at
         while start <= search.end:
-            start = next_member(&self.openers, search.data, start, search.end)
+            start = next_member(&self.first_bytes, search.data, start, search.end)
             end = self.attempt(search, start)
             # The references step past an empty match, and ignore one that comes right after another match.
             if end != NO_MATCH and end != search.last_end:

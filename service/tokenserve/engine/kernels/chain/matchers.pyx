@@ -27,7 +27,7 @@ cdef class LiteralMatcher(Matcher):
     def __init__(self, str literal not None):
         if not literal:
             raise ValueError("a literal cannot be empty")
-        self.literal = literal.encode()
+        self.literal, self.openers = literal.encode(), (ord(literal[0]), ord(literal[0]) + 1)
         self.data, self.size = self.literal, len(self.literal)
 
     cdef bint advance(self, Search* search, Span* match) except -1 nogil:
@@ -57,6 +57,7 @@ cdef class RunMatcher(Matcher):
             raise ValueError("a run cannot be empty")
         self.members, self.least, self.most = CharClasses([(edges, 1)]), least, most
         fill_with_starts(&self.starts, edges)
+        self.openers = edges
 
     cdef bint advance(self, Search* search, Span* match) except -1 nogil:
         cdef const uint16_t* member = self.members.of

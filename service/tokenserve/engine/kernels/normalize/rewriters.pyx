@@ -182,17 +182,27 @@ cdef class CharMap(Rewriter):
         return stop
 
 
+cdef enum:
+    SHORT_PIECE = 64  # ByteSpeller checks for room only once for a piece of up to this many bytes.
+
+
 cdef class ByteSpeller(Rewriter):
     """Writes each byte as its character of a byte-level alphabet."""
 
     cdef uint32_t[256] alphabet
 
     def __init__(self, str alphabet not None):
+        if max(alphabet) > "\u07ff":
+            raise ValueError("a byte is spelled in two bytes at most")
         self.alphabet = [ord(char) for char in alphabet]
 
     cdef int rewrite(self, const Text* text, Span piece, Draft* draft) except -1 nogil:
         cdef uint8_t[4] spelled
         cdef size_t at
+        if draft.origin == NULL and piece.end - piece.start <= SHORT_PIECE and draft.size + 2 * SHORT_PIECE < draft.room:
+            for at in range(piece.start, piece.end):
+                draft.size += write_char(draft.data + draft.size, self.alphabet[text.data[at]])
+            return 0
         for at in range(piece.start, piece.end):
             write(draft, spelled, write_char(spelled, self.alphabet[text.data[at]]), origin_of(text, at))
         return 0
@@ -218,6 +228,8 @@ cdef class Replacer(Rewriter):
         self.matcher.begin(&search)
         while self.matcher.advance(&search, &match):
             check_stopped(draft.run.stopped)
+            if match.end - match.start == self.size == 1 and text.data[match.start] == self.data[0]:
+                continue  # Where runs of spaces become one space, most are that already.
             keep(draft, text, done, match.start)
             if match.end > match.start:
                 write(draft, self.data, self.size, origin_of(text, match.end - 1))

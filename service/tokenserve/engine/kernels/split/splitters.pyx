@@ -2,7 +2,7 @@
 
 from libc.stdint cimport uint8_t, uint16_t, uint32_t, uint64_t
 
-from ..base.byte_sets cimport ByteSet, fill_set, member_mask
+from ..base.byte_sets cimport ByteSet, fill_set, fill_with_starts, member_mask, next_member
 from ..base.native cimport bits_below, load32, lowest_bit, without_lowest_bit
 from ..base.utf8 cimport char_size, read_char
 from ..chain.matchers cimport Matcher, Search, new_search
@@ -32,11 +32,22 @@ ctypedef struct Pending:  # The piece being built from neighbouring matches and 
 cdef class Splitter(Stage):
     cdef int take(self, Run* run, const Text* text, const Span* pieces, size_t count) except -1 nogil:
         cdef Outbox out
-        cdef size_t index
+        cdef size_t index, found = 0
         out.count = 0
         for index in range(count):
-            self.split(run, text, pieces[index], &out)
+            # One search runs over as many pieces as it can, since they stand in order in one text.
+            if self.passes_others and found <= pieces[index].start:
+                found = next_member(&self.needed, text.data, pieces[index].start, pieces[count - 1].end)
+            if found >= pieces[index].end:
+                send(self, run, text, &out, pieces[index].start, pieces[index].end)
+            else:
+                self.split(run, text, pieces[index], &out)
         return flush(self, run, text, &out)
+
+    cdef int pass_pieces_without(self, object edges) except -1:
+        """Says that only a piece with one of these characters is ever cut. None says nothing."""
+        self.passes_others = edges is not None
+        return fill_with_starts(&self.needed, edges or ())
 
     cdef int split(self, Run* run, const Text* text, Span piece, Outbox* out) except -1 nogil:
         return send(self, run, text, out, piece.start, piece.end)
@@ -59,6 +70,8 @@ cdef class MatchSplitter(Splitter):
     def __init__(self, Matcher matcher not None, str behavior, bint invert):
         self.matcher, self.behavior, self.invert = matcher, BEHAVIORS.index(behavior), invert
         self.uses_regex = matcher.uses_regex
+        if not (invert and self.behavior == REMOVED):
+            self.pass_pieces_without(matcher.openers)
 
     cdef int split(self, Run* run, const Text* text, Span piece, Outbox* out) except -1 nogil:
         cdef Search search = new_search(run, text.data, piece, &run.workspaces[self.slot].scratch)
@@ -115,15 +128,6 @@ cdef class MarkerSplitter(Splitter):
                     start = at
             block += 64
         return send(self, run, text, out, start, piece.end)
-
-
-cdef inline size_t replaced_if(size_t flag, size_t value, size_t other) noexcept nogil:
-    """`other if flag else value`, without a branch. XORing in the bits where the two differ turns one into the other.
-
-    For 3 and 5 the difference is 6. A flag of 1 keeps it, giving 3 ^ 6 = 5. A flag of 0 clears it, giving 3 ^ 0 = 3.
-    """
-    cdef size_t difference = value ^ other
-    return value ^ (difference & -flag)
 
 
 cdef class ClassSplitter(Splitter):

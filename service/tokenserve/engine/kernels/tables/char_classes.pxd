@@ -6,3 +6,4 @@ from ..base.memory cimport Pages
 cdef class CharClasses:
     cdef Pages _pages
     cdef uint16_t* of  # Indexed by code point.
+    cdef uint16_t highest

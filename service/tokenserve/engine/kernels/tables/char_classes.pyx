@@ -15,6 +15,7 @@ cdef class CharClasses:
         self._pages = Pages(2 * CODE_POINTS)
         self.of = <uint16_t*>self._pages.data
         for edges, number in classes:
+            self.highest = max(self.highest, number)
             for start, stop in zip(edges[::2], edges[1::2]):
                 for code in range(start, min(stop, <size_t>CODE_POINTS)):
                     self.of[code] = number
