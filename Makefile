@@ -6,9 +6,11 @@ CYTHON := $(shell find service -name '*.pyx' -o -name '*.pxd' -o -name '*.h')
 BUILD_INPUTS := pyproject.toml setup.py constraints.txt $(CYTHON) $(wildcard $(CYTHON:.pxd=.py))
 PYTEST := $(BIN)/pytest --numprocesses 2 --dist loadgroup
 SECONDS ?= 600
+LLAMA_CPP := build/llama.cpp/lib/libllama.so
+export LLAMA_CPP_LIBRARY ?= $(abspath $(wildcard $(LLAMA_CPP)))
 RELEASE := f0d367acf913c2aa56c98a708c600dfd3c3ffcd5
 
-.PHONY: run test slow exact agreement release-guard released lint sanitize threads fuzz benchmark faults load proto clean
+.PHONY: run test slow exact agreement classes llama-cpp release-guard released lint sanitize threads fuzz benchmark faults load proto clean
 
 run: .venv/runtime  ## Serve. Pass options as ARGS="--port 9000".
 	$(BIN)/tokenserve serve $(ARGS)
@@ -20,10 +22,18 @@ slow: .venv/tests  ## The few long tests that `make test` leaves out.
 	$(BIN)/pytest -m slow $(ARGS)
 
 exact: .venv/tests  ## The whole corpus in TOKENSERVE_TEST_DATA, and every code point.
-	$(PYTEST) --full tests/engine
+	$(PYTEST) --full tests/engine tests/formats/test_gguf.py
 
 agreement: .venv/tests  ## Compare with a running vLLM: make agreement ARGS="http://127.0.0.1:8100 model-folder"
 	$(BIN)/python -m load.agreement $(ARGS)
+
+classes: .venv/tests  ## Every tokenizer class of transformers, as 4.57 and 5 save them, against AutoTokenizer.
+	test -x build/transformers-4/bin/python || $(BIN)/python -m venv build/transformers-4
+	build/transformers-4/bin/python -m pip install --quiet 'transformers==4.57.*' sentencepiece protobuf
+	$(BIN)/python -m load.classes build/transformers-4/bin/python $(ARGS)
+
+llama-cpp:  ## Installs the llama.cpp that the tests of GGUF files compare with. It needs micromamba.
+	test -e $(LLAMA_CPP) || micromamba create --quiet --yes --prefix $(abspath build/llama.cpp) --channel conda-forge 'llama.cpp=9222=cpu*'
 
 release-guard: .venv/tests released  ## Compare the working tree with the released commit.
 	$(BIN)/pytest tests/release $(ARGS)

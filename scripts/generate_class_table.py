@@ -60,7 +60,7 @@ class Probe:
         self.required = {"tags_dict": {}} if "MarkupLM" in tokenizer_class.__name__ else {}
 
     def load(self, config: Json, **options: Any) -> Any:
-        """Two keys of the config are about tokenizer.json instead: whether it has a charsmap, and a post-processor."""
+        """Three keys of the config are about the other files instead: `has_charsmap`, `has_post_processor`, `map`."""
         config = self.required | config
         usual = [value for role in ROLES if isinstance(value := self.defaults.get(role), str)]
         tokens = [f"t{id}" for id in range(FIRST_ID)] + list(dict.fromkeys([*SPELLED, *self.roles.values(), *usual]))
@@ -77,6 +77,7 @@ class Probe:
         if not config.pop("has_post_processor", True):
             document["post_processor"] = None
         (self.folder / "tokenizer.json").write_text(json.dumps(document))
+        (self.folder / "special_tokens_map.json").write_text(json.dumps(config.pop("map", {})))
         (self.folder / "tokenizer_config.json").write_text(json.dumps(config))
         tokenizer = self.tokenizer_class.from_pretrained(self.folder, **options)
         if hasattr(tokenizer, "src_lang"):
@@ -119,9 +120,9 @@ class Probe:
         (token,) = [token for token in tokenizer.added_tokens_decoder.values() if token.content == content]
         return {flag: getattr(token, flag) for flag in TOKEN_FLAGS}
 
-    def listed(self, config: Json, **options: Any) -> list[Any]:
+    def listed(self, config: Json) -> list[Any]:
         """The further special tokens. Those that differ from a plain special token come with their flags."""
-        tokenizer, found = self.load(self.roles | config, **options), []
+        tokenizer, found = self.load(self.roles | config), []
         for content in map(str, tokenizer._extra_special_tokens):
             if content in tokenizer.added_tokens_encoder:
                 flags = self.token(tokenizer, content)
@@ -166,7 +167,7 @@ class Probe:
             "listed": {
                 "none": self.listed({}),
                 "extra_special_tokens": self.listed({"extra_special_tokens": [GIVEN]}),
-                "additional_special_tokens": self.listed({}, additional_special_tokens=[GIVEN]),
+                "additional_special_tokens": self.listed({"map": {"additional_special_tokens": [GIVEN]}}),
             },
             "resets_listed_tokens": self.resets_listed_tokens(),
             "resets_named_tokens": self.resets_named_tokens(),
@@ -213,7 +214,7 @@ def table() -> Json:
     return {
         "transformers": transformers.__version__,
         "class_named": {name: each.__name__ for name, each in by_name.items()},
-        "class_of_model_type": {kind: name for kind, name in auto.TOKENIZER_MAPPING_NAMES.items() if name},
+        "class_of_model_type": {kind: name for kind, name in sorted(auto.TOKENIZER_MAPPING_NAMES.items()) if name},
         "types_with_wrong_class": sorted(auto.MODELS_WITH_INCORRECT_HUB_TOKENIZER_CLASS),
         "repositories_read_as_written": auto.MODEL_IDS_TO_TOKENIZERS_BACKEND,
         "whisper_languages": list(whisper.LANGUAGES),

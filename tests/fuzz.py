@@ -23,6 +23,7 @@ from tokenserve.engine import measure_json as measure
 from tokenserve.engine.byte_level import ALPHABET
 from tokenserve.errors import InvalidField, LimitExceeded, VocabularyError
 
+from tests import gguf_files
 from tests.engine.test_generated_pipelines import pipeline
 from tests.formats.test_files import RANKS, rank_file
 from tests.texts import FRAGMENTS, PROSE
@@ -96,12 +97,26 @@ def other_formats():
     ids = {token: id for id, token in enumerate([*ALPHABET, "th", "the", "<|endoftext|>"])}
     return [
         *folders,
+        *gguf_folders(),
         folders[0] | {"tokenizer_config.json": b'{"tokenizer_class": "LlamaTokenizer", "add_bos_token": true}'},
         {"tokenizer.model": rank_file().encode()},
         {"tekken.json": json.dumps(tekken).encode()},
         {"vocab.txt": b"[UNK]\n[CLS]\n[SEP]\na\n##a\nthe\n", "tokenizer_config.json": json.dumps(bert).encode()},
         {"vocab.json": json.dumps(ids).encode(), "merges.txt": b"#version: 0.2\nt h\nth e\n", "config.json": b"{}"},
     ]
+
+
+def gguf_folders():
+    pieces = {
+        "tokens": ["<unk>", "<s>", "</s>", "▁", "a", "▁a", "\n", "<0x0B>"],
+        "token_type": [2, 3, 3, 1, 1, 1, 4, 6],
+    }
+    pieces |= {"scores": [-float(id) for id in range(8)], "bos_token_id": 1, "seperator_token_id": 2}
+    kinds = [pieces | {"model": kind, "unknown_token_id": 0} for kind in ("llama", "t5", "bert")]
+    kinds.append(pieces | {"model": "gemma4", "merges": ["▁ a"], "general.name": "Phi-3"})
+    kinds.append({"model": "gpt2", "pre": "falcon", "tokens": [*ALPHABET, "th"], "merges": ["t h"]})
+    with tempfile.TemporaryDirectory() as scratch:
+        return [{"model.gguf": gguf_files.write(Path(scratch, "model"), fields).read_bytes()} for fields in kinds]
 
 
 def mutated_bytes(data, chance):

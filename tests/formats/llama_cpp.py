@@ -27,7 +27,7 @@ _QUIET = ctypes.CFUNCTYPE(None, INT, ctypes.c_char_p, POINTER)(lambda *_: None)
 @cache
 def _library():
     if not (path := os.environ.get("LLAMA_CPP_LIBRARY")):
-        pytest.skip("LLAMA_CPP_LIBRARY is not set")
+        (pytest.fail if os.environ.get("CI") else pytest.skip)("LLAMA_CPP_LIBRARY is not set")
     library = ctypes.CDLL(path)
     library.llama_log_set(_QUIET, None)
     library.llama_model_default_params.restype = _Parameters

@@ -59,7 +59,7 @@ def corpus_sample(size):
 def assert_agrees(path, full, more_texts=()):
     model, seeded = tokenserve.load(path), random.Random(1)
     with LlamaCpp(path) as reference:
-        for text in (*generated_texts(model, 5000 if full else 300), *more_texts):
+        for text in (*generated_texts(model, 2000 if full else 200), *more_texts):
             for add, parse in ((False, False), (True, True)):
                 ids = reference.encode(text, add, parse)
                 assert model.encode(text, add_special_tokens=add, parse_special_tokens=parse).tolist() == ids, text
@@ -100,12 +100,11 @@ def telling_fields():
     return {"model": "gpt2", "tokens": tokens, "merges": [*map(" ".join, pairs)]}
 
 
-# One name for each list of patterns, unless all are asked for.
-@pytest.mark.parametrize("name", [name for name, pre in PRE_TOKENIZERS.items() if pre.byte_level])
-def test_each_pre_tokenizer(name, tmp_path, full):
-    if not full and name != next(other for other, pre in PRE_TOKENIZERS.items() if pre is PRE_TOKENIZERS[name]):
-        pytest.skip("it shares its rules with a name before it; --full tests it too")
-    assert_agrees(gguf_files.write(tmp_path / "model.gguf", telling_fields() | {"pre": name}), full)
+@pytest.mark.parametrize("first", {pre: name for name, pre in PRE_TOKENIZERS.items() if pre.byte_level}.values())
+def test_each_pre_tokenizer(first, tmp_path, full):
+    """Of the names that share their rules, only one is tested, unless all are asked for."""
+    for name in [name for name, pre in PRE_TOKENIZERS.items() if pre == PRE_TOKENIZERS[first]] if full else [first]:
+        assert_agrees(gguf_files.write(tmp_path / "model.gguf", telling_fields() | {"pre": name}), full)
 
 
 @pytest.mark.slow

@@ -124,6 +124,7 @@ class ModelCard(Reply):
     file: str
     chat: bool
     format: str
+    follows: str = Field(description="The library, or the class of transformers, whose results it gives.")
     fingerprint: str
     licence: str | None
     max_model_len: int | None

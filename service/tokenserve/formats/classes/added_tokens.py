@@ -9,6 +9,7 @@ from tokenserve.formats.fields import Json, get
 from tokenserve.formats.tokenizer_json import read_added_token
 
 ROLES = ("bos_token", "eos_token", "unk_token", "sep_token", "pad_token", "cls_token", "mask_token")
+LIST_KEYS = ("extra_special_tokens", "additional_special_tokens")
 GIVEN = "GIVEN"  # In the table's lists, this stands for the tokens that the config lists.
 MAX_NUMBERED = 100_000
 # For T5's and Pegasus's numbered tokens: their spelling, the first number, and the setting that they stop before.
@@ -35,13 +36,13 @@ def named_tokens(settings: Json, entry: Json | None) -> dict[str, AddedToken]:
 
 
 def listed_tokens(settings: Json, entry: Json | None, late: list[AddedToken]) -> list[AddedToken]:
-    """The `late` ones, from special_tokens_map.json or a .model file, count only if the config itself lists none."""
-    lists = [settings.get(key) for key in ("extra_special_tokens", "additional_special_tokens")]
+    """The `late` ones, from special_tokens_map.json or a .model file, count only if the config itself has no list."""
+    lists = [settings[key] for key in LIST_KEYS if not isinstance(settings.get(key, {}), dict)]
     given = [*map(special_token, next((each for each in lists if each and isinstance(each, list)), []))]
     if entry is None:
-        return given or late
-    way = "extra_special_tokens" if given else "additional_special_tokens" if late else "none"
-    return list(_filled(entry["listed"][way], given or late, entry["settings"] | settings))
+        return given if lists else late
+    way = "extra_special_tokens" if lists else "additional_special_tokens" if late else "none"
+    return list(_filled(entry["listed"][way], given if lists else late, entry["settings"] | settings))
 
 
 def _filled(listed: list[Json | str], given: list[AddedToken], settings: Json) -> Iterator[AddedToken]:

@@ -1,6 +1,6 @@
 """Stages that change the text and, when asked, remember where each byte came from."""
 
-from libc.stdint cimport uint16_t, uint32_t, uint64_t
+from libc.stdint cimport uint8_t, uint16_t, uint32_t, uint64_t
 
 from ..base.byte_sets cimport ByteSet, fill_set, fill_with_starts, member_mask
 from ..base.memory cimport Pages, copy_padded, reserve
@@ -182,29 +182,30 @@ cdef class CharMap(Rewriter):
         return stop
 
 
-cdef enum:
-    SHORT_PIECE = 64  # ByteSpeller checks for room only once for a piece of up to this many bytes.
-
-
 cdef class ByteSpeller(Rewriter):
     """Writes each byte as its character of a byte-level alphabet."""
 
-    cdef uint32_t[256] alphabet
+    cdef uint8_t[256][4] spelled
+    cdef uint8_t[256] sizes
 
     def __init__(self, str alphabet not None):
-        if max(alphabet) > "\u07ff":
-            raise ValueError("a byte is spelled in two bytes at most")
-        self.alphabet = [ord(char) for char in alphabet]
+        cdef size_t byte
+        for byte in range(256):
+            self.sizes[byte] = write_char(self.spelled[byte], ord(alphabet[byte:byte + 1]))
 
     cdef int rewrite(self, const Text* text, Span piece, Draft* draft) except -1 nogil:
-        cdef uint8_t[4] spelled
+        cdef const uint8_t* data = text.data
+        cdef uint8_t* end = draft.data + draft.size
         cdef size_t at
-        if draft.origin == NULL and piece.end - piece.start <= SHORT_PIECE and draft.size + 2 * SHORT_PIECE < draft.room:
+        if draft.origin != NULL or draft.size + 4 * <size_t>(piece.end - piece.start) > draft.room:
             for at in range(piece.start, piece.end):
-                draft.size += write_char(draft.data + draft.size, self.alphabet[text.data[at]])
+                write(draft, self.spelled[data[at]], self.sizes[data[at]], origin_of(text, at))
             return 0
+        # With room to spare, four bytes are written for each, and the next overwrites those that it does not need.
         for at in range(piece.start, piece.end):
-            write(draft, spelled, write_char(spelled, self.alphabet[text.data[at]]), origin_of(text, at))
+            memcpy(end, self.spelled[data[at]], 4)
+            end += self.sizes[data[at]]
+        draft.size = end - draft.data
         return 0
 
 

@@ -22,6 +22,7 @@ FAMILIES = ("gpt2", "cl100k", "o200k", "deepseek")
 
 cdef enum:
     SHORTEST_BLOCK = 4  # When fewer bytes than this are left, they go word by word.
+    SHORTEST_PIECE = 16  # So does a piece that is shorter than this, which is often one word already.
     GROUP = 16          # cut_at writes this many words at a time.
 
 
@@ -46,7 +47,7 @@ cdef class Scanner(Splitter):
         cdef size_t end, at = piece.start
         scan.data, scan.end = text.data, piece.end
         while at < scan.end:
-            if self.vectors:
+            if self.vectors and piece.end - piece.start >= SHORTEST_PIECE:
                 split_blocks(&scan, self.family, &at, out)
             if out.count >= BATCH:
                 flush(self, run, text, out)

@@ -1,0 +1,113 @@
+"""Ollama's store, the hub's files and folders, its cache, adapters, and aliases that are patterns."""
+
+import hashlib
+import json
+import os
+import pickle
+import shutil
+
+import pytest
+import tokenserve
+from tokenserve.errors import NoChatTemplate, VocabularyError, VocabularyUnavailable
+
+from tests import gguf_files
+from tests.catalog.local_hub import COMMIT, local_hub
+from tests.chat.examples.requests import HI
+from tests.references import hub_file
+from tests.servers import run, serving
+
+HELLO = [31373, 995]
+
+
+@pytest.fixture(scope="module")
+def gguf(tmp_path_factory):
+    fields = gguf_files.of_byte_level(hub_file("gpt2"), "gpt-2") | {"tokenizer.chat_template": "{{ messages }}"}
+    return gguf_files.write(tmp_path_factory.mktemp("gguf") / "model.gguf", fields, weights=True)
+
+
+def store_in(root, name, layers):
+    (root / "blobs").mkdir(exist_ok=True)
+    listed = []
+    for kind, data in layers.items():
+        (root / "blobs" / f"sha256-{(digest := hashlib.sha256(data).hexdigest())}").write_bytes(data)
+        listed.append({"mediaType": f"application/vnd.ollama.image.{kind}", "digest": f"sha256:{digest}"})
+    (manifest := root / "manifests" / name).parent.mkdir(parents=True, exist_ok=True)
+    manifest.write_text(json.dumps({"schemaVersion": 2, "layers": listed}))
+
+
+def ids_from(source, *options, env):
+    done = run("encode", "-v", source, "--json", *options, input=b"hello world", env=env)
+    assert done.returncode == 0, done.stderr
+    return json.loads(done.stdout)["ids"]
+
+
+def test_ollamas_store(gguf, tmp_path, monkeypatch):
+    layers = {"template": b"{{ .Prompt }}", "model": gguf.read_bytes(), "params": b'{"num_ctx": 2048}'}
+    for name in ("registry.ollama.ai/library/tiny/latest", "registry.ollama.ai/ann/tiny/1b", "hf.co/Ann/Tiny/Q4_K_M"):
+        store_in(tmp_path, name, layers)
+    store_in(tmp_path, "registry.ollama.ai/library/tensors/latest", {"tensor": b"x"})
+    monkeypatch.setenv("OLLAMA_MODELS", str(tmp_path))
+    assert run("count", "-v", "ollama:tiny", input=b"hello world").stdout.split()[0] == "2"
+    for name in ("tiny:latest", "ann/tiny:1b", "hf.co/ann/tiny:q4_k_m"):
+        model = pickle.loads(pickle.dumps(tokenserve.load(f"ollama:{name}")))
+        assert (model.name, model.encode("hello world").tolist(), model.max_model_len) == (name, HELLO, 2048)
+    with pytest.raises(NoChatTemplate, match="Ollama"):
+        model.encode_chat([HI])
+    for name, reason in (("tiny:7b", "ollama pull tiny:7b"), ("../tiny", "not the name"), ("tensors", "no GGUF")):
+        with pytest.raises(VocabularyError, match=reason):
+            tokenserve.load(f"ollama:{name}")
+
+
+def test_only_a_ggufs_header_is_fetched_and_it_is_kept(gguf, tmp_path):
+    (folder := tmp_path / "ann" / "tiny" / "Q4").mkdir(parents=True)
+    for name in ("tiny.gguf", "Q4/tiny-00001-of-00002.gguf"):
+        shutil.copyfile(gguf, folder.parent / name)
+    sources = ("hf:ann/tiny/tiny.gguf", "ann/tiny", "hf:ann/tiny/Q4", "hf:ann/tiny/Q4/tiny-00002-of-00002.gguf")
+    with local_hub(tmp_path) as hub:
+        assert [ids_from(source, env=hub.env) for source in sources] == [HELLO] * 4
+    assert max(hub.sent.values()) < gguf.stat().st_size / 3
+    for source in (*sources, f"hf:ann/tiny/tiny.gguf@{COMMIT}"):
+        assert ids_from(source, env=hub.env | {"HF_HUB_OFFLINE": "1"}) == HELLO
+
+
+def test_a_subfolder_a_file_an_adapter_and_the_cache_folder(tmp_path):
+    for folder in ("ann/pipe/tokenizer", "ann/base", "ann/lora"):
+        (tmp_path / folder).mkdir(parents=True)
+    for folder in ("ann/pipe/tokenizer", "ann/base"):
+        shutil.copyfile(hub_file("gpt2"), tmp_path / folder / "tokenizer.json")
+    (tmp_path / "ann/lora/adapter_config.json").write_text('{"base_model_name_or_path": "ann/base"}')
+    with local_hub(tmp_path) as hub:
+        for source in ("hf:ann/pipe/tokenizer", "hf:ann/pipe/tokenizer/tokenizer.json", "ann/lora"):
+            assert ids_from(source, env=hub.env) == HELLO
+        assert "is no known name, file or folder" in run("count", "-v", "ann/none", env=hub.env).stderr
+    model = tokenserve.load(os.path.join(hub.env["HF_HUB_CACHE"], "models--ann--base"))  # noqa: PTH118
+    assert (model.name, model.encode("hello world").tolist()) == ("ann/base", HELLO)
+
+
+def test_an_adapters_folder_has_its_bases_vocabulary(tmp_path):
+    (config := tmp_path / "adapter_config.json").write_text('{"base_model_name_or_path": "openai-community/gpt2"}')
+    model = tokenserve.load(tmp_path)
+    assert (model.name, model.encode("hello world").tolist()) == (tmp_path.name, HELLO)
+    config.write_text(json.dumps({"base_model_name_or_path": str(tmp_path)}))
+    with pytest.raises(VocabularyUnavailable, match="is an adapter itself"):
+        tokenserve.load(tmp_path)
+
+
+def test_an_exact_name_wins_over_a_pattern(tmp_path):
+    (tmp_path / "config.toml").write_text("""
+        [[vocabulary]]
+        source = "gpt2"
+        aliases = ["lora-*"]
+        [[vocabulary]]
+        source = "t5-small"
+        aliases = ["lora-t5"]
+    """)
+    with serving("--config", tmp_path / "config.toml") as server:
+        found = [server.ok("/v1/count", model=name, text="a")["vocabulary"] for name in ("LoRA-sql", "lora-t5")]
+        assert found == ["gpt2", "t5-small"]
+        assert server.post("/v1/count", model="lora", text="a").status_code == 404
+        assert [card["id"] for card in server.client.get("/v1/models").json()["data"]] == [
+            "gpt2",
+            "t5-small",
+            "lora-t5",
+        ]
