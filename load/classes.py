@@ -1,4 +1,4 @@
-"""Saves a folder for every tokenizer class of transformers, as 4.57 and as 5 write them, and holds each to AutoTokenizer.
+"""Saves a folder for every tokenizer class of transformers 4.57 and 5, and holds each to AutoTokenizer.
 
 It exits with 1 if any folder loads and differs. `make classes` installs transformers 4.57 and runs it.
 

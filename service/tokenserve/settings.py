@@ -37,7 +37,7 @@ class Settings(BaseSettings):
 
     vocabulary: Annotated[list[GivenVocabulary], NoDecode, BeforeValidator(_listed)] = Field(
         [],
-        description="[NAME=]SOURCE: a model's name, a file, a folder, hf:ORG/REPO[@REVISION] or ollama:NAME. Repeatable.",
+        description="[NAME=]SOURCE: a name, a file, a folder, hf:ORG/REPO[@REVISION] or ollama:NAME. Repeatable.",
     )
     default_model: str | None = Field(None, description="The model for requests that name none.")
     unknown_models_use_default: bool = Field(False, description="On vLLM's, llama.cpp's and TEI's routes only.")

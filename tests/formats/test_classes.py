@@ -103,7 +103,8 @@ def test_remote_code_gets_a_warning_and_the_card_says_what_is_followed(tmp_path)
 def test_clip_with_and_without_its_tokenizer_json(tmp_path):
     from transformers import AutoTokenizer
 
-    assert tokenserve.load(folder := data_path("vocabularies", "clip")).decode([320, 2368]) == "a cat"
+    folder = data_path("vocabularies", "clip")
+    assert tokenserve.load(folder).decode([320, 2368]) == "a cat"
     AutoTokenizer.from_pretrained(folder).backend_tokenizer.model.save(str(tmp_path))
     shutil.copyfile(folder / "tokenizer_config.json", tmp_path / "tokenizer_config.json")
     assert_agrees(tmp_path, texts=60)

@@ -153,7 +153,7 @@ def test_only_the_header_is_read_and_fingerprinted(small):
 
 def test_a_split_model_and_a_folder_load_from_the_first_part(small, tmp_path):
     second = gguf_files.write(tmp_path / "m-00002-of-00002.gguf", {"split.no": 1})
-    with pytest.raises(InvalidVocabulary, match="m-00001-of-00002.gguf, is missing"):
+    with pytest.raises(InvalidVocabulary, match=r"m-00001-of-00002\.gguf, is missing"):
         tokenserve.load(second)
     small("m-00001-of-00002.gguf")
     gguf_files.write(tmp_path / "a-mmproj.gguf", {})
@@ -174,5 +174,5 @@ def test_a_truncated_or_damaged_file_gets_a_clear_error(small):
             tokenserve.load(path)
     for at in (4, 20, 28):  # The version, the number of fields, and the first key's length.
         path.write_bytes(whole[:at] + b"\x7f" + whole[at + 1 :])
-        with pytest.raises(VocabularyError, match="version 127|header is damaged"):
+        with pytest.raises(VocabularyError, match=r"version 127|header is damaged"):
             tokenserve.load(path)

@@ -7,6 +7,6 @@ REMEDIES: errors.Remedies = {
     errors.MissingCorpusField: "name the right one with --field",
     errors.NoChatTemplate: "give the model a chat_template in --config",
     errors.NoPublicVocabulary: "use `tokenserve count` or `tokenserve estimate`",
-    errors.UnknownModel: "--vocabulary takes a name from `tokenserve models`, a file, a folder, hf:ORG/REPO or ollama:NAME",
+    errors.UnknownModel: "--vocabulary takes a name from `tokenserve models`, a path, hf:ORG/REPO or ollama:NAME",
     errors.UnlistedModel: "a new one needs an entry under [prices] in --config",
 }

@@ -106,7 +106,8 @@ class Program:
 
     @cached_property
     def _everywhere(self) -> Points:
-        return frozenset(product(range(self._alphabet.size + 1), repeat=2))
+        classes = range(self._alphabet.size + 1)
+        return frozenset(product(classes, classes))
 
     def _guard(self, group: Group) -> Points:
         if group not in self.guards:

@@ -6,7 +6,7 @@ from dataclasses import replace
 from tokenserve.engine import decoders, steps
 from tokenserve.engine.patterns import known
 from tokenserve.engine.pipeline import Bpe, Pipeline
-from tokenserve.engine.template import Template, TextSlot, TokenSlot
+from tokenserve.engine.template import Layout, Template, TextSlot, TokenSlot
 from tokenserve.errors import InvalidVocabulary, UnsupportedVocabulary, excerpt
 from tokenserve.formats.classes.building import Parts
 from tokenserve.formats.classes.table import table
@@ -62,7 +62,8 @@ def _whisper(pipeline: Pipeline, parts: Parts) -> Pipeline:
         prefix.append(parts.id_of("<|transcribe|>" if task == "transcribe" else "<|translate|>"))
     if not parts.flag("predict_timestamps"):
         prefix.append(parts.id_of("<|notimestamps|>"))
-    first, eos = (*map(TokenSlot, prefix), TextSlot(0)), parts.id_of("eos_token")
+    first: Layout = (*map(TokenSlot, prefix), TextSlot(0))
+    eos = parts.id_of("eos_token")
     template = Template((*first, TokenSlot(eos)), (*first, TextSlot(1, 1), TokenSlot(eos, 1)))
     return _decoding_with(replace(pipeline, template=template), decoders.DropTimestamps())
 
