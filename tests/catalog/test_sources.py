@@ -79,13 +79,14 @@ def test_a_subfolder_a_file_an_adapter_and_the_cache_folder(tmp_path):
     with local_hub(tmp_path) as hub:
         for source in ("hf:ann/pipe/tokenizer", "hf:ann/pipe/tokenizer/tokenizer.json", "ann/lora"):
             assert ids_from(source, env=hub.env) == HELLO
-        assert "is no known name, file or folder" in run("count", "-v", "ann/none", env=hub.env).stderr
+        assert "gpt-4o" in run("count", "-v", "openai/gpt4o", env=hub.env).stderr
     model = tokenserve.load(os.path.join(hub.env["HF_HUB_CACHE"], "models--ann--base"))  # noqa: PTH118
     assert (model.name, model.encode("hello world").tolist()) == ("ann/base", HELLO)
 
 
 def test_an_adapters_folder_has_its_bases_vocabulary(tmp_path):
     (config := tmp_path / "adapter_config.json").write_text('{"base_model_name_or_path": "openai-community/gpt2"}')
+    gguf_files.write(tmp_path / "adapter.gguf", {})
     model = tokenserve.load(tmp_path)
     assert (model.name, model.encode("hello world").tolist()) == (tmp_path.name, HELLO)
     config.write_text(json.dumps({"base_model_name_or_path": str(tmp_path)}))
@@ -101,11 +102,17 @@ def test_an_exact_name_wins_over_a_pattern(tmp_path):
         [[vocabulary]]
         source = "t5-small"
         aliases = ["lora-t5"]
+        [[vocabulary]]
+        name = "lora-lost"
+        source = "./missing.gguf"
+        optional = true
     """)
     with serving("--config", tmp_path / "config.toml") as server:
         found = [server.ok("/v1/count", model=name, text="a")["vocabulary"] for name in ("LoRA-sql", "lora-t5")]
         assert found == ["gpt2", "t5-small"]
-        assert server.post("/v1/count", model="lora", text="a").status_code == 404
+        assert [server.post("/v1/count", model=name, text="a").status_code for name in ("lora", "lora-lost")] == [
+            404
+        ] * 2
         assert [card["id"] for card in server.client.get("/v1/models").json()["data"]] == [
             "gpt2",
             "t5-small",

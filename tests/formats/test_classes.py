@@ -119,4 +119,11 @@ def test_t5_with_only_its_model_file(model_type, config, tmp_path):
 def test_mistral_with_only_its_model_file(config, tmp_path):
     (model_file := tmp_path / "trained").write_bytes(class_folders.sentencepiece_model(is_bpe=True))
     files = {"tokenizer.model": model_file}
+    (tmp_path / "added_tokens.json").write_text('{"<X>": 800}')
     assert_agrees(folder_of(tmp_path, files, "mistral", tokenizer_class="LlamaTokenizer", **config), texts=60)
+
+
+def test_tokens_that_only_the_older_files_name(tmp_path):
+    (tmp_path / "special_tokens_map.json").write_text('{"extra_special_tokens": ["<X>"]}')
+    config = {"extra_special_tokens": ["<Y>"], "model_specific_special_tokens": {"image_token": "<Z>"}}
+    assert_agrees(folder_of(tmp_path, {"tokenizer.json": hub_file("gpt2")}, "gpt2", **config), texts=10)

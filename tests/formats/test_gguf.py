@@ -143,6 +143,20 @@ def test_a_chat_has_one_bos_and_is_left_open(small, start):
     assert (model.encode_chat([HI]).tolist(), model.max_model_len) == ([1, 7, 2, 3, 8], 777)
 
 
+def test_a_template_may_be_the_name_chatml(small):
+    model = tokenserve.load(small(**{"tokenizer.chat_template": "chatml", "add_bos_token": False}))
+    assert model.render_chat([HI]) == "<|im_start|>user\nHi<|im_end|>\n<|im_start|>assistant\n"
+
+
+def test_a_folder_of_several_models_is_refused(small, tmp_path):
+    for name in ("one-Q4_K_M.gguf", "one.f16.gguf", "._one.f16.gguf"):
+        small(name)
+    assert tokenserve.load(tmp_path).encode("Hi").tolist() == [7]
+    small("two.f16.gguf")
+    with pytest.raises(InvalidVocabulary, match="several models"):
+        tokenserve.load(tmp_path)
+
+
 def test_only_the_header_is_read_and_fingerprinted(small):
     before = tokenserve.load(path := small(weights=True))
     with path.open("r+b") as file:

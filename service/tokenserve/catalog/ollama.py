@@ -42,7 +42,7 @@ def find(name: str) -> StoredModel:
         remedy = f"run `ollama pull {name}`, or set OLLAMA_MODELS to the store that has it"
         raise VocabularyUnavailable(f"Ollama's store, {store}, has no model {name}", remedy=remedy)
     with blaming(manifest):
-        layers = get(_json(manifest), "layers", list)
+        layers = get(_json(manifest), "layers", list, [])
         blobs = {get(layer, "mediaType", str): _blob(store, get(layer, "digest", str)) for layer in reversed(layers)}
         if f"{LAYER}model" not in blobs:
             raise InvalidVocabulary("this model has no GGUF file; it runs in the cloud, or is stored as tensors")

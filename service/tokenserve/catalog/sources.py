@@ -10,7 +10,7 @@ from pathlib import Path
 from tokenserve.catalog import ollama, published
 from tokenserve.catalog.downloads import fetch_url, has_digest
 from tokenserve.catalog.folders import base_of_adapter, snapshot_in
-from tokenserve.catalog.hub import Download, fetch_repository
+from tokenserve.catalog.hub import FILE_ENDINGS, Download, fetch_repository
 from tokenserve.errors import NoPublicVocabulary, UnknownModel, VocabularyUnavailable
 from tokenserve.formats.model_files import ModelFiles, ReadOptions
 from tokenserve.formats.reading import VOCABULARY_FILES, holds_vocabulary, read
@@ -35,8 +35,9 @@ class Source:
         try:
             return self._fetch(offline)
         except VocabularyUnavailable as error:
-            guess = " is no known name, file or folder, and" if self.is_guessed else ""
-            raise error.prefixed(f"{self.name}{guess} cannot be fetched: ") from None
+            if not self.is_guessed:
+                raise error.prefixed(f"{self.name} cannot be fetched: ") from None
+            raise _unknown(self.name).prefixed(f"the hub did not supply {self.name} ({error}), and ") from None
 
     def _fetch(self, offline: bool) -> Download:
         entry = self.entry
@@ -70,8 +71,11 @@ class Source:
         if not download.path.is_dir() or not (name := base_of_adapter(download.path)):
             return None
         beside = download.path / name
-        # What an adapter from the hub says is no reason to read this machine's files.
-        base = _on_hub(name) if self.repository else resolve(beside if os.path.exists(beside) else name)  # noqa: PTH110
+        try:
+            # What an adapter from the hub says is no reason to read this machine's files.
+            base = _on_hub(name) if self.repository else resolve(beside if beside.exists() else name)
+        except VocabularyUnavailable as error:
+            raise error.prefixed(f"{self.name} is an adapter, and its base model is missing: ") from None
         if self.is_base:
             raise VocabularyUnavailable(f"{self.name} is named as an adapter's base, but is an adapter itself")
         return replace(base, is_base=True)
@@ -103,6 +107,7 @@ def resolve(source: str | os.PathLike[str]) -> Source:
     if (
         not isinstance(source, str)
         or source.startswith(("/", ".", "~"))
+        or (source.count("/") == 1 and source.lower().endswith(FILE_ENDINGS))
         or (source and path.parent != Path.cwd() and path.parent.exists())
     ):
         raise VocabularyUnavailable(f"{source}: no such file or folder")
@@ -110,18 +115,19 @@ def resolve(source: str | os.PathLike[str]) -> Source:
         raise NoPublicVocabulary(source)
     if len(source) <= LONGEST_NAME and HUB_ID.fullmatch(source):
         return replace(_on_hub(source), is_guessed=True)
-    raise UnknownModel(
-        source,
-        nearest=nearest_names(source, known_names()),
-        remedy="a vocabulary is a name from `tokenserve models`, a file, a folder, hf:ORG/REPO or ollama:NAME",
-    )
+    raise _unknown(source)
+
+
+def _unknown(source: str) -> UnknownModel:
+    remedy = "a vocabulary is a name from `tokenserve models`, a file, a folder, hf:ORG/REPO or ollama:NAME"
+    return UnknownModel(source, nearest=nearest_names(source, known_names()), remedy=remedy)
 
 
 def _on_hub(address: str) -> Source:
     name, _, revision = address.partition("@")
     parts = name.rstrip("/").split("/")
-    if {"", ".", ".."} & set(parts[2:]):
-        raise VocabularyUnavailable(f"{name} is not a path in a repository")
+    if not name or {"", ".", ".."} & set(parts[2:]):
+        raise VocabularyUnavailable(f"hf:{name} is not a repository, or a path in one", remedy="write hf:ORG/REPO")
     return Source(name, repository="/".join(parts[:2]), revision=revision or "main", inside="/".join(parts[2:]))
 
 

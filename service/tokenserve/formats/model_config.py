@@ -15,7 +15,7 @@ from tokenserve.formats.renderers import renderer_for
 from tokenserve.formats.tokenizer_json import read_added_token, with_added_tokens
 
 CONFIG_FILES = ("tokenizer_config.json", "config.json", "special_tokens_map.json", "added_tokens.json")
-LATE_LIST = "additional_special_tokens"
+LATE_LIST, MERGED_LIST = "additional_special_tokens", "extra_special_tokens"
 
 
 class ModelConfig:
@@ -34,6 +34,9 @@ class ModelConfig:
         self._lists_added_tokens = "added_tokens_decoder" in self._tokenizer
         older = {} if self._lists_added_tokens else special_map
         self._fields = self._tokenizer | {key: value for key, value in older.items() if key != LATE_LIST}
+        if all(isinstance(each.get(MERGED_LIST), list) for each in (self._tokenizer, older)):
+            self._fields[MERGED_LIST] = self._tokenizer[MERGED_LIST] + older[MERGED_LIST]
+        self.normalizes_stored_tokens = True
         self._late_tokens = [*map(added_tokens.special_token, get_optional(older, LATE_LIST, list) or ())]
 
     def use_class(self, name: str) -> None:
@@ -66,8 +69,19 @@ class ModelConfig:
         return {key: value for key, value in self._fields.items() if key != "added_tokens_decoder"} | named
 
     def stored_tokens(self) -> dict[int, AddedToken]:
-        table = get(self._fields, "added_tokens_decoder", dict, {})
-        return {int(id): read_added_token(token) for id, token in table.items()}
+        """By id: those of the config's table, or else of added_tokens.json."""
+        if self._lists_added_tokens:
+            table = get(self._fields, "added_tokens_decoder", dict)
+            return {int(id): read_added_token(token) for id, token in table.items()}
+        # transformers looks at the config alone to tell which of these are special.
+        given = [
+            *added_tokens.named_tokens(self._fields, None).values(),
+            *added_tokens.listed_tokens(self._fields, None, []),
+        ]
+        special = {token.content for token in given}
+        return {
+            int(id): AddedToken(text, -1, text in special, text not in special) for text, id in self._added_ids.items()
+        }
 
     def apply(self, file: Pipeline, document: Json | None = None) -> Pipeline:
         """`document` is the tokenizer.json that `file` was read from, if it was."""
@@ -89,16 +103,9 @@ class ModelConfig:
         listed = added_tokens.listed_tokens(self._fields, self.entry, self._late_tokens)
         in_file, by_id = file.added_tokens if from_tokenizer_json else (), self.stored_tokens()
         if not self._lists_added_tokens:
-            # transformers looks at the config alone to tell which of these are special.
-            given = (
-                added_tokens.named_tokens(self._fields, None).values(),
-                added_tokens.listed_tokens(self._fields, None, []),
-            )
-            special = {token.content for tokens in given for token in tokens}
-            by_id = {
-                int(id): AddedToken(content, -1, content in special, content not in special)
-                for content, id in self._added_ids.items()
-            } | {token.id: token for token in in_file}
+            by_id |= {token.id: token for token in in_file}
+        if not self.normalizes_stored_tokens:
+            by_id = {id: replace(token, normalized=False) for id, token in by_id.items()}
         # A class starts from the bare model, so it keeps only those of the file's tokens that are stored again.
         present = () if self.entry and not self.entry["keeps_file"] else in_file
         stored = [token for _, token in sorted(by_id.items())]

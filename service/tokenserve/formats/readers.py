@@ -81,20 +81,23 @@ def _settle_class(file: Candidate, config: ModelConfig) -> str:
     if config.has_remote_code:
         if config.entry is None:
             config.use_class(AS_WRITTEN)
-        follows = f"{_by_class(config)}, without the folder's own code"
-        logger.warning("%s names code of its own, which could give other ids; we follow %s", file.path.parent, follows)
-        return follows
+        return _by_class(file, config)
     if config.class_name != AS_WRITTEN and is_read_as_written(file.files.options.repository):
         config.use_class(AS_WRITTEN)
         file.files.digest.update(b"as written")
     if config.class_name != AS_WRITTEN and config.entry is None:
         cause = f"its config calls for transformers' {config.class_name}, whose ids or text tokenserve cannot match"
         raise UnsupportedVocabulary(cause, remedy=f"to get the ids of tokenizers, load {file.path} itself")
-    return _by_class(config)
+    return _by_class(file, config)
 
 
-def _by_class(config: ModelConfig) -> str:
-    return f"transformers' {config.class_name}"
+def _by_class(file: Candidate, config: ModelConfig) -> str:
+    """What the model follows. It warns if that may not be what the folder's own code does."""
+    follows = f"transformers' {config.class_name}"
+    if config.has_remote_code:
+        follows += ", without the folder's own code"
+        logger.warning("%s names code of its own, which could give other ids; we follow %s", file.path.parent, follows)
+    return follows
 
 
 def read_vocab_txt(file: Candidate) -> ModelFiles:
@@ -134,7 +137,7 @@ def _completed(file: Candidate, format: str, pipeline: Pipeline, follows: str, c
     if config.class_name == "ConvBertTokenizer":  # It differs from BERT's only in keeping a tokenizer.json.
         config.use_class("BertTokenizer")
     if config.entry and not config.entry["keeps_file"]:
-        return file.describe(format, config.apply(pipeline), _by_class(config), config)
+        return file.describe(format, config.apply(pipeline), _by_class(file, config), config)
     if named := config.declared_class or config.model_type:
         raise UnsupportedVocabulary(
             f"its config is for {named}, whose rules only a tokenizer.json holds",
@@ -157,7 +160,7 @@ def _partner(path: Path) -> Path:
 def read_sentencepiece_model(file: Candidate) -> ModelFiles:
     proto, config = parse_model(file.data), file.folder_config()
     if config and (converted := _converted(proto, config)):
-        return file.describe("sentencepiece", config.apply(converted), _by_class(config), config)
+        return file.describe("sentencepiece", config.apply(converted), _by_class(file, config), config)
     if config and (config.present or file.path.name == "sentencepiece.bpe.model"):
         raise UnsupportedVocabulary(
             "without a tokenizer.json, this folder's ids cannot be matched to transformers'",
@@ -183,8 +186,7 @@ def _converted(proto: Any, config: ModelConfig) -> Pipeline | None:
     stored = config.stored_tokens()
     if any(id < len(pieces.texts) and pieces.texts[id] != token.content for id, token in stored.items()):
         return None
-    if proto.normalizer.add_dummy_prefix and any(token.normalized for token in stored.values()):
-        return None
+    config.normalizes_stored_tokens = not proto.normalizer.add_dummy_prefix
     config.reserve(converting.reserved(pieces, CONTROL))
     ends = {"bos_token": proto.trainer.bos_piece.decode(), "eos_token": proto.trainer.eos_piece.decode()}
     unknown = {} if pieces.unknown_id is None else {"unk_token": pieces.texts[pieces.unknown_id]}

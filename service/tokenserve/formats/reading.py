@@ -52,6 +52,7 @@ def read(path: Path, options: ReadOptions | None = None) -> ModelFiles:
 
 
 def holds_vocabulary(folder: Path) -> bool:
+    """GGUF files do not count, since an adapter's folder may have one with no tokenizer."""
     return bool(_vocabularies_in(folder))
 
 
@@ -81,7 +82,7 @@ def _read_folder(folder: Path, files: FileSet) -> ModelFiles:
     if name := renderers.mistral_vocabulary(files.options.listing or [path.name for path in folder.iterdir()]):
         return _read_mistrals_own(folder / name, files)
     versioned = versioned_file_in(folder)
-    if not (found := [folder / versioned] if versioned else _vocabularies_in(folder)):
+    if not (found := [folder / versioned] if versioned else _vocabularies_in(folder) or _gguf_in(folder)):
         raise InvalidVocabulary(f"the folder has no vocabulary; it needs {readers.KNOWN_FILES}")
     if renderers.VERSIONED_NAME.fullmatch(found[0].name):
         return _read_mistrals_own(found[0], files)
@@ -91,9 +92,12 @@ def _read_folder(folder: Path, files: FileSet) -> ModelFiles:
 
 def _vocabularies_in(folder: Path) -> list[Path]:
     found = [folder / name for name in VOCABULARY_FILES if (folder / name).exists()]
-    found = found or sorted(path for pattern in OTHER_FILES for path in folder.glob(pattern))
-    gguf = model_among(path.name for path in folder.iterdir())
-    return found or ([folder / gguf] if gguf else [])
+    return found or sorted(path for pattern in OTHER_FILES for path in folder.glob(pattern))
+
+
+def _gguf_in(folder: Path) -> list[Path]:
+    name = model_among(path.name for path in folder.iterdir())
+    return [folder / name] if name else []
 
 
 def _read_mistrals_own(vocabulary: Path, files: FileSet) -> ModelFiles:

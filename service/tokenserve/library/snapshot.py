@@ -94,7 +94,7 @@ class Snapshot:
         model = self._by_own_name.get(name.lower())
         if model is None and match:
             model = next((each for each in self.models if each.origin.entry is match.entry), None)
-        if model is None and len(name) <= LONGEST_NAME:
+        if model is None and len(name) <= LONGEST_NAME and name.lower() not in self.failures:
             model = next((each for pattern, each in self._patterns if fnmatchcase(name.lower(), pattern)), None)
         if model is None:
             raise self._refusal(name, match.entry.name if match else name.lower())

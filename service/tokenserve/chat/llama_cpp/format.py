@@ -19,16 +19,17 @@ class LlamaCppFormat(JinjaFormat):
 
     def __init__(self, files: ModelFiles, defaults: Mapping[str, Any]) -> None:
         super().__init__(files.chat_templates, defaults)
-        layout = files.pipeline.template.single
-        self._bos = files.config["bos_token"] if isinstance(layout[0], TokenSlot) else ""
-        self._eos = files.config["eos_token"] if isinstance(layout[-1], TokenSlot) else ""
+        first, last = files.pipeline.template.single[0], files.pipeline.template.single[-1]
+        self._before, self._after = ((slot.id,) if isinstance(slot, TokenSlot) else () for slot in (first, last))
+        self._bos = files.config["bos_token"] if self._before else ""
+        self._eos = files.config["eos_token"] if self._after else ""
 
     def render(self, chat: Chat, max_chars: int, clock: Clock | None = None) -> Prompt:
         messages = chat.messages if chat.sent_as in ("openai-chat", "llama.cpp") else [*map(_renamed, chat.messages)]
         (segment,) = super().render(replace(chat, messages=messages, sent_as="llama.cpp"), max_chars, clock).segments
         assert isinstance(segment, ParsedText)
         text = segment.text.removeprefix(self._bos).removesuffix(self._eos)
-        return Prompt((ParsedText(self._bos + text + self._eos),))
+        return Prompt((*self._before, ParsedText(text), *self._after))
 
 
 def _renamed(message: Json) -> Json:

@@ -111,9 +111,8 @@ def can_match_empty(pattern: Pattern) -> bool:
     return can_be_empty(parse(pattern)) if isinstance(pattern, Regex) else not pattern
 
 
-@lru_cache(maxsize=64)
 def matcher_for(pattern: Pattern) -> Matcher:
-    """The quickest matcher that can run the pattern. Matchers never change, so vocabularies share them."""
+    """The quickest matcher that can run the pattern."""
     if isinstance(pattern, str):
         return LiteralMatcher(pattern) if pattern else matcher_for(Regex(""))
     match tree := parse(pattern):

@@ -24,8 +24,9 @@ def named_tokens(settings: Json, entry: Json | None) -> dict[str, AddedToken]:
     """By role. A class may give its own flags to one that the config has as plain text."""
     fields, flags = (entry["tokens"] | settings, entry["token_flags"]) if entry else (settings, {})
     others = {key: value for key, value in fields.items() if key.endswith("_token") and isinstance(value, str | dict)}
-    extra = settings.get("extra_special_tokens")
-    named = dict.fromkeys(ROLES) | others | (extra if isinstance(extra, dict) else {})
+    named = dict.fromkeys(ROLES) | others
+    for key in ("model_specific_special_tokens", "extra_special_tokens"):
+        named |= settings[key] if isinstance(settings.get(key), dict) else {}
     return {
         role: read_added_token(flags[role] | {"content": value})
         if isinstance(value, str) and role in flags

@@ -14,6 +14,7 @@ from tokenserve.formats.gguf.tokens import Tokens
 
 # The code points that start with each first byte of four, which vocabularies often lack.
 FOUR_BYTE_STARTS = {0xF0: 0x10000, 0xF1: 0x40000, 0xF2: 0x80000, 0xF3: 0xC0000, 0xF4: 0x100000, 0xF5: 0x110000}
+LONGEST_RUN = 128
 NOT_IN_UTF8 = {0xC0, 0xC1, *range(0xF5, 0x100)}
 
 
@@ -68,6 +69,8 @@ def _code_points_led_by(byte: int) -> tuple[int, int]:
 def check_line_breaks_merge(tokens: Tokens, merges: Merges) -> None:
     """In Gemma 4's kind, a run of line breaks that is a token is taken whole. We rely on its merges to do the same."""
     for run in (text for text in tokens.texts if not text.strip("\n")):
+        if len(run) > LONGEST_RUN:
+            raise UnsupportedVocabulary(f"a token of over {LONGEST_RUN} line breaks is not supported")
         parts = [tokens.ids.get("\n", 0)] * len(run)
         while joins := list(_joins(parts, merges)):
             _, at, made = min(joins)

@@ -11,6 +11,11 @@ from tokenserve.formats.gguf.kinds import pipeline_of
 from tokenserve.formats.model_files import ModelFiles, Renderer
 
 PART_NUMBER = re.compile(r"-\d{5}(?=-of-\d{5}\.gguf$)", re.IGNORECASE)
+NOT_A_MODEL = re.compile(r"^\.|mmproj|^imatrix|\.imatrix\.gguf$", re.IGNORECASE)
+VARIANT = re.compile(r"[-._](?:ud|i1|imat(?:rix)?|[it]?q\d\w*|b?fp?\d\d|mxfp4\w*|\d{5}-of-\d{5})(?=[-._])")
+# A file may give this name in place of the template.
+CHATML = "{% for message in messages %}<|im_start|>{{ message.role }}\n{{ message.content }}<|im_end|>\n{% endfor %}"
+CHATML += "{% if add_generation_prompt %}<|im_start|>assistant\n{% endif %}"
 TEMPLATE_KEYS = {"default": "tokenizer.chat_template", "tool_use": "tokenizer.chat_template.tool_use"}
 
 
@@ -24,15 +29,24 @@ def first_part(name: str) -> str:
 
 
 def model_among(names: Iterable[str]) -> str | None:
-    """One of a model's GGUF files. Its quantizations have the same tokenizer, and a projector has none."""
-    found = [name for name in names if name.lower().endswith(".gguf")]
-    return min((name for name in found if not re.search("mmproj|imatrix", name.lower())), default=None)
+    """One of a model's GGUF files. Its quantizations have the same tokenizer, and a projector has none.
+
+    >>> model_among(["mmproj-F16.gguf", "tiny.Q8_0.gguf", "tiny-UD-IQ2_M-00001-of-00002.gguf", "README.md"])
+    'tiny-UD-IQ2_M-00001-of-00002.gguf'
+    """
+    found = sorted(name for name in names if name.lower().endswith(".gguf") and not NOT_A_MODEL.search(name))
+    by_model = {VARIANT.sub("", name.lower()): name for name in reversed(found)}
+    if len(by_model) > 1:
+        listed = ", ".join(sorted(by_model.values())[:3])
+        raise InvalidVocabulary(f"it has GGUF files of several models, such as {listed}", remedy="name the file")
+    return next(iter(by_model.values()), None)
 
 
 def _describe(header: Header, path: Path, fingerprint: str) -> ModelFiles:
     pipeline, end_tokens = pipeline_of(header)
     limit_key = f"{header.text('general.architecture')}.context_length"
     limit = max(header.get(limit_key, int) or 0, 0) or None
+    templates = {name: source for name, key in TEMPLATE_KEYS.items() if (source := header.text(key))}
     return ModelFiles(
         pipeline,
         "gguf",
@@ -41,7 +55,7 @@ def _describe(header: Header, path: Path, fingerprint: str) -> ModelFiles:
         max_model_len=limit,
         max_model_len_source=limit_key if limit else None,
         config=end_tokens,
-        chat_templates={name: source for name, key in TEMPLATE_KEYS.items() if (source := header.text(key))},
+        chat_templates={name: CHATML if source == "chatml" else source for name, source in templates.items()},
         renderer=Renderer("llama.cpp"),
         follows="llama.cpp",
     )
