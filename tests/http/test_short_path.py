@@ -63,6 +63,8 @@ EVERY_ROUTE = {
     "/decode": {"ids": [5, 6]},
     "/v1/completions/render": {"prompt": "a b"},
     "/v1/chat/completions/render": {"messages": CHAT},
+    "/v1/messages/render": {"messages": CHAT},
+    "/v1/responses/render": {"input": "a b"},
 }
 
 texts = st.text(max_size=30) | st.sampled_from(["<|im_end|> a", "\ud800", "a " * 150])
