@@ -5,8 +5,7 @@ from pathlib import Path
 from tokenserve.catalog.hub import ADAPTER_FILE, COMMIT
 from tokenserve.errors import InvalidVocabulary
 from tokenserve.formats.fields import get
-from tokenserve.formats.file_set import FileSet, blaming
-from tokenserve.formats.model_files import ReadOptions
+from tokenserve.formats.file_set import blaming, peek_at_object
 from tokenserve.formats.reading import holds_vocabulary
 
 
@@ -26,4 +25,4 @@ def base_of_adapter(folder: Path) -> str | None:
     if not (config := folder / ADAPTER_FILE).exists() or holds_vocabulary(folder):
         return None
     with blaming(config):
-        return get(FileSet(ReadOptions()).read_object(config), "base_model_name_or_path", str)
+        return get(peek_at_object(config), "base_model_name_or_path", str)

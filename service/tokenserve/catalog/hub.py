@@ -39,7 +39,8 @@ def fetch_repository(repository: str, revision: str, offline: bool, inside: str 
     from huggingface_hub import constants
 
     # Others fill the hub's cache too, perhaps with only some files. A receipt says that none is missing.
-    receipt = Receipt(f"{repository}/{inside}".rstrip("/"), revision)
+    source = f"{repository}/{inside}".rstrip("/")
+    receipt = Receipt(source, revision)
     kept = _gather(_Kept(repository, revision, receipt), inside)
     if kept and COMMIT.fullmatch(revision) and receipt.covers(kept.path):
         return kept
@@ -56,7 +57,7 @@ def fetch_repository(repository: str, revision: str, offline: bool, inside: str 
         raise VocabularyUnavailable(f"{repository} has no {what} at {revision}, or does not exist")
     # A pickled model names the commit that a branch stood at.
     for name in {revision, fetched.commit or revision}:
-        Receipt(f"{repository}/{inside}".rstrip("/"), name).write(fetched.path, fetched.listing)
+        Receipt(source, name).write(fetched.path, fetched.listing)
     return fetched
 
 

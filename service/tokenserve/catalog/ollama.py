@@ -6,9 +6,9 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from tokenserve.errors import InvalidVocabulary, VocabularyUnavailable, excerpt
-from tokenserve.formats.fields import Json, get
-from tokenserve.formats.file_set import FileSet, blaming
-from tokenserve.formats.model_files import ModelFiles, ReadOptions, Renderer
+from tokenserve.formats.fields import get
+from tokenserve.formats.file_set import blaming, peek_at_object
+from tokenserve.formats.model_files import ModelFiles, Renderer
 
 PREFIX = "ollama:"
 DEFAULT_PLACE = ("registry.ollama.ai", "library")
@@ -42,11 +42,11 @@ def find(name: str) -> StoredModel:
         remedy = f"run `ollama pull {name}`, or set OLLAMA_MODELS to the store that has it"
         raise VocabularyUnavailable(f"Ollama's store, {store}, has no model {name}", remedy=remedy)
     with blaming(manifest):
-        layers = get(_json(manifest), "layers", list, [])
+        layers = get(peek_at_object(manifest), "layers", list, [])
         blobs = {get(layer, "mediaType", str): _blob(store, get(layer, "digest", str)) for layer in reversed(layers)}
         if f"{LAYER}model" not in blobs:
             raise InvalidVocabulary("this model has no GGUF file; it runs in the cloud, or is stored as tensors")
-        context = _json(blobs[f"{LAYER}params"]).get("num_ctx") if f"{LAYER}params" in blobs else None
+        context = peek_at_object(blobs[f"{LAYER}params"]).get("num_ctx") if f"{LAYER}params" in blobs else None
     return StoredModel(blobs[f"{LAYER}model"], context if type(context) is int and context > 0 else None)
 
 
@@ -59,10 +59,6 @@ def _store() -> Path:
 
 def _in_any_case(folder: Path, name: str) -> Path:
     return min((each for each in folder.glob("*") if each.name.lower() == name.lower()), default=folder / name)
-
-
-def _json(path: Path) -> Json:
-    return FileSet(ReadOptions()).read_object(path)
 
 
 def _blob(store: Path, digest: str) -> Path:

@@ -155,6 +155,16 @@ def plan_raw_joiner(decoding: Decoding, added: dict[int, str]) -> Joiner:
     return decoding.joiner.with_empty_filled({id: spelling.encode() for id, spelling in added.items()})
 
 
+def _with_spaces(vocabulary: Vocabulary) -> Vocabulary:
+    marker = SPACE_MARKER.encode()
+    return Vocabulary(token and token.replace(marker, b" ") for token in vocabulary)
+
+
+def _fallback_bytes(vocabulary: Vocabulary, ids: Iterable[int]) -> dict[int, bytes]:
+    """The byte that each token such as <0x0A> stands for."""
+    return {id: bytes([int((vocabulary.token(id) or b"")[3:5], 16)]) for id in ids}
+
+
 def _plan_llama_cpp(
     decoder: LlamaCppDecoder, pipeline: Pipeline, added: dict[int, bytes], special_ids: list[int]
 ) -> Decoding:
@@ -162,9 +172,9 @@ def _plan_llama_cpp(
     if decoder.byte_level:
         surfaces = vocabulary.unspelled(byte_level.ALPHABET)
     else:
-        surfaces = Vocabulary(token and token.replace(SPACE_MARKER.encode(), b" ") for token in vocabulary)
+        surfaces = _with_spaces(vocabulary)
     overrides = {id: vocabulary.token(id) or b"" for id in surfaces.gaps()} | dict.fromkeys(decoder.silent_ids, b"")
-    overrides |= {id: bytes([int((vocabulary.token(id) or b"")[3:5], 16)]) for id in decoder.byte_ids}
+    overrides |= _fallback_bytes(vocabulary, decoder.byte_ids)
     joiner = Joiner(surfaces, overrides | added, special_ids, (), False)
 
     def opening(id: int) -> tuple[str, bool] | None:
@@ -181,12 +191,10 @@ def _plan_llama_cpp(
 
 def _plan_sentencepiece(decoder: SentencePieceDecoder, pipeline: Pipeline, special_ids: list[int]) -> Decoding:
     vocabulary, marker = pipeline.model.vocabulary, SPACE_MARKER.encode()
-    overrides = dict.fromkeys(decoder.control_ids, b"")
-    overrides |= {id: bytes([int((vocabulary.token(id) or b"")[3:5], 16)]) for id in decoder.byte_ids}
+    overrides = dict.fromkeys(decoder.control_ids, b"") | _fallback_bytes(vocabulary, decoder.byte_ids)
     if pipeline.model.unknown_id is not None:
         overrides[pipeline.model.unknown_id] = decoder.unknown_surface.encode()
-    surfaces = Vocabulary(token and token.replace(marker, b" ") for token in vocabulary)
-    joiner = Joiner(surfaces, overrides, special_ids, decoder.byte_ids, False)
+    joiner = Joiner(_with_spaces(vocabulary), overrides, special_ids, decoder.byte_ids, False)
 
     def opening(id: int) -> tuple[str, bool] | None:
         if id in overrides:

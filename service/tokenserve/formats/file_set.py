@@ -71,6 +71,11 @@ class FileSet:
         return ModelConfig(lambda name: self.optional_object(beside.with_name(name)), is_byte_level)
 
 
+def peek_at_object(path: Path) -> Json:
+    """A JSON file that only leads to the vocabulary, and so is no part of any fingerprint."""
+    return FileSet(ReadOptions()).read_object(path)
+
+
 class Candidate:
     """A file that may be a vocabulary. Only as much of it is read as it takes to tell its format."""
 

@@ -11,7 +11,7 @@ from tokenserve.formats import ranks, readers, renderers
 from tokenserve.formats.classes.table import table
 from tokenserve.formats.context_length import MISTRAL_FILE, mistral_length
 from tokenserve.formats.fields import get_optional
-from tokenserve.formats.file_set import Candidate, FileSet, blaming
+from tokenserve.formats.file_set import Candidate, FileSet, blaming, peek_at_object
 from tokenserve.formats.gguf.header import MAGIC
 from tokenserve.formats.gguf.reading import model_among, read_gguf
 from tokenserve.formats.model_files import ModelFiles, ReadOptions
@@ -58,8 +58,7 @@ def holds_vocabulary(folder: Path) -> bool:
 
 def versioned_file_in(folder: Path) -> str | None:
     """A folder may have a tokenizer.json for each version of transformers, of which the last that applies is used."""
-    # This look is left out of the fingerprint, which gets the same file later.
-    tokenizer_config = FileSet(ReadOptions()).optional_object(folder / "tokenizer_config.json")
+    tokenizer_config = peek_at_object(path) if (path := folder / "tokenizer_config.json").exists() else {}
     chosen, pinned = None, _numbers(table()["transformers"]) if "fast_tokenizer_files" in tokenizer_config else []
     for name in sorted(get_optional(tokenizer_config, "fast_tokenizer_files", list) or ()):
         if re.fullmatch(r"tokenizer\.[\d.]+\.json", name):

@@ -5,6 +5,7 @@ from typing import Any
 
 from tokenserve.errors import InvalidVocabulary
 
+# GGUF files number their tokens' types in the same way.
 NORMAL, UNKNOWN, CONTROL, USER_DEFINED, UNUSED, BYTE = range(1, 7)
 UNIGRAM, BPE = 1, 2
 

@@ -14,7 +14,8 @@ from tokenserve.errors import InvalidVocabulary, UnsupportedVocabulary, excerpt
 from tokenserve.formats.gguf import merges
 from tokenserve.formats.gguf.header import Header
 from tokenserve.formats.gguf.pre_tokenizers import pre_tokenizer_named, split
-from tokenserve.formats.gguf.tokens import BYTE, CONTROL, NORMAL, UNKNOWN, UNUSED, USER_DEFINED, Tokens
+from tokenserve.formats.gguf.tokens import Tokens
+from tokenserve.formats.sentencepiece_proto import BYTE, CONTROL, NORMAL, UNKNOWN, UNUSED, USER_DEFINED
 
 CLOSE_SPACES = CloseSpaces(tuple(spaced for spaced in SPACED_PUNCTUATION if spaced != " n't"))
 MARK_SPACES = steps.Replace(" ", SPACE_MARKER)

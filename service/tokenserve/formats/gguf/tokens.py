@@ -9,10 +9,9 @@ from tokenserve.engine.pipeline import AddedToken
 from tokenserve.errors import InvalidVocabulary
 from tokenserve.formats.gguf.header import Header
 from tokenserve.formats.gguf.rounds import in_rounds
+from tokenserve.formats.sentencepiece_proto import CONTROL, NORMAL, UNKNOWN, USER_DEFINED
 from tokenserve.formats.tokenizer_json import check_scores
 
-# SentencePiece numbers its types in the same way.
-NORMAL, UNKNOWN, CONTROL, USER_DEFINED, UNUSED, BYTE = range(1, 7)
 ROLE_KEYS = {"bos": "bos", "eos": "eos", "unk": "unknown", "sep": "seperator"}
 
 # Converters have often got these tokens' types wrong, so llama.cpp goes by their spelling.
