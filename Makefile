@@ -8,6 +8,8 @@ PYTEST := $(BIN)/pytest --numprocesses 2 --dist loadgroup
 SECONDS ?= 600
 LLAMA_CPP := build/llama.cpp/lib/libllama.so
 export LLAMA_CPP_LIBRARY ?= $(abspath $(wildcard $(LLAMA_CPP)))
+# The tests start hundreds of processes, each of which would otherwise compile the package again.
+unexport PYTHONDONTWRITEBYTECODE
 RELEASE := f0d367acf913c2aa56c98a708c600dfd3c3ffcd5
 
 .PHONY: run test slow exact agreement classes llama-cpp release-guard released lint sanitize threads fuzz benchmark faults load proto clean

@@ -11,7 +11,7 @@ from tests.chat.folders import DEEPSEEK_TOKENS, with_config
 from tests.references import data_path, hub_file
 from tests.servers import serving
 
-pytestmark = pytest.mark.xdist_group("vllm answers")
+pytestmark = pytest.mark.slow
 
 # Each model's type, and where its files come from.
 FOLDERS = {

@@ -169,10 +169,7 @@ def _plan_llama_cpp(
     decoder: LlamaCppDecoder, pipeline: Pipeline, added: dict[int, bytes], special_ids: list[int]
 ) -> Decoding:
     vocabulary = pipeline.model.vocabulary
-    if decoder.byte_level:
-        surfaces = vocabulary.unspelled(byte_level.ALPHABET)
-    else:
-        surfaces = _with_spaces(vocabulary)
+    surfaces = vocabulary.unspelled(byte_level.ALPHABET) if decoder.byte_level else _with_spaces(vocabulary)
     overrides = {id: vocabulary.token(id) or b"" for id in surfaces.gaps()} | dict.fromkeys(decoder.silent_ids, b"")
     overrides |= _fallback_bytes(vocabulary, decoder.byte_ids)
     joiner = Joiner(surfaces, overrides | added, special_ids, (), False)
