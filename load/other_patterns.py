@@ -1,4 +1,4 @@
-"""Vocabularies whose split patterns have no scanner of their own, and so run on the automaton."""
+"""Vocabularies with less common split patterns. All but Kimi's run on the automaton."""
 
 import json
 from base64 import b64encode
@@ -6,11 +6,11 @@ from pathlib import Path
 
 from tokenizers import Regex, Tokenizer, decoders, models, pre_tokenizers
 from tokenserve.engine.byte_level import unspell
-from tokenserve.formats import kimi
+from tokenserve.engine.patterns import known
 from tokenserve.formats.gguf.header import Header
 
 OVER_QWEN = {
-    "kimi": kimi.PATTERN,
+    "kimi": known.KIMI,
     "unlisted": r" ?\p{Lu}?\p{Ll}+(?:'\p{Ll}{1,2})?| ?\p{L}+|\p{N}{1,4}| ?[^\s\p{L}\p{N}]{1,3}|\s+(?!\S)|\s",
 }
 NAMES = ("clip", "falcon", "deepseek-coder", *OVER_QWEN)

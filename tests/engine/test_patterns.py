@@ -14,12 +14,11 @@ from tokenserve.engine.patterns.automaton import automaton_for
 from tokenserve.engine.patterns.syntax import parse
 from tokenserve.engine.steps import Regex, Split
 from tokenserve.errors import PatternTimeout, UnsupportedVocabulary
-from tokenserve.formats import kimi
 
 from tests.texts import FRAGMENTS
 
 PUBLISHED = [known.GPT2, known.R50K, known.CL100K, known.LLAMA3, known.QWEN2, known.QWEN3_5, known.O200K, known.TEKKEN]
-PUBLISHED += [known.DEEPSEEK, kimi.PATTERN]
+PUBLISHED += [known.DEEPSEEK, known.KIMI]
 RUNAWAY = "[ab]*[ac]*[ad]*[ef](?!gh)"  # It looks two characters ahead, so it has no automaton.
 INSERTS = [
     *"?*+|^$.-ae 1é中",
@@ -71,6 +70,17 @@ def test_published_patterns(pattern, portable, full, monkeypatch):
     monkeypatch.setenv("TOKENSERVE_PORTABLE", portable)
     ours, compiled = splitter(pattern, "oniguruma"), tokenizers.Regex(pattern)
     for text in texts(random.Random(pattern), 50_000 if full else 1500):
+        assert ours(text) == oniguruma_words(compiled, text), text
+
+
+@pytest.mark.parametrize("portable", ["", "1"])
+def test_kimis_pattern_on_every_kind_of_han(portable, full, monkeypatch):
+    """Han has letters, a modifier, a numeral, a radical and a mark, and some of them take four bytes."""
+    monkeypatch.setenv("TOKENSERVE_PORTABLE", portable)
+    ours, compiled, seeded = splitter(known.KIMI, "rust"), tokenizers.Regex(known.KIMI), random.Random(4)
+    fragments = [*"中𠀀々〇⺀\U00016ff0あ。\u0301aZ1²!/ \n", "word", "'s", "  "]
+    for _ in range(50_000 if full else 2000):
+        text = "".join(seeded.choices(seeded.sample(fragments, seeded.randint(2, 9)), k=seeded.choice([3, 12, 60])))
         assert ours(text) == oniguruma_words(compiled, text), text
 
 

@@ -10,8 +10,8 @@ import tiktoken
 import tokenizers
 import tokenserve
 from tokenserve.engine.byte_level import unspell
+from tokenserve.engine.patterns import known
 from tokenserve.errors import NoChatTemplate
-from tokenserve.formats import kimi
 
 from tests.chat import folders
 from tests.chat.examples.requests import HI
@@ -54,7 +54,7 @@ def kimis_slices(text):
 
 def test_kimi(kimi_folder, ranks):
     special = {"[BOS]": 50256, "<|reserved_token_50257|>": 50257, "<think>": 50260}
-    reference = tiktoken.Encoding("kimi", pat_str=kimi.PATTERN, mergeable_ranks=ranks, special_tokens=special)
+    reference = tiktoken.Encoding("kimi", pat_str=known.KIMI, mergeable_ranks=ranks, special_tokens=special)
     model, seeded = tokenserve.load(kimi_folder), random.Random(0)
     texts = ["".join(seeded.choices([*FRAGMENTS, *special], k=20)) for _ in range(200)]
     for text in (*texts, "a " + "the" * 9000 + " b", "x" * 24_998 + "[BOS]", PROSE * 1200):

@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 from tokenserve.engine import steps
+from tokenserve.engine.patterns.known import KIMI
 from tokenserve.engine.pipeline import Pipeline
 from tokenserve.formats.model_config import ModelConfig
 from tokenserve.formats.model_files import ModelFiles, ReadOptions, Renderer
@@ -11,13 +12,6 @@ from tokenserve.formats.ranks import read_rank_file
 FILE_NAME = "tiktoken.model"
 RESERVED_TOKENS = 256
 LONGEST_TEXT, LONGEST_RUN = 400_000, 25_000
-
-_PREFIX, _ENDING = r"[^\r\n\p{L}\p{N}]?", "(?i:'s|'t|'re|'ve|'m|'ll|'d)?"
-_CAPITAL, _SMALL = r"[\p{Lu}\p{Lt}\p{Lm}\p{Lo}\p{M}&&[^\p{Han}]]", r"[\p{Ll}\p{Lm}\p{Lo}\p{M}&&[^\p{Han}]]"
-PATTERN = (
-    rf"[\p{{Han}}]+|{_PREFIX}{_CAPITAL}*{_SMALL}+{_ENDING}|{_PREFIX}{_CAPITAL}+{_SMALL}*{_ENDING}"
-    r"|\p{N}{1,3}| ?[^\s\p{L}\p{N}]+[\r\n]*|\s*[\r\n]+|\s+(?!\S)|\s+"
-)
 
 
 def is_kimi(config: ModelConfig) -> bool:
@@ -29,7 +23,7 @@ def read_kimi(text: str, config: ModelConfig) -> Pipeline:
     first, named = len(text.split()) // 2, config.stored_tokens()
     ids = range(first, max(first + RESERVED_TOKENS, *(id + 1 for id in named if id < first + 2 * RESERVED_TOKENS), 0))
     special = {named[id].content if id in named else f"<|reserved_token_{id}|>": id for id in ids}
-    pipeline = read_rank_file(text, ReadOptions(pattern=PATTERN, special_tokens=special))
+    pipeline = read_rank_file(text, ReadOptions(pattern=KIMI, special_tokens=special))
     return replace(pipeline, first_cuts=(steps.FixedLength(LONGEST_TEXT), steps.LongRuns(LONGEST_RUN)))
 
 

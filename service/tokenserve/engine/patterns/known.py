@@ -15,9 +15,10 @@ _CAPITAL = r"[\p{Lu}\p{Lt}\p{Lm}\p{Lo}\p{M}]"
 _SMALL = r"[\p{Ll}\p{Lm}\p{Lo}\p{M}]"
 
 
-def _cased(contraction: str, digits: str) -> str:
-    words = f"{_PREFIX}{_CAPITAL}*{_SMALL}+{contraction}|{_PREFIX}{_CAPITAL}+{_SMALL}*{contraction}"
-    return rf"{words}|{digits}| ?[^\s\p{{L}}\p{{N}}]+[\r\n/]*|{_SPACES}"
+def _cased(contraction: str, digits: str, letters_are_in: str = "", slash: str = "/") -> str:
+    capital, small = (letters.replace("]", f"{letters_are_in}]") for letters in (_CAPITAL, _SMALL))
+    words = f"{_PREFIX}{capital}*{small}+{contraction}|{_PREFIX}{capital}+{small}*{contraction}"
+    return rf"{words}|{digits}| ?[^\s\p{{L}}\p{{N}}]+[\r\n{slash}]*|{_SPACES}"
 
 
 GPT2 = r"'s|'t|'re|'ve|'m|'ll|'d| ?\p{L}+| ?\p{N}+| ?[^\s\p{L}\p{N}]+|\s+(?!\S)|\s+"
@@ -31,6 +32,7 @@ QWEN2 = LLAMA3.replace("{1,3}", "")
 QWEN3_5 = _CONTRACTION + "|" + _PREFIX + r"[\p{L}\p{M}]+|\p{N}| ?[^\s\p{L}\p{M}\p{N}]+[\r\n]*|" + _SPACES
 O200K = _cased(_CONTRACTION + "?", r"\p{N}{1,3}")
 TEKKEN = _cased("", r"\p{N}")
+KIMI = r"[\p{Han}]+|" + _cased(_CONTRACTION + "?", r"\p{N}{1,3}", letters_are_in=r"&&[^\p{Han}]", slash="")
 DEEPSEEK = (
     r"""[!"#$%&'()*+,\-./:;<=>?@\[\\\]^_`{|}~][A-Za-z]+|[^\r\n\p{L}\p{P}\p{S}]?[\p{L}\p{M}]+"""
     r"| ?[\p{P}\p{S}]+[\r\n]*|" + _SPACES
@@ -47,16 +49,19 @@ class KnownPattern:
     whole_final_space: bool = False
     digits_first: bool = False
     leaves_gaps: bool = False
+    slashes: bool = True
+    han_apart: bool = False
 
     def scanner(self) -> scanners.Scanner:
         return scanners.Scanner(
-            _classes(),
+            _classes(self.han_apart),
             self.family,
             self.max_digits,
             self.contractions,
             self.marks_are_letters,
             self.whole_final_space,
             self.digits_first,
+            self.slashes,
         )
 
 
@@ -67,6 +72,7 @@ _IN_BOTH_DIALECTS = {
     QWEN3_5: KnownPattern("cl100k", max_digits=1, marks_are_letters=True),
     O200K: KnownPattern("o200k"),
     TEKKEN: KnownPattern("o200k", max_digits=1, contractions=False),
+    KIMI: KnownPattern("o200k", slashes=False, han_apart=True),
     DEEPSEEK: KnownPattern("deepseek", leaves_gaps=True),
 }
 _IN_RUST = {R50K: KnownPattern("gpt2"), CL100K: KnownPattern("cl100k", whole_final_space=True)}
@@ -85,7 +91,7 @@ def recognize(pattern: Regex) -> KnownPattern | None:
 
 
 @cache
-def _classes() -> CharClasses:
+def _classes(han_apart: bool) -> CharClasses:
     members = {
         "upper": unicode.category("Lu", "Lt"),
         "lower": unicode.category("Ll"),
@@ -96,4 +102,9 @@ def _classes() -> CharClasses:
         "space": unicode.named("whitespace"),
         "newline": unicode.of_chars("\r\n"),
     }
+    if han_apart:
+        han = unicode.table("scripts")["han"]
+        members["han symbol"] = han
+        members["han"] = unicode.intersection(han, unicode.category("L"))
+        members["han number"] = unicode.intersection(han, unicode.category("N"))
     return CharClasses((edges, scanners.CLASSES[name]) for name, edges in members.items())

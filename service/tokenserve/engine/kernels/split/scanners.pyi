@@ -13,4 +13,5 @@ class Scanner(Stage):
         marks_are_letters: bool,
         whole_final_space: bool,
         digits_first: bool,
+        slashes: bool,
     ) -> None: ...

@@ -8,14 +8,15 @@ from ..chain.stage cimport BATCH, Outbox, Run, Span, Text, flush, send
 from ..tables.char_classes cimport CharClasses
 from .splitters cimport Splitter
 from .word_ends cimport (
-    CASELESS, CL100K, DEEPSEEK, GPT2, LETTER, LOWER, MARK, NEWLINE, NUMBER, O200K, SPACE, SYMBOL, UPPER, Family, Scan,
-    word_end,
+    CASELESS, CL100K, DEEPSEEK, GPT2, HAN, LETTER, LOWER, MARK, NEWLINE, NUMBER, O200K, SPACE, SYMBOL, UPPER, Family,
+    Scan, word_end,
 )
 from .word_masks cimport certain_ends
 
 CLASSES = {
     "upper": UPPER, "lower": LOWER, "caseless": CASELESS, "mark": MARK,
     "number": NUMBER, "space": SPACE, "newline": NEWLINE, "symbol": SYMBOL,
+    "han": HAN, "han number": HAN | NUMBER, "han symbol": HAN | SYMBOL,
 }
 
 FAMILIES = ("gpt2", "cl100k", "o200k", "deepseek")
@@ -34,13 +35,15 @@ cdef class Scanner(Splitter):
 
     def __init__(
         self, CharClasses classes not None, str family, size_t max_digits,
-        bint contractions, bint marks_are_letters, bint whole_final_space, bint digits_first,
+        bint contractions, bint marks_are_letters, bint whole_final_space, bint digits_first, bint slashes,
     ):
         if max_digits not in (1, 3):
             raise ValueError("digits go singly or in threes")
         self.classes, self.family, self.vectors = classes, FAMILIES.index(family), use_vectors()
         letters = LETTER | MARK if marks_are_letters else LETTER
-        self.options = Scan(NULL, 0, classes.of, letters, max_digits, contractions, whole_final_space, digits_first)
+        self.options = Scan(
+            NULL, 0, classes.of, letters, max_digits, contractions, whole_final_space, digits_first, slashes
+        )
 
     cdef int split(self, Run* run, const Text* text, Span piece, Outbox* out) except -1 nogil:
         cdef Scan scan = self.options

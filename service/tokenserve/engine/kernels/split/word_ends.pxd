@@ -14,6 +14,7 @@ cdef enum:  # Each class of characters is one bit, so that `kind & (LETTER | MAR
     NEWLINE = 64
     SYMBOL = 128  # This includes punctuation.
     OTHER = 256   # The table has 0 for these. read_class changes that, so that 0 can mean the end of the text.
+    HAN = 512     # Only Kimi's table has this. A Han letter has no other bit, and the rest add NUMBER or SYMBOL.
     LETTER = UPPER | LOWER | CASELESS
     WHITESPACE = SPACE | NEWLINE
 
@@ -32,6 +33,7 @@ ctypedef struct Scan:
     bint contractions       # For O200K: whether a word keeps a following 's, 'll and so on.
     bint whole_final_space  # Whether whitespace that ends the text is one word, even if it has newlines.
     bint digits_first       # DeepSeek cuts digits out before its pattern runs, so a digit acts like the text's end.
+    bint slashes            # For O200K: whether symbols keep slashes among the newlines after them.
 
 
 cdef inline uint16_t read_class(const Scan* scan, size_t* at) noexcept nogil:
@@ -56,7 +58,7 @@ cdef inline size_t skip(const Scan* scan, size_t at, uint16_t classes) noexcept 
 
 cdef inline size_t skip_digits(const Scan* scan, size_t at) noexcept nogil:
     cdef size_t after = at, digits = 0
-    while digits < scan.max_digits and read_class(scan, &after) == NUMBER:
+    while digits < scan.max_digits and read_class(scan, &after) & NUMBER:
         at, digits = after, digits + 1
     return at
 
@@ -156,13 +158,15 @@ cdef inline size_t o200k_end(const Scan* scan, size_t at) noexcept nogil:
     cdef uint16_t kind = read_class(scan, &after)
     if kind & (LETTER | MARK):
         return skip_cased_word(scan, at)
+    if kind & HAN:
+        return skip(scan, after, HAN)
     if kind == NUMBER:
         return skip_digits(scan, at)
     cdef uint16_t following = class_at(scan, after)
     if kind != NEWLINE and following & (LETTER | MARK):
         return skip_cased_word(scan, after)
     if kind & (SYMBOL | OTHER) or scan.data[at] == c" " and following & (SYMBOL | OTHER):
-        return skip_symbols(scan, after, MARK | SYMBOL | OTHER, True)
+        return skip_symbols(scan, after, MARK | SYMBOL | OTHER, scan.slashes)
     return skip_spaces(scan, at, True)
 
 

@@ -14,7 +14,7 @@ from ..base.native cimport bits_below, highest_bit, lowest_bit, without_lowest_b
 from ..base.utf8 cimport char_at
 from ..base.vector cimport ByteMasks, bytes_with, classify_bytes, decode_leads
 from .word_ends cimport (
-    CASELESS, CL100K, GPT2, LOWER, MARK, NUMBER, O200K, SYMBOL, UPPER, WHITESPACE, Family, Scan, skip_contraction,
+    CASELESS, CL100K, GPT2, HAN, LOWER, MARK, NUMBER, O200K, SYMBOL, UPPER, WHITESPACE, Family, Scan, skip_contraction,
 )
 
 ctypedef struct Block:
@@ -57,6 +57,11 @@ cdef inline uint64_t whole_chars(uint64_t leads, uint64_t continuation) noexcept
     return leads | runs_from(leads << 1, continuation)
 
 
+cdef inline uint8_t class_in_a_byte(uint16_t kind) noexcept nogil:
+    """HAN does not fit in a byte, so it becomes NUMBER, which is hard too."""
+    return kind | (NUMBER if kind & HAN else 0)
+
+
 cdef inline void classify_leads(const Scan* scan, size_t at, uint64_t leads, uint8_t* kinds) noexcept nogil:
     """Fills `kinds` with the class of the character at each of the leads, and with 0 elsewhere."""
     cdef uint16_t[64] codes
@@ -68,10 +73,10 @@ cdef inline void classify_leads(const Scan* scan, size_t at, uint64_t leads, uin
     memset(kinds, 0, 64)
     while leads:
         position, leads = lowest_bit(leads), without_lowest_bit(leads)
-        kinds[position] = scan.class_of[codes[position]]
+        kinds[position] = class_in_a_byte(scan.class_of[codes[position]])
     while four_bytes:
         position, four_bytes = lowest_bit(four_bytes), without_lowest_bit(four_bytes)
-        kinds[position] = scan.class_of[char_at(data + position)]
+        kinds[position] = class_in_a_byte(scan.class_of[char_at(data + position)])
 
 
 cdef inline Block read_block(const Scan* scan, size_t at, uint64_t inside) noexcept nogil:
