@@ -216,6 +216,36 @@ class UnknownTier(InvalidField):
     code = "unknown_tier"
 
 
+class Unpriced(TokenserveError):
+    """A usage cannot be priced."""
+
+    code = "unpriced"
+
+
+class InvalidLog(TokenserveError):
+    """A log, or a line of one, cannot be read as requests."""
+
+    code = "invalid_log"
+
+
+class BadValue(InvalidLog):
+    """A field of a log is not what its name says. `kind` is the fault without the value, which many lines share."""
+
+    def __init__(self, kind: str, value: object, remedy: str | None = None) -> None:
+        super().__init__(f"{kind}: {excerpt(value)}", remedy=remedy)
+        self.kind = kind
+
+
+class MissingExtra(TokenserveError):
+    """A feature needs packages that were not installed with tokenserve."""
+
+    code = "missing_extra"
+
+    def __init__(self, feature: str, *, extra: str) -> None:
+        remedy = f"in tokenserve's folder, run pip install '.[{extra}]'"
+        super().__init__(f"{feature} needs the {extra} extra", remedy=remedy)
+
+
 class UnknownModel(TokenserveError, LookupError):
     """No model has this name."""
 
@@ -227,7 +257,7 @@ class UnknownModel(TokenserveError, LookupError):
 
 
 class UnlistedModel(UnknownModel):
-    """The name is in Claude's or Gemini's family, but the price list does not have it."""
+    """The name starts as Claude's or Gemini's do, but is not like any of them and has no price."""
 
 
 class ModelUnavailable(TokenserveError, LookupError):

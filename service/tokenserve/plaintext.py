@@ -126,3 +126,16 @@ def lines_of(blocks: Iterable[str], longest: int) -> Iterator[tuple[int, str]]:
         number += len(lines)
         if len(held) > longest:
             raise UnreadableText(f"line {number + 1:,} is over {longest:,} characters long")
+
+
+def lines_with_ends(blocks: Iterable[str], longest: int) -> Iterator[str]:
+    """Each line as it is written, for a reader that has line ends inside its values."""
+    held = ""
+    for block in blocks:
+        # The last line may go on in the next block, if only with the second half of its line end.
+        *lines, held = io.StringIO(held + block, newline="").readlines() or [""]
+        yield from lines
+        if len(held) > longest:
+            raise UnreadableText(f"a line is over {longest:,} characters long")
+    if held:
+        yield held

@@ -10,7 +10,6 @@ from tokenserve.billing.conversation import Conversation, Count, Json, Tally
 from tokenserve.billing.listings import Listing
 from tokenserve.billing.meter import Meter
 from tokenserve.billing.providers import anthropic, gemini, openai
-from tokenserve.catalog import published
 from tokenserve.chat.value import Chat
 from tokenserve.engine import Budget
 from tokenserve.errors import BodyTooComplex, InvalidField
@@ -48,7 +47,7 @@ def count_by_provider(model: Billed, body: Json, api: str, budget: Budget | None
     conversation, provider = READERS[api](body, Meter(budget)), model.listing.provider
     if body.get("documents"):
         conversation.skip("documents", "only a chat template takes them")
-    name = published.base_model(model.listing.name)
+    name = model.listing.name
     try:
         tally = PROVIDERS[provider](conversation, name, model.counter(budget))
     except RecursionError:
@@ -83,7 +82,3 @@ def model_of(body: Json, override: str | None) -> str:
         remedy = "give one in the body, or as the model option"
         raise InvalidField("the request names no model", remedy=remedy, param="model")
     return name
-
-
-def tier_of(body: Json) -> str | None:
-    return tier if isinstance(tier := body.get("service_tier"), str) else None

@@ -1,16 +1,18 @@
-"""Claude and Gemini: models that can be counted and priced, but whose ids nobody outside their makers has."""
+"""Claude, Gemini and new GPTs: models that can be counted and priced, but whose ids are not published."""
 
 import re
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from functools import partial
 from typing import ClassVar
 
 from tokenserve.billing import stand_ins
 from tokenserve.billing.conversation import Count
 from tokenserve.billing.listings import Listing
-from tokenserve.billing.prices import PriceList, listed, listed_names
-from tokenserve.catalog import published
-from tokenserve.catalog.sources import LONGEST_NAME, nearest_names
+from tokenserve.billing.price_list import listed_names
+from tokenserve.billing.prices import PriceList
+from tokenserve.catalog.sources import nearest_names
+from tokenserve.catalog.spellings import LONGEST_NAME, is_plausible
 from tokenserve.engine import Budget
 from tokenserve.engine.tokenizer import Tokenizer
 from tokenserve.errors import ModelUnavailable, UnlistedModel
@@ -37,20 +39,30 @@ class HostedModel:
 
 
 def hosted_model(
-    name: str, prices: PriceList, loaded: Iterable[Tokenizer], tokenizer_named: Callable[[str], Tokenizer]
+    name: str,
+    listing: Listing,
+    prices: PriceList,
+    loaded: Iterable[Tokenizer],
+    tokenizer_named: Callable[[str], Tokenizer],
 ) -> HostedModel:
     """The model of this name, counted by the best stand-in that is at hand."""
-    bare = published.HOSTED_PREFIX.sub("", name.lower())
-    listing = Listing("anthropic" if bare.startswith("claude") else "google", bare)
-    is_plausible = len(bare) <= LONGEST_NAME and not NOT_IN_A_NAME.search(bare)
-    if not (is_plausible and (listed(listing) or prices.own(listing))):
+    model, provider = listing.name, listing.provider
+    is_a_name = len(model) <= LONGEST_NAME and not NOT_IN_A_NAME.search(model)
+    if not (is_a_name and (is_plausible(provider, model) or prices.has_price(listing))):
         remedy = "a new one needs an entry under [prices] in the config"
-        raise UnlistedModel(name, nearest=nearest_names(bare, listed_names(listing.provider)), remedy=remedy)
-    is_claude = listing.provider == "anthropic"
-    stand_in = stand_ins.claude_by_ctok(bare) if is_claude else stand_ins.gemini_by_gemma(loaded)
+        raise UnlistedModel(name, nearest=nearest_names(model, listed_names(provider)), remedy=remedy)
+    stand_in = None
+    if provider != "openai":
+        stand_in = stand_ins.claude_by_ctok(model) if provider == "anthropic" else stand_ins.gemini_by_gemma(loaded)
     if stand_in is None:
         try:
-            stand_in = stand_ins.scaled_from_o200k(listing, tokenizer_named("o200k_base"))
+            o200k = tokenizer_named("o200k_base")
         except ModelUnavailable as error:
-            raise error.prefixed(f"{bare} is estimated from o200k_base, and ") from None
+            raise error.prefixed(f"{model} is estimated from o200k_base, and ") from None
+        stand_in = _as_it_is(o200k) if provider == "openai" else stand_ins.scaled_from_o200k(listing, o200k)
     return HostedModel(name, listing, stand_in.name, stand_in.note, stand_in.counter)
+
+
+def _as_it_is(o200k: Tokenizer) -> stand_ins.StandIn:
+    note = "counted with o200k_base, which OpenAI's recent models use, but which it has not confirmed for this one"
+    return stand_ins.StandIn("o200k_base", lambda budget: partial(o200k.count, budget=budget), note)

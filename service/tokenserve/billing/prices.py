@@ -4,21 +4,25 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from datetime import UTC, date, datetime, time
 from decimal import Decimal
-from functools import cache, lru_cache
+from functools import lru_cache
 from typing import Annotated, Any
 
 from pydantic import BaseModel, ConfigDict, Field
 
+from tokenserve.billing.limits import Limits, limits_of
 from tokenserve.billing.listings import Listing
+from tokenserve.billing.price_list import listed, sellers
+from tokenserve.billing.tariffs import Steps, Tariff, Usage, tariff_for
+from tokenserve.billing.terms import USUAL_TIERS, Terms, tier_named
 from tokenserve.errors import InvalidField, UnknownTier, excerpt
 
-MILLION = Decimal(1_000_000)
 PARTS = ("input", "cache_read", "cache_write", "output")
-STANDARD_TIERS = (None, "standard", "default", "auto", "standard_only")
-USUAL_TIERS = ("batch", "flex", "priority")
-# The price list gives GPT-5's whole window, of which this much is kept for output.
-GPT_5_WINDOW, GPT_5_INPUT = 400_000, 272_000
-REMEMBERED_RATES = 1024
+# These charge half for a batch, although the list says so only for some models and days. Each has the
+# prices that stay as they are.
+HALF_PRICE_BATCHES = {"openai": (), "anthropic": (), "azure": (), "aws": (), "google": ("cache_",)}
+US_ONLY_FACTOR = Decimal("1.1")
+REMEMBERED_TARIFFS = 16_384
+NOON = time(12, tzinfo=UTC)
 
 Rate = Annotated[Decimal, Field(ge=0, le=10**9)] | None
 
@@ -37,14 +41,6 @@ class Rates(BaseModel):
 class PriceSpec(Rates):
     tiers: dict[str, Rates] = {}
     max_model_len: int | None = Field(None, gt=0)
-
-
-@dataclass(frozen=True, slots=True)
-class Usage:
-    input: int  # With the next two.
-    cache_read: int = 0
-    cache_write: int = 0
-    output: int | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -72,7 +68,7 @@ class Cost:
 
 def money(amount: Decimal | None) -> str | None:
     """
-    >>> money(Decimal("2.50") * 1 / MILLION)
+    >>> money(Decimal("2.50") / 1_000_000)
     '0.0000025'
     """
     return None if amount is None else f"{amount.normalize():f}"
@@ -84,88 +80,116 @@ def sum_of(amounts: Iterable[Decimal | None]) -> Decimal | None:
     return None if None in known else sum(filter(None, known), Decimal(0))
 
 
-@cache
-def _providers() -> dict[str, Any]:
-    from genai_prices.data_snapshot import get_snapshot
-
-    return {provider.id: provider for provider in get_snapshot().providers}
-
-
-@lru_cache(maxsize=1024)
-def listed(listing: Listing) -> Any:
-    """The price list's entry, or None."""
-    if listing.is_open or listing.name.startswith("ft:"):
-        return None
-    return _providers()[listing.provider].find_model(listing.name)
-
-
-def listed_names(provider: str) -> list[str]:
-    return [model.id for model in _providers()[provider].models]
-
-
 class PriceList:
     def __init__(self, own: Mapping[str, PriceSpec]) -> None:
         self._own = {name.lower(): spec for name, spec in own.items()}
-        self._rates = lru_cache(REMEMBERED_RATES)(self._find_rates)
+        self._tariff = lru_cache(REMEMBERED_TARIFFS)(self._find_tariff)
 
     def own(self, listing: Listing) -> PriceSpec | None:
-        """A price for a model also holds for its dated names."""
-        entry = self._own and listed(listing)
-        return self._own.get(listing.name) or (self._own.get(entry.id) if entry else None)
+        """A price for a model also holds for its dated names, but not for another seller's."""
+        if not self._own:
+            return None
+        prefix, entry = listing.spelling.prefix, listed(listing)
+        names = (listing.asked_as, prefix + listing.spelling.sold_as, entry and prefix + entry.id)
+        return next((self._own[name] for name in names if name in self._own), None)
 
-    def input_limit(self, listing: Listing, known: int | None) -> int | None:
+    def has_price(self, listing: Listing) -> bool:
+        return bool(listed(listing) or self.own(listing))
+
+    def limits(self, listing: Listing, known: int | None) -> Limits:
         """The operator's limit beside the price, else the one that is `known` of the model, else the price list's."""
         own = self.own(listing)
-        if stated := (own and own.max_model_len) or known:
-            return stated
-        window: int | None = entry.context_window if (entry := listed(listing)) else None
-        return GPT_5_INPUT if window == GPT_5_WINDOW and listing.provider == "openai" else window
+        return limits_of(listing, (own and own.max_model_len) or known)
 
-    def cost(self, listing: Listing, usage: Usage, tier: str | None = None, at: date | None = None) -> Cost:
-        if usage.cache_read + usage.cache_write > usage.input:
-            raise InvalidField(f"cached tokens are part of the input, which is {usage.input:,}", param="cached_tokens")
+    def tariff(self, listing: Listing, terms: Terms, at: datetime) -> Tariff | None:
+        """`at` is in UTC. None if the model has no price, and UnknownTier if it has none for this tier."""
+        minute = time(at.hour, at.minute, tzinfo=UTC) if _varies_by_hour(listing) else NOON
+        return self._tariff(listing, terms, at.date(), minute)
+
+    def cost(self, listing: Listing, usage: Usage, terms: Terms | None = None, at: date | None = None) -> Cost:
+        """Of one request. Its output is priced if the usage has output_tokens, even 0."""
+        size, read, written = (usage.get(f"{part}_tokens", 0) for part in PARTS[:3])
+        if read + written > size:
+            raise InvalidField(f"cached tokens are part of the input, which is {size:,}", param="cached_tokens")
         day = at or datetime.now(UTC).date()
-        rates = self._rates(listing, None if tier in STANDARD_TIERS else tier, day)
-        if "input" not in rates or (usage.output and "output" not in rates):
+        if (tariff := self.tariff(listing, terms or Terms(), datetime.combine(day, NOON))) is None:
             return Cost()
-        tokens = (
-            usage.input - usage.cache_read - usage.cache_write,
-            usage.cache_read,
-            usage.cache_write,
-            usage.output or 0,
-        )
-        amounts = [
-            _at_size(rates.get(part, rates["input"]), usage.input) * count / MILLION
-            for part, count in zip(PARTS, tokens, strict=True)
-        ]
-        output = None if usage.output is None else amounts[3]
-        return Cost(amounts[0], amounts[1], amounts[2], output, sum(amounts, Decimal(0)), day)
+        total, unpriced = tariff.cost({unit: count for unit, count in usage.items() if count}, size)
+        if unpriced:
+            return Cost()
 
-    def _find_rates(self, listing: Listing, tier: str | None, day: date) -> Mapping[str, Any]:
-        """Each rate is an amount, or the price list's amounts by the size of the request."""
-        entry, own = listed(listing), self.own(listing)
-        moment, contexts = datetime.combine(day, time(12), UTC), {}
-        for variant in (entry and entry.price_variants) or ():
-            if len(variant.when) == 1 and (variant.constraint is None or variant.constraint.active(moment)):
-                contexts[str(*variant.when.values())] = variant.when
+        def cost_of(part: str, whole: str) -> Decimal:
+            own = {unit: count for unit, count in usage.items() if unit.startswith(part)}
+            return tariff.cost(own | {whole: own.get(f"{part}_tokens", 0)}, size, requests=0)[0]
+
+        read_cost, write_cost = cost_of("cache_read", "input_tokens"), cost_of("cache_write", "input_tokens")
+        output = cost_of("output", "output_tokens")
+        input_cost = total - read_cost - write_cost - output
+        return Cost(input_cost, read_cost, write_cost, output if "output_tokens" in usage else None, total, day)
+
+    def _find_tariff(self, listing: Listing, terms: Terms, day: date, minute: time) -> Tariff | None:
+        entry, own, tier = listed(listing), self.own(listing), terms.tier
+        moment = datetime.combine(day, minute)
+        contexts = _tier_contexts(listing, entry, moment)
+        is_halved = entry and "batch" not in contexts and listing.seller in HALF_PRICE_BATCHES
+        own_tiers = {name.lower(): rates for name, rates in own.tiers.items()} if own else {}
+        tiers = {*contexts, *own_tiers, *["batch"] * bool(is_halved)} if entry or own else set(USUAL_TIERS)
         # The library would quietly charge the standard price for a tier that it does not know.
-        tiers = {*contexts, *(own.tiers if own else ())} if entry or own else set(USUAL_TIERS)
         if tier is not None and tier not in tiers:
-            known = ", ".join(["standard", *sorted(tiers.difference(STANDARD_TIERS))])
-            raise UnknownTier(
-                f"this model has no price for the tier {excerpt(tier)} on {day}; it has {known}", param="tier"
-            )
-        rates = {}
+            known = ", ".join(["standard", *sorted(filter(tier_named, tiers))])
+            cause = f"this model has no price for the tier {excerpt(tier)} on {day}; it has {known}"
+            raise UnknownTier(cause, param="tier")
+        prices: dict[str, Steps] | None = None
         if entry and (tier is None or tier in contexts):
-            prices = entry.get_prices(moment, contexts.get(str(tier)))
-            rates = {part: rate for part in PARTS if (rate := getattr(prices, f"{part}_mtok")) is not None}
-        if stated := own and (own if tier is None else own.tiers.get(tier)):
-            rates |= {part: rate for part in PARTS if (rate := getattr(stated, part)) is not None}
-        return rates
+            prices = _listed_prices(entry, moment, contexts.get(str(tier)))
+        elif is_halved and tier == "batch":
+            exempt = HALF_PRICE_BATCHES[str(listing.seller)]
+            prices = _scaled(_listed_prices(entry, moment, None), Decimal("0.5"), exempt)
+        if stated := own and (own if tier is None else own_tiers.get(tier)):
+            given = {f"{part}_mtok": ((0, rate),) for part, rate in stated if part in PARTS and rate is not None}
+            prices = (prices or {}) | given if given else prices
+        if prices is None or not _has_its_wholes(prices):
+            return None
+        if terms.in_us_only and listing.seller == "anthropic":
+            prices = _scaled(prices, US_ONLY_FACTOR, ())
+        return tariff_for(tuple(prices.items()))
 
 
-def _at_size(rate: Any, input_tokens: int) -> Decimal:
-    """Past a long-context threshold, the whole request has the higher rate."""
-    if isinstance(rate, Decimal):
-        return rate
-    return Decimal(next((tier.price for tier in reversed(rate.tiers) if input_tokens > tier.start), rate.base))
+@lru_cache(maxsize=1024)
+def _varies_by_hour(listing: Listing) -> bool:
+    prices = entry.prices if (entry := listed(listing)) else None
+    return isinstance(prices, list) and any(hasattr(each.constraint, "start_time") for each in prices)
+
+
+def _tier_contexts(listing: Listing, entry: Any, moment: datetime) -> dict[str, Mapping[str, str]]:
+    """What selects each tier in the list. A seller that borrows the maker's standard prices has none of its tiers."""
+    if entry is None or not any(entry is model for model in sellers()[str(listing.seller)].models):
+        return {}
+    return {
+        str(*variant.when.values()): variant.when
+        for variant in entry.price_variants or ()
+        if len(variant.when) == 1 and (variant.constraint is None or variant.constraint.active(moment))
+    }
+
+
+def _listed_prices(entry: Any, moment: datetime, context: Mapping[str, str] | None) -> dict[str, Steps]:
+    def steps(rate: Any) -> Steps:
+        if isinstance(rate, Decimal):
+            return ((0, rate),)
+        return ((0, rate.base), *((tier.start, tier.price) for tier in rate.tiers))
+
+    return {key: steps(rate) for key, rate in vars(entry.get_prices(moment, context)).items() if rate is not None}
+
+
+def _scaled(prices: dict[str, Steps], factor: Decimal, exempt: tuple[str, ...]) -> dict[str, Steps]:
+    """Only tokens change their price, and not searches or other fees."""
+    return prices | {
+        key: tuple((start, rate * factor) for start, rate in steps)
+        for key, steps in prices.items()
+        if key.endswith("_mtok") and not key.startswith(exempt)
+    }
+
+
+def _has_its_wholes(prices: Mapping[str, Steps]) -> bool:
+    """A config may price cached tokens and forget the rest of the input."""
+    return "input_mtok" in prices or not any(key.startswith("cache_") for key in prices)

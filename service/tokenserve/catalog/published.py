@@ -8,8 +8,9 @@ from functools import cache
 from importlib.resources import files
 from pathlib import Path
 
+from tokenserve.catalog.spellings import spelling_of, unpublished_maker
+
 DATE = re.compile(r"-(?:\d{4}-\d\d-\d\d|[01]\d[0-3]\d)$")
-HOSTED_PREFIX = re.compile(r"^(?:anthropic/|google/|gemini/|models/)(?=claude|gemini)")
 
 
 @dataclass(frozen=True, slots=True)
@@ -61,25 +62,25 @@ def names() -> dict[str, Match]:
     }
 
 
-def base_model(name: str) -> str:
-    """
-    >>> base_model("OpenAI/ft:gpt-4o-mini-2024-07-18:acme::A1b2")
-    'gpt-4o-mini-2024-07-18'
-    """
-    name = name.lower().removeprefix("openai/")
-    return name.split(":")[1] if name.startswith("ft:") else name
-
-
 def is_hosted_only(name: str) -> bool:
-    """Whether it is Claude or Gemini, which can be counted but whose ids nobody has."""
-    return HOSTED_PREFIX.sub("", name.lower()).startswith(("claude-", "gemini-"))
+    """Whether it is a model such as Claude or Gemini, which can be counted but whose ids are not published."""
+    return unpublished_maker(spelling_of(name).model) is not None and find(name) is None
 
 
 def find(name: str) -> Match | None:
-    name = base_model(name)
+    if match := _find(name.lower().removeprefix("openai/")):
+        return match
+    # Only OpenAI's models are known through a seller's name. Others' names, such as google/flan-t5-base, are the hub's.
+    match = _find(spelling_of(name).model)
+    return match if match and match.entry.url else None
+
+
+def _find(name: str) -> Match | None:
     if match := names().get(name) or names().get(DATE.sub("", name)):
         return match
+    if ".ft-" in name:
+        return None
     for entry in entries().values():
-        if any(name.startswith((f"{family}-", f"{family}.")) for family in entry.families):
+        if any(f"{name}-".startswith((f"{family}-", f"{family}.")) for family in entry.families):
             return Match(entry)
     return None

@@ -11,11 +11,12 @@ from tokenserve.catalog import ollama, published
 from tokenserve.catalog.downloads import fetch_url, has_digest
 from tokenserve.catalog.folders import base_of_adapter, snapshot_in
 from tokenserve.catalog.hub import FILE_ENDINGS, Download, fetch_repository
+from tokenserve.catalog.spellings import LONGEST_NAME
 from tokenserve.errors import NoPublicVocabulary, UnknownModel, VocabularyUnavailable
 from tokenserve.formats.model_files import ModelFiles, ReadOptions
 from tokenserve.formats.reading import VOCABULARY_FILES, holds_vocabulary, read
 
-LONGEST_NAME = 256
+MOST_SUGGESTIONS = 3
 HUB_ID = re.compile(r"\w[\w.-]*/\w[\w.-]*(/[^@]+)?(@.+)?")
 
 
@@ -153,4 +154,12 @@ def known_names() -> list[str]:
 
 
 def nearest_names(name: str, names: Iterable[str]) -> list[str]:
-    return difflib.get_close_matches(name[:LONGEST_NAME].lower(), sorted(set(names)), n=3, cutoff=0.3)
+    """Those that the name may be a typing error for, or the start of.
+
+    >>> nearest_names("gpt4o", ["gpt-4o", "curie"]), nearest_names("claude", ["gpt-4o", "curie"])
+    (['gpt-4o'], [])
+    """
+    bare, known = name[:LONGEST_NAME].lower().rpartition("/")[2].strip(), sorted(set(names))
+    close = difflib.get_close_matches(bare, known, n=MOST_SUGGESTIONS, cutoff=0.75)
+    longer = sorted((each for each in known if len(bare) > 2 and each.startswith(bare)), key=len)
+    return list(dict.fromkeys([*close, *longer]))[:MOST_SUGGESTIONS]

@@ -2,13 +2,15 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
+from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Annotated, Any, ClassVar
 
 from annotated_types import Gt, Len
 
 from tokenserve.catalog import published
-from tokenserve.catalog.sources import LONGEST_NAME, resolve
+from tokenserve.catalog.sources import resolve
+from tokenserve.catalog.spellings import LONGEST_NAME
 from tokenserve.formats.end_tokens import end_tokens_of
 from tokenserve.formats.file_set import blaming
 from tokenserve.formats.model_files import ModelFiles, ReadOptions, Renderer
@@ -42,6 +44,10 @@ class VocabularySpec:
 def is_pattern(alias: str) -> bool:
     """In such an alias, * stands for any text and ? for one character."""
     return "*" in alias or "?" in alias
+
+
+def alias_matches(alias: str, name: str) -> bool:
+    return fnmatchcase(name.lower(), alias.lower().replace("[", "[[]"))
 
 
 def spec_fields(given: Any) -> Any:
@@ -79,6 +85,12 @@ class Origin:
         tokens = {key: value for key, value in config.items() if key.endswith("_token") and isinstance(value, str)}
         return (tokens if config else end_tokens_of(self.files.pipeline)) | self.spec.chat_template_kwargs
 
+    def model_meant_by(self, name: str) -> str:
+        """An alias of one of OpenAI's models, as in prod=gpt-4o, means that model and not only its vocabulary."""
+        spec = self.spec
+        is_alias = any(alias_matches(alias, name) for alias in (spec.name or "", *spec.aliases))
+        return spec.source if is_alias and _names_a_model(spec.source) and not self.catalog_match(name) else name
+
     def catalog_match(self, name: str) -> published.Match | None:
         """What the catalog says of a model's name, if the name means this vocabulary there."""
         match = published.find(name)
@@ -88,7 +100,7 @@ class Origin:
         """The most tokens that the model of this name takes, and who says so."""
         if self.spec.max_model_len:
             return self.spec.max_model_len, "the service's config"
-        match = self.catalog_match(name)
+        match = self.catalog_match(self.model_meant_by(name))
         if match and match.max_model_len:
             return match.max_model_len, "the catalog"
         # Models that share a vocabulary need not share its files' limit.
@@ -97,10 +109,15 @@ class Origin:
         return self.files.max_model_len, self.files.max_model_len_source
 
 
+def _names_a_model(source: str) -> bool:
+    match = published.find(source)
+    return bool(match and match.entry.url and source.lower() != match.entry.name)
+
+
 def read_vocabulary(spec: VocabularySpec, offline: bool) -> Origin:
     source = resolve(spec.source)
     files, pinned = source.read(ReadOptions(spec.encoding, spec.pattern, spec.special_tokens, spec.lowercase), offline)
-    spec = replace(spec, source=pinned)
+    spec = spec if source.entry and _names_a_model(spec.source) else replace(spec, source=pinned)
     if spec.chat_template:
         path = spec.chat_template.absolute()
         with blaming(path):

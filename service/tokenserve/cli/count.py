@@ -42,7 +42,7 @@ def count(
     inputs, add, parse = Inputs(files, charset), add_special_tokens, parse_special_tokens
     rows: list[Row]
     totals: Row = {"accuracy": "exact"}
-    if cost or is_hosted_only(vocabulary):
+    if cost or config or is_hosted_only(vocabulary):
         from tokenserve.billing.prices import money, sum_of
         from tokenserve.library.comparison import TextPricer
         from tokenserve.library.on_demand import ModelsOnDemand

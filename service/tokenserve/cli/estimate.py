@@ -1,143 +1,151 @@
 """tokenserve estimate."""
 
-import io
-from collections import defaultdict
+import sys
 from collections.abc import Iterator
-from dataclasses import asdict, dataclass
+from contextlib import contextmanager
 from datetime import datetime
-from decimal import Decimal
-from itertools import chain
 from pathlib import Path
-from typing import Annotated, Any
+from typing import IO, Annotated, Literal, get_args
 
 import typer
 
+from tokenserve.atomic import replacing
 from tokenserve.billing.apis.detection import Api
-from tokenserve.billing.counting import model_of, tier_of
-from tokenserve.billing.logs import Logged, read_line
-from tokenserve.billing.prices import Usage, money
-from tokenserve.cli.inputs import Inputs
-from tokenserve.cli.options import AsJson, Config, Files, Offline, Sources
-from tokenserve.cli.output import dollars, progress, warn, write_json, write_table
-from tokenserve.errors import TokenserveError, UnreadableBody
-from tokenserve.library.estimates import count_request
-from tokenserve.library.model import LARGEST_TEXT
+from tokenserve.billing.logs.lines import NamedFields
+from tokenserve.billing.prices import money
+from tokenserve.cli import bill_reports
+from tokenserve.cli.options import AsJson, Charset, Config, Files, Offline, Sources
+from tokenserve.cli.output import dollars, escaped, progress, warn
+from tokenserve.cli.remedies import REMEDIES
+from tokenserve.errors import InvalidField, excerpt
+from tokenserve.library.bills import Bill, BillOptions
+from tokenserve.library.line_pricing import PricingOptions
 from tokenserve.library.on_demand import ModelsOnDemand
-from tokenserve.operations.parsing import json_object
-from tokenserve.plaintext import STANDARD_INPUT, files_under, lines_of, text_blocks
+from tokenserve.plaintext import STANDARD_INPUT, files_under
 
-
-@dataclass
-class Total:
-    requests: int = 0
-    estimated: int = 0  # Requests whose count is neither recorded nor exact.
-    incomplete: int = 0
-    unpriced: int = 0
-    input_tokens: int = 0
-    output_tokens: int = 0
-    cost: Decimal = Decimal(0)
-
-    def add(self, other: "Total") -> None:
-        for name, value in vars(other).items():
-            setattr(self, name, getattr(self, name) + value)
-
-    def as_json(self) -> dict[str, Any]:
-        return asdict(self) | {"cost": money(self.cost) if self.unpriced < self.requests else None}
+Format = Literal["table", "json", "csv", "xlsx"]
+DAY = ["%Y-%m-%d"]
 
 
 def estimate(
     files: Files = None,
+    by: Annotated[
+        list[str] | None,
+        typer.Option(metavar="KEY", help="Group by model (the default), day, month, line or any field. Repeatable."),
+    ] = None,
+    format: Annotated[Format | None, typer.Option(help="Left out: by --output's ending, or else a table.")] = None,
+    output: Annotated[Path | None, typer.Option("--output", "-o", help="Write the report to this file.")] = None,
+    since: Annotated[datetime | None, typer.Option(formats=DAY, help="The first day to bill, in UTC.")] = None,
+    until: Annotated[datetime | None, typer.Option(formats=DAY, help="The last day to bill.")] = None,
+    as_model: Annotated[str | None, typer.Option(help="What the same requests would cost on this model.")] = None,
     model: Annotated[str | None, typer.Option("--model", "-m", help="Overrides each request's.")] = None,
     api: Annotated[Api | None, typer.Option(help="Left out: told from each request.")] = None,
-    request_field: Annotated[
-        str | None, typer.Option(help="In a log, the field that holds the request, such as a.b.")
-    ] = None,
-    usage_field: Annotated[
-        str | None, typer.Option(help="In a log, the field with recorded usage, which wins.")
-    ] = None,
+    request_field: Annotated[str | None, typer.Option(help="Where a line has its request, such as a.b.")] = None,
+    usage_field: Annotated[str | None, typer.Option(help="Where a line has its recorded usage, which wins.")] = None,
+    time_field: Annotated[str | None, typer.Option(help="Where a line has its date.")] = None,
+    date_format: Annotated[str | None, typer.Option(help="For unclear dates, such as %d/%m/%Y.")] = None,
     output_tokens: Annotated[int | None, typer.Option(min=0, help="Output to assume where none is recorded.")] = None,
-    tier: Annotated[str | None, typer.Option(help="Such as batch, flex or priority.")] = None,
-    at: Annotated[datetime | None, typer.Option(formats=["%Y-%m-%d"], help="The day whose prices apply.")] = None,
+    tier: Annotated[str | None, typer.Option(help="Such as batch, flex or priority. Left out: each line's.")] = None,
+    at: Annotated[
+        datetime | None, typer.Option(formats=DAY, help="The day whose prices apply. Left out: each line's.")
+    ] = None,
     vocabulary: Sources = None,
     as_json: AsJson = False,
+    charset: Charset = None,
     config: Config = None,
     offline: Offline = False,
 ) -> None:
-    """Exits with 1 if a line is bad or unpriced.
+    """It reads JSON Lines, JSON and CSV, and exits with 1 if a line is bad or unpriced.
 
     \b
-    Example: tokenserve estimate --output-tokens 500 batch.jsonl
+    Example: tokenserve estimate --by team --by day --output november.xlsx logs/
     """
+    paths = [path for given in files or [STANDARD_INPUT] for path in _logs_under(given, output)]
+    write_report = _writer_for("json" if as_json else format or _format_of(output), is_brief=not by, output=output)
     models = ModelsOnDemand(config, offline)
     for source in vocabulary or ():
         models.add(source)
-    # A file may hold requests that are larger than a server would take.
-    settings, prices = models.settings.model_copy(update={"max_tokens": LARGEST_TEXT}), models.snapshot.prices
-    inputs, totals, overall = Inputs(files), defaultdict[str, Total](Total), Total()
-
-    def price(logged: Logged, where: str) -> None:
-        target, line = models.countable(model_of(logged.request, model)), Total(requests=1)
-        if (usage := logged.usage) is None:
-            counted = count_request(target, logged.request, api or logged.api)
-            usage, line.estimated = Usage(counted.tally.total, output=output_tokens), counted.accuracy != "exact"
-            if left_out := counted.conversation.not_counted:
-                line.incomplete = 1
-                warn(f"{where}: not counted: {'; '.join(left_out)}")
-        line.input_tokens, line.output_tokens, line.unpriced = usage.input, usage.output or 0, 1
-        try:
-            cost = prices.cost(
-                target.listing, usage, tier or logged.tier or tier_of(logged.request), at and at.date()
-            ).total
-            if cost is None:
-                raise TokenserveError(f"{target.name} has no price", remedy="give it one under [prices] in --config")
-            line.cost, line.unpriced = cost, 0
-        finally:
-            totals[target.name].add(line)
-            overall.add(line)
-
-    with progress() as show:
-        for path in (path for given in files or [STANDARD_INPUT] for path in files_under(given)):
-            try:
-                for number, text in _documents(path, settings.max_body_bytes):
-                    try:
-                        price(
-                            read_line(json_object(text.encode(), settings), request_field, usage_field),
-                            f"{path}:{number}",
-                        )
-                    except TokenserveError as error:
-                        inputs.report(f"{path}:{number}", error)
-                    show(f"{overall.requests:,} requests", 0, None)
-            except TokenserveError as error:
-                inputs.report(str(path), error)
-    _report(totals, overall, as_json)
-    inputs.finish()
+    options = BillOptions(
+        PricingOptions(model, as_model, api, output_tokens, tier),
+        NamedFields(request_field, usage_field, time_field),
+        _keys(by),
+        at=at and at.date(),
+        since=since and since.date(),
+        until=until and until.date(),
+        date_format=date_format,
+        charset=charset,
+    )
+    bill = Bill(models, options)
+    try:
+        with _opened(output) as stream, progress() as show:
+            rows = bill.rows(paths, lambda lines: show(f"{lines:,} lines", 0, None))
+            write_report(bill, rows, stream)
+    finally:
+        _warn_of_findings(bill)
+    warn(_summary(bill))
+    if bill.findings.has_faults:
+        raise typer.Exit(1)
 
 
-def _report(totals: dict[str, Total], overall: Total, as_json: bool) -> None:
-    if as_json:
-        write_json(
-            {
-                "models": [{"model": name} | total.as_json() for name, total in totals.items()],
-                "total": overall.as_json(),
-            }
-        )
-        return
-    rows = [["model", "requests", "estimated", "unpriced", "input tokens", "output tokens", "cost"]]
-    for name, total in [*sorted(totals.items()), ("total", overall)]:
-        numbers = (total.requests, total.estimated, total.unpriced, total.input_tokens, total.output_tokens)
-        rows.append([name, *(f"{number:,}" for number in numbers), dollars(total.as_json()["cost"])])
-    write_table(rows)
+def _logs_under(given: Path, report: Path | None) -> Iterator[Path]:
+    """An earlier report in a folder of logs would be billed as one more log."""
+    for path in files_under(given):
+        if report is None or path.resolve() != report.resolve():
+            yield path
+        elif path == given:
+            raise InvalidField(f"the report would replace the log {path}", remedy="give --output another file")
 
 
-def _documents(path: Path, most: int) -> Iterator[tuple[int, str]]:
-    """JSON Lines, line by line; or, if the first line is left open, one document."""
-    lines = ((number, line) for number, line in lines_of(text_blocks(path), most) if line.strip())
-    first = next(lines, None)
-    if first is None or not first[1].rstrip().endswith(("{", "[", ",")):
-        yield from chain([first] if first else [], lines)
-        return
-    whole = io.StringIO()
-    for _, line in chain([first], lines):
-        if whole.write(line + "\n") and whole.tell() > most:
-            raise UnreadableBody(f"one request is over {most:,} characters", remedy="for many, use JSON Lines")
-    yield first[0], whole.getvalue()
+def _format_of(output: Path | None) -> str | None:
+    ending = output.suffix.lower().removeprefix(".") if output else None
+    return ending if ending in get_args(Format) else None
+
+
+def _writer_for(format: str | None, is_brief: bool, output: Path | None) -> bill_reports.Writer:
+    if format == "xlsx":
+        if output is None and sys.stdout.isatty():
+            raise InvalidField("a workbook cannot be shown in a terminal", remedy="name its file with --output")
+        return bill_reports.workbook_writer()
+    if format is None and is_brief:
+        return bill_reports.write_brief_table
+    return {"json": bill_reports.write_json, "csv": bill_reports.write_csv}.get(str(format), bill_reports.write_table)
+
+
+def _keys(by: list[str] | None) -> tuple[str, ...]:
+    for key in by or ():
+        if key in bill_reports.COLUMNS:
+            raise InvalidField(f"the report has a column named {excerpt(key)} already, so it cannot group by that")
+    return tuple(dict.fromkeys(by or ["model"]))
+
+
+@contextmanager
+def _opened(output: Path | None) -> Iterator[IO[bytes]]:
+    if output is None or output == STANDARD_INPUT:
+        yield sys.stdout.buffer
+        sys.stdout.buffer.flush()
+    else:
+        with replacing(output) as partial, partial.open("wb") as stream:
+            yield stream
+
+
+def _warn_of_findings(bill: Bill) -> None:
+    for finding in bill.findings.by_cause.values():
+        count = f" ({finding.lines:,} lines)" if finding.lines > 1 else ""
+        warn(escaped(f"{finding.where}: {finding.error.worded(REMEDIES)}{count}"))
+
+
+def _summary(bill: Bill) -> str:
+    total, as_model = bill.total, bill.options.pricing.as_model
+    parts = [f"the total{f' on {as_model}' if as_model else ''} is {dollars(money(total.cost))}"]
+    if total.estimated_share is not None:
+        days = " to ".join(dict.fromkeys(map(str, (total.first_price_date, total.last_price_date))))
+        parts[0] += f" at the prices of {days}, and {total.estimated_share:.1%} of it is estimated"
+    counts = {
+        "cached tokens": total.cached_tokens,
+        "tokens written to the cache": total.cache_write_tokens,
+        "reasoning tokens": total.reasoning_tokens,
+        "incomplete requests": total.incomplete,
+        "unpriced requests": total.unpriced,
+        "refused lines": total.refused,
+    }
+    return "; ".join([*parts, *(f"{name}: {count:,}" for name, count in counts.items() if count)])

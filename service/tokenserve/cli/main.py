@@ -19,7 +19,7 @@ COMMANDS = {
     "encode": ("ids", "Turn text into ids."),
     "decode": ("ids", "Turn ids into text."),
     "compare": ("compare", "Compare vocabularies on the same text."),
-    "estimate": ("estimate", "Count and price a request file, a batch file or a JSON Lines log."),
+    "estimate": ("estimate", "Turn logs, batch files and requests into a bill."),
     "train": ("train", "Learn a vocabulary from text, gzip or JSON Lines."),
     "fetch": ("vocabularies", "Download and check vocabularies, for images and hosts with no network."),
     "models": ("vocabularies", "List the vocabularies that have a name."),

@@ -25,10 +25,29 @@ def printable(name: str) -> str:
     return name.encode(errors="replace").decode()
 
 
+def escaped(text: str) -> str:
+    r"""Text from a file, with nothing in it that a terminal would act on.
+
+    >>> print(escaped("é\x1b[2J\n"))
+    é\x1b[2J\n
+    """
+    return text if text.isprintable() else "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)
+
+
 def write_table(rows: list[list[str]]) -> None:
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    for first, *rest in rows:
-        write("  ".join([first.ljust(widths[0]), *map(str.rjust, rest, widths[1:])]).rstrip() + "\n")
+    widths = column_widths(rows)
+    for row in rows:
+        write(table_line(row, widths))
+
+
+def column_widths(rows: list[list[str]]) -> list[int]:
+    return [max(map(len, column)) for column in zip(*rows, strict=True)]
+
+
+def table_line(cells: list[str], widths: list[int], labels: int = 1) -> str:
+    """The first `labels` cells stand on the left, and the numbers after them on the right."""
+    left, right = map(str.ljust, cells[:labels], widths), map(str.rjust, cells[labels:], widths[labels:])
+    return "  ".join([*left, *right]).rstrip() + "\n"
 
 
 def dollars(amount: str | None) -> str:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from decimal import Decimal
 from typing import Any
 
-from tokenserve.billing.prices import PriceList, Usage, money, sum_of
+from tokenserve.billing.prices import PriceList, money, sum_of
 from tokenserve.engine import Budget
 from tokenserve.library.model import Model
 from tokenserve.library.snapshot import Countable
@@ -32,7 +32,7 @@ class TextPricer:
     def price(self, model: Countable, text: str) -> PricedText:
         """A text as a request of its own: a long one can have a higher rate."""
         count, unknown = self._count(model, text)
-        return PricedText(count, unknown, self.prices.cost(model.listing, Usage(count)).total)
+        return PricedText(count, unknown, self.prices.cost(model.listing, {"input_tokens": count}).total)
 
     def _count(self, model: Countable, text: str) -> tuple[int, int]:
         if not isinstance(model, Model):

@@ -16,16 +16,16 @@ from tokenserve.billing.counting import (
     count_by_provider,
     count_chat_by_provider,
     count_embeddings,
-    tier_of,
 )
-from tokenserve.billing.prices import Cost, PriceList, Usage
+from tokenserve.billing.prices import Cost, PriceList
+from tokenserve.billing.terms import caches_for_an_hour, replies_asked, terms_of, tier_named
 from tokenserve.chat.parts import functions_of, texts_of
 from tokenserve.chat.value import Chat, WireForm
 from tokenserve.engine import Budget
 from tokenserve.errors import InvalidField, NoChatTemplate, TemplateRefused, excerpt
 from tokenserve.library.model import Model
 from tokenserve.library.snapshot import Countable
-from tokenserve.library.window import Window, window_for
+from tokenserve.library.window import Window, window_within
 from tokenserve.validation import Strict
 
 PLAIN_TEXT = "text"
@@ -36,7 +36,7 @@ Tokens = Annotated[int, Field(ge=0, lt=1 << 40)]
 class EstimateOptions(Strict):
     api: Api | None = Field(None, description="Left out: told from the body's shape, then from the model's provider.")
     model: str | None = Field(None, description="Overrides the body's.")
-    output_tokens: Tokens | None = Field(None, description="Also price this much output.")
+    output_tokens: Tokens | None = Field(None, description="Also price this much output, for each reply asked for.")
     cached_tokens: Tokens = Field(0, description="The part of the input that is read from the provider's cache.")
     cache_write_tokens: Tokens = Field(0, description="The part of the input that is written to it.")
     tier: str | None = Field(None, description="Such as batch, flex or priority. Left out: the body's service_tier.")
@@ -73,11 +73,11 @@ def estimate(
     model: Countable, request: Json | str, options: EstimateOptions, prices: PriceList, budget: Budget | None = None
 ) -> Estimate:
     if isinstance(request, str):
-        counted, tier = _count_text(model, request, budget), options.tier
+        counted, body = _count_text(model, request, budget), {}
     else:
-        counted, tier = count_request(model, request, options.api, budget), options.tier or tier_of(request)
-    usage = Usage(counted.tally.total, options.cached_tokens, options.cache_write_tokens, options.output_tokens)
-    limit = prices.input_limit(model.listing, model.max_model_len)
+        counted, body = count_request(model, request, options.api, budget), request
+    terms = terms_of(body)._replace(tier=tier_named(options.tier)) if options.tier else terms_of(body)
+    limits = prices.limits(model.listing, model.max_model_len)
     # The model reads a plain text between its own tokens, such as [CLS] and [SEP], although those are not counted.
     added = model.count("", add_special_tokens=True) if isinstance(model, Model) and _is_bare(counted) else 0
     output = max(counted.conversation.output_tokens, options.output_tokens or 0)
@@ -85,15 +85,26 @@ def estimate(
         model=model.name,
         vocabulary=model.vocabulary,
         api=counted.conversation.api,
-        input_tokens=usage.input,
+        input_tokens=counted.tally.total,
         accuracy=counted.accuracy,
         typical_error=counted.typical_error,
         note=model.note,
         breakdown=counted.tally,
         not_counted=counted.conversation.not_counted,
-        cost=prices.cost(model.listing, usage, tier, options.at),
-        context=window_for(limit, counted.longest_input + added, output),
+        cost=prices.cost(model.listing, _usage(counted, body, options), terms, options.at),
+        context=window_within(limits, counted.longest_input + added, output),
     )
+
+
+def _usage(counted: Counted, body: Json, options: EstimateOptions) -> dict[str, int]:
+    written = options.cache_write_tokens
+    usage = {"input_tokens": counted.tally.total, "cache_read_tokens": options.cached_tokens}
+    usage["cache_write_tokens"] = written
+    if written and caches_for_an_hour(body):
+        usage["cache_write_1h_tokens"] = written
+    if options.output_tokens is not None:
+        usage["output_tokens"] = options.output_tokens * replies_asked(body)
+    return usage
 
 
 def _is_bare(counted: Counted) -> bool:

@@ -7,7 +7,6 @@ from functools import lru_cache
 from pathlib import Path
 
 from tokenserve.billing.prices import PriceList
-from tokenserve.catalog import published
 from tokenserve.catalog.sources import entry_for
 from tokenserve.catalog.vocabularies import VocabularySpec, spec_fields
 from tokenserve.errors import ModelNotLoaded
@@ -31,8 +30,9 @@ class ModelsOnDemand:
 
     def add(self, source: str) -> str:
         """Loads "[NAME=]SOURCE", unless it is hosted or the config has that name. Returns its name."""
-        is_hosted = published.is_hosted_only(source) and not os.path.exists(source)  # noqa: PTH110
-        if is_hosted or self.configured(source):
+        if self.snapshot.hosted_meaning(source) and not os.path.exists(source):  # noqa: PTH110
+            return source
+        if self.configured(source):
             return source
         return self._include(VocabularySpec(**spec_fields(source)))
 
@@ -48,7 +48,8 @@ class ModelsOnDemand:
         """The model that a server with this config would mean by the name, if it would mean any."""
         served, entry = self._from_config, entry_for(name)
         has_vocabulary = entry and any(model.origin.entry is entry for model in served.models)
-        return served.with_ids(name) if has_vocabulary or served.has_own_name(name) else None
+        is_named = served.has_own_name(name) or name.lower() in served.hosted_aliases
+        return served.with_ids(name) if has_vocabulary or is_named else None
 
     def forget_failures(self) -> None:
         """Lets a catalog vocabulary that could not be fetched be tried again."""

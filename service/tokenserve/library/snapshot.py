@@ -1,16 +1,19 @@
 """The loaded models and the prices, and what each name means among them."""
 
 import logging
-from collections.abc import Callable, Mapping
+import os
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
-from fnmatch import fnmatchcase
 from functools import cached_property, lru_cache
 
 from tokenserve.billing.hosted import HostedModel, hosted_model
+from tokenserve.billing.listings import Listing, listing_named
+from tokenserve.billing.price_list import listed_names
 from tokenserve.billing.prices import PriceList
 from tokenserve.catalog import published
-from tokenserve.catalog.sources import LONGEST_NAME, known_names, nearest_names
-from tokenserve.catalog.vocabularies import VocabularySpec, is_pattern
+from tokenserve.catalog.sources import known_names, nearest_names
+from tokenserve.catalog.spellings import LONGEST_NAME, unpublished_maker
+from tokenserve.catalog.vocabularies import VocabularySpec, alias_matches, is_pattern
 from tokenserve.errors import (
     InvalidSettings,
     ModelFailedToLoad,
@@ -42,6 +45,7 @@ class Snapshot:
     models: tuple[Model, ...] = ()  # One for each vocabulary, under the vocabulary's own name.
     default_model: str = FALLBACK_DEFAULT_MODEL
     failures: Mapping[str, TokenserveError] = field(default_factory=dict)  # Of optional vocabularies, by name.
+    hosted_aliases: Mapping[str, str] = field(default_factory=dict)  # As in smart=claude-opus-5, by alias.
 
     @cached_property
     def with_ids(self) -> Callable[[str | None], Model]:
@@ -57,8 +61,17 @@ class Snapshot:
         """Whether a vocabulary was asked for under this name or alias, whether or not it could be loaded."""
         return name.lower() in self._by_own_name or name.lower() in self.failures
 
+    def listing(self, name: str) -> Listing:
+        """What is needed to price a name, whether or not its vocabulary is known or loaded."""
+        if meant := self.hosted_meaning(name):
+            return listing_named(meant, alias=name)
+        model = self._loaded(name)
+        return model.named(name).listing if model else listing_named(name)
+
     def including(self, spec: VocabularySpec, offline: bool) -> tuple["Snapshot", str]:
         """A snapshot with one more vocabulary, and the name that it was asked for by."""
+        if (spec.name or spec.aliases) and is_hosted_source(spec.source):
+            return self._with_hosted_aliases(spec), spec.name or spec.source
         try:
             model = load_model(spec, offline)
         except (VocabularyError, UnknownModel, NoPublicVocabulary) as error:
@@ -74,10 +87,17 @@ class Snapshot:
         same = self._by_own_name.get(model.name.lower())
         if same and same.fingerprint == model.fingerprint and not model.origin.spec.aliases:
             return self
-        for name in _own_names(model):
-            if name.lower() in self._by_own_name:
-                raise InvalidSettings(f"two vocabularies are named {name}", remedy="name them apart, as NAME=SOURCE")
+        self._check_unused(_own_names(model))
         return replace(self, models=(*self.models, model))
+
+    def _with_hosted_aliases(self, spec: VocabularySpec) -> "Snapshot":
+        self._check_unused(aliases := [alias.lower() for alias in (spec.name, *spec.aliases) if alias])
+        return replace(self, hosted_aliases={**self.hosted_aliases, **dict.fromkeys(aliases, spec.source)})
+
+    def _check_unused(self, names: Iterable[str]) -> None:
+        for name in names:
+            if name.lower() in self._by_own_name or name.lower() in self.hosted_aliases:
+                raise InvalidSettings(f"two vocabularies are named {name}", remedy="name them apart, as NAME=SOURCE")
 
     @cached_property
     def _by_own_name(self) -> dict[str, Model]:
@@ -86,35 +106,59 @@ class Snapshot:
     @cached_property
     def _patterns(self) -> list[tuple[str, Model]]:
         """The aliases such as lora-*, in the order that they were given."""
-        return [(name.replace("[", "[[]"), model) for name, model in self._by_own_name.items() if is_pattern(name)]
+        return [(name, model) for name, model in self._by_own_name.items() if is_pattern(name)]
 
-    def _with_ids(self, name: str | None) -> Model:
-        name = self.default_model if name is None else name
+    def _loaded(self, name: str) -> Model | None:
         match = published.find(name) if len(name) <= LONGEST_NAME else None
         model = self._by_own_name.get(name.lower())
         if model is None and match:
             model = next((each for each in self.models if each.origin.entry is match.entry), None)
         if model is None and len(name) <= LONGEST_NAME and name.lower() not in self.failures:
-            model = next((each for pattern, each in self._patterns if fnmatchcase(name.lower(), pattern)), None)
-        if model is None:
-            raise self._refusal(name, match.entry.name if match else name.lower())
+            model = next((each for pattern, each in self._patterns if alias_matches(pattern, name)), None)
+        return model
+
+    def hosted_meaning(self, name: str) -> str | None:
+        """The name of the model without public ids that a name or an alias means, if it means one."""
+        if self.has_own_name(name):
+            return None
+        if meant := self.hosted_aliases.get(name.lower()):
+            return meant
+        if published.is_hosted_only(name):
+            return name
+        if len(name) > LONGEST_NAME or published.find(name):
+            return None
+        return next((meant for alias, meant in self.hosted_aliases.items() if alias_matches(alias, name)), None)
+
+    def _with_ids(self, name: str | None) -> Model:
+        name = self.default_model if name is None else name
+        if name.lower() in self.hosted_aliases or (model := self._loaded(name)) is None:
+            raise self._refusal(name)
         return model.named(name)
 
     def _countable(self, name: str | None) -> Countable:
-        if name is not None and published.is_hosted_only(name) and not self.has_own_name(name):
-            return hosted_model(name, self.prices, self.models, self.with_ids)
+        name = self.default_model if name is None else name
+        if self.hosted_meaning(name):
+            return hosted_model(name, self.listing(name), self.prices, self.models, self.with_ids)
         return self.with_ids(name)
 
-    def _refusal(self, name: str, vocabulary: str) -> TokenserveError:
+    def _refusal(self, name: str) -> TokenserveError:
+        if self.hosted_meaning(name):
+            return NoPublicVocabulary(name)
+        match = published.find(name) if len(name) <= LONGEST_NAME else None
+        vocabulary = match.entry.name if match else name.lower()
         if failure := self.failures.get(vocabulary):
             cause = f"{excerpt(name)} is not loaded: {failure.cause}"
             return ModelFailedToLoad(cause, remedy=failure.remedy, param="model")
         if vocabulary in published.entries() or vocabulary in published.bundled():
             return ModelNotLoaded(name, vocabulary=vocabulary)
-        if published.is_hosted_only(name):
-            return NoPublicVocabulary(name)
         remedy = "for a file, a folder or a hub repository, pass model=tokenserve.load(source)"
-        return UnknownModel(name, nearest=nearest_names(name, [*self._by_own_name, *known_names()]), remedy=remedy)
+        hosted = [each for each in (*listed_names("anthropic"), *listed_names("google")) if unpublished_maker(each)]
+        known = [*self._by_own_name, *self.hosted_aliases, *known_names(), *hosted]
+        return UnknownModel(name, nearest=nearest_names(name, known), remedy=remedy)
+
+
+def is_hosted_source(source: str) -> bool:
+    return published.is_hosted_only(source) and not os.path.exists(source)  # noqa: PTH110
 
 
 def _own_names(model: Model) -> tuple[str, ...]:
@@ -127,7 +171,7 @@ def snapshot_for(settings: Settings) -> Snapshot:
     snapshot, names = Snapshot(PriceList(settings.prices)), []
     for spec in settings.vocabulary or usual:
         snapshot, name = snapshot.including(spec, settings.offline)
-        names.append(name)
+        names += [name] * (not is_hosted_source(spec.source))
     if not snapshot.models:
         raise InvalidSettings("no vocabulary could be loaded")
     for model in snapshot.models:

@@ -24,7 +24,7 @@ def truncate(model: Countable, request: requests.TruncateRequest, context: Conte
     """The longest start or end of a text that encodes within the limit, or a chat without its oldest turns."""
     limit = request.max_tokens
     if limit is None:
-        limit = context.snapshot.prices.input_limit(model.listing, model.max_model_len)
+        limit = context.snapshot.prices.limits(model.listing, model.max_model_len).input
     if request.text is None:
         return _truncate_chat(model, request, limit, context)
     assert isinstance(model, Model)

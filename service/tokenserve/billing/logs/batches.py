@@ -1,0 +1,42 @@
+"""Tells the lines of each provider's batch files, whose requests have a lower price."""
+
+from tokenserve.billing.conversation import Json
+from tokenserve.errors import InvalidLog, excerpt
+
+APIS = {
+    "/v1/chat/completions": "openai-chat",
+    "/chat/completions": "openai-chat",
+    "/v1/responses": "openai-responses",
+    "/v1/embeddings": "openai-embeddings",
+}
+SIGNS = ("custom_id", "url", "key", "processed_time", "recordId")
+GEMINIS_KEYS = {"key", "request", "response", "error", "status", "processed_time"}
+
+
+def is_from_a_batch(record: Json) -> bool:
+    """Other logs have fields such as custom_id and key too, so the shape around those must match."""
+    if record.keys().isdisjoint(SIGNS):
+        return False
+    if "recordId" in record:
+        return "modelInput" in record
+    if _has(record, "request", "contents") or _has(record, "response", "usageMetadata"):
+        return "processed_time" in record or record.keys() <= GEMINIS_KEYS
+    if "url" in record:
+        # A proxy's log has a url and a body too, but with the reply beside them.
+        return isinstance(record.get("body"), dict) and "response" not in record
+    is_openais_result = _has(record, "response", "status_code") and _has(record, "response", "body")
+    is_anthropics = isinstance(record.get("params"), dict) or _has(record, "result", "message")
+    return "custom_id" in record and (is_openais_result or is_anthropics)
+
+
+def api_of(record: Json) -> str | None:
+    """The API that a batch's request is for, where its line says."""
+    if "url" not in record:
+        return "anthropic" if "params" in record else None
+    if str(record["url"]) not in APIS:
+        raise InvalidLog(f"requests to {excerpt(record['url'])} cannot be counted")
+    return APIS[record["url"]]
+
+
+def _has(record: Json, key: str, inner: str) -> bool:
+    return isinstance(record.get(key), dict) and inner in record[key]

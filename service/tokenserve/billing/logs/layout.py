@@ -1,0 +1,97 @@
+"""Finds the parts of a record by their names, wherever its writer has put them."""
+
+from collections.abc import Iterator
+from functools import lru_cache
+from typing import Any, NamedTuple
+
+from tokenserve.billing.conversation import Json
+from tokenserve.billing.logs.usage import is_usage_column, unit_spelled
+from tokenserve.records.fields import plain_name
+
+# For each role, the names that it has, the surest first. They are as `plain_name` gives them.
+NAMES = {
+    "usage": "usage usagemetadata tokenusage usageobject usagedetails",
+    "model": "model modelname modelid modelversion lsmodelname llmmodel deployment engine",
+    "seller": "customllmprovider provider modelprovider lsprovider providername",
+    "time": "timestamp starttime starttimeunixnano createdat created createtime datetime date day time ts requesttime "
+    "requestedat processedtime eventtime loggedat timestamputc dateutc timeutc usagedate",
+    "tier": "servicetier traffictype",
+    "batch": "isbatch batch tier",
+    "requests": "requests nummodelrequests numrequests requestcount",
+    "prompt": "messages contents generatecontentrequest input instructions prompt",
+    # A table, and some logs, have these as JSON in a string.
+    "packed": "usage usagemetadata request requestbody response responsebody body result params metadata attributes "
+    "messages contents tools modelparameters responsemetadata",
+}
+# What people and models wrote is in these, and may look like anything.
+CONTENT = {"messages", "contents", "input", "tools", "choices", "content", "arguments", "args", "toolcalls"}
+MOST_OBJECTS = 64
+MOST_REMEMBERED_KEYS = 300
+
+Chain = tuple[Json, ...]  # A record, and each object on the way to one inside it.
+
+
+class Layout(NamedTuple):
+    """Which of an object's keys have each role."""
+
+    usage: tuple[str, ...]
+    model: tuple[str, ...]
+    seller: tuple[str, ...]
+    time: tuple[str, ...]
+    tier: tuple[str, ...]
+    batch: tuple[str, ...]
+    requests: tuple[str, ...]
+    prompt: tuple[str, ...]
+    packed: tuple[str, ...]
+    usage_columns: tuple[str, ...]
+    others: tuple[str, ...]  # These may hold objects that are worth a look.
+    has_dots: bool
+
+
+def layout_of(fields: Json) -> Layout:
+    keys = tuple(fields)
+    return _remembered_layout(keys) if len(keys) <= MOST_REMEMBERED_KEYS else _layout(keys)
+
+
+def _layout(keys: tuple[str, ...]) -> Layout:
+    by_name = {plain_name(key): key for key in reversed(keys)}
+    roles = {role: tuple(by_name[name] for name in names.split() if name in by_name) for role, names in NAMES.items()}
+    columns = tuple(filter(is_usage_column, keys))
+    columns = columns if any(map(unit_spelled, columns)) else ()
+    taken = {*columns, *roles["usage"]}
+    others = tuple(key for key in keys if plain_name(key) not in CONTENT and key not in taken)
+    return Layout(**roles, usage_columns=columns, others=others, has_dots=any("." in key for key in keys))
+
+
+_remembered_layout = lru_cache(maxsize=512)(_layout)
+
+
+def header_score(cells: list[str]) -> int:
+    """How many of a row's cells name something that a bill needs."""
+    names = [name for cell in cells for name in {cell, cell.rpartition(".")[2]} if len(name) < 100]
+    layout = _layout(tuple(names))
+    return len({*layout.usage, *layout.model, *layout.packed, *layout.prompt, *layout.usage_columns})
+
+
+def chains_in(record: Json) -> Iterator[Chain]:
+    """The record and the objects inside it, the outer ones first."""
+    chains: list[Chain] = [(record,)]
+    for chain in chains:
+        yield chain
+        fields = chain[-1]
+        for key in layout_of(fields).others:
+            value = fields[key]
+            # LangChain has a list for each prompt, and in that a reply for each choice, all with the same usage.
+            while key == "generations" and type(value) is list and value:
+                value = value[0]
+            if type(value) is dict and value and len(chains) < MOST_OBJECTS:
+                chains.append((*chain, value))
+
+
+def first_in(objects: Chain, role: str) -> tuple[str, Any]:
+    """The first key with this role that has a value, and that value. Both are empty if there is none."""
+    for fields in objects:
+        for key in getattr(layout_of(fields), role):
+            if (value := fields[key]) is not None and value != "":
+                return key, value
+    return "", None

@@ -1,0 +1,245 @@
+"""One record of a request file, a batch file or a log, as what a bill needs of it."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from tokenserve.billing.conversation import Json
+from tokenserve.billing.logs import batches, spans, tool_fees
+from tokenserve.billing.logs.layout import Chain, chains_in, first_in, layout_of
+from tokenserve.billing.logs.usage import Recorded, read_usage
+from tokenserve.billing.logs.values import NUMBER, count_of
+from tokenserve.billing.terms import USUAL_TIERS, Terms, caches_for_an_hour, terms_of, tier_named
+from tokenserve.errors import InvalidLog
+from tokenserve.records.fields import MISSING, value_at
+from tokenserve.records.json_values import unpacked
+
+FAILED = "the request failed, and so was not billed"
+NO_CALL = "it is not a call to a model"
+TOTAL_LABELS = ("total", "totals", "grand total", "subtotal", "sum")
+
+
+class NotBilled(Exception):
+    """A record is sound, but stands for nothing that is billed. The reason follows the words "left out, since"."""
+
+
+@dataclass(slots=True)
+class Logged:
+    asked: str | None = None  # The model that the request names.
+    served: str | None = None  # The one that the reply names.
+    seller: str | None = None
+    recorded: Recorded | None = None
+    request: Json | None = None
+    api: str | None = None
+    terms: Terms = field(default_factory=Terms)
+    time: tuple[str, Any] = ("", None)  # The field, and its value.
+    requests: int = 1  # A row may sum many.
+
+
+@dataclass(frozen=True, slots=True)
+class NamedFields:
+    """Dotted paths to where a log has these, if they are not to be looked for."""
+
+    request: str | None = None
+    usage: str | None = None
+    time: str | None = None
+
+
+def read_line(record: Json, named: NamedFields, wants_request: bool = False) -> Logged:
+    """`wants_request` has the request found even where its usage is recorded."""
+    layout = layout_of(record)
+    if packed := {key: unpacked(value) for key in layout.packed if type(value := record[key]) is str}:
+        record = record | packed
+    attributes = spans.attributes_of(record) if "attributes" in record or layout.has_dots else None
+    if attributes is not None and not (named.usage or named.request):
+        logged = _read_span(record, attributes, wants_request)
+    else:
+        _refuse_unbilled(record)
+        logged = _read_record(_nested(record) if layout.has_dots else record, named)
+    if named.time:
+        value = value_at(record, named.time)
+        logged.time = (named.time, None if value is MISSING or value == "" else value)
+    return logged
+
+
+def _read_span(record: Json, attributes: Json, wants_request: bool) -> Logged:
+    asked, served = spans.first_of(attributes, spans.ASKED), spans.first_of(attributes, spans.SERVED)
+    recorded = read_usage(spans.usage_in(attributes), input_has_cached=True)
+    if spans.is_around_calls(attributes) or not (recorded or asked or served):
+        raise NotBilled(NO_CALL)
+    if recorded is None and (attributes.get("error.type") or _has_error_status(record)):
+        raise NotBilled(FAILED)
+    request = spans.request_in(attributes) if wants_request or recorded is None else None
+    if recorded is None and request is None:
+        raise InvalidLog("the span has a model, but no gen_ai.usage attributes")
+    seller, terms = spans.first_of(attributes, spans.SELLER), Terms(tier_named(spans.first_of(attributes, spans.TIER)))
+    return Logged(asked, served, seller, recorded, request, None, terms, first_in((record,), "time"))
+
+
+def _has_error_status(span: Json) -> bool:
+    return value_at(span, "status.status_code") == "ERROR" or value_at(span, "status.code") in (2, "STATUS_CODE_ERROR")
+
+
+def _refuse_unbilled(record: Json) -> None:
+    """LiteLLM records token counts for these too, and LangSmith repeats a call's in each run around it."""
+    if record.get("cache_hit") in (True, "True", "true", "TRUE"):
+        raise NotBilled("the gateway answered it from its own cache")
+    if record.get("status") == "failure" and "call_type" in record:
+        raise NotBilled(FAILED)
+    if record.get("run_type") not in (None, "llm", "embedding"):
+        raise NotBilled(NO_CALL)
+
+
+def _nested(row: Json) -> Json:
+    """A row with columns such as usage.prompt_tokens, as the object that was flattened to make it."""
+    nested: Json = {}
+    for column, value in row.items():
+        *outer, last = column.split(".")
+        place = nested
+        for key in outer:
+            if not isinstance(place.get(key), dict):
+                place[key] = {}
+            place = place[key]
+        place.setdefault(last, value)
+    return nested
+
+
+def _read_record(record: Json, named: NamedFields) -> Logged:
+    chains = list(chains_in(record))
+    usage, around_usage = _named_usage(record, named.usage) or _find_usage(chains)
+    around_request = _named_request(record, named.request) or _find_request(chains)
+    logged = Logged(recorded=read_usage(usage) if usage else None)
+    if logged.recorded is None and _has_failed(record):
+        raise NotBilled(FAILED)
+    if around_request:
+        logged.request = _request_in(around_request[-1])
+        logged.terms = terms_of(logged.request)
+    elif logged.recorded is None:
+        raise _nothing_to_bill(record)
+
+    # LangChain keeps a reply's model, and more, beside its usage.
+    beside = [each for name in ("response_metadata", "llm_output") if type(each := around_usage[-1].get(name)) is dict]
+    reply, everything = (around_usage[-1], *beside), (*around_usage, *beside, *around_request)
+    logged.asked = _text_in((*around_request[::-1], record), "model") or _model_elsewhere(chains)
+    logged.served = _text_in(reply, "model") if logged.recorded else None
+    logged.seller = _text_in(everything, "seller")
+    logged.time = first_in(everything, "time")
+    if logged.recorded:
+        _add_what_the_reply_says(logged, logged.recorded, usage, (*reply, record))
+    if _is_a_row_of_totals(record, logged.asked or logged.served):
+        raise NotBilled("it is a row of totals")
+    if batches.is_from_a_batch(record):
+        logged.terms = logged.terms._replace(tier="batch")
+        logged.api = None if logged.recorded else batches.api_of(record)
+    elif tier := _tier_in_a_column(record):
+        logged.terms = logged.terms._replace(tier=tier)
+    return logged
+
+
+def _named_usage(record: Json, path: str | None) -> tuple[Json, Chain] | None:
+    if path is None or (usage := unpacked(value_at(record, path))) in (MISSING, None, ""):
+        return None
+    holder = value_at(record, path.rpartition(".")[0])
+    around = (record, holder) if isinstance(holder, dict) else (record,)
+    return usage if isinstance(usage, dict) else {"input_tokens": usage}, around
+
+
+def _find_usage(chains: list[Chain]) -> tuple[Json, Chain]:
+    """A usage object has more detail than columns beside it, and one in a reply has the reply's model beside it."""
+    found = []
+    for chain in chains:
+        holder = chain[-1]
+        layout = layout_of(holder)
+        found += [(usage, chain) for key in layout.usage if type(usage := holder[key]) is dict and usage]
+    if found:
+        return next((each for each in found if layout_of(each[1][-1]).model), found[0])
+    for chain in chains:
+        if columns := layout_of(holder := chain[-1]).usage_columns:
+            return {key: holder[key] for key in columns}, chain
+    return {}, chains[0]
+
+
+def _named_request(record: Json, path: str | None) -> Chain:
+    return (record, request) if path and isinstance(request := unpacked(value_at(record, path)), dict) else ()
+
+
+def _find_request(chains: list[Chain]) -> Chain:
+    for chain in chains:
+        fields = chain[-1]
+        for key in layout_of(fields).prompt:
+            value = fields[key]
+            is_a_count = isinstance(value, int | float) or (isinstance(value, str) and NUMBER.fullmatch(value.strip()))
+            # A reply of the Responses API repeats its request's instructions, but not its input.
+            if value not in (None, "") and not is_a_count and fields.get("object") != "response":
+                return chain
+    return ()
+
+
+def _request_in(fields: Json) -> Json:
+    if isinstance(parameters := fields.get("model_parameters"), dict):  # LiteLLM has the tools there.
+        return parameters | fields
+    if isinstance(fields.get("prompt"), str) and "input" not in fields and "messages" not in fields:
+        return fields | {"input": fields["prompt"], "prompt": None}
+    return fields
+
+
+def _has_failed(record: Json) -> bool:
+    statuses = (value_at(record, "response.status_code"), record.get("status_code"))
+    has_error_status = any(type(status) is int and status >= 400 for status in statuses)
+    has_error = record.get("error") not in (None, "", {}, False) or isinstance(value_at(record, "response.error"), dict)
+    return has_error_status or has_error or value_at(record, "result.type") in ("errored", "canceled", "expired")
+
+
+def _nothing_to_bill(record: Json) -> Exception:
+    if record.get("type") in ("human", "system", "tool"):  # LangChain's other messages.
+        return NotBilled(NO_CALL)
+    return InvalidLog("it has no usage and no request", remedy="name them with --usage-field or --request-field")
+
+
+def _text_in(objects: Chain, role: str) -> str | None:
+    value = first_in(objects, role)[1]
+    return value.strip() or None if isinstance(value, str) else None
+
+
+def _model_elsewhere(chains: list[Chain]) -> str | None:
+    """A log may keep a request's model and leave out its text."""
+    for chain in chains[1:]:
+        is_a_reply = layout_of(chain[-1]).usage
+        if not is_a_reply and (model := _text_in(chain[-1:], "model")):
+            return model
+    return None
+
+
+def _add_what_the_reply_says(logged: Logged, recorded: Recorded, usage: Json, reply: Chain) -> None:
+    """A provider may serve a request on another tier than it asked for."""
+    said = terms_of(usage)
+    key, tier = first_in((usage, *reply), "tier")
+    if said.tier or said.in_us_only or key or "speed" in usage:
+        logged.terms = Terms(said.tier or tier_named(tier), said.in_us_only or logged.terms.in_us_only)
+    if not reply[0].keys().isdisjoint(tool_fees.SIGNS):
+        tool_fees.add_tool_fees(recorded, reply[0], logged.served or logged.asked or "")
+    if "iterations" in usage:
+        tool_fees.add_iterations(recorded, usage)
+    counts = recorded.usage
+    has_no_lifetimes = "cache_write_5m_tokens" not in counts and "cache_write_1h_tokens" not in counts
+    if "cache_write_tokens" in counts and has_no_lifetimes and logged.request and caches_for_an_hour(logged.request):
+        counts["cache_write_1h_tokens"] = counts["cache_write_tokens"]
+    key, requests = first_in((usage, reply[0]), "requests")
+    if key:
+        logged.requests = max(count_of(requests, key), 1)
+
+
+def _tier_in_a_column(record: Json) -> str | None:
+    """A column named tier may hold the customer's plan, so only the providers' own tiers are taken from it."""
+    for key in layout_of(record).batch:
+        value = str(record[key]).strip().lower()
+        if value in USUAL_TIERS:
+            return value
+        if value in ("true", "yes") and "batch" in key.lower():
+            return "batch"
+    return None
+
+
+def _is_a_row_of_totals(record: Json, model: str | None) -> bool:
+    """People add one under a table, and it would double the bill."""
+    labels = [model] if model else [value for value in record.values() if isinstance(value, str)]
+    return any(label.strip(" :").lower() in TOTAL_LABELS for label in labels)

@@ -1,0 +1,102 @@
+"""Takes a model's name apart, however a cloud or a gateway spells it. Every door resolves names through this."""
+
+import re
+import tomllib
+from functools import cache, lru_cache
+from importlib.resources import files
+from typing import Any, NamedTuple
+
+LONGEST_NAME = 256
+
+BEDROCK_ARN = re.compile(r"arn:aws[\w-]*:bedrock:[^/]*/")
+BEDROCK_ROUTE = re.compile(r"(?:(?:converse|invoke|[a-z]{2}-[a-z-]+-\d)/)*")
+BEDROCK_ID = re.compile(r"(?:[a-z-]{2,6}\.)?(?P<maker>[a-z\d]+)\.(?P<model>.+?)(?:-v?\d+:\d+|-v\d+)?(?::\d+k)?")
+VERTEX_PATH = re.compile(r"(?:projects/[^/]+/locations/[^/]+/)?publishers/[^/]+/models/")
+VERTEX_VERSION = re.compile(r"(?:-v\d)?@(?=\d{8}$)|@(?:default|latest)$")
+
+
+class Spelling(NamedTuple):
+    prefix: str  # What names the seller, such as "azure/", if the name has one.
+    seller: str | None  # An id in the price list. None if the name does not say, so that the maker sells it.
+    sold_as: str  # The name in the seller's price list.
+    model: str  # The maker's name for it. Of a fine-tuned model, its base.
+
+    @property
+    def is_fine_tuned(self) -> bool:
+        return self.sold_as.startswith("ft:") or ".ft-" in self.sold_as
+
+
+@cache
+def hosted_table() -> dict[str, Any]:
+    return tomllib.loads(files("tokenserve.vocabularies").joinpath("hosted.toml").read_text(encoding="utf-8"))
+
+
+@cache
+def _sellers() -> dict[str, str]:
+    return {name: id for id, others in hosted_table()["sellers"].items() for name in (id, *others)}
+
+
+def seller_named(name: str) -> str | None:
+    return _sellers().get(name.lower())
+
+
+def is_maker(name: str) -> bool:
+    return name.lower() in hosted_table()["makers"]
+
+
+def spelling_of(name: str) -> Spelling:
+    """
+    >>> spelling_of("bedrock/us.anthropic.claude-sonnet-4-5-20250929-v1:0")[1:]
+    ('aws', 'us.anthropic.claude-sonnet-4-5-20250929-v1:0', 'claude-sonnet-4-5-20250929')
+    >>> spelling_of("OpenAI/ft:gpt-4o-mini-2024-07-18:acme::A1b2")[1:]
+    (None, 'ft:gpt-4o-mini-2024-07-18:acme::a1b2', 'gpt-4o-mini-2024-07-18')
+    """
+    return _spelling_of(name.lower()) if len(name) <= LONGEST_NAME else Spelling("", None, name, name)
+
+
+@lru_cache(maxsize=1024)
+def _spelling_of(name: str) -> Spelling:
+    prefix, seller, sold_as = _without_seller(name)
+    model = without_maker(sold_as)
+    base, _, variant = model.rpartition(":")
+    if "/" in sold_as and variant in hosted_table()["openrouter_variants"]:
+        return Spelling(prefix, "openrouter", sold_as, base)
+    if seller is None:
+        sold_as = model
+    if (bedrock := BEDROCK_ID.fullmatch(model)) and bedrock["maker"] in hosted_table()["bedrock_makers"]:
+        return Spelling(prefix, seller or "aws", sold_as, bedrock["model"])
+    if model.startswith("claude") and VERTEX_VERSION.search(model):
+        return Spelling(prefix, seller or "google", sold_as, VERTEX_VERSION.sub("-", model).rstrip("-"))
+    if model.startswith("ft:"):
+        return Spelling(prefix, seller, sold_as, model.split(":")[1])
+    if model.startswith("gpt-35") or ".ft-" in model:
+        return Spelling(prefix, seller or "azure", sold_as.replace("gpt-35", "gpt-3.5"), model.partition(".ft-")[0])
+    return Spelling(prefix, seller, sold_as, model)
+
+
+def _without_seller(name: str) -> tuple[str, str | None, str]:
+    first, slash, rest = name.partition("/")
+    seller = seller_named(first) if slash and not is_maker(first) else None
+    prefix, rest = (first + slash, rest) if seller else ("", name)
+    if seller == "aws" and (route := BEDROCK_ROUTE.match(rest)):
+        rest = rest[route.end() :]
+    for path, paths_seller in ((BEDROCK_ARN, "aws"), (VERTEX_PATH, "google")):
+        if found := path.match(rest):
+            return prefix, paths_seller, rest[found.end() :]
+    return prefix, seller, rest.removeprefix("models/") if rest.startswith("models/gemini") else rest
+
+
+def without_maker(name: str) -> str:
+    first, slash, rest = name.partition("/")
+    return rest if slash and is_maker(first) else name
+
+
+def unpublished_maker(model: str) -> str | None:
+    """Who makes a model, if it is in a family whose vocabulary is not published."""
+    families = hosted_table()["unpublished"].items()
+    return next((maker for maker, patterns in families if re.match(patterns["family"], model)), None)
+
+
+def is_plausible(maker: str, model: str) -> bool:
+    """Whether a name that has no price is more likely a new model's than a typing error."""
+    return bool(re.match(hosted_table()["unpublished"][maker]["plausible"], model))

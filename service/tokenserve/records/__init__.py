@@ -1,0 +1,1 @@
+"""Reads files of records: JSON Lines, JSON and CSV."""
