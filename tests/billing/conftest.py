@@ -1,5 +1,6 @@
 import pytest
 
+from tests.billing.bills import bill_of, json_lines
 from tests.references import data_path
 from tests.servers import serving
 
@@ -29,3 +30,15 @@ def hosted(config):
     vocabularies = ("o200k_base", "cl100k_base", "gpt2", "smollm2", "bert-base-uncased")
     with serving("--config", config, *(f"--vocabulary={name}" for name in vocabularies)) as server:
         yield server
+
+
+@pytest.fixture
+def bill(tmp_path):
+    """Makes the bill of a log, which is given as its text, its bytes or its records."""
+
+    def make(*content, **options):
+        log = json_lines(*content) if isinstance(content[0], dict) else content[0]
+        (path := tmp_path / "log").write_bytes(log.encode() if isinstance(log, str) else log)
+        return bill_of(path, **options)
+
+    return make

@@ -41,7 +41,7 @@ def listing_named(name: str, alias: str | None = None) -> Listing:
     """All that a name tells, with no vocabulary loaded."""
     spelling, match = spelling_of(name), published.find(name)
     if match is None:
-        provider = unpublished_maker(spelling.model) or OPEN
+        provider = unpublished_maker(name) or OPEN
     else:
         # An encoding's own name is no model.
         is_openais = match.entry.url and spelling.model not in published.entries() and "gpt-oss" not in spelling.model

@@ -21,7 +21,9 @@ def tier_named(name: object) -> str | None:
     >>> tier_named("ON_DEMAND_FLEX"), tier_named("default")
     ('flex', None)
     """
-    tier = name.strip().lower() if isinstance(name, str) else ""
+    if not isinstance(name, str):
+        return None
+    tier = name.strip().lower()
     for prefix in TIER_PREFIXES:
         tier = tier.removeprefix(prefix)
     return None if tier in STANDARD_TIERS else tier

@@ -64,7 +64,7 @@ def names() -> dict[str, Match]:
 
 def is_hosted_only(name: str) -> bool:
     """Whether it is a model such as Claude or Gemini, which can be counted but whose ids are not published."""
-    return unpublished_maker(spelling_of(name).model) is not None and find(name) is None
+    return unpublished_maker(name) is not None and find(name) is None
 
 
 def find(name: str) -> Match | None:

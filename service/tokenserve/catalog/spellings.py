@@ -91,9 +91,11 @@ def without_maker(name: str) -> str:
     return rest if slash and is_maker(first) else name
 
 
-def unpublished_maker(model: str) -> str | None:
+def unpublished_maker(name: str) -> str | None:
     """Who makes a model, if it is in a family whose vocabulary is not published."""
-    families = hosted_table()["unpublished"].items()
+    if name.lower().startswith(tuple(hosted_table()["hub_repositories"])):
+        return None
+    model, families = spelling_of(name).model, hosted_table()["unpublished"].items()
     return next((maker for maker, patterns in families if re.match(patterns["family"], model)), None)
 
 

@@ -119,10 +119,10 @@ class Snapshot:
 
     def hosted_meaning(self, name: str) -> str | None:
         """The name of the model without public ids that a name or an alias means, if it means one."""
-        if self.has_own_name(name):
-            return None
         if meant := self.hosted_aliases.get(name.lower()):
             return meant
+        if self.has_own_name(name) or self._loaded(name):
+            return None
         if published.is_hosted_only(name):
             return name
         if len(name) > LONGEST_NAME or published.find(name):

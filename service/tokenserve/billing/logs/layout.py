@@ -1,6 +1,5 @@
 """Finds the parts of a record by their names, wherever its writer has put them."""
 
-from collections.abc import Iterator
 from functools import lru_cache
 from typing import Any, NamedTuple
 
@@ -28,8 +27,6 @@ CONTENT = {"messages", "contents", "input", "tools", "choices", "content", "argu
 MOST_OBJECTS = 64
 MOST_REMEMBERED_KEYS = 300
 
-Chain = tuple[Json, ...]  # A record, and each object on the way to one inside it.
-
 
 class Layout(NamedTuple):
     """Which of an object's keys have each role."""
@@ -48,9 +45,18 @@ class Layout(NamedTuple):
     has_dots: bool
 
 
-def layout_of(fields: Json) -> Layout:
-    keys = tuple(fields)
-    return _remembered_layout(keys) if len(keys) <= MOST_REMEMBERED_KEYS else _layout(keys)
+class Part:
+    """A record, or an object inside one, with its layout."""
+
+    __slots__ = ("fields", "layout")
+
+    def __init__(self, fields: Json) -> None:
+        keys = tuple(fields)
+        self.fields = fields
+        self.layout = _remembered_layout(keys) if len(keys) <= MOST_REMEMBERED_KEYS else _layout(keys)
+
+
+Chain = tuple[Part, ...]  # A record, and each object on the way to one inside it.
 
 
 def _layout(keys: tuple[str, ...]) -> Layout:
@@ -73,25 +79,25 @@ def header_score(cells: list[str]) -> int:
     return len({*layout.usage, *layout.model, *layout.packed, *layout.prompt, *layout.usage_columns})
 
 
-def chains_in(record: Json) -> Iterator[Chain]:
+def chains_in(record: Part) -> list[Chain]:
     """The record and the objects inside it, the outer ones first."""
     chains: list[Chain] = [(record,)]
     for chain in chains:
-        yield chain
-        fields = chain[-1]
-        for key in layout_of(fields).others:
+        fields = chain[-1].fields
+        for key in chain[-1].layout.others:
             value = fields[key]
             # LangChain has a list for each prompt, and in that a reply for each choice, all with the same usage.
-            while key == "generations" and type(value) is list and value:
+            while type(value) is list and key == "generations" and value:
                 value = value[0]
             if type(value) is dict and value and len(chains) < MOST_OBJECTS:
-                chains.append((*chain, value))
+                chains.append((*chain, Part(value)))
+    return chains
 
 
-def first_in(objects: Chain, role: str) -> tuple[str, Any]:
+def first_in(parts: Chain, role: str) -> tuple[str, Any]:
     """The first key with this role that has a value, and that value. Both are empty if there is none."""
-    for fields in objects:
-        for key in getattr(layout_of(fields), role):
-            if (value := fields[key]) is not None and value != "":
+    for part in parts:
+        for key in getattr(part.layout, role):
+            if (value := part.fields[key]) is not None and value != "":
                 return key, value
     return "", None

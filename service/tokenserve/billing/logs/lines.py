@@ -5,7 +5,7 @@ from typing import Any
 
 from tokenserve.billing.conversation import Json
 from tokenserve.billing.logs import batches, spans, tool_fees
-from tokenserve.billing.logs.layout import Chain, chains_in, first_in, layout_of
+from tokenserve.billing.logs.layout import Chain, Part, chains_in, first_in
 from tokenserve.billing.logs.usage import Recorded, read_usage
 from tokenserve.billing.logs.values import NUMBER, count_of
 from tokenserve.billing.terms import USUAL_TIERS, Terms, caches_for_an_hour, terms_of, tier_named
@@ -15,6 +15,7 @@ from tokenserve.records.json_values import unpacked
 
 FAILED = "the request failed, and so was not billed"
 NO_CALL = "it is not a call to a model"
+LANGCHAINS_DETAILS = ("response_metadata", "llm_output")
 TOTAL_LABELS = ("total", "totals", "grand total", "subtotal", "sum")
 
 
@@ -46,15 +47,16 @@ class NamedFields:
 
 def read_line(record: Json, named: NamedFields, wants_request: bool = False) -> Logged:
     """`wants_request` has the request found even where its usage is recorded."""
-    layout = layout_of(record)
-    if packed := {key: unpacked(value) for key in layout.packed if type(value := record[key]) is str}:
-        record = record | packed
+    top = Part(record)
+    layout = top.layout
+    if layout.packed:
+        record = top.fields = record | {key: unpacked(record[key]) for key in layout.packed}
     attributes = spans.attributes_of(record) if "attributes" in record or layout.has_dots else None
     if attributes is not None and not (named.usage or named.request):
         logged = _read_span(record, attributes, wants_request)
     else:
         _refuse_unbilled(record)
-        logged = _read_record(_nested(record) if layout.has_dots else record, named)
+        logged = _read_record(Part(_nested(record)) if layout.has_dots else top, named)
     if named.time:
         value = value_at(record, named.time)
         logged.time = (named.time, None if value is MISSING or value == "" else value)
@@ -72,7 +74,7 @@ def _read_span(record: Json, attributes: Json, wants_request: bool) -> Logged:
     if recorded is None and request is None:
         raise InvalidLog("the span has a model, but no gen_ai.usage attributes")
     seller, terms = spans.first_of(attributes, spans.SELLER), Terms(tier_named(spans.first_of(attributes, spans.TIER)))
-    return Logged(asked, served, seller, recorded, request, None, terms, first_in((record,), "time"))
+    return Logged(asked, served, seller, recorded, request, None, terms, first_in((Part(record),), "time"))
 
 
 def _has_error_status(span: Json) -> bool:
@@ -103,69 +105,73 @@ def _nested(row: Json) -> Json:
     return nested
 
 
-def _read_record(record: Json, named: NamedFields) -> Logged:
-    chains = list(chains_in(record))
-    usage, around_usage = _named_usage(record, named.usage) or _find_usage(chains)
-    around_request = _named_request(record, named.request) or _find_request(chains)
+def _read_record(top: Part, named: NamedFields) -> Logged:
+    record, chains = top.fields, chains_in(top)
+    usage, around_usage = _named_usage(top, named.usage) or _find_usage(chains)
+    around_request = _named_request(top, named.request) or _find_request(chains)
     logged = Logged(recorded=read_usage(usage) if usage else None)
     if logged.recorded is None and _has_failed(record):
         raise NotBilled(FAILED)
     if around_request:
-        logged.request = _request_in(around_request[-1])
+        logged.request = _request_in(around_request[-1].fields)
         logged.terms = terms_of(logged.request)
     elif logged.recorded is None:
         raise _nothing_to_bill(record)
 
     # LangChain keeps a reply's model, and more, beside its usage.
-    beside = [each for name in ("response_metadata", "llm_output") if type(each := around_usage[-1].get(name)) is dict]
-    reply, everything = (around_usage[-1], *beside), (*around_usage, *beside, *around_request)
-    logged.asked = _text_in((*around_request[::-1], record), "model") or _model_elsewhere(chains)
+    holder = around_usage[-1]
+    beside = [Part(each) for name in LANGCHAINS_DETAILS if type(each := holder.fields.get(name)) is dict]
+    reply, everything = (holder, *beside), (*around_usage, *beside, *around_request)
+    logged.asked = _text_in((*around_request[::-1], top), "model") or _model_elsewhere(chains)
     logged.served = _text_in(reply, "model") if logged.recorded else None
     logged.seller = _text_in(everything, "seller")
     logged.time = first_in(everything, "time")
     if logged.recorded:
-        _add_what_the_reply_says(logged, logged.recorded, usage, (*reply, record))
+        _add_what_the_reply_says(logged, logged.recorded, usage, (*reply, top))
     if _is_a_row_of_totals(record, logged.asked or logged.served):
         raise NotBilled("it is a row of totals")
     if batches.is_from_a_batch(record):
         logged.terms = logged.terms._replace(tier="batch")
         logged.api = None if logged.recorded else batches.api_of(record)
-    elif tier := _tier_in_a_column(record):
+    elif tier := _tier_in_a_column(top):
         logged.terms = logged.terms._replace(tier=tier)
     return logged
 
 
-def _named_usage(record: Json, path: str | None) -> tuple[Json, Chain] | None:
-    if path is None or (usage := unpacked(value_at(record, path))) in (MISSING, None, ""):
+def _named_usage(top: Part, path: str | None) -> tuple[Json, Chain] | None:
+    if path is None or (usage := unpacked(value_at(top.fields, path))) in (MISSING, None, ""):
         return None
-    holder = value_at(record, path.rpartition(".")[0])
-    around = (record, holder) if isinstance(holder, dict) else (record,)
+    holder = value_at(top.fields, path.rpartition(".")[0])
+    around = (top, Part(holder)) if isinstance(holder, dict) else (top,)
     return usage if isinstance(usage, dict) else {"input_tokens": usage}, around
 
 
 def _find_usage(chains: list[Chain]) -> tuple[Json, Chain]:
     """A usage object has more detail than columns beside it, and one in a reply has the reply's model beside it."""
-    found = []
+    without_model = None
     for chain in chains:
         holder = chain[-1]
-        layout = layout_of(holder)
-        found += [(usage, chain) for key in layout.usage if type(usage := holder[key]) is dict and usage]
-    if found:
-        return next((each for each in found if layout_of(each[1][-1]).model), found[0])
+        for key in holder.layout.usage:
+            if type(usage := holder.fields[key]) is dict and usage:
+                if holder.layout.model:
+                    return usage, chain
+                without_model = without_model or (usage, chain)
+    if without_model:
+        return without_model
     for chain in chains:
-        if columns := layout_of(holder := chain[-1]).usage_columns:
-            return {key: holder[key] for key in columns}, chain
+        if columns := (holder := chain[-1]).layout.usage_columns:
+            return {key: holder.fields[key] for key in columns}, chain
     return {}, chains[0]
 
 
-def _named_request(record: Json, path: str | None) -> Chain:
-    return (record, request) if path and isinstance(request := unpacked(value_at(record, path)), dict) else ()
+def _named_request(top: Part, path: str | None) -> Chain:
+    return (top, Part(request)) if path and isinstance(request := unpacked(value_at(top.fields, path)), dict) else ()
 
 
 def _find_request(chains: list[Chain]) -> Chain:
     for chain in chains:
-        fields = chain[-1]
-        for key in layout_of(fields).prompt:
+        fields = chain[-1].fields
+        for key in chain[-1].layout.prompt:
             value = fields[key]
             is_a_count = isinstance(value, int | float) or (isinstance(value, str) and NUMBER.fullmatch(value.strip()))
             # A reply of the Responses API repeats its request's instructions, but not its input.
@@ -203,7 +209,7 @@ def _text_in(objects: Chain, role: str) -> str | None:
 def _model_elsewhere(chains: list[Chain]) -> str | None:
     """A log may keep a request's model and leave out its text."""
     for chain in chains[1:]:
-        is_a_reply = layout_of(chain[-1]).usage
+        is_a_reply = chain[-1].layout.usage
         if not is_a_reply and (model := _text_in(chain[-1:], "model")):
             return model
     return None
@@ -211,27 +217,27 @@ def _model_elsewhere(chains: list[Chain]) -> str | None:
 
 def _add_what_the_reply_says(logged: Logged, recorded: Recorded, usage: Json, reply: Chain) -> None:
     """A provider may serve a request on another tier than it asked for."""
-    said = terms_of(usage)
-    key, tier = first_in((usage, *reply), "tier")
+    said, own = terms_of(usage), Part(usage)
+    key, tier = first_in((own, *reply), "tier")
     if said.tier or said.in_us_only or key or "speed" in usage:
         logged.terms = Terms(said.tier or tier_named(tier), said.in_us_only or logged.terms.in_us_only)
-    if not reply[0].keys().isdisjoint(tool_fees.SIGNS):
-        tool_fees.add_tool_fees(recorded, reply[0], logged.served or logged.asked or "")
+    if not reply[0].fields.keys().isdisjoint(tool_fees.SIGNS):
+        tool_fees.add_tool_fees(recorded, reply[0].fields, logged.served or logged.asked or "")
     if "iterations" in usage:
         tool_fees.add_iterations(recorded, usage)
     counts = recorded.usage
     has_no_lifetimes = "cache_write_5m_tokens" not in counts and "cache_write_1h_tokens" not in counts
     if "cache_write_tokens" in counts and has_no_lifetimes and logged.request and caches_for_an_hour(logged.request):
         counts["cache_write_1h_tokens"] = counts["cache_write_tokens"]
-    key, requests = first_in((usage, reply[0]), "requests")
+    key, requests = first_in((own, reply[0]), "requests")
     if key:
         logged.requests = max(count_of(requests, key), 1)
 
 
-def _tier_in_a_column(record: Json) -> str | None:
+def _tier_in_a_column(row: Part) -> str | None:
     """A column named tier may hold the customer's plan, so only the providers' own tiers are taken from it."""
-    for key in layout_of(record).batch:
-        value = str(record[key]).strip().lower()
+    for key in row.layout.batch:
+        value = str(row.fields[key]).strip().lower()
         if value in USUAL_TIERS:
             return value
         if value in ("true", "yes") and "batch" in key.lower():

@@ -10,6 +10,7 @@ from functools import lru_cache
 from tokenserve.errors import BadValue
 
 MOST_TOKENS = 1 << 40
+MOST_DIGITS = len(str(MOST_TOKENS))
 THOUSANDS = re.compile(r"[1-9]\d{0,2}(?P<mark>[,.' ’])\d{3}(?:(?P=mark)\d{3})*(?P<zeros>(?!(?P=mark))[.,]0+)?")
 EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 SPREADSHEET_EPOCH = datetime(1899, 12, 30, tzinfo=UTC)
@@ -23,15 +24,15 @@ def count_of(value: object, name: str) -> int:
     >>> [count_of(value, "tokens") for value in (12.0, "12", "1,234", "1.234.567", "1 234,0", "1.2e3")]
     [12, 12, 1234, 1234567, 1234, 1200]
     """
+    if type(value) is str and value.isdecimal() and len(value) < MOST_DIGITS:
+        return int(value)
     number = _number_in(value, name) if isinstance(value, str) else value
     if type(number) not in (int, float, Decimal) or not 0 <= number < MOST_TOKENS or number % 1:  # type: ignore[operator]
         raise BadValue(f"{name} is not a whole number of tokens", value)
     return int(number)  # type: ignore[call-overload,no-any-return]
 
 
-def _number_in(text: str, name: str) -> int | Decimal | None:
-    if text.isdecimal() and len(text) < 20:
-        return int(text)
+def _number_in(text: str, name: str) -> Decimal | None:
     text = unicodedata.normalize("NFKC", text).strip()
     if grouped := THOUSANDS.fullmatch(text):
         if text.endswith(".000") and text.count(".") == 1:

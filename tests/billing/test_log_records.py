@@ -1,0 +1,162 @@
+"""Each writer's records, against genai-prices' own reading and pricing."""
+
+from decimal import Decimal
+
+import pytest
+from genai_prices import extract_usage
+from hypothesis import given
+from hypothesis import strategies as st
+from tokenserve.billing.listings import listing_named
+from tokenserve.billing.logs.usage import read_usage
+from tokenserve.billing.price_list import listed, sellers
+from tokenserve.billing.prices import PriceList
+from tokenserve.billing.terms import Terms
+
+from tests.billing.bills import NOON, ROW, listed_cost
+from tests.references import data_path
+
+COUNTS = st.integers(0, 150_000)
+USAGE = {"prompt_tokens": 100_000, "completion_tokens": 10_000}
+REQUEST = {"model": "gpt-4o", "messages": [{"role": "user", "content": "What is the capital of France?"}]}
+
+
+def replies(fresh, cached, audio, output, reasoning):
+    """For each provider and API: a model, the reply's field of usage, and the usage."""
+    whole, all_output = fresh + cached + audio, output + reasoning
+    chat = {"prompt_tokens": whole, "completion_tokens": all_output, "total_tokens": whole + all_output}
+    chat |= {"prompt_tokens_details": {"cached_tokens": cached, "audio_tokens": 0}}
+    responses = {"input_tokens": whole, "input_tokens_details": {"cached_tokens": cached}}
+    responses |= {"output_tokens": all_output, "output_tokens_details": {"reasoning_tokens": reasoning}}
+    messages = {"input_tokens": fresh, "output_tokens": output, "cache_read_input_tokens": cached}
+    messages |= {
+        "cache_creation_input_tokens": audio + reasoning,
+        "server_tool_use": {"web_search_requests": fresh % 5},
+    }
+    messages |= {"cache_creation": {"ephemeral_5m_input_tokens": audio, "ephemeral_1h_input_tokens": reasoning}}
+    gemini = {"promptTokenCount": whole, "candidatesTokenCount": output, "thoughtsTokenCount": reasoning}
+    gemini |= {"toolUsePromptTokenCount": cached, "promptTokensDetails": [{"modality": "AUDIO", "tokenCount": audio}]}
+    return {
+        ("openai", "chat"): ("gpt-5.4", "usage", chat),
+        ("openai", "responses"): ("gpt-5.4", "usage", responses),
+        ("anthropic", "default"): ("claude-sonnet-4-5", "usage", messages),
+        ("google", "default"): ("gemini-2.5-flash", "usageMetadata", gemini),
+    }
+
+
+@given(st.tuples(*[COUNTS] * 5))
+def test_usage_is_read_and_priced_as_genai_prices_does_it(counts):
+    for (seller, flavor), (model, field, usage) in replies(*counts).items():
+        reply = {"model": model, "modelVersion": model, field: usage}
+        expected = extract_usage(reply, provider_id=seller, api_flavor=flavor).calc_price(genai_request_timestamp=NOON)
+        ours, unknown = read_usage(usage)
+        cost, _ = PriceList({}).tariff(listing_named(model), Terms(), NOON).cost(ours, ours["input_tokens"])
+        assert (cost, unknown) == (expected.total_price, [])
+
+
+@pytest.mark.parametrize("seller", ["openai", "anthropic", "google", "aws", "azure", "deepseek", "x-ai"])
+@pytest.mark.parametrize("size", [1000, 200_000, 200_001, 900_000])
+def test_every_listed_model_has_genai_prices_cost(seller, size):
+    usage = {"input_tokens": size, "cache_read_tokens": 300, "cache_write_tokens": 70, "output_tokens": 11}
+    listings = [listing_named(model.id).sold_by(seller) for model in sellers()[seller].models]
+    listings = [each for each in listings if listed(each) and each.seller == seller]
+    assert len(listings) > len(sellers()[seller].models) / 2
+    for listing in listings:
+        cost, _ = PriceList({}).tariff(listing, Terms(), NOON).cost(usage, size)
+        assert cost == listed_cost(listing.spelling.sold_as, seller, **usage), listing
+
+
+def attributes(**values):
+    kinds = {str: "stringValue", int: "intValue"}
+    return [{"key": key, "value": {kinds[type(value)]: str(value)}} for key, value in values.items()]
+
+
+def span(operation):
+    usage = {"gen_ai.usage.input_tokens": 100_000, "gen_ai.usage.output_tokens": 10_000}
+    about = {"gen_ai.operation.name": operation, "gen_ai.request.model": "gpt-4o"}
+    return {"spanId": "01", "startTimeUnixNano": "1794736800000000000", "attributes": attributes(**about, **usage)}
+
+
+LANGCHAINS = {"input_tokens": 100_000, "output_tokens": 10_000, "total_tokens": 110_000}
+MESSAGE = {"type": "ai", "content": "Hi", "usage_metadata": LANGCHAINS, "response_metadata": {"model_name": "gpt-4o"}}
+ONE_REQUEST = {
+    "a reply": [{"object": "chat.completion", "model": "gpt-4o-2024-08-06", "usage": USAGE}],
+    "a request and its reply": [{"request": REQUEST, "response": {"usage": USAGE}}],
+    "LangChain's messages": [{"type": "human", "content": "Hello"}, MESSAGE],
+    "LangChain's serialized message": [{"lc": 1, "type": "constructor", "kwargs": MESSAGE}],
+    "LangChain's result": [{"generations": [[{}]], "llm_output": {"token_usage": USAGE, "model_name": "gpt-4o"}}],
+    "an agent's span around its call": [
+        {"resourceSpans": [{"scopeSpans": [{"spans": [span("invoke_agent"), span("chat")]}]}]}
+    ],
+    "a gateway's cache hit and failure": [
+        ROW,
+        ROW | {"cache_hit": True},
+        ROW | {"status": "failure", "call_type": "completion"},
+    ],
+    "a batch's failure": [ROW, {"custom_id": "1", "result": {"type": "errored"}}],
+    "a customer's tier": [ROW | {"tier": "gold"}],
+    "a proxy's url and body": [{"url": "/v1/chat/completions", "body": REQUEST, "response": {"usage": USAGE}}],
+}
+
+
+@pytest.mark.parametrize("shape", ONE_REQUEST)
+def test_each_of_these_is_one_request_at_the_standard_price(bill, shape):
+    made = bill(*ONE_REQUEST[shape])
+    assert (made.total.requests, made.total.cost, made.findings.has_faults) == (1, Decimal("0.35"), False)
+    assert made.total.estimated_share == 0
+
+
+def test_the_tier_that_was_served_wins_over_the_one_asked_for(bill):
+    asked = {"request": REQUEST | {"service_tier": "priority"}}
+    assert bill(asked | {"response": {"usage": USAGE, "service_tier": "default"}}).total.cost == Decimal("0.35")
+    # $4.25 and $17 a million.
+    assert bill(asked | {"response": {"usage": USAGE}}).total.cost == Decimal("0.595")
+
+
+def test_a_tier_without_a_price_is_not_given_the_standard_one(bill):
+    made = bill(ROW | {"service_tier": "scale"})
+    assert (made.total.cost, made.total.unpriced, made.total.input_tokens) == (None, 1, 100_000)
+
+
+def test_a_row_that_sums_many_requests_is_not_one_long_request(bill):
+    row = {"model": "gemini-2.5-pro", "input_tokens": 1_000_000, "output_tokens": 0}
+    assert bill(row).total.cost == Decimal("2.5")
+    assert bill(row | {"requests": 100}).total.cost == Decimal("1.25")
+
+
+def test_the_seller_may_have_a_field_of_its_own(bill):
+    row = ROW | {"model": "llama-3.3-70b-versatile", "custom_llm_provider": "groq"}
+    assert bill(row).total.cost == listed_cost(row["model"], "groq", input_tokens=100_000, output_tokens=10_000)
+
+
+def test_searches_in_a_reply_are_billed(bill):
+    reply = {"model": "gpt-5", "usage": USAGE, "output": [{"type": "web_search_call"}] * 3}
+    assert bill(reply).total.cost == listed_cost(
+        "gpt-5", "openai", input_tokens=100_000, output_tokens=10_000, web_searches=3
+    )
+
+
+@pytest.mark.parametrize(
+    ("part", "record"),
+    [
+        ("hologram_tokens", {"model": "gpt-4o", "usage": USAGE | {"hologram_tokens": 5}}),
+        ("code_interpreter_call", {"model": "gpt-4o", "usage": USAGE, "output": [{"type": "code_interpreter_call"}]}),
+        ("total_tokens", ROW | {"total_tokens": 120_000}),
+    ],
+)
+def test_a_billed_part_without_a_price_is_reported(bill, part, record):
+    made = bill(record)
+    assert (made.total.cost, made.total.incomplete, made.findings.has_faults) == (Decimal("0.35"), 1, True)
+    assert part in str(made.notes)
+
+
+def test_as_model_counts_the_request_again_where_the_log_has_it(bill):
+    data_path("vocabularies", "tiktoken-cache")
+    usage = {"input_tokens": 17, "output_tokens": 100}
+    with_request = {"request": REQUEST | {"model": "claude-sonnet-4-5"}, "usage": usage}
+    made = bill(with_request, {"model": "claude-opus-4-5", "usage": usage}, pricing={"as_model": "gpt-4o"})
+    assert {key: (total.input_tokens, total.estimated) for (key,), total in made.groups.items()} == {
+        "claude-sonnet-4-5": (14, 0),
+        "claude-opus-4-5": (17, 1),
+    }
+    assert made.total.cost == listed_cost("gpt-4o", "openai", input_tokens=14 + 17, output_tokens=200)
+    assert "no request that can be counted again" in str(made.notes)
