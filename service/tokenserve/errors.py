@@ -236,6 +236,10 @@ class BadValue(InvalidLog):
         self.kind = kind
 
 
+class UnclearValue(BadValue):
+    """A date or a number can be read in two ways."""
+
+
 class MissingExtra(TokenserveError):
     """A feature needs packages that were not installed with tokenserve."""
 

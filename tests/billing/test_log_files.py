@@ -94,6 +94,19 @@ def test_a_date_that_can_be_read_two_ways_needs_its_format(bill):
     assert list(bill(row, by=("day",), date_format="%d/%m/%Y").groups) == [("2026-11-03",)]
 
 
+@pytest.mark.parametrize(
+    ("others", "day"), [(["25/11/2026"], "2026-11-03"), (["11/25/26"], "2026-03-11"), (["25/11/26", "11/25/26"], "")]
+)
+def test_the_other_dates_of_a_file_settle_one_that_is_unclear(bill, others, day):
+    made = bill(*(ROW | {"date": each} for each in ["3/11/2026 9:15 PM", *others]), by=("line", "day"))
+    assert next(iter(made.groups)) == (1, day)
+
+
+@pytest.mark.parametrize(("other", "tokens"), [("1.234", 80_000 + 1234), ("1234.000", 80 + 1234)])
+def test_the_other_counts_of_a_file_settle_one_that_is_unclear(bill, other, tokens):
+    assert bill(ROW | {"prompt_tokens": "80.000"}, ROW | {"prompt_tokens": other}).total.input_tokens == tokens
+
+
 def test_only_the_days_asked_for_are_billed(bill):
     rows = [ROW | {"date": day} for day in ("2026-10-31", "2026-11-01", "2026-11-30T23:59:59Z", "2026-12-01")]
     assert bill(*rows, since=date(2026, 11, 1), until=date(2026, 11, 30)).total.requests == 2

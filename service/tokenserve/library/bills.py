@@ -10,15 +10,18 @@ from typing import Any
 
 import orjson
 
+from tokenserve.billing.conversation import Json
 from tokenserve.billing.logs.layout import header_score
 from tokenserve.billing.logs.lines import Logged, NamedFields, NotBilled, read_line
+from tokenserve.billing.logs.notation import Notation
 from tokenserve.billing.logs.spans import spans_in
 from tokenserve.billing.logs.totals import Findings, Total
 from tokenserve.billing.logs.values import moment_of
 from tokenserve.billing.prices import NOON
-from tokenserve.errors import InvalidLog, TokenserveError, excerpt
+from tokenserve.errors import InvalidLog, TokenserveError, UnclearValue, excerpt
 from tokenserve.library.line_pricing import LinePricer, PricingOptions
 from tokenserve.library.on_demand import ModelsOnDemand
+from tokenserve.plaintext import STANDARD_INPUT
 from tokenserve.records.fields import MISSING, value_at
 from tokenserve.records.json_values import Damaged
 from tokenserve.records.reading import records_in
@@ -58,6 +61,7 @@ class Bill:
         self._unmatched = {*named, *filter(None, (options.fields.request, options.fields.usage, options.fields.time))}
         self._first_fields: list[str] = []
         self._file, self._number, self._has_several_files = "", 0, False
+        self._notation: Notation | None = None
 
     def rows(self, paths: Sequence[Path], show: Callable[[int], None]) -> Iterator[tuple[Key, Total]]:
         """In order of their keys; or, by line, in the log's own order, with nothing held. `show` gets the progress."""
@@ -86,7 +90,7 @@ class Bill:
 
     def _records(self, paths: Sequence[Path]) -> Iterator[Any]:
         for path in paths:
-            self._file = str(path)
+            self._file, self._notation = str(path), None
             try:
                 for number, record in records_in(path, self._header_score, self.options.charset):
                     self._number = number
@@ -110,8 +114,10 @@ class Bill:
         try:
             if type(record) is not dict:
                 raise _refusal_of(record)
-            logged = read_line(record, self.options.fields, wants_request=bool(self.options.pricing.as_model))
-            moment = self._moment_of(logged) if self._needs_dates else None
+            try:
+                logged, moment = self._read(record)
+            except UnclearValue:
+                logged, moment = self._read(self._files_notation().clarified(record))
             line = self._pricer.price(logged, moment if moment and not self.options.at else self._fixed_moment)
         except NotBilled as reason:
             self._report(InvalidLog(f"left out, since {reason}"), False)
@@ -123,6 +129,19 @@ class Bill:
             self._report(error, True)
             line = Total(refused=1)
         return tuple([self._part_of_key(name, record, logged, moment) for name in self.options.by]), line
+
+    def _read(self, record: Json) -> tuple[Logged, datetime | None]:
+        logged = read_line(record, self.options.fields, wants_request=bool(self.options.pricing.as_model))
+        return logged, self._moment_of(logged) if self._needs_dates else None
+
+    def _files_notation(self) -> Notation:
+        """This reads the file a second time, which a pipe does not allow."""
+        if self._notation is None:
+            path, self._notation = Path(self._file), Notation(())
+            if path != STANDARD_INPUT and path.is_file():
+                records = records_in(path, self._header_score, self.options.charset)
+                self._notation = Notation(record for _, record in records)
+        return self._notation
 
     def _moment_of(self, logged: Logged) -> datetime | None:
         options, (name, value) = self.options, logged.time

@@ -7,7 +7,7 @@ from datetime import UTC, datetime, timedelta
 from decimal import Decimal, InvalidOperation
 from functools import lru_cache
 
-from tokenserve.errors import BadValue
+from tokenserve.errors import BadValue, UnclearValue
 
 MOST_TOKENS = 1 << 40
 MOST_DIGITS = len(str(MOST_TOKENS))
@@ -36,7 +36,7 @@ def _number_in(text: str, name: str) -> Decimal | None:
     text = unicodedata.normalize("NFKC", text).strip()
     if grouped := THOUSANDS.fullmatch(text):
         if text.endswith(".000") and text.count(".") == 1:
-            raise BadValue(f"{name} may be in thousands or have decimals", text, "save it without separators")
+            raise UnclearValue(f"{name} may be in thousands or have decimals", text, "save it without separators")
         text = text[: grouped.start("zeros") if grouped["zeros"] else None].replace(grouped["mark"], "")
     try:
         number = Decimal(text.replace(",", "."))
@@ -106,4 +106,4 @@ def _written_for_people(text: str, name: str) -> datetime:
     if (first.year, first.month, first.day) != (second.year, second.day, second.month):
         raise ValueError
     remedy = "say which with --date-format, such as '%d/%m/%Y %H:%M'"
-    raise BadValue(f"{name} could have the day or the month first", text, remedy)
+    raise UnclearValue(f"{name} could have the day or the month first", text, remedy)

@@ -1,0 +1,66 @@
+"""Settles a cell that can be read in two ways, such as 03/11/2026 or 80.000, by the rest of its table."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable
+from typing import Any
+
+from tokenserve.billing.conversation import Json
+from tokenserve.billing.logs.layout import Part
+
+YEAR_LAST = re.compile(r"\s*(\d\d?)[/-](\d\d?)[/-](?:20)?(\d\d)(?!\d)(.*)")
+POINT_AND_ZEROS = re.compile(r"\s*([1-9]\d{0,2})\.000\s*")
+# A count is a whole number, so 1.234 can only be over a thousand.
+WITH_THOUSANDS = re.compile(r"\s*[1-9]\d{0,2}(?:(?:\.\d{3}){2,}|\.(?!000)\d{3})\s*")
+WITH_DECIMALS = re.compile(r"\s*(?:(?:0|\d{4,})\.0+|\d+\.00?)\s*")
+MOST_DATE_COLUMNS = 100
+
+
+class Notation:
+    """
+    >>> rows = [{"day": "03/11/2026", "input_tokens": "80.000"}, {"day": "25/11/2026", "input_tokens": "1.234"}]
+    >>> Notation(rows).clarified(rows[0])
+    {'day': '2026-11-03', 'input_tokens': '80000'}
+    """
+
+    def __init__(self, rows: Iterable[Any]) -> None:
+        # What the clear cells show. A set with both answers settles nothing.
+        self._has_day_first: dict[str, set[bool]] = defaultdict(set)
+        self._points_mark_thousands: set[bool] = set()
+        for row in rows:
+            if isinstance(row, dict):
+                self._learn_from(row)
+
+    def _learn_from(self, row: Json) -> None:
+        counts = Part(row).layout.usage_columns
+        for column, cell in row.items():
+            if not isinstance(cell, str):
+                continue
+            if column in counts:
+                if WITH_THOUSANDS.fullmatch(cell) or WITH_DECIMALS.fullmatch(cell):
+                    self._points_mark_thousands.add(not WITH_DECIMALS.fullmatch(cell))
+            elif (date := YEAR_LAST.match(cell)) and len(self._has_day_first) < MOST_DATE_COLUMNS:
+                first, second = int(date[1]), int(date[2])
+                if max(first, second) > 12:
+                    self._has_day_first[column].add(first > 12)
+
+    def clarified(self, row: Json) -> Json:
+        """The row, with those of its unclear cells that can be settled written clearly."""
+        counts = Part(row).layout.usage_columns
+        return row | {
+            column: self._clear_count(cell) if column in counts else self._clear_date(column, cell)
+            for column, cell in row.items()
+            if isinstance(cell, str)
+        }
+
+    def _clear_count(self, cell: str) -> str:
+        if len(self._points_mark_thousands) != 1 or not (count := POINT_AND_ZEROS.fullmatch(cell)):
+            return cell
+        return f"{count[1]}000" if True in self._points_mark_thousands else count[1]
+
+    def _clear_date(self, column: str, cell: str) -> str:
+        shown = self._has_day_first.get(column, set())
+        if len(shown) != 1 or not (date := YEAR_LAST.match(cell)):
+            return cell
+        day, month = (date[1], date[2]) if True in shown else (date[2], date[1])
+        return f"20{date[3]}-{month:0>2}-{day:0>2}{date[4]}"
