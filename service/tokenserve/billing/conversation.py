@@ -10,13 +10,17 @@ Json = dict[str, Any]
 Count = Callable[[str], int]
 
 MAX_NOTES = 100
+UNKNOWN_FIELD = "the unknown field"
+# No recorded image has a longer side, so no bill backs the rules by which images are scaled down.
+LARGEST_MEASURED_IMAGE = 256
 
 
 @dataclass(frozen=True, slots=True)
 class Image:
     param: str
     size: tuple[int, int] | None  # None if the request only points to it.
-    low_detail: bool = False
+    detail: str = "auto"  # Or the level that the request asks for, such as low.
+    may_shrink: bool = True
 
 
 @dataclass(frozen=True, slots=True)
@@ -24,6 +28,7 @@ class ToolCall:
     name: str
     arguments: Any  # JSON text or its value, as sent.
     id: str = ""
+    has_item_id: bool = False  # On Responses, whether the item has an `id` beside its `call_id`.
 
 
 @dataclass(frozen=True, slots=True)
@@ -51,14 +56,17 @@ class Message:
 class Conversation:
     api: str
     messages: list[Message] = field(default_factory=list)  # A system text given apart comes first.
+    system_has_role: bool = True  # Gemini lets a system text leave its role out.
     tools: list[Json] = field(default_factory=list)  # Each with name, description and parameters.
     tool_choice: str = "auto"  # Or none, required, named.
     chosen_tool: str = ""
     legacy_functions: bool = False
+    parallel_calls: bool = True
     schema: Json | None = None  # With name, description and schema.
     thinking: str = ""
     output_tokens: int = 0  # The most that the request asks for.
     not_counted: list[str] = field(default_factory=list)
+    unmeasured: bool = False  # Whether some part is counted by a rule that no recorded bill backs.
     meter: Meter = field(default_factory=Meter, repr=False, compare=False)
 
     @property
@@ -78,6 +86,13 @@ class Conversation:
         for name in filter(request.get, names):
             self.skip(name, "its content is with the provider")
 
+    def skip_unknown(self, given: Json, known: frozenset[str], param: str) -> None:
+        """Notes each field that is set and is neither read nor known to be free, since it may be billed."""
+        if not given.keys() <= known:
+            for name, value in self.meter.paced(given.items()):
+                if value and name not in known:
+                    self.skip(param, f"{UNKNOWN_FIELD} {name[:100]}")
+
     def count_images(self, tokens_for: Callable[[Image], int | None]) -> int:
         total = 0
         for image in (image for message in self.messages for image in message.images):
@@ -85,6 +100,7 @@ class Conversation:
             if (tokens := tokens_for(image)) is None:
                 self.skip(image.param, "an image that is not in the request, so its size is unknown")
             total += tokens or 0
+            self.unmeasured |= image.size is None or max(image.size) > LARGEST_MEASURED_IMAGE
         return total
 
 

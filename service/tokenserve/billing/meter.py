@@ -1,5 +1,6 @@
 """Keeps account of the work that one request causes, and stops that work when the caller has left."""
 
+import heapq
 from collections.abc import Collection, Iterable, Iterator
 from itertools import islice
 from typing import TypeVar
@@ -66,6 +67,11 @@ class Meter:
         while batch := list(islice(remaining, STEPS_BETWEEN_CHECKS)):
             self.step(len(batch))
             yield batch
+
+    def in_order(self, keys: Collection[str]) -> Iterable[str]:
+        """The keys sorted. One call of `sorted` for a million of them would hold the GIL for a second."""
+        runs = [sorted(batch) for batch in self.batches(keys)]
+        return (key for batch in self.batches(heapq.merge(*runs)) for key in batch)
 
     def slices(self, text: str, size: int = 1 << 18) -> Iterable[str]:
         """A text in pieces that are short enough to hand to C code."""

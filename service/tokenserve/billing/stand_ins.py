@@ -2,14 +2,14 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from functools import cache, partial
+from functools import cache, lru_cache, partial
 from importlib import import_module
 from typing import Any
 
 from tokenserve.billing.conversation import Count
 from tokenserve.billing.listings import Listing
 from tokenserve.billing.meter import Meter
-from tokenserve.billing.providers.anthropic import single_message_frame, version_of
+from tokenserve.billing.providers.anthropic import version_of
 from tokenserve.engine import Budget
 from tokenserve.engine.tokenizer import Tokenizer
 
@@ -46,9 +46,15 @@ def claude_by_ctok(model: str) -> StandIn | None:
     return StandIn("ctok", lambda budget: _ctok_counter(version, Meter(budget)), note)
 
 
+@lru_cache(maxsize=64)
+def _ctok_frame(version: str) -> int:
+    """ctok counts a text as a whole request of one message. "a" is one token, and the rest is that request's frame."""
+    return int(_ctok().token_count("a", version)) - 1
+
+
 def _ctok_counter(version: tuple[int, int], meter: Meter) -> Count:
-    named, frame, left = "{}.{}".format(*version), single_message_frame(version), CTOK_CHARS
-    charged = 0
+    named, left, charged = "{}.{}".format(*version), CTOK_CHARS, 0
+    frame = _ctok_frame(named)
 
     def whole(text: str) -> int:
         nonlocal charged

@@ -8,12 +8,14 @@ from pydantic.alias_generators import to_camel
 
 from tokenserve.billing.apis.fields import asked_output, label_of, name_of, object_of, objects, text_of
 from tokenserve.billing.apis.images import size_of
+from tokenserve.billing.apis.known_fields import GEMINI as KNOWN
 from tokenserve.billing.conversation import Conversation, Image, Json, Message, ToolCall, ToolResult
 from tokenserve.billing.meter import Meter
 from tokenserve.errors import InvalidField
 
 # No key that is read is longer, and `to_camel` takes quadratic time.
 LONGEST_KEY = 40
+IMAGE_TYPES = ("image/png", "image/jpeg", "image/webp", "image/gif")
 
 _to_camel = lru_cache(maxsize=1024)(to_camel)
 
@@ -39,37 +41,83 @@ def read_contents(body: Json, meter: Meter) -> Conversation:
         raise InvalidField("contents is required", param="contents")
     config = _camel(request.get("generationConfig"), "generationConfig", meter)
     read = Conversation("gemini", output_tokens=asked_output(config, "maxOutputTokens"), meter=meter)
+    detail = _detail(config.get("mediaResolution"), "auto")
     if system := _camel(request.get("systemInstruction"), "systemInstruction", meter):
-        read.messages.append(_message(read, system | {"role": "system"}, "systemInstruction"))
+        read.system_has_role = bool(system.get("role"))
+        read.messages.append(_message(read, system | {"role": "system"}, "systemInstruction", detail))
     for at, content in enumerate(_listed(request["contents"], "contents", meter)):
-        read.messages.append(_message(read, content, f"contents[{at}]"))
+        read.messages.append(_message(read, content, f"contents[{at}]", detail))
     for at, tool in enumerate(_listed(request.get("tools"), "tools", meter)):
-        for function in _listed(tool.pop("functionDeclarations", None), f"tools[{at}]", meter):
-            read.tools.append({"parameters": function.get("parametersJsonSchema")} | function)
-        for name in meter.paced(tool):
-            read.skip(f"tools[{at}]", f"the tool {name}")
+        _read_tool(read, tool, f"tools[{at}]")
     # A responseJsonSchema is not billed.
     read.schema = {"schema": config["responseSchema"]} if "responseSchema" in config else None
-    read.skip_stored(request, "cachedContent")
+    read.skip_stored(request, "cachedContent", "continuationToken")
+    read.skip_unknown(request, KNOWN["request"], "request")
+    read.skip_unknown(config, KNOWN["generationConfig"], "generationConfig")
     return read
 
 
-def _message(read: Conversation, content: Json, param: str) -> Message:
+def _read_tool(read: Conversation, tool: Json, param: str) -> None:
+    for function in _listed(tool.pop("functionDeclarations", None), param, read.meter):
+        read.tools.append(function)
+        read.unmeasured |= bool(function.get("response") or function.get("responseJsonSchema"))
+        read.skip_unknown(function, KNOWN["functionDeclaration"], param)
+    for name in read.meter.paced(tool):
+        read.skip(param, f"the tool {name}")
+
+
+def _message(read: Conversation, content: Json, param: str, detail: str) -> Message:
     message = Message("assistant" if content.get("role") == "model" else label_of(content.get("role") or "user"))
     for at, part in enumerate(_listed(content.get("parts"), f"{param}.parts", read.meter)):
         where = f"{param}.parts[{at}]"
-        media = _camel(part.get("inlineData") or part.get("fileData"), where, read.meter)
         if "text" in part:
             message.texts.append(text_of(part["text"], where))
         elif call := _camel(part.get("functionCall"), where, read.meter):
             message.calls.append(ToolCall(name_of(call.get("name") or "", where), call.get("args") or {}))
+            read.skip_unknown(call, KNOWN["functionCall"], where)
         elif result := _camel(part.get("functionResponse"), where, read.meter):
-            name = name_of(result.get("name") or "", where)
-            message.results.append(ToolResult(result.get("response") or {}, name=name))
-        elif media.get("mimeType") in ("image/png", "image/jpeg", "image/webp", "image/gif"):
-            message.images.append(
-                Image(where, size_of(text_of(media["data"], where), where, read.meter) if "data" in media else None)
-            )
+            _read_result(read, result, f"{where}.functionResponse", detail, message)
         else:
-            read.skip(where, label_of(media.get("mimeType") or ", ".join(islice(part, 50))))
+            _read_media(read, part, where, detail, message)
+            continue
+        _skip_extras(read, part, where)
+    read.skip_unknown(content, KNOWN["content"], param)
     return message
+
+
+def _read_result(read: Conversation, result: Json, param: str, detail: str, message: Message) -> None:
+    message.results.append(ToolResult(result.get("response") or {}, name=name_of(result.get("name") or "", param)))
+    for at, part in enumerate(_listed(result.get("parts"), f"{param}.parts", read.meter)):
+        _read_media(read, part, f"{param}.parts[{at}]", detail, message)
+        read.unmeasured = True
+    read.skip_unknown(result, KNOWN["functionResponse"], param)
+
+
+def _read_media(read: Conversation, part: Json, param: str, detail: str, message: Message) -> None:
+    media = _camel(part.get("inlineData") or part.get("fileData"), param, read.meter)
+    if media.get("mimeType") not in IMAGE_TYPES:
+        read.skip(param, label_of(media.get("mimeType") or ", ".join(islice(part, 50))))
+        return
+    resolution = _camel(part.get("mediaResolution"), f"{param}.mediaResolution", read.meter)
+    size = size_of(text_of(media["data"], param), param, read.meter) if "data" in media else None
+    image = Image(param, size, _detail(resolution.get("level"), detail))
+    message.images.append(image)
+    read.unmeasured |= image.detail != "auto"
+    if resolution.get("numTokens"):
+        read.skip(f"{param}.mediaResolution.numTokens", "the image is counted at its usual resolution")
+    _skip_extras(read, part, param)
+
+
+def _skip_extras(read: Conversation, part: Json, param: str) -> None:
+    if part.get("thoughtSignature"):
+        read.skip(f"{param}.thoughtSignature", "the earlier thinking that it stands for")
+    read.skip_unknown(part, KNOWN["part"], param)
+
+
+def _detail(level: object, otherwise: str) -> str:
+    """
+    >>> _detail("MEDIA_RESOLUTION_ULTRA_HIGH", "auto"), _detail(None, "low")
+    ('ultra_high', 'low')
+    """
+    name = level[:LONGEST_KEY].lower().removeprefix("media_resolution_") if isinstance(level, str) else ""
+    return otherwise if name in ("", "unspecified") else name

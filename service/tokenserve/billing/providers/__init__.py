@@ -1,1 +1,1 @@
-"""Each provider's framing of a Conversation. None is published; docs/billing.md says how they were fitted."""
+"""Each provider's framing of a Conversation. None is published; docs/accuracy.md says how they were fitted."""

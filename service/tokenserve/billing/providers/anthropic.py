@@ -2,17 +2,38 @@
 
 import math
 import re
+from dataclasses import dataclass
+from itertools import pairwise
 
 from tokenserve.billing.call_arguments import parsed_arguments
-from tokenserve.billing.conversation import Conversation, Count, Image, Tally, ToolCall, shrunk
-from tokenserve.billing.json_text import as_text, spaced
+from tokenserve.billing.conversation import Conversation, Count, Image, Json, Tally, ToolCall, shrunk
+from tokenserve.billing.json_text import as_text, canonical, indented
 from tokenserve.billing.meter import Meter
+from tokenserve.billing.providers.tables import row_for
+from tokenserve.errors import InvalidField
 
 FURTHER_MESSAGE = 3
-THINKING = {"enabled": 29, "adaptive": 17}
-CALL, ARGUMENT, PARALLEL_CALLS, FURTHER_TOOL = 33, 15, 33, 4
-SCHEMA, SCHEMA_GROWTH = 105, 1.35
-PATCH = 28
+CALL, ARGUMENT, PARALLEL_CALLS = 33, 15, 33
+SCHEMA = 81
+PATCH, IMAGE_FRAME, LONGEST_IMAGE_SIDE = 28, 3, 8000
+
+
+@dataclass(frozen=True, slots=True)
+class Framing:
+    """A row of anthropic.toml, which explains the fields."""
+
+    frame: int
+    thinking: dict[str, int]
+    auto: int
+    any: int
+    named: int
+    auto_one_call: int
+    image_side: int
+    image_patches: int
+
+
+def framing_for(model: str) -> Framing:
+    return Framing(**row_for("anthropic", model))
 
 
 def version_of(model: str) -> tuple[int, int]:
@@ -24,42 +45,56 @@ def version_of(model: str) -> tuple[int, int]:
     return (int(found[1]), int(found[2] or 0)) if found else (5, 0)
 
 
-def single_message_frame(version: tuple[int, int]) -> int:
-    return 7 if version < (4, 7) else 11 if version < (4, 8) else 6
-
-
 def count_request(read: Conversation, model: str, count: Count) -> Tally:
-    version, meter = version_of(model), read.meter
-    turns = sum(not message.is_system for message in read.messages)
-    tally = Tally(images=read.count_images(lambda image: image_tokens(image, version)))
-    tally.framing = single_message_frame(version) + FURTHER_MESSAGE * max(turns - 1, 0)
-    tally.framing += THINKING.get(read.thinking, 0) * (version < (4, 7))
+    framing, meter = framing_for(model), read.meter
+    tally = Tally(images=read.count_images(lambda image: image_tokens(image, framing)))
+    tally.framing = framing.frame + _turns(read) + _system_prompt(read, framing)
     for message in meter.paced(read.messages):
-        texts = [*message.texts, *(as_text(result.value, meter) for result in meter.paced(message.results))]
+        own = "\n".join(message.texts)
+        texts = [
+            own.rstrip() if message.is_system else own,
+            *(as_text(result.value, meter) for result in meter.paced(message.results)),
+        ]
         calls = sum(_call(call, count, meter) for call in meter.paced(message.calls))
         tally.messages.append(sum(map(count, meter.paced(texts))) + calls)
         tally.framing += (CALL + 2 * FURTHER_MESSAGE) * len(message.calls) + PARALLEL_CALLS * (len(message.calls) > 1)
     if read.tools:
-        tally.tools = (
-            _tool_prompt(version, read.tool_choice) + count(read.chosen_tool) + FURTHER_TOOL * (len(read.tools) - 1)
-        )
-        for tool in meter.paced(read.tools):
-            declared = {
-                "description": tool.get("description") or "",
-                "name": tool.get("name"),
-                "parameters": tool.get("parameters"),
-            }
-            tally.tools += count(spaced(declared, meter))
+        lines = "\n".join(_declaration(tool, meter) for tool in meter.paced(read.tools))
+        tally.tools = _tool_prompt(read, framing) + 1 + count(read.chosen_tool) + count(lines)
     if read.schema:
-        tally.schema = SCHEMA + round(SCHEMA_GROWTH * count(spaced(read.schema.get("schema"), meter)))
+        tally.schema = SCHEMA + count(indented(read.schema.get("schema"), meter))
     return tally
 
 
-def _tool_prompt(version: tuple[int, int], choice: str) -> int:
-    free, required, named = (
-        (318, 320, 282) if version < (4, 5) else (499, 594, 598) if version < (4, 8) else (280, 375, 379)
-    )
-    return {"required": required, "named": named}.get(choice, free)
+def _turns(read: Conversation) -> int:
+    """The frames of all turns but the first. Neighbouring messages of one role are joined into one turn."""
+    messages = [message for message in read.meter.paced(read.messages) if not message.is_system]
+    total = 0
+    for before, message in pairwise(read.meter.paced(messages)):
+        total += 1 if message.role == before.role and not message.results else FURTHER_MESSAGE
+    # A last message from the assistant is the start of the reply, whose frame every request has.
+    is_prefilled = len(messages) > 1 and messages[-1].role == "assistant" and messages[-2].role != "assistant"
+    return total - FURTHER_MESSAGE * is_prefilled
+
+
+def _system_prompt(read: Conversation, framing: Framing) -> int:
+    """The instructions for thinking, and a token between each two parts of the system prompt."""
+    # A model that must call a tool does not think first.
+    thinking = 0 if read.tool_choice in ("required", "named") else framing.thinking.get(read.thinking, 0)
+    has_system = bool(read.messages) and read.messages[0].is_system
+    parts = sum(map(bool, (has_system, read.tools, read.schema, thinking)))
+    return thinking + max(parts - 1, 0)
+
+
+def _tool_prompt(read: Conversation, framing: Framing) -> int:
+    auto = framing.auto if read.parallel_calls else framing.auto_one_call or framing.auto
+    return {"required": framing.any, "named": framing.named}.get(read.tool_choice, auto)
+
+
+def _declaration(tool: Json, meter: Meter) -> str:
+    declared = {"name": tool.get("name"), "parameters": tool.get("parameters")}
+    declared |= {key: tool[key] for key in ("description", "input_examples") if tool.get(key)}
+    return f"<function>{canonical(declared, meter)}</function>"
 
 
 def _call(call: ToolCall, count: Count, meter: Meter) -> int:
@@ -68,13 +103,23 @@ def _call(call: ToolCall, count: Count, meter: Meter) -> int:
     return count(call.name) + sum(ARGUMENT + count(key) + count(as_text(item, meter)) for key, item in items)
 
 
-def image_tokens(image: Image, version: tuple[int, int]) -> int | None:
+def image_tokens(image: Image, framing: Framing) -> int | None:
     """
-    >>> image_tokens(Image("", (200, 100)), (4, 5))
+    >>> image_tokens(Image("", (200, 100)), framing_for("claude-haiku-4-5"))
     35
     """
     if image.size is None:
         return None
-    longest, most = (1568, 1568) if version < (4, 7) else (2576, 4784)
-    width, height = shrunk(image.size, min(longest / max(image.size), PATCH * math.sqrt(most / math.prod(image.size))))
-    return min(math.ceil(width / PATCH) * math.ceil(height / PATCH), most) + 3
+    most = framing.image_patches
+    scale = min(framing.image_side / max(image.size), PATCH * math.sqrt(most / math.prod(image.size)))
+    if max(image.size) > LONGEST_IMAGE_SIDE:
+        raise _too_large(image, f"Claude refuses a side over {LONGEST_IMAGE_SIDE:,}")
+    if scale < 1 and not image.may_shrink:
+        raise _too_large(image, "its oversized_image setting keeps Claude from scaling it down")
+    width, height = shrunk(image.size, scale)
+    return min(math.ceil(width / PATCH) * math.ceil(height / PATCH), most) + IMAGE_FRAME
+
+
+def _too_large(image: Image, reason: str) -> InvalidField:
+    size = " by ".join(f"{side:,}" for side in image.size or ())
+    return InvalidField(f"the image is {size} pixels, and {reason}", remedy="make it smaller", param=image.param)

@@ -29,9 +29,9 @@ class ToolWriter:
     nodes and the text that it writes, and anything that takes longer to work out goes through `_once`.
     """
 
-    def __init__(self, style: str, meter: Meter) -> None:
-        """The style is "lines", "one line" (for objects without comments), or the oldest, "indented"."""
-        self._style, self._meter = style, meter
+    def __init__(self, meter: Meter, indented: bool = False) -> None:
+        """The oldest style is indented. It puts every field on a line of its own, and has no nested comments."""
+        self._meter, self._indented = meter, indented
         self._pieces: list[str] = []
         self._nodes = self._chars = 0
         self._line_breaks = 0  # How many of the fields so far cannot share a line with others.
@@ -40,11 +40,9 @@ class ToolWriter:
         self._open_type_lists = 0
         self._known: dict[tuple[str, int], Any] = {}
 
-    def namespace(self, functions: list[Json]) -> str:
-        self._pieces.append("# Tools\n\n## functions\n\nnamespace functions {\n\n")
+    def declarations(self, functions: list[Json]) -> str:
         for function in functions:
             self._function(function)
-        self._pieces.append("} // namespace functions")
         return "".join(self._pieces)
 
     def _function(self, function: Json) -> None:
@@ -53,7 +51,7 @@ class ToolWriter:
         name = name_of(function.get("name"), "tools")
         self._pieces += (self._comment(function.get("description")), f"type {name} = (")
         if parameters.get("properties"):
-            self._pieces += ("_: ", self._comment(parameters.get("description")))
+            self._pieces += ("_: ", self._heading(parameters))
             self._type(parameters, 0)
         self._pieces.append(") => any;\n\n")
 
@@ -106,7 +104,10 @@ class ToolWriter:
             self._pieces.append("any")
             return
         self._open_references.add(reference)
-        self._type(self._once(self._resolved, self._charge(reference)), depth + 1)
+        target = self._once(self._resolved, self._charge(reference))
+        self._pieces.append(heading := self._heading(target))
+        self._line_breaks += bool(heading)
+        self._type(target, depth + 1)
         self._open_references.remove(reference)
 
     def _type_list(self, schema: Json, depth: int) -> None:
@@ -142,16 +143,14 @@ class ToolWriter:
             field_ends.append(len(pieces) - 1)
         pieces.append("}")
         # Only now is it known whether any field, at any depth, has a comment.
-        if self._style == "one line" and self._line_breaks == line_breaks:
+        if self._line_breaks == line_breaks and not self._indented:
             pieces[start] = "{ "
             for end in field_ends:
                 pieces[end] = ", "
             pieces[field_ends[-1]] = " "
 
     def _field(self, name: str, field: Json, is_required: bool, depth: int) -> None:
-        before = self._comment(field.get("title")) + self._comment(field.get("description"))
-        if self._style == "indented" and depth:
-            before = "  "
+        before = "  " if self._indented and depth else self._heading(field)
         after = (
             f" // default: {self._charge(self._once(self._default, field['default']))}" if "default" in field else ""
         )
@@ -159,6 +158,9 @@ class ToolWriter:
         self._pieces += (before, self._charge(name), ": " if is_required else "?: ")
         self._type(field, depth + 1)
         self._pieces.append(f",{after}\n")
+
+    def _heading(self, schema: Json) -> str:
+        return self._comment(schema.get("title")) + self._comment(schema.get("description"))
 
     def _comment(self, text: object) -> str:
         return self._charge(self._once(self._commented, text) if isinstance(text, str) else "")
@@ -175,7 +177,7 @@ class ToolWriter:
         return compact(value, self._meter)
 
     def _default(self, value: object) -> str:
-        return as_text(value, self._meter)
+        return compact(value, self._meter)
 
     def _choices(self, values: list[object]) -> str:
         return JsonWriter(self._meter).joined(values, " | ")
