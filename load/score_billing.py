@@ -1,6 +1,7 @@
 """Scores the estimates against recorded bills, by API, way of counting text, and kind of request.
 
-A record is a JSON line with api, request, prompt_tokens and source. Repeated requests count once.
+A record is a JSON line with api, request, prompt_tokens and source. Repeated requests count once, and a request that
+is refused counts as an error of 100%.
 """
 
 import argparse
@@ -9,93 +10,101 @@ import statistics
 import sys
 from collections import defaultdict
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import tokenserve.billing
-from tokenserve.billing.accuracy import row_name, undated
+from tokenserve.billing.accuracy import measurable_family, row_name, undated
 from tokenserve.errors import TokenserveError
 from tokenserve.library.estimates import count_request
 from tokenserve.library.on_demand import ModelsOnDemand
 
-# The rules were fitted without these sources.
-HELD_OUT = ("traceloop/", "Arize-ai/", "open-telemetry/", "simonw/", "crmne/")
-# This recorder sorts keys and normalizes text, so a miss there may be the record's.
+# This recorder sorts keys and normalizes text, so its records may not be the requests that were billed.
 UNSOUND = ("pydantic/",)
-MATCHES_FOR_EXACT = 20
-THIN = 20
+ENOUGH_RECORDS = 20
+ALL, REFUSED = "all", "refused"
 
 
 @dataclass(frozen=True)
 class Scored:
-    row: str
+    api: str
+    counter: str
+    kind: str
     model: str
+    family: str | None  # None if the record says nothing about a family's rules.
     source: str
     error: float
-    complete: bool
+
+    @property
+    def is_sound(self) -> bool:
+        return not self.source.startswith(UNSOUND)
 
 
 def score(records: Iterable[str], sources: list[str]) -> list[Scored]:
     models = ModelsOnDemand()
     for source in sources:
         models.add(source)
-    scored = {}
+    scored, refused = {}, {}
     for number, record in enumerate(map(json.loads, filter(str.strip, records)), 1):
-        request, billed = record["request"], record["prompt_tokens"]
+        api, request, billed = record["api"], record["request"], record["prompt_tokens"]
+        name, source = request["model"], record.get("source", "")
         try:
-            model = models.countable(request["model"])
-            counted = count_request(model, request, record["api"])
+            model = models.countable(name)
+            counted = count_request(model, request, api)
         except TokenserveError as error:
             print(f"record {number} is refused: {error}", file=sys.stderr)
+            refused[json.dumps(request), billed] = Scored(api, "nothing", REFUSED, name, None, source, 1.0)
             continue
-        read = counted.conversation
-        scored[request["model"], repr(read), billed] = Scored(
-            row_name(record["api"], model.vocabulary, read.kind),
-            undated(model.listing.name),
-            record.get("source", ""),
-            abs(counted.tally.total - billed) / billed,
-            not read.not_counted,
+        read, listing = counted.conversation, model.listing
+        family = None if listing.is_open else measurable_family(read, listing.provider, listing.name)
+        miss = abs(counted.tally.total - billed) / billed
+        scored[name, repr(read), billed] = Scored(
+            api, model.vocabulary, read.kind, undated(listing.name), family, source, miss
         )
-    return list(scored.values())
+    # A refused record has no counter of its own, and must weigh on the same total as the rest of its API.
+    counters = {each.api: each.counter for each in scored.values()}
+    return [*scored.values(), *(replace(each, counter=counters.get(each.api, "nothing")) for each in refused.values())]
 
 
 def by_row(scored: list[Scored]) -> dict[str, list[Scored]]:
     rows = defaultdict(list)
     for each in scored:
-        rows[each.row].append(each)
-        rows[each.row.rpartition("| ")[0] + "| all"].append(each)
+        for kind in (each.kind, ALL):
+            rows[row_name(each.api, each.counter, kind)].append(each)
     return dict(sorted(rows.items()))
 
 
 def cells(scored: list[Scored]) -> str:
-    if not (errors := sorted(each.error for each in scored)):
-        return "0 | | | |"
-    shares = (
-        errors.count(0) / len(errors),
-        statistics.mean(errors),
-        statistics.median(errors),
-        errors[int(0.95 * len(errors))],
-    )
-    return " | ".join([f"{len(errors)}{' (thin)' * (len(errors) < THIN)}", *(f"{share:.1%}" for share in shares)])
+    errors = sorted(each.error for each in scored)
+    exact, p95 = errors.count(0) / len(errors), errors[int(0.95 * len(errors))]
+    return f"{len(errors)} | {exact:.1%} | {statistics.mean(errors):.2%} | {p95:.1%}"
 
 
-def evidence(scored: list[Scored]) -> dict[str, object]:
-    complete = [each for each in scored if each.complete]
-    held_out = [each for each in complete if each.source.startswith(HELD_OUT)]
-    missed = {each.model for each in complete if each.error}
-    is_exact = sum(not each.error for each in held_out) >= MATCHES_FOR_EXACT and not any(
-        each.error and not each.source.startswith(UNSOUND) for each in complete
-    )
-    matched = [each.model for each in complete if not each.error]
-    # A model whose few records include a miss gets no benefit of the doubt.
-    models = {model for model in matched if model not in missed or matched.count(model) >= MATCHES_FOR_EXACT}
-    errors = [
-        each.error for each in (held_out if len(held_out) >= THIN and any(e.error for e in held_out) else complete)
-    ]
-    return {
-        "typical_error": round(statistics.mean(errors), 4) if errors else None,
-        "exact_for": sorted(models) * is_exact,
-    }
+def evidence(scored: list[Scored]) -> dict[str, dict[str, dict[str, object]]]:
+    """These records' rows of accuracy.json."""
+    rows = by_row([each for each in scored if each.family])
+    return {name: _by_family(row) for name, row in rows.items() if not name.endswith(f"| {ALL}")}
+
+
+def _by_family(row: list[Scored]) -> dict[str, dict[str, object]]:
+    found: dict[str, dict[str, object]] = {}
+    for family in {each.family for each in row if each.family and each.is_sound}:
+        own = [each for each in row if each.family == family]
+        error = statistics.mean(each.error for each in own)
+        if len(own) < ENOUGH_RECORDS:
+            # A few records may match by luck.
+            error = max(error, statistics.mean(each.error for each in row))
+        found[family] = {"typical_error": round(error, 4), "exact_for": _exact_models(own)}
+    return found
+
+
+def _exact_models(family: list[Scored]) -> list[str]:
+    sound = [each for each in family if each.is_sound]
+    # No set of records covers every schema, and only OpenAI's vocabularies are the models' own.
+    can_be_exact = family[0].kind == "plain" and family[0].api.startswith("openai")
+    if not can_be_exact or len(sound) < ENOUGH_RECORDS or any(each.error for each in sound):
+        return []
+    return sorted({each.model for each in sound})
 
 
 def main() -> None:
@@ -104,18 +113,14 @@ def main() -> None:
     parser.add_argument("--vocabulary", action="append", default=[], help="such as Gemma 3's, for Gemini")
     parser.add_argument("--write", action="store_true", help="update these rows of the table that the service goes by")
     arguments = parser.parse_args()
-    rows = by_row(score(arguments.records.read_text(encoding="utf-8-sig").split("\n"), arguments.vocabulary))
-    print(
-        "| API | Text counted by | Kind | Held out | Exact | Mean | Median | p95 | All | Exact | Mean | Median | p95 |"
-    )
-    print("|---" * 13 + "|")
-    for row, scored in rows.items():
-        print(f"| {row} | {cells([each for each in scored if each.source.startswith(HELD_OUT)])} | {cells(scored)} |")
+    scored = score(arguments.records.read_text(encoding="utf-8-sig").split("\n"), arguments.vocabulary)
+    print("| API | Text counted by | Kind | Records | Exact | Mean error | 95th percentile |")
+    print("|---" * 7 + "|")
+    for name, row in by_row(scored).items():
+        print(f"| {name} | {cells(row)} |")
     if arguments.write:
         path = Path(tokenserve.billing.__file__).with_name("accuracy.json")
-        table = json.loads(path.read_text()) | {
-            row: evidence(scored) for row, scored in rows.items() if not row.endswith("| all")
-        }
+        table = json.loads(path.read_text()) | evidence(scored)
         path.write_text(json.dumps(table, indent=1, sort_keys=True) + "\n")
 
 

@@ -1,36 +1,46 @@
+import json
 import statistics
-import sys
+from importlib.resources import files
+from importlib.util import find_spec
 
 import pytest
 
-from load.score_billing import UNSOUND, by_row, score
+from load.score_billing import by_row, evidence, score
 from tests.references import data_path
 
 pytestmark = pytest.mark.xdist_group("recorded bills")
 
-CLAUDE = ("ctok", 0.03) if sys.version_info >= (3, 12) else ("o200k_base, scaled", 0.1)
+CLAUDE = ("ctok", 0.021, 0.7) if find_spec("ctok") else ("o200k_base, scaled", 0.04, 0.075)
 
 
 @pytest.fixture(scope="module")
-def rows():
+def scored():
     records = data_path("billing", "recorded.jsonl").read_text().split("\n")
-    return by_row(score(records, [str(data_path("vocabularies", "gemma3"))]))
+    return score(records, [str(data_path("vocabularies", "gemma3"))])
 
 
 @pytest.mark.parametrize(
-    ("api", "counter", "most"),
+    ("api", "counter", "most_error", "least_exact"),
     [
-        ("openai-chat", "own vocabulary", 0.01),
-        ("openai-responses", "own vocabulary", 0.03),
+        ("openai-chat", "own vocabulary", 0.005, 0.9),
+        ("openai-responses", "own vocabulary", 0.021, 0.9),
         ("anthropic", *CLAUDE),
-        ("gemini", "gemma-3", 0.05),
+        ("gemini", "gemma-3", 0.015, 0.9),
     ],
 )
-def test_mean_error(rows, api, counter, most):
-    assert statistics.mean(each.error for each in rows[f"{api} | {counter} | all"]) <= most
+def test_mean_error_and_exact_share(scored, api, counter, most_error, least_exact):
+    errors = [each.error for each in by_row(scored)[f"{api} | {counter} | all"]]
+    assert statistics.mean(errors) <= most_error
+    assert errors.count(0) / len(errors) >= least_exact
 
 
-def test_plain_chats_are_exact_where_the_record_is_sound(rows):
-    sound = [each for each in rows["openai-chat | own vocabulary | plain"] if not each.source.startswith(UNSOUND)]
+@pytest.mark.parametrize("api", ["openai-chat", "openai-responses"])
+def test_plain_requests_are_exact_where_the_record_is_sound(scored, api):
+    sound = [each for each in by_row(scored)[f"{api} | own vocabulary | plain"] if each.is_sound]
     assert len(sound) > 50
     assert [each for each in sound if each.error] == []
+
+
+def test_the_labels_are_those_that_the_records_earn(scored):
+    shipped, earned = json.loads(files("tokenserve.billing").joinpath("accuracy.json").read_text()), evidence(scored)
+    assert {row: shipped.get(row) for row in earned} == earned

@@ -16,7 +16,6 @@ from tokenserve.errors import BodyTooComplex, InvalidField
 
 EMBEDDINGS = "openai-embeddings"
 PROVIDERS = {"openai": openai.count_request, "anthropic": anthropic.count_request, "google": gemini.count_request}
-OWN_APIS = {"openai": ("openai-chat", "openai-responses"), "anthropic": ("anthropic",), "google": ("gemini",)}
 
 
 class Billed(Protocol):
@@ -52,8 +51,7 @@ def count_by_provider(model: Billed, body: Json, api: str, budget: Budget | None
         tally = PROVIDERS[provider](conversation, name, model.counter(budget))
     except RecursionError:
         raise BodyTooComplex("a schema or a tool call's arguments nest too deep") from None
-    complete = not conversation.not_counted and api in OWN_APIS[provider]
-    return Counted(tally, conversation, *accuracy_of(api, model.vocabulary, conversation.kind, name, complete))
+    return Counted(tally, conversation, *accuracy_of(conversation, provider, name, model.vocabulary))
 
 
 def count_chat_by_provider(model: Billed, chat: Chat, budget: Budget | None) -> Counted:

@@ -1,7 +1,7 @@
 """Does at the start whatever a first estimate would open files for, since file descriptors can run out later."""
 
 from tokenserve.billing import stand_ins
-from tokenserve.billing.accuracy import accuracy_of
+from tokenserve.billing.accuracy import read_tables
 from tokenserve.billing.listings import listing_named
 from tokenserve.billing.price_list import entry_of
 from tokenserve.billing.prices import PriceList
@@ -15,7 +15,7 @@ CLAUDES = ("claude-3-5-haiku", "claude-opus-4-7", "claude-opus-4-8")
 def preload() -> None:
     published.bundled()
     published.names()
-    accuracy_of("openai-chat", "o200k_base", "plain", "gpt-4o", complete=True)
+    read_tables()
     for maker in hosted_table()["makers"]:
         # A name that matches nothing is tried against every pattern, and so has them all compiled.
         entry_of(maker, "no such model")

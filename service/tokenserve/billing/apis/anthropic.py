@@ -89,6 +89,8 @@ def _message(read: Conversation, role: str, content: object, param: str, inside:
         else:
             read.skip(where, f"a block of type {kind}")
             continue
+        if block.get("toolset_name"):
+            read.skip(f"{where}.toolset_name", "the name of a set of tools")
         read.skip_unknown(block, KNOWN[kind], where)
     return message
 

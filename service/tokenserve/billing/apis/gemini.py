@@ -16,6 +16,8 @@ from tokenserve.errors import InvalidField
 # No key that is read is longer, and `to_camel` takes quadratic time.
 LONGEST_KEY = 40
 IMAGE_TYPES = ("image/png", "image/jpeg", "image/webp", "image/gif")
+# These can hold text or audio, and no record shows whether that is billed.
+MAY_BE_BILLED = ("audioTranscriptionConfig", "responseFormat", "speechConfig", "translationConfig")
 
 _to_camel = lru_cache(maxsize=1024)(to_camel)
 
@@ -51,6 +53,8 @@ def read_contents(body: Json, meter: Meter) -> Conversation:
         _read_tool(read, tool, f"tools[{at}]")
     # A responseJsonSchema is not billed.
     read.schema = {"schema": config["responseSchema"]} if "responseSchema" in config else None
+    for name in filter(config.get, MAY_BE_BILLED):
+        read.skip(f"generationConfig.{name}", "whatever it adds to the prompt")
     read.skip_stored(request, "cachedContent", "continuationToken")
     read.skip_unknown(request, KNOWN["request"], "request")
     read.skip_unknown(config, KNOWN["generationConfig"], "generationConfig")

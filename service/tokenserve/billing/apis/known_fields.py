@@ -1,7 +1,7 @@
 """The fields of each kind of object that the readers either read or know to be free.
 
 Any other field that is set is listed in `not_counted`, because a provider may have added one that it bills.
-tests/billing/test_sdk_fields.py holds these lists to the types of the providers' SDKs.
+tests/billing/test_sdk_fields.py checks that no field of the providers' SDKs is dropped in silence.
 """
 
 # A log may hold the arguments of an SDK's method rather than the body that was sent. `documents` has a note of its own.

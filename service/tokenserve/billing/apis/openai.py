@@ -139,8 +139,13 @@ def _read_tools(read: Conversation, request: Json, choice: object) -> None:
         name := (object_of(choice.get("function"), "tool_choice") or choice).get("name")
     ):
         read.tool_choice, read.chosen_tool = "named", name_of(name, "tool_choice")
-    elif choice:
+    elif choice and not _is_free(read, choice):
         read.skip("tool_choice", "the instructions for this kind of choice")
+
+
+def _is_free(read: Conversation, choice: object) -> bool:
+    """Recorded bills of Responses have every tool in them, and nothing more, whichever tools are allowed."""
+    return read.api == "openai-responses" and isinstance(choice, dict) and choice.get("type") == "allowed_tools"
 
 
 def _read_function(read: Conversation, function: Json, param: str) -> None:
@@ -148,6 +153,8 @@ def _read_function(read: Conversation, function: Json, param: str) -> None:
         read.skip(param, "a deferred tool, which is billed only once the model has loaded it")
         return
     read.tools.append(function)
+    if function.get("async"):
+        read.skip(f"{param}.async", "the instructions for calling a tool without waiting")
     if function.get("output_schema"):
         read.skip(f"{param}.output_schema", "the type of the tool's result")
     if function.get("allowed_callers") not in (None, [], ["direct"]):

@@ -12,10 +12,7 @@ from tokenserve.billing.meter import Meter
 from tokenserve.billing.providers.tables import row_for
 from tokenserve.errors import InvalidField
 
-FURTHER_MESSAGE = 3
-CALL, ARGUMENT, PARALLEL_CALLS = 33, 15, 33
-SCHEMA = 81
-PATCH, IMAGE_FRAME, LONGEST_IMAGE_SIDE = 28, 3, 8000
+PATCH = 28
 
 
 @dataclass(frozen=True, slots=True)
@@ -23,11 +20,19 @@ class Framing:
     """A row of anthropic.toml, which explains the fields."""
 
     frame: int
+    turn: int
+    call: int
+    argument: int
+    parallel_calls: int
+    schema: int
     thinking: dict[str, int]
     auto: int
     any: int
     named: int
     auto_one_call: int
+    named_one_call: int
+    image_frame: int
+    refused_image_side: int
     image_side: int
     image_patches: int
 
@@ -48,33 +53,33 @@ def version_of(model: str) -> tuple[int, int]:
 def count_request(read: Conversation, model: str, count: Count) -> Tally:
     framing, meter = framing_for(model), read.meter
     tally = Tally(images=read.count_images(lambda image: image_tokens(image, framing)))
-    tally.framing = framing.frame + _turns(read) + _system_prompt(read, framing)
+    tally.framing = framing.frame + _turns(read, framing) + _system_prompt(read, framing)
     for message in meter.paced(read.messages):
         own = "\n".join(message.texts)
         texts = [
             own.rstrip() if message.is_system else own,
             *(as_text(result.value, meter) for result in meter.paced(message.results)),
         ]
-        calls = sum(_call(call, count, meter) for call in meter.paced(message.calls))
+        calls = sum(_call(call, framing, count, meter) for call in meter.paced(message.calls))
         tally.messages.append(sum(map(count, meter.paced(texts))) + calls)
-        tally.framing += (CALL + 2 * FURTHER_MESSAGE) * len(message.calls) + PARALLEL_CALLS * (len(message.calls) > 1)
+        tally.framing += framing.call * len(message.calls) + framing.parallel_calls * (len(message.calls) > 1)
     if read.tools:
         lines = "\n".join(_declaration(tool, meter) for tool in meter.paced(read.tools))
         tally.tools = _tool_prompt(read, framing) + 1 + count(read.chosen_tool) + count(lines)
     if read.schema:
-        tally.schema = SCHEMA + count(indented(read.schema.get("schema"), meter))
+        tally.schema = framing.schema + count(indented(read.schema.get("schema"), meter))
     return tally
 
 
-def _turns(read: Conversation) -> int:
+def _turns(read: Conversation, framing: Framing) -> int:
     """The frames of all turns but the first. Neighbouring messages of one role are joined into one turn."""
     messages = [message for message in read.meter.paced(read.messages) if not message.is_system]
     total = 0
     for before, message in pairwise(read.meter.paced(messages)):
-        total += 1 if message.role == before.role and not message.results else FURTHER_MESSAGE
+        total += 1 if message.role == before.role and not message.results else framing.turn
     # A last message from the assistant is the start of the reply, whose frame every request has.
     is_prefilled = len(messages) > 1 and messages[-1].role == "assistant" and messages[-2].role != "assistant"
-    return total - FURTHER_MESSAGE * is_prefilled
+    return total - framing.turn * is_prefilled
 
 
 def _system_prompt(read: Conversation, framing: Framing) -> int:
@@ -88,7 +93,8 @@ def _system_prompt(read: Conversation, framing: Framing) -> int:
 
 def _tool_prompt(read: Conversation, framing: Framing) -> int:
     auto = framing.auto if read.parallel_calls else framing.auto_one_call or framing.auto
-    return {"required": framing.any, "named": framing.named}.get(read.tool_choice, auto)
+    named = framing.named + framing.named_one_call * (not read.parallel_calls)
+    return {"required": framing.any, "named": named}.get(read.tool_choice, auto)
 
 
 def _declaration(tool: Json, meter: Meter) -> str:
@@ -97,10 +103,10 @@ def _declaration(tool: Json, meter: Meter) -> str:
     return f"<function>{canonical(declared, meter)}</function>"
 
 
-def _call(call: ToolCall, count: Count, meter: Meter) -> int:
+def _call(call: ToolCall, framing: Framing, count: Count, meter: Meter) -> int:
     arguments = value if isinstance(value := parsed_arguments(call.arguments, meter), dict) else {}
     items = meter.paced(arguments.items())
-    return count(call.name) + sum(ARGUMENT + count(key) + count(as_text(item, meter)) for key, item in items)
+    return count(call.name) + sum(framing.argument + count(key) + count(as_text(item, meter)) for key, item in items)
 
 
 def image_tokens(image: Image, framing: Framing) -> int | None:
@@ -112,12 +118,12 @@ def image_tokens(image: Image, framing: Framing) -> int | None:
         return None
     most = framing.image_patches
     scale = min(framing.image_side / max(image.size), PATCH * math.sqrt(most / math.prod(image.size)))
-    if max(image.size) > LONGEST_IMAGE_SIDE:
-        raise _too_large(image, f"Claude refuses a side over {LONGEST_IMAGE_SIDE:,}")
+    if max(image.size) > framing.refused_image_side:
+        raise _too_large(image, f"Claude refuses a side over {framing.refused_image_side:,}")
     if scale < 1 and not image.may_shrink:
         raise _too_large(image, "its oversized_image setting keeps Claude from scaling it down")
     width, height = shrunk(image.size, scale)
-    return min(math.ceil(width / PATCH) * math.ceil(height / PATCH), most) + IMAGE_FRAME
+    return min(math.ceil(width / PATCH) * math.ceil(height / PATCH), most) + framing.image_frame
 
 
 def _too_large(image: Image, reason: str) -> InvalidField:

@@ -14,7 +14,6 @@ from tokenserve.billing.providers.gemini_python import python_declaration
 from tokenserve.billing.providers.gemini_schemas import inlined
 from tokenserve.billing.providers.tables import row_for
 
-TILE, SMALL_IMAGE, GRID_CELLS = 258, 384, 1120
 BILLED_STRINGS = ("description", "format", "enum", "required", "propertyOrdering", "property_ordering")
 
 
@@ -28,6 +27,9 @@ class Framing:
     tool: int
     bills_schema: bool
     image_style: str
+    tile: int
+    one_tile_side: int
+    grid_cells: int
     resolutions: dict[str, int]
 
 
@@ -103,20 +105,20 @@ def image_tokens(image: Image, framing: Framing) -> int | None:
     if image.detail in framing.resolutions:
         return framing.resolutions[image.detail]
     if framing.image_style == "grid":
-        return _grid(*(image.size or (1, 1)))
-    if framing.image_style == "flat" or (image.size and max(image.size) <= SMALL_IMAGE):
-        return TILE
+        return _grid(*(image.size or (1, 1)), framing.grid_cells)
+    if framing.image_style == "flat" or (image.size and max(image.size) <= framing.one_tile_side):
+        return framing.tile
     if image.size is None:
         return None
     side = min(max(min(image.size) / 1.5, 256), 768)
-    return TILE * (1 + math.ceil(image.size[0] / side) * math.ceil(image.size[1] / side))
+    return framing.tile * (1 + math.ceil(image.size[0] / side) * math.ceil(image.size[1] / side))
 
 
-def _grid(width: int, height: int) -> int:
+def _grid(width: int, height: int, cells: int) -> int:
     """The cells of the largest grid that has the image's shape. One of 60 by 30 pixels has 47 by 23.
 
-    >>> _grid(60, 30)
+    >>> _grid(60, 30, 1120)
     1081
     """
-    across, down = math.isqrt(GRID_CELLS * width // height), math.isqrt(GRID_CELLS * height // width)
-    return min(max(across, 1) * max(down, 1), GRID_CELLS)
+    across, down = math.isqrt(cells * width // height), math.isqrt(cells * height // width)
+    return min(max(across, 1) * max(down, 1), cells)

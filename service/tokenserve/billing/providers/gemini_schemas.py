@@ -32,7 +32,7 @@ class _Inliner:
         target: Json = {}
         own: Json = {}
         for given_key, value in self._meter.paced(schema.items()):
-            key = RESPELLED.get(given_key, given_key)
+            key = RESPELLED.get(given_key) or given_key
             if key == "$ref":
                 target = self._target(value)
             elif key == "properties":

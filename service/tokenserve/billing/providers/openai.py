@@ -14,8 +14,6 @@ from tokenserve.billing.providers.openai_schemas import ToolWriter, response_for
 from tokenserve.billing.providers.tables import row_for
 
 RESPONSES = "openai-responses"
-MESSAGE, RESULT = 4, 3
-NAMED_TOOL, NAMED_LEGACY_FUNCTION = 7, 4
 
 
 @dataclass(frozen=True, slots=True)
@@ -26,11 +24,16 @@ class Framing:
     footer: str
     indents_functions: bool
     primer: int
+    message: int
+    result: int
     past_reply: int
     tools: int
+    tools_apart: bool
     tools_with_system: int
     one_call: int
     names_choice: bool
+    named_tool: int
+    named_function: int
     none_choice: int
     schema: int
     call: int
@@ -97,7 +100,8 @@ def _wrapped(calls: list[ToolCall], framing: Framing, meter: Meter) -> str:
 
 def _frame(message: Message, framing: Framing) -> int:
     has_frame = bool(message.role) and (any(message.texts) or not (message.calls or message.results))
-    return has_frame * (MESSAGE + framing.past_reply * (message.role == "assistant")) + RESULT * len(message.results)
+    own = framing.message + framing.past_reply * (message.role == "assistant")
+    return has_frame * own + framing.result * len(message.results)
 
 
 def _calls_by_turn(read: Conversation) -> Iterator[list[ToolCall]]:
@@ -115,9 +119,9 @@ def _calls_frame(calls: list[ToolCall], framing: Framing) -> int:
 
 def _add_declarations(tally: Tally, read: Conversation, framing: Framing, count: Count) -> None:
     has_system = bool(read.messages) and read.messages[0].is_system
-    tally.framing += MESSAGE * (not has_system and read.api != RESPONSES)
+    tally.framing += framing.message * (not has_system and read.api != RESPONSES)
     # Text can merge across the join, so each part is what it adds to the end of what is before it.
-    before = "".join(read.messages[0].texts)[-64:] if has_system else ""
+    before = "".join(read.messages[0].texts)[-64:] if has_system and not (read.tools and framing.tools_apart) else ""
 
     def added(text: str) -> int:
         return count(f"{before}\n\n{text}" if before else text) - count(before)
@@ -137,5 +141,5 @@ def _choice(read: Conversation, framing: Framing, count: Count) -> int:
     if read.api == RESPONSES and read.tool_choice == "required" and len(read.tools) == 1:
         name = name_of(read.tools[0].get("name"), "tools")
     if name and framing.names_choice:
-        return count(name) + (NAMED_LEGACY_FUNCTION if read.legacy_functions else NAMED_TOOL)
+        return count(name) + (framing.named_function if read.legacy_functions else framing.named_tool)
     return framing.none_choice * (read.tool_choice == "none") + framing.one_call * (not read.parallel_calls)

@@ -1,6 +1,7 @@
 """What an image costs on OpenAI's models. openai_images.toml has each model's rule."""
 
 import math
+from fractions import Fraction
 
 from tokenserve.billing.conversation import Image, shrunk
 from tokenserve.billing.providers.tables import row_for
@@ -31,7 +32,7 @@ def image_tokens(image: Image, model: str) -> int | None:
     if patches > (limit := level.get("refused_over", math.inf)):
         cause = f"the image has {patches:,} patches of {PATCH} px, and {model} refuses more than {limit:,}"
         raise InvalidField(cause, remedy='make it smaller, or set its detail to "high"', param=image.param)
-    return int(math.ceil(patches * rule["multiple"]))
+    return math.ceil(patches * Fraction(rule["multiple"]))
 
 
 def _tiles(size: tuple[int, int]) -> int:

@@ -6,7 +6,7 @@ from urllib.parse import unquote
 
 from tokenserve.billing.apis.fields import label_of, name_of
 from tokenserve.billing.conversation import Json
-from tokenserve.billing.json_text import JsonWriter, as_text, compact
+from tokenserve.billing.json_text import JsonWriter, compact
 from tokenserve.billing.meter import Meter
 from tokenserve.errors import LimitExceeded
 
@@ -30,7 +30,7 @@ class ToolWriter:
     """
 
     def __init__(self, meter: Meter, indented: bool = False) -> None:
-        """The oldest style is indented. It puts every field on a line of its own, and has no nested comments."""
+        """The oldest style is indented. It has a line for each field, and no nested comments or constants."""
         self._meter, self._indented = meter, indented
         self._pieces: list[str] = []
         self._nodes = self._chars = 0
@@ -51,7 +51,7 @@ class ToolWriter:
         name = name_of(function.get("name"), "tools")
         self._pieces += (self._comment(function.get("description")), f"type {name} = (")
         if parameters.get("properties"):
-            self._pieces += ("_: ", self._heading(parameters))
+            self._pieces += ("_: ", "" if self._indented else self._heading(parameters))
             self._type(parameters, 0)
         self._pieces.append(") => any;\n\n")
 
@@ -84,7 +84,7 @@ class ToolWriter:
             self._pieces.append("any")
         elif isinstance(reference, str):
             self._reference(reference, depth)
-        elif "const" in schema:
+        elif "const" in schema and not self._indented:
             self._pieces.append(self._charge(self._once(self._constant, schema["const"])))
         elif isinstance(schema.get("enum"), list):
             self._pieces.append(self._charge(self._once(self._choices, schema["enum"])))

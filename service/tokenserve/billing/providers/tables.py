@@ -1,7 +1,13 @@
-"""The constants of each provider's models, which are in the TOML files beside this one."""
+"""The constants of each provider's models, which are in the TOML files beside this one.
+
+A file has a row for each family, which is a set of models that are counted alike. A model belongs to the first family
+whose `names` matches the start of its name. A name that belongs to none is taken for a newer model, and is counted as
+the first family whose `later_names` matches. What a row leaves out comes from the file's `defaults`.
+"""
 
 import re
 import tomllib
+from dataclasses import dataclass
 from fractions import Fraction
 from functools import cache
 from importlib.resources import files
@@ -10,18 +16,38 @@ from typing import Any
 FILES = ("openai", "openai_images", "anthropic", "gemini")
 
 
+@dataclass(frozen=True, slots=True)
+class Family:
+    name: str
+    names: re.Pattern[str]
+    later_names: re.Pattern[str] | None
+    row: dict[str, Any]
+
+
 @cache
-def rows_of(file: str) -> list[tuple[re.Pattern[str], dict[str, Any]]]:
-    """Each row with its pattern. What a row leaves out comes from the file's defaults."""
-    # A float would round 2,500 times 1.2 up to a token too many or too few.
+def families_in(file: str) -> list[Family]:
+    # With floats, a product that should be a whole number can come out just above it, and be rounded up.
     table = tomllib.loads(files(__package__).joinpath(f"{file}.toml").read_text("utf-8"), parse_float=Fraction)
-    return [(re.compile(row.pop("names")), table["defaults"] | row) for row in table["models"]]
+    families = []
+    for name, row in table["families"].items():
+        names = re.compile(row.pop("names"))
+        later_names = re.compile(row.pop("later_names")) if "later_names" in row else None
+        families.append(Family(name, names, later_names, table["defaults"] | row))
+    return families
+
+
+def family_of(file: str, model: str) -> Family | None:
+    """
+    >>> family_of("openai", "gpt-4.1-mini").name, family_of("openai", "gpt-9")
+    ('gpt-4o', None)
+    """
+    return next((family for family in families_in(file) if family.names.match(model)), None)
 
 
 def row_for(file: str, model: str) -> dict[str, Any]:
-    """The first row whose `names` matches the start of the name. The last row is the newest, and matches any name.
-
+    """
     >>> row_for("openai_images", "gpt-4o-mini-2024-07-18")["per_tile"]
     5667
     """
-    return next(row for names, row in rows_of(file) if names.match(model))
+    stand_ins = (family for family in families_in(file) if family.later_names and family.later_names.match(model))
+    return (family_of(file, model) or next(stand_ins)).row
