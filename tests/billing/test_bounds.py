@@ -6,7 +6,7 @@ import pytest
 import tiktoken
 from hypothesis import given
 from hypothesis import strategies as st
-from tokenserve.billing.json_text import compact, spaced
+from tokenserve.billing.json_text import canonical, compact, indented, spaced
 from tokenserve.billing.meter import Meter
 from tokenserve.clock import Clock
 from tokenserve.engine import Budget
@@ -115,14 +115,28 @@ def test_a_long_key_in_snake_case_changes_nothing(tally):
     assert tally(body).messages == [1]
 
 
-@pytest.mark.parametrize("model", ["claude-sonnet-4-5", "gemini-2.5-flash"])
+@pytest.mark.parametrize("model", ["gemini-2.5-flash", "gemini-3-flash-preview"])
+@pytest.mark.parametrize("name", ["references", "description", "enum"])
+def test_gemini_writes_a_target_only_a_few_times(tally, model, name):
+    schema = EXPANDING[name]
+    assert tally(with_schema(schema, model)).tools < 3 * len(json.dumps(schema))
+
+
+@pytest.mark.parametrize("model", ["gemini-2.5-flash", "gemini-3-flash-preview"])
+def test_a_long_chain_of_references_is_refused_for_gemini(tally, model):
+    chain = {f"d{at}": pointing_at(f"#/$defs/d{at + 1}", 1) for at in range(MANY)}
+    with pytest.raises(BodyTooComplex):
+        tally(with_schema(pointing_at("#/$defs/d0", 1) | {"$defs": chain}, model))
+
+
+@pytest.mark.parametrize("model", ["gpt-5", "claude-sonnet-4-5", "gemini-2.5-flash"])
 @pytest.mark.parametrize("arguments", ["[" * 100_000, json.dumps([[]] * 300_000)], ids=["deep", "wide"])
 def test_json_inside_a_string_has_limits_too(tally, model, arguments):
     with pytest.raises(BodyTooComplex):
         tally(with_calls(model, arguments))
 
 
-@pytest.mark.parametrize("model", ["gpt-4o", "claude-sonnet-4-5", "gemini-2.5-flash"])
+@pytest.mark.parametrize("model", ["gpt-4o", "claude-sonnet-4-5", "gemini-2.5-flash", "gemini-3-flash-preview"])
 def test_work_stops_when_the_caller_has_left(tally, model):
     with pytest.raises(CallerLeft):
         tally(with_schema({"properties": {"a": {"enum": [0] * MANY}}}, model), clock=Clock(bytearray([1])))
@@ -136,3 +150,10 @@ values = st.recursive(scalars, lambda inner: st.lists(inner) | st.dictionaries(s
 def test_json_is_written_as_the_standard_library_writes_it(value, times):
     assert spaced([value] * times, Meter()) == json.dumps([value] * times, ensure_ascii=False)
     assert compact(value, Meter()) == json.dumps(value, ensure_ascii=False, separators=(",", ":"))
+    assert canonical(value, Meter()) == json.dumps(value, sort_keys=True)
+    assert indented(value, Meter()) == json.dumps(value, ensure_ascii=False, indent=2)
+
+
+def test_more_keys_than_one_batch_are_sorted():
+    value = dict.fromkeys(NAMES[:5000])
+    assert canonical(value, Meter()) == json.dumps(value, sort_keys=True)
