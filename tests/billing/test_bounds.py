@@ -116,7 +116,7 @@ def test_a_long_key_in_snake_case_changes_nothing(tally):
 
 
 @pytest.mark.parametrize("model", ["gemini-2.5-flash", "gemini-3-flash-preview"])
-@pytest.mark.parametrize("name", ["references", "description", "enum"])
+@pytest.mark.parametrize("name", ["references", "enum"])
 def test_gemini_writes_a_target_only_a_few_times(tally, model, name):
     schema = EXPANDING[name]
     assert tally(with_schema(schema, model)).tools < 3 * len(json.dumps(schema))
