@@ -4,6 +4,8 @@ import json
 import re
 
 PROSE_FIELDS = ("message", "note")
+# This is a measurement, which moves whenever a counting rule gets better or a record is added.
+MEASURED_FIELD = "typical_error"
 KEPT_HEADERS = ("content-type", "allow", "retry-after", "www-authenticate", "x-request-id")
 # A bundled vocabulary's path starts with the folder that its version is installed in.
 INSTALL_FOLDER = re.compile(r'/[^"]*/(?=tiny-\w+/tokenizer\.json")')
@@ -17,6 +19,8 @@ def breaks(old, new, where="result"):
     """
     if isinstance(old, dict) and isinstance(new, dict):
         for key, value in old.items():
+            if key == MEASURED_FIELD and isinstance(new.get(key, ""), float | None):
+                continue
             if key in new:
                 yield from breaks(value, new[key], f"{where}.{key}")
             else:
