@@ -74,7 +74,16 @@ def test_the_way_that_a_log_is_saved_does_not_change_its_bill(bill, way):
 
 @pytest.mark.parametrize(
     "time",
-    [1794736800, 1794736800_000, "2026-11-15", "2026-11-14T23:30:00-05:00", "15.11.2026 10:00", "11/15/2026", 46341.5],
+    [
+        1794736800,
+        1794736800_000,
+        "2026-11-15",
+        "2026-11-14T23:30:00-05:00",
+        "Sat Nov 14 2026 23:30:00 GMT-0500 (Eastern Standard Time)",
+        "15.11.2026 10:00",
+        "11/15/2026",
+        46341.5,
+    ],
 )
 def test_a_line_is_in_its_own_day_in_utc(bill, time):
     assert list(bill(ROW | {"timestamp": time}, by=("day", "month")).groups) == [("2026-11-15", "2026-11")]

@@ -159,4 +159,100 @@ def test_as_model_counts_the_request_again_where_the_log_has_it(bill):
         "claude-opus-4-5": (17, 1),
     }
     assert made.total.cost == listed_cost("gpt-4o", "openai", input_tokens=14 + 17, output_tokens=200)
-    assert "no request that can be counted again" in str(made.notes)
+    assert "no whole request that can be counted again" in str(made.notes)
+
+
+FLAT = {"model": "gpt-4o", "input_tokens": 100_000, "output_tokens": 10_000}
+CLAUDE = {"model": "claude-sonnet-4-5", "output_tokens": 10_000}
+GEMINI_CHUNK = {"responseId": "r", "modelVersion": "gemini-2.5-pro", "candidates": [{}]}
+LANGCHAINS_REPLY = {"message": {"response_metadata": {"token_usage": USAGE, "model_name": "gpt-4o"}}}
+# gpt-4o costs $2.50, $1.25 cached and $10 a million; Sonnet $3, $0.30 and $15; Gemini 2.5 Pro $1.25 and $10.
+BY_HAND = {
+    "a day's sum with no count of requests": ([CLAUDE | {"input_tokens": 5_000_000}], "15.15"),
+    "a day's sum of LiteLLM's": ([CLAUDE | {"input_tokens": 500_000, "api_requests": 9}], "1.65"),
+    "LiteLLM's tier": ([FLAT | {"spend": 1, "metadata": {"cost_breakdown": {"service_tier": "priority"}}}], "0.595"),
+    "a trace id on a plain line": ([FLAT | {"trace_id": "t", "attributes": {"team": "a"}}], "0.35"),
+    "a hit in the provider's cache": ([FLAT | {"cache_hit": True, "tokens_cached": 80_000}], "0.25"),
+    "a flag named cached": ([FLAT | {"cached": True}], "0.35"),
+    "a database's null": ([FLAT | {"cached_tokens": "NULL"}], "0.35"),
+    "a database's true": ([FLAT | {"is_batch": "t"}], "0.175"),
+    "zeros in another provider's columns": (
+        [CLAUDE | {"prompt_tokens": 0, "input_tokens": 60_000, "cache_read_input_tokens": 50_000}],
+        "0.345",
+    ),
+    "a total that shows the cached to be in the input": (
+        [FLAT | {"cache_read_input_tokens": 80_000, "total_tokens": 110_000}],
+        "0.25",
+    ),
+    "LangChain's result for two prompts": ([{"generations": [[LANGCHAINS_REPLY]] * 2, "llm_output": {}}], "0.7"),
+    "LangChain's callback": ([{"gpt-4o": LANGCHAINS}], "0.35"),
+    "a stream's chunks": (
+        [
+            GEMINI_CHUNK | {"usageMetadata": {"promptTokenCount": 100_000, "candidatesTokenCount": n}}
+            for n in (1, 10_000)
+        ],
+        "0.225",
+    ),
+    "a request that was turned away": ([FLAT, {"request": REQUEST, "status": 429}], "0.35"),
+    "a page of Anthropic's usage": (
+        [
+            {
+                "data": [
+                    {
+                        "starting_at": "2026-11-10",
+                        "results": [
+                            CLAUDE
+                            | {
+                                "uncached_input_tokens": 400_000,
+                                "cache_read_input_tokens": 100_000,
+                                "context_window": "0-200k",
+                            }
+                        ],
+                    }
+                ]
+            }
+        ],
+        "1.38",
+    ),
+    "an earlier report": ([FLAT, FLAT | {"estimated_share": 0, "first_price_date": "2026-11-15"}], "0.35"),
+    "a gateway's route": ([FLAT | {"model": "litellm_proxy/azure/global/gpt-4o"}], "0.35"),
+}
+
+
+@pytest.mark.parametrize("shape", BY_HAND)
+def test_these_records_cost_what_they_should(bill, shape):
+    records, cost = BY_HAND[shape]
+    made = bill(*records)
+    assert (made.total.cost, made.findings.has_faults) == (Decimal(cost), False)
+
+
+def test_vertex_keeps_the_price_of_a_name_that_the_gemini_api_reroutes(bill):
+    row = FLAT | {"model": "gemini-2.5-pro", "date": "2026-12-10"}
+    made = bill(row | {"provider": "vertex_ai"}, row | {"provider": "gemini"}, at=None, by=("provider",))
+    assert [total.cost for total in made.groups.values()] == [Decimal("0.1125"), Decimal("0.225")]
+
+
+def test_a_region_that_the_list_lacks_is_not_given_the_usual_price(bill):
+    assert bill(FLAT | {"model": "azure/eu/gpt-4o"}).total.cost is None
+
+
+def test_rows_of_totals_are_told_from_rows_that_only_say_sum(bill):
+    table = "date,task,input_tokens,output_tokens\n2026-11-10,sum,100000,10000\n,a Total,100000,10000\n,,100000,10000\n"
+    assert bill(table, pricing={"model": "gpt-4o"}).total.requests == 1
+
+
+def test_a_named_column_of_input_keeps_the_columns_beside_it(bill):
+    assert bill(
+        {"model": "gpt-4o", "n": 100_000, "output_tokens": 10_000}, fields={"usage": "n"}
+    ).total.cost == Decimal("0.35")
+
+
+@pytest.mark.parametrize("part", [{"prompt": "summarise_v2"}, {"input": "More.", "previous_response_id": "r"}])
+def test_as_model_keeps_the_recorded_count_of_a_request_that_is_not_whole(bill, part):
+    data_path("vocabularies", "tiktoken-cache")
+    assert bill(FLAT | part, pricing={"as_model": "gpt-4o"}).total.cost == Decimal("0.35")
+
+
+def test_a_logs_own_fields_do_not_keep_a_request_from_being_counted_again(bill):
+    data_path("vocabularies", "tiktoken-cache")
+    assert bill(REQUEST | {"team": "a", "usage": USAGE}, pricing={"as_model": "gpt-4o"}).total.input_tokens == 14

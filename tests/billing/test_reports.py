@@ -60,7 +60,9 @@ def test_a_table_escapes_what_a_terminal_would_act_on():
     assert done.stdout.splitlines()[1].startswith(r"a\x1b[2J\nb  ")
 
 
-@pytest.mark.parametrize("arguments", [("--by", "teem", "--output", "bill.csv"), ("--output", "log.jsonl")])
+@pytest.mark.parametrize(
+    "arguments", [("--by", "teem", "--output", "bill.csv"), ("--output", "log.jsonl"), ("./log.jsonl",)]
+)
 def test_a_run_that_fails_leaves_the_files_as_they_were(tmp_path, arguments):
     (tmp_path / "log.jsonl").write_bytes(LOG)
     assert run("estimate", "log.jsonl", *arguments, cwd=tmp_path).returncode == 1

@@ -27,14 +27,14 @@ class Listing(NamedTuple):
     def seller(self) -> str | None:
         return self.spelling.seller or (None if self.is_open else self.provider)
 
-    def sold_by(self, seller: str) -> "Listing":
+    def sold_by(self, seller: str, spelled: str | None = None) -> "Listing":
         """For a log that has the seller in a field of its own. A seller that the name gives wins."""
         if self.spelling.seller:
             return self
         sold_as = self.spelling.sold_as
         # A gateway such as OpenRouter lists a model under its maker, as in openai/gpt-4o.
         sold_as = self.asked_as if self.asked_as.endswith(f"/{sold_as}") else sold_as
-        return self._replace(spelling=Spelling(f"{seller}/", seller, sold_as, self.name))
+        return self._replace(spelling=Spelling(f"{spelled or seller}/".lower(), seller, sold_as, self.name))
 
 
 def listing_named(name: str, alias: str | None = None) -> Listing:

@@ -4,7 +4,7 @@ from functools import cache, lru_cache
 from typing import Any
 
 from tokenserve.billing.listings import Listing
-from tokenserve.catalog.spellings import LONGEST_NAME, without_maker
+from tokenserve.catalog.spellings import CLOUDS, LONGEST_NAME, without_maker
 
 
 @cache
@@ -33,6 +33,8 @@ def is_part_of(unit: str, whole: str) -> bool:
 def listed(listing: Listing) -> Any:
     """The seller's entry, or None."""
     seller, name = listing.seller, listing.spelling.sold_as
+    if seller in CLOUDS and "/" in without_maker(name):
+        return None
     if seller is None or (entry := entry_of(seller, name) or entry_of(seller, without_maker(name))) is None:
         return None
     # Some of the list's patterns would give a fine-tuned model its base's price.

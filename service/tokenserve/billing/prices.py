@@ -14,6 +14,7 @@ from tokenserve.billing.listings import Listing
 from tokenserve.billing.price_list import listed, sellers
 from tokenserve.billing.tariffs import Steps, Tariff, Usage, tariff_for
 from tokenserve.billing.terms import USUAL_TIERS, Terms, tier_named
+from tokenserve.catalog.spellings import hosted_table
 from tokenserve.errors import InvalidField, UnknownTier, excerpt
 
 PARTS = ("input", "cache_read", "cache_write", "output")
@@ -90,7 +91,11 @@ class PriceList:
         if not self._own:
             return None
         prefix, entry = listing.spelling.prefix, listed(listing)
-        names = (listing.asked_as, prefix + listing.spelling.sold_as, entry and prefix + entry.id)
+        prefixes = (prefix, f"{listing.seller}/") if prefix else ("",)
+        models = filter(None, (listing.spelling.sold_as, entry and entry.id))
+        names = [each + model for model in models for each in prefixes]
+        # A name without its seller is the maker's, where the seller has a price of its own.
+        names.insert(0 if listing.asked_as.startswith(prefix) else len(names), listing.asked_as)
         return next((self._own[name] for name in names if name in self._own), None)
 
     def has_price(self, listing: Listing) -> bool:
@@ -129,7 +134,7 @@ class PriceList:
 
     def _find_tariff(self, listing: Listing, terms: Terms, day: date, minute: time) -> Tariff | None:
         entry, own, tier = listed(listing), self.own(listing), terms.tier
-        moment = datetime.combine(day, minute)
+        moment = datetime.combine(min(day, _last_listed_day(listing, entry)), minute)
         contexts = _tier_contexts(listing, entry, moment)
         is_halved = entry and "batch" not in contexts and listing.seller in HALF_PRICE_BATCHES
         own_tiers = {name.lower(): rates for name, rates in own.tiers.items()} if own else {}
@@ -153,6 +158,13 @@ class PriceList:
         if terms.in_us_only and listing.seller == "anthropic":
             prices = _scaled(prices, US_ONLY_FACTOR, ())
         return tariff_for(tuple(prices.items()))
+
+
+def _last_listed_day(listing: Listing, entry: Any) -> date:
+    """The last day on which the list's prices for this model are this seller's."""
+    is_on_vertex = entry and "vertex" in listing.spelling.prefix
+    last_days: dict[str, date] = hosted_table()["last_day_shared_with_vertex"]
+    return last_days.get(entry.id, date.max) if is_on_vertex else date.max
 
 
 @lru_cache(maxsize=1024)

@@ -9,7 +9,11 @@ from typing import Any, NamedTuple
 LONGEST_NAME = 256
 
 BEDROCK_ARN = re.compile(r"arn:aws[\w-]*:bedrock:[^/]*/")
-BEDROCK_ROUTE = re.compile(r"(?:(?:converse|invoke|[a-z]{2}-[a-z-]+-\d)/)*")
+BEDROCK_ROUTE = re.compile(r"(?:(?:converse|invoke|[a-z]{2}-(?!gov-)[a-z-]+-\d)/)*")
+# These say how a gateway sends a request, and change neither its model nor its price.
+GATEWAY_ROUTE = re.compile(r"^litellm_proxy/|(?:(?<=azure/)|(?<=openai/))(?:(?:responses|global|global-standard)/)+")
+# What else stands before a model's name in these clouds, such as eu/, is a region with prices that the list lacks.
+CLOUDS = ("aws", "azure")
 BEDROCK_ID = re.compile(r"(?:[a-z-]{2,6}\.)?(?P<maker>[a-z\d]+)\.(?P<model>.+?)(?:-v?\d+:\d+|-v\d+)?(?::\d+k)?")
 VERTEX_PATH = re.compile(r"(?:projects/[^/]+/locations/[^/]+/)?publishers/[^/]+/models/")
 VERTEX_VERSION = re.compile(r"(?:-v\d)?@(?=\d{8}$)|@(?:default|latest)$")
@@ -56,8 +60,8 @@ def spelling_of(name: str) -> Spelling:
 
 @lru_cache(maxsize=1024)
 def _spelling_of(name: str) -> Spelling:
-    prefix, seller, sold_as = _without_seller(name)
-    model = without_maker(sold_as)
+    prefix, seller, sold_as = _without_seller(GATEWAY_ROUTE.sub("", name))
+    model = sold_as.rpartition("/")[2] if seller in CLOUDS else without_maker(sold_as)
     base, _, variant = model.rpartition(":")
     if "/" in sold_as and variant in hosted_table()["openrouter_variants"]:
         return Spelling(prefix, "openrouter", sold_as, base)
@@ -80,9 +84,9 @@ def _without_seller(name: str) -> tuple[str, str | None, str]:
     prefix, rest = (first + slash, rest) if seller else ("", name)
     if seller == "aws" and (route := BEDROCK_ROUTE.match(rest)):
         rest = rest[route.end() :]
-    for path, paths_seller in ((BEDROCK_ARN, "aws"), (VERTEX_PATH, "google")):
+    for path, paths_seller in ((BEDROCK_ARN, "bedrock"), (VERTEX_PATH, "vertex_ai")):
         if found := path.match(rest):
-            return prefix, paths_seller, rest[found.end() :]
+            return prefix or f"{paths_seller}/", seller_named(paths_seller), rest[found.end() :]
     return prefix, seller, rest.removeprefix("models/") if rest.startswith("models/gemini") else rest
 
 

@@ -13,7 +13,8 @@ import orjson
 from tokenserve.billing.logs.totals import Total
 from tokenserve.billing.prices import money
 from tokenserve.cli.output import column_widths, dollars, escaped, table_line
-from tokenserve.errors import InvalidField, MissingExtra
+from tokenserve.errors import InvalidField
+from tokenserve.extras import from_extra
 from tokenserve.library.bills import Bill, Key
 
 TOKENS = ("input_tokens", "cached_tokens", "cache_write_tokens", "output_tokens", "reasoning_tokens")
@@ -105,10 +106,7 @@ def _as_text(cell: str | int) -> str | int:
 
 def workbook_writer() -> Writer:
     """Checks for the extra before any log is read."""
-    try:
-        import xlsxwriter  # noqa: F401
-    except ImportError:
-        raise MissingExtra("an Excel report", extra="data") from None
+    from_extra("xlsxwriter", extra="data", feature="an Excel report")
     return _write_workbook
 
 

@@ -1,7 +1,7 @@
 """tokenserve estimate."""
 
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from datetime import datetime
 from pathlib import Path
@@ -60,7 +60,7 @@ def estimate(
     \b
     Example: tokenserve estimate --by team --by day --output november.xlsx logs/
     """
-    paths = [path for given in files or [STANDARD_INPUT] for path in _logs_under(given, output)]
+    paths = _each_once(path for given in files or [STANDARD_INPUT] for path in _logs_under(given, output))
     write_report = _writer_for("json" if as_json else format or _format_of(output), is_brief=not by, output=output)
     models = ModelsOnDemand(config, offline)
     for source in vocabulary or ():
@@ -94,6 +94,14 @@ def _logs_under(given: Path, report: Path | None) -> Iterator[Path]:
             yield path
         elif path == given:
             raise InvalidField(f"the report would replace the log {path}", remedy="give --output another file")
+
+
+def _each_once(paths: Iterable[Path]) -> list[Path]:
+    seen: dict[str, Path] = {}
+    for path in paths:
+        if seen.setdefault(name := str(path.resolve()).removesuffix(".gz"), path) is not path:
+            raise InvalidField(f"{seen[name]} and {path} would bill the same requests twice", remedy="leave one out")
+    return list(seen.values())
 
 
 def _format_of(output: Path | None) -> str | None:

@@ -11,14 +11,15 @@ from typing import Any
 import orjson
 
 from tokenserve.billing.conversation import Json
+from tokenserve.billing.logs.bundles import records_within, without_earlier_chunks
 from tokenserve.billing.logs.layout import header_score
-from tokenserve.billing.logs.lines import Logged, NamedFields, NotBilled, read_line
+from tokenserve.billing.logs.lines import Logged, NamedFields, read_line
 from tokenserve.billing.logs.notation import Notation
-from tokenserve.billing.logs.spans import spans_in
 from tokenserve.billing.logs.totals import Findings, Total
+from tokenserve.billing.logs.unbilled import NotBilled
 from tokenserve.billing.logs.values import moment_of
 from tokenserve.billing.prices import NOON
-from tokenserve.errors import InvalidLog, TokenserveError, UnclearValue, excerpt
+from tokenserve.errors import BinaryFile, InvalidLog, TokenserveError, UnclearValue, excerpt
 from tokenserve.library.line_pricing import LinePricer, PricingOptions
 from tokenserve.library.on_demand import ModelsOnDemand
 from tokenserve.plaintext import STANDARD_INPUT
@@ -92,15 +93,17 @@ class Bill:
         for path in paths:
             self._file, self._notation = str(path), None
             try:
-                for number, record in records_in(path, self._header_score, self.options.charset):
+                for number, record in without_earlier_chunks(
+                    records_in(path, self._header_score, self.options.charset)
+                ):
                     self._number = number
-                    if type(record) is dict and "resourceSpans" in record:
-                        yield from spans_in(record)
-                    else:
-                        yield record
+                    yield from records_within(record)
             except NoHeader as error:
                 self._number = 0
                 yield Damaged(f"it is not JSON, or CSV with columns such as model and input_tokens; {error.cause}")
+            except BinaryFile:
+                self._number = 0
+                yield InvalidLog("it is not text", remedy="if it is a spreadsheet, save it as CSV")
             except TokenserveError as error:
                 self._number = 0
                 yield error

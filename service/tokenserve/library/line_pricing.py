@@ -1,10 +1,12 @@
 """What one line of a log costs: from its recorded usage, or else from a count of its request."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import datetime
 from decimal import Decimal
 from functools import lru_cache
+from typing import Any
 
 from tokenserve.billing.counting import Counted
 from tokenserve.billing.listings import Listing
@@ -24,10 +26,19 @@ from tokenserve.library.snapshot import Countable
 PRICED_AS_ASKED = ("aws", "openrouter")
 
 NO_OUTPUT = InvalidLog("no output is recorded, so only the input is priced", remedy="--output-tokens assumes some")
-NOT_RECOUNTED = InvalidLog("there is no request that can be counted again, so the recorded counts are priced")
+NOT_RECOUNTED = InvalidLog("there is no whole request that can be counted again, so the recorded counts are priced")
 FAR_FROM_RECORDED = InvalidLog(
     "the new count is under half the recorded one, so the log may have only part of a request"
 )
+TAKEN_AS_A_SUM = InvalidLog(
+    "the input is too long for one request, so it is priced as a sum of requests without the long-context rate"
+)
+TAKEN_AS_LONG = InvalidLog(
+    "it is priced as one request at the long-context rate", remedy="if it is a sum, add a column named requests"
+)
+DIFFERS_FROM_LOG = InvalidLog("the log's own cost differs from the list price by over 2%")
+# No model with a long-context rate takes more, unless the price list says so.
+LONGEST_REQUEST = 1_050_000
 
 # Takes something to say of the line, and whether the bill lacks something because of it.
 Report = Callable[[TokenserveError, bool], None]
@@ -57,8 +68,14 @@ class LinePricer:
             listing = self._listing(logged.asked, logged.served, logged.seller)
         else:
             raise InvalidLog("it names no model", remedy="give one with --model")
+        if logged.doubt and not options.tier:
+            self._report(logged.doubt, False)
         if logged.recorded is None:
-            usage = {"input_tokens": self._count(name, logged, line).tally.total}
+            counted = self._count(name, logged)
+            usage, line.estimated = {"input_tokens": counted.tally.total}, int(counted.accuracy != "exact")
+            for part in counted.conversation.not_counted:
+                line.incomplete = 1
+                self._report(InvalidLog(f"not counted: {part}"), False)
         else:
             usage = self._moved(logged, name, listing, line) if options.as_model else logged.recorded.usage
             for part in logged.recorded.unknown:
@@ -70,13 +87,31 @@ class LinePricer:
         line.cached_tokens = usage.get("cache_read_tokens", 0)
         line.cache_write_tokens = usage.get("cache_write_tokens", 0)
         line.reasoning_tokens = usage.get("output_reasoning_tokens", 0)
-        if tariff is None or (cost := self._cost(name, tariff, usage, line)) is None:
+        size = self._size_of_a_request(line, logged, listing, tariff) if tariff else 0
+        if tariff is None or (cost := self._cost(name, tariff, usage, size, line)) is None:
             line.unpriced = line.requests
             return line
         line.priced_cost, line.first_price_date, line.last_price_date = cost, at.date(), at.date()
         if line.estimated or is_assumed or options.as_model:
             line.estimated_cost = cost
+        elif logged.own_cost and _differs(logged.own_cost, cost):
+            self._report(DIFFERS_FROM_LOG, False)
         return line
+
+    def _size_of_a_request(self, line: Total, logged: Logged, listing: Listing, tariff: Tariff) -> int:
+        """The input that decides whether the long-context rate holds."""
+        size = line.input_tokens // line.requests
+        if logged.is_long is not None:
+            return LONGEST_REQUEST if logged.is_long else 0
+        if logged.recorded is None or not tariff.has_a_higher_rate_at(size):
+            return size
+        if size > max(LONGEST_REQUEST, self._models.snapshot.prices.limits(listing, None).input or 0):
+            line.estimated = line.requests
+            self._report(TAKEN_AS_A_SUM, False)
+            return 0
+        if logged.request is None and line.requests == 1:
+            self._report(TAKEN_AS_LONG, False)
+        return size
 
     def _find_listing(self, asked: str | None, served: str | None, logged_seller: str | None) -> Listing:
         """The reply's name is the more exact, but the request's may have the seller or the operator's own price."""
@@ -86,7 +121,7 @@ class LinePricer:
         logged_seller = None if logged_seller and is_maker(logged_seller) else logged_seller
         seller = listings[0].spelling.seller or seller_named(logged_seller or "")
         if seller:
-            listings = [listing.sold_by(seller) for listing in listings]
+            listings = [listing.sold_by(seller, logged_seller) for listing in listings]
         elif not logged_seller:
             listings = list(map(self._with_usual_seller, listings))
         if not (snapshot.prices.own(listings[0]) or seller in PRICED_AS_ASKED):
@@ -106,16 +141,11 @@ class LinePricer:
         except TokenserveError as error:
             return error
 
-    def _count(self, name: str, logged: Logged, line: Total) -> Counted:
+    def _count(self, name: str, logged: Logged) -> Counted:
         if isinstance(model := self._countable(name), TokenserveError):
             raise model.with_traceback(None)
         assert logged.request is not None
-        counted = count_request(model, logged.request, self._options.api or logged.api)
-        line.estimated = int(counted.accuracy != "exact")
-        for part in counted.conversation.not_counted:
-            line.incomplete = 1
-            self._report(InvalidLog(f"not counted: {part}"), False)
-        return counted
+        return count_request(model, logged.request, self._options.api or logged.api)
 
     def _moved(self, logged: Logged, name: str, listing: Listing, line: Total) -> dict[str, int]:
         """A recorded usage as it would be on another model, with the same output and the same share cached."""
@@ -124,15 +154,18 @@ class LinePricer:
         if listing.provider != "anthropic":  # Only Anthropic sells a cache by its lifetime.
             usage = {unit: count for unit, count in usage.items() if not unit.endswith(("_5m_tokens", "_1h_tokens"))}
         try:
-            new = self._count(name, logged, line).tally.total if logged.request else None
+            counted = self._count(name, logged) if logged.request else None
         except TokenserveError as error:
             self._report(error, False)
-            new = None
-        if new is None:
+            counted = None
+        old, new = usage["input_tokens"], counted.tally.total if counted else 0
+        # A field named prompt often has only a prompt's name, or its start.
+        is_a_stub = new < old / 2 and "prompt" in (logged.request or ())
+        if counted is None or counted.conversation.not_counted or is_a_stub:
             line.estimated = line.requests
             self._report(NOT_RECOUNTED, False)
             return usage
-        old = usage["input_tokens"]
+        line.estimated = int(counted.accuracy != "exact")
         if new < old / 2:
             self._report(FAR_FROM_RECORDED, False)
         scaled = {unit: count * new // (old or 1) for unit, count in usage.items() if is_part_of(unit, "input_tokens")}
@@ -144,7 +177,7 @@ class LinePricer:
         try:
             tariff = self._models.snapshot.prices.tariff(listing, terms, at)
         except UnknownTier as error:
-            self._report(error.prefixed(f"{excerpt(name)}: "), True)
+            self._report(Unpriced(f"{excerpt(name)}: {error.cause}", remedy="--tier sets another"), True)
             return None
         if tariff is None:
             self._report_no_price(name)
@@ -161,20 +194,28 @@ class LinePricer:
             self._report(NO_OUTPUT, False)
         return bool(assumed)
 
-    def _cost(self, name: str, tariff: Tariff, usage: dict[str, int], line: Total) -> Decimal | None:
+    def _cost(self, name: str, tariff: Tariff, usage: dict[str, int], size: int, line: Total) -> Decimal | None:
         try:
-            cost, unpriced = tariff.cost(usage, line.input_tokens // line.requests, line.requests)
+            cost, unpriced = tariff.cost(usage, size, line.requests)
         except Unpriced as error:
             self._report(error, True)
             return None
         unpriced = unpriced and tuple(filter(usage.get, unpriced))
         if "input_tokens" in unpriced or "output_tokens" in unpriced:
-            self._report_no_price(name)
+            self._report_no_price(name, "" if "input_tokens" in unpriced else " for output")
             return None
         for unit in unpriced:
             line.incomplete = line.requests
             self._report(Unpriced(f"{excerpt(name)} has no price of its own for {unit}, so the cost is too low"), True)
         return cost
 
-    def _report_no_price(self, name: str) -> None:
-        self._report(Unpriced(f"{excerpt(name)} has no price", remedy="give it one under [prices] in --config"), True)
+    def _report_no_price(self, name: str, part: str = "") -> None:
+        remedy = "give it one under [prices] in --config"
+        self._report(Unpriced(f"{excerpt(name)} has no price{part}", remedy=remedy), True)
+
+
+def _differs(logged: Any, ours: Decimal) -> bool:
+    try:
+        return not math.isclose(float(logged), ours, rel_tol=0.02, abs_tol=1e-6)
+    except (TypeError, ValueError, OverflowError):
+        return False

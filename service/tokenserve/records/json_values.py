@@ -1,8 +1,10 @@
 """JSON values one at a time, from JSON Lines, an array, or documents that each take several lines."""
 
+import ast
 import json
 import re
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 import orjson
@@ -11,6 +13,7 @@ from tokenserve.errors import UnreadableText
 from tokenserve.plaintext import lines_of
 
 LONGEST_RECORD = 64 << 20
+LONGEST_LITERAL = 1 << 20
 NEXT_MARK = re.compile(r"[^\s,]")
 
 # Python's own parser takes what Python's own writer gives, such as NaN and half a surrogate pair.
@@ -41,9 +44,20 @@ def parsed(text: str) -> Any:
 
 
 def unpacked(value: Any) -> Any:
-    """The object or array that a string holds as JSON. Any other value is given back as it is."""
-    if isinstance(value, str) and value.startswith(("{", "[")) and not isinstance(inner := parsed(value), Damaged):
+    """The object or array that a string holds as JSON. Any other value is given back as it is.
+
+    pandas writes such a cell as Python would print it.
+
+    >>> unpacked('{"a": 1}'), unpacked("[{'a': None}]"), unpacked("[sic]")
+    ({'a': 1}, [{'a': None}], '[sic]')
+    """
+    if not isinstance(value, str) or not value.startswith(("{", "[")):
+        return value
+    if not isinstance(inner := parsed(value), Damaged):
         return inner
+    if value.startswith(("{'", "[{'")) and len(value) < LONGEST_LITERAL:
+        with suppress(ValueError, TypeError, SyntaxError, MemoryError, RecursionError):
+            return parsed(json.dumps(ast.literal_eval(value)))
     return value
 
 

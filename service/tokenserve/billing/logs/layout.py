@@ -9,18 +9,20 @@ from tokenserve.records.fields import plain_name
 
 # For each role, the names that it has, the surest first. They are as `plain_name` gives them.
 NAMES = {
-    "usage": "usage usagemetadata tokenusage usageobject usagedetails",
-    "model": "model modelname modelid modelversion lsmodelname llmmodel deployment engine",
+    "usage": "usagedetails usage usagemetadata tokenusage usageobject",
+    "model": "model modelname modelid modelversion lsmodelname llmmodel modelpermaslug deployment engine",
     "seller": "customllmprovider provider modelprovider lsprovider providername",
-    "time": "timestamp starttime starttimeunixnano createdat created createtime datetime date day time ts requesttime "
-    "requestedat processedtime eventtime loggedat timestamputc dateutc timeutc usagedate",
+    "time": "timestamp starttime starttimeunixnano startingat datetime date usagedate usagedateutc dateutc createdat "
+    "created createtime day time ts requesttime requestedat processedtime eventtime loggedat timestamputc timeutc",
     "tier": "servicetier traffictype",
-    "batch": "isbatch batch tier",
-    "requests": "requests nummodelrequests numrequests requestcount",
+    "batch": "isbatch batch usagetype tier",
+    "requests": "requests nummodelrequests numrequests nrequests requestcount successfulrequests apirequests "
+    "totalrequests calls numcalls ncalls callcount apicalls",
+    "cost": "spend responsecost",
     "prompt": "messages contents generatecontentrequest input instructions prompt",
     # A table, and some logs, have these as JSON in a string.
     "packed": "usage usagemetadata request requestbody response responsebody body result params metadata attributes "
-    "messages contents tools modelparameters responsemetadata",
+    "messages contents tools modelparameters responsemetadata candidates output",
 }
 # What people and models wrote is in these, and may look like anything.
 CONTENT = {"messages", "contents", "input", "tools", "choices", "content", "arguments", "args", "toolcalls"}
@@ -38,6 +40,7 @@ class Layout(NamedTuple):
     tier: tuple[str, ...]
     batch: tuple[str, ...]
     requests: tuple[str, ...]
+    cost: tuple[str, ...]
     prompt: tuple[str, ...]
     packed: tuple[str, ...]
     usage_columns: tuple[str, ...]

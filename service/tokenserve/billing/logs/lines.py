@@ -3,24 +3,26 @@
 from dataclasses import dataclass, field
 from typing import Any
 
+from tokenserve.billing.apis.known_fields import ANTHROPIC, GEMINI, OPENAI
 from tokenserve.billing.conversation import Json
 from tokenserve.billing.logs import batches, spans, tool_fees
 from tokenserve.billing.logs.layout import Chain, Part, chains_in, first_in
-from tokenserve.billing.logs.usage import Recorded, read_usage
-from tokenserve.billing.logs.values import NUMBER, count_of
+from tokenserve.billing.logs.unbilled import FAILED, NO_CALL, NotBilled, check_billed, has_failed, is_a_row_of_totals
+from tokenserve.billing.logs.usage import Recorded, read_usage, unit_spelled
+from tokenserve.billing.logs.values import NUMBER, count_of, is_true
 from tokenserve.billing.terms import USUAL_TIERS, Terms, caches_for_an_hour, terms_of, tier_named
 from tokenserve.errors import InvalidLog
-from tokenserve.records.fields import MISSING, value_at
+from tokenserve.records.fields import MISSING, plain_name, value_at
 from tokenserve.records.json_values import unpacked
 
-FAILED = "the request failed, and so was not billed"
-NO_CALL = "it is not a call to a model"
+REQUEST_FIELDS = frozenset(
+    map(
+        plain_name,
+        OPENAI["chat"] | OPENAI["responses"] | ANTHROPIC["request"] | GEMINI["request"] | {"generateContentRequest"},
+    )
+)
 LANGCHAINS_DETAILS = ("response_metadata", "llm_output")
-TOTAL_LABELS = ("total", "totals", "grand total", "subtotal", "sum")
-
-
-class NotBilled(Exception):
-    """A record is sound, but stands for nothing that is billed. The reason follows the words "left out, since"."""
+TIER_OR_PLAN = InvalidLog("a column's value, priority, is taken as the provider's tier", remedy="--tier overrides it")
 
 
 @dataclass(slots=True)
@@ -34,6 +36,9 @@ class Logged:
     terms: Terms = field(default_factory=Terms)
     time: tuple[str, Any] = ("", None)  # The field, and its value.
     requests: int = 1  # A row may sum many.
+    is_long: bool | None = None  # Whether they have the long-context rate, if the row says.
+    own_cost: Any = None  # What the log's writer made it.
+    doubt: InvalidLog | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -52,10 +57,10 @@ def read_line(record: Json, named: NamedFields, wants_request: bool = False) -> 
     if layout.packed:
         record = top.fields = record | {key: unpacked(record[key]) for key in layout.packed}
     attributes = spans.attributes_of(record) if "attributes" in record or layout.has_dots else None
-    if attributes is not None and not (named.usage or named.request):
+    if attributes is not None and not (named.usage or named.request or layout.usage or layout.usage_columns):
         logged = _read_span(record, attributes, wants_request)
     else:
-        _refuse_unbilled(record)
+        check_billed(record)
         logged = _read_record(Part(_nested(record)) if layout.has_dots else top, named)
     if named.time:
         value = value_at(record, named.time)
@@ -81,16 +86,6 @@ def _has_error_status(span: Json) -> bool:
     return value_at(span, "status.status_code") == "ERROR" or value_at(span, "status.code") in (2, "STATUS_CODE_ERROR")
 
 
-def _refuse_unbilled(record: Json) -> None:
-    """LiteLLM records token counts for these too, and LangSmith repeats a call's in each run around it."""
-    if record.get("cache_hit") in (True, "True", "true", "TRUE"):
-        raise NotBilled("the gateway answered it from its own cache")
-    if record.get("status") == "failure" and "call_type" in record:
-        raise NotBilled(FAILED)
-    if record.get("run_type") not in (None, "llm", "embedding"):
-        raise NotBilled(NO_CALL)
-
-
 def _nested(row: Json) -> Json:
     """A row with columns such as usage.prompt_tokens, as the object that was flattened to make it."""
     nested: Json = {}
@@ -101,7 +96,7 @@ def _nested(row: Json) -> Json:
             if not isinstance(place.get(key), dict):
                 place[key] = {}
             place = place[key]
-        place.setdefault(last, value)
+        place.setdefault(last, unpacked(value))
     return nested
 
 
@@ -110,13 +105,13 @@ def _read_record(top: Part, named: NamedFields) -> Logged:
     usage, around_usage = _named_usage(top, named.usage) or _find_usage(chains)
     around_request = _named_request(top, named.request) or _find_request(chains)
     logged = Logged(recorded=read_usage(usage) if usage else None)
-    if logged.recorded is None and _has_failed(record):
+    if logged.recorded is None and has_failed(record):
         raise NotBilled(FAILED)
     if around_request:
         logged.request = _request_in(around_request[-1].fields)
         logged.terms = terms_of(logged.request)
     elif logged.recorded is None:
-        raise _nothing_to_bill(record)
+        raise _nothing_to_bill(top)
 
     # LangChain keeps a reply's model, and more, beside its usage.
     holder = around_usage[-1]
@@ -124,17 +119,20 @@ def _read_record(top: Part, named: NamedFields) -> Logged:
     reply, everything = (holder, *beside), (*around_usage, *beside, *around_request)
     logged.asked = _text_in((*around_request[::-1], top), "model") or _model_elsewhere(chains)
     logged.served = _text_in(reply, "model") if logged.recorded else None
-    logged.seller = _text_in(everything, "seller")
+    logged.seller = _seller_in(everything, usage)
     logged.time = first_in(everything, "time")
+    if logged.request and around_request[-1] is top and (logged.recorded or logged.time[0]):
+        # The log has put its own fields among the request's, where they would be reported as perhaps billed.
+        logged.request = {key: value for key, value in logged.request.items() if plain_name(key) in REQUEST_FIELDS}
     if logged.recorded:
         _add_what_the_reply_says(logged, logged.recorded, usage, (*reply, top))
-    if _is_a_row_of_totals(record, logged.asked or logged.served):
+    if is_a_row_of_totals(top, logged.asked or logged.served, bool(logged.time[0])):
         raise NotBilled("it is a row of totals")
     if batches.is_from_a_batch(record):
         logged.terms = logged.terms._replace(tier="batch")
         logged.api = None if logged.recorded else batches.api_of(record)
-    elif tier := _tier_in_a_column(top):
-        logged.terms = logged.terms._replace(tier=tier)
+    else:
+        _add_what_columns_say(logged, top)
     return logged
 
 
@@ -143,7 +141,12 @@ def _named_usage(top: Part, path: str | None) -> tuple[Json, Chain] | None:
         return None
     holder = value_at(top.fields, path.rpartition(".")[0])
     around = (top, Part(holder)) if isinstance(holder, dict) else (top,)
-    return usage if isinstance(usage, dict) else {"input_tokens": usage}, around
+    if isinstance(usage, dict):
+        return usage, around
+    beside = {key: around[-1].fields[key] for key in around[-1].layout.usage_columns if key != path.rpartition(".")[2]}
+    return {key: value for key, value in beside.items() if unit_spelled(key) != "input_tokens"} | {
+        "input_tokens": usage
+    }, around
 
 
 def _find_usage(chains: list[Chain]) -> tuple[Json, Chain]:
@@ -188,15 +191,10 @@ def _request_in(fields: Json) -> Json:
     return fields
 
 
-def _has_failed(record: Json) -> bool:
-    statuses = (value_at(record, "response.status_code"), record.get("status_code"))
-    has_error_status = any(type(status) is int and status >= 400 for status in statuses)
-    has_error = record.get("error") not in (None, "", {}, False) or isinstance(value_at(record, "response.error"), dict)
-    return has_error_status or has_error or value_at(record, "result.type") in ("errored", "canceled", "expired")
-
-
-def _nothing_to_bill(record: Json) -> Exception:
-    if record.get("type") in ("human", "system", "tool"):  # LangChain's other messages.
+def _nothing_to_bill(top: Part) -> Exception:
+    if top.layout.requests and top.layout.usage_columns and not first_in((top,), "model")[0]:
+        return NotBilled("it is a period with no requests")
+    if top.fields.get("type") in ("human", "system", "tool"):  # LangChain's other messages.
         return NotBilled(NO_CALL)
     return InvalidLog("it has no usage and no request", remedy="name them with --usage-field or --request-field")
 
@@ -219,6 +217,8 @@ def _add_what_the_reply_says(logged: Logged, recorded: Recorded, usage: Json, re
     """A provider may serve a request on another tier than it asked for."""
     said, own = terms_of(usage), Part(usage)
     key, tier = first_in((own, *reply), "tier")
+    if not key and isinstance(details := usage.get("input_token_details"), dict):  # LangChain counts by tier.
+        key = tier = next((each for each in USUAL_TIERS if each in details), "")
     if said.tier or said.in_us_only or key or "speed" in usage:
         logged.terms = Terms(said.tier or tier_named(tier), said.in_us_only or logged.terms.in_us_only)
     if not reply[0].fields.keys().isdisjoint(tool_fees.SIGNS):
@@ -234,18 +234,27 @@ def _add_what_the_reply_says(logged: Logged, recorded: Recorded, usage: Json, re
         logged.requests = max(count_of(requests, key), 1)
 
 
-def _tier_in_a_column(row: Part) -> str | None:
-    """A column named tier may hold the customer's plan, so only the providers' own tiers are taken from it."""
+def _add_what_columns_say(logged: Logged, row: Part) -> None:
     for key in row.layout.batch:
         value = str(row.fields[key]).strip().lower()
-        if value in USUAL_TIERS:
-            return value
-        if value in ("true", "yes") and "batch" in key.lower():
-            return "batch"
-    return None
+        if "batch" in key.lower() and is_true(value):
+            logged.terms = logged.terms._replace(tier="batch")
+        elif value in USUAL_TIERS:
+            logged.terms = logged.terms._replace(tier=value)
+            logged.doubt = TIER_OR_PLAN if value == "priority" else None
+    if row.layout.cost:
+        logged.own_cost = first_in((row,), "cost")[1]
+        if not logged.terms.tier:  # LiteLLM's table of spend has no reply.
+            tier = tier_named(value_at(row.fields, "metadata.cost_breakdown.service_tier"))
+            logged.terms = logged.terms._replace(tier=tier)
+    # Anthropic's usage reports keep the requests that have the long-context rate apart.
+    if "200k" in (window := str(row.fields.get("context_window"))):
+        logged.is_long = window.startswith(("200k", ">"))
 
 
-def _is_a_row_of_totals(record: Json, model: str | None) -> bool:
-    """People add one under a table, and it would double the bill."""
-    labels = [model] if model else [value for value in record.values() if isinstance(value, str)]
-    return any(label.strip(" :").lower() in TOTAL_LABELS for label in labels)
+def _seller_in(parts: Chain, usage: Json) -> str | None:
+    """OpenRouter's records name the provider that it bought from."""
+    record = parts[0].fields
+    if "model_permaslug" in record or ("provider" in record and str(record.get("id")).startswith("gen-")):
+        return "openrouter"
+    return _text_in(parts, "seller") or ("vertex_ai" if usage.get("trafficType") or usage.get("traffic_type") else None)

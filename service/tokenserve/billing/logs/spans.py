@@ -4,12 +4,15 @@ from collections.abc import Iterator
 from typing import Any
 
 from tokenserve.billing.conversation import Json
+from tokenserve.billing.logs.values import objects_in
+from tokenserve.records.fields import value_at
 from tokenserve.records.json_values import unpacked
 
-USAGE_PREFIXES = ("gen_ai.usage.", "llm.token_count.")
+USAGE_PREFIXES = ("gen_ai.usage.", "llm.token_count.", "llm.usage.")
+VERCELS_DETAILS = ("ai.usage.cachedInputTokens", "ai.usage.reasoningTokens")
 # Such a span repeats the usage of the calls under it.
 AROUND_CALLS = ("invoke_agent", "create_agent", "execute_tool", "invoke_workflow", "AGENT", "CHAIN", "TOOL")
-ASKED = ("gen_ai.request.model", "llm.request.model")
+ASKED = ("gen_ai.request.model", "llm.request.model", "llm.model")
 SERVED = ("gen_ai.response.model", "llm.model_name")
 SELLER = ("gen_ai.provider.name", "gen_ai.system", "llm.provider", "llm.system")
 TIER = ("openai.response.service_tier", "gen_ai.openai.response.service_tier", "openai.request.service_tier")
@@ -17,20 +20,16 @@ TIER = ("openai.response.service_tier", "gen_ai.openai.response.service_tier", "
 
 def spans_in(export: Json) -> Iterator[Json]:
     """The spans of one OTLP export, each with its attributes and its resource's as plain objects."""
-    for by_resource in _objects(export.get("resourceSpans")):
+    for by_resource in objects_in(value_at(export, "resourceSpans")):
         resource = by_resource.get("resource")
         about = {"attributes": _plain(resource.get("attributes")) if isinstance(resource, dict) else {}}
-        for by_scope in _objects(by_resource.get("scopeSpans")):
-            for span in _objects(by_scope.get("spans")):
+        for by_scope in objects_in(value_at(by_resource, "scopeSpans")):
+            for span in objects_in(by_scope.get("spans")):
                 yield span | {"attributes": _plain(span.get("attributes")), "resource": about}
 
 
-def _objects(value: Any) -> list[Json]:
-    return [item for item in value if isinstance(item, dict)] if isinstance(value, list) else []
-
-
 def _plain(attributes: Any) -> Json:
-    values = {str(each.get("key")): each.get("value") for each in _objects(attributes)}
+    values = {str(each.get("key")): each.get("value") for each in objects_in(attributes)}
     return {key: next(iter(value.values()), None) for key, value in values.items() if isinstance(value, dict)}
 
 
@@ -58,26 +57,27 @@ def first_of(attributes: Json, names: tuple[str, ...]) -> str | None:
 
 
 def usage_in(attributes: Json) -> Json:
-    return {
+    usage = {
         key.removeprefix(prefix): value
         for key, value in attributes.items()
         for prefix in USAGE_PREFIXES
         if key.startswith(prefix)
     }
+    return usage and usage | {name.rpartition(".")[2]: attributes.get(name) for name in VERCELS_DETAILS}
 
 
 def request_in(attributes: Json) -> Json | None:
     """The span's input as a Chat Completions request, if it was recorded and is all text."""
     system, given = (unpacked(attributes.get(f"gen_ai.{name}")) for name in ("system_instructions", "input.messages"))
-    turns = [*([{"role": "system", "parts": system}] if system else []), *_objects(given)]
-    parts = [part for turn in turns for part in _objects(turn.get("parts"))]
+    turns = [*([{"role": "system", "parts": system}] if system else []), *objects_in(given)]
+    parts = [part for turn in turns for part in objects_in(turn.get("parts"))]
     if not parts or any(part.get("type") != "text" for part in parts) or attributes.get("gen_ai.tool.definitions"):
         return None
     return {
         "messages": [
             {
                 "role": turn.get("role"),
-                "content": [{"type": "text", "text": part.get("content")} for part in _objects(turn.get("parts"))],
+                "content": [{"type": "text", "text": part.get("content")} for part in objects_in(turn.get("parts"))],
             }
             for turn in turns
         ]

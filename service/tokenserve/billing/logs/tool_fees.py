@@ -2,15 +2,16 @@
 
 from tokenserve.billing.conversation import Json
 from tokenserve.billing.logs.usage import Recorded, read_usage
+from tokenserve.billing.logs.values import objects_in
 from tokenserve.billing.providers.gemini import version_of
 from tokenserve.records.fields import MISSING, value_at
 
-SIGNS = ("output", "candidates", "tool_usage")
+SIGNS = ("output", "content", "candidates", "tool_usage")
 UNPRICED_CALLS = ("code_interpreter_call", "image_generation_call")
 
 
 def add_tool_fees(recorded: Recorded, reply: Json, model: str) -> None:
-    items = _objects(reply.get("output"))
+    items = objects_in(reply.get("output") or reply.get("content"))  # LangChain has them in its message.
     kinds = [item.get("type") for item in items]
     searches = _openais_searches(reply, items) or _geminis_searches(reply, model)
     for unit, count in (("web_searches", searches), ("storage_searches", kinds.count("file_search_call"))):
@@ -21,7 +22,7 @@ def add_tool_fees(recorded: Recorded, reply: Json, model: str) -> None:
 
 def add_iterations(recorded: Recorded, usage: Json) -> None:
     """Anthropic's totals leave out compaction, which has the model's own price, and the work of an advisor model."""
-    for iteration in _objects(usage.get("iterations")):
+    for iteration in objects_in(usage.get("iterations")):
         if iteration.get("type") == "advisor_message":
             recorded.unknown.append("an advisor model's tokens")
         elif iteration.get("type") == "compaction" and (more := read_usage(iteration)):
@@ -39,10 +40,6 @@ def _openais_searches(reply: Json, items: list[Json]) -> int:
 
 def _geminis_searches(reply: Json, model: str) -> int:
     """Before version 3, a prompt is billed once however many searches it leads to."""
-    lists = [value_at(each, "groundingMetadata.webSearchQueries") for each in _objects(reply.get("candidates"))]
+    lists = [value_at(each, "groundingMetadata.webSearchQueries") for each in objects_in(reply.get("candidates"))]
     queries = sum(len(each) for each in lists if isinstance(each, list))
     return queries if version_of(model) >= 3 else min(queries, 1)
-
-
-def _objects(value: object) -> list[Json]:
-    return [item for item in value if isinstance(item, dict)] if isinstance(value, list) else []

@@ -6,7 +6,7 @@ from importlib.resources import files
 from typing import Any, NamedTuple
 
 from tokenserve.billing.conversation import Json
-from tokenserve.billing.logs.values import MOST_TOKENS, count_of
+from tokenserve.billing.logs.values import MOST_TOKENS, NULLS, count_of
 from tokenserve.billing.price_list import is_part_of, sellers, units
 from tokenserve.errors import InvalidLog
 from tokenserve.records.fields import plain_name
@@ -84,13 +84,16 @@ def read_usage(given: Json, input_has_cached: bool = False) -> Recorded | None:
     """
     numbers: Json = {}
     _gather(given, "", numbers, DEEPEST_FIELD)
+    if "prompt_tokens" in numbers and "input_tokens" in numbers:
+        # A table for several providers may fill the others' columns with zeros.
+        numbers = {path: value for path, value in numbers.items() if _is_some_number(value)} or numbers
     usage: dict[str, int] = {}
     others, unknown = [], []
     for (path, value), field in zip(numbers.items(), _fields_for(tuple(numbers), input_has_cached), strict=True):
         if field.is_unknown:
             if _is_some_number(value):
                 unknown.append(path)
-        elif field.adds_to or field.stands_for:
+        elif field.adds_to or (field.stands_for and not _is_a_flag(path, value)):
             count = value if type(value) is int and 0 <= value < MOST_TOKENS else count_of(value, path)
             for unit in field.adds_to:
                 usage[unit] = usage.get(unit, 0) + count
@@ -113,8 +116,13 @@ def _gather(given: Json, prefix: str, numbers: Json, depth: int) -> None:
             for item in value:
                 if type(item) is dict and (label := item.get("modality") or item.get("ttl")):
                     _gather(item, f"{prefix}{key}.{label}.", numbers, 0)
-        elif value is not None and value != "":
+        elif value is not None and not (kind is str and value in NULLS):
             numbers[prefix + key] = value
+
+
+def _is_a_flag(path: str, value: object) -> bool:
+    """A column named "cached" may hold a count, or only say whether there was a hit."""
+    return path.lower() == "cached" and str(value).strip().lower() in ("true", "false", "yes", "no", "t", "f")
 
 
 def _is_some_number(value: object) -> bool:
@@ -146,11 +154,14 @@ def _fields_for(paths: tuple[str, ...], input_has_cached: bool) -> list[Field]:
 def _completed(usage: dict[str, int], unknown: list[str]) -> dict[str, int]:
     """The usage without its zeros, and checked against its own total."""
     total = usage.pop("total_tokens", None)
+    if (uncached := usage.pop("uncached_input_tokens", None)) is not None:
+        written = usage.get("cache_write_tokens") or _written_by_lifetime(usage)
+        usage.setdefault("input_tokens", uncached + usage.get("cache_read_tokens", 0) + written)
     if "input_tokens" not in usage:
         raise InvalidLog("the usage has no count of input tokens, such as prompt_tokens or input_tokens")
     if len(usage) > 2:
         usage = {unit: count for unit, count in usage.items() if count or unit in ("input_tokens", "output_tokens")}
-    if by_lifetime := usage.get("cache_write_5m_tokens", 0) + usage.get("cache_write_1h_tokens", 0):
+    if by_lifetime := _written_by_lifetime(usage):
         usage.setdefault("cache_write_tokens", by_lifetime)
     if total is not None:
         _reconcile(usage, total, unknown)
@@ -159,13 +170,19 @@ def _completed(usage: dict[str, int], unknown: list[str]) -> dict[str, int]:
     return usage
 
 
+def _written_by_lifetime(usage: dict[str, int]) -> int:
+    return usage.get("cache_write_5m_tokens", 0) + usage.get("cache_write_1h_tokens", 0)
+
+
 def _reconcile(usage: dict[str, int], total: int, unknown: list[str]) -> None:
     """The total shows what a writer has left out of the input or the output."""
     surplus = total - usage["input_tokens"] - usage.get("output_tokens", 0)
-    if surplus <= 0:
-        return
-    if surplus == usage.get("cache_read_tokens", 0) + usage.get("cache_write_tokens", 0):
+    cached = usage.get("cache_read_tokens", 0) + usage.get("cache_write_tokens", 0)
+    # If the total is short by the cached tokens, the input had them already, although it has Anthropic's names.
+    if surplus == cached or (surplus == -cached and usage["input_tokens"] >= 2 * cached):
         usage["input_tokens"] += surplus
+    elif surplus <= 0:
+        return
     elif surplus == usage.get("output_reasoning_tokens") or "output_tokens" not in usage:
         usage["output_tokens"] = usage.get("output_tokens", 0) + surplus
     else:

@@ -7,6 +7,7 @@ from datetime import UTC, datetime, timedelta
 from decimal import Decimal, InvalidOperation
 from functools import lru_cache
 
+from tokenserve.billing.conversation import Json
 from tokenserve.errors import BadValue, UnclearValue
 
 MOST_TOKENS = 1 << 40
@@ -17,6 +18,18 @@ SPREADSHEET_EPOCH = datetime(1899, 12, 30, tzinfo=UTC)
 SPREADSHEET_DAYS = range(36_526, 73_051)  # The years 2000 to 2099.
 YEAR_FIRST, DOTTED = re.compile(r"\d{4}\D"), re.compile(r"\d\d?\.\d\d?\.")
 NUMBER = re.compile(r"\d+(?:\.\d+)?(?:[eE]\+?\d\d?)?")
+# How databases and data frames write an empty cell.
+NULLS = frozenset(("", "-", "NULL", "null", "None", "NaN", "nan", "NA", "<NA>", "N/A", "n/a", "\\N"))
+# dateutil reads UTC-5 as POSIX does, as five hours ahead. JavaScript adds the zone's name in brackets.
+AROUND_AN_OFFSET = re.compile(r"(?:UTC|GMT)(?=[+-]\d)| \([^()]*\)$")
+
+
+def objects_in(value: object) -> list[Json]:
+    return [item for item in value if isinstance(item, dict)] if isinstance(value, list) else []
+
+
+def is_true(value: object) -> bool:
+    return str(value).strip().lower() in ("true", "t", "yes", "y", "1")
 
 
 def count_of(value: object, name: str) -> int:
@@ -75,7 +88,7 @@ def _parsed(text: str, name: str, format: str | None) -> datetime:
     try:
         return datetime.fromisoformat(text)
     except ValueError:
-        return _written_for_people(text[:100], name)
+        return _written_for_people(AROUND_AN_OFFSET.sub("", text[:100]), name)
 
 
 def _from_number(number: float) -> datetime:
