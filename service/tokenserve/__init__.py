@@ -16,6 +16,7 @@ from tokenserve.errors import EstimateWarning, InvalidField, TokenserveError
 from tokenserve.version import VERSION as __version__
 
 if TYPE_CHECKING:
+    from tokenserve.engine.batches.batch import Batch
     from tokenserve.engine.cutting import Chunk, Truncation
     from tokenserve.engine.streaming import StreamDecoder
     from tokenserve.engine.template import Encoding
@@ -26,6 +27,7 @@ if TYPE_CHECKING:
     from tokenserve.training.trainer import Trained
 
 __all__ = [
+    "Batch",
     "ChatTruncation",
     "Chunk",
     "Encoding",
@@ -43,6 +45,7 @@ __all__ = [
     "train",
 ]
 _MODULES = {
+    "Batch": "engine.batches.batch",
     "ChatTruncation": "library.fitting",
     "Chunk": "engine.cutting",
     "Encoding": "engine.template",

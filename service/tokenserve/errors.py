@@ -6,6 +6,7 @@ from typing import Any, TypeVar
 T = TypeVar("T")
 
 EXCERPT_CHARS = 80
+MOST_LISTED = 20
 
 
 def excerpt(value: object) -> str:
@@ -14,6 +15,11 @@ def excerpt(value: object) -> str:
         return "a huge number"
     shown = repr(value[: EXCERPT_CHARS + 1] if isinstance(value, str | bytes) else value)
     return shown if len(shown) <= EXCERPT_CHARS else shown[:EXCERPT_CHARS] + "..."
+
+
+def listed(names: Sequence[str]) -> str:
+    """The first few, fit for a message."""
+    return ", ".join([*map(excerpt, names[:MOST_LISTED]), *["and more"] * (len(names) > MOST_LISTED)])
 
 
 class TokenserveError(Exception):
@@ -124,6 +130,14 @@ class BinaryFile(UnreadableText):
     """A file holds something other than text."""
 
 
+class MissingField(UnreadableText):
+    """A data set lacks the field that should hold its text. `is_at_start` is false if only a later line lacks it."""
+
+    def __init__(self, cause: str, names: Sequence[str], is_at_start: bool = True) -> None:
+        super().__init__(f"{cause}; it has {listed(names)}" if names else cause)
+        self.is_at_start = is_at_start
+
+
 class InvalidCorpus(TokenserveError, ValueError):
     """The text to train on is empty, or cannot be read."""
 
@@ -137,7 +151,7 @@ class WrongCorpusEncoding(WrongEncoding, InvalidCorpus):
 
 
 class MissingCorpusField(InvalidCorpus):
-    """A line of a JSON Lines corpus lacks the field that should hold its text."""
+    """A corpus, or a line of one, lacks the field that should hold its text."""
 
 
 class UnreadableBody(TokenserveError):

@@ -1,11 +1,12 @@
 """tokenserve compare."""
 
+from itertools import chain, islice
 from typing import Annotated
 
 import typer
 
 from tokenserve.cli.inputs import Inputs
-from tokenserve.cli.options import AsJson, Charset, Config, Files, Offline, Sources
+from tokenserve.cli.options import AsJson, Charset, Config, Fields, Files, Offline, Sources
 from tokenserve.cli.output import dollars, write_json, write_table
 from tokenserve.library import comparison
 from tokenserve.library.on_demand import ModelsOnDemand
@@ -15,6 +16,7 @@ from tokenserve.library.snapshot import snapshot_for
 def compare(
     files: Files = None,
     vocabulary: Sources = None,
+    field: Fields = None,
     budget: Annotated[int, typer.Option(min=1, help="Show how many words fit in this many tokens.")] = 100_000,
     as_json: AsJson = False,
     charset: Charset = None,
@@ -26,12 +28,14 @@ def compare(
     \b
     Example: tokenserve compare -v gpt-4o -v claude-sonnet-4-5 -v t5-small README.md
     """
-    known, inputs = ModelsOnDemand(config, offline), Inputs(files, charset)
+    known, inputs = ModelsOnDemand(config, offline), Inputs(files, charset, field)
     # All are loaded before any is looked up, since one of them may be the best stand-in for a hosted model.
     names = [known.add(source) for source in vocabulary or ()]
     models = list(map(known.countable, names)) or known.snapshot.models or snapshot_for(known.settings).models
     pricer = comparison.TextPricer(known.snapshot.prices)
-    compared = comparison.compare(models, (text for _, text in inputs), budget, pricer)
+    texts = (text for _, text in inputs)
+    inputs.check_some(bool(first := list(islice(texts, 1))))
+    compared = comparison.compare(models, chain(first, texts), budget, pricer)
     if as_json:
         write_json(compared)
     else:

@@ -1,9 +1,12 @@
 """tokenserve count."""
 
+from collections.abc import Callable, Iterable, Iterator
+from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
+from tokenserve.billing.prices import money, sum_of
 from tokenserve.catalog.published import is_hosted_only
 from tokenserve.cli.inputs import Inputs
 from tokenserve.cli.loading import load_source
@@ -13,12 +16,17 @@ from tokenserve.cli.options import (
     AsJson,
     Charset,
     Config,
+    Fields,
     Files,
     Offline,
     ParseSpecial,
     Source,
 )
-from tokenserve.cli.output import dollars, printable, warn, write, write_json
+from tokenserve.cli.output import dollars, printable, progress, warn, write, write_json
+from tokenserve.errors import NoPublicVocabulary
+from tokenserve.library.data_counts import CountOptions, DataCounter, FileCount
+from tokenserve.library.input_prices import InputPricer
+from tokenserve.library.snapshot import Countable
 
 Row = dict[str, Any]
 
@@ -26,7 +34,10 @@ Row = dict[str, Any]
 def count(
     files: Files = None,
     vocabulary: Source = DEFAULT_SOURCE,
+    field: Fields = None,
     cost: Annotated[bool, typer.Option("--cost", help="Also price the tokens, as input to --model.")] = False,
+    tier: Annotated[str | None, typer.Option(help="Price them on this tier, such as batch.")] = None,
+    jobs: Annotated[int | None, typer.Option("--jobs", "-j", min=1, help="Threads. Left out: all cores.")] = None,
     config: Config = None,
     add_special_tokens: AddSpecial = False,
     parse_special_tokens: ParseSpecial = False,
@@ -37,41 +48,77 @@ def count(
     """Claude's and Gemini's counts are estimates.
 
     \b
-    Example: tokenserve count --model gpt-4o --cost docs/
+    Example: tokenserve count --model text-embedding-3-small --cost --field text data/
     """
-    inputs, add, parse = Inputs(files, charset), add_special_tokens, parse_special_tokens
-    rows: list[Row]
-    totals: Row = {"accuracy": "exact"}
-    if cost or config or is_hosted_only(vocabulary):
-        from tokenserve.billing.prices import money, sum_of
-        from tokenserve.library.comparison import TextPricer
-        from tokenserve.library.on_demand import ModelsOnDemand
-
-        models = ModelsOnDemand(config, offline)
-        model, pricer = models.countable(name := models.add(vocabulary)), TextPricer(models.snapshot.prices, add, parse)
-        priced = [(file, pricer.price(model, text)) for file, text in inputs]
-        rows = [_row(file, text.count) | ({"cost": money(text.cost)} if cost else {}) for file, text in priced]
-        totals = {"accuracy": model.accuracy} | ({"cost": money(sum_of(t.cost for _, t in priced))} if cost else {})
-        if model.note:
-            warn(f"an estimate: {model.note}")
-        if cost and totals["cost"] is None:
-            warn(f"{name} has no price; name a model, such as --model gpt-4o, or add one under [prices] in --config")
-    else:
-        tokenizer = load_source(vocabulary, config, offline)
-        rows = [
-            _row(file, tokenizer.count(text, add_special_tokens=add, parse_special_tokens=parse))
-            for file, text in inputs
-        ]
-    total = sum(row["count"] for row in rows)
+    model, pricer = _model_and_pricer(vocabulary, config, offline, cost or bool(tier), tier, add_special_tokens)
+    inputs = Inputs(files, charset, field)
+    counted = _count_files(inputs, model, CountOptions(add_special_tokens, parse_special_tokens, jobs))
+    inputs.check_some(any(file.texts_by_count for file in counted))
+    rows = [{"file": printable(file.name), "count": file.tokens} | _details([file], pricer) for file in counted]
+    total, totals = sum(file.tokens for file in counted), {"accuracy": model.accuracy} | _details(counted, pricer)
+    if model.note:
+        warn(f"an estimate: {model.note}")
+    if pricer and totals["cost"] is None:
+        warn(f"{model.name} has no price; name a model, such as --model gpt-4o, or add one under [prices] in --config")
+    if pricer and (over := totals["over_limit"]):
+        texts = f"{over:,} of the {totals.get('rows', len(counted)):,} {'rows' if field else 'files'}"
+        warn(f"{texts} {'is' if over == 1 else 'are'} over {model.name}'s limit of {pricer.limit:,} tokens")
     if as_json:
         write_json({"model": vocabulary, "files": rows, "total": total} | totals)
     else:
-        _write_rows(rows if len(rows) == 1 else [*rows, _row("total", total) | totals], named=bool(files))
+        _write_rows(rows if len(rows) == 1 else [*rows, {"file": "total", "count": total} | totals], named=bool(files))
     inputs.finish()
 
 
-def _row(file: str, tokens: int) -> Row:
-    return {"file": printable(file), "count": tokens}
+def _model_and_pricer(
+    source: str, config: Path | None, offline: bool, is_priced: bool, tier: str | None, add_special_tokens: bool
+) -> tuple[Countable, InputPricer | None]:
+    if not is_priced and not is_hosted_only(source):
+        try:
+            return load_source(source, config, offline), None
+        except NoPublicVocabulary:  # It is an alias of a hosted model.
+            pass
+    # Reading the settings takes longer than counting a small file does.
+    from tokenserve.library.on_demand import ModelsOnDemand
+
+    models = ModelsOnDemand(config, offline)
+    model = models.countable(models.add(source))
+    return model, InputPricer(model, models.snapshot.prices, tier, add_special_tokens) if is_priced else None
+
+
+def _count_files(inputs: Inputs, model: Countable, options: CountOptions) -> list[FileCount]:
+    counted = []
+    with progress() as show, DataCounter(model, options, warn) as counter:
+        read = _Progress(show)
+        for file in inputs.files():
+            with inputs.reading(file):
+                own = FileCount(str(file.path))
+                if inputs.reader.fields:
+                    counter.add_column(own, read.through(inputs.reader.columns(file), "rows"))
+                else:
+                    counter.add_text(own, read.through(inputs.blocks(file), "characters"))
+                counted.append(own)
+    return counted
+
+
+class _Progress:
+    def __init__(self, show: Callable[[str, int, int | None], None]) -> None:
+        self._show, self._done = show, 0
+
+    def through(self, parts: Iterable[Any], unit: str) -> Iterator[Any]:
+        for part in parts:
+            yield part
+            self._done += len(part)
+            self._show(f"{self._done:,} {unit}", 0, None)
+
+
+def _details(files: list[FileCount], pricer: InputPricer | None) -> Row:
+    columns = [file.rows for file in files if file.rows is not None]
+    details: Row = {"rows": sum(rows.total() for rows in columns)} if columns else {}
+    if pricer:
+        details["cost"] = money(sum_of(pricer.cost(file.texts_by_count) for file in files))
+        details["over_limit"] = pricer.limit and sum(pricer.over_limit(file.texts_by_count) for file in files)
+    return details
 
 
 def _write_rows(rows: list[Row], named: bool) -> None:

@@ -25,6 +25,10 @@ Sources = Annotated[
     list[str] | None,
     typer.Option("--vocabulary", "-v", metavar="SOURCE", help="[NAME=]SOURCE, or a hosted model's name. Repeatable."),
 ]
+Fields = Annotated[
+    list[str] | None,
+    typer.Option(metavar="NAME", help="Read this column of JSON Lines, CSV or Parquet, such as a.b. Repeatable."),
+]
 Offline = Annotated[bool, typer.Option("--offline", envvar="TOKENSERVE_OFFLINE", help="Never download.")]
 AddSpecial = Annotated[bool, typer.Option("--add-special-tokens", help="Add the model's own tokens, such as [CLS].")]
 ParseSpecial = Annotated[bool, typer.Option("--parse-special-tokens", help="Let special-token text become its token.")]

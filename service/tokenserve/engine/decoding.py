@@ -58,7 +58,7 @@ class Decoding:
     def select(self, ids: Iterable[int], skip_special: bool) -> "array[int]":
         """The ids as a new array, without the special ones if asked. Raises UnknownId for any other value."""
         # The kernel needs the GIL to read Python's integers, but not to read an array of its own type.
-        if (type(ids) is list and len(ids) <= blocks.ITEMS) or (type(ids) is array and ids.typecode == "I"):
+        if (type(ids) is list and len(ids) <= blocks.ITEMS) or (isinstance(ids, array) and ids.typecode == "I"):
             return self.joiner.select(ids, skip_special)
         selected, position = array("I"), 0
         try:

@@ -21,7 +21,7 @@ from tokenserve.errors import UnsupportedVocabulary, excerpt
 def plan_encoder(pipeline: Pipeline, added: dict[int, str]) -> Encoder:
     """`added` has the added tokens' spellings, normalized where the token is."""
     model, stages = pipeline.model, word_stages(pipeline, added)
-    if isinstance(model, Bpe) and _has_seams(model):
+    if isinstance(model, Bpe) and has_seams(model):
         stages.append(SeamSplitter(model.vocabulary, model.merges.made_ids()))
     special_ids = [token.id for token in pipeline.added_tokens if token.special]
     return Encoder(stages, _model_stage(model, special_ids, reads_bytes(pipeline)), _needs_origins(pipeline))
@@ -92,7 +92,7 @@ def _word_chars(needed: bool) -> CharClasses:
     return CharClasses([(unicode.named("word"), 1)] if needed else [])
 
 
-def _has_seams(model: Bpe) -> bool:
+def has_seams(model: Bpe) -> bool:
     """Whether every character becomes symbols of its own, and merges join only what they spell."""
     if not model.byte_fallback or model.whole_words or model.prefix or model.suffix:
         return False

@@ -3,8 +3,11 @@
 from array import array
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from operator import index as as_integer
 
 from tokenserve.engine import blocks
+from tokenserve.engine.ids import Ids
+from tokenserve.errors import InvalidField
 
 
 @dataclass(frozen=True, slots=True)
@@ -93,8 +96,16 @@ def added_count(layout: Layout) -> int:
     return sum(isinstance(slot, TokenSlot) for slot in layout)
 
 
+def room_for_texts(layout: Layout, max_tokens: int) -> int:
+    if max_tokens < 0:
+        raise InvalidField("max_tokens cannot be negative", param="max_tokens")
+    if (room := as_integer(max_tokens) - added_count(layout)) < 0:
+        raise InvalidField(f"max_tokens must hold the {added_count(layout)} special tokens", param="max_tokens")
+    return room
+
+
 def assemble(layout: Layout, texts: Sequence[Encoding]) -> Encoding:
-    ids, spans, type_ids = array("I"), array("I"), array("I")
+    ids, spans, type_ids = Ids("I"), array("I"), Ids("I")
     for slot in layout:
         if isinstance(slot, TextSlot):
             part = texts[slot.index]

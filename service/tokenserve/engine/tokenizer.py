@@ -5,24 +5,36 @@ from array import array
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import cache, cached_property, partial
+from itertools import chain
 from operator import index as as_integer
 from typing import Any, Literal, cast
 
 from tokenserve.arguments import as_text
 from tokenserve.engine import Budget, blocks, byte_level, cutting, explaining
+from tokenserve.engine.batches import encoding as batches
+from tokenserve.engine.batches.batch import Batch, Part
+from tokenserve.engine.batches.padding import Padding
+from tokenserve.engine.batches.sequences import sequences_in
+from tokenserve.engine.batches.sharing import in_shares
+from tokenserve.engine.batches.texts import Texts
+from tokenserve.engine.cut_points import CutPoints
 from tokenserve.engine.decoding import NO_LIMIT, plan_decoding, plan_raw_joiner
+from tokenserve.engine.ids import Ids
 from tokenserve.engine.kernels import offsets as spans
+from tokenserve.engine.kernels.batch.columns import Rows
+from tokenserve.engine.kernels.batch.encoding import count_rows
 from tokenserve.engine.pipeline import Bpe, Pipeline, Unigram
 from tokenserve.engine.planner import added_spellings, plan_encoder, reads_bytes
 from tokenserve.engine.prompt import ParsedText, Prompt, Segment
 from tokenserve.engine.streaming import StreamDecoder
-from tokenserve.engine.template import Encoding, TextSlot, added_count, assemble, share_limit
+from tokenserve.engine.template import Encoding, TextSlot, added_count, assemble, room_for_texts, share_limit
 from tokenserve.errors import CallerLeft, InvalidField
 
 Unit = Literal["char", "byte", "utf16"]
 
 MAX_NBEST = 1024
 MAX_ALPHA = 1000
+USUAL_PAD_TOKENS = ("[PAD]", "<pad>")
 
 
 @dataclass(frozen=True, slots=True)
@@ -33,6 +45,10 @@ class Sample:
     nbest: int | None = None
     dropout: float | None = None
     seed: int | None = None
+
+    def for_row(self, row: int) -> "Sample":
+        """In a batch, equal texts should not all get the same split."""
+        return self if self.seed is None else replace(self, seed=self.seed + row)
 
 
 class Tokenizer:
@@ -79,6 +95,13 @@ class Tokenizer:
     def special_tokens(self) -> dict[str, int]:
         """The id of each special token, by its spelling."""
         return {token.content: token.id for token in self.pipeline.added_tokens if token.special}
+
+    @property
+    def padding(self) -> Padding:
+        """What a batch is padded with, and on which side."""
+        return Padding(
+            next((self.special_tokens[name] for name in USUAL_PAD_TOKENS if name in self.special_tokens), None)
+        )
 
     def encode(
         self,
@@ -161,12 +184,7 @@ class Tokenizer:
         ]
         sizes = shares = [len(part.ids) for part in parts]
         if max_tokens is not None:
-            if max_tokens < 0:
-                raise InvalidField("max_tokens cannot be negative", param="max_tokens")
-            room = as_integer(max_tokens) - added_count(layout)
-            if room < 0:
-                raise InvalidField(f"max_tokens must hold the {added_count(layout)} special tokens", param="max_tokens")
-            shares = share_limit(sizes, room)
+            shares = share_limit(sizes, room_for_texts(layout, max_tokens))
             parts = [part.first(share) for part, share in zip(parts, shares, strict=True)]
         encoding = parts[0] if layout == (TextSlot(0),) and text_pair is None else assemble(layout, parts)
         encoding.truncated = any(share < size for share, size in zip(shares, sizes, strict=True))
@@ -182,6 +200,95 @@ class Tokenizer:
         'hello world'
         """
         return self._decoding.decode(ids, skip_special_tokens, max_bytes)
+
+    def encode_batch(
+        self,
+        texts: Any,
+        text_pairs: Any = None,
+        *,
+        add_special_tokens: bool = False,
+        parse_special_tokens: bool = False,
+        offsets: Unit | None = None,
+        max_tokens: int | None = None,
+        sample: Sample | None = None,
+        threads: int | None = None,
+        budget: Budget | None = None,
+    ) -> Batch:
+        """Encodes a list of texts, or a NumPy, pandas, polars or Arrow column, on all cores or on `threads`.
+
+        The options are those of `tokenize`, and `text_pairs` has a second text for each. A null stays a null. With a
+        seeded `sample`, row i has the seed plus i.
+
+        >>> import tokenserve
+        >>> tokenserve.load("gpt2").encode_batch(["hello world", "hi"]).tolist()
+        [[31373, 995], [5303]]
+        """
+        firsts, seconds = Texts(texts, "texts"), None if text_pairs is None else Texts(text_pairs, "text_pairs")
+        if seconds is not None and len(seconds) != len(firsts):
+            raise InvalidField("text_pairs needs one text for each of texts", param="text_pairs")
+        layout = self._template.layout(1 if seconds is None else 2, add_special_tokens)
+        room = None if max_tokens is None else room_for_texts(layout, max_tokens)
+
+        def tokenize(row: int, *texts: str) -> Encoding:
+            return self.tokenize(
+                *texts,
+                add_special_tokens=add_special_tokens,
+                parse_special_tokens=parse_special_tokens,
+                offsets=offsets,
+                max_tokens=max_tokens,
+                sample=sample and sample.for_row(row),
+                budget=budget,
+            )
+
+        def encode(start: int, rows: Rows) -> Part:
+            sides = [(firsts, rows)]
+            if seconds is not None:
+                sides.append((seconds, seconds.rows(start, start + rows.count)))
+            if offsets is None and sample is None:
+                return batches.encoded_part(self._encoder, start, sides, layout, room, parse_special_tokens, budget)
+            return batches.tokenized_part(start, sides, tokenize, offsets is not None)
+
+        return Batch(in_shares(firsts, encode, threads), seconds is not None, self.padding)
+
+    def count_batch(
+        self,
+        texts: Any,
+        *,
+        add_special_tokens: bool = False,
+        parse_special_tokens: bool = False,
+        threads: int | None = None,
+        budget: Budget | None = None,
+    ) -> list[int | None]:
+        """What `count` gives for each of the texts that `encode_batch` takes, with None for a null.
+
+        >>> import tokenserve
+        >>> tokenserve.load("gpt2").count_batch(["hello world", None])
+        [2, None]
+        """
+        column, added = Texts(texts, "texts"), self._added_count if add_special_tokens else 0
+
+        def count(start: int, rows: Rows) -> list[int | None]:
+            with batches.naming_the_row(column, start):
+                return count_rows(self._encoder, rows, parse_special_tokens, budget, self._text_copies, added)
+
+        return list(chain.from_iterable(in_shares(column, count, threads)))
+
+    def decode_batch(
+        self, sequences: Any, *, skip_special_tokens: bool = False, max_bytes: int = NO_LIMIT
+    ) -> list[str | None]:
+        """What `decode` gives for each row of a batch, a list, a matrix or a column of lists, with None for a null.
+
+        >>> import tokenserve
+        >>> tokenserve.load("gpt2").decode_batch([[31373, 995], None])
+        ['hello world', None]
+        """
+        texts: list[str | None] = []
+        try:
+            for ids in sequences_in(sequences):
+                texts.append(None if ids is None else self._decoding.decode(ids, skip_special_tokens, max_bytes))
+        except InvalidField as error:
+            raise error.prefixed(f"sequences[{len(texts)}]: ") from None
+        return texts
 
     def stream_decoder(self, *, skip_special_tokens: bool = False) -> StreamDecoder:
         """A decoder for ids that arrive one at a time, as they do from a model.
@@ -266,6 +373,16 @@ class Tokenizer:
         source = self._tokenized(text, add_special_tokens, parse_special_tokens, budget)
         return cutting.chunks(source, as_integer(max_tokens), as_integer(overlap))
 
+    def can_cut(self, left: str, right: str) -> bool:
+        """Whether, wherever these two stand side by side, the ids on each side are sure not to depend on the other.
+
+        >>> import tokenserve
+        >>> model = tokenserve.load("gpt2")
+        >>> model.can_cut("hello", " world"), model.can_cut("hel", "lo world")
+        (True, False)
+        """
+        return self._cut_points.holds(left, right)
+
     def explain(
         self, text: str, *, nbest: int = 5, parse_special_tokens: bool = False
     ) -> list[explaining.ExplainedWord]:
@@ -277,6 +394,10 @@ class Tokenizer:
 
     def __reduce__(self) -> tuple[Any, ...]:
         raise TypeError("a tokenizer pickles only if it has files; save it, and pickle tokenserve.load(folder)")
+
+    @cached_property
+    def _cut_points(self) -> CutPoints:
+        return CutPoints(self.pipeline, self._added)
 
     def _encode_part(
         self, text: str | Prompt, parse_special: bool, unit: Unit | None, sample: Sample | None, budget: Budget | None
@@ -301,7 +422,7 @@ class Tokenizer:
     ) -> Encoding:
         if len(prompt.segments) == 1 and isinstance(whole := prompt.segments[0], ParsedText):
             return self._encode_part(whole.text, True, unit, sample, budget)
-        ids, positions, start = array("I"), array("I"), 0
+        ids, positions, start = Ids("I"), array("I"), 0
         budget = self._shared(budget)
         for segment in prompt.segments:
             length = _length_in(unit, self._spell_segment(segment), budget) if unit else 0

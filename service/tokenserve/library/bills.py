@@ -19,7 +19,7 @@ from tokenserve.billing.logs.totals import Findings, Total
 from tokenserve.billing.logs.unbilled import NotBilled
 from tokenserve.billing.logs.values import moment_of
 from tokenserve.billing.prices import NOON
-from tokenserve.errors import BinaryFile, InvalidLog, TokenserveError, UnclearValue, excerpt
+from tokenserve.errors import BinaryFile, InvalidLog, TokenserveError, UnclearValue, excerpt, listed
 from tokenserve.library.line_pricing import LinePricer, PricingOptions
 from tokenserve.library.on_demand import ModelsOnDemand
 from tokenserve.plaintext import STANDARD_INPUT
@@ -84,7 +84,7 @@ class Bill:
                 has_rows = True
                 yield row
         if self._unmatched and self._first_fields:
-            known = ", ".join(excerpt(name) for name in self._first_fields[:20])
+            known = listed(self._first_fields)
             raise InvalidLog(f"no line has the field {excerpt(min(self._unmatched))}; the first has {known}")
         if not has_rows:
             raise InvalidLog("there are no requests to bill" if seen else "the log has no requests")

@@ -54,12 +54,10 @@ def premium(tokens: float, leanest: float) -> float:
 
 def compare(models: Sequence[Countable], texts: Iterable[str], token_budget: int, pricer: TextPricer) -> dict[str, Any]:
     """Words are runs without whitespace."""
-    priced, words, size = [list[PricedText]() for _ in models], 0, 0
+    totals, words, size = [PricedText(0, 0, Decimal(0))] * len(models), 0, 0
     for text in texts:
         words, size = words + sum(1 for _ in WORD.finditer(text)), size + utf8_size(text)
-        for model, own in zip(models, priced, strict=True):
-            own.append(pricer.price(model, text))
-    totals = list(map(_total, priced))
+        totals = [_total([total, pricer.price(model, text)]) for model, total in zip(models, totals, strict=True)]
     # Turning text into unknown tokens is no way to be lean.
     lossless = [total.count for total in totals if total.count and not total.unknown_tokens]
     results = [
@@ -82,5 +80,5 @@ def compare(models: Sequence[Countable], texts: Iterable[str], token_budget: int
 
 
 def _total(texts: Sequence[PricedText]) -> PricedText:
-    cost = sum_of(text.cost for text in texts) if texts else None
+    cost = sum_of(text.cost for text in texts)
     return PricedText(sum(text.count for text in texts), sum(text.unknown_tokens for text in texts), cost)

@@ -23,6 +23,7 @@ from tokenserve.chat.wire.completions import read_chat_completion
 from tokenserve.chat.wire.messages import read_messages
 from tokenserve.chat.wire.responses import read_responses
 from tokenserve.engine import Budget
+from tokenserve.engine.batches.padding import Padding, Side
 from tokenserve.engine.prompt import Prompt
 from tokenserve.engine.tokenizer import Tokenizer
 from tokenserve.errors import EstimateWarning, InvalidField, VocabularyError, excerpt
@@ -89,6 +90,15 @@ class Model(Tokenizer):
     def is_slow(self) -> bool:
         """Whether even a short text may take long, so that a server should give it a thread."""
         return self.uses_regex
+
+    @cached_property
+    def padding(self) -> Padding:
+        """What a batch is padded with, and on which side, as transformers would have it."""
+        config, usual = self.origin.files.config, super().padding
+        token, added = config.get("pad_token"), {token.content: token.id for token in self.pipeline.added_tokens}
+        id = added.get(token, self.pipeline.model.vocabulary.id_of(token.encode())) if isinstance(token, str) else None
+        side: Side = "left" if config.get("padding_side") == "left" else "right"
+        return Padding(usual.id if id is None else id, side, config.get("pad_token_type_id", 0))
 
     @property
     def chat_format(self) -> ChatFormat:

@@ -14,10 +14,10 @@ ARRAY = re.compile(r"\s*\[\s*(?:[{\]]|$)")
 # The first line of an object that goes on, as opposed to a line of JSON Lines, whole or damaged.
 OPEN_OBJECT = re.compile(r"\s*\{(?:[^\r\n]*[{\[,:])?[ \t]*[\r\n]")
 # A log may start with a damaged line, or with a program's own output.
-OBJECT_LINE = re.compile(r'\s*\{|(?:[^\r\n]*[\r\n]+){1,5}?\{"')
+OBJECT_LINE = re.compile(r'\s*\{|(?:[^\r\n]*[\r\n]+){1,5}?\{"[^"]')
 
 
-def records_in(path: Path, score: HeaderScore, charset: str | None = None) -> Iterator[tuple[int, Any]]:
+def records_in(path: Path, score: HeaderScore, charset: str | None = None, keeps_spaces: bool = False) -> Iterator[tuple[int, Any]]:
     """Each record with its number: its line, or its place in JSON that is not JSON Lines. It may be `Damaged`."""
     blocks = text_blocks(path, charset)
     start = next(blocks, "")
@@ -26,4 +26,4 @@ def records_in(path: Path, score: HeaderScore, charset: str | None = None) -> It
         return json_documents(blocks)
     if OBJECT_LINE.match(start) or not start.strip():
         return json_lines(blocks)
-    return table_rows(blocks, score)
+    return table_rows(blocks, score, keeps_spaces)

@@ -1,7 +1,8 @@
 """Where work runs: on the event loop, or on threads. Admission bounds their queues."""
 
-import os
 from concurrent.futures import ThreadPoolExecutor
+
+from tokenserve.cores import usable_cores
 
 # Up to this effort, a hop to a thread would cost more than it gains. More would keep other requests waiting.
 QUICK_EFFORT = 32 << 10
@@ -16,8 +17,7 @@ class Lanes:
     """Each kind of work has threads of its own, so that a prompt never waits behind a book."""
 
     def __init__(self, workers: int) -> None:
-        cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-        threads = max(1, min(cores // workers, MAX_THREADS))
+        threads = max(1, min(usable_cores() // workers, MAX_THREADS))
         self.medium = Lane(threads, "medium")
         self.large = Lane(threads, "large")
         # For the service's own work, such as writing its metrics, which must go on under any load.

@@ -9,6 +9,7 @@ The modules at this level are what Python calls for each text: `encoder` (text t
     normalize/  the stages that rewrite text
     split/      the stages that cut text into words
     models/     the last stage, which turns words into ids, and its cache
+    batch/      many texts in one call, through `encoder`
 
 Start reading at chain/stage.pxd. Three techniques recur:
 

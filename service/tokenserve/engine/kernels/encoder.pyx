@@ -29,9 +29,6 @@ cdef size_t max_text_bytes = MAX_TEXT_BYTES
 cdef class RunMemory:
     """A Run with its buffers, reused from call to call."""
 
-    cdef Run run
-    cdef Buffer input
-
     def __dealloc__(self):
         self.release_over(0, MAX_STAGES)
 
@@ -69,12 +66,6 @@ cdef class Encoder:
     It links the stages to each other, so no stage may be given to a second Encoder. `always_tracks` is for a chain in
     which some stage needs to know where its text came from, even when the caller wants no offsets.
     """
-
-    cdef Stage first
-    cdef WordEncoder model
-    cdef size_t stages
-    cdef bint always_tracks
-    cdef readonly bint uses_regex
 
     def __init__(self, list stages not None, WordEncoder model not None, bint always_tracks=False):
         cdef Stage stage
@@ -138,7 +129,7 @@ cdef class Encoder:
     cdef RunMemory start(self, bint parse_special, Budget budget, object sampling):
         cdef RunMemory memory = idle_runs.pop() if idle_runs else RunMemory()
         cdef Run* run = &memory.run
-        cdef size_t slot
+        cdef WordCache cache = None if sampling is not None else self.model.cache
         run.parse_special, run.tracking = parse_special, self.always_tracks
         run.counting = run.trimming = run.sampling.on = False
         run.count = run.room = run.counted = 0
@@ -151,48 +142,47 @@ cdef class Encoder:
             run.sampling = Sampling(
                 True, sampling.dropout or 0, sampling.alpha or 0, sampling.nbest or 0, sampling.seed
             )
-        for slot in range(self.stages):
-            run.workspaces[slot].written = 0
+        if cache is not None and cache.is_full():
+            cache = self.model.cache = cache.renewed()
+        # This reference keeps the cache alive until `finish`, even if another thread renews it meanwhile.
+        memory.cache = cache
+        run.cache = NULL if cache is None else <void*>cache
+        if self.uses_regex:
+            memory.clock = Clock() if budget is None else budget.search_clock()
+            run.clock = <void*>memory.clock
         return memory
 
     cdef int process(self, RunMemory memory, str text, Budget budget) except -1:
         cdef String string = view_of(text)
         cdef Run* run = &memory.run
-        cdef size_t slot, size
-        # This reference keeps the cache alive until the stages return, even if another thread renews it meanwhile.
-        cdef WordCache cache = None if run.sampling.on else self.model.cache
-        if cache is not None and cache.is_full():
-            cache = self.model.cache = cache.renewed()
-        run.cache = NULL if cache is None else <void*>cache
-        if self.uses_regex:
-            clock = Clock() if budget is None else budget.search_clock()
-            run.clock = <void*>clock
+        cdef size_t size
         # Even a short text is slow to sample from its n best splits.
         if string.length < RELEASE_GIL_FROM and not (run.sampling.on and run.sampling.nbest):
             size = self.run_stages(run, &memory.input, &string)
         else:
             with nogil:
                 size = self.run_stages(run, &memory.input, &string)
-        if budget is not None:
-            for slot in range(self.stages):
-                size = max(size, run.workspaces[slot].written)
-            budget.take(run.count, size)
-        return 0
+        return 0 if budget is None else budget.take(run.count, size)
 
     cdef Py_ssize_t run_stages(self, Run* run, Buffer* buffer, const String* string) except -1 nogil:
         check_stopped(run.stopped)
         if string.length > run.max_bytes:
             return too_much_text(run)
-        cdef size_t size = to_utf8(string, buffer)
+        cdef size_t slot, size = to_utf8(string, buffer)
         if size > run.max_bytes:
             return too_much_text(run)
+        for slot in range(self.stages):
+            run.workspaces[slot].written = 0
         cdef Text text = Text(<uint8_t*>buffer.data, NULL)
         cdef Span whole = Span(0, size)
         if size:
             self.first.take(run, &text, &whole, 1)
+        for slot in range(self.stages):
+            size = max(size, run.workspaces[slot].written)
         return size
 
     cdef int finish(self, RunMemory memory) except -1:
+        memory.cache = memory.clock = None
         memory.release_over(KEPT_BYTES, self.stages)
         if len(idle_runs) < KEPT_RUNS:
             idle_runs.append(memory)

@@ -8,7 +8,9 @@ from .native cimport map_pages, spare_capacity, unmap_pages
 
 import array
 
-cdef array.array EMPTY_UINT32 = array.array("I")
+from tokenserve.engine.ids import Ids
+
+cdef array.array EMPTY_UINT32 = Ids("I")
 
 
 cdef int out_of_memory() except -1 with gil:

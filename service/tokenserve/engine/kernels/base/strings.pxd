@@ -21,6 +21,7 @@ cdef enum:
     SURROGATE_PREFIX = 0b11011
     HIGH_PREFIX = 0b110110
     LOW_PREFIX = 0b110111
+    UNCHECKED_UTF8 = 0  # As a String's width, this marks bytes from outside Python. Only to_utf8 takes those.
 
 ctypedef struct String:
     const void* data

@@ -4,9 +4,12 @@ from libc.stdint cimport uint8_t, uint16_t, uint32_t
 from libc.string cimport memcpy
 
 from .memory cimport reserve
-from .strings cimport SURROGATE_PREFIX, read_code
-from .utf8 cimport write_char
+from .native cimport load64
+from .strings cimport SURROGATE_PREFIX, UNCHECKED_UTF8, read_code
+from .utf8 cimport valid_size, write_char
 from .vector cimport avx2_void, encode_eight, use_vectors
+
+from tokenserve.errors import InvalidField
 
 cdef enum:
     BLOCK = 4096  # Room in the output is reserved for this many characters at a time.
@@ -43,6 +46,10 @@ cdef Py_ssize_t to_utf8(const String* text, Buffer* buffer) except -1 nogil:
     if text.ascii:
         memcpy(reserve(buffer, text.length), text.data, text.length)
         return text.length
+    if text.width == UNCHECKED_UTF8:
+        # It is the copy that is checked, because the original's owner could change it afterwards.
+        memcpy(reserve(buffer, text.length), text.data, text.length)
+        return checked_size(<uint8_t*>buffer.data, text.length)
     while at < text.length:
         stop = min(at + BLOCK, text.length)
         out = <uint8_t*>reserve(buffer, size + 4 * BLOCK) + size
@@ -56,6 +63,20 @@ cdef Py_ssize_t to_utf8(const String* text, Buffer* buffer) except -1 nogil:
             at += read_code(text, at, &code)
             out += write_char(out, code)
         size = out - <uint8_t*>buffer.data
+    return size
+
+
+cdef Py_ssize_t checked_size(const uint8_t* data, size_t size) except -1 nogil:
+    """Returns the size if the bytes are valid UTF-8."""
+    cdef size_t step, at = 0
+    cdef bint is_ascii
+    while at < size:
+        is_ascii = at + 8 <= size and not load64(data + at) & 0x8080808080808080ULL
+        step = 8 if is_ascii else valid_size(data + at, size - at)
+        if not step:
+            with gil:
+                raise InvalidField(f"the text is not valid UTF-8 at byte {at:,}", param="text")
+        at += step
     return size
 
 

@@ -50,7 +50,7 @@ ctypedef struct Run:  # Everything that one call changes. Stages themselves are 
     Span* margins       # When trimming: each token's leading and trailing spaces.
     Buffer id_buffer, span_buffer, margin_buffer
     Buffer split_ids    # The ids that WordEncoder.split_together made for the current batch.
-    void* cache         # The WordCache to use, or NULL. Encoder.process keeps it alive.
+    void* cache         # The WordCache to use, or NULL. The run's RunMemory keeps it alive.
     void* budget        # The Budget whose limit an error should name, or NULL.
     void* words         # If not NULL, a Python list to which the last stage appends its words without encoding them.
     void* clock         # The Clock that the regex library's searches are charged to, or NULL if no stage makes any.

@@ -72,10 +72,10 @@
 # Renewal
 # -------
 # The arena only grows. When it is full, a writer sets `_full` with a release store. The next call to
-# Encoder.process sees that, builds a new cache with only the PERMANENT entries, and puts it in the WordEncoder, all
+# Encoder.start sees that, builds a new cache with only the PERMANENT entries, and puts it in the WordEncoder, all
 # under the GIL. Other threads may still be reading and writing the old cache, which is safe for these reasons:
 #
-# - Each call to Encoder.process holds its own Python reference to the cache until its stages have returned.
+# - Each run holds its own Python reference to the cache, from Encoder.start until its stages have returned.
 #   `run.cache` only borrows that. So the old cache is unmapped when the last call that uses it ends, and no sooner.
 # - PERMANENT entries were written before the cache was shared, and no later store sets that bit, even for a moment.
 #   So `renewed` copies only entries that nobody is writing.

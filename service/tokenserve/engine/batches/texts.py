@@ -1,0 +1,82 @@
+"""A caller's texts, in whatever kind of column they come, as rows for the kernels."""
+
+import sys
+from bisect import bisect_right
+from collections.abc import Iterable, Mapping
+from itertools import accumulate
+from typing import Any
+
+from tokenserve.engine.kernels.batch.columns import ArrowColumn, Column, ListColumn, Rows
+from tokenserve.extras import from_extra
+
+ARROW_SLOT_BYTES = {"string": 4, "large_string": 8, "string_view": 16}
+
+
+class Texts:
+    def __init__(self, given: Any, param: str) -> None:
+        self.param, self._columns = param, _columns_of(given, param)
+        self._starts = [0, *accumulate(column.length for column in self._columns)]
+
+    def __len__(self) -> int:
+        return self._starts[-1]
+
+    def rows(self, start: int, stop: int, enough: int = sys.maxsize) -> Rows:
+        """Those from `start` to `stop`, or fewer if those have `enough` text."""
+        rows, index = Rows(), bisect_right(self._starts, start) - 1
+        while start + rows.count < stop and rows.size < enough:
+            first = self._starts[index]
+            rows.extend(self._columns[index], start + rows.count - first, stop - first, enough)
+            index += 1
+        return rows
+
+
+def _columns_of(given: Any, param: str) -> list[Column]:
+    if type(given) is list:
+        return [ListColumn(given, param)]
+    is_table = hasattr(given, "columns") or hasattr(given, "column_names")
+    if is_table or isinstance(given, str | bytes | Mapping | set) or not isinstance(given, Iterable):
+        raise TypeError(f"{param} must be a list or one column of texts, not {type(given).__name__}")
+    if hasattr(given, "isna") and not _is_backed_by_arrow(given):
+        # pandas has several ways to write a null.
+        given = [None if is_null else text for text, is_null in zip(given, given.isna(), strict=True)]
+    elif hasattr(given, "__arrow_c_stream__") or hasattr(given, "__arrow_c_array__") or _is_backed_by_arrow(given):
+        return [_arrow_column(chunk, param) for chunk in _arrow_chunks(given) if len(chunk)]
+    return [ListColumn(given.tolist() if getattr(given, "ndim", 0) == 1 else list(given), param)]
+
+
+def _is_backed_by_arrow(column: Any) -> bool:
+    return getattr(getattr(column, "dtype", None), "storage", None) == "pyarrow"
+
+
+def _arrow_chunks(column: Any) -> list[Any]:
+    pyarrow = from_extra("pyarrow", extra="data", feature="a column in Arrow's format")
+    if _is_backed_by_arrow(column):
+        column = pyarrow.array(column)
+    if not isinstance(column, pyarrow.Array | pyarrow.ChunkedArray):
+        column = (pyarrow.chunked_array if hasattr(column, "__arrow_c_stream__") else pyarrow.array)(column)
+    chunks = column.chunks if isinstance(column, pyarrow.ChunkedArray) else [column]
+    if pyarrow.types.is_dictionary(column.type):
+        for chunk in chunks:
+            chunk.validate(full=True)
+        return [
+            chunk.dictionary.cast("large_string").take(chunk.indices) if _has_texts(chunk) else chunk
+            for chunk in chunks
+        ]
+    return [chunk.cast("string") for chunk in chunks] if pyarrow.types.is_null(column.type) else chunks
+
+
+def _has_texts(categories: Any) -> bool:
+    return str(categories.dictionary.type) in ARROW_SLOT_BYTES
+
+
+def _arrow_column(array: Any, param: str) -> ArrowColumn:
+    if (slot_bytes := ARROW_SLOT_BYTES.get(str(array.type))) is None:
+        raise TypeError(f"{param} must be a column of strings, not of {array.type}")
+    validity, *others = array.buffers()
+    slots, *data = map(_bytes_of, others)
+    bits = None if validity is None else _bytes_of(validity)
+    return ArrowColumn(bits, slots, data or [_bytes_of(None)], array.offset, len(array), slot_bytes, param)
+
+
+def _bytes_of(buffer: Any) -> memoryview:
+    return memoryview(buffer if buffer is not None and buffer.size else b"").cast("B")

@@ -1,0 +1,7 @@
+from array import array
+
+TOKEN_SOURCE: int
+
+def assemble_rows(
+    slots: list[int], sides: list[tuple[array[int], array[int]]], nulls: bytes | bytearray, room: int
+) -> tuple[array[int], array[int], array[int] | None, bytearray]: ...

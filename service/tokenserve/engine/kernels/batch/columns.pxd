@@ -1,0 +1,13 @@
+cimport cython
+
+from ..base.memory cimport Buffer
+from ..base.strings cimport String
+
+
+@cython.final
+cdef class Rows:
+    cdef Buffer _memory
+    cdef String* texts        # One for each row. A null row's `data` is NULL.
+    cdef list _owners         # The strings and columns that `texts` point into.
+    cdef readonly size_t count
+    cdef readonly size_t size  # In characters or bytes, with a little more for each row.

@@ -1,0 +1,23 @@
+class Column:
+    length: int
+
+class Rows:
+    count: int
+    size: int
+    def extend(self, column: Column, start: int, stop: int, enough: int) -> None: ...
+    def strings(self) -> list[str | None]: ...
+
+class ListColumn(Column):
+    def __init__(self, texts: list[object], param: str) -> None: ...
+
+class ArrowColumn(Column):
+    def __init__(
+        self,
+        validity: memoryview | None,
+        slots: memoryview,
+        buffers: list[memoryview],
+        first: int,
+        length: int,
+        slot_size: int,
+        param: str,
+    ) -> None: ...
