@@ -174,13 +174,16 @@ def train(
     files: Iterable[str | os.PathLike[str]] | str | os.PathLike[str] = (),
     *,
     texts: Iterable[str] = (),
-    field: str | None = None,
+    field: str | Iterable[str] | None = None,
+    chat_template: str | os.PathLike[str] | None = None,
+    output: str | os.PathLike[str] | None = None,
     **options: Any,
 ) -> "Trained":
     """Learns a vocabulary from files and folders, from `texts`, or both.
 
-    The options are those of `tokenserve train`; `algorithm` and `vocab_size` are required. The result has
-    the `tokenizer`, a `report`, and `save(folder)`.
+    The options are those of `tokenserve train`; `algorithm` and `vocab_size` are required, and `chat_template` is the
+    path of a Jinja file. The result has the `tokenizer`, a `report`, and `save(folder)`. With `output`, it is saved in
+    that folder, and a vocabulary that is already there is not read as part of the corpus.
 
     >>> train(texts=["low lower lowest"], algorithm="bpe", vocab_size=258).tokenizer.count("low")
     1
@@ -189,10 +192,22 @@ def train(
 
     from tokenserve.training import trainer
     from tokenserve.training.corpus import read_corpus
+    from tokenserve.training.folder import check_writable, vocabulary_files
     from tokenserve.training.options import TrainingOptions
 
+    settings = TrainingOptions(**{name: as_json_value(value, name) for name, value in options.items()})
+    not_text: list[Path] = []
+    if chat_template is not None:
+        from tokenserve.library.trial_chats import with_chat_template
+
+        not_text.append(template_file := Path(chat_template).expanduser())
+        settings = with_chat_template(settings, template_file)
+    if output is not None:
+        check_writable(Path(output))
+        not_text += vocabulary_files(Path(output))
     paths = map(Path, [files] if isinstance(files, str | os.PathLike) else files)
-    corpus = chain(read_corpus(paths, field), map(as_text, [texts] if isinstance(texts, str) else texts))
-    return trainer.train(
-        corpus, TrainingOptions(**{name: as_json_value(value, name) for name, value in options.items()})
-    )
+    from_files = read_corpus(paths, as_json_value(field, "field") or None, skip=not_text)
+    trained = trainer.train(chain(from_files, map(as_text, [texts] if isinstance(texts, str) else texts)), settings)
+    if output is not None:
+        trained.save(output)
+    return trained

@@ -27,6 +27,7 @@ def test_the_released_bundled_vocabularies_give_the_same_ids():
     assert_kept(*on_both(lambda version: version.python_output(PROGRAMS / "use_library.py", *names)))
 
 
-def test_the_released_training_options_still_work(released_files, corpus, tmp_path):
-    """A later trainer may find a better vocabulary, so only where it is saved has to stay the same."""
+def test_the_released_training_options_give_the_same_file(released_files, corpus, tmp_path):
     assert train(NEW, corpus, tmp_path) == {name: str(tmp_path / name / "tokenizer.json") for name in released_files}
+    for name, path in released_files.items():
+        assert (tmp_path / name / "tokenizer.json").read_bytes() == Path(path).read_bytes(), name

@@ -1,37 +1,52 @@
 """tokenserve train."""
 
+import errno
+import os
 import warnings
+from collections.abc import Iterator
 from dataclasses import asdict
+from itertools import chain
 from pathlib import Path
-from tempfile import TemporaryFile
 from typing import Annotated
 
 import typer
 
 from tokenserve.cli.options import AsJson, Charset, Files
-from tokenserve.cli.output import progress, warn, write_json
+from tokenserve.cli.output import escaped, progress, warn, write_json
+from tokenserve.errors import InvalidCorpus
 from tokenserve.plaintext import STANDARD_INPUT
 from tokenserve.training import trainer
 from tokenserve.training.corpus import read_corpus
+from tokenserve.training.folder import CONFIG_FILE, check_writable, vocabulary_files
 from tokenserve.training.options import Algorithm, Score, SplitName, Style, TrainingOptions
+from tokenserve.training.roles import roles_for
 
 
 def train(
     algorithm: Annotated[Algorithm, typer.Option(help="The rule that decides which pieces are kept.")],
     vocab_size: Annotated[int, typer.Option(help="Tokens in all, special ones included.")],
-    output: Annotated[Path, typer.Option("--output", "-o", help="The folder for tokenizer.json.")],
+    output: Annotated[Path, typer.Option("--output", "-o", help="The folder for tokenizer.json and its config.")],
     files: Files = None,
     special_token: Annotated[list[str] | None, typer.Option(help="Reserve this token. Repeatable.")] = None,
-    field: Annotated[str | None, typer.Option(help="Read JSON Lines, and take this field, such as a.b.")] = None,
+    bos_token: Annotated[str | None, typer.Option(help="Reserve this token as the start of a text.")] = None,
+    eos_token: Annotated[str | None, typer.Option(help="Reserve this token as the end of a text.")] = None,
+    pad_token: Annotated[str | None, typer.Option(help="Reserve this token as padding.")] = None,
+    chat_template: Annotated[Path | None, typer.Option(help="A Jinja chat template to put in the config.")] = None,
+    field: Annotated[list[str] | None, typer.Option(help="Read JSON Lines, and take this field, such as a.b.")] = None,
     held_out: Annotated[list[Path] | None, typer.Option(help="Report on this text, not the training text.")] = None,
     lowercase: Annotated[bool, typer.Option("--lowercase", help="Lowercase all text.")] = False,
     nfkc: Annotated[bool, typer.Option("--nfkc", help="Normalize all text to NFKC.")] = False,
     style: Annotated[Style, typer.Option(help="BPE: what it merges.")] = "bytes",
     split: Annotated[SplitName, typer.Option(help="Byte-level BPE: whose split pattern.")] = "cl100k",
-    score: Annotated[Score, typer.Option(help="WordPiece: what makes a pair best.")] = "ratio",
+    score: Annotated[
+        Score, typer.Option(help="WordPiece: what makes a pair best. likelihood compresses more.")
+    ] = "ratio",
     min_frequency: Annotated[int | None, typer.Option(help="BPE, WordPiece: never merge a rarer pair.")] = None,
     byte_fallback: Annotated[bool, typer.Option("--byte-fallback", help="Spell unknown characters in bytes.")] = False,
     collapse_whitespace: Annotated[bool, typer.Option("--collapse-whitespace", help="Make whitespace one ▁.")] = False,
+    whitespace_pieces: Annotated[
+        bool, typer.Option("--whitespace-pieces", help="Unigram, SentencePiece-style BPE: learn runs of spaces.")
+    ] = False,
     drop_share: Annotated[float, typer.Option(help="Unigram: the share of pieces dropped each round.")] = 0.2,
     max_piece_chars: Annotated[int, typer.Option(help="Unigram: the longest piece.")] = 16,
     charset: Charset = None,
@@ -54,26 +69,51 @@ def train(
         collapse_whitespace=collapse_whitespace,
         drop_share=drop_share,
         max_piece_chars=max_piece_chars,
+        whitespace_pieces=whitespace_pieces,
+        bos_token=bos_token,
+        eos_token=eos_token,
+        pad_token=pad_token,
     )
-    _check_writable(output)
     warnings.showwarning = lambda message, *_, **__: warn(f"warning: {message}")
+    not_text = vocabulary_files(output)
+    if chat_template is not None:
+        # Jinja is slow to import, and most runs have no template.
+        from tokenserve.library.trial_chats import with_chat_template
+
+        options = with_chat_template(options, chat_template)
+        not_text.append(chat_template)
+    check_writable(output)
+    _check_present([*(files or ()), *(held_out or ())])
+    fields = field or None
+    unseen = _started(read_corpus(held_out, fields, charset, skip=not_text)) if held_out else None
     with progress() as show:
-        texts = read_corpus(files or [STANDARD_INPUT], field, charset, skip=output / "tokenizer.json")
-        trained = trainer.train(texts, options, show)
+        trained = trainer.train(read_corpus(files or [STANDARD_INPUT], fields, charset, skip=not_text), options, show)
     path = trained.save(output)
-    report = trainer.measure(trained.tokenizer, read_corpus(held_out, field, charset)) if held_out else trained.report
+    report = trainer.measure(trained.tokenizer, unseen, trained.report.advice) if unseen else trained.report
+    roles = roles_for(options)
     if as_json:
-        write_json({"file": str(path), **asdict(report)})
+        write_json({"file": str(path), **asdict(report), "config": str(output / CONFIG_FILE), "roles": roles})
         return
     print(f"Wrote {path}: {report.vocab_size:,} tokens.")
     measured_on = "the held-out text" if held_out else "a sample of the training text"
     print(f"On {measured_on}: {report.bytes_per_token:.2f} bytes a token, {report.unknown_rate:.2%} unknown.")
+    stated = [f"{role} {escaped(token)}" for role, token in roles.items()] + ["a chat template"] * bool(chat_template)
+    print(f"Wrote {output / CONFIG_FILE}: {', '.join(stated)}.")
+    if roles["pad_token"] not in trained.tokenizer.special_tokens:
+        print(
+            f"There is no special token to pad with, so the config adds one, and the folder has "
+            f"{report.vocab_size + 1:,} tokens. Name one with --pad-token to count it in --vocab-size."
+        )
+    if report.advice:
+        print(report.advice)
 
 
-def _check_writable(folder: Path) -> None:
-    """Better to learn this before training than after."""
-    existing = next(path for path in (folder, *folder.absolute().parents) if path.exists())
-    try:
-        TemporaryFile(dir=existing).close()
-    except OSError as error:
-        raise OSError(f"cannot write to {folder}: {error.strerror}") from None
+def _check_present(paths: list[Path]) -> None:
+    for path in paths:
+        if path != STANDARD_INPUT and not path.exists():
+            raise InvalidCorpus(f"{path}: {os.strerror(errno.ENOENT)}")
+
+
+def _started(texts: Iterator[str]) -> Iterator[str]:
+    """Reads the first text now, so that a wrong field or charset is found before training."""
+    return chain([next(texts, "")], texts)

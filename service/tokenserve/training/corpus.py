@@ -3,7 +3,7 @@
 import json
 import re
 import warnings
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -29,12 +29,13 @@ class TrainingWarning(UserWarning):
 
 
 def read_corpus(
-    paths: Iterable[Path], field: str | None = None, charset: str | None = None, skip: Path | None = None
+    paths: Iterable[Path], field: str | list[str] | None = None, charset: str | None = None, skip: Collection[Path] = ()
 ) -> Iterator[str]:
     """With `field`, a dotted path, every file is JSON Lines. Without it, .jsonl files are read for "text"."""
+    field = field[0] if isinstance(field, list) else field
     for given in paths:
         for path in files_under(given):
-            if skip is not None and path != given and path.resolve() == skip.resolve():
+            if path != given and path.resolve() in [each.resolve() for each in skip]:
                 continue
             try:
                 blocks = text_blocks(path, charset)

@@ -24,6 +24,7 @@ APPLIES_TO = {
     "min_frequency": ("bytes", "characters", "sentencepiece", "wordpiece"),
     "byte_fallback": ("characters", "sentencepiece", "unigram"),
     "collapse_whitespace": ("sentencepiece", "unigram"),
+    "whitespace_pieces": ("sentencepiece", "unigram"),
     "drop_share": ("unigram",),
     "max_piece_chars": ("unigram",),
 }
@@ -44,10 +45,21 @@ class TrainingOptions:
     collapse_whitespace: bool = False
     drop_share: float = 0.2
     max_piece_chars: int = 16
+    whitespace_pieces: bool = False
+    bos_token: str | None = None
+    eos_token: str | None = None
+    pad_token: str | None = None
+    chat_template: str | None = None  # The template's text.
 
     @property
     def kind(self) -> str:
         return self.style if self.algorithm == "bpe" else self.algorithm
+
+    @property
+    def named_tokens(self) -> dict[str, str]:
+        """The tokens that were given a role, by that role."""
+        roles = {"bos_token": self.bos_token, "eos_token": self.eos_token, "pad_token": self.pad_token}
+        return {role: token for role, token in roles.items() if token is not None}
 
     def __post_init__(self) -> None:
         for name, choices in (("algorithm", Algorithm), ("style", Style), ("split", SplitName), ("score", Score)):
@@ -63,7 +75,12 @@ class TrainingOptions:
         _require(0 < self.drop_share < 1, "drop_share must be between 0 and 1")
         _require(2 <= self.max_piece_chars <= MAX_PIECE_CHARS, f"max_piece_chars must be from 2 to {MAX_PIECE_CHARS}")
         _require(not isinstance(self.special_tokens, str), "special_tokens must be a list of strings")
-        for token in self.special_tokens:
+        _require(
+            not (self.whitespace_pieces and self.collapse_whitespace),
+            "whitespace_pieces learns the runs of spaces that collapse_whitespace removes; choose one of them",
+        )
+        for token in (*self.special_tokens, *self.named_tokens.values()):
+            _require(isinstance(token, str), f"a special token must be a string, not {type(token).__name__}")
             usable = 2 <= len(token) <= 1000 and not any("\ud800" <= char <= "\udfff" for char in token)
             _require(usable, f"the special token {excerpt(token)} must have from 2 to 1,000 characters")
 

@@ -4,15 +4,19 @@ from dataclasses import dataclass
 
 from tokenserve.engine.byte_level import FALLBACK_TOKENS
 from tokenserve.engine.patterns import known
+from tokenserve.engine.pipeline import Pipeline
 from tokenserve.engine.steps import SPACE_MARKER
 from tokenserve.formats.fields import Json
 from tokenserve.formats.token_lists import BERT_SPECIAL_TOKENS
+from tokenserve.formats.tokenizer_json import read_tokenizer_json
 from tokenserve.training.options import TrainingOptions
 
 UNKNOWN = "<unk>"
 SPLIT_PATTERNS = {"gpt2": known.GPT2, "cl100k": known.LLAMA3, "o200k": known.O200K}
 BYTE_LEVEL = {"type": "ByteLevel", "add_prefix_space": False, "trim_offsets": False, "use_regex": False}
 JOIN_BYTES = [{"type": "ByteFallback"}, {"type": "Fuse"}]
+# A run of spaces is a word of its own, but leaves its last space to the next word: "a▁▁▁b" is "a", "▁▁" and "▁b".
+WORDS_AND_SPACE_RUNS = r"[\t\n\r]+|▁?[^▁\t\n\r]+|▁+(?![^▁\t\n\r])|▁+"
 
 
 @dataclass(frozen=True, slots=True)
@@ -44,14 +48,18 @@ class Recipe:
             "model": model,
         }
 
+    def without_model(self) -> Pipeline:
+        return read_tokenizer_json(self.document({"type": "BPE", "vocab": {}, "merges": []}))
+
 
 def recipe_for(options: TrainingOptions) -> Recipe:
+    asked_for = [*options.special_tokens, *options.named_tokens.values()]
     normalizers: list[Json] = [{"type": "NFKC"}] * options.nfkc
     if options.kind == "wordpiece":
         bert = {"clean_text": True, "handle_chinese_chars": True, "strip_accents": None, "lowercase": options.lowercase}
         ends = {name: [token, BERT_SPECIAL_TOKENS.index(token)] for name, token in (("sep", "[SEP]"), ("cls", "[CLS]"))}
         return Recipe(
-            list(dict.fromkeys([*BERT_SPECIAL_TOKENS, *options.special_tokens])),
+            list(dict.fromkeys([*BERT_SPECIAL_TOKENS, *asked_for])),
             False,
             [*normalizers, {"type": "BertNormalizer", **bert}],
             [{"type": "BertPreTokenizer"}],
@@ -61,13 +69,16 @@ def recipe_for(options: TrainingOptions) -> Recipe:
     normalizers += [{"type": "Lowercase"}] * options.lowercase
     if options.kind == "bytes":
         splitters = [_isolating(SPLIT_PATTERNS[options.split]), BYTE_LEVEL]
-        return Recipe(list(dict.fromkeys(options.special_tokens)), False, normalizers, splitters, [BYTE_LEVEL])
-    special = list(dict.fromkeys([UNKNOWN, *options.special_tokens]))
+        return Recipe(list(dict.fromkeys(asked_for)), False, normalizers, splitters, [BYTE_LEVEL])
+    special = list(dict.fromkeys([UNKNOWN, *asked_for]))
     if options.kind == "characters":
         return Recipe(special, options.byte_fallback, normalizers, [_isolating(r"\s+")], JOIN_BYTES)
     metaspace = {"type": "Metaspace", "replacement": SPACE_MARKER, "split": True}
     if options.collapse_whitespace:
         splitters = [{"type": "WhitespaceSplit"}, metaspace | {"prepend_scheme": "always"}]
+    elif options.whitespace_pieces:
+        normalizers.append({"type": "Prepend", "prepend": SPACE_MARKER})
+        splitters = [metaspace | {"prepend_scheme": "never", "split": False}, _isolating(WORDS_AND_SPACE_RUNS)]
     else:
         normalizers.append({"type": "Prepend", "prepend": SPACE_MARKER})
         splitters = [_isolating(r"[\t\n\r]+"), metaspace | {"prepend_scheme": "never"}]

@@ -8,23 +8,29 @@ from pathlib import Path
 
 import orjson
 
-from tokenserve.atomic import replacing
 from tokenserve.engine import Encoder
 from tokenserve.engine.planner import word_stages
 from tokenserve.engine.tokenizer import Tokenizer
 from tokenserve.errors import InvalidCorpus
+from tokenserve.formats.fields import Json
 from tokenserve.formats.tokenizer_json import read_tokenizer_json
 from tokenserve.plaintext import utf8_size
 from tokenserve.training.corpus import TrainingWarning
+from tokenserve.training.folder import write_folder
 from tokenserve.training.kernels.counting import WordCounts
 from tokenserve.training.merges import MAX_WORD_CHARS, train_bpe, train_wordpiece
 from tokenserve.training.options import Progress, TrainingOptions
 from tokenserve.training.recipes import Recipe, recipe_for
+from tokenserve.training.roles import tokenizer_config
 from tokenserve.training.unigram import train_unigram
 
 TRAINERS = {"bpe": train_bpe, "wordpiece": train_wordpiece, "unigram": train_unigram}
 SAMPLE_CHARS = 2 << 20
 SAMPLED_CHARS_PER_TEXT = 128 << 10
+WORDPIECE_ADVICE = (
+    "WordPiece's default score favours rare pairs. The likelihood score (--score likelihood) usually needs fewer "
+    "tokens for unseen text."
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -34,21 +40,21 @@ class Report:
     vocab_size: int
     bytes_per_token: float
     unknown_rate: float
+    advice: str | None = None  # Which option is likely to give a better vocabulary.
 
 
 @dataclass(frozen=True, slots=True)
 class Trained:
-    """A trained vocabulary: its `tokenizer`, the `json` that `save` writes, and a `report` on it."""
+    """A trained vocabulary: its `tokenizer`, the `json` and `config` that `save` writes, and a `report` on it."""
 
     tokenizer: Tokenizer
     json: bytes
     report: Report  # On an even sample of the training text.
+    config: Json
 
     def save(self, folder: str | os.PathLike[str]) -> Path:
-        """Writes tokenizer.json into the folder, in one step."""
-        with replacing(path := Path(folder, "tokenizer.json")) as draft:
-            draft.write_bytes(self.json)
-        return path
+        """Writes tokenizer.json and tokenizer_config.json into the folder, and returns the path of the first."""
+        return write_folder(Path(folder), self.json, self.config)
 
 
 class _EvenSample:
@@ -87,20 +93,20 @@ def train(texts: Iterable[str], options: TrainingOptions, progress: Progress | N
             f"the corpus is too small for {options.vocab_size:,} tokens; the vocabulary has {tokenizer.vocab_size:,}"
         )
         warnings.warn(message, TrainingWarning, stacklevel=3)
-    return Trained(tokenizer, json, measure(tokenizer, sample.texts))
+    advice = WORDPIECE_ADVICE if options.kind == "wordpiece" and options.score == "ratio" else None
+    return Trained(tokenizer, json, measure(tokenizer, sample.texts, advice), tokenizer_config(options))
 
 
-def measure(tokenizer: Tokenizer, texts: Iterable[str]) -> Report:
+def measure(tokenizer: Tokenizer, texts: Iterable[str], advice: str | None = None) -> Report:
     size = tokens = unknown = 0
     unknown_id = tokenizer.pipeline.model.unknown_id
     for text in texts:
         ids = tokenizer.encode(text, parse_special_tokens=True)
         size, tokens = size + utf8_size(text), tokens + len(ids)
         unknown += 0 if unknown_id is None else ids.count(unknown_id)
-    return Report(tokenizer.vocab_size, size / max(tokens, 1), unknown / max(tokens, 1))
+    return Report(tokenizer.vocab_size, size / max(tokens, 1), unknown / max(tokens, 1), advice)
 
 
 def _counter(recipe: Recipe, words: WordCounts) -> Encoder:
     """The recipe's own steps, ending in a count of the words where the model will be."""
-    pipeline = read_tokenizer_json(recipe.document({"type": "BPE", "vocab": {}, "merges": []}))
-    return Encoder(word_stages(pipeline, {}), words)
+    return Encoder(word_stages(recipe.without_model(), {}), words)
