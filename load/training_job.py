@@ -55,17 +55,23 @@ def sentencepiece(path: str, size: int, options: dict[str, Any]) -> Callable[[],
 
     def train() -> Counter:
         model = io.BytesIO()
+        keeps_spaces: dict[str, Any] = {
+            "allow_whitespace_only_pieces": True,
+            "remove_extra_whitespaces": False,
+            "normalization_rule_name": "identity",
+        }
         SentencePieceTrainer.train(
             input=path,
             model_writer=model,
             model_type=options["algorithm"],
             vocab_size=size,
-            byte_fallback=options["algorithm"] == "bpe",
+            byte_fallback=options["algorithm"] == "bpe" or options.get("byte_fallback", False),
             character_coverage=1,
             split_by_unicode_script=False,
             split_by_number=False,
             num_threads=1,
             minloglevel=2,
+            **(keeps_spaces if options.get("whitespace_pieces") else {}),
         )
         peer = SentencePieceProcessor(model_proto=model.getvalue())
         return lambda text: len(peer.encode(text))
