@@ -1,6 +1,7 @@
 """Times one library on one vocabulary. It runs in that library's environment, so it imports nothing of ours."""
 
 import json
+import os
 import sys
 import time
 import zlib
@@ -11,6 +12,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+WARM_UP = "a " * 500
+
 
 @dataclass
 class Contender:
@@ -19,15 +22,25 @@ class Contender:
     decode: Callable[[Any], Any]
     offsets: Callable[[str], Any] | None = None
     decodable: Callable[[list[int]], Any] = list  # Ids in the form that it decodes fastest.
+    batch: Callable[[list[str]], Any] | None = None  # Its fastest call for many texts.
 
 
-def tokenserve(files: dict[str, str]) -> Contender:
+def tokenserve(files: dict[str, str], threads: int | None = None) -> Contender:
     from tokenserve import load
 
     ours = load(files["source"])
     return Contender(
-        ours.encode, list, ours.decode, lambda text: ours.tokenize(text, offsets="char"), lambda ids: array("I", ids)
+        ours.encode,
+        list,
+        ours.decode,
+        lambda text: ours.tokenize(text, offsets="char"),
+        lambda ids: array("I", ids),
+        batch=lambda texts: ours.encode_batch(texts, threads=threads),
     )
+
+
+def tokenserve_on_one_thread(files: dict[str, str]) -> Contender:
+    return tokenserve(files, threads=1)
 
 
 release = tokenserve  # The same calls, in the environment that `make release-guard` installs.
@@ -42,6 +55,7 @@ def tokenizers_0_23(files: dict[str, str]) -> Contender:
         lambda found: found[0].ids,
         peer.decode,
         lambda text: peer.encode(text, add_special_tokens=False),
+        batch=lambda texts: peer.encode_batch_fast(texts, add_special_tokens=False),
     )
 
 
@@ -50,7 +64,10 @@ def tokenizers_1_0(files: dict[str, str]) -> Contender:
 
     peer = Tokenizer.from_file(files["json"]).compile()
     return Contender(
-        lambda text: peer.encode(text, add_special_tokens=False), lambda found: list(found.ids), peer.decode
+        lambda text: peer.encode(text, add_special_tokens=False),
+        lambda found: list(found.ids),
+        peer.decode,
+        batch=lambda texts: peer.encode_batch(texts, add_special_tokens=False),
     )
 
 
@@ -64,14 +81,19 @@ def tiktoken(files: dict[str, str]) -> Contender:
     else:
         peer = get_encoding(files["encoding"])
     encode = peer._core_bpe.encode_to_tiktoken_buffer
-    return Contender(lambda text: encode(text, set()), lambda found: array("I", bytes(found)).tolist(), peer.decode)
+    return Contender(
+        lambda text: encode(text, set()),
+        lambda found: array("I", bytes(found)).tolist(),
+        peer.decode,
+        batch=lambda texts: peer.encode_ordinary_batch(texts, num_threads=os.cpu_count() or 1),
+    )
 
 
 def sentencepiece(files: dict[str, str]) -> Contender:
     from sentencepiece import SentencePieceProcessor
 
     peer = SentencePieceProcessor(files["model"])
-    return Contender(peer.encode, list, peer.decode)
+    return Contender(peer.encode, list, peer.decode, batch=peer.encode)
 
 
 def fastokens(files: dict[str, str]) -> Contender:
@@ -83,7 +105,10 @@ def fastokens(files: dict[str, str]) -> Contender:
         else Tokenizer.from_file(files["json"])
     )
     return Contender(
-        lambda text: peer.encode_batch_flat([text]), lambda found: array("I", bytes(found[0])).tolist(), peer.decode
+        lambda text: peer.encode_batch_flat([text]),
+        lambda found: array("I", bytes(found[0])).tolist(),
+        peer.decode,
+        batch=peer.encode_batch_flat,
     )
 
 
@@ -102,6 +127,7 @@ def gigatoken(files: dict[str, str]) -> Contender:
         lambda found: found.tolist(),
         lambda ids: peer.decode(ids).decode(errors="replace"),
         decodable=lambda ids: numpy.array(ids, numpy.uint32),
+        batch=peer.encode_batch,
     )
 
 
@@ -111,7 +137,9 @@ def splintr(files: dict[str, str]) -> Contender:
     # Its quickest call adds the template's tokens, so it gets the file without them.
     document = json.loads(Path(files["json"]).read_bytes()) | {"post_processor": None}
     peer = from_json_bytes(json.dumps(document).encode())
-    return Contender(peer.encode_flat, lambda found: array("I", found).tolist(), peer.decode_lossy)
+    return Contender(
+        peer.encode_flat, lambda found: array("I", found).tolist(), peer.decode_lossy, batch=peer.encode_batch_flat
+    )
 
 
 def seconds_for(call: Callable[[Any], Any], inputs: list[Any]) -> float:
@@ -132,10 +160,15 @@ def measure(job: dict[str, Any]) -> dict[str, Any]:
         documents = texts[row] if row in texts else texts[f"first/{name}"]
         # A new string each time, as a server gets: Python keeps a string's UTF-8 once a library asks for it.
         inputs: list[Any] = [document.encode().decode() for document in documents]
-        call = {"decode": contender.decode, "offsets": contender.offsets}.get(kind, contender.encode)
+        call = {"decode": contender.decode, "offsets": contender.offsets, "batch": contender.batch}.get(
+            kind, contender.encode
+        )
         try:
             if kind == "decode":
                 inputs = [contender.decodable(contender.to_list(contender.encode(text))) for text in inputs]
+            if call and kind == "batch":
+                call([WARM_UP] * 100)  # This lets a library import what it needs and start its threads.
+                inputs = [inputs]
             if call:
                 speeds[row] = sum(len(document.encode()) for document in documents) / seconds_for(call, inputs) / 1e6
         except BaseException as error:  # A Rust panic is not an Exception.

@@ -46,7 +46,7 @@ def run_job(script: str, job: dict[str, Any]) -> dict[str, Any]:
         input=json.dumps(job),
         capture_output=True,
         text=True,
-        env=os.environ | ONE_THREAD,
+        env=os.environ | ({} if job.get("all_cores") else ONE_THREAD),
         timeout=900,
     )
     if done.returncode:

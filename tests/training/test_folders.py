@@ -52,7 +52,7 @@ def template(tmp_path):
     return path
 
 
-@pytest.mark.parametrize("options", KINDS, ids=str)
+@pytest.mark.parametrize("options", [BYTES | {"special_tokens": ["<|end|>"]}, *KINDS[1:]], ids=str)
 def test_transformers_pads_with_no_token_named(tmp_path, options):
     trained = tokenserve.train(texts=CORPUS, output=tmp_path, **options)
     reference, texts = reference_for(tmp_path), ["a ÿĀ", PROSE]
@@ -87,11 +87,11 @@ def test_named_tokens_and_the_template_reach_both_libraries(tmp_path, template, 
         (UNIGRAM | {"special_tokens": ["</s>"]}, "<unk>"),
         (BYTES | {"special_tokens": ["<s>", "</s>"]}, "</s>"),
         (BYTES | {"special_tokens": ["<a>", "<b>"]}, "<a>"),
-        (BYTES, "<|pad|>"),
+        (BYTES, None),
     ],
 )
 def test_the_pad_token_that_is_chosen(options, pad_token):
-    assert tokenserve.train(texts=CORPUS, **options).config["pad_token"] == pad_token
+    assert tokenserve.train(texts=CORPUS, **options).config.get("pad_token") == pad_token
 
 
 @pytest.mark.parametrize("options", [options for options in KINDS if "whitespace_pieces" in options], ids=str)

@@ -123,4 +123,4 @@ def test_a_failure_is_one_line_and_keeps_the_old_file(tmp_path, content, options
 def test_a_small_corpus_gets_a_smaller_vocabulary_and_a_warning(tmp_path, algorithm):
     done = run("train", "--algorithm", algorithm, "--vocab-size=5000", "-o", tmp_path, "--json", input=PROSE.encode())
     assert "warning: the corpus is too small" in done.stderr
-    assert json.loads(done.stdout)["vocab_size"] == tokenserve.load(tmp_path / "tokenizer.json").vocab_size < 5000
+    assert json.loads(done.stdout)["vocab_size"] == tokenserve.load(tmp_path).vocab_size < 5000

@@ -11,7 +11,7 @@ from typing import Annotated
 
 import typer
 
-from tokenserve.cli.options import AsJson, Charset, Files
+from tokenserve.cli.options import AsJson, Charset, Fields, Files
 from tokenserve.cli.output import escaped, progress, warn, write_json
 from tokenserve.errors import InvalidCorpus
 from tokenserve.plaintext import STANDARD_INPUT
@@ -32,7 +32,7 @@ def train(
     eos_token: Annotated[str | None, typer.Option(help="Reserve this token as the end of a text.")] = None,
     pad_token: Annotated[str | None, typer.Option(help="Reserve this token as padding.")] = None,
     chat_template: Annotated[Path | None, typer.Option(help="A Jinja chat template to put in the config.")] = None,
-    field: Annotated[list[str] | None, typer.Option(help="Read JSON Lines, and take this field, such as a.b.")] = None,
+    field: Fields = None,
     held_out: Annotated[list[Path] | None, typer.Option(help="Report on this text, not the training text.")] = None,
     lowercase: Annotated[bool, typer.Option("--lowercase", help="Lowercase all text.")] = False,
     nfkc: Annotated[bool, typer.Option("--nfkc", help="Normalize all text to NFKC.")] = False,
@@ -98,12 +98,9 @@ def train(
     measured_on = "the held-out text" if held_out else "a sample of the training text"
     print(f"On {measured_on}: {report.bytes_per_token:.2f} bytes a token, {report.unknown_rate:.2%} unknown.")
     stated = [f"{role} {escaped(token)}" for role, token in roles.items()] + ["a chat template"] * bool(chat_template)
-    print(f"Wrote {output / CONFIG_FILE}: {', '.join(stated)}.")
-    if roles["pad_token"] not in trained.tokenizer.special_tokens:
-        print(
-            f"There is no special token to pad with, so the config adds one, and the folder has "
-            f"{report.vocab_size + 1:,} tokens. Name one with --pad-token to count it in --vocab-size."
-        )
+    print(f"Wrote {output / CONFIG_FILE}: {', '.join(stated) or 'no special tokens'}.")
+    if "pad_token" not in roles:
+        print("There is no special token to pad with. If you need one, train with --pad-token '<pad>'.")
     if report.advice:
         print(report.advice)
 

@@ -5,13 +5,9 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, field
-from datetime import UTC, datetime
-from decimal import Decimal
 from functools import partial
 from typing import Any, Self
 
-from tokenserve.billing.prices import NOON, PriceList
-from tokenserve.billing.terms import Terms, tier_named
 from tokenserve.engine.batches.texts import Texts
 from tokenserve.engine.long_texts import Slice, slices_of
 from tokenserve.errors import InvalidField
@@ -125,7 +121,9 @@ class DataCounter:
             file.tokens += piece.sign * (count or 0)
 
     def _count_rows(self, file: FileCount, rows: Counter[int], texts: Any) -> None:
-        found = {count: rows for count, rows in Counter(self._counts(texts, lambda row: file)).items() if count is not None}
+        found = {
+            count: rows for count, rows in Counter(self._counts(texts, lambda row: file)).items() if count is not None
+        }
         rows.update(found)
         file.tokens += sum(count * texts for count, texts in found.items())
 

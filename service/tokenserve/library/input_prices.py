@@ -23,8 +23,12 @@ class InputPricer:
     def cost(self, texts_by_count: Counter[int]) -> Decimal | None:
         if self._tariff is None or self._tariff.cost({"input_tokens": 1}, 1)[1]:
             return None
-        costs = (self._tariff.cost({"input_tokens": count}, count)[0] * texts for count, texts in texts_by_count.items())
+        costs = (
+            self._tariff.cost({"input_tokens": count}, count)[0] * texts for count, texts in texts_by_count.items()
+        )
         return sum(costs, Decimal(0))
 
     def over_limit(self, texts_by_count: Counter[int]) -> int:
-        return sum(texts for count, texts in texts_by_count.items() if self.limit and count + self._uncounted > self.limit)
+        return sum(
+            texts for count, texts in texts_by_count.items() if self.limit and count + self._uncounted > self.limit
+        )

@@ -126,9 +126,23 @@ class EncodeRequest(EncodeOptions, TextOrChat):
 class EncodeBatchRequest(EncodeOptions):
     texts: Texts
     text_pairs: Texts | None = Field(None, description="A second text for each, where text_pair is one for all.")
+    padding: Literal["longest", "max_tokens"] | None = Field(
+        None, description="Pad each result to this length, and add its attention_mask."
+    )
+    pad_id: Annotated[int, Field(ge=0)] | None = Field(None, description="Left out: the model's pad token.")
+
+    @model_validator(mode="after")
+    def _has_its_length(self) -> Self:
+        if self.padding == "max_tokens" and self.max_tokens is None:
+            raise InvalidField("to pad to max_tokens, give max_tokens", param="max_tokens")
+        return self
 
     def effort(self, size: int) -> int:
-        return (size + (ITEM_EFFORT + len(self.text_pair or "")) * len(self.texts)) * self.slowdown
+        effort = size + (ITEM_EFFORT + len(self.text_pair or "")) * len(self.texts)
+        if self.padding:
+            width = self.max_tokens if self.padding == "max_tokens" else max(map(len, self.texts), default=0)
+            effort += ID_EFFORT * (width or 0) * len(self.texts)
+        return effort * self.slowdown
 
 
 class CountRequest(CountOptions, TextOrChat):

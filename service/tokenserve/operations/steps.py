@@ -1,7 +1,7 @@
 """The steps that operations are made of, each within the request's limits and through the cache."""
 
 from collections.abc import Sequence
-from dataclasses import replace
+from typing import cast
 
 from tokenserve.chat.value import Chat
 from tokenserve.engine import Budget
@@ -14,6 +14,9 @@ from tokenserve.operations.caching import Item, look_up
 from tokenserve.operations.context import Context
 from tokenserve.plaintext import utf8_size
 
+# Fewer texts than this do not repay setting a batch up. A request has one thread, so that its lane bounds its work.
+BATCH_KERNEL_FROM = 16
+
 
 def prompt_for(model: Model, chat: Chat, context: Context) -> Prompt:
     context.check_batch(len(chat.messages), "messages")
@@ -23,7 +26,7 @@ def prompt_for(model: Model, chat: Chat, context: Context) -> Prompt:
 def counts(model: Model, items: Sequence[Item], context: Context, add_special: bool, parse_special: bool) -> list[int]:
     budget = context.budget()
     if (lookup := look_up(model, "count", (add_special, parse_special), items, context)) is None:
-        found = [_count(model, item, context, add_special, parse_special, budget) for item in items]
+        found = _counts_at_once(model, items, context, add_special, parse_special, budget)
     else:
         assert context.cache
         found = context.cache.values(
@@ -32,6 +35,18 @@ def counts(model: Model, items: Sequence[Item], context: Context, add_special: b
     for count in found:
         context.tokens += count
     return found
+
+
+def _counts_at_once(
+    model: Model, items: Sequence[Item], context: Context, add_special: bool, parse_special: bool, budget: Budget
+) -> list[int]:
+    if len(items) < BATCH_KERNEL_FROM or len(items[0]) == 2:
+        return [_count(model, item, context, add_special, parse_special, budget) for item in items]
+    texts = [item[0] for item in items]
+    found = model.count_batch(
+        texts, add_special_tokens=add_special, parse_special_tokens=parse_special, threads=1, budget=budget
+    )
+    return cast(list[int], found)
 
 
 def _count(model: Model, item: Item, context: Context, add_special: bool, parse_special: bool, budget: Budget) -> int:
@@ -58,7 +73,7 @@ def encodings(
 ) -> list[Encoding]:
     """`detailed` says that each token will be written out, as offsets are, which has a lower limit."""
     context.check_batch(len(items), "texts")
-    limit = context.settings.max_detailed_tokens if detailed or offsets else context.settings.max_tokens
+    limit = token_limit(context, bool(detailed or offsets))
     # Tokens that max_tokens cuts off are made, but not returned.
     made, kept = context.budget(limit if max_tokens is None else None), context.budget(limit)
 
@@ -72,7 +87,7 @@ def encodings(
             parse_special_tokens=parse_special,
             offsets=offsets,
             max_tokens=max_tokens,
-            sample=sample and _for_item(sample, index),
+            sample=sample and sample.for_row(index),
             budget=made,
         )
         kept.spend(len(encoding.ids))
@@ -81,6 +96,16 @@ def encodings(
     options = (add_special, parse_special, offsets, max_tokens)
     if context.cache and sample is None and (lookup := look_up(model, "encode", options, items, context)):
         found = context.cache.values(lookup, encode)
+    elif len(items) >= BATCH_KERNEL_FROM and offsets is None and sample is None:
+        batch = model.encode_batch(
+            *map(list, zip(*items, strict=True)),
+            add_special_tokens=add_special,
+            parse_special_tokens=parse_special,
+            max_tokens=max_tokens,
+            threads=1,
+            budget=made,
+        )
+        found = cast(list[Encoding], list(batch.encodings()))
     else:
         found = [encode(index) for index in range(len(items))]
     total = 0
@@ -90,6 +115,10 @@ def encodings(
         raise TooManyTokens(limit=limit)
     context.tokens += total
     return found
+
+
+def token_limit(context: Context, detailed: bool) -> int:
+    return context.settings.max_detailed_tokens if detailed else context.settings.max_tokens
 
 
 def decodings(
@@ -123,7 +152,3 @@ def check_nbest(nbest: int | None, context: Context, param: str) -> None:
 def check_reply_text(size: int, context: Context) -> None:
     if size > (limit := context.settings.max_reply_text_bytes):
         raise ReplyTooLarge(limit=limit)
-
-
-def _for_item(sample: Sample, index: int) -> Sample:
-    return sample if sample.seed is None else replace(sample, seed=sample.seed + index)

@@ -7,7 +7,7 @@ from tokenserve.chat.value import Chat
 from tokenserve.engine.prompt import Prompt
 from tokenserve.engine.template import Encoding
 from tokenserve.engine.tokenizer import Sample
-from tokenserve.errors import InvalidField, TextTooLong
+from tokenserve.errors import InvalidField, LimitExceeded, TextTooLong
 from tokenserve.library.estimates import unseen_parts
 from tokenserve.library.model import Model
 from tokenserve.library.snapshot import Countable
@@ -43,7 +43,11 @@ def encode_batch(model: Model, request: requests.EncodeBatchRequest, context: Co
     if pairs and sum(map(len, pairs)) > context.settings.max_text_bytes:
         raise TextTooLong(limit=context.settings.max_text_bytes)
     items: list[Item] = list(zip(texts) if pairs is None else zip(texts, pairs, strict=True))
-    results = [_tokens(model, encoding, request) for encoding in _encodings(model, items, request, context)]
+    encodings = _encodings(model, items, request, context)
+    if request.padding:
+        results = _padded(model, encodings, request, context)
+    else:
+        results = [_tokens(model, encoding, request) for encoding in encodings]
     return from_model(model, results=results, total=context.tokens)
 
 
@@ -118,6 +122,23 @@ def _tokens(model: Model, encoding: Encoding, options: requests.EncodeOptions) -
     if encoding.type_ids is not None:
         fields["type_ids"] = encoding.type_ids
     return fields
+
+
+def _padded(
+    model: Model, encodings: list[Encoding], request: requests.EncodeBatchRequest, context: Context
+) -> list[Reply]:
+    """`count` stays that of the text's own tokens."""
+    padding, longest = model.padding.overridden(request.pad_id), max((len(each.ids) for each in encodings), default=0)
+    if padding.id is not None and padding.id >= model.vocab_size:
+        raise InvalidField(f"pad_id must be below {model.vocab_size:,}, the vocabulary's size", param="pad_id")
+    width = padding.width(longest, request.max_tokens if request.padding == "max_tokens" else None, None)
+    if width * len(encodings) > (limit := steps.token_limit(context, bool(request.pieces or request.offsets))):
+        raise LimitExceeded(f"the padded batch has over {limit:,} tokens", remedy="send it in parts", limit=limit)
+    results = []
+    for encoding in encodings:
+        padded, mask = padding.pad(encoding, width)
+        results.append(_tokens(model, padded, request) | {"count": len(encoding.ids), "attention_mask": mask})
+    return results
 
 
 def _count_chat(model: Countable, request: requests.CountRequest, context: Context) -> Reply:

@@ -28,7 +28,6 @@ class DataReader:
     fields: Sequence[str]
     charset: str | None
     warn: Callable[[str], None]
-    field_option: str = "--field"  # What the caller calls it.
     _headers_seen: set[tuple[str, ...]] = field(default_factory=set)
 
     def files(self, paths: Iterable[Path], skip: Collection[Path] = ()) -> Iterator[DataFile]:
@@ -45,7 +44,7 @@ class DataReader:
         """The file's own text, with a warning if it is a data set."""
         if parquet.is_parquet(file.path):
             cause = f"it is Parquet, with the columns {listed(parquet.column_names(file.path))}"
-            raise UnreadableText(cause, remedy=f"name one with {self.field_option}")
+            raise UnreadableText(cause, remedy="name one with --field")
         blocks = text_blocks(file.path, self.charset, allow_binary and not file.is_in_a_folder)
         try:
             start = next(blocks, "")
@@ -56,7 +55,7 @@ class DataReader:
         names = tuple(columns.field_names(file.path, start))
         if names and names not in self._headers_seen and len(self._headers_seen) < MOST_REMEMBERED_HEADERS:
             self._headers_seen.add(names)
-            advice = f"to read one of its fields, name it with {self.field_option}: {listed(names)}"
+            advice = f"to read one of its fields, name it with --field: {listed(names)}"
             self.warn(f"{file.path}: it is read whole, with its keys and quotes, as is any file like it; {advice}")
         return chain([start], blocks)
 
@@ -64,7 +63,7 @@ class DataReader:
         """Batches of texts, as `columns.text_columns` gives them."""
         batches = columns.text_columns(file.path, fields or self.fields, self.charset)
         try:
-            first = [next(batches, [])]
+            first: list[Any] = [next(batches, [])]
         except (MissingField, BinaryFile) as error:
             is_data = columns.DATA_FILE.search(file.path.name) or parquet.is_parquet(file.path)
             is_at_start = isinstance(error, BinaryFile) or error.is_at_start

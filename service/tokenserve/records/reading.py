@@ -17,7 +17,9 @@ OPEN_OBJECT = re.compile(r"\s*\{(?:[^\r\n]*[{\[,:])?[ \t]*[\r\n]")
 OBJECT_LINE = re.compile(r'\s*\{|(?:[^\r\n]*[\r\n]+){1,5}?\{"[^"]')
 
 
-def records_in(path: Path, score: HeaderScore, charset: str | None = None, keeps_spaces: bool = False) -> Iterator[tuple[int, Any]]:
+def records_in(
+    path: Path, score: HeaderScore, charset: str | None = None, keeps_spaces: bool = False
+) -> Iterator[tuple[int, Any]]:
     """Each record with its number: its line, or its place in JSON that is not JSON Lines. It may be `Damaged`."""
     blocks = text_blocks(path, charset)
     start = next(blocks, "")

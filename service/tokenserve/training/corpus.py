@@ -1,25 +1,22 @@
-"""Streams a corpus as texts of bounded size: files, folders, standard input, gzip and JSON Lines."""
+"""Streams a corpus as texts of bounded size: files, folders, standard input, and columns of data sets."""
 
-import json
 import re
 import warnings
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from pathlib import Path
-from typing import Any
 
 from tokenserve.errors import (
-    BinaryFile,
     InvalidCorpus,
     MissingCorpusField,
+    MissingField,
     UnreadableText,
     WrongCorpusEncoding,
     WrongEncoding,
-    excerpt,
 )
-from tokenserve.plaintext import BLOCK_BYTES, files_under, lines_of, text_blocks
+from tokenserve.plaintext import BLOCK_BYTES
+from tokenserve.records.columns import JSON_LINES, strings_in
+from tokenserve.records.data_sets import DataReader, Skipped
 
-MAX_RECORD_CHARS = 64 << 20
-JSON_LINES = re.compile(r"\.(jsonl|ndjson)(\.gz)?$", re.IGNORECASE)
 # Where a block may end without changing its words, in order of preference.
 CUTS = (re.compile(r".*\S\r?\n(?=\S)", re.DOTALL), re.compile(r".*\S(?=\s)", re.DOTALL))
 
@@ -29,28 +26,30 @@ class TrainingWarning(UserWarning):
 
 
 def read_corpus(
-    paths: Iterable[Path], field: str | list[str] | None = None, charset: str | None = None, skip: Collection[Path] = ()
+    paths: Iterable[Path],
+    field: str | Sequence[str] | None = None,
+    charset: str | None = None,
+    skip: Collection[Path] = (),
 ) -> Iterator[str]:
-    """With `field`, a dotted path, every file is JSON Lines. Without it, .jsonl files are read for "text"."""
-    field = field[0] if isinstance(field, list) else field
-    for given in paths:
-        for path in files_under(given):
-            if path != given and path.resolve() in [each.resolve() for each in skip]:
-                continue
-            try:
-                blocks = text_blocks(path, charset)
-                if field or JSON_LINES.search(path.name):
-                    lines = lines_of(blocks, MAX_RECORD_CHARS)
-                    yield from (_field_of(line, field or "text", number) for number, line in lines if line.strip())
-                else:
-                    yield from _between_words(blocks)
-            except InvalidCorpus as error:
-                raise error.prefixed(f"{path}: ") from None
-            except UnreadableText as error:
-                if not isinstance(error, BinaryFile) or path == given:
-                    kind = WrongCorpusEncoding if isinstance(error, WrongEncoding) else InvalidCorpus
-                    raise kind(f"{path}: {error.cause}", remedy=error.remedy) from None
-                warnings.warn(f"{path} was skipped: {error}", TrainingWarning, stacklevel=2)
+    """With `field`, one dotted path or several, each file is a data set. Without it, a .jsonl is read for "text"."""
+    reader = DataReader([field] if isinstance(field, str) else field or (), charset, _warn)
+    for file in reader.files(paths, skip):
+        try:
+            if reader.fields or JSON_LINES.search(file.path.name):
+                yield from strings_in(reader.columns(file, reader.fields or ["text"]))
+            else:
+                yield from _between_words(reader.blocks(file))
+        except Skipped as reason:
+            _warn(f"{file.path} was skipped: {reason}")
+        except MissingField as error:
+            raise MissingCorpusField(f"{file.path}: {error.cause}", remedy="name the right one with field=") from None
+        except UnreadableText as error:
+            kind = WrongCorpusEncoding if isinstance(error, WrongEncoding) else InvalidCorpus
+            raise kind(f"{file.path}: {error.cause}", remedy=error.remedy) from None
+
+
+def _warn(message: str) -> None:
+    warnings.warn(message, TrainingWarning, stacklevel=3)
 
 
 def _between_words(blocks: Iterable[str]) -> Iterator[str]:
@@ -62,20 +61,3 @@ def _between_words(blocks: Iterable[str]) -> Iterator[str]:
             yield held[:cut]
             held = held[cut:]
     yield held
-
-
-def _field_of(line: str, field: str, number: int) -> str:
-    try:
-        value: Any = json.loads(line)
-    except (ValueError, RecursionError) as error:
-        raise InvalidCorpus(f"line {number:,} is not JSON ({getattr(error, 'msg', 'too large')})") from None
-    for key in [field] if isinstance(value, dict) and field in value else field.split("."):
-        if not isinstance(value, dict) or key not in value:
-            found = f"; it has {excerpt(', '.join(value))}" if isinstance(value, dict) else ""
-            raise MissingCorpusField(
-                f"line {number:,} has no field {excerpt(field)}{found}", remedy="name the right one with field="
-            )
-        value = value[key]
-    if not isinstance(value, str | None):
-        raise InvalidCorpus(f"on line {number:,}, {excerpt(field)} is not text")
-    return value or ""

@@ -7,9 +7,6 @@ from tokenserve.training.recipes import UNKNOWN, recipe_for
 
 BERT_ROLES = {f"{name}_token": f"[{name.upper()}]" for name in ("unk", "sep", "pad", "cls", "mask")}
 USUAL_PAD_TOKENS = ("<pad>", "[PAD]", "<|pad|>", "<|padding|>")
-# For a vocabulary with no special token. transformers gives it the id after the last of tokenizer.json. An ordinary
-# token cannot stand in, since transformers would then match its spelling in text and drop it when decoding.
-APPENDED_PAD_TOKEN = "<|pad|>"
 
 
 def roles_for(options: TrainingOptions) -> dict[str, str]:
@@ -23,8 +20,9 @@ def roles_for(options: TrainingOptions) -> dict[str, str]:
     roles = built_in | end_tokens_of(recipe.without_model()) | options.named_tokens
     # The unknown token comes before the end token, because a model learns nothing about a token that is also padding.
     candidates = [*USUAL_PAD_TOKENS, roles.get("unk_token"), roles.get("eos_token"), *recipe.special_tokens]
-    pad_token = next((token for token in candidates if token and token in recipe.special_tokens), APPENDED_PAD_TOKEN)
-    roles.setdefault("pad_token", pad_token)
+    # An ordinary token cannot stand in: transformers would match its spelling in text, and drop it when decoding.
+    if pad_token := next((token for token in candidates if token and token in recipe.special_tokens), None):
+        roles.setdefault("pad_token", pad_token)
     return roles
 
 

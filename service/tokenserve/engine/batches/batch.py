@@ -9,6 +9,7 @@ from operator import index as as_integer
 from typing import Any, overload
 
 from tokenserve.engine.batches.padding import Padding, Side
+from tokenserve.engine.kernels.batch.assembling import uint32_slice
 from tokenserve.engine.template import Encoding
 from tokenserve.extras import from_extra
 
@@ -28,9 +29,11 @@ class Part:
         if self.nulls[row]:
             return None
         start, end = self.offsets[row], self.offsets[row + 1]
-        spans = None if self.spans is None else self.spans[2 * start : 2 * end]
-        type_ids = None if self.type_ids is None else self.type_ids[start:end]
-        return Encoding(self.ids[start:end], spans, type_ids, bool(self.truncated and self.truncated[row]))
+        spans = None if self.spans is None else uint32_slice(self.spans, 2 * start, 2 * end)
+        type_ids = None if self.type_ids is None else uint32_slice(self.type_ids, start, end)
+        return Encoding(
+            uint32_slice(self.ids, start, end), spans, type_ids, bool(self.truncated and self.truncated[row])
+        )
 
 
 class Batch(Sequence["array[int] | None"]):

@@ -49,7 +49,7 @@ class EncodeRequest(_message.Message):
     def __init__(self, model: _Optional[str] = ..., text: _Optional[str] = ..., add_special_tokens: _Optional[bool] = ..., parse_special_tokens: _Optional[bool] = ..., pieces: _Optional[bool] = ..., offsets: _Optional[str] = ..., sample: _Optional[_Union[Sample, _Mapping]] = ..., text_pair: _Optional[str] = ..., max_tokens: _Optional[int] = ..., chat_json: _Optional[str] = ..., add_generation_prompt: _Optional[bool] = ..., continue_final_message: _Optional[bool] = ..., reasoning_effort: _Optional[str] = ...) -> None: ...
 
 class EncodeResponse(_message.Message):
-    __slots__ = ("model", "vocabulary", "ids", "count", "pieces", "offsets", "type_ids", "prompt", "truncated")
+    __slots__ = ("model", "vocabulary", "ids", "count", "pieces", "offsets", "type_ids", "prompt", "truncated", "attention_mask")
     MODEL_FIELD_NUMBER: _ClassVar[int]
     VOCABULARY_FIELD_NUMBER: _ClassVar[int]
     IDS_FIELD_NUMBER: _ClassVar[int]
@@ -59,6 +59,7 @@ class EncodeResponse(_message.Message):
     TYPE_IDS_FIELD_NUMBER: _ClassVar[int]
     PROMPT_FIELD_NUMBER: _ClassVar[int]
     TRUNCATED_FIELD_NUMBER: _ClassVar[int]
+    ATTENTION_MASK_FIELD_NUMBER: _ClassVar[int]
     model: str
     vocabulary: str
     ids: _containers.RepeatedScalarFieldContainer[int]
@@ -68,10 +69,11 @@ class EncodeResponse(_message.Message):
     type_ids: _containers.RepeatedScalarFieldContainer[int]
     prompt: str
     truncated: bool
-    def __init__(self, model: _Optional[str] = ..., vocabulary: _Optional[str] = ..., ids: _Optional[_Iterable[int]] = ..., count: _Optional[int] = ..., pieces: _Optional[_Iterable[str]] = ..., offsets: _Optional[_Iterable[int]] = ..., type_ids: _Optional[_Iterable[int]] = ..., prompt: _Optional[str] = ..., truncated: _Optional[bool] = ...) -> None: ...
+    attention_mask: _containers.RepeatedScalarFieldContainer[int]
+    def __init__(self, model: _Optional[str] = ..., vocabulary: _Optional[str] = ..., ids: _Optional[_Iterable[int]] = ..., count: _Optional[int] = ..., pieces: _Optional[_Iterable[str]] = ..., offsets: _Optional[_Iterable[int]] = ..., type_ids: _Optional[_Iterable[int]] = ..., prompt: _Optional[str] = ..., truncated: _Optional[bool] = ..., attention_mask: _Optional[_Iterable[int]] = ...) -> None: ...
 
 class EncodeBatchRequest(_message.Message):
-    __slots__ = ("model", "texts", "add_special_tokens", "parse_special_tokens", "pieces", "offsets", "sample", "text_pairs", "max_tokens")
+    __slots__ = ("model", "texts", "add_special_tokens", "parse_special_tokens", "pieces", "offsets", "sample", "text_pairs", "max_tokens", "padding", "pad_id")
     MODEL_FIELD_NUMBER: _ClassVar[int]
     TEXTS_FIELD_NUMBER: _ClassVar[int]
     ADD_SPECIAL_TOKENS_FIELD_NUMBER: _ClassVar[int]
@@ -81,6 +83,8 @@ class EncodeBatchRequest(_message.Message):
     SAMPLE_FIELD_NUMBER: _ClassVar[int]
     TEXT_PAIRS_FIELD_NUMBER: _ClassVar[int]
     MAX_TOKENS_FIELD_NUMBER: _ClassVar[int]
+    PADDING_FIELD_NUMBER: _ClassVar[int]
+    PAD_ID_FIELD_NUMBER: _ClassVar[int]
     model: str
     texts: _containers.RepeatedScalarFieldContainer[str]
     add_special_tokens: bool
@@ -90,7 +94,9 @@ class EncodeBatchRequest(_message.Message):
     sample: Sample
     text_pairs: _containers.RepeatedScalarFieldContainer[str]
     max_tokens: int
-    def __init__(self, model: _Optional[str] = ..., texts: _Optional[_Iterable[str]] = ..., add_special_tokens: _Optional[bool] = ..., parse_special_tokens: _Optional[bool] = ..., pieces: _Optional[bool] = ..., offsets: _Optional[str] = ..., sample: _Optional[_Union[Sample, _Mapping]] = ..., text_pairs: _Optional[_Iterable[str]] = ..., max_tokens: _Optional[int] = ...) -> None: ...
+    padding: str
+    pad_id: int
+    def __init__(self, model: _Optional[str] = ..., texts: _Optional[_Iterable[str]] = ..., add_special_tokens: _Optional[bool] = ..., parse_special_tokens: _Optional[bool] = ..., pieces: _Optional[bool] = ..., offsets: _Optional[str] = ..., sample: _Optional[_Union[Sample, _Mapping]] = ..., text_pairs: _Optional[_Iterable[str]] = ..., max_tokens: _Optional[int] = ..., padding: _Optional[str] = ..., pad_id: _Optional[int] = ...) -> None: ...
 
 class EncodeBatchResponse(_message.Message):
     __slots__ = ("model", "vocabulary", "results", "total")

@@ -58,6 +58,13 @@ def assemble_rows(slots, list sides not None, const uint8_t[::1] nulls not None,
     return ids, offsets, type_ids if plan.side_count == 2 else None, cut
 
 
+def uint32_slice(const uint32_t[::1] values not None, size_t start, size_t end):
+    """A row's own copy of its part of a flat array. It lets other threads run while it copies a long one."""
+    if not start <= end <= values.shape[0]:
+        raise IndexError(end)
+    return uint32_array(&values[0] + start, end - start)
+
+
 cdef size_t measure(const Plan* plan, const uint8_t* nulls, size_t rows, uint32_t* offsets, uint8_t* cut) noexcept:
     cdef size_t[3] kept
     cdef size_t row, slot, total = 0
