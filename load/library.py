@@ -100,7 +100,7 @@ def contest(job: dict[str, Any], libraries: list[str], rows: list[str], runs: in
 
 
 def _is_close(row: dict[str, list[float]], library: str) -> bool:
-    best = max((speeds[0] for peer, speeds in row.items() if peer != OURS), default=0)
+    best = max((speeds[0] for peer, speeds in row.items() if not peer.startswith(OURS)), default=0)
     return library in row and FAR_BEHIND * row[library][0] >= best
 
 

@@ -9,6 +9,7 @@ import tokenserve
 from hypothesis import given
 from hypothesis import strategies as st
 
+from tests.engine.cuts import assert_every_cut_is_safe, streamed_count
 from tests.references import BUILDERS, SentencePieceReference, TekkenReference, TokenizersReference, corpus, meta
 from tests.texts import FRAGMENTS, awkward_text, colliding_words
 
@@ -59,6 +60,24 @@ def test_corpus(pair, name, full):
         check(pair, document, False)
         if has_special and parses_special_tokens(pair[1]):
             check(pair, document, True)
+
+
+@pytest.mark.parametrize("block_size", [1, 37, 1000])
+def test_a_streamed_count_is_the_whole_one(pair, block_size, full):
+    ours, seeded = pair[0], random.Random(block_size)
+    awkward = "".join(seeded.choices([*FRAGMENTS, *list(ours.special_tokens)[:9], *[" some words "] * 9], k=400))
+    size = block_size * (3000 if full else 10) + 300
+    texts = [
+        awkward,
+        *(corpus(name)[seeded.randrange(5_000_000) :][:size] for name in ("english", "multilingual", "code")),
+    ]
+    for text in texts:
+        options = {"add_special_tokens": seeded.random() < 0.5, "parse_special_tokens": seeded.random() < 0.5}
+        count, slices = streamed_count(ours, text, block_size, **options)
+        assert count == ours.count(text, **options)
+        # sentencepiece sums a Unigram's scores over the whole text, so that no cut is safe.
+        assert slices > 1 or text is not texts[1] or getattr(ours.pipeline.model, "sentencepiece", False)
+    assert_every_cut_is_safe(ours, awkward[:300], 2 + block_size % 3, parse_special_tokens=True)
 
 
 def parses_special_tokens(reference):

@@ -15,6 +15,7 @@ from tokenizers import AddedToken, Regex, decoders, models, normalizers, pre_tok
 from tokenserve.engine.patterns import known
 from tokenserve.errors import UnencodableText, UnsupportedVocabulary
 
+from tests.engine.cuts import assert_every_cut_is_safe
 from tests.references import hub_file
 from tests.texts import FRAGMENTS, awkward_text
 
@@ -214,6 +215,23 @@ def test_pipeline(path, document, texts, seed):
             assert ours.decode(expected.ids, skip_special_tokens=skip) == decoded
             stream = ours.stream_decoder(skip_special_tokens=skip)
             assert "".join(map(stream.feed, expected.ids)) + stream.finish() == decoded
+
+
+@settings(max_examples=settings().max_examples * 2)
+@given(pipeline(), st.integers(0, 1 << 30))
+def test_cuts_and_batches_of_any_pipeline(path, document, seed):
+    path.write_text(document)
+    try:
+        ours, seeded = tokenserve.load(path), random.Random(seed)
+    except UnsupportedVocabulary:
+        assume(False)
+    texts = ["".join(seeded.choices([*FRAGMENTS, *"abes  ,1" * 25, *SPECIAL * 2], k=k)) for k in (0, 3, 9, 60, 60)]
+    options = {"add_special_tokens": seeded.random() < 0.5, "parse_special_tokens": seeded.random() < 0.7}
+    assert list(ours.encode_batch(texts, **options)) == [ours.encode(text, **options) for text in texts]
+    pairs = [ours.tokenize(*pair, max_tokens=11, **options) for pair in itertools.pairwise(texts)]
+    assert list(ours.encode_batch(texts[:-1], texts[1:], max_tokens=11, **options).encodings()) == pairs
+    for text in texts:
+        assert_every_cut_is_safe(ours, text, seeded.choice([1, 2, 5]), **options)
 
 
 def reasons_to_refuse(document):

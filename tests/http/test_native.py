@@ -1,7 +1,7 @@
 import pytest
 import tokenizers
 
-from tests.references import hub_file
+from tests.references import TokenizersReference, hub_file
 from tests.texts import PROSE
 
 TEXT = "Größe 🧪 prüfen: the tokenizer handles unhappiness"
@@ -111,3 +111,35 @@ def test_requests_are_measured_and_users_make_no_labels(server):
     assert server.metric("tokens_total", **labels) == before[1] + 3
     assert server.metric("errors_total", code="unknown_model") >= 2
     assert "my-secret" not in server.client.get("/metrics").text + server.log
+
+
+@pytest.mark.parametrize("copies", [1, 10], ids=["one at a time", "by the batch kernel"])
+@pytest.mark.parametrize("length", [None, 7])
+def test_a_padded_batch_is_what_tokenizers_gives(server, copies, length):
+    texts, pairs = ["hello world again", "hi"] * copies, ["a", "b c d e f"] * copies
+    reference = TokenizersReference(hub_file("bert-base-uncased")).library
+    reference.enable_padding(length=length)
+    if length:
+        reference.enable_truncation(length)
+    options = {"padding": "max_tokens" if length else "longest", "max_tokens": length, "add_special_tokens": True}
+    reply = server.ok("/v1/encode/batch", model="bert-base-uncased", texts=texts, text_pairs=pairs, **options)
+    assert [(each["ids"], each["type_ids"], each["attention_mask"], each["count"]) for each in reply["results"]] == [
+        (each.ids, each.type_ids, each.attention_mask, sum(each.attention_mask))
+        for each in reference.encode_batch(list(zip(texts, pairs, strict=True)))
+    ]
+    counted = server.ok("/v1/count/batch", model="bert-base-uncased", texts=texts)
+    assert [each["count"] for each in counted["results"]] == [3, 1] * copies
+
+
+@pytest.mark.parametrize(
+    ("fields", "status", "param"),
+    [
+        ({"padding": "longest"}, 422, "pad_id"),
+        ({"padding": "longest", "pad_id": 50257}, 422, "pad_id"),
+        ({"padding": "max_tokens", "pad_id": 0}, 422, "max_tokens"),
+        ({"padding": "max_tokens", "pad_id": 0, "max_tokens": 5_000_000}, 413, None),
+    ],
+)
+def test_padding_that_cannot_be_given_is_refused(server, fields, status, param):
+    reply = server.client.post("/v1/encode/batch", json={"model": "gpt2", "texts": ["a", "b"], **fields})
+    assert (reply.status_code, reply.json()["error"].get("param")) == (status, param)

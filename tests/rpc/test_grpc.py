@@ -199,3 +199,11 @@ def test_work_stops_when_its_call_is_cancelled():
         running.cancel()
         wait_for(lambda: server.metric("requests_in_flight") == server.metric("bytes_in_flight") == 0)
         assert (server.metric("requests_total", status="CANCELLED"), server.metric("tokens_total")) == (1, 0)
+
+
+def test_a_batch_is_padded(server):
+    reply = call(
+        server.channel, "EncodeBatch", model="bert-base-uncased", texts=["hello world", "hi"], padding="longest"
+    )
+    found = [(list(result.ids), list(result.attention_mask)) for result in reply.results]
+    assert found == [([7592, 2088], [1, 1]), ([7632, 0], [1, 0])]

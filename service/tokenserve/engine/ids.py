@@ -27,7 +27,7 @@ class Ids(_Array):  # type: ignore[misc,valid-type]
         """pandas' `to_json` writes the attributes of an object that it does not know."""
         return list(self)
 
-    # The base class would give plain arrays from these.
+    # The base class would give plain arrays from these. There is no __radd__, which would make `other += ids` copy.
 
     def __getitem__(self, index: Any) -> Any:
         found = array.__getitem__(self, index)
@@ -35,9 +35,6 @@ class Ids(_Array):  # type: ignore[misc,valid-type]
 
     def __add__(self, other: "array[int]") -> "Ids":
         return Ids(self.typecode, array.__add__(self, other))
-
-    def __radd__(self, other: Any) -> "Ids":
-        return Ids(self.typecode, array.__add__(other, self)) if isinstance(other, array) else NotImplemented
 
     def __copy__(self, memo: object = None) -> "Ids":
         return Ids(self.typecode, self)

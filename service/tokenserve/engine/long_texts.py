@@ -29,10 +29,12 @@ class Slice(NamedTuple):
 def slices_of(blocks: Iterable[str], holds: Callable[[str, str], bool]) -> Iterator[Slice]:
     """`holds` says whether there is a cut point between a left and a right text. Blocks with none are held.
 
-    >>> blocks = ["It was the best of times, it was", " the worst of times, it was the age", " of wisdom"]
-    >>> list(slices_of(blocks, lambda left, right: right.startswith(",")))[:3]
-    [Slice(text='It was the best of times, it was the worst of times, it was the', sign=1), \
-Slice(text='rst of times, it was the', sign=-1), Slice(text='rst of times, it was the age of wisdom', sign=1)]
+    >>> blocks = ["It was the best of times, it was the ", "worst of times."]
+    >>> for text, sign in slices_of(blocks, lambda left, right: right.startswith(",")):
+    ...     print(f"{sign:+} {text}")
+    +1 It was the best of times, it was the
+    -1 est of times, it was the
+    +1 est of times, it was the worst of times.
     """
     held: list[str] = []
     tail = ""  # The end of what is held, which has not been searched.

@@ -13,6 +13,7 @@ from libc.stdint cimport INT32_MAX, uint32_t
 from ..base.memory cimport uint32_array
 from ..chain.stage cimport Budget, Run
 from ..encoder cimport Encoder, RunMemory
+from ..models.gatherer cimport Gathered, end_row
 from .columns cimport Rows
 
 from tokenserve.errors import InvalidField, TooManyTokens
@@ -62,32 +63,57 @@ def null_flags(Rows rows not None):
 
 cdef int process(Encoder encoder, RunMemory memory, Rows rows, Budget budget, uint32_t* offsets) except -1:
     cdef Run* run = &memory.run
-    cdef size_t size, row = 0
+    cdef size_t size
     try:
         if rows.size < RELEASE_GIL_FROM:
-            size = run_rows(encoder, memory, rows, offsets, &row)
+            size = run_rows(encoder, memory, rows, offsets)
         else:
             with nogil:
-                size = run_rows(encoder, memory, rows, offsets, &row)
-    except InvalidField as error:
-        error.row = row
+                size = run_rows(encoder, memory, rows, offsets)
+    except InvalidField:
+        raise_for_first_bad_row(encoder, rows, run.parse_special, budget)
         raise
     if run.count + run.counted > INT32_MAX:
         raise TooManyTokens(limit=INT32_MAX)
     return 0 if budget is None else budget.take(run.count, size)
 
 
-cdef Py_ssize_t run_rows(Encoder encoder, RunMemory memory, Rows rows, uint32_t* offsets, size_t* row) except -1 nogil:
-    """Returns the bytes to take from the budget. `row` is kept up to date, so that it says which one failed."""
+cdef Py_ssize_t run_rows(Encoder encoder, RunMemory memory, Rows rows, uint32_t* offsets) except -1 nogil:
+    """Returns the bytes to take from the budget."""
     cdef Run* run = &memory.run
-    cdef size_t index, size, total = 0
+    cdef Gathered gathered
+    cdef size_t row, size, total = 0
+    gathered.offsets, gathered.settled_rows, gathered.rows, gathered.count, gathered.size = offsets, 0, 0, 0, 0
+    run.gathered = &gathered if run.cache != NULL and not run.tracking else NULL
     offsets[0] = 0
-    for index in range(rows.count):
-        row[0] = index
-        if rows.texts[index].length:
-            size = encoder.run_stages(run, &memory.input, &rows.texts[index])
+    for row in range(rows.count):
+        if rows.texts[row].length:
+            size = encoder.run_stages(run, &memory.input, &rows.texts[row])
             total += size
             if run.budget != NULL:
                 run.max_bytes -= min(size, run.max_bytes)
-        offsets[index + 1] = run.count + run.counted
+        if run.gathered == NULL:
+            offsets[row + 1] = run.count + run.counted
+        else:
+            end_row(&gathered)
+    if run.gathered != NULL:
+        encoder.first.settle(run)
     return total
+
+
+cdef int raise_for_first_bad_row(Encoder encoder, Rows rows, bint parse_special, Budget budget) except -1:
+    """Words wait for the model together, so the rows are run again, one at a time, to learn whose fault it was."""
+    cdef RunMemory memory = encoder.start(parse_special, budget, None)
+    cdef size_t row = 0
+    memory.run.counting = True
+    try:
+        for row in range(rows.count):
+            if rows.texts[row].length:
+                with nogil:
+                    encoder.run_stages(&memory.run, &memory.input, &rows.texts[row])
+    except InvalidField as error:
+        error.row = row
+        raise error from None
+    finally:
+        encoder.finish(memory)
+    return 0

@@ -53,6 +53,7 @@ ctypedef struct Run:  # Everything that one call changes. Stages themselves are 
     void* cache         # The WordCache to use, or NULL. The run's RunMemory keeps it alive.
     void* budget        # The Budget whose limit an error should name, or NULL.
     void* words         # If not NULL, a Python list to which the last stage appends its words without encoding them.
+    void* gathered      # In a batch, the words that are waiting for the model; otherwise NULL. See gatherer.pxd.
     void* clock         # The Clock that the regex library's searches are charged to, or NULL if no stage makes any.
     const uint8_t* stopped  # Another thread sets this byte when the caller has left. The pointer is never NULL.
     Workspace[MAX_STAGES] workspaces
@@ -76,6 +77,9 @@ cdef class Stage:
     cdef size_t slot  # Which of a run's workspaces is this stage's.
     cdef bint uses_regex
     cdef int take(self, Run* run, const Text* text, const Span* pieces, size_t count) except -1 nogil
+
+    # Turns the gathered words into tokens. A stage must call this before it appends a token of its own in a batch.
+    cdef int settle(self, Run* run) except -1 nogil
 
 
 cdef int grow_tokens(Run* run, size_t more) except -1 nogil

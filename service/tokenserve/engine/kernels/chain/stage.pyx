@@ -68,6 +68,9 @@ cdef class Stage:
         with gil:
             raise NotImplementedError
 
+    cdef int settle(self, Run* run) except -1 nogil:
+        return self.next.settle(run)
+
 
 cdef int grow_tokens(Run* run, size_t more) except -1 nogil:
     run.ids = <uint32_t*>reserve(&run.id_buffer, (run.count + more) * sizeof(uint32_t))

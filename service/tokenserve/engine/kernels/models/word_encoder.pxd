@@ -39,7 +39,7 @@ cdef class WordEncoder(Stage):
     cdef int _compute(self, Run* run, Word word) except -1 nogil
     cdef int _cache_tokens(self, Run* run, size_t start, size_t stop) except -1
     cdef int _take_missed(self, Run* run, Miss* miss) except -1 nogil
-    cdef int _take_cached(
+    cdef int take_cached(
         self, Run* run, const Text* text, const Span* pieces, size_t count, uint32_t* counts
     ) except -1 nogil
     cdef int _take_tracked(self, Run* run, const Text* text, const Span* pieces, size_t count) except -1 nogil

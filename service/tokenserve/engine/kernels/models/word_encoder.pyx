@@ -128,13 +128,13 @@ cdef class WordEncoder(Stage):
         elif run.tracking:
             self._take_tracked(run, text, pieces, count)
         elif run.cache != NULL:
-            self._take_cached(run, text, pieces, count, NULL)
+            self.take_cached(run, text, pieces, count, NULL)
         else:
             for index in range(count):
                 self._compute(run, word_at(text, pieces[index], False))
         return account_for_tokens(run)
 
-    cdef int _take_cached(
+    cdef int take_cached(
         self, Run* run, const Text* text, const Span* pieces, size_t count, uint32_t* counts
     ) except -1 nogil:
         """Appends the words' tokens, using the cache. Unless `counts` is NULL, it gets how many each word has.
@@ -226,7 +226,7 @@ cdef class WordEncoder(Stage):
         cdef size_t index, end, first = run.count
         cdef Word word
         if run.cache != NULL:
-            self._take_cached(run, text, pieces, count, counts)
+            self.take_cached(run, text, pieces, count, counts)
         for index in range(count):
             word, end = word_at(text, pieces[index], True), run.count
             if run.cache == NULL:
