@@ -18,11 +18,8 @@ from tokenserve.engine.kernels.normalize.rewriters import (
     Replacer,
     Stripper,
 )
+from tokenserve.engine.kernels.split.by_class import DROP, ISOLATE, RUN, ClassSplitter
 from tokenserve.engine.kernels.split.splitters import (
-    DROP,
-    FIRST_RUN_CLASS,
-    ISOLATE,
-    ClassSplitter,
     LengthSplitter,
     LongRunSplitter,
     MarkerSplitter,
@@ -101,6 +98,9 @@ def _splitter_stages(step: steps.Splitter, spell_bytes: bool, has_spaces: bool) 
                 stages.append(_splitter(steps.Split(steps.Regex(known.GPT2))))
             if spell_bytes:
                 stages.append(ByteSpeller(byte_level.ALPHABET))
+        case steps.Metaspace(marker, "always", True) if not has_spaces:
+            # This order gives the same words, and is quicker because the text has no markers yet to look at.
+            stages += [MarkerSplitter(marker), Prepender(marker, marker, False)]
         case steps.Metaspace(marker, prepend, split):
             # Prepending comes first, while a piece's position is still its place in the text.
             if prepend != "never":
@@ -114,7 +114,7 @@ def _splitter_stages(step: steps.Splitter, spell_bytes: bool, has_spaces: bool) 
         case steps.BertSplit():
             stages.append(ClassSplitter(CharClasses([(unicode.named("punctuation"), ISOLATE), whitespace])))
         case steps.WordsAndSymbols():
-            stages.append(ClassSplitter(CharClasses([(unicode.named("word"), FIRST_RUN_CLASS), whitespace])))
+            stages.append(ClassSplitter(CharClasses([(unicode.named("word"), RUN), whitespace])))
         case steps.WhitespaceSplit():
             stages.append(ClassSplitter(CharClasses([whitespace])))
         case steps.Digits(individual):

@@ -12,8 +12,9 @@ from libc.stdint cimport uint8_t, uint32_t
 from ..base.memory cimport checked_array, reserve
 from ..base.utf8 cimport char_size, is_continuation
 from ..chain.stage cimport Run, Span, check_stopped, next_random, reserve_tokens
+from ..split.splitters cimport replaced_if
 from ..tables.ids cimport ABSENT
-from ..tables.trie cimport Node, Trie, longest_match, step
+from ..tables.trie cimport LABEL_BITS, LABEL_MASK, Node, Trie, longest_match, step
 from ..tables.vocabulary cimport Vocabulary
 from .word_encoder cimport Word, WordEncoder
 
@@ -22,6 +23,7 @@ from tokenserve.errors import LimitExceeded, UnencodableText
 cdef enum:
     REBASE_AT = 100000   # When a float32 sum passes this, sentencepiece subtracts it from all sums, to keep precision.
     SETTLE_AFTER = 2048  # After this many bytes, the path is written out at the next point that no piece crosses.
+    SHORT_WORD = 128
     MAX_RANKED_PATHS = 1 << 23
 
 ctypedef struct Cell:  # The best path that ends at a position: its score and its last piece. Size 0 means none yet.
@@ -38,6 +40,10 @@ ctypedef struct Ranked:
     double score
     uint32_t id
     unsigned short size, rest
+
+ctypedef struct Walk:  # A walk down the trie that began at `start`, where the best path has this score.
+    double score
+    uint32_t base, start
 
 ctypedef struct Output:
     Run* run
@@ -56,6 +62,7 @@ cdef class Unigram(WordEncoder):
     cdef array.array scores
     cdef double unknown_score
     cdef bint sentencepiece
+    cdef bint has_modest_scores  # No sum over a short word can overflow.
 
     def __init__(
         self, Vocabulary vocabulary not None, Vocabulary matchable not None, scores, special_ids, unknown_id,
@@ -67,18 +74,22 @@ cdef class Unigram(WordEncoder):
         if not len(self.scores) == vocabulary.size == matchable.size:
             raise ValueError("every id needs a score")
         self.unknown_score, self.sentencepiece, self.unknown_is_text = unknown_score, sentencepiece, True
+        self.has_modest_scores = max(map(abs, self.scores), default=0) + abs(unknown_score) < 1e300
+        self.scores = self.scores + checked_array([-INFINITY], "d")  # This is for a node at which no piece ends.
         if not sentencepiece:
             self.fill_widths(b"")
             self.start_cache()
 
     cdef int split_word(self, Run* run, Word word) except -1 nogil:
         cdef Output output = Output(run, word, 0, 0)
-        if not run.sampling.on:
-            self.write_best(&output)
-        elif run.sampling.nbest:
+        if run.sampling.on and run.sampling.nbest:
             self.write_one_of_best(&output)
-        else:
+        elif run.sampling.on:
             self.write_sample(&output)
+        elif word.size <= SHORT_WORD and word.hidden == NULL and self.has_modest_scores and not self.sentencepiece:
+            self.write_best_of_short_word(&output)
+        else:
+            self.write_best(&output)
         return self.write_unknown(&output)
 
     cdef int write_best(self, Output* output) except -1 nogil:
@@ -117,6 +128,47 @@ cdef class Unigram(WordEncoder):
                 self.offer(cells, &reach, at + first_char, Cell(here + self.unknown_score, self.unknown_id, first_char))
             at += first_char
         return self.write_path(output, cells, size)
+
+    cdef int write_best_of_short_word(self, Output* output) except -1 nogil:
+        """Gives what write_best gives. It moves the walks from all starts on together, one byte at a time.
+
+        Their loads do not wait for each other, and no branch depends on what they find. For "abc", once "b" is read, the
+        walks are at "ab" and "b". One that has left the trie is not counted, and the next overwrites it.
+        """
+        cdef Cell[SHORT_WORD + 1] cells
+        cdef Walk[SHORT_WORD + 1] walks
+        cdef const Node* nodes = self.trie.nodes
+        cdef const double* scores = self.scores.data.as_doubles
+        cdef uint32_t byte, id, best_id, best_start, no_piece = self.vocabulary.size
+        cdef size_t at, index, kept, is_on, is_better, count = 0, char_start = 0
+        cdef double score, best
+        cdef Walk walk
+        cdef Node node
+        cells[0] = Cell(0, 0, 0)
+        for at in range(output.word.size):
+            byte = output.word.data[at]
+            if not is_continuation(byte):
+                walks[count] = Walk(cells[at].score, nodes.link >> LABEL_BITS, at)
+                count, char_start = count + 1, at
+            best, best_id, best_start, kept, id = -INFINITY, 0, 0, 0, no_piece
+            for index in range(count):
+                walk = walks[index]
+                node = nodes[walk.base + byte]
+                is_on = node.link & LABEL_MASK == byte + 1
+                id = min(node.id | <uint32_t>(is_on - 1), no_piece)
+                score = walk.score + scores[id]
+                is_better, best = score > best, max(best, score)
+                best_id, best_start = replaced_if(is_better, best_id, id), replaced_if(is_better, best_start, walk.start)
+                walks[kept] = Walk(walk.score, node.link >> LABEL_BITS, walk.start)
+                kept += is_on
+            # The last walk is the character's own, unless that has left the trie.
+            if at + 1 == char_start + char_size(output.word.data[char_start]):
+                if id == no_piece or walks[kept - 1].start != char_start:
+                    score = cells[char_start].score + self.unknown_score
+                    if score > best:
+                        best, best_id, best_start = score, self.unknown_id, char_start
+            cells[at + 1], count = Cell(best, best_id, at + 1 - best_start), kept
+        return self.write_path(output, cells, output.word.size)
 
     cdef inline void offer(self, Cell* cells, size_t* reach, size_t end, Cell path) noexcept nogil:
         """Keeps a path if it is the best so far to reach `end`. Cells are cleared as they are first reached."""

@@ -6,18 +6,21 @@ from libc.string cimport memcmp, memcpy, strlen
 from ..base.byte_sets cimport ByteSet, fill_set, next_member
 from ..base.memory cimport copy_padded
 from ..base.native cimport load32
-from ..base.utf8 cimport char_size, count_chars, is_continuation
+from ..base.utf8 cimport char_size, count_chars, is_continuation, read_char, write_char
 from ..chain.stage cimport Span, Text, check_stopped, origin_of, origin_of_range
 from ..tables.char_classes cimport CharClasses
 from ..tables.trie cimport Trie, longest_match
 from ..tables.vocabulary cimport Vocabulary
-from .graphemes cimport cluster_end
+from .graphemes cimport CONSONANT, cluster_end
 from .rewriters cimport Draft, Rewriter, change_at, keep, make_room, resolve_changes, write
 
 from tokenserve.errors import InvalidVocabulary
 
 cdef enum:
     LONGEST_RULE = 256   # A damaged trie may contain a cycle, so a walk stops after this many bytes.
+    BASIC_CHARS = 0x10000
+    LONGEST_PLAIN_RUN = 1 << 16
+    LONGEST_ASCII_RUN = 8  # After this many, copy_simple is likely to be the quicker.
     LONGEST_CLUSTER = 5  # The tokenizers library looks a cluster up whole only if it has at most this many bytes.
 
 ctypedef struct Rule:  # Replaces `consumed` bytes of text with the `size` bytes at `data`.
@@ -127,9 +130,12 @@ cdef class ClusterRules(Rewriter):
     cdef CharClasses graphemes
     cdef int[128] simple  # The byte that each ASCII character becomes when ASCII follows it, or -1 if it is not one.
     cdef ByteSet changing
+    cdef uint8_t[BASIC_CHARS] plain  # Flags those that have no rule of their own, and never join one another.
 
     def __init__(self, Rules rules not None, CharClasses graphemes not None):
         cdef uint8_t byte
+        cdef uint8_t[4] encoded
+        cdef uint32_t code
         cdef Rule rule
         self.rules, self.graphemes = rules, graphemes
         for byte in range(128):
@@ -137,6 +143,10 @@ cdef class ClusterRules(Rewriter):
                 rule = Rule(1, &byte, 1)
             self.simple[byte] = rule.data[0] if rule.size == 1 and byte != c"\r" else -1
         fill_set(&self.changing, [value for value in range(256) if value >= 128 or self.simple[value] != value])
+        for code in range(BASIC_CHARS):
+            self.plain[code] = (
+                graphemes.of[code] <= CONSONANT and not rules.find(encoded, write_char(encoded, code), False, &rule)
+            )
 
     cdef int rewrite(self, const Text* text, Span piece, Draft* draft) except -1 nogil:
         cdef const uint8_t* data = text.data
@@ -147,6 +157,8 @@ cdef class ClusterRules(Rewriter):
             check_stopped(draft.run.stopped)
             if data[at] < 0x80 and draft.origin == NULL:
                 at = self.copy_simple(data, at, piece.end, draft)
+            if draft.origin == NULL:
+                at = self.copy_plain(text, at, piece.end, draft)
             end = cluster_end(self.graphemes.of, data, at, piece.end)
             if char_size(data[at]) < end - at <= LONGEST_CLUSTER and self.rules.find(data + at, end - at, False, &rule):
                 replace(draft, &rule, count_chars(data + at, end - at), &last)
@@ -166,6 +178,19 @@ cdef class ClusterRules(Rewriter):
         if draft.origin != NULL:
             resolve_changes(draft, written, text, piece)
         return 0
+
+    cdef inline Py_ssize_t copy_plain(self, const Text* text, size_t at, size_t end, Draft* draft) except -1 nogil:
+        """The fast path for other scripts. It leaves the last plain character, which the next may join."""
+        cdef size_t size, last = at, ahead = at, in_ascii = 0
+        cdef uint32_t code
+        end = min(end, at + LONGEST_PLAIN_RUN)
+        while ahead < end and in_ascii < LONGEST_ASCII_RUN:
+            size = read_char(text.data + ahead, &code)
+            if code >= BASIC_CHARS or not self.plain[code]:
+                break
+            last, ahead, in_ascii = ahead, ahead + size, (in_ascii + 1) * (size == 1)
+        keep(draft, text, at, last)
+        return last
 
     cdef inline Py_ssize_t copy_simple(self, const uint8_t* data, size_t at, size_t end, Draft* draft) except -1 nogil:
         """The fast path for ASCII. Returns where it stopped, and always leaves a character for the caller."""

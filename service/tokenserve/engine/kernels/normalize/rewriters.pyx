@@ -66,6 +66,14 @@ cdef int resolve_changes(Draft* draft, size_t start, const Text* text, Span sour
     return 0
 
 
+cdef inline int hand_on(Stage stage, Draft* draft, const Span* pieces, size_t count) except -1 nogil:
+    draft.workspace.written += draft.size
+    if draft.workspace.written > draft.run.max_bytes:
+        return too_much_text(draft.run)
+    cdef Text result = Text(draft.data, draft.origin)
+    return stage.next.take(draft.run, &result, pieces, count) if count else 0
+
+
 cdef class Rewriter(Stage):
     cdef int take(self, Run* run, const Text* text, const Span* pieces, size_t count) except -1 nogil:
         cdef Draft draft = Draft(NULL, NULL, 0, 0, run, &run.workspaces[self.slot])
@@ -77,11 +85,7 @@ cdef class Rewriter(Stage):
             self.rewrite(text, pieces[index], &draft)
             rewritten[kept] = Span(start, draft.size)
             kept += draft.size > start
-        draft.workspace.written += draft.size
-        if draft.workspace.written > run.max_bytes:
-            return too_much_text(run)
-        cdef Text result = Text(draft.data, draft.origin)
-        return self.next.take(run, &result, rewritten, kept) if kept else 0
+        return hand_on(self, &draft, rewritten, kept)
 
     cdef int rewrite(self, const Text* text, Span piece, Draft* draft) except -1 nogil:
         return keep(draft, text, piece.start, piece.end)
@@ -249,11 +253,13 @@ cdef class Prepender(Rewriter):
     cdef size_t size
     cdef uint32_t[2] unless
     cdef bint only_first
+    cdef uint32_t short_prefix  # The prefix's bytes, if they fit.
 
     def __init__(self, str prefix not None, str unless not None, bint only_first):
         self.prefix, self.only_first = prefix.encode(), only_first
         self.unless = [*map(ord, unless), CODE_POINTS, CODE_POINTS][:2]
         self.data, self.size = self.prefix, len(self.prefix)
+        memcpy(&self.short_prefix, self.data, min(self.size, sizeof(self.short_prefix)))
 
     cdef int rewrite(self, const Text* text, Span piece, Draft* draft) except -1 nogil:
         cdef Span origin = origin_of(text, piece.start)
@@ -261,6 +267,26 @@ cdef class Prepender(Rewriter):
         if first != self.unless[0] and first != self.unless[1] and not (self.only_first and origin.start > 0):
             write(draft, self.data, self.size, origin)
         return keep(draft, text, piece.start, piece.end)
+
+    cdef int take(self, Run* run, const Text* text, const Span* pieces, size_t count) except -1 nogil:
+        """A piece is often one word, so the usual case has a loop of its own, with no calls in it."""
+        if run.tracking or self.only_first or self.size > sizeof(self.short_prefix) or count < 2:
+            return Rewriter.take(self, run, text, pieces, count)
+        cdef Draft draft = Draft(NULL, NULL, 0, 0, run, &run.workspaces[self.slot])
+        cdef Span[BATCH_ROOM] rewritten
+        cdef size_t index, size, at = 0
+        cdef uint32_t first
+        grow_draft(&draft, pieces[count - 1].end - pieces[0].start + count * self.size)
+        for index in range(count):
+            first, size = char_at(text.data + pieces[index].start), pieces[index].end - pieces[index].start
+            rewritten[index].start = at
+            memcpy(draft.data + at, &self.short_prefix, sizeof(self.short_prefix))
+            at += self.size * ((first != self.unless[0]) & (first != self.unless[1]))
+            copy_padded(draft.data + at, text.data + pieces[index].start, size)
+            at += size
+            rewritten[index].end = at
+        draft.size = at
+        return hand_on(self, &draft, rewritten, count)
 
 
 cdef class Stripper(Rewriter):

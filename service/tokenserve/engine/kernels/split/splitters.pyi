@@ -2,18 +2,12 @@ from tokenserve.engine.kernels.chain.matchers import Matcher
 from tokenserve.engine.kernels.chain.stage import Stage
 from tokenserve.engine.kernels.tables.char_classes import CharClasses
 
-DROP: int
-ISOLATE: int
-FIRST_RUN_CLASS: int
-
 class MatchSplitter(Stage):
     def __init__(self, matcher: Matcher, behavior: str, invert: bool) -> None: ...
 
 class MarkerSplitter(Stage):
     def __init__(self, marker: str) -> None: ...
 
-class ClassSplitter(Stage):
-    def __init__(self, classes: CharClasses) -> None: ...
 
 class ScriptSplitter(Stage):
     def __init__(self, scripts: CharClasses) -> None: ...

@@ -1,12 +1,12 @@
 """Stages that cut pieces into smaller ones without changing the text."""
 
-from libc.stdint cimport uint8_t, uint16_t, uint32_t, uint64_t
+from libc.stdint cimport uint8_t, uint32_t, uint64_t
 
 from ..base.byte_sets cimport ByteSet, fill_set, fill_with_starts, member_mask, next_member
 from ..base.native cimport bits_below, load32, lowest_bit, without_lowest_bit
 from ..base.utf8 cimport char_size, read_char
 from ..chain.matchers cimport Matcher, Search, new_search
-from ..chain.stage cimport BATCH, STRIDE, Outbox, Run, Span, Stage, Text, check_stopped, flush, send
+from ..chain.stage cimport Outbox, Run, Span, Stage, Text, check_stopped, flush, send
 from ..tables.char_classes cimport CharClasses
 
 cdef enum Behavior:
@@ -17,12 +17,6 @@ cdef enum Behavior:
     MERGED_WITH_NEXT
 
 BEHAVIORS = ("Removed", "Isolated", "Contiguous", "MergedWithPrevious", "MergedWithNext")
-
-cdef enum:
-    DROPPED_CLASS = 1
-    ISOLATED_CLASS = 2
-
-DROP, ISOLATE, FIRST_RUN_CLASS = DROPPED_CLASS, ISOLATED_CLASS, ISOLATED_CLASS + 1
 
 ctypedef struct Pending:  # The piece being built from neighbouring matches and gaps.
     size_t start, end
@@ -115,6 +109,7 @@ cdef class MarkerSplitter(Splitter):
         encoded = marker.encode()
         self.marker, self.mask = int.from_bytes(encoded, "little"), bits_below(8 * len(encoded))
         fill_set(&self.starts, encoded[:1])
+        self.pass_pieces_without([ord(marker), ord(marker) + 1])
 
     cdef int split(self, Run* run, const Text* text, Span piece, Outbox* out) except -1 nogil:
         cdef size_t at, start = piece.start, block = start + 1
@@ -128,39 +123,6 @@ cdef class MarkerSplitter(Splitter):
                     start = at
             block += 64
         return send(self, run, text, out, start, piece.end)
-
-
-cdef class ClassSplitter(Splitter):
-    """Cuts wherever the class changes. Class DROP is left out, and each ISOLATE character stands alone."""
-
-    cdef CharClasses classes
-
-    def __init__(self, CharClasses classes not None):
-        self.classes = classes
-
-    cdef int split(self, Run* run, const Text* text, Span piece, Outbox* out) except -1 nogil:
-        cdef const uint16_t* class_of = self.classes.of
-        cdef const uint8_t* data = text.data
-        cdef size_t size, cut, stop, at = piece.start, start = at, count = out.count
-        cdef uint32_t code, current, previous = DROPPED_CLASS
-        while at < piece.end:
-            check_stopped(run.stopped)
-            stop = min(at + STRIDE, <size_t>piece.end)
-            while at < stop:
-                # The CPU cannot predict where words end. So the piece so far is written at every character, but
-                # counted only where `cut` is 1.
-                size = read_char(data + at, &code)
-                current = class_of[code]
-                cut = (current != previous) | (current == ISOLATED_CLASS)
-                out.pieces[count] = Span(start, at)
-                count += cut & (previous != DROPPED_CLASS)
-                start = replaced_if(cut, start, at)
-                previous, at = current, at + size
-                if count >= BATCH:
-                    out.count, count = count, 0
-                    flush(self, run, text, out)
-        out.count = count
-        return 0 if previous == DROPPED_CLASS else send(self, run, text, out, start, at)
 
 
 cdef class ScriptSplitter(Splitter):
