@@ -12,7 +12,7 @@ export LLAMA_CPP_LIBRARY ?= $(abspath $(wildcard $(LLAMA_CPP)))
 unexport PYTHONDONTWRITEBYTECODE
 RELEASE := f0d367acf913c2aa56c98a708c600dfd3c3ffcd5
 
-.PHONY: run test slow exact agreement classes llama-cpp release-guard released lint sanitize threads fuzz benchmark faults load proto clean
+.PHONY: run test slow exact agreement classes recipes llama-cpp release-guard released lint sanitize threads fuzz benchmark faults load proto clean
 
 run: .venv/runtime  ## Serve. Pass options as ARGS="--port 9000".
 	$(BIN)/tokenserve serve $(ARGS)
@@ -33,6 +33,13 @@ classes: .venv/tests  ## Every tokenizer class of transformers, as 4.57 and 5 sa
 	test -x build/transformers-4/bin/python || $(BIN)/python -m venv build/transformers-4
 	build/transformers-4/bin/python -m pip install --quiet 'transformers==4.57.*' sentencepiece protobuf
 	$(BIN)/python -m load.classes build/transformers-4/bin/python $(ARGS)
+
+recipes: .venv/tests  ## The manual's recipes for Ray, on two nodes on loopback, and for LangChain and LlamaIndex.
+	test -x build/recipes/bin/python || $(BIN)/python -m venv build/recipes
+	$(BIN)/python -c 'import site; print(f"import site; site.addsitedir({site.getsitepackages()[0]!r})")' \
+		> "$$(build/recipes/bin/python -c 'import site; print(site.getsitepackages()[0])')/project.pth"
+	build/recipes/bin/python -m pip install --quiet --requirement tests/recipes/requirements.txt
+	build/recipes/bin/python -m pytest tests/recipes $(ARGS)
 
 llama-cpp:  ## Installs the llama.cpp that the tests of GGUF files compare with. It needs micromamba.
 	test -e $(LLAMA_CPP) || micromamba create --quiet --yes --prefix $(abspath build/llama.cpp) --channel conda-forge 'llama.cpp=9222=cpu*'

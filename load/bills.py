@@ -6,15 +6,14 @@ python -m load.bills [--rows N]
 import argparse
 import csv
 import json
-import os
 import random
-import subprocess
-import sys
 import time
 from collections.abc import Iterator
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
+
+from load.measures import run_command
 
 MODELS = ("gpt-4o", "gpt-5.4", "azure/gpt-4o-mini", "claude-sonnet-4-5", "claude-haiku-4-5", "gemini-2.5-pro")
 NOVEMBER_FIRST = 1_793_491_200
@@ -53,12 +52,9 @@ def write_log(path: Path, count: int) -> None:
 
 
 def measure(log: Path) -> str:
-    command = [sys.executable, "-m", "tokenserve", "estimate", "--by", "team", "--by", "day", "--json", log]
-    start = time.perf_counter()
-    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as process:
-        total = json.load(process.stdout)["total"]
-        peak = os.wait4(process.pid, 0)[2].ru_maxrss * 1024 / 1e6
-    return f"{total['requests']:,} requests, ${total['cost']}: {time.perf_counter() - start:.1f} s, {peak:.0f} MB"
+    output, seconds, peak = run_command("estimate", "--by", "team", "--by", "day", "--json", log)
+    total = json.loads(output)["total"]
+    return f"{total['requests']:,} requests, ${total['cost']}: {seconds:.1f} s, {peak:.0f} MB"
 
 
 def main() -> None:

@@ -3,8 +3,13 @@
 import os
 import re
 import statistics
+import subprocess
+import sys
+import time
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from pathlib import Path
+from tempfile import TemporaryFile
 
 from tokenserve.plaintext import decode_text, files_under
 
@@ -34,3 +39,17 @@ def in_milliseconds(seconds: Sequence[float]) -> str:
     median, p99 = statistics.median(seconds), statistics.quantiles(seconds, n=100, method="inclusive")[-1]
     waits = f"median {1000 * median:.1f} ms, p99 {1000 * p99:.1f}, most {1000 * max(seconds):.1f}"
     return f"{len(seconds):,} requests; {waits}"
+
+
+def run_command(*arguments: str | Path) -> tuple[str, float, float]:
+    """Runs tokenserve, and gives its output, its seconds and its peak memory in MB. Linux only."""
+    started, peak = time.perf_counter(), 0.0
+    with TemporaryFile("w+") as output:
+        process = subprocess.Popen([sys.executable, "-m", "tokenserve", *arguments], stdout=output)
+        # The kernel's own figure for a child that has ended would include the memory that it was forked with.
+        while process.poll() is None:
+            time.sleep(0.05)
+            with suppress(IndexError):  # It has just ended.
+                peak = megabytes(process.pid, "VmHWM")
+        output.seek(0)
+        return output.read(), time.perf_counter() - started, peak
