@@ -28,7 +28,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path, help="of text")
     parser.add_argument("--gigabytes", type=float, default=2)
-    parser.add_argument("--vocabularies", nargs="+", default=["o200k_base", "bert-base-uncased"])
+    parser.add_argument("--vocabularies", nargs="+", default=["gpt-4o", "bert-base-uncased"])
     arguments = parser.parse_args()
     text = text_of(arguments.folder)
     copies = int(arguments.gigabytes * 1e9 // len(data := text.encode())) + 1

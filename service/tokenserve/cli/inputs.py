@@ -53,7 +53,8 @@ class Inputs:
     def check_some(self, has_texts: bool) -> None:
         """A total of 0 would look like an answer."""
         if not has_texts:
-            warn("there is no text to count")
+            if not self._failed:
+                warn("there is no text to count")
             raise typer.Exit(1)
 
     def finish(self) -> None:

@@ -8,13 +8,19 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import Any, Self
 
+from tokenserve.cores import usable_cores
 from tokenserve.engine.batches.texts import Texts
 from tokenserve.engine.long_texts import Slice, slices_of
 from tokenserve.errors import InvalidField
+from tokenserve.heap import give_back_freed_memory
 from tokenserve.library.model import Model
 from tokenserve.library.snapshot import Countable
 
-BATCH_CHARS = 4 << 20
+# A thread takes a slice at a time, so a batch has several for each.
+SLICE_CHARS = 256 << 10
+BATCH_CHARS_FOR_A_THREAD = 4 * SLICE_CHARS
+MOST_BATCH_CHARS = 8 << 20
+BATCHES_BETWEEN_TRIMS = 16
 TEXT_OVERHEAD = 256
 # An estimate of a longer text is the sum of its parts' estimates.
 LONGEST_ESTIMATED_CHARS = 16 << 20
@@ -56,6 +62,8 @@ class DataCounter:
     def __init__(self, model: Countable, options: CountOptions, warn: Callable[[str], None]) -> None:
         self._model, self._options, self._warn = model, options, warn
         self._counting, self._queue = ThreadPoolExecutor(1, "tokenserve-count"), _Queue()
+        self._batch_chars = min((options.threads or usable_cores()) * BATCH_CHARS_FOR_A_THREAD, MOST_BATCH_CHARS)
+        self._batches = 0
         self._in_progress: Future[None] | None = None
 
     def __enter__(self) -> Self:
@@ -71,7 +79,7 @@ class DataCounter:
         for piece in self._slices(file, blocks):
             self._queue.slices.append((file, piece))
             self._queue.chars += len(piece.text) + TEXT_OVERHEAD
-            if self._queue.chars >= BATCH_CHARS:
+            if self._queue.chars >= self._batch_chars:
                 self._count_queue()
 
     def add_column(self, file: FileCount, batches: Iterable[Any]) -> None:
@@ -94,7 +102,7 @@ class DataCounter:
                         "is cut, so it is counted whole, which needs about 10 times its size in memory and works "
                         "up to 2 GB; split it into files, or put its documents in the rows of a data set"
                     )
-                yield block
+                yield from (block[at : at + SLICE_CHARS] for at in range(0, len(block), SLICE_CHARS))
 
         for piece in slices_of(watched(), self._model.can_cut):
             held = 0
@@ -106,6 +114,9 @@ class DataCounter:
 
     def _start(self, work: Callable[[], None]) -> None:
         self._wait()
+        self._batches += 1
+        if self._batches % BATCHES_BETWEEN_TRIMS == 0:
+            give_back_freed_memory()
         if self._options.threads == 1:
             work()
         else:

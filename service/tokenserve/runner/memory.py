@@ -4,12 +4,12 @@ glibc keeps the memory that large requests have freed, and the gRPC library gath
 """
 
 import asyncio
-import ctypes
 import mmap
 import os
 from concurrent.futures import Executor
 from contextlib import suppress
 
+from tokenserve.heap import give_back_freed_memory
 from tokenserve.runner.admission import Admission
 from tokenserve.runner.workspace import Workspace
 from tokenserve.settings import Settings
@@ -27,7 +27,6 @@ class Memory:
         self._statm: int | None = None
         with suppress(OSError):
             self._statm = os.open("/proc/self/statm", os.O_RDONLY)
-        self._malloc_trim = getattr(ctypes.CDLL(None), "malloc_trim", None)
 
     def resident_bytes(self) -> int:
         """Only Linux tells us. Elsewhere it is 0."""
@@ -49,5 +48,4 @@ class Memory:
                 when_idle = when_idle if self._admission.bytes or self._workspace.used else self.resident_bytes()
 
     async def _trim(self) -> None:
-        if self._malloc_trim:
-            await asyncio.wrap_future(self._upkeep.submit(self._malloc_trim, 0))
+        await asyncio.wrap_future(self._upkeep.submit(give_back_freed_memory))
