@@ -44,7 +44,9 @@ def count(*arguments, **options):
 
 
 def test_every_format_gives_the_same_total(data):
-    (data / "README.md").write_text("# A data set\n")
+    (data / "README.md").write_text("# A data set\n\n| id | text |\n|---|---|\n| 1 | an example |\n")
+    (data / "_temporary").mkdir()
+    (data / "_temporary" / "rows.csv").write_text("text\nleft by a failed job\n")
     (data / "_SUCCESS").touch()
     done, report = count("--field", "text", data)
     assert [file["count"] for file in report["files"]] == [sum(map(tokens_in, filter(None, TEXTS)))] * len(WRITERS)
@@ -72,6 +74,13 @@ def test_a_wrong_field_or_a_column_of_numbers_is_an_error(data):
     assert (done.returncode, report, done.stderr.count("'id', 'text'")) == (1, None, len(WRITERS))
     done, _ = count("--field", "id", data / "rows.parquet", data / "rows.jsonl")
     assert (done.returncode, done.stderr.count("'id' is not text")) == (1, 2)
+
+
+@pytest.mark.parametrize("name", ["more.arrow", "more.csv.bz2", "more.parquet"])
+def test_data_that_cannot_be_read_is_not_passed_over(data, name):
+    (data / name).touch()
+    done, _ = count("--field", "text", data)
+    assert (done.returncode, name in done.stderr) == (1, True)
 
 
 def test_an_input_with_nothing_to_count_is_an_error(tmp_path):

@@ -105,6 +105,11 @@ def test_a_batch_decodes_from_any_form(form):
     assert loaded("gpt2").decode_batch(form(loaded("gpt2").encode_batch(TEXTS))) == TEXTS
 
 
+def test_polars_takes_a_batch_as_a_column_of_lists():
+    column = polars.Series(loaded("gpt2").encode_batch(["hello world", None]))
+    assert (column.dtype, column.to_list()) == (polars.List(polars.UInt32), [[31373, 995], None])
+
+
 def test_an_empty_batch_is_empty_in_every_form():
     batch = loaded("bert-base-uncased").encode_batch([])
     assert (len(batch), batch.tolist(), len(batch.to_arrow()), batch.padded()["input_ids"].shape) == (0, [], 0, (0, 0))
@@ -158,7 +163,9 @@ def test_rows_share_a_budget():
 
 @pytest.mark.parametrize("change", [lambda ids: ids, lambda ids: ids[:2], lambda ids: ids[:1] + ids[1:], copy.deepcopy])
 def test_ids_survive_being_stored(change):
-    ids = pickle.loads(pickle.dumps(change(loaded("gpt2").encode("hello world"))))
+    ids = change(loaded("gpt2").encode("hello world"))
+    assert b"tokenserve" not in pickle.dumps(ids)
+    assert pickle.loads(pickle.dumps(ids)) == ids
     assert isinstance(ids, array)
     assert repr(ids) == "array('I', [31373, 995])"
     assert "[31373,995]" in pandas.DataFrame({"ids": [ids]}).to_json()

@@ -20,7 +20,7 @@ COMMANDS = {
     "decode": ("ids", "Turn ids into text."),
     "compare": ("compare", "Compare vocabularies on the same text."),
     "estimate": ("estimate", "Turn logs, batch files and requests into a bill."),
-    "train": ("train", "Learn a vocabulary from text, gzip or JSON Lines."),
+    "train": ("train", "Learn a vocabulary from text, or from a column of a data set."),
     "fetch": ("vocabularies", "Download and check vocabularies, for images and hosts with no network."),
     "models": ("vocabularies", "List the vocabularies that have a name."),
 }

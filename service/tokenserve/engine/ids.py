@@ -41,5 +41,9 @@ class Ids(_Array):  # type: ignore[misc,valid-type]
 
     __deepcopy__ = __copy__
 
+    def __reduce_ex__(self, protocol: Any) -> Any:
+        """A pickle holds a plain array, so that a program without tokenserve can read it."""
+        return array(self.typecode, self).__reduce_ex__(protocol)
+
     def __repr__(self) -> str:
         return repr(array(self.typecode, self))

@@ -7,7 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from tokenserve.errors import MissingField, UnreadableText, excerpt
+from tokenserve.errors import InvalidField, MissingField, UnreadableText, excerpt, listed
 from tokenserve.records import parquet
 from tokenserve.records.fields import MISSING, plain_name, value_at
 from tokenserve.records.json_values import Damaged, json_documents, parsed
@@ -20,12 +20,16 @@ DATA_FILE = re.compile(r"\.(jsonl|ndjson|json|csv|tsv|parquet)(\.gz)?$", re.IGNO
 JSON_LINES = re.compile(r"\.(jsonl|ndjson)(\.gz)?$", re.IGNORECASE)
 TABLE = re.compile(r"\.(csv|tsv)(\.gz)?$", re.IGNORECASE)
 # Spark, Dask and datasets write these beside the data.
-BOOKKEEPING = re.compile(r"_SUCCESS|_(common_)?metadata|_(started|committed)_.*|(dataset_infos?|state)\.json")
+BOOKKEEPING = re.compile(r"_SUCCESS|_(common_)?metadata|_(started|committed)_.*|_temporary|dataset_(infos?|dict)\.json")
+# A README may have a table in it, whose columns are the data's.
+DOCUMENT = re.compile(r"(?:README|LICEN[CS]E).*|.*\.(?:md|rst)", re.IGNORECASE)
+ARROW_FILE = re.compile(r"\.(arrow|feather)$", re.IGNORECASE)
+OTHER_DATA_FILE = re.compile(r"\.(bz2|xz|zst|zip|xlsx?|orc|avro)$", re.IGNORECASE)
 
 
 def text_columns(path: Path, fields: Sequence[str], charset: str | None = None) -> Iterator[Any]:
     """Batches of a few megabytes: Arrow arrays from Parquet, and otherwise lists. A null is None."""
-    fields = list(dict.fromkeys(fields))
+    fields = _each_once(fields)
     if parquet.is_parquet(path):
         yield from parquet.text_columns(path, fields)
         return
@@ -64,6 +68,14 @@ def field_names(path: Path, start: str) -> list[str]:
         with suppress(UnreadableText, StopIteration):
             record = next(json_documents([start]))[1]
     return list(record) if isinstance(record, dict) else []
+
+
+def _each_once(fields: Sequence[str]) -> list[str]:
+    """Fields are found whatever their letter case, so text and Text would read one column twice."""
+    fields = list(dict.fromkeys(fields))
+    if len(set(map(plain_name, fields))) < len(fields):
+        raise InvalidField(f"these may name one field twice: {listed(fields)}", remedy="read them in separate runs")
+    return fields
 
 
 def _records(path: Path, fields: Sequence[str], charset: str | None) -> Iterator[tuple[int, Any]]:

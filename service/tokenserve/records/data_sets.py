@@ -35,7 +35,7 @@ class DataReader:
         for given in paths:
             for path in files_under(given):
                 is_left_out = (skipped and path.resolve() in skipped) or (
-                    self.fields and columns.BOOKKEEPING.fullmatch(path.name)
+                    self.fields and any(map(columns.BOOKKEEPING.fullmatch, path.relative_to(given).parts))
                 )
                 if path == given or not is_left_out:
                     yield DataFile(path, path != given)
@@ -45,6 +45,8 @@ class DataReader:
         if parquet.is_parquet(file.path):
             cause = f"it is Parquet, with the columns {listed(parquet.column_names(file.path))}"
             raise UnreadableText(cause, remedy="name one with --field")
+        if columns.ARROW_FILE.search(file.path.name):
+            raise _unsupported()
         blocks = text_blocks(file.path, self.charset, allow_binary and not file.is_in_a_folder)
         try:
             start = next(blocks, "")
@@ -61,13 +63,22 @@ class DataReader:
 
     def columns(self, file: DataFile, fields: Sequence[str] = ()) -> Iterator[Any]:
         """Batches of texts, as `columns.text_columns` gives them."""
+        name = file.path.name
+        if columns.ARROW_FILE.search(name) or columns.OTHER_DATA_FILE.search(name):
+            raise _unsupported()
+        if file.is_in_a_folder and columns.DOCUMENT.fullmatch(name) and not columns.DATA_FILE.search(name):
+            raise Skipped("it is a document, and not data")
         batches = columns.text_columns(file.path, fields or self.fields, self.charset)
         try:
             first: list[Any] = [next(batches, [])]
         except (MissingField, BinaryFile) as error:
-            is_data = columns.DATA_FILE.search(file.path.name) or parquet.is_parquet(file.path)
+            is_data = columns.DATA_FILE.search(name) or parquet.is_parquet(file.path)
             is_at_start = isinstance(error, BinaryFile) or error.is_at_start
-            if file.is_in_a_folder and is_at_start and not is_data:  # A README, for example.
+            if file.is_in_a_folder and is_at_start and not is_data:
                 raise Skipped(error.cause) from None
             raise
         return chain(first, batches)
+
+
+def _unsupported() -> UnreadableText:
+    return UnreadableText("it is data in a format that cannot be read", remedy="save it as Parquet, JSON Lines or CSV")

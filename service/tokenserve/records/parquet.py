@@ -10,7 +10,7 @@ from tokenserve.extras import from_extra
 from tokenserve.plaintext import STANDARD_INPUT
 from tokenserve.records.fields import plain_name
 
-MAGIC = b"PAR1"
+START = b"PAR1\x15"  # A text may start with these letters too, but not with this control character after them.
 BATCH_BYTES = 4 << 20
 # A column whose values repeat is far larger in memory than its metadata says.
 MOST_BATCH_ROWS = 4096
@@ -22,11 +22,9 @@ def is_parquet(path: Path) -> bool:
         return False
     try:
         with path.open("rb") as file:
-            start = file.read(len(MAGIC) + 1)
+            return path.suffix.lower() == ".parquet" or file.read(len(START)) == START
     except OSError:
         return False  # Whatever reads it next will say why.
-    # A text may start with these letters too, but not with a control character after them.
-    return start.startswith(MAGIC) and (start[-1:] == b"\x15" or path.suffix.lower() == ".parquet")
 
 
 def column_names(path: Path) -> list[str]:

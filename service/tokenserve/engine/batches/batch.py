@@ -2,7 +2,7 @@
 
 from array import array
 from bisect import bisect_right
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from itertools import accumulate, pairwise
 from operator import index as as_integer
@@ -36,7 +36,8 @@ class Part:
         )
 
 
-class Batch(Sequence["array[int] | None"]):
+# It is not declared a Sequence, because polars would then store its rows as opaque objects.
+class Batch:
     """What `encode_batch` gives: for each text its ids, as `encode` would give them, or None for a null.
 
     >>> import tokenserve
@@ -60,6 +61,9 @@ class Batch(Sequence["array[int] | None"]):
         if isinstance(index, slice):
             return [self[each] for each in range(len(self))[index]]
         return encoding.ids if (encoding := self.encoding(index)) else None
+
+    def __iter__(self) -> Iterator["array[int] | None"]:
+        return (encoding.ids if encoding else None for encoding in self.encodings())
 
     def __repr__(self) -> str:
         return f"<tokenserve.Batch of {len(self):,} rows and {sum(len(part.ids) for part in self._parts):,} tokens>"

@@ -132,8 +132,8 @@ cdef class Unigram(WordEncoder):
     cdef int write_best_of_short_word(self, Output* output) except -1 nogil:
         """Gives what write_best gives. It moves the walks from all starts on together, one byte at a time.
 
-        Their loads do not wait for each other, and no branch depends on what they find. For "abc", once "b" is read, the
-        walks are at "ab" and "b". One that has left the trie is not counted, and the next overwrites it.
+        Their loads do not wait for each other, and no branch depends on what they find. For "abc", once "b" is read,
+        the walks are at "ab" and "b". One that has left the trie is not counted, and the next overwrites it.
         """
         cdef Cell[SHORT_WORD + 1] cells
         cdef Walk[SHORT_WORD + 1] walks
@@ -158,7 +158,8 @@ cdef class Unigram(WordEncoder):
                 id = min(node.id | <uint32_t>(is_on - 1), no_piece)
                 score = walk.score + scores[id]
                 is_better, best = score > best, max(best, score)
-                best_id, best_start = replaced_if(is_better, best_id, id), replaced_if(is_better, best_start, walk.start)
+                best_id = replaced_if(is_better, best_id, id)
+                best_start = replaced_if(is_better, best_start, walk.start)
                 walks[kept] = Walk(walk.score, node.link >> LABEL_BITS, walk.start)
                 kept += is_on
             # The last walk is the character's own, unless that has left the trie.

@@ -85,7 +85,9 @@ cdef class ClassSplitter(Splitter):
         return 0 if previous == DROPPED_CLASS else send(self, run, text, out, start, at)
 
 
-cdef avx2_void cut_blocks(const Sets* sets, const uint8_t* data, size_t stop, Progress* done, Outbox* out) noexcept nogil:
+cdef avx2_void cut_blocks(
+    const Sets* sets, const uint8_t* data, size_t stop, Progress* done, Outbox* out
+) noexcept nogil:
     """Cuts 64 bytes at a time, until the outbox is full. Each mask has a bit for each byte:
 
         text       a b , , _ c        _ is a space.

@@ -8,7 +8,6 @@ class MatchSplitter(Stage):
 class MarkerSplitter(Stage):
     def __init__(self, marker: str) -> None: ...
 
-
 class ScriptSplitter(Stage):
     def __init__(self, scripts: CharClasses) -> None: ...
 

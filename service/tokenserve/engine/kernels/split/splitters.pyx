@@ -1,6 +1,6 @@
 """Stages that cut pieces into smaller ones without changing the text."""
 
-from libc.stdint cimport uint8_t, uint32_t, uint64_t
+from libc.stdint cimport uint32_t, uint64_t
 
 from ..base.byte_sets cimport ByteSet, fill_set, fill_with_starts, member_mask, next_member
 from ..base.native cimport bits_below, load32, lowest_bit, without_lowest_bit
