@@ -25,28 +25,22 @@ def prompt_for(model: Model, chat: Chat, context: Context) -> Prompt:
 
 def counts(model: Model, items: Sequence[Item], context: Context, add_special: bool, parse_special: bool) -> list[int]:
     budget = context.budget()
-    if (lookup := look_up(model, "count", (add_special, parse_special), items, context)) is None:
-        found = _counts_at_once(model, items, context, add_special, parse_special, budget)
-    else:
+    if (lookup := look_up(model, "count", (add_special, parse_special), items, context)) is not None:
         assert context.cache
         found = context.cache.values(
             lookup, lambda index: _count(model, items[index], context, add_special, parse_special, budget)
         )
+    elif len(items) >= BATCH_KERNEL_FROM and len(items[0]) == 1:
+        texts = [item[0] for item in items]
+        counted = model.count_batch(
+            texts, add_special_tokens=add_special, parse_special_tokens=parse_special, threads=1, budget=budget
+        )
+        found = cast(list[int], counted)
+    else:
+        found = [_count(model, item, context, add_special, parse_special, budget) for item in items]
     for count in found:
         context.tokens += count
     return found
-
-
-def _counts_at_once(
-    model: Model, items: Sequence[Item], context: Context, add_special: bool, parse_special: bool, budget: Budget
-) -> list[int]:
-    if len(items) < BATCH_KERNEL_FROM or len(items[0]) == 2:
-        return [_count(model, item, context, add_special, parse_special, budget) for item in items]
-    texts = [item[0] for item in items]
-    found = model.count_batch(
-        texts, add_special_tokens=add_special, parse_special_tokens=parse_special, threads=1, budget=budget
-    )
-    return cast(list[int], found)
 
 
 def _count(model: Model, item: Item, context: Context, add_special: bool, parse_special: bool, budget: Budget) -> int:
