@@ -21,7 +21,7 @@ test: .venv/tests
 	$(PYTEST) -m 'not slow' $(ARGS)
 
 slow: .venv/tests  ## The few long tests that `make test` leaves out.
-	$(BIN)/pytest -m slow $(ARGS)
+	$(BIN)/pytest -m slow $(SLOW) $(ARGS)
 
 exact: .venv/tests  ## The whole corpus in TOKENSERVE_TEST_DATA, and every code point.
 	$(PYTEST) --full tests/engine tests/formats/test_gguf.py

@@ -52,6 +52,7 @@ def assert_same_as_single_calls(model, texts, pairs=None, threads=None, **option
         optional={"max_tokens": st.integers(4, 12), "offsets": st.sampled_from([None, None, "char"])},
     ),
 )
+@pytest.mark.slow_under_sanitizers
 def test_every_option_gives_what_a_single_call_gives(name, rows, has_pairs, options):
     texts, pairs = map(list, zip(*rows, strict=True))
     assert_same_as_single_calls(loaded(name), texts, pairs if has_pairs else None, **options)

@@ -63,6 +63,7 @@ def test_corpus(pair, name, full):
 
 
 @pytest.mark.parametrize("block_size", [1, 37, 1000])
+@pytest.mark.slow_under_sanitizers
 def test_a_streamed_count_is_the_whole_one(pair, block_size, full):
     ours, seeded = pair[0], random.Random(block_size)
     awkward = "".join(seeded.choices([*FRAGMENTS, *list(ours.special_tokens)[:9], *[" some words "] * 9], k=400))

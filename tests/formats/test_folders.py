@@ -40,6 +40,7 @@ def folder_of(tmp_path, files, model_type=None, **config):
         "albert-base-v2",
     ],
 )
+@pytest.mark.slow
 def test_the_catalogs_folders(name):
     assert_agrees(resolve(name).fetch().path)
 

@@ -101,6 +101,7 @@ def telling_fields():
 
 
 @pytest.mark.parametrize("first", {pre: name for name, pre in PRE_TOKENIZERS.items() if pre.byte_level}.values())
+@pytest.mark.slow
 def test_each_pre_tokenizer(first, tmp_path, full):
     """Of the names that share their rules, only one is tested, unless all are asked for."""
     for name in [name for name, pre in PRE_TOKENIZERS.items() if pre == PRE_TOKENIZERS[first]] if full else [first]:

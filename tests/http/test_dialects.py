@@ -13,6 +13,7 @@ BERT = "bert-base-uncased"
 
 
 @pytest.mark.parametrize("name", ["smollm2", "gemma3"])
+@pytest.mark.slow
 def test_a_chats_ids_are_autotokenizers(name):
     from transformers import AutoTokenizer
 

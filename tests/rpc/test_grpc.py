@@ -155,6 +155,7 @@ def test_keys_and_tls(tmp_path):
             call(channel, "Count", text="a")
 
 
+@pytest.mark.slow
 def test_two_workers_answer_and_drain():
     with serving_both("-v", "gpt2", "--workers=2", "--drain-seconds=1", "--access-log") as server:
 
