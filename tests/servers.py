@@ -59,6 +59,12 @@ class Server:
     def port(self):
         return int(self.url.rsplit(":", 1)[1])
 
+    @property
+    def workers(self):
+        """The pids of a supervisor's workers. The process that reads vocabularies for a reload is not one."""
+        listed = subprocess.run(["pgrep", "-P", str(self.process.pid), "-f", " serve "], capture_output=True, text=True)
+        return set(map(int, listed.stdout.split()))
+
     def post(self, path, **fields):
         return self.client.post(path, json=fields)
 

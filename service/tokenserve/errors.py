@@ -212,6 +212,15 @@ class TemplateRefused(InvalidField):
     code = "template_error"
 
 
+class TemplateFailed(TemplateRefused):
+    """The template raised an error. Its own words may quote the messages, so only the summary is fit for a log."""
+
+    SUMMARY = "the model's chat template failed on these messages"
+
+    def __init__(self, reason: str) -> None:
+        super().__init__(f"{self.SUMMARY}: {reason}", param="messages")
+
+
 class DoesNotFit(InvalidField):
     """A chat is too long even without the turns that may be dropped."""
 

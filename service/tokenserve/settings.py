@@ -1,24 +1,26 @@
 """The service's settings. Each is a flag, a TOKENSERVE_* variable and a config key, in that order of rank."""
 
 import os
+import re
 import socket
 import tomllib
 from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from pydantic import BeforeValidator, Field, TypeAdapter, ValidationError, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, TypeAdapter, ValidationError, model_validator
 from pydantic_settings import BaseSettings, EnvSettingsSource, NoDecode, SettingsConfigDict
 
 from tokenserve.billing.prices import PriceSpec
 from tokenserve.catalog.sources import known_names
 from tokenserve.catalog.vocabularies import VocabularySpec, spec_fields
-from tokenserve.errors import InvalidSettings, UnreadableText
+from tokenserve.errors import InvalidSettings, UnreadableText, excerpt
 from tokenserve.plaintext import decode_text
 
 KIB, MIB = 1 << 10, 1 << 20
-PATH_KEYS = ("uds", "tls_cert", "tls_key")
+PATH_KEYS = ("uds", "tls_cert", "tls_key", "api_keys_file")
 REDIS_SCHEMES = ("redis://", "rediss://", "unix://")
+PORT_KEYS = ("port", "grpc_port", "metrics_port")
 UNKNOWN_KEY = ("extra_forbidden", "unexpected_keyword_argument")
 
 GivenVocabulary = Annotated[VocabularySpec, BeforeValidator(spec_fields)]
@@ -26,6 +28,21 @@ GivenVocabulary = Annotated[VocabularySpec, BeforeValidator(spec_fields)]
 
 def _listed(value: Any) -> Any:
     return [item.strip() for item in value.split(",") if item.strip()] if isinstance(value, str) else value
+
+
+def _origin(given: str) -> str:
+    """As a browser sends it, which leaves out the scheme's usual port."""
+    origin = re.sub(r"^(http://.*):80$|^(https://.*):443$", r"\1\2", given.lower().removesuffix("/"))
+    if not re.fullmatch(r"\*|[a-z][a-z0-9+.-]*://[\w.:\[\]-]+", origin, re.ASCII):
+        raise InvalidSettings(f"cors_origin: {excerpt(given)} is not * or an origin such as https://app.example.com")
+    return origin
+
+
+def _path_prefix(given: str) -> str:
+    prefix = f"/{given.strip('/')}".removesuffix("/")
+    if not re.fullmatch(r"(/[\w.~-]+)*", prefix, re.ASCII):
+        raise InvalidSettings(f"root_path: {excerpt(given)} is not a path such as /tokens")
+    return prefix
 
 
 def _limit(default: float, description: str) -> Any:
@@ -46,6 +63,15 @@ class Settings(BaseSettings):
     port: int = Field(8000, ge=0, le=65535, description="The HTTP port; 0 picks a free one.")
     uds: Path | None = Field(None, description="Listen on this Unix socket instead.")
     grpc_port: int | None = Field(None, ge=1, le=65535, description="Also serve gRPC, on this port.")
+    metrics_port: int | None = Field(
+        None, ge=1, le=65535, description="Move /metrics to this port, where it is plain HTTP and needs no key."
+    )
+    root_path: Annotated[str, AfterValidator(_path_prefix)] = Field(
+        "", description="The path prefix under which a proxy serves us, such as /tokens."
+    )
+    cors_origin: Annotated[list[Annotated[str, AfterValidator(_origin)]], NoDecode, BeforeValidator(_listed)] = Field(
+        [], description="Let web pages from this origin call us, or from any with *. Repeatable."
+    )
     workers: int = Field(1, ge=1, le=1024, description="Worker processes.")
     log_level: Literal["debug", "info", "warning", "error"] = Field("info", description="The least level logged.")
     log_format: Literal["auto", "json", "text"] = Field("auto", description="auto is text on a terminal, else JSON.")
@@ -54,6 +80,7 @@ class Settings(BaseSettings):
     api_keys: Annotated[list[Annotated[str, Field(min_length=1)]], NoDecode, BeforeValidator(_listed)] = Field(
         [], exclude=True, repr=False
     )
+    api_keys_file: Path | None = Field(None, description="Require one of the API keys in this file, one to a line.")
     prices: dict[str, PriceSpec] = Field({}, exclude=True)
     tls_cert: Path | None = Field(None, description="Serve TLS with this PEM certificate chain.")
     tls_key: Path | None = Field(None, description="The certificate's private key, if it is in a file of its own.")
@@ -106,11 +133,15 @@ class Settings(BaseSettings):
 
 
 def read_settings(flags: dict[str, Any], config: Path | None) -> Settings:
-    from_file = _read_config(config) if config else {}
-    from_environment = EnvSettingsSource(Settings)()
-    # Kubernetes and Docker links set TOKENSERVE_PORT=tcp://... for a service of this name.
-    if str(from_environment.get("port")).startswith("tcp://"):
-        from_environment["port"] = from_file.get("port", Settings.model_fields["port"].default)
+    return settings_from(flags, read_config(config) if config else {})
+
+
+def settings_from(flags: dict[str, Any], from_file: dict[str, Any]) -> Settings:
+    from_environment = read_variables()
+    # Kubernetes and Docker links set TOKENSERVE_PORT=tcp://... for a service named tokenserve, and so on.
+    for key in PORT_KEYS:
+        if str(from_environment.get(key)).startswith("tcp://"):
+            from_environment[key] = from_file.get(key, Settings.model_fields[key].default)
     try:
         return Settings(**from_file | from_environment | flags)
     except ValidationError as error:
@@ -120,7 +151,11 @@ def read_settings(flags: dict[str, Any], config: Path | None) -> Settings:
         raise InvalidSettings(f"{where}: {reason}" if where else reason) from None
 
 
-def _read_config(path: Path) -> dict[str, Any]:
+def read_variables() -> dict[str, Any]:
+    return EnvSettingsSource(Settings)()
+
+
+def read_config(path: Path) -> dict[str, Any]:
     try:
         text = decode_text(path.read_bytes())
         table = tomllib.loads(text.replace("\r\n", "\n").replace("\r", "\n").rstrip("\x1a"))

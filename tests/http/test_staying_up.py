@@ -23,13 +23,6 @@ TINY = ("-v", "tiny-bpe")
 SLOW_REQUEST = {"text": PROSE * (4_000_000 // len(PROSE)), "sample": {"alpha": 0.1, "nbest": 64}}
 
 
-def workers_of(server):
-    listed = subprocess.run(
-        ["pgrep", "-P", str(server.process.pid), "-f", "spawn_main"], capture_output=True, text=True
-    )
-    return set(map(int, listed.stdout.split()))
-
-
 def test_bytes_count_as_they_arrive_and_a_slow_sender_gives_way():
     with serving(*TINY, "--max-bytes-in-flight=10000000") as server:
         only_declared = [connection(server, head(30_000_000) + b"a") for _ in range(4)]
@@ -156,13 +149,13 @@ def test_a_killed_worker_is_replaced_and_counters_add_up():
                     sent += b" 200 " in opened.recv(4096)
             return all(f'"pid":{pid},"request_id"' in server.log for pid in workers)
 
-        wait_for(lambda: both_have_answered(workers_of(server)))
-        before, held = workers_of(server), [connection(server, head(9001) + b"a" * 9000) for _ in range(20)]
+        wait_for(lambda: both_have_answered(server.workers))
+        before, held = server.workers, [connection(server, head(9001) + b"a" * 9000) for _ in range(20)]
         wait_for(lambda: server.metric("bytes_in_flight") >= 20 * 9000)
         for pid in before:
             os.kill(pid, signal.SIGKILL)
-        wait_for(lambda: len(workers_of(server) - before) == 2)
-        wait_for(lambda: both_have_answered(workers_of(server)))
+        wait_for(lambda: len(server.workers - before) == 2)
+        wait_for(lambda: both_have_answered(server.workers))
         assert server.metric("requests_total", route="/v1/count", status="200") == sent
         assert server.metric("bytes_in_flight") == 0
         for opened in held:

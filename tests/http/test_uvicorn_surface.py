@@ -5,8 +5,6 @@ import socket
 
 import uvicorn
 import uvloop
-from tokenserve.http.server import Supervisor
-from uvicorn.supervisors import Multiprocess
 
 
 def test_uvicorn_hands_a_protocol_its_state_and_asks_it_to_shut_down():
@@ -34,9 +32,3 @@ def test_uvicorn_hands_a_protocol_its_state_and_asks_it_to_shut_down():
     with socket.create_server(("127.0.0.1", 0)) as listener, socket.create_connection(listener.getsockname()):
         uvloop.run(asyncio.wait_for(server.serve([listener]), 30))
     assert seen == {"state": {"gateway": "ours"}, "shut down": True}
-
-
-def test_the_supervisor_overrides_only_methods_that_exist():
-    overridden = {name for name in vars(Supervisor) if not name.startswith("__")}
-    assert overridden
-    assert overridden <= vars(Multiprocess).keys()

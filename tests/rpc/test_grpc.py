@@ -3,7 +3,7 @@ import queue
 import ssl
 import subprocess
 import sys
-from contextlib import contextmanager
+import time
 from pathlib import Path
 
 import grpc
@@ -14,32 +14,17 @@ from grpc_health.v1 import health_pb2, health_pb2_grpc
 from grpc_reflection.v1alpha.proto_reflection_descriptor_database import ProtoReflectionDescriptorDatabase
 from tokenserve.rpc.v1 import tokenizer_pb2 as messages
 
-from tests.servers import certificate, free_port, serving, wait_for
+from tests.rpc_clients import OWN_CONNECTION, call, serving_both
+from tests.servers import certificate, wait_for
 from tests.texts import PROSE
 
 TEXT = "Größe 🧪 prüfen"
-OWN_CONNECTION = [("grpc.use_local_subchannel_pool", 1), ("grpc.enable_http_proxy", 0)]
-
-
-@contextmanager
-def serving_both(*options, **more):
-    port = free_port()
-    with serving("--grpc-port", port, *options, **more) as server:
-        server.target = f"127.0.0.1:{port}"
-        with grpc.insecure_channel(server.target, OWN_CONNECTION) as server.channel:
-            yield server
 
 
 @pytest.fixture(scope="module")
 def server():
     with serving_both("-v", "smollm2", "-v", "bert-base-uncased", "--max-batch-items=8") as running:
         yield running
-
-
-def call(channel, name, metadata=(), **fields):
-    request, response = getattr(messages, f"{name}Request"), getattr(messages, f"{name}Response")
-    method = channel.unary_unary(f"/tokenserve.v1.Tokenizer/{name}", request.SerializeToString, response.FromString)
-    return method(request(**fields), timeout=30, metadata=metadata)
 
 
 def stream(channel, requests):
@@ -208,3 +193,16 @@ def test_a_batch_is_padded(server):
     )
     found = [(list(result.ids), list(result.attention_mask)) for result in reply.results]
     assert found == [([7592, 2088], [1, 1]), ([7632, 0], [1, 0])]
+
+
+@pytest.mark.slow
+def test_a_client_may_ping_every_second(server):
+    """By default, the server would end the connection at the third ping."""
+    pinging = [("grpc.keepalive_time_ms", 1000), ("grpc.keepalive_permit_without_calls", 1)]
+    options = [*OWN_CONNECTION, *pinging, ("grpc.http2.max_pings_without_data", 0)]
+    with grpc.insecure_channel(server.target, options) as channel:
+        grpc.channel_ready_future(channel).result(30)
+        states = []
+        channel.subscribe(states.append)
+        time.sleep(6)
+        assert states == [grpc.ChannelConnectivity.READY]

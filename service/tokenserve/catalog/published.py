@@ -2,7 +2,7 @@
 
 import re
 import tomllib
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cache
 from importlib.resources import files
@@ -30,6 +30,10 @@ class Entry:
     def aliases(self) -> list[str]:
         return [*self.models, *([self.repository] if self.repository else [])]
 
+    def __reduce__(self) -> tuple[Callable[[str], "Entry"], tuple[str]]:
+        """Entries are compared by identity, so another process must use its own."""
+        return _entry_named, (self.name,)
+
 
 @dataclass(frozen=True, slots=True)
 class Match:
@@ -51,6 +55,10 @@ def bundled() -> dict[str, Path]:
 def entries() -> dict[str, Entry]:
     table = tomllib.loads((shipped_folder() / "catalog.toml").read_text(encoding="utf-8"))
     return {name: Entry(name, **fields) for name, fields in table.items()}
+
+
+def _entry_named(name: str) -> Entry:
+    return entries()[name]
 
 
 @cache

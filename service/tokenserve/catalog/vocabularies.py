@@ -9,7 +9,7 @@ from typing import Annotated, Any, ClassVar
 from annotated_types import Gt, Len
 
 from tokenserve.catalog import published
-from tokenserve.catalog.sources import resolve
+from tokenserve.catalog.sources import Source, resolve
 from tokenserve.catalog.spellings import LONGEST_NAME
 from tokenserve.formats.end_tokens import end_tokens_of
 from tokenserve.formats.file_set import blaming
@@ -114,18 +114,45 @@ def _names_a_model(source: str) -> bool:
     return bool(match and match.entry.url and source.lower() != match.entry.name)
 
 
-def read_vocabulary(spec: VocabularySpec, offline: bool) -> Origin:
+@dataclass(frozen=True, slots=True)
+class Reading:
+    """What a vocabulary's files said. It pickles whole, and does not depend on the vocabulary's names or limit."""
+
+    source: Source
+    pinned: str  # The source, in a form that means the same in any working folder and on any day.
+    files: ModelFiles
+
+    def origin(self, spec: VocabularySpec, offline: bool) -> Origin:
+        source = self.source
+        spec = spec if source.entry and _names_a_model(spec.source) else replace(spec, source=self.pinned)
+        if spec.chat_template:
+            spec = replace(spec, chat_template=spec.chat_template.absolute())
+        # Giving a file a catalog name says that it is that vocabulary. A folder's own name says no such thing.
+        entry = source.entry or published.entries().get((spec.name or "").lower())
+        if entry is None and source.repository and not source.inside:
+            entry = next((e for e in published.entries().values() if e.repository == source.repository), None)
+        return Origin(spec.name or source.name, spec, offline, self.files, entry)
+
+
+def reading_key(spec: VocabularySpec) -> str:
+    """All that `read_files` takes from a spec."""
+    return repr((spec.source, _options_of(spec), spec.chat_template))
+
+
+def read_files(spec: VocabularySpec, offline: bool) -> Reading:
     source = resolve(spec.source)
-    files, pinned = source.read(ReadOptions(spec.encoding, spec.pattern, spec.special_tokens, spec.lowercase), offline)
-    spec = spec if source.entry and _names_a_model(spec.source) else replace(spec, source=pinned)
+    files, pinned = source.read(_options_of(spec), offline)
     if spec.chat_template:
         path = spec.chat_template.absolute()
         with blaming(path):
             templates = {"default": decode_text(path.read_bytes())}
-        spec = replace(spec, chat_template=path)
         files = replace(files, chat_templates=templates, renderer=Renderer(), paths=(*files.paths, path))
-    # Giving a file a catalog name says that it is that vocabulary. A folder's own name says no such thing.
-    entry = source.entry or published.entries().get((spec.name or "").lower())
-    if entry is None and source.repository and not source.inside:
-        entry = next((e for e in published.entries().values() if e.repository == source.repository), None)
-    return Origin(spec.name or source.name, spec, offline, files, entry)
+    return Reading(source, pinned, files)
+
+
+def read_vocabulary(spec: VocabularySpec, offline: bool) -> Origin:
+    return read_files(spec, offline).origin(spec, offline)
+
+
+def _options_of(spec: VocabularySpec) -> ReadOptions:
+    return ReadOptions(spec.encoding, spec.pattern, spec.special_tokens, spec.lowercase)

@@ -11,7 +11,7 @@ from tokenserve.chat.environment import environment
 from tokenserve.chat.kernels.context import new_context
 from tokenserve.chat.kernels.output import collect
 from tokenserve.chat.limits import Limits
-from tokenserve.errors import CallerLeft, InvalidVocabulary, LimitExceeded, TemplateRefused
+from tokenserve.errors import CallerLeft, InvalidVocabulary, LimitExceeded, TemplateFailed
 
 QUOTED_CHARS = 300
 
@@ -44,9 +44,7 @@ class ChatTemplate:
             raise
         except Exception as error:  # A template is a program, and can fail on its input in any way.
             reason = str(error)[:QUOTED_CHARS].encode(errors="replace").decode()
-            raise TemplateRefused(
-                f"the model's chat template failed on these messages: {reason}", param="messages"
-            ) from None
+            raise TemplateFailed(reason) from None
         finally:
             # A macro and its context refer to each other, which would keep the chat until the garbage collector ran.
             context.vars.clear()

@@ -8,7 +8,8 @@ import typer
 from pydantic.fields import FieldInfo
 
 from tokenserve.runner import collector
-from tokenserve.settings import Settings, read_settings
+from tokenserve.server.configuration import Configuration
+from tokenserve.settings import Settings
 
 
 def serve(config: Path | None, **flags: Any) -> None:
@@ -17,22 +18,20 @@ def serve(config: Path | None, **flags: Any) -> None:
     \b
     Example: tokenserve serve -v gpt-4o -v mine=./folder --grpc-port 50051
     """
-    settings = read_settings({name: value for name, value in flags.items() if value not in (None, [])}, config)
+    configuration = Configuration({name: value for name, value in flags.items() if value not in (None, [])}, config)
+    settings = configuration.read()
 
     collector.pause()
-    from tokenserve.http import server
-    from tokenserve.rpc.server import check_port, running
+    from tokenserve.server import start
 
-    if settings.grpc_port:
-        check_port(settings)
-    server.serve(settings, running if settings.grpc_port else None)
+    start.serve(configuration, settings)
 
 
 def _flag(name: str, field: FieldInfo) -> Parameter:
     kind: Any = field.annotation
     metavar = "|".join(get_args(kind)) if get_origin(kind) is Literal else None
     if get_origin(kind) is list:
-        kind, metavar = list[str], "SOURCE"
+        kind, metavar = list[str], "SOURCE" if name == "vocabulary" else "ORIGIN"
     else:
         kind = next((plain for plain in (bool, int, float, Path) if plain in (kind, *get_args(kind))), str)
     option = typer.Option(

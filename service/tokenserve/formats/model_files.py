@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from tokenserve.engine.pipeline import Pipeline
+from tokenserve.stamps import Stamp, stamp_of
 
 
 @dataclass(frozen=True, slots=True)
@@ -51,3 +52,7 @@ class ModelFiles:
     as_written: Callable[[], Pipeline] | None = None
     follows: str = ""  # The library, or the class of transformers, whose results it gives.
     paths: tuple[Path, ...] = ()  # Every file that was read.
+
+    def stamps(self) -> list[Stamp | None]:
+        """What changes when a file that was read is written, or when one is added beside it."""
+        return [stamp_of(path) for path in (*self.paths, *dict.fromkeys(path.parent for path in self.paths))]

@@ -59,7 +59,7 @@ def read_tokenizer_json(file: Candidate) -> ModelFiles:
     model = file.describe("tokenizer.json", config.apply(written, document), follows, config)
     if is_rebuilt and isinstance(written.model, Unigram):
         return replace(model, as_written=partial(tokenizer_json.rescored, written))
-    return model if model.pipeline == written else replace(model, as_written=lambda: written)
+    return model if model.pipeline == written else replace(model, as_written=partial(replace, written))
 
 
 def _has_byte_level(splitter: Any) -> bool:

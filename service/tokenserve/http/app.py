@@ -1,14 +1,15 @@
 """Puts the routes together over one runner."""
 
 import asyncio
-from collections.abc import AsyncIterator, Callable
-from contextlib import AbstractAsyncContextManager, asynccontextmanager, nullcontext
+from collections.abc import AsyncIterator, Callable, Sequence
+from contextlib import AbstractAsyncContextManager, AsyncExitStack, asynccontextmanager
 from functools import cache, partial
 from typing import Any, NoReturn
 
 import orjson
 from fastapi import FastAPI, Request, Response
 from fastapi.openapi.utils import get_openapi
+from fastapi.responses import RedirectResponse
 from starlette.exceptions import HTTPException
 from starlette.routing import BaseRoute
 
@@ -23,23 +24,32 @@ from tokenserve.version import VERSION
 
 Companion = Callable[[Runner], AbstractAsyncContextManager[None]]
 
+PROBE_PATHS = frozenset({"/health", "/livez"})
+# A browser must load these before it can be given a key.
+PAGE_PATHS = frozenset({"/", "/docs", "/openapi.json"})
 
-def create_app(runner: Runner, companion: Companion | None = None) -> FastAPI:
-    """A companion is another server that runs for as long as the app does.
+
+def create_app(runner: Runner, companions: Sequence[Companion] = ()) -> FastAPI:
+    """A companion, such as another server, runs for as long as the app does.
 
     The app's lifespan state holds the gateway, which is how uvicorn hands that to each connection.
     """
+    root_path = runner.settings.root_path
 
     @asynccontextmanager
     async def lifespan(app: FastAPI) -> AsyncIterator[dict[str, Any]]:
         await runner.start()
-        async with companion(runner) if companion else nullcontext():
-            yield {"gateway": Gateway(app, routes, runner)}
+        async with AsyncExitStack() as running:
+            for companion in companions:
+                await running.enter_async_context(companion(runner))
+            yield {"gateway": Gateway(app, app.routes, runner, PROBE_PATHS | PAGE_PATHS | {root_path})}
         await runner.close()
 
     routers = [
         native.router,
         status.router,
+        status.probes,
+        *([] if runner.settings.metrics_port else [status.scrapes]),
         shared_paths.router,
         vllm_render.router,
         vllm.info_router,
@@ -48,27 +58,39 @@ def create_app(runner: Runner, companion: Companion | None = None) -> FastAPI:
         pages.router,
     ]
     routes = [route for router in (*routers, *billing.routers) for route in router.routes]
-    app = FastAPI(
-        routes=routes, lifespan=lifespan, openapi_url=None, exception_handlers={HTTPException: _raise_as_ours}
-    )
-    openapi_json = cache(partial(_openapi_json, routes, bool(runner.settings.api_keys)))
+    app = _app_of(routes, lifespan=lifespan)
+    openapi_json = cache(partial(_openapi_json, routes, root_path))
 
     @app.api_route("/openapi.json", methods=["GET", "HEAD"])
     async def openapi() -> Response:
         # The first one takes long enough to hold up other requests.
-        document = await asyncio.wrap_future(runner.lanes.upkeep.submit(openapi_json))
+        document = await asyncio.wrap_future(runner.lanes.upkeep.submit(openapi_json, bool(runner.settings.api_keys)))
         return Response(document, media_type="application/json")
 
+    if root_path:
+        # The pages' links are relative, so they work only from an address that ends with a slash.
+        app.add_route(root_path, lambda _: RedirectResponse(f"{root_path}/"))
     pages.files()
     return app
 
 
-def _openapi_json(routes: list[BaseRoute], needs_key: bool) -> bytes:
+def metrics_gateway(runner: Runner) -> Gateway:
+    """What the metrics port serves."""
+    routes = [*status.probes.routes, *status.scrapes.routes]
+    return Gateway(_app_of(routes), routes, runner, PROBE_PATHS | {"/metrics"})
+
+
+def _app_of(routes: list[BaseRoute], **options: Any) -> FastAPI:
+    return FastAPI(routes=routes, openapi_url=None, exception_handlers={HTTPException: _raise_as_ours}, **options)
+
+
+def _openapi_json(routes: list[BaseRoute], root_path: str, needs_key: bool) -> bytes:
     document = get_openapi(
         title="tokenserve",
         version=VERSION,
         summary="Exact, fast tokenization for BPE, WordPiece and Unigram vocabularies.",
         routes=[route.documented() if isinstance(route, BodyRoute) else route for route in routes],
+        servers=[{"url": root_path}] if root_path else None,
     )
     if needs_key:
         document["components"]["securitySchemes"] = {"key": {"type": "http", "scheme": "bearer"}}
@@ -80,4 +102,6 @@ async def _raise_as_ours(request: Request, error: HTTPException) -> NoReturn:
     """The gateway writes every error's reply, in the shape of the route's dialect."""
     if error.headers and "Allow" in error.headers:
         raise MethodNotAllowed(error.headers["Allow"])
+    if request.scope["path"] == "/metrics":
+        raise NotFound("/metrics is not on this port", remedy=f"use port {request.state.runner.settings.metrics_port}")
     raise NotFound(f"there is no route {excerpt(request.scope['path'])}", remedy="/docs lists them")

@@ -45,6 +45,7 @@ async def through_app(app: ASGIApp, exchange: Exchange, runner: Runner) -> Reply
 
 def run_operation(exchange: Exchange, operation: context.Operation, request: context.Request) -> Any:
     """For the operations that only describe models, and so are always quick."""
+    exchange.call.asked_model = getattr(request, "model", None)
     model = request.model_in(exchange.call)
     exchange.call.vocabulary = model.vocabulary if model else ""
     return operation(model, request, exchange.call)

@@ -68,6 +68,7 @@ class EstimateRoute(ForeignRoute):
 
     def request_from(self, fields: dict[str, Any], exchange: Exchange) -> ProviderCall:
         options = bodies.with_query({}, exchange.query, EstimateOptions)
+        exchange.call.asked_model = options.get("model") or exchange.call.asked_model
         return ProviderCall(fields, validated(EstimateOptions, options))
 
 

@@ -20,6 +20,7 @@ cdef class Connection:
     cdef Writer _writer
     cdef Share _share
     cdef Exchange _answering
+    cdef str _client
     cdef bytes _unread
     cdef Py_ssize_t _read_up_to
     cdef object _connections, _settings, _loop, _status, _waiting_for

@@ -54,6 +54,8 @@ class Connection:
 
     def connection_made(self, transport: Any) -> None:
         self._transport, self._writer = transport, Writer(transport, self._gateway.outbox)
+        # A client of a Unix socket has no address.
+        self._client = peer[0] if isinstance(peer := transport.get_extra_info("peername"), tuple) else None
         # The transport now tells us whenever it holds enough to count, and again when it holds nothing.
         transport.set_write_buffer_limits(UNCOUNTED_BYTES, 0)
         self._connections.add(self)
@@ -188,13 +190,14 @@ class Connection:
     def _finish(self, exchange: Exchange) -> None:
         self._answering, exchange.body = None, b""
         self._reader.forget(exchange)
+        exchange.call.client = self._client
         self._runner.finish(exchange.call, self._status)
         if not exchange.keep_alive or self._is_stopping:
             self._close(gently=not exchange.is_whole or bool(self._unread or self._reader.arrived))
 
     def _abandon(self, exchange: Exchange) -> None:
         self._answering = None
-        self._gateway.abandon(exchange)
+        self._gateway.abandon(exchange, self._client)
 
     def _settle(self) -> None:
         """Tells admission what the connection now holds, and sets the deadline for whatever it now waits for."""
@@ -309,7 +312,7 @@ class Connection:
             self._abandon(self._answering)
         for exchange in self._reader.arrived:
             if exchange.is_screened:
-                self._gateway.abandon(exchange)
+                self._gateway.abandon(exchange, self._client)
         self._reader.close()
         self._unread, self._writer.unsent, self._waiting_for = b"", None, None
         self._runner.admission.record(self._share, 0)

@@ -2,7 +2,7 @@ from tokenserve.runner.call cimport Call
 
 
 cdef class Exchange:
-    cdef public bytes method, url, query
+    cdef public bytes method, url, query, cors_lines
     cdef readonly dict headers
     cdef public object body, path_params, route, error_shape, refusal
     cdef public str path

@@ -31,6 +31,7 @@ class Exchange:
         self.path_params: Mapping[str, str] = {}
         self.route: BodyRoute | None = None
         self.error_shape: ErrorShape = native_error
+        self.cors_lines = b""
         self.wants_body = True
         self.refusal: TokenserveError | None = None  # Why it will be refused, if that is known before it is answered.
 

@@ -6,9 +6,11 @@ from tokenserve.runner.runner cimport Runner
 cdef class Gateway:
     cdef readonly Runner runner
     cdef readonly Outbox outbox
-    cdef object _app, _max_body_bytes
+    cdef object _app, _max_body_bytes, _cors
+    cdef frozenset _open_paths
+    cdef str _root_path
     cdef dict _posts
-    cdef list _patterned
+    cdef list _patterned, _paths
 
     cpdef screen(self, Exchange exchange)
     cpdef answer(self, Exchange exchange)

@@ -1,18 +1,19 @@
 """From a request to its reply. A small one is answered at once, and any other by a task; the steps are the same."""
 
-from collections.abc import Coroutine, Iterable
+from collections.abc import Coroutine, Sequence
 from functools import partial
 from typing import Any
 from urllib.parse import unquote
 
 import orjson
 from httptools import HttpParserInvalidURLError, parse_url
-from starlette.routing import BaseRoute
+from starlette.routing import BaseRoute, Route
 from starlette.types import ASGIApp
 
 from tokenserve.errors import BodyTooLarge, CallerLeft, TokenserveError, UnreadableBody
 from tokenserve.http import bodies
 from tokenserve.http.asgi import through_app
+from tokenserve.http.cors import Cors, is_preflight
 from tokenserve.http.exchange import Exchange, Reply
 from tokenserve.http.outbox import Outbox
 from tokenserve.http.problems import headers_for
@@ -24,8 +25,6 @@ from tokenserve.runner.runner import Runner
 
 CLIENT_LEFT_STATUS = 499
 LONGEST_PATH = 1024
-# Probes, and pages that a browser must load before it can be given a key.
-OPEN_PATHS = frozenset({"/health", "/livez", "/", "/docs", "/openapi.json"})
 OPEN_FOLDER = "/static/"
 JSON_TYPE = b"content-type: application/json\r\n"
 HEADERS_BY_CACHE_SOURCE = {
@@ -34,9 +33,11 @@ HEADERS_BY_CACHE_SOURCE = {
 
 
 class Gateway:
-    def __init__(self, app: ASGIApp, routes: Iterable[BaseRoute], runner: Runner) -> None:
+    def __init__(self, app: ASGIApp, routes: Sequence[BaseRoute], runner: Runner, open_paths: frozenset[str]) -> None:
         self.runner, self._app, self._max_body_bytes = runner, app, runner.settings.max_body_bytes
-        self.outbox = Outbox()
+        self.outbox, self._open_paths, self._root_path = Outbox(), open_paths, runner.settings.root_path
+        self._cors = Cors(app, runner.settings.cors_origin) if runner.settings.cors_origin else None
+        self._paths = [route.path_regex for route in routes if isinstance(route, Route)]
         posts = [route for route in routes if isinstance(route, BodyRoute)]
         self._posts = {route.path.encode(): route for route in posts if not route.param_convertors}
         self._patterned = [route for route in posts if route.param_convertors]
@@ -69,15 +70,16 @@ class Gateway:
         except Exception as raised:
             return self._failure(exchange, raised)
 
-    def abandon(self, exchange: Exchange) -> None:
-        exchange.call.error = CallerLeft.code
+    def abandon(self, exchange: Exchange, client: str | None) -> None:
+        exchange.call.error, exchange.call.client = CallerLeft(), client
         self.runner.finish(exchange.call, CLIENT_LEFT_STATUS)
 
     async def _answer_later(self, exchange: Exchange, request: Request | None) -> Reply:
         runner, call, route = self.runner, exchange.call, exchange.route
         try:
             if route is None:
-                return await through_app(self._app, exchange, runner)
+                app = self._cors.preflights if self._cors and is_preflight(exchange) else self._app
+                return await through_app(app, exchange, runner)
             if request is None:
                 await self._inflate(exchange)
                 request = await runner.parse(call, partial(route.costs, exchange), partial(route.read, exchange))
@@ -107,6 +109,10 @@ class Gateway:
     def _check_head(self, exchange: Exchange) -> None:
         headers, is_post = exchange.headers, exchange.method == b"POST"
         exchange.call, exchange.is_screened = self.runner.begin(headers), True
+        exchange.call.method, exchange.call.url = exchange.method, exchange.url
+        is_open = False
+        if self._cors is not None and not (is_open := is_preflight(exchange)):
+            exchange.cors_lines = self._cors.lines_for(exchange)
         if exchange.refusal and not exchange.url:
             return
         route = (is_post and self._posts.get(exchange.url)) or self._route_by_parts(exchange, is_post)
@@ -115,7 +121,7 @@ class Gateway:
             exchange.error_shape = type(route).error_shape
         else:
             exchange.wants_body, exchange.body = False, b""
-        if route or not (exchange.path in OPEN_PATHS or exchange.path.startswith(OPEN_FOLDER)):
+        if route or not (is_open or exchange.path in self._open_paths or exchange.path.startswith(OPEN_FOLDER)):
             self.runner.admission.check_key(headers)
         if not exchange.is_whole and route and exchange.declared_bytes > self._max_body_bytes:
             raise BodyTooLarge(limit=self._max_body_bytes)
@@ -126,6 +132,8 @@ class Gateway:
             exchange.path, exchange.query = unquote((url.path or b"/").decode("ascii")), url.query or b""
         except (HttpParserInvalidURLError, UnicodeError):
             raise UnreadableBody("the request's URL is not valid, or is too long") from None
+        if self._root_path:
+            exchange.path = self._without_root(exchange.path)
         if not is_post:
             return None
         # Matching a route's pattern takes quadratic time.
@@ -138,6 +146,13 @@ class Gateway:
                 exchange.path_params = found.groupdict()
                 return route
         return None
+
+    def _without_root(self, path: str) -> str:
+        """Some proxies take the prefix off and some do not. A path that is one of our routes has lost it already."""
+        if not path.startswith(self._root_path + "/"):
+            return path
+        is_ours = len(path) <= LONGEST_PATH and any(each.match(path) for each in self._paths)
+        return path if is_ours else path.removeprefix(self._root_path)
 
     def _failure(self, exchange: Exchange, raised: BaseException) -> Reply:
         error = self.runner.failure(exchange.call, raised)

@@ -78,6 +78,7 @@ class BodyRoute(APIRoute):
             fields = json_object(exchange.body, exchange.call.settings)
         if exchange.query:
             fields = bodies.with_query(fields, exchange.query, self.schema)
+        exchange.call.asked_model = fields.get("model")
         request: Request = checked(self.schema, fields)
         return request
 
@@ -92,7 +93,9 @@ class ForeignRoute(BodyRoute):
     is_native = False
 
     def read(self, exchange: Exchange) -> Request:
-        return self.request_from(json_object(exchange.body, exchange.call.settings), exchange)
+        fields = json_object(exchange.body, exchange.call.settings)
+        exchange.call.asked_model = exchange.path_params.get("model") or fields.get("model")
+        return self.request_from(fields, exchange)
 
     def request_from(self, fields: dict[str, Any], exchange: Exchange) -> Request:
         request: Request = checked(self.schema, fields)

@@ -12,6 +12,8 @@ from tokenserve.http.asgi import CurrentExchange, CurrentRunner, run_operation
 from tokenserve.operations import cards, requests
 
 router = APIRouter(tags=["Service"])
+probes = APIRouter(tags=["Service"])
+scrapes = APIRouter(tags=["Service"])
 
 
 @router.get("/v1/models", response_model=replies.ModelList, responses=replies.ERRORS)
@@ -26,8 +28,8 @@ async def get_model(name: str, exchange: CurrentExchange) -> Any:
     return run_operation(exchange, cards.describe, requests.ForModel(model=name))
 
 
-@router.head("/health", include_in_schema=False)
-@router.get("/health", response_model=replies.Health, responses={503: replies.ERRORS[503]})
+@probes.head("/health", include_in_schema=False)
+@probes.get("/health", response_model=replies.Health, responses={503: replies.ERRORS[503]})
 async def health(runner: CurrentRunner) -> Any:
     """Ready for traffic. It ignores Redis and load, and fails while the server drains."""
     if runner.draining.is_set():
@@ -35,16 +37,16 @@ async def health(runner: CurrentRunner) -> Any:
     return {"status": "ok"}
 
 
-@router.head("/livez", include_in_schema=False)
-@router.get("/livez", response_model=replies.Health)
+@probes.head("/livez", include_in_schema=False)
+@probes.get("/livez", response_model=replies.Health)
 async def livez() -> Any:
     """Alive."""
     return {"status": "ok"}
 
 
-@router.get("/metrics", response_class=Response, responses={200: {"content": {"text/plain": {}}}})
+@scrapes.get("/metrics", response_class=Response, responses={200: {"content": {"text/plain": {}}}})
 async def metrics(runner: CurrentRunner) -> Response:
     """Prometheus metrics."""
     runner.metrics.publish()
-    text = await asyncio.wrap_future(runner.lanes.upkeep.submit(runner.metrics.render))
+    text = await asyncio.wrap_future(runner.lanes.upkeep.submit(runner.metrics.render, runner.snapshot))
     return Response(text, media_type=CONTENT_TYPE_PLAIN_0_0_4)

@@ -34,7 +34,7 @@ class Writer:
         size = len(body)
         own_lines = f"content-length: {size}\r\nx-request-id: {exchange.call.id}\r\n".encode()
         ending = b"\r\n" if exchange.keep_alive else b"connection: close\r\n\r\n"
-        head = b"".join([_first_lines(status, int(time())), own_lines, headers, ending])
+        head = b"".join([_first_lines(status, int(time())), own_lines, headers, exchange.cors_lines, ending])
         if self._sent_early:
             head, self._sent_early = head[self._sent_early :], 0
         if exchange.method == b"HEAD":

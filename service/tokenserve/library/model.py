@@ -28,7 +28,7 @@ from tokenserve.engine.prompt import Prompt
 from tokenserve.engine.tokenizer import Tokenizer
 from tokenserve.errors import EstimateWarning, InvalidField, VocabularyError, excerpt
 from tokenserve.formats.file_set import blaming
-from tokenserve.formats.model_files import Renderer
+from tokenserve.formats.model_files import ModelFiles, Renderer
 from tokenserve.library.fitting import ChatTruncation, fit_chat
 from tokenserve.library.window import room_in
 
@@ -58,9 +58,9 @@ class Model(Tokenizer):
     accuracy: ClassVar = "exact"
     note: ClassVar = None
 
-    def __init__(self, origin: Origin) -> None:
-        with blaming(origin.files.file):
-            super().__init__(origin.files.pipeline)
+    def __init__(self, origin: Origin, tokenizer: Tokenizer | None = None) -> None:
+        """It shares the tables of `tokenizer`, if there is one, which must have been built from the same files."""
+        vars(self).update(vars(tokenizer or tokenizer_for(origin.files)))
         self.origin, self.vocabulary, self.fingerprint = origin, origin.name, origin.files.fingerprint
         # Compiling a template takes longer than most commands do, so it waits for the first chat.
         self._chat_format = cache(partial(_chat_format_of, origin))
@@ -243,10 +243,18 @@ class Model(Tokenizer):
 
 
 def load_model(spec: VocabularySpec, offline: bool) -> Model:
-    """The model has the name that it was asked for by: gpt-4o, say, although its vocabulary is o200k_base."""
-    model = Model(read_vocabulary(spec, offline))
+    return as_asked_for(Model(read_vocabulary(spec, offline)), spec)
+
+
+def as_asked_for(model: Model, spec: VocabularySpec) -> Model:
+    """The model under the name that it was asked for by: gpt-4o, say, although its vocabulary is o200k_base."""
     is_model_name = spec.name is None and model.origin.entry and published.find(spec.source)
     return model.named(spec.source) if is_model_name else model
+
+
+def tokenizer_for(files: ModelFiles) -> Tokenizer:
+    with blaming(files.file):
+        return Tokenizer(files.pipeline)
 
 
 def _as_written(origin: Origin) -> Model:

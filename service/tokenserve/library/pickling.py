@@ -16,15 +16,14 @@ import orjson
 from tokenserve.catalog.vocabularies import Origin, VocabularySpec, read_vocabulary
 from tokenserve.errors import TokenserveError, VocabularyChanged, VocabularyError
 from tokenserve.library.model import Model
+from tokenserve.stamps import Stamp
 
 VERSION = 1
 KEPT_MODELS = 4
 POOL_MODULES = ("multiprocessing", "multiprocess")  # datasets uses the second.
 
-Stamps = list[tuple[int, int, int] | None]
-
 # A process pool unpickles its function, and so the model, for every task. Loading takes far longer than most tasks.
-_restored: OrderedDict[bytes, tuple[Model, Stamps]] = OrderedDict()
+_restored: OrderedDict[bytes, tuple[Model, list[Stamp | None]]] = OrderedDict()
 _restoring = threading.Lock()
 
 
@@ -58,9 +57,9 @@ def restore(recipe: bytes) -> Model:
 def _kept_or_loaded(recipe: bytes) -> Model:
     with _restoring:
         model, stamps = _restored.pop(recipe, (None, None))
-    if model is None or stamps != _stamps(model.origin):
+    if model is None or stamps != model.origin.files.stamps():
         model = _load(orjson.loads(recipe))
-        stamps = _stamps(model.origin)
+        stamps = model.origin.files.stamps()
     with _restoring:
         _restored[recipe] = (model, stamps or [])
         while len(_restored) > KEPT_MODELS:
@@ -87,17 +86,3 @@ def _fingerprints(origin: Origin) -> list[str]:
     files = origin.files
     chat_format = orjson.dumps([sorted(files.chat_templates.items()), files.renderer.name == "jinja"])
     return [files.fingerprint, hashlib.sha256(chat_format).hexdigest()]
-
-
-def _stamps(origin: Origin) -> Stamps:
-    """What changes when a file that was read is written, or when one is added beside it."""
-    paths = origin.files.paths
-    return [_stamp(path) for path in (*paths, *dict.fromkeys(path.parent for path in paths))]
-
-
-def _stamp(path: Path) -> tuple[int, int, int] | None:
-    try:
-        status = path.stat()
-    except OSError:
-        return None
-    return status.st_ino, status.st_size, status.st_ctime_ns

@@ -31,8 +31,10 @@ from tokenserve.settings import Settings
 DEFAULT_VOCABULARIES = ("o200k_base", "cl100k_base", "gpt2", "bert-base-uncased", "t5-small")
 FALLBACK_DEFAULT_MODEL = "o200k_base"
 REMEMBERED_NAMES = 1024
+LOAD_ERRORS = (VocabularyError, UnknownModel, NoPublicVocabulary)
 
 Countable = Model | HostedModel
+Loader = Callable[[VocabularySpec, bool], Model]  # The second argument says whether it must stay offline.
 
 logger = logging.getLogger("tokenserve")
 
@@ -68,13 +70,13 @@ class Snapshot:
         model = self._loaded(name)
         return model.named(name).listing if model else listing_named(name)
 
-    def including(self, spec: VocabularySpec, offline: bool) -> tuple["Snapshot", str]:
+    def including(self, spec: VocabularySpec, offline: bool, load: Loader = load_model) -> tuple["Snapshot", str]:
         """A snapshot with one more vocabulary, and the name that it was asked for by."""
-        if (spec.name or spec.aliases) and is_hosted_source(spec.source):
+        if only_names_a_hosted_model(spec):
             return self._with_hosted_aliases(spec), spec.name or spec.source
         try:
-            model = load_model(spec, offline)
-        except (VocabularyError, UnknownModel, NoPublicVocabulary) as error:
+            model = load(spec, offline)
+        except LOAD_ERRORS as error:
             if not spec.optional:
                 raise
             logger.warning("%s; going on without it", error)
@@ -161,16 +163,25 @@ def is_hosted_source(source: str) -> bool:
     return published.is_hosted_only(source) and not os.path.exists(source)  # noqa: PTH110
 
 
+def only_names_a_hosted_model(spec: VocabularySpec) -> bool:
+    """Such a spec, as in smart=claude-opus-5, has no files."""
+    return bool(spec.name or spec.aliases) and is_hosted_source(spec.source)
+
+
 def _own_names(model: Model) -> tuple[str, ...]:
     return model.vocabulary, *model.origin.spec.aliases
 
 
-def snapshot_for(settings: Settings) -> Snapshot:
+def specs_for(settings: Settings) -> list[VocabularySpec]:
     """What a server with these settings serves: the vocabularies that they name, or else the usual ones."""
     usual = [VocabularySpec(name, optional=True) for name in (*published.bundled(), *DEFAULT_VOCABULARIES)]
+    return settings.vocabulary or usual
+
+
+def snapshot_for(settings: Settings, load: Loader = load_model) -> Snapshot:
     snapshot, names = Snapshot(PriceList(settings.prices)), []
-    for spec in settings.vocabulary or usual:
-        snapshot, name = snapshot.including(spec, settings.offline)
+    for spec in specs_for(settings):
+        snapshot, name = snapshot.including(spec, settings.offline, load)
         names += [name] * (not is_hosted_source(spec.source))
     if not snapshot.models:
         raise InvalidSettings("no vocabulary could be loaded")
@@ -179,7 +190,7 @@ def snapshot_for(settings: Settings) -> Snapshot:
     if settings.default_model is None:
         return replace(snapshot, default_model=names[0]) if settings.vocabulary else snapshot
     try:
-        snapshot.with_ids(settings.default_model)
+        snapshot._with_ids(settings.default_model)
     except (UnknownModel, ModelUnavailable) as error:
         remedy = "name one of the vocabularies that are loaded"
         raise InvalidSettings(f"the default model cannot be used: {error.cause}", remedy=remedy) from None

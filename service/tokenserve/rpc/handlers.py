@@ -3,8 +3,9 @@
 import asyncio
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager
-from functools import partial
+from functools import lru_cache, partial
 from typing import Any
+from urllib.parse import unquote
 
 import grpc
 from google.protobuf.message import Message
@@ -97,8 +98,11 @@ class Handlers:
         call.body_bytes += len(data)
         read = partial(request_from, data, kind, schema, call.settings)
         if call.size <= UNCOUNTED_BYTES:
-            return read()
-        return await self._runner.parse(call, partial(message_costs, data, kind, call.settings), read)
+            request = read()
+        else:
+            request = await self._runner.parse(call, partial(message_costs, data, kind, call.settings), read)
+        call.asked_model = call.asked_model or getattr(request, "model", None)
+        return request
 
     async def _answer(self, call: Call, operation: Operation, request: Request, write: Callable[[Any], bytes]) -> bytes:
         runner = self._runner
@@ -136,7 +140,7 @@ class Handlers:
             key.encode(): value.encode() for key, value in context.invocation_metadata() if isinstance(value, str)
         }
         call, status = self._runner.begin(metadata), grpc.StatusCode.CANCELLED
-        call.route = f"/{SERVICE_NAME}/{name}"
+        call.route, call.client = f"/{SERVICE_NAME}/{name}", _host_of(context.peer())
         try:
             self._runner.admission.check_key(metadata)
             yield call
@@ -151,6 +155,16 @@ class Handlers:
             await context.abort(status, error.worded(REMEDIES), trailers)
         finally:
             self._runner.finish(call, status.name)
+
+
+@lru_cache(maxsize=256)
+def _host_of(peer: str) -> str:
+    """gRPC writes a client's address as a URL, with its port.
+
+    >>> _host_of("ipv4:10.0.0.7:51234"), _host_of("ipv6:%5B::1%5D:51234")
+    ('10.0.0.7', '::1')
+    """
+    return unquote(peer).partition(":")[2].rpartition(":")[0].strip("[]")
 
 
 def _if_any_text(write: Callable[[Reply], bytes], reply: Reply) -> bytes:

@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from tokenserve.runner.runner import Runner
 
 READ_AHEAD_BYTES = 32 << 10
+LEAST_PING_MILLISECONDS = 100
 LARGEST_OPTION = (1 << 31) - 1
 
 
@@ -52,6 +53,9 @@ async def running(runner: "Runner") -> AsyncIterator[None]:
             # A client that has frozen keeps its replies unsent. It is found out when it does not answer a ping.
             ("grpc.keepalive_time_ms", _milliseconds(settings.body_timeout)),
             ("grpc.keepalive_timeout_ms", _milliseconds(settings.body_timeout)),
+            # By default, gRPC drops a client that pings more often than every five minutes, or when it has no call.
+            ("grpc.keepalive_permit_without_calls", 1),
+            ("grpc.http2.min_ping_interval_without_data_ms", LEAST_PING_MILLISECONDS),
             ("grpc.max_connection_idle_ms", _milliseconds(settings.keep_alive)),
             # gRPC cancels calls that arrive while this many are waiting for their handlers to start.
             ("grpc.server.max_pending_requests", most_pending),

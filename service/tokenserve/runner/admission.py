@@ -27,8 +27,11 @@ class Admission:
         self._small_share = max(self._max_bytes // SMALL_SHARES_IN_LIMIT, LEAST_SMALL_SHARE)
         self._small_room = max(self._max_bytes // SMALL_ROOMS_IN_LIMIT, 16 * LEAST_SMALL_SHARE)
         self._at_clients_pace: set[Share] = set()
+        self.use_keys(settings.api_keys)
+
+    def use_keys(self, keys: list[str]) -> None:
         # Digests are compared, so the time taken says nothing of a key.
-        self._keys = {hashlib.sha256(key.encode()).digest() for key in settings.api_keys}
+        self._keys = {hashlib.sha256(key.encode()).digest() for key in keys}
 
     def check_key(self, headers: Headers) -> None:
         if not self._keys:

@@ -4,11 +4,13 @@ from tokenserve.runner.share cimport Share
 
 cdef class Call(Context):
     cdef readonly double started
-    cdef public str route, vocabulary, error
+    cdef public str route, vocabulary, client
+    cdef readonly dict headers
+    cdef public bytes method, url
     cdef public Py_ssize_t body_bytes, work_bytes
     cdef public bint expands, has_permit
     cdef public Share share
-    cdef public object job, stopped
+    cdef public object error, asked_model, job, stopped
 
     cpdef note_arrival(self, bytes address, body)
 

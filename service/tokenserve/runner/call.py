@@ -1,6 +1,7 @@
 """One request's passage through the service."""
 
 import itertools
+import os
 import re
 import secrets
 from asyncio import Future
@@ -8,6 +9,7 @@ from time import perf_counter
 from typing import Any
 
 from tokenserve.cache.tiers import Cache
+from tokenserve.errors import TokenserveError
 from tokenserve.library.snapshot import Snapshot
 from tokenserve.operations.context import Context
 from tokenserve.runner.share import Share
@@ -20,16 +22,32 @@ _process = secrets.token_hex(6)
 _numbers = itertools.count(1)
 
 
-class Call(Context):
-    """What the runner keeps of a request, beside what its operation sees. No label here comes from the user."""
+def _rename_process() -> None:
+    global _process
+    _process = secrets.token_hex(6)
 
-    def __init__(self, snapshot: Snapshot, settings: Settings, cache: Cache | None, id: str) -> None:
-        Context.__init__(self, snapshot, settings, cache, id)
+
+os.register_at_fork(after_in_child=_rename_process)
+
+
+class Call(Context):
+    """What the runner keeps of a request, beside what its operation sees. No metric's label comes from the user."""
+
+    def __init__(
+        self, snapshot: Snapshot, settings: Settings, cache: Cache | None, headers: dict[bytes, bytes]
+    ) -> None:
+        Context.__init__(self, snapshot, settings, cache, request_id(headers.get(b"x-request-id")))
         self.started = perf_counter()
         self.route, self.vocabulary = "other", ""
         self.body_bytes = 0
-        self.error: str | None = None
+        self.error: TokenserveError | None = None
         self.expands = False  # Whether its text has outgrown the room that a small request gets.
+
+        # These are as the caller sent them, and are only for the log and the trace.
+        self.headers = headers
+        self.method = self.url = b""
+        self.client: str | None = None
+        self.asked_model: object = None
 
         # A request that is answered at once holds none of these.
         self.has_permit = False

@@ -1,9 +1,9 @@
 """Logs, on standard error: JSON, or plain lines on a terminal. No request's text is ever in them."""
 
-import atexit
 import logging
 import os
 import queue
+import re
 import sys
 import threading
 from contextlib import suppress
@@ -12,10 +12,12 @@ from datetime import UTC, datetime
 import orjson
 
 from tokenserve.runner.call import Call
+from tokenserve.runner.descriptions import asked_model_of, bounded, path_of, reason_of
 from tokenserve.settings import Settings
 
 MAX_WAITING_LINES = 10_000
 FLUSH_SECONDS = 1
+PLAIN_WORD = re.compile(r"[\w./:@\[\]+=-]+", re.ASCII)
 
 logger = logging.getLogger("tokenserve")
 
@@ -34,8 +36,13 @@ class _Json(logging.Formatter):
 
 class _Plain(logging.Formatter):
     def formatMessage(self, record: logging.LogRecord) -> str:
-        fields = "".join(f" {key}={value}" for key, value in getattr(record, "fields", {}).items() if value)
+        fields = "".join(f" {key}={_word(value)}" for key, value in getattr(record, "fields", {}).items() if value)
         return f"{record.levelname.lower()}: {record.getMessage()}{fields}"
+
+
+def _word(value: object) -> str:
+    """A value that could pass for another field or line, or steer a terminal, is quoted and escaped."""
+    return text if PLAIN_WORD.fullmatch(text := str(value)) else repr(text)
 
 
 class _NeverBlocking(logging.Handler):
@@ -43,10 +50,14 @@ class _NeverBlocking(logging.Handler):
 
     def __init__(self) -> None:
         super().__init__()
+        self._start()
+        # A fork has no copy of the thread, and the lines that are waiting are its parent's to write.
+        os.register_at_fork(after_in_child=self._start)
+
+    def _start(self) -> None:
         self._lines: queue.Queue[str | None] = queue.Queue(MAX_WAITING_LINES)
         self._writer = threading.Thread(target=self._write, name="logs", daemon=True)
         self._writer.start()
-        atexit.register(self._finish)
 
     def emit(self, record: logging.LogRecord) -> None:
         with suppress(queue.Full):
@@ -57,7 +68,8 @@ class _NeverBlocking(logging.Handler):
             with suppress(OSError):
                 os.write(sys.stderr.fileno(), f"{line}\n".encode(errors="replace"))
 
-    def _finish(self) -> None:
+    def close(self) -> None:
+        """`logging.shutdown` calls this, and Python calls that at exit."""
         with suppress(queue.Full):
             self._lines.put_nowait(None)
         self._writer.join(FLUSH_SECONDS)
@@ -75,9 +87,14 @@ def log_call(call: Call, status: int | str, seconds: float) -> None:
     fields = {
         "request_id": call.id,
         "route": call.route,
+        "path": path_of(call),
+        "client": call.client,
+        "forwarded_for": bounded(call.headers.get(b"x-forwarded-for", b"")) or None,
+        "asked_model": asked_model_of(call),
         "model": call.vocabulary,
         "status": status,
-        "error": call.error,
+        "error": call.error and call.error.code,
+        "reason": call.error and reason_of(call.error),
         "cache": call.cache_source,
         "tokens": call.tokens,
         "bytes": call.body_bytes,

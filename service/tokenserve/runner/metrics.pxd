@@ -8,6 +8,7 @@ from tokenserve.runner.tally cimport Tally
 cdef class Metrics:
     cdef readonly object requests_in_flight, bytes_in_flight, refusals, breaker_open
     cdef object _collectors, _requests, _errors, _seconds, _tokens, _bytes, _cache_bytes, _lookups, _writes
+    cdef object _board
     cdef LocalTier _local
     cdef dict _tallies
     cdef list _unpublished

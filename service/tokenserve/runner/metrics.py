@@ -5,12 +5,14 @@ import os
 from functools import cache
 from typing import Any
 
-from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector, generate_latest
+from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, generate_latest
 from prometheus_client.multiprocess import MultiProcessCollector
 
 from tokenserve.cache.local import LocalTier
 from tokenserve.library.snapshot import Snapshot
+from tokenserve.runner.board import Board
 from tokenserve.runner.call import Call
+from tokenserve.runner.server_metrics import ServerMetrics
 from tokenserve.runner.tally import SECONDS, Tally
 
 # A request is published at once, unless another was less than this long ago. Then it waits for the pause to end.
@@ -18,8 +20,8 @@ PAUSE_SECONDS = 0.002
 
 
 class Metrics:
-    def __init__(self, snapshot: Snapshot, local: LocalTier) -> None:
-        self._local, self._is_pausing = local, False
+    def __init__(self, local: LocalTier, board: Board) -> None:
+        self._local, self._board, self._is_pausing = local, board, False
         self._tallies: dict[tuple[str, str, int | str], Tally] = {}
         self._unpublished: list[Tally] = []
         self._collectors = CollectorRegistry()
@@ -30,11 +32,6 @@ class Metrics:
         self._seconds = Histogram("request_duration_seconds", "Time to answer.", by_route, buckets=SECONDS, **common)
         self._tokens = Counter("tokens", "Tokens encoded, counted or decoded.", by_route, **common)
         self._bytes = Counter("request_bytes", "Bytes of request bodies, after decompression.", by_route, **common)
-        loaded = Gauge(
-            "vocabulary_loaded", "1 for each.", ("model", "algorithm"), multiprocess_mode="livemax", **common
-        )
-        for model in snapshot.models:
-            loaded.labels(model.vocabulary, model.algorithm).set(1)
         summed: dict[str, Any] = common | {"multiprocess_mode": "livesum"}
         self.requests_in_flight = Gauge("requests_in_flight", "Requests admitted and not yet answered.", **summed)
         self.bytes_in_flight = Gauge("bytes_in_flight", "Bytes that large requests hold.", **summed)
@@ -45,7 +42,6 @@ class Metrics:
         )
         self._lookups = cache(Counter("cache_lookups", "Texts looked up.", ("tier", "result"), **common).labels)
         self._writes = cache(Counter("redis_writes", "Entries offered to Redis.", ("result",), **common).labels)
-        ProcessCollector(registry=self._collectors)
 
     def observe(self, call: Call, status: int | str, seconds: float) -> None:
         labels = (call.route, call.vocabulary, status)
@@ -53,8 +49,8 @@ class Metrics:
         if not tally.requests:
             self._unpublished.append(tally)
         tally.add(seconds, call.tokens, call.body_bytes)
-        if call.error:
-            self._errors.labels(call.route, call.vocabulary, call.error).inc()
+        if call.error is not None:
+            self._errors.labels(call.route, call.vocabulary, call.error.code).inc()
         if not self._is_pausing:
             self._publish_and_pause()
 
@@ -75,12 +71,14 @@ class Metrics:
     def cache_writes(self, result: str, count: int) -> None:
         self._writes(result).inc(count)
 
-    def render(self) -> bytes:
-        if "PROMETHEUS_MULTIPROC_DIR" not in os.environ:
-            return generate_latest(self._collectors)
-        every_worker = CollectorRegistry()
-        MultiProcessCollector(every_worker)  # type: ignore[no-untyped-call]
-        return generate_latest(every_worker)
+    def render(self, snapshot: Snapshot) -> bytes:
+        registry = CollectorRegistry()
+        if "PROMETHEUS_MULTIPROC_DIR" in os.environ:
+            MultiProcessCollector(registry)  # type: ignore[no-untyped-call]
+        else:
+            registry.register(self._collectors)
+        registry.register(ServerMetrics(snapshot, self._board))
+        return generate_latest(registry)
 
     def _new_tally(self, labels: tuple[str, str, int | str]) -> Tally:
         route, model, status = labels

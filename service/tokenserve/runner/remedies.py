@@ -4,7 +4,7 @@ from tokenserve import errors
 
 SERVER_REMEDIES: errors.Remedies = {
     errors.ModelNotLoaded: lambda error: f"start the server with --vocabulary {error.vocabulary}",
-    errors.ModelFailedToLoad: lambda error: f"{error.remedy or 'mend that'}, and restart the server",
+    errors.ModelFailedToLoad: lambda error: f"{error.remedy or 'mend that'}, and reload or restart the server",
     errors.NoChatTemplate: "send text, or have the operator set chat_template",
     errors.UnknownModel: "GET /v1/models lists what is loaded",
     errors.UnlistedModel: "a new one needs an entry under [prices] in the server's config",

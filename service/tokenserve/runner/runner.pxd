@@ -1,6 +1,6 @@
 from tokenserve.cache.tiers cimport Cache
 from tokenserve.runner.admission cimport Admission
-from tokenserve.runner.call cimport Call, request_id
+from tokenserve.runner.call cimport Call
 from tokenserve.runner.metrics cimport Metrics
 
 
@@ -11,7 +11,8 @@ cdef class Runner:
     cdef readonly Cache cache
     cdef Py_ssize_t _quick_text_bytes
     cdef bint _logs_every_call
-    cdef object _watching
+    cdef public object catch_up
+    cdef object _watching, _tracer
 
     cpdef Call begin(self, dict headers)
     cpdef run_now(self, Call call, operation, request)

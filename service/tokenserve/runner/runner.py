@@ -13,7 +13,6 @@ from operator import attrgetter
 from time import perf_counter
 from typing import Any, TypeVar
 
-from tokenserve.cache.entries import engine_version
 from tokenserve.cache.local import LocalTier
 from tokenserve.cache.policy import Policy
 from tokenserve.cache.tiers import Cache, NotYet
@@ -22,12 +21,14 @@ from tokenserve.errors import TextTooLong, TokenserveError
 from tokenserve.library.snapshot import Snapshot
 from tokenserve.operations.context import SLOW_FACTOR, Operation, Request
 from tokenserve.runner.admission import Admission, Headers
-from tokenserve.runner.call import Call, request_id
+from tokenserve.runner.board import Board, new_board
+from tokenserve.runner.call import Call
 from tokenserve.runner.lanes import LARGE_EFFORT, NEVER_QUICK, QUICK_EFFORT, Lane, Lanes
 from tokenserve.runner.logs import log_call, log_crash
 from tokenserve.runner.memory import Memory
 from tokenserve.runner.metrics import Metrics
 from tokenserve.runner.share import Share
+from tokenserve.runner.tracing import tracer_from_environment
 from tokenserve.runner.workspace import Workspace
 from tokenserve.settings import Settings
 
@@ -48,16 +49,19 @@ EFFORT_PER_HELD_BYTE = 8
 class Runner:
     """There is one in each worker. Only the event loop calls its methods."""
 
-    def __init__(self, settings: Settings, snapshot: Snapshot) -> None:
+    def __init__(self, settings: Settings, snapshot: Snapshot, board: Board | None = None) -> None:
         self.settings, self.snapshot = settings, snapshot
+        # During a reload, this is called before each request, so that all workers can switch at the same moment.
+        self.catch_up: Callable[[], None] | None = None
         local = LocalTier(settings.cache_bytes, settings.cache_ttl)
-        self.metrics = Metrics(snapshot, local)
+        self.metrics = Metrics(local, board or new_board())
         self.admission = Admission(settings, self.metrics)
         self.workspace = Workspace(int(WORKSPACE_PER_BYTE_IN_FLIGHT * settings.max_bytes_in_flight))
         self.lanes = Lanes(settings.workers)
         self.memory = Memory(settings, self.admission, self.workspace, self.lanes.upkeep)
         self.cache = _cache_for(settings, local, self.metrics)
         self.draining = asyncio.Event()
+        self._tracer = tracer_from_environment()
         self._logs_every_call = settings.access_log
         self._quick_text_bytes = min(QUICK_TEXT_BYTES, settings.max_text_bytes)
 
@@ -72,9 +76,19 @@ class Runner:
         if self.cache and self.cache.shared:
             await self.cache.shared.close()
         self.lanes.close()
+        if self._tracer:
+            await asyncio.to_thread(self._tracer.close)
+
+    def switch(self, settings: Settings, snapshot: Snapshot) -> None:
+        """Requests that begin from now on get these. Those in flight keep what they have."""
+        self.memory.expect_garbage(self.snapshot)
+        self.settings, self.snapshot = settings, snapshot
+        self.admission.use_keys(settings.api_keys)
 
     def begin(self, headers: Headers) -> Call:
-        return Call(self.snapshot, self.settings, self.cache, request_id(headers.get(b"x-request-id")))
+        if self.catch_up is not None:
+            self.catch_up()
+        return Call(self.snapshot, self.settings, self.cache, headers)
 
     def run_now(self, call: Call, operation: Operation, request: Request) -> Any:
         """The reply, if the request is quick and need wait for nothing. Otherwise None, and `run` goes on."""
@@ -160,7 +174,7 @@ class Runner:
         # Without this, a large request that failed would stay in memory until the garbage collector ran.
         traceback.clear_frames(raised.__traceback__)
         raised.__traceback__ = raised.__context__ = None
-        call.error = raised.code
+        call.error = raised
         return raised
 
     def finish(self, call: Call, status: int | str) -> None:
@@ -168,6 +182,8 @@ class Runner:
         self.metrics.observe(call, status, seconds)
         if call.error or self._logs_every_call:
             log_call(call, status, seconds)
+        if self._tracer is not None:
+            self._tracer.record(call, status, seconds)
         if call.lookup and self.cache and call.lookup.redis_keys and not call.error:
             self.cache.share(call.lookup)
         if call.has_permit:
@@ -233,7 +249,5 @@ def _cache_for(settings: Settings, local: LocalTier, metrics: Metrics) -> Cache 
 
         options = SharedOptions(settings.redis_url, settings.redis_cluster, settings.redis_timeout, settings.cache_ttl)
         shared = SharedTier(options, metrics.breaker_open.set, metrics.cache_writes)
-        # It is read from disk, where a later upgrade in place would put another version's code.
-        engine_version()
     policy = Policy(settings.cache_policy == "always", settings.redis_min_chars)
     return Cache(policy, local, shared, metrics)

@@ -35,3 +35,5 @@ cdef class Pages:
     # with few entries can still be a plain array over all code points.
     cdef void* data
     cdef size_t size
+    cdef bint _is_huge
+    cdef object _lender  # What owns the memory of a table that is shared with other processes. That is read-only.

@@ -7,6 +7,7 @@ from libc.string cimport memcpy
 from .native cimport map_pages, spare_capacity, unmap_pages
 
 import array
+from pickle import PickleBuffer
 
 from tokenserve.engine.ids import Ids
 
@@ -55,12 +56,29 @@ cdef array.array checked_array(object values, str typecode):
 
 
 cdef class Pages:
-    def __cinit__(self, size_t size, bint huge=False):
-        self.size = size + PADDING
+    def __init__(self, size_t size, bint huge=False):
+        self.size, self._is_huge = size + PADDING, huge
         self.data = map_pages(self.size, huge)
         if self.data == NULL:
             raise MemoryError
 
     def __dealloc__(self):
-        if self.data != NULL:
+        if self.data != NULL and self._lender is None:
             unmap_pages(self.data, self.size)
+
+    def __reduce__(self):
+        """A finished table can be handed to another process that runs the same code, with pickle's protocol 5."""
+        return restored_pages, (PickleBuffer((<char*>self.data)[:self.size]), self._is_huge)
+
+
+def restored_pages(content, bint huge):
+    """A memoryview, such as one of a mapped file, is used where it lies. Bytes are copied."""
+    cdef const unsigned char[::1] view = content
+    cdef Pages pages
+    if isinstance(content, memoryview):
+        pages = Pages.__new__(Pages)
+        pages.data, pages.size, pages._is_huge, pages._lender = <void*>&view[0], len(view), huge, content
+    else:
+        pages = Pages(len(view) - PADDING, huge)
+        memcpy(pages.data, &view[0], len(view))
+    return pages

@@ -9,6 +9,13 @@ cdef class PairTable:
     def __init__(self, size_t capacity=0):
         self._allocate(capacity)
 
+    def __reduce__(self):
+        return PairTable, (), (self._pages, self.pairs.mask, self.pairs.shift, self._count)
+
+    def __setstate__(self, state):
+        self._pages, self.pairs.mask, self.pairs.shift, self._count = state
+        self.pairs.slots = <uint64_t*>self._pages.data
+
     cdef int _allocate(self, size_t count) except -1:
         cdef int bits = int(2 * count + 4).bit_length()
         self._pages = Pages(<size_t>8 << bits, True)

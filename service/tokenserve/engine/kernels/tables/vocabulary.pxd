@@ -26,6 +26,7 @@ cdef class Vocabulary:
     cdef readonly uint32_t size, longest
     cdef uint64_t _mask, _seed
     cdef int _allocate(self, size_t size, size_t total) except -1
+    cdef void _point_at_pages(self) noexcept
     cdef int _build_index(self) except -1
     cdef uint32_t* _slot(self, const uint8_t* token, size_t size, uint64_t hashed) noexcept nogil
     cdef uint32_t find(self, const uint8_t* token, size_t size) noexcept nogil

@@ -54,10 +54,21 @@ cdef class Vocabulary:
             raise InvalidVocabulary(f"the vocabulary is over {MAX_IDS:,} ids or {MAX_VOCABULARY_BYTES:,} bytes")
         self.size = size
         self._bytes, self._starts, self._present = Pages(total), Pages(4 * size + 4), Pages(size)
+        self._point_at_pages()
+        return 0
+
+    cdef void _point_at_pages(self) noexcept:
         self.data = <uint8_t*>self._bytes.data
         self.starts = <uint32_t*>self._starts.data
         self.present = <uint8_t*>self._present.data
-        return 0
+
+    def __reduce__(self):
+        pages = self._bytes, self._starts, self._present, self._index
+        return Vocabulary, ((),), (*pages, self.size, self.longest, self._mask, self._seed)
+
+    def __setstate__(self, state):
+        self._bytes, self._starts, self._present, self._index, self.size, self.longest, self._mask, self._seed = state
+        self._point_at_pages()
 
     cdef int _build_index(self) except -1:
         cdef uint32_t id

@@ -112,6 +112,14 @@ cdef class Merges:
         self._dense, self._vectors = Pages(DENSE * DENSE * sizeof(uint32_t)), use_vectors()
         return 0
 
+    def __reduce__(self):
+        return Merges, (), (self.ranks, self._tied, self._id_of_rank, self._dense, self._roles)
+
+    def __setstate__(self, state):
+        self.ranks, self._tied, self._id_of_rank, self._dense, self._roles = state
+        self._vectors = use_vectors()
+        self._finished()
+
     def get(self, pair):
         """The rank of a pair of ids and the id that they make, or None."""
         cdef uint32_t left = pair[0], right = pair[1], rank = pair_value(&self.ranks.pairs, left, right)

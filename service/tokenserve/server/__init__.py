@@ -1,0 +1,1 @@
+"""A running server: its start, its workers, and its reloads."""

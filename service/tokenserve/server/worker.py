@@ -1,0 +1,103 @@
+"""Runs one worker on uvicorn, until it is told to stop."""
+
+import asyncio
+import signal
+import socket
+import sys
+from collections.abc import AsyncIterator, Callable
+from contextlib import AbstractAsyncContextManager, asynccontextmanager
+from dataclasses import replace
+from functools import partial
+from types import FrameType
+from typing import Any, Protocol
+
+import uvicorn
+from starlette.types import ASGIApp
+from uvicorn.server import ServerState
+
+from tokenserve.http.app import Companion, create_app, metrics_gateway
+from tokenserve.http.connection import Connection
+from tokenserve.rpc.server import running as running_grpc
+from tokenserve.runner import collector
+from tokenserve.runner.board import Board
+from tokenserve.runner.runner import Runner
+from tokenserve.server.generation import Generation
+from tokenserve.server.listeners import Listeners
+from tokenserve.settings import Settings
+
+STARTUP_FAILURE = 3  # An exit status.
+
+
+class Keeper(Protocol):
+    """What keeps a worker's generation current."""
+
+    current: Generation
+
+    def running(self, runner: Runner, stop: Callable[[], None]) -> AbstractAsyncContextManager[None]: ...
+
+
+def serve(keeper: Keeper, listeners: Listeners, board: Board) -> None:
+    settings = keeper.current.settings
+
+    def stop() -> None:
+        server.should_exit = True
+
+    def app() -> ASGIApp:
+        runner = Runner(settings, keeper.current.snapshot, board)
+        companions: list[Companion] = [running_grpc] if settings.grpc_port else []
+        companions += [partial(_serving_metrics, listeners.metrics)] if listeners.metrics else []
+        made = create_app(runner, [*companions, partial(keeper.running, stop=stop)])
+        _drain_on_sigterm(runner)
+        collector.resume()
+        # A snapshot comes to refer to itself, so one that the collector passes over could never be freed.
+        runner.switch(settings, replace(runner.snapshot))
+        # The event loop waits this long for a busy thread's GIL after every system call; the default is 5 ms.
+        sys.setswitchinterval(0.0005)
+        return made
+
+    server = uvicorn.Server(_config(settings, app))
+    server.run([listeners.main])
+    if not server.started:
+        sys.exit(STARTUP_FAILURE)
+
+
+def _config(settings: Settings, factory: Callable[[], ASGIApp]) -> uvicorn.Config:
+    return uvicorn.Config(
+        factory,
+        factory=True,
+        workers=1,
+        loop="uvloop",
+        http=Connection,  # type: ignore[arg-type]  # A compiled class cannot inherit from asyncio.Protocol.
+        ws="none",
+        lifespan="on",
+        log_config=None,
+        log_level="warning",
+        access_log=False,
+        proxy_headers=False,
+        server_header=False,
+        ssl_certfile=settings.tls_cert,
+        ssl_keyfile=settings.tls_key,
+        timeout_graceful_shutdown=settings.shutdown_timeout,
+    )
+
+
+@asynccontextmanager
+async def _serving_metrics(listener: socket.socket, runner: Runner) -> AsyncIterator[None]:
+    connection: Any = partial(Connection, server_state=ServerState(), app_state={"gateway": metrics_gateway(runner)})
+    server = await asyncio.get_running_loop().create_server(connection, sock=listener)
+    try:
+        yield
+    finally:
+        server.close()
+
+
+def _drain_on_sigterm(runner: Runner) -> None:
+    """SIGTERM drains; Ctrl-C stops at once. By now uvicorn's handler, which stops the server, is in place."""
+    stop: Any = signal.getsignal(signal.SIGTERM)
+    loop = asyncio.get_running_loop()
+
+    def drain(number: int, frame: FrameType | None) -> None:
+        loop.call_soon_threadsafe(runner.draining.set)
+        loop.call_soon_threadsafe(loop.call_later, runner.settings.drain_seconds, stop, number, None)
+
+    signal.signal(signal.SIGTERM, drain)

@@ -1,0 +1,103 @@
+"""What one generation keeps of the one before, and what a parcel carries."""
+
+import json
+from contextlib import ExitStack
+
+import pytest
+import tiktoken
+from tokenizers import Tokenizer
+from tokenserve.catalog import published
+from tokenserve.catalog.vocabularies import VocabularySpec
+from tokenserve.errors import InvalidSettings
+from tokenserve.library.model import Model
+from tokenserve.server import findings
+from tokenserve.server.configuration import Configuration
+from tokenserve.server.generation import Change, Generation
+from tokenserve.server.parcels import new_parcel, pack, unpack
+from tokenserve.settings import Settings
+
+from tests.texts import PROSE
+
+TEXT = PROSE + " Größe 🧪 достопримечательности"
+
+
+@pytest.fixture
+def folder(tmp_path, monkeypatch):
+    monkeypatch.setattr(findings, "CLOCK_STEP_NS", -(10**9))  # Otherwise a new file is not trusted for a second.
+    (tmp_path / "base").mkdir()
+    (tmp_path / "base/tokenizer.json").write_bytes(published.bundled()["tiny-bpe"].read_bytes())
+    (tmp_path / "base/chat_template.jinja").write_text("old {{ messages[0].content }}")
+    return tmp_path / "base"
+
+
+def reloaded(generation, *vocabulary):
+    settings = Settings(vocabulary=list(vocabulary))
+    with ExitStack() as stack:
+        specs = generation.to_read(settings)
+        parcels = {key: stack.enter_context(new_parcel()) for key in specs}
+        for key, spec in specs.items():
+            pack(findings.find(spec, offline=True), parcels[key])
+        return generation.after(Change(1, settings, parcels)), len(specs)
+
+
+def tables(generation, name):
+    return generation.snapshot.with_ids(name)._encoder
+
+
+@pytest.mark.parametrize("share", [False, True])
+@pytest.mark.parametrize("name", ["cl100k_base", "tiny-bpe", "tiny-unigram", "tiny-wordpiece"])
+def test_a_vocabulary_from_a_parcel_gives_its_library_s_ids(name, share):
+    spec = VocabularySpec(name)
+    with new_parcel() as parcel:
+        pack(findings.find(spec, offline=False), parcel)
+        model = Model(unpack(parcel, share).outcome.origin(spec, False))
+    if name in published.bundled():
+        expected = Tokenizer.from_file(str(published.bundled()[name])).encode(TEXT, add_special_tokens=False).ids
+    else:
+        expected = tiktoken.get_encoding(name).encode(TEXT)
+        assert model.origin.entry is published.entries()[name]
+    assert model.encode(TEXT).tolist() == expected
+
+
+def test_a_new_alias_reads_nothing_and_an_adapter_shares_its_base_s_tables(folder):
+    first = Generation.first(Settings(vocabulary=[str(folder)]))
+    second, read = reloaded(first, {"source": str(folder), "aliases": ["lora-*"], "max_model_len": 7})
+    assert (read, second.snapshot.with_ids("lora-1").max_model_len) == (0, 7)
+    assert tables(second, "lora-1") is tables(first, "base")
+
+    (adapter := folder.with_name("adapter")).mkdir()
+    (adapter / "adapter_config.json").write_text(json.dumps({"base_model_name_or_path": str(folder)}))
+    third, read = reloaded(second, str(folder), str(adapter))
+    assert (read, tables(third, "adapter")) == (1, tables(first, "base"))
+
+
+def test_a_new_template_is_read_and_a_broken_one_is_refused(folder):
+    first = Generation.first(Settings(vocabulary=[str(folder)]))
+    (folder / "chat_template.jinja").write_text("newer {{ messages[0].content }}")
+    second, _ = reloaded(first, str(folder))
+    assert second.snapshot.with_ids("base").render_chat([{"role": "user", "content": "Hi"}]) == "newer Hi"
+    assert tables(second, "base") is tables(first, "base")
+    (folder / "chat_template.jinja").write_text("{{ messages[0].con")
+    with pytest.raises(InvalidSettings, match="new chat template of base"):
+        reloaded(second, str(folder))
+
+
+def test_an_optional_vocabulary_that_worked_is_not_lost_to_a_damaged_file(folder):
+    specs = "tiny-wordpiece", {"source": str(folder), "optional": True}, {"source": "./missing", "optional": True}
+    first = Generation.first(Settings(vocabulary=list(specs)))
+    assert [model.name for model in reloaded(first, *specs)[0].snapshot.models] == ["tiny-wordpiece", "base"]
+    (folder / "tokenizer.json").write_text('{"model": ')
+    with pytest.raises(InvalidSettings, match=r"tokenizer\.json"):
+        reloaded(first, *specs)
+
+
+def test_an_emptied_config_is_refused_and_one_that_a_flag_outranks_is_named(tmp_path):
+    (config := tmp_path / "config.toml").write_text('vocabulary = ["gpt2"]')
+    with_flag, without = Configuration({"vocabulary": ["tiny-bpe"]}, config), Configuration({}, config)
+    assert with_flag.read_again(with_flag.read())[1] == [
+        "a flag or a variable overrides these in the config file: vocabulary"
+    ]
+    running = without.read()
+    config.write_text("")
+    with pytest.raises(InvalidSettings, match="is empty"):
+        without.read_again(running)
