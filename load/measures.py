@@ -53,3 +53,9 @@ def run_command(*arguments: str | Path) -> tuple[str, float, float]:
                 peak = megabytes(process.pid, "VmHWM")
         output.seek(0)
         return output.read(), time.perf_counter() - started, peak
+
+
+def shared_megabytes(pids: Iterable[int]) -> float:
+    """The memory of some processes together, with each page that they share counted once (PSS). Linux only."""
+    rollups = (Path(f"/proc/{pid}/smaps_rollup").read_text() for pid in pids)
+    return sum(int(re.findall(r"\bPss:\s*(\d+)", rollup)[0]) for rollup in rollups) * 1024 / 1e6
