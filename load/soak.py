@@ -8,7 +8,8 @@ import random
 import subprocess
 import sys
 import tempfile
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from tokenizers import Tokenizer
@@ -37,6 +38,21 @@ def cases(text: str) -> dict[str, list[dict[str, object]]]:
     return {name: [case(least, most) for _ in range(count)] for name, (count, least, most) in SCENARIOS.items()}
 
 
+@contextmanager
+def locust(url: str, text: str, users: int, seconds: int) -> Iterator["subprocess.Popen[bytes]"]:
+    """Runs the scenarios in the background, and prints their results once they have ended."""
+    with tempfile.TemporaryDirectory() as scratch:
+        Path(scratch, "cases").write_text(json.dumps(cases(text)))
+        command = [python_for("locust").with_name("locust"), "-f", HERE / "locustfile.py", "--headless"]
+        command += ["--only-summary", "--host", url, "--users", users, "--spawn-rate", 20, "--run-time", seconds]
+        variables = os.environ | {"TOKENSERVE_LOAD_CASES": f"{scratch}/cases"}
+        with subprocess.Popen([*map(str, command), "--csv", f"{scratch}/run"], env=variables, stdout=sys.stderr) as run:
+            yield run
+        print("| Scenario | Requests | Failures | Median ms | p99 ms |\n" + "|---" * 5 + "|")
+        for row in csv.DictReader(Path(scratch, "run_stats.csv").read_text().splitlines()):
+            print("|", " | ".join(row[key] for key in ("Name", "Request Count", "Failure Count", "50%", "99%")), "|")
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path, help="text to send")
@@ -45,43 +61,20 @@ def main() -> None:
     parser.add_argument("--cache-policy", default="always")
     arguments = parser.parse_args()
     with (
-        tempfile.TemporaryDirectory() as scratch,
         RedisServer("--maxmemory", "256mb", "--maxmemory-policy", "allkeys-lfu") as redis,
         serving("-v", "gpt2", "--redis-url", redis.url, "--cache-policy", arguments.cache_policy) as server,
     ):
-        Path(scratch, "cases").write_text(json.dumps(cases(text_of(arguments.folder))))
-        command = [
-            python_for("locust").with_name("locust"),
-            "-f",
-            HERE / "locustfile.py",
-            "--headless",
-            "--only-summary",
-        ]
-        command += [
-            "--host",
-            server.url,
-            "--users",
-            arguments.users,
-            "--spawn-rate",
-            20,
-            "--run-time",
-            arguments.seconds,
-        ]
-        variables = os.environ | {"TOKENSERVE_LOAD_CASES": f"{scratch}/cases"}
-        locust = subprocess.Popen([*map(str, command), "--csv", f"{scratch}/run"], env=variables, stdout=sys.stderr)
         memory = []
-        while locust.poll() is None:
-            with suppress(subprocess.TimeoutExpired):
-                locust.wait(arguments.seconds / 10)
-            memory.append(f"{megabytes(server.process.pid):.0f}")
-        print("| Scenario | Requests | Failures | Median ms | p99 ms |\n" + "|---" * 5 + "|")
-        for row in csv.DictReader(Path(scratch, "run_stats.csv").read_text().splitlines()):
-            print("|", " | ".join(row[key] for key in ("Name", "Request Count", "Failure Count", "50%", "99%")), "|")
+        with locust(server.url, text_of(arguments.folder), arguments.users, arguments.seconds) as run:
+            while run.poll() is None:
+                with suppress(subprocess.TimeoutExpired):
+                    run.wait(arguments.seconds / 10)
+                memory.append(f"{megabytes(server.process.pid):.0f}")
         print("\nThe server's memory in MB, at each tenth of the run:", ", ".join(memory))
         for tier in ("local", "redis"):
             hits, total = (server.metric("cache_lookups_total", tier=tier, **more) for more in ({"result": "hit"}, {}))
             print(f"Hits in the {tier} tier: {hits:,.0f} of {total:,.0f}")
-    sys.exit(locust.returncode)
+    sys.exit(run.returncode)
 
 
 if __name__ == "__main__":
