@@ -47,8 +47,13 @@ def test_that_error_stops_the_start():
 
 
 def test_other_near_misses_are_named_but_not_the_variables_of_kubernetes(monkeypatch):
-    for name, value in (KUBERNETES | {"TOKENSERVE_REDIS_ULR": "x", "TOKENSERVE_TEAM": "x"}).items():
+    for name, value in (
+        KUBERNETES | dict.fromkeys(["TOKENSERVE_REDIS_ULR", "TOKENSERVE_VOCAB", "TOKENSERVE_API_HOST"], "x")
+    ).items():
         monkeypatch.setenv(name, value)
     settings = read_settings({}, None)
     assert (settings.port, settings.grpc_port, settings.metrics_port) == (8000, None, None)
-    assert misspelt_variables(settings) == ["TOKENSERVE_REDIS_ULR is not a setting; did you mean TOKENSERVE_REDIS_URL?"]
+    assert misspelt_variables(settings) == [
+        "TOKENSERVE_REDIS_ULR is not a setting; did you mean TOKENSERVE_REDIS_URL?",
+        "TOKENSERVE_VOCAB is not a setting; did you mean TOKENSERVE_VOCABULARY?",
+    ]
