@@ -1,7 +1,9 @@
 """What one generation keeps of the one before, and what a parcel carries."""
 
 import json
+import os
 from contextlib import ExitStack
+from pathlib import Path
 
 import pytest
 import tiktoken
@@ -12,12 +14,13 @@ from tokenserve.errors import InvalidSettings
 from tokenserve.library.model import Model
 from tokenserve.server import findings
 from tokenserve.server.configuration import Configuration
-from tokenserve.server.generation import Change, Generation
+from tokenserve.server.generation import Change, Generation, places_for
 from tokenserve.server.parcels import new_parcel, pack, unpack
 from tokenserve.settings import Settings
 
 from tests.texts import PROSE
 
+BERT_TOKENS = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]"]
 TEXT = PROSE + " Größe 🧪 достопримечательности"
 
 
@@ -31,13 +34,14 @@ def folder(tmp_path, monkeypatch):
 
 
 def reloaded(generation, *vocabulary):
+    """The next generation, and how many vocabularies were read for it."""
     settings = Settings(vocabulary=list(vocabulary))
+    unread = generation.to_read(places := places_for(settings))
     with ExitStack() as stack:
-        specs = generation.to_read(settings)
-        parcels = {key: stack.enter_context(new_parcel()) for key in specs}
-        for key, spec in specs.items():
-            pack(findings.find(spec, offline=True), parcels[key])
-        return generation.after(Change(1, settings, parcels)), len(specs)
+        parcels = {key: stack.enter_context(new_parcel()) for key in unread}
+        for key, place in unread.items():
+            pack(findings.find(place, offline=True), parcels[key])
+        return generation.after(Change(1, settings, places, parcels)), len(unread)
 
 
 def tables(generation, name):
@@ -47,10 +51,10 @@ def tables(generation, name):
 @pytest.mark.parametrize("share", [False, True])
 @pytest.mark.parametrize("name", ["cl100k_base", "tiny-bpe", "tiny-unigram", "tiny-wordpiece"])
 def test_a_vocabulary_from_a_parcel_gives_its_library_s_ids(name, share):
-    spec = VocabularySpec(name)
+    place = findings.locate(VocabularySpec(name))
     with new_parcel() as parcel:
-        pack(findings.find(spec, offline=False), parcel)
-        model = Model(unpack(parcel, share).outcome.origin(spec, False))
+        pack(findings.find(place, offline=False), parcel)
+        model = Model(unpack(parcel, share).reading.origin(place.named, place.spec, False))
     if name in published.bundled():
         expected = Tokenizer.from_file(str(published.bundled()[name])).encode(TEXT, add_special_tokens=False).ids
     else:
@@ -59,7 +63,7 @@ def test_a_vocabulary_from_a_parcel_gives_its_library_s_ids(name, share):
     assert model.encode(TEXT).tolist() == expected
 
 
-def test_a_new_alias_reads_nothing_and_an_adapter_shares_its_base_s_tables(folder):
+def test_a_new_alias_or_adapter_reads_nothing(folder):
     first = Generation.first(Settings(vocabulary=[str(folder)]))
     second, read = reloaded(first, {"source": str(folder), "aliases": ["lora-*"], "max_model_len": 7})
     assert (read, second.snapshot.with_ids("lora-1").max_model_len) == (0, 7)
@@ -68,7 +72,7 @@ def test_a_new_alias_reads_nothing_and_an_adapter_shares_its_base_s_tables(folde
     (adapter := folder.with_name("adapter")).mkdir()
     (adapter / "adapter_config.json").write_text(json.dumps({"base_model_name_or_path": str(folder)}))
     third, read = reloaded(second, str(folder), str(adapter))
-    assert (read, tables(third, "adapter")) == (1, tables(first, "base"))
+    assert (read, tables(third, "adapter")) == (0, tables(first, "base"))
 
 
 def test_a_new_template_is_read_and_a_broken_one_is_refused(folder):
@@ -101,3 +105,49 @@ def test_an_emptied_config_is_refused_and_one_that_a_flag_outranks_is_named(tmp_
     config.write_text("")
     with pytest.raises(InvalidSettings, match="is empty"):
         without.read_again(running)
+
+
+def test_a_config_from_a_pipe_is_read_once():
+    reading, writing = os.pipe()
+    os.write(writing, b'default_model = "tiny-bpe"')
+    os.close(writing)
+    configuration = Configuration({}, Path(f"/dev/fd/{reading}"))
+    running = configuration.read()
+    assert (configuration.read_again(running)[0].default_model, configuration.watched(running)) == ("tiny-bpe", [])
+    os.close(reading)
+
+
+def test_an_adapter_follows_its_base_to_another_snapshot(folder):
+    cached, adapter = folder.with_name("models--org--base"), folder.with_name("adapter")
+    for name, words in (("a" * 40, "hello"), ("b" * 40, "other hello")):
+        (cached / "snapshots" / name).mkdir(parents=True)
+        (cached / "snapshots" / name / "vocab.txt").write_text("\n".join([*BERT_TOKENS, *words.split()]))
+    (cached / "refs").mkdir()
+    (cached / "refs/main").write_text("a" * 40)
+    adapter.mkdir()
+    (adapter / "adapter_config.json").write_text(json.dumps({"base_model_name_or_path": str(cached)}))
+    first = Generation.first(Settings(vocabulary=[str(adapter)]))
+    (cached / "refs/main").write_text("b" * 40)
+    second, _ = reloaded(first, str(adapter))
+    assert [each.snapshot.with_ids("adapter").encode("hello").tolist() for each in (first, second)] == [[5], [6]]
+
+
+def test_a_config_file_that_is_renamed_changes_the_ids(folder):
+    (cased := folder.with_name("cased")).mkdir()
+    (cased / "vocab.txt").write_text("\n".join([*BERT_TOKENS, "hello", "Hello"]))
+    (cased / "config.json").write_text('{"do_lower_case": true}')
+    first = Generation.first(Settings(vocabulary=[str(cased)]))
+    (cased / "config.json").rename(cased / "tokenizer_config.json")
+    second, _ = reloaded(first, str(cased))
+    assert [each.snapshot.with_ids("cased").encode("Hello").tolist() for each in (first, second)] == [[6], [5]]
+
+
+def test_a_first_further_template_and_a_like_argument_are_noticed(folder):
+    (further := folder / "additional_chat_templates").mkdir()
+    spec = {"source": str(folder), "chat_template_kwargs": {"flag": 1}}
+    generation = Generation.first(Settings(vocabulary=[spec]))
+    (further / "tool_use.jinja").write_text("{{ flag }}")
+    for flag, expected in ((1, "1"), (True, "True")):
+        generation, _ = reloaded(generation, spec | {"chat_template_kwargs": {"flag": flag}})
+        tools = [{"type": "function", "function": {"name": "f"}}]
+        assert generation.snapshot.with_ids("base").render_chat([{"role": "user", "content": ""}], tools) == expected

@@ -58,6 +58,7 @@ def server(collector, tmp_path_factory):
         "TOKENSERVE_API_KEYS": "key",
         "TOKENSERVE_CORS_ORIGIN": f"{APP}:443/, http://localhost:3000",
         "OTEL_EXPORTER_OTLP_ENDPOINT": f"http://127.0.0.1:{collector.server_port}",
+        "OTEL_PROPAGATORS": "tracecontext,not-installed",
         "OTEL_BSP_SCHEDULE_DELAY": "20",
         "NO_PROXY": "127.0.0.1",
     }
@@ -81,6 +82,7 @@ def test_the_prefix_may_be_there_or_not(server):
         assert server.client.get(f"{prefix}/static/icon.svg").status_code == 200
         assert server.client.get(f"{prefix}/").status_code == 200
     assert server.client.get("/tokens").headers["location"] == "/tokens/"
+    assert server.client.get("/tokens/docs/", headers=KEY).headers["location"] == f"{server.url}/tokens/docs"
     assert server.client.get("/tokens/openapi.json").json()["servers"] == [{"url": "/tokens"}]
 
 
@@ -157,7 +159,7 @@ def test_workers_end_with_their_supervisor_and_a_death_is_logged():
         server.client.close()
         killed = min(wait_for(lambda: server.workers))
         os.kill(killed, signal.SIGKILL)
-        wait_for(lambda: f"(pid {killed}) was ended by SIGKILL" in server.log)
+        wait_for(lambda: f"(pid {killed}) was ended by signal 9" in server.log)
         server.process.kill()
 
         def is_closed():

@@ -1,14 +1,18 @@
 """Reloads of real servers. A vocab.txt gives each word the number of its line, which is the id to expect."""
 
 import os
+import queue
 import signal
+import ssl
 from contextlib import closing
 
+import grpc
 import httpx
 import pytest
+from tokenserve.rpc.v1.tokenizer_pb2 import DecodeRequest
 
 from tests.rpc_clients import call, serving_both
-from tests.servers import serving, wait_for
+from tests.servers import certificate, free_port, serving, wait_for
 from tests.wire import answer_to, connection, head, read_answer
 
 
@@ -97,7 +101,8 @@ def test_a_reload_adds_replaces_and_removes_and_a_bad_one_changes_nothing(tmp_pa
 def test_keys_are_reloaded_but_never_turned_off(tmp_path):
     keys, config = tmp_path / "keys", tmp_path / "config.toml"
     keys.write_bytes("\ufeff# The team\r\nold\r\n".encode())
-    config.write_text('vocabulary = ["tiny-bpe"]\napi_keys_file = "keys"')
+    config.write_text('vocabulary = ["a.txt"]\napi_keys_file = "keys"')
+    write_vocabulary(tmp_path / "a.txt", 10)
 
     def status(key):
         headers = {"x-api-key": key}
@@ -108,5 +113,36 @@ def test_keys_are_reloaded_but_never_turned_off(tmp_path):
         assert [status(key) for key in ("old", "new", "# The team")] == [200, 401, 401]
         assert reload(server, lambda: keys.write_text("new\n"))
         assert [status(key) for key in ("old", "new")] == [401, 200]
+        (tmp_path / "a.txt").unlink()
+        assert not reload(server, lambda: keys.write_text("newer\n"))
+        assert [status(key) for key in ("new", "newer")] == [401, 200]
         assert not reload(server, lambda: config.write_text('vocabulary = ["tiny-bpe"]'))
-        assert [status(key) for key in ("old", "new")] == [401, 200]
+        assert [status(key) for key in ("new", "newer")] == [401, 200]
+
+
+@pytest.mark.slow
+def test_a_new_worker_has_the_certificate_of_the_start(tmp_path):
+    cert, key = certificate(tmp_path)
+    options = ("-v", "tiny-bpe", "--workers=2", "--tls-cert", cert, "--tls-key", key, "--grpc-port", free_port())
+    with serving(*options, verify=ssl.create_default_context(cafile=cert), headers={"connection": "close"}) as server:
+        cert.unlink()
+        for pid in (before := server.workers):
+            os.kill(pid, signal.SIGKILL)
+        wait_for(lambda: len(server.workers - before) == 2)
+        assert server.ok("/v1/count", text="")["count"] == 0
+
+
+@pytest.mark.slow
+def test_a_withdrawn_key_ends_an_open_stream(tmp_path):
+    (keys := tmp_path / "keys").write_text("old")
+    with serving_both("-v", "tiny-bpe", "--api-keys-file", keys) as server:
+        sent = queue.SimpleQueue()
+        method = server.channel.stream_stream("/tokenserve.v1.Tokenizer/DecodeStream")
+        replies = method(iter(sent.get, None), metadata=[("x-api-key", "old")], timeout=30)
+        sent.put(message := DecodeRequest(ids=[105]).SerializeToString())
+        assert next(replies)
+        assert reload(server, lambda: keys.write_text("new"))
+        sent.put(message)
+        with pytest.raises(grpc.RpcError, match="UNAUTHENTICATED"):
+            next(replies)
+        sent.put(None)

@@ -31,6 +31,7 @@ KUBERNETES = {
         "TOKENSERVE_API_TOKEN",
         "TOKENSERVE_API_KEY_FILE",
         "TOKENSERVER_API_KEYS",
+        "TOKENSEVRE_API_KEYS",
         "tokenserve_api_key",
     ],
 )
@@ -48,7 +49,8 @@ def test_that_error_stops_the_start():
 
 def test_other_near_misses_are_named_but_not_the_variables_of_kubernetes(monkeypatch):
     for name, value in (
-        KUBERNETES | dict.fromkeys(["TOKENSERVE_REDIS_ULR", "TOKENSERVE_VOCAB", "TOKENSERVE_API_HOST"], "x")
+        KUBERNETES
+        | dict.fromkeys(["TOKENSERVE_REDIS_ULR", "TOKENSERVE_VOCAB", "TOKENSERVE_API_BASE", "TOKENIZERS_KEY"], "x")
     ).items():
         monkeypatch.setenv(name, value)
     settings = read_settings({}, None)

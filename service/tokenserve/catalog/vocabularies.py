@@ -40,6 +40,10 @@ class VocabularySpec:
     chat_template: Path | None = None
     chat_template_kwargs: dict[str, Any] = field(default_factory=dict)
 
+    @property
+    def read_options(self) -> ReadOptions:
+        return ReadOptions(self.encoding, self.pattern, self.special_tokens, self.lowercase)
+
 
 def is_pattern(alias: str) -> bool:
     """In such an alias, * stands for any text and ? for one character."""
@@ -118,12 +122,10 @@ def _names_a_model(source: str) -> bool:
 class Reading:
     """What a vocabulary's files said. It pickles whole, and does not depend on the vocabulary's names or limit."""
 
-    source: Source
     pinned: str  # The source, in a form that means the same in any working folder and on any day.
     files: ModelFiles
 
-    def origin(self, spec: VocabularySpec, offline: bool) -> Origin:
-        source = self.source
+    def origin(self, source: Source, spec: VocabularySpec, offline: bool) -> Origin:
         spec = spec if source.entry and _names_a_model(spec.source) else replace(spec, source=self.pinned)
         if spec.chat_template:
             spec = replace(spec, chat_template=spec.chat_template.absolute())
@@ -134,25 +136,16 @@ class Reading:
         return Origin(spec.name or source.name, spec, offline, self.files, entry)
 
 
-def reading_key(spec: VocabularySpec) -> str:
-    """All that `read_files` takes from a spec."""
-    return repr((spec.source, _options_of(spec), spec.chat_template))
-
-
-def read_files(spec: VocabularySpec, offline: bool) -> Reading:
-    source = resolve(spec.source)
-    files, pinned = source.read(_options_of(spec), offline)
+def read_files(source: Source, spec: VocabularySpec, offline: bool) -> Reading:
+    files, pinned = source.read(spec.read_options, offline)
     if spec.chat_template:
         path = spec.chat_template.absolute()
         with blaming(path):
             templates = {"default": decode_text(path.read_bytes())}
         files = replace(files, chat_templates=templates, renderer=Renderer(), paths=(*files.paths, path))
-    return Reading(source, pinned, files)
+    return Reading(pinned, files)
 
 
 def read_vocabulary(spec: VocabularySpec, offline: bool) -> Origin:
-    return read_files(spec, offline).origin(spec, offline)
-
-
-def _options_of(spec: VocabularySpec) -> ReadOptions:
-    return ReadOptions(spec.encoding, spec.pattern, spec.special_tokens, spec.lowercase)
+    source = resolve(spec.source)
+    return read_files(source, spec, offline).origin(source, spec, offline)

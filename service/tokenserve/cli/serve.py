@@ -1,5 +1,6 @@
 """tokenserve serve. Its flags are made from the settings, so the two cannot drift apart."""
 
+import signal
 from inspect import Parameter, Signature
 from pathlib import Path
 from typing import Annotated, Any, Literal, get_args, get_origin
@@ -18,13 +19,17 @@ def serve(config: Path | None, **flags: Any) -> None:
     \b
     Example: tokenserve serve -v gpt-4o -v mine=./folder --grpc-port 50051
     """
+    signal.signal(signal.SIGHUP, signal.SIG_IGN)  # Until there is something to reload.
     configuration = Configuration({name: value for name, value in flags.items() if value not in (None, [])}, config)
     settings = configuration.read()
 
     collector.pause()
     from tokenserve.server import start
 
-    start.serve(configuration, settings)
+    try:
+        start.serve(configuration, settings)
+    finally:
+        signal.signal(signal.SIGHUP, signal.SIG_IGN)  # Python's exit would put the default back, which is to die.
 
 
 def _flag(name: str, field: FieldInfo) -> Parameter:

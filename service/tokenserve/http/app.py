@@ -102,6 +102,6 @@ async def _raise_as_ours(request: Request, error: HTTPException) -> NoReturn:
     """The gateway writes every error's reply, in the shape of the route's dialect."""
     if error.headers and "Allow" in error.headers:
         raise MethodNotAllowed(error.headers["Allow"])
-    if request.scope["path"] == "/metrics":
+    if (path := request.state.exchange.path) == "/metrics":
         raise NotFound("/metrics is not on this port", remedy=f"use port {request.state.runner.settings.metrics_port}")
-    raise NotFound(f"there is no route {excerpt(request.scope['path'])}", remedy="/docs lists them")
+    raise NotFound(f"there is no route {excerpt(path)}", remedy="/docs lists them")

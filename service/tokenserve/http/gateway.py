@@ -110,8 +110,8 @@ class Gateway:
         headers, is_post = exchange.headers, exchange.method == b"POST"
         exchange.call, exchange.is_screened = self.runner.begin(headers), True
         exchange.call.method, exchange.call.url = exchange.method, exchange.url
-        is_open = False
-        if self._cors is not None and not (is_open := is_preflight(exchange)):
+        is_open = self._cors is not None and is_preflight(exchange)
+        if self._cors is not None and not is_open:
             exchange.cors_lines = self._cors.lines_for(exchange)
         if exchange.refusal and not exchange.url:
             return

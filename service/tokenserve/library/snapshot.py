@@ -190,7 +190,7 @@ def snapshot_for(settings: Settings, load: Loader = load_model) -> Snapshot:
     if settings.default_model is None:
         return replace(snapshot, default_model=names[0]) if settings.vocabulary else snapshot
     try:
-        snapshot._with_ids(settings.default_model)
+        snapshot._with_ids(settings.default_model)  # Its cached form would keep this draft, and its models, alive.
     except (UnknownModel, ModelUnavailable) as error:
         remedy = "name one of the vocabularies that are loaded"
         raise InvalidSettings(f"the default model cannot be used: {error.cause}", remedy=remedy) from None

@@ -94,6 +94,8 @@ class Handlers:
     ) -> Any:
         if (data := await self._intake.receive(context.read(), is_streaming)) is grpc.aio.EOF:
             return None
+        if is_streaming:  # A reload may have withdrawn its key.
+            self._runner.admission.check_key(call.headers)
         call.note_arrival(call.route.encode(), data)
         call.body_bytes += len(data)
         read = partial(request_from, data, kind, schema, call.settings)

@@ -32,7 +32,7 @@ def check_port(settings: Settings) -> None:
 
 
 @asynccontextmanager
-async def running(runner: "Runner") -> AsyncIterator[None]:
+async def running(key_and_chain: tuple[bytes, bytes] | None, runner: "Runner") -> AsyncIterator[None]:
     import grpc
     from grpc_health.v1 import health, health_pb2, health_pb2_grpc
     from grpc_reflection.v1alpha import reflection
@@ -69,9 +69,8 @@ async def running(runner: "Runner") -> AsyncIterator[None]:
     health_pb2_grpc.add_HealthServicer_to_server(statuses, server)
     reflection.enable_server_reflection([SERVICE_NAME, health.SERVICE_NAME, reflection.SERVICE_NAME], server)
     address = settings.address(settings.grpc_port)
-    if settings.tls_cert:
-        pair = ((settings.tls_key or settings.tls_cert).read_bytes(), settings.tls_cert.read_bytes())
-        server.add_secure_port(address, grpc.ssl_server_credentials([pair]))
+    if key_and_chain:
+        server.add_secure_port(address, grpc.ssl_server_credentials([key_and_chain]))
     else:
         server.add_insecure_port(address)
 

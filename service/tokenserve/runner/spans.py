@@ -1,5 +1,7 @@
 """One OpenTelemetry span for each request, made when the request has ended."""
 
+import logging
+from threading import Thread
 from time import time_ns
 from typing import Any
 
@@ -17,10 +19,15 @@ from tokenserve.version import VERSION
 UNTRACED_ROUTES = frozenset({"/health", "/livez", "/metrics"})
 # By OpenTelemetry's conventions, a server's span is an error only if the fault is the server's.
 GRPC_FAULTS = frozenset({"UNKNOWN", "INTERNAL", "UNAVAILABLE"})
+# These would quote a caller's faulty headers, at any length.
+QUOTING_LOGGERS = ("opentelemetry.trace", "opentelemetry.baggage")
+FLUSH_SECONDS = 2
 
 
 class Tracer:
     def __init__(self, exporter: SpanExporter) -> None:
+        for name in QUOTING_LOGGERS:
+            logging.getLogger(name).setLevel(logging.ERROR)
         ours = Resource.create({"service.name": "tokenserve", "service.version": VERSION})
         self._provider = TracerProvider(resource=ours.merge(OTELResourceDetector().detect()), shutdown_on_exit=False)
         # Its queue is bounded and it sends from a thread, so a collector that is slow or gone delays no request.
@@ -43,8 +50,10 @@ class Tracer:
         span.end(ended)
 
     def close(self) -> None:
-        """Sends the spans that are waiting."""
-        self._provider.shutdown()
+        """Sends the spans that are waiting, but does not wait long for a collector that is slow or gone."""
+        flushing = Thread(target=self._provider.shutdown, daemon=True)
+        flushing.start()
+        flushing.join(FLUSH_SECONDS)
 
 
 def _of_http(call: Call, status: int) -> tuple[str, dict[str, Any]]:

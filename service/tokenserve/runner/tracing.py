@@ -1,6 +1,8 @@
-"""Turns tracing on by OpenTelemetry's own variables. While it is off, none of OpenTelemetry is imported."""
+"""Turns tracing on by OpenTelemetry's own variables. While it is off, its SDK is not imported."""
 
+import logging
 import os
+from importlib.metadata import entry_points
 from typing import TYPE_CHECKING
 
 from tokenserve.errors import InvalidSettings, MissingExtra, excerpt
@@ -13,6 +15,19 @@ EXPORTERS = {
     "http/protobuf": "opentelemetry.exporter.otlp.proto.http.trace_exporter",
     "grpc": "opentelemetry.exporter.otlp.proto.grpc.trace_exporter",
 }
+
+logger = logging.getLogger("tokenserve")
+
+
+def drop_missing_propagators() -> list[str]:
+    """Gives a warning for each. FastAPI cannot even be imported while OTEL_PROPAGATORS names one that is missing."""
+    if not (asked := os.environ.get("OTEL_PROPAGATORS", "").replace(",", " ").split()):
+        return []
+    installed = {"none", *entry_points(group="opentelemetry_propagator").names}
+    os.environ["OTEL_PROPAGATORS"] = ",".join(name for name in asked if name in installed) or "tracecontext"
+    return [
+        f"the propagator {excerpt(name)} is not installed, so it is left out" for name in asked if name not in installed
+    ]
 
 
 def tracing_protocol() -> str | None:
@@ -38,7 +53,11 @@ def tracer_from_environment() -> "Tracer | None":
         return None
     from tokenserve.runner.spans import Tracer
 
-    return Tracer(from_extra(EXPORTERS[protocol], extra="tracing", feature="tracing").OTLPSpanExporter())
+    try:
+        return Tracer(from_extra(EXPORTERS[protocol], extra="tracing", feature="tracing").OTLPSpanExporter())
+    except (ValueError, RuntimeError, OSError) as error:
+        logger.error("no spans will be sent, since an OTEL_* variable is wrong: %s", error)
+        return None
 
 
 def _otlp_variable(ending: str) -> str:

@@ -64,7 +64,7 @@ class Child:
         """Says how the process ended."""
         self.link.close()
         status = os.waitstatus_to_exitcode(os.waitpid(self.pid, 0)[1])
-        return f"exited with status {status}" if status >= 0 else f"was ended by {signal.Signals(-status).name}"
+        return f"exited with status {status}" if status >= 0 else f"was ended by signal {-status}"
 
 
 def _live_and_exit(serve: Callable[[socket.socket], None], link: socket.socket) -> NoReturn:

@@ -32,19 +32,20 @@ class Follower:
 
     @asynccontextmanager
     async def running(self, runner: Runner, stop: Callable[[], None]) -> AsyncIterator[None]:
-        """`stop` is called if the supervisor dies."""
+        """`stop` is called if the supervisor dies, or can no longer be followed."""
         self._runner = runner
         self._expect(self._following)
         # The supervisor has built the same generation, and has logged its warnings.
         logger.addFilter(lambda _: not threading.current_thread().name.startswith(BUILDING_THREAD))
         self._link.setblocking(False)
-        task = asyncio.create_task(self._follow(stop))
+        task = asyncio.create_task(self._follow())
+        task.add_done_callback(lambda _: stop())
         try:
             yield
         finally:
             task.cancel()
 
-    async def _follow(self, stop: Callable[[], None]) -> None:
+    async def _follow(self) -> None:
         with suppress(ConnectionError):
             while sign := await self._next_sign():
                 if sign == signs.PREPARE:
@@ -54,7 +55,6 @@ class Follower:
                     self._expect(None)
         logger.error("the supervisor has died, so this worker stops")
         self.is_orphan = True
-        stop()
 
     async def _next_sign(self) -> bytes:
         loop = asyncio.get_running_loop()
@@ -81,8 +81,8 @@ class Follower:
     def _build(self, descriptors: list[int]) -> Generation:
         with ExitStack() as stack:
             *parcels, order = [stack.enter_context(os.fdopen(each, "rb")) for each in descriptors]
-            number, settings, keys = unpack(order)
-            return self.current.after(Change(number, settings, dict(zip(keys, parcels, strict=True))))
+            number, settings, places, keys = unpack(order)
+            return self.current.after(Change(number, settings, places, dict(zip(keys, parcels, strict=True))))
 
     def _expect(self, following: Generation | None) -> None:
         self._following, self._runner.catch_up = following, self._catch_up if following else None

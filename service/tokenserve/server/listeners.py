@@ -1,6 +1,7 @@
-"""The sockets that a server listens on. They are opened once, before any worker starts."""
+"""The sockets that a server listens on, and its certificate. They are opened once, before any worker starts."""
 
 import socket
+import ssl
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
@@ -13,9 +14,18 @@ BACKLOG = 2048
 
 
 @dataclass(frozen=True)
+class Certificate:
+    """It is read once, so that a worker that starts later has the same one as the others."""
+
+    context: ssl.SSLContext
+    key_and_chain: tuple[bytes, bytes]  # For gRPC.
+
+
+@dataclass(frozen=True)
 class Listeners:
     main: socket.socket
     metrics: socket.socket | None
+    certificate: Certificate | None
 
     def listen(self) -> None:
         """Until this, connections are refused, which tells a probe that the server is still loading."""
@@ -34,12 +44,23 @@ class Listeners:
 
 @contextmanager
 def bound(settings: Settings) -> Iterator[Listeners]:
-    if settings.metrics_port and settings.metrics_port in (settings.grpc_port, not settings.uds and settings.port):
+    certificate = _certificate(settings.tls_cert, settings.tls_key) if settings.tls_cert else None
+    http_port = None if settings.uds else settings.port
+    if settings.metrics_port and settings.metrics_port in (http_port, settings.grpc_port):
         raise InvalidSettings(f"metrics_port is {settings.metrics_port}, which HTTP or gRPC already has")
     with ExitStack() as stack:
         main = stack.enter_context(_unix(settings.uds) if settings.uds else _tcp(settings, settings.port))
         metrics = stack.enter_context(_tcp(settings, settings.metrics_port)) if settings.metrics_port else None
-        yield Listeners(main, metrics)
+        yield Listeners(main, metrics, certificate)
+
+
+def _certificate(chain: Path, key: Path | None) -> Certificate:
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    try:
+        context.load_cert_chain(chain, key, password="")
+        return Certificate(context, ((key or chain).read_bytes(), chain.read_bytes()))
+    except OSError as error:
+        raise InvalidSettings(f"the certificate {chain} or its key cannot be used: {error}") from None
 
 
 @contextmanager

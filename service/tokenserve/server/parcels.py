@@ -12,16 +12,30 @@ import os
 import pickle
 import tempfile
 from typing import IO, Any
+from weakref import WeakSet
 
 Parcel = IO[bytes]
 
 FOOTER_BYTES = 8
 
+_made_here: WeakSet[Parcel] = WeakSet()
+
 
 def new_parcel() -> Parcel:
-    if hasattr(os, "memfd_create"):  # This needs no folder that may be written to.
-        return os.fdopen(os.memfd_create("tokenserve"), "w+b")
-    return tempfile.TemporaryFile()
+    # Linux can keep it in memory, which needs no folder that may be written to.
+    is_linux = hasattr(os, "memfd_create")
+    parcel = os.fdopen(os.memfd_create("tokenserve"), "w+b") if is_linux else tempfile.TemporaryFile()  # noqa: SIM115
+    _made_here.add(parcel)
+    return parcel
+
+
+def _close_inherited() -> None:
+    """A worker that is forked during a reload would otherwise keep that reload's memory for life."""
+    for parcel in _made_here:
+        parcel.close()
+
+
+os.register_at_fork(after_in_child=_close_inherited)
 
 
 def pack(value: object, parcel: Parcel) -> None:

@@ -13,9 +13,8 @@ from logging.handlers import BufferingHandler
 from time import monotonic
 
 from tokenserve.cache.entries import engine_version
-from tokenserve.catalog.vocabularies import VocabularySpec
 from tokenserve.errors import TokenserveError
-from tokenserve.server.findings import find
+from tokenserve.server.findings import Place, find
 from tokenserve.server.parcels import Parcel, new_parcel, pack, unpack
 
 LONGEST_SECONDS = 600
@@ -25,12 +24,12 @@ OTHER_CODE = 3  # An exit status.
 logger = logging.getLogger("tokenserve")
 
 
-def read_aside(specs: Mapping[Parcel, VocabularySpec], offline: bool, wait: Callable[[float], None]) -> None:
-    """Fills each parcel with the Finding of its spec. `wait` passes the time, and may raise to give up."""
-    if not specs:
+def read_aside(places: Mapping[Parcel, Place], offline: bool, wait: Callable[[float], None]) -> None:
+    """Fills each parcel with what is found at its place. `wait` passes the time, and may raise to give up."""
+    if not places:
         return
     with new_parcel() as order, new_parcel() as warnings:
-        by_descriptor = {parcel.fileno(): spec for parcel, spec in specs.items()}
+        by_descriptor = {parcel.fileno(): place for parcel, place in places.items()}
         pack((by_descriptor, offline, warnings.fileno()), order)
         process = subprocess.Popen(
             [sys.executable, "-P", "-m", __name__, engine_version().hex()],
@@ -65,10 +64,10 @@ def _read_order(servers_version: str) -> None:
     if engine_version().hex() != servers_version:
         sys.exit(OTHER_CODE)
     logger.addHandler(warnings := BufferingHandler(sys.maxsize))
-    specs, offline, warnings_descriptor = unpack(sys.stdin.buffer)
-    for descriptor, spec in specs.items():
+    places, offline, warnings_descriptor = unpack(sys.stdin.buffer)
+    for descriptor, place in places.items():
         with os.fdopen(descriptor, "wb") as parcel:
-            pack(find(spec, offline), parcel)
+            pack(find(place, offline), parcel)
     with os.fdopen(warnings_descriptor, "wb") as parcel:
         pack([record.getMessage() for record in warnings.buffer], parcel)
 

@@ -8,9 +8,10 @@ from typing import NoReturn, Protocol
 from tokenserve.errors import TokenserveError
 from tokenserve.runner.board import Board
 from tokenserve.server.configuration import Configuration
-from tokenserve.server.generation import Change, Generation
+from tokenserve.server.generation import Change, Generation, places_for
 from tokenserve.server.parcels import new_parcel
 from tokenserve.server.reading_process import read_aside
+from tokenserve.settings import Settings
 from tokenserve.stamps import Stamp, stamp_of
 
 LOOK_SECONDS = 0.2
@@ -60,7 +61,7 @@ class Reloader:
                 self._reload_and_report(fleet)
 
     def _stamps(self, fleet: Fleet) -> list[Stamp | None]:
-        return [stamp_of(path) for path in (self._configuration.path, fleet.current.settings.api_keys_file) if path]
+        return [*map(stamp_of, self._configuration.watched(fleet.current.settings))]
 
     def _is_as_running(self, fleet: Fleet) -> bool:
         try:
@@ -69,28 +70,41 @@ class Reloader:
             return False
 
     def _reload_and_report(self, fleet: Fleet) -> None:
-        board, started = self._board, monotonic()
+        board, started, keys = self._board, monotonic(), fleet.current.settings.api_keys
         try:
             report = self._reload(fleet)
         except Exception as error:
             board.failed_reloads, board.last_reload_failed = board.failed_reloads + 1, True
             is_crash = not isinstance(error, TokenserveError | OSError)
-            logger.error("the reload failed, so nothing has changed: %s", error, exc_info=is_crash)
+            changed = "nothing has" if fleet.current.settings.api_keys == keys else "only the API keys have"
+            logger.error("the reload failed, so %s changed: %s", changed, error, exc_info=is_crash)
         else:
             board.good_reloads, board.last_reload_failed = board.good_reloads + 1, False
             logger.info("reloaded in %.2f seconds: %s", monotonic() - started, report)
 
     def _reload(self, fleet: Fleet) -> str:
-        settings, warnings = self._configuration.read_again(fleet.current.settings)
-        before, specs = _fingerprints(fleet.current), fleet.current.to_read(settings)
-        with ExitStack() as stack:
-            parcels = {key: stack.enter_context(new_parcel()) for key in specs}
-            read_aside({parcels[key]: spec for key, spec in specs.items()}, settings.offline, fleet.wait)
-            fleet.switch(Change(fleet.current.number + 1, settings, parcels))
+        running, before = fleet.current.settings, _fingerprints(fleet.current)
+        settings, warnings = self._configuration.read_again(running)
+        try:
+            _switch_models(fleet, settings)
+        except Exception:
+            # A key that is withdrawn must stop working, even while some model's file is damaged.
+            if settings.api_keys != running.api_keys:
+                keys = {"api_keys": settings.api_keys, "api_keys_file": settings.api_keys_file}
+                fleet.switch(Change(fleet.current.number + 1, running.model_copy(update=keys)))
+            raise
         for warning in warnings:
             logger.warning("%s", warning)
-        keys = f"API keys are {'on' if settings.api_keys else 'off'}"
-        return "; ".join([*_differences(before, _fingerprints(fleet.current)), keys])
+        access = f"API keys are {'on' if settings.api_keys else 'off'}"
+        return "; ".join([*_differences(before, _fingerprints(fleet.current)), access])
+
+
+def _switch_models(fleet: Fleet, settings: Settings) -> None:
+    unread = fleet.current.to_read(places := places_for(settings))
+    with ExitStack() as stack:
+        parcels = {key: stack.enter_context(new_parcel()) for key in unread}
+        read_aside({parcels[key]: place for key, place in unread.items()}, settings.offline, fleet.wait)
+        fleet.switch(Change(fleet.current.number + 1, settings, places, parcels))
 
 
 def _fingerprints(generation: Generation) -> dict[str, str]:
@@ -101,12 +115,12 @@ def _differences(before: dict[str, str], after: dict[str, str]) -> list[str]:
     """What has happened to the vocabularies.
 
     >>> _differences({"a": "1", "b": "2", "c": "3"}, {"a": "1", "b": "4", "d": "5"})
-    ['added d', 'replaced b', 'removed c', 'kept a']
+    ['added d', 'replaced b', 'removed c', 'kept the ids of a']
     """
     names_by_fate = {
         "added": [name for name in after if name not in before],
         "replaced": [name for name in after if name in before and before[name] != after[name]],
         "removed": [name for name in before if name not in after],
-        "kept": [name for name in after if before.get(name) == after[name]],
+        "kept the ids of": [name for name in after if before.get(name) == after[name]],
     }
     return [f"{fate} {', '.join(names)}" for fate, names in names_by_fate.items() if names]

@@ -3,7 +3,6 @@
 import logging
 import os
 import signal
-import ssl
 import sys
 import tempfile
 from importlib import import_module
@@ -11,12 +10,12 @@ from pathlib import Path
 
 from tokenserve import billing
 from tokenserve.cache.entries import engine_version
-from tokenserve.errors import InvalidSettings
 from tokenserve.heap import give_back_freed_memory
 from tokenserve.rpc.server import check_port
 from tokenserve.runner import collector
 from tokenserve.runner.board import Board, new_board
 from tokenserve.runner.logs import configure_logging
+from tokenserve.runner.tracing import drop_missing_propagators
 from tokenserve.server.announcement import announce
 from tokenserve.server.configuration import Configuration
 from tokenserve.server.generation import Generation
@@ -38,9 +37,8 @@ def serve(configuration: Configuration, settings: Settings) -> None:
     # uvicorn raises the signal again once it has drained. This makes that a clean exit.
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
     configure_logging(settings)
-    for warning in misspelt_variables(settings):
+    for warning in [*misspelt_variables(settings), *drop_missing_propagators()]:
         logger.warning("%s", warning)
-    _check_certificate(settings)
     if settings.grpc_port:
         check_port(settings)
     with bound(settings) as listeners:
@@ -90,11 +88,3 @@ def _modules_for(settings: Settings) -> list[str]:
         *(grpc if settings.grpc_port else []),
         *(["tokenserve.cache.shared"] if settings.redis_url else []),
     ]
-
-
-def _check_certificate(settings: Settings) -> None:
-    try:
-        if settings.tls_cert:
-            ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER).load_cert_chain(settings.tls_cert, settings.tls_key, password="")
-    except OSError as error:
-        raise InvalidSettings(f"the certificate {settings.tls_cert} or its key cannot be used: {error}") from None

@@ -10,6 +10,7 @@ import selectors
 import shutil
 import signal
 import socket
+from collections.abc import Iterable
 from contextlib import suppress
 from math import inf
 from pathlib import Path
@@ -84,7 +85,7 @@ class Supervisor:
 
     def _ask_to_prepare(self, change: Change) -> None:
         with new_parcel() as order:
-            pack((change.number, change.settings, list(change.parcels)), order)
+            pack((change.number, change.settings, change.places, list(change.parcels)), order)
             for child in self._children.values():
                 child.answer = None
                 for parcel in change.parcels.values():
@@ -94,8 +95,7 @@ class Supervisor:
     def _answers(self) -> list[bytes | None]:
         deadline = monotonic() + PREPARING_SECONDS
         while late := [child for child in self._children.values() if child.answer is None]:
-            for child in late if monotonic() > deadline else ():
-                child.signal(signal.SIGKILL)
+            _kill_after(deadline, late)
             self.wait(PAUSE_SECONDS)
         return [child.answer for child in self._children.values()]
 
@@ -163,7 +163,12 @@ class Supervisor:
             child.signal(signal.SIGTERM)
         deadline = monotonic() + settings.drain_seconds + settings.shutdown_timeout + EXITING_SECONDS
         while self._children:
-            for child in self._children.values() if monotonic() > deadline else ():
-                child.signal(signal.SIGKILL)
+            _kill_after(deadline, self._children.values())
             for number in self._listen(PAUSE_SECONDS):
                 self._note_death(number)
+
+
+def _kill_after(deadline: float, children: Iterable[Child]) -> None:
+    if monotonic() > deadline:
+        for child in children:
+            child.signal(signal.SIGKILL)

@@ -3,19 +3,20 @@
 import difflib
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from tokenserve.errors import InvalidSettings
 from tokenserve.settings import Settings
 
 PREFIX = "TOKENSERVE_"
-KNOWN = (*(name.upper() for name in Settings.model_fields), "CONFIG", "CACHE_DIR")
-OURS = re.compile(r"TOKEN_?SERVER?_+(\w+)")
+SETTINGS = [name.upper() for name in Settings.model_fields]  # These are read in any letter case.
+OTHERS = ["CONFIG", "CACHE_DIR", "PORTABLE"]
+PARTS = re.compile(r"(?P<prefix>(TOKEN_)?[A-Z]+_)_*(?P<rest>\w+)")
 # Kubernetes sets these in every pod, for each service whose name starts as ours does.
 FROM_KUBERNETES = re.compile(r"(\w+_)?(SERVICE_(HOST|PORT)\w*|PORT_\d+_(TCP|UDP|SCTP)\w*)")
-MEANT_AS_KEYS = re.compile(r"(API|AUTH|ACCESS)?_?(KEY|TOKEN)S?(?P<file>_?(FILE|PATH))?")
+MEANT_AS_KEYS = re.compile(r"(API|AUTH|ACCESS|SECRET)?_?(KEY|TOKEN)S?(?P<file>_?(FILE|PATH))?")
 KEY_SETTINGS = ("API_KEYS", "API_KEYS_FILE")
-# A name must be closer to stop the start than to be warned of. API_HOST is as like API_KEYS as 0.62.
+# A name must be closer to stop the start than to be warned of. API_BASE is as like API_KEYS as 0.62.
 LIKENESS_TO_STOP, LIKENESS_TO_WARN = 0.8, 0.65
 
 
@@ -34,14 +35,22 @@ def misspelt_variables(settings: Settings) -> list[str]:
 
 def _near_misses() -> Iterator[tuple[str, str]]:
     for name, value in sorted(os.environ.items()):
-        found = OURS.fullmatch(name.upper())
-        if not found or not value or name.upper().removeprefix(PREFIX) in KNOWN:
+        is_read = name.upper() in (PREFIX + each for each in SETTINGS) or name in (PREFIX + each for each in OTHERS)
+        parts = PARTS.fullmatch(name.upper())
+        if is_read or not value or not parts or not _nearest(parts["prefix"], [PREFIX], LIKENESS_TO_STOP):
             continue
-        if value.startswith(("tcp://", "udp://", "sctp://")) or FROM_KUBERNETES.fullmatch(found[1]):
+        if value.startswith(("tcp://", "udp://", "sctp://")) or FROM_KUBERNETES.fullmatch(parts["rest"]):
             continue
-        if keys := MEANT_AS_KEYS.fullmatch(found[1]):
-            yield name, "API_KEYS_FILE" if keys["file"] else "API_KEYS"
-        elif nearest := difflib.get_close_matches(found[1], KEY_SETTINGS, 1, LIKENESS_TO_STOP):
-            yield name, nearest[0]
-        elif nearest := difflib.get_close_matches(found[1], set(KNOWN) - set(KEY_SETTINGS), 1, LIKENESS_TO_WARN):
-            yield name, nearest[0]
+        if meant := _meant_by(parts["rest"]):
+            yield name, meant
+
+
+def _meant_by(name: str) -> str | None:
+    if keys := MEANT_AS_KEYS.fullmatch(name):
+        return "API_KEYS_FILE" if keys["file"] else "API_KEYS"
+    rest = [each for each in (*SETTINGS, *OTHERS) if each not in KEY_SETTINGS]
+    return _nearest(name, KEY_SETTINGS, LIKENESS_TO_STOP) or _nearest(name, rest, LIKENESS_TO_WARN)
+
+
+def _nearest(name: str, names: Sequence[str], likeness: float) -> str | None:
+    return next(iter(difflib.get_close_matches(name, names, n=1, cutoff=likeness)), None)

@@ -22,7 +22,7 @@ from tokenserve.runner import collector
 from tokenserve.runner.board import Board
 from tokenserve.runner.runner import Runner
 from tokenserve.server.generation import Generation
-from tokenserve.server.listeners import Listeners
+from tokenserve.server.listeners import Certificate, Listeners
 from tokenserve.settings import Settings
 
 STARTUP_FAILURE = 3  # An exit status.
@@ -37,31 +37,34 @@ class Keeper(Protocol):
 
 
 def serve(keeper: Keeper, listeners: Listeners, board: Board) -> None:
-    settings = keeper.current.settings
+    settings, certificate = keeper.current.settings, listeners.certificate
 
     def stop() -> None:
         server.should_exit = True
 
     def app() -> ASGIApp:
         runner = Runner(settings, keeper.current.snapshot, board)
-        companions: list[Companion] = [running_grpc] if settings.grpc_port else []
+        companions: list[Companion] = (
+            [partial(running_grpc, certificate.key_and_chain if certificate else None)] if settings.grpc_port else []
+        )
         companions += [partial(_serving_metrics, listeners.metrics)] if listeners.metrics else []
         made = create_app(runner, [*companions, partial(keeper.running, stop=stop)])
         _drain_on_sigterm(runner)
         collector.resume()
-        # A snapshot comes to refer to itself, so one that the collector passes over could never be freed.
+        # The collector now passes over all that exists. A snapshot that is in use refers to itself, so only the
+        # collector can free it after a reload. Requests therefore use a copy that is made after that point.
         runner.switch(settings, replace(runner.snapshot))
         # The event loop waits this long for a busy thread's GIL after every system call; the default is 5 ms.
         sys.setswitchinterval(0.0005)
         return made
 
-    server = uvicorn.Server(_config(settings, app))
+    server = uvicorn.Server(_config(settings, certificate, app))
     server.run([listeners.main])
     if not server.started:
         sys.exit(STARTUP_FAILURE)
 
 
-def _config(settings: Settings, factory: Callable[[], ASGIApp]) -> uvicorn.Config:
+def _config(settings: Settings, certificate: Certificate | None, factory: Callable[[], ASGIApp]) -> uvicorn.Config:
     return uvicorn.Config(
         factory,
         factory=True,
@@ -75,8 +78,7 @@ def _config(settings: Settings, factory: Callable[[], ASGIApp]) -> uvicorn.Confi
         access_log=False,
         proxy_headers=False,
         server_header=False,
-        ssl_certfile=settings.tls_cert,
-        ssl_keyfile=settings.tls_key,
+        ssl_context_factory=(lambda *_: certificate.context) if certificate else None,
         timeout_graceful_shutdown=settings.shutdown_timeout,
     )
 
