@@ -65,10 +65,7 @@ class FileSet:
             return document
 
     def optional_object(self, path: Path) -> Json:
-        if not path.exists():
-            return {}
-        self.digest.update(path.name.encode())  # The same content means something else under another name.
-        return self.read_object(path)
+        return self.read_object(path) if path.exists() else {}
 
     def config(self, beside: Path, is_byte_level: bool = False) -> ModelConfig:
         return ModelConfig(lambda name: self.optional_object(beside.with_name(name)), is_byte_level)

@@ -53,6 +53,16 @@ class ModelFiles:
     follows: str = ""  # The library, or the class of transformers, whose results it gives.
     paths: tuple[Path, ...] = ()  # Every file that was read.
 
+    @property
+    def identity(self) -> str:
+        """Files with the same identity give the same ids.
+
+        The fingerprint, which is public and so stays as it is, covers only the files' contents. The same content means
+        one thing in config.json and another in tokenizer_config.json.
+        """
+        configs = [path.name for path in self.paths if path.suffix == ".json" and path != self.file]
+        return " ".join([self.fingerprint, *configs])
+
     def stamps(self) -> list[Stamp | None]:
         """What changes when a file that was read is written, or when one is added beside it."""
         return [stamp_of(path) for path in (*self.paths, *dict.fromkeys(path.parent for path in self.paths))]

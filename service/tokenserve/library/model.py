@@ -62,6 +62,7 @@ class Model(Tokenizer):
         """It shares the tables of `tokenizer`, if there is one, which must have been built from the same files."""
         vars(self).update(vars(tokenizer or tokenizer_for(origin.files)))
         self.origin, self.vocabulary, self.fingerprint = origin, origin.name, origin.files.fingerprint
+        self.cache_identity = origin.files.identity
         # Compiling a template takes longer than most commands do, so it waits for the first chat.
         self._chat_format = cache(partial(_chat_format_of, origin))
         self._template_format = cache(partial(_template_format_of, origin))

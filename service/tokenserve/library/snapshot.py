@@ -87,7 +87,7 @@ class Snapshot:
 
     def _with(self, model: Model) -> "Snapshot":
         same = self._by_own_name.get(model.name.lower())
-        if same and same.fingerprint == model.fingerprint and not model.origin.spec.aliases:
+        if same and same.cache_identity == model.cache_identity and not model.origin.spec.aliases:
             return self
         self._check_unused(_own_names(model))
         return replace(self, models=(*self.models, model))

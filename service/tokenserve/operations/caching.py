@@ -37,5 +37,5 @@ def look_up(
     if not (chosen := cache.worth_looking_up(subjects, local_from, redis_from)):
         return None
     if (chat_format := model.chat_fingerprint() if is_chat else ()) is not None:
-        context.lookup = cache.look_up((model.fingerprint, kind, options, chat_format), subjects, chosen, redis_from)
+        context.lookup = cache.look_up((model.cache_identity, kind, options, chat_format), subjects, chosen, redis_from)
     return context.lookup

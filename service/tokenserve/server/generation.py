@@ -120,7 +120,7 @@ def _name_of(spec: VocabularySpec) -> str:
 def _tables_of(finding: Finding, old: Tables | None) -> Tables:
     """Files that were touched, or that have only a new chat template, keep their tables and their warm word cache."""
     files = finding.reading.files
-    if old is None or (kept := old.finding.reading.files).fingerprint != files.fingerprint:
+    if old is None or (kept := old.finding.reading.files).identity != files.identity:
         return Tables(finding, tokenizer_for(files))
     files = replace(files, pipeline=kept.pipeline, as_written=kept.as_written)
     return Tables(replace(finding, reading=replace(finding.reading, files=files)), old.tokenizer)

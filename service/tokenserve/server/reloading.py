@@ -83,7 +83,7 @@ class Reloader:
             logger.info("reloaded in %.2f seconds: %s", monotonic() - started, report)
 
     def _reload(self, fleet: Fleet) -> str:
-        running, before = fleet.current.settings, _fingerprints(fleet.current)
+        running, before = fleet.current.settings, _identities(fleet.current)
         settings, warnings = self._configuration.read_again(running)
         try:
             _switch_models(fleet, settings)
@@ -96,7 +96,7 @@ class Reloader:
         for warning in warnings:
             logger.warning("%s", warning)
         access = f"API keys are {'on' if settings.api_keys else 'off'}"
-        return "; ".join([*_differences(before, _fingerprints(fleet.current)), access])
+        return "; ".join([*_differences(before, _identities(fleet.current)), access])
 
 
 def _switch_models(fleet: Fleet, settings: Settings) -> None:
@@ -107,8 +107,8 @@ def _switch_models(fleet: Fleet, settings: Settings) -> None:
         fleet.switch(Change(fleet.current.number + 1, settings, places, parcels))
 
 
-def _fingerprints(generation: Generation) -> dict[str, str]:
-    return {model.vocabulary: model.fingerprint for model in generation.snapshot.models}
+def _identities(generation: Generation) -> dict[str, str]:
+    return {model.vocabulary: model.cache_identity for model in generation.snapshot.models}
 
 
 def _differences(before: dict[str, str], after: dict[str, str]) -> list[str]:
