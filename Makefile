@@ -12,7 +12,7 @@ export LLAMA_CPP_LIBRARY ?= $(abspath $(wildcard $(LLAMA_CPP)))
 unexport PYTHONDONTWRITEBYTECODE
 RELEASE := f0d367acf913c2aa56c98a708c600dfd3c3ffcd5
 
-.PHONY: run test slow exact agreement classes recipes llama-cpp release-guard released lint sanitize threads fuzz benchmark faults load proto clean
+.PHONY: run test slow exact agreement classes recipes llama-cpp release-guard released lint sanitize threads aarch64 fuzz benchmark faults load proto clean
 
 run: .venv/runtime  ## Serve. Pass options as ARGS="--port 9000".
 	$(BIN)/tokenserve serve $(ARGS)
@@ -62,6 +62,10 @@ sanitize: .venv/tests  ## The engine's tests under AddressSanitizer and UBSan.
 
 threads: .venv/tests  ## Threads fill and renew the word cache under ThreadSanitizer.
 	scripts/sanitized --threads -m pytest --capture sys tests/engine/test_word_cache.py -k threads
+
+aarch64: .venv/tests  ## The engine's, training's and formats' tests on an emulated ARM CPU. It needs Debian 12.
+	PYTHON=$(BIN)/python scripts/aarch64 -m pytest --numprocesses 2 --dist loadgroup -ra -m 'not slow' \
+		tests/engine tests/training tests/formats $(ARGS)
 
 fuzz: .venv/tests
 	scripts/sanitized -m tests.fuzz readers --seconds $(SECONDS)
