@@ -7,7 +7,7 @@ import sys
 from pathlib import Path
 
 import grpc
-import httpx
+import httpx2
 from tokenserve.rpc.v1 import tokenizer_pb2
 
 MODELS = {"tiny-bpe": "bpe", "tiny-wordpiece": "wordpiece", "tiny-unigram": "unigram"}
@@ -20,14 +20,14 @@ def free_port() -> int:
         return int(probe.getsockname()[1])
 
 
-def check_page(client: httpx.Client, path: str) -> None:
+def check_page(client: httpx2.Client, path: str) -> None:
     """The page, and all that it names, and all that those import."""
     text = client.get(path).raise_for_status().text
     for name in re.findall(r'(?:"static|from "\.)/([\w.-]+)"', text):
         check_page(client, f"/static/{name}")
 
 
-def check(client: httpx.Client, channel: grpc.Channel) -> None:
+def check(client: httpx2.Client, channel: grpc.Channel) -> None:
     encode = channel.unary_unary(
         "/tokenserve.v1.Tokenizer/Encode",
         tokenizer_pb2.EncodeRequest.SerializeToString,
@@ -49,7 +49,8 @@ def main() -> None:
     try:
         with grpc.insecure_channel(f"127.0.0.1:{grpc_port}", [("grpc.enable_http_proxy", 0)]) as channel:
             grpc.channel_ready_future(channel).result(PATIENCE_SECONDS)
-            with httpx.Client(base_url=f"http://127.0.0.1:{port}", trust_env=False, timeout=PATIENCE_SECONDS) as client:
+            url = f"http://127.0.0.1:{port}"
+            with httpx2.Client(base_url=url, trust_env=False, timeout=PATIENCE_SECONDS) as client:
                 check(client, channel)
     finally:
         server.kill()

@@ -3,6 +3,7 @@
 import hashlib
 import json
 import re
+import ssl
 import threading
 from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -14,6 +15,7 @@ COMMIT = "c0ffee" * 6 + "c0de"
 class _Handler(BaseHTTPRequestHandler):
     def do_GET(self):
         path, root = unquote(urlsplit(self.path).path), self.server.root
+        self.server.clients.add(self.client_address[0])
         if listed := re.fullmatch("/api/models/([^/]+/[^/]+)/tree/[^/]+(?:/(.*))?", path):
             self._list(root / listed[1], listed[2] or "")
         elif (asked := re.fullmatch("/([^/]+/[^/]+)/resolve/[^/]+/(.*)", path)) and (root / asked[1]).is_dir():
@@ -55,18 +57,25 @@ class _Handler(BaseHTTPRequestHandler):
 
 
 @contextmanager
-def local_hub(root):
-    """Serves root/ORG/REPO. `env` points a process at it, and `sent` has the bytes of each file that were sent."""
+def local_hub(root, certificate=None):
+    """Serves root/ORG/REPO. `env` points a process at it, and `sent` has the bytes of each file that were sent.
+
+    `clients` has the addresses that asked. With `certificate`, the paths of a certificate and its key, it serves TLS.
+    """
     with ThreadingHTTPServer(("127.0.0.1", 0), _Handler) as hub:
-        hub.root, hub.sent = root, {}
+        hub.root, hub.sent, hub.clients = root, {}, set()
+        if certificate:
+            context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+            context.load_cert_chain(*certificate)
+            hub.socket = context.wrap_socket(hub.socket, server_side=True)
         hub.env = {
-            "HF_ENDPOINT": f"http://127.0.0.1:{hub.server_port}",
+            "HF_ENDPOINT": f"{'https' if certificate else 'http'}://127.0.0.1:{hub.server_port}",
             "HF_HUB_CACHE": str(root / ".hub-cache"),
             "TOKENSERVE_CACHE_DIR": str(root / ".own-cache"),
             "HF_HUB_DISABLE_TELEMETRY": "1",
             "NO_PROXY": "127.0.0.1",
         }
-        threading.Thread(target=hub.serve_forever, daemon=True).start()
+        threading.Thread(target=hub.serve_forever, args=[0.02], daemon=True).start()
         try:
             yield hub
         finally:

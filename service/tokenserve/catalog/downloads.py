@@ -3,16 +3,16 @@
 import hashlib
 import os
 import sys
+from collections.abc import Generator
+from contextlib import closing
 from pathlib import Path
-from urllib.parse import urlsplit
 
 import platformdirs
 
 from tokenserve.atomic import replacing
+from tokenserve.catalog.network import TIMEOUTS, reaching
 from tokenserve.errors import VocabularyUnavailable
 
-CONNECT_SECONDS = 3
-READ_SECONDS = 30
 MAX_DOWNLOAD_BYTES = 256 << 20
 
 
@@ -52,35 +52,35 @@ def _tiktoken_copies(url: str) -> list[Path]:
 
 
 def _download(url: str, target: Path) -> None:
-    import httpx
     from rich.console import Console
     from rich.progress import BarColumn, DownloadColumn, Progress
 
-    timeout = httpx.Timeout(READ_SECONDS, connect=CONNECT_SECONDS)
     columns = ("{task.description}", BarColumn(), DownloadColumn())
     progress = Progress(*columns, console=Console(stderr=True), transient=True, disable=not sys.stderr.isatty())
-    try:
-        with httpx.stream("GET", url, timeout=timeout, follow_redirects=True) as reply, target.open("wb") as file:
-            if reply.status_code != 200:
-                raise VocabularyUnavailable(f"{url} answered {reply.status_code}")
-            with progress:
-                task = progress.add_task(
-                    url.rsplit("/", 1)[-1], total=int(reply.headers.get("content-length", 0)) or None
-                )
-                for block in reply.iter_bytes():
-                    progress.advance(task, file.write(block))
-                    if file.tell() > MAX_DOWNLOAD_BYTES:
-                        raise VocabularyUnavailable(f"{url} sent over {MAX_DOWNLOAD_BYTES:,} bytes")
-    except httpx.HTTPError as error:
-        raise unreachable(url, error, "copy a tiktoken cache here and set TIKTOKEN_CACHE_DIR") from None
+    with target.open("wb") as file, progress, closing(_blocks_of(url)) as blocks:
+        task = progress.add_task(url.rsplit("/", 1)[-1], total=None)
+        for block, total in blocks:
+            progress.update(task, advance=file.write(block), total=total)
+            if file.tell() > MAX_DOWNLOAD_BYTES:
+                raise VocabularyUnavailable(f"{url} sent over {MAX_DOWNLOAD_BYTES:,} bytes")
+
+
+def _blocks_of(url: str) -> Generator[tuple[bytes, int | None]]:
+    """Each comes with the size of the whole. The caller writes them, so a full disk is not blamed on the network."""
+    # The hub's client is built on this library too, so the two follow the same proxies and trust the same roots.
+    import httpx2
+
+    with (
+        reaching(url, "copy a tiktoken cache here and set TIKTOKEN_CACHE_DIR"),
+        httpx2.stream("GET", url, timeout=TIMEOUTS, follow_redirects=True) as reply,
+    ):
+        if reply.status_code != 200:
+            raise VocabularyUnavailable(f"{url} answered {reply.status_code}")
+        total = int(reply.headers.get("content-length", 0)) or None
+        for block in reply.iter_bytes():
+            yield block, total
 
 
 def not_fetched() -> VocabularyUnavailable:
     cause = "it is not on this machine, and downloads are off"
     return VocabularyUnavailable(cause, remedy="run `tokenserve fetch` first")
-
-
-def unreachable(url: str, error: Exception, remedy: str) -> VocabularyUnavailable:
-    cause = str(error).strip().split("\n")[0] or type(error).__name__
-    host = urlsplit(url).netloc
-    return VocabularyUnavailable(f"{host} cannot be reached ({cause[:160]})", remedy=f"set HTTPS_PROXY, or {remedy}")

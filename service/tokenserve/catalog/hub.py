@@ -8,7 +8,8 @@ from pathlib import Path
 from typing import TypeVar
 
 from tokenserve.catalog import hub_gguf
-from tokenserve.catalog.downloads import CONNECT_SECONDS, not_fetched, unreachable
+from tokenserve.catalog.downloads import not_fetched
+from tokenserve.catalog.network import CONNECT_SECONDS, reaching
 from tokenserve.catalog.receipts import Receipt
 from tokenserve.errors import VocabularyError, VocabularyUnavailable
 from tokenserve.formats import kimi
@@ -146,13 +147,11 @@ def _cached(repository: str, revision: str, name: str) -> Path | None:
 
 
 def _check_reachable(endpoint: str) -> None:
-    """The hub's client retries for minutes, so a quick request goes first."""
-    import httpx
+    """The hub's client retries for minutes, so a quick request goes first, by the same proxy and the same roots."""
+    from huggingface_hub import get_session
 
-    try:
-        httpx.head(endpoint, timeout=CONNECT_SECONDS)
-    except httpx.HTTPError as error:
-        raise unreachable(endpoint, error, "give the model's folder in place of its name") from None
+    with reaching(endpoint, "give the model's folder in place of its name"):
+        get_session().head(endpoint, timeout=CONNECT_SECONDS, follow_redirects=False)
 
 
 def _download(repository: str, revision: str, name: str) -> Path:

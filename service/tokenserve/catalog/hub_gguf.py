@@ -4,7 +4,8 @@ from pathlib import Path
 from urllib.parse import quote
 
 from tokenserve.atomic import replacing
-from tokenserve.catalog.downloads import CONNECT_SECONDS, READ_SECONDS, cache_folder
+from tokenserve.catalog.downloads import cache_folder
+from tokenserve.catalog.network import TIMEOUTS
 from tokenserve.errors import VocabularyUnavailable
 from tokenserve.formats.gguf.header import Header
 
@@ -47,16 +48,16 @@ class _Ranges:
         self._url, self._at = url, 0
 
     def read(self, size: int) -> bytes:
-        import httpx
+        from huggingface_hub import get_session
         from huggingface_hub.utils import build_hf_headers  # type: ignore[attr-defined]
 
-        # httpx drops the token when it follows a redirect to another host.
+        # The client drops the token when it follows a redirect to another host.
         headers = build_hf_headers() | {
             "range": f"bytes={self._at}-{self._at + size - 1}",
             "accept-encoding": "identity",
         }
-        timeout, data = httpx.Timeout(READ_SECONDS, connect=CONNECT_SECONDS), bytearray()
-        with httpx.stream("GET", self._url, headers=headers, timeout=timeout, follow_redirects=True) as reply:
+        data = bytearray()
+        with get_session().stream("GET", self._url, headers=headers, timeout=TIMEOUTS, follow_redirects=True) as reply:
             if reply.status_code not in (200, 206, 416):
                 raise VocabularyUnavailable(f"the hub answered {reply.status_code}")
             # A server that takes no ranges sends the whole file, so the reply is dropped once it has gone far enough.
