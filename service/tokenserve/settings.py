@@ -58,6 +58,9 @@ class Settings(BaseSettings):
     )
     default_model: str | None = Field(None, description="The model for requests that name none.")
     unknown_models_use_default: bool = Field(False, description="On vLLM's, llama.cpp's and TEI's routes only.")
+    # The image sets these two. The first has the sources, between spaces, to serve when no vocabulary is named.
+    preinstalled: str = Field("", exclude=True)
+    address_file: Path | None = Field(None, exclude=True)
     offline: bool = Field(False, description="Never download.")
     host: str = Field("127.0.0.1", description="The address to listen on.")
     port: int = Field(8000, ge=0, le=65535, description="The HTTP port; 0 picks a free one.")

@@ -174,7 +174,8 @@ def _own_names(model: Model) -> tuple[str, ...]:
 
 def specs_for(settings: Settings) -> list[VocabularySpec]:
     """What a server with these settings serves: the vocabularies that they name, or else the usual ones."""
-    usual = [VocabularySpec(name, optional=True) for name in (*published.bundled(), *DEFAULT_VOCABULARIES)]
+    sources = (*published.bundled(), *(settings.preinstalled.split() or DEFAULT_VOCABULARIES))
+    usual = [VocabularySpec(source, optional=True) for source in sources]
     return settings.vocabulary or usual
 
 
@@ -188,6 +189,8 @@ def snapshot_for(settings: Settings, load: Loader = load_model) -> Snapshot:
     for model in snapshot.models:
         model.prepare()
     if settings.default_model is None:
+        if not settings.vocabulary and not snapshot.has_own_name(FALLBACK_DEFAULT_MODEL):
+            return replace(snapshot, default_model=names[len(published.bundled())])
         return replace(snapshot, default_model=names[0]) if settings.vocabulary else snapshot
     try:
         snapshot._with_ids(settings.default_model)  # Its cached form would keep this draft, and its models, alive.

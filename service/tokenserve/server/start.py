@@ -16,6 +16,7 @@ from tokenserve.runner import collector
 from tokenserve.runner.board import Board, new_board
 from tokenserve.runner.logs import configure_logging
 from tokenserve.runner.tracing import drop_missing_propagators
+from tokenserve.server.address_file import publish_address
 from tokenserve.server.announcement import announce
 from tokenserve.server.configuration import Configuration
 from tokenserve.server.generation import Generation
@@ -72,6 +73,7 @@ def _loaded(settings: Settings, listeners: Listeners) -> Generation:
     engine_version()
     first = Generation.first(settings)
     listeners.listen()
+    publish_address(listeners.main, settings)
     announce(settings, first.snapshot, listeners.address(settings))
     billing.warm_up()
     pages.files()
