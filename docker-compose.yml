@@ -1,15 +1,18 @@
 # docker compose up                          the service and Redis
 # docker compose --profile monitoring up     with Prometheus (port 9090) and Grafana (port 3000)
+# To require a key, set TOKENSERVE_API_KEYS in the shell or in a .env file.
 services:
   tokenserve:
     build: .
-    ports: ["127.0.0.1:8000:8000"]
+    ports: ["127.0.0.1:8000:8000", "127.0.0.1:9464:9464"]
     environment:
+      TOKENSERVE_API_KEYS: ${TOKENSERVE_API_KEYS:-}
+      # Prometheus needs no key on this port.
+      TOKENSERVE_METRICS_PORT: 9464
       TOKENSERVE_REDIS_URL: redis://redis:6379
       # So that a first try shows a hit. The default, auto, is faster for small texts.
       TOKENSERVE_CACHE_POLICY: always
     read_only: true
-    tmpfs: [/tmp]
     cap_drop: [ALL]
     security_opt: ["no-new-privileges:true"]
     stop_grace_period: 30s

@@ -31,3 +31,12 @@ groups:
         for: 10m
         labels: {severity: info}
         annotations: {summary: "Redis is slow or gone. Replies are still right, but are not shared."}
+      - alert: TokenserveReloadFailed
+        expr: tokenserve_reload_failed == 1
+        for: 5m
+        labels: {severity: warning}
+        annotations: {summary: "{{ $labels.instance }} still serves its old config, and may not survive a restart; its log has the cause."}
+      - alert: TokenserveWorkersDying
+        expr: increase(tokenserve_worker_deaths_total[15m]) > 0
+        labels: {severity: warning}
+        annotations: {summary: "A worker of {{ $labels.instance }} died and was replaced; check its log and its memory limit."}

@@ -5,4 +5,5 @@ rule_files: [alerts.yml]
 scrape_configs:
   - job_name: tokenserve
     static_configs:
-      - targets: ["tokenserve:8000"]
+      # The server's --metrics-port, which needs no key even when the API does.
+      - targets: ["tokenserve:9464"]
