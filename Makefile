@@ -12,7 +12,7 @@ export LLAMA_CPP_LIBRARY ?= $(abspath $(wildcard $(LLAMA_CPP)))
 unexport PYTHONDONTWRITEBYTECODE
 RELEASE := f0d367acf913c2aa56c98a708c600dfd3c3ffcd5
 
-.PHONY: run test slow exact agreement classes recipes llama-cpp release-guard released lint sanitize threads aarch64 fuzz benchmark faults load proto clean
+.PHONY: run test slow exact agreement classes recipes lowest deployment llama-cpp release-guard released lint sanitize threads aarch64 fuzz benchmark faults load proto clean
 
 run: .venv/runtime  ## Serve. Pass options as ARGS="--port 9000".
 	$(BIN)/tokenserve serve $(ARGS)
@@ -40,6 +40,15 @@ recipes: .venv/tests  ## The manual's recipes for Ray, on two nodes on loopback,
 		> "$$(build/recipes/bin/python -c 'import site; print(site.getsitepackages()[0])')/project.pth"
 	build/recipes/bin/python -m pip install --quiet --requirement tests/recipes/requirements.txt
 	build/recipes/bin/python -m pytest tests/recipes $(ARGS)
+
+lowest:  ## Build and test with every dependency at its stated lower bound. PYTHON=python3.12 includes the extra `claude`.
+	scripts/check_lowest $(PYTHON) $(ARGS)
+
+deployment: .venv/tests  ## Check deploy/. It needs kubectl, prometheus and promtool, and no cluster.
+	test -x build/manifests/bin/python || $(BIN)/python -m venv build/manifests
+	build/manifests/bin/python -m pip install --quiet 'kubernetes-validate==1.37.*'
+	PATH="$$PATH:$(abspath build/manifests/bin)" scripts/check_manifests
+	CI=true $(BIN)/pytest tests/deploy $(ARGS)
 
 llama-cpp:  ## Installs the llama.cpp that the tests of GGUF files compare with. It needs micromamba.
 	test -e $(LLAMA_CPP) || micromamba create --quiet --yes --prefix $(abspath build/llama.cpp) --channel conda-forge 'llama.cpp=9222=cpu*'

@@ -5,7 +5,6 @@ import json
 import gguf
 import numpy
 from gguf import TokenType
-from sentencepiece import sentencepiece_model_pb2
 from tokenserve.engine.byte_level import spell
 
 WIDTH = 32
@@ -64,6 +63,9 @@ def of_byte_level(tokenizer_json, pre):
 
 
 def of_sentencepiece(model_file):
+    # It needs a later protobuf than the one that `make lowest` installs.
+    from sentencepiece import sentencepiece_model_pb2
+
     proto = sentencepiece_model_pb2.ModelProto.FromString(model_file.read_bytes())
     fields = {
         "model": "t5" if proto.trainer_spec.model_type == proto.trainer_spec.UNIGRAM else "llama",
