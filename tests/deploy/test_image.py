@@ -28,6 +28,7 @@ def env(tmp_path):
     return {"TOKENSERVE_ADDRESS_FILE": str(tmp_path / "address")}
 
 
+@pytest.mark.slow
 def test_the_health_check_follows_a_port_from_a_flag_and_tls_from_a_config(tmp_path, env):
     cert, key = certificate(tmp_path)
     (config := tmp_path / "config.toml").write_text(f'tls_cert = "{cert.name}"\ntls_key = "{key.name}"')
