@@ -1,7 +1,7 @@
 # Any Debian-based image with Python 3.11 or later on the PATH as python3.
 ARG BASE=python:3.12-slim-bookworm
 # What the image holds, and serves unless it is told otherwise: names, or hf:ORG/REPO[@REVISION].
-ARG VOCABULARIES="o200k_base cl100k_base gpt2 bert-base-uncased t5-small"
+ARG VOCABULARIES="o200k_base cl100k_base gpt2 bert-base-uncased t5-small smollm2"
 
 FROM ${BASE} AS build
 RUN apt-get update && apt-get install -y --no-install-recommends gcc libc6-dev

@@ -28,7 +28,8 @@ from tokenserve.errors import (
 from tokenserve.library.model import Model, load_model
 from tokenserve.settings import Settings
 
-DEFAULT_VOCABULARIES = ("o200k_base", "cl100k_base", "gpt2", "bert-base-uncased", "t5-small")
+# SmolLM2 is small and has a chat template, so the routes that render chats work on a first try.
+DEFAULT_VOCABULARIES = ("o200k_base", "cl100k_base", "gpt2", "bert-base-uncased", "t5-small", "smollm2")
 FALLBACK_DEFAULT_MODEL = "o200k_base"
 REMEMBERED_NAMES = 1024
 LOAD_ERRORS = (VocabularyError, UnknownModel, NoPublicVocabulary)
