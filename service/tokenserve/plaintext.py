@@ -103,6 +103,11 @@ def text_blocks(path: Path, charset: str | None = None, allow_binary: bool = Fal
         raise UnreadableText(getattr(error, "strerror", None) or str(error)) from None
 
 
+def text_of_file(content: bytes | bytearray) -> str:
+    """What `text_blocks` gives for a file that holds these bytes and is not gzipped."""
+    return "".join(_decoded(io.BytesIO(content), None, allow_binary=False))
+
+
 def _decoded(stream: IO[bytes] | gzip.GzipFile, charset: str | None, allow_binary: bool) -> Iterator[str]:
     start = stream.read(BLOCK_BYTES)
     if not allow_binary and _looks_binary(start):

@@ -6,8 +6,18 @@ from playwright.sync_api import expect, sync_playwright
 from tests.servers import program, serving
 
 QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]
-VOCABULARIES = ("gpt2", "bert-base-uncased", "t5-small")
-PRICES = '[prices.gpt2]\ninput = "2.00"\n'
+# The page starts on the first three. Claude and Gemini are estimated from whatever has the name o200k_base.
+CONFIG = """
+vocabulary = [
+    "gpt2", "bert-base-uncased", "t5-small", "o200k_base=tiny-bpe",
+    {source = "smollm2", chat_template = "tools.jinja", max_model_len = 200},
+]
+prices = {gpt2.input = "2.00", smollm2.input = "1000000"}
+"""
+TEMPLATE_WITH_TOOLS = (
+    "{% for tool in tools or [] %}Tool: {{ tool | tojson }}\n{% endfor %}"
+    "{% for m in messages %}<|im_start|>{{ m.role }}\n{{ m.content }}<|im_end|>{% endfor %}"
+)
 
 expect.set_options(timeout=20_000)
 
@@ -18,10 +28,11 @@ def browser():
         yield playwright.chromium.launch(executable_path=program("chromium"), args=QUIET)
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture(scope="session")
 def server(tmp_path_factory):
-    (config := tmp_path_factory.mktemp("config") / "prices.toml").write_text(PRICES)
-    with serving("--config", config, *(f"--vocabulary={name}" for name in VOCABULARIES)) as running:
+    (config := tmp_path_factory.mktemp("config") / "prices.toml").write_text(CONFIG)
+    config.with_name("tools.jinja").write_text(TEMPLATE_WITH_TOOLS)
+    with serving("--config", config) as running:
         yield running
 
 
@@ -50,5 +61,5 @@ def visit(browser):
 @pytest.fixture
 def page(visit, server):
     with visit(server) as opened:
-        expect(opened.locator(".panel[aria-busy=false]")).to_have_count(len(VOCABULARIES))
+        expect(opened.locator(".panel[aria-busy=false]")).to_have_count(3)
         yield opened

@@ -1,62 +1,28 @@
 """The playground and the reference page, in Chromium. Expected ids and counts come from tokenizers."""
 
-import json
-import subprocess
-from functools import cache
+import gzip
 
 import pytest
-import tokenizers
 from playwright.sync_api import expect
 
-from tests.references import hub_file
-from tests.servers import environment, serving
+from tests.browser.using import (
+    copied,
+    copied_reply,
+    enter,
+    explain,
+    ids_of,
+    open_file,
+    panel,
+    reference,
+    settled,
+    shown_ids,
+)
+from tests.servers import serving
 
 pytestmark = pytest.mark.xdist_group("browser")
 
 MODELS = ("gpt2", "bert-base-uncased", "t5-small")
 ARABIC = "مرحبا بالعالم"
-
-
-@cache
-def reference(model):
-    return tokenizers.Tokenizer.from_file(str(hub_file(model)))
-
-
-def ids_of(model, text, special=False):
-    return reference(model).encode(text, add_special_tokens=special).ids
-
-
-def panel(page, model):
-    return page.get_by_role("region", name=model, exact=True)
-
-
-def settled(page):
-    expect(page.locator(".panel[aria-busy=true]")).to_have_count(0)
-
-
-def enter(page, text):
-    page.get_by_label("Text", exact=True).fill(text)
-    settled(page)
-
-
-def shown_ids(page, model):
-    return list(map(int, panel(page, model).locator(".ids").text_content().split()))
-
-
-def explain(page, model, token):
-    panel(page, model).locator(".tokens").get_by_text(token, exact=True).click()
-    expect(panel(page, model).locator(".explanation h2")).to_be_visible()
-    return panel(page, model).locator(".explanation")
-
-
-def copied_reply(page, model, variables=None):
-    panel(page, model).get_by_role("button", name="Copy as curl").click()
-    expect(panel(page, model).get_by_role("button", name="Copied")).to_be_visible()
-    command = page.evaluate("navigator.clipboard.readText()")
-    variables = environment({"NO_PROXY": "127.0.0.1"}) | (variables or {})
-    return command, json.loads(
-        subprocess.run(["sh"], input=command.encode(), capture_output=True, env=variables).stdout
-    )
 
 
 def test_typing_shows_tokens_ids_count_and_cost(page):
@@ -81,7 +47,7 @@ def test_models_are_compared_side_by_side(page):
     for model, count in counts.items():
         assert shown_ids(page, model) == ids_of(model, text, special=True)
         if count > min(counts.values()):
-            expect(panel(page, model)).to_contain_text(f"{count / min(counts.values()) - 1:.1%} over the leanest")
+            expect(panel(page, model)).to_contain_text(f"{count / min(counts.values()) - 1:.1%} more than the fewest")
     assert len(set(counts.values())) > 1
     assert len({panel(page, model).bounding_box()["y"] for model in MODELS}) == 1
 
@@ -106,7 +72,7 @@ def test_each_algorithm_explains_a_word(page):
     assert merges.locator("li").first.locator(".piece").all_text_contents() == list("Ġtokenizer")
     assert merges.locator("li").last.locator(".piece").all_text_contents() == ["Ġtoken", "izer"]
     matches = explain(page, "bert-base-uncased", "izer")
-    assert matches.locator("li .c0").all_text_contents() == ["token", "##izer"]
+    assert matches.locator(".steps .c0").all_text_contents() == ["token", "##izer"]
     splits = explain(page, "t5-small", "izer")
     assert splits.locator("li").first.locator(".piece").all_text_contents() == ["▁token", "izer"]
     expect(splits.locator("meter")).to_have_count(5)
@@ -166,21 +132,50 @@ def test_markup_stays_text(page):
 @pytest.mark.parametrize("repeats", [1, 5000])
 def test_the_curl_command_gives_the_same_ids(page, repeats):
     text = 'it\'s $HOME `id` "é" \\\nJSON\n' * repeats
-    page.locator("#file").set_input_files({"name": "a.txt", "mimeType": "text/plain", "buffer": text.encode()})
+    open_file(page, "a.txt", text.encode())
     expect(page.locator("#size")).to_contain_text("a.txt")
     assert copied_reply(page, "gpt2")[1]["ids"] == ids_of("gpt2", text)
 
 
-@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "cp1252"])
-def test_a_dropped_file_keeps_its_line_ends_or_is_refused(page, encoding):
+def test_a_dropped_file_is_read_as_the_command_line_reads_it(page):
     text = "café\r\n\r\nau lait\r\n"
-    make = "b => { const d = new DataTransfer(); d.items.add(new File([new Uint8Array(b)], 'a.txt')); return d }"
-    page.dispatch_event("#text", "drop", {"dataTransfer": page.evaluate_handle(make, list(text.encode(encoding)))})
-    if encoding == "cp1252":
-        expect(page.get_by_role("alert")).to_contain_text("a.txt is not UTF-8")
-    else:
+    make = "([b, n]) => { const d = new DataTransfer(); d.items.add(new File([new Uint8Array(b)], n)); return d }"
+    files = {encoding: text.encode(encoding) for encoding in ("utf-8-sig", "utf-16", "utf-16-be", "cp1252")}
+    for name, content in (files | {"packed": gzip.compress(text.encode()), "paper": b"%PDF-1.7"}).items():
+        page.dispatch_event("#text", "drop", {"dataTransfer": page.evaluate_handle(make, [list(content), name])})
+        if refusal := {"cp1252": "the text is not UTF-8 at byte 3", "paper": "it is binary"}.get(name):
+            expect(page.locator("#problem")).to_contain_text(f"{name} cannot be opened: {refusal}")
+        else:
+            expect(page.locator("#size")).to_contain_text(f"{name}, ")
+            settled(page)
+            assert shown_ids(page, "gpt2") == ids_of("gpt2", text)
+
+
+def test_editing_a_file_keeps_crlf_or_says_what_changed_and_a_new_file_is_not_resampled(page):
+    panel(page, "gpt2").get_by_role("button", name="Resample").click()
+    expect(panel(page, "gpt2")).to_contain_text("a random split")
+    for content, edited in ((b"a\r\nb", "a\r\nb!"), (b"a\r\nb\nc", "a\nb\nc!")):
+        open_file(page, "a.txt", content)
         expect(page.locator("#size")).to_contain_text("a.txt")
-        assert shown_ids(page, "gpt2") == ids_of("gpt2", text)
+        page.get_by_label("Text", exact=True).press("Control+End")
+        page.keyboard.type("!")
+        settled(page)
+        assert shown_ids(page, "gpt2") == ids_of("gpt2", edited)
+        expect(panel(page, "gpt2")).not_to_contain_text("a random split")
+    expect(page.locator("#notice")).to_contain_text("made them all LF")
+
+
+def test_claude_and_gemini_are_listed_and_estimates_and_unknown_tokens_are_marked(page):
+    enter(page, "a ☃ b")
+    expect(panel(page, "t5-small").locator(".tokens .unknown")).to_have_text(["☃"])
+    expect(panel(page, "gpt2").locator(".unknown")).to_have_count(0)
+    panel(page, "t5-small").get_by_label("Model", exact=True).select_option("gemini-2.5-pro")
+    panel(page, "gpt2").get_by_label("Model", exact=True).select_option("claude-sonnet-4-5")
+    for model in ("claude-sonnet-4-5", "gemini-2.5-pro"):
+        expect(panel(page, model).locator(".cost")).to_contain_text("about $")
+    panel(page, "bert-base-uncased").get_by_label("Model", exact=True).select_option(label="Another model…")
+    page.keyboard.type("claude\n")
+    expect(panel(page, "claude").locator(".error")).to_contain_text("the nearest names are claude-")
 
 
 def test_a_long_text_is_counted_whole_and_drawn_as_it_is_scrolled(page):
@@ -194,6 +189,8 @@ def test_a_long_text_is_counted_whole_and_drawn_as_it_is_scrolled(page):
     gpt2.locator(".tokens").evaluate("box => box.scrollTop = box.scrollHeight")
     expect(gpt2.locator(".tokens > *")).to_have_count(2 * drawn)
     assert text.startswith(gpt2.locator(".tokens").text_content())
+    expect(gpt2).to_contain_text(f"the first 600 of {len(ids_of('gpt2', text)):,} ids")
+    assert list(map(int, copied(gpt2, "Copy ids").split())) == ids_of("gpt2", text)
 
 
 def test_the_keyboard_reaches_a_token_and_its_explanation(page):
@@ -209,8 +206,9 @@ def test_the_keyboard_reaches_a_token_and_its_explanation(page):
 def test_dark_mode_at_phone_width(visit, server):
     with visit(server, color_scheme="dark", viewport={"width": 360, "height": 740}) as page:
         expect(page.locator(".panel")).to_have_count(3)
-        enter(page, "x" * 400 + " tokenizer")
-        explain(page, "gpt2", "izer")
+        open_file(page, "n" * 200 + ".txt", ("tokenizer " + "x" * 400 + " and so on" * 200).encode())
+        expect(page.locator("#size")).to_contain_text("nnn.txt")
+        expect(explain(page, "gpt2", "izer")).to_be_in_viewport(ratio=0.99)
         assert page.evaluate("document.documentElement.scrollWidth") <= 360
 
         def brightness():
@@ -225,12 +223,15 @@ def test_with_an_api_key(visit):
     with serving("-v", "gpt2", env={"TOKENSERVE_API_KEYS": "sesame"}) as server, visit(server) as page:
         expect(page.get_by_label("API key")).to_be_focused()
         page.keyboard.type("wrong\n")
-        expect(page.get_by_role("alert")).to_have_text("That API key is wrong.")
+        expect(page.locator("#key-form")).to_contain_text("That API key is wrong.")
+        page.get_by_label("Text", exact=True).press_sequentially("ab", delay=100)
+        expect(page.locator("#key-form")).to_contain_text("That API key is wrong.")
         page.get_by_label("API key").fill("sesame")
         page.keyboard.press("Enter")
         expect(page.locator(".panel")).to_have_count(1)
         enter(page, "hello world")
-        command, reply = copied_reply(page, "gpt2", {"TOKENSERVE_API_KEY": "sesame"})
+        command, reply = copied_reply(page, "gpt2", {"API_KEY": "sesame"})
+        expect(panel(page, "gpt2")).to_contain_text("export API_KEY=")
         assert reply["ids"] == [31373, 995]
         assert "sesame" not in command
         assert server.post("/static/models/gemini-2.5-pro:countTokens").status_code == 401

@@ -14,7 +14,7 @@ from starlette.exceptions import HTTPException
 from starlette.routing import BaseRoute
 
 from tokenserve.errors import excerpt
-from tokenserve.http import billing, native, pages, status
+from tokenserve.http import billing, native, pages, playground, status
 from tokenserve.http.dialects import llama_cpp, shared_paths, tei, vllm, vllm_render
 from tokenserve.http.gateway import Gateway
 from tokenserve.http.problems import MethodNotAllowed, NotFound
@@ -56,6 +56,7 @@ def create_app(runner: Runner, companions: Sequence[Companion] = ()) -> FastAPI:
         llama_cpp.router,
         tei.router,
         pages.router,
+        playground.router,
     ]
     routes = [route for router in (*routers, *billing.routers) for route in router.routes]
     app = _app_of(routes, lifespan=lifespan)

@@ -121,6 +121,7 @@ class ModelCard(Reply):
     vocab_size: int
     aliases: list[str]
     special_tokens: dict[str, int]
+    unknown_id: int | None = Field(description="The id of the token for text that the vocabulary lacks.")
     file: str
     chat: bool
     format: str

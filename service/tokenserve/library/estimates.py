@@ -1,5 +1,6 @@
 """What a request to any model, hosted or open, will cost, and whether it fits."""
 
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import asdict, dataclass, replace
 from datetime import date
@@ -19,7 +20,8 @@ from tokenserve.billing.counting import (
 )
 from tokenserve.billing.prices import Cost, PriceList
 from tokenserve.billing.terms import caches_for_an_hour, replies_asked, terms_of, tier_named
-from tokenserve.chat.parts import functions_of, texts_of
+from tokenserve.chat.kernels.json_writer import to_json
+from tokenserve.chat.parts import calls_of, functions_of, texts_of
 from tokenserve.chat.value import Chat, WireForm
 from tokenserve.engine import Budget
 from tokenserve.errors import InvalidField, NoChatTemplate, TemplateRefused, excerpt
@@ -73,9 +75,11 @@ def estimate(
     model: Countable, request: Json | str, options: EstimateOptions, prices: PriceList, budget: Budget | None = None
 ) -> Estimate:
     if isinstance(request, str):
-        counted, body = _count_text(model, request, budget), {}
-    else:
-        counted, body = count_request(model, request, options.api, budget), request
+        return priced(model, _count_text(model, request, budget), {}, options, prices)
+    return priced(model, count_request(model, request, options.api, budget), request, options, prices)
+
+
+def priced(model: Countable, counted: Counted, body: Json, options: EstimateOptions, prices: PriceList) -> Estimate:
     terms = terms_of(body)._replace(tier=tier_named(options.tier)) if options.tier else terms_of(body)
     limits = prices.limits(model.listing, model.max_model_len)
     # The model reads a plain text between its own tokens, such as [CLS] and [SEP], although those are not counted.
@@ -163,10 +167,17 @@ def _tally_chat(model: Model, chat: Chat, budget: Budget | None) -> Tally:
         return model.count(model.prompt_for(chat, budget), add_special_tokens=add, budget=whole)
 
     total, count = prompt_tokens(chat), model.counter(budget)
-    tally = Tally([sum(map(count, texts_of(message.get("content"), "messages"))) for message in chat.messages])
+    tally = Tally([sum(map(count, _texts_in(message, at))) for at, message in enumerate(chat.messages)])
     if chat.tools:
         # Where the chat cannot be rendered without its tools, they stay part of the framing.
         with suppress(NoChatTemplate, TemplateRefused):
             tally.tools = total - prompt_tokens(replace(chat, tools=None))
     tally.framing = total - tally.total
     return tally
+
+
+def _texts_in(message: Json, at: int) -> Iterator[str]:
+    yield from texts_of(message.get("content"), "messages")
+    for call in calls_of(message, at) if message.get("role") == "assistant" else ():
+        for value in filter(None, map(call["function"].get, ("name", "arguments"))):
+            yield value if isinstance(value, str) else to_json(value)

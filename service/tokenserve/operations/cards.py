@@ -30,6 +30,7 @@ def describe(model: Model, request: Request, context: Context) -> Reply:
         "vocab_size": model.vocab_size,
         "aliases": model.origin.aliases,
         "special_tokens": model.special_tokens,
+        "unknown_id": model.pipeline.model.unknown_id,
         "file": (entry and files.format == "tiktoken" and entry.url) or str(files.file),
         "chat": model.takes_chats,
         "format": files.format,

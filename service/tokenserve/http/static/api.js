@@ -1,58 +1,65 @@
+import { recall, remember } from "./storage.js";
+
 const KEY_ITEM = "tokenserve key";
 const TIMEOUT_MILLISECONDS = 30_000;
 const LONGEST_ARGUMENT = 2000;
+// We answer 503 when we are busy or stopping, and a proxy answers all three when we are gone.
+const PASSING_STATUSES = [502, 503, 504];
 
 export class ApiError extends Error {
-  constructor({ code, message }) {
+  /** An error that `mayPass` has nothing to do with the request, so the page tries again. */
+  constructor({ code, message }, mayPass = false) {
     super(message);
-    this.code = code;
+    Object.assign(this, { code, mayPass });
   }
 }
 
-let key = "";
-try {
-  key = sessionStorage.getItem(KEY_ITEM) ?? "";
-} catch {
-  // A browser that blocks storage asks for the key after each reload.
-}
+let key = recall("sessionStorage", KEY_ITEM) ?? "";
 
 export function useKey(given) {
   key = given.trim();
-  try {
-    sessionStorage.setItem(KEY_ITEM, key);
-  } catch {
-    // As above.
-  }
+  remember("sessionStorage", KEY_ITEM, key);
 }
 
 export const hasKey = () => key !== "";
 
 const asUtf8Bytes = (text) => String.fromCharCode(...new TextEncoder().encode(text));
+const asSent = (body) => (typeof body === "string" || body instanceof Blob ? body : JSON.stringify(body));
 
-/** Paths are relative, so that the page works behind a proxy's prefix. */
-export async function request(path, body) {
-  let reply;
+/** Paths are relative, so that the page works behind a proxy's prefix. A body that is text or a file goes as it is. */
+export async function request(path, body, signal) {
+  let reply, text;
   try {
     reply = await fetch(path, {
-      method: body ? "POST" : "GET",
-      body: body && JSON.stringify(body),
+      method: body === undefined ? "GET" : "POST",
+      body: asSent(body),
       headers: { "Content-Type": "application/json", ...(key && { Authorization: `Bearer ${asUtf8Bytes(key)}` }) },
-      signal: AbortSignal.timeout(TIMEOUT_MILLISECONDS),
+      signal: AbortSignal.any([AbortSignal.timeout(TIMEOUT_MILLISECONDS), ...(signal ? [signal] : [])]),
     });
+    text = await reply.text();
   } catch {
-    throw new ApiError({ code: "unreachable", message: "the server does not answer" });
+    throw new ApiError({ code: "unreachable", message: "the server does not answer" }, true);
   }
-  const value = await reply.json().catch(() => null);
+  const value = parsed(text);
   if (reply.ok && value) return value;
-  throw new ApiError(value?.error?.message ? value.error : { message: `the reply was ${reply.status}` });
+  const problem = value?.error?.message ? value.error : { message: `the reply was ${reply.status}` };
+  throw new ApiError(problem, PASSING_STATUSES.includes(reply.status));
+}
+
+function parsed(text) {
+  try {
+    return JSON.parse(text);
+  } catch {
+    return null;
+  }
 }
 
 const quoted = (text) => `'${text.replaceAll("'", "'\\''")}'`;
 
 /** The key is named, not included, since commands get pasted into tickets. */
 export function asCurl(path, body) {
-  const json = JSON.stringify(body);
-  const authorization = key ? ' -H "Authorization: Bearer $TOKENSERVE_API_KEY"' : "";
+  const json = asSent(body);
+  const authorization = key ? ' -H "Authorization: Bearer ${API_KEY:?set it to your key for tokenserve}"' : "";
   const data = json.length > LONGEST_ARGUMENT ? `--data-binary @- <<'JSON'\n${json}\nJSON` : `-d ${quoted(json)}`;
   return `curl ${quoted(new URL(path, location.href).href)}${authorization} ${data}`;
 }

@@ -1,32 +1,12 @@
-import { request } from "./api.js";
 import { COLOURS, element, withCommas } from "./dom.js";
+import { isFromTemplate, wordAt } from "./words.js";
 
-const CONTEXT_CHARACTERS = 150;
 const MOST_SYMBOLS_DRAWN = 32;
 
 const piece = (text, colour) => element("span", `piece ${colour}`, text);
 const coloured = (pieces) => pieces.map((text, index) => piece(text, `c${index % COLOURS}`));
 const row = (pieces, ...note) => element("li", "", element("span", "", ...pieces), element("span", "quiet", ...note));
 const sentence = (text) => element("p", "quiet", text);
-
-/** Finds the word that a token is in, from the text around it: explain takes only a short text. */
-async function wordAt(body, { start, end }) {
-  const { text, model, parse_special_tokens = false } = body;
-  const before = text.slice(Math.max(start - CONTEXT_CHARACTERS, 0), start).match(/\s?\S*\s*\S*$/)[0];
-  const after = text.slice(end, end + CONTEXT_CHARACTERS).match(/^\S*\s*\S*/)[0];
-  const own = text.slice(start, Math.min(end, start + 2 * CONTEXT_CHARACTERS));
-  const around = { model, parse_special_tokens, text: (before + own + after).toWellFormed() };
-  const [{ words }, { offsets }] = await Promise.all([
-    request("v1/explain", around),
-    request("v1/encode", { ...around, offsets: "utf16" }),
-  ]);
-  let position = offsets.findIndex(([, stop]) => stop > before.length);
-  for (const word of position < 0 ? [] : words) {
-    if (position < word.ids.length) return { word, position };
-    position -= word.ids.length;
-  }
-  return {};
-}
 
 function mergeRows({ symbols, merges }) {
   const parts = [...symbols];
@@ -39,7 +19,13 @@ function mergeRows({ symbols, merges }) {
         : parts.map((part, index) => piece(part, index === at ? "c0" : "plain"));
     return row(drawn, `rank ${withCommas(rank)}`);
   });
-  return [row(symbols.map((symbol) => piece(symbol, "plain")), "start"), ...rows];
+  return [
+    row(
+      symbols.map((symbol) => piece(symbol, "plain")),
+      "start",
+    ),
+    ...rows,
+  ];
 }
 
 function matchRows({ matches }) {
@@ -63,34 +49,64 @@ const RULES = {
   whole_word: ["The whole word is a token, so nothing is merged.", () => []],
   added_token: ["This is an added token, which is matched before the text is split.", () => []],
 };
+const SAMPLING = {
+  bpe: "Those steps give the best split. Resampling skips some merges at random, which gave:",
+  unigram: "Resampling draws from all splits, the more probable ones more often. It drew:",
+};
 
-/** What to show for a chosen group of tokens. `body` is the request that gave the encoding. */
-export async function explanationOf(body, encoding, group, specialIds) {
-  const { first } = group;
-  if (group.start === group.end && specialIds.includes(encoding.ids[first])) {
-    const heading = element("h2", "", ...coloured([encoding.pieces[first]]));
-    return [heading, sentence("The model's template adds this token.")];
+/** The indexes of the tokens that lie within a span of the text. */
+function tokensWithin({ offsets }, [start, end]) {
+  const isWithin = (span) =>
+    !isFromTemplate(span) && span[0] >= start && (span[0] < end || start === end) && span[1] <= end;
+  return offsets.flatMap((span, index) => (isWithin(span) ? [index] : []));
+}
+
+function outcome(pieces, label) {
+  return element("ol", "outcome", row(coloured(pieces), label));
+}
+
+/** What to show for a chosen group of tokens. It always ends in the tokens that the panel shows. */
+export async function explanationOf({ body, best, encoding, card }, group, signal) {
+  const heading = (pieces) => element("h2", "", ...coloured(pieces));
+  const own = encoding.pieces.slice(group.first, group.first + group.count);
+  if (isFromTemplate(encoding.offsets[group.first])) {
+    const isSpecial = Object.values(card?.special_tokens ?? {}).includes(encoding.ids[group.first]);
+    return [
+      heading(own),
+      sentence(isSpecial ? "The model's template adds this token." : "This token stands for no text."),
+    ];
   }
-  const { word, position } = await wordAt(body, group);
-  if (!word) return [sentence("This token stands for no text of its own.")];
+  const isSample = encoding !== best;
+  const at = isSample ? best.offsets.findIndex(([, end]) => end > group.start) : group.first;
+  const found = at >= 0 && (await wordAt(body, best, at, signal));
+  if (!found) return [heading(own), sentence("This token is part of a word that is too long to explain.")];
+
+  const { word, first } = found;
+  const span = [best.offsets[first][0], best.offsets[first + word.ids.length - 1][1]];
+  const shown = isSample ? tokensWithin(encoding, span) : word.ids.map((_, step) => first + step);
+  const [ids, pieces] = [encoding.ids, encoding.pieces].map((values) => shown.map((index) => values[index]));
   const [rule, rowsOf] = RULES[word.rule];
-  const ids = `${word.ids.length === 1 ? "Id" : "Ids"} ${word.ids.join(", ")}.`;
-  const parts = [element("h2", "", ...coloured(word.pieces)), sentence(`${ids} ${rule}`)];
-  if (body.sample) {
-    parts.push(sentence("This is the best split, not the random one above."));
-  } else if (word.ids.some((id, index) => id !== encoding.ids[first - position + index])) {
-    parts.push(sentence("This is the split of the word on its own; in the whole text it differs."));
+  const parts = [heading(pieces), sentence(`${ids.length === 1 ? "Id" : "Ids"} ${ids.join(", ")}. ${rule}`)];
+  parts.push(element("ol", "steps", ...rowsOf(word)));
+  if (ids.join() === word.ids.join()) {
+    parts.push(outcome(pieces, "result"));
+  } else {
+    parts.push(sentence(SAMPLING[card.algorithm]), outcome(pieces, "this sample"));
   }
-  parts.push(element("ol", "", ...rowsOf(word)));
+  return [...parts, ...spellOut(parts, word, body.text)];
+}
+
+/** A byte-level vocabulary spells text beyond ASCII in letters that mean nothing, so this shows the text instead. */
+function spellOut(parts, word, text) {
   const texts = new Map(Object.entries(word.texts));
-  if (texts.size) {
-    for (const shown of parts.flatMap((part) => [...part.querySelectorAll(".piece")])) {
-      shown.title = shown.textContent;
-      shown.textContent = texts.get(shown.title) ?? shown.title;
-    }
-    parts.push(sentence("The model merges bytes; \\xd9 and the like are parts of a character."));
-  } else if (/[ĠĊ]/.test(word.word) && !body.text.includes(word.word)) {
-    parts.push(sentence("Ġ spells a space, and Ċ a line break."));
+  if (!texts.size) {
+    return /[ĠĊ]/.test(word.word) && !text.includes(word.word)
+      ? [sentence("Ġ spells a space, and Ċ a line break.")]
+      : [];
   }
-  return parts;
+  for (const shown of parts.flatMap((part) => [...part.querySelectorAll(".piece")])) {
+    shown.title = shown.textContent;
+    shown.textContent = texts.get(shown.title) ?? shown.title;
+  }
+  return [sentence("The model merges bytes; \\xd9 and the like are parts of a character.")];
 }

@@ -1,17 +1,15 @@
+import { request } from "./api.js";
+
 const LARGEST_FILE = 1_000_000;
 
-/** A file's text with its line ends as they are. Like the command line, it never guesses at an old encoding. */
+/** The server reads it, so that the page takes the same files as the command line does. */
 export async function textOf(file) {
-  if (file.size > LARGEST_FILE) throw new Error(`${file.name} is over 1 MB; count it with "tokenserve count"`);
-  const bytes = new Uint8Array(await file.arrayBuffer());
-  const encoding = { "255,254": "utf-16le", "254,255": "utf-16be" }[bytes.slice(0, 2).join()] ?? "utf-8";
   try {
-    const text = new TextDecoder(encoding, { fatal: true }).decode(bytes);
-    if (!text.includes("\0")) return text;
-  } catch {
-    // The error below covers both causes.
+    if (file.size > LARGEST_FILE) throw new Error('it is over 1 MB; count it with "tokenserve count"');
+    return (await request("playground/file", file)).text;
+  } catch (error) {
+    throw new Error(`${file.name} cannot be opened: ${error.message}`);
   }
-  throw new Error(`${file.name} is not UTF-8 or UTF-16 text; save it as UTF-8`);
 }
 
 export function onFileDropped(take) {

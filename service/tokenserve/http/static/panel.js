@@ -1,127 +1,86 @@
-import { asCurl, request } from "./api.js";
-import { counted, element, oneAtATime, withCommas } from "./dom.js";
-import { explanationOf } from "./explanation.js";
+import { asCurl, hasKey } from "./api.js";
+import { copy, counted, fromTemplate, withCommas } from "./dom.js";
 import { TokenView } from "./tokens.js";
 
 const ANOTHER_MODEL = "";
-const ALGORITHMS = { bpe: "BPE", wordpiece: "WordPiece", unigram: "Unigram" };
-const SAMPLES = { unigram: { alpha: 0.2 }, bpe: { dropout: 0.1 } };
-const HINT = "Click a token to see why its word splits that way.";
-const COPIED_MILLISECONDS = 1500;
 
-/** One model's view of the text. `onChange` asks for it to be encoded again. */
+/** One model's view of the input. A subclass has `results`, `show`, `clear` and `curl`. */
 export class Panel {
-  constructor(cards, model, { onChange, onRemove }) {
-    Object.assign(this, { cards, model, onChange, sample: null, shown: null, chosen: null });
-    this.root = document.querySelector("#panel").content.firstElementChild.cloneNode(true);
-    this.view = new TokenView(this.part(".tokens"), this.part(".ids"), (group) => {
-      this.chosen = group;
-      this.explain();
+  /** `page.changed` asks for new results. */
+  constructor(page, model) {
+    Object.assign(this, { page, model, root: fromTemplate("panel"), ids: [] });
+    this.view = new TokenView(this.part(".tokens"), this.part(".ids"), {
+      onChoose: (group, isByUser) => this.onChoose(group, isByUser),
+      onIdsDrawn: (drawn) => this.noteIdsLeft(drawn),
     });
     this.listModels();
     this.part("select").addEventListener("change", ({ target }) => {
       this.part(".other").hidden = target.value !== ANOTHER_MODEL;
+      if (target.value === ANOTHER_MODEL) this.part(".other").focus();
       this.use(target.value || this.part(".other").value);
     });
     this.part(".other").addEventListener("change", ({ target }) => this.use(target.value));
-    this.part(".remove").addEventListener("click", () => onRemove(this));
-    this.part(".curl").addEventListener("click", () => this.copyCurl());
-    this.part(".resample").addEventListener("click", () => this.resample());
-    this.part(".best").addEventListener("click", () => {
-      this.part(".resample").focus();
-      this.use(this.model);
-    });
+    this.onClick(".remove", () => page.remove(this));
+    this.onClick(".copy-ids", (button) => copy(this.ids.join(" "), button, this.part(".copied")));
+    this.onClick(".curl", (button) => this.copyCurl(button));
   }
 
   part(selector) {
     return this.root.querySelector(selector);
   }
 
+  onClick(selector, act) {
+    this.part(selector).addEventListener("click", () => act(this.part(selector)));
+  }
+
   listModels() {
-    const groups = this.cards.map((card) => {
-      const group = element("optgroup", "", ...[card.id, ...card.aliases].map((name) => new Option(name)));
-      return Object.assign(group, { label: `${card.id} (${ALGORITHMS[card.algorithm]})` });
-    });
     const select = this.part("select");
-    select.append(...groups, new Option("Another model…", ANOTHER_MODEL));
-    select.value = this.model;
+    select.replaceChildren(...this.page.catalog.options(), new Option("Another model…", ANOTHER_MODEL));
+    const isListed = [...select.options].some(({ value }) => value === this.model && value !== ANOTHER_MODEL);
+    select.value = isListed ? this.model : ANOTHER_MODEL;
+    Object.assign(this.part(".other"), { hidden: isListed, value: isListed ? "" : this.model });
   }
 
   use(model) {
-    Object.assign(this, { model: model.trim(), sample: null });
-    this.onChange();
+    this.model = model.trim();
+    this.page.changed();
   }
 
-  resample() {
-    this.sample = { ...SAMPLES[this.shown.card.algorithm], seed: Math.floor(Math.random() * 1e6) };
-    this.onChange();
-  }
+  onChoose() {}
 
-  /** What `show` takes. A model that cannot encode may still have a count, so comparing has the last word. */
-  async encode(input) {
-    const body = { model: this.model, ...input, ...(this.sample && { sample: this.sample }) };
-    if (!this.model) return { body, error: new Error("name a model") };
-    try {
-      const encoding = await request("v1/encode", { ...body, pieces: true, offsets: "utf16" });
-      return { body, encoding, card: this.cards.find((card) => card.id === encoding.vocabulary) };
-    } catch (error) {
-      return error.code === "model_unavailable" ? { body } : { body, error };
-    }
-  }
-
-  show(result, asPieces) {
-    const { body, encoding, card, compared, error } = result;
-    const count = (encoding ?? compared)?.count;
-    Object.assign(this, { shown: result, chosen: null });
-    this.root.ariaLabel = body.model;
-    this.part(".count").textContent = count === undefined ? "" : (encoding ? "" : "about ") + counted(count, "token");
-    this.part(".cost").textContent = compared && !body.sample ? costOf(compared) : "";
-    this.part(".cost").classList.toggle("quiet", !compared?.cost);
-    this.part(".details").textContent = detailsOf(result).filter(Boolean).join(" · ");
+  /** `count` and `cost` may be missing. */
+  showFigures({ model, count, cost, isEstimate, details = [], error }) {
+    const about = isEstimate ? "about " : "";
+    this.root.ariaLabel = model;
+    this.part(".count").textContent = count === undefined ? "" : about + counted(count, "token");
+    this.part(".cost").textContent = cost === undefined ? "" : cost ? `${about}$${cost} as input` : "no price";
+    this.part(".cost").classList.toggle("quiet", !cost);
+    this.part(".details").textContent = details.filter(Boolean).join(" · ");
     this.part(".error").textContent = error?.message ?? "";
-    this.part(".resample").hidden = !SAMPLES[card?.algorithm];
-    this.part(".best").hidden = !body.sample;
-    this.part(".command").hidden = true;
-    this.view.show(body.text, encoding, asPieces);
-    this.explain();
+    this.part(".hint").textContent = "";
+    this.part(".copied").hidden = true;
   }
 
-  explain = oneAtATime(async () => {
-    const { shown, chosen } = this;
-    let parts = shown.encoding?.count ? [element("p", "quiet", HINT)] : [];
-    if (chosen) {
-      const specialIds = Object.values(shown.card?.special_tokens ?? {});
-      parts = await explanationOf(shown.body, shown.encoding, chosen, specialIds).catch((error) => [
-        element("p", "error", error.message),
-      ]);
-    }
-    if (chosen === this.chosen) this.part(".explanation").replaceChildren(...parts);
-  });
+  showTokens(text, encoding, options) {
+    this.ids = encoding?.ids ?? [];
+    this.part(".copy-ids").hidden = !this.ids.length;
+    this.view.show(text, encoding, options);
+  }
 
-  async copyCurl() {
-    const command = asCurl(this.shown.encoding || this.shown.error ? "v1/encode" : "v1/count", this.shown.body);
+  noteIdsLeft(drawn) {
+    const notice = `These are the first ${withCommas(drawn)} of ${withCommas(this.ids.length)} ids. "Copy ids" gives them all.`;
+    this.part(".ids-left").textContent = drawn < this.ids.length ? notice : "";
+  }
+
+  /** The command is for what has been entered, even if the server has not yet answered for that. */
+  copyCurl(button) {
     try {
-      await navigator.clipboard.writeText(command);
-      this.part(".curl").textContent = "Copied";
-      setTimeout(() => (this.part(".curl").textContent = "Copy as curl"), COPIED_MILLISECONDS);
-    } catch {
-      // A page served over plain HTTP from another host has no clipboard.
-      Object.assign(this.part(".command"), { hidden: false, value: command }).select();
+      copy(asCurl(...this.curl()), button, this.part(".copied"));
+      this.part(".hint").textContent = hasKey()
+        ? "The command leaves your key out. First run: export API_KEY=your-key"
+        : "";
+    } catch (error) {
+      this.part(".hint").textContent = error.message;
     }
   }
-}
-
-const costOf = ({ cost }) => (cost ? `$${cost} as input` : "no price");
-
-function detailsOf({ body, card, compared }) {
-  const algorithm = card && ALGORITHMS[card.algorithm];
-  if (body.sample) return [algorithm, "a random split", compared && `the best has ${counted(compared.count, "token")}`];
-  if (!compared) return [algorithm];
-  return [
-    algorithm,
-    compared.note,
-    compared.bytes_per_token && `${compared.bytes_per_token.toFixed(2)} bytes a token`,
-    compared.unknown_tokens && `${withCommas(compared.unknown_tokens)} unknown`,
-    compared.premium && `${(100 * compared.premium).toFixed(1)}% over the leanest`,
-  ];
 }

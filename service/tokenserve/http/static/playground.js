@@ -1,153 +1,190 @@
-import { hasKey, request, useKey } from "./api.js";
-import { counted, oneAtATime } from "./dom.js";
-import { onFileDropped, textOf } from "./files.js";
-import { Panel } from "./panel.js";
+// Ties the page together: when the input changes, it asks the server and shows the results in the panels.
+
+import { ApiError, hasKey, useKey } from "./api.js";
+import { Catalog } from "./catalog.js";
+import { ChatPanel } from "./chat_panel.js";
+import { byId, copy } from "./dom.js";
+import { BadInput, Editors } from "./editors.js";
+import { asLink, followLink, MOST_PANELS, restore, save, state } from "./state.js";
+import { TextPanel } from "./text_panel.js";
 
 // A long text waits for a longer pause in the typing, so that drawing it does not delay keys.
 const [LEAST_PAUSE_MILLISECONDS, MOST_PAUSE_MILLISECONDS, CHARACTERS_A_MILLISECOND] = [60, 400, 100];
-const MOST_PANELS = 8;
-// An encoding has no price, so the page starts on a model that has one.
-const PRICED_MODEL = "gpt-4o";
+const PATIENCE_MILLISECONDS = 1000;
+const RETRY_MILLISECONDS = 1500;
+// Many mail and chat programs cut a longer link.
+const LONG_LINK = 8000;
 
-const byId = (id) => document.getElementById(id);
-const panels = [];
-let cards = [];
-// A text area turns every line end into \n, so a file's text is kept apart until it is edited.
-let opened = null;
-let timer;
+const KINDS = {
+  text: { Panel: TextPanel, models: "textModels", first: (catalog) => catalog.firstTextModels() },
+  chat: { Panel: ChatPanel, models: "chatModels", first: (catalog) => catalog.firstChatModels() },
+};
 
-function currentInput() {
-  return {
-    text: (opened?.text ?? byId("text").value).toWellFormed(),
-    ...(byId("add-special").checked && { add_special_tokens: true }),
-    ...(byId("parse-special").checked && { parse_special_tokens: true }),
-  };
-}
-
-function report(error) {
-  const needsKey = error?.code === "unauthorized";
-  if (needsKey) byId("key-form").hidden = false;
-  byId("problem").textContent = needsKey ? (hasKey() ? "That API key is wrong." : "") : (error?.message ?? "");
-}
-
-let changes = 0;
-
-const update = oneAtATime(async () => {
-  const [input, updated, changesAtStart] = [currentInput(), [...panels], changes];
-  const results = await Promise.all(updated.map((panel) => panel.encode(input)));
-  await addComparison(results.filter(({ error }) => !error), input);
-  if (results.some(({ error }) => error?.code === "unauthorized")) byId("key-form").hidden = false;
-  const size = counted(new TextEncoder().encode(input.text).length, "byte");
-  byId("size").textContent = opened ? `${opened.name}, ${size}` : size;
-  updated.forEach((panel, index) => {
-    panel.show(results[index], byId("pieces").checked);
-    panel.root.ariaBusy = changes > changesAtStart;
+class Page {
+  catalog = null;
+  panels = [];
+  isConnected = false;
+  editors = new Editors({
+    onEdit: (size) =>
+      this.changed(Math.min(LEAST_PAUSE_MILLISECONDS + size / CHARACTERS_A_MILLISECOND, MOST_PAUSE_MILLISECONDS)),
+    onNewFile: (view) => this.draw({ view }),
+    onModel: (model) => this.showFirst(model),
   });
-});
 
-async function addComparison(results, input) {
-  if (!results.length) return;
-  try {
-    const reply = await request("v1/compare", { ...input, models: results.map(({ body }) => body.model) });
-    results.forEach((result, index) => (result.compared = reply.results[index]));
-  } catch (error) {
-    // A name that only comparing refuses must not cost the other models their figures.
-    const unchecked = results.filter(({ encoding }) => !encoding);
-    if (!unchecked.length || results.length === 1) return results.forEach((result) => (result.error = error));
-    await addComparison(results.filter(({ encoding }) => encoding), input);
-    await Promise.all(unchecked.map((result) => addComparison([result], input)));
+  get kind() {
+    return KINDS[state.view === "text" ? "text" : "chat"];
+  }
+
+  /** Makes the whole page show `state`, with these changes. */
+  draw(changes) {
+    Object.assign(state, changes);
+    document.body.dataset.view = state.view;
+    document.querySelector(`[name=view][value=${state.view}]`).checked = true;
+    document.documentElement.style.colorScheme = state.theme;
+    this.editors.tell();
+    this.editors.draw();
+    this.makePanels();
+    this.changed();
+  }
+
+  makePanels() {
+    const { Panel, models, first } = this.kind;
+    if (!this.catalog) return;
+    const names = state[models].length ? state[models] : first(this.catalog);
+    this.panels = names.map((model) => new Panel(this, model));
+    byId("panels").replaceChildren(...this.panels.map((panel) => panel.root));
+  }
+
+  showFirst(model) {
+    if (!this.panels.length || this.panels.some((panel) => panel.model === model)) return;
+    this.panels[0].use(model);
+    this.panels[0].listModels();
+  }
+
+  add() {
+    const names = this.panels.map((panel) => panel.model);
+    const panel = new this.kind.Panel(this, this.catalog.anotherThan(names, state.view !== "text"));
+    this.panels.push(panel);
+    byId("panels").append(panel.root);
+    panel.part("select").focus();
+    this.changed();
+  }
+
+  remove(panel) {
+    this.panels.splice(this.panels.indexOf(panel), 1);
+    panel.root.remove();
+    this.changed();
+    byId("add").focus();
+  }
+
+  /** Every change ends here. The results that are on their way are for the old input, so they are given up. */
+  changed(pause = 0) {
+    this.updating?.abort();
+    this.markBusy();
+    clearTimeout(this.timer);
+    clearTimeout(this.patience);
+    this.timer = setTimeout(() => this.update(), pause);
+  }
+
+  markBusy() {
+    const { panels } = this;
+    if (panels.length) state[this.kind.models] = panels.map((panel) => panel.model);
+    for (const panel of panels) {
+      panel.root.ariaBusy = true;
+      panel.part(".remove").hidden = panels.length === 1;
+    }
+    byId("add").disabled = !panels.length || panels.length >= MOST_PANELS;
+  }
+
+  async update() {
+    const { signal } = (this.updating = new AbortController());
+    this.patience = setTimeout(
+      () => (byId("connection").textContent ||= "Waiting for the server…"),
+      PATIENCE_MILLISECONDS,
+    );
+    this.keep();
+    this.editors.describeText();
+    try {
+      if (!this.isConnected) await this.connect(signal);
+      const results = await this.kind.Panel.results(this.panels, signal);
+      signal.throwIfAborted();
+      this.panels.forEach((panel, index) => panel.show(results[index]));
+      this.settle(results.flatMap(({ error }) => error ?? []));
+    } catch (error) {
+      if (signal.aborted) return;
+      if (!(error instanceof BadInput || error instanceof ApiError)) throw error;
+      this.panels.forEach((panel) => panel.clear());
+      if (!error.mayPass && error.code !== "unauthorized") this.editors.tell("", error.message);
+      this.settle([error]);
+    }
+  }
+
+  /** A server that has been away may have other models. */
+  async connect(signal) {
+    this.catalog = await Catalog.load(signal);
+    signal.throwIfAborted();
+    this.isConnected = true;
+    if (this.panels.length) this.panels.forEach((panel) => panel.listModels());
+    else this.makePanels();
+    this.markBusy();
+  }
+
+  settle(errors) {
+    const passing = errors.find((error) => error.mayPass);
+    const needsKey = errors.some((error) => error.code === "unauthorized");
+    clearTimeout(this.patience);
+    this.panels.forEach((panel) => (panel.root.ariaBusy = false));
+    byId("connection").textContent = passing ? `No results, because ${passing.message}. Trying again…` : "";
+    if (passing || needsKey) this.isConnected = false;
+    if (passing) this.timer = setTimeout(() => this.update(), RETRY_MILLISECONDS);
+    else this.askForKey(needsKey);
+  }
+
+  askForKey(needsKey) {
+    const form = byId("key-form");
+    const isNews = needsKey && form.hidden;
+    if (!needsKey && form.contains(document.activeElement)) byId("text").focus();
+    form.hidden = !needsKey;
+    byId("key-problem").textContent = needsKey && hasKey() ? "That API key is wrong." : "";
+    if (isNews) byId("key").focus();
+  }
+
+  keep() {
+    if (!save()) this.editors.tell("The browser has no room for this input, or keeps none, so a reload will lose it.");
+  }
+
+  async share() {
+    const link = await asLink();
+    await copy(link, byId("share"), byId("link"));
+    const warning = link.length > LONG_LINK ? " It is very long, and some programs may cut it." : "";
+    this.editors.tell(`The link holds what you see here, so whoever has it can read that.${warning}`);
+  }
+
+  async start() {
+    const isDamaged = await followLink().then(
+      () => false,
+      () => true,
+    );
+    this.draw();
+    if (isDamaged) this.editors.tell("", "That link is damaged or was cut short, so it was not opened.");
   }
 }
 
-function changed(pause = 0) {
-  changes += 1;
-  panels.forEach((panel) => (panel.root.ariaBusy = true));
-  clearTimeout(timer);
-  timer = setTimeout(update, pause);
-}
-
-function arrangePanels() {
-  panels.forEach((panel) => (panel.part(".remove").hidden = panels.length === 1));
-  byId("add").disabled = !cards.length || panels.length >= MOST_PANELS;
-  changed();
-}
-
-function addPanel(model) {
-  const panel = new Panel(cards, model, { onChange: changed, onRemove: removePanel });
-  panels.push(panel);
-  byId("panels").append(panel.root);
-  arrangePanels();
-  return panel;
-}
-
-function removePanel(panel) {
-  panels.splice(panels.indexOf(panel), 1);
-  panel.root.remove();
-  arrangePanels();
-  byId("add").focus();
-}
-
-/** The default model, and then the largest vocabulary of each other algorithm. */
-function firstModels(defaultModel) {
-  const own = cards.find((card) => card.id === defaultModel || card.aliases.includes(defaultModel));
-  const largestFirst = cards.toSorted((a, b) => b.vocab_size - a.vocab_size);
-  const chosen = ["bpe", "wordpiece", "unigram"].map((algorithm) =>
-    algorithm === own?.algorithm ? own : largestFirst.find((card) => card.algorithm === algorithm),
-  );
-  const others = chosen.filter((card) => card && card !== own).map((card) => card.id);
-  if (!own) return others;
-  return [own.id === defaultModel && own.aliases.includes(PRICED_MODEL) ? PRICED_MODEL : defaultModel, ...others];
-}
-
-async function start() {
-  try {
-    const { data, default_model } = await request("v1/models");
-    cards = data.filter((card) => card.id === card.vocabulary);
-    byId("key-form").hidden = true;
-    report(null);
-    if (!panels.length) firstModels(default_model).forEach((model) => addPanel(model));
-  } catch (error) {
-    report(error);
-    byId("key").focus();
-  }
-  arrangePanels();
-}
-
-async function open(files) {
-  try {
-    if (files.length !== 1) throw new Error('Drop one file at a time; "tokenserve count" takes many');
-    opened = { name: files[0].name, text: await textOf(files[0]) };
-    byId("text").value = opened.text;
-    report(null);
-    changed();
-  } catch (error) {
-    report(error);
-  }
-}
-
-byId("text").addEventListener("input", () => {
-  opened = null;
-  report(null);
-  const pause = LEAST_PAUSE_MILLISECONDS + byId("text").textLength / CHARACTERS_A_MILLISECOND;
-  changed(Math.min(pause, MOST_PAUSE_MILLISECONDS));
-});
-for (const id of ["add-special", "parse-special", "pieces"]) byId(id).addEventListener("change", () => changed());
-byId("add").addEventListener("click", () => {
-  const unused = cards.findLast((card) => panels.every((panel) => panel.shown?.card !== card));
-  addPanel((unused ?? cards[0]).id).part("select").focus();
-});
-byId("open").addEventListener("click", () => byId("file").click());
-byId("file").addEventListener("change", ({ target }) => open([...target.files]).then(() => (target.value = "")));
-byId("key-form").addEventListener("submit", async (event) => {
+restore();
+const page = new Page();
+document.querySelector(".views").addEventListener("change", ({ target }) => page.draw({ view: target.value }));
+byId("add").addEventListener("click", () => page.add());
+byId("share").addEventListener("click", () => page.share());
+byId("key-form").addEventListener("submit", (event) => {
   event.preventDefault();
   useKey(byId("key").value);
-  await start();
-  if (byId("key-form").hidden) byId("text").focus();
+  page.changed();
 });
 byId("theme").addEventListener("click", () => {
-  const { style } = document.documentElement;
-  const isDark = style.colorScheme ? style.colorScheme === "dark" : matchMedia("(prefers-color-scheme: dark)").matches;
-  style.colorScheme = isDark ? "light" : "dark";
+  const isDark = state.theme ? state.theme === "dark" : matchMedia("(prefers-color-scheme: dark)").matches;
+  document.documentElement.style.colorScheme = state.theme = isDark ? "light" : "dark";
+  page.keep();
 });
-onFileDropped(open);
-start();
+addEventListener("hashchange", () => page.start());
+addEventListener("pagehide", save);
+page.start();

@@ -20,8 +20,8 @@ function groupsOf({ offsets }, apart) {
 
 /** A box that draws its items as they are scrolled to, so that a long text costs no more than a short one. */
 class LazyBox {
-  constructor(box, choose) {
-    this.box = box;
+  constructor(box, choose, onDrawn = () => {}) {
+    Object.assign(this, { box, onDrawn });
     box.addEventListener("scroll", () => {
       const left = box.scrollHeight - box.scrollTop - box.clientHeight;
       if (left < NEAR_THE_END_PIXELS) this.drawUpTo(this.items.length + DRAWN_AT_ONCE);
@@ -49,6 +49,7 @@ class LazyBox {
       more.append(before, item);
     }
     this.box.append(more);
+    this.onDrawn(this.items.length);
   }
 
   mark(index) {
@@ -66,15 +67,19 @@ let nextOptionId = 0;
 
 /** One encoding, as coloured tokens and as ids. */
 export class TokenView {
-  constructor(tokenBox, idBox, onChoose) {
-    this.onChoose = onChoose;
+  constructor(tokenBox, idBox, { onChoose, onIdsDrawn }) {
+    Object.assign(this, { onChoose, groups: [] });
     this.tokens = new LazyBox(tokenBox, (index) => this.choose(index));
-    this.ids = new LazyBox(idBox, (index) => this.choose(index));
+    this.ids = new LazyBox(
+      idBox,
+      (index) => this.choose(index),
+      (drawn) => onIdsDrawn(this.groups[drawn]?.first ?? Infinity),
+    );
     tokenBox.addEventListener("keydown", (event) => this.onKey(event));
-    this.show("", null);
   }
 
-  show(text, encoding, asPieces) {
+  /** `classOf` may give a token, by its index, a class in place of its colour. */
+  show(text, encoding, { asPieces, classOf }) {
     const groups = encoding ? groupsOf(encoding, asPieces) : [];
     const of = (values, { first, count }) => values.slice(first, first + count);
     let drawnUpTo = 0;
@@ -82,7 +87,7 @@ export class TokenView {
     this.tokens.box.removeAttribute("aria-activedescendant");
     this.tokens.fill(groups.length, (index) => {
       const group = groups[index];
-      const token = element("span", `c${index % COLOURS}`);
+      const token = element("span", classOf(group.first + group.count - 1) || `c${index % COLOURS}`);
       const pieces = of(encoding.pieces, group);
       const dropped = asPieces ? "" : text.slice(drawnUpTo, group.start);
       token.role = "option";
@@ -101,7 +106,7 @@ export class TokenView {
     this.ids.fill(groups.length, (index) => [" ", element("span", "", of(encoding.ids, groups[index]).join(" "))]);
   }
 
-  choose(index) {
+  choose(index, isByUser = true) {
     this.current = index;
     this.tokens.chosen?.removeAttribute("aria-selected");
     this.tokens.mark(index);
@@ -110,7 +115,14 @@ export class TokenView {
     chosen.id ||= `token-${nextOptionId++}`;
     chosen.ariaSelected = "true";
     box.setAttribute("aria-activedescendant", chosen.id);
-    this.onChoose(this.groups[index]);
+    this.onChoose(this.groups[index], isByUser);
+  }
+
+  /** Chooses the token at a place in the text, and says whether there is one. */
+  chooseAt(place) {
+    const index = this.groups.findIndex(({ end }) => end > place);
+    if (index >= 0) this.choose(index, false);
+    return index >= 0;
   }
 
   onKey(event) {

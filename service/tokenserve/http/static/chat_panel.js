@@ -1,0 +1,96 @@
+import { request } from "./api.js";
+import { breakdownOf } from "./breakdown.js";
+import { element } from "./dom.js";
+import { BadInput, chatBody } from "./editors.js";
+import { Panel } from "./panel.js";
+import { state } from "./state.js";
+
+/** One model's view of a chat, or of a provider's request. */
+export class ChatPanel extends Panel {
+  /** What each panel's `show` takes. It throws BadInput. */
+  static results(panels, signal) {
+    const body = chatBody();
+    return Promise.all(
+      panels.map(async ({ model }) => {
+        if (!model) return { model, error: new Error("name a model") };
+        const asked = request(`playground/chat?${new URLSearchParams({ model })}`, body, signal);
+        return { model, ...(await asked.catch((error) => ({ error }))) };
+      }),
+    );
+  }
+
+  constructor(page, model) {
+    super(page, model);
+    this.onClick(".fit", () => this.fit());
+  }
+
+  curl() {
+    return [`v1/estimate?${new URLSearchParams({ model: this.model })}`, chatBody()];
+  }
+
+  show({ model, estimate, roles, prompt, encoding, error }) {
+    this.estimate = estimate;
+    this.showFigures({
+      model,
+      count: estimate?.input_tokens,
+      cost: estimate?.cost.total,
+      isEstimate: estimate?.accuracy === "estimate",
+      details: estimate && detailsOf(estimate),
+      error,
+    });
+    this.part(".fit").disabled = !estimate;
+    this.part(".breakdown").replaceChildren(...(estimate ? breakdownOf(estimate, roles, Number(state.budget)) : []));
+    this.part(".key").replaceChildren(...keyFor(encoding));
+    const classOf = (index) => (encoding.from_request?.[index] === false ? "framing" : "");
+    this.showTokens(prompt ?? "", encoding, { asPieces: state.pieces, classOf });
+  }
+
+  clear() {
+    this.show({ model: this.model });
+  }
+
+  /** With no budget given, it is the model's window, less the output that the request asks for. */
+  budget() {
+    const { input_tokens, context } = this.estimate;
+    if (!state.budget && context.limit === null)
+      throw new BadInput("This model's window is not known, so give a budget.");
+    const budget = state.budget ? Number(state.budget) : input_tokens + context.remaining;
+    if (Number.isInteger(budget) && budget > 0) return budget;
+    throw new BadInput(
+      state.budget ? "The budget should be a whole number over 0." : "The output alone fills the window.",
+    );
+  }
+
+  async fit() {
+    const { model } = this;
+    try {
+      const [budget, body] = [this.budget(), chatBody()];
+      const fitted = await request(`playground/fit?${new URLSearchParams({ model, budget })}`, body);
+      // Its indexes mean nothing if the chat has been edited meanwhile.
+      if (body === chatBody()) this.page.editors.takeFitted(fitted, model, budget);
+    } catch (error) {
+      this.part(".hint").textContent = error.message;
+    }
+  }
+}
+
+function detailsOf({ accuracy, typical_error, note, not_counted }) {
+  const error = accuracy === "estimate" && typical_error && `typically off by ${(100 * typical_error).toFixed(1)}%`;
+  return [
+    accuracy === "exact" ? "Exact" : "An estimate",
+    error,
+    note,
+    ...not_counted.map((part) => `not counted: ${part}`),
+  ];
+}
+
+function keyFor(encoding) {
+  if (!encoding) return [];
+  if (!encoding.from_request) return ["This is the prompt. The template's own tokens could not be told from yours."];
+  return [
+    element("span", "framing", "Grey"),
+    " tokens are the template's own, and ",
+    element("span", "c0", "coloured"),
+    " ones are yours.",
+  ];
+}

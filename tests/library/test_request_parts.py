@@ -1,0 +1,49 @@
+"""Worked examples of whose a prompt's text is, and of what fitting drops from each provider's request."""
+
+import pytest
+from tokenserve.chat.value import Chat
+from tokenserve.library.authorship import spans_from_request
+from tokenserve.library.request_fitting import fit_request
+
+CALL = {"type": "function_call", "call_id": "1"}
+RESULT = {"type": "function_call_output", "call_id": "1"}
+USER, ASSISTANT = {"role": "user"}, {"role": "assistant"}
+
+
+@pytest.mark.parametrize(
+    ("field", "items", "dropped"),
+    [
+        ("input", [{"role": "developer"}, USER, ASSISTANT, USER, CALL, USER, RESULT], [1, 2]),
+        ("messages", [USER, ASSISTANT, USER, ASSISTANT, USER | {"content": [{"type": "tool_result"}]}], [0, 1]),
+        (
+            "contents",
+            [{"parts": []}, {"role": "model"}, {"parts": []}, {"role": "model"}, {"parts": [{"functionResponse": {}}]}],
+            [0, 1],
+        ),
+    ],
+)
+def test_a_call_is_never_parted_from_its_result_or_its_question(field, items, dropped):
+    kept = [item for at, item in enumerate(items) if at not in dropped]
+    assert fit_request({field: items}, lambda body: len(body[field]), room=len(items) - 1) == ({field: kept}, dropped)
+
+
+@pytest.mark.parametrize(
+    ("content", "written", "expected"),
+    [
+        ("<think>Hm</think>So", lambda text: text.rpartition("</think>")[2], ["So"]),
+        (
+            "<tool_response>a</tool_response>",
+            lambda text: text * text.endswith(">"),
+            ["<tool_response>a</tool_response>"],
+        ),
+        ("Hi", lambda text: text[:2].upper(), []),
+        ("Hi", lambda text: str(len(text)), None),
+    ],
+)
+def test_a_template_that_cuts_or_rewrites_a_message(content, written, expected):
+    def render(chat):
+        return f"[{written(chat.messages[0]['content'])}]"
+
+    prompt = render(chat := Chat([{"role": "user", "content": content}]))
+    spans = spans_from_request(chat, prompt, render)
+    assert (spans and [prompt[start:end] for start, end in spans]) == expected
