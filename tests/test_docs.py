@@ -15,12 +15,17 @@ from pathlib import Path
 import pytest
 import tiktoken
 import tokenizers
+import tokenserve
 
 from tests.references import data_path
 from tests.servers import RedisServer, environment, free_port, serving
 
 ROOT = Path(__file__).parent.parent
+CHANGELOG = ROOT / "CHANGELOG.md"
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+# Their commonest jobs are to run a benchmark, to read the code and to build an image.
+PAGES_WITHOUT_AN_OPENING_EXAMPLE = {"performance.md", "architecture.md", "deployment.md"}
+OPENING_LINES = 20
 
 
 def examples(page):
@@ -86,7 +91,19 @@ def test_python_examples(page, tmp_path, monkeypatch):
     assert doctest.testfile(str(page), module_relative=False).failed == 0
 
 
+@pytest.mark.parametrize(
+    "page", [page for page in PAGES if page.name not in PAGES_WITHOUT_AN_OPENING_EXAMPLE], ids=lambda page: page.name
+)
+def test_a_page_opens_with_an_example_that_is_run(page):
+    opening = "".join(page.read_text().splitlines(keepends=True)[:OPENING_LINES])
+    assert re.search(r"^(```console\n\$|>>>) ", opening, re.MULTILINE)
+
+
+def test_the_changelog_starts_with_this_version():
+    assert re.findall(r"^## (.*)", CHANGELOG.read_text(), re.MULTILINE)[0] == tokenserve.__version__
+
+
 def test_links_lead_somewhere():
-    for page in PAGES:
+    for page in [*PAGES, CHANGELOG]:
         for target in re.findall(r"\]\((?!https?:)([^)#]+)", page.read_text()):
             assert (page.parent / target).exists(), (page.name, target)
