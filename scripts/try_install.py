@@ -1,9 +1,14 @@
-"""Starts the installed tokenserve offline, and checks that it serves every algorithm, its pages and gRPC."""
+"""Starts the installed tokenserve offline, and checks that it serves every algorithm, its pages and gRPC.
 
+With --extras, the features of the extras must work. Without it, each must name the command that installs it.
+"""
+
+import os
 import re
 import socket
 import subprocess
 import sys
+import tempfile
 from pathlib import Path
 
 import grpc
@@ -13,6 +18,7 @@ from tokenserve.rpc.v1 import tokenizer_pb2
 MODELS = {"tiny-bpe": "bpe", "tiny-wordpiece": "wordpiece", "tiny-unigram": "unigram"}
 TEXT = "hello world"
 PATIENCE_SECONDS = 60
+COMMAND = Path(sys.executable).with_name("tokenserve")
 
 
 def free_port() -> int:
@@ -42,18 +48,43 @@ def check(client: httpx2.Client, channel: grpc.Channel) -> None:
         check_page(client, path)
 
 
+def check_data_extra(has_extras: bool) -> None:
+    with tempfile.TemporaryDirectory() as folder:
+        (log := Path(folder, "log.jsonl")).write_text('{"model": "gpt-4o", "input_tokens": 1, "output_tokens": 1}')
+        report = Path(folder, "bill.xlsx")
+        done = subprocess.run(
+            [COMMAND, "estimate", "--offline", "--output", report, log], capture_output=True, text=True
+        )
+        assert report.exists() if has_extras else "pip install '.[data]'" in done.stderr, done.stderr
+
+
+def check_claude_extra(client: httpx2.Client, has_extras: bool) -> None:
+    reply = client.post("/v1/count", json={"model": "claude-sonnet-4-5", "text": TEXT}).json()
+    if has_extras and sys.version_info >= (3, 12):
+        assert reply["vocabulary"] == "ctok", reply
+    else:
+        assert "pip install '.[claude]'" in reply["note"], reply
+
+
 def main() -> None:
-    port, grpc_port = free_port(), free_port()
-    options = ["--offline", f"--port={port}", f"--grpc-port={grpc_port}", "--log-level=error"]
-    server = subprocess.Popen([Path(sys.executable).with_name("tokenserve"), "serve", *options])
+    has_extras, port, grpc_port = "--extras" in sys.argv, free_port(), free_port()
+    # Without ctok, Claude is estimated from o200k_base, which a bundled vocabulary stands in for here.
+    options = [f"--vocabulary={source}" for source in (*MODELS, "o200k_base=tiny-bpe")]
+    options += ["--offline", f"--port={port}", f"--grpc-port={grpc_port}"]
+    tracing = {"OTEL_EXPORTER_OTLP_ENDPOINT": f"http://127.0.0.1:{free_port()}", "OTEL_TRACES_SAMPLER": "always_off"}
+    server = subprocess.Popen([COMMAND, "serve", *options], env=os.environ | tracing, stderr=subprocess.PIPE, text=True)
     try:
         with grpc.insecure_channel(f"127.0.0.1:{grpc_port}", [("grpc.enable_http_proxy", 0)]) as channel:
             grpc.channel_ready_future(channel).result(PATIENCE_SECONDS)
             url = f"http://127.0.0.1:{port}"
             with httpx2.Client(base_url=url, trust_env=False, timeout=PATIENCE_SECONDS) as client:
                 check(client, channel)
+                check_claude_extra(client, has_extras)
     finally:
         server.kill()
+        print(log := server.communicate()[1], end="", file=sys.stderr)
+    assert ("tracing is on" if has_extras else "pip install '.[tracing]'") in log
+    check_data_extra(has_extras)
 
 
 if __name__ == "__main__":

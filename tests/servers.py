@@ -21,6 +21,8 @@ import redis
 
 COMMAND = [sys.executable, "-m", "tokenserve"]
 
+_given_ports = set()
+
 
 def environment(extra=None):
     kept = ("TOKENSERVE_CACHE_DIR",)
@@ -111,8 +113,12 @@ def program(name):
 
 
 def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        return probe.getsockname()[1]
+    """Never the same one twice, since its taker may not have bound it yet."""
+    while True:
+        with socket.create_server(("127.0.0.1", 0)) as probe:
+            if (port := probe.getsockname()[1]) not in _given_ports:
+                _given_ports.add(port)
+                return port
 
 
 def certificate(folder):

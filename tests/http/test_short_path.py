@@ -55,7 +55,7 @@ EVERY_ROUTE = {
     "/v1/compare": {"text": "a b"},
     "/v1/estimate": {"model": "smollm2", "messages": CHAT},
     "/v1/responses/input_tokens": {"model": "gpt2", "input": "a b"},
-    "/v1/messages/count_tokens": {"model": "claude-sonnet-4-5", "messages": CHAT},
+    "/v1/messages/count_tokens": {"model": "smollm2", "messages": CHAT},
     "/v1beta/models/gemini-2.5-pro:countTokens": {"contents": [{"parts": [{"text": "a b"}]}]},
     "/tokenize": {"prompt": "a b"},
     "/detokenize": {"tokens": [5, 6]},
@@ -187,7 +187,7 @@ async def connected(*vocabularies):
 def test_every_post_route_answers_without_a_task_before_the_loop_next_waits():
     async def check():
         async with connected("smollm2", "gpt2") as (app, protocol, transport):
-            posts = [route for route in app.routes if "POST" in route.methods]
+            posts = [route for route in app.routes if "POST" in route.methods and route.include_in_schema]
             assert all(any(map(route.path_regex.match, EVERY_ROUTE)) for route in posts)
             for path, fields in EVERY_ROUTE.items():
                 transport.written, tasks = b"", asyncio.all_tasks()

@@ -91,7 +91,7 @@ def scaled_from_o200k(listing: Listing, o200k: Tokenizer) -> StandIn:
         ratio, better = GEMINI, "name gemma-3 as a vocabulary, in the config or on the command line"
     else:
         ratio = CLAUDE if version_of(listing.name) < (4, 7) else NEWER_CLAUDE
-        better = "install the claude extra, on Python 3.12 or later"
+        better = "run pip install '.[claude]' in tokenserve's folder, on Python 3.12 or later"
 
     def counter(budget: Budget | None) -> Count:
         return lambda text: round(o200k.count(text, budget=budget) * ratio)
