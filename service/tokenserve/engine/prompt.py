@@ -27,10 +27,3 @@ Segment = int | ParsedText | PlainText
 @dataclass(frozen=True, slots=True)
 class Prompt:
     segments: tuple[Segment, ...]
-
-
-def length_of(text: str | Prompt) -> int:
-    """Its characters, with an id counted as one."""
-    if isinstance(text, str):
-        return len(text)
-    return sum(1 if isinstance(segment, int) else len(segment.text) for segment in text.segments)
