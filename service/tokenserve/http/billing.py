@@ -62,9 +62,14 @@ def _google_error(error: TokenserveError) -> tuple[int, Any]:
     }
 
 
-class EstimateRoute(ForeignRoute):
+class ProviderRoute(ForeignRoute):
     def schema_of(self, operation: Operation) -> Any:
         return ProviderRequest
+
+
+class EstimateRoute(ProviderRoute):
+    def query_schemas(self) -> dict[str, Any]:
+        return dict(EstimateOptions.model_json_schema()["properties"])
 
     def request_from(self, fields: dict[str, Any], exchange: Exchange) -> ProviderCall:
         options = bodies.with_query({}, exchange.query, EstimateOptions)
@@ -73,7 +78,7 @@ class EstimateRoute(ForeignRoute):
 
 
 def _provider_router(api: Api, shape: ErrorShape) -> APIRouter:
-    class Route(EstimateRoute):
+    class Route(ProviderRoute):
         error_shape: ClassVar[ErrorShape] = shape
 
         def request_from(self, fields: dict[str, Any], exchange: Exchange) -> ProviderCall:
@@ -90,14 +95,7 @@ anthropic = _provider_router("anthropic", _anthropic_error)
 google = _provider_router("gemini", _google_error)
 routers = [native, passthrough, openai, anthropic, google]
 
-_QUERY = [
-    {"name": name, "in": "query", "description": schema.get("description"), "schema": schema}
-    for name, schema in EstimateOptions.model_json_schema()["properties"].items()
-]
-
-passthrough.post("/v1/estimate", response_model=replies.EstimateReply, openapi_extra={"parameters": _QUERY})(
-    estimates.estimate
-)
+passthrough.post("/v1/estimate", response_model=replies.EstimateReply)(estimates.estimate)
 native.post("/v1/compare", response_model=replies.CompareReply)(estimates.compare)
 
 
@@ -106,19 +104,19 @@ def _counted(field: str, model: Countable, request: ProviderCall, context: Conte
     return {field: reply["count"], **{key: reply[key] for key in ("accuracy", "typical_error", "not_counted", "note")}}
 
 
-@openai.post("/v1/responses/input_tokens")
+@openai.post("/v1/responses/input_tokens", response_model=replies.OpenAiCount)
 def openai_input_tokens(model: Countable, request: ProviderCall, context: Context) -> Reply:
     """OpenAI's count of a Responses request."""
     return {"object": "response.input_tokens", **_counted("input_tokens", model, request, context)}
 
 
-@anthropic.post("/v1/messages/count_tokens")
+@anthropic.post("/v1/messages/count_tokens", response_model=replies.AnthropicCount)
 def anthropic_count_tokens(model: Countable, request: ProviderCall, context: Context) -> Reply:
     """Anthropic's count of a Messages request."""
     return _counted("input_tokens", model, request, context)
 
 
-@google.post("/{version:path}/models/{model:path}:countTokens")
+@google.post("/{version:path}/models/{model:path}:countTokens", response_model=replies.GeminiCount)
 def gemini_count_tokens(model: Countable, request: ProviderCall, context: Context) -> Reply:
     """Gemini's count, under any API version or Vertex prefix."""
     return _counted("totalTokens", model, request, context)

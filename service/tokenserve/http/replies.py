@@ -7,6 +7,8 @@ from pydantic import BaseModel, ConfigDict, Field
 from tokenserve.engine.cutting import Chunk
 from tokenserve.engine.explaining import ExplainedWord
 
+Span = Annotated[list[int], Field(min_length=2, max_length=2)]
+
 
 class Reply(BaseModel):
     model_config = ConfigDict(defer_build=True)
@@ -46,7 +48,7 @@ class Tokens(Reply):
     ids: list[int]
     count: int
     pieces: list[str] | None = None
-    offsets: list[Annotated[list[int], Field(min_length=2, max_length=2)]] | None = None
+    offsets: list[Span] | None = None
     type_ids: list[int] | None = None
     truncated: bool | None = None
 
@@ -74,8 +76,12 @@ class DecodeReply(Text, FromModel):
     pass
 
 
+class BatchTokens(Tokens):
+    attention_mask: list[int] | None = Field(None, description="With padding: 1 for a real token, and 0 for a pad.")
+
+
 class EncodeBatchReply(FromModel):
-    results: list[Tokens]
+    results: list[BatchTokens]
     total: int
 
 
@@ -83,6 +89,7 @@ class CountBatchReply(FromModel):
     results: list[Count]
     total: int
     accuracy: Literal["exact", "estimate"]
+    note: str | None = None
 
 
 class DecodeBatchReply(FromModel):
@@ -176,6 +183,28 @@ class EstimateReply(FromModel):
     not_counted: list[str]
     cost: Cost
     context: Context
+
+
+class ProviderCount(Reply):
+    """What is added to a provider's own reply."""
+
+    accuracy: Literal["exact", "estimate"]
+    typical_error: float | None
+    not_counted: list[str]
+    note: str | None
+
+
+class OpenAiCount(ProviderCount):
+    object: Literal["response.input_tokens"]
+    input_tokens: int
+
+
+class AnthropicCount(ProviderCount):
+    input_tokens: int
+
+
+class GeminiCount(ProviderCount):
+    total_tokens: int = Field(alias="totalTokens")
 
 
 class Compared(Count, FromModel):

@@ -24,6 +24,12 @@ from tokenserve.operations.parsing import BYTES_PER_BYTE, json_object, parsing_c
 from tokenserve.operations.replies import JsonText, Many, Pairs
 
 WRITTEN_AT_ONCE = 4096
+PLAIN_TEXT_BODY = {
+    "description": "JSON, or the text alone as text/plain. Any option may be in the query instead of the body.",
+    "content": {"text/plain": {"schema": {"type": "string"}}},
+}
+# The query takes every option, but listing them all would bury the body in the reference page.
+PLAIN_TEXT_OPTIONS = ("model", "max_tokens")
 
 
 def write_json(reply: object) -> bytes:
@@ -61,9 +67,20 @@ class BodyRoute(APIRoute):
     def documented(self) -> APIRoute:
         """The route with its schemas, which are too slow to build at every start."""
         route = APIRoute(self.path, _described(self.operation, self.path, self.schema), **self._options)
+        route.openapi_extra = {}
         if self.takes_plain_text:
-            route.openapi_extra = {"requestBody": {"content": {"text/plain": {"schema": {"type": "string"}}}}}
+            route.openapi_extra["requestBody"] = PLAIN_TEXT_BODY
+        if query := self.query_schemas():
+            route.openapi_extra["parameters"] = [
+                {"name": name, "in": "query", "description": schema.get("description"), "schema": schema}
+                for name, schema in query.items()
+            ]
         return route
+
+    def query_schemas(self) -> dict[str, Any]:
+        """The JSON schema of each query parameter that the document lists."""
+        fields = self.schema.model_json_schema()["properties"] if self.takes_plain_text else {}
+        return {name: fields[name] for name in PLAIN_TEXT_OPTIONS if name in fields}
 
     def costs(self, exchange: Exchange) -> tuple[int, int]:
         """How many values the body has, and the bytes that it will take once it is read."""

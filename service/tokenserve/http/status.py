@@ -4,6 +4,7 @@ import asyncio
 from typing import Any
 
 from fastapi import APIRouter, Response
+from fastapi.responses import PlainTextResponse
 from prometheus_client.exposition import CONTENT_TYPE_PLAIN_0_0_4
 
 from tokenserve.errors import Draining
@@ -44,7 +45,7 @@ async def livez() -> Any:
     return {"status": "ok"}
 
 
-@scrapes.get("/metrics", response_class=Response, responses={200: {"content": {"text/plain": {}}}})
+@scrapes.get("/metrics", response_class=PlainTextResponse)
 async def metrics(runner: CurrentRunner) -> Response:
     """Prometheus metrics."""
     runner.metrics.publish()

@@ -8,6 +8,7 @@ from fastapi import APIRouter
 from pydantic import Field, ValidatorFunctionWrapHandler, WrapValidator
 
 from tokenserve.errors import TokenserveError, TooManyTokens
+from tokenserve.http.dialects import replies
 from tokenserve.http.dialects.base import ANY_ERROR, AsWritten
 from tokenserve.http.dialects.vllm import ChatFields
 from tokenserve.http.problems import foreign_status, message_of
@@ -88,7 +89,7 @@ def _piece(raw: bytes) -> str | list[int]:
         return list(raw)
 
 
-@router.post("/apply-template")
+@router.post("/apply-template", response_model=replies.ApplyTemplateReply)
 def apply_template(model: Model, request: ChatFields, context: Context) -> Reply:
     """A chat as text, without the BOS that tokenizing it with add_special puts back."""
     added = model.encode("", add_special_tokens=True)

@@ -4,7 +4,7 @@ from typing import Any
 
 from fastapi import APIRouter
 
-from tokenserve.http.dialects import llama_cpp, tei, vllm
+from tokenserve.http.dialects import llama_cpp, replies, tei, vllm
 from tokenserve.http.dialects.base import ANY_ERROR, Lenient
 from tokenserve.http.exchange import Exchange
 from tokenserve.http.problems import ErrorShape
@@ -50,10 +50,12 @@ def tokenize(
 
 
 router = APIRouter(route_class=vllm.VllmRoute, responses=ANY_ERROR, tags=["vLLM"])
-router.add_api_route("/tokenize", tokenize, methods=["POST"], route_class_override=TokenizeRoute)
+router.add_api_route(
+    "/tokenize", tokenize, methods=["POST"], response_model=replies.TokenizeReply, route_class_override=TokenizeRoute
+)
 
 
-@router.post("/detokenize")
+@router.post("/detokenize", response_model=replies.DetokenizeReply)
 def detokenize(model: Model, request: Detokenize, context: Context) -> Reply:
     """One reply for two servers: vLLM's clients read `prompt`, and llama.cpp's `content`."""
     (prompt,) = steps.decodings(model, [request.tokens], context, skip_special=False, param="tokens")

@@ -96,7 +96,7 @@ def _tokens(tokenizer: Tokenizer, text: bytes, encoding: Encoding, add_special_t
     )
 
 
-@router.post("/decode")
+@router.post("/decode", name="tei_decode", summary="Decode", response_model=list[str])
 def decode(model: Model, request: DecodeIds, context: Context) -> list[str]:
     """Ids, or lists of ids, to a list of texts."""
     if not request.ids:

@@ -10,6 +10,7 @@ from tokenserve.chat.value import Chat
 from tokenserve.chat.wire.completions import read_chat_completion
 from tokenserve.errors import TokenserveError
 from tokenserve.http.asgi import CurrentExchange, run_operation
+from tokenserve.http.dialects import replies
 from tokenserve.http.dialects.base import ANY_ERROR, Lenient
 from tokenserve.http.problems import foreign_status, message_of
 from tokenserve.http.routing import ForeignRoute
@@ -95,7 +96,7 @@ def tokenize(model: Model, request: TokenizePrompt | TokenizeChat, context: Cont
     return {"count": len(ids), "max_model_len": model.max_model_len, "tokens": ids, "token_strs": pieces}
 
 
-@info_router.get("/tokenizer_info")
+@info_router.get("/tokenizer_info", response_model=replies.TokenizerInfo)
 async def tokenizer_info(exchange: CurrentExchange, model: str | None = None) -> Response:
     """The model's tokenizer_config.json, with tokens as strings."""
     exchange.error_shape = error_shape

@@ -8,6 +8,7 @@ from pydantic import Field
 
 from tokenserve.engine.template import Encoding
 from tokenserve.errors import InvalidField, TextTooLong
+from tokenserve.http.dialects import replies
 from tokenserve.http.dialects.base import ANY_ERROR, Lenient
 from tokenserve.http.dialects.vllm import ChatFields, VllmRoute
 from tokenserve.library.model import Model
@@ -101,7 +102,7 @@ class RenderResponses(OtherForm):
 router = APIRouter(route_class=VllmRoute, responses=ANY_ERROR, tags=["vLLM"])
 
 
-@router.post("/v1/completions/render")
+@router.post("/v1/completions/render", response_model=list[replies.RenderReply])
 def render_completions(model: Model, request: RenderCompletion, context: Context) -> list[Reply]:
     """A completion request's prompts as ids, one object for each."""
     prompts = request.prompts()
@@ -117,7 +118,7 @@ def render_completions(model: Model, request: RenderCompletion, context: Context
     return [_rendered(model, encoding, output, request, context) for encoding in encodings]
 
 
-@router.post("/v1/chat/completions/render")
+@router.post("/v1/chat/completions/render", response_model=replies.RenderReply)
 def render_chat(model: Model, request: RenderChat, context: Context) -> Reply:
     """A Chat Completions request as ids."""
     items: list[Item] = [(request.chat(),)]
@@ -128,7 +129,7 @@ def render_chat(model: Model, request: RenderChat, context: Context) -> Reply:
     return _rendered(model, encoding, _output_of(model, request), request, context)
 
 
-@router.post("/v1/messages/render")
+@router.post("/v1/messages/render", response_model=replies.RenderReply)
 def render_messages(model: Model, request: RenderMessages, context: Context) -> Reply:
     """A request to Anthropic's Messages API as ids."""
     (encoding,) = steps.encodings(model, [(model.read_chat(vars(request), "anthropic", context.budget()),)], context)
@@ -137,7 +138,7 @@ def render_messages(model: Model, request: RenderMessages, context: Context) -> 
     return _rendered(model, encoding, request.max_tokens, request, context)
 
 
-@router.post("/v1/responses/render")
+@router.post("/v1/responses/render", response_model=replies.RenderReply)
 def render_responses(model: Model, request: RenderResponses, context: Context) -> Reply:
     """A request to OpenAI's Responses API as ids."""
     chat = model.read_chat(vars(request), "openai-responses", context.budget())
