@@ -106,6 +106,13 @@ def serving(*arguments, env=None, command=COMMAND, **client_options):
             process.wait()
 
 
+def default_server():
+    """A server with no options. It loads OpenAI's vocabularies, which the tests do not download."""
+    if not os.environ.get("TOKENSERVE_TEST_DATA"):
+        pytest.skip("TOKENSERVE_TEST_DATA is not set")
+    return serving()
+
+
 def program(name):
     if not (path := shutil.which(name)):
         (pytest.fail if os.environ.get("CI") else pytest.skip)(f"{name} is not installed")

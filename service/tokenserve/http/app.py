@@ -6,9 +6,7 @@ from contextlib import AbstractAsyncContextManager, AsyncExitStack, asynccontext
 from functools import cache, partial
 from typing import Any, NoReturn
 
-import orjson
 from fastapi import FastAPI, Request, Response
-from fastapi.openapi.utils import get_openapi
 from fastapi.responses import RedirectResponse
 from starlette.exceptions import HTTPException
 from starlette.routing import BaseRoute
@@ -17,10 +15,9 @@ from tokenserve.errors import excerpt
 from tokenserve.http import billing, native, pages, playground, status
 from tokenserve.http.dialects import llama_cpp, shared_paths, tei, vllm, vllm_render
 from tokenserve.http.gateway import Gateway
+from tokenserve.http.openapi import openapi_json
 from tokenserve.http.problems import MethodNotAllowed, NotFound
-from tokenserve.http.routing import BodyRoute
 from tokenserve.runner.runner import Runner
-from tokenserve.version import VERSION
 
 Companion = Callable[[Runner], AbstractAsyncContextManager[None]]
 
@@ -60,12 +57,12 @@ def create_app(runner: Runner, companions: Sequence[Companion] = ()) -> FastAPI:
     ]
     routes = [route for router in (*routers, *billing.routers) for route in router.routes]
     app = _app_of(routes, lifespan=lifespan)
-    openapi_json = cache(partial(_openapi_json, routes, root_path))
+    describe = cache(partial(openapi_json, routes, root_path))
 
     @app.api_route("/openapi.json", methods=["GET", "HEAD"])
     async def openapi() -> Response:
         # The first one takes long enough to hold up other requests.
-        document = await asyncio.wrap_future(runner.lanes.upkeep.submit(openapi_json, bool(runner.settings.api_keys)))
+        document = await asyncio.wrap_future(runner.lanes.upkeep.submit(describe, bool(runner.settings.api_keys)))
         return Response(document, media_type="application/json")
 
     if root_path:
@@ -83,20 +80,6 @@ def metrics_gateway(runner: Runner) -> Gateway:
 
 def _app_of(routes: list[BaseRoute], **options: Any) -> FastAPI:
     return FastAPI(routes=routes, openapi_url=None, exception_handlers={HTTPException: _raise_as_ours}, **options)
-
-
-def _openapi_json(routes: list[BaseRoute], root_path: str, needs_key: bool) -> bytes:
-    document = get_openapi(
-        title="tokenserve",
-        version=VERSION,
-        summary="Exact, fast tokenization for BPE, WordPiece and Unigram vocabularies.",
-        routes=[route.documented() if isinstance(route, BodyRoute) else route for route in routes],
-        servers=[{"url": root_path}] if root_path else None,
-    )
-    if needs_key:
-        document["components"]["securitySchemes"] = {"key": {"type": "http", "scheme": "bearer"}}
-        document["security"] = [{"key": []}]
-    return orjson.dumps(document)
 
 
 async def _raise_as_ours(request: Request, error: HTTPException) -> NoReturn:
