@@ -12,7 +12,7 @@ export LLAMA_CPP_LIBRARY ?= $(abspath $(wildcard $(LLAMA_CPP)))
 unexport PYTHONDONTWRITEBYTECODE
 RELEASE := f0d367acf913c2aa56c98a708c600dfd3c3ffcd5
 
-.PHONY: run test slow exact agreement classes recipes lowest deployment llama-cpp release-guard released lint sanitize threads aarch64 fuzz benchmark faults load proto clean
+.PHONY: run test slow exact agreement classes recipes typescript lowest deployment llama-cpp release-guard released lint sanitize threads aarch64 fuzz benchmark faults load proto clean
 
 run: .venv/runtime  ## Serve. Pass options as ARGS="--port 9000".
 	$(BIN)/tokenserve serve $(ARGS)
@@ -40,6 +40,12 @@ recipes: .venv/tests  ## The manual's recipes for Ray, on two nodes on loopback,
 		> "$$(build/recipes/bin/python -c 'import site; print(site.getsitepackages()[0])')/project.pth"
 	build/recipes/bin/python -m pip install --quiet --requirement tests/recipes/requirements.txt
 	build/recipes/bin/python -m pytest tests/recipes $(ARGS)
+
+typescript: .venv/tests  ## Generate two TypeScript clients, compile them and run them. It needs Node 20.19 or later.
+	mkdir -p build/typescript
+	cp tests/typescript/package.json build/typescript
+	cd build/typescript && npm install --no-package-lock --ignore-scripts --no-audit --no-fund --no-update-notifier
+	$(BIN)/pytest tests/typescript $(ARGS)
 
 lowest:  ## Build and test with every dependency at its stated lower bound. PYTHON=python3.12 includes the extra `claude`.
 	scripts/check_lowest $(PYTHON) $(ARGS)
