@@ -67,6 +67,7 @@ def test_a_chat_is_fitted_to_a_budget_and_that_can_be_undone(page):
         expect(page.locator("main")).to_contain_text(said)
     settled(page)
     assert shown_ids(page, MODEL) == kept
+    page.get_by_label("Show spellings").check()
     page.get_by_role("button", name="Undo").click()
     expect(page.get_by_label("Content")).to_have_count(4)
 

@@ -36,6 +36,11 @@ def test_a_reload_and_back_keep_the_input_and_a_link_carries_it_past_the_server(
     with visit(server, f"/#{fragment}") as other:
         assert_has_the_input(other)
         expect(other.locator("main script")).to_have_count(0)
+        enter(other, "my own work")
+        other.goto(f"{address}#{fragment}")
+        assert_has_the_input(other)
+        other.go_back()
+        expect(other.get_by_label("Text", exact=True)).to_have_value("my own work")
         other.goto(f"{address}#{fragment[:-20]}")
         expect(other.locator("#problem")).to_contain_text("cut short")
 

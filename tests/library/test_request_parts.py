@@ -3,6 +3,7 @@
 import pytest
 from tokenserve.chat.value import Chat
 from tokenserve.library.authorship import spans_from_request
+from tokenserve.library.message_sizes import message_sizes
 from tokenserve.library.request_fitting import fit_request
 
 CALL = {"type": "function_call", "call_id": "1"}
@@ -36,6 +37,7 @@ def test_a_call_is_never_parted_from_its_result_or_its_question(field, items, dr
             lambda text: text * text.endswith(">"),
             ["<tool_response>a</tool_response>"],
         ),
+        ("<think>", str, ["<think>"]),
         ("Hi", lambda text: text[:2].upper(), []),
         ("Hi", lambda text: str(len(text)), None),
     ],
@@ -47,3 +49,10 @@ def test_a_template_that_cuts_or_rewrites_a_message(content, written, expected):
     prompt = render(chat := Chat([{"role": "user", "content": content}]))
     spans = spans_from_request(chat, prompt, render)
     assert (spans and [prompt[start:end] for start, end in spans]) == expected
+
+
+def test_calls_and_reasoning_count_with_their_message_only_if_the_prompt_has_them():
+    calling = ASSISTANT | {"content": "ok", "tool_calls": [{"function": {"name": "look", "arguments": "{}"}}]}
+    messages = [USER | {"content": "a</think>b"}, ASSISTANT | {"content": "<think>old</think>one"}, calling]
+    assert message_sizes(messages, "a</think>b one ok", len) == [10, 3, 2]
+    assert message_sizes(messages, "a</think>b old one ok look({})", len) == [10, 6, 8]

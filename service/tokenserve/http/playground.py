@@ -40,7 +40,7 @@ class FileRoute(ForeignRoute):
 
 router = APIRouter(prefix="/playground", include_in_schema=False)
 router.add_api_route("/chat", playground.show_chat, methods=["POST"], route_class_override=ChatRoute)
-router.add_api_route("/fit", playground.fit_chat, methods=["POST"], route_class_override=ChatRoute)
+router.add_api_route("/fit", playground.fit_to_budget, methods=["POST"], route_class_override=ChatRoute)
 router.add_api_route("/file", playground.file_text, methods=["POST"], route_class_override=FileRoute)
 
 

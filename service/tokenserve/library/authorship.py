@@ -95,6 +95,8 @@ class _Marker:
             return json.loads(self._piece("", json.dumps(value, ensure_ascii=False), ""))
         if key not in TEXT_FIELDS or not isinstance(value, str) or value == "{}":
             return self.within(value)
+        if not TAG.sub("", value).strip():
+            return self._piece("", value, "")
         parts = ["", *TAG.split(value), ""]  # Tags and the texts between them, in turn.
         return "".join(self._piece(*parts[at - 1 : at + 2]) + parts[at + 1] for at in range(1, len(parts), 2))
 

@@ -1,6 +1,5 @@
 """What a request to any model, hosted or open, will cost, and whether it fits."""
 
-from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import asdict, dataclass, replace
 from datetime import date
@@ -20,11 +19,12 @@ from tokenserve.billing.counting import (
 )
 from tokenserve.billing.prices import Cost, PriceList
 from tokenserve.billing.terms import caches_for_an_hour, replies_asked, terms_of, tier_named
-from tokenserve.chat.kernels.json_writer import to_json
-from tokenserve.chat.parts import calls_of, functions_of, texts_of
+from tokenserve.chat.parts import functions_of
 from tokenserve.chat.value import Chat, WireForm
 from tokenserve.engine import Budget
+from tokenserve.engine.prompt import Prompt
 from tokenserve.errors import InvalidField, NoChatTemplate, TemplateRefused, excerpt
+from tokenserve.library.message_sizes import message_sizes
 from tokenserve.library.model import Model
 from tokenserve.library.snapshot import Countable
 from tokenserve.library.window import Window, window_within
@@ -125,7 +125,9 @@ def count_request(model: Countable, body: Json, api: str | None = None, budget: 
         return count_by_provider(model, body, api, budget)
     if api == "gemini":
         raise InvalidField(
-            "an open model is counted from a Chat Completions, Messages or Responses request", param="api"
+            "an open model is counted from a Chat Completions, Messages or Responses request",
+            remedy="name a Gemini model for this one",
+            param="api",
         )
     chat = model.read_chat(body, cast(WireForm, api), budget)
     output = asked_output(body, "max_completion_tokens", "max_tokens", "max_output_tokens")
@@ -160,24 +162,16 @@ def _count_text(model: Countable, text: str, budget: Budget | None) -> Counted:
 def _tally_chat(model: Model, chat: Chat, budget: Budget | None) -> Tally:
     """The total is the prompt's. The messages and the tools are counted apart, and the rest is framing."""
 
-    def prompt_tokens(chat: Chat) -> int:
+    def tokens_in(prompt: Prompt) -> int:
         # The same text is counted up to three times here, and each time it has the whole budget.
         whole = budget and Budget(budget.max_tokens, budget.max_bytes, budget.clock)
-        add = model.adds_special_tokens_to(chat)
-        return model.count(model.prompt_for(chat, budget), add_special_tokens=add, budget=whole)
+        return model.count(prompt, add_special_tokens=model.adds_special_tokens_to(chat), budget=whole)
 
-    total, count = prompt_tokens(chat), model.counter(budget)
-    tally = Tally([sum(map(count, _texts_in(message, at))) for at, message in enumerate(chat.messages)])
+    total = tokens_in(prompt := model.prompt_for(chat, budget))
+    tally = Tally(message_sizes(chat.messages, model.spell(prompt), model.counter(budget)))
     if chat.tools:
         # Where the chat cannot be rendered without its tools, they stay part of the framing.
         with suppress(NoChatTemplate, TemplateRefused):
-            tally.tools = total - prompt_tokens(replace(chat, tools=None))
+            tally.tools = total - tokens_in(model.prompt_for(replace(chat, tools=None), budget))
     tally.framing = total - tally.total
     return tally
-
-
-def _texts_in(message: Json, at: int) -> Iterator[str]:
-    yield from texts_of(message.get("content"), "messages")
-    for call in calls_of(message, at) if message.get("role") == "assistant" else ():
-        for value in filter(None, map(call["function"].get, ("name", "arguments"))):
-            yield value if isinstance(value, str) else to_json(value)

@@ -22,6 +22,8 @@ def fit_request(body: Json, count: Callable[[Json], int], room: int) -> tuple[Js
     if wrapper := next((name for name in GEMINI_WRAPPERS if isinstance(body.get(name), dict)), None):
         fitted, dropped = fit_request(body[wrapper], lambda inner: count(body | {wrapper: inner}), room)
         return body | {wrapper: fitted}, dropped
+    if count(body) <= room:
+        return body, []
     field = next((name for name in TURN_FIELDS if isinstance(body.get(name), list)), None)
     if field is None or not all(isinstance(item, dict) for item in body[field]):
         raise InvalidField("the request has no list of messages, so there are no turns to drop")
@@ -41,7 +43,7 @@ def _outline(item: Json) -> Json:
         return {"role": "tool", "tool_call_id": item.get("call_id")}
     if kind.endswith("_call") or item.get("role") == "model":
         return {"role": "assistant", "tool_calls": [{"id": item.get("call_id")}]}
-    return {"role": "user"} | item if "parts" in item else item
+    return ({"role": "user"} | item) if "parts" in item else item  # Gemini lets a user's turn leave its role out.
 
 
 def _is_gemini_result(part: Any) -> bool:

@@ -71,7 +71,7 @@ def show_chat(model: Countable, request: ChatCall, context: Context) -> Reply:
     return reply | _rendered(model, chat, context) if context.size <= LARGEST_DRAWN_BYTES else reply
 
 
-def fit_chat(model: Countable, request: ChatCall, context: Context) -> Reply:
+def fit_to_budget(model: Countable, request: ChatCall, context: Context) -> Reply:
     """The request is given back as text, since a browser would rewrite its numbers and reorder some of its keys."""
     api = estimates.count_request(model, request.body, request.options.api, context.budget()).conversation.api
 

@@ -1,9 +1,11 @@
 import { request } from "./api.js";
 import { breakdownOf } from "./breakdown.js";
-import { element } from "./dom.js";
+import { counted, element } from "./dom.js";
 import { BadInput, chatBody } from "./editors.js";
 import { Panel } from "./panel.js";
 import { state } from "./state.js";
+
+const givenBudget = () => Number(state.budget.replaceAll(/[, ]/g, ""));
 
 /** One model's view of a chat, or of a provider's request. */
 export class ChatPanel extends Panel {
@@ -21,6 +23,7 @@ export class ChatPanel extends Panel {
 
   constructor(page, model) {
     super(page, model);
+    this.part(".breakdown").after(this.part(".details")); // So that the bars of all panels line up.
     this.onClick(".fit", () => this.fit());
   }
 
@@ -39,7 +42,7 @@ export class ChatPanel extends Panel {
       error,
     });
     this.part(".fit").disabled = !estimate;
-    this.part(".breakdown").replaceChildren(...(estimate ? breakdownOf(estimate, roles, Number(state.budget)) : []));
+    this.part(".breakdown").replaceChildren(...(estimate ? breakdownOf(estimate, roles, givenBudget()) : []));
     this.part(".key").replaceChildren(...keyFor(encoding));
     const classOf = (index) => (encoding.from_request?.[index] === false ? "framing" : "");
     this.showTokens(prompt ?? "", encoding, { asPieces: state.pieces, classOf });
@@ -54,7 +57,7 @@ export class ChatPanel extends Panel {
     const { input_tokens, context } = this.estimate;
     if (!state.budget && context.limit === null)
       throw new BadInput("This model's window is not known, so give a budget.");
-    const budget = state.budget ? Number(state.budget) : input_tokens + context.remaining;
+    const budget = state.budget ? givenBudget() : input_tokens + context.remaining;
     if (Number.isInteger(budget) && budget > 0) return budget;
     throw new BadInput(
       state.budget ? "The budget should be a whole number over 0." : "The output alone fills the window.",
@@ -66,8 +69,10 @@ export class ChatPanel extends Panel {
     try {
       const [budget, body] = [this.budget(), chatBody()];
       const fitted = await request(`playground/fit?${new URLSearchParams({ model, budget })}`, body);
+      const fit = `${counted(budget, "token")} of ${model}`;
+      if (!fitted.dropped.length) this.part(".hint").textContent = `The chat already fits in ${fit}.`;
       // Its indexes mean nothing if the chat has been edited meanwhile.
-      if (body === chatBody()) this.page.editors.takeFitted(fitted, model, budget);
+      else if (body === chatBody()) this.page.editors.takeFitted(fitted, fit);
     } catch (error) {
       this.part(".hint").textContent = error.message;
     }

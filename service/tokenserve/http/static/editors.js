@@ -2,6 +2,7 @@
 
 import { byId, counted, fromTemplate } from "./dom.js";
 import { onFileDropped, textOf } from "./files.js";
+import { clearMessages, complain, notify, offerUndo, withdrawUndo } from "./messages.js";
 import { state } from "./state.js";
 
 const SWITCHES = { addSpecial: "add-special", parseSpecial: "parse-special", pieces: "pieces" };
@@ -51,14 +52,14 @@ export class Editors {
   /** `onEdit` is given the size of what was typed in. `onModel` is given the model that a pasted request names. */
   constructor({ onEdit, onNewFile, onModel }) {
     Object.assign(this, { onEdit, onNewFile, onModel });
-    this.onInput("text", (value) => this.editText(value));
-    this.onInput("request", (value) => this.editRequest(value));
-    this.onInput("tools", (value) => (state.tools = value));
-    this.onInput("budget", (value) => (state.budget = value));
-    for (const [name, id] of Object.entries(SWITCHES)) this.onInput(id, () => (state[name] = byId(id).checked));
+    this.onInput(byId("text"), (value) => this.editText(value));
+    this.onInput(byId("request"), (value) => this.editRequest(value));
+    this.onInput(byId("tools"), (value) => (state.tools = value));
+    this.onInput(byId("budget"), (value) => (state.budget = value));
+    byId("request").addEventListener("paste", () => (this.lastNamed = null));
+    for (const [name, id] of Object.entries(SWITCHES)) this.onInput(byId(id), () => (state[name] = byId(id).checked));
     byId("add-message").addEventListener("click", () => this.addMessage());
     byId("add-tool").addEventListener("click", () => this.addTool());
-    byId("undo").addEventListener("click", () => this.replace(this.beforeFit));
     byId("open").addEventListener("click", () => byId("file").click());
     byId("file").addEventListener("change", ({ target }) =>
       this.open([...target.files]).then(() => (target.value = "")),
@@ -70,6 +71,7 @@ export class Editors {
   draw() {
     for (const id of ["text", "tools", "request", "budget"]) byId(id).value = state[id];
     for (const [name, id] of Object.entries(SWITCHES)) byId(id).checked = state[name];
+    this.lastNamed = modelNamedIn(state.request);
     byId("tools-part").open ||= state.tools !== "";
     byId("messages").replaceChildren(...state.messages.map((message, index) => this.rowFor(message, index)));
   }
@@ -82,34 +84,33 @@ export class Editors {
       .join(", ");
   }
 
-  tell(notice = "", problem = "") {
-    byId("notice").textContent = notice;
-    byId("problem").textContent = problem;
-    byId("undo").hidden = true;
-  }
-
-  /** Takes the reply of playground/fit. */
-  takeFitted({ request, dropped }, model, budget) {
-    const fit = `${counted(budget, "token")} of ${model}`;
-    if (!dropped.length) return this.tell(`The chat already fits in ${fit}.`);
-    this.beforeFit = { request: state.request, messages: state.messages };
+  /** Takes the reply of playground/fit. `fit` says what it now fits in. */
+  takeFitted({ request, dropped }, fit) {
+    const before = { request: state.request, messages: state.messages };
     const kept = state.messages.filter((_, index) => !dropped.includes(index));
-    this.replace(state.view === "request" ? { request } : { messages: kept });
-    this.tell(`To fit in ${fit}, the chat lost its oldest ${counted(dropped.length, "message")}.`);
-    byId("undo").hidden = false;
+    this.show(state.view === "request" ? { request } : { messages: kept });
+    offerUndo(`To fit in ${fit}, the chat lost its oldest ${counted(dropped.length, "message")}.`, () =>
+      this.show(before),
+    );
   }
 
-  replace(fields) {
+  show(fields) {
     Object.assign(state, fields);
-    this.tell();
+    clearMessages();
     this.draw();
     this.onEdit(0);
   }
 
-  onInput(field, take) {
-    const input = typeof field === "string" ? byId(field) : field;
+  /** For a change that the user makes with a button. Undoing an earlier change would lose it. */
+  replace(fields) {
+    withdrawUndo();
+    this.show(fields);
+  }
+
+  onInput(input, take) {
     input.addEventListener("input", () => {
-      this.tell();
+      clearMessages();
+      if (!input.closest(".options")) withdrawUndo();
       take(input.value);
       this.onEdit(input.textLength ?? 0);
     });
@@ -119,9 +120,7 @@ export class Editors {
   editText(value) {
     const isCrlf = hasOnlyCrlf(state.text);
     if (!isCrlf && state.text.includes("\r")) {
-      this.tell(
-        "The file's line ends were mixed or bare CRs. Editing has made them all LF, which can change the count.",
-      );
+      notify("The file's line ends were mixed or bare CRs. Editing has made them all LF, which can change the count.");
     }
     Object.assign(state, { text: isCrlf ? value.replaceAll("\n", "\r\n") : value, fileName: "" });
   }
@@ -166,10 +165,11 @@ export class Editors {
       // A file that is dropped on a chat can only be a request.
       const isText = state.view === "text";
       this.onNewFile(isText ? "text" : "request");
+      this.lastNamed = null;
       if (!isText) this.editRequest(text);
       this.replace(isText ? { text, fileName: files[0].name } : {});
     } catch (error) {
-      this.tell("", error.message);
+      complain(error.message);
     }
   }
 }

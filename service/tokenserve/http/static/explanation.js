@@ -1,7 +1,8 @@
 import { COLOURS, element, withCommas } from "./dom.js";
-import { isFromTemplate, wordAt } from "./words.js";
+import { wordAt } from "./words.js";
 
 const MOST_SYMBOLS_DRAWN = 32;
+const MOST_IDS_LISTED = 40;
 
 const piece = (text, colour) => element("span", `piece ${colour}`, text);
 const coloured = (pieces) => pieces.map((text, index) => piece(text, `c${index % COLOURS}`));
@@ -54,39 +55,51 @@ const SAMPLING = {
   unigram: "Resampling draws from all splits, the more probable ones more often. It drew:",
 };
 
-/** The indexes of the tokens that lie within a span of the text. */
-function tokensWithin({ offsets }, [start, end]) {
-  const isWithin = (span) =>
-    !isFromTemplate(span) && span[0] >= start && (span[0] < end || start === end) && span[1] <= end;
-  return offsets.flatMap((span, index) => (isWithin(span) ? [index] : []));
+/** The encoding without the tokens that the model's template adds, such as [CLS]. Those have no span. */
+function ofTheText(encoding, isAdded) {
+  const kept = (values) => values.filter((_, index) => !isAdded(encoding, index));
+  return { ids: kept(encoding.ids), pieces: kept(encoding.pieces), offsets: kept(encoding.offsets) };
+}
+
+/** Some models trim spaces from their spans, so a token that is only a space has an empty one. */
+const holds = ([start, end], place) => (start <= place && place < end) || (start === end && start === place);
+
+/** The indexes of the tokens that start within a word's span. */
+function tokensWithin({ offsets }, span) {
+  return offsets.flatMap(([start], index) => (holds(span, start) ? [index] : []));
 }
 
 function outcome(pieces, label) {
   return element("ol", "outcome", row(coloured(pieces), label));
 }
 
+function listed(ids) {
+  const more = ids.length > MOST_IDS_LISTED ? ` and ${ids.length - MOST_IDS_LISTED} more` : "";
+  return `${ids.length === 1 ? "Id" : "Ids"} ${ids.slice(0, MOST_IDS_LISTED).join(", ")}${more}.`;
+}
+
 /** What to show for a chosen group of tokens. It always ends in the tokens that the panel shows. */
 export async function explanationOf({ body, best, encoding, card }, group, signal) {
   const heading = (pieces) => element("h2", "", ...coloured(pieces));
-  const own = encoding.pieces.slice(group.first, group.first + group.count);
-  if (isFromTemplate(encoding.offsets[group.first])) {
-    const isSpecial = Object.values(card?.special_tokens ?? {}).includes(encoding.ids[group.first]);
-    return [
-      heading(own),
-      sentence(isSpecial ? "The model's template adds this token." : "This token stands for no text."),
-    ];
-  }
+  const own = heading(encoding.pieces.slice(group.first, group.first + group.count));
+  const specialIds = new Set(Object.values(card?.special_tokens ?? {}));
+  const isAdded = ({ ids, offsets }, index) => offsets[index][1] === 0 && specialIds.has(ids[index]);
+  if (isAdded(encoding, group.first)) return [own, sentence("The model's template adds this token.")];
+
   const isSample = encoding !== best;
-  const at = isSample ? best.offsets.findIndex(([, end]) => end > group.start) : group.first;
-  const found = at >= 0 && (await wordAt(body, best, at, signal));
-  if (!found) return [heading(own), sentence("This token is part of a word that is too long to explain.")];
+  const [bestSplit, shownSplit] = [ofTheText(best, isAdded), ofTheText(encoding, isAdded)];
+  const at = isSample
+    ? bestSplit.offsets.findIndex((span) => holds(span, group.start))
+    : group.first - encoding.ids.findIndex((_, index) => !isAdded(encoding, index));
+  const found = at >= 0 && (await wordAt(body, bestSplit, at, signal));
+  if (!found) return [own, sentence("This token's word could not be explained. One of over 2 KB is too long.")];
 
   const { word, first } = found;
-  const span = [best.offsets[first][0], best.offsets[first + word.ids.length - 1][1]];
-  const shown = isSample ? tokensWithin(encoding, span) : word.ids.map((_, step) => first + step);
-  const [ids, pieces] = [encoding.ids, encoding.pieces].map((values) => shown.map((index) => values[index]));
+  const span = [bestSplit.offsets[first][0], bestSplit.offsets[first + word.ids.length - 1][1]];
+  const shown = isSample ? tokensWithin(shownSplit, span) : word.ids.map((_, step) => first + step);
+  const [ids, pieces] = [shownSplit.ids, shownSplit.pieces].map((values) => shown.map((index) => values[index]));
   const [rule, rowsOf] = RULES[word.rule];
-  const parts = [heading(pieces), sentence(`${ids.length === 1 ? "Id" : "Ids"} ${ids.join(", ")}. ${rule}`)];
+  const parts = [heading(pieces), sentence(`${listed(ids)} ${rule}`)];
   parts.push(element("ol", "steps", ...rowsOf(word)));
   if (ids.join() === word.ids.join()) {
     parts.push(outcome(pieces, "result"));

@@ -1,11 +1,12 @@
 import { request } from "./api.js";
 
-const LARGEST_FILE = 1_000_000;
+// The server has a lower limit, and says what it is. This one only saves sending a huge file.
+const LARGEST_SENT = 20_000_000;
 
 /** The server reads it, so that the page takes the same files as the command line does. */
 export async function textOf(file) {
   try {
-    if (file.size > LARGEST_FILE) throw new Error('it is over 1 MB; count it with "tokenserve count"');
+    if (file.size > LARGEST_SENT) throw new Error('it is too large; count it with "tokenserve count"');
     return (await request("playground/file", file)).text;
   } catch (error) {
     throw new Error(`${file.name} cannot be opened: ${error.message}`);

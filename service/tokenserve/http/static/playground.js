@@ -5,7 +5,8 @@ import { Catalog } from "./catalog.js";
 import { ChatPanel } from "./chat_panel.js";
 import { byId, copy } from "./dom.js";
 import { BadInput, Editors } from "./editors.js";
-import { asLink, followLink, MOST_PANELS, restore, save, state } from "./state.js";
+import { clearMessages, complain, notify, offerUndo, takeUndo } from "./messages.js";
+import { asLink, followLink, hasLink, MOST_PANELS, restore, save, saveTheme, state } from "./state.js";
 import { TextPanel } from "./text_panel.js";
 
 // A long text waits for a longer pause in the typing, so that drawing it does not delay keys.
@@ -41,7 +42,7 @@ class Page {
     document.body.dataset.view = state.view;
     document.querySelector(`[name=view][value=${state.view}]`).checked = true;
     document.documentElement.style.colorScheme = state.theme;
-    this.editors.tell();
+    clearMessages();
     this.editors.draw();
     this.makePanels();
     this.changed();
@@ -114,18 +115,19 @@ class Page {
       if (signal.aborted) return;
       if (!(error instanceof BadInput || error instanceof ApiError)) throw error;
       this.panels.forEach((panel) => panel.clear());
-      if (!error.mayPass && error.code !== "unauthorized") this.editors.tell("", error.message);
+      if (!error.mayPass && error.code !== "unauthorized") complain(error.message);
       this.settle([error]);
     }
   }
 
   /** A server that has been away may have other models. */
   async connect(signal) {
-    this.catalog = await Catalog.load(signal);
+    const catalog = await Catalog.load(signal);
     signal.throwIfAborted();
     this.isConnected = true;
-    if (this.panels.length) this.panels.forEach((panel) => panel.listModels());
-    else this.makePanels();
+    if (JSON.stringify(catalog) === JSON.stringify(this.catalog)) return;
+    this.catalog = catalog;
+    this.makePanels();
     this.markBusy();
   }
 
@@ -150,27 +152,30 @@ class Page {
   }
 
   keep() {
-    if (!save()) this.editors.tell("The browser has no room for this input, or keeps none, so a reload will lose it.");
+    if (!save()) notify("The browser has no room for this input, or keeps none, so a reload will lose it.");
   }
 
   async share() {
     const link = await asLink();
     await copy(link, byId("share"), byId("link"));
     const warning = link.length > LONG_LINK ? " It is very long, and some programs may cut it." : "";
-    this.editors.tell(`The link holds what you see here, so whoever has it can read that.${warning}`);
+    notify(`The link holds what you see here, so whoever has it can read that.${warning}`);
   }
 
-  async start() {
-    const isDamaged = await followLink().then(
-      () => false,
-      () => true,
-    );
-    this.draw();
-    if (isDamaged) this.editors.tell("", "That link is damaged or was cut short, so it was not opened.");
+  async openLink(replacesInput) {
+    const before = structuredClone(state);
+    try {
+      await followLink();
+      this.draw();
+      if (replacesInput) offerUndo("The link has replaced your input.", () => this.draw(before));
+    } catch {
+      this.draw();
+      complain("That link is damaged or was cut short, so it was not opened.");
+    }
   }
 }
 
-restore();
+const hasEarlierInput = restore();
 const page = new Page();
 document.querySelector(".views").addEventListener("change", ({ target }) => page.draw({ view: target.value }));
 byId("add").addEventListener("click", () => page.add());
@@ -183,8 +188,9 @@ byId("key-form").addEventListener("submit", (event) => {
 byId("theme").addEventListener("click", () => {
   const isDark = state.theme ? state.theme === "dark" : matchMedia("(prefers-color-scheme: dark)").matches;
   document.documentElement.style.colorScheme = state.theme = isDark ? "light" : "dark";
-  page.keep();
+  saveTheme();
 });
-addEventListener("hashchange", () => page.start());
+addEventListener("popstate", () => (hasLink() ? page.openLink(true) : takeUndo()));
 addEventListener("pagehide", save);
-page.start();
+if (hasLink()) page.openLink(hasEarlierInput);
+else page.draw();

@@ -35,7 +35,7 @@ const isMessage = (value) => ROLES.includes(value?.role) && isText(value.content
 /** Each field's first value, and a check, since a link may come from anyone. */
 const FIELDS = {
   view: ["text", isOneOf("text", "chat", "request")],
-  theme: ["", isOneOf("", "light", "dark")],
+  theme: ["", isOneOf("light", "dark")],
   text: ["Tokenizers split unbelievably long words differently: naïve café, 你好, 🙂, 12345.", isText],
   fileName: ["", isText],
   addSpecial: [false, isSwitch],
@@ -72,16 +72,23 @@ function take(json) {
   }
 }
 
+/** Says whether this tab had any input. */
 export function restore() {
+  const saved = recall("sessionStorage", STATE_ITEM);
   take(JSON.stringify({ theme: recall("localStorage", THEME_ITEM) }));
-  take(recall("sessionStorage", STATE_ITEM) ?? "{}");
+  take(saved ?? "{}");
+  return saved !== null;
 }
 
-/** Says whether the browser kept it. Only the theme outlasts the tab. */
+/** Says whether the browser kept it. */
 export function save() {
-  remember("localStorage", THEME_ITEM, state.theme);
   return remember("sessionStorage", STATE_ITEM, JSON.stringify(state));
 }
+
+/** Only the theme that the user chose outlasts the tab. */
+export const saveTheme = () => remember("localStorage", THEME_ITEM, state.theme);
+
+export const hasLink = () => location.hash.startsWith(LINK_START);
 
 export async function asLink() {
   const names = ["view", "theme", "pieces", ...LINKED_FIELDS[state.view]];
@@ -92,9 +99,8 @@ export async function asLink() {
   return new URL(LINK_START + base64.replaceAll("+", "-").replaceAll("/", "_").replaceAll("=", ""), location.href).href;
 }
 
-/** Takes in the link that the page was opened by, if any. It throws if that is damaged. */
+/** Takes in the link that the page was opened by. It throws if that is damaged. */
 export async function followLink() {
-  if (!location.hash.startsWith(LINK_START)) return;
   const base64 = location.hash.slice(LINK_START.length).replaceAll("-", "+").replaceAll("_", "/");
   // Left in the address, it would undo the user's edits at the next reload.
   history.replaceState(null, "", location.pathname + location.search);

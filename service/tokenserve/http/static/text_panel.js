@@ -80,7 +80,7 @@ export class TextPanel extends Panel {
       count: (encoding ?? compared)?.count,
       cost: isSample ? undefined : compared?.cost,
       isEstimate: compared?.accuracy === "estimate",
-      details: detailsOf(card, compared, isSample),
+      details: detailsOf(result, isSample),
       error,
     });
     this.part(".resample").hidden = !SAMPLES[card?.algorithm];
@@ -115,7 +115,8 @@ async function addComparison(results, input, signal) {
   if (!results.length) return;
   try {
     const reply = await request("v1/compare", { ...input, models: results.map(({ body }) => body.model) }, signal);
-    results.forEach((result, index) => (result.compared = reply.results[index]));
+    const hasEstimates = reply.results.some(({ accuracy }) => accuracy === "estimate");
+    results.forEach((result, index) => Object.assign(result, { compared: reply.results[index], hasEstimates }));
   } catch (error) {
     // A name that only comparing refuses must not cost the other models their figures.
     const unchecked = results.filter(({ encoding }) => !encoding);
@@ -129,7 +130,7 @@ async function addComparison(results, input, signal) {
   }
 }
 
-function detailsOf(card, compared, isSample) {
+function detailsOf({ card, compared, hasEstimates }, isSample) {
   const algorithm = card && ALGORITHMS[card.algorithm];
   if (isSample) return [algorithm, "a random split", compared && `the best has ${counted(compared.count, "token")}`];
   if (!compared) return [algorithm];
@@ -138,6 +139,6 @@ function detailsOf(card, compared, isSample) {
     compared.note,
     compared.bytes_per_token && `${compared.bytes_per_token.toFixed(2)} bytes per token`,
     compared.unknown_tokens && `${withCommas(compared.unknown_tokens)} unknown`,
-    compared.premium && `${(100 * compared.premium).toFixed(1)}% more than the fewest`,
+    compared.premium && `${hasEstimates ? "about " : ""}${(100 * compared.premium).toFixed(1)}% more than the fewest`,
   ];
 }
