@@ -82,7 +82,7 @@ export class ChatPanel extends Panel {
 function detailsOf({ accuracy, typical_error, note, not_counted }) {
   const error = accuracy === "estimate" && typical_error && `typically off by ${(100 * typical_error).toFixed(1)}%`;
   return [
-    accuracy === "exact" ? "Exact" : "An estimate",
+    accuracy === "exact" ? "The count is exact" : "An estimate",
     error,
     note,
     ...not_counted.map((part) => `not counted: ${part}`),

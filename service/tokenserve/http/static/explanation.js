@@ -64,9 +64,19 @@ function ofTheText(encoding, isAdded) {
 /** Some models trim spaces from their spans, so a token that is only a space has an empty one. */
 const holds = ([start, end], place) => (start <= place && place < end) || (start === end && start === place);
 
-/** The indexes of the tokens that start within a word's span. */
-function tokensWithin({ offsets }, span) {
-  return offsets.flatMap(([start], index) => (holds(span, start) ? [index] : []));
+const isEmpty = ([start, end]) => start === end;
+
+/** The token of the best split that lies where a token of a random one does. */
+function tokenAt({ offsets }, { start, end }) {
+  const alike = offsets.findIndex((span) => holds(span, start) && isEmpty(span) === isEmpty([start, end]));
+  return alike >= 0 ? alike : offsets.findIndex((span) => holds(span, start));
+}
+
+/** The indexes of the tokens within a word's span. An empty span at its start may be that of the word before. */
+function tokensWithin({ offsets }, span, spanBefore) {
+  const isOfWordBefore = (each) => isEmpty(each) && each.join() === spanBefore?.join();
+  const isWithin = (each) => holds(span, each[0]) && each[1] <= span[1] && !isOfWordBefore(each);
+  return offsets.flatMap((each, index) => (isWithin(each) ? [index] : []));
 }
 
 function outcome(pieces, label) {
@@ -89,14 +99,14 @@ export async function explanationOf({ body, best, encoding, card }, group, signa
   const isSample = encoding !== best;
   const [bestSplit, shownSplit] = [ofTheText(best, isAdded), ofTheText(encoding, isAdded)];
   const at = isSample
-    ? bestSplit.offsets.findIndex((span) => holds(span, group.start))
+    ? tokenAt(bestSplit, group)
     : group.first - encoding.ids.findIndex((_, index) => !isAdded(encoding, index));
   const found = at >= 0 && (await wordAt(body, bestSplit, at, signal));
   if (!found) return [own, sentence("This token's word could not be explained. One of over 2 KB is too long.")];
 
   const { word, first } = found;
   const span = [bestSplit.offsets[first][0], bestSplit.offsets[first + word.ids.length - 1][1]];
-  const shown = isSample ? tokensWithin(shownSplit, span) : word.ids.map((_, step) => first + step);
+  const shown = isSample ? tokensWithin(shownSplit, span, bestSplit.offsets[first - 1]) : word.ids.map((_, step) => first + step);
   const [ids, pieces] = [shownSplit.ids, shownSplit.pieces].map((values) => shown.map((index) => values[index]));
   const [rule, rowsOf] = RULES[word.rule];
   const parts = [heading(pieces), sentence(`${listed(ids)} ${rule}`)];
