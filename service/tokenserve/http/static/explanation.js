@@ -106,7 +106,9 @@ export async function explanationOf({ body, best, encoding, card }, group, signa
 
   const { word, first } = found;
   const span = [bestSplit.offsets[first][0], bestSplit.offsets[first + word.ids.length - 1][1]];
-  const shown = isSample ? tokensWithin(shownSplit, span, bestSplit.offsets[first - 1]) : word.ids.map((_, step) => first + step);
+  const shown = isSample
+    ? tokensWithin(shownSplit, span, bestSplit.offsets[first - 1])
+    : word.ids.map((_, step) => first + step);
   const [ids, pieces] = [shownSplit.ids, shownSplit.pieces].map((values) => shown.map((index) => values[index]));
   const [rule, rowsOf] = RULES[word.rule];
   const parts = [heading(pieces), sentence(`${listed(ids)} ${rule}`)];
