@@ -7,7 +7,7 @@ from playwright.sync_api import expect
 
 from tests.browser.using import copied, copied_reply, ids_of, panel, settled, shown_ids
 
-pytestmark = pytest.mark.xdist_group("browser")
+pytestmark = [pytest.mark.xdist_group("browser"), pytest.mark.slow]
 
 MODEL = "smollm2"
 MARKUP = "<script>alert(1)</script>"

@@ -6,7 +6,7 @@ from playwright.sync_api import expect
 from tests.browser.using import enter, ids_of, panel, reference, settled, shown_ids
 from tests.servers import wait_for
 
-pytestmark = pytest.mark.xdist_group("browser")
+pytestmark = [pytest.mark.xdist_group("browser"), pytest.mark.slow]
 
 LONG_RUN = "".join(["unbelievably", "internationalization", "qzx", "tokenizers"][n * n % 7 % 4] for n in range(34))
 URL = f"https://example.com/{LONG_RUN[:430]}/index.html"

@@ -8,7 +8,7 @@ from playwright.sync_api import expect
 from tests.browser.using import copied, enter, ids_of, panel, settled, shown_ids
 from tests.servers import free_port, serving
 
-pytestmark = pytest.mark.xdist_group("browser")
+pytestmark = [pytest.mark.xdist_group("browser"), pytest.mark.slow]
 
 MARKUP = "<script>alert(1)</script> private é🙂"
 

@@ -237,6 +237,7 @@ def test_with_an_api_key(visit):
         assert server.post("/static/models/gemini-2.5-pro:countTokens").status_code == 401
 
 
+@pytest.mark.slow
 def test_the_reference_page_runs_a_request(visit, server):
     with visit(server, "/docs") as page:
         operation = page.locator(".opblock", has=page.locator("[data-path='/v1/encode']"))

@@ -58,6 +58,7 @@ def test_ollamas_store(gguf, tmp_path, monkeypatch):
             tokenserve.load(f"ollama:{name}")
 
 
+@pytest.mark.slow
 def test_only_a_ggufs_header_is_fetched_and_it_is_kept(gguf, tmp_path):
     (folder := tmp_path / "ann" / "tiny" / "Q4").mkdir(parents=True)
     for name in ("tiny.gguf", "Q4/tiny-00001-of-00002.gguf"):
@@ -70,6 +71,7 @@ def test_only_a_ggufs_header_is_fetched_and_it_is_kept(gguf, tmp_path):
         assert ids_from(source, env=hub.env | {"HF_HUB_OFFLINE": "1"}) == HELLO
 
 
+@pytest.mark.slow
 def test_a_subfolder_a_file_an_adapter_and_the_cache_folder(tmp_path):
     for folder in ("ann/pipe/tokenizer", "ann/base", "ann/lora"):
         (tmp_path / folder).mkdir(parents=True)

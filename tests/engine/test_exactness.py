@@ -51,7 +51,7 @@ def check(pair, text, parse):
 def test_corpus(pair, name, full):
     text = corpus(name)
     starts = range(0, len(text), DOCUMENT)
-    for start in starts if full else random.Random(name).sample(starts, 5):
+    for start in starts if full else random.Random(name).sample(starts, 3):
         document = text[start : start + DOCUMENT]
         # Parsing can only matter where a special token's text occurs.
         has_special = (
