@@ -158,13 +158,20 @@ def read_variables() -> dict[str, Any]:
     return EnvSettingsSource(Settings)()
 
 
-def read_config(path: Path) -> dict[str, Any]:
+def read_settings_text(path: Path) -> str:
+    """The text of a config file or a key file, with plain line ends."""
     try:
-        text = decode_text(path.read_bytes())
-        table = tomllib.loads(text.replace("\r\n", "\n").replace("\r", "\n").rstrip("\x1a"))
+        return decode_text(path.read_bytes()).replace("\r\n", "\n").replace("\r", "\n").rstrip("\x1a")
     except OSError as error:
         raise InvalidSettings(f"{path}: {error.strerror}") from None
-    except (tomllib.TOMLDecodeError, UnreadableText, RecursionError) as error:
+    except UnreadableText as error:
+        raise InvalidSettings(f"{path}: {error}") from None
+
+
+def read_config(path: Path) -> dict[str, Any]:
+    try:
+        table = tomllib.loads(read_settings_text(path))
+    except (tomllib.TOMLDecodeError, RecursionError) as error:
         raise InvalidSettings(f"{path}: {error}") from None
     table = {key.replace("-", "_"): value for key, value in table.items()}
     if unknown := set(table) - set(Settings.model_fields):

@@ -13,6 +13,7 @@ from tokenserve.errors import ModelNotLoaded
 from tokenserve.library.model import Model
 from tokenserve.library.snapshot import Countable, Snapshot
 from tokenserve.settings import read_settings
+from tokenserve.stamps import Stamp, stamp_of
 
 KEPT_CONFIGS = 4
 
@@ -65,10 +66,9 @@ class ModelsOnDemand:
 
 def shared_models(config: Path | None, offline: bool) -> ModelsOnDemand:
     """The same for every call with the same config, until that file changes."""
-    changed_at = config.stat().st_ctime_ns if config and config.exists() else None
-    return _shared_models(config and config.absolute(), changed_at, offline)
+    return _shared_models(config and config.absolute(), stamp_of(config) if config else None, offline)
 
 
 @lru_cache(KEPT_CONFIGS)
-def _shared_models(config: Path | None, changed_at: int | None, offline: bool) -> ModelsOnDemand:
+def _shared_models(config: Path | None, stamp: Stamp | None, offline: bool) -> ModelsOnDemand:
     return ModelsOnDemand(config, offline)

@@ -4,9 +4,8 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeVar
 
-from tokenserve.errors import InvalidSettings, UnreadableText
-from tokenserve.plaintext import decode_text
-from tokenserve.settings import Settings, read_config, read_variables, settings_from
+from tokenserve.errors import InvalidSettings
+from tokenserve.settings import Settings, read_config, read_settings_text, read_variables, settings_from
 
 T = TypeVar("T")
 
@@ -63,12 +62,7 @@ class Configuration:
 
 
 def _keys_in(path: Path) -> list[str]:
-    try:
-        lines = [line.strip() for line in decode_text(path.read_bytes()).rstrip("\x1a").splitlines()]
-    except OSError as error:
-        raise InvalidSettings(f"{path}: {error.strerror}") from None
-    except UnreadableText as error:
-        raise InvalidSettings(f"{path}: {error}") from None
+    lines = [line.strip() for line in read_settings_text(path).splitlines()]
     # A comment is easy to guess, so it must never be taken for a key.
     if not (keys := [line for line in lines if line and not line.startswith("#")]):
         raise InvalidSettings(f"{path} has no API key", remedy="write one to a line")

@@ -41,7 +41,6 @@ class Reloader:
     def __init__(self, configuration: Configuration, board: Board) -> None:
         self._configuration, self._board = configuration, board
         self._is_asked = False
-        self._stamps_read: list[Stamp | None] = []
 
     def ask(self, *_: object) -> None:
         """The handler of SIGHUP. One that comes during a reload starts another after it."""
@@ -51,13 +50,13 @@ class Reloader:
         """It looks at the files itself, since change notices miss network volumes and some swaps of links."""
         seen, seen_since = self._stamps(fleet), monotonic()
         # The files may have changed while the first vocabularies were loading.
-        self._stamps_read = seen if self._is_as_running(fleet) else []
+        last_read = seen if self._is_as_running(fleet) else []
         while True:
             fleet.wait(LOOK_SECONDS)
             if (stamps := self._stamps(fleet)) != seen:
                 seen, seen_since = stamps, monotonic()
-            if self._is_asked or (seen != self._stamps_read and monotonic() > seen_since + SETTLING_SECONDS):
-                self._is_asked, self._stamps_read = False, seen
+            if self._is_asked or (seen != last_read and monotonic() > seen_since + SETTLING_SECONDS):
+                self._is_asked, last_read = False, seen
                 self._reload_and_report(fleet)
 
     def _stamps(self, fleet: Fleet) -> list[Stamp | None]:
