@@ -18,9 +18,10 @@ from tokenserve.version import VERSION as __version__
 if TYPE_CHECKING:
     from tokenserve.engine.batches.batch import Batch
     from tokenserve.engine.cutting import Chunk, Truncation
+    from tokenserve.engine.sampling import Sample
     from tokenserve.engine.streaming import StreamDecoder
     from tokenserve.engine.template import Encoding
-    from tokenserve.engine.tokenizer import Sample, Tokenizer
+    from tokenserve.engine.tokenizer import Tokenizer
     from tokenserve.library.estimates import Estimate
     from tokenserve.library.fitting import ChatTruncation
     from tokenserve.library.model import Model
@@ -51,7 +52,7 @@ _MODULES = {
     "Encoding": "engine.template",
     "Estimate": "library.estimates",
     "Model": "library.model",
-    "Sample": "engine.tokenizer",
+    "Sample": "engine.sampling",
     "StreamDecoder": "engine.streaming",
     "Tokenizer": "engine.tokenizer",
     "Truncation": "engine.cutting",

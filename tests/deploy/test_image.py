@@ -75,6 +75,11 @@ def test_what_is_preinstalled_is_served_beside_the_bundled_vocabularies(preinsta
     assert served({"default_model": "second"})[1] == "second"
 
 
+def test_a_bundled_vocabulary_is_the_default_if_it_is_preinstalled_first(preinstalled, monkeypatch):
+    monkeypatch.setenv("TOKENSERVE_PREINSTALLED", "tiny-wordpiece first.json")
+    assert served() == ([*BUNDLED, "first"], "tiny-wordpiece")
+
+
 def test_named_vocabularies_replace_what_is_preinstalled(preinstalled, tmp_path, monkeypatch):
     (config := tmp_path / "config.toml").write_text('vocabulary = ["tiny-unigram"]')
     assert served(config=config) == (["tiny-unigram"], "tiny-unigram")

@@ -1,9 +1,7 @@
 """Text to ids and back, for one vocabulary."""
 
-import secrets
 from array import array
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, replace
 from functools import cache, cached_property, partial
 from itertools import chain
 from operator import index as as_integer
@@ -23,32 +21,17 @@ from tokenserve.engine.ids import Ids
 from tokenserve.engine.kernels import offsets as spans
 from tokenserve.engine.kernels.batch.columns import Rows
 from tokenserve.engine.kernels.batch.encoding import count_rows
-from tokenserve.engine.pipeline import Bpe, Pipeline, Unigram
+from tokenserve.engine.pipeline import Bpe, Pipeline
 from tokenserve.engine.planner import added_spellings, plan_encoder, reads_bytes
 from tokenserve.engine.prompt import ParsedText, Prompt, Segment
+from tokenserve.engine.sampling import Sample, seeded
 from tokenserve.engine.streaming import StreamDecoder
 from tokenserve.engine.template import Encoding, TextSlot, added_count, assemble, room_for_texts, share_limit
 from tokenserve.errors import CallerLeft, InvalidField
 
 Unit = Literal["char", "byte", "utf16"]
 
-MAX_NBEST = 1024
-MAX_ALPHA = 1000
 USUAL_PAD_TOKENS = ("[PAD]", "<pad>")
-
-
-@dataclass(frozen=True, slots=True)
-class Sample:
-    """A random split: `alpha` and optionally `nbest` for Unigram, or `dropout` for BPE. A seed repeats it."""
-
-    alpha: float | None = None
-    nbest: int | None = None
-    dropout: float | None = None
-    seed: int | None = None
-
-    def for_row(self, row: int) -> "Sample":
-        """In a batch, equal texts should not all get the same split."""
-        return self if self.seed is None else replace(self, seed=self.seed + row)
 
 
 class Tokenizer:
@@ -179,8 +162,8 @@ class Tokenizer:
             _check_choice("offsets", offsets, spans.UNITS)
             offsets = cast(Unit, as_text(offsets))
         parts = [
-            self._encode_part(part, parse_special_tokens, offsets, sample and self._checked(sample, index), budget)
-            for index, part in enumerate(texts)
+            self._encode_part(part, parse_special_tokens, offsets, sample and seeded(sample, self.pipeline, at), budget)
+            for at, part in enumerate(texts)
         ]
         sizes = shares = [len(part.ids) for part in parts]
         if max_tokens is not None:
@@ -464,23 +447,6 @@ class Tokenizer:
             return self.count(part, add_special_tokens=add, parse_special_tokens=parse, budget=unlimited)
 
         return cutting.TokenizedText(text, view[::2], view[1::2], count, clock)
-
-    def _checked(self, sample: Sample, text_index: int) -> Sample | None:
-        """The sample with its seed filled in, or None if it asks for no randomness."""
-        model = self.pipeline.model
-        if isinstance(model, Unigram):
-            if sample.alpha is None or sample.dropout is not None or not 0 <= sample.alpha <= MAX_ALPHA:
-                raise InvalidField(f"a Unigram sample takes alpha (0 to {MAX_ALPHA}), nbest and seed", param="sample")
-            if sample.nbest is not None and not 1 <= sample.nbest <= MAX_NBEST:
-                raise InvalidField(f"nbest must be from 1 to {MAX_NBEST}, or left out", param="sample.nbest")
-        elif not isinstance(model, Bpe):
-            raise InvalidField("WordPiece has one split for each word, so it cannot be sampled", param="sample")
-        elif (sample.alpha, sample.nbest) != (None, None) or sample.dropout is None or not 0 <= sample.dropout <= 1:
-            raise InvalidField("a BPE sample takes dropout (0 to 1) and seed", param="sample")
-        if sample.dropout == 0 or sample.nbest == 1:
-            return None
-        seed = secrets.randbits(64) if sample.seed is None else as_integer(sample.seed) + (text_index << 63)
-        return replace(sample, seed=seed % (1 << 64))
 
 
 def _length_in(unit: Unit, text: str, budget: Budget | None) -> int:

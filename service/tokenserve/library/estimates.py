@@ -26,7 +26,7 @@ from tokenserve.engine.prompt import Prompt
 from tokenserve.errors import InvalidField, NoChatTemplate, TemplateRefused, excerpt
 from tokenserve.library.message_sizes import message_sizes
 from tokenserve.library.model import Model
-from tokenserve.library.snapshot import Countable
+from tokenserve.library.snapshot import Countable, is_open_model
 from tokenserve.library.window import Window, window_within
 from tokenserve.validation import Strict
 
@@ -115,13 +115,17 @@ def _is_bare(counted: Counted) -> bool:
     return counted.conversation.api in (PLAIN_TEXT, EMBEDDINGS)
 
 
+def api_of(body: Json, model: Countable) -> Api:
+    return detect_api(body, model.name, model.listing.provider, model.listing.is_open)
+
+
 def count_request(model: Countable, body: Json, api: str | None = None, budget: Budget | None = None) -> Counted:
     """A provider's request: by the provider's rules for a hosted model, and through the chat format for an open one."""
-    api = api or detect_api(body, model.name, model.listing.provider, model.listing.is_open)
+    api = api or api_of(body, model)
     if api == EMBEDDINGS:
         added = model.count("", add_special_tokens=True) if isinstance(model, Model) else 0
         return count_embeddings(body, model.counter(budget), added, budget)
-    if not (isinstance(model, Model) and model.listing.is_open):
+    if not is_open_model(model):
         return count_by_provider(model, body, api, budget)
     if api == "gemini":
         raise InvalidField(
@@ -137,7 +141,7 @@ def count_request(model: Countable, body: Json, api: str | None = None, budget: 
 
 def count_chat(model: Countable, chat: Chat, budget: Budget | None) -> Counted:
     """For an open model this gives only the total, which takes one render."""
-    if not (isinstance(model, Model) and model.listing.is_open):
+    if not is_open_model(model):
         return count_chat_by_provider(model, chat, budget)
     tally = Tally([model.count(model.prompt_for(chat, budget), budget=budget)])
     return Counted(tally, Conversation(chat.sent_as, not_counted=unseen_parts(model, chat)), "exact", 0.0)

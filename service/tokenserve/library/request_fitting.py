@@ -22,10 +22,10 @@ def fit_request(body: Json, count: Callable[[Json], int], room: int) -> tuple[Js
     if wrapper := next((name for name in GEMINI_WRAPPERS if isinstance(body.get(name), dict)), None):
         fitted, dropped = fit_request(body[wrapper], lambda inner: count(body | {wrapper: inner}), room)
         return body | {wrapper: fitted}, dropped
-    if count(body) <= room:
-        return body, []
     field = next((name for name in TURN_FIELDS if isinstance(body.get(name), list)), None)
     if field is None or not all(isinstance(item, dict) for item in body[field]):
+        if count(body) <= room:
+            return body, []
         raise InvalidField("the request has no list of messages, so there are no turns to drop")
 
     def keeping(outlines: list[Json]) -> Json:

@@ -2,9 +2,10 @@
 
 import logging
 import os
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, lru_cache
+from typing import TypeGuard
 
 from tokenserve.billing.hosted import HostedModel, hosted_model
 from tokenserve.billing.listings import Listing, listing_named
@@ -160,6 +161,11 @@ class Snapshot:
         return UnknownModel(name, nearest=nearest_names(name, known), remedy=remedy)
 
 
+def is_open_model(model: Countable) -> TypeGuard[Model]:
+    """Whether its chats are counted by rendering them, rather than by a provider's rules."""
+    return isinstance(model, Model) and model.listing.is_open
+
+
 def is_hosted_source(source: str) -> bool:
     return published.is_hosted_only(source) and not os.path.exists(source)  # noqa: PTH110
 
@@ -175,24 +181,34 @@ def _own_names(model: Model) -> tuple[str, ...]:
 
 def specs_for(settings: Settings) -> list[VocabularySpec]:
     """What a server with these settings serves: the vocabularies that they name, or else the usual ones."""
-    sources = (*published.bundled(), *(settings.preinstalled.split() or DEFAULT_VOCABULARIES))
-    usual = [VocabularySpec(source, optional=True) for source in sources]
-    return settings.vocabulary or usual
+    usual = (*published.bundled(), *_usual_sources(settings))
+    return settings.vocabulary or [VocabularySpec(source, optional=True) for source in usual]
+
+
+def _usual_sources(settings: Settings) -> Sequence[str]:
+    return settings.preinstalled.split() or DEFAULT_VOCABULARIES
+
+
+def _default_model(settings: Settings, snapshot: Snapshot, names_by_source: Mapping[str, str]) -> str:
+    """For settings that name no default. It is never a bundled vocabulary that nobody asked for."""
+    if not settings.vocabulary and snapshot.has_own_name(FALLBACK_DEFAULT_MODEL):
+        return FALLBACK_DEFAULT_MODEL
+    sources = [spec.source for spec in settings.vocabulary] or _usual_sources(settings)
+    return next((names_by_source[each] for each in sources if not is_hosted_source(each)), FALLBACK_DEFAULT_MODEL)
 
 
 def snapshot_for(settings: Settings, load: Loader = load_model) -> Snapshot:
-    snapshot, names = Snapshot(PriceList(settings.prices)), []
+    snapshot = Snapshot(PriceList(settings.prices))
+    names_by_source: dict[str, str] = {}
     for spec in specs_for(settings):
         snapshot, name = snapshot.including(spec, settings.offline, load)
-        names += [name] * (not is_hosted_source(spec.source))
+        names_by_source.setdefault(spec.source, name)
     if not snapshot.models:
         raise InvalidSettings("no vocabulary could be loaded")
     for model in snapshot.models:
         model.prepare()
     if settings.default_model is None:
-        if not settings.vocabulary and not snapshot.has_own_name(FALLBACK_DEFAULT_MODEL):
-            return replace(snapshot, default_model=names[len(published.bundled())])
-        return replace(snapshot, default_model=names[0]) if settings.vocabulary else snapshot
+        return replace(snapshot, default_model=_default_model(settings, snapshot, names_by_source))
     try:
         snapshot._with_ids(settings.default_model)  # Its cached form would keep this draft, and its models, alive.
     except (UnknownModel, ModelUnavailable) as error:

@@ -17,7 +17,7 @@ from tokenserve.library import estimates
 from tokenserve.library.authorship import Span, spans_from_request
 from tokenserve.library.model import Model
 from tokenserve.library.request_fitting import fit_request
-from tokenserve.library.snapshot import Countable
+from tokenserve.library.snapshot import Countable, is_open_model
 from tokenserve.operations import steps
 from tokenserve.operations.context import SLOW_FACTOR, Context, Request
 from tokenserve.operations.estimates import ProviderCall
@@ -63,7 +63,7 @@ def show_chat(model: Countable, request: ChatCall, context: Context) -> Reply:
     counted = estimates.count_request(model, request.body, request.options.api, context.budget())
     estimate = estimates.priced(model, counted, request.body, request.options, context.snapshot.prices)
     reply: Reply = {"estimate": estimate.as_json()}
-    if not (isinstance(model, Model) and model.listing.is_open) or estimate.api == EMBEDDINGS:
+    if not is_open_model(model) or estimate.api == EMBEDDINGS:
         context.tokens += estimate.input_tokens
         return reply | {"roles": [message.role for message in counted.conversation.messages]}
     chat = model.read_chat(request.body, cast(WireForm, estimate.api), context.budget())
@@ -73,7 +73,8 @@ def show_chat(model: Countable, request: ChatCall, context: Context) -> Reply:
 
 def fit_to_budget(model: Countable, request: ChatCall, context: Context) -> Reply:
     """The request is given back as text, since a browser would rewrite its numbers and reorder some of its keys."""
-    api = estimates.count_request(model, request.body, request.options.api, context.budget()).conversation.api
+    # Dropping turns may drop the very fields that tell which API the request is for.
+    api = request.options.api or estimates.api_of(request.body, model)
 
     def count(body: Json) -> int:
         return estimates.count_request(model, body, api, context.budget()).tally.total

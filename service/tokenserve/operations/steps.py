@@ -6,8 +6,9 @@ from typing import cast
 from tokenserve.chat.value import Chat
 from tokenserve.engine import Budget
 from tokenserve.engine.prompt import Prompt
+from tokenserve.engine.sampling import Sample
 from tokenserve.engine.template import Encoding
-from tokenserve.engine.tokenizer import Sample, Unit
+from tokenserve.engine.tokenizer import Unit
 from tokenserve.errors import LimitExceeded, ReplyTooLarge, TooManyTokens, UnknownId
 from tokenserve.library.model import Model
 from tokenserve.operations.caching import Item, look_up

@@ -5,12 +5,12 @@ from collections.abc import Sequence
 from tokenserve.billing.counting import count_chat_by_provider
 from tokenserve.chat.value import Chat
 from tokenserve.engine.prompt import Prompt
+from tokenserve.engine.sampling import Sample
 from tokenserve.engine.template import Encoding
-from tokenserve.engine.tokenizer import Sample
 from tokenserve.errors import InvalidField, LimitExceeded, TextTooLong
 from tokenserve.library.estimates import unseen_parts
 from tokenserve.library.model import Model
-from tokenserve.library.snapshot import Countable
+from tokenserve.library.snapshot import Countable, is_open_model
 from tokenserve.operations import requests, steps
 from tokenserve.operations.caching import Item, Text
 from tokenserve.operations.context import Context
@@ -143,7 +143,7 @@ def _padded(
 
 def _count_chat(model: Countable, request: requests.CountRequest, context: Context) -> Reply:
     chat, pair = request.chat(), request.text_pair
-    if not (isinstance(model, Model) and model.listing.is_open):
+    if not is_open_model(model):
         if pair is not None:
             raise InvalidField("a hosted model's chat cannot be paired with a text", param="text_pair")
         return counted_reply(model, count_chat_by_provider(model, chat, context.budget()), context)

@@ -2,7 +2,7 @@ from array import array
 
 from tokenserve.engine.kernels.chain.stage import Budget, Stage
 from tokenserve.engine.kernels.models.word_encoder import WordEncoder
-from tokenserve.engine.tokenizer import Sample
+from tokenserve.engine.sampling import Sample
 
 class Encoder:
     uses_regex: bool
