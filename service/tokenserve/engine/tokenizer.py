@@ -52,7 +52,8 @@ class Tokenizer:
         self._added_count = added_count(pipeline.template.single)
         self._text_copies = len(pipeline.template.single) - self._added_count
         # Whether one text's ids are given as they are: without add_special_tokens, and with it.
-        self._is_plain = tuple(pipeline.template.layout(1, add) == (TextSlot(0),) for add in (False, True))
+        self._is_plain = pipeline.template.layout(1, False) == (TextSlot(0),)
+        self._is_plain_with_special = pipeline.template.layout(1, True) == (TextSlot(0),)
 
     @property
     def algorithm(self) -> str:
@@ -104,7 +105,7 @@ class Tokenizer:
             ids = self._encoder.encode(text, parse_special_tokens, budget)
         else:
             ids = self._encode_part(text, parse_special_tokens, None, None, budget).ids
-        if self._is_plain[bool(add_special_tokens)]:
+        if self._is_plain_with_special if add_special_tokens else self._is_plain:
             return ids
         return assemble(self._template.layout(1, add_special_tokens), [Encoding(ids)]).ids
 
@@ -154,7 +155,7 @@ class Tokenizer:
         [(0, 5), (5, 11)]
         """
         wants_only_ids = text_pair is None and offsets is None and max_tokens is None and sample is None
-        if wants_only_ids and self._is_plain[bool(add_special_tokens)]:
+        if wants_only_ids and (self._is_plain_with_special if add_special_tokens else self._is_plain):
             return self._encode_part(text, parse_special_tokens, None, None, budget)
         texts = [text] if text_pair is None else [text, text_pair]
         layout, budget = self._template.layout(len(texts), add_special_tokens), self._shared(budget)

@@ -60,7 +60,7 @@ class Model(Tokenizer):
 
     def __init__(self, origin: Origin, tokenizer: Tokenizer | None = None) -> None:
         """It shares the tables of `tokenizer`, if there is one, which must have been built from the same files."""
-        vars(self).update(vars(tokenizer or tokenizer_for(origin.files)))
+        self._take_attributes(tokenizer or tokenizer_for(origin.files))
         self.origin, self.vocabulary, self.fingerprint = origin, origin.name, origin.files.fingerprint
         self.cache_identity = origin.files.identity
         # Compiling a template takes longer than most commands do, so it waits for the first chat.
@@ -75,7 +75,7 @@ class Model(Tokenizer):
     def named(self, name: str) -> "Model":
         """The model of this name among those that share this one's vocabulary. Nothing is loaded again."""
         model = object.__new__(type(self))
-        vars(model).update(vars(self))
+        model._take_attributes(self)
         model._take_name(name)
         return model
 
@@ -225,6 +225,10 @@ class Model(Tokenizer):
         return self
 
     __copy__ = __deepcopy__
+
+    def _take_attributes(self, other: Tokenizer) -> None:
+        # Updating `vars(self)` instead would make every attribute slower to read, which shows on short texts.
+        self.__dict__ = dict(vars(other))
 
     def _count_chat(self, chat: Chat, stacklevel: int) -> int:
         if self.listing.is_open:
