@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterable, Mapping
+from operator import index as as_integer
 from typing import Any
 
 from tokenserve.errors import InvalidField
@@ -13,6 +14,12 @@ def as_text(value: object, param: str = "text") -> str:
         raise TypeError(f"{param} must be a str, not {type(value).__name__}")
     # str(value) would drop a NumPy string's trailing NULs, and would give an enum's name.
     return str.__str__(value)
+
+
+def as_token_limit(max_tokens: int) -> int:
+    if max_tokens < 0:
+        raise InvalidField("max_tokens cannot be negative", param="max_tokens")
+    return as_integer(max_tokens)
 
 
 def as_json_value(value: object, param: str) -> Any:

@@ -55,6 +55,13 @@ def test_an_edited_chat_is_shown_as_its_prompt_with_the_template_s_tokens_apart(
     expect(shown.locator(".count")).to_be_empty()
 
 
+def test_markup_in_a_pasted_role_stays_text(page):
+    page.get_by_label("API request").check()
+    page.get_by_label("Request body").fill(json.dumps({"model": MODEL, "messages": [{"role": MARKUP, "content": "a"}]}))
+    expect(panel(page, MODEL).locator(".legend")).to_contain_text(f"1. {MARKUP}")
+    expect(page.locator("main script")).to_have_count(0)
+
+
 def test_a_chat_is_fitted_to_a_budget_and_that_can_be_undone(page):
     page.get_by_label("Chat", exact=True).check()
     messages = [each.input_value() for each in page.get_by_label("Content").all()]

@@ -70,3 +70,9 @@ def test_chunks_of_prose_are_full(tokenizer, limit, source):
         for chunk in tokenizer.chunks(PROSE * 99 if source == "sample" else corpus("english")[:200_000], limit)
     ]
     assert sum(counts) / len(counts) >= 0.8 * limit
+
+
+@pytest.mark.parametrize("method", ["truncate", "chunks", "tokenize"])
+def test_a_negative_limit_is_refused_as_such(method):
+    with pytest.raises(InvalidField, match="max_tokens cannot be negative"):
+        getattr(loaded("gpt2"), method)("a b", max_tokens=-1)

@@ -66,6 +66,14 @@ def test_a_sample_of_a_long_word_loses_nothing():
     assert loaded("gpt2").decode(loaded("gpt2").tokenize(text, sample=Sample(dropout=0.4, seed=1)).ids) == text
 
 
+@pytest.mark.parametrize("sample", [{"dropout": 0.1}, {}, 0.1])
+def test_a_sample_of_another_type_is_refused_by_name(sample):
+    with pytest.raises(TypeError, match=r"sample must be a tokenserve\.Sample"):
+        loaded("gpt2").tokenize("a", sample=sample)
+    with pytest.raises(TypeError, match=r"sample must be a tokenserve\.Sample"):
+        loaded("gpt2").encode_batch(["a"], sample=sample)
+
+
 def test_the_best_splits_are_sentencepieces():
     path = hub_file("t5-small", "spiece.model")
     expected = sentencepiece.SentencePieceProcessor(str(path)).nbest_encode("unhappiness grows", nbest_size=8)

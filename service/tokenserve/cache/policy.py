@@ -13,7 +13,7 @@ LOCAL_BREAK_EVEN = 16 << 10
 REDIS_BREAK_EVEN = {
     "byte-level bpe": {"count": 32 << 10, "encode": 48 << 10},
     "bpe": {"count": 12 << 10, "encode": 12 << 10},
-    "wordpiece": {"count": 24 << 10, "encode": 32 << 10},
+    "wordpiece": {"count": 48 << 10, "encode": 64 << 10},
     "unigram": {"count": 10 << 10, "encode": 12 << 10},
 }
 # Each key in a batch has its own cost, which this many times less text than a whole round trip repays.

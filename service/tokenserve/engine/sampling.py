@@ -25,16 +25,21 @@ class Sample:
         return self if self.seed is None else replace(self, seed=self.seed + row)
 
 
+def check_sample_type(sample: object) -> None:
+    if sample is not None and not isinstance(sample, Sample):
+        raise TypeError(f"sample must be a tokenserve.Sample, not {type(sample).__name__}")
+
+
 def seeded(sample: Sample, pipeline: Pipeline, text_index: int) -> Sample | None:
     """The sample with a seed for one text of a pair, or None if it asks for no randomness."""
-    _check(sample, pipeline)
+    _check_options(sample, pipeline)
     if sample.dropout == 0 or sample.nbest == 1:
         return None
     seed = secrets.randbits(64) if sample.seed is None else as_integer(sample.seed) + (text_index << 63)
     return replace(sample, seed=seed % (1 << 64))
 
 
-def _check(sample: Sample, pipeline: Pipeline) -> None:
+def _check_options(sample: Sample, pipeline: Pipeline) -> None:
     if isinstance(pipeline.model, Unigram):
         if sample.alpha is None or sample.dropout is not None or not 0 <= sample.alpha <= MAX_ALPHA:
             raise InvalidField(f"a Unigram sample takes alpha (0 to {MAX_ALPHA}), nbest and seed", param="sample")

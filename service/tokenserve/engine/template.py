@@ -3,8 +3,8 @@
 from array import array
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from operator import index as as_integer
 
+from tokenserve.arguments import as_token_limit
 from tokenserve.engine import blocks
 from tokenserve.engine.ids import Ids
 from tokenserve.errors import InvalidField
@@ -97,9 +97,7 @@ def added_count(layout: Layout) -> int:
 
 
 def room_for_texts(layout: Layout, max_tokens: int) -> int:
-    if max_tokens < 0:
-        raise InvalidField("max_tokens cannot be negative", param="max_tokens")
-    if (room := as_integer(max_tokens) - added_count(layout)) < 0:
+    if (room := as_token_limit(max_tokens) - added_count(layout)) < 0:
         raise InvalidField(f"max_tokens must hold the {added_count(layout)} special tokens", param="max_tokens")
     return room
 

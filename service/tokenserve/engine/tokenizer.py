@@ -7,7 +7,7 @@ from itertools import chain
 from operator import index as as_integer
 from typing import Any, Literal, cast
 
-from tokenserve.arguments import as_text
+from tokenserve.arguments import as_text, as_token_limit
 from tokenserve.engine import Budget, blocks, byte_level, cutting, explaining
 from tokenserve.engine.batches import encoding as batches
 from tokenserve.engine.batches.batch import Batch, Part
@@ -24,7 +24,7 @@ from tokenserve.engine.kernels.batch.encoding import count_rows
 from tokenserve.engine.pipeline import Bpe, Pipeline
 from tokenserve.engine.planner import added_spellings, plan_encoder, reads_bytes
 from tokenserve.engine.prompt import ParsedText, Prompt, Segment
-from tokenserve.engine.sampling import Sample, seeded
+from tokenserve.engine.sampling import Sample, check_sample_type, seeded
 from tokenserve.engine.streaming import StreamDecoder
 from tokenserve.engine.template import Encoding, TextSlot, added_count, assemble, room_for_texts, share_limit
 from tokenserve.errors import CallerLeft, InvalidField
@@ -157,6 +157,7 @@ class Tokenizer:
         wants_only_ids = text_pair is None and offsets is None and max_tokens is None and sample is None
         if wants_only_ids and (self._is_plain_with_special if add_special_tokens else self._is_plain):
             return self._encode_part(text, parse_special_tokens, None, None, budget)
+        check_sample_type(sample)
         texts = [text] if text_pair is None else [text, text_pair]
         layout, budget = self._template.layout(len(texts), add_special_tokens), self._shared(budget)
         if offsets is not None:
@@ -207,6 +208,7 @@ class Tokenizer:
         >>> tokenserve.load("gpt2").encode_batch(["hello world", "hi"]).tolist()
         [[31373, 995], [5303]]
         """
+        check_sample_type(sample)
         firsts, seconds = Texts(texts, "texts"), None if text_pairs is None else Texts(text_pairs, "text_pairs")
         if seconds is not None and len(seconds) != len(firsts):
             raise InvalidField("text_pairs needs one text for each of texts", param="text_pairs")
@@ -330,9 +332,8 @@ class Tokenizer:
         Truncation(text='one two', count=2, truncated=True)
         """
         _check_choice("keep", keep, ("start", "end"))
-        return cutting.truncate(
-            self._tokenized(text, add_special_tokens, parse_special_tokens, budget), as_integer(max_tokens), keep
-        )
+        source = self._tokenized(text, add_special_tokens, parse_special_tokens, budget)
+        return cutting.truncate(source, as_token_limit(max_tokens), keep)
 
     def chunks(
         self,
@@ -355,7 +356,7 @@ class Tokenizer:
         if overlap < 0:
             raise InvalidField("overlap cannot be negative", param="overlap")
         source = self._tokenized(text, add_special_tokens, parse_special_tokens, budget)
-        return cutting.chunks(source, as_integer(max_tokens), as_integer(overlap))
+        return cutting.chunks(source, as_token_limit(max_tokens), as_integer(overlap))
 
     def can_cut(self, left: str, right: str) -> bool:
         """Whether, wherever these two stand side by side, the ids on each side are sure not to depend on the other.
