@@ -150,3 +150,13 @@ BUILDERS = {
 @cache
 def corpus(name):
     return data_path("corpus", f"{name}.txt").read_bytes().decode()
+
+
+def unless_it_panics(call, *arguments, **options):
+    """None where a reference library gives up, and so has no answer to compare with."""
+    try:
+        return call(*arguments, **options)
+    except BaseException as error:
+        if type(error).__name__ != "PanicException":
+            raise
+        return None

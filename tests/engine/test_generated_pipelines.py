@@ -16,7 +16,7 @@ from tokenserve.engine.patterns import known
 from tokenserve.errors import UnencodableText, UnsupportedVocabulary
 
 from tests.engine.cuts import assert_every_cut_is_safe
-from tests.references import hub_file
+from tests.references import hub_file, unless_it_panics
 from tests.texts import FRAGMENTS, awkward_text
 
 flag = st.booleans()
@@ -158,15 +158,6 @@ def pipeline(draw):
     tokens = draw(st.lists(added_token, max_size=3, unique_by=lambda token: token.content))
     assume(unless_it_panics(built.add_tokens, tokens) is not None)
     return built.to_str()
-
-
-def unless_it_panics(call, *arguments, **options):
-    try:
-        return call(*arguments, **options)
-    except BaseException as error:
-        if type(error).__name__ != "PanicException":
-            raise
-        return None
 
 
 @pytest.fixture(scope="module")

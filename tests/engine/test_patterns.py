@@ -15,6 +15,7 @@ from tokenserve.engine.patterns.syntax import parse
 from tokenserve.engine.steps import Regex, Split
 from tokenserve.errors import PatternTimeout, UnsupportedVocabulary
 
+from tests.references import unless_it_panics
 from tests.texts import FRAGMENTS
 
 PUBLISHED = [known.GPT2, known.R50K, known.CL100K, known.LLAMA3, known.QWEN2, known.QWEN3_5, known.O200K, known.TEKKEN]
@@ -107,7 +108,8 @@ def test_mutated_oniguruma_patterns(full):
             continue
         compared += 1
         for text in texts(seeded, 12):
-            assert ours(text[:40]) == oniguruma_words(compiled, text[:40]), (pattern, text)
+            expected = unless_it_panics(oniguruma_words, compiled, text[:40])
+            assert expected is None or ours(text[:40]) == expected, (pattern, text)
     assert compared > 80
 
 
