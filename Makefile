@@ -10,7 +10,7 @@ LLAMA_CPP := build/llama.cpp/lib/libllama.so
 export LLAMA_CPP_LIBRARY ?= $(abspath $(wildcard $(LLAMA_CPP)))
 # The tests start hundreds of processes, each of which would otherwise compile the package again.
 unexport PYTHONDONTWRITEBYTECODE
-RELEASE := f0d367acf913c2aa56c98a708c600dfd3c3ffcd5
+RELEASE := 36e4fed0c3020888a78be3d5f254efac81735728
 
 .PHONY: run test slow exact agreement classes recipes typescript lowest deployment llama-cpp release-guard released lint sanitize threads aarch64 fuzz benchmark faults load proto clean
 
