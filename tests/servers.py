@@ -11,7 +11,7 @@ import tempfile
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -147,13 +147,14 @@ def certificate(folder):
 
 
 class RedisServer:
-    def __init__(self, *options, password=None):
+    def __init__(self, *options, password=None, config=None):
         self.port, self._folder = free_port(), tempfile.TemporaryDirectory()
         self.url, self.client = (
             f"redis://127.0.0.1:{self.port}",
             redis.from_url(f"redis://127.0.0.1:{self.port}", password=password, protocol=2),
         )
-        self._command = [program("redis-server"), "--port", self.port, "--bind", "127.0.0.1", "--save", "", *options]
+        self._command = [program("redis-server"), *([config] if config else [])]
+        self._command += ["--port", self.port, "--bind", "127.0.0.1", "--save", "", *options]
 
     def start(self):
         self.process = subprocess.Popen(list(map(str, self._command)), cwd=self._folder.name, stdout=subprocess.DEVNULL)
@@ -174,6 +175,23 @@ class RedisServer:
     def __exit__(self, *_):
         self.kill()
         self._folder.cleanup()
+
+
+def join_in_a_cluster(servers, first_port, first_bus_port):
+    for index, server in enumerate(servers):
+        slots = index * 16384 // len(servers), (index + 1) * 16384 // len(servers) - 1
+        server.client.execute_command("CLUSTER", "ADDSLOTSRANGE", *slots)
+        server.client.execute_command("CLUSTER", "MEET", "127.0.0.1", first_port, first_bus_port)
+    wait_for(lambda: all(b"state:ok" in each.client.execute_command("CLUSTER", "INFO") for each in servers))
+
+
+@contextmanager
+def redis_cluster():
+    buses = [free_port() for _ in range(3)]
+    with ExitStack() as stack:
+        nodes = [stack.enter_context(RedisServer("--cluster-enabled", "yes", "--cluster-port", bus)) for bus in buses]
+        join_in_a_cluster(nodes, nodes[0].port, buses[0])
+        yield nodes
 
 
 @contextmanager
