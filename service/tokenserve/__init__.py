@@ -113,7 +113,7 @@ def load(
         if model := models.configured(source):
             spec = replace(model.origin.spec, **options)
             return load_model(spec, model.origin.offline).named(model.name) if options else model
-        offline = models.settings.offline
+        offline = models.config.offline
     return load_model(VocabularySpec(source, **options), bool(offline))
 
 

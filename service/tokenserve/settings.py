@@ -1,33 +1,21 @@
 """The service's settings. Each is a flag, a TOKENSERVE_* variable and a config key, in that order of rank."""
 
-import os
 import re
 import socket
-import tomllib
-from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from pydantic import AfterValidator, BeforeValidator, Field, TypeAdapter, ValidationError, model_validator
-from pydantic_settings import BaseSettings, EnvSettingsSource, NoDecode, SettingsConfigDict
+from pydantic import AfterValidator, BeforeValidator, Field, ValidationError, model_validator
+from pydantic_settings import BaseSettings, EnvSettingsSource, ForceDecode, SettingsConfigDict
 
 from tokenserve.billing.prices import PriceSpec
-from tokenserve.catalog.sources import known_names
-from tokenserve.catalog.vocabularies import VocabularySpec, spec_fields
-from tokenserve.errors import InvalidSettings, UnreadableText, excerpt
-from tokenserve.plaintext import decode_text
+from tokenserve.config import ModelsConfig, invalid_settings, read_config_file, split_at_commas
+from tokenserve.errors import InvalidSettings, excerpt
 
 KIB, MIB = 1 << 10, 1 << 20
 PATH_KEYS = ("uds", "tls_cert", "tls_key", "api_keys_file")
 REDIS_SCHEMES = ("redis://", "rediss://", "unix://")
 PORT_KEYS = ("port", "grpc_port", "metrics_port")
-UNKNOWN_KEY = ("extra_forbidden", "unexpected_keyword_argument")
-
-GivenVocabulary = Annotated[VocabularySpec, BeforeValidator(spec_fields)]
-
-
-def _listed(value: Any) -> Any:
-    return [item.strip() for item in value.split(",") if item.strip()] if isinstance(value, str) else value
 
 
 def _origin(given: str) -> str:
@@ -49,19 +37,14 @@ def _limit(default: float, description: str) -> Any:
     return Field(default, description=description, gt=0, le=1 << 40)
 
 
-class Settings(BaseSettings):
-    model_config = SettingsConfigDict(env_prefix="TOKENSERVE_", env_ignore_empty=True, extra="forbid", frozen=True)
-
-    vocabulary: Annotated[list[GivenVocabulary], NoDecode, BeforeValidator(_listed)] = Field(
-        [],
-        description="[NAME=]SOURCE: a name, a file, a folder, hf:ORG/REPO[@REVISION] or ollama:NAME. Repeatable.",
+class Settings(BaseSettings, ModelsConfig):
+    # A list in a variable is written with commas, and not as JSON.
+    model_config = SettingsConfigDict(
+        env_prefix="TOKENSERVE_", env_ignore_empty=True, enable_decoding=False, extra="forbid", frozen=True
     )
-    default_model: str | None = Field(None, description="The model for requests that name none.")
+
     unknown_models_use_default: bool = Field(False, description="On vLLM's, llama.cpp's and TEI's routes only.")
-    # The image sets these two. The first has the sources, between spaces, to serve when no vocabulary is named.
-    preinstalled: str = Field("", exclude=True)
-    address_file: Path | None = Field(None, exclude=True)
-    offline: bool = Field(False, description="Never download.")
+    address_file: Path | None = Field(None, exclude=True)  # The image sets it.
     host: str = Field("127.0.0.1", description="The address to listen on.")
     port: int = Field(8000, ge=0, le=65535, description="The HTTP port; 0 picks a free one.")
     uds: Path | None = Field(None, description="Listen on this Unix socket instead.")
@@ -72,7 +55,7 @@ class Settings(BaseSettings):
     root_path: Annotated[str, AfterValidator(_path_prefix)] = Field(
         "", description="The path prefix under which a proxy serves us, such as /tokens."
     )
-    cors_origin: Annotated[list[Annotated[str, AfterValidator(_origin)]], NoDecode, BeforeValidator(_listed)] = Field(
+    cors_origin: Annotated[list[Annotated[str, AfterValidator(_origin)]], BeforeValidator(split_at_commas)] = Field(
         [], description="Let web pages from this origin call us, or from any with *. Repeatable."
     )
     workers: int = Field(1, ge=1, le=1024, description="Worker processes.")
@@ -80,11 +63,11 @@ class Settings(BaseSettings):
     log_format: Literal["auto", "json", "text"] = Field("auto", description="auto is text on a terminal, else JSON.")
     access_log: bool = Field(False, description="Log every request, not only those that fail.")
     # Not a flag, since any user of the machine can read a process's flags.
-    api_keys: Annotated[list[Annotated[str, Field(min_length=1)]], NoDecode, BeforeValidator(_listed)] = Field(
+    api_keys: Annotated[list[Annotated[str, Field(min_length=1)]], BeforeValidator(split_at_commas)] = Field(
         [], exclude=True, repr=False
     )
     api_keys_file: Path | None = Field(None, description="Require one of the API keys in this file, one to a line.")
-    prices: dict[str, PriceSpec] = Field({}, exclude=True)
+    prices: Annotated[dict[str, PriceSpec], ForceDecode] = Field({}, exclude=True)
     tls_cert: Path | None = Field(None, description="Serve TLS with this PEM certificate chain.")
     tls_key: Path | None = Field(None, description="The certificate's private key, if it is in a file of its own.")
 
@@ -148,49 +131,18 @@ def settings_from(flags: dict[str, Any], from_file: dict[str, Any]) -> Settings:
     try:
         return Settings(**from_file | from_environment | flags)
     except ValidationError as error:
-        problem = error.errors(include_input=False)[0]
-        where = ".".join(map(str, problem["loc"]))
-        reason = "there is no such setting" if problem["type"] in UNKNOWN_KEY else problem["msg"]
-        raise InvalidSettings(f"{where}: {reason}" if where else reason) from None
+        raise invalid_settings(error) from None
 
 
 def read_variables() -> dict[str, Any]:
     return EnvSettingsSource(Settings)()
 
 
-def read_settings_text(path: Path) -> str:
-    """The text of a config file or a key file, with plain line ends."""
-    try:
-        return decode_text(path.read_bytes()).replace("\r\n", "\n").replace("\r", "\n").rstrip("\x1a")
-    except OSError as error:
-        raise InvalidSettings(f"{path}: {error.strerror}") from None
-    except UnreadableText as error:
-        raise InvalidSettings(f"{path}: {error}") from None
-
-
 def read_config(path: Path) -> dict[str, Any]:
-    try:
-        table = tomllib.loads(read_settings_text(path))
-    except (tomllib.TOMLDecodeError, RecursionError) as error:
-        raise InvalidSettings(f"{path}: {error}") from None
-    table = {key.replace("-", "_"): value for key, value in table.items()}
+    table = read_config_file(path)
     if unknown := set(table) - set(Settings.model_fields):
         raise InvalidSettings(f"{path}: there is no setting named {min(unknown)}")
     for key in PATH_KEYS:
         if isinstance(table.get(key), str):
             table[key] = path.parent / table[key]
-    if isinstance(listed := _listed(table.get("vocabulary")), list):
-        table["vocabulary"] = [_beside(path.parent, spec) for spec in listed]
     return table
-
-
-def _beside(folder: Path, given: Any) -> Any:
-    """A path in a config file is relative to that file."""
-    try:
-        spec: VocabularySpec = TypeAdapter(GivenVocabulary).validate_python(given)
-    except ValidationError:
-        return given
-    if spec.chat_template:
-        spec = replace(spec, chat_template=(folder / spec.chat_template).absolute())
-    is_file = spec.source.lower() not in known_names() and os.path.exists(folder / spec.source)  # noqa: PTH110
-    return replace(spec, source=str((folder / spec.source).absolute())) if is_file else spec

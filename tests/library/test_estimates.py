@@ -1,11 +1,12 @@
 import json
 import os
+import sys
 from datetime import date, datetime
 from decimal import Decimal
 
 import pytest
 import tokenserve
-from tokenserve.errors import InvalidField, ModelUnavailable, NoPublicVocabulary, UnknownModel
+from tokenserve.errors import InvalidField, InvalidSettings, ModelUnavailable, NoPublicVocabulary, UnknownModel
 
 from tests.library.conftest import TEMPLATE
 from tests.references import data_path, loaded
@@ -77,3 +78,23 @@ def test_advice_suits_a_python_caller(call, kind, advice):
 
 def test_the_command_line_words_its_own_advice():
     assert "`tokenserve count`" in run("encode", "-v", "claude-sonnet-4-5").stderr
+
+
+def test_a_servers_settings_do_not_reach_the_library(tmp_path):
+    (config := tmp_path / "config.toml").write_text('vocabulary = "mine=gpt2"\nworkers = "auto"\ntls_key = "key.pem"\n')
+    variables = {"TOKENSERVE_WORKERS": "auto", "TOKENSERVE_VOCABULARY": "gpt2=t5-small", "TOKENSERVE_PRICES": "{"}
+    program = f"""
+import tokenserve
+print(tokenserve.estimate("a tokenizer", model="gpt2").input_tokens)
+print(tokenserve.load("mine", config={str(config)!r}).count("a tokenizer"))
+"""
+    # GPT-2 has "a", " token" and "izer", where T5 has four tokens.
+    assert run("-c", program, env=variables, command=[sys.executable]).stdout.split() == ["3", "3"]
+    assert run("count", "-v", "gpt2", input=b"a tokenizer", env=variables).stdout.split()[0] == "3"
+
+
+@pytest.mark.parametrize("line", ['vocabularies = "mine=gpt2"', '[price.gpt2]\ninput = "1"', "ofline = true"])
+def test_a_misspelt_key_that_the_library_needs_is_refused(tmp_path, line):
+    (config := tmp_path / "config.toml").write_text(line)
+    with pytest.raises(InvalidSettings, match="did you mean"):
+        tokenserve.estimate("a", model="gpt2", config=config)

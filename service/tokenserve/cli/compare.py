@@ -31,7 +31,7 @@ def compare(
     known, inputs = ModelsOnDemand(config, offline), Inputs(files, charset, field)
     # All are loaded before any is looked up, since one of them may be the best stand-in for a hosted model.
     names = [known.add(source) for source in vocabulary or ()]
-    models = list(map(known.countable, names)) or known.snapshot.models or snapshot_for(known.settings).models
+    models = list(map(known.countable, names)) or known.snapshot.models or snapshot_for(known.config).models
     pricer = comparison.TextPricer(known.snapshot.prices)
     texts = (text for _, text in inputs)
     inputs.check_some(bool(first := list(islice(texts, 1))))

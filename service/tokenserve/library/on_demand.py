@@ -9,10 +9,10 @@ from pathlib import Path
 from tokenserve.billing.prices import PriceList
 from tokenserve.catalog.sources import entry_for
 from tokenserve.catalog.vocabularies import VocabularySpec, spec_fields
+from tokenserve.config import read_models_config
 from tokenserve.errors import ModelNotLoaded
 from tokenserve.library.model import Model
 from tokenserve.library.snapshot import Countable, Snapshot
-from tokenserve.settings import read_settings
 from tokenserve.stamps import Stamp, stamp_of
 
 KEPT_CONFIGS = 4
@@ -22,10 +22,10 @@ class ModelsOnDemand:
     """It starts with the vocabularies and prices of a config, and replaces its snapshot whenever it loads more."""
 
     def __init__(self, config: Path | None = None, offline: bool = False) -> None:
-        self.settings = read_settings({"offline": True} if offline else {}, config)
-        self.snapshot = Snapshot(PriceList(self.settings.prices))
+        self.config = read_models_config(config, offline)
+        self.snapshot = Snapshot(PriceList(self.config.prices))
         self._loading = threading.RLock()
-        for spec in self.settings.vocabulary:
+        for spec in self.config.vocabulary:
             self._include(spec)
         self._from_config = self.snapshot
 
@@ -60,7 +60,7 @@ class ModelsOnDemand:
 
     def _include(self, spec: VocabularySpec) -> str:
         with self._loading:
-            self.snapshot, name = self.snapshot.including(spec, self.settings.offline)
+            self.snapshot, name = self.snapshot.including(spec, self.config.offline)
             return name
 
 

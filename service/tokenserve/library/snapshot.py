@@ -15,6 +15,7 @@ from tokenserve.catalog import published
 from tokenserve.catalog.sources import known_names, nearest_names
 from tokenserve.catalog.spellings import LONGEST_NAME, unpublished_maker
 from tokenserve.catalog.vocabularies import VocabularySpec, alias_matches, is_pattern
+from tokenserve.config import ModelsConfig
 from tokenserve.errors import (
     InvalidSettings,
     ModelFailedToLoad,
@@ -27,7 +28,6 @@ from tokenserve.errors import (
     excerpt,
 )
 from tokenserve.library.model import Model, load_model
-from tokenserve.settings import Settings
 
 # SmolLM2 is small and has a chat template, so the routes that render chats work on a first try.
 DEFAULT_VOCABULARIES = ("o200k_base", "cl100k_base", "gpt2", "bert-base-uncased", "t5-small", "smollm2")
@@ -179,39 +179,39 @@ def _own_names(model: Model) -> tuple[str, ...]:
     return model.vocabulary, *model.origin.spec.aliases
 
 
-def specs_for(settings: Settings) -> list[VocabularySpec]:
-    """What a server with these settings serves: the vocabularies that they name, or else the usual ones."""
-    usual = (*published.bundled(), *_usual_sources(settings))
-    return settings.vocabulary or [VocabularySpec(source, optional=True) for source in usual]
+def specs_for(config: ModelsConfig) -> list[VocabularySpec]:
+    """What a server with this config serves: the vocabularies that it names, or else the usual ones."""
+    usual = (*published.bundled(), *_usual_sources(config))
+    return config.vocabulary or [VocabularySpec(source, optional=True) for source in usual]
 
 
-def _usual_sources(settings: Settings) -> Sequence[str]:
-    return settings.preinstalled.split() or DEFAULT_VOCABULARIES
+def _usual_sources(config: ModelsConfig) -> Sequence[str]:
+    return config.preinstalled.split() or DEFAULT_VOCABULARIES
 
 
-def _default_model(settings: Settings, snapshot: Snapshot, names_by_source: Mapping[str, str]) -> str:
-    """For settings that name no default. It is never a bundled vocabulary that nobody asked for."""
-    if not settings.vocabulary and snapshot.has_own_name(FALLBACK_DEFAULT_MODEL):
+def _default_model(config: ModelsConfig, snapshot: Snapshot, names_by_source: Mapping[str, str]) -> str:
+    """For a config that names no default. It is never a bundled vocabulary that nobody asked for."""
+    if not config.vocabulary and snapshot.has_own_name(FALLBACK_DEFAULT_MODEL):
         return FALLBACK_DEFAULT_MODEL
-    sources = [spec.source for spec in settings.vocabulary] or _usual_sources(settings)
+    sources = [spec.source for spec in config.vocabulary] or _usual_sources(config)
     return next((names_by_source[each] for each in sources if not is_hosted_source(each)), FALLBACK_DEFAULT_MODEL)
 
 
-def snapshot_for(settings: Settings, load: Loader = load_model) -> Snapshot:
-    snapshot = Snapshot(PriceList(settings.prices))
+def snapshot_for(config: ModelsConfig, load: Loader = load_model) -> Snapshot:
+    snapshot = Snapshot(PriceList(config.prices))
     names_by_source: dict[str, str] = {}
-    for spec in specs_for(settings):
-        snapshot, name = snapshot.including(spec, settings.offline, load)
+    for spec in specs_for(config):
+        snapshot, name = snapshot.including(spec, config.offline, load)
         names_by_source.setdefault(spec.source, name)
     if not snapshot.models:
         raise InvalidSettings("no vocabulary could be loaded")
     for model in snapshot.models:
         model.prepare()
-    if settings.default_model is None:
-        return replace(snapshot, default_model=_default_model(settings, snapshot, names_by_source))
+    if config.default_model is None:
+        return replace(snapshot, default_model=_default_model(config, snapshot, names_by_source))
     try:
-        snapshot._with_ids(settings.default_model)  # Its cached form would keep this draft, and its models, alive.
+        snapshot._with_ids(config.default_model)  # Its cached form would keep this draft, and its models, alive.
     except (UnknownModel, ModelUnavailable) as error:
         remedy = "name one of the vocabularies that are loaded"
         raise InvalidSettings(f"the default model cannot be used: {error.cause}", remedy=remedy) from None
-    return replace(snapshot, default_model=settings.default_model)
+    return replace(snapshot, default_model=config.default_model)

@@ -4,8 +4,9 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeVar
 
+from tokenserve.config import read_settings_text
 from tokenserve.errors import InvalidSettings
-from tokenserve.settings import Settings, read_config, read_settings_text, read_variables, settings_from
+from tokenserve.settings import Settings, read_config, read_variables, settings_from
 
 T = TypeVar("T")
 
