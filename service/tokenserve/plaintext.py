@@ -93,6 +93,8 @@ def utf8_size(text: str) -> int:
 
 def text_blocks(path: Path, charset: str | None = None, allow_binary: bool = False) -> Iterator[str]:
     """Streams a file, gzipped or not, or standard input. Whatever goes wrong is UnreadableText."""
+    if path == STANDARD_INPUT and sys.stdin is None:
+        raise UnreadableText("standard input is closed")
     try:
         with ExitStack() as stack:
             raw = sys.stdin.buffer if path == STANDARD_INPUT else stack.enter_context(path.open("rb"))

@@ -10,6 +10,7 @@ from typing import IO, Any
 
 import orjson
 
+from tokenserve.atomic import naming_in_errors, scratch_folder
 from tokenserve.billing.logs.totals import Total
 from tokenserve.billing.prices import money
 from tokenserve.cli.output import column_widths, dollars, escaped, table_line
@@ -112,40 +113,55 @@ def workbook_writer() -> Writer:
 
 def _write_workbook(bill: Bill, rows: Rows, output: IO[bytes]) -> None:
     from xlsxwriter import Workbook
+    from xlsxwriter.exceptions import FileCreateError
+
+    # If a write fails, XlsxWriter leaves its temporary files, and a zip file that fails again when it is collected.
+    zipped = io.BytesIO()
+    with scratch_folder() as scratch, naming_in_errors(f"the folder for temporary files, {scratch.parent}"):
+        book = Workbook(zipped, {"constant_memory": True, "tmpdir": scratch})
+        bold = book.add_format({"bold": True})
+        _write_sheet(bill, rows, book, bold)
+        _write_findings(bill, book, bold)
+        try:
+            book.close()
+        except FileCreateError as error:
+            raise OSError(*error.args[0].args) from None
+    output.write(zipped.getvalue())
+
+
+def _write_sheet(bill: Bill, rows: Rows, book: Any, bold: Any) -> None:
     from xlsxwriter.utility import xl_range
 
     by, names = bill.options.by, [*bill.options.by, *COLUMNS]
-    with Workbook(output, {"constant_memory": True}) as book:
-        sheet, bold = book.add_worksheet("Bill"), book.add_format({"bold": True})
-        formats = [book.add_format({"num_format": _number_format(name)}) for name in names]
-        sheet.set_column(0, len(names) - 1, 19)
-        sheet.freeze_panes(1, len(by))
+    sheet = book.add_worksheet("Bill")
+    formats = [book.add_format({"num_format": _number_format(name)}) for name in names]
+    sheet.set_column(0, len(names) - 1, 19)
+    sheet.freeze_panes(1, len(by))
 
-        def put(row: int, column: int, value: Any) -> None:
-            if isinstance(value, str):
-                sheet.write_string(row, column, value)
-            elif value is not None:
-                sheet.write(row, column, value, formats[column])
+    def put(row: int, column: int, value: Any) -> None:
+        if isinstance(value, str):
+            sheet.write_string(row, column, value)
+        elif value is not None:
+            sheet.write(row, column, value, formats[column])
 
-        for column, name in enumerate(names):
-            sheet.write_string(0, column, name, bold)
-        row = 0
-        for row, (key, total) in enumerate(rows, 1):
-            if row + 3 > SHEET_ROWS:
-                raise InvalidField(f"a sheet holds {SHEET_ROWS:,} rows, and the report has more", remedy="write CSV")
-            labels = [_typed(name, part) for name, part in zip(by, key, strict=True)]
-            for column, value in enumerate([*labels, *(getattr(total, each) for each in COLUMNS)]):
-                put(row, column, value)
-        sheet.autofilter(0, 0, row, len(names) - 1)
-        # The empty row keeps the total out of sorting and filtering.
-        sheet.write_string(row + 2, 0, "total", bold)
-        for column, name in enumerate(COLUMNS, len(by)):
-            if type(value := getattr(bill.total, name)) in (int, Decimal):
-                formula = f"=SUM({xl_range(1, column, row, column)})"
-                sheet.write_formula(row + 2, column, formula, formats[column], float(value))
-            else:
-                put(row + 2, column, value)
-        _write_findings(bill, book, bold)
+    for column, name in enumerate(names):
+        sheet.write_string(0, column, name, bold)
+    row = 0
+    for row, (key, total) in enumerate(rows, 1):
+        if row + 3 > SHEET_ROWS:
+            raise InvalidField(f"a sheet holds {SHEET_ROWS:,} rows, and the report has more", remedy="write CSV")
+        labels = [_typed(name, part) for name, part in zip(by, key, strict=True)]
+        for column, value in enumerate([*labels, *(getattr(total, each) for each in COLUMNS)]):
+            put(row, column, value)
+    sheet.autofilter(0, 0, row, len(names) - 1)
+    # The empty row keeps the total out of sorting and filtering.
+    sheet.write_string(row + 2, 0, "total", bold)
+    for column, name in enumerate(COLUMNS, len(by)):
+        if type(value := getattr(bill.total, name)) in (int, Decimal):
+            formula = f"=SUM({xl_range(1, column, row, column)})"
+            sheet.write_formula(row + 2, column, formula, formats[column], float(value))
+        else:
+            put(row + 2, column, value)
 
 
 def _write_findings(bill: Bill, book: Any, bold: Any) -> None:

@@ -1,15 +1,16 @@
 """tokenserve estimate."""
 
+import os
 import sys
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from datetime import datetime
 from pathlib import Path
 from typing import IO, Annotated, Literal, get_args
 
 import typer
 
-from tokenserve.atomic import replacing
+from tokenserve.atomic import naming_in_errors, overwriting
 from tokenserve.billing.apis.detection import Api
 from tokenserve.billing.logs.lines import NamedFields
 from tokenserve.billing.prices import money
@@ -17,7 +18,8 @@ from tokenserve.cli import bill_reports
 from tokenserve.cli.options import AsJson, Charset, Config, Files, Offline, Sources
 from tokenserve.cli.output import dollars, escaped, progress, warn
 from tokenserve.cli.remedies import REMEDIES
-from tokenserve.errors import InvalidField, excerpt
+from tokenserve.cli.streams import STANDARD_OUTPUT
+from tokenserve.errors import InvalidField, InvalidLog, excerpt
 from tokenserve.library.bills import Bill, BillOptions
 from tokenserve.library.line_pricing import PricingOptions
 from tokenserve.library.on_demand import ModelsOnDemand
@@ -60,6 +62,7 @@ def estimate(
     \b
     Example: tokenserve estimate --by team --by day --output november.xlsx logs/
     """
+    output = None if output == STANDARD_INPUT else output
     paths = _each_once(path for given in files or [STANDARD_INPUT] for path in _logs_under(given, output))
     write_report = _writer_for("json" if as_json else format or _format_of(output), is_brief=not by, output=output)
     models = ModelsOnDemand(config, offline)
@@ -80,6 +83,8 @@ def estimate(
         with _opened(output) as stream, progress() as show:
             rows = bill.rows(paths, lambda lines: show(f"{lines:,} lines", 0, None))
             write_report(bill, rows, stream)
+            if output and bill.findings.has_faults and not bill.total.requests:
+                raise InvalidLog(f"no request could be billed, so {output} was not written")
     finally:
         _warn_of_findings(bill)
     warn(_summary(bill))
@@ -89,11 +94,21 @@ def estimate(
 
 def _logs_under(given: Path, report: Path | None) -> Iterator[Path]:
     """An earlier report in a folder of logs would be billed as one more log."""
+    if report and given != STANDARD_INPUT:
+        given.stat()  # A misspelt name must not cost the user the report that is there.
     for path in files_under(given):
-        if report is None or path.resolve() != report.resolve():
+        if report is None or not _is_same_file(path, report):
             yield path
         elif path == given:
             raise InvalidField(f"the report would replace the log {path}", remedy="give --output another file")
+
+
+def _is_same_file(log: Path, report: Path) -> bool:
+    with suppress(OSError):
+        return report.is_file() and os.path.samestat(
+            os.fstat(0) if log == STANDARD_INPUT else log.stat(), report.stat()
+        )
+    return False
 
 
 def _each_once(paths: Iterable[Path]) -> list[Path]:
@@ -128,11 +143,12 @@ def _keys(by: list[str] | None) -> tuple[str, ...]:
 
 @contextmanager
 def _opened(output: Path | None) -> Iterator[IO[bytes]]:
-    if output is None or output == STANDARD_INPUT:
-        yield sys.stdout.buffer
-        sys.stdout.buffer.flush()
+    if output is None:
+        with naming_in_errors(STANDARD_OUTPUT):
+            yield sys.stdout.buffer
+            sys.stdout.buffer.flush()
     else:
-        with replacing(output) as partial, partial.open("wb") as stream:
+        with overwriting(output) as stream:
             yield stream
 
 

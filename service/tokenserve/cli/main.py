@@ -1,6 +1,5 @@
 """The entry point: picks the command, and turns errors into one line and an exit status."""
 
-import os
 import sys
 from importlib import import_module
 from inspect import cleandoc
@@ -9,6 +8,7 @@ from typing import Annotated
 import typer
 
 from tokenserve.cli.remedies import REMEDIES
+from tokenserve.cli.streams import STANDARD_OUTPUT, described, discard, stand_in_for_closed_streams
 from tokenserve.errors import TokenserveError
 from tokenserve.version import VERSION
 
@@ -48,6 +48,7 @@ def main() -> None:
         context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 120},
     )
     wanted = next((word for word in sys.argv[1:] if not word.startswith("-")), None)
+    stand_in_for_closed_streams(needs_output=wanted != "serve")
     for name, (module, summary) in COMMANDS.items():
         command = getattr(import_module(f"tokenserve.cli.{module}"), name) if name == wanted else lambda: None
         app.command(name, short_help=summary, help=f"{summary}\n\n{cleandoc(command.__doc__ or '')}")(command)
@@ -55,11 +56,19 @@ def main() -> None:
         try:
             app()
         finally:
-            sys.stdout.flush()
+            _flush()
     except BrokenPipeError:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         sys.exit(141)
     except TokenserveError as error:
         sys.exit(f"tokenserve: {error.worded(REMEDIES)}")
     except OSError as error:
-        sys.exit(f"tokenserve: {error}")
+        sys.exit(f"tokenserve: {described(error)}")
+
+
+def _flush() -> None:
+    try:
+        sys.stdout.flush()
+    except OSError as error:
+        discard(sys.stdout)
+        error.filename = STANDARD_OUTPUT
+        raise

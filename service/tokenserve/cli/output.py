@@ -8,12 +8,18 @@ from typing import Any
 
 import orjson
 
+from tokenserve.cli.streams import STANDARD_OUTPUT, discard
+
 SECONDS_BETWEEN_LINES = 10
 
 
 def write(data: str | bytes) -> None:
     """Output is UTF-8 with its line ends untouched, whatever the locale."""
-    sys.stdout.buffer.write(data.encode(errors="surrogateescape") if isinstance(data, str) else data)
+    try:
+        sys.stdout.buffer.write(data.encode(errors="surrogateescape") if isinstance(data, str) else data)
+    except OSError as error:
+        error.filename = STANDARD_OUTPUT
+        raise
 
 
 def write_json(value: Any) -> None:
@@ -55,7 +61,15 @@ def dollars(amount: str | None) -> str:
 
 
 def warn(message: str) -> None:
-    print(f"tokenserve: {message}", file=sys.stderr)
+    _tell(f"tokenserve: {message}")
+
+
+def _tell(line: str) -> None:
+    """A note that cannot be written is no reason to lose the result."""
+    try:
+        print(line, file=sys.stderr)
+    except OSError:
+        discard(sys.stderr)
 
 
 @contextmanager
@@ -74,6 +88,6 @@ def progress() -> Iterator[Callable[[str, int, int | None], None]]:
                 display.update(task, description=text, completed=done, total=total)
             elif monotonic() - last_line > SECONDS_BETWEEN_LINES:
                 last_line = monotonic()
-                print(text + (f" {done / total:.0%}" if total else ""), file=sys.stderr)
+                _tell(text + (f" {done / total:.0%}" if total else ""))
 
         yield show

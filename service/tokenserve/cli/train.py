@@ -12,7 +12,7 @@ from typing import Annotated
 import typer
 
 from tokenserve.cli.options import AsJson, Charset, Fields, Files
-from tokenserve.cli.output import escaped, progress, warn, write_json
+from tokenserve.cli.output import escaped, progress, warn, write, write_json
 from tokenserve.errors import InvalidCorpus
 from tokenserve.plaintext import STANDARD_INPUT
 from tokenserve.training import trainer
@@ -94,15 +94,15 @@ def train(
     if as_json:
         write_json({"file": str(path), **asdict(report), "config": str(output / CONFIG_FILE), "roles": roles})
         return
-    print(f"Wrote {path}: {report.vocab_size:,} tokens.")
+    write(f"Wrote {path}: {report.vocab_size:,} tokens.\n")
     measured_on = "the held-out text" if held_out else "a sample of the training text"
-    print(f"On {measured_on}: {report.bytes_per_token:.2f} bytes a token, {report.unknown_rate:.2%} unknown.")
+    write(f"On {measured_on}: {report.bytes_per_token:.2f} bytes a token, {report.unknown_rate:.2%} unknown.\n")
     stated = [f"{role} {escaped(token)}" for role, token in roles.items()] + ["a chat template"] * bool(chat_template)
-    print(f"Wrote {output / CONFIG_FILE}: {', '.join(stated) or 'no special tokens'}.")
+    write(f"Wrote {output / CONFIG_FILE}: {', '.join(stated) or 'no special tokens'}.\n")
     if "pad_token" not in roles:
-        print("There is no special token to pad with. If you need one, train with --pad-token '<pad>'.")
+        write("There is no special token to pad with. If you need one, train with --pad-token '<pad>'.\n")
     if report.advice:
-        print(report.advice)
+        write(f"{report.advice}\n")
 
 
 def _check_present(paths: list[Path]) -> None:

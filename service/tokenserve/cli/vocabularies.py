@@ -7,7 +7,7 @@ import typer
 import tokenserve
 from tokenserve.catalog import published
 from tokenserve.cli.options import AsJson
-from tokenserve.cli.output import write_json
+from tokenserve.cli.output import write, write_json
 
 SHOWN_MODELS = 4
 
@@ -19,7 +19,7 @@ def fetch(
     Example: tokenserve fetch gpt-4o bert-base-uncased
     """
     for model in map(tokenserve.load, sources):
-        print(f"{model.vocabulary}\t{model.origin.files.file}")
+        write(f"{model.vocabulary}\t{model.origin.files.file}\n")
 
 
 def models(as_json: AsJson = False) -> None:
@@ -31,5 +31,5 @@ def models(as_json: AsJson = False) -> None:
         return write_json([{"name": name, "origin": origin, "models": used_by} for name, origin, used_by in rows])
     for name, origin, used_by in rows:
         shown = used_by[:SHOWN_MODELS] + ["..."] * (len(used_by) > SHOWN_MODELS)
-        print(f"{name:<30}{origin:<12}{', '.join(shown)}".rstrip())
+        write(f"{name:<30}{origin:<12}{', '.join(shown)}".rstrip() + "\n")
     return None

@@ -1,12 +1,13 @@
 """The folder that a trained vocabulary is saved in."""
 
 import warnings
+from itertools import count
 from pathlib import Path
 from tempfile import TemporaryFile
 
 import orjson
 
-from tokenserve.atomic import replacing
+from tokenserve.atomic import overwriting
 from tokenserve.formats.chat_templates import TEMPLATE_FILES
 from tokenserve.formats.fields import Json
 from tokenserve.training.corpus import TrainingWarning
@@ -39,9 +40,11 @@ def check_writable(folder: Path) -> None:
 
 def write_folder(folder: Path, vocabulary: bytes, config: Json) -> Path:
     """Neither file is replaced until both are written. Returns the path of tokenizer.json."""
-    with replacing(folder / CONFIG_FILE) as config_draft, replacing(folder / VOCABULARY_FILE) as vocabulary_draft:
-        vocabulary_draft.write_bytes(vocabulary)
-        config_draft.write_bytes(orjson.dumps(config, option=orjson.OPT_INDENT_2 | orjson.OPT_APPEND_NEWLINE))
+    with overwriting(folder / CONFIG_FILE) as config_file:
+        config_file.write(orjson.dumps(config, option=orjson.OPT_INDENT_2 | orjson.OPT_APPEND_NEWLINE))
+        config_file.flush()
+        with overwriting(folder / VOCABULARY_FILE) as vocabulary_file:
+            vocabulary_file.write(vocabulary)
     template = config.get("chat_template")
     for path in _overriding_files(folder):
         is_our_template = path == folder / TEMPLATE_FILES[0] and template and path.read_bytes() == template.encode()
@@ -56,6 +59,7 @@ def _overriding_files(folder: Path) -> list[Path]:
 
 def _set_aside(path: Path) -> None:
     """The file may be someone's only copy, so it is kept. A hidden name keeps it out of a corpus too."""
-    kept = path.replace(path.with_name(f".{path.name}.old"))
+    names = (path.with_name(f".{path.name}.old{number if number > 1 else ''}") for number in count(1))
+    kept = path.replace(next(name for name in names if not name.exists()))
     message = f"{path} would override the new {CONFIG_FILE}, so it was renamed to {kept.name}"
     warnings.warn(message, TrainingWarning, stacklevel=4)
