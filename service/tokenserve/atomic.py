@@ -50,7 +50,7 @@ def overwriting(target: Path) -> Iterator[IO[bytes]]:
         os.close(os.open(target, os.O_WRONLY))  # Renaming would succeed even if the file were read-only.
         draft = stack.enter_context(_removed_afterwards(_draft_beside(real := target.resolve())))
         is_twin = not str(target).startswith(OPEN_FILES) and _make_twin(real, draft)
-        file = stack.enter_context(draft.open("r+b") if is_twin else tempfile.TemporaryFile())
+        file = stack.enter_context(draft.open("r+b")) if is_twin else stack.enter_context(tempfile.TemporaryFile())
         yield file
         file.flush()
         if is_twin:

@@ -66,7 +66,7 @@ def test_a_file_keeps_its_links_its_mode_and_its_owner(tmp_path, link):
 
 def test_a_pipe_stays_a_pipe(tmp_path):
     os.mkfifo(pipe := tmp_path / "tokenizer_config.json")
-    with open(os.open(pipe, os.O_RDONLY | os.O_NONBLOCK), "rb") as reader:
+    with os.fdopen(os.open(pipe, os.O_RDONLY | os.O_NONBLOCK), "rb") as reader:
         trained(tmp_path)
         assert b"tokenizer_class" in reader.read()
     assert stat.S_ISFIFO(pipe.stat().st_mode)
