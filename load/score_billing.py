@@ -16,7 +16,7 @@ from pathlib import Path
 import tokenserve.billing
 from tokenserve.billing.accuracy import measurable_family, row_name, undated
 from tokenserve.errors import TokenserveError
-from tokenserve.library.estimates import count_request
+from tokenserve.library.counting import count_request
 from tokenserve.library.on_demand import ModelsOnDemand
 
 # This recorder sorts keys and normalizes text, so its records may not be the requests that were billed.

@@ -142,7 +142,7 @@ def estimate(
     >>> result.input_tokens, result.accuracy, result.context.fits, result.cost.total
     (10, 'exact', True, None)
     """
-    from tokenserve.billing.counting import model_of
+    from tokenserve.billing.apis.detection import model_of
     from tokenserve.library import estimates
     from tokenserve.library.model import Model
     from tokenserve.library.on_demand import shared_models

@@ -5,7 +5,7 @@ import io
 from functools import cache
 
 from PIL import Image
-from tokenserve.library.estimates import count_request
+from tokenserve.library.counting import count_request
 from tokenserve.library.on_demand import ModelsOnDemand
 
 from tests.references import data_path

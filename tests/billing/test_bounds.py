@@ -11,7 +11,7 @@ from tokenserve.billing.meter import Meter
 from tokenserve.clock import Clock
 from tokenserve.engine import Budget
 from tokenserve.errors import BodyTooComplex, CallerLeft, LimitExceeded, TextTooLong
-from tokenserve.library.estimates import count_request
+from tokenserve.library.counting import count_request
 from tokenserve.library.on_demand import ModelsOnDemand
 
 from tests.billing.test_estimate import chat, fanning_out, pointing_at, with_schema

@@ -3,10 +3,13 @@
 import json
 from collections import Counter
 from contextlib import closing
+from datetime import datetime, timedelta, timezone
 
 import pytest
 
-from tests.servers import serving
+from tests import gguf_files
+from tests.references import hub_file
+from tests.servers import RedisServer, serving, wait_for
 from tests.wire import connection, post, read_answer
 
 TEMPLATE = "{% for m in messages %}{{ m.reasoning }}{{ m.content }}{% endfor %}{{ 'tools' if tools is not none }}"
@@ -48,3 +51,19 @@ def test_a_flood_of_new_chats_mostly_passes_by_and_one_that_repeats_is_still_rem
             sources += [read_answer(file).headers["x-cache"] for _ in batch]
     assert Counter(sources)["bypass"] > 1500
     assert sources[-1] == "local"
+
+
+def test_a_date_that_llama_cpp_gives_a_template_is_never_one_from_the_cache(tmp_path):
+    """The two servers are 26 hours apart, so they never have the same date."""
+    fields = gguf_files.of_byte_level(hub_file("gpt2"), "gpt-2") | {"tokenizer.chat_template": "{{ date_string }}"}
+    model = gguf_files.write(tmp_path / "dated.gguf", fields)
+    with RedisServer() as redis:
+        for zone, hours in (("WEST12", -12), ("EAST-14", 14)):
+            options = ("--redis-url", redis.url, "--cache-policy", "always", "--redis-timeout", 2)
+            with serving("-v", model, *options, env={"TZ": zone}) as server:
+                wait_for(lambda: "Redis is in use" in server.log)
+                days = [datetime.now(timezone(timedelta(hours=hours)))]
+                ids = server.ok("/v1/encode", messages=chat("Hi"))["ids"]
+                days.append(datetime.now(days[0].tzinfo))
+                assert server.ok("/v1/decode", ids=ids)["text"] in [f"{day:%d %b %Y}" for day in days]
+                wait_for(redis.client.dbsize)

@@ -5,7 +5,6 @@ import math
 
 import pytest
 import tokenserve
-from tokenserve.chat.value import Chat
 from tokenserve.errors import DoesNotFit
 from tokenserve.library.fitting import fit_chat
 
@@ -78,11 +77,11 @@ def test_what_cannot_fit_is_refused(server, choices):
 def test_fitting_takes_a_logarithmic_number_of_renders(room):
     counted = []
 
-    def count(chat):
-        counted.append(chat)
-        return len(chat.messages)
+    def count(messages):
+        counted.append(messages)
+        return len(messages)
 
-    assert fit_chat(Chat([said("user", "Hi")] * 2000), count, room).count == room
+    assert fit_chat([said("user", "Hi")] * 2000, count, room).count == room
     assert len(counted) <= math.ceil(math.log2(2000)) + 2
 
 

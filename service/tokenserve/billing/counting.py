@@ -2,19 +2,28 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Protocol
+from typing import Any, Protocol
 
 from tokenserve.billing.accuracy import accuracy_of
-from tokenserve.billing.apis.detection import READERS, detect_api
+from tokenserve.billing.apis import anthropic as anthropic_api
+from tokenserve.billing.apis import gemini as gemini_api
+from tokenserve.billing.apis import openai as openai_api
+from tokenserve.billing.apis.fields import asked_output
+from tokenserve.billing.apis.known_fields import OPENAI as KNOWN
 from tokenserve.billing.conversation import Conversation, Count, Json, Tally
 from tokenserve.billing.listings import Listing
 from tokenserve.billing.meter import Meter
 from tokenserve.billing.providers import anthropic, gemini, openai
-from tokenserve.chat.value import Chat
 from tokenserve.engine import Budget
 from tokenserve.errors import BodyTooComplex, InvalidField
 
-EMBEDDINGS = "openai-embeddings"
+COMPLETIONS, EMBEDDINGS = "openai-completions", "openai-embeddings"
+READERS = {
+    "openai-chat": openai_api.read_chat,
+    "openai-responses": openai_api.read_responses,
+    "anthropic": anthropic_api.read_messages,
+    "gemini": gemini_api.read_contents,
+}
 PROVIDERS = {"openai": openai.count_request, "anthropic": anthropic.count_request, "google": gemini.count_request}
 
 
@@ -35,17 +44,30 @@ class Counted:
     conversation: Conversation
     accuracy: str
     typical_error: float | None
+    added_to_each: int = 0  # The tokens, such as [CLS], that the model puts around each separate input.
+
+    @property
+    def has_separate_inputs(self) -> bool:
+        """Whether `tally.messages` are texts that the model reads one at a time."""
+        return self.conversation.api in (COMPLETIONS, EMBEDDINGS)
 
     @property
     def longest_input(self) -> int:
-        """What must fit in the window. Each input to an embedding model has the window to itself."""
-        return max(self.tally.messages, default=0) if self.conversation.api == EMBEDDINGS else self.tally.total
+        """What must fit in the window."""
+        if not self.has_separate_inputs:
+            return self.tally.total
+        return max(self.tally.messages, default=0) + self.added_to_each
+
+    @property
+    def is_partial(self) -> bool:
+        """Whether the model may read more than was counted. What an exact count leaves out, the model never sees."""
+        return self.accuracy != "exact" and bool(self.conversation.not_counted)
 
 
 def count_by_provider(model: Billed, body: Json, api: str, budget: Budget | None) -> Counted:
     conversation, provider = READERS[api](body, Meter(budget)), model.listing.provider
-    if body.get("documents"):
-        conversation.skip("documents", "only a chat template takes them")
+    for option in _template_options_in(body):
+        conversation.skip(option, "only a chat template takes it")
     name = model.listing.name
     try:
         tally = PROVIDERS[provider](conversation, name, model.counter(budget))
@@ -54,29 +76,29 @@ def count_by_provider(model: Billed, body: Json, api: str, budget: Budget | None
     return Counted(tally, conversation, *accuracy_of(conversation, provider, name, model.vocabulary))
 
 
-def count_chat_by_provider(model: Billed, chat: Chat, budget: Budget | None) -> Counted:
-    body = {"messages": chat.messages, "tools": chat.tools, "documents": chat.documents}
-    return count_by_provider(model, body, detect_api(body, model.listing.name, model.listing.provider), budget)
+def _template_options_in(body: Json) -> list[str]:
+    given = [name for name in ("documents", "chat_template_kwargs", "continue_final_message") if body.get(name)]
+    return [*given, "add_generation_prompt"] if body.get("add_generation_prompt") is False else given
 
 
-def count_embeddings(body: Json, count: Count, added_to_each: int, budget: Budget | None) -> Counted:
-    given = body.get("input")
+def count_inputs(
+    body: Json, api: str, count: Count, added_to_each: int, accuracy: str, budget: Budget | None
+) -> Counted:
+    """A request for completions or embeddings, which has a text, ids, or a list of either. Only texts get additions."""
+    field = "prompt" if api == COMPLETIONS else "input"
+    given: Any = body.get(field)
     is_one = not isinstance(given, list) or (bool(given) and isinstance(given[0], int))
-    counts, meter = [], Meter(budget)
-    for item in meter.paced([given] if is_one or given is None else given):
+    tally, meter = Tally(), Meter(budget)
+    for item in meter.paced([given] if is_one else given):
         if isinstance(item, str):
-            counts.append(count(item))
+            tally.messages.append(count(item))
+            tally.framing += added_to_each
         elif isinstance(item, list) and all(type(id) is int for id in meter.paced(item)):
-            counts.append(len(item))
+            tally.messages.append(len(item))
         else:
-            raise InvalidField("input should be text, ids, or a list of either", param="input")
-    return Counted(Tally(counts, framing=added_to_each * len(counts)), Conversation(EMBEDDINGS), "estimate", None)
-
-
-def model_of(body: Json, override: str | None) -> str:
-    inner = body.get("generateContentRequest")
-    name = override or body.get("model") or (inner.get("model") if isinstance(inner, dict) else None)
-    if not isinstance(name, str):
-        remedy = "give one in the body, or as the model option"
-        raise InvalidField("the request names no model", remedy=remedy, param="model")
-    return name
+            raise InvalidField(f"{field} should be text, ids, or a list of either", param=field)
+    conversation = Conversation(api, output_tokens=asked_output(body, "max_tokens"), meter=meter)
+    if api == COMPLETIONS and accuracy != "exact":
+        conversation.skip_unknown(body, KNOWN["completions"], "request")
+    typical_error = 0.0 if accuracy == "exact" else None
+    return Counted(tally, conversation, accuracy, typical_error, added_to_each if tally.framing else 0)

@@ -3,8 +3,10 @@
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
+from tokenserve.billing.apis.fields import count_in
 from tokenserve.billing.conversation import Json
 
+MOST_REPLIES = 1 << 16
 USUAL_TIERS = ("batch", "flex", "priority")
 STANDARD_TIERS = ("", "standard", "default", "auto", "standard_only", "unspecified", "on_demand")
 # Google puts these before a tier's name.
@@ -39,7 +41,10 @@ def replies_asked(request: Json) -> int:
     config = request.get("generationConfig") or request.get("generation_config")
     config = config if isinstance(config, dict) else {}
     asked = request.get("n") or config.get("candidateCount") or config.get("candidate_count")
-    return asked if type(asked) is int and 0 < asked < 1 << 16 else 1
+    # The Completions API writes `best_of` replies, of which it returns n, and does so for each prompt.
+    each = max(count_in(asked, MOST_REPLIES), count_in(request.get("best_of"), MOST_REPLIES), 1)
+    prompts = request.get("prompt")
+    return each * len(prompts) if isinstance(prompts, list) and prompts and not isinstance(prompts[0], int) else each
 
 
 def caches_for_an_hour(request: Json) -> bool:

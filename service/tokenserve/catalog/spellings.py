@@ -16,6 +16,7 @@ GATEWAY_ROUTE = re.compile(r"^litellm_proxy/|(?:(?<=azure/)|(?<=openai/))(?:(?:r
 CLOUDS = ("aws", "azure")
 BEDROCK_ID = re.compile(r"(?:[a-z-]{2,6}\.)?(?P<maker>[a-z\d]+)\.(?P<model>.+?)(?:-v?\d+:\d+|-v\d+)?(?::\d+k)?")
 VERTEX_PATH = re.compile(r"(?:projects/[^/]+/locations/[^/]+/)?publishers/[^/]+/models/")
+GOOGLE_RESOURCES = ("models/gemini", "models/gemma")
 VERTEX_VERSION = re.compile(r"(?:-v\d)?@(?=\d{8}$)|@(?:default|latest)$")
 
 
@@ -87,7 +88,7 @@ def _without_seller(name: str) -> tuple[str, str | None, str]:
     for path, paths_seller in ((BEDROCK_ARN, "bedrock"), (VERTEX_PATH, "vertex_ai")):
         if found := path.match(rest):
             return prefix or f"{paths_seller}/", seller_named(paths_seller), rest[found.end() :]
-    return prefix, seller, rest.removeprefix("models/") if rest.startswith("models/gemini") else rest
+    return prefix, seller, rest.removeprefix("models/") if rest.startswith(GOOGLE_RESOURCES) else rest
 
 
 def without_maker(name: str) -> str:
@@ -99,8 +100,21 @@ def unpublished_maker(name: str) -> str | None:
     """Who makes a model, if it is in a family whose vocabulary is not published."""
     if name.lower().startswith(tuple(hosted_table()["hub_repositories"])):
         return None
-    model, families = spelling_of(name).model, hosted_table()["unpublished"].items()
-    return next((maker for maker, patterns in families if re.match(patterns["family"], model)), None)
+    spelling, families = spelling_of(name), hosted_table()["unpublished"].items()
+    is_sold_by_google = spelling.seller == "google" or name.lower().startswith(GOOGLE_RESOURCES)
+    if is_sold_by_google and spelling.model.startswith(hosted_table()["also_served_by_google"]):
+        return "google"
+    return next((maker for maker, patterns in families if re.match(patterns["family"], spelling.model)), None)
+
+
+def in_googles_api(name: str) -> str:
+    """What a name means in a request of Gemini's form.
+
+    >>> in_googles_api("gemma-3-27b-it"), in_googles_api("gemini-2.5-pro")
+    ('models/gemma-3-27b-it', 'gemini-2.5-pro')
+    """
+    is_open = name.lower().startswith(hosted_table()["also_served_by_google"]) and not unpublished_maker(name)
+    return f"models/{name}" if is_open else name
 
 
 def is_plausible(maker: str, model: str) -> bool:

@@ -55,6 +55,9 @@ class ChatFormat(ABC):
         """Whether a chat's tools have any effect on its prompt."""
         return True
 
+    def shows_documents(self) -> bool:
+        return False
+
     def infill(self, prefix: str, suffix: str) -> str:
         """The prompt that asks for the text between these two."""
         raise InvalidField("this model has no format for filling in the middle, so it takes no suffix", param="suffix")

@@ -63,6 +63,9 @@ class JinjaFormat(ChatFormat):
         template = self._templates.get("tool_use") or self._templates["default"]
         return "tools" in template.variables
 
+    def shows_documents(self) -> bool:
+        return "documents" in self.variables
+
     @cached_property
     def takes_late_system(self) -> bool:
         return "default" in self._templates and renders_late_system(self._templates["default"].source)

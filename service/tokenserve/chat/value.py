@@ -17,6 +17,8 @@ class ChatOptions(TypedDict, total=False):
     reasoning_effort: str | None
     documents: list[Json] | None
     response_format: Json | None
+    tool_choice: str | Json | None
+    parallel_tool_calls: bool | None
     chat_template_kwargs: Json | None
 
 

@@ -1,9 +1,9 @@
 """Fits a chat into a model's window by dropping its oldest turns."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
-from tokenserve.chat.value import Chat, Json
+from tokenserve.chat.value import Json
 from tokenserve.errors import DoesNotFit
 
 KEPT_ROLES = ("system", "developer")
@@ -19,15 +19,15 @@ class ChatTruncation:
     dropped: list[int]
 
 
-def fit_chat(chat: Chat, count: Callable[[Chat], int], room: int) -> ChatTruncation:
+def fit_chat(messages: list[Json], count: Callable[[list[Json]], int], room: int) -> ChatTruncation:
     """Keeps the most turns that fit in `room` tokens. For n turns it counts about log2(n) + 2 chats."""
-    starts = [0, *_turn_starts(chat.messages)]
+    starts = [0, *_turn_starts(messages)]
 
     def without(turns: int) -> ChatTruncation:
-        old, recent = chat.messages[: starts[turns]], chat.messages[starts[turns] :]
+        old, recent = messages[: starts[turns]], messages[starts[turns] :]
         kept = [message for message in old if message.get("role") in KEPT_ROLES] + recent
         dropped = [at for at, message in enumerate(old) if message.get("role") not in KEPT_ROLES]
-        return ChatTruncation(kept, count(replace(chat, messages=kept)), bool(dropped), dropped)
+        return ChatTruncation(kept, count(kept), bool(dropped), dropped)
 
     if (best := without(0)).count <= room:
         return best

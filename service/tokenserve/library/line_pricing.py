@@ -8,6 +8,7 @@ from decimal import Decimal
 from functools import lru_cache
 from typing import Any
 
+from tokenserve.billing.apis.detection import model_of
 from tokenserve.billing.counting import Counted
 from tokenserve.billing.listings import Listing
 from tokenserve.billing.logs.lines import Logged
@@ -18,7 +19,7 @@ from tokenserve.billing.terms import replies_asked, tier_named
 from tokenserve.catalog import published
 from tokenserve.catalog.spellings import is_maker, seller_named
 from tokenserve.errors import InvalidLog, TokenserveError, UnknownTier, Unpriced, excerpt
-from tokenserve.library.estimates import count_request
+from tokenserve.library.counting import count_request
 from tokenserve.library.on_demand import ModelsOnDemand
 from tokenserve.library.snapshot import Countable
 
@@ -142,10 +143,10 @@ class LinePricer:
             return error
 
     def _count(self, name: str, logged: Logged) -> Counted:
-        if isinstance(model := self._countable(name), TokenserveError):
-            raise model.with_traceback(None)
         assert logged.request is not None
-        return count_request(model, logged.request, self._options.api or logged.api)
+        if isinstance(model := self._countable(model_of(logged.request, name)), TokenserveError):
+            raise model.with_traceback(None)
+        return count_request(model, logged.request, self._options.api or logged.api, by_part=False)
 
     def _moved(self, logged: Logged, name: str, listing: Listing, line: Total) -> dict[str, int]:
         """A recorded usage as it would be on another model, with the same output and the same share cached."""

@@ -6,6 +6,7 @@ import warnings
 from array import array
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
+from datetime import date
 from functools import cache, cached_property, partial
 from operator import index as as_integer
 from typing import Any, ClassVar, Unpack
@@ -119,6 +120,7 @@ class Model(Tokenizer):
         - `add_generation_prompt` ends the prompt with the start of the assistant's turn. It is on by default.
         - `continue_final_message` leaves the last message open instead.
         - `reasoning_effort`, `documents` and `response_format` go to the formats that take them.
+        - `tool_choice` and `parallel_tool_calls` change what a hosted model bills, and no open model's prompt.
         - `chat_template_kwargs` gives the template further variables.
 
         >>> import tokenserve
@@ -159,7 +161,7 @@ class Model(Tokenizer):
         >>> tokenserve.load("smollm2").count_chat([{"role": "system", "content": "Hi"}], add_generation_prompt=False)
         6
         """
-        return self._count_chat(_chat(messages, tools, options), stacklevel=3)
+        return self._count_chat(_chat_fields(messages, tools, options), stacklevel=3)
 
     def truncate_chat(
         self,
@@ -182,8 +184,9 @@ class Model(Tokenizer):
         ([1, 2], 16)
         """
         limit = self.max_model_len if max_tokens is None else as_integer(max_tokens)
-        count = partial(self._count_chat, stacklevel=5)
-        return fit_chat(_chat(messages, tools, options), count, room_in(limit, as_integer(reserve)))
+        fields, room = _chat_fields(messages, tools, options), room_in(limit, as_integer(reserve))
+        given = read_chat_completion(fields).messages
+        return fit_chat(given, lambda kept: self._count_chat(fields | {"messages": kept}, stacklevel=6), room)
 
     def read_chat(self, request: Json, form: WireForm, budget: Budget | None = None) -> Chat:
         """The chat in a request of this form. What a request means can depend on the model that it is for."""
@@ -207,7 +210,8 @@ class Model(Tokenizer):
     def chat_fingerprint(self) -> tuple[str, ...] | None:
         """All that decides a chat's prompt just now beside the chat, such as the date. None if that cannot be told."""
         circumstances = self._chat_format().circumstances()
-        return None if circumstances is None else (self._chat_digest(), *circumstances)
+        # Several formats write the date, some without being asked, so no entry outlasts its day.
+        return None if circumstances is None else (self._chat_digest(), date.today().isoformat(), *circumstances)
 
     def counter(self, budget: Budget | None) -> Count:
         """A function that counts the plain texts of one request, within a budget that they share."""
@@ -230,12 +234,10 @@ class Model(Tokenizer):
         # Updating `vars(self)` instead would make every attribute slower to read, which shows on short texts.
         self.__dict__ = dict(vars(other))
 
-    def _count_chat(self, chat: Chat, stacklevel: int) -> int:
-        if self.listing.is_open:
-            return self.count(self.prompt_for(chat))
-        from tokenserve.billing.counting import count_chat_by_provider
+    def _count_chat(self, fields: Json, stacklevel: int) -> int:
+        from tokenserve.library.counting import count_chat
 
-        counted = count_chat_by_provider(self, chat, None)
+        counted = count_chat(self, fields)
         if counted.accuracy != "exact":
             left_out = "".join(f", and leaves out {part}" for part in counted.conversation.not_counted[:1])
             message = f"this count for {self.name} is an estimate{left_out}; tokenserve.estimate gives the details"
@@ -295,10 +297,14 @@ def _chat_digest_of(origin: Origin) -> str:
 
 
 def _chat(messages: Objects, tools: Objects | None, options: ChatOptions) -> Chat:
+    return read_chat_completion(_chat_fields(messages, tools, options))
+
+
+def _chat_fields(messages: Objects, tools: Objects | None, options: ChatOptions) -> Json:
     known = ChatOptions.__annotations__
     if unknown := options.keys() - known.keys():
         cause, listed = f"there is no chat option {excerpt(min(unknown))}", ", ".join(known)
         remedy = f"the options are {listed}; a template's own variables go in the last"
         raise InvalidField(cause, remedy=remedy, param=min(unknown))
     fields = {"messages": messages, "tools": tools, **options}
-    return read_chat_completion({name: as_json_value(value, name) for name, value in fields.items()})
+    return {name: as_json_value(value, name) for name, value in fields.items()}

@@ -3,13 +3,13 @@
 from collections.abc import Callable
 from typing import Any
 
-from tokenserve.chat.value import Chat, Json
+from tokenserve.billing.apis.detection import GEMINI_WRAPPERS
+from tokenserve.chat.value import Json
 from tokenserve.errors import InvalidField
 from tokenserve.library.fitting import fit_chat
 
 # Where each API keeps its turns: Chat Completions and Messages, Responses, and Gemini.
 TURN_FIELDS = ("messages", "input", "contents")
-GEMINI_WRAPPERS = ("generateContentRequest", "generate_content_request")
 
 
 def fit_request(body: Json, count: Callable[[Json], int], room: int) -> tuple[Json, list[int]]:
@@ -31,8 +31,8 @@ def fit_request(body: Json, count: Callable[[Json], int], room: int) -> tuple[Js
     def keeping(outlines: list[Json]) -> Json:
         return body | {field: [outline["item"] for outline in outlines]}
 
-    chat = Chat([_outline(item) | {"item": item} for item in body[field]])
-    result = fit_chat(chat, lambda shorter: count(keeping(shorter.messages)), room)
+    outlines = [_outline(item) | {"item": item} for item in body[field]]
+    result = fit_chat(outlines, lambda kept: count(keeping(kept)), room)
     return keeping(result.messages), result.dropped
 
 

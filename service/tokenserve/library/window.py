@@ -11,12 +11,16 @@ class Window:
     """The model's `limit`, the tokens `remaining`, and whether the request `fits`.
 
     The tokens that the model adds to a text count, and so does the output that is asked for. All three are None if the
-    limit is not known.
+    limit is not known. If part of the input could not be counted, `remaining` is None, and `fits` is None or False.
     """
 
     limit: int | None
     remaining: int | None
     fits: bool | None
+
+    def with_uncounted_input(self) -> "Window":
+        """The window of a request that has an unknown amount of further input."""
+        return Window(self.limit, None, False if self.fits is False else None)
 
 
 def window_for(limit: int | None, prompt_tokens: int, output_tokens: int) -> Window:

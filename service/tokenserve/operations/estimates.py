@@ -2,9 +2,10 @@
 
 from dataclasses import dataclass
 
+from tokenserve.billing.apis.detection import model_of
 from tokenserve.billing.conversation import Json
-from tokenserve.billing.counting import Counted, model_of
-from tokenserve.library import comparison, estimates
+from tokenserve.billing.counting import Counted
+from tokenserve.library import comparison, counting, estimates
 from tokenserve.library.snapshot import Countable
 from tokenserve.operations.context import DETAIL_FACTOR, Context, Request
 from tokenserve.operations.replies import Reply, from_model
@@ -33,7 +34,7 @@ def estimate(model: Countable, request: ProviderCall, context: Context) -> Reply
 
 
 def count_request(model: Countable, request: ProviderCall, context: Context) -> Reply:
-    counted = estimates.count_request(model, request.body, request.options.api, context.budget())
+    counted = counting.count_request(model, request.body, request.options.api, context.budget())
     return counted_reply(model, counted, context)
 
 

@@ -6,14 +6,13 @@ from typing import cast
 
 from pydantic import Field
 
-from tokenserve.billing.counting import EMBEDDINGS
 from tokenserve.billing.price_list import listed_names
 from tokenserve.chat.kernels.json_writer import to_json
 from tokenserve.chat.kernels.output import collect
 from tokenserve.chat.limits import Limits
 from tokenserve.chat.value import Chat, Json, WireForm
 from tokenserve.engine import convert_offsets
-from tokenserve.library import estimates
+from tokenserve.library import counting, estimates
 from tokenserve.library.authorship import Span, spans_from_request
 from tokenserve.library.model import Model
 from tokenserve.library.request_fitting import fit_request
@@ -60,10 +59,10 @@ def file_text(_: None, request: OpenedFile, context: Context) -> Reply:
 
 def show_chat(model: Countable, request: ChatCall, context: Context) -> Reply:
     """The estimate, the role of each message in its breakdown, and an open model's prompt as tokens."""
-    counted = estimates.count_request(model, request.body, request.options.api, context.budget())
+    counted = counting.count_request(model, request.body, request.options.api, context.budget())
     estimate = estimates.priced(model, counted, request.body, request.options, context.snapshot.prices)
     reply: Reply = {"estimate": estimate.as_json()}
-    if not is_open_model(model) or estimate.api == EMBEDDINGS:
+    if not is_open_model(model) or counted.has_separate_inputs:
         context.tokens += estimate.input_tokens
         return reply | {"roles": [message.role for message in counted.conversation.messages]}
     chat = model.read_chat(request.body, cast(WireForm, estimate.api), context.budget())
@@ -74,10 +73,10 @@ def show_chat(model: Countable, request: ChatCall, context: Context) -> Reply:
 def fit_to_budget(model: Countable, request: ChatCall, context: Context) -> Reply:
     """The request is given back as text, since a browser would rewrite its numbers and reorder some of its keys."""
     # Dropping turns may drop the very fields that tell which API the request is for.
-    api = request.options.api or estimates.api_of(request.body, model)
+    api = request.options.api or counting.api_of(request.body, model)
 
     def count(body: Json) -> int:
-        return estimates.count_request(model, body, api, context.budget()).tally.total
+        return counting.count_request(model, body, api, context.budget(), by_part=False).tally.total
 
     fitted, dropped = fit_request(request.body, count, request.options.budget)
     written = collect(map(partial(to_json, indent=2), [fitted]), Limits(context.text_limit, context.clock))

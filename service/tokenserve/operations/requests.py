@@ -5,7 +5,7 @@ from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import BeforeValidator, Field, InstanceOf, ValidatorFunctionWrapHandler, WrapValidator, model_validator
 
-from tokenserve.chat.value import Chat
+from tokenserve.chat.value import Chat, ChatOptions, Json
 from tokenserve.chat.wire.completions import read_chat_completion
 from tokenserve.engine.tokenizer import Unit
 from tokenserve.errors import InvalidField
@@ -41,7 +41,9 @@ MESSAGE_EFFORT = 8 * ITEM_EFFORT
 ID_EFFORT = 4
 PIECES_FACTOR = 24
 EXPLAIN_FACTOR = 1000
-CHAT_ONLY_FIELDS = frozenset({"tools", "reasoning_effort", "documents", "response_format", "chat_template_kwargs"})
+CHAT_FIELDS = frozenset({"messages", "tools", *ChatOptions.__annotations__})
+# Generated clients send these two with a text as well, since they have defaults.
+CHAT_ONLY_FIELDS = CHAT_FIELDS - {"add_generation_prompt", "continue_final_message"}
 
 
 class NoFields(Strict, Request):
@@ -100,6 +102,8 @@ class TextOrChat(Strict):
     reasoning_effort: str | None = Field(None, description="For the templates that take it, such as none or high.")
     documents: Objects | None = Field(None, description="For the templates that take them.")
     response_format: Object | None = Field(None, description="For the formats that write it into the prompt.")
+    tool_choice: str | Object | None = Field(None, description="It changes what a hosted model bills.")
+    parallel_tool_calls: bool | None = Field(None, description="It changes what a hosted model bills.")
     chat_template_kwargs: Object | None = Field(None, description="More variables for the template.")
 
     @model_validator(mode="after")
@@ -112,8 +116,11 @@ class TextOrChat(Strict):
                     raise InvalidField("tools and the template's options need messages in place of text", param="text")
         return self
 
+    def chat_fields(self) -> Json:
+        return {name: getattr(self, name) for name in CHAT_FIELDS & self.__pydantic_fields_set__}
+
     def chat(self) -> Chat:
-        return read_chat_completion({name: getattr(self, name) for name in self.model_fields_set})
+        return read_chat_completion(self.chat_fields())
 
 
 class EncodeRequest(EncodeOptions, TextOrChat):

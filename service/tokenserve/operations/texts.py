@@ -5,11 +5,11 @@ from array import array
 from tokenserve.chat.kernels.json_writer import to_json
 from tokenserve.chat.kernels.output import collect
 from tokenserve.chat.limits import Limits
-from tokenserve.chat.value import Chat, Json
+from tokenserve.chat.value import Json
 from tokenserve.engine import convert_offsets
 from tokenserve.engine.cutting import Chunk
 from tokenserve.errors import LimitExceeded, ReplyTooLarge, TextTooLong
-from tokenserve.library.estimates import count_chat
+from tokenserve.library.counting import count_chat
 from tokenserve.library.fitting import fit_chat
 from tokenserve.library.model import Model
 from tokenserve.library.snapshot import Countable
@@ -44,13 +44,13 @@ def truncate(model: Countable, request: requests.TruncateRequest, context: Conte
 def _truncate_chat(model: Countable, request: requests.TruncateRequest, limit: int | None, context: Context) -> Reply:
     notes: dict[int, Reply] = {}  # For each count that was made, by the number of messages.
 
-    def count(chat: Chat) -> int:
-        context.check_batch(len(chat.messages), "messages")
-        counted = count_chat(model, chat, context.budget())
-        notes[len(chat.messages)] = {"accuracy": counted.accuracy, "not_counted": counted.conversation.not_counted}
+    def count(messages: list[Json]) -> int:
+        context.check_batch(len(messages), "messages")
+        counted = count_chat(model, request.chat_fields() | {"messages": messages}, context.budget())
+        notes[len(messages)] = {"accuracy": counted.accuracy, "not_counted": counted.conversation.not_counted}
         return counted.tally.total
 
-    result = fit_chat(request.chat(), count, room_in(limit, request.reserve))
+    result = fit_chat(request.chat().messages, count, room_in(limit, request.reserve))
     context.tokens += result.count
     fields = {"count": result.count, "truncated": result.truncated, "dropped": result.dropped}
     return from_model(model, messages=_written(result.messages, context), **fields, **notes[len(result.messages)])

@@ -2,13 +2,12 @@
 
 from collections.abc import Sequence
 
-from tokenserve.billing.counting import count_chat_by_provider
 from tokenserve.chat.value import Chat
 from tokenserve.engine.prompt import Prompt
 from tokenserve.engine.sampling import Sample
 from tokenserve.engine.template import Encoding
 from tokenserve.errors import InvalidField, LimitExceeded, TextTooLong
-from tokenserve.library.estimates import unseen_parts
+from tokenserve.library.counting import count_chat, unseen_parts
 from tokenserve.library.model import Model
 from tokenserve.library.snapshot import Countable, is_open_model
 from tokenserve.operations import requests, steps
@@ -146,10 +145,11 @@ def _count_chat(model: Countable, request: requests.CountRequest, context: Conte
     if not is_open_model(model):
         if pair is not None:
             raise InvalidField("a hosted model's chat cannot be paired with a text", param="text_pair")
-        return counted_reply(model, count_chat_by_provider(model, chat, context.budget()), context)
+        return counted_reply(model, count_chat(model, request.chat_fields(), context.budget()), context)
+    # This is the count that `count_chat` makes, through the cache.
     (counted,) = steps.counts(model, [(chat,) if pair is None else (chat, pair)], context, False, True)
     reply = from_model(model, count=counted, accuracy=model.accuracy)
-    if chat.tools and (ignored := unseen_parts(model, chat)):
+    if (chat.tools or chat.documents) and (ignored := unseen_parts(model, chat)):
         reply["not_counted"] = ignored
     return reply
 

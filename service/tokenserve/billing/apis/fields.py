@@ -47,4 +47,17 @@ def parts_of(content: object, param: str) -> list[Json]:
 
 
 def asked_output(request: Json, *names: str) -> int:
-    return next((request[name] for name in names if type(request.get(name)) is int and 0 < request[name] < 1 << 40), 0)
+    return next(filter(None, (count_in(request.get(name), below=1 << 40) for name in names)), 0)
+
+
+def count_in(value: object, below: int) -> int:
+    """A positive whole number, written in any way that some provider takes, or else 0.
+
+    >>> [count_in(value, below=100) for value in (16, 16.0, "16", 16.5, True, -1, 100)]
+    [16, 16, 16, 0, 0, 0, 0]
+    """
+    if isinstance(value, str) and len(value) < 20 and value.isdecimal():
+        value = int(value)
+    if isinstance(value, bool) or not isinstance(value, int | float):
+        return 0
+    return int(value) if 0 < value < below and value % 1 == 0 else 0

@@ -4,8 +4,10 @@ Any other field that is set is listed in `not_counted`, because a provider may h
 tests/billing/test_sdk_fields.py checks that no field of the providers' SDKs is dropped in silence.
 """
 
-# A log may hold the arguments of an SDK's method rather than the body that was sent. `documents` has a note of its own.
-_ANY_REQUEST = "model stream extra_headers extra_query timeout documents"
+# A log may hold the arguments of an SDK's method rather than the body that was sent. A chat template's options have a
+# note of their own.
+_ANY_REQUEST = """model stream extra_headers extra_query timeout documents chat_template_kwargs continue_final_message
+    add_generation_prompt"""
 _OPENAI_REQUEST = f"""{_ANY_REQUEST} metadata moderation parallel_tool_calls prompt_cache_key prompt_cache_options
     prompt_cache_retention safety_identifier service_tier store stream_options temperature tool_choice tools
     top_logprobs top_p user"""
@@ -22,6 +24,8 @@ OPENAI = _sets(
     responses=f"""{_OPENAI_REQUEST} input access_programs background background_options context_management conversation
         image include instructions max_output_tokens max_tool_calls previous_response_id prompt reasoning
         storage_routing text truncation""",
+    completions=f"""{_ANY_REQUEST} prompt best_of echo frequency_penalty logit_bias logprobs max_tokens n
+        presence_penalty seed stop stream_options suffix temperature top_p user""",
     chat_message="role content name tool_calls tool_call_id function_call refusal audio annotations parsed",
     message="type role content id status phase",
     call="type id call_id name namespace arguments input status caller async parsed_arguments",

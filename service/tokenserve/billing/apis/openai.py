@@ -51,6 +51,8 @@ def read_responses(request: Json, meter: Meter) -> Conversation:
     read = Conversation("openai-responses", output_tokens=asked_output(request, "max_output_tokens"), meter=meter)
     if request.get("instructions"):
         read.messages.append(_message(read, "system", request["instructions"], "instructions"))
+    if isinstance(request.get("prompt"), str) and "input" not in request:
+        request = request | {"input": request["prompt"], "prompt": None}
     given = request.get("input")
     items = [{"role": "user", "content": given}] if isinstance(given, str) else objects(given, "input")
     for at, item in enumerate(meter.paced(items)):

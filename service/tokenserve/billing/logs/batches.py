@@ -7,6 +7,7 @@ APIS = {
     "/v1/chat/completions": "openai-chat",
     "/chat/completions": "openai-chat",
     "/v1/responses": "openai-responses",
+    "/v1/completions": "openai-completions",
     "/v1/embeddings": "openai-embeddings",
 }
 SIGNS = ("custom_id", "url", "key", "processed_time", "recordId")

@@ -186,8 +186,6 @@ def _find_request(chains: list[Chain]) -> Chain:
 def _request_in(fields: Json) -> Json:
     if isinstance(parameters := fields.get("model_parameters"), dict):  # LiteLLM has the tools there.
         return parameters | fields
-    if isinstance(fields.get("prompt"), str) and "input" not in fields and "messages" not in fields:
-        return fields | {"input": fields["prompt"], "prompt": None}
     return fields
 
 

@@ -24,6 +24,7 @@ def read_chat_completion(fields: Mapping[str, Any]) -> Chat:
         objects(fields, "documents"),
         arguments,
         response_format=optional(fields, "response_format", dict),
+        unseen=[("system", "Chat Completions has no such field")] if fields.get("system") else (),
     )
 
 
