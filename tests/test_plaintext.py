@@ -27,7 +27,7 @@ def saved(tmp_path):
 @pytest.fixture(params=["whole", "streamed"])
 def read(request, saved):
     def streamed(data, declared=None):
-        return "".join(text_blocks(saved(data), declared, allow_binary=True))
+        return "".join(text_blocks(saved(data), declared, allow_binary=declared is not None))
 
     return decode_text if request.param == "whole" else streamed
 
@@ -35,19 +35,7 @@ def read(request, saved):
 @pytest.mark.parametrize(
     "text",
     [
-        *(
-            "",
-            "a",
-            "é",
-            "hi",
-            "a\0",
-            "a\0b",
-            "ab\0cde",
-            "id\0\x1b[0m done",
-            "\0" + PROSE,
-            "café\0thé\0",
-        ),
-        *("\x1b[1mbold\x1b[0m", "\x01\x02\x03\x04", PROSE + "\0\x1b", "a\r\nb\rc\n"),
+        *("", "a", "é", "hi", "\x1b[1mbold\x1b[0m", "id\x01name", "a\r\nb\rc\n", "a" * SNIFFED_BYTES + "\0"),
         # These look like the start of another encoding or of an image, or name another encoding.
         *("+/v8 and more", "~{hi~}", "GIF89a is a format", '<meta charset="utf-16">a', "# coding: latin-1\né"),
     ],
@@ -81,15 +69,29 @@ def test_a_mark_is_dropped_and_wins_over_a_declared_charset(read, text, encoding
 
 @pytest.mark.parametrize("declared", [None, "UTF-16"])
 @pytest.mark.parametrize("encoding", BYTE_ORDERS)
-@pytest.mark.parametrize("text", ["hi", "42", "a\r\n", "café", "hello", "中 is a word", "🦊 is a fox", "“Yes,” I said"])
+@pytest.mark.parametrize("text", ["hi", "42", "a\r\n", "café", "hello", "\x1b[32m.\x1b[0m", "say Привет"])
 def test_utf16_without_a_mark(read, text, encoding, declared):
     assert read(text.encode(encoding), declared) == text
 
 
+@pytest.mark.parametrize("declared", [None, "utf-16"])
 @pytest.mark.parametrize("encoding", BYTE_ORDERS)
-@pytest.mark.parametrize("text", ["42", "你好 world 这是", "\x1b[32m.\x1b[0m" * 300], ids=["tiny", "mixed", "coloured"])
-def test_utf16_that_detection_libraries_misread(read, text, encoding):
-    assert read(text.encode(encoding)) == text
+@pytest.mark.parametrize(
+    "text", ["Привет, как дела?", "你好 world 这是", "“Yes,” I said", "🦊 is a fox", "\u3000\u3000你好\n", "一二三四\n"]
+)
+def test_other_utf16_without_a_mark_is_right_or_asks_for_its_encoding(read, text, encoding, declared):
+    try:
+        assert read(text.encode(encoding), declared) == text
+    except UnreadableText as error:
+        assert "name its encoding" in error.remedy
+    assert read(text.encode(encoding), encoding) == text
+
+
+@pytest.mark.parametrize("data", ["Привет".encode("utf-16-le"), b".\0./a\0./bc\0./d\0.", b"\0hello", b"id\0 and more"])
+def test_bytes_that_may_be_utf8_or_utf16_need_their_encoding(read, data):
+    with pytest.raises(UnreadableText, match="name its encoding"):
+        read(data)
+    assert read(data, "utf-8") == data.decode()
 
 
 @pytest.mark.parametrize(

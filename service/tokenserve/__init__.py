@@ -176,6 +176,11 @@ def train(
     *,
     texts: Iterable[str] = (),
     field: str | Iterable[str] | None = None,
+    plain: bool = False,
+    charset: str | None = None,
+    quotes: bool | None = None,
+    exclude: str | Iterable[str] = (),
+    no_ignore: bool = False,
     chat_template: str | os.PathLike[str] | None = None,
     output: str | os.PathLike[str] | None = None,
     **options: Any,
@@ -191,6 +196,7 @@ def train(
     """
     from itertools import chain
 
+    from tokenserve.records.data_sets import ReadingOptions
     from tokenserve.training import trainer
     from tokenserve.training.corpus import read_corpus
     from tokenserve.training.folder import check_writable, vocabulary_files
@@ -207,7 +213,19 @@ def train(
         check_writable(Path(output))
         not_text += vocabulary_files(Path(output))
     paths = map(Path, [files] if isinstance(files, str | os.PathLike) else files)
-    from_files = read_corpus(paths, as_json_value(field, "field") or None, skip=not_text)
+    fields, patterns = (
+        [each] if isinstance(each, str) else list(map(as_text, each)) for each in (field or (), exclude)
+    )
+    reading = ReadingOptions(
+        fields=fields,
+        plain=plain,
+        charset=charset,
+        quotes=quotes,
+        exclude=patterns,
+        no_ignore=no_ignore,
+        in_python=True,
+    )
+    from_files = read_corpus(paths, reading, skip=not_text)
     trained = trainer.train(chain(from_files, map(as_text, [texts] if isinstance(texts, str) else texts)), settings)
     if output is not None:
         trained.save(output)

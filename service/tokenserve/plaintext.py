@@ -4,9 +4,10 @@ import codecs
 import gzip
 import io
 import json
+import re
 import sys
 import zlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack
 from itertools import chain
 from pathlib import Path
@@ -21,31 +22,47 @@ SNIFFED_BYTES = 4096
 MARKED_ENCODINGS = ("utf-8-sig", "utf-16", "utf-32")
 # Python has codecs that are not character sets, and some that take quadratic time.
 NOT_CHARSETS = {"idna", "punycode", "raw-unicode-escape", "undefined", "unicode-escape"}
+# Read as UTF-8, a word of Greek, Cyrillic, Hebrew, Arabic or Thai in UTF-16 repeats a control character.
+NOT_A_START_OF_UTF8 = re.compile(r".?([\x01-\x08\x0e-\x1a]).\1", re.DOTALL)
+# json.detect_encoding assumes a start in ASCII, and takes the wrong byte order for a character such as U+3000.
+NOT_A_START_OF_UTF16 = re.compile(r".{0,3}[^\0-\xff]", re.DOTALL)
+SWAPPED_SPACE, SWAPPED_LINE_END = "\u2000", "\u0a00"
+NAME_IT = "save it as UTF-8, or name its encoding"
 
 
 def encoding_of(start: bytes, declared: str | None = None) -> str:
-    """A byte-order mark wins, then a declared charset, then UTF-16's telltale zeros, then UTF-8.
+    """A byte-order mark wins, and then a declared charset. Otherwise `json.detect_encoding` decides.
 
-    The zeros are counted here because each library misreads some UTF-16 that has no mark, and says nothing. The
-    standard library misreads it if it starts with a curly quote or a Chinese word, and chardet takes the wrong byte
-    order for a terminal's coloured output.
+    Its answer is refused, and never replaced, if the text that it gives shows it to be wrong.
     """
-    if (marked := json.detect_encoding(start)) in MARKED_ENCODINGS:
-        return marked
-    if declared is not None and (name := _checked_charset(declared)) != "utf-16":
-        # Python's streaming decoder refuses plain "utf-32" without a mark.
-        return "utf-32-le" if name == "utf-32" else name
-    sample = start[:SNIFFED_BYTES]
-    even, odd = sample[::2].count(0), sample[1::2].count(0)
-    # Valid UTF-8 can have a stray NUL, but not one in most pairs and always on the same side.
-    if declared is not None or (len(sample) >= 4 and max(even, odd) > len(sample) / 5 + 8 * min(even, odd)):
-        return "utf-16-be" if even > odd else "utf-16-le"
-    return "utf-8"
+    if (found := json.detect_encoding(start)) in MARKED_ENCODINGS:
+        return found
+    if declared is None:
+        text = start[:SNIFFED_BYTES].decode(found, "replace")
+        if "\0" in text or (NOT_A_START_OF_UTF8 if found == "utf-8" else NOT_A_START_OF_UTF16).match(text):
+            raise BinaryFile("it is binary, has a NUL in it, or is UTF-16 with no byte-order mark", remedy=NAME_IT)
+        return found
+    if (name := _checked_charset(declared)) not in ("utf-16", "utf-32"):
+        return name
+    # These names leave the byte order open. Windows and browsers mean little-endian by them.
+    encoding = found if found == f"{name}-be" else f"{name}-le"
+    text = start[:SNIFFED_BYTES].decode(encoding, "replace")
+    if SWAPPED_SPACE in text or SWAPPED_LINE_END in text:
+        raise WrongEncoding(f"the text may be {name}-le or {name}-be, and has no byte-order mark", remedy=NAME_IT)
+    return encoding
 
 
 def decode_text(data: bytes | bytearray, declared: str | None = None) -> str:
     """The text without its byte-order mark. Line ends are kept."""
-    encoding = encoding_of(bytes(data[:SNIFFED_BYTES]), declared)
+    return _decoded_whole(data, encoding_of(bytes(data[:SNIFFED_BYTES]), declared))
+
+
+def decode_vocabulary(data: bytes) -> str:
+    """A vocabulary may have a NUL as a token, and its format shows whether it was read right."""
+    return _decoded_whole(data, json.detect_encoding(data))
+
+
+def _decoded_whole(data: bytes | bytearray, encoding: str) -> str:
     try:
         return data.decode(encoding)
     except UnicodeDecodeError as error:
@@ -68,23 +85,21 @@ def _wrong_encoding(encoding: str, error: UnicodeDecodeError, bytes_read: int) -
     position = bytes_read - len(error.object) + error.start
     name = encoding.removesuffix("-sig").upper()
     cause = f"the text is not {name} at byte {position:,}"
-    return WrongEncoding(cause, remedy="save it as UTF-8, or name its encoding")
+    return WrongEncoding(cause, remedy=NAME_IT)
 
 
-def _looks_binary(data: bytes) -> bool:
-    start = data[:SNIFFED_BYTES]
-    encoding = encoding_of(start)
-    return "\0" in start.decode(encoding, "ignore") or start.startswith(b"%PDF-")
+def _looks_binary(start: bytes, encoding: str) -> bool:
+    return start.startswith(b"%PDF-") or "\0" in start[:SNIFFED_BYTES].decode(encoding, "ignore")
 
 
-def files_under(path: Path) -> Iterator[Path]:
+def files_under(path: Path, children: Callable[[Path], Iterable[Path]] = Path.iterdir) -> Iterator[Path]:
     """A file itself, or a folder's files in a repeatable order, without the hidden ones or linked folders."""
     if path == STANDARD_INPUT or not path.is_dir():
         yield path
         return
-    for child in sorted(path.iterdir()):
+    for child in sorted(children(path)):
         if not child.name.startswith(".") and (child.is_file() or (child.is_dir() and not child.is_symlink())):
-            yield from files_under(child)
+            yield from files_under(child, children)
 
 
 def utf8_size(text: str) -> int:
@@ -112,9 +127,9 @@ def text_of_file(content: bytes | bytearray) -> str:
 
 def _decoded(stream: IO[bytes] | gzip.GzipFile, charset: str | None, allow_binary: bool) -> Iterator[str]:
     start = stream.read(BLOCK_BYTES)
-    if not allow_binary and _looks_binary(start):
-        raise BinaryFile("it is binary, not text")
     encoding = encoding_of(start, charset)
+    if not allow_binary and _looks_binary(start, encoding):
+        raise BinaryFile("it is binary, not text", remedy=NAME_IT)
     decoder, bytes_read = codecs.getincrementaldecoder(encoding)(), 0
     for block in chain([start], iter(lambda: stream.read(BLOCK_BYTES), b""), [b""]):
         bytes_read += len(block)

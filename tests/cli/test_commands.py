@@ -34,6 +34,13 @@ def test_count_goes_through_folders_and_past_bad_files(tmp_path):
     assert json.loads(run("count", "-v", "gpt2", "--json", tmp_path / "a.txt").stdout)["total"] == 2
 
 
+def test_utf16_with_no_mark_is_not_counted_as_utf8_or_skipped_as_binary(tmp_path):
+    (tmp_path / "ru.txt").write_text("Привет, как дела?", encoding="utf-16-le")
+    (tmp_path / "en.txt").write_text("hello world")
+    done = run("count", "-v", "gpt2", ".", "ru.txt", cwd=tmp_path)
+    assert (done.stdout, done.returncode, done.stderr.count("--charset")) == ("2 en.txt\n", 1, 2)
+
+
 def test_fetch_names_the_file():
     assert run("fetch", "gpt2").stdout == f"gpt2\t{hub_file('gpt2')}\n"
 

@@ -7,7 +7,8 @@ from functools import cache
 import pandas
 import pytest
 import tokenizers
-from tokenserve.records.columns import strings_in, text_columns
+from tokenserve.records.columns import strings_in
+from tokenserve.records.data_sets import DataReader, ReadingOptions
 
 from tests.references import hub_file
 from tests.servers import run
@@ -58,15 +59,8 @@ def test_several_fields_and_a_dotted_path(tmp_path, name):
     WRITERS[name](
         pandas.DataFrame({"title": ["a", None], "meta": [None, {"body": "b"}]}).dropna(subset="meta"), tmp_path / name
     )
-    assert list(strings_in(text_columns(tmp_path / name, ["title", "meta.body"]))) == ["b"]
-
-
-@pytest.mark.parametrize(("name", "status"), [("rows.jsonl", 0), ("rows.csv", 0), ("rows.parquet", 1)])
-def test_a_data_set_without_a_field_has_its_columns_named(data, name, status):
-    done, report = count(data / name)
-    assert (done.returncode, report is None) == (status, bool(status))
-    assert "--field" in done.stderr
-    assert "'id', 'text'" in done.stderr
+    reader = DataReader(ReadingOptions(fields=["title", "meta.body"]), print)
+    assert list(strings_in(reader.content(next(reader.files([tmp_path / name]))).parts)) == ["b"]
 
 
 def test_a_wrong_field_or_a_column_of_numbers_is_an_error(data):

@@ -6,17 +6,34 @@ from typing import Annotated
 import typer
 
 from tokenserve.cli.inputs import Inputs
-from tokenserve.cli.options import AsJson, Charset, Config, Fields, Files, Offline, Sources
+from tokenserve.cli.options import (
+    AsJson,
+    Charset,
+    Config,
+    Exclude,
+    Fields,
+    Files,
+    NoIgnore,
+    Offline,
+    Plain,
+    Quotes,
+    Sources,
+)
 from tokenserve.cli.output import dollars, write_json, write_table
 from tokenserve.library import comparison
 from tokenserve.library.on_demand import ModelsOnDemand
 from tokenserve.library.snapshot import snapshot_for
+from tokenserve.records.data_sets import ReadingOptions
 
 
 def compare(
     files: Files = None,
     vocabulary: Sources = None,
     field: Fields = None,
+    plain: Plain = False,
+    quotes: Quotes = None,
+    exclude: Exclude = None,
+    no_ignore: NoIgnore = False,
     budget: Annotated[int, typer.Option(min=1, help="Show how many words fit in this many tokens.")] = 100_000,
     as_json: AsJson = False,
     charset: Charset = None,
@@ -28,7 +45,10 @@ def compare(
     \b
     Example: tokenserve compare -v gpt-4o -v claude-sonnet-4-5 -v t5-small README.md
     """
-    known, inputs = ModelsOnDemand(config, offline), Inputs(files, charset, field)
+    reading = ReadingOptions(
+        fields=field or (), plain=plain, charset=charset, quotes=quotes, exclude=exclude or (), no_ignore=no_ignore
+    )
+    known, inputs = ModelsOnDemand(config, offline), Inputs(files, reading)
     # All are loaded before any is looked up, since one of them may be the best stand-in for a hosted model.
     names = [known.add(source) for source in vocabulary or ()]
     models = list(map(known.countable, names)) or known.snapshot.models or snapshot_for(known.config).models

@@ -16,10 +16,14 @@ from tokenserve.cli.options import (
     AsJson,
     Charset,
     Config,
+    Exclude,
     Fields,
     Files,
+    NoIgnore,
     Offline,
     ParseSpecial,
+    Plain,
+    Quotes,
     Source,
 )
 from tokenserve.cli.output import dollars, printable, progress, warn, write, write_json
@@ -27,6 +31,7 @@ from tokenserve.errors import NoPublicVocabulary
 from tokenserve.library.data_counts import CountOptions, DataCounter, FileCount
 from tokenserve.library.input_prices import InputPricer
 from tokenserve.library.snapshot import Countable
+from tokenserve.records.data_sets import ReadingOptions
 
 Row = dict[str, Any]
 
@@ -35,6 +40,10 @@ def count(
     files: Files = None,
     vocabulary: Source = DEFAULT_SOURCE,
     field: Fields = None,
+    plain: Plain = False,
+    quotes: Quotes = None,
+    exclude: Exclude = None,
+    no_ignore: NoIgnore = False,
     cost: Annotated[bool, typer.Option("--cost", help="Also price the tokens, as input to --model.")] = False,
     tier: Annotated[str | None, typer.Option(help="Price them on this tier, such as batch.")] = None,
     jobs: Annotated[int | None, typer.Option("--jobs", "-j", min=1, help="Threads. Left out: all cores.")] = None,
@@ -51,7 +60,10 @@ def count(
     Example: tokenserve count --model text-embedding-3-small --cost --field text data/
     """
     model, pricer = _model_and_pricer(vocabulary, config, offline, cost or bool(tier), tier, add_special_tokens)
-    inputs = Inputs(files, charset, field)
+    reading = ReadingOptions(
+        fields=field or (), plain=plain, charset=charset, quotes=quotes, exclude=exclude or (), no_ignore=no_ignore
+    )
+    inputs = Inputs(files, reading)
     counted = _count_files(inputs, model, CountOptions(add_special_tokens, parse_special_tokens, jobs))
     inputs.check_some(any(file.texts_by_count for file in counted))
     rows = [{"file": printable(file.name), "count": file.tokens} | _details([file], pricer) for file in counted]
@@ -61,7 +73,7 @@ def count(
     if pricer and totals["cost"] is None:
         warn(f"{model.name} has no price; name a model, such as --model gpt-4o, or add one under [prices] in --config")
     if pricer and (over := totals["over_limit"]):
-        texts = f"{over:,} of the {totals.get('rows', len(counted)):,} {'rows' if field else 'files'}"
+        texts = f"{over:,} of the {sum(file.texts_by_count.total() for file in counted):,} {_unit_of(counted)}"
         warn(f"{texts} {'is' if over == 1 else 'are'} over {model.name}'s limit of {pricer.limit:,} tokens")
     if as_json:
         write_json({"model": vocabulary, "files": rows, "total": total} | totals)
@@ -93,10 +105,11 @@ def _count_files(inputs: Inputs, model: Countable, options: CountOptions) -> lis
         for file in inputs.files():
             with inputs.reading(file):
                 own = FileCount(str(file.path))
-                if inputs.reader.fields:
-                    counter.add_column(own, read.through(inputs.reader.columns(file), "rows"))
+                is_column, parts = inputs.reader.content(file)
+                if is_column:
+                    counter.add_column(own, read.through(parts, "rows"))
                 else:
-                    counter.add_text(own, read.through(inputs.blocks(file), "characters"))
+                    counter.add_text(own, read.through(parts, "characters"))
                 counted.append(own)
     return counted
 
@@ -110,6 +123,10 @@ class _Progress:
             yield part
             self._done += len(part)
             self._show(f"{self._done:,} {unit}", 0, None)
+
+
+def _unit_of(files: list[FileCount]) -> str:
+    return " and ".join(sorted({"files" if file.rows is None else "rows" for file in files}))
 
 
 def _details(files: list[FileCount], pricer: InputPricer | None) -> Row:

@@ -23,7 +23,8 @@ from tokenserve.errors import InvalidField, InvalidLog, excerpt
 from tokenserve.library.bills import Bill, BillOptions
 from tokenserve.library.line_pricing import PricingOptions
 from tokenserve.library.on_demand import ModelsOnDemand
-from tokenserve.plaintext import STANDARD_INPUT, files_under
+from tokenserve.plaintext import STANDARD_INPUT
+from tokenserve.records.folders import Walk
 
 Format = Literal["table", "json", "csv", "xlsx"]
 DAY = ["%Y-%m-%d"]
@@ -96,7 +97,8 @@ def _logs_under(given: Path, report: Path | None) -> Iterator[Path]:
     """An earlier report in a folder of logs would be billed as one more log."""
     if report and given != STANDARD_INPUT:
         given.stat()  # A misspelt name must not cost the user the report that is there.
-    for path in files_under(given):
+    # Logs are the very thing that git is told to ignore.
+    for path in Walk(given, lambda note: warn(escaped(note)), asks_git=False).files():
         if report is None or not _is_same_file(path, report):
             yield path
         elif path == given:

@@ -14,7 +14,9 @@ from tokenserve.cli.options import (
     AsJson,
     Charset,
     Config,
+    Exclude,
     Files,
+    NoIgnore,
     Offline,
     ParseSpecial,
     Source,
@@ -22,6 +24,7 @@ from tokenserve.cli.options import (
 from tokenserve.cli.output import printable, write, write_json
 from tokenserve.engine import write_array
 from tokenserve.errors import InvalidField, excerpt
+from tokenserve.records.data_sets import ReadingOptions
 
 
 def encode(
@@ -32,15 +35,18 @@ def encode(
     parse_special_tokens: ParseSpecial = False,
     as_json: AsJson = False,
     charset: Charset = None,
+    exclude: Exclude = None,
+    no_ignore: NoIgnore = False,
     config: Config = None,
     offline: Offline = False,
 ) -> None:
-    """Writes one line for each file.
+    """Writes one line for each file, which is read as it is.
 
     \b
     Example: printf 'hello world' | tokenserve encode -v gpt2
     """
-    tokenizer, inputs = load_source(vocabulary, config, offline), Inputs(files, charset)
+    reading = ReadingOptions(plain=True, charset=charset, exclude=exclude or (), no_ignore=no_ignore)
+    tokenizer, inputs = load_source(vocabulary, config, offline), Inputs(files, reading)
     for name, text in inputs:
         ids = tokenizer.encode(text, add_special_tokens=add_special_tokens, parse_special_tokens=parse_special_tokens)
         if as_json:
@@ -65,7 +71,10 @@ def decode(
     \b
     Example: echo 31373 995 | tokenserve decode -v gpt2
     """
-    tokenizer, inputs = load_source(vocabulary, config, offline), Inputs(files)
+    tokenizer, inputs = (
+        load_source(vocabulary, config, offline),
+        Inputs(files, ReadingOptions(plain=True, no_ignore=True)),
+    )
     for name, listed in inputs:
         try:
             for ids in _sequences(listed):

@@ -4,6 +4,7 @@ from tokenserve import errors
 
 REMEDIES: errors.Remedies = {
     errors.WrongEncoding: "save it as UTF-8, or name its encoding with --charset",
+    errors.BinaryFile: "if it is text, name its encoding with --charset, such as utf-16-le or utf-8",
     errors.MissingCorpusField: "name the right one with --field",
     errors.NoChatTemplate: "give the model a chat_template in --config",
     errors.NoPublicVocabulary: "use `tokenserve count` or `tokenserve estimate`",

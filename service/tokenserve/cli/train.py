@@ -11,10 +11,11 @@ from typing import Annotated
 
 import typer
 
-from tokenserve.cli.options import AsJson, Charset, Fields, Files
+from tokenserve.cli.options import AsJson, Charset, Exclude, Fields, Files, NoIgnore, Plain, Quotes
 from tokenserve.cli.output import escaped, progress, warn, write, write_json
 from tokenserve.errors import InvalidCorpus
 from tokenserve.plaintext import STANDARD_INPUT
+from tokenserve.records.data_sets import ReadingOptions
 from tokenserve.training import trainer
 from tokenserve.training.corpus import read_corpus
 from tokenserve.training.folder import CONFIG_FILE, check_writable, vocabulary_files
@@ -33,6 +34,10 @@ def train(
     pad_token: Annotated[str | None, typer.Option(help="Reserve this token as padding.")] = None,
     chat_template: Annotated[Path | None, typer.Option(help="A Jinja chat template to put in the config.")] = None,
     field: Fields = None,
+    plain: Plain = False,
+    quotes: Quotes = None,
+    exclude: Exclude = None,
+    no_ignore: NoIgnore = False,
     held_out: Annotated[list[Path] | None, typer.Option(help="Report on this text, not the training text.")] = None,
     lowercase: Annotated[bool, typer.Option("--lowercase", help="Lowercase all text.")] = False,
     nfkc: Annotated[bool, typer.Option("--nfkc", help="Normalize all text to NFKC.")] = False,
@@ -74,7 +79,7 @@ def train(
         eos_token=eos_token,
         pad_token=pad_token,
     )
-    warnings.showwarning = lambda message, *_, **__: warn(f"warning: {message}")
+    warnings.showwarning = lambda message, *_, **__: warn(escaped(f"warning: {message}"))
     not_text = vocabulary_files(output)
     if chat_template is not None:
         # Jinja is slow to import, and most runs have no template.
@@ -84,10 +89,12 @@ def train(
         not_text.append(chat_template)
     check_writable(output)
     _check_present([*(files or ()), *(held_out or ())])
-    fields = field or None
-    unseen = _started(read_corpus(held_out, fields, charset, skip=not_text)) if held_out else None
+    reading = ReadingOptions(
+        fields=field or (), plain=plain, charset=charset, quotes=quotes, exclude=exclude or (), no_ignore=no_ignore
+    )
+    unseen = _started(read_corpus(held_out, reading, skip=not_text)) if held_out else None
     with progress() as show:
-        trained = trainer.train(read_corpus(files or [STANDARD_INPUT], fields, charset, skip=not_text), options, show)
+        trained = trainer.train(read_corpus(files or [STANDARD_INPUT], reading, skip=not_text), options, show)
     path = trained.save(output)
     report = trainer.measure(trained.tokenizer, unseen, trained.report.advice) if unseen else trained.report
     roles = roles_for(options)

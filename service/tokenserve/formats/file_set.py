@@ -13,7 +13,7 @@ from tokenserve.formats.chat_templates import read_chat_templates
 from tokenserve.formats.fields import Json, parse_json
 from tokenserve.formats.model_config import ModelConfig
 from tokenserve.formats.model_files import ModelFiles, ReadOptions, Renderer
-from tokenserve.plaintext import decode_text
+from tokenserve.plaintext import decode_vocabulary
 
 MAX_FILE_BYTES = 256 << 20
 HEAD_BYTES = 16
@@ -56,7 +56,7 @@ class FileSet:
 
     def read_text(self, path: Path) -> str:
         with blaming(path):
-            return decode_text(self.read_bytes(path))
+            return decode_vocabulary(self.read_bytes(path))
 
     def read_object(self, path: Path) -> Json:
         with blaming(path):
@@ -95,7 +95,7 @@ class Candidate:
 
     @cached_property
     def text(self) -> str:
-        return decode_text(self.data)
+        return decode_vocabulary(self.data)
 
     @cached_property
     def document(self) -> Json | None:

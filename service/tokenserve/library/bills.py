@@ -103,7 +103,9 @@ class Bill:
                 yield Damaged(f"it is not JSON, or CSV with columns such as model and input_tokens; {error.cause}")
             except BinaryFile:
                 self._number = 0
-                yield InvalidLog("it is not text", remedy="if it is a spreadsheet, save it as CSV")
+                yield InvalidLog(
+                    "it is not text", remedy="save a spreadsheet as CSV, or name the encoding with --charset"
+                )
             except TokenserveError as error:
                 self._number = 0
                 yield error

@@ -2,10 +2,12 @@
 
 import re
 import warnings
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator
+from dataclasses import replace
 from pathlib import Path
 
 from tokenserve.errors import (
+    BinaryFile,
     InvalidCorpus,
     MissingCorpusField,
     MissingField,
@@ -14,8 +16,8 @@ from tokenserve.errors import (
     WrongEncoding,
 )
 from tokenserve.plaintext import BLOCK_BYTES
-from tokenserve.records.columns import JSON_LINES, strings_in
-from tokenserve.records.data_sets import DataReader, Skipped
+from tokenserve.records.columns import strings_in
+from tokenserve.records.data_sets import DataReader, ReadingOptions, Skipped
 
 # Where a block may end without changing its words, in order of preference.
 CUTS = (re.compile(r".*\S\r?\n(?=\S)", re.DOTALL), re.compile(r".*\S(?=\s)", re.DOTALL))
@@ -25,26 +27,23 @@ class TrainingWarning(UserWarning):
     pass
 
 
-def read_corpus(
-    paths: Iterable[Path],
-    field: str | Sequence[str] | None = None,
-    charset: str | None = None,
-    skip: Collection[Path] = (),
-) -> Iterator[str]:
-    """With `field`, one dotted path or several, each file is a data set. Without it, a .jsonl is read for "text"."""
-    reader = DataReader([field] if isinstance(field, str) else field or (), charset, _warn)
-    for file in reader.files(paths, skip):
+def read_corpus(paths: Iterable[Path], options: ReadingOptions, skip: Collection[Path] = ()) -> Iterator[str]:
+    # A corpus often lies beside the script that made it, and no one means to learn its keys.
+    reader = DataReader(replace(options, usual_field="text"), _warn)
+    try:
+        files = list(reader.files(paths, skip))
+    except UnreadableText as error:
+        raise InvalidCorpus(error.cause, remedy=error.remedy) from None
+    for file in files:
         try:
-            if reader.fields or JSON_LINES.search(file.path.name):
-                yield from strings_in(reader.columns(file, reader.fields or ["text"]))
-            else:
-                yield from _between_words(reader.blocks(file))
+            is_column, parts = reader.content(file)
+            yield from strings_in(parts) if is_column else _between_words(parts)
         except Skipped as reason:
             _warn(f"{file.path} was skipped: {reason}")
         except MissingField as error:
             raise MissingCorpusField(f"{file.path}: {error.cause}", remedy="name the right one with field=") from None
         except UnreadableText as error:
-            kind = WrongCorpusEncoding if isinstance(error, WrongEncoding) else InvalidCorpus
+            kind = WrongCorpusEncoding if isinstance(error, WrongEncoding | BinaryFile) else InvalidCorpus
             raise kind(f"{file.path}: {error.cause}", remedy=error.remedy) from None
 
 

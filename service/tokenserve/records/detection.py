@@ -1,0 +1,168 @@
+"""Whether a file is a data set, and which of its fields is plainly the text, when the user has named none."""
+
+import csv
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from itertools import chain, islice
+from typing import Any
+
+from tokenserve.errors import UnreadableText
+from tokenserve.records import file_names
+from tokenserve.records.fields import plain_name
+from tokenserve.records.json_values import LONGEST_RECORD, Damaged
+from tokenserve.records.reading import is_json, json_records
+from tokenserve.records.tables import find_header, header_cells, separators_for
+
+TEXT_NAMES = ("text", "content", "contents", "body", "document", "passage")
+WHOLE_ROW = ""  # The field of a data set whose rows are strings.
+SAMPLED_ROWS = 100
+SAMPLED_TABLE_CHARS = 64 << 10
+# Up to this share of the rows of a table whose name says nothing may have too few cells or too many.
+RAGGED_SHARE = 0.25
+COLUMN_NAME = re.compile(r"(?![\d\s.+-]+$)[^\t,;|]{0,64}")
+STRICT_COLUMN_NAME = re.compile(r"(?:\w[\w .:-]*)?")
+LETTER = re.compile(r"[^\W\d_]")
+# Two words, or a run of letters in a script that may have no spaces.
+PROSE = re.compile(r"[^\W\d_]\S* +\S*[^\W\d_]|[^\W\0-\u0dff]{4}")
+
+
+@dataclass(frozen=True, slots=True)
+class Sample:
+    """The fields of a data set, and its first rows."""
+
+    names: list[str]
+    rows: list[Any]
+    is_doubtful: bool = False  # It may also be a text with a table in it.
+
+    def text_field(self) -> str | None:
+        """The one with a usual name for a text, or else the only one that has any words.
+
+        >>> [sample_of_rows([row]).text_field() for row in ({"by": "Al", "Body": "Hi"}, {"q": "Why so?", "a": "No"})]
+        ['Body', None]
+        """
+        if self.is_doubtful:
+            return None
+        if self.rows and all(isinstance(row, str) for row in self.rows):
+            return WHOLE_ROW
+        values = {name: [row.get(name) for row in self.rows if isinstance(row, dict)] for name in self.names}
+        strings = [name for name in self.names if all(isinstance(value, str | None) for value in values[name])]
+        usual = [name for name in strings if plain_name(name) in TEXT_NAMES]
+        if usual := [name for name in usual if plain_name(name) == "text"] or usual:
+            return "text" if "text" in usual else usual[0] if len(usual) == 1 else None
+        worded = [name for name in self.names if any(map(_may_hold_words, values[name]))]
+        # A name of several words may be the first text of a table that has no header.
+        if len(worded) == 1 and (name := worded[0]) in strings and name.isidentifier():
+            return name if any(PROSE.search(value or "") for value in values[name]) else None
+        return None
+
+
+def _may_hold_words(value: Any) -> bool:
+    return bool(LETTER.search(value) if isinstance(value, str) else isinstance(value, list | dict) and value)
+
+
+def sample_of_rows(rows: list[Any]) -> Sample:
+    return Sample(list(dict.fromkeys(name for row in rows if isinstance(row, dict) for name in row)), rows)
+
+
+def sampled(name: str, blocks: Iterator[str]) -> tuple[Sample | None, Iterator[str]]:
+    """A sample if the file of this name is a data set, and its blocks again."""
+    start = next(blocks, "")
+    if file_names.TABLE.search(name) and not is_json(start):
+        return _of_table(name, start), chain([start], blocks)
+    has_json_name = bool(file_names.JSON.search(name) or file_names.JSON_LINES.search(name))
+    if not (has_json_name or is_json(start)):
+        return _of_nameless_table(start), chain([start], blocks)
+    parts = [start]
+    rows, fault = _json_rows(name, start)
+    # The first rows may be longer than a block.
+    while sum(not isinstance(row, Damaged) for row in rows) < 2 and len(rows) < SAMPLED_ROWS:
+        if sum(map(len, parts)) > LONGEST_RECORD or not (more := list(islice(blocks, len(parts)))):
+            break
+        parts += more
+        rows, fault = _json_rows(name, "".join(parts))
+    sound = [row for row in rows if not isinstance(row, Damaged)]
+    if not sound and has_json_name and start.strip():
+        raise fault or UnreadableText(rows[0].cause if rows else "it has no rows")
+    is_data = file_names.JSON_LINES.search(name) or _are_rows(sound, has_json_name or 2 * len(sound) > len(rows))
+    return sample_of_rows(sound) if is_data else None, chain(parts, blocks)
+
+
+def _json_rows(name: str, text: str) -> tuple[list[Any], UnreadableText | None]:
+    """The first rows, and what stopped the reading of more, which may be only that the text is cut short."""
+    rows: list[Any] = []
+    try:
+        for _, row in islice(json_records(name, text, [text]), SAMPLED_ROWS):
+            rows.append(row)
+    except UnreadableText as error:
+        return rows, error
+    return rows, None
+
+
+def _are_rows(values: list[Any], is_mostly_json: bool) -> bool:
+    """One object is a document, such as a package.json, unless it has texts in it."""
+    objects = [value for value in values if isinstance(value, dict)]
+    if not is_mostly_json or not values:
+        return False
+    if len(values) > 1:
+        return 2 * len(objects) > len(values) or all(isinstance(value, str) for value in values)
+    inner = [each[0] for value in objects for each in value.values() if isinstance(each, list) and each]
+    return any(plain_name(key) in TEXT_NAMES for each in objects + inner if isinstance(each, dict) for key in each)
+
+
+def _of_table(name: str, start: str) -> Sample:
+    lines = _top_lines(start)
+    header = _header_in(name, lines)
+    above, separator = header or (0, separators_for(name)[0])
+    names, *rows = _rows_in(lines[above:], separator) or [[]]
+    names = [name.strip() for name in names]
+    if not header or (above and len(names) == 1):
+        rows = []  # The names may be a row's cells, so only a usual name can be trusted.
+    return Sample(list(filter(None, names)), [dict(zip(names, row, strict=False)) for row in rows])
+
+
+def _of_nameless_table(start: str) -> Sample | None:
+    """Prose has commas too, so the header must look like one, and the rows must agree with it."""
+    lines = _top_lines(start)
+    if not (header := _header_in("", lines)) or lines[header[0]].lstrip().startswith("|"):
+        return None
+    above, separator = header
+    names, *rows = _rows_in(lines[above:], separator) or [[]]
+    ragged = sum(len(row) != len(names) for row in rows)
+    if len(names) < 2 or not rows or ragged > RAGGED_SHARE * len(rows):
+        return None
+    has_title = any(line.strip() for line in lines[:above])
+    is_neat = len(rows) > 1 and not ragged and not has_title and all(map(STRICT_COLUMN_NAME.fullmatch, names))
+    if not (any(plain_name(name) in TEXT_NAMES for name in names) or (is_neat and sum(map(bool, names)) > 1)):
+        return None
+    sample = _of_table("", start)
+    return Sample(sample.names, sample.rows, is_doubtful=has_title)
+
+
+def _top_lines(start: str) -> list[str]:
+    return re.findall(r"[^\r\n]*(?:\r\n?|\n)|.+", start[:SAMPLED_TABLE_CHARS])
+
+
+def _header_in(name: str, lines: list[str]) -> tuple[int, str] | None:
+    """The first of the lines that have the most names. A title has fewer, and a row has no more."""
+    separators = separators_for(name)
+    if lines and [plain_name(cell) for cell in header_cells(lines[0], separators[0])] in (
+        [each] for each in TEXT_NAMES
+    ):
+        return 0, separators[0]
+    with suppress(UnreadableText, csv.Error):
+        return find_header(lines, _count_of_names, separators)
+    return None
+
+
+def _count_of_names(cells: list[str]) -> int:
+    if not any(cells) or not all(COLUMN_NAME.fullmatch(cell.strip()) for cell in cells):
+        return 0
+    # pandas leaves its index without a name.
+    return 1 + sum(bool(cell.strip()) for cell in cells[1:])
+
+
+def _rows_in(lines: list[str], separator: str) -> list[list[str]]:
+    rows = (row for row in csv.reader(lines, delimiter=separator) if any(map(str.strip, row)))
+    return list(islice(rows, SAMPLED_ROWS))
