@@ -1,5 +1,7 @@
 """Worked examples of whose a prompt's text is, and of what fitting drops from each provider's request."""
 
+import json
+
 import pytest
 from tokenserve.chat.value import Chat
 from tokenserve.library.authorship import spans_from_request
@@ -49,6 +51,18 @@ def test_a_template_that_cuts_or_rewrites_a_message(content, written, expected):
     prompt = render(chat := Chat([{"role": "user", "content": content}]))
     spans = spans_from_request(chat, prompt, render)
     assert (spans and [prompt[start:end] for start, end in spans]) == expected
+
+
+@pytest.mark.parametrize("result", ["[17,23]", "22", "-1.50", "true", "null", "{}", "[ ]", '"sunny"', '{"a":1}'])
+@pytest.mark.parametrize("rewrite", [str, json.dumps, lambda text: json.dumps(json.loads(text))])
+def test_a_json_result_is_found_whether_the_format_copies_quotes_or_parses_it(result, rewrite):
+    def render(chat):
+        return f"<a>{rewrite(chat.messages[0]['content'])}<b>{chat.messages[1]['content']}<c>"
+
+    prompt = render(chat := Chat([{"role": "tool", "content": result}, USER | {"content": "So?"}]))
+    found = [prompt[start:end] for start, end in spans_from_request(chat, prompt, render)]
+    written = rewrite(result)
+    assert found == [written[1:-1] if rewrite is json.dumps else written, "So?"]
 
 
 def test_calls_and_reasoning_count_with_their_message_only_if_the_prompt_has_them():

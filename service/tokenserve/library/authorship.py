@@ -7,11 +7,14 @@ far to either side as it agrees with the text that the mark was put in:
     the message    "user"             with its mark    "userqZx0xZq"
     rendered       <|im_start|>user\\nuserqZx0xZq<|im_end|>
                                      ^^^^
+
+Some formats parse a text that is JSON, and write it out anew. So a mark in JSON goes inside a string, and JSON that has
+no string, such as [17, 23], is replaced by a mark that is a number.
 """
 
 import json
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
 from typing import Any
@@ -22,11 +25,12 @@ from tokenserve.errors import InvalidField
 Span = tuple[int, int]
 
 # Letters and digits pass through escaping, and are allowed in a tool's name.
-MARK = re.compile(r"qZx(\d+)xZq")
+MARK = re.compile(r"qZx(\d+)xZq|7390461(\d{8})")
+NUMBER_MARK = "7390461{:08}"
 # Templates cut a message at these tags, or look for them at its ends.
 TAG = re.compile(r"(</?(?:think|tool_response)>)")
 # Templates parse some texts as JSON, so there the mark goes at the end of the first string.
-UP_TO_FIRST_STRING_END = re.compile(r'\s*[\[{][^"]*"(?:[^"\\]|\\.)*+(?=")')
+UP_TO_FIRST_STRING_END = re.compile(r'\s*(?:[\[{][^"]*)?"(?:[^"\\]|\\.)*+(?=")')
 JSON_SEPARATORS = ((", ", ": "), (",", ":"))
 TEXT_FIELDS = frozenset({"content", "text", "reasoning", "reasoning_content", "thinking", "arguments", "description"})
 
@@ -46,8 +50,8 @@ def spans_from_request(chat: Chat, prompt: str, render: Callable[[Chat], str]) -
             for given, copy in zip(_functions_in(chat), _functions_in(marked), strict=True):
                 copy["function"]["name"] = marker.name_of(given)
         with suppress(InvalidField):
-            if MARK.sub("", rendered := render(marked)) == prompt:
-                return sorted(marker.spans(rendered, prompt))
+            if (spans := marker.spans(render(marked), prompt)) is not None:
+                return sorted(spans)
     return None
 
 
@@ -65,6 +69,7 @@ def _functions_in(chat: Chat) -> list[Json]:
 class _Marker:
     def __init__(self) -> None:
         # For each mark, the ways in which a format may write what it was put in, with the mark in its place.
+        # For a mark that is a number, the ways in which it may write what that stands for.
         self._spellings: list[list[str]] = []
 
     def within(self, value: Any) -> Any:
@@ -82,23 +87,40 @@ class _Marker:
         self._spellings.append([name, *_as_json(function), *_as_json(tool_or_call | {"function": function})])
         return name
 
-    def spans(self, rendered: str, prompt: str) -> Iterator[Span]:
-        marks_length = 0
+    def spans(self, rendered: str, prompt: str) -> list[Span] | None:
+        """None if the two differ in more than the marks."""
+        spans, at, read = [], 0, 0
         for found in MARK.finditer(rendered):
-            at, marks_length = found.start() - marks_length, marks_length + len(found[0])
-            halves = [spelling.partition(found[0])[::2] for spelling in self._spellings[int(found[1])]]
-            back = max(_agreement(before[::-1], prompt[max(at - len(before), 0) : at][::-1]) for before, _ in halves)
-            yield at - back, at + max(_agreement(after, prompt[at : at + len(after)]) for _, after in halves)
+            between, number = rendered[read : found.start()], int(found[1] or found[2])
+            if not prompt.startswith(between, at) or number >= len(self._spellings):
+                return None
+            at, read, spellings = at + len(between), found.end(), self._spellings[number]
+            if found[1]:
+                spans.append(_span_around(at, prompt, [each.partition(found[0])[::2] for each in spellings]))
+            else:
+                length = max((len(each) for each in spellings if prompt.startswith(each, at)), default=0)
+                spans.append((at, at := at + length))
+        return spans if prompt[at:] == rendered[read:] else None
 
     def _field(self, key: str, value: Any) -> Any:
         if key == "arguments" and isinstance(value, dict) and value:
             return json.loads(self._piece("", json.dumps(value, ensure_ascii=False), ""))
+        if key in ("content", "text") and isinstance(value, str) and '"' not in value:
+            with suppress(ValueError, RecursionError):
+                return self._number_for(value)
         if key not in TEXT_FIELDS or not isinstance(value, str) or value == "{}":
             return self.within(value)
         if not TAG.sub("", value).strip():
             return self._piece("", value, "")
         parts = ["", *TAG.split(value), ""]  # Tags and the texts between them, in turn.
         return "".join(self._piece(*parts[at - 1 : at + 2]) + parts[at + 1] for at in range(1, len(parts), 2))
+
+    def _number_for(self, text: str) -> str:
+        """It raises ValueError unless the text is JSON."""
+        parsed, bare = json.loads(text), text.strip()
+        mark = NUMBER_MARK.format(len(self._spellings))
+        self._spellings.append([bare, json.dumps(bare)[1:-1], *_as_json(parsed)])
+        return text.replace(bare, mark)
 
     def _piece(self, tag_before: str, text: str, tag_after: str) -> str:
         if not text.strip():
@@ -116,6 +138,12 @@ class _Marker:
 
     def _next_mark(self) -> str:
         return f"qZx{len(self._spellings)}xZq"
+
+
+def _span_around(at: int, prompt: str, halves: list[tuple[str, str]]) -> Span:
+    """As much of the prompt on either side of a mark as agrees with some spelling of what was before and after it."""
+    back = max(_agreement(before[::-1], prompt[max(at - len(before), 0) : at][::-1]) for before, _ in halves)
+    return at - back, at + max(_agreement(after, prompt[at : at + len(after)]) for _, after in halves)
 
 
 def _as_json(value: Any) -> list[str]:
