@@ -7,7 +7,7 @@ from fastapi import APIRouter
 from tokenserve.errors import LimitExceeded, UnreadableBody, UnreadableText
 from tokenserve.http import bodies
 from tokenserve.http.exchange import Exchange
-from tokenserve.http.routing import ForeignRoute
+from tokenserve.http.routing import BodyRoute, ForeignRoute
 from tokenserve.operations import playground
 from tokenserve.operations.parsing import BYTES_PER_BYTE
 from tokenserve.plaintext import text_of_file
@@ -39,6 +39,7 @@ class FileRoute(ForeignRoute):
 
 
 router = APIRouter(prefix="/playground", include_in_schema=False)
+router.add_api_route("/compare", playground.compare_in_windows, methods=["POST"], route_class_override=BodyRoute)
 router.add_api_route("/chat", playground.show_chat, methods=["POST"], route_class_override=ChatRoute)
 router.add_api_route("/fit", playground.fit_to_budget, methods=["POST"], route_class_override=ChatRoute)
 router.add_api_route("/file", playground.file_text, methods=["POST"], route_class_override=FileRoute)

@@ -1,7 +1,7 @@
 """The one way to count a request: through the chat format for an open model, and by its provider's rules for others."""
 
 from contextlib import suppress
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import cast
 
@@ -18,6 +18,14 @@ from tokenserve.errors import InvalidField, NoChatTemplate, TemplateRefused, exc
 from tokenserve.library.message_sizes import message_sizes
 from tokenserve.library.model import Model
 from tokenserve.library.snapshot import Countable, is_open_model
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class CountedPrompt(Counted):
+    """The count of an open model's chat, with the prompt that it was rendered as."""
+
+    chat: Chat
+    prompt: Prompt
 
 
 def api_of(body: Json, model: Countable) -> Api:
@@ -49,7 +57,9 @@ def count_request(
     chat = model.read_chat(body, cast(WireForm, api), budget)
     output = asked_output(body, "max_completion_tokens", "max_tokens", "max_output_tokens")
     conversation = Conversation(api, output_tokens=output, not_counted=unseen_parts(model, chat))
-    return Counted(_tally_chat(model, chat, budget, by_part), conversation, "exact", 0.0)
+    prompt = model.prompt_for(chat, budget)
+    tally = _tally_chat(model, chat, prompt, budget, by_part)
+    return CountedPrompt(tally, conversation, "exact", 0.0, chat=chat, prompt=prompt)
 
 
 def added_to_a_text(model: Countable) -> int:
@@ -87,7 +97,7 @@ def _count_completions(model: Countable, body: Json, budget: Budget | None) -> C
     return count_inputs(body, COMPLETIONS, count_prompt, added, "exact", budget)
 
 
-def _tally_chat(model: Model, chat: Chat, budget: Budget | None, by_part: bool) -> Tally:
+def _tally_chat(model: Model, chat: Chat, prompt: Prompt, budget: Budget | None, by_part: bool) -> Tally:
     """The total is the prompt's. The messages and the tools are counted apart, and the rest is framing."""
 
     def tokens_in(prompt: Prompt) -> int:
@@ -95,7 +105,7 @@ def _tally_chat(model: Model, chat: Chat, budget: Budget | None, by_part: bool) 
         whole = budget and Budget(budget.max_tokens, budget.max_bytes, budget.clock)
         return model.count(prompt, add_special_tokens=model.adds_special_tokens_to(chat), budget=whole)
 
-    total = tokens_in(prompt := model.prompt_for(chat, budget))
+    total = tokens_in(prompt)
     if not by_part:
         return Tally([total])
     tally = Tally(message_sizes(chat.messages, model.spell(prompt), model.counter(budget)))

@@ -1,8 +1,7 @@
 """What the playground needs beyond the API. These replies change with the page."""
 
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from functools import cache, partial
-from typing import cast
 
 from pydantic import Field
 
@@ -10,17 +9,20 @@ from tokenserve.billing.price_list import listed_names
 from tokenserve.chat.kernels.json_writer import to_json
 from tokenserve.chat.kernels.output import collect
 from tokenserve.chat.limits import Limits
-from tokenserve.chat.value import Chat, Json, WireForm
+from tokenserve.chat.value import Chat, Json
 from tokenserve.engine import convert_offsets
+from tokenserve.engine.prompt import Prompt
 from tokenserve.library import counting, estimates
 from tokenserve.library.authorship import Span, spans_from_request
 from tokenserve.library.model import Model
 from tokenserve.library.request_fitting import fit_request
-from tokenserve.library.snapshot import Countable, is_open_model
+from tokenserve.library.snapshot import Countable
+from tokenserve.library.window import Window, window_within
 from tokenserve.operations import steps
 from tokenserve.operations.context import SLOW_FACTOR, Context, Request
-from tokenserve.operations.estimates import ProviderCall
+from tokenserve.operations.estimates import ProviderCall, compare
 from tokenserve.operations.replies import Pairs, Reply
+from tokenserve.operations.requests import CompareRequest
 
 SELLERS = {"Claude": "anthropic", "Gemini": "google"}
 # Drawing a prompt copies its request several times, in plain Python. A larger one gets only its estimate.
@@ -57,17 +59,29 @@ def file_text(_: None, request: OpenedFile, context: Context) -> Reply:
     return {"text": request.text}
 
 
+def compare_in_windows(models: list[Countable], request: CompareRequest, context: Context) -> Reply:
+    """The reply of /v1/compare, with how the text fits each model."""
+    reply = compare(models, request, context)
+    for model, result in zip(models, reply["results"], strict=True):
+        added = 0 if request.add_special_tokens else counting.added_to_a_text(model)
+        result["context"] = asdict(_window(model, result["count"] + added, 0, context))
+    return reply
+
+
 def show_chat(model: Countable, request: ChatCall, context: Context) -> Reply:
-    """The estimate, the role of each message in its breakdown, and an open model's prompt as tokens."""
+    """The estimate, the `room` for input, the role of each message, and an open model's prompt as tokens."""
     counted = counting.count_request(model, request.body, request.options.api, context.budget())
     estimate = estimates.priced(model, counted, request.body, request.options, context.snapshot.prices)
-    reply: Reply = {"estimate": estimate.as_json()}
-    if not is_open_model(model) or counted.has_separate_inputs:
+    room = _window(model, 0, counted.conversation.output_tokens, context).remaining
+    reply: Reply = {"estimate": estimate.as_json(), "room": room}
+    if not isinstance(counted, counting.CountedPrompt):
         context.tokens += estimate.input_tokens
         return reply | {"roles": [message.role for message in counted.conversation.messages]}
-    chat = model.read_chat(request.body, cast(WireForm, estimate.api), context.budget())
-    reply["roles"] = [message.get("role") for message in chat.messages]
-    return reply | _rendered(model, chat, context) if context.size <= LARGEST_DRAWN_BYTES else reply
+    assert isinstance(model, Model)
+    reply["roles"] = [message.get("role") for message in counted.chat.messages]
+    return (
+        reply | _drawn(model, counted.chat, counted.prompt, context) if context.size <= LARGEST_DRAWN_BYTES else reply
+    )
 
 
 def fit_to_budget(model: Countable, request: ChatCall, context: Context) -> Reply:
@@ -83,8 +97,13 @@ def fit_to_budget(model: Countable, request: ChatCall, context: Context) -> Repl
     return {"request": written, "dropped": dropped}
 
 
-def _rendered(model: Model, chat: Chat, context: Context) -> Reply:
-    prompt = steps.prompt_for(model, chat, context)
+def _window(model: Countable, input_tokens: int, output_tokens: int, context: Context) -> Window:
+    limits = context.snapshot.prices.limits(model.listing, model.max_model_len)
+    return window_within(limits, input_tokens, output_tokens)
+
+
+def _drawn(model: Model, chat: Chat, prompt: Prompt, context: Context) -> Reply:
+    context.check_batch(len(chat.messages), "messages")
     add = model.adds_special_tokens_to(chat)
     (encoding,) = steps.encodings(model, [(prompt,)], context, add_special=add, offsets="char")
     assert encoding.spans is not None
