@@ -57,6 +57,12 @@ class TokenserveError(Exception):
         message = context + self.message
         return _rebuilt(type(self), (message,), vars(self) | {"cause": context + self.cause, "message": message})
 
+    def advising(self, more: str) -> "TokenserveError":
+        """The same error, with further advice after its remedy."""
+        remedy = _joined(self.remedy, more) if self.remedy else more
+        message = _joined(self.cause, remedy)
+        return _rebuilt(type(self), (message,), vars(self) | {"remedy": remedy, "message": message})
+
     def __reduce__(self) -> tuple[Any, ...]:
         # Exceptions are normally rebuilt by calling the class with the message, which most of ours do not take.
         return _rebuilt, (type(self), self.args, vars(self))

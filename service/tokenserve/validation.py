@@ -47,15 +47,19 @@ def checked_slices(items: list[Any], check: ValidatorFunctionWrapHandler) -> Ite
             raise ValidationError.from_exception_data(error.title, [problem]) from None
 
 
+def unknown_field(name: str, schema: type[BaseModel]) -> InvalidField:
+    nearest = difflib.get_close_matches(name, schema.model_fields, n=1)
+    hint = f"did you mean {nearest[0]}?" if nearest else f"the fields are {', '.join(schema.model_fields)}"
+    return InvalidField(f"there is no field {excerpt(name)}", remedy=hint, param=name)
+
+
 def _invalid_field(error: ValidationError, schema: type[BaseModel]) -> InvalidField:
     problems = error.errors(include_url=False, include_input=False)
     # A misspelt field also makes the right one missing, and the misspelling is the more useful to hear of.
     problem = next((problem for problem in problems if problem["type"] == "extra_forbidden"), problems[0])
     param = "".join(f"[{part}]" if isinstance(part, int) else f".{part[:64]}" for part in problem["loc"]).lstrip(".")
     if problem["type"] == "extra_forbidden":
-        nearest = difflib.get_close_matches(param, schema.model_fields, n=1)
-        hint = f"did you mean {nearest[0]}?" if nearest else f"the fields are {', '.join(schema.model_fields)}"
-        return InvalidField(f"there is no field {excerpt(param)}", remedy=hint, param=param)
+        return unknown_field(param, schema)
     if isinstance(raised := problem.get("ctx", {}).get("error"), InvalidField):
         return raised
     if problem["type"] == "missing":

@@ -173,3 +173,10 @@ def test_the_operators_names_and_templates(tmp_path):
         assert server.post("/v1/encode", text="hello", model="my-lora").status_code == 404
         assert "<|start|>" in server.post("/tokenize", messages=[USER], model="oss").json()["error"]["message"]
         assert server.ok("/apply-template", messages=[USER], model="oss")["prompt"] == "x"
+
+
+@pytest.mark.parametrize("number", [16.0, "16"])
+def test_vllms_routes_convert_values_as_vllm_does(server, number):
+    reply = server.ok("/v1/completions/render", model="gpt2", prompt=[31373.0], max_tokens=number, stream="true")[0]
+    assert (reply["token_ids"], reply["sampling_params"]["max_tokens"], reply["stream"]) == ([31373], 16, True)
+    assert server.post("/v1/completions/render", model="gpt2", prompt="a", max_tokens=16.5).status_code == 400

@@ -59,16 +59,16 @@ def is_gzip(body: Body, content_encoding: bytes) -> bool:
 
 
 @lru_cache(maxsize=16)
-def _charset(content_type: bytes) -> str | None:
+def parsed_type(content_type: bytes) -> Message:
+    if len(content_type) > LONGEST_CONTENT_TYPE:
+        raise UnreadableBody(f"Content-Type is over {LONGEST_CONTENT_TYPE:,} bytes long")
     header = Message()
     header["content-type"] = content_type.decode("latin-1")
-    return header.get_content_charset()
+    return header
 
 
 def plain_text(body: Body, content_type: bytes) -> str:
-    if len(content_type) > LONGEST_CONTENT_TYPE:
-        raise UnreadableBody(f"Content-Type is over {LONGEST_CONTENT_TYPE:,} bytes long")
-    charset = _charset(content_type)
+    charset = parsed_type(content_type).get_content_charset()
     try:
         text = decode_text(body, charset)
         # A few charsets, such as UTF-7, can spell a lone surrogate.
@@ -81,20 +81,33 @@ def plain_text(body: Body, content_type: bytes) -> str:
         raise UnreadableBody("the body has a lone surrogate, which its charset does not allow") from None
 
 
-def query_fields(query: bytes) -> dict[str, str]:
+def query_fields(query: bytes, what: str = "the query string") -> dict[str, str]:
     try:
-        return dict(parse_qsl(query.decode(), keep_blank_values=True, errors="strict", max_num_fields=MAX_QUERY_FIELDS))
+        pairs = parse_qsl(query.decode(), keep_blank_values=True, errors="strict", max_num_fields=MAX_QUERY_FIELDS)
     except ValueError:
-        raise UnreadableBody("the query string is not UTF-8, or has too many fields") from None
+        raise UnreadableBody(f"{what} is not UTF-8, or has too many fields") from None
+    fields: dict[str, str] = {}
+    for name, text in pairs:
+        if fields.setdefault(name, text) != text:
+            raise InvalidField(f"{what} has two values for {excerpt(name)}", param=name[:64])
+    return fields
 
 
 def with_query(fields: dict[str, Any], query: bytes, schema: type[BaseModel]) -> dict[str, Any]:
+    return with_options(fields, query_fields(query), schema)
+
+
+def with_options(fields: dict[str, Any], options: dict[str, str], schema: type[BaseModel]) -> dict[str, Any]:
     """Options in the query count as fields, so that none is silently ignored."""
-    for name, text in query_fields(query).items():
-        value = _typed(text, _adapter(schema, name)) if name in schema.model_fields else text
+    for name, value in typed_fields(options, schema).items():
         if fields.setdefault(name, value) != value:
             raise InvalidField(f"{excerpt(name)} differs between the query and the body", param=name[:64])
     return fields
+
+
+def typed_fields(texts: dict[str, str], schema: type[BaseModel]) -> dict[str, Any]:
+    known = schema.model_fields
+    return {name: _typed(text, _adapter(schema, name)) if name in known else text for name, text in texts.items()}
 
 
 @cache

@@ -37,7 +37,6 @@ HEADERS = {401: b"www-authenticate: Bearer\r\n", 503: b"retry-after: 1\r\n"}
 REMEDIES: errors.Remedies = {
     **SERVER_REMEDIES,
     errors.NoPublicVocabulary: "use /v1/count or /v1/estimate",
-    errors.InvalidJson: "send JSON, or raw text with Content-Type: text/plain",
 }
 
 # An error's status and body in one dialect.

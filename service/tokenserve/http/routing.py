@@ -15,7 +15,8 @@ from fastapi.routing import APIRoute
 from starlette.routing import compile_path
 
 from tokenserve.engine import write_array
-from tokenserve.http import bodies
+from tokenserve.errors import InvalidField
+from tokenserve.http import bodies, body_kinds
 from tokenserve.http.exchange import Exchange
 from tokenserve.http.problems import ErrorShape, native_error
 from tokenserve.operations.checking import checked
@@ -25,9 +26,10 @@ from tokenserve.operations.replies import JsonText, Many, Pairs
 
 WRITTEN_AT_ONCE = 4096
 PLAIN_TEXT_BODY = {
-    "description": "JSON, or the text alone as text/plain. Any option may be in the query instead of the body.",
+    "description": "JSON, a form, or the text alone. Any option may be in the query instead of the body.",
     "content": {"text/plain": {"schema": {"type": "string"}}},
 }
+BODY_OPTION = {"type": "string", "enum": ["text"], "description": "Read the whole body as a text, even if it is JSON."}
 # The query takes every option, but listing them all would bury the body in the reference page.
 PLAIN_TEXT_OPTIONS = ("model", "max_tokens")
 
@@ -79,29 +81,44 @@ class BodyRoute(APIRoute):
 
     def query_schemas(self) -> dict[str, Any]:
         """The JSON schema of each query parameter that the document lists."""
-        fields = self.schema.model_json_schema()["properties"] if self.takes_plain_text else {}
-        return {name: fields[name] for name in PLAIN_TEXT_OPTIONS if name in fields}
+        if not self.takes_plain_text:
+            return {}
+        fields = self.schema.model_json_schema()["properties"]
+        return {name: fields[name] for name in PLAIN_TEXT_OPTIONS if name in fields} | {"body": BODY_OPTION}
 
     def costs(self, exchange: Exchange) -> tuple[int, int]:
         """How many values the body has, and the bytes that it will take once it is read."""
-        if self._is_plain_text(exchange):
-            return 1, BYTES_PER_BYTE * len(exchange.body)
-        return parsing_costs(exchange.body, exchange.call.settings)
+        body = exchange.body
+        values, size = 1, BYTES_PER_BYTE * len(body)
+        if self._is_json(exchange) or body_kinds.may_be_json(body):
+            values, parsed_size = parsing_costs(body, exchange.call.settings)
+            size = max(size, parsed_size) if self.takes_plain_text else parsed_size
+        return values, size
 
     def read(self, exchange: Exchange) -> Request:
-        if self._is_plain_text(exchange):
-            fields = {"text": bodies.plain_text(exchange.body, exchange.headers[b"content-type"])}
+        if not exchange.query:
+            fields = self._body_fields(exchange)
         else:
-            fields = json_object(exchange.body, exchange.call.settings)
-        if exchange.query:
-            fields = bodies.with_query(fields, exchange.query, self.schema)
+            options = bodies.query_fields(exchange.query)
+            kind = options.pop("body", None) if self.takes_plain_text else None
+            fields = bodies.with_options(self._body_fields(exchange, kind), options, self.schema)
         exchange.call.asked_model = fields.get("model")
         request: Request = checked(self.schema, fields)
         return request
 
-    def _is_plain_text(self, exchange: Exchange) -> bool:
-        kind = exchange.headers.get(b"content-type", b"")
-        return self.takes_plain_text and kind != b"application/json" and kind[:10].lower() == b"text/plain"
+    def _is_json(self, exchange: Exchange) -> bool:
+        return not self.takes_plain_text or exchange.headers.get(b"content-type") == b"application/json"
+
+    def _body_fields(self, exchange: Exchange, kind: str | None = None) -> dict[str, Any]:
+        body, settings = exchange.body, exchange.call.settings
+        if kind is None and self._is_json(exchange):
+            return json_object(body, settings)
+        content_type = exchange.headers.get(b"content-type", b"")
+        if kind is None:
+            return body_kinds.fields_in(body, content_type, self.schema, settings)
+        if kind != "text":
+            raise InvalidField("body in the query can only be text", param="body")
+        return {"text": bodies.plain_text(body, content_type)}
 
 
 class ForeignRoute(BodyRoute):

@@ -16,9 +16,9 @@ ANY_ERROR: dict[int | str, dict[str, Any]] = {
 
 
 class Lenient(BaseModel, Request):
-    """These servers ignore fields that they do not know."""
+    """These servers ignore fields that they do not know. vLLM also converts values as pydantic does, so "16" is 16."""
 
-    model_config = ConfigDict(extra="ignore", strict=True, allow_inf_nan=False)
+    model_config = ConfigDict(extra="ignore", allow_inf_nan=False)
 
     model: str | None = None
 
@@ -33,6 +33,8 @@ class Lenient(BaseModel, Request):
 
 class AsWritten(Lenient):
     """For the servers that follow a model's tokenizer.json, where transformers would rebuild it from the config."""
+
+    model_config = ConfigDict(strict=True)
 
     def model_in(self, context: Context) -> Model:
         return super().model_in(context).as_written()
