@@ -1,5 +1,6 @@
 """What one generation keeps of the one before, and what a parcel carries."""
 
+import base64
 import json
 import os
 from contextlib import ExitStack
@@ -18,6 +19,7 @@ from tokenserve.server.generation import Change, Generation, places_for
 from tokenserve.server.parcels import new_parcel, pack, unpack
 from tokenserve.settings import Settings
 
+from tests.references import QWEN_PATTERN, hub_file
 from tests.texts import PROSE
 
 BERT_TOKENS = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]"]
@@ -48,19 +50,31 @@ def tables(generation, name):
     return generation.snapshot.with_ids(name)._encoder
 
 
-@pytest.mark.parametrize("share", [False, True])
-@pytest.mark.parametrize("name", ["cl100k_base", "tiny-bpe", "tiny-unigram", "tiny-wordpiece"])
-def test_a_vocabulary_from_a_parcel_gives_its_library_s_ids(name, share):
-    place = findings.locate(VocabularySpec(name))
+def from_a_parcel(spec, share):
+    place = findings.locate(spec)
     with new_parcel() as parcel:
         pack(findings.find(place, offline=False), parcel)
-        model = Model(unpack(parcel, share).reading.origin(place.named, place.spec, False))
-    if name in published.bundled():
-        expected = Tokenizer.from_file(str(published.bundled()[name])).encode(TEXT, add_special_tokens=False).ids
-    else:
-        expected = tiktoken.get_encoding(name).encode(TEXT)
-        assert model.origin.entry is published.entries()[name]
-    assert model.encode(TEXT).tolist() == expected
+        return Model(unpack(parcel, share).reading.origin(place.named, place.spec, False))
+
+
+@pytest.mark.parametrize("share", [False, True])
+@pytest.mark.parametrize("name", ["gpt2", "tiny-bpe", "tiny-unigram", "tiny-wordpiece"])
+def test_a_vocabulary_from_a_parcel_gives_its_library_s_ids(name, share):
+    model, file = from_a_parcel(VocabularySpec(name), share), published.bundled().get(name) or hub_file(name)
+    assert model.encode(TEXT).tolist() == Tokenizer.from_file(str(file)).encode(TEXT, add_special_tokens=False).ids
+    assert name in published.bundled() or model.origin.entry is published.entries()[name]
+
+
+@pytest.mark.parametrize("share", [False, True])
+def test_a_rank_file_from_a_parcel_gives_tiktoken_s_ids(share, tmp_path):
+    starts = [word[:length] for length in (2, 3, 4) for word in TEXT.encode().split()]
+    ranks = {token: rank for rank, token in enumerate(dict.fromkeys([*(bytes([n]) for n in range(256)), *starts]))}
+    (file := tmp_path / "own.tiktoken").write_bytes(
+        b"".join(b"%b %d\n" % (base64.b64encode(token), rank) for token, rank in ranks.items())
+    )
+    model = from_a_parcel(VocabularySpec(str(file), pattern=QWEN_PATTERN, special_tokens={}), share)
+    reference = tiktoken.Encoding("own", pat_str=QWEN_PATTERN, mergeable_ranks=ranks, special_tokens={})
+    assert model.encode(TEXT).tolist() == reference.encode(TEXT)
 
 
 def test_a_new_alias_or_adapter_reads_nothing(folder):
