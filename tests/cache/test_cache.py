@@ -10,7 +10,7 @@ import pytest
 import tokenizers
 from tokenserve.catalog import published
 
-from tests.servers import RedisServer, certificate, free_port, repeating, serving, wait_for
+from tests.servers import RedisServer, certificate, free_port, redis_cluster, repeating, serving, wait_for
 from tests.texts import PROSE
 from tests.wire import connection, post, read_answer
 
@@ -51,13 +51,7 @@ def test_a_second_replica_gets_a_hit(policy, small_from):
 
 def test_through_a_cluster():
     with ExitStack() as stack:
-        nodes = [
-            stack.enter_context(RedisServer("--cluster-enabled", "yes", "--cluster-port", free_port())) for _ in "123"
-        ]
-        for index, node in enumerate(nodes):
-            node.client.execute_command("CLUSTER", "ADDSLOTSRANGE", index * 5462, min(index * 5462 + 5461, 16383))
-            node.client.execute_command("CLUSTER", "MEET", "127.0.0.1", nodes[0].port, nodes[0]._command[-1])
-        wait_for(lambda: all(b"cluster_state:ok" in node.client.execute_command("CLUSTER", "INFO") for node in nodes))
+        nodes = stack.enter_context(redis_cluster())
         first, second = (stack.enter_context(replica(n.url, "--cache-policy=always", *PATIENT)) for n in nodes[:2])
         texts = [f"text {number}" for number in range(60)]
         asked(first, "/v1/encode/batch", texts=texts)

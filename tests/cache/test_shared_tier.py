@@ -1,58 +1,20 @@
 """The Redis tier against real servers: over TLS, through a failover, and with replies that are late or huge."""
 
 import asyncio
-import logging
 import os
 import threading
 import time
 import tracemalloc
-from collections import Counter
-from contextlib import ExitStack, asynccontextmanager, contextmanager, suppress
-from itertools import count
+from contextlib import ExitStack, contextmanager, suppress
 
 import pytest
 import redis
 import uvloop
-from tokenserve.cache.shared import SharedOptions, SharedTier
 
-from tests.servers import RedisServer, certificate, free_port, wait_for
+from tests.cache.tiers import KEYS, PATIENT, Tier, connected, connections_made, warnings_in
+from tests.servers import RedisServer, certificate, free_port, join_in_a_cluster, wait_for
 
 DEFAULT_DEADLINE = 0.05
-# A test that must have an answer waits long enough for a busy machine.
-PATIENT = 5
-KEYS = [b"key %d" % number for number in range(16)]
-
-
-class Tier(SharedTier):
-    """It keeps what the server would put in its metrics."""
-
-    def __init__(self, url, deadline):
-        self.breaker, self.writes = [], Counter()
-        options = SharedOptions(url, False, deadline, 60)
-        super().__init__(options, self.breaker.append, lambda result, count: self.writes.update({result: count}))
-
-    async def write_until(self, condition):
-        async with asyncio.timeout(30):
-            for number in count():
-                if condition():
-                    return
-                self.write({b"new %d" % number: number})
-                await asyncio.sleep(0.005)
-
-
-async def until(condition):
-    await asyncio.to_thread(wait_for, condition, 30)
-
-
-@asynccontextmanager
-async def connected(url, deadline=PATIENT):
-    tier = Tier(url, deadline)
-    await tier.start()
-    try:
-        await until(lambda: False in tier.breaker)
-        yield tier
-    finally:
-        await tier.close()
 
 
 class Forwarder:
@@ -96,21 +58,9 @@ def secured(folder, nodes):
             options += ["--cluster-enabled", "yes", "--tls-cluster", "yes", "--cluster-port", bus] * (nodes > 1)
             servers.append(stack.enter_context(RedisServer(*options, password="sesame")))
         if nodes > 1:
-            for index, server in enumerate(servers):
-                slots = index * 16384 // nodes, (index + 1) * 16384 // nodes - 1
-                server.client.execute_command("CLUSTER", "ADDSLOTSRANGE", *slots)
-                server.client.execute_command("CLUSTER", "MEET", "127.0.0.1", ports[0], buses[0])
-            wait_for(lambda: all(b"state:ok" in each.client.execute_command("CLUSTER", "INFO") for each in servers))
+            join_in_a_cluster(servers, ports[0], buses[0])
         url = f"rediss://:sesame@127.0.0.1:{ports[0]}?ssl_ca_certs={cert}"
         yield url, servers, stack.enter_context((redis.RedisCluster if nodes > 1 else redis.Redis).from_url(url))
-
-
-def connections_made(*servers):
-    return sum(server.client.info("stats")["total_connections_received"] for server in servers)
-
-
-def warnings_in(caplog):
-    return [record.getMessage() for record in caplog.records if record.levelno >= logging.WARNING]
 
 
 @pytest.mark.parametrize("nodes", [1, 3])
@@ -120,7 +70,7 @@ def test_no_read_waits_for_a_handshake(tmp_path, nodes):
             before = connections_made(*servers)
             for _ in range(20):
                 found = await asyncio.gather(*(tier.read([key, b"absent", KEYS[0]]) for key in KEYS))
-                assert found == [[key.upper(), None, b"KEY 0"] for key in KEYS]
+                assert found == [[key.upper(), None, KEYS[0].upper()] for key in KEYS]
             assert connections_made(*servers) == before
 
     with secured(tmp_path, nodes) as (url, servers, client):

@@ -8,11 +8,15 @@ from redis.asyncio import Redis, RedisCluster
 from redis.asyncio.connection import Connection, DefaultParser, SSLConnection, parse_url
 from redis.asyncio.retry import Retry
 from redis.backoff import NoBackoff
-from redis.exceptions import ConnectionError, InvalidResponse, ResponseError
+from redis.exceptions import ClusterCrossSlotError, ConnectionError, InvalidResponse, NoPermissionError, ResponseError
+
+from tokenserve.cache.entries import FORMAT
 
 # This is the most that one server may send in one round trip.
 MAX_REPLY_BYTES = 32 << 20
 CLOSE_SECONDS = 0.5
+# A cluster goes by the part in braces, and keeps these two in different slots.
+PROBE_KEYS = [FORMAT + b"{a}", FORMAT + b"{b}"]
 
 
 async def connect(url: str, is_cluster: bool, connections: int) -> Any:
@@ -20,18 +24,19 @@ async def connect(url: str, is_cluster: bool, connections: int) -> Any:
 
     A handshake, with TLS and a password, takes several round trips, and no request has the time to wait for one.
     """
-    client = await asyncio.to_thread(_client, url, is_cluster, connections)
+    client = await asyncio.to_thread(_client, url, False, connections)
     try:
-        if not is_cluster and await _belongs_to_cluster(client):
+        if await _belongs_to_cluster(client) or is_cluster:
+            # The cluster's client would report a refusal of this as "Cluster mode is not enabled".
+            await client.execute_command("CLUSTER SLOTS")
             await disconnect(client)
-            client, is_cluster = await asyncio.to_thread(_client, url, True, connections), True
+            client = await asyncio.to_thread(_client, url, True, connections)
         await client.initialize()
-        targets = {"target_nodes": RedisCluster.PRIMARIES} if is_cluster else {}
-        # Commands that are under way at the same time each open a connection.
-        for reply in await asyncio.gather(
-            *(client.ping(**targets) for _ in range(connections)), return_exceptions=True
-        ):
-            if isinstance(reply, BaseException):
+        nodes = client.get_primaries() if isinstance(client, RedisCluster) else [client]
+        # Commands that are under way at the same time each open a connection. A refusal opens one as well.
+        pings = [node.execute_command("PING") for node in nodes for _ in range(connections)]
+        for reply in await asyncio.gather(*pings, return_exceptions=True):
+            if isinstance(reply, BaseException) and not isinstance(reply, NoPermissionError):
                 raise reply
     except BaseException:
         await disconnect(client)
@@ -47,10 +52,16 @@ async def disconnect(client: Any) -> None:
 
 
 async def _belongs_to_cluster(client: Any) -> bool:
+    """It asks with the command that lookups use, so it needs no other right, and it raises if they would fail."""
     try:
-        return bool((await client.info("cluster")).get("cluster_enabled"))
-    except ResponseError:
-        return False
+        await client.mget(PROBE_KEYS)
+    except ClusterCrossSlotError:
+        return True
+    except ResponseError as error:
+        if str(error).startswith("unknown command"):
+            raise ResponseError("the server has no MGET; if it is a Sentinel, give the primary's address") from None
+        raise
+    return False
 
 
 def _client(url: str, is_cluster: bool, connections: int) -> Any:

@@ -11,7 +11,7 @@ from itertools import islice
 from typing import Any
 
 from redis.asyncio import RedisCluster
-from redis.exceptions import OutOfMemoryError, ReadOnlyError
+from redis.exceptions import NoPermissionError, OutOfMemoryError, ReadOnlyError
 
 from tokenserve.cache.connections import connect, disconnect
 from tokenserve.cache.entries import Value, pack, size_of
@@ -31,6 +31,7 @@ KEYS_TO_FILL_A_ROUND_TRIP = 1024
 MAX_ENTRY_BYTES = 8 << 20
 MAX_QUEUED_BYTES = 16 << 20
 QUEUED_ENTRY_OVERHEAD = 256
+IN_USE = "Redis is in use"
 
 Entries = list[bytes | None]
 Reads = dict[asyncio.Future[Entries | None], Sequence[bytes]]  # The keys of each read, by the future of its result.
@@ -55,6 +56,7 @@ class SharedTier:
         self._options, self._on_breaker, self._on_writes = options, on_breaker, on_writes
         self._client: Any = None
         self._failures = 0
+        self._last_failure: Exception | None = None
         self._waiting: Reads = {}
         self._round_trips: set[asyncio.Task[None]] = set()
         self._queued: dict[bytes, Value] = {}
@@ -131,24 +133,25 @@ class SharedTier:
                 if fetch.done():
                     break
             if client is self._client:
-                self._failures = 0 if fetch.done() and fetch.result() else self._failures + 1
+                failure = fetch.result() if fetch.done() else _silence(self._options.deadline_seconds)
+                self._failures, self._last_failure = self._failures + 1 if failure else 0, failure
                 if self._failures >= FAILURES_TO_OPEN:
                     self._client = None
                     self._wake.set()
 
     async def _keep_connected(self, tried: asyncio.Event) -> None:
-        logged_in_use: bool | None = None  # What the log last said of Redis.
+        logged = ""  # What the log last said of Redis: that it is in use, or the kind of error that it gave.
         while True:
             try:
                 client = await self._connect()
-                if not logged_in_use:
-                    logger.info("Redis is in use")
-                logged_in_use = True
+                if logged != IN_USE:
+                    logger.info(IN_USE)
+                logged = IN_USE
                 tried.set()
                 await self._use(client)
             except Exception as error:
-                if logged_in_use is not False and self._warn("Redis is out of use until it answers", error):
-                    logged_in_use = False
+                if logged != type(error).__name__ and self._warn("Redis is out of use", error):
+                    logged = type(error).__name__
             tried.set()
             await asyncio.sleep(RETRY_SECONDS)
 
@@ -167,7 +170,7 @@ class SharedTier:
                 self._wake.clear()
                 entries, self._queued, self._queued_bytes = self._queued, {}, 0
                 if self._client is None:
-                    raise TimeoutError(f"{FAILURES_TO_OPEN} reads in a row failed or missed the deadline")
+                    raise self._last_failure or _silence(self._options.deadline_seconds)
                 # A Redis that is full or read-only refuses writes but still serves reads, so the breaker stays closed.
                 refusal = await self._write(client, entries)
                 if isinstance(refusal, ReadOnlyError):
@@ -190,7 +193,7 @@ class SharedTier:
         try:
             async with asyncio.timeout(COMMAND_SECONDS):
                 replies = await pipeline.execute(raise_on_error=False)
-        except (OutOfMemoryError, ReadOnlyError) as error:
+        except (NoPermissionError, OutOfMemoryError, ReadOnlyError) as error:
             replies = [error]
         stored = sum(reply is True for reply in replies)
         self._on_writes("stored", stored)
@@ -225,25 +228,31 @@ class SharedTier:
             await disconnect(old)
 
     def _warn(self, message: str, error: Exception) -> bool:
-        """Logs a warning, unless the same one was logged lately. Returns whether it did."""
+        """Logs a warning, unless it was logged lately for the same kind of error. Returns whether it did."""
+        message = f"{message} ({type(error).__name__}"
         if time.monotonic() - self._warned_at.get(message, -math.inf) < SECONDS_BETWEEN_WARNINGS:
             return False
         self._warned_at[message] = time.monotonic()
-        logger.warning("%s (%s: %.200s)", message, type(error).__name__, error)
+        # The error of asyncio's own timeout has no words.
+        logger.warning("%s: %.300s)", message, str(error) or _silence(COMMAND_SECONDS))
         return True
 
 
-async def _fetch(client: Any, reads: Reads) -> bool:
-    """Gives each read its entries, or None. Returns whether Redis answered."""
+def _silence(seconds: float) -> TimeoutError:
+    return TimeoutError(f"it did not answer within {seconds:g} seconds")
+
+
+async def _fetch(client: Any, reads: Reads) -> Exception | None:
+    """Gives each read its entries, or None. Returns the reason, if Redis gave no entries."""
     keys = [key for own_keys in reads.values() for key in own_keys]
     get_all = client.mget_nonatomic if isinstance(client, RedisCluster) else client.mget
     try:
         async with asyncio.timeout(COMMAND_SECONDS):
             entries = iter(await get_all(keys))
-    except Exception:  # A cluster's errors share no base with the others.
+    except Exception as error:  # A cluster's errors share no base with the others.
         for result in reads:
             result.set_result(None)
-        return False
+        return error
     for result, own_keys in reads.items():
         result.set_result(list(islice(entries, len(own_keys))))
-    return True
+    return None
