@@ -90,7 +90,9 @@ def test_only_the_listed_origins_may_read_replies_and_errors(server):
     asking = {"access-control-request-method": "POST", "access-control-request-headers": "authorization"}
     preflight = server.client.options("/v1/count", headers=asking | {"origin": APP})
     assert (preflight.status_code, preflight.headers["access-control-allow-origin"]) == (200, APP)
-    assert server.client.options("/v1/count", headers=asking | {"origin": "https://other.example"}).status_code == 400
+    refused = server.client.options("/v1/count", headers=asking | {"origin": "https://other.example"})
+    assert (refused.status_code, "access-control-allow-origin" in refused.headers) == (400, False)
+    assert "origin, for a page at https://other.example" in logged(server, refused.headers["x-request-id"])["reason"]
     for key in (KEY, {}):
         for origin, allowed in ((APP, APP), ("https://other.example", None)):
             reply = server.client.post("/v1/count", json={"text": "a"}, headers=key | {"origin": origin})
