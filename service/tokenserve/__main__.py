@@ -1,4 +1,16 @@
-from tokenserve.cli.main import main
+import sys
+
+
+def main() -> None:
+    # The imports below take a few tenths of a second, in which a server may already be sent a signal.
+    if sys.argv[1:2] == ["serve"]:
+        from tokenserve.server.signals import guard_start
+
+        guard_start()
+    from tokenserve.cli import main as commands
+
+    commands.main()
+
 
 if __name__ == "__main__":
     main()

@@ -1,6 +1,5 @@
 """tokenserve serve. Its flags are made from the settings, so the two cannot drift apart."""
 
-import signal
 from inspect import Parameter, Signature
 from pathlib import Path
 from typing import Annotated, Any, Literal, get_args, get_origin
@@ -9,6 +8,7 @@ import typer
 from pydantic.fields import FieldInfo
 
 from tokenserve.runner import collector
+from tokenserve.server import signals
 from tokenserve.server.configuration import Configuration
 from tokenserve.settings import Settings
 
@@ -19,7 +19,7 @@ def serve(config: Path | None, **flags: Any) -> None:
     \b
     Example: tokenserve serve -v gpt-4o -v mine=./folder --grpc-port 50051
     """
-    signal.signal(signal.SIGHUP, signal.SIG_IGN)  # Until there is something to reload.
+    signals.guard_start()
     configuration = Configuration({name: value for name, value in flags.items() if value not in (None, [])}, config)
     settings = configuration.read()
 
@@ -29,7 +29,7 @@ def serve(config: Path | None, **flags: Any) -> None:
     try:
         start.serve(configuration, settings)
     finally:
-        signal.signal(signal.SIGHUP, signal.SIG_IGN)  # Python's exit would put the default back, which is to die.
+        signals.guard_exit()
 
 
 def _flag(name: str, field: FieldInfo) -> Parameter:

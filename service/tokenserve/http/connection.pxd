@@ -19,15 +19,16 @@ cdef class Connection:
     cdef Reader _reader
     cdef Writer _writer
     cdef Share _share
+    cdef Deadline _deadline
     cdef Exchange _answering
     cdef str _client
     cdef bytes _unread
     cdef Py_ssize_t _read_up_to
-    cdef object _connections, _settings, _loop, _status, _waiting_for
-    cdef bint _is_new, _is_paused, _has_yielded, _has_sent_all, _is_closing, _is_stopping
+    cdef object _connections, _settings, _loop, _status, _waiting_for, _drop_cause, _transport, _task
+    cdef bint _is_paused, _has_yielded, _has_sent_all, _is_closing, _is_stopping
     # Other connections read these, to choose which to close.
-    cdef readonly Deadline _deadline
-    cdef readonly object _transport, _task
+    cdef public double active_at
+    cdef public bint is_new
 
     @cython.locals(exchange=Exchange, started=double)
     cpdef _proceed(self)

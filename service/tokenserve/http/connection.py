@@ -5,15 +5,17 @@ timer for each request, drops the body of a request that offers HTTP/2, and read
 """
 
 import asyncio
-import resource
+import socket
+from contextlib import suppress
 from math import inf
-from operator import attrgetter
 from time import perf_counter
 from typing import Any
 
-from tokenserve.errors import Overloaded, SlowBody
+from tokenserve.errors import Draining, Overloaded, SlowBody, TokenserveError
 from tokenserve.http.deadline import Deadline
+from tokenserve.http.descriptors import connections_to_drop
 from tokenserve.http.exchange import Exchange, Reply
+from tokenserve.http.problems import status_of
 from tokenserve.http.reader import Reader
 from tokenserve.http.writer import Writer
 from tokenserve.runner.admission import UNCOUNTED_BYTES
@@ -29,8 +31,6 @@ FULL_READ_BYTES = 256_000
 # At shutdown, how long a connection that was accepted may still take to send its request.
 LAST_CALL_SECONDS = 1
 LEAVING_CHECK_SECONDS = 0.1
-MAX_CONNECTIONS = 16_384
-SPARE_DESCRIPTORS_ONE_IN, DROPPED_AT_ONCE_ONE_IN = 4, 16
 
 
 class Connection:
@@ -50,6 +50,8 @@ class Connection:
         self._status = 0
         self._task: asyncio.Task[Reply] | None = None
         self._waiting_for: object = None
+        self._drop_cause: TokenserveError | None = None  # Why we ended the connection, if it was not the client.
+        self.is_new, self.active_at = True, perf_counter()
         self._is_paused = self._has_yielded = self._has_sent_all = self._is_closing = self._is_stopping = False
 
     def connection_made(self, transport: Any) -> None:
@@ -60,7 +62,7 @@ class Connection:
         transport.set_write_buffer_limits(UNCOUNTED_BYTES, 0)
         self._connections.add(self)
         self._deadline.set(self._settings.header_timeout)
-        self._is_new = True
+        self.active_at = perf_counter()
         self._make_room_among_connections()
 
     def connection_lost(self, _: Exception | None) -> None:
@@ -73,7 +75,7 @@ class Connection:
     def data_received(self, data: bytes) -> None:
         if self._is_closing:
             return
-        self._is_new = False
+        self.is_new = False
         if self._share.bytes:
             self._share.note_progress(len(data))
         self._unread, self._read_up_to = self._unread[self._read_up_to :] + data if self._unread else data, 0
@@ -102,17 +104,37 @@ class Connection:
     def shutdown(self) -> None:
         """uvicorn calls this when it has stopped accepting connections."""
         self._is_stopping, reader = True, self._reader
-        if self._answering or reader.arrived or self._unread or self._is_closing:
+        self._loop.call_later(self._settings.shutdown_timeout, self._cut_short)
+        if self._is_closing:
+            self._loop.call_later(LAST_CALL_SECONDS, self._hang_up)
+        elif self._answering or reader.arrived or self._unread:
             return
-        if self._is_new or reader.in_message:
+        elif self.is_new or reader.in_message:
             self._deadline.set(LAST_CALL_SECONDS)
         else:
-            self._writer.flush()
-            self._transport.close()
+            self._close(gently=False)
+
+    def is_idle(self) -> bool:
+        """Whether closing it would lose nothing."""
+        reader = self._reader
+        is_receiving = not self._is_closing and (reader.in_message or reader.arrived or self._unread)
+        return not (is_receiving or self._answering or self._writer.held_bytes())
+
+    def waits_for_client(self) -> bool:
+        return not (self._task or self.is_idle())
+
+    def drop(self, cause: TokenserveError) -> None:
+        """Ends the connection at once. A request that is still arriving is told why."""
+        if self._reader.arrived and not (self._is_closing or self._answering or self._writer.is_blocked):
+            self._reader.fail(cause)
+            self._has_yielded = False
+            self._proceed()
+        self._abort(cause)
 
     def _proceed(self) -> None:
         """Does all that can be done just now: sends, answers, and parses, in that order."""
         reader, writer, started = self._reader, self._writer, perf_counter()
+        self.active_at = started
         self._gateway.outbox.send_if_due(started)
         while not (self._task or writer.is_blocked or self._is_closing or self._has_yielded):
             exchange = reader.arrived[0] if reader.arrived else None
@@ -197,7 +219,14 @@ class Connection:
 
     def _abandon(self, exchange: Exchange) -> None:
         self._answering = None
-        self._gateway.abandon(exchange, self._client)
+        self._log_unanswered(exchange)
+
+    def _log_unanswered(self, exchange: Exchange) -> None:
+        if self._drop_cause:
+            exchange.call.error, exchange.call.client = self._drop_cause, self._client
+            self._runner.finish(exchange.call, status_of(self._drop_cause))
+        else:
+            self._gateway.abandon(exchange, self._client)
 
     def _settle(self) -> None:
         """Tells admission what the connection now holds, and sets the deadline for whatever it now waits for."""
@@ -246,10 +275,13 @@ class Connection:
     def _give_way(self, refusal: Overloaded | None = None) -> None:
         """Frees what the connection holds. A request that is still arriving is told why."""
         reader = self._reader
-        if self._answering or self._writer.is_blocked or not reader.in_message or reader.is_broken:
-            self._abort()
-            return
         refusal = refusal or self._runner.admission.refusal("bytes")
+        # One long read can bring the start of a request and too much of its body, before any of it has been parsed.
+        if self._unread and not (reader.in_message or reader.is_broken):
+            self._parse_slice()
+        if self._answering or self._writer.is_blocked or not reader.in_message or reader.is_broken:
+            self._abort(refusal)
+            return
         if reader.current.has_head and reader.current.wants_body:
             reader.current.refuse(refusal)
         elif not reader.current.has_head:
@@ -264,8 +296,13 @@ class Connection:
         if reader.arrived and not is_sending:
             reader.fail(SlowBody(f"the body took over {self._settings.body_timeout:g} seconds to arrive"))
             self._proceed()
+        elif is_sending:
+            self._abort(SlowBody(f"the reply took over {self._settings.body_timeout:g} seconds to be read"))
         else:
-            self._abort()
+            self._close(gently=False)
+
+    def _cut_short(self) -> None:
+        self.drop(Draining(f"the server stopped after waiting {self._settings.shutdown_timeout} seconds for this"))
 
     def _yield(self) -> None:
         self._has_yielded = True
@@ -292,15 +329,37 @@ class Connection:
         self._writer.flush()
         self._let_go()
         self._runner.admission.record(self._share, self._writer.held_bytes())
-        self._deadline.set(LAST_CALL_SECONDS if self._is_stopping and gently else self._settings.body_timeout)
-        if gently and not self._has_sent_all and self._transport.can_write_eof():
+        self._deadline.set(self._settings.body_timeout)
+        if not gently or self._has_sent_all:
+            self._hang_up()
+            return
+        if self._is_stopping:
+            self._loop.call_later(LAST_CALL_SECONDS, self._hang_up)
+        if self._transport.can_write_eof():
             self._transport.write_eof()
             self._transport.resume_reading()
         else:
             self._transport.close()
 
-    def _abort(self) -> None:
-        self._is_closing = True
+    def _hang_up(self) -> None:
+        """Closes as soon as all that was written has been sent, without waiting for the client to close too."""
+        if self not in self._connections:
+            return
+        self._transport.close()
+        if not self._settings.tls_cert:
+            return
+        # TLS waits for the client's goodbye, which an idle client never sends. An abort would lose the bytes that are
+        # buffered below TLS, where we cannot see them. The end of the input stops the wait, and those are still sent.
+        if self._transport.get_write_buffer_size():
+            self._loop.call_later(LEAVING_CHECK_SECONDS, self._hang_up)
+        elif (descriptor := self._descriptor()) >= 0:
+            borrowed = socket.socket(fileno=descriptor)
+            with suppress(OSError):
+                borrowed.shutdown(socket.SHUT_RD)
+            borrowed.detach()
+
+    def _abort(self, cause: TokenserveError | None = None) -> None:
+        self._is_closing, self._drop_cause = True, cause
         self._writer.flush()  # An earlier request's reply may still be in the outbox.
         self._let_go()
         self._transport.abort()
@@ -312,18 +371,20 @@ class Connection:
             self._abandon(self._answering)
         for exchange in self._reader.arrived:
             if exchange.is_screened:
-                self._gateway.abandon(exchange, self._client)
+                self._log_unanswered(exchange)
         self._reader.close()
         self._unread, self._writer.unsent, self._waiting_for = b"", None, None
         self._runner.admission.record(self._share, 0)
 
+    def _descriptor(self) -> int:
+        """It is -1 once the socket has been closed."""
+        own_socket = self._transport.get_extra_info("socket")
+        return int(own_socket.fileno()) if own_socket else -1
+
     def _make_room_among_connections(self) -> None:
-        """Idle connections use up file descriptors, so when those run short, the longest idle are closed."""
-        descriptors = resource.getrlimit(resource.RLIMIT_NOFILE)[0]
-        most = MAX_CONNECTIONS if descriptors < 0 else descriptors - descriptors // SPARE_DESCRIPTORS_ONE_IN
-        if len(self._connections) > min(most, MAX_CONNECTIONS):
-            waiting = [each for each in self._connections if not (each._task or each._transport.is_closing())]
-            waiting.sort(key=attrgetter("_deadline.since"))
-            for each in waiting[: len(self._connections) // DROPPED_AT_ONCE_ONE_IN + 1]:
-                self._connections.discard(each)
+        for each in connections_to_drop(self._connections, self._descriptor()):
+            self._connections.discard(each)
+            if each.is_idle():
                 each._abort()
+            else:
+                each.drop(self._runner.admission.refusal("connections"))

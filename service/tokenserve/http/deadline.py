@@ -9,14 +9,12 @@ class Deadline:
     """Moving it later costs nothing: the timer goes off at the old time, and only then is it set again."""
 
     def __init__(self, loop: asyncio.AbstractEventLoop, expire: Callable[[], None]) -> None:
-        self.since = loop.time()  # When it was last set.
         self._loop, self._expire = loop, expire
         self._due = self._timer_due = inf
         self._timer: asyncio.TimerHandle | None = None
 
     def set(self, seconds: float) -> None:
-        self.since = self._loop.time()
-        self._due = self.since + seconds
+        self._due = self._loop.time() + seconds
         if self._due < self._timer_due:
             self._set_timer()
 

@@ -53,6 +53,7 @@ class Handlers:
 
     def __init__(self, runner: Runner, intake: Intake) -> None:
         self._runner, self._intake = runner, intake
+        self.unfinished = 0  # The calls that are running, and the large replies that are being sent.
 
     def table(self) -> grpc.GenericRpcHandler:
         methods: dict[str, Any] = {name: grpc.stream_unary_rpc_method_handler(self._unary(name)) for name in UNARY}
@@ -67,7 +68,7 @@ class Handlers:
         async def handle(_: Any, context: Any) -> bytes:
             async with self._observed(name, context) as call:
                 if (request := await self._next_request(call, context, kind, schema, is_streaming=False)) is None:
-                    raise UnreadableBody("the call has no message")
+                    raise UnreadableBody("the call ended before a whole message had arrived")
                 reply = await self._answer(call, operation, request, write)
                 if len(reply) > UNCOUNTED_BYTES:
                     context.add_done_callback(partial(self._forget, self._unsent(reply)))
@@ -130,10 +131,12 @@ class Handlers:
     def _unsent(self, reply: bytes) -> Share:
         """A reply counts until it has been sent, and twice, since gRPC copies it."""
         share = Share()
+        self.unfinished += 1
         self._runner.admission.record(share, 2 * len(reply))
         return share
 
     def _forget(self, share: Share, _: object = None) -> None:
+        self.unfinished -= 1
         self._runner.admission.record(share, 0)
 
     @asynccontextmanager
@@ -143,6 +146,7 @@ class Handlers:
         }
         call, status = self._runner.begin(metadata), grpc.StatusCode.CANCELLED
         call.route, call.client = f"/{SERVICE_NAME}/{name}", _host_of(context.peer())
+        self.unfinished += 1
         try:
             self._runner.admission.check_key(metadata)
             yield call
@@ -156,6 +160,7 @@ class Handlers:
             status, trailers = status_of(error), (("x-request-id", call.id), ("tokenserve-code", error.code))
             await context.abort(status, error.worded(REMEDIES), trailers)
         finally:
+            self.unfinished -= 1
             self._runner.finish(call, status.name)
 
 

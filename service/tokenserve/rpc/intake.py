@@ -10,7 +10,7 @@ import asyncio
 from collections.abc import Awaitable
 from typing import TypeVar
 
-from tokenserve.errors import SlowBody
+from tokenserve.errors import Draining, SlowBody
 from tokenserve.runner.runner import Runner
 
 T = TypeVar("T")
@@ -19,6 +19,8 @@ WATCH_SECONDS = 0.01
 # What is not accounted for may grow this fast without blame, as the word caches do while they fill.
 DRIFT_BYTES_PER_SECOND = 1 << 20
 WAITERS_PER_PERMIT = 2
+# At shutdown, a stream that has had no message for this long is idle, and is ended.
+LAST_CALL_SECONDS = 2
 LARGE_MESSAGE_BYTES, REMEMBERED_SECONDS = 4 << 20, 2
 
 # The calls that wait for a message, in the order of their arrival, each with the time when it began to wait.
@@ -32,13 +34,22 @@ class Intake:
         self._single, self._streaming = Waiters(), Waiters()
         self._largest, self._forget_largest_at = 0, 0.0  # The bytes of a large message that came lately.
         self._refused: set[asyncio.Timeout] = set()
-        self._is_watching = False
+        self._is_watching = self._is_stopping = False
         self._usual_unexplained = self._last_unexplained = self._watched_at = 0.0
+
+    def end_idle_streams(self) -> None:
+        """From now on. A stream whose messages keep coming may finish."""
+        self._is_stopping = True
+        for wait, since in self._streaming.items():
+            if not wait.expired():
+                wait.reschedule(since + LAST_CALL_SECONDS)
 
     async def receive(self, message: Awaitable[T], is_streaming: bool) -> T:
         """Waits for a message, for as long as an HTTP body may take or, on a stream, an idle connection may last."""
         settings = self._runner.settings
         seconds = settings.keep_alive if is_streaming else settings.body_timeout
+        if is_streaming and self._is_stopping:
+            seconds = LAST_CALL_SECONDS
         waiters = self._streaming if is_streaming else self._single
         if len(waiters) >= self._most_waiters:
             self._refuse(waiters, [next(iter(waiters))])
@@ -52,6 +63,8 @@ class Intake:
         except TimeoutError:
             if wait in self._refused:
                 raise self._runner.admission.refusal("bytes") from None
+            if is_streaming and self._is_stopping:
+                raise Draining("the server is stopping", remedy="open the stream again") from None
             raise SlowBody(f"no message arrived for {seconds:g} seconds") from None
         finally:
             waiters.pop(wait, None)

@@ -1,6 +1,7 @@
 """The gRPC server of one worker. It lives as long as that worker's HTTP app."""
 
 import asyncio
+import logging
 import socket
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
@@ -15,10 +16,16 @@ if TYPE_CHECKING:
 READ_AHEAD_BYTES = 32 << 10
 LEAST_PING_MILLISECONDS = 100
 LARGEST_OPTION = (1 << 31) - 1
+LOOK_SECONDS, LAST_REPLIES_SECONDS = 0.1, 1
 
 
 def _milliseconds(seconds: float) -> int:
     return min(round(1000 * seconds), LARGEST_OPTION)
+
+
+def _is_news(record: logging.LogRecord) -> bool:
+    """gRPC logs a traceback if a caller leaves just as its reply is sent, and no handler can catch that."""
+    return not (record.exc_info and type(record.exc_info[1]).__name__ == "ExecuteBatchError")
 
 
 def check_port(settings: Settings) -> None:
@@ -40,10 +47,12 @@ async def running(key_and_chain: tuple[bytes, bytes] | None, runner: "Runner") -
     from tokenserve.rpc.handlers import SERVICE_NAME, Handlers
     from tokenserve.rpc.intake import Intake
 
+    logging.getLogger("grpc._cython.cygrpc").addFilter(_is_news)
     settings = runner.settings
     most_pending = min(max(4 * settings.max_requests_in_flight, 1000), LARGEST_OPTION)
+    handlers = Handlers(runner, intake := Intake(runner))
     server = grpc.aio.server(
-        handlers=[Handlers(runner, Intake(runner)).table()],
+        handlers=[handlers.table()],
         options=[
             ("grpc.max_receive_message_length", min(settings.max_body_bytes, LARGEST_OPTION)),
             ("grpc.so_reuseport", 1),
@@ -78,7 +87,13 @@ async def running(key_and_chain: tuple[bytes, bytes] | None, runner: "Runner") -
         await runner.draining.wait()
         await statuses.enter_graceful_shutdown()
         await asyncio.sleep(settings.drain_seconds)
-        await server.stop(settings.shutdown_timeout)
+        intake.end_idle_streams()
+        stopping = asyncio.create_task(server.stop(settings.shutdown_timeout))
+        await asyncio.wait([stopping], timeout=LOOK_SECONDS)
+        while handlers.unfinished and not stopping.done():
+            await asyncio.wait([stopping], timeout=LOOK_SECONDS)
+        # Streams of the health and reflection services never end by themselves. The shorter of the two graces counts.
+        await asyncio.gather(stopping, server.stop(LAST_REPLIES_SECONDS))
 
     await server.start()
     draining = asyncio.create_task(drain())

@@ -3,11 +3,15 @@
 import ctypes
 import mmap
 
+from tokenserve.runner.shared_metrics import SharedMetrics
+
 MOST_WORKERS = 1024
 
 
 class Board(ctypes.Structure):
-    """Only the process that reloads writes here. Workers read it."""
+    """Only the process that reloads writes its fields. Workers read them."""
+
+    metrics: SharedMetrics | None = None  # A worker that is alone keeps its own.
 
     _fields_ = (
         ("generation", ctypes.c_int64),  # The number of the snapshot that every new request must use.
@@ -19,5 +23,7 @@ class Board(ctypes.Structure):
     )
 
 
-def new_board() -> Board:
-    return Board.from_buffer(mmap.mmap(-1, ctypes.sizeof(Board)))
+def new_board(workers: int = 1) -> Board:
+    board = Board.from_buffer(mmap.mmap(-1, ctypes.sizeof(Board)))
+    board.metrics = SharedMetrics(workers) if workers > 1 else None
+    return board

@@ -8,6 +8,8 @@ import sys
 import threading
 from contextlib import suppress
 from datetime import UTC, datetime
+from math import inf
+from time import monotonic
 
 import orjson
 
@@ -17,9 +19,11 @@ from tokenserve.settings import Settings
 
 MAX_WAITING_LINES = 10_000
 FLUSH_SECONDS = 1
+SECONDS_BETWEEN_WARNINGS = 60
 PLAIN_WORD = re.compile(r"[\w./:@\[\]+=-]+", re.ASCII)
 
 logger = logging.getLogger("tokenserve")
+_warned_at: dict[str, float] = {}
 
 
 class _Json(logging.Formatter):
@@ -55,13 +59,20 @@ class _NeverBlocking(logging.Handler):
         os.register_at_fork(after_in_child=self._start)
 
     def _start(self) -> None:
-        self._lines: queue.Queue[str | None] = queue.Queue(MAX_WAITING_LINES)
+        # A signal's handler may put to this kind of queue, even in the middle of another put.
+        self._lines: queue.SimpleQueue[str | None] = queue.SimpleQueue()
+        self._dropped = 0
         self._writer = threading.Thread(target=self._write, name="logs", daemon=True)
         self._writer.start()
 
     def emit(self, record: logging.LogRecord) -> None:
-        with suppress(queue.Full):
-            self._lines.put_nowait(self.format(record))
+        if self._lines.qsize() >= MAX_WAITING_LINES:
+            self._dropped += 1
+            return
+        if dropped := self._dropped:
+            message, self._dropped = f"{dropped:,} lines were dropped, because the log was not being read", 0
+            self._lines.put(self.format(logger.makeRecord(logger.name, logging.WARNING, "", 0, message, (), None)))
+        self._lines.put(self.format(record))
 
     def _write(self) -> None:
         while (line := self._lines.get()) is not None:
@@ -70,8 +81,7 @@ class _NeverBlocking(logging.Handler):
 
     def close(self) -> None:
         """`logging.shutdown` calls this, and Python calls that at exit."""
-        with suppress(queue.Full):
-            self._lines.put_nowait(None)
+        self._lines.put(None)
         self._writer.join(FLUSH_SECONDS)
 
 
@@ -81,6 +91,13 @@ def configure_logging(settings: Settings) -> None:
     handler.setFormatter(_Plain() if plain else _Json())
     logging.basicConfig(handlers=[handler], level=logging.WARNING, force=True)
     logger.setLevel(settings.log_level.upper())
+
+
+def warn_now_and_then(message: str) -> None:
+    """For trouble that lasts. The message must be one of a few, since each is remembered."""
+    if monotonic() > _warned_at.get(message, -inf) + SECONDS_BETWEEN_WARNINGS:
+        _warned_at[message] = monotonic()
+        logger.warning("%s", message)
 
 
 def log_call(call: Call, status: int | str, seconds: float) -> None:

@@ -1,12 +1,10 @@
 """Prometheus metrics. Label values come from routes, loaded vocabularies and error codes, never from users."""
 
 import asyncio
-import os
 from functools import cache
 from typing import Any
 
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, generate_latest
-from prometheus_client.multiprocess import MultiProcessCollector
 
 from tokenserve.cache.local import LocalTier
 from tokenserve.library.snapshot import Snapshot
@@ -73,10 +71,7 @@ class Metrics:
 
     def render(self, snapshot: Snapshot) -> bytes:
         registry = CollectorRegistry()
-        if "PROMETHEUS_MULTIPROC_DIR" in os.environ:
-            MultiProcessCollector(registry)  # type: ignore[no-untyped-call]
-        else:
-            registry.register(self._collectors)
+        registry.register(self._board.metrics or self._collectors)
         registry.register(ServerMetrics(snapshot, self._board))
         return generate_latest(registry)
 

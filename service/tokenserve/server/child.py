@@ -8,7 +8,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import NoReturn
 
-from tokenserve.server import signs
+from tokenserve.server import signals, signs
 from tokenserve.server.parcels import Parcel
 
 SENDING_SECONDS = 10
@@ -73,8 +73,7 @@ def _live_and_exit(serve: Callable[[socket.socket], None], link: socket.socket) 
     try:
         signal.set_wakeup_fd(-1)
         signal.signal(signal.SIGHUP, signal.SIG_IGN)
-        for number in (signal.SIGTERM, signal.SIGINT):
-            signal.signal(number, _exit_cleanly)
+        signals.exit_on_stop(logging.shutdown)
         signal.pthread_sigmask(signal.SIG_UNBLOCK, HANDLED_SIGNALS)
         serve(link)
         status = 0
@@ -85,7 +84,3 @@ def _live_and_exit(serve: Callable[[socket.socket], None], link: socket.socket) 
     finally:
         logging.shutdown()
         os._exit(status)
-
-
-def _exit_cleanly(*_: object) -> NoReturn:
-    raise SystemExit(0)

@@ -28,7 +28,6 @@ class Follower:
         self._link, self._board = link, board
         self._descriptors: list[int] = []
         self._building = ThreadPoolExecutor(1, BUILDING_THREAD)
-        self.is_orphan = False
 
     @asynccontextmanager
     async def running(self, runner: Runner, stop: Callable[[], None]) -> AsyncIterator[None]:
@@ -54,7 +53,6 @@ class Follower:
                     self._catch_up()
                     self._expect(None)
         logger.error("the supervisor has died, so this worker stops")
-        self.is_orphan = True
 
     async def _next_sign(self) -> bytes:
         loop = asyncio.get_running_loop()

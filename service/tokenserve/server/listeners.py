@@ -26,6 +26,7 @@ class Listeners:
     main: socket.socket
     metrics: socket.socket | None
     certificate: Certificate | None
+    socket_file: Path | None
 
     def listen(self) -> None:
         """Until this, connections are refused, which tells a probe that the server is still loading."""
@@ -35,6 +36,10 @@ class Listeners:
     def close(self) -> None:
         for each in filter(None, (self.main, self.metrics)):
             each.close()
+
+    def remove_socket_file(self) -> None:
+        if self.socket_file:
+            self.socket_file.unlink(missing_ok=True)
 
     def address(self, settings: Settings) -> str:
         if self.main.family == socket.AF_UNIX:
@@ -51,7 +56,7 @@ def bound(settings: Settings) -> Iterator[Listeners]:
     with ExitStack() as stack:
         main = stack.enter_context(_unix(settings.uds) if settings.uds else _tcp(settings, settings.port))
         metrics = stack.enter_context(_tcp(settings, settings.metrics_port)) if settings.metrics_port else None
-        yield Listeners(main, metrics, certificate)
+        yield Listeners(main, metrics, certificate, settings.uds)
 
 
 def _certificate(chain: Path, key: Path | None) -> Certificate:

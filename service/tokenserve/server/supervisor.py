@@ -7,16 +7,13 @@ this process has no threads, which makes it safe to fork at any time.
 import gc
 import logging
 import selectors
-import shutil
 import signal
 import socket
 from collections.abc import Iterable
 from contextlib import suppress
+from functools import partial
 from math import inf
-from pathlib import Path
 from time import monotonic
-
-from prometheus_client.multiprocess import mark_process_dead
 
 from tokenserve.errors import TokenserveError
 from tokenserve.heap import give_back_freed_memory
@@ -40,10 +37,11 @@ logger = logging.getLogger("tokenserve")
 
 
 class Supervisor:
-    def __init__(self, first: Generation, listeners: Listeners, board: Board, metrics_folder: Path) -> None:
+    def __init__(self, first: Generation, listeners: Listeners, board: Board) -> None:
+        assert board.metrics
         self.current = first
         self._following: Generation | None = None
-        self._listeners, self._board, self._metrics_folder = listeners, board, metrics_folder
+        self._listeners, self._board, self._metrics = listeners, board, board.metrics
         self._children: dict[int, Child] = {}  # By the worker's number.
         self._vacant = dict.fromkeys(range(first.settings.workers), -inf)  # With the time from which to fill it.
         self._has_started = self._is_stopping = False
@@ -95,13 +93,13 @@ class Supervisor:
     def _answers(self) -> list[bytes | None]:
         deadline = monotonic() + PREPARING_SECONDS
         while late := [child for child in self._children.values() if child.answer is None]:
-            _kill_after(deadline, late)
+            _kill_after(deadline, late, "build the new models")
             self.wait(PAUSE_SECONDS)
         return [child.answer for child in self._children.values()]
 
     def _fill(self, number: int) -> None:
         try:
-            self._children[number] = child = Child(self._serve)
+            self._children[number] = child = Child(partial(self._serve, number))
         except OSError as error:
             if not self._has_started:
                 raise
@@ -111,18 +109,15 @@ class Supervisor:
             self._board.worker_pids[number] = child.pid
             del self._vacant[number]
 
-    def _serve(self, link: socket.socket) -> None:
+    def _serve(self, number: int, link: socket.socket) -> None:
         """This runs in the fork."""
         # A worker learns of the supervisor's death when the last copy of the other end of its link is closed.
         for sibling in self._children.values():
             sibling.link.close()
         follower = Follower(link, self._board, self.current, self._following)
         del self.current, self._following  # They would outlive the reload that replaces them.
-        try:
-            worker.serve(follower, self._listeners, self._board)
-        finally:
-            if follower.is_orphan:
-                shutil.rmtree(self._metrics_folder, ignore_errors=True)
+        self._metrics.write_as(number)
+        worker.serve(follower, self._listeners, self._board)
 
     def _listen(self, seconds: float) -> list[int]:
         """Gives the numbers of the workers that have gone."""
@@ -148,7 +143,7 @@ class Supervisor:
         if not self._has_started and not child.has_served:
             raise TokenserveError(f"a worker could not start: it {ending}")
         logger.error("worker %d (pid %d) %s; starting another", number, child.pid, ending)
-        mark_process_dead(child.pid)  # type: ignore[no-untyped-call]
+        self._metrics.clear_gauges(number)
         self._board.worker_deaths += 1
         self._vacant[number] = -inf if child.has_served else monotonic() + PAUSE_SECONDS
 
@@ -163,12 +158,13 @@ class Supervisor:
             child.signal(signal.SIGTERM)
         deadline = monotonic() + settings.drain_seconds + settings.shutdown_timeout + EXITING_SECONDS
         while self._children:
-            _kill_after(deadline, self._children.values())
+            _kill_after(deadline, self._children.values(), "stop")
             for number in self._listen(PAUSE_SECONDS):
                 self._note_death(number)
 
 
-def _kill_after(deadline: float, children: Iterable[Child]) -> None:
+def _kill_after(deadline: float, children: Iterable[Child], task: str) -> None:
     if monotonic() > deadline:
         for child in children:
+            logger.error("the worker with pid %d took too long to %s, so it is killed", child.pid, task)
             child.signal(signal.SIGKILL)

@@ -22,10 +22,12 @@ from tokenserve.runner import collector
 from tokenserve.runner.board import Board
 from tokenserve.runner.runner import Runner
 from tokenserve.server.generation import Generation
-from tokenserve.server.listeners import Certificate, Listeners
+from tokenserve.server.listeners import BACKLOG, Listeners
 from tokenserve.settings import Settings
 
 STARTUP_FAILURE = 3  # An exit status.
+# Connections close themselves when the time to shut down is up, and uvicorn waits this much longer for them.
+CLOSING_SECONDS = 1
 
 
 class Keeper(Protocol):
@@ -58,13 +60,34 @@ def serve(keeper: Keeper, listeners: Listeners, board: Board) -> None:
         sys.setswitchinterval(0.0005)
         return made
 
-    server = uvicorn.Server(_config(settings, certificate, app))
+    server = _Server(settings, listeners, app)
     server.run([listeners.main])
     if not server.started:
         sys.exit(STARTUP_FAILURE)
 
 
-def _config(settings: Settings, certificate: Certificate | None, factory: Callable[[], ASGIApp]) -> uvicorn.Config:
+class _Server(uvicorn.Server):
+    """It starts to accept connections itself, since uvicorn has no setting for the time that TLS may take."""
+
+    def __init__(self, settings: Settings, listeners: Listeners, factory: Callable[[], ASGIApp]) -> None:
+        super().__init__(_config(settings, factory))
+        self._listener = listeners.main
+        self._tls: dict[str, Any] = {}
+        if listeners.certificate:
+            self._tls = {
+                "ssl": listeners.certificate.context,
+                "ssl_handshake_timeout": settings.header_timeout,
+                "ssl_shutdown_timeout": settings.body_timeout,
+            }
+
+    async def startup(self, sockets: list[socket.socket] | None = None) -> None:
+        await super().startup([])
+        connection: Any = partial(Connection, server_state=self.server_state, app_state=self.lifespan.state)
+        loop = asyncio.get_running_loop()
+        self.servers.append(await loop.create_server(connection, sock=self._listener, backlog=BACKLOG, **self._tls))
+
+
+def _config(settings: Settings, factory: Callable[[], ASGIApp]) -> uvicorn.Config:
     return uvicorn.Config(
         factory,
         factory=True,
@@ -78,8 +101,7 @@ def _config(settings: Settings, certificate: Certificate | None, factory: Callab
         access_log=False,
         proxy_headers=False,
         server_header=False,
-        ssl_context_factory=(lambda *_: certificate.context) if certificate else None,
-        timeout_graceful_shutdown=settings.shutdown_timeout,
+        timeout_graceful_shutdown=settings.shutdown_timeout + CLOSING_SECONDS,
     )
 
 
