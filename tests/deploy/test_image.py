@@ -80,6 +80,15 @@ def test_a_bundled_vocabulary_is_the_default_if_it_is_preinstalled_first(preinst
     assert served() == ([*BUNDLED, "first"], "tiny-wordpiece")
 
 
+def test_a_hosted_model_that_is_preinstalled_is_not_lost_and_may_be_the_default(preinstalled, monkeypatch, caplog):
+    monkeypatch.setenv("TOKENSERVE_PREINSTALLED", "claude-opus-5 first.json")
+    assert served() == ([*BUNDLED, "first"], "first")
+    monkeypatch.setenv("TOKENSERVE_PREINSTALLED", "claude-opus-5")
+    snapshot = snapshot_for(read_settings({}, None))
+    assert (snapshot.default_model, snapshot.hosted_meaning("claude-opus-5")) == ("claude-opus-5", "claude-opus-5")
+    assert caplog.text == ""
+
+
 def test_named_vocabularies_replace_what_is_preinstalled(preinstalled, tmp_path, monkeypatch):
     (config := tmp_path / "config.toml").write_text('vocabulary = ["tiny-unigram"]')
     assert served(config=config) == (["tiny-unigram"], "tiny-unigram")

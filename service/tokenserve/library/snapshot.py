@@ -181,7 +181,7 @@ def _own_names(model: Model) -> tuple[str, ...]:
 
 def specs_for(config: ModelsConfig) -> list[VocabularySpec]:
     """What a server with this config serves: the vocabularies that it names, or else the usual ones."""
-    usual = (*published.bundled(), *_usual_sources(config))
+    usual = (*published.bundled(), *(source for source in _usual_sources(config) if not is_hosted_source(source)))
     return config.vocabulary or [VocabularySpec(source, optional=True) for source in usual]
 
 
@@ -194,7 +194,7 @@ def _default_model(config: ModelsConfig, snapshot: Snapshot, names_by_source: Ma
     if not config.vocabulary and snapshot.has_own_name(FALLBACK_DEFAULT_MODEL):
         return FALLBACK_DEFAULT_MODEL
     sources = [spec.source for spec in config.vocabulary] or _usual_sources(config)
-    return next((names_by_source[each] for each in sources if not is_hosted_source(each)), FALLBACK_DEFAULT_MODEL)
+    return next((names_by_source[each] for each in sources if not is_hosted_source(each)), sources[0])
 
 
 def snapshot_for(config: ModelsConfig, load: Loader = load_model) -> Snapshot:
