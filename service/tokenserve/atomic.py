@@ -116,9 +116,14 @@ def _removed_afterwards(path: Path) -> Iterator[Path]:
             signal.signal(number, signal.SIG_DFL)
 
 
-def _clean_up_and_die(number: int, _frame: object) -> None:
+def remove_drafts() -> None:
+    """For a signal's handler that is about to end the process."""
     for path in list(_scratch):
         _remove(path)
+
+
+def _clean_up_and_die(number: int, _frame: object) -> None:
+    remove_drafts()
     signal.signal(number, signal.SIG_DFL)
     signal.raise_signal(number)
     os._exit(128 + number)  # The first process of a container ignores a signal that it has no handler for.

@@ -77,9 +77,7 @@ class Settings(BaseSettings, ModelsConfig):
     redis_url: str | None = Field(
         None, description="redis://, rediss:// (TLS) or unix://, with any password.", repr=False
     )
-    redis_cluster: bool = Field(
-        False, description="For a Redis Cluster whose user may not run INFO; others are detected."
-    )
+    redis_cluster: bool = Field(False, description="Insist on a Redis Cluster. One is detected without this.")
     redis_timeout: float = Field(0.05, description="Seconds that a request waits for Redis.", gt=0, le=2)
     redis_min_chars: int | None = Field(None, description="Replaces the break-even that auto goes by.", gt=0)
 

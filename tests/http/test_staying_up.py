@@ -74,7 +74,7 @@ def test_slow_clients_are_let_go_but_idle_ones_are_kept():
         idle.sendall(b"1")
         assert b" 200 " in rest_of(idle)
         unread = connection(server, head(12_000_000).replace(b"count", b"encode") + b"a b " * 3_000_000)
-        wait_for(lambda: server.metric("errors_total", code="client_left"))
+        wait_for(lambda: server.metric("errors_total", route="/v1/encode", code="slow_body"))
         assert server.metric("bytes_in_flight") == 0
         unread.close()
 

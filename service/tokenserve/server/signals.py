@@ -5,11 +5,10 @@ This is imported before all else, so it imports next to nothing.
 
 import os
 import signal
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable
+from contextlib import suppress
 
 EXIT_STATUSES = {signal.SIGTERM: 0, signal.SIGINT: 130}
-UNWINDING_SECONDS = 2
 
 
 def guard_start() -> None:
@@ -35,29 +34,3 @@ def exit_on_stop(*cleanups: Callable[[], object]) -> None:
 
     for number in EXIT_STATUSES:
         signal.signal(number, exit_now)
-
-
-@contextmanager
-def unwinding_on_stop() -> Iterator[None]:
-    """Delays that exit until the block has been left, so that a download can remove what it has written."""
-    received: list[int] = []
-
-    def pass_on(*_: object) -> None:
-        for number, handler in handlers.items():
-            signal.signal(number, handler)
-        if received:
-            signal.raise_signal(received[0])
-
-    def unwind(number: int, _: object) -> None:
-        received.append(number)
-        signal.signal(signal.SIGALRM, pass_on)
-        signal.alarm(UNWINDING_SECONDS)
-        raise SystemExit
-
-    handlers = {number: signal.getsignal(number) for number in EXIT_STATUSES}
-    try:
-        for number in handlers:
-            signal.signal(number, unwind)
-        yield
-    finally:
-        pass_on()

@@ -5,6 +5,7 @@ import signal
 from importlib import import_module
 
 from tokenserve import billing
+from tokenserve.atomic import remove_drafts
 from tokenserve.cache.entries import engine_version
 from tokenserve.heap import give_back_freed_memory
 from tokenserve.http.descriptors import raise_limit_on_files
@@ -43,7 +44,7 @@ def serve(configuration: Configuration, settings: Settings) -> None:
         check_port(settings)
     with bound(settings) as listeners:
         # uvicorn raises the signal again once it has drained, so this is also how a lone worker ends.
-        signals.exit_on_stop(listeners.remove_socket_file, logging.shutdown)
+        signals.exit_on_stop(remove_drafts, listeners.remove_socket_file, logging.shutdown)
         if settings.workers == 1:
             worker.serve(alone.LoneWorker(_loaded(settings, listeners), reloader), listeners, board)
             return
@@ -59,8 +60,7 @@ def _loaded(settings: Settings, listeners: Listeners) -> Generation:
 
     # It is a digest of the code on disk, where a later upgrade in place would put another version's.
     engine_version()
-    with signals.unwinding_on_stop():
-        first = Generation.first(settings)
+    first = Generation.first(settings)
     listeners.listen()
     publish_address(listeners.main, settings)
     announce(settings, first.snapshot, listeners.address(settings))
