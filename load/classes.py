@@ -1,5 +1,6 @@
 """Saves a folder for every tokenizer class of transformers 4.57 and 5, and holds each to AutoTokenizer.
 
+Each is compared as it was saved, and again with each setting that chooses how to pad and truncate.
 It exits with 1 if any folder loads and differs. `make classes` installs transformers 4.57 and runs it.
 
     python -m load.classes PYTHON_WITH_TRANSFORMERS_4
@@ -17,7 +18,7 @@ import transformers
 from tokenserve.errors import VocabularyError
 
 from tests.formats import class_folders
-from tests.formats.comparing import assert_agrees
+from tests.formats.comparing import SIDE_SETTINGS, assert_agrees, assert_batches_agree, with_sides
 
 
 def outcome_of(folder: Path, texts: int) -> tuple[str, str]:
@@ -29,10 +30,15 @@ def outcome_of(folder: Path, texts: int) -> tuple[str, str]:
         transformers.AutoTokenizer.from_pretrained(folder)
     except Exception as error:
         return "AutoTokenizer fails", repr(error)
+    setting = "as saved"
     try:
         assert_agrees(folder, texts)
+        with tempfile.TemporaryDirectory() as scratch:
+            for setting in SIDE_SETTINGS:
+                copy = with_sides(folder, Path(scratch, setting), setting)
+                assert_batches_agree(tokenserve.load(copy), transformers.AutoTokenizer.from_pretrained(copy))
     except Exception as error:
-        return "differs", repr(error)
+        return "differs", f"{setting}: {error!r}"
     return "exact", ""
 
 

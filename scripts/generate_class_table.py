@@ -27,6 +27,7 @@ SWITCHES = (
     "add_prefix_space", "clean_text", "do_lower_case", "keep_accents", "legacy", "legacy_behaviour", "remove_space",
     "split_by_punct", "strip_accents", "tokenize_chinese_chars", "trim_offsets",
 )  # fmt: skip
+PADDING_SETTINGS = ("padding_side", "truncation_side", "model_input_names")
 TOKEN_FLAGS = ("single_word", "lstrip", "rstrip", "normalized", "special")
 # The probes' ids start here, so that they can be told from the ids that a class has written into its code.
 FIRST_ID = 120
@@ -160,6 +161,8 @@ class Probe:
             "algorithm": self.algorithm.lower(),
             "keeps_file": "__init__" not in vars(self.tokenizer_class),
             "settings": settings,
+            "padding": {name: getattr(plain, name) for name in PADDING_SETTINGS},
+            "pad_type_id": plain.pad_token_type_id,
             "tokens": {role: str(token) for role, token in plain._special_tokens_map.items() if token},
             "token_flags": {
                 role: self.token(with_roles, token) for role, token in self.roles.items() if token in added

@@ -77,6 +77,7 @@ def load(
     pattern: str | None = None,
     special_tokens: Mapping[str, int] | None = None,
     lowercase: bool | None = None,
+    follow: str | None = None,
     chat_template: str | os.PathLike[str] | None = None,
     chat_template_kwargs: Mapping[str, Any] | None = None,
     config: str | os.PathLike[str] | None = None,
@@ -86,6 +87,8 @@ def load(
     A rank file that is not a published one needs `pattern` and `special_tokens`, or the name of an `encoding` that
     has them. `lowercase` is for a vocab.txt. `chat_template` is a Jinja file to use in place of the model's own,
     and `chat_template_kwargs` are variables that every chat gives the template, such as `eos_token`.
+    `follow="transformers"` reads a folder as AutoTokenizer does by default: without its own code, which is otherwise
+    refused unless it is known, and without sentence-transformers' settings.
     With `config`, the path of a server's config file, `source` may also be a name from there, and the model has the
     template and the limit that the server would give it.
 
@@ -100,7 +103,7 @@ def load(
     if not isinstance(chat_template_kwargs, Mapping | None):
         raise TypeError("chat_template_kwargs should be a mapping of names to values")
     given = {"encoding": encoding, "pattern": pattern, "special_tokens": special_tokens, "lowercase": lowercase}
-    given["chat_template_kwargs"] = chat_template_kwargs
+    given |= {"chat_template_kwargs": chat_template_kwargs, "follow": follow}
     options = {name: as_json_value(value, name) for name, value in given.items() if value is not None}
     if chat_template is not None:
         options["chat_template"] = Path(chat_template).expanduser()

@@ -16,7 +16,9 @@ class _Handler(BaseHTTPRequestHandler):
     def do_GET(self):
         path, root = unquote(urlsplit(self.path).path), self.server.root
         self.server.clients.add(self.client_address[0])
-        if listed := re.fullmatch("/api/models/([^/]+/[^/]+)/tree/[^/]+(?:/(.*))?", path):
+        if path != "/" and path.endswith(self.server.failing):
+            self._reply(self.server.status, {})
+        elif listed := re.fullmatch("/api/models/([^/]+/[^/]+)/tree/[^/]+(?:/(.*))?", path):
             self._list(root / listed[1], listed[2] or "")
         elif (asked := re.fullmatch("/([^/]+/[^/]+)/resolve/[^/]+/(.*)", path)) and (root / asked[1]).is_dir():
             self._send_file(root / asked[1] / asked[2])
@@ -61,9 +63,10 @@ def local_hub(root, certificate=None):
     """Serves root/ORG/REPO. `env` points a process at it, and `sent` has the bytes of each file that were sent.
 
     `clients` has the addresses that asked. With `certificate`, the paths of a certificate and its key, it serves TLS.
+    A path that ends in `failing` is answered with `status`.
     """
     with ThreadingHTTPServer(("127.0.0.1", 0), _Handler) as hub:
-        hub.root, hub.sent, hub.clients = root, {}, set()
+        hub.root, hub.sent, hub.clients, hub.failing, hub.status = root, {}, set(), (), 503
         if certificate:
             context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
             context.load_cert_chain(*certificate)

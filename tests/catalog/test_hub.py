@@ -1,9 +1,15 @@
 """What is fetched from a hub repository, and what is not."""
 
-from tests.catalog.local_hub import local_hub
+import shutil
+
+import pytest
+
+from tests.catalog.local_hub import COMMIT, local_hub
 from tests.chat import folders
 from tests.chat.examples.requests import HI
-from tests.servers import serving
+from tests.formats.test_embedding_folders import embedding_folder
+from tests.references import hub_file
+from tests.servers import run, serving
 
 
 def test_mistrals_own_format_is_told_by_weights_that_are_never_fetched(tmp_path):
@@ -17,3 +23,31 @@ def test_mistrals_own_format_is_told_by_weights_that_are_never_fetched(tmp_path)
                 assert server.ok("/v1/encode", messages=[HI], offsets="char")["prompt"] == "<s>[INST]Hi[/INST]"
                 assert server.ok("/tokenize", prompt="Hi")["max_model_len"] == 32_768
     assert "consolidated.safetensors" not in hub.sent
+
+
+@pytest.fixture(scope="module")
+def fetched(tmp_path_factory):
+    """A hub, from which a model has been fetched whose sentence-transformers config has one of the older names."""
+    (maker := tmp_path_factory.mktemp("hub") / "maker").mkdir()
+    embedding_folder(maker / "model", {"sentence_xlnet_config.json": {"do_lower_case": True}})
+    with local_hub(maker.parent) as hub:
+        assert run("fetch", "hf:maker/model", env=hub.env).returncode == 0
+        yield hub
+
+
+@pytest.mark.parametrize(("status", "failing"), [(503, ""), (429, ""), (403, "tokenizer.json")])
+def test_a_model_that_is_cached_loads_while_the_hub_fails(fetched, status, failing):
+    fetched.status, fetched.failing = status, failing
+    done = run("encode", "--model", "hf:maker/model", input=b"One", env=fetched.env)
+    assert (done.returncode, done.stdout.strip("[]\n")) == (0, "1141"), done.stderr
+    assert str(status) in done.stderr
+
+
+def test_a_cache_that_lacks_the_configs_is_not_taken_for_the_model(tmp_path):
+    (snapshot := tmp_path / ".hub-cache" / "models--maker--model" / "snapshots" / COMMIT).mkdir(parents=True)
+    shutil.copyfile(hub_file("gpt2"), snapshot / "tokenizer.json")
+    with local_hub(tmp_path) as hub:
+        pass
+    done = run("count", "--model", f"hf:maker/model@{COMMIT}", input=b"One", env=hub.env)
+    assert done.returncode
+    assert "cannot be reached" in done.stderr

@@ -11,10 +11,9 @@ import tokenserve
 from tokenserve.errors import InvalidField, UnsupportedVocabulary
 
 from tests.formats import class_folders
-from tests.formats.comparing import assert_agrees
+from tests.formats.comparing import SIDE_SETTINGS, assert_agrees, assert_batches_agree, with_sides
 from tests.formats.test_folders import folder_of
 from tests.references import data_path, hub_file
-from tests.servers import serving
 
 pytestmark = pytest.mark.xdist_group("classes")
 
@@ -26,7 +25,7 @@ SAMPLE = [
 
 @pytest.fixture(scope="module")
 def saved(tmp_path_factory):
-    class_folders.save_all(root := tmp_path_factory.mktemp("classes"), [*SAMPLE, "Lasr"])
+    class_folders.save_all(root := tmp_path_factory.mktemp("classes"), [*SAMPLE, "Lasr", "SeamlessM4T", "XLNet"])
     return root
 
 
@@ -66,6 +65,15 @@ def test_settings_that_change_ids(name, settings, saved, tmp_path):
     assert_agrees(changed(saved, name, tmp_path, **settings), texts=40)
 
 
+@pytest.mark.parametrize("setting", SIDE_SETTINGS)
+@pytest.mark.parametrize("name", ["Cohere", "Deberta", "XLNet"])
+def test_the_class_the_file_and_the_config_choose_how_to_pad_and_truncate(name, setting, saved, tmp_path):
+    from transformers import AutoTokenizer
+
+    folder = with_sides(saved / f"{name}-5", tmp_path / name, setting)
+    assert_batches_agree(tokenserve.load(folder), AutoTokenizer.from_pretrained(folder))
+
+
 def test_a_file_for_this_version_of_transformers_wins(tmp_path):
     files = {"tokenizer.json": hub_file("gpt2"), "tokenizer.4.0.0.json": hub_file("smollm2")}
     names = ["tokenizer.4.0.0.json", "tokenizer.99.0.0.json"]
@@ -92,12 +100,13 @@ def test_a_class_that_cannot_be_matched_names_the_file_that_loads(class_name, sa
         tokenserve.load(folder)
 
 
-def test_remote_code_gets_a_warning_and_the_card_says_what_is_followed(tmp_path):
-    own = {"tokenizer_class": "OwnTokenizer", "auto_map": {"AutoTokenizer": ["own.OwnTokenizer", None]}}
-    with serving("-v", f"m={folder_of(tmp_path, {'tokenizer.json': hub_file('gpt2')}, **own)}") as server:
-        assert server.ok("/v1/encode", text="hello world")["ids"] == [31373, 995]
-        assert "without the folder's own code" in server.client.get("/v1/models/m").json()["follows"]
-        assert "names code of its own" in server.log
+def test_seamless_m4t_is_refused_since_transformers_gives_it_two_answers(saved):
+    from transformers import AutoTokenizer
+
+    reference = AutoTokenizer.from_pretrained(saved / "SeamlessM4T-5")
+    assert reference.encode("a") != reference("a")["input_ids"]
+    with pytest.raises(UnsupportedVocabulary, match="SeamlessM4TTokenizer"):
+        tokenserve.load(saved / "SeamlessM4T-5")
 
 
 def test_clip_with_and_without_its_tokenizer_json(tmp_path):

@@ -54,7 +54,7 @@ def test_vllm_tokenize_and_detokenize(server):
 
 def test_vllm_truncation_with_no_side_spares_the_added_tokens(server):
     fields = {"model": BERT, "prompt": "the red fox"}
-    assert server.ok("/v1/completions/render", truncate_prompt_tokens=3, **fields)[0]["token_ids"] == [101, 4419, 102]
+    assert server.ok("/v1/completions/render", truncate_prompt_tokens=3, **fields)[0]["token_ids"] == [101, 1996, 102]
     assert server.post("/v1/completions/render", truncate_prompt_tokens=513, **fields).status_code == 400
 
 

@@ -41,7 +41,7 @@ def test_padded_is_what_transformers_gives(name, rows, has_pairs, limit, is_fixe
         max_length=limit,
         pad_to_multiple_of=multiple_of,
         padding_side=side,
-        return_token_type_ids=has_pairs,
+        return_token_type_ids=None if has_pairs else False,
     )
     batch = loaded(name).encode_batch(
         texts, pairs, add_special_tokens=True, parse_special_tokens=True, max_tokens=limit

@@ -1,7 +1,8 @@
 """A model's tokenizer files from the Hugging Face hub, through its own cache and the user's token."""
 
+import logging
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -14,17 +15,25 @@ from tokenserve.catalog.receipts import Receipt
 from tokenserve.errors import VocabularyError, VocabularyUnavailable
 from tokenserve.formats import kimi
 from tokenserve.formats.chat_templates import TEMPLATE_FILES
-from tokenserve.formats.context_length import MISTRAL_FILE, SENTENCE_FILES
+from tokenserve.formats.context_length import MISTRAL_FILE
 from tokenserve.formats.gguf.reading import first_part, model_among
 from tokenserve.formats.model_config import CONFIG_FILES
+from tokenserve.formats.pooling import MODULES_FILE
 from tokenserve.formats.reading import VOCABULARY_FILES, versioned_file_in
 from tokenserve.formats.renderers import VERSIONED_NAME, mistral_vocabulary
+from tokenserve.formats.sentence_config import PROMPTS_FILE, SENTENCE_FILES
 
 COMMIT = re.compile("[0-9a-f]{40}")
 ADAPTER_FILE = "adapter_config.json"
 FILE_ENDINGS = (".gguf", ".json", ".model", ".tiktoken", ".txt")
+# Most repositories lack most of these, and each takes a request to find out.
+SETTINGS_FILES = (*CONFIG_FILES, *SENTENCE_FILES, PROMPTS_FILE, MODULES_FILE)
+FETCHING_THREADS = 4
+BUSY_STATUSES = {408, 429, *range(500, 600)}
 
 Answer = TypeVar("Answer")
+
+logger = logging.getLogger("tokenserve")
 
 
 @dataclass(frozen=True, slots=True)
@@ -42,18 +51,25 @@ def fetch_repository(repository: str, revision: str, offline: bool, inside: str 
     # Others fill the hub's cache too, perhaps with only some files. A receipt says that none is missing.
     source = f"{repository}/{inside}".rstrip("/")
     receipt = Receipt(source, revision)
-    kept = _gather(_Kept(repository, revision, receipt), inside)
+    kept = _gather(cache := _Kept(repository, revision, receipt), inside)
     if kept and COMMIT.fullmatch(revision) and receipt.covers(kept.path):
         return kept
-    try:
-        if offline or constants.HF_HUB_OFFLINE:
-            raise not_fetched()
-        _check_reachable(constants.ENDPOINT)
-    except VocabularyUnavailable:
+    if offline or constants.HF_HUB_OFFLINE:
         if kept:
             return kept
-        raise
-    if not (fetched := _gather(_Remote(repository, revision), inside)):
+        raise not_fetched()
+    fallback = kept if kept and cache.is_whole(kept.path, inside) else None
+    try:
+        # With nothing to fall back on, the client's retries may outlast a busy spell.
+        if (status := _probe(repository, revision)) in BUSY_STATUSES and fallback:
+            raise VocabularyUnavailable(f"the hub answered {status}")
+        fetched = _gather(_Remote(repository, revision), inside)
+    except VocabularyUnavailable as error:
+        if not fallback:
+            raise
+        logger.warning("%s is loaded from this machine's cache, since %s", source, error.cause)
+        return fallback
+    if not fetched:
         what = inside or "tokenizer files"
         raise VocabularyUnavailable(f"{repository} has no {what} at {revision}, or does not exist")
     # A pickled model names the commit that a branch stood at.
@@ -75,6 +91,21 @@ class _Kept:
         header = hub_gguf.kept_header(self.repository, self.revision, name) if is_gguf else None
         return header or _cached(self.repository, self.revision, name)
 
+    def fetch_all(self, names: Iterable[str]) -> None:
+        """The cache has whichever of them it has."""
+
+    def is_whole(self, path: Path, inside: str) -> bool:
+        """Another program may have fetched the vocabulary alone, which gives other ids than its folder does."""
+        from huggingface_hub import try_to_load_from_cache
+
+        if path.is_file() or self.receipt.covers(path):
+            return True
+        if not self.receipt.lacking(path).isdisjoint((*SETTINGS_FILES, *TEMPLATE_FILES)):
+            return False
+        # The hub's cache also records which files a repository does not have.
+        config = f"{inside}/{CONFIG_FILES[0]}".lstrip("/")
+        return try_to_load_from_cache(self.repository, config, revision=self.revision) is not None
+
     def names_in(self, folder: str) -> tuple[str, ...] | None:
         return self.receipt.listing()
 
@@ -90,6 +121,12 @@ class _Remote:
     def file(self, name: str) -> Path | None:
         fetch = hub_gguf.fetch_header if name.lower().endswith(".gguf") else _download
         return _asking(self.repository, self.revision, partial(fetch, self.repository, self.revision, name))
+
+    def fetch_all(self, names: Iterable[str]) -> None:
+        from concurrent.futures import ThreadPoolExecutor
+
+        with ThreadPoolExecutor(FETCHING_THREADS) as pool:
+            list(pool.map(self.file, names))
 
     def names_in(self, folder: str) -> tuple[str, ...]:
         if (names := _list(self.repository, self.revision, folder)) is None:
@@ -108,8 +145,9 @@ def _gather(source: _Kept | _Remote, inside: str) -> Download | None:
         return None
     # A list of tokens is always read with the files beside it.
     if path.name in ("vocab.txt", "vocab.json", "merges.txt", kimi.FILE_NAME):
-        for name in (*CONFIG_FILES, "vocab.json", "merges.txt"):
-            source.file(inside.removesuffix(path.name) + name)
+        source.fetch_all(
+            inside.removesuffix(path.name) + name for name in (*SETTINGS_FILES, "vocab.json", "merges.txt")
+        )
     return Download(path, commit=_commit_of(path, inside))
 
 
@@ -123,8 +161,8 @@ def _gather_folder(source: _Kept | _Remote, folder: str) -> Download | None:
     found = next(filter(None, map(fetch, [own] if own else (*VOCABULARY_FILES, ADAPTER_FILE))), None)
     if found is None:
         return _gather(source, folder + name) if (name := source.gguf_in(folder)) else None
-    for name in (*CONFIG_FILES, *SENTENCE_FILES, *TEMPLATE_FILES, *["merges.txt"] * (found.name == "vocab.json")):
-        fetch(name)
+    names = (*SETTINGS_FILES, *TEMPLATE_FILES, *["merges.txt"] * (found.name == "vocab.json"))
+    source.fetch_all(folder + name for name in names)
     if versioned := versioned_file_in(found.parent):
         fetch(versioned)
     return Download(found.parent, listing if own else None, _commit_of(found, folder))
@@ -146,12 +184,18 @@ def _cached(repository: str, revision: str, name: str) -> Path | None:
     return Path(found) if isinstance(found, str) else None
 
 
-def _check_reachable(endpoint: str) -> None:
-    """The hub's client retries for minutes, so a quick request goes first, by the same proxy and the same roots."""
-    from huggingface_hub import get_session
+def _probe(repository: str, revision: str) -> int:
+    """The hub's client retries for minutes, so a quick request goes first, by the same proxy and the same roots.
 
-    with reaching(endpoint, "give the model's folder in place of its name"):
-        get_session().head(endpoint, timeout=CONNECT_SECONDS, follow_redirects=False)
+    It asks for a file, with the user's token, because the hub limits the rate of those requests on their own.
+    """
+    from huggingface_hub import get_session, hf_hub_url
+    from huggingface_hub.utils import build_hf_headers  # type: ignore[attr-defined]
+
+    url = hf_hub_url(repository, CONFIG_FILES[0], revision=revision)
+    with reaching(url, "give the model's folder in place of its name"):
+        reply = get_session().head(url, headers=build_hf_headers(), timeout=CONNECT_SECONDS, follow_redirects=False)
+    return reply.status_code
 
 
 def _download(repository: str, revision: str, name: str) -> Path:

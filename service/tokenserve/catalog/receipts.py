@@ -10,7 +10,7 @@ from tokenserve.atomic import replacing
 from tokenserve.catalog.downloads import cache_folder
 
 # This goes up whenever more kinds of file are fetched, since an older receipt would hide that they are missing.
-VERSION = 2
+VERSION = 3
 
 
 class Receipt:
@@ -23,10 +23,13 @@ class Receipt:
         with suppress(OSError), replacing(self._path) as draft:
             draft.write_text(json.dumps({"fetched": names, "listing": listing}))
 
+    def lacking(self, folder: Path) -> set[str]:
+        """The files that were fetched, and that the folder does not have."""
+        return {name for name in self._fields().get("fetched") or () if not (folder / name).exists()}
+
     def covers(self, folder: Path) -> bool:
         """Whether the folder still has all that was fetched."""
-        fetched = self._fields().get("fetched")
-        return fetched is not None and all((folder / name).exists() for name in fetched)
+        return "fetched" in self._fields() and not self.lacking(folder)
 
     def listing(self) -> tuple[str, ...] | None:
         return tuple(self._fields().get("listing") or ()) or None

@@ -4,13 +4,14 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
 from pathlib import Path
-from typing import Annotated, Any, ClassVar
+from typing import Annotated, Any, ClassVar, Literal
 
 from annotated_types import Gt, Len
 
 from tokenserve.catalog import published
 from tokenserve.catalog.sources import Source, resolve
 from tokenserve.catalog.spellings import LONGEST_NAME
+from tokenserve.errors import InvalidField
 from tokenserve.formats.end_tokens import end_tokens_of
 from tokenserve.formats.file_set import blaming
 from tokenserve.formats.model_files import ModelFiles, ReadOptions, Renderer
@@ -39,10 +40,15 @@ class VocabularySpec:
     lowercase: bool | None = None
     chat_template: Path | None = None
     chat_template_kwargs: dict[str, Any] = field(default_factory=dict)
+    follow: Literal["transformers"] | None = None
 
     @property
     def read_options(self) -> ReadOptions:
-        return ReadOptions(self.encoding, self.pattern, self.special_tokens, self.lowercase)
+        if self.follow not in (None, "transformers"):
+            raise InvalidField('follow must be "transformers", or be left out', param="follow")
+        return ReadOptions(
+            self.encoding, self.pattern, self.special_tokens, self.lowercase, transformers_only=bool(self.follow)
+        )
 
 
 def is_pattern(alias: str) -> bool:

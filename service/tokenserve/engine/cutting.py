@@ -65,12 +65,11 @@ class TokenizedText:
 
 
 def truncate(source: TokenizedText, max_tokens: int, keep: Keep) -> Truncation:
+    """`max_tokens` must hold the special tokens that are added."""
     text, total = source.text, len(source.starts)
     if (count := source.count(text)) <= max_tokens:
         return Truncation(text, count, False)
     added = source.count("")
-    if added > max_tokens:
-        raise InvalidField(f"max_tokens must hold the {added} special tokens that this model adds", param="max_tokens")
     kept, tries = min(max_tokens - added + TRIES_PAST_BUDGET, total - 1), 0
     while kept > 0:
         source.check_stopped()
@@ -87,13 +86,17 @@ def truncate(source: TokenizedText, max_tokens: int, keep: Keep) -> Truncation:
     return Truncation("", added, True)
 
 
-def chunks(source: TokenizedText, max_tokens: int, overlap: int) -> Iterator[Chunk]:
-    added = source.count("")
-    room = max_tokens - added
-    if room < 1:
+def check_chunk_size(max_tokens: int, overlap: int, added: int) -> None:
+    """`added` is how many special tokens each chunk gets."""
+    if (room := max_tokens - added) < 1:
         raise InvalidField(f"max_tokens must be more than the {added} special tokens added", param="max_tokens")
     if overlap >= room:
         raise InvalidField(f"overlap must be less than the {room:,} tokens that a chunk has for text", param="overlap")
+
+
+def chunks(source: TokenizedText, max_tokens: int, overlap: int) -> Iterator[Chunk]:
+    """The sizes must have passed `check_chunk_size`."""
+    room = max_tokens - source.count("")
     start = done = 0
     while done < len(source.text):
         chunk = _next_chunk(source, start, done, max_tokens, room, overlap)

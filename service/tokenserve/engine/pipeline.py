@@ -6,9 +6,10 @@ through the decoders.
 
 import struct
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import ClassVar
 
+from tokenserve.engine.batches.padding import Padding, Side
 from tokenserve.engine.decoders import Decoder
 from tokenserve.engine.kernels.models.bpe.merges import Merges
 from tokenserve.engine.kernels.tables.vocabulary import Vocabulary
@@ -88,3 +89,6 @@ class Pipeline:
     template: Template = Template()  # noqa: RUF009 (it is frozen)
     decoders: tuple[Decoder, ...] = ()
     first_cuts: tuple[Splitter, ...] = ()  # Made before even the added tokens are looked for.
+    # Neither changes the ids of a whole text, so pipelines that differ only in these are equal.
+    padding: Padding = field(default=Padding(), compare=False)
+    truncation_side: Side = field(default="right", compare=False)

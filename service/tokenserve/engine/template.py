@@ -28,7 +28,10 @@ Layout = tuple[TextSlot | TokenSlot, ...]
 # Nothing changes one. It is not frozen only because making a frozen one takes as long as tokenizing a sentence.
 @dataclass(slots=True)
 class Encoding:
-    """A text's `ids`, with their `offsets` if those were asked for, and with `type_ids` if the text is a pair."""
+    """A text's `ids`, with their `offsets` if those were asked for, and with `type_ids` if the text is a pair.
+
+    A single text has `type_ids` too if they are not all 0, as XLNet's are not.
+    """
 
     ids: "array[int]"
     spans: "array[int] | None" = None  # Each token's start and end, in one flat array.
@@ -102,7 +105,11 @@ def room_for_texts(layout: Layout, max_tokens: int) -> int:
     return room
 
 
-def assemble(layout: Layout, texts: Sequence[Encoding]) -> Encoding:
+def has_type_ids(layout: Layout, texts: int) -> bool:
+    return texts > 1 or any(slot.type_id for slot in layout)
+
+
+def assemble(layout: Layout, texts: Sequence[Encoding], with_type_ids: bool = False) -> Encoding:
     ids, spans, type_ids = Ids("I"), array("I"), Ids("I")
     for slot in layout:
         if isinstance(slot, TextSlot):
@@ -113,9 +120,9 @@ def assemble(layout: Layout, texts: Sequence[Encoding]) -> Encoding:
         else:
             ids.append(slot.id)
             spans.extend((0, 0))
-        while len(texts) > 1 and len(type_ids) < len(ids):
+        while with_type_ids and len(type_ids) < len(ids):
             type_ids += array("I", [slot.type_id]) * min(len(ids) - len(type_ids), blocks.ITEMS)
-    return Encoding(ids, None if texts[0].spans is None else spans, type_ids if len(texts) > 1 else None)
+    return Encoding(ids, None if texts[0].spans is None else spans, type_ids if with_type_ids else None)
 
 
 def share_limit(sizes: Sequence[int], limit: int) -> list[int]:

@@ -2,6 +2,7 @@
 
 from array import array
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from functools import cache, cached_property, partial
 from itertools import chain
 from operator import index as as_integer
@@ -11,7 +12,7 @@ from tokenserve.arguments import as_text, as_token_limit
 from tokenserve.engine import Budget, blocks, byte_level, cutting, explaining
 from tokenserve.engine.batches import encoding as batches
 from tokenserve.engine.batches.batch import Batch, Part
-from tokenserve.engine.batches.padding import Padding
+from tokenserve.engine.batches.padding import Padding, Side
 from tokenserve.engine.batches.sequences import sequences_in
 from tokenserve.engine.batches.sharing import in_shares
 from tokenserve.engine.batches.texts import Texts
@@ -26,11 +27,20 @@ from tokenserve.engine.planner import added_spellings, plan_encoder, reads_bytes
 from tokenserve.engine.prompt import ParsedText, Prompt, Segment
 from tokenserve.engine.sampling import Sample, check_sample_type, seeded
 from tokenserve.engine.streaming import StreamDecoder
-from tokenserve.engine.template import Encoding, TextSlot, added_count, assemble, room_for_texts, share_limit
+from tokenserve.engine.template import (
+    Encoding,
+    TextSlot,
+    added_count,
+    assemble,
+    has_type_ids,
+    room_for_texts,
+    share_limit,
+)
 from tokenserve.errors import CallerLeft, InvalidField
 
 Unit = Literal["char", "byte", "utf16"]
 
+SIDES = ("right", "left")
 USUAL_PAD_TOKENS = ("[PAD]", "<pad>")
 
 
@@ -54,6 +64,7 @@ class Tokenizer:
         # Whether one text's ids are given as they are: without add_special_tokens, and with it.
         self._is_plain = pipeline.template.layout(1, False) == (TextSlot(0),)
         self._is_plain_with_special = pipeline.template.layout(1, True) == (TextSlot(0),)
+        self._has_single_type_ids = has_type_ids(pipeline.template.single, 1)
 
     @property
     def algorithm(self) -> str:
@@ -80,12 +91,17 @@ class Tokenizer:
         """The id of each special token, by its spelling."""
         return {token.content: token.id for token in self.pipeline.added_tokens if token.special}
 
-    @property
+    @cached_property
     def padding(self) -> Padding:
         """What a batch is padded with, and on which side."""
-        return Padding(
-            next((self.special_tokens[name] for name in USUAL_PAD_TOKENS if name in self.special_tokens), None)
-        )
+        padding, special = self.pipeline.padding, self.special_tokens
+        usual = next((special[name] for name in USUAL_PAD_TOKENS if name in special), None)
+        return replace(padding, id=usual) if padding.id is None else padding
+
+    @property
+    def truncation_side(self) -> Side:
+        """The side that a text loses tokens from unless a call chooses: "right", which is its end, or "left"."""
+        return self.pipeline.truncation_side
 
     def encode(
         self,
@@ -142,18 +158,22 @@ class Tokenizer:
         parse_special_tokens: bool = False,
         offsets: Unit | None = None,
         max_tokens: int | None = None,
+        truncation_side: Side | None = None,
         sample: Sample | None = None,
         budget: Budget | None = None,
     ) -> Encoding:
         """Encodes with the extras: a second text and type ids, offsets, a token limit, or a random split.
 
         `offsets` is the unit that each token's start and end are given in: "char", "byte" or "utf16".
-        `max_tokens` drops tokens from the end, from the longer text of a pair first, and sets `truncated` if it does.
+        `max_tokens` drops tokens, from the longer text of a pair first, and sets `truncated` if it does. They are
+        dropped on the `truncation_side`, "right" or "left", which is the model's own unless it is given.
 
         >>> import tokenserve
         >>> tokenserve.load("gpt2").tokenize("hello world", offsets="char").offsets
         [(0, 5), (5, 11)]
         """
+        if truncation_side is not None:
+            _check_choice("truncation_side", truncation_side, SIDES)
         wants_only_ids = text_pair is None and offsets is None and max_tokens is None and sample is None
         if wants_only_ids and (self._is_plain_with_special if add_special_tokens else self._is_plain):
             return self._encode_part(text, parse_special_tokens, None, None, budget)
@@ -163,15 +183,21 @@ class Tokenizer:
         if offsets is not None:
             _check_choice("offsets", offsets, spans.UNITS)
             offsets = cast(Unit, as_text(offsets))
+        room = None if max_tokens is None else room_for_texts(layout, max_tokens)
         parts = [
             self._encode_part(part, parse_special_tokens, offsets, sample and seeded(sample, self.pipeline, at), budget)
             for at, part in enumerate(texts)
         ]
         sizes = shares = [len(part.ids) for part in parts]
-        if max_tokens is not None:
-            shares = share_limit(sizes, room_for_texts(layout, max_tokens))
-            parts = [part.first(share) for part, share in zip(parts, shares, strict=True)]
-        encoding = parts[0] if layout == (TextSlot(0),) and text_pair is None else assemble(layout, parts)
+        if room is not None:
+            shares = share_limit(sizes, room)
+            keep = Encoding.last if (truncation_side or self.truncation_side) == "left" else Encoding.first
+            parts = list(map(keep, parts, shares))
+        if layout == (TextSlot(0),) and text_pair is None:
+            encoding = parts[0]
+        else:
+            with_type_ids = text_pair is not None or (self._has_single_type_ids and has_type_ids(layout, 1))
+            encoding = assemble(layout, parts, with_type_ids)
         encoding.truncated = any(share < size for share, size in zip(shares, sizes, strict=True))
         return encoding
 
@@ -195,6 +221,7 @@ class Tokenizer:
         parse_special_tokens: bool = False,
         offsets: Unit | None = None,
         max_tokens: int | None = None,
+        truncation_side: Side | None = None,
         sample: Sample | None = None,
         threads: int | None = None,
         budget: Budget | None = None,
@@ -212,8 +239,12 @@ class Tokenizer:
         firsts, seconds = Texts(texts, "texts"), None if text_pairs is None else Texts(text_pairs, "text_pairs")
         if seconds is not None and len(seconds) != len(firsts):
             raise InvalidField("text_pairs needs one text for each of texts", param="text_pairs")
-        layout = self._template.layout(1 if seconds is None else 2, add_special_tokens)
+        texts_in_row = 1 if seconds is None else 2
+        layout = self._template.layout(texts_in_row, add_special_tokens)
         room = None if max_tokens is None else room_for_texts(layout, max_tokens)
+        side = self.truncation_side if truncation_side is None else truncation_side
+        _check_choice("truncation_side", side, SIDES)
+        with_type_ids = has_type_ids(layout, texts_in_row)
 
         def tokenize(row: int, *texts: str) -> Encoding:
             return self.tokenize(
@@ -222,6 +253,7 @@ class Tokenizer:
                 parse_special_tokens=parse_special_tokens,
                 offsets=offsets,
                 max_tokens=max_tokens,
+                truncation_side=side,
                 sample=sample and sample.for_row(row),
                 budget=budget,
             )
@@ -231,10 +263,12 @@ class Tokenizer:
             if seconds is not None:
                 sides.append((seconds, seconds.rows(start, start + rows.count)))
             if offsets is None and sample is None:
-                return batches.encoded_part(self._encoder, start, sides, layout, room, parse_special_tokens, budget)
-            return batches.tokenized_part(start, sides, tokenize, offsets is not None)
+                return batches.encoded_part(
+                    self._encoder, start, sides, layout, room, side, parse_special_tokens, budget
+                )
+            return batches.tokenized_part(start, sides, tokenize, offsets is not None, with_type_ids)
 
-        return Batch(in_shares(firsts, encode, threads), seconds is not None, self.padding)
+        return Batch(in_shares(firsts, encode, threads), with_type_ids, self.padding)
 
     def count_batch(
         self,
@@ -320,20 +354,24 @@ class Tokenizer:
         text: str,
         max_tokens: int,
         *,
-        keep: cutting.Keep = "start",
+        keep: cutting.Keep | None = None,
         add_special_tokens: bool = True,
         parse_special_tokens: bool = False,
         budget: Budget | None = None,
     ) -> cutting.Truncation:
         """The longest start or end of the text that stops between tokens and encodes within the limit.
 
+        `keep` is "start" or "end". Without it, the text is cut on the model's `truncation_side`.
+
         >>> import tokenserve
         >>> tokenserve.load("gpt2").truncate("one two three", 2)
         Truncation(text='one two', count=2, truncated=True)
         """
+        if keep is None:
+            keep = "end" if self.truncation_side == "left" else "start"
         _check_choice("keep", keep, ("start", "end"))
-        source = self._tokenized(text, add_special_tokens, parse_special_tokens, budget)
-        return cutting.truncate(source, as_token_limit(max_tokens), keep)
+        room_for_texts(self._template.layout(1, add_special_tokens), limit := as_token_limit(max_tokens))
+        return cutting.truncate(self._tokenized(text, add_special_tokens, parse_special_tokens, budget), limit, keep)
 
     def chunks(
         self,
@@ -355,8 +393,9 @@ class Tokenizer:
         """
         if overlap < 0:
             raise InvalidField("overlap cannot be negative", param="overlap")
-        source = self._tokenized(text, add_special_tokens, parse_special_tokens, budget)
-        return cutting.chunks(source, as_token_limit(max_tokens), as_integer(overlap))
+        limit, overlap = as_token_limit(max_tokens), as_integer(overlap)
+        cutting.check_chunk_size(limit, overlap, self._added_count if add_special_tokens else 0)
+        return cutting.chunks(self._tokenized(text, add_special_tokens, parse_special_tokens, budget), limit, overlap)
 
     def can_cut(self, left: str, right: str) -> bool:
         """Whether, wherever these two stand side by side, the ids on each side are sure not to depend on the other.

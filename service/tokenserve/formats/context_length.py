@@ -1,11 +1,10 @@
 """The most tokens that a model takes, derived from its config files as vLLM 0.35 derives it."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from typing import NamedTuple
 
 from tokenserve.formats.fields import Json
 
-SENTENCE_FILES = ("sentence_bert_config.json", "sentence_roberta_config.json")
 MISTRAL_FILE = "params.json"
 LENGTH_KEYS = (
     "max_position_embeddings", "n_positions", "max_seq_len", "seq_length", "max_target_positions",
@@ -29,19 +28,17 @@ class Limit(NamedTuple):
     source: str  # The file and the key that say so.
 
 
-def context_length(model: Json, tokenizer: Json, read: Callable[[str], Json]) -> Limit | None:
-    """`model` is config.json, `tokenizer` is tokenizer_config.json, and `read` gives another file, or {}.
+def context_length(model: Json, tokenizer: Json) -> Limit | None:
+    """`model` is config.json, and `tokenizer` is tokenizer_config.json.
 
     >>> model = {"max_position_embeddings": 4096, "rope_scaling": {"type": "linear", "factor": 4.0}}
-    >>> context_length(model, {"model_max_length": 2048}, lambda name: {})
+    >>> context_length(model, {"model_max_length": 2048})
     Limit(tokens=16384, source='config.json max_position_embeddings, scaled by 4')
     """
-    for name in SENTENCE_FILES:
-        if limit := _stated(read(name), name, "max_seq_length"):
-            return limit
     text = text if isinstance(text := model.get("text_config"), dict) else model
-    of_tokenizer = _stated(tokenizer, "tokenizer_config.json", "model_max_length")
-    positions = _stated(text, "config.json", "model_max_length") or _stated(text, "config.json", *LENGTH_KEYS)
+    key = "model_max_length" if "model_max_length" in tokenizer else "max_len"  # The second is its older name.
+    of_tokenizer = stated(tokenizer, "tokenizer_config.json", key)
+    positions = stated(text, "config.json", "model_max_length") or stated(text, "config.json", *LENGTH_KEYS)
     if "gemma3" in str(model.get("model_type")):
         return positions or Limit(GEMMA_3_POSITIONS, "Gemma 3's default")
     if positions is None:
@@ -56,12 +53,12 @@ def mistral_length(settings: Json, of_config: Limit | None) -> Limit | None:
     """For a folder in Mistral's own format. `settings` is its params.json, or {}."""
     if not settings:
         return of_config
-    positions = _stated(settings, MISTRAL_FILE, "max_position_embeddings") or of_config
+    positions = stated(settings, MISTRAL_FILE, "max_position_embeddings") or of_config
     positions = positions or Limit(MISTRAL_POSITIONS, "vLLM's default for Mistral")
-    return min(positions, _stated(settings, MISTRAL_FILE, "max_seq_len") or positions)
+    return min(positions, stated(settings, MISTRAL_FILE, "max_seq_len") or positions)
 
 
-def _stated(config: Json, file: str, *keys: str) -> Limit | None:
+def stated(config: Json, file: str, *keys: str) -> Limit | None:
     """The least of the limits that a file gives under these keys."""
     limits = [Limit(config[key], f"{file} {key}") for key in keys if type(config.get(key)) is int]
     return min((limit for limit in limits if 0 < limit.tokens < LARGEST_REAL_LIMIT), default=None)
@@ -72,7 +69,7 @@ def _scaled(positions: Limit, config: Json) -> Limit:
     for scaling in _scalings(config):
         kind = scaling.get("rope_type") or scaling.get("type")
         if kind in SCALED_ON_REQUEST:
-            return _stated(config, "config.json", "original_max_position_embeddings") or positions
+            return stated(config, "config.json", "original_max_position_embeddings") or positions
         if kind not in ALREADY_SCALED and isinstance(given := scaling.get("factor"), int | float):
             factor = given if 1 <= positions.tokens * given < LARGEST_REAL_LIMIT else factor
     if factor == 1:

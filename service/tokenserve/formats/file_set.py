@@ -12,7 +12,9 @@ from tokenserve.errors import InvalidVocabulary, UnreadableText, VocabularyError
 from tokenserve.formats.chat_templates import read_chat_templates
 from tokenserve.formats.fields import Json, parse_json
 from tokenserve.formats.model_config import ModelConfig
-from tokenserve.formats.model_files import ModelFiles, ReadOptions, Renderer
+from tokenserve.formats.model_files import ForTei, ForVllm, ModelFiles, ReadOptions, Renderer, varied
+from tokenserve.formats.pooling import MODULES_FILE
+from tokenserve.formats.sentence_config import END_ARGUMENTS, SentenceConfig
 from tokenserve.plaintext import decode_vocabulary
 
 MAX_FILE_BYTES = 256 << 20
@@ -67,6 +69,13 @@ class FileSet:
     def optional_object(self, path: Path) -> Json:
         return self.read_object(path) if path.exists() else {}
 
+    def optional_json(self, path: Path) -> object:
+        with blaming(path):
+            return parse_json(self.read_text(path)) if path.exists() else None
+
+    def sentence_config(self, beside: Path) -> SentenceConfig:
+        return SentenceConfig(lambda name: self.optional_object(beside.with_name(name)))
+
     def config(self, beside: Path, is_byte_level: bool = False) -> ModelConfig:
         return ModelConfig(lambda name: self.optional_object(beside.with_name(name)), is_byte_level)
 
@@ -110,19 +119,40 @@ class Candidate:
 
     def describe(self, format: str, pipeline: Pipeline, follows: str, config: ModelConfig | None = None) -> ModelFiles:
         renderer = Renderer("harmony" if self.files.options.encoding == "o200k_harmony" else "jinja")
-        # The files that are read from here on have no say in a text's ids, so they are not in the fingerprint.
+        # The files that are read from here on are in the fingerprint only by what they change in a text's ids.
         files = ModelFiles(
             pipeline, format, self.path, self.files.digest.hexdigest(), renderer=renderer, follows=follows
         )
         if not config:
             return files
-        limit, source = config.limit() or (None, None)
-        settings = config.settings()
-        return replace(
+        sentence, settings = self.files.sentence_config(self.path), config.settings()
+        limit, source = sentence.max_seq_length() or config.limit() or (None, None)
+        files = replace(
             files,
+            pipeline=config.with_padding(pipeline),
             max_model_len=limit,
             max_model_len_source=source,
             config=settings,
             chat_templates=read_chat_templates(self.path.parent, settings, self.files.read_text),
             renderer=config.renderer(),
+            is_pooling=config.is_pooling(self.files.optional_json(self.path.with_name(MODULES_FILE))),
+            for_tei=ForTei(sentence.prompts, config.tei_end_token()),
         )
+        return files if self.files.options.transformers_only else _with_sentence_config(files, sentence, config)
+
+
+def _with_sentence_config(files: ModelFiles, sentence: SentenceConfig, config: ModelConfig) -> ModelFiles:
+    sentence.check_supported(dict(files.config))
+    pipeline = sentence.apply(files.pipeline)
+    if ends := {key: value for key, value in sentence.load_arguments.items() if key in END_ARGUMENTS}:
+        pipeline = replace(pipeline, template=config.asked_ends(pipeline, ends))
+    limit, source = sentence.limit(dict(files.config), config.limit()) or (None, None)
+    changed = replace(files, pipeline=pipeline, max_model_len=limit, max_model_len_source=source)
+    if pipeline != files.pipeline:
+        difference = f"{pipeline.normalizers != files.pipeline.normalizers} {pipeline.template}"
+        follows = f"{files.follows}, with sentence-transformers' settings"
+        changed = replace(changed, fingerprint=varied(files.fingerprint, difference), follows=follows)
+    elif limit == files.max_model_len:
+        return changed
+    plain = ForVllm(files.pipeline, files.fingerprint, files.max_model_len, files.max_model_len_source)
+    return replace(changed, for_vllm=plain)

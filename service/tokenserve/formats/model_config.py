@@ -3,14 +3,18 @@
 from collections.abc import Callable
 from dataclasses import replace
 
+from tokenserve.engine.batches.padding import Padding
 from tokenserve.engine.pipeline import AddedToken, Pipeline
-from tokenserve.formats.classes import added_tokens
+from tokenserve.engine.template import Template
+from tokenserve.formats.classes import added_tokens, remote_code
 from tokenserve.formats.classes.building import Parts, build
-from tokenserve.formats.classes.quirks import language_token, with_quirks
-from tokenserve.formats.classes.table import AS_WRITTEN, class_for, entry_of, has_remote_code
+from tokenserve.formats.classes.quirks import with_quirks
+from tokenserve.formats.classes.table import AS_WRITTEN, class_for, entry_of
 from tokenserve.formats.context_length import Limit, context_length
 from tokenserve.formats.fields import Json, get, get_optional
 from tokenserve.formats.model_files import Renderer
+from tokenserve.formats.padding import BASE_SETTINGS, stored_sides, with_padding_settings
+from tokenserve.formats.pooling import is_pooling
 from tokenserve.formats.renderers import renderer_for
 from tokenserve.formats.tokenizer_json import read_added_token, with_added_tokens
 
@@ -21,14 +25,15 @@ LATE_LIST, MERGED_LIST = "additional_special_tokens", "extra_special_tokens"
 class ModelConfig:
     def __init__(self, read: Callable[[str], Json], is_byte_level: bool = False) -> None:
         """`read` gives a config file by name, or {} if it is missing."""
-        self._read = read
         self._tokenizer, self._model, special_map, self._added_ids = map(read, CONFIG_FILES)
         self.model_type = get_optional(self._model, "model_type", str)
         self.declared_class = get_optional(self._tokenizer, "tokenizer_class", str) or get_optional(
             self._model, "tokenizer_class", str
         )
         self.present = bool(self._tokenizer or self.model_type)
-        self.has_remote_code = has_remote_code(self._tokenizer)
+        self.remote_class = remote_code.remote_class(self._tokenizer)
+        self._follows_remote_code = False
+        self._file_sides: Json = {}
         self.use_class(class_for(self._tokenizer, self._model, is_byte_level) if self.present else AS_WRITTEN)
         # The older files count only where the newer table is missing.
         self._lists_added_tokens = "added_tokens_decoder" in self._tokenizer
@@ -42,6 +47,13 @@ class ModelConfig:
     def use_class(self, name: str) -> None:
         """`entry` is what the table knows of it. There is none for AS_WRITTEN, nor for a class that we cannot match."""
         self.class_name, self.entry = name, None if name == AS_WRITTEN else entry_of(name)
+
+    def follow_remote_code(self) -> None:
+        """Does what the folder's own tokenizer does, or refuses it if that is not known."""
+        assert self.remote_class
+        remote_code.check_known(self.remote_class)
+        self._follows_remote_code = True
+        self.use_class(self.remote_class.rpartition(".")[2].removesuffix("Fast"))
 
     def reserve(self, tokens: list[AddedToken]) -> None:
         """Gives a .model file's own symbols, which take the place of those in special_tokens_map.json."""
@@ -58,7 +70,13 @@ class ModelConfig:
         self._fields = self._fields | {"clean_up_tokenization_spaces": False}
 
     def limit(self) -> Limit | None:
-        return context_length(self._model, self._tokenizer, self._read)
+        return context_length(self._model, self._tokenizer)
+
+    def is_pooling(self, modules: object) -> bool:
+        return is_pooling(self._model, modules)
+
+    def tei_end_token(self) -> tuple[int, str] | None:
+        return remote_code.tei_end_token(self._model)
 
     def renderer(self) -> Renderer:
         return renderer_for(self._model)
@@ -85,18 +103,43 @@ class ModelConfig:
 
     def apply(self, file: Pipeline, document: Json | None = None) -> Pipeline:
         """`document` is the tokenizer.json that `file` was read from, if it was."""
+        self._file_sides = stored_sides(document or {})
         defaults = self.entry["settings"] if self.entry else {}
-        settings = defaults | self.settings()
+        settings = defaults | self._padding_defaults() | self.settings()
         if "src_lang" in defaults:
-            language = get(settings, "src_lang", str, defaults["src_lang"])
-            settings["src_lang"] = language_token(self.class_name, language)
+            settings["src_lang"] = get(settings, "src_lang", str, defaults["src_lang"])
         file = replace(file, added_tokens=self._added_tokens(file, document is not None))
         parts = Parts(file, settings, bool(document and document.get("post_processor")), document is not None)
         if self.entry:
             pipeline = build(self.class_name, self.entry, parts)
         else:
             pipeline = replace(file, template=parts.asked_ends() or file.template)
+        if self._follows_remote_code and parts.flag("add_eos_token"):
+            pipeline = replace(pipeline, template=self.asked_ends(pipeline, {"add_eos_token": True}))
         return with_quirks(self.class_name, pipeline, parts, self._model)
+
+    def asked_ends(self, pipeline: Pipeline, arguments: Json) -> Template:
+        """The template when add_bos_token or add_eos_token is among the arguments that the class is made with."""
+        if self.entry and not self.entry["obeys_add_bos_token"]:
+            return pipeline.template
+        tokens = {key: value for key, value in self.settings().items() if not key.startswith("add_")}
+        settings = (self.entry["settings"] if self.entry else {}) | tokens | arguments
+        return Parts(pipeline, settings, False, False).asked_ends() or pipeline.template
+
+    def with_padding(self, pipeline: Pipeline) -> Pipeline:
+        """transformers takes only the sides and the pad token's spelling from a tokenizer.json, and no pad type id."""
+        settings = self._padding_defaults() | self.settings()
+        token = settings.get("pad_token")
+        id = Parts(pipeline, settings, False, False).find(token) if isinstance(token, str) else None
+        if not self.present:
+            return pipeline if id is None else replace(pipeline, padding=replace(pipeline.padding, id=id))
+        padding = Padding(id, type_id=self.entry["pad_type_id"] if self.entry else 0)
+        return with_padding_settings(replace(pipeline, padding=padding), settings)
+
+    def _padding_defaults(self) -> Json:
+        of_class: Json = self.entry["padding"] if self.entry else BASE_SETTINGS
+        of_code = remote_code.KNOWN_CLASSES[str(self.remote_class)] if self._follows_remote_code else {}
+        return of_class | of_code | self._file_sides
 
     def _added_tokens(self, file: Pipeline, from_tokenizer_json: bool) -> tuple[AddedToken, ...]:
         named = list(added_tokens.named_tokens(self._fields, self.entry).values())

@@ -1,12 +1,15 @@
 """What is asked of a reader, and what reading gives."""
 
+import hashlib
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from tokenserve.engine.pipeline import Pipeline
 from tokenserve.stamps import Stamp, stamp_of
+
+FOLLOW_TRANSFORMERS = 'set follow = "transformers" on this vocabulary, to get the ids of AutoTokenizer\'s defaults'
 
 
 @dataclass(frozen=True, slots=True)
@@ -21,6 +24,8 @@ class ReadOptions:
     # A folder from the hub: the names of its repository's files, most of which were not downloaded.
     listing: tuple[str, ...] | None = field(default=None, repr=False)
     repository: str | None = field(default=None, repr=False)  # transformers reads some as written, by their name.
+    # A folder: neither its own code nor sentence-transformers' files count.
+    transformers_only: bool = field(default=False, repr=False)
 
 
 @dataclass(frozen=True, slots=True)
@@ -33,6 +38,23 @@ class Renderer:
     name: str = "jinja"
     version: str | None = None
     settings: Mapping[str, Any] = field(default_factory=dict)
+
+
+class ForVllm(NamedTuple):
+    """What takes the place of these fields of ModelFiles on vLLM's routes."""
+
+    pipeline: Pipeline
+    fingerprint: str
+    max_model_len: int | None
+    max_model_len_source: str | None
+
+
+@dataclass(frozen=True, slots=True)
+class ForTei:
+    """What TEI adds to a tokenizer.json."""
+
+    prompts: Mapping[str, str] = field(default_factory=dict)
+    end_token: tuple[int, str] | None = None  # Its id and its spelling.
 
 
 @dataclass(frozen=True, slots=True)
@@ -52,17 +74,27 @@ class ModelFiles:
     as_written: Callable[[], Pipeline] | None = None
     follows: str = ""  # The library, or the class of transformers, whose results it gives.
     paths: tuple[Path, ...] = ()  # Every file that was read.
+    # Where sentence-transformers' files have settings that vLLM's tokenizer routes do not apply.
+    for_vllm: ForVllm | None = None
+    is_pooling: bool = False  # Whether vLLM would run it to embed or classify.
+    for_tei: ForTei = ForTei()
 
     @property
     def identity(self) -> str:
         """Files with the same identity give the same ids.
 
-        The fingerprint, which is public and so stays as it is, covers only the files' contents. The same content means
+        The fingerprint, which is public and so stays as it is, does not cover the files' names. The same content means
         one thing in config.json and another in tokenizer_config.json.
         """
         configs = [path.name for path in self.paths if path.suffix == ".json" and path != self.file]
-        return " ".join([self.fingerprint, *configs])
+        # Of the configs that are not in the fingerprint, sentence-transformers' can change how a batch is padded.
+        return " ".join([self.fingerprint, *configs, repr(self.pipeline.padding)])
 
     def stamps(self) -> list[Stamp | None]:
         """What changes when a file that was read is written, or when one is added beside it."""
         return [stamp_of(path) for path in (*self.paths, *dict.fromkeys(path.parent for path in self.paths))]
+
+
+def varied(fingerprint: str, difference: str) -> str:
+    """The fingerprint of the same files when they are read in a way that gives other ids."""
+    return hashlib.sha256(f"{fingerprint} {difference}".encode()).hexdigest()

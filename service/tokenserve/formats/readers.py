@@ -1,6 +1,5 @@
 """For each format, how its file and the config files beside it combine into a model."""
 
-import logging
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -15,6 +14,7 @@ from tokenserve.formats.fields import Json, get, get_optional
 from tokenserve.formats.file_set import Candidate
 from tokenserve.formats.model_config import ModelConfig
 from tokenserve.formats.model_files import ModelFiles
+from tokenserve.formats.padding import BASE_SETTINGS, with_padding_settings
 from tokenserve.formats.sentencepiece import Pieces, read_sentencepiece
 from tokenserve.formats.sentencepiece_proto import BPE, CONTROL, UNIGRAM, USER_DEFINED, parse_model
 
@@ -24,8 +24,6 @@ KNOWN_FILES = (
     "or vocab.json with merges.txt"
 )
 CONVERTED_BPE_CLASSES = ("LlamaTokenizer", "CodeLlamaTokenizer", "GemmaTokenizer")
-
-logger = logging.getLogger("tokenserve")
 
 
 def refuse_lfs_pointer(file: Candidate) -> NoReturn:
@@ -43,7 +41,14 @@ def read_ranks(file: Candidate) -> ModelFiles:
 def read_tekken(file: Candidate) -> ModelFiles:
     assert file.document
     model = file.describe("tekken", ranks.read_tekken(file.document), "mistral-common", file.folder_config())
-    return model if file.in_folder else replace(model, renderer=renderers.tekken_renderer(file.document))
+    if file.in_folder:
+        return padded_as_mistrals(model)
+    return replace(model, renderer=renderers.tekken_renderer(file.document))
+
+
+def padded_as_mistrals(model: ModelFiles) -> ModelFiles:
+    """transformers' class for a folder in Mistral's format has settings of its own, and reads no config."""
+    return replace(model, pipeline=with_padding_settings(model.pipeline, BASE_SETTINGS | {"padding_side": "left"}))
 
 
 def read_tokenizer_json(file: Candidate) -> ModelFiles:
@@ -78,7 +83,7 @@ def _settle_class(file: Candidate, config: ModelConfig) -> str:
     if file.files.options.file_wins:
         config.defer_to_file()
         return "tokenizers"
-    if config.has_remote_code:
+    if config.remote_class:
         if config.entry is None:
             config.use_class(AS_WRITTEN)
         return _by_class(file, config)
@@ -92,12 +97,14 @@ def _settle_class(file: Candidate, config: ModelConfig) -> str:
 
 
 def _by_class(file: Candidate, config: ModelConfig) -> str:
-    """What the model follows. It warns if that may not be what the folder's own code does."""
-    follows = f"transformers' {config.class_name}"
-    if config.has_remote_code:
-        follows += ", without the folder's own code"
-        logger.warning("%s names code of its own, which could give other ids; we follow %s", file.path.parent, follows)
-    return follows
+    """Settles what becomes of the folder's own code, and says what the model then follows."""
+    if not config.remote_class:
+        return f"transformers' {config.class_name}"
+    if file.files.options.transformers_only:
+        return f"transformers' {config.class_name}, without the folder's own code"
+    config.follow_remote_code()
+    file.files.digest.update(b"own code")
+    return f"the folder's own {config.remote_class}"
 
 
 def read_vocab_txt(file: Candidate) -> ModelFiles:
@@ -137,7 +144,8 @@ def _completed(file: Candidate, format: str, pipeline: Pipeline, follows: str, c
     if config.class_name == "ConvBertTokenizer":  # It differs from BERT's only in keeping a tokenizer.json.
         config.use_class("BertTokenizer")
     if config.entry and not config.entry["keeps_file"]:
-        return file.describe(format, config.apply(pipeline), _by_class(file, config), config)
+        follows = _by_class(file, config)
+        return file.describe(format, config.apply(pipeline), follows, config)
     if named := config.declared_class or config.model_type:
         raise UnsupportedVocabulary(
             f"its config is for {named}, whose rules only a tokenizer.json holds",
@@ -160,7 +168,8 @@ def _partner(path: Path) -> Path:
 def read_sentencepiece_model(file: Candidate) -> ModelFiles:
     proto, config = parse_model(file.data), file.folder_config()
     if config and (converted := _converted(proto, config)):
-        return file.describe("sentencepiece", config.apply(converted), _by_class(file, config), config)
+        follows = _by_class(file, config)
+        return file.describe("sentencepiece", config.apply(converted), follows, config)
     if config and (config.present or file.path.name == "sentencepiece.bpe.model"):
         raise UnsupportedVocabulary(
             "without a tokenizer.json, this folder's ids cannot be matched to transformers'",
@@ -180,7 +189,7 @@ def _converted(proto: Any, config: ModelConfig) -> Pipeline | None:
     if config.class_name == "T5Tokenizer" and kind == UNIGRAM:
         config.reserve(converting.reserved(pieces, CONTROL))
         return converting.for_t5(proto, pieces, get(settings, "extra_ids", int, 100))
-    if config.class_name != AS_WRITTEN or not config.present or config.has_remote_code or kind != BPE:
+    if config.class_name != AS_WRITTEN or not config.present or config.remote_class or kind != BPE:
         return None
     # transformers would rename a piece that the config has another token for.
     stored = config.stored_tokens()

@@ -14,7 +14,7 @@ from tokenserve.formats.fields import get_optional
 from tokenserve.formats.file_set import Candidate, FileSet, blaming, peek_at_object
 from tokenserve.formats.gguf.header import MAGIC
 from tokenserve.formats.gguf.reading import model_among, read_gguf
-from tokenserve.formats.model_files import ModelFiles, ReadOptions
+from tokenserve.formats.model_files import ModelFiles, ReadOptions, varied
 from tokenserve.formats.sentencepiece_proto import looks_like_sentencepiece
 
 # In the order that a folder's files are preferred.
@@ -48,6 +48,8 @@ def read(path: Path, options: ReadOptions | None = None) -> ModelFiles:
     files = FileSet(options or ReadOptions())
     with blaming(path):
         model = _read_folder(path, files) if path.is_dir() else _read_file(Candidate(path, files, in_folder=False))
+    if model.pipeline.truncation_side == "left":  # It decides which ids a text keeps, whichever file it came from.
+        model = replace(model, fingerprint=varied(model.fingerprint, "truncated on the left"))
     return replace(model, paths=tuple(files.paths))
 
 
@@ -102,6 +104,9 @@ def _gguf_in(folder: Path) -> list[Path]:
 def _read_mistrals_own(vocabulary: Path, files: FileSet) -> ModelFiles:
     """Mistral's own library reads the vocabulary on its own terms, so the config files give only the limit."""
     model = _read_file(Candidate(vocabulary, files, in_folder=False))
+    model = readers.padded_as_mistrals(model)
     settings = files.optional_object(vocabulary.with_name(MISTRAL_FILE))
-    limit = mistral_length(settings, files.config(vocabulary).limit())
+    limit = mistral_length(
+        settings, files.sentence_config(vocabulary).max_seq_length() or files.config(vocabulary).limit()
+    )
     return replace(model, max_model_len=limit.tokens, max_model_len_source=limit.source) if limit else model

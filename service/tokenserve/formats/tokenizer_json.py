@@ -12,6 +12,7 @@ from tokenserve.engine.pipeline import AddedToken, Algorithm, Bpe, Pipeline, Uni
 from tokenserve.errors import InvalidVocabulary, UnsupportedVocabulary, excerpt
 from tokenserve.formats import json_steps
 from tokenserve.formats.fields import Json, checked_id, get, get_optional, parse_json, vocabulary_from
+from tokenserve.formats.padding import with_stored_padding
 
 NUMBER = re.compile(r"(-?)(\d+)\.?(\d*)(?:[eE](.+))?")
 MAX_SCORE = 1e30
@@ -21,7 +22,7 @@ def read_tokenizer_json(document: Json) -> Pipeline:
     if (version := get(document, "version", str, "1.0")) != "1.0":
         raise UnsupportedVocabulary(f"tokenizer.json version {excerpt(version)} is not supported")
     model = _read_model(get(document, "model", dict))
-    return Pipeline(
+    pipeline = Pipeline(
         model,
         with_added_tokens(model, (), map(read_added_token, get(document, "added_tokens", list, []))),
         json_steps.read_normalizers(document.get("normalizer")),
@@ -29,6 +30,7 @@ def read_tokenizer_json(document: Json) -> Pipeline:
         json_steps.read_template(document.get("post_processor")),
         json_steps.read_decoders(document.get("decoder")),
     )
+    return with_stored_padding(pipeline, document)
 
 
 def with_scores_as_tokenizers_reads_them(text: str, document: Json) -> Json:

@@ -24,12 +24,12 @@ from tokenserve.chat.wire.completions import read_chat_completion
 from tokenserve.chat.wire.messages import read_messages
 from tokenserve.chat.wire.responses import read_responses
 from tokenserve.engine import Budget
-from tokenserve.engine.batches.padding import Padding, Side
+from tokenserve.engine.batches.padding import Side
 from tokenserve.engine.prompt import Prompt
 from tokenserve.engine.tokenizer import Tokenizer
 from tokenserve.errors import EstimateWarning, InvalidField, VocabularyError, excerpt
 from tokenserve.formats.file_set import blaming
-from tokenserve.formats.model_files import ModelFiles, Renderer
+from tokenserve.formats.model_files import ModelFiles, Renderer, varied
 from tokenserve.library.fitting import ChatTruncation, fit_chat
 from tokenserve.library.window import room_in
 
@@ -61,7 +61,7 @@ class Model(Tokenizer):
 
     def __init__(self, origin: Origin, tokenizer: Tokenizer | None = None) -> None:
         """It shares the tables of `tokenizer`, if there is one, which must have been built from the same files."""
-        self._take_attributes(tokenizer or tokenizer_for(origin.files))
+        self._take_attributes(tokenizer := tokenizer or tokenizer_for(origin.files))
         self.origin, self.vocabulary, self.fingerprint = origin, origin.name, origin.files.fingerprint
         self.cache_identity = origin.files.identity
         # Compiling a template takes longer than most commands do, so it waits for the first chat.
@@ -69,6 +69,7 @@ class Model(Tokenizer):
         self._template_format = cache(partial(_template_format_of, origin))
         self._chat_digest = cache(partial(_chat_digest_of, origin))
         self._as_written = cache(partial(_as_written, origin))
+        self._for_vllm = cache(partial(_for_vllm, origin, tokenizer))
         if origin.spec.chat_template:
             self._chat_format()
         self._take_name(origin.name)
@@ -84,6 +85,10 @@ class Model(Tokenizer):
         """The model that its tokenizer.json describes, for programs that do not read the config beside that."""
         return self._as_written().named(self.name) if self.origin.files.as_written else self
 
+    def for_vllm(self) -> "Model":
+        """The model as vLLM's tokenizer routes have it, which is without sentence-transformers' settings."""
+        return self._for_vllm().named(self.name) if self.origin.files.for_vllm else self
+
     def prepare(self) -> None:
         """Does now what would otherwise wait for its first use, such as compiling the chat template."""
         _ = self.chat_format.takes_late_system, self.is_slow, self.is_byte_level, self.vocab_size
@@ -92,15 +97,6 @@ class Model(Tokenizer):
     def is_slow(self) -> bool:
         """Whether even a short text may take long, so that a server should give it a thread."""
         return self.uses_regex
-
-    @cached_property
-    def padding(self) -> Padding:
-        """What a batch is padded with, and on which side, as transformers would have it."""
-        config, usual = self.origin.files.config, super().padding
-        token, added = config.get("pad_token"), {token.content: token.id for token in self.pipeline.added_tokens}
-        id = added.get(token, self.pipeline.model.vocabulary.id_of(token.encode())) if isinstance(token, str) else None
-        side: Side = "left" if config.get("padding_side") == "left" else "right"
-        return Padding(usual.id if id is None else id, side, config.get("pad_token_type_id", 0))
 
     @property
     def chat_format(self) -> ChatFormat:
@@ -140,16 +136,19 @@ class Model(Tokenizer):
         tools: Objects | None = None,
         *,
         max_tokens: int | None = None,
+        truncation_side: Side | None = None,
         **options: Unpack[ChatOptions],
     ) -> "array[int]":
-        """The ids of the prompt that `render_chat` shows, or the first `max_tokens` of them.
+        """The ids of the prompt that `render_chat` shows. `max_tokens` and `truncation_side` are as in `tokenize`.
 
         >>> import tokenserve
         >>> model = tokenserve.load("smollm2")
         >>> model.pieces(model.encode_chat([{"role": "system", "content": "Hi"}], add_generation_prompt=False))
         ['<|im_start|>', 'system', 'Ċ', 'Hi', '<|im_end|>', 'Ċ']
         """
-        return self.tokenize(self.prompt_for(_chat(messages, tools, options)), max_tokens=max_tokens).ids
+        return self.tokenize(
+            self.prompt_for(_chat(messages, tools, options)), max_tokens=max_tokens, truncation_side=truncation_side
+        ).ids
 
     def count_chat(self, messages: Objects, tools: Objects | None = None, **options: Unpack[ChatOptions]) -> int:
         """How many ids `encode_chat` would give.
@@ -267,9 +266,15 @@ def tokenizer_for(files: ModelFiles) -> Tokenizer:
 def _as_written(origin: Origin) -> Model:
     files = origin.files
     assert files.as_written
-    fingerprint = hashlib.sha256(f"{files.fingerprint} as written".encode()).hexdigest()
-    files = replace(files, pipeline=files.as_written(), fingerprint=fingerprint, as_written=None)
+    fingerprint = varied(files.fingerprint, "as written")
+    files = replace(files, pipeline=files.as_written(), fingerprint=fingerprint, as_written=None, for_vllm=None)
     return Model(replace(origin, files=files))
+
+
+def _for_vllm(origin: Origin, tokenizer: Tokenizer) -> Model:
+    assert origin.files.for_vllm
+    files = replace(origin.files, for_vllm=None, **origin.files.for_vllm._asdict())
+    return Model(replace(origin, files=files), tokenizer if files.fingerprint == origin.files.fingerprint else None)
 
 
 def _chat_format_of(origin: Origin) -> ChatFormat:

@@ -7,18 +7,18 @@ import hashlib
 import sys
 import threading
 from collections import OrderedDict
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any, NoReturn
 
 import orjson
 
 from tokenserve.catalog.vocabularies import Origin, VocabularySpec, read_vocabulary
-from tokenserve.errors import TokenserveError, VocabularyChanged, VocabularyError
+from tokenserve.errors import TokenserveError, UnsupportedVocabulary, VocabularyChanged, VocabularyError
 from tokenserve.library.model import Model
 from tokenserve.stamps import Stamp
 
-VERSION = 1
+VERSION = 2
 KEPT_MODELS = 4
 POOL_MODULES = ("multiprocessing", "multiprocess")  # datasets uses the second.
 
@@ -73,10 +73,17 @@ def _load(recipe: dict[str, Any]) -> Model:
     fields = recipe["spec"]
     template = fields["chat_template"] and Path(fields["chat_template"])
     spec = VocabularySpec(**fields | {"aliases": tuple(fields["aliases"]), "chat_template": template})
-    origin = read_vocabulary(spec, recipe["offline"])
+    try:
+        origin = read_vocabulary(spec, recipe["offline"])
+    except UnsupportedVocabulary:
+        if recipe["version"] > 1:
+            raise
+        # The first version had no such option, and read every folder in this way.
+        origin = read_vocabulary(replace(spec, follow="transformers"), recipe["offline"])
     if _fingerprints(origin) != recipe["fingerprints"]:
         raise VocabularyChanged(
-            f"the files of {spec.source} have changed since the model was loaded, so its ids could differ",
+            f"the files of {spec.source} have changed since the model was loaded, or are now read differently, so its "
+            "ids could differ",
             remedy="put the old files back, or load the model again",
         )
     return Model(origin).named(recipe["name"])

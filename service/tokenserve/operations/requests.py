@@ -7,6 +7,7 @@ from pydantic import BeforeValidator, Field, InstanceOf, ValidatorFunctionWrapHa
 
 from tokenserve.chat.value import Chat, ChatOptions, Json
 from tokenserve.chat.wire.completions import read_chat_completion
+from tokenserve.engine.batches.padding import Side
 from tokenserve.engine.tokenizer import Unit
 from tokenserve.errors import InvalidField
 from tokenserve.library.snapshot import Countable
@@ -86,6 +87,7 @@ class EncodeOptions(TextOptions):
     )
     text_pair: str | None = Field(None, description="A second text, for models that take pairs.")
     max_tokens: TokenLimit | None = Field(None, description="Keep at most this many; the longer text is cut first.")
+    truncation_side: Side | None = Field(None, description="Where max_tokens cuts. Left out: the model's side.")
 
     @property
     def slowdown(self) -> int:
@@ -195,11 +197,13 @@ class CutOptions(TextOptions):
 class TruncateRequest(CutOptions, TextOrChat):
     max_tokens: TokenLimit | None = Field(None, description="Left out: the model's limit.")
     reserve: TokenLimit = Field(0, description="The tokens of max_tokens to leave free, as for the reply.")
-    keep: Literal["start", "end"] = Field("start", description="Of a text. A chat always keeps its end.")
+    keep: Literal["start", "end"] | None = Field(
+        None, description="Of a text. Left out: by the model's truncation side. A chat always keeps its end."
+    )
 
     @model_validator(mode="after")
     def _chat_keeps_end(self) -> Self:
-        if self.messages is not None and self.keep == "start" and "keep" in self.model_fields_set:
+        if self.messages is not None and self.keep == "start":
             raise InvalidField("a chat loses its oldest turns, so it cannot keep its start", param="keep")
         return self
 

@@ -5,6 +5,7 @@ from typing import cast
 
 from tokenserve.chat.value import Chat
 from tokenserve.engine import Budget
+from tokenserve.engine.batches.padding import Side
 from tokenserve.engine.prompt import Prompt
 from tokenserve.engine.sampling import Sample
 from tokenserve.engine.template import Encoding
@@ -63,6 +64,7 @@ def encodings(
     parse_special: bool = False,
     offsets: Unit | None = None,
     max_tokens: int | None = None,
+    truncation_side: Side | None = None,
     sample: Sample | None = None,
     detailed: bool = False,
 ) -> list[Encoding]:
@@ -82,13 +84,14 @@ def encodings(
             parse_special_tokens=parse_special,
             offsets=offsets,
             max_tokens=max_tokens,
+            truncation_side=truncation_side,
             sample=sample and sample.for_row(index),
             budget=made,
         )
         kept.spend(len(encoding.ids))
         return encoding
 
-    options = (add_special, parse_special, offsets, max_tokens)
+    options = (add_special, parse_special, offsets, max_tokens, truncation_side)
     if context.cache and sample is None and (lookup := look_up(model, "encode", options, items, context)):
         found = context.cache.values(lookup, encode)
     elif len(items) >= BATCH_KERNEL_FROM and offsets is None and sample is None:
@@ -97,6 +100,7 @@ def encodings(
             add_special_tokens=add_special,
             parse_special_tokens=parse_special,
             max_tokens=max_tokens,
+            truncation_side=truncation_side,
             threads=1,
             budget=made,
         )

@@ -105,6 +105,7 @@ def _encodings(
         parse_special=options.parse_special_tokens or is_chat,
         offsets=options.offsets,
         max_tokens=options.max_tokens,
+        truncation_side=options.truncation_side,
         sample=sample,
         detailed=options.pieces,
     )
@@ -136,7 +137,8 @@ def _padded(
     results = []
     for encoding in encodings:
         padded, mask = padding.pad(encoding, width)
-        results.append(_tokens(model, padded, request) | {"count": len(encoding.ids), "attention_mask": mask})
+        fields = _tokens(model, padded, request) | {"count": len(encoding.ids)}
+        results.append(fields | {"attention_mask": mask} if padding.has_mask else fields)
     return results
 
 

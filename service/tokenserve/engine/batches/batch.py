@@ -46,8 +46,8 @@ class Batch:
     (3, array('I', [5303]), [[31373, 995], None, [5303]])
     """
 
-    def __init__(self, parts: list[Part], has_pairs: bool, padding: Padding) -> None:
-        self._parts, self._has_pairs, self._padding = parts, has_pairs, padding
+    def __init__(self, parts: list[Part], has_type_ids: bool, padding: Padding) -> None:
+        self._parts, self._has_type_ids, self._padding = parts, has_type_ids, padding
         self._starts = [0, *accumulate(len(part.nulls) for part in parts)]
 
     def __len__(self) -> int:
@@ -118,6 +118,8 @@ class Batch:
     ) -> dict[str, Any]:
         """`input_ids`, `attention_mask` and, for pairs, `token_type_ids`, as NumPy matrices of int64.
 
+        As in transformers, an input that is not among the model's `model_input_names` is left out.
+
         Rows are padded to `length`, or to the longest, and then up to a `multiple_of`. The `side` and the `pad_id` are
         the model's own unless they are given. A null row is all padding.
 
@@ -141,7 +143,9 @@ class Batch:
             rows[is_token] = joined(values_of)
             return rows
 
-        found = {"input_ids": matrix(lambda part: part.ids, padding.id), "attention_mask": is_token.astype(numpy.int64)}
-        if self._has_pairs:
+        found = {"input_ids": matrix(lambda part: part.ids, padding.id)}
+        if padding.has_mask:
+            found["attention_mask"] = is_token.astype(numpy.int64)
+        if padding.has_type_ids and self._has_type_ids:
             found["token_type_ids"] = matrix(lambda part: part.type_ids, padding.type_id)
         return found

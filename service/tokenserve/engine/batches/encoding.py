@@ -8,12 +8,13 @@ from itertools import accumulate
 
 from tokenserve.engine import Budget, Encoder
 from tokenserve.engine.batches.batch import Part
+from tokenserve.engine.batches.padding import Side
 from tokenserve.engine.batches.texts import Texts
 from tokenserve.engine.ids import Ids
 from tokenserve.engine.kernels.batch.assembling import TOKEN_SOURCE, assemble_rows
 from tokenserve.engine.kernels.batch.columns import Rows
 from tokenserve.engine.kernels.batch.encoding import encode_rows, null_flags
-from tokenserve.engine.template import Encoding, Layout, TextSlot
+from tokenserve.engine.template import Encoding, Layout, TextSlot, has_type_ids
 from tokenserve.errors import InvalidField
 
 # A share's rows from the column of texts and, if there is one, from the column of second texts.
@@ -21,7 +22,14 @@ Sides = Sequence[tuple[Texts, Rows]]
 
 
 def encoded_part(
-    encoder: Encoder, start: int, sides: Sides, layout: Layout, room: int | None, parse: bool, budget: Budget | None
+    encoder: Encoder,
+    start: int,
+    sides: Sides,
+    layout: Layout,
+    room: int | None,
+    truncation_side: Side,
+    parse: bool,
+    budget: Budget | None,
 ) -> Part:
     """`room` is the most tokens that a row's texts may keep."""
     encoded = []
@@ -37,14 +45,18 @@ def encoded_part(
         for number in ((slot.index, 0) if isinstance(slot, TextSlot) else (TOKEN_SOURCE, slot.id)) + (slot.type_id,)
     ]
     room = sys.maxsize if room is None else min(room, sys.maxsize)
-    ids, offsets, type_ids, truncated = assemble_rows(slots, encoded, nulls, room)
+    ids, offsets, type_ids, truncated = assemble_rows(
+        slots, encoded, nulls, room, truncation_side == "left", has_type_ids(layout, len(sides))
+    )
     return Part(ids, offsets, nulls, truncated, type_ids)
 
 
-def tokenized_part(start: int, sides: Sides, tokenize: Callable[..., Encoding], has_offsets: bool) -> Part:
+def tokenized_part(
+    start: int, sides: Sides, tokenize: Callable[..., Encoding], has_offsets: bool, with_type_ids: bool
+) -> Part:
     """Row by row, for offsets and random splits. `tokenize` is given a row's index and its texts."""
     part = Part(Ids("I"), array("I"), _nulls_of(sides), bytearray())
-    part.type_ids, part.spans = Ids("I") if len(sides) == 2 else None, array("I") if has_offsets else None
+    part.type_ids, part.spans = Ids("I") if with_type_ids else None, array("I") if has_offsets else None
     try:
         rows = list(zip(*(rows.strings() for _, rows in sides), strict=True))
     except UnicodeDecodeError:

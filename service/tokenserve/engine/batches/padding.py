@@ -17,6 +17,9 @@ class Padding:
     id: int | None = None
     side: Side = "right"
     type_id: int = 0
+    # Whether the model takes these two inputs beside the ids.
+    has_mask: bool = True
+    has_type_ids: bool = True
 
     def overridden(self, id: int | None, side: Side | None = None) -> "Padding":
         """With the caller's choices over the model's. The result has an id."""
@@ -54,6 +57,8 @@ class Padding:
             return values + pads if self.side == "right" else pads + values
 
         spans = None if encoding.spans is None else filled(encoding.spans, 0, 0)
-        type_ids = None if encoding.type_ids is None else filled(encoding.type_ids, self.type_id)
+        type_ids = (
+            None if encoding.type_ids is None or not self.has_type_ids else filled(encoding.type_ids, self.type_id)
+        )
         mask = filled(array("I", [1]) * len(encoding.ids), 0)
         return Encoding(filled(encoding.ids, self.id), spans, type_ids, encoding.truncated), mask

@@ -54,8 +54,7 @@ def build(class_name: str, entry: Json, parts: Parts) -> Pipeline:
     if entry["algorithm"] != file.model.algorithm and not entry["keeps_file"]:
         raise InvalidVocabulary(f"the config calls for {class_name}, which is not {file.model.algorithm}")
     charsmaps = [step for step in file.normalizers if isinstance(step, steps.Precompiled)]
-    switches = {"padding_side": "right", **parts.settings}
-    switches |= {"has_charsmap": bool(charsmaps), "has_post_processor": parts.has_post_processor}
+    switches = parts.settings | {"has_charsmap": bool(charsmaps), "has_post_processor": parts.has_post_processor}
     chosen = {name: _variant(options, switches) for name, options in entry["components"].items()}
     template = parts.asked_ends() if entry["obeys_add_bos_token"] else None
     if template is None and chosen["post_processor"] != "of the file":

@@ -29,10 +29,6 @@ def with_quirks(class_name: str, pipeline: Pipeline, parts: Parts, model_config:
     return LAST_STEPS[class_name](pipeline, parts) if class_name in LAST_STEPS else pipeline
 
 
-def language_token(class_name: str, language: str) -> str:
-    return f"__{language}__" if class_name == "SeamlessM4TTokenizer" and "__" not in language else language
-
-
 def _decoding_with(pipeline: Pipeline, *more: decoders.Decoder) -> Pipeline:
     return replace(pipeline, decoders=(*pipeline.decoders, *more))
 

@@ -6,14 +6,16 @@ from importlib.resources import files
 
 import orjson
 
+from tokenserve.formats.classes.remote_code import remote_class
 from tokenserve.formats.fields import Json, get_optional
 
 AS_WRITTEN = "TokenizersBackend"  # The class that takes tokenizer.json as it is.
 BACKENDS = (AS_WRITTEN, "PythonBackend", "MistralCommonBackend")
 # These have a vocabulary in their code, and save it as it is.
 FIXED_CLASSES = ("EsmcTokenizer",)
-# These decode a speech model's output by merging repeated ids, before special tokens are skipped.
-UNMATCHED_CLASSES = ("LasrTokenizer", "ParakeetTokenizer")
+# The first two decode a speech model's output by merging repeated ids, before special tokens are skipped. The last has
+# no one answer: its `encode` gives a target text's special tokens until it is first called, and a source text's after.
+UNMATCHED_CLASSES = ("LasrTokenizer", "ParakeetTokenizer", "SeamlessM4TTokenizer")
 
 
 @cache
@@ -24,11 +26,6 @@ def table() -> Json:
 
 def entry_of(class_name: str) -> Json | None:
     return None if class_name in UNMATCHED_CLASSES else table().get(class_name)
-
-
-def has_remote_code(tokenizer_config: Json) -> bool:
-    auto_map = tokenizer_config.get("auto_map")
-    return bool(auto_map.get("AutoTokenizer") if isinstance(auto_map, dict) else auto_map)
 
 
 def is_read_as_written(repository: str | None) -> bool:
@@ -50,7 +47,7 @@ def class_for(tokenizer_config: Json, model_config: Json, is_byte_level: bool) -
     is_distrusted = any(
         name in table()["types_with_wrong_class"] for name in (model_type, model_config.get("model_name"))
     )
-    is_local = not has_remote_code(tokenizer_config)
+    is_local = not remote_class(tokenizer_config)
     # DeepSeek and others declare Llama's class for a byte-level vocabulary.
     if declared == "LlamaTokenizer" and is_byte_level and not is_distrusted:
         return AS_WRITTEN

@@ -23,6 +23,9 @@ class Lenient(BaseModel, Request):
     model: str | None = None
 
     def model_in(self, context: Context) -> Model:
+        return self._named_in(context).for_vllm()
+
+    def _named_in(self, context: Context) -> Model:
         try:
             return context.snapshot.with_ids(self.model or None)
         except UnknownModel:
@@ -37,4 +40,4 @@ class AsWritten(Lenient):
     model_config = ConfigDict(strict=True)
 
     def model_in(self, context: Context) -> Model:
-        return super().model_in(context).as_written()
+        return self._named_in(context).as_written()

@@ -1,6 +1,8 @@
 """Text Embeddings Inference."""
 
-from collections.abc import Iterator
+from array import array
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import islice
 from typing import Annotated, Any, ClassVar
 
 from fastapi import APIRouter
@@ -8,7 +10,7 @@ from pydantic import Field
 
 from tokenserve.engine.template import Encoding, TextSlot
 from tokenserve.engine.tokenizer import Tokenizer
-from tokenserve.errors import InvalidField, Overloaded, TokenserveError, UnknownId
+from tokenserve.errors import InvalidField, Overloaded, TextTooLong, TokenserveError, UnknownId, excerpt
 from tokenserve.http.dialects.base import ANY_ERROR, AsWritten
 from tokenserve.http.problems import message_of, status_of
 from tokenserve.http.routing import ForeignRoute
@@ -17,6 +19,8 @@ from tokenserve.operations import steps
 from tokenserve.operations.context import ITEM_EFFORT, Context
 from tokenserve.operations.replies import Many, Reply
 from tokenserve.operations.requests import ID_EFFORT, PIECES_FACTOR, Ids, Texts
+
+USUAL_PROMPT_BYTES = 256
 
 
 class EmptyInput(InvalidField):
@@ -47,7 +51,8 @@ class TokenizeInputs(AsWritten):
         return [self.inputs] if isinstance(self.inputs, str) else self.inputs
 
     def effort(self, size: int) -> int:
-        return PIECES_FACTOR * size + ITEM_EFFORT * len(self.texts())
+        each = ITEM_EFFORT + (0 if self.prompt_name is None else PIECES_FACTOR * USUAL_PROMPT_BYTES)
+        return PIECES_FACTOR * size + each * len(self.texts())
 
 
 class DecodeIds(AsWritten):
@@ -68,38 +73,68 @@ def tokenize(model: Model, request: TokenizeInputs, context: Context) -> list[Ma
     texts, add = request.texts(), request.add_special_tokens
     if not texts or "" in texts:
         raise EmptyInput("`inputs` cannot be empty")
+    settings = model.origin.files.for_tei
     if request.prompt_name is not None:
-        raise InvalidField("`prompt_name` is not supported", remedy="put the prompt's text before the input")
+        texts = _with_prompt(texts, settings.prompts, request.prompt_name, context)
+    end = settings.end_token if add else None
     encodings = steps.encodings(model, list(zip(texts)), context, add_special=add, parse_special=True, offsets="byte")
-    return [Many(_tokens(model, text.encode(), encoding, add)) for text, encoding in zip(texts, encodings, strict=True)]
+    return [
+        Many(_tokens(model, text.encode(), encoding, add, end)) for text, encoding in zip(texts, encodings, strict=True)
+    ]
 
 
-def _tokens(tokenizer: Tokenizer, text: bytes, encoding: Encoding, add_special_tokens: bool) -> Iterator[Reply]:
+def _with_prompt(texts: list[str], prompts: Mapping[str, str], name: str, context: Context) -> list[str]:
+    if name not in prompts:
+        remedy = f"its prompts are {', '.join(prompts)}" if prompts else "put the prompt's text before the input"
+        raise InvalidField(f"this model has no prompt named {excerpt(name)}", remedy=remedy, param="prompt_name")
+    if len(prompts[name]) * len(texts) > (limit := context.settings.max_text_bytes):
+        raise TextTooLong(limit=limit)
+    return [prompts[name] + text for text in texts]
+
+
+def _tokens(
+    tokenizer: Tokenizer, text: bytes, encoding: Encoding, add_special_tokens: bool, end: tuple[int, str] | None
+) -> Iterator[Reply]:
+    """TEI adds `end` by a second post-processor, which takes each slot of the first for a text of its own."""
     layout = tokenizer.pipeline.template.layout(1, add_special_tokens)
     copies = sum(isinstance(slot, TextSlot) for slot in layout)
     each = (len(encoding.ids) - len(layout) + copies) // max(copies, 1)
-    added = [
-        not isinstance(slot, TextSlot) for slot in layout for _ in range(each if isinstance(slot, TextSlot) else 1)
-    ]
     spans = iter(encoding.spans or ())
-    return (
-        {"id": id, "text": tokenizer.pieces([id])[0], "special": True, "start": None, "stop": None}
-        if special
-        else {
-            "id": id,
-            "text": text[start:stop].decode(errors="replace"),
-            "special": False,
-            "start": start,
-            "stop": stop,
-        }
-        for id, special, start, stop in zip(encoding.ids, added, spans, spans, strict=True)
-    )
+    tokens = zip(encoding.ids, spans, spans, strict=True)
+    for slot in layout:
+        if isinstance(slot, TextSlot):
+            for id, start, stop in islice(tokens, each):
+                piece = text[start:stop].decode(errors="replace")
+                yield {"id": id, "text": piece, "special": False, "start": start, "stop": stop}
+        else:
+            next(tokens)
+            yield _special(slot.id, tokenizer.pieces([slot.id])[0])
+        if end:
+            yield _special(*end)
+
+
+def _special(id: int, piece: str) -> Reply:
+    return {"id": id, "text": piece, "special": True, "start": None, "stop": None}
 
 
 @router.post("/decode", name="tei_decode", summary="Decode", response_model=list[str])
 def decode(model: Model, request: DecodeIds, context: Context) -> list[str]:
-    """Ids, or lists of ids, to a list of texts."""
-    if not request.ids:
+    """Ids, or lists of ids, to a list of texts. An id that is not in the vocabulary is skipped."""
+    sequences, skip = request.sequences(), request.skip_special_tokens
+    if not sequences or not all(sequences):
         raise EmptyInput("`ids` cannot be empty")
-    skip = request.skip_special_tokens
-    return steps.decodings(model, request.sequences(), context, skip_special=skip, param="ids[{}]")
+    try:
+        return steps.decodings(model, sequences, context, skip_special=skip, param="ids[{}]")
+    except UnknownId:
+        return steps.decodings(model, _without_unknown(model, sequences), context, skip_special=skip, param="ids[{}]")
+
+
+def _without_unknown(model: Model, sequences: list[Sequence[int]]) -> "list[array[int]]":
+    vocabulary, added = model.pipeline.model.vocabulary, {token.id for token in model.pipeline.added_tokens}
+
+    def is_known(id: int) -> bool:
+        if not 0 <= id < 1 << 32:
+            raise InvalidField("an id must be an unsigned integer of 32 bits", param="ids")
+        return id in added or (id < len(vocabulary) and vocabulary.token(id) is not None)
+
+    return [array("I", filter(is_known, ids)) for ids in sequences]

@@ -6,6 +6,7 @@ from typing import Annotated, Any, ClassVar, Literal
 from fastapi import APIRouter
 from pydantic import Field
 
+from tokenserve.engine.batches.padding import Side
 from tokenserve.engine.template import Encoding
 from tokenserve.errors import InvalidField, TextTooLong
 from tokenserve.http.dialects import replies
@@ -38,7 +39,7 @@ class OpenAiGeneration(Generation):
     max_tokens: OutputLimit | None = None
     max_completion_tokens: OutputLimit | None = None
     truncate_prompt_tokens: int | None = Field(None, ge=ALL_THAT_FITS, lt=1 << 31)
-    truncation_side: Literal["left", "right"] | None = None
+    truncation_side: Side | None = None
     return_token_offsets: bool | None = False
     use_beam_search: bool = False
 
@@ -113,7 +114,9 @@ def render_completions(model: Model, request: RenderCompletion, context: Context
     else:
         steps.decodings(model, prompts, context, skip_special=True, param="prompt[{}]")
         kept = _tokens_to_keep(model, request.truncate_prompt_tokens)
-        encodings = [_cut(Encoding(array("I", ids)), kept, request.truncation_side) for ids in prompts]
+        encodings = [
+            _cut(Encoding(array("I", ids)), kept, request.truncation_side or _usual_side(model)) for ids in prompts
+        ]
     output = _output_of(model, request)
     return [_rendered(model, encoding, output, request, context) for encoding in encodings]
 
@@ -144,7 +147,7 @@ def render_responses(model: Model, request: RenderResponses, context: Context) -
     chat = model.read_chat(vars(request), "openai-responses", context.budget())
     (encoding,) = steps.encodings(model, [(chat,)], context, add_special=model.adds_special_tokens_to(chat))
     if request.truncation == "auto":
-        encoding = _cut(encoding, _tokens_to_keep(model, ALL_THAT_FITS), "left")
+        encoding = _cut(encoding, _tokens_to_keep(model, ALL_THAT_FITS), _usual_side(model))
     _check_fits(model, "max_output_tokens", request.max_output_tokens)
     return _rendered(model, encoding, request.max_output_tokens, request, context)
 
@@ -170,7 +173,8 @@ def _encodings(
     if add_special and side is None and kept is not None:
         # With no side, vLLM leaves the cut to the tokenizer, which spares the tokens that it adds.
         room = max(kept - model.count("", add_special_tokens=True), 0)
-        return [model.with_special_tokens(encoding.last(room)) for encoding in encodings]
+        return [model.with_special_tokens(_cut(encoding, room, _usual_side(model))) for encoding in encodings]
+    side = side or _usual_side(model)
     return [_cut(model.with_special_tokens(each) if add_special else each, kept, side) for each in encodings]
 
 
@@ -181,7 +185,12 @@ def _tokens_to_keep(model: Model, asked: int | None) -> int | None:
     return asked
 
 
-def _cut(encoding: Encoding, kept: int | None, side: str | None) -> Encoding:
+def _usual_side(model: Model) -> Side:
+    """vLLM sets the model's own truncation_side aside, and chooses by what the model is for."""
+    return "right" if model.origin.files.is_pooling else "left"
+
+
+def _cut(encoding: Encoding, kept: int | None, side: Side) -> Encoding:
     if kept is None:
         return encoding
     return encoding.first(kept) if side == "right" else encoding.last(kept)

@@ -19,7 +19,7 @@ class Sample(_message.Message):
     def __init__(self, alpha: _Optional[float] = ..., nbest: _Optional[int] = ..., dropout: _Optional[float] = ..., seed: _Optional[int] = ...) -> None: ...
 
 class EncodeRequest(_message.Message):
-    __slots__ = ("model", "text", "add_special_tokens", "parse_special_tokens", "pieces", "offsets", "sample", "text_pair", "max_tokens", "chat_json", "add_generation_prompt", "continue_final_message", "reasoning_effort")
+    __slots__ = ("model", "text", "add_special_tokens", "parse_special_tokens", "pieces", "offsets", "sample", "text_pair", "max_tokens", "chat_json", "add_generation_prompt", "continue_final_message", "reasoning_effort", "truncation_side")
     MODEL_FIELD_NUMBER: _ClassVar[int]
     TEXT_FIELD_NUMBER: _ClassVar[int]
     ADD_SPECIAL_TOKENS_FIELD_NUMBER: _ClassVar[int]
@@ -33,6 +33,7 @@ class EncodeRequest(_message.Message):
     ADD_GENERATION_PROMPT_FIELD_NUMBER: _ClassVar[int]
     CONTINUE_FINAL_MESSAGE_FIELD_NUMBER: _ClassVar[int]
     REASONING_EFFORT_FIELD_NUMBER: _ClassVar[int]
+    TRUNCATION_SIDE_FIELD_NUMBER: _ClassVar[int]
     model: str
     text: str
     add_special_tokens: bool
@@ -46,7 +47,8 @@ class EncodeRequest(_message.Message):
     add_generation_prompt: bool
     continue_final_message: bool
     reasoning_effort: str
-    def __init__(self, model: _Optional[str] = ..., text: _Optional[str] = ..., add_special_tokens: _Optional[bool] = ..., parse_special_tokens: _Optional[bool] = ..., pieces: _Optional[bool] = ..., offsets: _Optional[str] = ..., sample: _Optional[_Union[Sample, _Mapping]] = ..., text_pair: _Optional[str] = ..., max_tokens: _Optional[int] = ..., chat_json: _Optional[str] = ..., add_generation_prompt: _Optional[bool] = ..., continue_final_message: _Optional[bool] = ..., reasoning_effort: _Optional[str] = ...) -> None: ...
+    truncation_side: str
+    def __init__(self, model: _Optional[str] = ..., text: _Optional[str] = ..., add_special_tokens: _Optional[bool] = ..., parse_special_tokens: _Optional[bool] = ..., pieces: _Optional[bool] = ..., offsets: _Optional[str] = ..., sample: _Optional[_Union[Sample, _Mapping]] = ..., text_pair: _Optional[str] = ..., max_tokens: _Optional[int] = ..., chat_json: _Optional[str] = ..., add_generation_prompt: _Optional[bool] = ..., continue_final_message: _Optional[bool] = ..., reasoning_effort: _Optional[str] = ..., truncation_side: _Optional[str] = ...) -> None: ...
 
 class EncodeResponse(_message.Message):
     __slots__ = ("model", "vocabulary", "ids", "count", "pieces", "offsets", "type_ids", "prompt", "truncated", "attention_mask")
@@ -73,7 +75,7 @@ class EncodeResponse(_message.Message):
     def __init__(self, model: _Optional[str] = ..., vocabulary: _Optional[str] = ..., ids: _Optional[_Iterable[int]] = ..., count: _Optional[int] = ..., pieces: _Optional[_Iterable[str]] = ..., offsets: _Optional[_Iterable[int]] = ..., type_ids: _Optional[_Iterable[int]] = ..., prompt: _Optional[str] = ..., truncated: _Optional[bool] = ..., attention_mask: _Optional[_Iterable[int]] = ...) -> None: ...
 
 class EncodeBatchRequest(_message.Message):
-    __slots__ = ("model", "texts", "add_special_tokens", "parse_special_tokens", "pieces", "offsets", "sample", "text_pairs", "max_tokens", "padding", "pad_id")
+    __slots__ = ("model", "texts", "add_special_tokens", "parse_special_tokens", "pieces", "offsets", "sample", "text_pairs", "max_tokens", "padding", "pad_id", "truncation_side")
     MODEL_FIELD_NUMBER: _ClassVar[int]
     TEXTS_FIELD_NUMBER: _ClassVar[int]
     ADD_SPECIAL_TOKENS_FIELD_NUMBER: _ClassVar[int]
@@ -85,6 +87,7 @@ class EncodeBatchRequest(_message.Message):
     MAX_TOKENS_FIELD_NUMBER: _ClassVar[int]
     PADDING_FIELD_NUMBER: _ClassVar[int]
     PAD_ID_FIELD_NUMBER: _ClassVar[int]
+    TRUNCATION_SIDE_FIELD_NUMBER: _ClassVar[int]
     model: str
     texts: _containers.RepeatedScalarFieldContainer[str]
     add_special_tokens: bool
@@ -96,7 +99,8 @@ class EncodeBatchRequest(_message.Message):
     max_tokens: int
     padding: str
     pad_id: int
-    def __init__(self, model: _Optional[str] = ..., texts: _Optional[_Iterable[str]] = ..., add_special_tokens: _Optional[bool] = ..., parse_special_tokens: _Optional[bool] = ..., pieces: _Optional[bool] = ..., offsets: _Optional[str] = ..., sample: _Optional[_Union[Sample, _Mapping]] = ..., text_pairs: _Optional[_Iterable[str]] = ..., max_tokens: _Optional[int] = ..., padding: _Optional[str] = ..., pad_id: _Optional[int] = ...) -> None: ...
+    truncation_side: str
+    def __init__(self, model: _Optional[str] = ..., texts: _Optional[_Iterable[str]] = ..., add_special_tokens: _Optional[bool] = ..., parse_special_tokens: _Optional[bool] = ..., pieces: _Optional[bool] = ..., offsets: _Optional[str] = ..., sample: _Optional[_Union[Sample, _Mapping]] = ..., text_pairs: _Optional[_Iterable[str]] = ..., max_tokens: _Optional[int] = ..., padding: _Optional[str] = ..., pad_id: _Optional[int] = ..., truncation_side: _Optional[str] = ...) -> None: ...
 
 class EncodeBatchResponse(_message.Message):
     __slots__ = ("model", "vocabulary", "results", "total")

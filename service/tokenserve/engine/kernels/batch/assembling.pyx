@@ -23,20 +23,24 @@ ctypedef struct Side:  # The first texts of the rows, or the second.
 ctypedef struct Plan:
     const Slot* slots
     size_t slot_count, side_count, room
+    bint keeps_end, has_type_ids
     Side[2] sides
 
 
-def assemble_rows(slots, list sides not None, const uint8_t[::1] nulls not None, size_t room):
-    """Returns the ids, the offsets, the type ids if there are pairs, and a byte for each row that is 1 if it was cut.
+def assemble_rows(
+    slots, list sides not None, const uint8_t[::1] nulls not None, size_t room, bint keeps_end, bint has_type_ids
+):
+    """Returns the ids, the offsets, the type ids if they are wanted, and a byte for each row that is 1 if it was cut.
 
     `slots` has three numbers for each Slot. `sides` has one or two results of encode_rows, which are trusted. `room` is
-    the most tokens that a row's texts may keep.
+    the most tokens that a row's texts may keep, which are their first unless `keeps_end`.
     """
     cdef array.array flat_slots = checked_array(slots, "I"), ids, offsets, type_ids
     cdef Plan plan
     cdef size_t index, total, rows = nulls.shape[0]
     plan.slots, plan.slot_count = <Slot*>flat_slots.data.as_uints, len(flat_slots) // 3
     plan.side_count, plan.room = len(sides), room
+    plan.keeps_end, plan.has_type_ids = keeps_end, has_type_ids
     if plan.side_count not in (1, 2) or any([plan.side_count <= source != TOKEN for source in flat_slots[::3]]):
         raise ValueError("a slot is for a text that the rows do not have")
     for index in range(plan.side_count):
@@ -50,12 +54,12 @@ def assemble_rows(slots, list sides not None, const uint8_t[::1] nulls not None,
     total = measure(&plan, &nulls[0], rows, offsets.data.as_uints, was_cut)
     if total > INT32_MAX:
         raise TooManyTokens(limit=INT32_MAX)
-    ids, type_ids = uint32_array(NULL, total), uint32_array(NULL, total if plan.side_count == 2 else 0)
+    ids, type_ids = uint32_array(NULL, total), uint32_array(NULL, total if has_type_ids else 0)
     with nogil:
         for index in range(rows):
             if not nulls[index]:
                 write_row(&plan, index, offsets.data.as_uints[index], ids.data.as_uints, type_ids.data.as_uints)
-    return ids, offsets, type_ids if plan.side_count == 2 else None, cut
+    return ids, offsets, type_ids if has_type_ids else None, cut
 
 
 def uint32_slice(const uint32_t[::1] values not None, size_t start, size_t end):
@@ -93,7 +97,7 @@ cdef inline size_t size_of(const Side* side, size_t row) noexcept nogil:
 
 cdef inline void write_row(const Plan* plan, size_t row, size_t at, uint32_t* ids, uint32_t* type_ids) noexcept nogil:
     cdef size_t[3] kept
-    cdef size_t index, position, size
+    cdef size_t index, position, size, start
     cdef const Slot* slot
     cdef const Side* side
     share_room(plan, row, kept)
@@ -104,8 +108,9 @@ cdef inline void write_row(const Plan* plan, size_t row, size_t at, uint32_t* id
             ids[at] = slot.id
         elif size:
             side = &plan.sides[slot.source]
-            memcpy(ids + at, side.ids + side.offsets[row], size * sizeof(uint32_t))
-        if plan.side_count == 2:
+            start = side.offsets[row + 1] - size if plan.keeps_end else side.offsets[row]
+            memcpy(ids + at, side.ids + start, size * sizeof(uint32_t))
+        if plan.has_type_ids:
             for position in range(at, at + size):
                 type_ids[position] = slot.type_id
         at += size
