@@ -5,6 +5,7 @@ from decimal import Decimal
 from functools import cache
 
 import pandas
+import pyarrow.parquet
 import pytest
 import tokenizers
 from tokenserve.records.columns import strings_in
@@ -61,6 +62,16 @@ def test_several_fields_and_a_dotted_path(tmp_path, name):
     )
     reader = DataReader(ReadingOptions(fields=["title", "meta.body"]), print)
     assert list(strings_in(reader.content(next(reader.files([tmp_path / name]))).parts)) == ["b"]
+
+
+def test_categories_in_parquet_take_no_more_work_than_their_rows(tmp_path):
+    """Arrow counts every byte that it allocates, which measures work without a clock."""
+    column = pyarrow.array(map(str, range(200_000)))
+    pyarrow.parquet.write_table(pyarrow.table({"text": column.dictionary_encode()}), tmp_path / "rows.parquet")
+    reader, pool = DataReader(ReadingOptions(fields=["text"]), print), pyarrow.default_memory_pool()
+    before = pool.total_bytes_allocated()
+    assert list(strings_in(reader.content(next(reader.files([tmp_path]))).parts)) == column.to_pylist()
+    assert pool.total_bytes_allocated() - before < 20 * column.nbytes
 
 
 def test_a_wrong_field_or_a_column_of_numbers_is_an_error(data):

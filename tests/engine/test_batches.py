@@ -87,6 +87,7 @@ COLUMNS = {
     "string_view": lambda: pyarrow.array(["cut", *TEXTS], pyarrow.string_view())[1:],
     "chunks": lambda: pyarrow.chunked_array([TEXTS[:2], [], TEXTS[2:]], pyarrow.string()),
     "dictionary": lambda: pyarrow.array(TEXTS).dictionary_encode(),
+    "a null in the dictionary": lambda: pyarrow.array(["cut", *TEXTS]).dictionary_encode("encode")[1:],
 }
 
 
@@ -147,6 +148,22 @@ def damaged(kind, slots, data):
 def test_damaged_buffers_are_not_trusted(kind, slots, data, fault):
     with pytest.raises(InvalidField, match=fault):
         loaded("gpt2").encode_batch(damaged(kind, slots, data))
+
+
+def test_chunks_that_share_a_dictionary_take_no_more_work_than_their_rows():
+    """Arrow counts every byte that it allocates, which measures work without a clock."""
+    column = pyarrow.array(map(str, range(20_000))).dictionary_encode()
+    chunks = pyarrow.chunked_array([column[start : start + 100] for start in range(0, len(column), 100)])
+    before = pyarrow.default_memory_pool().total_bytes_allocated()
+    counts = loaded("gpt2").count_batch(chunks)
+    assert pyarrow.default_memory_pool().total_bytes_allocated() - before < 50 * len(column)
+    assert counts == loaded("gpt2").count_batch(column.to_pylist())
+
+
+@pytest.mark.parametrize("index", [-1, 2])
+def test_an_index_outside_the_dictionary_is_not_trusted(index):
+    with pytest.raises(InvalidField, match="outside its dictionary"):
+        loaded("gpt2").encode_batch(pyarrow.DictionaryArray.from_arrays([0, index], ["a", "b"], safe=False))
 
 
 def test_an_error_names_the_first_row_at_fault(tmp_path):

@@ -140,7 +140,11 @@ class DataCounter:
 
     def _counts(self, texts: Any, file_of: Callable[[int], FileCount]) -> list[int | None]:
         if not isinstance(self._model, Model):
-            count, strings = self._model.counter(None), Texts(texts, "texts").rows(0, len(texts)).strings()
+            try:
+                strings = Texts(texts, "texts").rows(0, len(texts)).strings()
+            except UnicodeDecodeError:
+                raise InvalidField(f"{file_of(0).name}: a text in it is not valid UTF-8") from None
+            count = self._model.counter(None)
             return [None if text is None else count(text) for text in strings]
         try:
             return self._model.count_batch(

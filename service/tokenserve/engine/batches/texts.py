@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping
 from itertools import accumulate
 from typing import Any
 
-from tokenserve.engine.kernels.batch.columns import ArrowColumn, Column, ListColumn, Rows
+from tokenserve.engine.kernels.batch.columns import ArrowColumn, Column, DictionaryColumn, ListColumn, Rows
 from tokenserve.extras import from_extra
 
 ARROW_SLOT_BYTES = {"string": 4, "large_string": 8, "string_view": 16}
@@ -40,7 +40,7 @@ def _columns_of(given: Any, param: str) -> list[Column]:
         # pandas has several ways to write a null.
         given = [None if is_null else text for text, is_null in zip(given, given.isna(), strict=True)]
     elif hasattr(given, "__arrow_c_stream__") or hasattr(given, "__arrow_c_array__") or _is_backed_by_arrow(given):
-        return [_arrow_column(chunk, param) for chunk in _arrow_chunks(given) if len(chunk)]
+        return [_column_of_chunk(chunk, param) for chunk in _arrow_chunks(given) if len(chunk)]
     return [ListColumn(given.tolist() if getattr(given, "ndim", 0) == 1 else list(given), param)]
 
 
@@ -55,18 +55,22 @@ def _arrow_chunks(column: Any) -> list[Any]:
     if not isinstance(column, pyarrow.Array | pyarrow.ChunkedArray):
         column = (pyarrow.chunked_array if hasattr(column, "__arrow_c_stream__") else pyarrow.array)(column)
     chunks = column.chunks if isinstance(column, pyarrow.ChunkedArray) else [column]
-    if pyarrow.types.is_dictionary(column.type):
-        for chunk in chunks:
-            chunk.validate(full=True)
-        return [
-            chunk.dictionary.cast("large_string").take(chunk.indices) if _has_texts(chunk) else chunk
-            for chunk in chunks
-        ]
     return [chunk.cast("string") for chunk in chunks] if pyarrow.types.is_null(column.type) else chunks
 
 
-def _has_texts(categories: Any) -> bool:
-    return str(categories.dictionary.type) in ARROW_SLOT_BYTES
+def _column_of_chunk(array: Any, param: str) -> Column:
+    if not hasattr(array, "dictionary"):
+        return _arrow_column(array, param)
+    # Nothing here may take time in proportion to the dictionary, since every chunk may have the same large one.
+    array.indices.validate()
+    indices, is_null = array.indices.cast("int64", safe=False), array.indices.is_null().cast("uint8")
+    values = _arrow_column(array.dictionary, param)
+    return DictionaryColumn(values, _numbers_of(indices), _numbers_of(is_null))
+
+
+def _numbers_of(array: Any) -> memoryview:
+    width = array.type.bit_width // 8
+    return _bytes_of(array.buffers()[1])[array.offset * width : (array.offset + len(array)) * width]
 
 
 def _arrow_column(array: Any, param: str) -> ArrowColumn:

@@ -21,3 +21,6 @@ class ArrowColumn(Column):
         slot_size: int,
         param: str,
     ) -> None: ...
+
+class DictionaryColumn(Column):
+    def __init__(self, values: ArrowColumn, indices: memoryview, is_null: memoryview) -> None: ...

@@ -156,3 +156,27 @@ cdef class ArrowColumn(Column):
         if start < end:
             text.data = &self.data[start]
         return 0
+
+
+@cython.final
+cdef class DictionaryColumn(Column):
+    """An array of the type dictionary. Each row is an int64 index into `values`, which many chunks may share."""
+
+    cdef ArrowColumn values
+    cdef const uint8_t[::1] indices, is_null  # `is_null` has a byte for each row.
+
+    def __init__(self, ArrowColumn values not None, indices, is_null):
+        self.values, self.indices, self.is_null = values, indices, is_null
+        self.length, self.param = len(is_null), values.param
+        if len(indices) < self.length * sizeof(int64_t):
+            raise values.damage("has too few indices")
+
+    cdef int read(self, size_t index, String* text, list owners) except -1:
+        cdef int64_t row
+        if self.is_null[index]:
+            text[0] = NULL_ROW
+            return 0
+        memcpy(&row, &self.indices[index * sizeof(row)], sizeof(row))
+        if not 0 <= row < <int64_t>self.values.length:
+            raise self.values.damage("has an index that lies outside its dictionary")
+        return self.values.read(row, text, owners)
