@@ -90,9 +90,9 @@ def _require(condition: bool, message: str) -> None:
         raise InvalidSettings(message)
 
 
-def require_room(vocab_size: int, reserved: int, alphabet: int) -> None:
+def require_room(vocab_size: int, reserved: int, alphabet: int, can_fall_back: bool = False) -> None:
     _require(
         vocab_size >= reserved + alphabet,
         f"a vocabulary of {vocab_size:,} cannot hold the alphabet of {alphabet:,} and {reserved:,} reserved tokens; "
-        f"ask for at least {reserved + alphabet:,}",
+        f"ask for at least {reserved + alphabet:,}" + ", or for byte_fallback" * can_fall_back,
     )

@@ -15,6 +15,7 @@ from tokenserve.errors import InvalidCorpus
 from tokenserve.formats.fields import Json
 from tokenserve.formats.tokenizer_json import read_tokenizer_json
 from tokenserve.plaintext import utf8_size
+from tokenserve.training.alphabets import within_room
 from tokenserve.training.corpus import TrainingWarning
 from tokenserve.training.folder import write_folder
 from tokenserve.training.kernels.counting import WordCounts
@@ -86,6 +87,8 @@ def train(texts: Iterable[str], options: TrainingOptions, progress: Progress | N
         report("Reading", size := size + len(text), None)
     if blank or not len(words):
         raise InvalidCorpus("the corpus is empty: it has no words to learn from")
+    del counter  # It would keep the old words in memory beside the new.
+    words = within_room(words, options, recipe)
     json = orjson.dumps(recipe.document(TRAINERS[options.algorithm](words, options, recipe, report))) + b"\n"
     tokenizer = Tokenizer(read_tokenizer_json(orjson.loads(json)))
     if tokenizer.vocab_size < options.vocab_size:

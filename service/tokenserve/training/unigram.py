@@ -9,7 +9,7 @@ from tokenserve.formats.fields import Json
 from tokenserve.training.kernels.counting import Spelled, WordCounts
 from tokenserve.training.kernels.lattice import Lattice
 from tokenserve.training.kernels.substrings import frequent_substrings
-from tokenserve.training.options import Progress, TrainingOptions, require_room
+from tokenserve.training.options import Progress, TrainingOptions
 from tokenserve.training.recipes import Recipe
 
 # More seeds than this let rare whole words crowd out the common parts: slower, and worse on other text.
@@ -25,7 +25,6 @@ SCORE_DIGITS = 6
 
 def train_unigram(words: WordCounts, options: TrainingOptions, recipe: Recipe, progress: Progress) -> Json:
     reserved, alphabet = recipe.reserved, words.alphabet()
-    require_room(options.vocab_size, len(reserved), len(alphabet))
     wanted = options.vocab_size - len(reserved)
     progress("Finding substrings", 0, None)
     seeds = _seeds(words, alphabet, set(reserved), wanted, options.max_piece_chars)

@@ -50,6 +50,14 @@ cdef class WordCounts(WordEncoder):
         if encoded and count > 0:
             self._add(encoded, len(encoded), count)
 
+    def items(self):
+        """Each word with its count."""
+        cdef size_t index
+        cdef Counted word
+        for index in range(self.size):
+            word = counted_word(self, index)
+            yield (<const char*>word_data(self, word))[:word.size].decode(), word.count
+
     def alphabet(self, bint after_first=False):
         """How often each character occurs, in code point order. With `after_first`, each word's first is skipped."""
         cdef Pages pages = Pages(CODE_POINTS * sizeof(int64_t))
