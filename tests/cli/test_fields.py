@@ -50,11 +50,11 @@ def test_the_texts_are_read_whatever_the_file_is_called(read, tmp_path, name):
     [
         ("a.jsonl", '{"title": "A b", "Body": "c"}', ["c"]),
         ("a.jsonl", '{"content": "a b c", "text": null}\n{"content": "d", "text": "e"}', ["e"]),
-        ("a.jsonl", '{"stars": 5, "review": "A good film"}', ["A good film"]),
+        ("a.jsonl", '{"stars": 5, "review": "A good film but far too long"}', ["A good film but far too long"]),
         ("a.jsonl", '"one"\n"two"\n', ["one", "two"]),
         ("a.json", '["one",\n "two"]', ["one", "two"]),
         ("a.json", '{\n"id": 1,\n"text": "one"\n}', ["one"]),
-        ("a.csv", "Reviews\n\nstars;review\n5;A good film\n", ["A good film"]),
+        ("a.csv", "Reviews\n\nstars;review\n5;A good film but far too long\n", ["A good film but far too long"]),
         ("a.tsv", "text\none, two\n", ["one, two"]),
         ("long", json.dumps([{"text": "a" * 3_000_000}]), ["a" * 3_000_000]),
     ],
@@ -72,13 +72,14 @@ def test_one_field_is_plainly_the_text(read, name, content, texts):
         ("a.json", '{"data": [{"text": "one"}]}', "'data'"),
         ("a.json", FRAME.to_json(), "'id', 'author', 'text'"),
         ("a.csv", "model,tokens\ngpt-4o,5\n", "'model', 'tokens'"),
+        ("a.csv", "id,author\n1,Ann Lee\n", "'id', 'author'"),
         ("a", "question\tanswer\nWhy?\tSo.\nWho?\tMe.\n", "'question', 'answer'"),
-        ("no_header.csv", "1,good\n2,A bad film\n", "'1', 'good'"),
+        ("no_header.csv", "1,good\n2,A bad film that goes on for ever\n", "'1', 'good'"),
         ("no_header.csv", "The first row\nThe second row\n", "'The first row'"),
         ("a.json", f"```json\n{FRAME.to_json(orient='records')}\n```", "not JSON"),
         ("a", "// An export\n" + JSON_LINES, "line 1: it is not JSON"),
     ],
-    ids=range(10),
+    ids=range(11),
 )
 def test_otherwise_the_error_names_the_fields(read, name, content, cause):
     with pytest.raises(UnreadableText, match=cause):

@@ -9,6 +9,7 @@ from itertools import chain, islice
 from typing import Any
 
 from tokenserve.errors import UnreadableText
+from tokenserve.plaintext import utf8_size
 from tokenserve.records import file_names
 from tokenserve.records.fields import plain_name
 from tokenserve.records.json_values import LONGEST_RECORD, Damaged
@@ -18,14 +19,17 @@ from tokenserve.records.tables import find_header, header_cells, separators_for
 TEXT_NAMES = ("text", "content", "contents", "body", "document", "passage")
 WHOLE_ROW = ""  # The field of a data set whose rows are strings.
 SAMPLED_ROWS = 100
+# On average. A column of shorter values is more likely to hold names or labels.
+LEAST_PROSE_BYTES = 24
 SAMPLED_TABLE_CHARS = 64 << 10
 # Up to this share of the rows of a table whose name says nothing may have too few cells or too many.
 RAGGED_SHARE = 0.25
 COLUMN_NAME = re.compile(r"(?![\d\s.+-]+$)[^\t,;|]{0,64}")
 STRICT_COLUMN_NAME = re.compile(r"(?:\w[\w .:-]*)?")
+EMPTY = re.compile(r"\s*+(?:\[\s*+\]\s*+)?")
 LETTER = re.compile(r"[^\W\d_]")
 # Two words, or a run of letters in a script that may have no spaces.
-PROSE = re.compile(r"[^\W\d_]\S* +\S*[^\W\d_]|[^\W\0-\u0dff]{4}")
+WORDS = re.compile(r"[^\W\d_]\S* +\S*[^\W\d_]|[^\W\0-\u0dff]{4}")
 
 
 @dataclass(frozen=True, slots=True)
@@ -37,7 +41,7 @@ class Sample:
     is_doubtful: bool = False  # It may also be a text with a table in it.
 
     def text_field(self) -> str | None:
-        """The one with a usual name for a text, or else the only one that has any words.
+        """The one with a usual name for a text, or else the only one that has words, if they are prose.
 
         >>> [sample_of_rows([row]).text_field() for row in ({"by": "Al", "Body": "Hi"}, {"q": "Why so?", "a": "No"})]
         ['Body', None]
@@ -54,8 +58,12 @@ class Sample:
         worded = [name for name in self.names if any(map(_may_hold_words, values[name]))]
         # A name of several words may be the first text of a table that has no header.
         if len(worded) == 1 and (name := worded[0]) in strings and name.isidentifier():
-            return name if any(PROSE.search(value or "") for value in values[name]) else None
+            return name if _is_prose(list(filter(None, values[name]))) else None
         return None
+
+
+def _is_prose(values: list[str]) -> bool:
+    return sum(map(utf8_size, values)) >= LEAST_PROSE_BYTES * len(values) and any(map(WORDS.search, values))
 
 
 def _may_hold_words(value: Any) -> bool:
@@ -69,6 +77,8 @@ def sample_of_rows(rows: list[Any]) -> Sample:
 def sampled(name: str, blocks: Iterator[str]) -> tuple[Sample | None, Iterator[str]]:
     """A sample if the file of this name is a data set, and its blocks again."""
     start = next(blocks, "")
+    if file_names.DATA_FILE.search(name) and EMPTY.fullmatch(start) and len(start) < SAMPLED_TABLE_CHARS:
+        return Sample([], []), chain([start], blocks)
     if file_names.TABLE.search(name) and not is_json(start):
         return _of_table(name, start), chain([start], blocks)
     has_json_name = bool(file_names.JSON.search(name) or file_names.JSON_LINES.search(name))
