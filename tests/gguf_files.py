@@ -10,13 +10,16 @@ from tokenserve.engine.byte_level import spell
 WIDTH = 32
 
 
-def write(path, fields, weights=False):
-    """`fields` are by their keys, less "tokenizer.ggml.". llama-server needs `weights`, and gets one random layer."""
-    writer = gguf.GGUFWriter(path, "llama")
+def write(path, fields, weights=False, architecture="llama", tensors=()):
+    """`fields` are by their keys, less "tokenizer.ggml.". llama-server needs `weights`, and gets one random layer.
+
+    `tensors` are the names and numbers of rows of any others.
+    """
+    writer = gguf.GGUFWriter(path, architecture)
     for key, value in fields.items():
-        is_whole_key = key.startswith(("tokenizer.", "general.", "llama.", "split."))
+        is_whole_key = key.startswith(("tokenizer.", "general.", f"{architecture}.", "split."))
         _add(writer, key if is_whole_key else f"tokenizer.ggml.{key}", value)
-    if "llama.context_length" not in fields:
+    if f"{architecture}.context_length" not in fields:
         writer.add_context_length(4096)
     writer.add_embedding_length(WIDTH)
     writer.add_feed_forward_length(WIDTH)
@@ -25,6 +28,8 @@ def write(path, fields, weights=False):
     writer.add_layer_norm_rms_eps(1e-5)
     if weights:
         _add_weights(writer, len(fields["tokens"]))
+    for name, rows in dict(tensors).items():
+        writer.add_tensor(name, numpy.zeros((rows, WIDTH), numpy.float32))
     writer.write_header_to_file()
     writer.write_kv_data_to_file()
     writer.write_tensors_to_file()

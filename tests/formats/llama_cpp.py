@@ -9,16 +9,33 @@ import pytest
 POINTER, INT, BOOL = ctypes.c_void_p, ctypes.c_int32, ctypes.c_bool
 
 
-class _Parameters(ctypes.Structure):
-    """llama_model_params of build 9222. Only vocab_only is ours to set."""
+def _parameters(numbers):
+    """llama_model_params, which has five whole numbers today and had three. Only vocab_only is ours to set."""
 
-    _fields_ = (
-        *((name, POINTER) for name in ("devices", "overrides")),
-        *((name, INT) for name in ("gpu_layers", "split_mode", "main_gpu")),
-        *((name, POINTER) for name in ("tensor_split", "callback", "callback_data", "field_overrides")),
-        ("vocab_only", BOOL),
-        ("other_switches", BOOL * 15),
-    )
+    class Parameters(ctypes.Structure):
+        _fields_ = (
+            ("devices_and_overrides", POINTER * 2),
+            ("numbers", INT * numbers),
+            ("splits_and_callbacks", POINTER * 4),
+            ("vocab_only", BOOL),
+            ("other_switches", BOOL * 15),
+        )
+
+    return Parameters
+
+
+def is_current():
+    """Whether it is the llama.cpp that we follow, and not build 9222, which is the latest that can be installed."""
+    return _is_current(_library())
+
+
+def need_current():
+    if not is_current():
+        pytest.skip("build 9222 has another rule; `make llama-cpp-current` builds the llama.cpp to compare with")
+
+
+def _is_current(library):
+    return hasattr(library, "llama_model_meta_arr_n")
 
 
 _QUIET = ctypes.CFUNCTYPE(None, INT, ctypes.c_char_p, POINTER)(lambda *_: None)
@@ -30,8 +47,8 @@ def _library():
         (pytest.fail if os.environ.get("CI") else pytest.skip)("LLAMA_CPP_LIBRARY is not set")
     library = ctypes.CDLL(path)
     library.llama_log_set(_QUIET, None)
-    library.llama_model_default_params.restype = _Parameters
-    library.llama_model_load_from_file.argtypes = (ctypes.c_char_p, _Parameters)
+    library.llama_model_default_params.restype = parameters = _parameters(5 if _is_current(library) else 3)
+    library.llama_model_load_from_file.argtypes = (ctypes.c_char_p, parameters)
     library.llama_model_load_from_file.restype = library.llama_model_get_vocab.restype = POINTER
     library.llama_model_get_vocab.argtypes = library.llama_model_free.argtypes = (POINTER,)
     library.llama_tokenize.argtypes = library.llama_detokenize.argtypes = (
@@ -70,7 +87,7 @@ class LlamaCpp:
         return ids[:count]
 
     def decode(self, ids, skip_special):
-        text, given = ctypes.create_string_buffer(256 * len(ids) + 8), (INT * len(ids))(*ids)
+        text, given = ctypes.create_string_buffer(1024 * len(ids) + 8), (INT * len(ids))(*ids)
         size = self._library.llama_detokenize(
             self._vocabulary, given, len(ids), text, len(text), False, not skip_special
         )

@@ -1,25 +1,32 @@
 """A GGUF file gives llama.cpp's ids and text."""
 
 import random
-from functools import cache
+import unicodedata
 from itertools import product
 
 import pytest
 import tokenserve
 from tiktoken.load import load_tiktoken_bpe
-from tokenserve.engine.byte_level import spell
+from tokenserve.engine.byte_level import ALPHABET
 from tokenserve.errors import InvalidVocabulary, UnsupportedVocabulary, VocabularyError
-from tokenserve.formats.gguf.pre_tokenizers import PRE_TOKENIZERS
 
 from tests import gguf_files
 from tests.chat.examples.requests import HI, said
+from tests.formats import gguf_cases, llama_cpp
+from tests.formats.gguf_cases import MORE_FRAGMENTS
 from tests.formats.llama_cpp import LlamaCpp
 from tests.references import data_path, hub_file
 from tests.texts import FRAGMENTS, PROSE
 
 PUBLISHED = ["bert-bge", "deepseek-coder", "falcon", "gpt-2", "llama-spm", "phi-3", "starcoder"]
-# U+10D4A is a letter since Unicode 16, which llama.cpp does not know.
-MORE_FRAGMENTS = ["~", " ~~", "\U00010d4a", "\u2003", "ÉÉé", "ПРИвет", " 's", " ' ", " .", " n't", "\n" * 35, " " * 35]
+CASES = list(gguf_cases.recorded()["answers"])
+QUICK = ("deepseek-llm", "glm4", "mmbert", "soprano", "superbpe", "tekken-num3", "whitespace", "a marker at the start")
+# One name for each rule that build 9222 has as it is today.
+AS_IN_9222 = (
+    *("default", "gpt-2", "starcoder", "smollm", "falcon", "llama-bpe", "qwen2", "qwen35", "bailingmoe", "seed-coder"),
+    *("exaone-moe", "deepseek-coder", "deepseek-llm", "tiny_aya", "kimi-k2", "bloom", "viking", "chameleon", "youtu"),
+    *("jais-2", "superbpe", "sarvam-moe"),
+)
 LLAMA_3_TOKENS = ["<|begin_of_text|>", "<|end_of_text|>", "<|eot_id|>"]
 WRITTEN = {
     "bert": lambda: gguf_files.of_wordpiece(hub_file("bert-base-uncased", "vocab.txt")),
@@ -34,7 +41,10 @@ LARGE = {
     ),
     "qwen": lambda: gguf_files.of_byte_level(data_path("vocabularies", "qwen3", "tokenizer.json"), "qwen2"),
     "gemma 3": lambda: gguf_files.of_gemma(data_path("vocabularies", "gemma3", "tokenizer.json"), "llama"),
-    "gemma 4": lambda: gguf_files.of_gemma(data_path("vocabularies", "gemma3", "tokenizer.json"), "gemma4"),
+    # Build 9222 cleans its spaces by default, and later ones do not.
+    "gemma 4": lambda: (
+        gguf_files.of_gemma(data_path("vocabularies", "gemma3", "tokenizer.json"), "gemma4") | {"clean_spaces": True}
+    ),
 }
 
 
@@ -56,15 +66,21 @@ def corpus_sample(size):
         yield text[len(text) // 2 :][:size]
 
 
-def assert_agrees(path, full, more_texts=()):
+def without_marks(text):
+    """Build 9222 keeps a mark that stands on its own in a WordPiece's text."""
+    return "".join(char for char in text if unicodedata.category(char)[0] != "M")
+
+
+def assert_agrees(path, full, more_texts=(), decodes=True):
     model, seeded = tokenserve.load(path), random.Random(1)
+    as_agreed = without_marks if model.algorithm == "wordpiece" and not llama_cpp.is_current() else str
     with LlamaCpp(path) as reference:
-        for text in (*generated_texts(model, 2000 if full else 200), *more_texts):
+        for text in map(as_agreed, (*generated_texts(model, 2000 if full else 200), *more_texts)):
             for add, parse in ((False, False), (True, True)):
                 ids = reference.encode(text, add, parse)
                 assert model.encode(text, add_special_tokens=add, parse_special_tokens=parse).tolist() == ids, text
             ids = seeded.choice([ids, ids[1:], seeded.choices(range(model.vocab_size), k=5)])
-            for skip in (False, True):
+            for skip in (False, True) if decodes else ():
                 decoded, stream = reference.decode(ids, skip), model.stream_decoder(skip_special_tokens=skip)
                 assert model.decode(ids, skip_special_tokens=skip) == decoded, ids
                 assert "".join(map(stream.feed, ids)) + stream.finish() == decoded, ids
@@ -90,28 +106,49 @@ def test_written_files_agree_with_llama_cpp(name, tmp_path, full):
     assert_agrees(gguf_files.write(tmp_path / "model.gguf", (WRITTEN | LARGE)[name]()), full, sample)
 
 
-@cache
-def telling_fields():
-    """Every two bytes merge, so that a cut in any other place changes the ids."""
-    singles = [spell(bytes([byte])) for byte in range(256)]
-    used = sorted(set(spell("".join([*FRAGMENTS, *MORE_FRAGMENTS, PROSE[:60]]).encode())))
-    pairs = random.Random(0).sample(list(product(used, repeat=2)), len(used) ** 2)
-    tokens = [*singles, *map("".join, pairs), "abe", "the", "Ġthe"]
-    return {"model": "gpt2", "tokens": tokens, "merges": [*map(" ".join, pairs)]}
+def written_for(case, folder, spelled=gguf_cases.SPELLED):
+    return gguf_files.write(folder / "model.gguf", gguf_cases.fields_of(case, gguf_cases.recorded()["texts"], spelled))
 
 
-@pytest.mark.parametrize("first", {pre: name for name, pre in PRE_TOKENIZERS.items() if pre.byte_level}.values())
-@pytest.mark.slow
-def test_each_pre_tokenizer(first, tmp_path, full):
-    """Of the names that share their rules, only one is tested, unless all are asked for."""
-    for name in [name for name, pre in PRE_TOKENIZERS.items() if pre == PRE_TOKENIZERS[first]] if full else [first]:
-        assert_agrees(gguf_files.write(tmp_path / "model.gguf", telling_fields() | {"pre": name}), full)
+@pytest.mark.parametrize("case", [pytest.param(case, marks=[pytest.mark.slow] * (case not in QUICK)) for case in CASES])
+def test_each_pre_tokenizer_gives_the_recorded_answers(case, tmp_path):
+    model = tokenserve.load(written_for(case, tmp_path))
+    assert gguf_cases.answer_of(model, case) == gguf_cases.recorded()["answers"][case]
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("name", ["bert", "gpt-4o", "deepseek-v3"])
+@pytest.mark.parametrize("case", CASES)
+def test_each_pre_tokenizer_agrees_with_llama_cpp(case, tmp_path, full):
+    if case not in AS_IN_9222:
+        llama_cpp.need_current()
+    path = written_for(case, tmp_path, gguf_cases.SPELLED if llama_cpp.is_current() else ())
+    assert_agrees(path, full, decodes=not gguf_cases.garbles(case))
+
+
+def test_bert_drops_marks_although_the_file_has_no_normalizer(tmp_path):
+    model = tokenserve.load(gguf_files.write(tmp_path / "model.gguf", WRITTEN["bert"]()))
+    assert model.encode("नमस्ते दुनिया").tolist() == [1327, 29867, 29874, 29859, 1325, 29863, 29868]
+
+
+def test_a_long_number_is_grouped_in_linear_time(tmp_path):
+    """As a regex, the rule looks ahead to the number's end from each group, and passes the limit on a search's time."""
+    tokens = [*ALPHABET, "77", "777"]
+    fields = {"model": "gpt2", "pre": "tiny_aya", "tokens": tokens, "merges": ["7 7", "77 7"]}
+    model = tokenserve.load(gguf_files.write(tmp_path / "model.gguf", fields))
+    assert model.encode("7" * 600_002).tolist() == [256, *[257] * 200_000]
+
+
+def merging_every_pair():
+    pairs = random.Random(0).sample(list(product(ALPHABET, repeat=2)), len(ALPHABET) ** 2)
+    return {"model": "gpt2", "tokens": [*ALPHABET, *map("".join, pairs)], "merges": [*map(" ".join, pairs)]}
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", ["bert", "gpt-4o", "deepseek-v3", "deepseek-llm", "afmoe", "youtu", "llama-bpe"])
 def test_every_code_point(name, tmp_path, full):
-    fields = WRITTEN[name]() if name in WRITTEN else telling_fields() | {"pre": name}
+    if name not in AS_IN_9222:
+        llama_cpp.need_current()
+    fields = WRITTEN[name]() if name in WRITTEN else merging_every_pair() | {"pre": name}
     model = tokenserve.load(path := gguf_files.write(tmp_path / "model.gguf", fields))
     codes = [code for code in range(0x110000 if full else 0x32000) if not 0xD800 <= code <= 0xDFFF]
     with LlamaCpp(path) as reference:
@@ -122,8 +159,7 @@ def test_every_code_point(name, tmp_path, full):
 
 def test_overlapping_tokens_are_taken_longest_first(tmp_path):
     added = ["ab<", "<bcd>", "<x", "d>e", "cd"]
-    types = [1] * len(telling_fields()["tokens"]) + [4, 3, 4, 3, 4]
-    tokens = [token if token not in added else token + "?" for token in telling_fields()["tokens"]] + added
+    tokens, types = [*ALPHABET, "ae", *added], [*[1] * 257, 4, 3, 4, 3, 4]
     fields = {"model": "gpt2", "pre": "gpt-2", "tokens": tokens, "token_type": types, "merges": ["a e"]}
     texts = ["".join(random.Random(seed).choices([*added, "ab", "bcd>", "e", "x"], k=5)) for seed in range(300)]
     assert_agrees(gguf_files.write(tmp_path / "model.gguf", fields), False, texts)

@@ -211,6 +211,7 @@ class LlamaCppDecoder:
     byte_ids: frozenset[int]
     silent_ids: frozenset[int]
     drops_first_space: bool
+    starts_after_skipping: bool = False  # The first space is that of the first token that is not skipped.
 
 
 TokenDecoder = TokenRule | EndWords | Ctc | JoinFallbackBytes | Fuse | UnspellBytes | CloseSpaces

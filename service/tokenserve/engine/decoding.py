@@ -182,7 +182,7 @@ def _plan_llama_cpp(
         joiner,
         opening=opening if decoder.drops_first_space else None,
         then=[each for each in pipeline.decoders if isinstance(each, CloseSpaces)],
-        opens_before_skipping=decoder.drops_first_space,
+        opens_before_skipping=decoder.drops_first_space and not decoder.starts_after_skipping,
     )
 
 

@@ -11,9 +11,10 @@ from time import monotonic, thread_time
 from tokenserve.clock import Clock
 from tokenserve.engine import blocks, unicode
 from tokenserve.engine.kernels.chain.matchers import LiteralMatcher, Matcher, RegexMatcher, RunMatcher
+from tokenserve.engine.kernels.split.thousands import ThousandsMatcher
 from tokenserve.engine.patterns.alphabet import Alphabet
 from tokenserve.engine.patterns.automaton import automaton_for
-from tokenserve.engine.patterns.syntax import Chars, Group, Node, Repeat, can_be_empty, parse
+from tokenserve.engine.patterns.syntax import Chars, Group, Node, Repeat, can_be_empty, look, parse
 from tokenserve.engine.steps import Pattern, Regex
 from tokenserve.engine.unicode import Edges
 from tokenserve.errors import CallerLeft, PatternTimeout, UnsupportedVocabulary
@@ -120,7 +121,14 @@ def matcher_for(pattern: Pattern) -> Matcher:
             return RunMatcher(members, 1, 1)
         case Repeat(Chars(members), least, most, "" | "+") if least:
             return RunMatcher(members, least, most or UNBOUNDED)
+        case Group(((Repeat(Chars() as digit, least, 3, ""), ahead),), ":") if least and ahead == _whole_threes(digit):
+            return ThousandsMatcher(digit.members, least)
     return automaton.matcher if (automaton := automaton_for(tree)) else _search_for(pattern).matcher()
+
+
+def _whole_threes(digit: Chars) -> Group:
+    """(?=(?:D{3})*(?!D)), which holds where the rest of a number is a multiple of three digits long."""
+    return look("=", Repeat(Group(((Repeat(digit, 3, 3),),)), 0, None), look("!", digit))
 
 
 def replace_all(pattern: Pattern, content: str, text: str, clock: Clock | None = None) -> str:

@@ -201,7 +201,7 @@ class _Parser:
             if members is None:
                 self.refuse(f"the property \\{found[0]}")
             if self.dialect == "llama.cpp":
-                members = llama_cpp.as_known(members, found[3])
+                members = llama_cpp.as_known(members)
             return unicode.complement(members) if (found[1] == "P") != bool(found[2]) else members
         char = self.next_char()
         if char in CONTROL_ESCAPES:

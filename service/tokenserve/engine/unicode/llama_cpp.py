@@ -9,10 +9,9 @@ from tokenserve.engine.unicode import Edges
 LAST_MAPPED = 0x2FA1D
 
 
-def as_known(members: Edges, property_name: str) -> Edges:
-    """Those of a property's members that llama.cpp counts. Its list of ASCII's symbols lacks the tilde."""
-    known = unicode.intersection(members, tuple(unicode.table("llama_cpp")["assigned"]))
-    return unicode.intersection(known, unicode.complement(unicode.of_chars("~"))) if property_name == "S" else known
+def as_known(members: Edges) -> Edges:
+    """Those of a property's members that llama.cpp counts."""
+    return unicode.intersection(members, tuple(unicode.table("llama_cpp")["assigned"]))
 
 
 @cache

@@ -13,7 +13,7 @@ from tokenserve.engine.template import Template, bert_template, surrounding
 from tokenserve.errors import InvalidVocabulary, UnsupportedVocabulary, excerpt
 from tokenserve.formats.gguf import merges
 from tokenserve.formats.gguf.header import Header
-from tokenserve.formats.gguf.pre_tokenizers import pre_tokenizer_named, split
+from tokenserve.formats.gguf.pre_tokenizers import PRE_TOKENIZERS, PreTokenizer, pre_tokenizer_named, split
 from tokenserve.formats.gguf.tokens import Tokens
 from tokenserve.formats.sentencepiece_proto import BYTE, CONTROL, NORMAL, UNKNOWN, UNUSED, USER_DEFINED
 
@@ -39,22 +39,21 @@ class Parts:
             raise InvalidVocabulary(f"it does not say which is its {role} token")
         return self.roles[role]
 
-    def template(self, bos: bool, eos: bool) -> Template:
+    def template(self, bos: bool, eos: bool, forces_bos: bool = False) -> Template:
         """`bos` and `eos` say whether each is added if the file does not."""
-        before = [self.id_of("bos")] if self.header.flag("add_bos_token", bos) else []
+        before = [self.id_of("bos")] if forces_bos or self.header.flag("add_bos_token", bos) else []
         return surrounding(before, [self.id_of("eos")] if self.header.flag("add_eos_token", eos) else [])
 
-    def decoders(self, has_prefix: bool, cleans_spaces: bool, byte_level: bool = False) -> tuple[Decoder, ...]:
+    def decoders(
+        self, has_prefix: bool, cleans_spaces: bool, byte_level: bool = False, marks_start: bool = False
+    ) -> tuple[Decoder, ...]:
         types = self.tokens.types
         silent = frozenset(
             id for id, kind in enumerate(types) if kind not in (NORMAL, UNKNOWN, CONTROL, USER_DEFINED, BYTE)
         )
-        drops_space = self.header.flag("add_space_prefix", has_prefix)
-        decoder = LlamaCppDecoder(byte_level, frozenset(self.tokens.ids_of(BYTE)), silent, drops_space)
+        drops_space = self.header.flag("add_space_prefix", has_prefix) or marks_start
+        decoder = LlamaCppDecoder(byte_level, frozenset(self.tokens.ids_of(BYTE)), silent, drops_space, marks_start)
         return (decoder, CLOSE_SPACES) if self.header.flag("clean_spaces", cleans_spaces) else (decoder,)
-
-    def composing(self) -> tuple[steps.Normalizer, ...]:
-        return (steps.NormalForm("NFC"),) * self.header.flag("normalizer.nfc", False)
 
 
 def _sentencepiece_bpe(parts: Parts) -> Pipeline:
@@ -67,36 +66,64 @@ def _sentencepiece_bpe(parts: Parts) -> Pipeline:
     )
 
 
-def _listed_bpe(parts: Parts, name: str | None = None) -> Pipeline:
-    if not (name := name or parts.header.text("tokenizer.ggml.pre")):
-        logger.warning("this GGUF file names no pre-tokenizer, so like llama.cpp we split its text in a generic way")
-    tokens, pre = parts.tokens, pre_tokenizer_named(name or "default")
+def _listed_bpe(parts: Parts) -> Pipeline:
+    tokens, pre, marks_start = parts.tokens, _pre_tokenizer_of(parts.header), _marks_start(parts.header)
+    if marks_start and pre.spelling != "marked":
+        raise UnsupportedVocabulary("a metaspace.prepend_scheme of first is not supported with this pre-tokenizer")
     model = Bpe(tokens.vocabulary, merges.listed_merges(parts.header, tokens), whole_words=pre.whole_words)
-    pipeline = Pipeline(
-        model,
-        normalizers=parts.composing(),
-        template=parts.template(bos=pre.adds_bos, eos=False),
-        decoders=parts.decoders(has_prefix=False, cleans_spaces=pre.cleans_spaces, byte_level=pre.byte_level),
-    )
-    if pre.byte_level:
-        barriers = merges.splits_at_missing_bytes(tokens, pre.whole_words)
-        return replace(pipeline, splitters=(*pre.splits, *barriers, steps.ByteLevel(use_regex=False)))
-    if name == "gemma4":
+    if pre.whole_line_breaks:
         merges.check_line_breaks_merge(tokens, model.merges)
-        # llama.cpp adds this BOS even if the file says not to.
-        eos = [parts.id_of("eos")] if parts.header.flag("add_eos_token", False) else []
-        pipeline = replace(pipeline, template=surrounding([parts.id_of("bos")], eos))
-    normalizers = (*pipeline.normalizers, MARK_SPACES)
-    return replace(pipeline, model=replace(model, byte_fallback=True), normalizers=normalizers, splitters=pre.splits)
+    last_splits: tuple[steps.Splitter, ...]
+    if pre.spelling == "bytes":
+        last_splits = (*merges.splits_at_missing_bytes(tokens, pre.whole_words), steps.ByteLevel(use_regex=False))
+    elif pre.has_unknown_token:
+        if any(SPACE_MARKER in text for text in tokens.texts):
+            raise UnsupportedVocabulary(f"a token with {SPACE_MARKER} is not supported with this pre-tokenizer")
+        model, last_splits = replace(model, unknown_id=parts.id_of("unk")), ()
+    else:
+        model = replace(model, byte_fallback=merges.has_byte_tokens(tokens))
+        last_splits = merges.splits_at_missing_chars(tokens, marks_spaces=pre.spelling == "marked")
+    first_marker = [steps.Metaspace(prepend="first", split=False)] * marks_start
+    # llama.cpp reads plain tokens back as if they were spelled in bytes, unless it has a rule for them.
+    unspells = pre.spelling != "marked" and not pre.has_unknown_token
+    return Pipeline(
+        model,
+        normalizers=(*[MARK_SPACES] * (pre.spelling == "marked"), *pre.normalizers),
+        splitters=(*first_marker, *pre.splits, *last_splits),
+        template=parts.template(bos=pre.bos == "yes", eos=False, forces_bos=pre.bos == "always"),
+        decoders=parts.decoders(False, pre.cleans_spaces, unspells, marks_start),
+    )
+
+
+def _pre_tokenizer_of(header: Header) -> PreTokenizer:
+    is_gemma = header.text("tokenizer.ggml.model") == "gemma4"
+    if not (name := "gemma4" if is_gemma else header.text("tokenizer.ggml.pre")):
+        logger.warning("this GGUF file names no pre-tokenizer, so like llama.cpp we split its text in a generic way")
+    return pre_tokenizer_named(name or "default")
+
+
+def _marks_start(header: Header) -> bool:
+    """llama.cpp reads this key only for a BPE with listed merges."""
+    if (scheme := header.text("tokenizer.ggml.metaspace.prepend_scheme")) not in ("", "never", "first"):
+        raise UnsupportedVocabulary(f"its metaspace.prepend_scheme, {excerpt(scheme)}, is not supported")
+    return scheme == "first"
+
+
+def _bpe_without_spaces(parts: Parts) -> Pipeline:
+    pipeline = _listed_bpe(parts)
+    lowercase = parts.header.flag("normalizer.lowercase", parts.header.text("tokenizer.ggml.pre") != "whitespace")
+    return replace(
+        pipeline,
+        normalizers=(*pipeline.normalizers, *[steps.FoldChars(True, False)] * lowercase),
+        splitters=(steps.WhitespaceSplit(), *pipeline.splitters),
+    )
 
 
 def _wordpiece(parts: Parts) -> Pipeline:
     """A token that starts a word has a mark in front, where BERT's own files mark the others with ##."""
-    given = parts.header.get("tokenizer.ggml.normalizer.lowercase", bool)
-    lowercase = given is not False
+    lowercase = parts.header.flag("normalizer.lowercase", True)
     strips_accents = parts.header.flag("normalizer.strip_accents", lowercase)
-    # The later builds that know these flags also drop a mark that stands on its own.
-    marks = r"\p{M}" if strips_accents and given is not None else ""
+    marks = r"\p{M}" if strips_accents else ""
     unseen = Regex(rf"[\p{{Cc}}\p{{Cf}}\p{{Co}}\x{{FFFD}}{marks}&&\S]+", "llama.cpp")
     words = split(rf"[{STANDS_ALONE}]|[^\s{STANDS_ALONE}]+", "Removed", invert=True)
     return Pipeline(
@@ -116,10 +143,11 @@ def _unigram(parts: Parts) -> Pipeline:
     unmatchable = frozenset(range(len(scores))) - frozenset(tokens.ids_of(NORMAL, USER_DEFINED, UNUSED))
     charsmap = bytes(parts.header.get("tokenizer.ggml.precompiled_charsmap", array) or b"")
     rules = steps.SentencePieceNormalizer(charsmap, (), " ", False, False, False)
+    composing = [steps.NormalForm("NFC")] * parts.header.flag("normalizer.nfc", False)
     spans_words = any(SPACE_MARKER in text[1:] for id, text in enumerate(tokens.texts) if id not in unmatchable)
     return Pipeline(
         Unigram(tokens.vocabulary, scores, parts.id_of("unk"), unknown_score, unmatchable=unmatchable),
-        normalizers=(*parts.composing(), rules, *_unigram_spaces(parts.header)),
+        normalizers=(*composing, rules, *_unigram_spaces(parts.header)),
         splitters=() if spans_words else (steps.Metaspace(prepend="never"),),
         template=parts.template(bos=False, eos=True),
         decoders=parts.decoders(has_prefix=False, cleans_spaces=False),
@@ -139,7 +167,8 @@ def _unigram_spaces(header: Header) -> tuple[steps.Normalizer, ...]:
 KINDS: dict[str, tuple[Callable[[Parts], Pipeline], dict[str, int]]] = {
     "llama": (_sentencepiece_bpe, {"unk": 0, "bos": 1, "eos": 2}),
     "gpt2": (_listed_bpe, {"bos": 11, "eos": 11}),
-    "gemma4": (lambda parts: _listed_bpe(parts, "gemma4"), {}),
+    "gemma4": (_listed_bpe, {}),
+    "whitespace": (_bpe_without_spaces, {"bos": 11, "eos": 11}),
     "bert": (_wordpiece, {"unk": 100, "bos": 101, "sep": 102}),
     "t5": (_unigram, {"eos": 1, "unk": 2}),
 }
@@ -151,9 +180,8 @@ def pipeline_of(header: Header) -> tuple[Pipeline, dict[str, str]]:
         raise InvalidVocabulary("it holds no tokenizer", remedy="give the model's own file, not a projector or adapter")
     if kind not in KINDS:
         raise UnsupportedVocabulary(f"its kind of tokenizer, {excerpt(kind)}, is not one of {', '.join(KINDS)}")
-    if (scheme := header.text("tokenizer.ggml.metaspace.prepend_scheme")) not in ("", "never"):
-        raise UnsupportedVocabulary(f"its metaspace.prepend_scheme, {excerpt(scheme)}, is not supported")
     (build, default_roles), tokens = KINDS[kind], Tokens(header)
-    roles = tokens.roles(default_roles)
+    pre = PRE_TOKENIZERS.get(header.text("tokenizer.ggml.pre")) if kind in ("gpt2", "whitespace") else None
+    roles = tokens.roles({"eos": default_roles["eos"]} if pre and pre.bos == "no default" else default_roles)
     ends = {f"{role}_token": tokens.texts[roles[role]] if role in roles else "" for role in ("bos", "eos")}
     return replace(build(Parts(header, tokens, roles)), added_tokens=tokens.added()), ends

@@ -1,7 +1,7 @@
 """The merges of a GGUF file's BPE: listed, or for SentencePiece's kind, told by the tokens' scores."""
 
 from array import array
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import pairwise
 
 from tokenserve.engine import Merges
@@ -16,6 +16,7 @@ from tokenserve.formats.gguf.tokens import Tokens
 FOUR_BYTE_STARTS = {0xF0: 0x10000, 0xF1: 0x40000, 0xF2: 0x80000, 0xF3: 0xC0000, 0xF4: 0x100000, 0xF5: 0x110000}
 LONGEST_RUN = 128
 NOT_IN_UTF8 = {0xC0, 0xC1, *range(0xF5, 0x100)}
+BYTE_TOKENS = [f"<0x{byte:02X}>" for byte in range(256)]
 
 
 def listed_merges(header: Header, tokens: Tokens) -> Merges:
@@ -50,6 +51,26 @@ def splits_at_missing_bytes(tokens: Tokens, whole_words: bool) -> tuple[Split, .
         raise UnsupportedVocabulary(f"a vocabulary that has no token for byte {missing[0]} is not supported")
     ranges = "".join(f"\\x{{{first:X}}}-\\x{{{last:X}}}" for first, last in map(_code_points_led_by, missing))
     return (split(f"[{ranges}]", "MergedWithNext"),)
+
+
+def has_byte_tokens(tokens: Tokens) -> bool:
+    return not tokens.ids.keys().isdisjoint(BYTE_TOKENS)
+
+
+def splits_at_missing_chars(tokens: Tokens, marks_spaces: bool) -> tuple[Split, ...]:
+    """The same for tokens that are not spelled in bytes: a character is dropped if neither it nor its bytes are any."""
+    if not has_byte_tokens(tokens):
+        listed = _listed(ord(text) for text in tokens.texts if len(text) == 1)
+        return (split(f"[{listed}]+", "Removed", invert=True),)
+    unneeded = NOT_IN_UTF8 | {byte for byte in range(0x80) if chr(byte) in tokens.ids or (marks_spaces and byte == 32)}
+    missing = [byte for byte, token in enumerate(BYTE_TOKENS) if token not in tokens.ids and byte not in unneeded]
+    if missing and missing[-1] >= 0x80:
+        raise UnsupportedVocabulary(f"a vocabulary that has no token for byte {missing[-1]} is not supported")
+    return (split(f"[{_listed(missing)}]", "Removed"),) if missing else ()
+
+
+def _listed(codes: Iterable[int]) -> str:
+    return "".join(f"\\x{{{code:X}}}" for code in codes)
 
 
 def _code_points_led_by(byte: int) -> tuple[int, int]:

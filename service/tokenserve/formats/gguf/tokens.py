@@ -17,18 +17,26 @@ ROLE_KEYS = {"bos": "bos", "eos": "eos", "unk": "unknown", "sep": "seperator"}
 # Converters have often got these tokens' types wrong, so llama.cpp goes by their spelling.
 ENDING_TOKENS = (
     "<|eot_id|> <|im_end|> <|end|> <|return|> <|call|> <|flush|> <|calls|> <end_of_turn> <|endoftext|> </s> <|eom_id|> "
-    "<EOT> _<EOT> [EOT] [EOS] <|end_of_text|> <end_of_utterance> <eos> <turn|> <|tool_response> <｜end▁of▁sentence｜>"
+    "<EOT> _<EOT> [EOT] [EOS] <|end_of_text|> <end_of_utterance> <eos> <turn|> <|tool_response> <｜end▁of▁sentence｜> "
+    "<|eot|> [e~[ <|ifm|im_end|>"
 )
+FLINT_ENDING_TOKENS = ("<|user|>", "<|observation|>")
+# In a vocabulary that has one of these, </s> is HTML's tag.
+WITH_PLAIN_END_TAG = ("<|tool_response>", '<rfl:parameter name="')
 # One of each of these is a control token too, unless the file gives an id under one of its keys.
 INFILL_TOKENS = {
     "fim_pre prefix": "<|fim_prefix|> <fim-prefix> <fim_prefix> <｜fim▁begin｜> <PRE> ▁<PRE> "
-    "<|code_prefix|> <|prefix|>",
-    "fim_suf suffix": "<|fim_suffix|> <fim-suffix> <fim_suffix> <｜fim▁hole｜> <SUF> ▁<SUF> <|code_suffix|> <|suffix|>",
-    "fim_mid middle": "<|fim_middle|> <fim-middle> <fim_middle> <｜fim▁end｜> <MID> ▁<MID> <|code_middle|> <|middle|>",
+    "<|code_prefix|> <|prefix|> <|plamo:fim_prefix|>",
+    "fim_suf suffix": "<|fim_suffix|> <fim-suffix> <fim_suffix> <｜fim▁hole｜> <SUF> ▁<SUF> "
+    "<|code_suffix|> <|suffix|> <|plamo:fim_suffix|>",
+    "fim_mid middle": "<|fim_middle|> <fim-middle> <fim_middle> <｜fim▁end｜> <MID> ▁<MID> "
+    "<|code_middle|> <|middle|> <|plamo:fim_middle|>",
     "fim_pad": "<|fim_pad|> <fim-pad> <fim_pad> <PAD> [PAD]",
     "fim_rep": "<|fim_repo|> <|repo_name|> <fim-repo> <REPO> <reponame>",
-    "fim_sep": "<|file_sep|>",
+    "fim_sep": "<|file_sep|> <|plamo:file_separator|>",
 }
+# These are pre-tokenizers and architectures.
+WITH_STRIPPING_MASK = {"jina-v2-de", "jina-v2-es", "jina-v2-code", "mmbert", "nomic-bert-moe", "jina-bert-v3"}
 HARMONY_TOKENS = ("<|channel|>", "<|message|>", "<|start|>", "<|constrain|>")
 
 
@@ -86,17 +94,19 @@ class Tokens:
             if all(self._id_under(key) is None for key in keys.split()):
                 retype(CONTROL, *[spelling for spelling in spellings.split() if spelling in self.ids][:1])
         retype(CONTROL, *ENDING_TOKENS.split())
+        if self._header.text("tokenizer.ggml.pre") == "flint":
+            retype(CONTROL, *FLINT_ENDING_TOKENS)
         retype(USER_DEFINED, *HARMONY_TOKENS)
         if self.ids.keys() & {"<|call|>", "<|calls|>"} and self.ids.keys() & {"<|return|>", "<|flush|>"}:
             retype(USER_DEFINED, "<|end|>")
-        if "<|tool_response>" in self.ids:  # In Gemma 4, this is HTML's tag.
+        if self.ids.keys() & WITH_PLAIN_END_TAG or self.ids.get("<|plamo:eos|>", -1) == self._id_under("eos"):
             retype(NORMAL, "</s>")
 
     def _stripping(self, tokens: list[AddedToken]) -> list[AddedToken]:
         """The file does not say which tokens take the spaces beside them, so llama.cpp goes by the model's name."""
         name, pre = self._header.text("general.name").lower(), self._header.text("tokenizer.ggml.pre")
         architecture = self._header.text("general.architecture")
-        if pre in ("jina-v2-de", "jina-v2-es", "jina-v2-code") or architecture in ("nomic-bert-moe", "jina-bert-v3"):
+        if {pre, architecture} & WITH_STRIPPING_MASK:
             return [replace(token, lstrip=token.content == "<mask>") for token in tokens]
         if "phi-3" in name or "phi3" in name:
             return [replace(token, rstrip=token.content not in ("<unk>", "<s>", "<|endoftext|>")) for token in tokens]
