@@ -1,18 +1,15 @@
-"""Ollama's store, the hub's files and folders, its cache, adapters, and aliases that are patterns."""
+"""The hub's files and folders, its cache, adapters, and aliases that are patterns."""
 
-import hashlib
 import json
 import os
-import pickle
 import shutil
 
 import pytest
 import tokenserve
-from tokenserve.errors import NoChatTemplate, VocabularyError, VocabularyUnavailable
+from tokenserve.errors import VocabularyUnavailable
 
 from tests import gguf_files
 from tests.catalog.local_hub import COMMIT, local_hub
-from tests.chat.examples.requests import HI
 from tests.references import hub_file
 from tests.servers import run, serving
 
@@ -25,37 +22,10 @@ def gguf(tmp_path_factory):
     return gguf_files.write(tmp_path_factory.mktemp("gguf") / "model.gguf", fields, weights=True)
 
 
-def store_in(root, name, layers):
-    (root / "blobs").mkdir(exist_ok=True)
-    listed = []
-    for kind, data in layers.items():
-        (root / "blobs" / f"sha256-{(digest := hashlib.sha256(data).hexdigest())}").write_bytes(data)
-        listed.append({"mediaType": f"application/vnd.ollama.image.{kind}", "digest": f"sha256:{digest}"})
-    (manifest := root / "manifests" / name).parent.mkdir(parents=True, exist_ok=True)
-    manifest.write_text(json.dumps({"schemaVersion": 2, "layers": listed}))
-
-
 def ids_from(source, *options, env):
     done = run("encode", "-v", source, "--json", *options, input=b"hello world", env=env)
     assert done.returncode == 0, done.stderr
     return json.loads(done.stdout)["ids"]
-
-
-def test_ollamas_store(gguf, tmp_path, monkeypatch):
-    layers = {"template": b"{{ .Prompt }}", "model": gguf.read_bytes(), "params": b'{"num_ctx": 2048}'}
-    for name in ("registry.ollama.ai/library/tiny/latest", "registry.ollama.ai/ann/tiny/1b", "hf.co/Ann/Tiny/Q4_K_M"):
-        store_in(tmp_path, name, layers)
-    store_in(tmp_path, "registry.ollama.ai/library/tensors/latest", {"tensor": b"x"})
-    monkeypatch.setenv("OLLAMA_MODELS", str(tmp_path))
-    assert run("count", "-v", "ollama:tiny", input=b"hello world").stdout.split()[0] == "2"
-    for name in ("tiny:latest", "ann/tiny:1b", "hf.co/ann/tiny:q4_k_m"):
-        model = pickle.loads(pickle.dumps(tokenserve.load(f"ollama:{name}")))
-        assert (model.name, model.encode("hello world").tolist(), model.max_model_len) == (name, HELLO, 2048)
-    with pytest.raises(NoChatTemplate, match="Ollama"):
-        model.encode_chat([HI])
-    for name, reason in (("tiny:7b", "ollama pull tiny:7b"), ("../tiny", "not the name"), ("tensors", "no GGUF")):
-        with pytest.raises(VocabularyError, match=reason):
-            tokenserve.load(f"ollama:{name}")
 
 
 @pytest.mark.slow

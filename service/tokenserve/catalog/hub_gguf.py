@@ -31,9 +31,9 @@ def fetch_header(repository: str, revision: str, name: str) -> Path:
     commit = get_hf_file_metadata(hf_hub_url(repository, name, revision=revision)).commit_hash or revision
     path = _folder_of(repository) / quote(commit, safe="") / name
     if not path.is_file():
-        header = Header(_Ranges(hf_hub_url(repository, name, revision=commit)).read)
+        header = Header(_Ranges(hf_hub_url(repository, name, revision=commit)).read).with_tensor_list()
         with replacing(path) as draft:
-            draft.write_bytes(header.raw)
+            draft.write_bytes(header)
     with replacing(_folder_of(repository) / "refs" / quote(revision, safe="")) as draft:
         draft.write_text(path.parents[name.count("/")].name)
     return path

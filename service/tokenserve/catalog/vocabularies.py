@@ -14,6 +14,7 @@ from tokenserve.catalog.spellings import LONGEST_NAME
 from tokenserve.errors import InvalidField
 from tokenserve.formats.end_tokens import end_tokens_of
 from tokenserve.formats.file_set import blaming
+from tokenserve.formats.gguf.reading import OLLAMA
 from tokenserve.formats.model_files import ModelFiles, ReadOptions, Renderer
 from tokenserve.plaintext import decode_text
 
@@ -103,7 +104,8 @@ class Origin:
 
     def catalog_match(self, name: str) -> published.Match | None:
         """What the catalog says of a model's name, if the name means this vocabulary there."""
-        match = published.find(name)
+        # Whatever a model of Ollama's is called here, it has the window that Ollama gives it.
+        match = None if self.files.follows == OLLAMA else published.find(name)
         return match if match and match.entry is self.entry else None
 
     def limit_for(self, name: str) -> tuple[int | None, str | None]:

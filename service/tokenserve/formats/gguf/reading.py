@@ -2,17 +2,21 @@
 
 import re
 from collections.abc import Iterable
+from dataclasses import replace
 from pathlib import Path
 
 from tokenserve.errors import InvalidVocabulary
 from tokenserve.formats.file_set import Candidate
 from tokenserve.formats.gguf.header import Header
 from tokenserve.formats.gguf.kinds import pipeline_of
+from tokenserve.formats.gguf.ollama_repairs import repairs_for
 from tokenserve.formats.model_files import ModelFiles, Renderer
 
 PART_NUMBER = re.compile(r"-\d{5}(?=-of-\d{5}\.gguf$)", re.IGNORECASE)
 NOT_A_MODEL = re.compile(r"^\.|mmproj|^imatrix|\.imatrix\.gguf$", re.IGNORECASE)
 VARIANT = re.compile(r"[-._](?:ud|i1|imat(?:rix)?|[it]?q\d\w*|b?fp?\d\d|mxfp4\w*|\d{5}-of-\d{5})(?=[-._])")
+OLLAMA = "Ollama"  # What a model follows, if it is one that Ollama runs.
+OLLAMA_BLOB = re.compile("sha256-[0-9a-f]{64}")
 # A file may give this name in place of the template.
 CHATML = "{% for message in messages %}<|im_start|>{{ message.role }}\n{{ message.content }}<|im_end|>\n{% endfor %}"
 CHATML += "{% if add_generation_prompt %}<|im_start|>assistant\n{% endif %}"
@@ -61,12 +65,25 @@ def _describe(header: Header, path: Path, fingerprint: str) -> ModelFiles:
     )
 
 
+def _run_by_ollama(files: ModelFiles) -> ModelFiles:
+    """Ollama has its own ways to render a chat and to choose a window, so the file's template and limit do not hold."""
+    renderer = Renderer("ollama", settings={"context_length": files.max_model_len})
+    unlimited = replace(files, max_model_len=None, max_model_len_source=None)
+    return replace(unlimited, chat_templates={}, renderer=renderer, follows=OLLAMA)
+
+
 def read_gguf(file: Candidate) -> ModelFiles:
     """Only the header is read, and only that is in the fingerprint."""
     path = file.path.with_name(first_part(file.path.name))
     if not path.exists():
         raise InvalidVocabulary(f"it is a later part of a split model, and its first part, {path.name}, is missing")
+    is_in_store = bool(OLLAMA_BLOB.fullmatch(path.name))
     with path.open("rb") as opened:
         header = Header(opened.read)
+        repairs = repairs_for(header, is_in_store)
     file.files.note(path, header.raw)
-    return _describe(header, path, file.files.digest.hexdigest())
+    if repairs:  # The same header gives other ids without them.
+        header.amend(repairs)
+        file.files.digest.update(repr(repairs).encode())
+    files = _describe(header, path, file.files.digest.hexdigest())
+    return _run_by_ollama(files) if is_in_store or repairs else files
