@@ -57,6 +57,7 @@ def test_a_setting_that_changes_ids_changes_the_fingerprint_and_no_other_does(tm
         ({"max_seq_length": 9, "tokenizer_args": {"model_max_length": 7}}, 7, [[1141, 1160], [1141, 0]]),
         ({"processor_kwargs": {"padding_side": "left", "truncation_side": "left"}}, 512, [[1160, 1210], [0, 1141]]),
         ({"processing_kwargs": {"text": {"max_length": 5, "padding_side": "left"}}}, 5, [[1141, 1160], [0, 1141]]),
+        ({"processing_kwargs": {"common": {"max_length": 5}, "text": {"max_length": 6}}}, 5, [[1141, 1160], [1141, 0]]),
         ({"transformer_task": "text-generation"}, 512, [[1141, 1160], [0, 1141]]),
     ],
 )

@@ -118,7 +118,8 @@ def read_vocab_txt(file: Candidate) -> ModelFiles:
     model = _completed(file, "vocab.txt", pipeline, "BERT's pipeline", config)
     if lowercase is None:
         return model
-    return replace(model, pipeline=replace(model.pipeline, normalizers=pipeline.normalizers))
+    cased = replace(model.pipeline, normalizers=pipeline.normalizers)
+    return replace(model, pipeline=cased, for_vllm=model.for_vllm and model.for_vllm._replace(pipeline=cased))
 
 
 def read_vocab_json(file: Candidate) -> ModelFiles:

@@ -39,7 +39,7 @@ class SentenceConfig:
         older, newer = (get_optional(self._fields, key, dict) for key in ("tokenizer_args", "processor_kwargs"))
         self.load_arguments: Json = older or newer or {}
         by_modality = get(self._fields, "processing_kwargs", dict, {})
-        self._call_arguments: Json = get(by_modality, "common", dict, {}) | get(by_modality, "text", dict, {})
+        self._call_arguments: Json = get(by_modality, "text", dict, {}) | get(by_modality, "common", dict, {})
 
     def check_supported(self, tokenizer_settings: Json) -> None:
         """An argument that only repeats one of `tokenizer_settings` changes nothing, whatever it is."""
