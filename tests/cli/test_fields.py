@@ -98,9 +98,11 @@ def test_otherwise_the_error_names_the_fields(read, name, content, cause):
         ("a", "| text | more |\n|---|---|\n| a | b |\n"),
         ("a", "import os;\nimport re;\nimport io;\n"),
         ("package.json", '{"name": "a", "description": "A small tool"}'),
+        ("vocab.json", '{"a": 0, "text": 100}'),
+        ("tokenizer.json", '{"added_tokens": [{"content": "<s>"}], "model": {"type": "BPE", "vocab": {"a": 0}}}'),
         ("a.md", JSON_LINES),
     ],
-    ids=range(9),
+    ids=range(11),
 )
 def test_other_text_stays_as_it_is(read, name, content):
     assert read(name, content) == [content]

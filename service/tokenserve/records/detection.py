@@ -111,14 +111,22 @@ def _json_rows(name: str, text: str) -> tuple[list[Any], UnreadableText | None]:
 
 
 def _are_rows(values: list[Any], is_mostly_json: bool) -> bool:
-    """One object is a document, such as a package.json, unless it has texts in it."""
-    objects = [value for value in values if isinstance(value, dict)]
     if not is_mostly_json or not values:
         return False
-    if len(values) > 1:
-        return 2 * len(objects) > len(values) or all(isinstance(value, str) for value in values)
-    inner = [each[0] for value in objects for each in value.values() if isinstance(each, list) and each]
-    return any(plain_name(key) in TEXT_NAMES for each in objects + inner if isinstance(each, dict) for key in each)
+    if len(values) == 1:
+        return isinstance(values[0], dict) and _is_mainly_text(values[0])
+    return 2 * sum(isinstance(value, dict) for value in values) > len(values) or set(map(type, values)) == {str}
+
+
+def _is_mainly_text(document: dict[str, Any]) -> bool:
+    """One object is most often a document, such as a package.json. It may also be one row, or may wrap the rows."""
+    if isinstance(document.get("text"), str):
+        return True
+    name, largest = max(document.items(), key=lambda member: len(str(member[1])), default=("", None))
+    names = [name] if isinstance(largest, str | list | dict) else []
+    if isinstance(largest, list) and largest and isinstance(largest[0], dict):
+        names += largest[0]
+    return any(plain_name(each) in TEXT_NAMES for each in names)
 
 
 def _of_table(name: str, start: str) -> Sample:

@@ -7,6 +7,8 @@ from pathlib import Path
 from tokenserve.errors import UnreadableText, listed
 from tokenserve.plaintext import files_under
 
+MOST_NAMED = 5
+
 
 @dataclass
 class Walk:
@@ -66,8 +68,9 @@ class Walk:
             self._ignored |= git.ignored_under(folder)
 
     def _note(self, what: str, paths: list[Path]) -> None:
-        nearest = sorted(paths, key=lambda path: len(path.parts))
-        self.warn(f"{self.given}: {what}: {listed([str(path.relative_to(self.given)) for path in nearest])}")
+        nearest = sorted(paths, key=lambda path: len(path.parts))[:MOST_NAMED]
+        more = f" and {len(paths) - MOST_NAMED:,} more" * (len(paths) > MOST_NAMED)
+        self.warn(f"{self.given}: {what}: {listed([str(path.relative_to(self.given)) for path in nearest])}{more}")
 
 
 def _matcher(patterns: Sequence[str], root: Path) -> Callable[[Path], bool]:

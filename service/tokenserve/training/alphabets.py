@@ -12,8 +12,8 @@ from tokenserve.training.recipes import Recipe
 
 # The share of the text whose characters keep a token. It is the default of sentencepiece's character_coverage.
 COVERAGE = 0.9995
-# If even those do not fit, single characters get this share of the room, and longer pieces the rest.
-SHARE_OF_ROOM = 0.75
+# If even those do not fit, single characters get this share of the room, which gave the fewest tokens when tried.
+SHARE_OF_ROOM = 0.5
 
 
 def within_room(words: WordCounts, options: TrainingOptions, recipe: Recipe) -> WordCounts:
