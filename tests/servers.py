@@ -1,5 +1,6 @@
 """Real processes for the tests to talk to."""
 
+import json
 import os
 import re
 import shutil
@@ -66,6 +67,10 @@ class Server:
         """The pids of a supervisor's workers. The process that reads vocabularies for a reload is not one."""
         listed = subprocess.run(["pgrep", "-P", str(self.process.pid), "-f", " serve "], capture_output=True, text=True)
         return set(map(int, listed.stdout.split()))
+
+    def logged(self, **fields):
+        """The lines of the log that have these fields."""
+        return [line for line in map(json.loads, self.log.splitlines()) if fields.items() <= line.items()]
 
     def post(self, path, **fields):
         return self.client.post(path, json=fields)
@@ -135,7 +140,9 @@ def certificate(folder):
         "req",
         "-x509",
         "-newkey",
-        "rsa:2048",
+        "ec",
+        "-pkeyopt",
+        "ec_paramgen_curve:P-256",
         "-nodes",
         "-subj",
         "/CN=test",

@@ -18,12 +18,16 @@ from tests.rpc_clients import OWN_CONNECTION, call, serving_both
 from tests.servers import certificate, wait_for
 from tests.texts import PROSE
 
+pytestmark = pytest.mark.xdist_group("grpc")
+
 TEXT = "Größe 🧪 prüfen"
 
 
 @pytest.fixture(scope="module")
 def server():
-    with serving_both("-v", "smollm2", "-v", "bert-base-uncased", "--max-batch-items=8") as running:
+    with serving_both(
+        "-v", "smollm2", "-v", "bert-base-uncased", "-v", "tiny-unigram", "--max-batch-items=8"
+    ) as running:
         yield running
 
 
@@ -177,14 +181,14 @@ def test_the_generated_code_is_the_protos(tmp_path):
     assert without_json_names(compiled) == without_json_names(committed)
 
 
-def test_work_stops_when_its_call_is_cancelled():
-    slow = messages.EncodeRequest(text=PROSE * (4_000_000 // len(PROSE)), sample={"alpha": 0.1, "nbest": 64})
-    with serving_both("-v", "tiny-unigram") as server:
-        running = server.channel.unary_unary("/tokenserve.v1.Tokenizer/Encode").future(slow.SerializeToString())
-        wait_for(lambda: server.metric("requests_in_flight") == 1)
-        running.cancel()
-        wait_for(lambda: server.metric("requests_in_flight") == server.metric("bytes_in_flight") == 0)
-        assert (server.metric("requests_total", status="CANCELLED"), server.metric("tokens_total")) == (1, 0)
+def test_work_stops_when_its_call_is_cancelled(server):
+    own = {"model": "tiny-unigram"}
+    slow = messages.EncodeRequest(**own, text=PROSE * (4_000_000 // len(PROSE)), sample={"alpha": 0.1, "nbest": 64})
+    running = server.channel.unary_unary("/tokenserve.v1.Tokenizer/Encode").future(slow.SerializeToString())
+    wait_for(lambda: server.metric("requests_in_flight") == 1)
+    running.cancel()
+    wait_for(lambda: server.metric("requests_in_flight") == server.metric("bytes_in_flight") == 0)
+    assert (server.metric("requests_total", status="CANCELLED", **own), server.metric("tokens_total", **own)) == (1, 0)
 
 
 def test_a_batch_is_padded(server):
