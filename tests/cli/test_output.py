@@ -29,7 +29,7 @@ def trained(folder):
     tokenserve.train(texts="low lower", algorithm="bpe", vocab_size=258, output=folder)
 
 
-@pytest.mark.parametrize("logs", ["log.csv nosuch.csv", "junk.csv"])
+@pytest.mark.parametrize("logs", ["log.csv nosuch.csv", pytest.param("junk.csv", marks=pytest.mark.slow)])
 def test_a_report_stays_when_the_logs_cannot_be_billed(tmp_path, logs):
     for name, content in {"report.csv": b"last month", "log.csv": LOG, "junk.csv": b"caf\xe9"}.items():
         (tmp_path / name).write_bytes(content)
@@ -38,6 +38,7 @@ def test_a_report_stays_when_the_logs_cannot_be_billed(tmp_path, logs):
     assert (tmp_path / "report.csv").read_text() == "last month"
 
 
+@pytest.mark.slow
 def test_a_report_never_replaces_the_log_on_standard_input(tmp_path):
     (tmp_path / "log.csv").write_bytes(LOG)
     assert in_shell(f"{ESTIMATE} --output log.csv < log.csv", tmp_path).returncode == 1
@@ -112,7 +113,9 @@ def test_a_signal_leaves_nothing_behind(tmp_path, command, stop, last_made):
     [
         ("count -v tiny-bpe <&-", "standard input is closed"),
         ("count -v tiny-bpe >&-", "standard output: it is closed"),
-        pytest.param("models > /dev/full", "standard output: No space left", marks=needs_full_device),
+        pytest.param(
+            "models > /dev/full", "standard output: No space left", marks=[needs_full_device, pytest.mark.slow]
+        ),
         pytest.param(
             f"{ESTIMATE} --format xlsx > /dev/full", "standard output: No space left", marks=needs_full_device
         ),
