@@ -10,7 +10,7 @@ import pytest
 import tokenizers
 from tokenserve.catalog import published
 
-from tests.servers import RedisServer, certificate, free_port, redis_cluster, repeating, serving, wait_for
+from tests.servers import RedisServer, certificate, free_port, repeating, serving, wait_for
 from tests.texts import PROSE
 from tests.wire import connection, post, read_answer
 
@@ -38,45 +38,51 @@ def written(server, count):
     wait_for(lambda: server.metric("redis_writes_total", result="stored") >= count)
 
 
-@pytest.mark.parametrize(("policy", "small_from"), [("always", ["miss", "local", "redis"]), ("auto", ["bypass"] * 3)])
-def test_a_second_replica_gets_a_hit(policy, small_from):
-    options = ("--cache-policy", policy, *PATIENT)
-    with RedisServer() as redis, replica(redis.url, *options) as first, replica(redis.url, *options) as second:
-        assert [asked(first, text=text)[0] for text in ("small", "small", LARGE)] == [*small_from[:2], "miss"]
-        written(first, 1 + (policy == "always"))
-        source, reply = asked(second, text=LARGE)
-        assert (source, reply["ids"]) == ("redis", ids_of(LARGE))
-        assert [asked(second, text=text)[0] for text in (LARGE, "small")] == ["local", small_from[2]]
+def check_that_the_second_gets_a_hit(first, second, small_from):
+    assert [asked(first, text=text)[0] for text in ("small", "small", LARGE)] == [*small_from[:2], "miss"]
+    written(first, 1 + (small_from[0] == "miss"))
+    source, reply = asked(second, text=LARGE)
+    assert (source, reply["ids"]) == ("redis", ids_of(LARGE))
+    assert [asked(second, text=text)[0] for text in (LARGE, "small")] == ["local", small_from[2]]
 
 
-def test_through_a_cluster():
-    with ExitStack() as stack:
-        nodes = stack.enter_context(redis_cluster())
-        first, second = (stack.enter_context(replica(n.url, "--cache-policy=always", *PATIENT)) for n in nodes[:2])
+def test_a_second_replica_gets_a_hit():
+    with RedisServer() as redis, replica(redis.url, *PATIENT) as first, replica(redis.url, *PATIENT) as second:
+        check_that_the_second_gets_a_hit(first, second, ["bypass"] * 3)
+
+
+@pytest.mark.xdist_group("redis cluster")
+def test_through_a_cluster_with_everything_cached(cluster):
+    for node in cluster:
+        node.client.flushall()
+    options = ("--cache-policy=always", *PATIENT)
+    with replica(cluster[0].url, *options) as first, replica(cluster[1].url, *options) as second:
+        check_that_the_second_gets_a_hit(first, second, ["miss", "local", "redis"])
         texts = [f"text {number}" for number in range(60)]
         asked(first, "/v1/encode/batch", texts=texts)
-        written(first, 60)
+        written(first, 62)
         source, reply = asked(second, "/v1/encode/batch", texts=texts)
         assert (source, [result["ids"] for result in reply["results"]]) == ("redis", list(map(ids_of, texts)))
-        assert all(node.client.dbsize() for node in nodes)
+        assert all(node.client.dbsize() for node in cluster)
 
 
-def test_tls_and_a_password(tmp_path):
+@pytest.fixture
+def secured(tmp_path):
+    """A Redis with TLS and a password, and its URL."""
     (cert, key), port = certificate(tmp_path), free_port()
     tls = ["--tls-port", port, "--tls-cert-file", cert, "--tls-key-file", key, "--tls-auth-clients", "no"]
-    url = f"rediss://:sesame@127.0.0.1:{port}?ssl_ca_certs={cert}"
-    with (
-        RedisServer(*tls, "--requirepass", "sesame", password="sesame"),
-        replica(url, "--cache-policy=always", "--cache-bytes=0", *PATIENT) as server,
-        replica(url.replace("sesame", "barley"), "--cache-policy=always") as locked_out,
-    ):
-        wait_for(lambda: asked(server, text="a")[0] == "redis")
+    with RedisServer(*tls, "--requirepass", "sesame", password="sesame") as redis:
+        yield redis, f"rediss://:sesame@127.0.0.1:{port}?ssl_ca_certs={cert}"
+
+
+def test_a_wrong_password_is_a_miss_and_is_not_logged(secured):
+    with replica(secured[1].replace("sesame", "barley"), "--cache-policy=always") as locked_out:
         assert asked(locked_out, text="a")[0] == "miss"
         wait_for(lambda: "Redis is out of use" in locked_out.log)
         assert "barley" not in locked_out.log
 
 
-def test_nothing_stale_nothing_readable_and_damage_is_a_miss(tmp_path):
+def test_nothing_stale_nothing_readable_and_damage_is_a_miss(tmp_path, secured):
     document, changed = json.loads(FILE.read_text()), tmp_path / "tokenizer.json"
     document["normalizer"]["lowercase"] = False
     changed.write_text(json.dumps(document))
@@ -94,11 +100,9 @@ def test_nothing_stale_nothing_readable_and_damage_is_a_miss(tmp_path):
             [False, True], [False, True], [None, "char", "byte"], [None, 5], [None, "", "b"]
         )
     ]
-    with (
-        RedisServer() as redis,
-        replica(redis.url, *options) as server,
-        replica(redis.url, *options, source=changed) as other,
-    ):
+    redis, url = secured
+    with replica(url, *options) as server, replica(url, *options, source=changed) as other:
+        wait_for(lambda: server.metric("redis_breaker_open") == 0)
         count = asked(server, "/v1/count", text=text)[1]["count"]
         written(server, 1)
         assert redis.client.get(redis.client.randomkey())[4:] == count.to_bytes(8, "little")

@@ -1,20 +1,19 @@
 """Redis users who may not run every command."""
 
 import asyncio
-from contextlib import ExitStack
 
 import pytest
 
 from tests.cache.tiers import KEYS, Tier, connected, connections_made, until, warnings_in
-from tests.servers import RedisServer, redis_cluster
+from tests.servers import RedisServer
 
-pytestmark = pytest.mark.xdist_group("permissions")
+pytestmark = pytest.mark.xdist_group("redis cluster")
 
 
 @pytest.fixture(scope="module")
-def setups():
-    with ExitStack() as stack:
-        yield {"one": [stack.enter_context(RedisServer())], "cluster": stack.enter_context(redis_cluster())}
+def setups(cluster):
+    with RedisServer() as server:
+        yield {"one": [server], "cluster": cluster}
 
 
 def url_of_user(servers, rules):

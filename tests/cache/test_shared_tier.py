@@ -46,7 +46,7 @@ class Forwarder:
 
 
 @contextmanager
-def secured(folder, nodes):
+def secured_redis(folder, nodes):
     """One server or a cluster, with TLS and a password. Gives the URL, the servers, and a client for the data."""
     cert, key = certificate(folder)
     ports, buses = [free_port() for _ in range(nodes)], [free_port() for _ in range(nodes)]
@@ -63,8 +63,14 @@ def secured(folder, nodes):
         yield url, servers, stack.enter_context((redis.RedisCluster if nodes > 1 else redis.Redis).from_url(url))
 
 
-@pytest.mark.parametrize("nodes", [1, 3])
-def test_no_read_waits_for_a_handshake(tmp_path, nodes):
+@pytest.fixture(scope="module", params=[1, 3])
+def secured(request, tmp_path_factory):
+    with secured_redis(tmp_path_factory.mktemp("redis"), request.param) as running:
+        yield running
+
+
+@pytest.mark.xdist_group("secured redis")
+def test_no_read_waits_for_a_handshake(secured):
     async def read_together(url, servers):
         async with connected(url) as tier:
             before = connections_made(*servers)
@@ -73,10 +79,10 @@ def test_no_read_waits_for_a_handshake(tmp_path, nodes):
                 assert found == [[key.upper(), None, KEYS[0].upper()] for key in KEYS]
             assert connections_made(*servers) == before
 
-    with secured(tmp_path, nodes) as (url, servers, client):
-        for key in KEYS:
-            client.set(key, key.upper())
-        asyncio.run(read_together(url, servers))
+    url, servers, client = secured
+    for key in KEYS:
+        client.set(key, key.upper())
+    asyncio.run(read_together(url, servers))
 
 
 def test_the_event_loop_runs_while_certificates_are_read(tmp_path):
@@ -100,7 +106,7 @@ def test_the_event_loop_runs_while_certificates_are_read(tmp_path):
         await starting
         await tier.close()
 
-    with secured(tmp_path, 1) as (url, _, _):
+    with secured_redis(tmp_path, 1) as (url, _, _):
         threading.Thread(target=supply_certificate, daemon=True).start()
         asyncio.run(connect(url))
     assert outcomes == [True]
@@ -184,8 +190,8 @@ def test_a_redis_that_stays_slow_opens_the_breaker_and_causes_one_warning(caplog
     assert len(warnings_in(caplog)) == 1
 
 
-@pytest.mark.parametrize("nodes", [1, 3])
-def test_a_huge_reply_is_a_miss_and_is_not_read_to_its_end(tmp_path, nodes):
+@pytest.mark.xdist_group("secured redis")
+def test_a_huge_reply_is_a_miss_and_is_not_read_to_its_end(secured):
     async def read_huge(url):
         async with connected(url) as tier:
             tracemalloc.start()
@@ -200,6 +206,6 @@ def test_a_huge_reply_is_a_miss_and_is_not_read_to_its_end(tmp_path, nodes):
             for _ in range(40):
                 assert [len(entry) for entry in await tier.read([b"large"])] == [4 << 20]
 
-    with secured(tmp_path, nodes) as (url, _, client):
-        client.set("large", bytes(4 << 20))
-        asyncio.run(read_huge(url))
+    url, _, client = secured
+    client.set("large", bytes(4 << 20))
+    asyncio.run(read_huge(url))

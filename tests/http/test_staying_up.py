@@ -11,6 +11,8 @@ from pathlib import Path
 
 import httpx
 import pytest
+from tokenizers import Tokenizer
+from tokenserve.catalog import published
 from tokenserve.settings import Settings
 
 from load.measures import megabytes
@@ -18,47 +20,83 @@ from tests.servers import certificate, free_port, repeating, run, serving, wait_
 from tests.texts import PROSE
 from tests.wire import connection, head, post, read_answer, rest_of
 
+pytestmark = pytest.mark.xdist_group("staying up")
+
 TINY = ("-v", "tiny-bpe")
 # A Unigram vocabulary takes seconds over this.
 SLOW_REQUEST = {"text": PROSE * (4_000_000 // len(PROSE)), "sample": {"alpha": 0.1, "nbest": 64}}
 
 
-def test_bytes_count_as_they_arrive_and_a_slow_sender_gives_way():
+@pytest.fixture(scope="module")
+def little_room():
     with serving(*TINY, "--max-bytes-in-flight=10000000") as server:
-        only_declared = [connection(server, head(30_000_000) + b"a") for _ in range(4)]
-        assert server.ok("/v1/count", text="a" * 8_000_000)["count"] > 0
-        stalled = connection(server, head(9_000_001) + b"a" * 9_000_000)
-        wait_for(lambda: server.metric("bytes_in_flight") >= 9_000_000)
-        assert server.ok("/v1/count", text="a" * 10_000)["count"] > 0
-        wait_for(lambda: server.post("/v1/count", text="a" * 2_000_000).status_code == 200)
-        assert stalled.recv(4096).startswith(b"HTTP/1.1 503")
-        for opened in (stalled, *only_declared):
-            opened.close()
-        wait_for(lambda: server.metric("requests_in_flight") == server.metric("bytes_in_flight") == 0)
+        yield server
 
 
-def test_overload_refuses_requests_that_would_wait_and_nothing_else():
-    with serving("-v", "tiny-unigram", "--max-requests-in-flight=2") as server:
-        holders = [connection(server, post("/v1/encode", SLOW_REQUEST)) for _ in "12"]
-        wait_for(lambda: server.metric("requests_in_flight") == 2)
-        refused = server.post("/v1/count", text="a" * 500_000)
-        assert (refused.status_code, refused.headers["retry-after"]) == (503, "1")
-        assert refused.json()["error"]["code"] == "overloaded"
-        assert (server.post("/v1/count", text="a").status_code, server.client.get("/health").status_code) == (200, 200)
-        for opened in holders:
-            opened.close()
-        wait_for(lambda: server.metric("requests_in_flight") == server.metric("bytes_in_flight") == 0)
-        assert server.post("/v1/count", text="a" * 500_000).status_code == 200
-        assert server.metric("refusals_total") == 1
+@pytest.fixture(scope="module")
+def few_permits():
+    options = ("--max-requests-in-flight=2", "--cache-policy=always", "--cache-bytes=0")
+    with serving("-v", "tiny-unigram", *TINY, *options) as server:
+        yield server
 
 
-def test_work_stops_when_its_caller_leaves():
-    with serving("-v", "tiny-unigram") as server:
-        with closing(connection(server, post("/v1/encode", SLOW_REQUEST))):
-            wait_for(lambda: server.metric("requests_in_flight") == 1)
-        wait_for(lambda: server.metric("requests_in_flight") == server.metric("bytes_in_flight") == 0)
-        assert server.metric("requests_total", route="/v1/encode", status="499") == 1
-        assert server.metric("tokens_total") == 0
+@pytest.fixture(scope="module")
+def unlimited():
+    """It has the largest limits, and listens on a Unix socket."""
+    limits = [f"--{name}={1 << 40}".replace("_", "-") for name in Settings.model_fields if name.startswith("max_")]
+    with tempfile.TemporaryDirectory() as folder:
+        options = ("--uds", path := f"{folder}/http", "--grpc-port", free_port(), *limits)
+        with serving(*TINY, *options, transport=httpx.HTTPTransport(uds=path)) as server:
+            server.path = path
+            yield server
+
+
+def test_bytes_count_as_they_arrive_and_a_slow_sender_gives_way(little_room):
+    server = little_room
+    only_declared = [connection(server, head(30_000_000) + b"a") for _ in range(4)]
+    assert server.ok("/v1/count", text="a" * 8_000_000)["count"] > 0
+    stalled = connection(server, head(9_000_001) + b"a" * 9_000_000)
+    wait_for(lambda: server.metric("bytes_in_flight") >= 9_000_000)
+    assert server.ok("/v1/count", text="a" * 10_000)["count"] > 0
+    wait_for(lambda: server.post("/v1/count", text="a" * 2_000_000).status_code == 200)
+    assert stalled.recv(4096).startswith(b"HTTP/1.1 503")
+    for opened in (stalled, *only_declared):
+        opened.close()
+    wait_for(lambda: server.metric("requests_in_flight") == server.metric("bytes_in_flight") == 0)
+
+
+def test_a_reply_that_is_dropped_to_make_room_is_not_blamed_on_its_client(little_room):
+    server = little_room
+    with closing(connection(server, head(8_000_000, "/v1/encode") + b"a b " * 2_000_000)) as unread:
+        assert unread.recv(12) == b"HTTP/1.1 200"
+        wait_for(lambda: server.post("/v1/count", text="a " * 1_000_000).status_code == 200)
+        [line] = wait_for(lambda: server.logged(route="/v1/encode"))
+    assert (line["status"], line["error"]) == (503, "overloaded")
+
+
+def test_overload_refuses_requests_that_would_wait_and_nothing_else(few_permits):
+    server = few_permits
+    holders = [connection(server, post("/v1/encode", SLOW_REQUEST)) for _ in "12"]
+    wait_for(lambda: server.metric("requests_in_flight") == 2)
+    refused = server.post("/v1/count", text="a" * 500_000)
+    assert (refused.status_code, refused.headers["retry-after"]) == (503, "1")
+    assert refused.json()["error"]["code"] == "overloaded"
+    assert (server.post("/v1/count", text="a").status_code, server.client.get("/health").status_code) == (200, 200)
+    for opened in holders:
+        opened.close()
+    wait_for(lambda: server.metric("requests_in_flight") == server.metric("bytes_in_flight") == 0)
+    assert server.post("/v1/count", text="a" * 500_000).status_code == 200
+    assert server.metric("refusals_total") == 1
+
+
+def test_work_stops_when_its_caller_leaves(few_permits):
+    server, left = few_permits, {"route": "/v1/encode", "status": "499"}
+    requests, tokens = server.metric("requests_total", **left), server.metric("tokens_total")
+    with closing(connection(server, post("/v1/encode", SLOW_REQUEST))):
+        wait_for(lambda: server.metric("requests_in_flight") == 1)
+    wait_for(lambda: server.metric("requests_in_flight") == server.metric("bytes_in_flight") == 0)
+    assert server.metric("requests_total", **left) == requests + 1
+    assert server.metric("tokens_total") == tokens
 
 
 def test_slow_clients_are_let_go_but_idle_ones_are_kept():
@@ -181,33 +219,31 @@ def test_schemathesis_finds_no_failure(tmp_path, full):
         assert server.metric("requests_total", route="/v1/encode", status="200") > 0
 
 
-def test_the_unsent_end_of_a_reply_counts_until_it_has_been_read():
-    with tempfile.TemporaryDirectory() as folder, socket.socket(socket.AF_UNIX) as opened:
-        path = f"{folder}/http"
-        with serving("-v", "gpt2", "--uds", path, transport=httpx.HTTPTransport(uds=path)) as server:
-            # A Unix socket takes its buffer's size at once. Each " a" is "257," in the reply.
-            words = (opened.getsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF) + 40_000) // 4
-            opened.connect(path)
-            opened.sendall(post("/v1/encode", {"text": " a" * words}))
-            wait_for(lambda: server.metric("tokens_total") == words)
-            assert server.metric("bytes_in_flight") > 0
-            assert read_answer(opened.makefile("rb")).json()["ids"] == [257] * words
-            wait_for(lambda: server.metric("bytes_in_flight") == 0, 5)
+def test_the_unsent_end_of_a_reply_counts_until_it_has_been_read(unlimited):
+    [id] = Tokenizer.from_file(str(published.bundled()["tiny-bpe"])).encode(" a", add_special_tokens=False).ids
+    with socket.socket(socket.AF_UNIX) as opened:
+        # A Unix socket takes its buffer's size at once. Each " a" is its id and a comma in the reply.
+        words = (opened.getsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF) + 40_000) // len(f"{id},")
+        opened.connect(unlimited.path)
+        opened.sendall(post("/v1/encode", {"text": " a" * words}))
+        wait_for(lambda: unlimited.metric("tokens_total", route="/v1/encode") == words)
+        assert unlimited.metric("bytes_in_flight") > 0
+        assert read_answer(opened.makefile("rb")).json()["ids"] == [id] * words
+        wait_for(lambda: unlimited.metric("bytes_in_flight") == 0, 5)
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="only Linux shows a process's memory")
-def test_an_idle_connection_keeps_nothing_of_its_last_request():
-    with serving(*TINY, "--cache-policy=always", "--cache-bytes=0") as server, ExitStack() as stack:
+def test_an_idle_connection_keeps_nothing_of_its_last_request(few_permits):
+    server, request = few_permits, head(3_000_000, "/v1/count?model=tiny-bpe") + b" a" * 1_500_000
+    with ExitStack() as stack:
         sizes = []
         for _ in range(60):
-            opened = stack.enter_context(connection(server, head(3_000_000) + b" a" * 1_500_000))
+            opened = stack.enter_context(connection(server, request))
             assert read_answer(opened.makefile("rb")).status == 200
             sizes.append(megabytes(server.process.pid))
         # Fifty of these texts are 150 MB.
         assert sizes[-1] < sizes[9] + 75
 
 
-def test_the_largest_limits_serve():
-    limits = [f"--{name}={1 << 40}" for name in Settings.model_fields if name.startswith("max_")]
-    with serving(*TINY, "--grpc-port", free_port(), *(flag.replace("_", "-") for flag in limits)) as server:
-        assert server.post("/v1/count", text="a").json()["count"] == 1
+def test_the_largest_limits_serve(unlimited):
+    assert unlimited.post("/v1/count", text="a").json()["count"] == 1

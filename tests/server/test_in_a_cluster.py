@@ -1,6 +1,5 @@
 """One server with all that a cluster asks of it: keys, a prefix, CORS, a metrics port, tracing and two workers."""
 
-import json
 import os
 import signal
 import threading
@@ -68,10 +67,7 @@ def server(collector, tmp_path_factory):
 
 
 def logged(server, request_id):
-    def find():
-        return [line for line in map(json.loads, server.log.splitlines()) if line.get("request_id") == request_id]
-
-    return wait_for(find)[0]
+    return wait_for(lambda: server.logged(request_id=request_id))[0]
 
 
 def test_the_prefix_may_be_there_or_not(server):

@@ -1,13 +1,12 @@
 """A server on a machine that is short of shared memory, of room for files, or of file descriptors."""
 
-import json
 import os
 import resource
 import select
 import signal
 import subprocess
 import time
-from contextlib import ExitStack, closing
+from contextlib import ExitStack
 from pathlib import Path
 
 import pytest
@@ -31,10 +30,6 @@ def with_own_shared_memory(options):
     except (OSError, subprocess.CalledProcessError) as error:
         pytest.skip(f"this machine allows no private mount: {getattr(error, 'stderr', error)}")
     return [*private, *after(script)]
-
-
-def logged(server, **fields):
-    return [line for line in map(json.loads, server.log.splitlines()) if fields.items() <= line.items()]
 
 
 @pytest.mark.parametrize("workers", [pytest.param(1, marks=pytest.mark.slow), 2])
@@ -95,16 +90,16 @@ def upload_among_idle_clients(server, clients):
 def test_a_soft_limit_on_files_is_raised_to_the_hard_one(clients):
     with serving(*TINY, "--header-timeout=60", command=after("ulimit -Sn 1024")) as server:
         assert upload_among_idle_clients(server, clients) == (200, 0)
-        assert logged(server, level="warning") == []
+        assert server.logged(level="warning") == []
 
 
 def test_at_the_hard_limit_idle_connections_go_first_and_the_log_blames_the_limit(clients):
     with serving(*TINY, "--header-timeout=60", command=after("ulimit -n 1024")) as server:
         status, closed = upload_among_idle_clients(server, clients)
         assert (status, closed > 0) == (200, True)
-        [warning] = wait_for(lambda: logged(server, level="warning"))
+        [warning] = wait_for(lambda: server.logged(level="warning"))
         assert "1,024 open files" in warning["message"]
-        assert logged(server, message="request") == []
+        assert server.logged(message="request") == []
 
         clients.close()
         stalled = []
@@ -112,17 +107,8 @@ def test_at_the_hard_limit_idle_connections_go_first_and_the_log_blames_the_limi
             stalled.append(clients.enter_context(connection(server, head(2) + b"a")))
             assert answer_to(server, head(1) + b"a").status == 200
         assert stalled[0].recv(4096).startswith(b"HTTP/1.1 503")
-        dropped = wait_for(lambda: logged(server, message="request"))
+        dropped = wait_for(lambda: server.logged(message="request"))
         assert {(line["status"], line["error"]) for line in dropped} == {(503, "overloaded")}
-
-
-def test_a_reply_that_is_dropped_to_make_room_is_not_blamed_on_its_client():
-    with serving(*TINY, "--max-bytes-in-flight=10000000") as server:
-        with closing(connection(server, head(8_000_000, "/v1/encode") + b"a b " * 2_000_000)) as unread:
-            assert unread.recv(12) == b"HTTP/1.1 200"
-            wait_for(lambda: server.post("/v1/count", text="a " * 1_000_000).status_code == 200)
-            [line] = wait_for(lambda: logged(server, route="/v1/encode"))
-        assert (line["status"], line["error"]) == (503, "overloaded")
 
 
 @pytest.mark.slow
