@@ -16,6 +16,7 @@ from typing import Any
 
 import transformers
 from transformers import TokenizersBackend
+from transformers.convert_slow_tokenizer import SLOW_TO_FAST_CONVERTERS
 from transformers.models.auto import tokenization_auto as auto
 from transformers.models.whisper import tokenization_whisper as whisper
 
@@ -198,15 +199,20 @@ def by_switches(switches: list[str], results: dict[tuple[Any, ...], Json], key: 
     return {"switches": [switches[at] for at in places], "variants": variants}
 
 
+def removed_classes() -> list[str]:
+    """transformers no longer lists these, but gives another class that has the same converter for each."""
+    return sorted(set(SLOW_TO_FAST_CONVERTERS) - {*dir(transformers), *auto.TOKENIZER_MAPPING_NAMES.values()})
+
+
 def classes_by_name() -> dict[str, type]:
     names = {name for name in dir(transformers) if re.fullmatch(r"(?!Auto)\w+Tokenizer", name)}
-    names |= {*filter(None, auto.TOKENIZER_MAPPING_NAMES.values()), "BloomTokenizer"}
+    names |= {*filter(None, auto.TOKENIZER_MAPPING_NAMES.values()), "BloomTokenizer", *SLOW_TO_FAST_CONVERTERS}
     found = {name.removesuffix("Fast"): auto.tokenizer_class_from_name(name) for name in sorted(names)}
     return {name: each for name, each in found.items() if each is not None}
 
 
 def table() -> Json:
-    by_name, entries = classes_by_name(), {}
+    removed, by_name, entries = removed_classes(), classes_by_name(), {}
     for tokenizer_class in dict.fromkeys(by_name.values()):
         if issubclass(tokenizer_class, TokenizersBackend) and tokenizer_class is not TokenizersBackend:
             with tempfile.TemporaryDirectory() as folder:
@@ -217,6 +223,7 @@ def table() -> Json:
     return {
         "transformers": transformers.__version__,
         "class_named": {name: each.__name__ for name, each in by_name.items()},
+        "removed_classes": [name for name in removed if name in by_name],
         "class_of_model_type": {kind: name for kind, name in sorted(auto.TOKENIZER_MAPPING_NAMES.items()) if name},
         "types_with_wrong_class": sorted(auto.MODELS_WITH_INCORRECT_HUB_TOKENIZER_CLASS),
         "repositories_read_as_written": auto.MODEL_IDS_TO_TOKENIZERS_BACKEND,

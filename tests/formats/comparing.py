@@ -64,7 +64,8 @@ def assert_batches_agree(ours, reference):
             expected.pop("token_type_ids", None)
         # With offsets, the rows go through `tokenize`. Without, they go through the batch's kernels.
         for offsets in (None, "char"):
-            batch = ours.encode_batch(FIRSTS, pairs, add_special_tokens=True, max_tokens=limit, offsets=offsets)
+            options = {"add_special_tokens": True, "parse_special_tokens": True, "offsets": offsets}
+            batch = ours.encode_batch(FIRSTS, pairs, max_tokens=limit, **options)
             found = {name: matrix.tolist() for name, matrix in batch.padded(**own_pad).items()}
             assert found == expected, ("padding and truncation", found, expected)
 

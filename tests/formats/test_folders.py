@@ -126,6 +126,11 @@ def test_a_llama_class_folder(tmp_path, llama_model, config):
     assert_agrees(folder)
 
 
+def test_a_class_that_transformers_5_has_removed_is_read_as_the_one_that_replaced_it(tmp_path):
+    config = {"tokenizer_class": "ElectraTokenizer", "do_lower_case": False}
+    assert_agrees(folder_of(tmp_path, {"tokenizer.json": hub_file("bert-base-uncased")}, "electra", **config), texts=5)
+
+
 def test_a_folder_that_cannot_be_matched_names_the_file_that_can(tmp_path):
     name = "sentencepiece.bpe.model"
     with pytest.raises(UnsupportedVocabulary, match=f"load .*{name} itself"):

@@ -9,7 +9,7 @@ from tokenserve.engine.pipeline import Pipeline, Unigram
 from tokenserve.errors import InvalidVocabulary, UnsupportedVocabulary
 from tokenserve.formats import kimi, ranks, renderers, token_lists, tokenizer_json
 from tokenserve.formats.classes import converting
-from tokenserve.formats.classes.table import AS_WRITTEN, is_read_as_written
+from tokenserve.formats.classes.table import AS_WRITTEN, is_read_as_written, is_removed
 from tokenserve.formats.fields import Json, get, get_optional
 from tokenserve.formats.file_set import Candidate
 from tokenserve.formats.model_config import ModelConfig
@@ -61,7 +61,12 @@ def read_tokenizer_json(file: Candidate) -> ModelFiles:
         config.default_to(pad_token=get_optional(padding, "pad_token", str))
     is_rebuilt = bool(config.entry and not config.entry["keeps_file"])
     written = tokenizer_json.read_tokenizer_json(document) if is_rebuilt else _as_tokenizers_reads(file)
-    model = file.describe("tokenizer.json", config.apply(written, document), follows, config)
+    pipeline = config.apply(written, document)
+    is_changed = (pipeline.normalizers, pipeline.splitters) != (written.normalizers, written.splitters)
+    # Stored fingerprints of such folders stand for the ids of the file as it is written.
+    if is_changed and is_removed(config.declared_class):
+        file.files.digest.update(config.class_name.encode())
+    model = file.describe("tokenizer.json", pipeline, follows, config)
     if is_rebuilt and isinstance(written.model, Unigram):
         return replace(model, as_written=partial(tokenizer_json.rescored, written))
     return model if model.pipeline == written else replace(model, as_written=partial(replace, written))

@@ -28,6 +28,11 @@ def entry_of(class_name: str) -> Json | None:
     return None if class_name in UNMATCHED_CLASSES else table().get(class_name)
 
 
+def is_removed(class_name: str | None) -> bool:
+    """Whether transformers puts another class in its place."""
+    return (class_name or "").removesuffix("Fast") in table()["removed_classes"]
+
+
 def is_read_as_written(repository: str | None) -> bool:
     return any(fnmatch((repository or "").lower(), pattern) for pattern in table()["repositories_read_as_written"])
 
