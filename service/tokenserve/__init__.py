@@ -109,15 +109,17 @@ def load(
         options["chat_template"] = Path(chat_template).expanduser()
     # A path is never taken for a name in the catalog.
     source = as_text(source) if isinstance(source, str) else str(Path(source).expanduser().absolute())
-    if config is not None:
-        from tokenserve.library.on_demand import ModelsOnDemand
+    if config is None:
+        return load_model(VocabularySpec(source, **options), bool(offline))
+    from tokenserve.library.on_demand import ModelsOnDemand
 
-        models = ModelsOnDemand(Path(config), offline)
-        if model := models.configured(source):
-            spec = replace(model.origin.spec, **options)
-            return load_model(spec, model.origin.offline).named(model.name) if options else model
-        offline = models.config.offline
-    return load_model(VocabularySpec(source, **options), bool(offline))
+    models = ModelsOnDemand(Path(config), offline)
+    if (model := models.configured(source)) is None:
+        model = load_model(VocabularySpec(source, **options), models.config.offline)
+    elif options:
+        model = load_model(replace(model.origin.spec, **options), model.origin.offline).named(model.name)
+    model.config_path = Path(config).absolute()
+    return model
 
 
 def estimate(
@@ -139,7 +141,7 @@ def estimate(
     the API that is told from the body's shape. `output_tokens` is output to price too. `cached_tokens` and
     `cache_write_tokens` are the parts of the input that are read from and written to the provider's cache. `tier` is
     one such as "batch", and `at` is the day whose prices apply. `config` is the path of a server's config file, for
-    its prices, names and templates.
+    its prices, names and templates. Without it, a loaded model uses the config that it was loaded with.
 
     >>> result = estimate({"model": "smollm2", "messages": [{"role": "system", "content": "Hi"}]})
     >>> result.input_tokens, result.accuracy, result.context.fits, result.cost.total
@@ -166,6 +168,8 @@ def estimate(
     }
     fields = {name: as_json_value(value, name) for name, value in given.items()}
     options = validated(estimates.EstimateOptions, fields | {"at": at.date() if isinstance(at, datetime) else at})
+    if config is None and isinstance(model, Model):
+        config = model.config_path
     models = shared_models(None if config is None else Path(config), bool(offline))
     models.forget_failures()
     if isinstance(model, Model):

@@ -139,7 +139,9 @@ def test_no_route_borrows_a_limit_or_a_chat_format_from_a_models_name(store):
     options = [part for name in ("gpt2", "o200k_base", *names[2:]) for part in ("-v", f"{name}=ollama:tiny")]
     with serving(*options, env={"OLLAMA_MODELS": str(store.root)}) as server:
         for name in names:
-            assert server.ok("/v1/estimate", model=name, input="abc", api="openai-embeddings")["context"]["fits"] is None, name
+            assert (
+                server.ok("/v1/estimate", model=name, input="abc", api="openai-embeddings")["context"]["fits"] is None
+            ), name
             assert server.ok("/tokenize", model=name, prompt="abc")["max_model_len"] is None, name
             assert "limit is not known" in server.post("/v1/truncate", model=name, text="abc").text
             for route in ("/v1/count", "/v1/estimate", "/tokenize", "/apply-template"):

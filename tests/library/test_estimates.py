@@ -1,5 +1,6 @@
 import json
 import os
+import pickle
 import sys
 from datetime import date, datetime
 from decimal import Decimal
@@ -98,3 +99,12 @@ def test_a_misspelt_key_that_the_library_needs_is_refused(tmp_path, line):
     (config := tmp_path / "config.toml").write_text(line)
     with pytest.raises(InvalidSettings, match="did you mean"):
         tokenserve.estimate("a", model="gpt2", config=config)
+
+
+def test_a_model_keeps_the_prices_and_limits_of_the_config_that_it_was_loaded_with(tmp_path):
+    (config := tmp_path / "config.toml").write_text('[prices.smollm2]\ninput = "2"\nmax_model_len = 40\n')
+    model, chat = tokenserve.load("smollm2", config=config), [*QUESTION, {"role": "assistant"}, *QUESTION]
+    for each in (model, pickle.loads(pickle.dumps(model))):
+        assert tokenserve.estimate("hello world", model=each).cost.total == Decimal("0.000004")
+        assert each.truncate_chat(chat).dropped == [0, 1]
+    assert tokenserve.estimate("hello world", model=loaded("smollm2")).cost.total is None

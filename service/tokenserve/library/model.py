@@ -9,6 +9,7 @@ from dataclasses import replace
 from datetime import date
 from functools import cache, cached_property, partial
 from operator import index as as_integer
+from pathlib import Path
 from typing import Any, ClassVar, Unpack
 
 from tokenserve.arguments import as_json_value
@@ -58,6 +59,8 @@ class Model(Tokenizer):
     # Of a plain text's count. A hosted model, which has the same two attributes, gives estimates.
     accuracy: ClassVar = "exact"
     note: ClassVar = None
+
+    config_path: Path | None = None  # The config file that it was loaded with, which may have its prices.
 
     def __init__(self, origin: Origin, tokenizer: Tokenizer | None = None) -> None:
         """It shares the tables of `tokenizer`, if there is one, which must have been built from the same files."""
@@ -182,7 +185,7 @@ class Model(Tokenizer):
         >>> result.dropped, result.count
         ([1, 2], 16)
         """
-        limit = self.max_model_len if max_tokens is None else as_integer(max_tokens)
+        limit = self._input_limit() if max_tokens is None else as_integer(max_tokens)
         fields, room = _chat_fields(messages, tools, options), room_in(limit, as_integer(reserve))
         given = read_chat_completion(fields).messages
         return fit_chat(given, lambda kept: self._count_chat(fields | {"messages": kept}, stacklevel=6), room)
@@ -232,6 +235,13 @@ class Model(Tokenizer):
     def _take_attributes(self, other: Tokenizer) -> None:
         # Updating `vars(self)` instead would make every attribute slower to read, which shows on short texts.
         self.__dict__ = dict(vars(other))
+
+    def _input_limit(self) -> int | None:
+        from tokenserve.billing.prices import PriceList
+        from tokenserve.config import read_models_config
+
+        prices = PriceList(read_models_config(self.config_path, offline=False).prices)
+        return prices.limits(self.listing, self.max_model_len).input
 
     def _count_chat(self, fields: Json, stacklevel: int) -> int:
         from tokenserve.library.counting import count_chat

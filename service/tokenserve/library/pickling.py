@@ -31,6 +31,8 @@ def recipe_for(model: Model) -> bytes:
     """The same model always gives the same bytes, which caches that hash a pickled function rely on."""
     origin = model.origin
     recipe = {"version": VERSION, "name": model.name, "spec": asdict(origin.spec), "offline": origin.offline}
+    if model.config_path:
+        recipe["config"] = model.config_path
     return orjson.dumps(recipe | {"fingerprints": _fingerprints(origin)}, default=str)
 
 
@@ -86,7 +88,9 @@ def _load(recipe: dict[str, Any]) -> Model:
             "ids could differ",
             remedy="put the old files back, or load the model again",
         )
-    return Model(origin).named(recipe["name"])
+    model = Model(origin).named(recipe["name"])
+    model.config_path = Path(recipe["config"]) if "config" in recipe else None
+    return model
 
 
 def _fingerprints(origin: Origin) -> list[str]:
