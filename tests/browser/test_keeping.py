@@ -41,6 +41,8 @@ def test_a_reload_and_back_keep_the_input_and_a_link_carries_it_past_the_server(
         assert_has_the_input(other)
         other.go_back()
         expect(other.get_by_label("Text", exact=True)).to_have_value("my own work")
+        other.go_forward()
+        assert_has_the_input(other)
         other.goto(f"{address}#{fragment[:-20]}")
         expect(other.locator("#problem")).to_contain_text("cut short")
 
@@ -52,7 +54,7 @@ def test_the_page_says_when_the_server_is_away_and_recovers_by_itself(visit):
         page.route("**/v1/models", lambda route: route.abort())
         page.goto(server.url)
         expect(status).to_contain_text("does not answer")
-        page.get_by_label("Text", exact=True).press_sequentially("ab", delay=100)
+        page.get_by_label("Text", exact=True).press_sequentially("ab")
         expect(status).to_contain_text("does not answer")
         page.unroute("**/v1/models")
         expect(panel(page, "gpt2").locator(".count")).to_contain_text("tokens")

@@ -1,4 +1,4 @@
-"""The playground and the reference page, in Chromium. Expected ids and counts come from tokenizers."""
+"""The playground, in Chromium. Expected ids and counts come from tokenizers."""
 
 import gzip
 
@@ -12,6 +12,7 @@ from tests.browser.using import (
     explain,
     ids_of,
     open_file,
+    open_text,
     panel,
     reference,
     settled,
@@ -151,18 +152,16 @@ def test_a_dropped_file_is_read_as_the_command_line_reads_it(page):
             assert shown_ids(page, "gpt2") == ids_of("gpt2", text)
 
 
-def test_editing_a_file_keeps_crlf_or_says_what_changed_and_a_new_file_is_not_resampled(page):
+def test_editing_a_file_keeps_its_line_ends_and_a_new_file_is_not_resampled(page):
     panel(page, "gpt2").get_by_role("button", name="Resample").click()
     expect(panel(page, "gpt2")).to_contain_text("a random split")
-    for content, edited in ((b"a\r\nb", "a\r\nb!"), (b"a\r\nb\nc", "a\nb\nc!")):
-        open_file(page, "a.txt", content)
-        expect(page.locator("#size")).to_contain_text("a.txt")
+    for content in ("a\r\nb", "a\r\nb\nc"):
+        open_text(page, content.encode())
         page.get_by_label("Text", exact=True).press("Control+End")
         page.keyboard.type("!")
         settled(page)
-        assert shown_ids(page, "gpt2") == ids_of("gpt2", edited)
+        assert shown_ids(page, "gpt2") == ids_of("gpt2", f"{content}!")
         expect(panel(page, "gpt2")).not_to_contain_text("a random split")
-    expect(page.locator("#notice")).to_contain_text("made them all LF")
 
 
 def test_claude_and_gemini_are_listed_and_estimates_and_unknown_tokens_are_marked(page):
@@ -224,7 +223,7 @@ def test_with_an_api_key(visit):
         expect(page.get_by_label("API key")).to_be_focused()
         page.keyboard.type("wrong\n")
         expect(page.locator("#key-form")).to_contain_text("That API key is wrong.")
-        page.get_by_label("Text", exact=True).press_sequentially("ab", delay=100)
+        page.get_by_label("Text", exact=True).press_sequentially("ab")
         expect(page.locator("#key-form")).to_contain_text("That API key is wrong.")
         page.get_by_label("API key").fill("sesame")
         page.keyboard.press("Enter")
@@ -235,14 +234,3 @@ def test_with_an_api_key(visit):
         assert reply["ids"] == [31373, 995]
         assert "sesame" not in command
         assert server.post("/static/models/gemini-2.5-pro:countTokens").status_code == 401
-
-
-@pytest.mark.slow
-def test_the_reference_page_runs_a_request(visit, server):
-    with visit(server, "/docs") as page:
-        operation = page.locator(".opblock", has=page.locator("[data-path='/v1/encode']"))
-        operation.locator(".opblock-summary-control").click()
-        operation.get_by_role("button", name="Try it out").click()
-        operation.locator("textarea").fill('{"text": "hello world"}')
-        operation.get_by_role("button", name="Execute").click()
-        expect(operation.locator(".live-responses-table")).to_contain_text("31373")

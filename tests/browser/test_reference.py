@@ -1,4 +1,4 @@
-"""The API reference, in Chromium, on a default server."""
+"""The API reference, in Chromium."""
 
 import pytest
 from playwright.sync_api import expect
@@ -7,17 +7,6 @@ from tests.examples import calls_of, operations_of
 from tests.servers import default_server
 
 pytestmark = [pytest.mark.xdist_group("browser"), pytest.mark.slow]
-
-
-@pytest.fixture(scope="module")
-def server():
-    with default_server() as running:
-        yield running
-
-
-@pytest.fixture(scope="module")
-def document(server):
-    return server.client.get("/openapi.json").json()
 
 
 def try_out(page, operation):
@@ -35,8 +24,9 @@ def execute(page, block):
     return awaited.value.request
 
 
-def test_every_operation_works_as_it_is_prefilled(visit, server, document):
-    with visit(server, "/docs") as page:
+def test_every_operation_works_as_it_is_prefilled(visit):
+    with default_server() as server, visit(server, "/docs") as page:
+        document = server.client.get("/openapi.json").json()
         expect(page.locator(".opblock")).to_have_count(len(operations_of(document)))
         for _, _, operation in operations_of(document):
             block = try_out(page, operation)
@@ -44,15 +34,15 @@ def test_every_operation_works_as_it_is_prefilled(visit, server, document):
             block.locator(".opblock-summary-control").click()
 
 
-def test_the_examples_work_after_a_change_of_media_type(visit, server, document):
-    call = next(call for call in calls_of(document) if (call.path, call.media_type) == ("/v1/chunk", "text/plain"))
-    with visit(server, "/docs") as page:
-        block = try_out(page, call.operation)
-        block.get_by_label("Request content type").select_option("text/plain")
-        block.locator("[data-param-name=max_tokens] select").select_option(call.name)
-        sent = execute(page, block)
-        assert (sent.url, sent.post_data) == (f"{server.url}/v1/chunk?max_tokens=8", call.body)
+@pytest.mark.parametrize("path", ["/v1/chunk", "/v1/truncate"])
+def test_the_examples_work_after_a_change_of_media_type(page, server, path):
+    document = server.client.get("/openapi.json").json()
+    call = next(call for call in calls_of(document) if (call.path, call.media_type) == (path, "text/plain"))
+    page.goto(f"{server.url}/docs")
+    block = try_out(page, call.operation)
+    block.get_by_label("Request content type").select_option("text/plain")
+    sent = execute(page, block)
+    assert (sent.url, sent.post_data) == (f"{server.url}{path}?max_tokens=8", call.body)
 
-        block.get_by_label("Request content type").select_option("application/json")
-        block.locator("[data-param-name=max_tokens] select").select_option("leftOut")
-        assert execute(page, block).url == f"{server.url}/v1/chunk"
+    block.get_by_label("Request content type").select_option("application/json")
+    assert execute(page, block).url == f"{server.url}{path}"

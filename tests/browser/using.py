@@ -25,7 +25,42 @@ def panel(page, model):
 
 
 def settled(page):
-    expect(page.locator(".panel[aria-busy=true]")).to_have_count(0)
+    # This looks at every frame, whereas `expect` waits longer and longer between its looks.
+    page.wait_for_function("() => document.querySelector('.panel') && !document.querySelector('[aria-busy=true]')")
+
+
+def field(page, label):
+    return page.get_by_label(label, exact=True)
+
+
+def show(page, view):
+    field(page, view).check()
+
+
+def button(part, name):
+    return part.get_by_role("button", name=name, exact=True)
+
+
+def paste(page, label, text, over_all=True):
+    page.evaluate("text => navigator.clipboard.writeText(text)", text)
+    if over_all:
+        field(page, label).press("Control+a")
+    field(page, label).press("Control+v")
+
+
+def paste_request(page, request):
+    show(page, "API request")
+    paste(page, "Request body", request if isinstance(request, str) else json.dumps(request, indent=2))
+    settled(page)
+
+
+def contents(page):
+    return field(page, "Content").evaluate_all("all => all.map(each => each.value)")
+
+
+def models(page):
+    settled(page)
+    return page.locator(".panel").evaluate_all("all => all.map(each => each.ariaLabel)")
 
 
 def enter(page, text):
@@ -43,15 +78,21 @@ def explain(page, model, token):
     return panel(page, model).locator(".explanation")
 
 
-def copied(part, button):
+def copied(part, name):
     page = getattr(part, "page", part)
     page.evaluate("navigator.clipboard.writeText('')")
-    part.get_by_role("button", name=button).click()
+    part.get_by_role("button", name=name).click()
     return wait_for(lambda: page.evaluate("navigator.clipboard.readText()"))
 
 
 def open_file(page, name, content):
     page.locator("#file").set_input_files({"name": name, "mimeType": "application/octet-stream", "buffer": content})
+
+
+def open_text(page, content, name="a.txt"):
+    open_file(page, name, content)
+    expect(page.locator("#size")).to_contain_text(name)
+    settled(page)
 
 
 def copied_reply(page, model, variables=None):

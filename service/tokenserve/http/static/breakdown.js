@@ -32,23 +32,35 @@ function bar(className, parts) {
 
 const share = (part, whole) => (part < whole / 1000 ? "under 0.1%" : `${((100 * part) / whole).toFixed(1)}%`);
 
-function windowOf({ input_tokens, context: { limit, remaining, fits } }) {
+const windowNamed = (limit) => `the ${withCommas(limit)}-token window`;
+
+/** `context` is that of an input that does not fit. */
+export const overWindow = ({ limit, remaining }) => `${counted(-remaining, "token")} over ${windowNamed(limit)}`;
+
+function windowOf({ input_tokens, context }, room) {
+  const { limit, remaining, fits } = context;
   if (limit === null) return [element("p", "quiet window", "This model's window is not known.")];
-  const output = limit - remaining - input_tokens;
+  const output = limit - room;
+  // Each input to an embedding model has the window to itself, so what counts may be less than the total.
+  const used = remaining === null ? input_tokens : room - remaining;
+  const isOver = used > room;
   const gauge = bar("gauge", [
-    { label: "Input", tokens: input_tokens, colour: fits ? "used" : "over" },
+    { label: "Input", tokens: used, colour: isOver ? "over" : "used" },
     { label: "Kept for the output", tokens: output, colour: "b7" },
-    { label: "Free", tokens: remaining, colour: "" },
+    { label: fits ? "Free" : "Free, or taken by what is not counted", tokens: room - used, colour: "" },
   ]);
   const kept = output > 0 ? `, and ${withCommas(output)} more are kept for the output` : "";
-  const sentence = fits
-    ? `It fills ${share(input_tokens, limit)} of the ${withCommas(limit)}-token window${kept}.`
-    : `It is ${counted(-remaining, "token")} over the ${withCommas(limit)}-token window${output > 0 ? ", with its output" : ""}.`;
-  return [gauge, element("p", `window ${fits ? "quiet" : "error"}`, sentence)];
+  const filled = `${share(used, limit)} of ${windowNamed(limit)}${kept}`;
+  const sentence = isOver
+    ? `It is ${overWindow({ limit, remaining: room - used })}${output > 0 ? ", with its output" : ""}.`
+    : fits
+      ? `It fills ${filled}.`
+      : `Whether it fits is not known, since part of it is not counted. The rest fills ${filled}.`;
+  return [gauge, element("p", `window ${isOver ? "error" : "quiet"}`, sentence)];
 }
 
-/** `estimate` is a reply of /v1/estimate, and `budget` is 0 if there is none. */
-export function breakdownOf(estimate, roles, budget) {
+/** It takes a reply of playground/chat. `budget` is 0 if there is none. */
+export function breakdownOf({ estimate, roles, room }, budget) {
   const parts = partsOf(estimate.breakdown, roles);
   const rows = parts.map(({ label, tokens, colour }) =>
     element("li", "", element("i", colour), element("span", "", label), element("b", "", withCommas(tokens))),
@@ -56,5 +68,5 @@ export function breakdownOf(estimate, roles, budget) {
   const legend = Object.assign(element("ul", "legend", ...rows), { ariaLabel: "Where the tokens go" });
   const over = budget > 0 ? estimate.input_tokens - budget : 0;
   const overBudget = over > 0 ? [element("p", "error", `It is ${counted(over, "token")} over the budget.`)] : [];
-  return [bar("parts", parts), legend, ...windowOf(estimate), ...overBudget];
+  return [bar("parts", parts), legend, ...windowOf(estimate, room), ...overBudget];
 }

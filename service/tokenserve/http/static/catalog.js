@@ -4,6 +4,8 @@ import { element } from "./dom.js";
 export const ALGORITHMS = { bpe: "BPE", wordpiece: "WordPiece", unigram: "Unigram" };
 // An encoding has no price, so the page starts on models that have one.
 const [USUAL_GPT, USUAL_CLAUDE] = ["gpt-4o", "claude-sonnet-4-5"];
+// For a request that names no model.
+const USUAL_OF_FAMILY = { Claude: USUAL_CLAUDE, Gemini: "gemini-2.5-flash" };
 
 /** The models that the server offers. */
 export class Catalog {
@@ -16,6 +18,23 @@ export class Catalog {
 
   cardOf(vocabulary) {
     return this.cards.find((card) => card.id === vocabulary);
+  }
+
+  /** Undefined if the name is not that of a family, such as Gemini. */
+  usualModelOf(family) {
+    return Object.hasOwn(USUAL_OF_FAMILY, family) ? USUAL_OF_FAMILY[family] : undefined;
+  }
+
+  /** Claude's count is worked out from OpenAI's vocabulary, so it comes with GPT. */
+  get hasGpt() {
+    return this.cards.some((card) => card.aliases.includes(USUAL_GPT));
+  }
+
+  /** Whether one of the models is the one that is `meant`, or will do for that family. */
+  suits(meant, models) {
+    if (!this.usualModelOf(meant)) return models.includes(meant);
+    // Any model can count a request in Claude's form, which is better than a panel that cannot count at all.
+    return (meant === "Claude" && !this.hasGpt) || models.some((model) => model.includes(meant.toLowerCase()));
   }
 
   /** The groups of a <select>. */
@@ -40,11 +59,9 @@ export class Catalog {
     return [own.id === defaultModel && own.aliases.includes(USUAL_GPT) ? USUAL_GPT : defaultModel, ...others];
   }
 
-  /** Claude's count is worked out from OpenAI's vocabulary, so it comes with GPT. */
   firstChatModels() {
-    const hasGpt = this.cards.some((card) => card.aliases.includes(USUAL_GPT));
     const open = this.cards.filter((card) => card.chat).map((card) => card.id);
-    const chosen = hasGpt ? [USUAL_GPT, USUAL_CLAUDE, ...open.slice(0, 1)] : open.slice(0, 3);
+    const chosen = this.hasGpt ? [USUAL_GPT, USUAL_CLAUDE, ...open.slice(0, 1)] : open.slice(0, 3);
     return chosen.length ? chosen : [this.defaultModel];
   }
 

@@ -1,8 +1,8 @@
-import { request } from "./api.js";
+import { noteForVisitors, patiently, request } from "./api.js";
 import { breakdownOf } from "./breakdown.js";
-import { counted, element } from "./dom.js";
-import { BadInput, chatBody } from "./editors.js";
+import { button, counted, element } from "./dom.js";
 import { Panel } from "./panel.js";
+import { BadInput, chatBody, locate } from "./requests.js";
 import { state } from "./state.js";
 
 const givenBudget = () => Number(state.budget.replaceAll(/[, ]/g, ""));
@@ -21,8 +21,8 @@ export class ChatPanel extends Panel {
     );
   }
 
-  constructor(page, model) {
-    super(page, model);
+  constructor(page, model, index) {
+    super(page, model, index);
     this.part(".breakdown").after(this.part(".details")); // So that the bars of all panels line up.
     this.onClick(".fit", () => this.fit());
   }
@@ -31,8 +31,8 @@ export class ChatPanel extends Panel {
     return [`v1/estimate?${new URLSearchParams({ model: this.model })}`, chatBody()];
   }
 
-  show({ model, estimate, roles, prompt, encoding, error }) {
-    this.estimate = estimate;
+  show(result) {
+    const { model, estimate, prompt, encoding, error } = (this.shown = result);
     this.showFigures({
       model,
       count: estimate?.input_tokens,
@@ -41,11 +41,22 @@ export class ChatPanel extends Panel {
       details: estimate && detailsOf(estimate),
       error,
     });
+    this.showPlaceOf(error);
+    // On a phone the notice under the chat is far from this button.
+    this.part(".hint").textContent = this.justFitted ?? "";
+    this.justFitted = null;
     this.part(".fit").disabled = !estimate;
-    this.part(".breakdown").replaceChildren(...(estimate ? breakdownOf(estimate, roles, givenBudget()) : []));
+    this.part(".breakdown").replaceChildren(...(estimate ? breakdownOf(result, givenBudget()) : []));
     this.part(".key").replaceChildren(...keyFor(encoding));
     const classOf = (index) => (encoding.from_request?.[index] === false ? "framing" : "");
     this.showTokens(prompt ?? "", encoding, { asPieces: state.pieces, classOf });
+  }
+
+  showPlaceOf(error) {
+    const found = error?.param && locate(error.param);
+    if (!found) return;
+    const show = button("Show", () => this.page.editors.reveal(found.place));
+    this.part(".error").replaceChildren(`${found.name}: ${error.message}`, show);
   }
 
   clear() {
@@ -54,10 +65,9 @@ export class ChatPanel extends Panel {
 
   /** With no budget given, it is the model's window, less the output that the request asks for. */
   budget() {
-    const { input_tokens, context } = this.estimate;
-    if (!state.budget && context.limit === null)
-      throw new BadInput("This model's window is not known, so give a budget.");
-    const budget = state.budget ? givenBudget() : input_tokens + context.remaining;
+    const { room } = this.shown;
+    if (!state.budget && room === null) throw new BadInput("This model's window is not known, so give a budget.");
+    const budget = state.budget ? givenBudget() : room;
     if (Number.isInteger(budget) && budget > 0) return budget;
     throw new BadInput(
       state.budget ? "The budget should be a whole number over 0." : "The output alone fills the window.",
@@ -65,16 +75,26 @@ export class ChatPanel extends Panel {
   }
 
   async fit() {
-    const { model } = this;
+    const { model, shown } = this;
+    const signal = this.stopAsking();
     try {
       const [budget, body] = [this.budget(), chatBody()];
-      const fitted = await request(`playground/fit?${new URLSearchParams({ model, budget })}`, body);
-      const fit = `${counted(budget, "token")} of ${model}`;
-      if (!fitted.dropped.length) this.part(".hint").textContent = `The chat already fits in ${fit}.`;
+      const path = `playground/fit?${new URLSearchParams({ model, budget })}`;
+      const fitted = await patiently(() => request(path, body, signal), signal);
       // Its indexes mean nothing if the chat has been edited meanwhile.
-      else if (body === chatBody()) this.page.editors.takeFitted(fitted, fit);
+      if (body !== chatBody()) throw new BadInput("The chat has changed meanwhile, so nothing was dropped.");
+      const fit = `${counted(budget, "token")} of ${model}`;
+      if (!fitted.dropped.length) {
+        const { context, not_counted } = shown.estimate;
+        const what = context.remaining === null && not_counted.length ? "What is counted" : "The chat";
+        this.part(".hint").textContent = `${what} already fits in ${fit}.`;
+        return;
+      }
+      const lost = counted(fitted.dropped.length, "message");
+      this.justFitted = `To fit in ${fit}, the chat lost its oldest ${lost}. "Undo" reverses that.`;
+      this.page.editors.takeFitted(fitted, this.justFitted);
     } catch (error) {
-      this.part(".hint").textContent = error.message;
+      if (!signal.aborted) this.part(".hint").textContent = error.message;
     }
   }
 }
@@ -84,7 +104,7 @@ function detailsOf({ accuracy, typical_error, note, not_counted }) {
   return [
     accuracy === "exact" ? "The count is exact" : "An estimate",
     error,
-    note,
+    noteForVisitors(note),
     ...not_counted.map((part) => `not counted: ${part}`),
   ];
 }

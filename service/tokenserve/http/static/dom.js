@@ -12,6 +12,22 @@ export function element(tag, className, ...children) {
   return made;
 }
 
+export const button = (label, act) => Object.assign(element("button", "", label), { type: "button", onclick: act });
+
+/** What is removed makes way for something else, which the second click of a double-click must not reach. */
+export function onRemoveClick(remover, remove) {
+  remover.addEventListener("click", () => {
+    remove();
+    addEventListener("click", ignoreRepeatedClick, true);
+  });
+}
+
+function ignoreRepeatedClick(event) {
+  if (event.detail <= 1) return removeEventListener("click", ignoreRepeatedClick, true);
+  event.preventDefault();
+  event.stopPropagation();
+}
+
 export const withCommas = new Intl.NumberFormat("en").format;
 
 export function counted(number, noun) {
@@ -19,12 +35,12 @@ export function counted(number, noun) {
 }
 
 /** A page served over plain HTTP from another host has no clipboard, so there the text is selected in `box`. */
-export async function copy(text, button, box) {
-  button.dataset.label ??= button.textContent;
+export async function copy(text, pressed, box) {
+  pressed.dataset.label ??= pressed.textContent;
   try {
     await navigator.clipboard.writeText(text);
-    button.textContent = "Copied";
-    setTimeout(() => (button.textContent = button.dataset.label), COPIED_MILLISECONDS);
+    pressed.textContent = "Copied";
+    setTimeout(() => (pressed.textContent = pressed.dataset.label), COPIED_MILLISECONDS);
   } catch {
     Object.assign(box, { hidden: false, value: text }).select();
   }

@@ -1,9 +1,13 @@
-// The fields where the user enters a text, a chat or a request. They keep `state` up to date.
+// The fields where the user enters a text, a chat or a request. Every change to those goes through the history.
 
-import { byId, counted, fromTemplate } from "./dom.js";
+import { isCurl } from "./curl.js";
+import { byId, counted, fromTemplate, onRemoveClick } from "./dom.js";
 import { onFileDropped, textOf } from "./files.js";
-import { clearMessages, complain, notify, offerUndo, withdrawUndo } from "./messages.js";
+import { clearMessages, complain, notify } from "./messages.js";
+import { fromCurl, meantFor } from "./requests.js";
 import { state } from "./state.js";
+import { edited, lineEndsOf, onEdit, withLf } from "./typing.js";
+import { commonEnds, record } from "./undo.js";
 
 const SWITCHES = { addSpecial: "add-special", parseSpecial: "parse-special", pieces: "pieces" };
 const NEW_TOOL = `  {"type": "function", "function": {
@@ -12,164 +16,162 @@ const NEW_TOOL = `  {"type": "function", "function": {
     "parameters": {"type": "object", "properties": {"city": {"type": "string"}}}
   }}`;
 
-/** Something wrong in what the user has entered, which the page can tell without asking the server. */
-export class BadInput extends Error {}
-
-function parsed(json, what) {
-  try {
-    return JSON.parse(json);
-  } catch (error) {
-    throw new BadInput(`${what} not valid JSON: ${error.message}`);
-  }
+/** Puts a text in a field. The caret goes to the end of what has changed. */
+function fill(field, text) {
+  const [old, value] = [field.value, withLf(text)];
+  if (old === value) return;
+  const caret = value.length - commonEnds(old, value)[1];
+  field.value = value;
+  if (field === document.activeElement) select(field, caret, caret);
 }
 
-/** The body of a request for the chat. JSON that the user wrote goes as written, since 1.0 and 1 are other tokens. */
-export function chatBody() {
-  if (state.view === "request") {
-    if (!state.request.trim()) throw new BadInput("");
-    parsed(state.request, "The request is");
-    return state.request.toWellFormed();
-  }
-  if (state.tools.trim() && !Array.isArray(parsed(state.tools, "The tools are"))) {
-    throw new BadInput("The tools should be a JSON list.");
-  }
-  const tools = state.tools.trim() && `, "tools": ${state.tools.toWellFormed()}`;
-  return `{"messages": ${JSON.stringify(state.messages)}${tools}}`;
+/** A browser scrolls a field to its caret only when the field gets the focus. */
+function select(field, start, end) {
+  field.blur();
+  field.setSelectionRange(start, start);
+  field.focus();
+  field.setSelectionRange(start, end);
 }
-
-function modelNamedIn(json) {
-  try {
-    const { model } = JSON.parse(json);
-    return typeof model === "string" ? model : null;
-  } catch {
-    return null;
-  }
-}
-
-const hasOnlyCrlf = (text) => text.includes("\r\n") && !/[\r\n]/.test(text.replaceAll("\r\n", ""));
 
 export class Editors {
-  /** `onEdit` is given the size of what was typed in. `onModel` is given the model that a pasted request names. */
-  constructor({ onEdit, onNewFile, onModel }) {
-    Object.assign(this, { onEdit, onNewFile, onModel });
-    this.onInput(byId("text"), (value) => this.editText(value));
-    this.onInput(byId("request"), (value) => this.editRequest(value));
-    this.onInput(byId("tools"), (value) => (state.tools = value));
-    this.onInput(byId("budget"), (value) => (state.budget = value));
-    byId("request").addEventListener("paste", () => (this.lastNamed = null));
-    for (const [name, id] of Object.entries(SWITCHES)) this.onInput(byId(id), () => (state[name] = byId(id).checked));
+  /** `onEdit` is given the size of what was typed in. `onReplace` draws the whole page again. */
+  constructor({ onEdit, onReplace }) {
+    Object.assign(this, { onEdit, onReplace });
+    this.onTyping(byId("text"), (edit) => ({ text: edited(state.text, edit), fileName: "" }));
+    this.onTyping(byId("tools"), ({ value }) => ({ tools: value }));
+    this.onTyping(byId("budget"), ({ value }) => ({ budget: value }));
+    this.onTyping(byId("request"), ({ value, isKey }) => this.requestEdit(value, isKey));
+    for (const [name, id] of Object.entries(SWITCHES)) {
+      byId(id).addEventListener("input", () => {
+        state[name] = byId(id).checked;
+        this.onEdit(0);
+      });
+    }
     byId("add-message").addEventListener("click", () => this.addMessage());
     byId("add-tool").addEventListener("click", () => this.addTool());
     byId("open").addEventListener("click", () => byId("file").click());
-    byId("file").addEventListener("change", ({ target }) =>
-      this.open([...target.files]).then(() => (target.value = "")),
-    );
+    byId("file").addEventListener("change", ({ target }) => {
+      if (target.files.length) this.open([...target.files]);
+      target.value = "";
+    });
     onFileDropped((files) => this.open(files));
   }
 
-  /** Puts `state` in the fields. */
+  /** Puts `state` in the fields. The rows of the messages are used again, so that the focus stays where it is. */
   draw() {
-    for (const id of ["text", "tools", "request", "budget"]) byId(id).value = state[id];
+    const rows = byId("messages");
+    for (const id of ["text", "tools", "request", "budget"]) fill(byId(id), state[id]);
     for (const [name, id] of Object.entries(SWITCHES)) byId(id).checked = state[name];
-    this.lastNamed = modelNamedIn(state.request);
+    this.lastMeant = meantFor(state.request);
     byId("tools-part").open ||= state.tools !== "";
-    byId("messages").replaceChildren(...state.messages.map((message, index) => this.rowFor(message, index)));
+    while (rows.children.length > state.messages.length) rows.lastChild.remove();
+    state.messages.forEach(({ role, content }, index) => {
+      const row = rows.children[index] ?? rows.appendChild(this.rowFor(index));
+      row.querySelector("select").value = role;
+      fill(row.querySelector("textarea"), content);
+    });
   }
 
   /** What the text is, beside its field. */
   describeText() {
     const size = counted(new TextEncoder().encode(state.text).length, "byte");
-    byId("size").textContent = [state.fileName, size, hasOnlyCrlf(state.text) && "CRLF line ends"]
-      .filter(Boolean)
-      .join(", ");
+    const lineEnds = lineEndsOf(state.text);
+    const parts = [state.fileName, size, lineEnds !== "LF" && `${lineEnds} line ends`];
+    byId("size").textContent = parts.filter(Boolean).join(", ");
   }
 
-  /** Takes the reply of playground/fit. `fit` says what it now fits in. */
-  takeFitted({ request, dropped }, fit) {
-    const before = { request: state.request, messages: state.messages };
-    const kept = state.messages.filter((_, index) => !dropped.includes(index));
-    this.show(state.view === "request" ? { request } : { messages: kept });
-    offerUndo(`To fit in ${fit}, the chat lost its oldest ${counted(dropped.length, "message")}.`, () =>
-      this.show(before),
-    );
+  /** Selects a `message` by its index, or a `span` of the field with an `id`. */
+  reveal({ message, id, span }) {
+    const field = id ? byId(id) : byId("messages").children[message].querySelector("textarea");
+    field.closest("details")?.setAttribute("open", "");
+    select(field, ...(span ?? [0, field.textLength]));
   }
 
-  show(fields) {
-    Object.assign(state, fields);
-    clearMessages();
-    this.draw();
-    this.onEdit(0);
+  /** For a change that is not typed. `about` is for the history, and `notice` tells the user what has happened. */
+  replace(fields, about, notice = "") {
+    record(fields, about);
+    this.onReplace();
+    notify(notice);
   }
 
-  /** For a change that the user makes with a button. Undoing an earlier change would lose it. */
-  replace(fields) {
-    withdrawUndo();
-    this.show(fields);
-  }
-
-  onInput(input, take) {
-    input.addEventListener("input", () => {
+  /** `fieldsOf` gives the fields of `state` that an edit changes, and perhaps a `notice` if it rewrote the edit. */
+  onTyping(field, fieldsOf) {
+    onEdit(field, (edit) => {
+      const { notice, ...fields } = fieldsOf(edit);
+      if (notice) {
+        this.replace(fields, { label: edit.label }, notice);
+        return null;
+      }
+      const step = record(fields, { label: edit.label }, edit.run);
       clearMessages();
-      if (!input.closest(".options")) withdrawUndo();
-      take(input.value);
-      this.onEdit(input.textLength ?? 0);
+      this.onEdit(edit.value.length);
+      return step;
     });
   }
 
-  /** A text area turns every line end into \n, which would change a file's count. */
-  editText(value) {
-    const isCrlf = hasOnlyCrlf(state.text);
-    if (!isCrlf && state.text.includes("\r")) {
-      notify("The file's line ends were mixed or bare CRs. Editing has made them all LF, which can change the count.");
-    }
-    Object.assign(state, { text: isCrlf ? value.replaceAll("\n", "\r\n") : value, fileName: "" });
+  /** Of a curl command only the body is kept, so that a key in its headers is neither stored nor put in a link. */
+  requestEdit(text, isKey = false) {
+    const command = isCurl(text) ? fromCurl(text) : {};
+    const isWhole = command.request && !(isKey && meantFor(command.request) === null);
+    const { request, model, notice } = isWhole ? command : { request: text };
+    const meant = model || meantFor(request);
+    // A key that makes the JSON valid again must not take back a panel that the user has given another model.
+    const picksModel = meant && (!isKey || meant !== this.lastMeant);
+    this.lastMeant = meant ?? this.lastMeant;
+    return { request, notice, ...(picksModel && { meantFor: meant, chatModels: state.chatModels }) };
   }
 
-  editRequest(value) {
-    const named = modelNamedIn(value);
-    state.request = value;
-    if (named && named !== this.lastNamed) this.onModel((this.lastNamed = named));
+  replaceRequest(text, label) {
+    const { notice, ...fields } = this.requestEdit(text);
+    this.replace(fields, { label, view: "request" }, notice);
   }
 
-  rowFor(message, index) {
+  /** Takes the reply of playground/fit. */
+  takeFitted({ request, dropped }, notice) {
+    const messages = state.messages.filter((_, index) => !dropped.includes(index));
+    this.replace(state.view === "request" ? { request } : { messages }, { label: "fitting the chat" }, notice);
+  }
+
+  rowFor(index) {
     const row = fromTemplate("message");
-    const [role, content, remove] = row.children;
+    const [number, role, content, remove] = row.children;
+    const changing = (fields) => ({ messages: state.messages.with(index, { ...state.messages[index], ...fields }) });
     row.ariaLabel = `Message ${index + 1}`;
-    role.value = message.role;
-    content.value = message.content;
-    this.onInput(role, (value) => (message.role = value));
-    this.onInput(content, (value) => (message.content = value));
-    remove.addEventListener("click", () => {
-      this.replace({ messages: state.messages.filter((each) => each !== message) });
-      byId("add-message").focus();
+    number.textContent = `${index + 1}.`;
+    this.onTyping(role, ({ value }) => changing({ role: value }));
+    this.onTyping(content, (edit) => changing({ content: edited(state.messages[index].content, edit) }));
+    onRemoveClick(remove, () => {
+      this.replace({ messages: state.messages.toSpliced(index, 1) }, { label: `removing message ${index + 1}` });
+      byId("add-message").focus({ preventScroll: true });
     });
     return row;
   }
 
   addMessage() {
     const role = state.messages.at(-1)?.role === "user" ? "assistant" : "user";
-    this.replace({ messages: [...state.messages, { role, content: "" }] });
+    this.replace({ messages: [...state.messages, { role, content: "" }] }, { label: "adding a message" });
     byId("messages").lastChild.querySelector("textarea").focus();
   }
 
   addTool() {
     const listed = state.tools.trim().replace(/^\[\s*\]$/, "");
-    this.replace({ tools: `${listed ? `${listed.replace(/\s*\]$/, "")},` : "["}\n${NEW_TOOL}\n]` });
+    const tools = `${listed ? `${listed.replace(/\s*\]$/, "")},` : "["}\n${NEW_TOOL}\n]`;
+    this.replace({ tools }, { label: "adding a tool" });
     byId("tools").focus();
   }
 
   async open(files) {
+    if (files.length !== 1) return complain("Drop one file at a time.");
+    // A file that is dropped on a chat can only be a request. The view may be another by the time that it is read.
+    const [[file], isText] = [files, state.view === "text"];
+    this.opening?.abort();
+    const { signal } = (this.opening = new AbortController());
     try {
-      if (files.length !== 1) throw new Error('Drop one file at a time; "tokenserve count" takes many.');
-      const text = await textOf(files[0]);
-      // A file that is dropped on a chat can only be a request.
-      const isText = state.view === "text";
-      this.onNewFile(isText ? "text" : "request");
-      this.lastNamed = null;
-      if (!isText) this.editRequest(text);
-      this.replace(isText ? { text, fileName: files[0].name } : {});
+      const [text, label] = [await textOf(file, signal), `opening ${file.name}`];
+      if (isText) this.replace({ text, fileName: file.name, samples: [] }, { label, view: "text" });
+      else this.replaceRequest(text, label);
     } catch (error) {
-      complain(error.message);
+      if (!signal.aborted) complain(error.message);
     }
   }
 }

@@ -1,3 +1,4 @@
+import { directionOf } from "./direction.js";
 import { COLOURS, element, withCommas } from "./dom.js";
 import { wordAt } from "./words.js";
 
@@ -6,7 +7,8 @@ const MOST_IDS_LISTED = 40;
 
 const piece = (text, colour) => element("span", `piece ${colour}`, text);
 const coloured = (pieces) => pieces.map((text, index) => piece(text, `c${index % COLOURS}`));
-const row = (pieces, ...note) => element("li", "", element("span", "", ...pieces), element("span", "quiet", ...note));
+const row = (pieces, ...note) =>
+  element("li", "", element("span", "word", ...pieces), element("span", "quiet", ...note));
 const sentence = (text) => element("p", "quiet", text);
 
 function mergeRows({ symbols, merges }) {
@@ -16,7 +18,7 @@ function mergeRows({ symbols, merges }) {
     parts.splice(at, 2, result);
     const drawn =
       symbols.length > MOST_SYMBOLS_DRAWN
-        ? [piece(left, "plain"), piece(right, "plain"), " → ", piece(result, "c0")]
+        ? [piece(left, "plain"), piece(right, "plain"), element("span", "arrow", "→"), piece(result, "c0")]
         : parts.map((part, index) => piece(part, index === at ? "c0" : "plain"));
     return row(drawn, `rank ${withCommas(rank)}`);
   });
@@ -44,7 +46,7 @@ function splitRows({ splits }) {
 
 const RULES = {
   merges: ["Neighbours merge, lowest rank first, until no pair has a rank.", mergeRows],
-  longest_matches: ["From the left, the longest token that matches is taken each time.", matchRows],
+  longest_matches: ["From the start, the longest token that matches is taken each time.", matchRows],
   unknown_word: ["The word is too long, or no token matches the rest of it, so all of it is unknown.", matchRows],
   best_splits: ["The most probable split wins. These are the best ones.", splitRows],
   whole_word: ["The whole word is a token, so nothing is merged.", () => []],
@@ -90,7 +92,7 @@ function listed(ids) {
 
 /** What to show for a chosen group of tokens. It always ends in the tokens that the panel shows. */
 export async function explanationOf({ body, best, encoding, card }, group, signal) {
-  const heading = (pieces) => element("h2", "", ...coloured(pieces));
+  const heading = (pieces) => element("h2", "", element("span", "word", ...coloured(pieces)));
   const own = heading(encoding.pieces.slice(group.first, group.first + group.count));
   const specialIds = new Set(Object.values(card?.special_tokens ?? {}));
   const isAdded = ({ ids, offsets }, index) => offsets[index][1] === 0 && specialIds.has(ids[index]);
@@ -118,6 +120,8 @@ export async function explanationOf({ body, best, encoding, card }, group, signa
   } else {
     parts.push(sentence(SAMPLING[card.algorithm]), outcome(pieces, "this sample"));
   }
+  const dir = directionOf(body.text.slice(...span)) ?? "ltr";
+  for (const each of parts.flatMap((part) => [...part.querySelectorAll(".word")])) each.dir = dir;
   return [...parts, ...spellOut(parts, word, body.text)];
 }
 

@@ -1,13 +1,19 @@
-import { request } from "./api.js";
+import { patiently, request } from "./api.js";
 
 // The server has a lower limit, and says what it is. This one only saves sending a huge file.
 const LARGEST_SENT = 20_000_000;
 
+function unreadable() {
+  throw new Error("it is a folder, or the browser may not read it");
+}
+
 /** The server reads it, so that the page takes the same files as the command line does. */
-export async function textOf(file) {
+export async function textOf(file, signal) {
   try {
     if (file.size > LARGEST_SENT) throw new Error('it is too large; count it with "tokenserve count"');
-    return (await request("playground/file", file)).text;
+    // A file that cannot be read, such as a folder, would otherwise look like a server that does not answer.
+    const content = new Blob([await file.arrayBuffer().catch(unreadable)]);
+    return (await patiently(() => request("playground/file", content, signal), signal)).text;
   } catch (error) {
     throw new Error(`${file.name} cannot be opened: ${error.message}`);
   }

@@ -1,38 +1,22 @@
-// What the page says about the input: a notice, a problem, and the offer to undo a change that the page made.
+// What the page says about the input and about the server.
 
 import { byId } from "./dom.js";
 
 export const notify = (text) => (byId("notice").textContent = text);
-export const complain = (text) => (byId("problem").textContent = text);
+export const notifyAlso = (text) => notify(`${byId("notice").textContent} ${text}`.trim());
+/** It takes texts and buttons. */
+export const complain = (...parts) => byId("problem").replaceChildren(...parts.filter(Boolean));
 
 export function clearMessages() {
   notify("");
-  complain("");
+  complain();
 }
 
-let undo = null;
+const waits = new Map();
 
-/** If an earlier offer still stands, undoing goes back to before that change too. */
-export function offerUndo(text, action) {
-  undo ??= action;
-  byId("change").textContent = text;
-  byId("undo-offer").hidden = false;
-}
-
-export function withdrawUndo() {
-  undo = null;
-  byId("undo-offer").hidden = true;
-}
-
-export function takeUndo() {
-  const action = undo;
-  withdrawUndo();
-  action?.();
-}
-
-for (const [id, act] of Object.entries({ undo: takeUndo, keep: withdrawUndo })) {
-  byId(id).addEventListener("click", () => {
-    act();
-    document.querySelector("[name=view]:checked").focus({ preventScroll: true });
-  });
+/** Says why something waits for the server, until `waiter` calls it again without a text. */
+export function showWait(waiter, text) {
+  if (text) waits.set(waiter, text);
+  else waits.delete(waiter);
+  byId("connection").textContent = [...waits.values()].at(-1) ?? "";
 }

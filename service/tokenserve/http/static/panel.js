@@ -1,14 +1,14 @@
 import { asCurl, hasKey } from "./api.js";
-import { copy, counted, fromTemplate, withCommas } from "./dom.js";
+import { copy, counted, fromTemplate, onRemoveClick, withCommas } from "./dom.js";
 import { TokenView } from "./tokens.js";
 
 const ANOTHER_MODEL = "";
 
 /** One model's view of the input. A subclass has `results`, `show`, `clear` and `curl`. */
 export class Panel {
-  /** `page.changed` asks for new results. */
-  constructor(page, model) {
-    Object.assign(this, { page, model, root: fromTemplate("panel"), ids: [] });
+  /** `index` is its place among the panels, which never changes. */
+  constructor(page, model, index) {
+    Object.assign(this, { page, model, index, root: fromTemplate("panel"), ids: [] });
     this.view = new TokenView(this.part(".tokens"), this.part(".ids"), {
       onChoose: (group, isByUser) => this.onChoose(group, isByUser),
       onIdsDrawn: (drawn) => this.noteIdsLeft(drawn),
@@ -20,7 +20,7 @@ export class Panel {
       this.use(target.value || this.part(".other").value);
     });
     this.part(".other").addEventListener("change", ({ target }) => this.use(target.value));
-    this.onClick(".remove", () => page.remove(this));
+    onRemoveClick(this.part(".remove"), () => page.remove(this));
     this.onClick(".copy-ids", (button) => copy(this.ids.join(" "), button, this.part(".copied")));
     this.onClick(".curl", (button) => this.copyCurl(button));
   }
@@ -43,7 +43,18 @@ export class Panel {
 
   use(model) {
     this.model = model.trim();
-    this.page.changed();
+    this.page.use(this.index, this.model);
+  }
+
+  /** Gives up what a click on the panel is still asking the server for, and gives the signal for the next click. */
+  stopAsking() {
+    this.asking?.abort();
+    return (this.asking = new AbortController()).signal;
+  }
+
+  remove() {
+    this.stopAsking();
+    this.root.remove();
   }
 
   onChoose() {}
@@ -56,7 +67,8 @@ export class Panel {
     this.part(".cost").textContent = cost === undefined ? "" : cost ? `${about}$${cost} as input` : "no price";
     this.part(".cost").classList.toggle("quiet", !cost);
     this.part(".details").textContent = details.filter(Boolean).join(" · ");
-    this.part(".error").textContent = error?.message ?? "";
+    // An error that will pass is said once, for the whole page.
+    this.part(".error").textContent = error && !error.mayPass ? error.message : "";
     this.part(".hint").textContent = "";
     this.part(".copied").hidden = true;
   }

@@ -1,20 +1,16 @@
 // A browser may block storage or have no room in it, and then even naming it throws. So `place` is its name.
 
-export function recall(place, item) {
+function attempt(place, use, otherwise) {
   try {
-    return window[place].getItem(item);
+    return use(window[place]);
   } catch {
-    return null;
+    return otherwise;
   }
 }
 
-/** Says whether it worked. If not, the old value is gone too, since it would pass for the new one. */
-export function remember(place, item, value) {
-  try {
-    window[place].removeItem(item);
-    window[place].setItem(item, value);
-    return true;
-  } catch {
-    return false;
-  }
-}
+export const recall = (place, item) => attempt(place, (storage) => storage.getItem(item), null);
+export const forget = (place, item) => attempt(place, (storage) => storage.removeItem(item));
+
+/** Says whether it worked. If not, the old value is still there. */
+export const remember = (place, item, value) =>
+  attempt(place, (storage) => storage.setItem(item, value) ?? true, false);

@@ -1,4 +1,5 @@
-import { request } from "./api.js";
+import { noteForVisitors, patiently, request } from "./api.js";
+import { overWindow } from "./breakdown.js";
 import { ALGORITHMS } from "./catalog.js";
 import { counted, element, withCommas } from "./dom.js";
 import { explanationOf } from "./explanation.js";
@@ -31,9 +32,9 @@ export class TextPanel extends Panel {
     return results;
   }
 
-  constructor(page, model) {
-    super(page, model);
-    Object.assign(this, { sample: null, shown: null, chosen: null });
+  constructor(page, model, index) {
+    super(page, model, index);
+    Object.assign(this, { shown: null, chosen: null });
     this.onClick(".resample", () => {
       this.sample = { ...SAMPLES[this.shown.card.algorithm], seed: Math.floor(Math.random() * 1e6) };
       page.changed();
@@ -42,6 +43,17 @@ export class TextPanel extends Panel {
       this.part(".resample").focus();
       this.use(this.model);
     });
+  }
+
+  /** Undo may bring back the split of a model that the panel no longer has. */
+  get sample() {
+    const drawn = state.samples[this.index];
+    return drawn?.model === this.model ? drawn.sample : null;
+  }
+
+  set sample(sample) {
+    const samples = state.textModels.map((_, index) => state.samples[index] ?? null);
+    state.samples = samples.with(this.index, sample && { model: this.model, sample });
   }
 
   use(model) {
@@ -75,6 +87,7 @@ export class TextPanel extends Panel {
     const isSameText = this.shown?.body.text === body.text && this.shown.body.model === body.model;
     const keptPlace = isSameText ? this.chosen?.start : undefined;
     Object.assign(this, { shown: result, chosen: null });
+    this.stopAsking();
     this.showFigures({
       model: body.model,
       count: (encoding ?? compared)?.count,
@@ -83,6 +96,9 @@ export class TextPanel extends Panel {
       details: detailsOf(result, isSample),
       error,
     });
+    const over =
+      compared?.context.fits === false && `It is ${overWindow(compared.context)}, so one request cannot hold it.`;
+    this.part(".breakdown").replaceChildren(...(over ? [element("p", "window error", over)] : []));
     this.part(".resample").hidden = !SAMPLES[card?.algorithm];
     this.part(".best").hidden = !isSample;
     const hasUnknown = encoding?.ids.includes(card?.unknown_id);
@@ -100,12 +116,10 @@ export class TextPanel extends Panel {
 
   async onChoose(group, isByUser) {
     this.chosen = group;
-    this.explaining?.abort();
-    const { signal } = (this.explaining = new AbortController());
-    const parts = await explanationOf(this.shown, group, signal).catch((error) => [
-      element("p", "error", error.message),
-    ]);
-    if (group !== this.chosen || signal.aborted) return;
+    const signal = this.stopAsking();
+    const explain = () => explanationOf(this.shown, group, signal);
+    const parts = await patiently(explain, signal).catch((error) => [element("p", "error", error.message)]);
+    if (signal.aborted) return;
     this.part(".explanation").replaceChildren(...parts);
     if (isByUser) this.part(".explanation").scrollIntoView({ block: "nearest" });
   }
@@ -114,7 +128,8 @@ export class TextPanel extends Panel {
 async function addComparison(results, input, signal) {
   if (!results.length) return;
   try {
-    const reply = await request("v1/compare", { ...input, models: results.map(({ body }) => body.model) }, signal);
+    const models = results.map(({ body }) => body.model);
+    const reply = await request("playground/compare", { ...input, models }, signal);
     const hasEstimates = reply.results.some(({ accuracy }) => accuracy === "estimate");
     results.forEach((result, index) => Object.assign(result, { compared: reply.results[index], hasEstimates }));
   } catch (error) {
@@ -136,7 +151,7 @@ function detailsOf({ card, compared, hasEstimates }, isSample) {
   if (!compared) return [algorithm];
   return [
     algorithm,
-    compared.note,
+    noteForVisitors(compared.note),
     compared.bytes_per_token && `${compared.bytes_per_token.toFixed(2)} bytes per token`,
     compared.unknown_tokens && `${withCommas(compared.unknown_tokens)} unknown`,
     compared.premium && `${hasEstimates ? "about " : ""}${(100 * compared.premium).toFixed(1)}% more than the fewest`,

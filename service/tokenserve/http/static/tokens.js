@@ -1,3 +1,4 @@
+import { directionOf, hasRightToLeft } from "./direction.js";
 import { COLOURS, counted, element } from "./dom.js";
 
 const DRAWN_AT_ONCE = 600;
@@ -33,7 +34,7 @@ class LazyBox {
     this.fill(0);
   }
 
-  /** `draw` gives an item, and the text that goes before it. */
+  /** `draw` gives what goes before an item, the item, and perhaps what goes after it. */
   fill(count, draw) {
     Object.assign(this, { count, draw, items: [], chosen: null });
     this.box.replaceChildren();
@@ -43,10 +44,10 @@ class LazyBox {
   drawUpTo(stop) {
     const more = new DocumentFragment();
     while (this.items.length < Math.min(stop, this.count)) {
-      const [before, item] = this.draw(this.items.length);
+      const [before, item, after = ""] = this.draw(this.items.length);
       item.dataset.index = this.items.length;
       this.items.push(item);
-      more.append(before, item);
+      more.append(before, item, after);
     }
     this.box.append(more);
     this.onDrawn(this.items.length);
@@ -82,6 +83,7 @@ export class TokenView {
   show(text, encoding, { asPieces, classOf }) {
     const groups = encoding ? groupsOf(encoding, asPieces) : [];
     const of = (values, { first, count }) => values.slice(first, first + count);
+    const marksDirections = asPieces && hasRightToLeft(text);
     let drawnUpTo = 0;
     Object.assign(this, { groups, current: -1 });
     this.tokens.box.removeAttribute("aria-activedescendant");
@@ -101,7 +103,9 @@ export class TokenView {
         token.append(...lines.flatMap((line) => (line[0] === "\n" ? [element("span", "newline"), line] : [line])));
       }
       drawnUpTo = Math.max(drawnUpTo, group.end);
-      return [dropped, token];
+      // A spelling is drawn as a box, which has no direction of its own, and takes that of the marks around it.
+      const direction = marksDirections && directionOf(text.slice(group.start, group.end));
+      return direction ? [element("span", direction), token, element("span", direction)] : [dropped, token];
     });
     this.ids.fill(groups.length, (index) => [" ", element("span", "", of(encoding.ids, groups[index]).join(" "))]);
   }
