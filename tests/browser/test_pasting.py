@@ -164,7 +164,8 @@ def test_a_field_that_the_server_refuses_is_given_its_place(page):
     del messages[30]["content"]
     paste_request(page, {"model": "gpt-4o", "messages": messages})
     # Three lines come before the first message, and each takes four.
-    expect(panel(page, "gpt-4o").locator(".error")).to_contain_text(f"Line {4 + 4 * 30}, messages[30].content: ")
+    for model in ("gpt-4o", "claude-sonnet-4-5"):
+        expect(panel(page, model).locator(".error")).to_contain_text(f"Line {4 + 4 * 30}, messages[30].content: ")
     button(panel(page, "gpt-4o"), "Show").click()
     assert json.loads(selected(page)) == {"role": "user"}
     assert field(page, "Request body").evaluate("box => box.scrollTop / box.scrollHeight") > 0.5

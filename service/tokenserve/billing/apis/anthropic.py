@@ -20,6 +20,8 @@ def read_messages(request: Json, meter: Meter) -> Conversation:
     for at, given in enumerate(meter.paced(objects(request["messages"], "messages"))):
         param = f"messages[{at}]"
         role = text_of(given.get("role"), f"{param}.role") or "user"
+        if given.get("content") is None and role in ("user", "assistant"):
+            raise InvalidField(f"a message of the {role} needs content", param=f"{param}.content")
         read.messages.append(_message(read, role, given.get("content"), f"{param}.content"))
         if given.get("clear_at") not in (None, "never"):
             read.skip(f"{param}.clear_at", "the provider may drop this message, which is counted in full")
