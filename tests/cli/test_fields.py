@@ -77,9 +77,10 @@ def test_one_field_is_plainly_the_text(read, name, content, texts):
         ("no_header.csv", "1,good\n2,A bad film that goes on for ever\n", "'1', 'good'"),
         ("no_header.csv", "The first row\nThe second row\n", "'The first row'"),
         ("a.json", f"```json\n{FRAME.to_json(orient='records')}\n```", "not JSON"),
+        ("a", f"```json\n{FRAME.to_json(orient='records')}\n```", "'id', 'author', 'text'"),
         ("a", "// An export\n" + JSON_LINES, "line 1: it is not JSON"),
     ],
-    ids=range(11),
+    ids=range(12),
 )
 def test_otherwise_the_error_names_the_fields(read, name, content, cause):
     with pytest.raises(UnreadableText, match=cause):

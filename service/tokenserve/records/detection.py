@@ -4,7 +4,7 @@ import csv
 import re
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import chain, islice
 from typing import Any
 
@@ -13,7 +13,7 @@ from tokenserve.plaintext import utf8_size
 from tokenserve.records import file_names
 from tokenserve.records.fields import plain_name
 from tokenserve.records.json_values import LONGEST_RECORD, Damaged
-from tokenserve.records.reading import is_json, json_records
+from tokenserve.records.reading import ARRAY, is_json, json_records
 from tokenserve.records.tables import find_header, header_cells, separators_for
 
 TEXT_NAMES = ("text", "content", "contents", "body", "document", "passage")
@@ -27,6 +27,7 @@ RAGGED_SHARE = 0.25
 COLUMN_NAME = re.compile(r"(?![\d\s.+-]+$)[^\t,;|]{0,64}")
 STRICT_COLUMN_NAME = re.compile(r"(?:\w[\w .:-]*)?")
 EMPTY = re.compile(r"\s*+(?:\[\s*+\]\s*+)?")
+FENCE_OR_COMMENT = re.compile(r"\s*(?:```|//)[^\r\n]*")
 LETTER = re.compile(r"[^\W\d_]")
 # Two words, or a run of letters in a script that may have no spaces.
 WORDS = re.compile(r"[^\W\d_]\S* +\S*[^\W\d_]|[^\W\0-\u0dff]{4}")
@@ -38,7 +39,7 @@ class Sample:
 
     names: list[str]
     rows: list[Any]
-    is_doubtful: bool = False  # It may also be a text with a table in it.
+    is_doubtful: bool = False  # It may also be a text with a data set in it.
 
     def text_field(self) -> str | None:
         """The one with a usual name for a text, or else the only one that has words, if they are prose.
@@ -83,7 +84,7 @@ def sampled(name: str, blocks: Iterator[str]) -> tuple[Sample | None, Iterator[s
         return _of_table(name, start), chain([start], blocks)
     has_json_name = bool(file_names.JSON.search(name) or file_names.JSON_LINES.search(name))
     if not (has_json_name or is_json(start)):
-        return _of_nameless_table(start), chain([start], blocks)
+        return _of_array_under_a_heading(start) or _of_nameless_table(start), chain([start], blocks)
     parts = [start]
     rows, fault = _json_rows(name, start)
     # The first rows may be longer than a block.
@@ -129,6 +130,14 @@ def _is_mainly_text(document: dict[str, Any]) -> bool:
     return any(plain_name(each) in TEXT_NAMES for each in names)
 
 
+def _of_array_under_a_heading(start: str) -> Sample | None:
+    """As it is copied from a chat or a README, which may be for its texts or to be sent as it is."""
+    if not (heading := FENCE_OR_COMMENT.match(start)) or not ARRAY.match(start, heading.end()):
+        return None
+    sample = sample_of_rows(_json_rows("", start[heading.end() :])[0])
+    return replace(sample, is_doubtful=True) if sample.text_field() else None
+
+
 def _of_table(name: str, start: str) -> Sample:
     lines = _top_lines(start)
     header = _header_in(name, lines)
@@ -154,8 +163,7 @@ def _of_nameless_table(start: str) -> Sample | None:
     is_neat = len(rows) > 1 and not ragged and not has_title and all(map(STRICT_COLUMN_NAME.fullmatch, names))
     if not (any(plain_name(name) in TEXT_NAMES for name in names) or (is_neat and sum(map(bool, names)) > 1)):
         return None
-    sample = _of_table("", start)
-    return Sample(sample.names, sample.rows, is_doubtful=has_title)
+    return replace(_of_table("", start), is_doubtful=has_title)
 
 
 def _top_lines(start: str) -> list[str]:
