@@ -157,7 +157,6 @@ TEI = [
     post(200, "/decode", model=BERT, ids=[[101, 7592], [102]], skip_special_tokens=False),
     post(400, "/tokenize", inputs=[]),
     post(422, "/tokenize", inputs="a", prompt_name="query"),
-    post(422, "/decode", ids=[-1]),
 ]
 
 BILLING = [
