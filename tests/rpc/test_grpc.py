@@ -160,8 +160,11 @@ def test_two_workers_answer_and_drain():
         assert next(replies).text == "hello"
         server.process.terminate()
         wait_for(lambda: health(server.channel) == health_pb2.HealthCheckResponse.NOT_SERVING)
-        with pytest.raises(subprocess.TimeoutExpired):
-            server.process.wait(2.5)
+        for _ in range(16):  # A stream that is in use outlasts the drain, and the wait for an idle one.
+            waiting.put(messages.DecodeRequest(ids=[995]))
+            assert next(replies).text == " world"
+            with pytest.raises(subprocess.TimeoutExpired):
+                server.process.wait(0.25)
         for request in (messages.DecodeRequest(ids=[995]), None):
             waiting.put(request)
         assert [reply.text for reply in replies] == [" world"]

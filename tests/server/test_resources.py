@@ -5,7 +5,7 @@ import resource
 import select
 import signal
 import subprocess
-import time
+import sys
 from contextlib import ExitStack
 from pathlib import Path
 
@@ -115,9 +115,32 @@ def test_at_the_hard_limit_idle_connections_go_first_and_the_log_blames_the_limi
 def test_a_worker_that_is_silent_for_a_minute_is_replaced():
     with serving(*TINY, "--workers=2", headers={"connection": "close"}) as server:
         frozen = min(wait_for(lambda: len(server.workers) == 2 and server.workers))
-        time.sleep(2)  # A worker that has yet to serve would fail the start instead.
         os.kill(frozen, signal.SIGSTOP)
         wait_for(lambda: server.ok("/v1/count", text="a") and f"(pid {frozen}) was ended" in server.log, 90)
         assert "has not answered for 60 seconds" in server.log
         wait_for(lambda: len(server.workers - {frozen}) == 2)
+        assert server.metric("worker_deaths_total") == 1
+
+
+# The second worker gets no further than its fork, and is killed once the marker file exists.
+KILLING_ONE_EARLY = """
+import os, runpy, sys, time
+forks = []
+def after_fork():
+    while len(forks) == 2 and not os.path.exists(%r):
+        time.sleep(0.01)
+    if len(forks) == 2:
+        os.kill(os.getpid(), 9)
+os.register_at_fork(before=lambda: forks.append(1), after_in_child=after_fork)
+runpy.run_module("tokenserve", run_name="__main__")
+"""
+
+
+@pytest.mark.slow
+def test_a_worker_that_dies_while_it_starts_does_not_end_one_that_is_serving(tmp_path):
+    command = [sys.executable, "-c", KILLING_ONE_EARLY % str(marker := tmp_path / "serving")]
+    with serving(*TINY, "--workers=2", command=command) as server:
+        marker.touch()
+        wait_for(lambda: "signal 9" in server.log)
+        assert "starting another" in server.log
         assert server.metric("worker_deaths_total") == 1

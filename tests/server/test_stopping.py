@@ -18,7 +18,7 @@ from grpc_health.v1 import health_pb2, health_pb2_grpc
 from tokenserve.rpc.v1.tokenizer_pb2 import DecodeRequest
 
 from tests.rpc_clients import OWN_CONNECTION, serving_both
-from tests.servers import COMMAND, certificate, environment, serving
+from tests.servers import COMMAND, certificate, environment, serving, wait_for
 from tests.wire import connection, head, read_answer, rest_of
 
 TINY = ("-v", "tiny-bpe")
@@ -148,3 +148,28 @@ def test_a_tls_handshake_has_the_time_that_headers_have(tmp_path):
     with serving(*options, verify=ssl.create_default_context(cafile=cert)) as server:
         silent = socket.create_connection(("127.0.0.1", server.port), timeout=30)
         assert rest_of(silent) == b""
+
+
+@pytest.mark.slow
+def test_closing_tls_loses_none_of_a_reply_that_is_still_buffered(tmp_path_factory):
+    cert, key = certificate(folder := tmp_path_factory.mktemp("tls"))
+    trusting, path = ssl.create_default_context(cafile=cert), str(folder / "http")
+    trusting.check_hostname = False
+    options = (*TINY, "--uds", path, "--tls-cert", cert, "--tls-key", key, "--drain-seconds=0")
+    with started(COMMAND, *options) as process, ExitStack() as stack:
+        wait_for(lambda: Path(path).exists())
+        files = []
+        # A Unix socket's buffer has a fixed size, so these replies end in each of the buffers above it.
+        for number, words in enumerate(range(20_000, 200_000, 10_000)):
+            plain = stack.enter_context(socket.socket(socket.AF_UNIX))
+            wait_for(lambda: plain.connect_ex(path) == 0)  # noqa: B023
+            opened = stack.enter_context(trusting.wrap_socket(plain))
+            headers = ["Content-Type: text/plain", *["Connection: close"] * (number % 2)]
+            opened.sendall(head(2 * words, "/v1/encode", *headers) + b" a" * words)
+            files.append((words, stack.enter_context(opened.makefile("rb"))))
+            assert files[-1][1].peek(1)
+        process.terminate()
+        with pytest.raises(subprocess.TimeoutExpired):
+            process.wait(3)
+        assert [len(read_answer(file).json()["ids"]) for _, file in files] == [words for words, _ in files]
+        assert process.wait(20) == 0

@@ -130,12 +130,14 @@ class SharedMetrics(Collector):
             # A bucket is stored as its own count, and is shown with those before it. They were made in order.
             so_far: Counter[object] = Counter()
             for (name, labels), value in totals[family.name].items():
-                if family.type == "histogram" and name.endswith("_bucket"):
-                    *others, (_, bound) = labels
-                    value = so_far[tuple(others)] = so_far[tuple(others)] + int(value)
-                    if bound == "+Inf":
-                        family.add_sample(f"{family.name}_count", dict(others), value)
-                family.add_sample(name, dict(labels), value)
+                if family.type != "histogram" or not name.endswith("_bucket"):
+                    family.add_sample(name, dict(labels), value)
+                    continue
+                others, (_, bound) = labels[:-1], labels[-1]
+                so_far[others] += int(value)
+                family.add_sample(name, dict(labels), so_far[others])
+                if bound == "+Inf":
+                    family.add_sample(f"{family.name}_count", dict(others), so_far[others])
             yield family
 
 

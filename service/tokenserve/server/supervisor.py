@@ -63,9 +63,11 @@ class Supervisor:
             raise Stopping
         for number in [number for number, time in self._vacant.items() if time <= monotonic()]:
             self._fill(number)
-        for number in self._listen(seconds):
+        gone = self._listen(seconds)
+        # Once any worker has served, the settings are known to work, and the death of another is no reason to give up.
+        self._has_started = self._has_started or any(child.has_served for child in self._children.values())
+        for number in gone:
             self._note_death(number)
-        self._has_started = self._has_started or all(child.has_served for child in self._children.values())
 
     def switch(self, change: Change) -> None:
         self._following = self.current.after(change)
@@ -140,11 +142,11 @@ class Supervisor:
         ending = child.reap()
         if self._is_stopping:
             return
-        if not self._has_started and not child.has_served:
+        if not self._has_started:
             raise TokenserveError(f"a worker could not start: it {ending}")
+        self._board.worker_deaths += 1
         logger.error("worker %d (pid %d) %s; starting another", number, child.pid, ending)
         self._metrics.clear_gauges(number)
-        self._board.worker_deaths += 1
         self._vacant[number] = -inf if child.has_served else monotonic() + PAUSE_SECONDS
 
     def _note_stop(self, *_: object) -> None:
