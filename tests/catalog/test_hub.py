@@ -35,7 +35,9 @@ def fetched(tmp_path_factory):
         yield hub
 
 
-@pytest.mark.parametrize(("status", "failing"), [(503, ""), (429, ""), (403, "tokenizer.json")])
+@pytest.mark.parametrize(
+    ("status", "failing"), [(503, ""), (429, ""), pytest.param(403, "tokenizer.json", marks=pytest.mark.slow)]
+)
 def test_a_model_that_is_cached_loads_while_the_hub_fails(fetched, status, failing):
     fetched.status, fetched.failing = status, failing
     done = run("encode", "--model", "hf:maker/model", input=b"One", env=fetched.env)
@@ -43,6 +45,7 @@ def test_a_model_that_is_cached_loads_while_the_hub_fails(fetched, status, faili
     assert str(status) in done.stderr
 
 
+@pytest.mark.slow
 def test_a_cache_that_lacks_the_configs_is_not_taken_for_the_model(tmp_path):
     (snapshot := tmp_path / ".hub-cache" / "models--maker--model" / "snapshots" / COMMIT).mkdir(parents=True)
     shutil.copyfile(hub_file("gpt2"), snapshot / "tokenizer.json")
