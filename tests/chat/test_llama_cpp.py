@@ -1,8 +1,12 @@
-"""/apply-template gives what llama-server, build 9222, gave for the same template and chats."""
+"""A chat gets the prompt that llama-server, at commit f5e6915, gave for the same template and request."""
+
+import json
 
 import pytest
+import tokenserve
+from tokenserve.errors import InvalidField
 
-from tests.chat import folders
+from tests.chat import folders, llama_cpp_cases
 from tests.chat.examples.requests import HI, call, parts, said
 from tests.servers import serving
 
@@ -27,13 +31,14 @@ CASES = {
     "a tool": (
         {"messages": [HI], "tools": [TOOL]},
         'True True [{"type": "function", "function": {"name": "f", "description": "", '
-        '"parameters": {"default": 1, "maximum": 1.23457e+06}}}][user]Hi[end][assistant]',
+        '"parameters": {"default": 1.0, "maximum": 1234567.0}}}][user]Hi[end][assistant]',
     ),
-    "a call": ({"messages": CALLS}, "True True [user]Hi[end][assistant]weather n=2[end][tool]Rain[end][assistant]"),
+    "a call": ({"messages": CALLS}, "True True [user]Hi[end][assistant]weather n=2.0[end][tool]Rain[end][assistant]"),
     "thinking off": (
         {"messages": [HI], "chat_template_kwargs": {"enable_thinking": False}},
         "True False [user]Hi[end][assistant]",
     ),
+    "no effort": ({"messages": [HI], "reasoning_effort": "none"}, "True False [user]Hi[end][assistant]"),
     "an open answer": (
         {"messages": [HI, said("assistant", parts("a", "b"))]},
         "True True [user]Hi[end][assistant]<think></think>a\n\nb",
@@ -56,6 +61,21 @@ def server(tmp_path_factory):
 def test_the_prompt_is_llama_cpps(name, server):
     request, prompt = CASES[name]
     assert server.ok("/apply-template", **request) == {"prompt": prompt}
+
+
+RECORDED = json.loads(llama_cpp_cases.RECORD.read_bytes())
+
+
+@pytest.mark.parametrize("name", RECORDED)
+def test_a_gguf_files_prompts_are_those_recorded(name, tmp_path):
+    template, requests = llama_cpp_cases.CASES[name]
+    model = tokenserve.load(llama_cpp_cases.write_gguf(tmp_path / "model.gguf", template))
+    for request, prompt in zip(requests, RECORDED[name], strict=True):
+        if prompt is None:
+            with pytest.raises(InvalidField):
+                model.render_chat(**request)
+        else:
+            assert model.render_chat(**request) == prompt, request
 
 
 def test_two_final_answers_are_refused(server):

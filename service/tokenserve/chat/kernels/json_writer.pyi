@@ -3,6 +3,3 @@ from typing import Any
 def to_json(
     x: Any, ensure_ascii: Any = False, indent: Any = None, separators: Any = None, sort_keys: Any = False
 ) -> str: ...
-def to_json_with_short_floats(
-    x: Any, ensure_ascii: Any = False, indent: Any = None, separators: Any = None, sort_keys: Any = False
-) -> str: ...

@@ -21,17 +21,7 @@ cdef extern from "Python.h":
 
 def to_json(x, ensure_ascii=False, indent=None, separators=None, sort_keys=False):
     """The parameters are transformers', names and all."""
-    return written(Writer.__new__(Writer), x, ensure_ascii, indent, separators, sort_keys)
-
-
-def to_json_with_short_floats(x, ensure_ascii=False, indent=None, separators=None, sort_keys=False):
-    """As llama.cpp writes JSON: a float has six digits at most, so 1.0 is 1 and 1234567.0 is 1.23457e+06."""
     cdef Writer writer = Writer.__new__(Writer)
-    writer.shortens_floats = True
-    return written(writer, x, ensure_ascii, indent, separators, sort_keys)
-
-
-cdef written(Writer writer, x, ensure_ascii, indent, separators, sort_keys):
     if separators is None:
         comma, colon = ", " if indent is None else ",", ": "
     else:
@@ -53,15 +43,13 @@ cdef written(Writer writer, x, ensure_ascii, indent, separators, sort_keys):
 cdef class Writer:
     cdef Output output
     cdef str comma, colon, indent
-    cdef bint ascii_only, sorts, shortens_floats
+    cdef bint ascii_only, sorts
 
     cdef int write(self, value, str margin) except -1:
         """`margin` starts a new line at this value's depth. It is None if all goes on one line."""
         self.output.meter.tick()
         if isinstance(value, str):
             return self.write_text(value if type(value) is str else str.__str__(value))
-        if self.shortens_floats and type(value) is float:
-            return self.output.write(format(value, "g"))
         if not isinstance(value, (dict, list, tuple)):
             return self.output.write(scalar(value))
         if not value:

@@ -5,10 +5,10 @@ from dataclasses import replace
 from typing import Any
 
 from tokenserve.chat.jinja_format import JinjaFormat
+from tokenserve.chat.llama_cpp.ends import added_ids
 from tokenserve.chat.value import Chat, Json
 from tokenserve.clock import Clock
 from tokenserve.engine.prompt import ParsedText, Prompt
-from tokenserve.engine.template import TokenSlot
 from tokenserve.formats.model_files import ModelFiles
 
 
@@ -19,8 +19,7 @@ class LlamaCppFormat(JinjaFormat):
 
     def __init__(self, files: ModelFiles, defaults: Mapping[str, Any]) -> None:
         super().__init__(files.chat_templates, defaults)
-        first, last = files.pipeline.template.single[0], files.pipeline.template.single[-1]
-        self._before, self._after = ((slot.id,) if isinstance(slot, TokenSlot) else () for slot in (first, last))
+        self._before, self._after = added_ids(files)
         self._bos = files.config["bos_token"] if self._before else ""
         self._eos = files.config["eos_token"] if self._after else ""
 

@@ -1,64 +1,138 @@
-"""What a template can take. llama.cpp finds that out by trying it on small chats, and so does this."""
+"""What a template can take. llama.cpp tries it on small chats and watches what it reads, and so does this."""
 
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import Any, Literal
 
 from tokenserve.chat.limits import Limits
+from tokenserve.chat.llama_cpp.families import Family, family_of
+from tokenserve.chat.llama_cpp.reasoning_marks import inferred_family
 from tokenserve.chat.template import ChatTemplate
 from tokenserve.chat.value import Json
 from tokenserve.errors import TemplateRefused
 
-MARK, OTHER_MARK = "FIRST_MARK", "SECOND_MARK"
-HARMONY_CHANNEL = "<|channel|>"
+MARK = "PROBE_MARK"
 PROBE_CHARS = 1 << 20
-AROUND_REASONING = re.compile(rf"([<\[][^<\[\s]+\s*){MARK}(.*){OTHER_MARK}", re.DOTALL)
+EFFORTS_BUT_NONE = ("minimal", "low", "medium", "high", "xhigh", "max", "unheard_of")
+QUESTION = {"role": "user", "content": "Hi"}
+SCHEMA = {"type": "object", "properties": {"a": {"type": "string", "description": "A"}}, "required": ["a"]}
+TOOL = {"type": "function", "function": {"name": "f", "description": "F", "parameters": SCHEMA}}
+
+ContentForm = Literal["text", "parts", "as given"]
 
 
 @dataclass(frozen=True, slots=True)
 class Habits:
-    is_harmony: bool
-    needs_parts: bool
+    content_form: ContentForm
     shows_system: bool
     takes_object_arguments: bool
-    around_reasoning: tuple[str, str] | None  # Such as "<think>" and "</think>".
+    knows_effort_none: bool
+    family: Family
 
 
 def habits_of(template: ChatTemplate) -> Habits:
-    def rendered(*messages: Json, tools: tuple[Json, ...] = ()) -> str:
-        variables = {"messages": list(messages), "tools": list(tools), "bos_token": "", "eos_token": ""}
+    probe = _Probe(template)
+    known = family_of(template.source)
+    form = "as given" if known and known.takes_any_content else probe.content_form()
+
+    def in_its_form(messages: list[Json], **variables: Any) -> str | None:
+        return probe.rendered([*map(_with_parts, messages)] if form == "parts" else messages, **variables)
+
+    family = known or inferred_family(template.source, in_its_form, CALL, TOOL)
+    return Habits(form, probe.shows_system(), probe.takes_object_arguments(), probe.knows_effort_none(), family)
+
+
+def _with_parts(message: Json) -> Json:
+    return message | {"content": [{"type": "text", "text": text}]} if (text := message["content"]) else message
+
+
+class _Text(str):
+    is_taken_for_list = False
+
+    def __iter__(self) -> Iterator[str]:
+        yield from ()  # A test of whether it is iterable goes no further than this.
+        self.is_taken_for_list = True
+        raise TypeError("llama.cpp cannot loop over a text")
+
+    def __getitem__(self, key: Any) -> str:
+        self.is_taken_for_list |= isinstance(key, int)
+        return super().__getitem__(key)
+
+
+class _Parts(list[Json]):
+    is_taken_for_list = False
+
+    def __iter__(self) -> Iterator[Json]:
+        self.is_taken_for_list = True
+        yield from super().__iter__()
+
+    def __getitem__(self, key: Any) -> Any:
+        self.is_taken_for_list |= isinstance(key, int)
+        return super().__getitem__(key)
+
+
+class _Message(dict[str, Any]):
+    _is_content_read = False
+
+    def __getitem__(self, key: str) -> Any:
+        self._is_content_read |= key == "content"
+        return super().__getitem__(key)
+
+    def get(self, key: str, default: Any = None) -> Any:
+        return self[key] if key in self else default  # noqa: SIM401 (this is that method)
+
+
+class _Arguments(dict[str, str]):
+    def copy(self) -> dict[str, str]:
+        return {}
+
+
+CALL = {"id": "call00001", "type": "function", "function": {"name": "f", "arguments": _Arguments(a=MARK)}}
+
+
+@dataclass(frozen=True, slots=True)
+class _Probe:
+    template: ChatTemplate
+
+    def rendered(self, messages: list[Json], **variables: Any) -> str | None:
         try:
-            return template.render(variables | {"enable_thinking": True}, Limits(PROBE_CHARS, None))
+            given = {"messages": messages, "bos_token": "", "eos_token": "", **variables}
+            return self.template.render(given, Limits(PROBE_CHARS, None))
         except TemplateRefused:
-            return ""
+            return None
 
-    def said(role: str, text: str, as_parts: bool) -> Json:
-        return {"role": role, "content": [{"type": "text", "text": text}] if as_parts else text}
+    def prompt(self, *messages: Json, **variables: Any) -> str | None:
+        return self.rendered(list(messages), **{"tools": [], "add_generation_prompt": True} | variables)
 
-    parts = MARK not in rendered(said("user", MARK, False)) and MARK in rendered(said("user", MARK, True))
-    question = said("user", "Hi", parts)
-    call = {"id": "call00001", "type": "function", "function": {"name": "f", "arguments": {"a": MARK}}}
-    schema = {"type": "object", "properties": {"a": {"type": "string", "description": "A"}}, "required": ["a"]}
-    tool = {"type": "function", "function": {"name": "f", "description": "F", "parameters": schema}}
-    with_call = rendered(
-        question,
-        said("assistant", "", parts) | {"tool_calls": [call]},
-        said("tool", "Done", parts) | {"name": "f", "tool_call_id": call["id"]},
-        tools=(tool,),
-    )
-    with_thought = rendered(question, said("assistant", OTHER_MARK, parts) | {"reasoning_content": MARK})
-    return Habits(
-        is_harmony=HARMONY_CHANNEL in template.source,
-        needs_parts=parts,
-        shows_system=MARK in rendered(said("system", MARK, parts), question),
-        takes_object_arguments=MARK in with_call,
-        around_reasoning=_around_reasoning(template.source, with_thought),
-    )
+    def content_form(self) -> ContentForm:
+        text, parts = _Text(MARK), _Parts([{"type": "text", "text": MARK}])
+        of_text, of_parts = (self.prompt({"role": "user", "content": content}) for content in (text, parts))
+        takes_text = of_text is not None and (MARK in of_text or not text.is_taken_for_list)
+        # To write the list out whole, as JSON or the like, is not to take it.
+        is_shown = bool(re.search(rf"{MARK}(?![\"']\s*}})", of_parts or ""))
+        takes_parts = text.is_taken_for_list or (parts.is_taken_for_list and is_shown)
+        return "as given" if takes_text == takes_parts else "text" if takes_text else "parts"
 
+    def shows_system(self) -> bool:
+        self.prompt(system := _Message(role="system", content=MARK), QUESTION)
+        return system._is_content_read
 
-def _around_reasoning(source: str, with_thought: str) -> tuple[str, str] | None:
-    if HARMONY_CHANNEL in source:
-        return "<|channel|>analysis<|message|>", "<|end|><|start|>assistant<|channel|>final<|message|>"
-    if found := AROUND_REASONING.search(with_thought):
-        return found[1], found[2]
-    # DeepSeek R1's template shows no reasoning, and only cuts it from old answers.
-    return ("<think>", "</think>") if "content.split('</think>')" in source else None
+    def takes_object_arguments(self) -> bool:
+        result = {"role": "tool", "content": "Done", "tool_call_id": CALL["id"]}
+        # Some templates fail on an answer that has no reasoning.
+        for answer in ({"role": "assistant"}, {"role": "assistant", "reasoning_content": ""}):
+            turns = answer | {"content": "", "tool_calls": [CALL]}, result, answer | {"content": "It is done"}
+            if (prompt := self.prompt(QUESTION, *turns, QUESTION, tools=[{"name": "tool", **TOOL}])) is not None:
+                return MARK in prompt
+        return False
+
+    def knows_effort_none(self) -> bool:
+        """Whether that effort gives a prompt that no other does."""
+        if not {"reasoning_effort", "reasoning_strength"} & self.template.variables:
+            return False
+        of_none, *others = (
+            self.prompt(QUESTION, enable_thinking=True, reasoning_effort=effort, reasoning_strength=effort)
+            for effort in ("none", *EFFORTS_BUT_NONE)
+        )
+        return of_none is not None and of_none not in others

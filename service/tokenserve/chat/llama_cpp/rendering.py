@@ -1,110 +1,119 @@
-"""Prepares a chat's messages and variables as llama.cpp build 9222 does, and leaves a final answer open."""
+"""Renders a chat as llama.cpp's server does at commit f5e6915, which leaves a final answer open."""
 
 from collections.abc import Mapping
 from functools import lru_cache
-from itertools import dropwhile, takewhile
-from operator import eq, not_
 from typing import Any
 
 from tokenserve.chat.environment import strftime_now
-from tokenserve.chat.kernels.json_reader import JsonReader
-from tokenserve.chat.kernels.json_writer import to_json
-from tokenserve.chat.limits import MAX_ARGUMENT_VALUES, Limits
+from tokenserve.chat.limits import Limits
 from tokenserve.chat.llama_cpp.environment import environment
+from tokenserve.chat.llama_cpp.families import Family
 from tokenserve.chat.llama_cpp.habits import Habits, habits_of
-from tokenserve.chat.parts import calls_of, functions_of, parsed_json, role_of, texts_of
+from tokenserve.chat.llama_cpp.messages import MessageWriter, joined, optional_fields, written_parts, written_tools
+from tokenserve.chat.llama_cpp.reasoning_marks import shared_length
+from tokenserve.chat.parts import calls_of, role_of
 from tokenserve.chat.template import ChatTemplate
 from tokenserve.chat.value import Chat, Json
 from tokenserve.errors import InvalidField
 
 DATES = {"date_string": "%d %b %Y", "datetime": "%b %d %Y"}
 KEPT_TEMPLATES = 64
+# Templates have several names for one switch. These are their values when old reasoning is kept.
+KEEPING_REASONING = {
+    "preserve_thinking": True,
+    "clear_thinking": False,
+    "truncate_history_thinking": False,
+    "drop_thinking": False,
+}
+# llama.cpp takes this test out of gpt-oss's template, which would refuse an answer that quotes the channels.
+HARMONY_TEST = (
+    '{%- if "<|channel|>analysis<|message|>" in message.content or "<|channel|>final<|message|>" in message.content %}'
+)
 
 
 @lru_cache(KEPT_TEMPLATES)
 def _compiled(source: str) -> tuple[ChatTemplate, Habits]:
-    template = ChatTemplate(source, environment)
+    template = ChatTemplate(source.replace(HARMONY_TEST, "{%- if false %}"), environment)
     return template, habits_of(template)
 
 
 def render_as_llama_cpp(source: str, chat: Chat, defaults: Mapping[str, Any], limits: Limits) -> str:
-    (template, habits), reader = _compiled(source), JsonReader(limits, MAX_ARGUMENT_VALUES)
-    messages = []
-    for at, given in enumerate(chat.messages):
-        limits.tick()
-        messages.append(_message(given, at, habits, reader))
-    roles = [message["role"] for message in messages[-2:]]
+    template, habits = _compiled(source)
+    family, writer, continues = habits.family, MessageWriter(source, habits, limits), _continues(chat)
+    variables = _variables(chat, defaults, habits)
+    messages = writer.messages(chat.messages[:-1] if continues else chat.messages)
+    variables["messages"] = family.adjusted(messages, variables) if family.adjusted else messages
+    if chat.add_generation_prompt and not continues:
+        prompt = template.render(variables | {"add_generation_prompt": True}, limits)
+        return f"{prompt}{family.turn}" if family.turn_follows and prompt.endswith(family.turn_follows) else prompt
+    closed = template.render(variables, limits)
+    if family.last_ending:
+        closed = family.last_ending[1].join(closed.rsplit(family.last_ending[0], 1))
+    if not continues:
+        return closed
+    final, at = chat.messages[-1], len(chat.messages) - 1
+    parts, fields = written_parts(final, at), optional_fields(final, at)
+    has_content = bool(parts and (isinstance(final["content"], list) or parts[0]["text"]))
+    if not has_content and not fields:
+        return closed
+    turn = family.turn if closed.endswith(family.turn_follows or "") else ""
+    if turn is None:
+        opened = template.render(variables | {"add_generation_prompt": True}, limits)
+        # llama.cpp takes the turn to start where the two part, even if that is in the middle of a special token.
+        turn = opened[shared_length(opened, closed) :]
+        turn = turn.partition(family.reasoning_start)[0] if family.cuts_turn and family.reasoning_start else turn
+    reasoning = fields.get("reasoning_content", "")
+    content = joined(parts, "\n\n") if has_content or not reasoning else None
+    return closed + turn + _open_answer(family, reasoning, content, variables)
+
+
+def _continues(chat: Chat) -> bool:
+    """Whether the last message is left open for the model to go on with."""
+    last = len(chat.messages) - 1
+    roles = [role_of(chat.messages[at], at) for at in (last, last - 1) if at >= 0]
     if roles == ["assistant", "assistant"] and not chat.continue_final_message:
         raise InvalidField("a chat cannot end with two messages of the assistant", param="messages")
-    final = messages.pop() if roles and (roles[-1] == "assistant" or chat.continue_final_message) else None
-    if not habits.shows_system:
-        _join_system_to_next(messages)
-    variables = {name: strftime_now(format) for name, format in DATES.items()} | {"enable_thinking": True, **defaults}
-    variables |= {**chat.template_arguments, "messages": messages}
+    if roles[:1] == ["assistant"] and calls_of(chat.messages[last], last):
+        raise InvalidField("a chat cannot end with tool calls; add their results", param="messages")
+    return bool(roles) and (roles[0] == "assistant" or chat.continue_final_message)
+
+
+def _variables(chat: Chat, defaults: Mapping[str, Any], habits: Habits) -> Json:
+    effort, family = chat.reasoning_effort, habits.family
+    variables: Json = {name: strftime_now(format) for name, format in DATES.items()}
+    variables |= {"enable_thinking": family.thinks and effort != "none", "preserve_reasoning": True}
     if chat.tools:
-        variables["tools"] = [_tool(function) for function in functions_of(chat.tools)]
-    if final or chat.add_generation_prompt:
-        variables["add_generation_prompt"] = True
-    prompt = template.render(variables, limits)
-    if final is None:
-        return prompt
-    closed = template.render(variables | {"add_generation_prompt": False}, limits)
-    return _continued(prompt, closed, chat.messages[-1], habits)
+        variables["tools"] = written_tools(chat.tools)
+    variables |= {**defaults, **chat.template_arguments}
+    variables |= {name: defaults[name] for name in ("bos_token", "eos_token") if name in defaults}
+    if effort == "none" and not habits.knows_effort_none:
+        variables.pop("reasoning_effort", None)
+    elif effort:
+        variables["reasoning_effort"] = effort
+    if family.shows_schema and (schema := _schema_of(chat.response_format or {})):
+        variables["response_format"] = schema
+    implied: Json = {}
+    if isinstance(keeps := variables["preserve_reasoning"], bool):
+        implied = {name: value == keeps for name, value in KEEPING_REASONING.items()}
+    if isinstance(effort := variables.get("reasoning_effort"), str):
+        variables["reasoning_effort"] = effort = (family.efforts or {}).get(effort, effort)
+        implied |= {"reasoning_strength": effort} if effort else {}
+    return implied | variables
 
 
-def _message(given: Json, at: int, habits: Habits, reader: JsonReader) -> Json:
-    role, texts = role_of(given, at), texts_of(given.get("content"), f"messages[{at}].content")
-    message: Json = {"role": "system" if role == "developer" and not habits.is_harmony else role}
-    if habits.needs_parts:
-        message["content"] = [{"type": "text", "text": text} for text in texts or [""]]
-    else:
-        message["content"] = _joined(texts, "\n")
-    message |= {key: given[key] for key in ("reasoning_content", "name", "tool_call_id") if given.get(key)}
-    if calls := calls_of(given, at):
-        message["tool_calls"] = [_call(call, at, habits, reader) for call in calls]
-        if habits.is_harmony and "reasoning_content" in message:
-            message["thinking"] = message["reasoning_content"]
-            del message["content"]
-    return message
+def _schema_of(response_format: Json) -> object:
+    """None if any text will do."""
+    if (kind := response_format.get("type")) not in ("json_object", "json_schema"):
+        return None
+    holder = response_format.get("json_schema", response_format) if kind == "json_schema" else response_format
+    return (isinstance(holder, dict) and holder.get("schema")) or {"type": "object"}
 
 
-def _joined(texts: list[str], separator: str) -> str:
-    return separator.join(dropwhile(not_, texts))
-
-
-def _call(call: Json, at: int, habits: Habits, reader: JsonReader) -> Json:
-    arguments = call["function"].get("arguments")
-    if isinstance(arguments, str) and habits.takes_object_arguments:
-        if (arguments := parsed_json(arguments, reader, ...)) is ...:
-            raise InvalidField("a tool call's arguments are not JSON", param=f"messages[{at}].tool_calls")
-    elif not isinstance(arguments, str) and not habits.takes_object_arguments:
-        arguments = to_json(arguments, separators=(",", ":"))
-    written = {"type": "function", "function": {"name": call["function"].get("name"), "arguments": arguments}}
-    return written | {"id": call["id"]} if call.get("id") else written
-
-
-def _tool(function: Json) -> Json:
-    described = {"description": function.get("description") or "", "parameters": function.get("parameters", {})}
-    return {"type": "function", "function": {"name": function["name"], **described}}
-
-
-def _join_system_to_next(messages: list[Json]) -> None:
-    if messages and messages[0]["role"] == "system":
-        system = messages.pop(0)["content"]
-        if messages:
-            messages[0]["content"] = system + ("\n" if isinstance(system, str) else []) + messages[0]["content"]
-
-
-def _continued(prompt: str, closed: str, final: Json, habits: Habits) -> str:
-    """`prompt` ends by opening the assistant's turn, and `closed` is the same chat without that."""
-    texts, reasoning = texts_of(final.get("content"), "messages"), final.get("reasoning_content") or ""
-    has_parts = isinstance(final.get("content"), list) and texts
-    if not (any(texts) or has_parts or reasoning or final.get("tool_calls")):
-        return closed
-    # llama.cpp takes the opening to start where the two part, even if that is in the middle of a special token.
-    opening, content = prompt[sum(takewhile(bool, map(eq, prompt, closed))) :], _joined(texts, "\n\n")
-    if habits.around_reasoning is None:
-        return closed + opening + content
-    start, end = habits.around_reasoning
-    thought = f"{closed}{opening.partition(start)[0]}{start}{reasoning}"
-    return thought if reasoning and not content else thought + end + content
+def _open_answer(family: Family, reasoning: str, content: str | None, variables: Json) -> str:
+    """`content` is None if it is the reasoning that goes on."""
+    start, end, effort = family.reasoning_start, family.reasoning_end, variables.get("reasoning_effort")
+    if family.reasoning_by_effort and isinstance(effort, str) and variables["enable_thinking"] is not False:
+        start, end = family.reasoning_by_effort.get(effort, (start, end))
+    if not start or (not reasoning and family.without_reasoning):
+        return (family.without_reasoning or "") + (content or "")
+    return start + reasoning if content is None else start + reasoning + end + content

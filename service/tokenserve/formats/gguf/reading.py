@@ -51,6 +51,8 @@ def _describe(header: Header, path: Path, fingerprint: str) -> ModelFiles:
     limit_key = f"{header.text('general.architecture')}.context_length"
     limit = max(header.get(limit_key, int) or 0, 0) or None
     templates = {name: source for name, key in TEMPLATE_KEYS.items() if (source := header.text(key))}
+    if "tool_use" in templates and templates.get("default", "chatml") == "chatml":
+        templates["default"] = templates["tool_use"]
     return ModelFiles(
         pipeline,
         "gguf",

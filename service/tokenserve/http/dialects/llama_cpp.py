@@ -7,6 +7,7 @@ from typing import Annotated, Any, ClassVar
 from fastapi import APIRouter
 from pydantic import Field, ValidatorFunctionWrapHandler, WrapValidator
 
+from tokenserve.chat.llama_cpp.ends import added_ids
 from tokenserve.errors import TokenserveError, TooManyTokens
 from tokenserve.http.dialects import replies
 from tokenserve.http.dialects.base import ANY_ERROR, AsWritten
@@ -91,7 +92,7 @@ def _piece(raw: bytes) -> str | list[int]:
 
 @router.post("/apply-template", response_model=replies.ApplyTemplateReply)
 def apply_template(model: Model, request: ChatFields, context: Context) -> Reply:
-    """A chat as text, without the BOS that tokenizing it with add_special puts back."""
-    added = model.encode("", add_special_tokens=True)
+    """A chat as text, without the BOS and EOS that tokenizing it with add_special puts back."""
+    bos, eos = ("".join(model.pieces(ids)) for ids in added_ids(model.origin.files))
     prompt = model.spell(steps.prompt_for(model, replace(request.chat(), sent_as="llama.cpp"), context))
-    return {"prompt": prompt.removeprefix(model.pieces(added[:1])[0]) if added else prompt}
+    return {"prompt": prompt.removeprefix(bos).removesuffix(eos)}
