@@ -45,6 +45,7 @@ def test_a_report_never_replaces_the_log_on_standard_input(tmp_path):
     assert (tmp_path / "log.csv").read_bytes() == LOG
 
 
+@pytest.mark.slow
 def test_a_report_goes_through_a_link_to_standard_output(tmp_path):
     (tmp_path / "report.csv").symlink_to("/dev/stdout")
     assert "\r\ngpt-4o,1,100," in in_shell(f"{ESTIMATE} --output report.csv", tmp_path).stdout

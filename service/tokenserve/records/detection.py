@@ -9,7 +9,7 @@ from itertools import chain, islice
 from typing import Any
 
 from tokenserve.errors import UnreadableText
-from tokenserve.plaintext import utf8_size
+from tokenserve.plaintext import SNIFFED_BYTES, utf8_size
 from tokenserve.records import file_names
 from tokenserve.records.fields import plain_name
 from tokenserve.records.json_values import LONGEST_RECORD, Damaged
@@ -28,6 +28,7 @@ COLUMN_NAME = re.compile(r"(?![\d\s.+-]+$)[^\t,;|]{0,64}")
 STRICT_COLUMN_NAME = re.compile(r"(?:\w[\w .:-]*)?")
 EMPTY = re.compile(r"\s*+(?:\[\s*+\]\s*+)?")
 FENCE_OR_COMMENT = re.compile(r"\s*(?:```|//)[^\r\n]*")
+BARE_NAMES = re.compile(r'\s*+[\w .:"-]*+(?:[,;|\t](?! )[\w .:"-]*+)++[\r\n]')
 LETTER = re.compile(r"[^\W\d_]")
 # Two words, or a run of letters in a script that may have no spaces.
 WORDS = re.compile(r"[^\W\d_]\S* +\S*[^\W\d_]|[^\W\0-\u0dff]{4}")
@@ -151,6 +152,8 @@ def _of_table(name: str, start: str) -> Sample:
 
 def _of_nameless_table(start: str) -> Sample | None:
     """Prose has commas too, so the header must look like one, and the rows must agree with it."""
+    if not _may_have_header(start[:SNIFFED_BYTES]):
+        return None
     lines = _top_lines(start)
     if not (header := _header_in("", lines)) or lines[header[0]].lstrip().startswith("|"):
         return None
@@ -164,6 +167,14 @@ def _of_nameless_table(start: str) -> Sample | None:
     if not (any(plain_name(name) in TEXT_NAMES for name in names) or (is_neat and sum(map(bool, names)) > 1)):
         return None
     return replace(_of_table("", start), is_doubtful=has_title)
+
+
+def _may_have_header(top: str) -> bool:
+    """A quick test that spares nearly every plain text the search for a header."""
+    if BARE_NAMES.match(top):
+        return True
+    top = top.lower()
+    return any(name in top and re.search(rf'{name}[" ]*[,;|\t\r\n]', top) for name in TEXT_NAMES)
 
 
 def _top_lines(start: str) -> list[str]:
