@@ -1,19 +1,20 @@
 """Gives a model the chat format that its files call for. Each is imported only when a model needs it."""
 
 from collections.abc import Mapping
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from tokenserve.chat.formats import ChatFormat, NoFormat
 from tokenserve.errors import InvalidVocabulary
 from tokenserve.formats.end_tokens import END_TOKENS
 from tokenserve.formats.model_files import ModelFiles
 
+if TYPE_CHECKING:
+    from tokenserve.chat.jinja_format import JinjaFormat
+
 
 def operators_format_for(files: ModelFiles, variables: Mapping[str, Any]) -> ChatFormat:
     """For a template that the operator gave. A vocabulary with no config may not tell which tokens it needs."""
-    from tokenserve.chat.jinja_format import JinjaFormat
-
-    format = JinjaFormat(files.chat_templates, variables)
+    format = _jinja_format_for(files, variables)
     for name in END_TOKENS:
         if name in format.variables and name not in variables and not files.config:
             raise InvalidVocabulary(
@@ -27,9 +28,7 @@ def chat_format_for(files: ModelFiles, variables: Mapping[str, Any]) -> ChatForm
     special_tokens = {token.content: token.id for token in files.pipeline.added_tokens}
     match files.renderer.name:
         case "jinja" if files.chat_templates.keys() & {"default", "tool_use"}:
-            from tokenserve.chat.jinja_format import JinjaFormat
-
-            return JinjaFormat(files.chat_templates, variables)
+            return _jinja_format_for(files, variables)
         case "jinja" if files.format == "tekken":
             return NoFormat("the folder has no chat template, nor the consolidated.safetensors of Mistral's own format")
         case "jinja":
@@ -62,3 +61,12 @@ def chat_format_for(files: ModelFiles, variables: Mapping[str, Any]) -> ChatForm
             return NoFormat(
                 f"vLLM renders chats for {name} in code, not by a template, and tokenserve lacks that format"
             )
+
+
+def _jinja_format_for(files: ModelFiles, variables: Mapping[str, Any]) -> "JinjaFormat":
+    from tokenserve.chat.jinja_format import JinjaFormat
+    from tokenserve.chat.sanitizing import SETTING, SanitizingFormat
+
+    if files.config.get(SETTING):
+        return SanitizingFormat(files, variables)
+    return JinjaFormat(files.chat_templates, variables)
