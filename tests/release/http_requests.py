@@ -9,8 +9,6 @@ from tests.release.comparing import observed
 KEY = "first-key"
 BERT, T5, SMOL, CLAUDE = "bert-base-uncased", "t5-small", "smollm2", "claude-sonnet-4-5"
 TEXT = "Größe 🧪 isn't  12345 東京 [SEP] </s> <|endoftext|>\r\n\nThe tokenizer splits words. It counts them too."
-# On llama.cpp's and TEI's routes, the release splits spaces before a number wrongly for SmolLM2.
-AS_WRITTEN = TEXT.replace("  1", " 1")
 CHAT = [{"role": "system", "content": "Be brief."}, {"role": "user", "content": "What is the capital of France?"}]
 OPEN_CHAT = [*CHAT, {"role": "assistant", "content": "It is"}]
 IMAGE_CHAT = [{"role": "user", "content": [{"type": "image_url", "image_url": {"url": "https://example.com/a.png"}}]}]
@@ -39,8 +37,8 @@ class Request:
     def send(self, server):
         headers = {"x-request-id": "guard", **dict(self.credentials), **(self.headers or {})}
         seen = observed(server.client.request(self.method, self.target, content=self.body, headers=headers))
-        if "output_tokens=" in self.target and seen["status"] == 200:
-            del seen["body"]["context"]["remaining"]  # The release wrongly leaves this output out of it.
+        if self.target.startswith("/v1/estimate") and seen["body"].get("not_counted"):
+            del seen["body"]["context"]  # The release wrongly says that such a request fits.
         return seen
 
 
@@ -73,8 +71,8 @@ def for_each_vocabulary(model):
         post(200, "/v1/chunk", model=model, text=TEXT, max_tokens=12, overlap=3, offsets="utf16"),
         post(200, "/v1/explain", model=model, text="größe tokenizer </s>", nbest=3, parse_special_tokens=True),
         post(200, "/tokenize", model=model, prompt=TEXT, return_token_strs=True),
-        post(200, "/tokenize", model=model, content=AS_WRITTEN, add_special=True, with_pieces=True),
-        post(200, "/tokenize", model=model, inputs=[AS_WRITTEN, "two"]),
+        post(200, "/tokenize", model=model, content=TEXT, add_special=True, with_pieces=True),
+        post(200, "/tokenize", model=model, inputs=[TEXT, "two"]),
         post(200, "/detokenize", model=model, tokens=[1, 101, 200, 150]),
         post(200, "/decode", model=model, ids=[1, 101, 200, 150]),
         get(200, f"/tokenizer_info?model={model}"),
@@ -90,6 +88,8 @@ NATIVE = [
     post(200, "/v1/encode", model=SMOL, messages=CHAT, tools=TOOLS, offsets="char", chat_template_kwargs={"a": 1}),
     post(200, "/v1/encode", model=SMOL, messages=OPEN_CHAT, continue_final_message=True),
     post(200, "/v1/count", model=SMOL, messages=CHAT, add_generation_prompt=False),
+    post(200, "/v1/truncate", model=SMOL, messages=[*OPEN_CHAT, CHAT[1]], max_tokens=40, reserve=5),
+    post(200, "/v1/encode/batch", model=BERT, texts=["a", "b c"], text_pairs=["d", "e"], padding="longest"),
     post(404, "/v1/encode", model="no-such-model", text="a"),
     post(404, "/v1/encode", model="roberta-base", text="a"),
     post(404, "/v1/encode", model=CLAUDE, text="a"),
@@ -137,6 +137,8 @@ VLLM = [
     post(200, "/v1/completions/render", model=BERT, prompt=["a b", "c"], return_token_offsets=True, max_tokens=5),
     post(200, "/v1/completions/render", prompt=[1, 2, 3], truncate_prompt_tokens=2, truncation_side="right"),
     post(200, "/v1/chat/completions/render", model=SMOL, messages=CHAT, temperature=0.5, top_p=0.9, stream=True),
+    post(200, "/v1/messages/render", model=SMOL, system="Be brief.", messages=CHAT[1:], max_tokens=5),
+    post(200, "/v1/responses/render", model=SMOL, instructions="Be brief.", input="Hello"),
     post(404, "/tokenize", model="no-such-model", prompt="a"),
     post(400, "/tokenize", model=SMOL, messages=CHAT, chat_template="{{ messages }}"),
     post(400, "/detokenize", tokens=[99_999_999]),

@@ -22,10 +22,12 @@ CONFIG = (Path(__file__).parent / "every_key.toml").read_text()
 PRINT_KEYS = """
 import json
 from tokenserve.billing.prices import PriceSpec
-from tokenserve.catalog.registry import VocabularySpec
-from tokenserve.core.settings import Settings
-print(json.dumps([list(model.model_fields) for model in (Settings, VocabularySpec, PriceSpec)]))
+from tokenserve.catalog.vocabularies import VocabularySpec
+from tokenserve.settings import Settings
+print(json.dumps([list(Settings.model_fields), VocabularySpec.__slots__, list(PriceSpec.model_fields)]))
 """
+# The image sets these.
+SET_ELSEWHERE = {"preinstalled", "address_file"}
 # These settings have no effect that a test could see quickly. The other tests here see the rest at work.
 UNOBSERVED = [
     "log_level",
@@ -48,6 +50,11 @@ SETTING_PROBES = [
     post(200, "/v1/encode", text=TEXT),
     post(200, "/tokenize", model="no-such-model", prompt="a"),
     Request(401, "GET", "/v1/models", credentials=()),
+    Request(200, "GET", "/tokens/v1/models", credentials=(("x-api-key", "key-from-a-file"),)),
+    Request(
+        200, "OPTIONS", "/v1/count", None, {"origin": "https://app.example", "access-control-request-method": "POST"}
+    ),
+    get(404, "/metrics"),
     post(200, f"/v1/estimate?{DAY}&output_tokens=9&cached_tokens=1&cache_write_tokens=2", model="mine", messages=CHAT),
     post(200, f"/v1/estimate?{DAY}&output_tokens=9&tier=batch", model="mine", messages=CHAT),
     post(413, "/v1/count", text="a" * 20_000),
@@ -75,6 +82,7 @@ def stored(tmp_path_factory, trained_folder):
     """The files that the config names."""
     folder = tmp_path_factory.mktemp("stored")
     certificate(folder)
+    (folder / "keys.txt").write_text("key-from-a-file\n")
     shutil.copytree(trained_folder, folder / "mine")
     tokens = [*(bytes([byte]) for byte in range(256)), b"ab", b" ab"]
     ranks = [f"{base64.b64encode(token).decode()} {rank}\n" for rank, token in enumerate(tokens)]
@@ -88,14 +96,17 @@ def stored(tmp_path_factory, trained_folder):
 def config_text(redis_url, grpc_port, uds=None):
     """The config listens either on a Unix socket or with TLS."""
     listener = f'uds = "{uds}"' if uds else 'tls_cert = "cert.pem"\ntls_key = "key.pem"'
-    return f'redis_url = "{redis_url}"\ngrpc_port = {grpc_port}\n{listener}\n{CONFIG}'
+    return f'redis_url = "{redis_url}"\ngrpc_port = {grpc_port}\nmetrics_port = {free_port()}\n{listener}\n{CONFIG}'
 
 
 def as_variables(config, folder):
     """A variable cannot hold a vocabulary's table, and its paths are not relative to the config."""
     settings = tomllib.loads(config)
-    settings |= {key: str(folder / settings[key]) for key in ("tls_cert", "tls_key") if key in settings}
+    settings |= {
+        key: str(folder / settings[key]) for key in ("tls_cert", "tls_key", "api_keys_file") if key in settings
+    }
     settings |= {"vocabulary": f"tiny-unigram,mine={folder / 'mine'}", "api_keys": ",".join(settings["api_keys"])}
+    settings["cors_origin"] = ",".join(settings["cors_origin"])
     return {
         f"TOKENSERVE_{key.upper()}": value if isinstance(value, str) else json.dumps(value)
         for key, value in settings.items()
@@ -138,7 +149,7 @@ def test_the_same_settings_give_the_same_service(given_as, listener, stored):
 def test_the_config_uses_every_released_key():
     settings, vocabulary_keys, price_keys = map(set, OLD.python_output("-c", PRINT_KEYS))
     config = tomllib.loads(config_text("", 1)) | tomllib.loads(config_text("", 1, uds="http"))
-    assert set(config) == settings
+    assert set(config) | SET_ELSEWHERE == settings
     assert {key for table in config["vocabulary"] for key in table} == vocabulary_keys
     assert set(config["prices"]["mine"]) == price_keys
 
