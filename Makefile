@@ -7,12 +7,12 @@ BUILD_INPUTS := pyproject.toml setup.py constraints.txt $(CYTHON) $(wildcard $(C
 PYTEST := $(BIN)/pytest --numprocesses 2 --dist loadgroup
 SECONDS ?= 600
 LLAMA_CPP := build/llama.cpp/lib/libllama.so
-export LLAMA_CPP_LIBRARY ?= $(abspath $(wildcard $(LLAMA_CPP)))
+export LLAMA_CPP_LIBRARY ?= $(abspath $(firstword $(wildcard build/llama.cpp-current/bin/libllama.so $(LLAMA_CPP))))
 # The tests start hundreds of processes, each of which would otherwise compile the package again.
 unexport PYTHONDONTWRITEBYTECODE
 RELEASE := 36e4fed0c3020888a78be3d5f254efac81735728
 
-.PHONY: run test slow exact agreement classes recipes typescript lowest deployment llama-cpp release-guard released lint sanitize threads aarch64 fuzz benchmark faults load proto clean
+.PHONY: run test slow exact agreement classes recipes typescript lowest deployment llama-cpp llama-cpp-current release-guard released lint sanitize threads aarch64 fuzz benchmark faults load proto clean
 
 run: .venv/runtime  ## Serve. Pass options as ARGS="--port 9000".
 	$(BIN)/tokenserve serve $(ARGS)
@@ -58,6 +58,9 @@ deployment: .venv/tests  ## Check deploy/. It needs kubectl, prometheus and prom
 
 llama-cpp:  ## Installs the llama.cpp that the tests of GGUF files compare with. It needs micromamba.
 	test -e $(LLAMA_CPP) || micromamba create --quiet --yes --prefix $(abspath build/llama.cpp) --channel conda-forge 'llama.cpp=9222=cpu*'
+
+llama-cpp-current:  ## Builds the newer llama.cpp that tokenserve follows, with its server. It needs cmake.
+	PYTHON=$(PYTHON) scripts/build_llama_cpp build/llama.cpp-current
 
 release-guard: .venv/tests released  ## Compare the working tree with the released commit.
 	$(BIN)/pytest tests/release $(ARGS)

@@ -3,7 +3,8 @@
 The llama.cpp that can be installed is older than the one that we follow, so the newer one's answers are recorded:
 
     make llama-cpp-current
-    LLAMA_CPP_LIBRARY=build/llama.cpp-current/bin/libllama.so python -m tests.formats.gguf_cases SOURCE_FOLDER
+    export LLAMA_CPP_LIBRARY=build/llama.cpp-current/bin/libllama.so
+    python -m tests.formats.gguf_cases build/llama.cpp-current/source
 """
 
 import json

@@ -31,6 +31,11 @@ def default(value: Any, default_value: Any = "", boolean: bool = False) -> Any:
     return default_value if value is None or isinstance(value, Undefined) or (boolean and not value) else value
 
 
+def with_floats_as_text(items: Any) -> Any:
+    is_list = isinstance(items, list | tuple | Iterator)
+    return (as_text(item) if type(item) is float else item for item in items) if is_list else items
+
+
 def tojson(value: Any, *arguments: Any, **options: Any) -> str:
     """DEL counts as ASCII, and so is never escaped."""
     text = to_json(list(value) if isinstance(value, Iterator) else value, *arguments, **options)
@@ -51,6 +56,9 @@ class _Compiler(Compiler):
                 addition.left, addition.right = self._through("as_operand", [addition.left, addition.right])
         for joining in [*node.find_all(nodes.Concat)]:
             joining.nodes = self._through("as_operand", joining.nodes)
+        for filtering in [*node.find_all(nodes.Filter)]:
+            if filtering.name == "join" and filtering.node:
+                (filtering.node,) = self._through("with_floats_as_text", [filtering.node])
         for test in [*node.find_all(nodes.Compare)]:
             if test.ops[0].op in ("eq", "ne") and not isinstance(test.ops[0].expr, nodes.Const):
                 (test.expr,) = self._through("comparable", [test.expr])
@@ -77,5 +85,5 @@ def _is_text(node: nodes.Expr) -> bool:
 environment = of_transformers.environment.overlay()
 environment.filters = environment.filters | {"trim": trim, "string": string, "safe": string, "tojson": tojson}
 environment.filters |= {"default": default, "d": default}
-environment.filters |= {"printed": printed, "as_operand": as_operand, "comparable": comparable}
+environment.filters |= {each.__name__: each for each in (printed, as_operand, comparable, with_floats_as_text)}
 environment.code_generator_class = _Compiler
