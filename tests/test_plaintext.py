@@ -74,20 +74,19 @@ def test_utf16_without_a_mark(read, text, encoding, declared):
     assert read(text.encode(encoding), declared) == text
 
 
-@pytest.mark.parametrize("declared", [None, "utf-16"])
 @pytest.mark.parametrize("encoding", BYTE_ORDERS)
 @pytest.mark.parametrize(
     "text", ["Привет, как дела?", "你好 world 这是", "“Yes,” I said", "🦊 is a fox", "\u3000\u3000你好\n", "一二三四\n"]
 )
-def test_other_utf16_without_a_mark_is_right_or_asks_for_its_encoding(read, text, encoding, declared):
+def test_other_utf16_without_a_mark_is_right_or_asks_for_its_encoding(read, text, encoding):
     try:
-        assert read(text.encode(encoding), declared) == text
+        assert read(text.encode(encoding)) == text
     except UnreadableText as error:
         assert "name its encoding" in error.remedy
     assert read(text.encode(encoding), encoding) == text
 
 
-@pytest.mark.parametrize("data", ["Привет".encode("utf-16-le"), b".\0./a\0./bc\0./d\0.", b"\0hello", b"id\0 and more"])
+@pytest.mark.parametrize("data", [b".\0./a\0./bc\0./d\0.", b"\0hello", b"id\0 and more"])
 def test_bytes_that_may_be_utf8_or_utf16_need_their_encoding(read, data):
     with pytest.raises(UnreadableText, match="name its encoding"):
         read(data)

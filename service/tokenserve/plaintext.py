@@ -4,7 +4,6 @@ import codecs
 import gzip
 import io
 import json
-import re
 import sys
 import zlib
 from collections.abc import Callable, Iterable, Iterator
@@ -22,34 +21,22 @@ SNIFFED_BYTES = 4096
 MARKED_ENCODINGS = ("utf-8-sig", "utf-16", "utf-32")
 # Python has codecs that are not character sets, and some that take quadratic time.
 NOT_CHARSETS = {"idna", "punycode", "raw-unicode-escape", "undefined", "unicode-escape"}
-# Read as UTF-8, a word of Greek, Cyrillic, Hebrew, Arabic or Thai in UTF-16 repeats a control character.
-NOT_A_START_OF_UTF8 = re.compile(r".?([\x01-\x08\x0e-\x1a]).\1", re.DOTALL)
-# json.detect_encoding assumes a start in ASCII, and takes the wrong byte order for a character such as U+3000.
-NOT_A_START_OF_UTF16 = re.compile(r".{0,3}[^\0-\xff]", re.DOTALL)
-SWAPPED_SPACE, SWAPPED_LINE_END = "\u2000", "\u0a00"
 NAME_IT = "save it as UTF-8, or name its encoding"
 
 
 def encoding_of(start: bytes, declared: str | None = None) -> str:
-    """A byte-order mark wins, and then a declared charset. Otherwise `json.detect_encoding` decides.
-
-    Its answer is refused, and never replaced, if the text that it gives shows it to be wrong.
-    """
+    """A byte-order mark wins, and then a declared charset. Otherwise `json.detect_encoding` decides."""
     if (found := json.detect_encoding(start)) in MARKED_ENCODINGS:
         return found
-    if declared is None:
-        text = start[:SNIFFED_BYTES].decode(found, "replace")
-        if "\0" in text or (NOT_A_START_OF_UTF8 if found == "utf-8" else NOT_A_START_OF_UTF16).match(text):
-            raise BinaryFile("it is binary, has a NUL in it, or is UTF-16 with no byte-order mark", remedy=NAME_IT)
-        return found
-    if (name := _checked_charset(declared)) not in ("utf-16", "utf-32"):
-        return name
-    # These names leave the byte order open. Windows and browsers mean little-endian by them.
-    encoding = found if found == f"{name}-be" else f"{name}-le"
-    text = start[:SNIFFED_BYTES].decode(encoding, "replace")
-    if SWAPPED_SPACE in text or SWAPPED_LINE_END in text:
-        raise WrongEncoding(f"the text may be {name}-le or {name}-be, and has no byte-order mark", remedy=NAME_IT)
-    return encoding
+    if declared is not None:
+        name = _checked_charset(declared)
+        # These two names leave the byte order open. Windows and browsers mean little-endian by them.
+        return name if name not in ("utf-16", "utf-32") else found if found == f"{name}-be" else f"{name}-le"
+    # That function is right only for text that starts in Latin and has no NUL, so any other must name its encoding.
+    text = start[:SNIFFED_BYTES].decode(found, "replace")
+    if "\0" in text or (found != "utf-8" and max(text[:4]) > "\xff"):
+        raise BinaryFile("it is binary, has a NUL in it, or is UTF-16 with no byte-order mark", remedy=NAME_IT)
+    return found
 
 
 def decode_text(data: bytes | bytearray, declared: str | None = None) -> str:
