@@ -13,8 +13,8 @@ CONTESTS: dict[str, tuple[dict[str, Any], str]] = {
     "BPE, GPT-2's split": ({"algorithm": "bpe", "split": "gpt2"}, "tokenizers"),
     "BPE, cl100k's split": ({"algorithm": "bpe"}, "rustbpe"),
     "BPE, SentencePiece style": ({"algorithm": "bpe", "style": "sentencepiece", **AS_SENTENCEPIECE}, "sentencepiece"),
-    "WordPiece, ratio": ({"algorithm": "wordpiece"}, "tokenizers"),
-    "WordPiece, ratio, minimum 2": ({"algorithm": "wordpiece", "min_frequency": 2}, "tokenizers"),
+    "WordPiece, ratio": ({"algorithm": "wordpiece", "score": "ratio"}, "tokenizers"),
+    "WordPiece, ratio, minimum 2": ({"algorithm": "wordpiece", "score": "ratio", "min_frequency": 2}, "tokenizers"),
     "WordPiece, likelihood": ({"algorithm": "wordpiece", "score": "likelihood"}, "tokenizers"),
     "Unigram": ({"algorithm": "unigram", **AS_SENTENCEPIECE}, "sentencepiece"),
 }

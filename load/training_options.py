@@ -56,7 +56,7 @@ def main() -> None:
             runs = [("tokenserve", options), ("tokenserve", with_runs), ("sentencepiece", with_runs)]
             figures = " | ".join(f"{figure:.2f}" for figure in compression(text, *ALIGNED_SIZE, runs))
             print(f"| {text_name} | {name} | {figures} |", flush=True)
-    print("\n| Characters | Tokens | Default | `--score likelihood` | Extra tokens by default |\n" + "|---" * 5 + "|")
+    print("\n| Characters | Tokens | `--score ratio` | Default | Extra tokens with the ratio |\n" + "|---" * 5 + "|")
     for chars, size in WORDPIECE_SIZES:
         runs = [("tokenserve", {"algorithm": "wordpiece", "score": score}) for score in ("ratio", "likelihood")]
         ratio, likelihood = compression(prose, chars, size, runs)

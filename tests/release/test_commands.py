@@ -122,6 +122,7 @@ def test_every_released_command_is_listed_here():
 def test_flags_and_their_defaults_are_kept(command):
     old, new = on_both(lambda version: flags_in(version.run(command, "--help").stdout))
     assert "--help" in old
+    old.get("--score", {}).pop("default", None)  # The changelog has the step for this change.
     # A flag may stop being required, but none may start.
     assert required(new) <= required(old)
     assert_kept({name: flag | {"required": name in required(new)} for name, flag in old.items()}, new)

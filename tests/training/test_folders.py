@@ -165,7 +165,11 @@ def test_missing_held_out_text_fails_before_training(tmp_path):
     assert (done.returncode, "missing" in done.stderr, list(tmp_path.iterdir())) == (1, True, [])
 
 
-def test_the_report_recommends_the_likelihood_score(tmp_path):
-    done = run("train", "--algorithm=wordpiece", "--vocab-size=120", "-o", tmp_path, input=CORPUS.encode())
-    assert "--score likelihood" in done.stdout
-    assert tokenserve.train(texts=CORPUS, score="likelihood", **WORDPIECE).report.advice is None
+def test_wordpiece_has_the_likelihood_score_unless_the_ratio_is_asked_for():
+    usual, likelihood, ratio = (
+        tokenserve.train(texts=CORPUS, **WORDPIECE, **score)
+        for score in ({}, {"score": "likelihood"}, {"score": "ratio"})
+    )
+    assert usual.json == likelihood.json != ratio.json
+    assert "default score" in ratio.report.advice
+    assert usual.report.advice is None

@@ -40,7 +40,7 @@ def test_bpe_takes_the_commonest_pair_and_wordpiece_the_most_telling():
     # t and h occur 10,000 and 8,000 times, n and g 4,000 and 3,500; the x and y pairs are worse by either rule.
     corpus = {"th": 6000, "t": 4000, "xh": 2000, "x": 90_000, "ng": 3000, "n": 1000, "xg": 500}
     assert learned(corpus, algorithm="bpe", style="characters", vocab_size=6).merges == [("t", "h")]
-    assert learned(corpus, algorithm="wordpiece", vocab_size=8, min_frequency=1).merges == [("n", "##g")]
+    assert learned(corpus, algorithm="wordpiece", score="ratio", vocab_size=8, min_frequency=1).merges == [("n", "##g")]
 
 
 def log_likelihood(counts):

@@ -24,7 +24,7 @@ LOSSLESS = [
 OTHERS = [
     {"algorithm": "bpe", "style": "characters", "lowercase": True},
     {"algorithm": "wordpiece"},
-    {"algorithm": "wordpiece", "score": "likelihood", "lowercase": True, "nfkc": True},
+    {"algorithm": "wordpiece", "score": "ratio", "lowercase": True, "nfkc": True},
     {"algorithm": "unigram", "nfkc": True, "collapse_whitespace": True, "drop_share": 0.5},
 ]
 
@@ -106,7 +106,7 @@ def test_words_are_whole_across_the_blocks_of_a_large_file(tmp_path):
         (b"\x7fELF\x02\x01\x01\0\0\0" + bytes(range(256)), [], "binary"),
         (b"caf\xe9 au lait", [], "not UTF-8 at byte 3"),
         (b"abc", ["--vocab-size=100"], "at least 256"),
-        (b"abc", ["--score=likelihood"], "does not apply"),
+        (b"abc", ["--score=ratio"], "does not apply"),
         (b'{"text": "a"}\n{"body": "b"}', ["--field=text"], "line 2 has no field"),
         (gzip.compress(PROSE.encode())[:-30], [], "ended"),
     ],

@@ -44,8 +44,8 @@ def train(
     style: Annotated[Style, typer.Option(help="BPE: what it merges.")] = "bytes",
     split: Annotated[SplitName, typer.Option(help="Byte-level BPE: whose split pattern.")] = "cl100k",
     score: Annotated[
-        Score, typer.Option(help="WordPiece: what makes a pair best. likelihood compresses more.")
-    ] = "ratio",
+        Score, typer.Option(help="WordPiece: what makes a pair best. ratio is the textbook rule.")
+    ] = "likelihood",
     min_frequency: Annotated[int | None, typer.Option(help="BPE, WordPiece: never merge a rarer pair.")] = None,
     byte_fallback: Annotated[bool, typer.Option("--byte-fallback", help="Spell unknown characters in bytes.")] = False,
     collapse_whitespace: Annotated[bool, typer.Option("--collapse-whitespace", help="Make whitespace one ▁.")] = False,

@@ -39,7 +39,7 @@ class TrainingOptions:
     nfkc: bool = False
     style: Style = "bytes"
     split: SplitName = "cl100k"
-    score: Score = "ratio"
+    score: Score = "likelihood"
     min_frequency: int | None = None
     byte_fallback: bool = False
     collapse_whitespace: bool = False

@@ -28,10 +28,7 @@ from tokenserve.training.unigram import train_unigram
 TRAINERS = {"bpe": train_bpe, "wordpiece": train_wordpiece, "unigram": train_unigram}
 SAMPLE_CHARS = 2 << 20
 SAMPLED_CHARS_PER_TEXT = 128 << 10
-WORDPIECE_ADVICE = (
-    "WordPiece's default score favours rare pairs. The likelihood score (--score likelihood) usually needs fewer "
-    "tokens for unseen text."
-)
+WORDPIECE_ADVICE = "The ratio score favours rare pairs. The default score usually needs fewer tokens for the same text."
 
 
 @dataclass(frozen=True, slots=True)

@@ -12,7 +12,7 @@ OPTIONS = {
     "bpe-o200k": {"algorithm": "bpe", "split": "o200k", "nfkc": True},
     "bpe-characters": {"algorithm": "bpe", "style": "characters", "lowercase": True},
     "bpe-sentencepiece": {"algorithm": "bpe", "style": "sentencepiece", "byte_fallback": True},
-    "wordpiece": {"algorithm": "wordpiece"},
+    "wordpiece": {"algorithm": "wordpiece", "score": "ratio"},
     "wordpiece-likelihood": {"algorithm": "wordpiece", "score": "likelihood", "lowercase": True},
     "unigram": {"algorithm": "unigram", "collapse_whitespace": True, "nfkc": True},
     "unigram-bytes": {"algorithm": "unigram", "byte_fallback": True, "drop_share": 0.3, "max_piece_chars": 8},
