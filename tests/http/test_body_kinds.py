@@ -40,6 +40,12 @@ def test_every_route_reads_what_fetch_sends(server, route, more):
     assert send(server, json.dumps(fields), FETCH, f"/v1/{route}").json() == server.ok(f"/v1/{route}", **fields)
 
 
+def test_a_form_that_fetch_was_given_as_a_string(server):
+    assert send(server, "model=t5-small&text=Hello", FETCH).json()["ids"] == [8774]
+    for text in ("a=b", "{{ name }}", "[[Home]]", ""):
+        assert send(server, text, FETCH).json()["ids"] == ids_of(text)
+
+
 def test_a_request_in_a_declared_charset(server):
     body = json.dumps({"text": "café"}, ensure_ascii=False).encode("latin-1")
     assert send(server, body, "text/plain; charset=ISO-8859-1").json()["ids"] == ids_of("café")
@@ -64,7 +70,12 @@ def test_what_is_no_request_is_a_text_if_it_was_sent_as_one(server, text):
         ('{"text": "a", "id": 7}', "text/plain"),
         ('{"model": "gpt2", "prompt": "a"}', "text/markdown"),
         ('{"prompt": "a"}', FETCH),
+        ('{"text": "a row of a data set"}', "text/plain"),
         ("[object Object]", FETCH),
+        ('[{"role": "user", "content": "a"}]', FETCH),
+        ('{"model": "gpt2", "text": "a",}', FETCH),
+        (json.dumps('{"text": "a"}'), FETCH),
+        ("messages[0][role]=user&model=gpt2", FORM),
         ('{"name": "app"}', FORM),
         ('{"text": "a"}\n{"text": "b"}\n', FORM),
         ("'{text: a}'", FORM),  # What cmd.exe makes of the manual's quotes.
@@ -119,6 +130,8 @@ def test_a_form_loses_nothing_in_silence(server):
     assert error_of(post(files={"file": b"a"}, data={"modle": "gpt2"}), 422, "invalid_field")["param"] == "modle"
     error_of(post(files={"file": b"\x89PNG"}), 400, "unreadable_body")
     error_of(post(data={"text": "a" * 2**20}), 413, "limit_exceeded")
+    as_json = {"messages": (None, '[{"role": "user", "content": "a"}]'), "model": (None, "smollm2")}
+    assert "send JSON" in error_of(post(files=as_json), 422, "invalid_field")["message"]
     cut_short = b'--x\r\nContent-Disposition: form-data; name="text"\r\n\r\na'
     for body, kind in [(cut_short, "; boundary=x"), (cut_short + b"\r\n--x--", ""), (b"\r\n--x" * 99, "; boundary=x")]:
         error_of(send(server, body, "multipart/form-data" + kind), 400, "unreadable_body")

@@ -22,6 +22,8 @@ OBJECT_START = re.compile(r"\s*(\{|\Z)")
 # An object, perhaps inside a shell's quotes or encoded twice, or a list of objects, texts or ids.
 JSON_START = re.compile(r"""\s*+['"]?\s*+(\{|\Z|\[\s*[{"'\[]|\[[\d\s,]*+\]?\s*\Z)""")
 JSON_START_IN_ANY_ENCODING = re.compile(rb"""[\s\0\xef\xbb\xbf\xfe\xff'"]*([{\[]|\Z)""")
+FIRST_KEY = re.compile(r"""[\s'"\[]*+\{[\s\\'"]*+(\w+)""")
+MESSAGE_KEYS = ("role", "content")
 UNSTRINGIFIED = "[object Object]"
 
 
@@ -35,17 +37,17 @@ def fields_in(body: Body, content_type: bytes, schema: type[BaseModel], settings
         return _request_in(body, schema, settings)
     media_type = content_type.partition(b";")[0].strip().lower()
     if media_type == forms.MULTIPART:
-        return bodies.typed_fields(forms.multipart_fields(body, content_type, schema), schema)
+        return forms.multipart_fields(body, content_type, schema)
     if media_type.endswith((b"/json", b"+json")):
         return json_object(body, settings)
     text = bodies.plain_text(body, content_type)
+    if media_type == b"text/plain" and b";" in content_type:
+        return _from_made_up_type(text, schema, settings)
     if media_type.startswith(b"text/"):
-        return _from_declared_text(text, content_type, schema, settings)
+        return _from_declared_text(text, schema, settings)
     if JSON_START.match(text, 0, START_SIZE):
         return _request_in(text.encode(), schema, settings)
-    if media_type == forms.URLENCODED and (form := forms.urlencoded_fields(text, schema, AS_TEXT)):
-        return _all_known(bodies.typed_fields(form, schema), schema)
-    return {"text": text}
+    return _from_urlencoded(text, schema) if media_type == forms.URLENCODED else {"text": text}
 
 
 def _request_in(body: Body, schema: type[BaseModel], settings: Settings) -> dict[str, Any]:
@@ -53,20 +55,40 @@ def _request_in(body: Body, schema: type[BaseModel], settings: Settings) -> dict
     return _all_known(_object_in(body, settings), schema)
 
 
-def _from_declared_text(text: str, content_type: bytes, schema: type[BaseModel], settings: Settings) -> dict[str, Any]:
+def _from_made_up_type(text: str, schema: type[BaseModel], settings: Settings) -> dict[str, Any]:
+    """For text/plain with a charset, which is what fetch and several other clients call any string."""
     if text == UNSTRINGIFIED:
         raise UnreadableBody("the body is what JavaScript makes of an object", remedy=f"stringify it; {AS_TEXT}")
-    if not OBJECT_START.match(text, 0, START_SIZE):
+    first_key = FIRST_KEY.match(text, 0, START_SIZE)
+    if first_key and (first_key[1] in schema.model_fields or first_key[1] in MESSAGE_KEYS):
+        return _request_in(text.encode(), schema, settings)
+    if forms.first_name(text) in schema.model_fields:
+        return _from_urlencoded(text, schema)
+    fields = _object_or_none(text, settings)
+    return {"text": text} if fields is None else _all_known(fields, schema)
+
+
+def _from_declared_text(text: str, schema: type[BaseModel], settings: Settings) -> dict[str, Any]:
+    fields = _object_or_none(text, settings)
+    if fields is None or not any(name in fields for name in schema.model_fields):
         return {"text": text}
+    # A row of a data set has the fields text or messages too, but seldom names a model.
+    if not fields.keys() & {"model", "models"}:
+        remedy = f"send a request as application/json; {AS_TEXT}"
+        raise UnreadableBody("the body is sent as a text, but looks like a request", remedy=remedy)
+    return _all_known(fields, schema)
+
+
+def _from_urlencoded(text: str, schema: type[BaseModel]) -> dict[str, Any]:
+    form = forms.urlencoded_fields(text, schema, AS_TEXT)
+    return {"text": text} if form is None else _all_known(form, schema)
+
+
+def _object_or_none(text: str, settings: Settings) -> dict[str, Any] | None:
     try:
-        fields = _object_in(text.encode(), settings)
+        return _object_in(text.encode(), settings) if OBJECT_START.match(text, 0, START_SIZE) else None
     except UnreadableBody:
-        return {"text": text}
-    # The clients that make text/plain up all add a charset to it.
-    may_be_made_up = content_type.lower().startswith(b"text/plain") and b";" in content_type
-    if may_be_made_up or any(name in fields for name in schema.model_fields):
-        return _all_known(fields, schema)
-    return {"text": text}
+        return None
 
 
 def _object_in(body: Body, settings: Settings) -> dict[str, Any]:
