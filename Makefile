@@ -129,7 +129,7 @@ build/release/$(RELEASE): | .venv/runtime
 	tar -xf build/release/source.tar -C build/release/source
 	$(BIN)/python -m venv build/release/venv
 	@echo "Installing and compiling the released commit; this takes a minute or two."
-	cd build/release/source && env -u PYTHONPATH ../venv/bin/python -m pip install --quiet --disable-pip-version-check \
-		--constraint constraints.txt '.[claude]'
+	env -u PYTHONPATH build/release/venv/bin/python -m pip install --quiet --disable-pip-version-check \
+		--constraint build/release/source/constraints.txt './build/release/source[claude]'
 	rm -rf build/release/source build/release/source.tar
 	touch $@

@@ -118,7 +118,7 @@ def load(
         model = load_model(VocabularySpec(source, **options), models.config.offline)
     elif options:
         model = load_model(replace(model.origin.spec, **options), model.origin.offline).named(model.name)
-    model.config_path = Path(config).absolute()
+    model.prices = {name: spec.model_dump(mode="json") for name, spec in models.config.prices.items()}
     return model
 
 
@@ -141,7 +141,7 @@ def estimate(
     the API that is told from the body's shape. `output_tokens` is output to price too. `cached_tokens` and
     `cache_write_tokens` are the parts of the input that are read from and written to the provider's cache. `tier` is
     one such as "batch", and `at` is the day whose prices apply. `config` is the path of a server's config file, for
-    its prices, names and templates. Without it, a loaded model uses the config that it was loaded with.
+    its prices, names and templates. Without it, a loaded model has the prices that it was loaded with.
 
     >>> result = estimate({"model": "smollm2", "messages": [{"role": "system", "content": "Hi"}]})
     >>> result.input_tokens, result.accuracy, result.context.fits, result.cost.total
@@ -169,7 +169,7 @@ def estimate(
     fields = {name: as_json_value(value, name) for name, value in given.items()}
     options = validated(estimates.EstimateOptions, fields | {"at": at.date() if isinstance(at, datetime) else at})
     if config is None and isinstance(model, Model):
-        config = model.config_path
+        return estimates.estimate(model, body, options, model.price_list())
     models = shared_models(None if config is None else Path(config), bool(offline))
     models.forget_failures()
     if isinstance(model, Model):

@@ -54,3 +54,5 @@ def test_a_cache_that_lacks_the_configs_is_not_taken_for_the_model(tmp_path):
     done = run("count", "--model", f"hf:maker/model@{COMMIT}", input=b"One", env=hub.env)
     assert done.returncode
     assert "cannot be reached" in done.stderr
+    done = run("count", "--offline", "--model", f"hf:maker/model@{COMMIT}", input=b"One", env=hub.env)
+    assert "tokenserve fetch" in done.stderr

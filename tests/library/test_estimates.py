@@ -104,6 +104,7 @@ def test_a_misspelt_key_that_the_library_needs_is_refused(tmp_path, line):
 def test_a_model_keeps_the_prices_and_limits_of_the_config_that_it_was_loaded_with(tmp_path):
     (config := tmp_path / "config.toml").write_text('[prices.smollm2]\ninput = "2"\nmax_model_len = 40\n')
     model, chat = tokenserve.load("smollm2", config=config), [*QUESTION, {"role": "assistant"}, *QUESTION]
+    config.unlink()
     for each in (model, pickle.loads(pickle.dumps(model))):
         assert tokenserve.estimate("hello world", model=each).cost.total == Decimal("0.000004")
         assert each.truncate_chat(chat).dropped == [0, 1]

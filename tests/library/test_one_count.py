@@ -134,6 +134,8 @@ def test_a_body_is_anthropics_only_if_it_cannot_be_chat_completions(doors, extra
 def test_text_that_an_open_model_will_not_see_is_named(doors):
     reply = doors.estimate({"model": "thinker", "system": "Be brief.", "messages": HI, "tools": TOOLS})
     assert (reply["not_counted"], reply["context"]["fits"]) == (["system: Chat Completions has no such field"], True)
+    (note,) = doors.estimate({"model": "thinker", "messages": HI, "thinking": {"type": "disabled"}})["not_counted"]
+    assert note.startswith("thinking: vLLM ignores it")
     reply = tokenserve.estimate({"model": "smollm2", "messages": HI, "documents": OPTIONS["documents"]})
     assert reply.not_counted == ["documents: the model's chat format ignores them"]
 

@@ -54,11 +54,11 @@ def fetch_repository(repository: str, revision: str, offline: bool, inside: str 
     kept = _gather(cache := _Kept(repository, revision, receipt), inside)
     if kept and COMMIT.fullmatch(revision) and receipt.covers(kept.path):
         return kept
-    if offline or constants.HF_HUB_OFFLINE:
-        if kept:
-            return kept
-        raise not_fetched()
     fallback = kept if kept and cache.is_whole(kept.path, inside) else None
+    if offline or constants.HF_HUB_OFFLINE:
+        if fallback:
+            return fallback
+        raise not_fetched()
     try:
         # With nothing to fall back on, the client's retries may outlast a busy spell.
         if (status := _probe(repository, revision)) in BUSY_STATUSES and fallback:

@@ -9,7 +9,9 @@ from typing import Any, NamedTuple
 from tokenserve.engine.pipeline import Pipeline
 from tokenserve.stamps import Stamp, stamp_of
 
-FOLLOW_TRANSFORMERS = 'set follow = "transformers" on this vocabulary, to get the ids of AutoTokenizer\'s defaults'
+FOLLOW_TRANSFORMERS = (
+    'for the ids of AutoTokenizer\'s defaults, set follow = "transformers" in its table in a config file, or in load()'
+)
 
 
 @dataclass(frozen=True, slots=True)

@@ -19,8 +19,10 @@ SENTENCE_FILES = tuple(
 PROMPTS_FILE = "config_sentence_transformers.json"
 
 END_ARGUMENTS = ("add_bos_token", "add_eos_token")
+# These say how its files are found, and change no id.
+FETCH_ARGUMENTS = ("use_fast", "trust_remote_code", "local_files_only", "cache_dir", "token")
 # What may be passed when the tokenizer is loaded. The last two have no effect.
-LOAD_ARGUMENTS = (*BASE_SETTINGS, *END_ARGUMENTS, "model_max_length", "use_fast", "trust_remote_code")
+LOAD_ARGUMENTS = (*BASE_SETTINGS, *END_ARGUMENTS, "model_max_length", *FETCH_ARGUMENTS)
 # What may be passed when it is called.
 CALL_ARGUMENTS = ("max_length", "padding_side")
 # The first names another tokenizer. The others treat queries and documents differently.

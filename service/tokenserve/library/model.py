@@ -9,8 +9,8 @@ from dataclasses import replace
 from datetime import date
 from functools import cache, cached_property, partial
 from operator import index as as_integer
-from pathlib import Path
-from typing import Any, ClassVar, Unpack
+from types import MappingProxyType
+from typing import TYPE_CHECKING, Any, ClassVar, Unpack
 
 from tokenserve.arguments import as_json_value
 from tokenserve.billing.conversation import Count
@@ -33,6 +33,9 @@ from tokenserve.formats.file_set import blaming
 from tokenserve.formats.model_files import ModelFiles, Renderer, varied
 from tokenserve.library.fitting import ChatTruncation, fit_chat
 from tokenserve.library.window import room_in
+
+if TYPE_CHECKING:
+    from tokenserve.billing.prices import PriceList
 
 Objects = Iterable[Mapping[str, Any]]
 
@@ -60,7 +63,7 @@ class Model(Tokenizer):
     accuracy: ClassVar = "exact"
     note: ClassVar = None
 
-    config_path: Path | None = None  # The config file that it was loaded with, which may have its prices.
+    prices: Mapping[str, Json] = MappingProxyType({})  # Those of the config file that it was loaded with.
 
     def __init__(self, origin: Origin, tokenizer: Tokenizer | None = None) -> None:
         """It shares the tables of `tokenizer`, if there is one, which must have been built from the same files."""
@@ -215,6 +218,12 @@ class Model(Tokenizer):
         # Several formats write the date, some without being asked, so no entry outlasts its day.
         return None if circumstances is None else (self._chat_digest(), date.today().isoformat(), *circumstances)
 
+    def price_list(self) -> "PriceList":
+        """The list prices, with those of its config over them."""
+        from tokenserve.billing.prices import PriceList, PriceSpec
+
+        return PriceList({name: PriceSpec(**fields) for name, fields in self.prices.items()})
+
     def counter(self, budget: Budget | None) -> Count:
         """A function that counts the plain texts of one request, within a budget that they share."""
         return partial(self.count, budget=budget)
@@ -237,11 +246,7 @@ class Model(Tokenizer):
         self.__dict__ = dict(vars(other))
 
     def _input_limit(self) -> int | None:
-        from tokenserve.billing.prices import PriceList
-        from tokenserve.config import read_models_config
-
-        prices = PriceList(read_models_config(self.config_path, offline=False).prices)
-        return prices.limits(self.listing, self.max_model_len).input
+        return self.price_list().limits(self.listing, self.max_model_len).input
 
     def _count_chat(self, fields: Json, stacklevel: int) -> int:
         from tokenserve.library.counting import count_chat

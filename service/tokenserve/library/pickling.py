@@ -31,8 +31,8 @@ def recipe_for(model: Model) -> bytes:
     """The same model always gives the same bytes, which caches that hash a pickled function rely on."""
     origin = model.origin
     recipe = {"version": VERSION, "name": model.name, "spec": asdict(origin.spec), "offline": origin.offline}
-    if model.config_path:
-        recipe["config"] = model.config_path
+    if model.prices:
+        recipe["prices"] = model.prices
     return orjson.dumps(recipe | {"fingerprints": _fingerprints(origin)}, default=str)
 
 
@@ -89,7 +89,7 @@ def _load(recipe: dict[str, Any]) -> Model:
             remedy="put the old files back, or load the model again",
         )
     model = Model(origin).named(recipe["name"])
-    model.config_path = Path(recipe["config"]) if "config" in recipe else None
+    model.prices = recipe.get("prices", {})
     return model
 
 

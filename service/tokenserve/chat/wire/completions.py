@@ -7,6 +7,12 @@ from tokenserve.chat.fields import objects, optional
 from tokenserve.chat.value import Chat, Json
 from tokenserve.errors import InvalidField
 
+# Other APIs have these, and a caller who sends one expects it to change the prompt.
+IGNORED_FIELDS = {
+    "system": "Chat Completions has no such field",
+    "thinking": "vLLM ignores it in Chat Completions; set reasoning_effort or chat_template_kwargs",
+}
+
 
 def read_chat_completion(fields: Mapping[str, Any]) -> Chat:
     """The chat in a request. Fields that do not shape the prompt are passed over."""
@@ -24,8 +30,12 @@ def read_chat_completion(fields: Mapping[str, Any]) -> Chat:
         objects(fields, "documents"),
         arguments,
         response_format=optional(fields, "response_format", dict),
-        unseen=[("system", "Chat Completions has no such field")] if fields.get("system") else (),
+        unseen=_ignored(fields) if "system" in fields or "thinking" in fields else (),
     )
+
+
+def _ignored(fields: Mapping[str, Any]) -> list[tuple[str, str]]:
+    return [(name, why) for name, why in IGNORED_FIELDS.items() if fields.get(name)]
 
 
 def template_arguments(fields: Mapping[str, Any]) -> Json:
