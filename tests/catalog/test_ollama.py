@@ -11,10 +11,11 @@ import tokenserve
 from tokenserve.errors import InvalidField, NoChatTemplate, VocabularyError
 
 from tests import gguf_files
+from tests.catalog.local_hub import local_hub
 from tests.chat.examples.requests import HI
 from tests.formats import gguf_cases
 from tests.references import data_path, hub_file
-from tests.servers import serving
+from tests.servers import run, serving
 
 LIBRARY, NEW_LIBRARY = "manifests/registry.ollama.ai/library", "manifests-v2/ollama.com/library"
 MANIFEST_LIST = "application/vnd.ollama.manifest.list.v2+json"
@@ -204,6 +205,15 @@ def test_gpt_oss_gives_the_ids_of_openais_own_library(store):
     model = store.loaded(store.gguf(fields, architecture="gptoss"))
     assert model.encode("foo.bar(x)").tolist() == reference.encode("foo.bar(x)")
     assert model.count("foo.bar(x)") == 4
+
+
+@pytest.mark.slow
+def test_a_header_from_the_hub_keeps_the_tensors_that_mark_it(tmp_path):
+    (folder := tmp_path / "ann" / "tiny").mkdir(parents=True)
+    gguf_files.write(folder / "tiny.gguf", PIECES, architecture="gemma4", tensors={"v.patch_embd.weight": 1})
+    with local_hub(tmp_path) as hub:
+        done = run("encode", "-v", "hf:ann/tiny", "--json", input=b"abc", env=hub.env)
+    assert json.loads(done.stdout)["ids"] == BY_MERGES
 
 
 def test_mistral_is_also_known_by_its_keys(store):

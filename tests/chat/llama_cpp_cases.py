@@ -148,9 +148,9 @@ CASES = {
 }
 
 
-def write_gguf(path, template, weights=False):
+def write_gguf(path, template, weights=False, **more):
     fields = {"model": "gpt2", "pre": "gpt-2", "tokens": [*ALPHABET, "ab"], "merges": ["a b"]}
-    return gguf_files.write(path, fields | {"tokenizer.chat_template": template}, weights)
+    return gguf_files.write(path, fields | {"tokenizer.chat_template": template} | more, weights)
 
 
 def _record(program):

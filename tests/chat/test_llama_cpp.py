@@ -49,11 +49,21 @@ CASES = {
     ),
     "an empty answer": ({"messages": [HI, said("assistant", "")]}, "True True [user]Hi[end]"),
 }
+ENDS = "{{ bos_token }}{{ messages[0].content }}{{ eos_token }}"
+# For each GGUF file: its template, its other fields, and the prompt for a greeting. Its token 256 is "ab".
+FILES = {
+    "adds-both": (ENDS, {"eos_token_id": 256, "add_bos_token": True, "add_eos_token": True}, "Hi"),
+    "names-no-bos": (ENDS, {"eos_token_id": 256, "pre": "glm4"}, "Hiab"),
+    "only-for-tools": ("chatml", {"tokenizer.chat_template.tool_use": "T{{ messages[0].content }}"}, "THi"),
+}
 
 
 @pytest.fixture(scope="module")
 def server(tmp_path_factory):
-    with serving("-v", folders.echoing(tmp_path_factory.mktemp("llama"), TEMPLATE)) as running:
+    options, folder = ["-v", folders.echoing(tmp_path_factory.mktemp("llama"), TEMPLATE)], tmp_path_factory.mktemp("g")
+    for name, (template, fields, _) in FILES.items():
+        options += ["-v", llama_cpp_cases.write_gguf(folder / f"{name}.gguf", template, **fields)]
+    with serving(*options) as running:
         yield running
 
 
@@ -61,6 +71,11 @@ def server(tmp_path_factory):
 def test_the_prompt_is_llama_cpps(name, server):
     request, prompt = CASES[name]
     assert server.ok("/apply-template", **request) == {"prompt": prompt}
+
+
+@pytest.mark.parametrize("name", FILES)
+def test_what_a_gguf_file_says_of_its_template(name, server):
+    assert server.ok("/apply-template", model=name, messages=[HI]) == {"prompt": FILES[name][2]}
 
 
 RECORDED = json.loads(llama_cpp_cases.RECORD.read_bytes())
