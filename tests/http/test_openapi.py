@@ -109,4 +109,4 @@ def test_defaults_are_given_in_words_so_that_generators_keep_the_fields_optional
     schemas = document["components"]["schemas"]
     fields = [field for schema in schemas.values() for field in schema.get("properties", {}).values()]
     assert [field for field in fields if "default" in field] == []
-    assert schemas["TruncateRequest"]["properties"]["keep"]["description"].endswith(' Left out: "start".')
+    assert schemas["ChunkRequest"]["properties"]["offsets"]["description"].endswith(' Left out: "char".')
