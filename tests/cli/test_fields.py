@@ -19,6 +19,9 @@ from tests.servers import run
 
 TEXTS = ["Hello, world. The café opens at nine.", 'She said "no"; it is over', "A last line"]
 FRAME = pandas.DataFrame({"id": [1, 2, 3], "author": ["Ann Lee", "Bob", "Zoë"], "text": TEXTS})
+STYLE = "Title, body, footer\nFirst we write the title, then the main part, then the end.\nThen, we rest, and sleep.\n"
+NUMBERS = ["1e-05", "2.5E+3", "NaN", "N/A", "-inf"]
+ALERT = json.dumps({"text": "New alert", "blocks": [{"text": "The disk is full. " * 50}]})
 JSON_LINES = FRAME.to_json(orient="records", lines=True)
 
 
@@ -57,8 +60,10 @@ def test_the_texts_are_read_whatever_the_file_is_called(read, tmp_path, name):
         ("a.csv", "Reviews\n\nstars;review\n5;A good film but far too long\n", ["A good film but far too long"]),
         ("a.tsv", "text\none, two\n", ["one, two"]),
         ("long", json.dumps([{"text": "a" * 3_000_000}]), ["a" * 3_000_000]),
+        ("a.csv", "p,review\n" + "".join(f"{p},{TEXTS[1][14:] * 3}\n" for p in NUMBERS), [TEXTS[1][14:] * 3] * 5),
+        ("a.jsonl", json.dumps({"text": "Hi", "id": "f" * 64, "embedding": [0.25] * 300}), ["Hi"]),
     ],
-    ids=range(9),
+    ids=range(11),
 )
 def test_one_field_is_plainly_the_text(read, name, content, texts):
     assert read(name, content) == texts
@@ -79,8 +84,10 @@ def test_one_field_is_plainly_the_text(read, name, content, texts):
         ("a.json", f"```json\n{FRAME.to_json(orient='records')}\n```", "not JSON"),
         ("a", f"```json\n{FRAME.to_json(orient='records')}\n```", "'id', 'author', 'text'"),
         ("a", "// An export\n" + JSON_LINES, "line 1: it is not JSON"),
+        ("a.jsonl", f"{ALERT}\n" * 2, "'text', 'blocks'"),
+        ("a.csv", f"body,answer\nHi,{'So it is. ' * 50}\n", "'body', 'answer'"),
     ],
-    ids=range(12),
+    ids=range(14),
 )
 def test_otherwise_the_error_names_the_fields(read, name, content, cause):
     with pytest.raises(UnreadableText, match=cause):
@@ -102,8 +109,13 @@ def test_otherwise_the_error_names_the_fields(read, name, content, cause):
         ("vocab.json", '{"a": 0, "text": 100}'),
         ("tokenizer.json", '{"added_tokens": [{"content": "<s>"}], "model": {"type": "BPE", "vocab": {"a": 0}}}'),
         ("a.md", JSON_LINES),
+        ("a.txt", STYLE),
+        ("a", STYLE),
+        ("a.txt", "id,text\n1,one\n2,two\n"),
+        ("a.json", ALERT),
+        ("a.json", '{"text": "New alert", "to": "the team", "from": "a robot"}'),
     ],
-    ids=range(11),
+    ids=range(16),
 )
 def test_other_text_stays_as_it_is(read, name, content):
     assert read(name, content) == [content]
@@ -139,6 +151,17 @@ def test_training_learns_the_texts_and_not_the_keys(tmp_path):
         tokenserve.train(path, **options)
 
 
+def test_training_takes_all_json_lines_as_data_even_among_code(tmp_path):
+    options = {"algorithm": "bpe", "vocab_size": 270}
+    (tmp_path / "prep.py").write_text("pass")
+    FRAME.rename(columns={"text": "content"}).to_json(tmp_path / "d.jsonl", orient="records", lines=True)
+    with pytest.warns(UserWarning, match="read only the field 'content'"):
+        assert tokenserve.train(tmp_path, **options).json == tokenserve.train(texts=[*TEXTS, "pass"], **options).json
+    (tmp_path / "d.jsonl").write_text(ALERT)
+    with pytest.raises(InvalidCorpus, match="'text', 'blocks'"):
+        tokenserve.train(tmp_path, **options)
+
+
 def tsv(texts):
     return "id\ttext\n" + "".join(f"{number}\t{text}\n" for number, text in enumerate(texts))
 
@@ -158,6 +181,12 @@ def test_a_tsv_that_can_be_read_both_ways_is_refused_until_an_option_says(read, 
     assert read("a.tsv", quotes=True) == list(pandas.read_csv(io.StringIO(tsv(texts)), sep="\t")["text"])
 
 
+def test_two_quotes_together_do_not_show_that_whole_rows_are_one_cell(read):
+    texts = ['"Stop it', 'He said "" and left', 'end"', "last"]
+    with pytest.raises(UnreadableText, match="quotes on line 2"):
+        read("a.tsv", tsv(texts))
+
+
 @pytest.mark.parametrize("quoting", [csv.QUOTE_MINIMAL, csv.QUOTE_ALL])
 @given(texts=st.lists(st.text('a" \t\n', min_size=1, max_size=5), min_size=1, max_size=4))
 def test_a_tsv_that_has_quoting_is_never_misread(tmp_path_factory, quoting, texts):
@@ -169,3 +198,9 @@ def test_a_tsv_that_has_quoting_is_never_misread(tmp_path_factory, quoting, text
         assert list(strings_in(reader.content(next(reader.files([path]))).parts)) == texts
     except UnreadableText as error:
         assert (quoting, "may be" in error.cause) == (csv.QUOTE_MINIMAL, True)
+
+
+def test_a_small_text_beside_a_long_chat_is_refused_in_parquet_too(read, tmp_path):
+    pandas.DataFrame([json.loads(ALERT)]).to_parquet(tmp_path / "a.parquet")
+    with pytest.raises(UnreadableText, match="'text', 'blocks'"):
+        read("a.parquet")

@@ -1,12 +1,13 @@
 """Which files of a folder are read. git says what git ignores."""
 
 import json
+import random
 import shutil
 import subprocess
 
 import pytest
 import tokenserve
-from tokenserve.errors import UnreadableText
+from tokenserve.records.data_sets import DataReader, ReadingOptions
 from tokenserve.records.folders import Walk
 from tokenserve.training.corpus import TrainingWarning
 
@@ -38,7 +39,9 @@ def repository(tmp_path):
 
 
 def kept_by_git(folder):
-    names = git(folder, "ls-files", "-z", "--cached", "--others", "--exclude-standard").split("\0")
+    """By the patterns alone, so without the files that were added by force."""
+    listing = ["-c", "core.excludesFile=", "ls-files", "-z", "--cached", "--exclude-standard"]
+    names = set(git(folder, *listing, "--others").split("\0")) - set(git(folder, *listing, "--ignored").split("\0"))
     return {name for name in names if name and not name.endswith(".gitignore")}
 
 
@@ -67,7 +70,7 @@ def test_a_folder_of_repositories_even_from_a_hook_of_another(repository, monkey
 
 
 def test_an_unpacked_archive_has_its_ignore_files_applied(repository):
-    expected = kept_by_git(repository) - {"tracked.log"} | {"private.js"}
+    expected = kept_by_git(repository) | {"private.js"}
     shutil.rmtree(repository / ".git")
     assert walked(repository) == expected
 
@@ -83,16 +86,51 @@ def test_a_pattern_means_what_it_would_to_git(repository, pattern):
     shutil.rmtree(repository / ".git")
     git(repository, "init")
     expected = set(git(repository, "ls-files", "-z", "--others", "--exclude", pattern).split("\0")) & set(FILES)
-    assert walked(repository, exclude=[pattern], asks_git=False) == expected
+    assert walked(repository, exclude=[pattern], skips_ignored=False) == expected
 
 
-def test_without_git_a_repository_is_refused_and_another_folder_is_read(repository, tmp_path, monkeypatch):
-    (tmp_path / "texts").mkdir()
-    (tmp_path / "texts/a").touch()
+def test_git_need_not_be_installed(repository, monkeypatch):
+    expected = kept_by_git(repository)
     monkeypatch.setenv("PATH", "")
-    assert walked(tmp_path / "texts") == {"a"}
-    with pytest.raises(UnreadableText, match="git is not installed"):
-        walked(repository)
+    assert walked(repository) == expected
+
+
+def test_a_linked_work_tree_has_the_patterns_of_its_repository(repository):
+    git(repository, "-c", "user.name=a", "-c", "user.email=a@example.com", "commit", "-m", "First")
+    git(repository, "worktree", "add", tree := repository.parent / "tree")
+    (tree / "private.js").touch()
+    assert walked(tree) == kept_by_git(tree) == {"main.js", "tracked.log"}
+
+
+def test_nested_and_negated_patterns_mean_what_they_do_to_git(tmp_path):
+    seeded, folders = random.Random(0), ["", "a/", "a/a/", "a/b/", "b/", "b/a/"]
+    parts = ["a", "b", "x", "*", "**", "*.c", "?", "[ax]", "[!a]", "y.c"]
+
+    def pattern():
+        path = "/".join(seeded.choices(parts, k=seeded.choice([1, 1, 2, 3])))
+        return seeded.choice(["", "", "!", "/", "!/"]) + path + seeded.choice(["", "", "/", " ", "\r"])
+
+    git(tmp_path, "init")
+    (tmp_path / "kept").touch()
+    for folder in (tmp_path / str(case) / name for case in range(150) for name in folders):
+        folder.mkdir()
+        (folder / "x").touch()
+        (folder / "y.c").touch()
+        (folder / ".gitignore").write_text("\n".join(pattern() for _ in range(seeded.randrange(4))))
+    assert walked(tmp_path) == kept_by_git(tmp_path)
+
+
+def test_a_named_folder_whose_data_is_all_ignored_is_read_in_spite_of_its_readme(repository):
+    (folder := repository / "corpus").mkdir()
+    for name in ("README.md", "a.log"):
+        (folder / name).touch()
+    assert walked(folder) == {"README.md", "a.log"}
+    (folder / "download.py").touch()
+    assert folder / "a.log" in [
+        file.path for file in DataReader(ReadingOptions(fields=["text"]), print).files([folder])
+    ]
+    (repository / "docs/a.log").touch()
+    assert walked(repository / "docs") == {"d.md"}
 
 
 def test_a_link_that_is_not_followed_is_named(tmp_path):

@@ -2,10 +2,13 @@
 
 import csv
 import io
+import re
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 from datetime import date
 from decimal import Decimal
 from itertools import chain, islice
+from pathlib import Path
 from typing import IO, Any
 
 import orjson
@@ -25,10 +28,26 @@ COLUMNS = ("requests", *TOKENS, "cost", "estimated_share", *DOUBTS, "first_price
 BRIEF_COLUMNS = ("requests", "estimated", "unpriced", "input_tokens", "output_tokens", "cost")
 ROWS_THAT_SET_WIDTHS = 10_000
 FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
+SHEET_NAME = "Bill"
+HEADER_BYTES = 4096
 SHEET_ROWS = 1_048_576
 
 Rows = Iterable[tuple[Key, Total]]
 Writer = Callable[[Bill, Rows, IO[bytes]], None]
+
+
+def is_report(path: Path) -> bool:
+    """Whether a file starts as one of these reports does, or is empty."""
+    import zipfile
+
+    with path.open("rb") as file:
+        header = file.readline(HEADER_BYTES)
+    if header.startswith(b"PK"):
+        with suppress(zipfile.BadZipFile, KeyError), zipfile.ZipFile(path) as book:
+            return f'<sheet name="{SHEET_NAME}"'.encode() in book.read("xl/workbook.xml")
+    words = re.sub(rb"[\W_]+", b" ", header)
+    has_columns = any(" ".join(each).replace("_", " ").encode() in words for each in (BRIEF_COLUMNS, COLUMNS[:-2]))
+    return not header or has_columns or bool(re.match(rb'\{"by":\[.*?\],"rows":\[', header))
 
 
 def write_brief_table(bill: Bill, rows: Rows, output: IO[bytes]) -> None:
@@ -133,7 +152,7 @@ def _write_sheet(bill: Bill, rows: Rows, book: Any, bold: Any) -> None:
     from xlsxwriter.utility import xl_range
 
     by, names = bill.options.by, [*bill.options.by, *COLUMNS]
-    sheet = book.add_worksheet("Bill")
+    sheet = book.add_worksheet(SHEET_NAME)
     formats = [book.add_format({"num_format": _number_format(name)}) for name in names]
     sheet.set_column(0, len(names) - 1, 19)
     sheet.freeze_panes(1, len(by))

@@ -98,10 +98,10 @@ def _logs_under(given: Path, report: Path | None) -> Iterator[Path]:
     if report and given != STANDARD_INPUT:
         given.stat()  # A misspelt name must not cost the user the report that is there.
     # Logs are the very thing that git is told to ignore.
-    for path in Walk(given, lambda note: warn(escaped(note)), asks_git=False).files():
+    for path in Walk(given, lambda note: warn(escaped(note)), skips_ignored=False).files():
         if report is None or not _is_same_file(path, report):
             yield path
-        elif path == given:
+        elif path == given or not bill_reports.is_report(path):
             raise InvalidField(f"the report would replace the log {path}", remedy="give --output another file")
 
 

@@ -30,7 +30,7 @@ class ReadingOptions:
     quotes: bool | None = None
     exclude: Sequence[str] = ()
     no_ignore: bool = False
-    usual_field: str | None = None  # JSON Lines that have it are read for it without a note, even among code.
+    usual_field: str | None = None  # With it, JSON Lines are data even among code, and this field needs no note.
     in_python: bool = False
 
     def __post_init__(self) -> None:
@@ -65,7 +65,8 @@ class DataReader:
     def files(self, paths: Iterable[Path], skip: Collection[Path] = ()) -> Iterator[DataFile]:
         options, skipped = self.options, {path.resolve() for path in skip}
         for given in paths:
-            found = Walk(given, self.warn, options.exclude, not options.no_ignore, options.spelled("no_ignore")).files()
+            walk = Walk(given, self.warn, options.exclude, not options.no_ignore, options.spelled("no_ignore"))
+            found = walk.files(_goes_with_data) if options.fields else walk.files()
             if found == [given]:
                 yield DataFile(given, False, False)
                 continue
@@ -98,7 +99,7 @@ class DataReader:
         as_it_is = f"{self.options.spelled('plain')} reads the file as it is"
         with _advising(as_it_is):
             sample, blocks = sampled(file.path.name, blocks)
-        if sample is None or (file.is_among_code and self.options.usual_field not in sample.names):
+        if sample is None:
             return Content(False, blocks)
         if not sample.names and not sample.rows:
             return Content(True, iter(()))
@@ -106,8 +107,9 @@ class DataReader:
 
     def _field_of(self, file: DataFile, sample: Sample) -> str:
         other, plain = map(self.options.spelled, ("field", "plain"))
-        if self._may_have_usual_field(file.path.name) and (usual := self.options.usual_field) in sample.names:
-            return str(usual)
+        usual = self.options.usual_field if self._may_have_usual_field(file.path.name) else None
+        if usual and usual in sample.names and not sample.has_much_more_than(usual):
+            return usual
         if (chosen := sample.text_field()) is None:
             has = f"it has the fields {listed(sample.names)}" if sample.names else "its rows are not texts or objects"
             remedy = f"name the text with {other}, or read the file as it is with {plain}"
@@ -173,6 +175,10 @@ def _is_named_as_rows(name: str) -> bool:
 
 def _is_document(name: str) -> bool:
     return bool(file_names.DOCUMENT.fullmatch(name)) and not file_names.DATA_FILE.search(name)
+
+
+def _goes_with_data(name: str) -> bool:
+    return _is_document(name) or bool(file_names.SOURCE_CODE.search(name) or file_names.BOOKKEEPING.fullmatch(name))
 
 
 def _is_bookkeeping(within_folder: Path) -> bool:

@@ -2,6 +2,7 @@
 
 import csv
 import re
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -21,6 +22,8 @@ WHOLE_ROW = ""  # The field of a data set whose rows are strings.
 SAMPLED_ROWS = 100
 # On average. A column of shorter values is more likely to hold names or labels.
 LEAST_PROSE_BYTES = 24
+# A field has much more text than another if it has this many times as much, not counting what an id may take in a row.
+MUCH_MORE, ID_CHARS = 4, 64
 SAMPLED_TABLE_CHARS = 64 << 10
 # Up to this share of the rows of a table whose name says nothing may have too few cells or too many.
 RAGGED_SHARE = 0.25
@@ -30,6 +33,8 @@ EMPTY = re.compile(r"\s*+(?:\[\s*+\]\s*+)?")
 FENCE_OR_COMMENT = re.compile(r"\s*(?:```|//)[^\r\n]*")
 BARE_NAMES = re.compile(r'\s*+[\w .:"-]*+(?:[,;|\t](?! )[\w .:"-]*+)++[\r\n]')
 LETTER = re.compile(r"[^\W\d_]")
+# What programs write in a column of numbers.
+NUMBER_WITH_LETTERS = re.compile(r"[-+]?(?:[\d.,]+e[-+]?\d+|nan|inf(?:inity)?)|#?n/?a|null|none", re.IGNORECASE)
 # Two words, or a run of letters in a script that may have no spaces.
 WORDS = re.compile(r"[^\W\d_]\S* +\S*[^\W\d_]|[^\W\0-\u0dff]{4}")
 
@@ -56,12 +61,31 @@ class Sample:
         strings = [name for name in self.names if all(isinstance(value, str | None) for value in values[name])]
         usual = [name for name in strings if plain_name(name) in TEXT_NAMES]
         if usual := [name for name in usual if plain_name(name) == "text"] or usual:
-            return "text" if "text" in usual else usual[0] if len(usual) == 1 else None
+            name = "text" if "text" in usual else usual[0]
+            return name if (name == "text" or len(usual) == 1) and not self.has_much_more_than(name) else None
         worded = [name for name in self.names if any(map(_may_hold_words, values[name]))]
         # A name of several words may be the first text of a table that has no header.
         if len(worded) == 1 and (name := worded[0]) in strings and name.isidentifier():
             return name if _is_prose(list(filter(None, values[name]))) else None
         return None
+
+    def has_much_more_than(self, name: str) -> bool:
+        """Whether another field holds much more text than this one."""
+        sizes: Counter[str] = Counter()
+        for row in self.rows:
+            if isinstance(row, dict):
+                sizes.update({key: _text_size(value) for key, value in row.items()})
+        return max(sizes.values(), default=0) > MUCH_MORE * sizes[name] + ID_CHARS * len(self.rows)
+
+
+def _text_size(value: Any) -> int:
+    size, waiting = 0, [value]
+    while waiting:
+        if isinstance(value := waiting.pop(), list | dict):
+            waiting += value.values() if isinstance(value, dict) else value
+        elif _may_hold_words(value):
+            size += len(value)
+    return size
 
 
 def _is_prose(values: list[str]) -> bool:
@@ -69,7 +93,9 @@ def _is_prose(values: list[str]) -> bool:
 
 
 def _may_hold_words(value: Any) -> bool:
-    return bool(LETTER.search(value) if isinstance(value, str) else isinstance(value, list | dict) and value)
+    if isinstance(value, str):
+        return bool(LETTER.search(value)) and not NUMBER_WITH_LETTERS.fullmatch(value.strip())
+    return isinstance(value, list | dict) and bool(value)
 
 
 def sample_of_rows(rows: list[Any]) -> Sample:
@@ -85,7 +111,8 @@ def sampled(name: str, blocks: Iterator[str]) -> tuple[Sample | None, Iterator[s
         return _of_table(name, start), chain([start], blocks)
     has_json_name = bool(file_names.JSON.search(name) or file_names.JSON_LINES.search(name))
     if not (has_json_name or is_json(start)):
-        return _of_array_under_a_heading(start) or _of_nameless_table(start), chain([start], blocks)
+        table = None if file_names.TXT.search(name) else _of_nameless_table(start)
+        return _of_array_under_a_heading(start) or table, chain([start], blocks)
     parts = [start]
     rows, fault = _json_rows(name, start)
     # The first rows may be longer than a block.
@@ -122,11 +149,11 @@ def _are_rows(values: list[Any], is_mostly_json: bool) -> bool:
 
 def _is_mainly_text(document: dict[str, Any]) -> bool:
     """One object is most often a document, such as a package.json. It may also be one row, or may wrap the rows."""
-    if isinstance(document.get("text"), str):
-        return True
     name, largest = max(document.items(), key=lambda member: len(str(member[1])), default=("", None))
+    if isinstance(largest, str) and 2 * len(largest) <= sum(len(str(value)) for value in document.values()):
+        return False
     names = [name] if isinstance(largest, str | list | dict) else []
-    if isinstance(largest, list) and largest and isinstance(largest[0], dict):
+    if isinstance(largest, list) and largest and isinstance(largest[0], dict) and "text" not in document:
         names += largest[0]
     return any(plain_name(each) in TEXT_NAMES for each in names)
 
@@ -158,6 +185,8 @@ def _of_nameless_table(start: str) -> Sample | None:
     if not (header := _header_in("", lines)) or lines[header[0]].lstrip().startswith("|"):
         return None
     above, separator = header
+    if f"{separator} " in lines[above]:
+        return None
     names, *rows = _rows_in(lines[above:], separator) or [[]]
     ragged = sum(len(row) != len(names) for row in rows)
     if len(names) < 2 or not rows or ragged > RAGGED_SHARE * len(rows):

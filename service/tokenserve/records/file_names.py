@@ -12,6 +12,7 @@ JSON_LINES = _ending_in("jsonl ndjson")
 JSON = _ending_in("json")
 TABLE = _ending_in("csv tsv")
 TSV = _ending_in("tsv")
+TXT = _ending_in("txt")
 TEXT_FILE = _ending_in("txt md rst jsonl ndjson json csv tsv")
 ARROW_FILE = _ending_in("arrow feather")
 OTHER_DATA_FILE = _ending_in("bz2 xz zst zip xlsx? orc avro")
@@ -21,5 +22,6 @@ SOURCE_CODE = _ending_in(
 )
 # Spark, Dask and datasets write these beside the data.
 BOOKKEEPING = re.compile(r"_SUCCESS|_(common_)?metadata|_(started|committed)_.*|_temporary|dataset_(infos?|dict)\.json")
+ABOUT_A_FOLDER = re.compile(r"(?:README|LICEN[CS]E).*", re.IGNORECASE)
 # A README may have a table in it, whose columns are the data's.
-DOCUMENT = re.compile(r"(?:README|LICEN[CS]E).*|.*\.(?:md|rst)", re.IGNORECASE)
+DOCUMENT = re.compile(rf"{ABOUT_A_FOLDER.pattern}|.*\.(?:md|rst)", re.IGNORECASE)

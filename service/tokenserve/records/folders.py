@@ -6,6 +6,8 @@ from pathlib import Path
 
 from tokenserve.errors import UnreadableText, listed
 from tokenserve.plaintext import files_under
+from tokenserve.records.file_names import ABOUT_A_FOLDER
+from tokenserve.records.git import IgnoreRules
 
 MOST_NAMED = 5
 
@@ -17,19 +19,19 @@ class Walk:
     given: Path
     warn: Callable[[str], None]
     exclude: Sequence[str] = ()  # Patterns, as in a .gitignore.
-    asks_git: bool = True
-    option: str = "--no-ignore"  # How the user turns `asks_git` off.
-    _asked: set[Path] = field(default_factory=set)
-    _ignored: set[Path] = field(default_factory=set)
+    skips_ignored: bool = True
+    option: str = "--no-ignore"  # How the user turns `skips_ignored` off.
+    _rules: dict[Path, IgnoreRules] = field(default_factory=dict)
     _left_out: list[Path] = field(default_factory=list)
     _links: list[Path] = field(default_factory=list)
 
-    def files(self) -> list[Path]:
+    def files(self, is_incidental: Callable[[str], object] = ABOUT_A_FOLDER.fullmatch) -> list[Path]:
+        """`is_incidental` tells by its name a file that no one would name the folder for."""
         is_excluded = _matcher(self.exclude, self.given)
         found = list(files_under(self.given, lambda folder: self._children(folder, is_excluded)))
-        if self._left_out and not found:
-            # Whoever names a folder of which git ignores everything, as with data/*, means what is in it.
-            return Walk(self.given, self.warn, self.exclude, asks_git=False).files()
+        if self._left_out and all(is_incidental(path.name) for path in found):
+            # Whoever names a folder of which git ignores all but a README, as with data/*.txt, means what is in it.
+            return Walk(self.given, self.warn, self.exclude, skips_ignored=False).files()
         if self._left_out:
             self._note(f"left out what git ignores, which {self.option} would read", self._left_out)
         if self._links:
@@ -37,35 +39,22 @@ class Walk:
         return found
 
     def _children(self, folder: Path, is_excluded: Callable[[Path], bool]) -> Iterator[Path]:
-        children = sorted(folder.iterdir())
-        if self.asks_git:
-            try:
-                self._ask_git(folder, {child.name for child in children})
-            except UnreadableText as error:
-                raise UnreadableText(error.cause, remedy=f"{self.option} reads every file") from None
-        for child in children:
+        rules = self._rules_in(folder) if self.skips_ignored else None
+        for child in sorted(folder.iterdir()):
             if child.name.startswith(".") or is_excluded(child):
                 continue
-            if child in self._ignored:
+            if rules and rules.ignores(child.name, child.is_dir() and not child.is_symlink()):
                 self._left_out.append(child)
             elif child.is_symlink() and not child.is_file():
                 self._links.append(child)
             else:
                 yield child
 
-    def _ask_git(self, folder: Path, names: set[str]) -> None:
-        """One answer covers all the folders below, but for those that are repositories of their own."""
-        from tokenserve.records import git
-
-        if folder == self.given and git.is_in_repository(folder):
-            self._asked.add(folder)
-            if not git.is_ignored(folder):
-                self._ignored |= git.ignored_under(folder)
-        elif (".git" in names and git.is_repository(folder)) or (
-            ".gitignore" in names and self._asked.isdisjoint(folder.parents)
-        ):
-            self._asked.add(folder)
-            self._ignored |= git.ignored_under(folder)
+    def _rules_in(self, folder: Path) -> IgnoreRules:
+        is_top = folder == self.given
+        rules = IgnoreRules.of(folder, self.warn) if is_top else self._rules[folder.parent].inside(folder.name)
+        self._rules[folder] = rules
+        return rules
 
     def _note(self, what: str, paths: list[Path]) -> None:
         nearest = sorted(paths, key=lambda path: len(path.parts))[:MOST_NAMED]

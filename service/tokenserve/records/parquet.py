@@ -54,12 +54,18 @@ def text_columns(path: Path, fields: Sequence[str], choose: Callable[[Sample], s
 
 
 def _sample_of(file: Any) -> Sample:
-    """Only strings are read. Any other column that may hold words, such as one of chats, has a stand-in."""
+    """Strings are read, nested ones too. Any other column that may hold words, such as of images, has a stand-in."""
     schema = file.schema_arrow
-    strings = [column.name for column in schema if str(column.type) in TEXT_TYPES]
+    strings = [column.name for column in schema if _holds_strings(str(column.type))]
     others = {column.name: [column.name] if column.type.num_fields else 0 for column in schema}
     first = next(file.iter_batches(SAMPLED_ROWS, columns=strings, use_threads=False), None) if strings else None
     return Sample(list(schema.names), [others | row for row in (first.to_pylist() if first else [{}])])
+
+
+def _holds_strings(type_name: str) -> bool:
+    """Bytes may be large, and Python has no type for some times."""
+    is_nested = "string" in type_name and not any(other in type_name for other in (": binary", "_binary", "[ns"))
+    return is_nested or type_name in TEXT_TYPES
 
 
 @contextmanager

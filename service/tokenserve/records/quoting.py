@@ -51,7 +51,7 @@ def tell_quoting(lines: Iterator[str], number: int, width: int, minds_quotes: bo
             return True, chain(seen, lines)
         elif cells is None or len(cells) != width:
             return False, chain(seen, lines)
-        elif '""' in text:
+        elif '""' in text and len(row) == 1:
             return True, chain(seen, lines)
         elif minds_quotes or len(row) > 1:
             doubtful = doubtful or number + first
