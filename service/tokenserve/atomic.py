@@ -14,8 +14,7 @@ from typing import IO
 
 # By default these end a process at once, without running its `finally` blocks.
 STOP_SIGNALS = (signal.SIGTERM, signal.SIGHUP)
-# A link to an open file, such as /dev/stdout, means that very file and not whichever has its name.
-OPEN_FILES = ("/dev/fd/", "/dev/std", "/proc/")
+MOST_LINKS = 40
 
 _scratch: set[Path] = set()
 os.register_at_fork(after_in_child=_scratch.clear)
@@ -47,9 +46,14 @@ def overwriting(target: Path) -> Iterator[IO[bytes]]:
         if not is_file:
             yield stack.enter_context(target.open("wb"))
             return
+        if (descriptor := _descriptor_of(target)) is not None:
+            yield (held := stack.enter_context(tempfile.TemporaryFile()))
+            held.seek(0)
+            shutil.copyfileobj(held, stack.enter_context(os.fdopen(descriptor, "wb", closefd=False)))
+            return
         os.close(os.open(target, os.O_WRONLY))  # Renaming would succeed even if the file were read-only.
         draft = stack.enter_context(_removed_afterwards(_draft_beside(real := target.resolve())))
-        is_twin = not str(target).startswith(OPEN_FILES) and _make_twin(real, draft)
+        is_twin = _make_twin(real, draft)
         file = stack.enter_context(draft.open("r+b")) if is_twin else stack.enter_context(tempfile.TemporaryFile())
         yield file
         file.flush()
@@ -61,6 +65,17 @@ def overwriting(target: Path) -> Iterator[IO[bytes]]:
         file.seek(0)
         with target.open("wb") as original:
             shutil.copyfileobj(file, original)
+
+
+def _descriptor_of(path: Path) -> int | None:
+    """A name such as /dev/stdout means a file that is open already. Opening it again would undo a shell's >>."""
+    for _ in range(MOST_LINKS):
+        if path.parent.resolve() == Path("/dev/fd").resolve():
+            return int(path.name)
+        if not path.is_symlink():
+            break
+        path = path.parent / path.readlink()
+    return None
 
 
 def _make_twin(original: Path, draft: Path) -> bool:

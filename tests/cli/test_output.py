@@ -51,6 +51,28 @@ def test_a_report_goes_through_a_link_to_standard_output(tmp_path):
     assert "\r\ngpt-4o,1,100," in in_shell(f"{ESTIMATE} --output report.csv", tmp_path).stdout
 
 
+def test_a_report_never_replaces_a_log_in_a_folder(tmp_path):
+    for name in ("a.csv", "b.csv"):
+        (tmp_path / name).write_bytes(LOG)
+    done = in_shell(f"{ESTIMATE} . --output b.csv", tmp_path)
+    assert (done.returncode, "would replace the log" in done.stderr) == (1, True)
+    assert (tmp_path / "b.csv").read_bytes() == LOG
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("output", ["r.csv", "r.json", "r.xlsx", "r.txt", "r.txt --by model"])
+def test_an_earlier_report_in_a_folder_of_logs_is_replaced_and_not_billed(tmp_path, output):
+    (tmp_path / "log.csv").write_bytes(LOG)
+    first, second = (in_shell(f"{ESTIMATE} . --output {output}", tmp_path) for _ in range(2))
+    assert (second.returncode, second.stderr) == (0, first.stderr)
+
+
+def test_a_report_to_standard_output_goes_where_that_has_got_to(tmp_path):
+    (tmp_path / "app.txt").write_text("before\n")
+    in_shell(f"{ESTIMATE} --output /dev/stdout >> app.txt", tmp_path)
+    assert (tmp_path / "app.txt").read_text().startswith("before\nmodel")
+
+
 @pytest.mark.parametrize("link", [os.symlink, os.link])
 def test_a_file_keeps_its_links_its_mode_and_its_owner(tmp_path, link):
     (private := tmp_path / "private").write_text("old")
