@@ -35,7 +35,7 @@ def read(request, saved):
 @pytest.mark.parametrize(
     "text",
     [
-        *("", "a", "é", "hi", "\x1b[1mbold\x1b[0m", "id\x01name", "a\r\nb\rc\n", "a" * SNIFFED_BYTES + "\0"),
+        *("", "a", "é", "hi", "\x1b[1mbold\x1b[0m", "id\x01name", "a\r\nb\rc\n"),
         # These look like the start of another encoding or of an image, or name another encoding.
         *("+/v8 and more", "~{hi~}", "GIF89a is a format", '<meta charset="utf-16">a', "# coding: latin-1\né"),
     ],
@@ -86,7 +86,14 @@ def test_other_utf16_without_a_mark_is_right_or_asks_for_its_encoding(read, text
     assert read(text.encode(encoding), encoding) == text
 
 
-@pytest.mark.parametrize("data", [b".\0./a\0./bc\0./d\0.", b"\0hello", b"id\0 and more"])
+@pytest.mark.parametrize(
+    "data",
+    [
+        *(b".\0./a\0./bc\0./d\0.", b"\0hello", b"id\0 and more", b"a" * BLOCK_BYTES + b"\0"),
+        ("สวัสดีชาวโลก" * 300 + " x\n").encode("utf-16-le"),
+    ],
+    ids=range(5),
+)
 def test_bytes_that_may_be_utf8_or_utf16_need_their_encoding(read, data):
     with pytest.raises(UnreadableText, match="name its encoding"):
         read(data)

@@ -35,13 +35,25 @@ def encoding_of(start: bytes, declared: str | None = None) -> str:
     # That function is right only for text that starts in Latin and has no NUL, so any other must name its encoding.
     text = start[:SNIFFED_BYTES].decode(found, "replace")
     if "\0" in text or (found != "utf-8" and max(text[:4]) > "\xff"):
-        raise BinaryFile("it is binary, has a NUL in it, or is UTF-16 with no byte-order mark", remedy=NAME_IT)
+        raise _needs_encoding()
     return found
+
+
+def _needs_encoding() -> BinaryFile:
+    return BinaryFile("it is binary, has a NUL in it, or is UTF-16 with no byte-order mark", remedy=NAME_IT)
+
+
+def _checked_for_nul(text: str, encoding: str, declared: str | None) -> str:
+    """UTF-16 in Thai or Russian can be valid UTF-8, and only a NUL shows it, however late that comes."""
+    if declared is None and encoding not in MARKED_ENCODINGS and "\0" in text:
+        raise _needs_encoding()
+    return text
 
 
 def decode_text(data: bytes | bytearray, declared: str | None = None) -> str:
     """The text without its byte-order mark. Line ends are kept."""
-    return _decoded_whole(data, encoding_of(bytes(data[:SNIFFED_BYTES]), declared))
+    encoding = encoding_of(bytes(data[:SNIFFED_BYTES]), declared)
+    return _checked_for_nul(_decoded_whole(data, encoding), encoding, declared)
 
 
 def decode_vocabulary(data: bytes) -> str:
@@ -121,7 +133,7 @@ def _decoded(stream: IO[bytes] | gzip.GzipFile, charset: str | None, allow_binar
     for block in chain([start], iter(lambda: stream.read(BLOCK_BYTES), b""), [b""]):
         bytes_read += len(block)
         try:
-            yield decoder.decode(block, final=not block)
+            yield _checked_for_nul(decoder.decode(block, final=not block), encoding, charset)
         except UnicodeDecodeError as error:
             raise _wrong_encoding(encoding, error, bytes_read) from None
 
