@@ -74,6 +74,10 @@ COMMANDS = [
     """curl -sd '{"messages": [{"role": "user", "content": "it'\\''s $5 \\n"}]}' example.com""",
     r'''curl example.com --json "{\"messages\": [{\"role\": \"user\", \"content\": \"\$5 \n \\\\\"}]}"''',
     r"""curl 'example.com' --data-raw $'{"messages":[{"role":"user","content":"it\'s\u0021 \\n \xc3\xa9 \041"}]}'""",
+    f"curl example.com -d '{BODY}'|tr -d '\\r'",
+    f"curl example.com 2>&1 -d '{BODY}'>&1; true -d x",
+    f"curl example.com -d '{BODY}'&& true",
+    f"curl example.com -d @- <<'JSON' | tr -d '\\r'\n{BODY}\nJSON",
     f"# A comment's quote\nexport KEY=secret\ncurl example.com --data-binary @- <<'JSON'\n{BODY}\nJSON",
     'curl example.com -d @- <<EOF\n{"messages": [{"role": "user", "content": "\\$5 \\"a\\" \\\\\\\\"}]}\nEOF\n',
 ]
@@ -99,6 +103,20 @@ def test_the_body_is_taken_out_of_a_curl_command_as_bash_would_pass_it(page):
     assert "smollm2" in models(page)
     paste_request(page, """curl example.com -d '{"messages": [{"role": "user", "content": "'"$ASKED"'"}]}'""")
     expect(page.locator("#notice")).to_contain_text("$ASKED")
+
+
+def test_no_header_of_a_command_that_cannot_be_read_is_kept_or_linked(page):
+    command = 'curl https://example.com/v1 -H "Authorization: Bearer secret" -d @body.json'
+    paste_request(page, BODY)
+    for text in (command, command.replace('"', '^"'), f"cat a | {command}", BODY + command, command[:-15]):
+        paste_request(page, text)
+        expect(field(page, "Request body")).to_have_value(text)
+        expect(page.locator("#problem")).not_to_be_empty()
+        assert "secret" not in page.evaluate("JSON.stringify(sessionStorage)")
+    button(page, "Copy link").click()
+    expect(page.locator("#problem")).to_contain_text("link")
+    button(page, "Undo").click()
+    expect(field(page, "Request body")).to_have_value(BODY)
 
 
 FAULTS = [

@@ -236,3 +236,15 @@ def test_small_edits_of_a_large_text_take_little_room(page):
     assert page.evaluate("JSON.stringify(sessionStorage).length") < 1.2 * len(large)
     press(page, *[UNDO] * 7)
     expect(field(page, "Text")).to_have_value("draft")
+
+
+def test_choosing_and_adding_a_model_are_steps_of_their_own(page):
+    seen = [models(page)]
+    button(page, "Remove this model").last.click()
+    seen.append(models(page))
+    field(page, "Model").first.select_option(seen[0][-1])
+    seen.append(models(page))
+    page.locator("#add").click()
+    for expected in reversed(seen):
+        button(page, "Undo").click()
+        assert models(page) == expected

@@ -5,6 +5,8 @@ const COMMAND = /^[ \t]*(?:\$ +)?curl(?:\.exe)?\s/m;
 const BODY_OPTION = /^(?:--(?:data(?:-raw|-binary|-ascii)?|json)$|-[sSiLkvfgN]*d(.*))/s;
 const BETWEEN_WORDS = /(?:[ \t]|\\[ \t]*\n)*/y;
 const HERE_DOCUMENT = /<<(-?)[ \t]*(['"\\]?)(\w+)['"]?/y;
+const REDIRECTION = /(?:\d*>[>&|]?|&>>?)[ \t]*/y;
+const REST_OF_LINE = /(?:\\\n|[^\n])*/y;
 const VARIABLE = /\\.|(\$(?:\w+|\{[^{}]*\}|\([^()]*\)))/gs;
 const C_ESCAPE = /(?:\\x[\da-fA-F]{1,2}|\\[0-7]{1,3})+|\\u[\da-fA-F]{1,4}|\\U[\da-fA-F]{1,8}|\\./gs;
 const C_LETTERS = { n: "\n", r: "\r", t: "\t", b: "\b", f: "\f", "\\": "\\", "'": "'", '"': '"', "?": "?" };
@@ -27,7 +29,7 @@ const PARTS = [
   [/\$'([^'\\]*(?:\\.[^'\\]*)*)'/sy, (text) => text.replace(C_ESCAPE, fromCEscape), false],
   [/"([^"\\]*(?:\\.[^"\\]*)*)"/sy, (text) => unescaped(text, /\\([$`"\\\n])/g), true],
   [/\\([^\s])/y, (text) => text, false],
-  [/((?:[^ \t\n'"\\$<]|\$(?!')|<(?!<))+)/y, (text) => text, true],
+  [/((?:[^ \t\n'"\\$<>|;&]|\$(?!')|<(?!<))+)/y, (text) => text, true],
 ];
 
 const variablesIn = (text) => [...text.matchAll(VARIABLE)].flatMap((found) => found[1] ?? []);
@@ -50,17 +52,22 @@ function split(script) {
   };
   const words = [];
   let here = null;
-  while (take(BETWEEN_WORDS) && at < script.length && script[at] !== "\n") {
+  while (take(BETWEEN_WORDS) && at < script.length) {
+    const isRedirected = take(REDIRECTION);
+    if (!isRedirected && "\n|;&".includes(script[at])) break;
     const opened = take(HERE_DOCUMENT);
     here = opened ?? here;
     if (opened || take(/<<<|\\/y)) continue;
     const parts = [];
     for (let part; (part = takePart());) parts.push(part);
+    if (isRedirected) continue;
     if (!parts.length) throw new UnreadableCommand("has a quote that is never closed");
     words.push({ text: parts.map(({ text }) => text).join(""), variables: parts.flatMap((part) => part.variables) });
   }
-  const rest = script.slice(at + 1);
-  return { words, ...(here ? hereDocument(rest, here) : { input: null, rest }) };
+  const laterCommands = take(REST_OF_LINE)[0].replace(/[|;&]/g, "\n");
+  const lines = script.slice(at + 1);
+  const { input, rest } = here ? hereDocument(lines, here) : { input: null, rest: lines };
+  return { words, input, rest: `${laterCommands}\n${rest}` };
 }
 
 function hereDocument(lines, [, dropsTabs, isQuoted, name]) {
@@ -71,6 +78,9 @@ function hereDocument(lines, [, dropsTabs, isQuoted, name]) {
 }
 
 export const isCurl = (text) => !/^\s*[[{]/.test(text) && COMMAND.test(text);
+
+/** Also a command that follows something else, or has lost its start. */
+export const mayHoldCommand = (text) => /\bcurl(?:\.exe)?\s|\s(?:-H|--header)\b/.test(text);
 
 /** The `body`, the shell `variables` in it, and the command's other `words`. It throws UnreadableCommand. */
 export function readCurl(text) {

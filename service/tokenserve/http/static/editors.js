@@ -1,13 +1,13 @@
 // The fields where the user enters a text, a chat or a request. Every change to those goes through the history.
 
-import { isCurl } from "./curl.js";
+import { isCurl, mayHoldCommand } from "./curl.js";
 import { byId, counted, fromTemplate, onRemoveClick } from "./dom.js";
 import { onFileDropped, textOf } from "./files.js";
 import { clearMessages, complain, notify } from "./messages.js";
 import { fromCurl, meantFor } from "./requests.js";
-import { state } from "./state.js";
+import { shownIn, state, unkept } from "./state.js";
 import { edited, lineEndsOf, onEdit, withLf } from "./typing.js";
-import { commonEnds, record } from "./undo.js";
+import { commonEnds, record, steps } from "./undo.js";
 
 const SWITCHES = { addSpecial: "add-special", parseSpecial: "parse-special", pieces: "pieces" };
 const NEW_TOOL = `  {"type": "function", "function": {
@@ -31,6 +31,14 @@ function select(field, start, end) {
   field.setSelectionRange(start, start);
   field.focus();
   field.setSelectionRange(start, end);
+}
+
+/** As `record`, but a `command` is only shown. All the edits of one command make one step, which takes it away. */
+function recordEdit({ command, ...fields }, about, run) {
+  const isSameCommand = command && unkept.request !== null && "request" in (steps.undo.at(-1)?.patches ?? {});
+  const step = record(fields, about, isSameCommand ? steps.undo.at(-1) : run);
+  if (command) unkept.request = command;
+  return step;
 }
 
 export class Editors {
@@ -60,7 +68,7 @@ export class Editors {
   /** Puts `state` in the fields. The rows of the messages are used again, so that the focus stays where it is. */
   draw() {
     const rows = byId("messages");
-    for (const id of ["text", "tools", "request", "budget"]) fill(byId(id), state[id]);
+    for (const id of ["text", "tools", "request", "budget"]) fill(byId(id), shownIn(id));
     for (const [name, id] of Object.entries(SWITCHES)) byId(id).checked = state[name];
     this.lastMeant = meantFor(state.request);
     byId("tools-part").open ||= state.tools !== "";
@@ -89,7 +97,7 @@ export class Editors {
 
   /** For a change that is not typed. `about` is for the history, and `notice` tells the user what has happened. */
   replace(fields, about, notice = "") {
-    record(fields, about);
+    recordEdit(fields, about);
     this.onReplace();
     notify(notice);
   }
@@ -102,7 +110,7 @@ export class Editors {
         this.replace(fields, { label: edit.label }, notice);
         return null;
       }
-      const step = record(fields, { label: edit.label }, edit.run);
+      const step = recordEdit(fields, { label: edit.label }, edit.run);
       clearMessages();
       this.onEdit(edit.value.length);
       return step;
@@ -114,6 +122,7 @@ export class Editors {
     const command = isCurl(text) ? fromCurl(text) : {};
     const isWhole = command.request && !(isKey && meantFor(command.request) === null);
     const { request, model, notice } = isWhole ? command : { request: text };
+    if (mayHoldCommand(request) && meantFor(request) === null) return { request: state.request, command: text };
     const meant = model || meantFor(request);
     // A key that makes the JSON valid again must not take back a panel that the user has given another model.
     const picksModel = meant && (!isKey || meant !== this.lastMeant);

@@ -9,9 +9,9 @@ import { asLink, hasLink, linkedFields } from "./links.js";
 import { clearMessages, complain, notify, notifyAlso, showWait } from "./messages.js";
 import { BadInput } from "./requests.js";
 import { restore, save, saveTheme, wasSavedElsewhere } from "./saving.js";
-import { MOST_PANELS, state } from "./state.js";
+import { MOST_PANELS, state, unkept } from "./state.js";
 import { TextPanel } from "./text_panel.js";
-import { steps, travel } from "./undo.js";
+import { record, steps, travel } from "./undo.js";
 import { drawUndoButtons, onUndoOrRedo } from "./undo_controls.js";
 
 // A long text waits for a longer pause in the typing, so that drawing it does not delay keys.
@@ -88,12 +88,13 @@ class Page {
   }
 
   use(index, model) {
-    state[this.kind.models] = this.models.with(index, model);
+    record({ [this.kind.models]: this.models.with(index, model) }, { label: "choosing a model" });
     this.changed();
   }
 
   add() {
-    state[this.kind.models] = [...this.models, this.catalog.anotherThan(this.models, state.view !== "text")];
+    const model = this.catalog.anotherThan(this.models, state.view !== "text");
+    record({ [this.kind.models]: [...this.models, model] }, { label: `adding ${model}` });
     this.drawPanels();
     this.panels.at(-1).part("select").focus();
     this.changed();
@@ -209,6 +210,9 @@ class Page {
   }
 
   async share() {
+    if (state.view === "request" && unkept.request !== null) {
+      return complain("A curl command may hold a key, so it is not put in a link. Leave only its body.");
+    }
     const link = await asLink();
     if (!link) return complain("This input is too large for a link.");
     await copy(link, byId("share"), byId("link"));

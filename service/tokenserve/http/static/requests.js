@@ -2,7 +2,7 @@
 
 import { isCurl, readCurl, UnreadableCommand } from "./curl.js";
 import { faultIn, lineAndColumn, spanOf, stepsOf } from "./json_places.js";
-import { state } from "./state.js";
+import { shownIn, state } from "./state.js";
 import { withLf } from "./typing.js";
 
 // Gemini's URLs name the model, and so do those of "Copy as curl".
@@ -35,9 +35,9 @@ function parsedOrNothing(json) {
 
 /** `id` names a field of `state`, and its text area. */
 function parsed(id, what) {
-  const value = parsedOrNothing(state[id]);
+  const value = parsedOrNothing(shownIn(id));
   if (value !== undefined) return value;
-  const text = withLf(state[id]);
+  const text = withLf(shownIn(id));
   const { at, message } = faultIn(text);
   const { line, column } = lineAndColumn(text, at);
   // Where some quotes are straight, the curly ones may be part of a message.
@@ -49,7 +49,7 @@ function parsed(id, what) {
 }
 
 function checkRequest() {
-  const { request } = state;
+  const request = shownIn("request");
   if (!request.trim()) throw new BadInput("");
   if (isCurl(request)) {
     const { problem } = fromCurl(request);

@@ -60,6 +60,11 @@ export const firstValuesOf = (names) => Object.fromEntries(names.map((name) => [
 
 export const state = firstValuesOf(Object.keys(FIELDS));
 
+// What the request's field shows in place of `state.request` while that may hold a key. It is never stored or linked.
+export const unkept = { request: null };
+
+export const shownIn = (id) => unkept[id] ?? state[id];
+
 export function validFieldsOf(given) {
   const valid = Object.entries(FIELDS).filter(([name, [, isValid]]) => isValid(given[name]));
   return Object.fromEntries(valid.map(([name]) => [name, given[name]]));

@@ -5,7 +5,7 @@
 //
 // Applying a step swaps what it holds with what `state` has, which turns it into the step that goes the other way.
 
-import { state } from "./state.js";
+import { state, unkept } from "./state.js";
 
 const MOST_STEPS = 500;
 const MOST_CHARACTERS = 20_000_000;
@@ -51,6 +51,7 @@ const valuesOf = (step) => mapValues(step.patches, patched);
 function swap(values, about, earlier = {}) {
   const old = mapValues(values, (name) => state[name]);
   Object.assign(state, values);
+  if ("request" in values) unkept.request = null;
   const patches = mapValues({ ...old, ...earlier }, (name, value) => patchFor(name, state[name], value));
   return { ...about, patches, size: JSON.stringify(patches).length };
 }
