@@ -99,7 +99,7 @@ load: .venv/tests  ## For example: make load ARGS="folder-of-text --seconds 600"
 	$(BIN)/python -m load.soak $(ARGS)
 
 proto: .venv/tests
-	$(BIN)/python -m grpc_tools.protoc -Iservice --python_out=service --pyi_out=service service/tokenserve/rpc/v1/tokenizer.proto
+	$(BIN)/python -m grpc_tools.protoc -Iservice --python_out=service --pyi_out=service service/tokenserve/serving/grpc/v1/tokenizer.proto
 
 clean:
 	rm -rf .venv build load/.peers

@@ -10,7 +10,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from tokenserve.plaintext import decode_text, files_under
+from tokenserve.base.plaintext import decode_text, files_under
 
 from load.library import OURS, contest, documents, fastest_peer, ratios
 from load.measures import with_spread

@@ -13,10 +13,10 @@ from pathlib import Path
 
 import tokenserve
 import uvloop
-from tokenserve.cache.doorkeeper import Doorkeeper
-from tokenserve.cache.entries import Value, key_for, pack, unpack
-from tokenserve.cache.local import LocalTier, local_key
-from tokenserve.cache.shared import SharedOptions, SharedTier
+from tokenserve.serving.cache.doorkeeper import Doorkeeper
+from tokenserve.serving.cache.entries import Value, key_for, pack, unpack
+from tokenserve.serving.cache.local import LocalTier, local_key
+from tokenserve.serving.cache.shared import SharedOptions, SharedTier
 
 from load.measures import text_of
 from tests.servers import RedisServer

@@ -1,7 +1,7 @@
 """A worker's memory, and how long small requests wait, under each kind of hostile traffic and under all at once.
 
-The traffic is that of tests/faults at its full scale, against a server of this script's own on loopback. The exit
-status is 1 if any figure is out of bounds. A wrong answer stops the run.
+The traffic is that of tests/serving/faults at its full scale, against a server of this script's own on loopback.
+The exit status is 1 if any figure is out of bounds. A wrong answer stops the run.
 """
 
 import argparse
@@ -18,9 +18,9 @@ from threading import Barrier
 from typing import Any
 
 from load.measures import cpu_seconds, megabytes
-from tests.faults.costly import COSTLY
-from tests.faults.crowds import CROWDS
-from tests.faults.target import HEADERS, Target, target_server
+from tests.serving.faults.costly import COSTLY
+from tests.serving.faults.crowds import CROWDS
+from tests.serving.faults.target import HEADERS, Target, target_server
 from tests.wire import connection, post, read_answer
 
 MOST_MEGABYTES, LONGEST_WAIT_SECONDS = 1000, 0.25

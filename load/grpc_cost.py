@@ -10,7 +10,7 @@ from contextlib import ExitStack
 from pathlib import Path
 
 import grpc
-from tokenserve.rpc.v1 import tokenizer_pb2 as messages
+from tokenserve.serving.grpc.v1 import tokenizer_pb2 as messages
 
 from load.chats import Prose
 from load.measures import cpu_seconds, text_of, with_spread

@@ -16,7 +16,7 @@ from collections import defaultdict
 from pathlib import Path
 from typing import Any
 
-from tokenserve.plaintext import decode_text, files_under
+from tokenserve.base.plaintext import decode_text, files_under
 
 from load import other_patterns
 from load.measures import with_spread

@@ -11,7 +11,7 @@ from contextlib import suppress
 from pathlib import Path
 from tempfile import TemporaryFile
 
-from tokenserve.plaintext import decode_text, files_under
+from tokenserve.base.plaintext import decode_text, files_under
 
 
 def text_of(folder: Path) -> str:

@@ -14,10 +14,10 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 import tokenserve.billing
-from tokenserve.billing.accuracy import measurable_family, row_name, undated
+from tokenserve.billing.counting.accuracy import measurable_family, row_name, undated
+from tokenserve.billing.counting.requests import count_request
 from tokenserve.errors import TokenserveError
-from tokenserve.library.counting import count_request
-from tokenserve.library.on_demand import ModelsOnDemand
+from tokenserve.model.lazy_registry import ModelsOnDemand
 
 # This recorder sorts keys and normalizes text, so its records may not be the requests that were billed.
 UNSOUND = ("pydantic/",)
@@ -119,7 +119,7 @@ def main() -> None:
     for name, row in by_row(scored).items():
         print(f"| {name} | {cells(row)} |")
     if arguments.write:
-        path = Path(tokenserve.billing.__file__).with_name("accuracy.json")
+        path = Path(tokenserve.billing.counting.__file__).with_name("accuracy.json")
         table = json.loads(path.read_text()) | evidence(scored)
         path.write_text(json.dumps(table, indent=1, sort_keys=True) + "\n")
 

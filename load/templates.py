@@ -11,11 +11,11 @@ from functools import partial
 from pathlib import Path
 from time import thread_time
 
-from tokenserve.chat.jinja_format import JinjaFormat
+from tokenserve.chat.chat import Chat
+from tokenserve.chat.formats.jinja.format import JinjaFormat
+from tokenserve.chat.formats.jinja.messages import prepare_messages
+from tokenserve.chat.formats.jinja.template import ChatTemplate
 from tokenserve.chat.limits import Limits
-from tokenserve.chat.messages import prepare_messages
-from tokenserve.chat.template import ChatTemplate
-from tokenserve.chat.value import Chat
 from tokenserve.chat.wire.completions import read_chat_completion
 from transformers.utils.chat_template_utils import _compile_jinja_template
 

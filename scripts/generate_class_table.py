@@ -22,7 +22,7 @@ from transformers.models.whisper import tokenization_whisper as whisper
 
 Json = dict[str, Any]
 
-OUTPUT = Path(__file__).parent.parent / "service" / "tokenserve" / "formats" / "classes" / "table.json"
+OUTPUT = Path(__file__).parent.parent / "service" / "tokenserve" / "formats" / "auto_tokenizer" / "table.json"
 ROLES = TokenizersBackend.SPECIAL_TOKENS_ATTRIBUTES
 SWITCHES = (
     "add_prefix_space", "clean_text", "do_lower_case", "keep_accents", "legacy", "legacy_behaviour", "remove_space",

@@ -13,7 +13,7 @@ from pathlib import Path
 
 import grpc
 import httpx2
-from tokenserve.rpc.v1 import tokenizer_pb2
+from tokenserve.serving.grpc.v1 import tokenizer_pb2
 
 MODELS = {"tiny-bpe": "bpe", "tiny-wordpiece": "wordpiece", "tiny-unigram": "unigram"}
 TEXT = "hello world"

@@ -3,7 +3,7 @@
 from contextlib import contextmanager
 
 import grpc
-from tokenserve.rpc.v1 import tokenizer_pb2 as messages
+from tokenserve.serving.grpc.v1 import tokenizer_pb2 as messages
 
 from tests.servers import free_port, serving
 

@@ -5,26 +5,28 @@ imported when it is first called, which spares `tokenserve --help` a tenth of a 
 """
 
 import os
+import sys
 from collections.abc import Iterable, Mapping
 from datetime import date, datetime
 from importlib import import_module
 from pathlib import Path
+from types import ModuleType
 from typing import TYPE_CHECKING, Any
 
-from tokenserve.arguments import as_json_value, as_text
+from tokenserve.base.arguments import as_json_value, as_text
 from tokenserve.errors import EstimateWarning, InvalidField, TokenserveError
 from tokenserve.version import VERSION as __version__
 
 if TYPE_CHECKING:
+    from tokenserve.billing.estimates import Estimate
     from tokenserve.engine.batches.batch import Batch
     from tokenserve.engine.cutting import Chunk, Truncation
+    from tokenserve.engine.post_processor import Encoding
     from tokenserve.engine.sampling import Sample
     from tokenserve.engine.streaming import StreamDecoder
-    from tokenserve.engine.template import Encoding
     from tokenserve.engine.tokenizer import Tokenizer
-    from tokenserve.library.estimates import Estimate
-    from tokenserve.library.fitting import ChatTruncation
-    from tokenserve.library.model import Model
+    from tokenserve.model.fitting import ChatTruncation
+    from tokenserve.model.model import Model
     from tokenserve.training.trainer import Trained
 
 __all__ = [
@@ -47,11 +49,11 @@ __all__ = [
 ]
 _MODULES = {
     "Batch": "engine.batches.batch",
-    "ChatTruncation": "library.fitting",
+    "ChatTruncation": "model.fitting",
     "Chunk": "engine.cutting",
-    "Encoding": "engine.template",
-    "Estimate": "library.estimates",
-    "Model": "library.model",
+    "Encoding": "engine.post_processor",
+    "Estimate": "billing.estimates",
+    "Model": "model.model",
     "Sample": "engine.sampling",
     "StreamDecoder": "engine.streaming",
     "Tokenizer": "engine.tokenizer",
@@ -63,6 +65,18 @@ def __getattr__(name: str) -> Any:
     if name not in _MODULES:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
     return getattr(import_module(f"{__name__}.{_MODULES[name]}"), name)
+
+
+def _restore(recipe: bytes) -> "Model":
+    """Pickled models name this function, so it stays here however the code behind it moves."""
+    from tokenserve.model.pickling import restore
+
+    return restore(recipe)
+
+
+# The models that version 0.2.0 pickled name it as tokenserve.library.pickling.restore.
+_old_pickling = sys.modules["tokenserve.library"] = sys.modules["tokenserve.library.pickling"] = ModuleType("pickling")
+vars(_old_pickling).update(restore=_restore, __path__=[])
 
 
 def __dir__() -> list[str]:
@@ -98,7 +112,7 @@ def load(
     from dataclasses import replace
 
     from tokenserve.catalog.vocabularies import VocabularySpec
-    from tokenserve.library.model import load_model
+    from tokenserve.model.model import load_model
 
     if not isinstance(chat_template_kwargs, Mapping | None):
         raise TypeError("chat_template_kwargs should be a mapping of names to values")
@@ -111,7 +125,7 @@ def load(
     source = as_text(source) if isinstance(source, str) else str(Path(source).expanduser().absolute())
     if config is None:
         return load_model(VocabularySpec(source, **options), bool(offline))
-    from tokenserve.library.on_demand import ModelsOnDemand
+    from tokenserve.model.lazy_registry import ModelsOnDemand
 
     models = ModelsOnDemand(Path(config), offline)
     if (model := models.configured(source)) is None:
@@ -147,11 +161,11 @@ def estimate(
     >>> result.input_tokens, result.accuracy, result.context.fits, result.cost.total
     (10, 'exact', True, None)
     """
-    from tokenserve.billing.apis.detection import model_of
-    from tokenserve.library import estimates
-    from tokenserve.library.model import Model
-    from tokenserve.library.on_demand import shared_models
-    from tokenserve.validation import validated
+    from tokenserve.base.validation import validated
+    from tokenserve.billing import estimates
+    from tokenserve.billing.counting.apis.detection import model_of
+    from tokenserve.model.lazy_registry import shared_models
+    from tokenserve.model.model import Model
 
     body = as_text(request) if isinstance(request, str) else as_json_value(request, "request")
     if not isinstance(body, str | dict):
@@ -203,7 +217,7 @@ def train(
     """
     from itertools import chain
 
-    from tokenserve.records.data_sets import ReadingOptions
+    from tokenserve.base.records.data_sets import ReadingOptions
     from tokenserve.training import trainer
     from tokenserve.training.corpus import read_corpus
     from tokenserve.training.folder import check_writable, vocabulary_files
@@ -212,7 +226,7 @@ def train(
     settings = TrainingOptions(**{name: as_json_value(value, name) for name, value in options.items()})
     not_text: list[Path] = []
     if chat_template is not None:
-        from tokenserve.library.trial_chats import with_chat_template
+        from tokenserve.chat.formats.jinja.trial_render import with_chat_template
 
         not_text.append(template_file := Path(chat_template).expanduser())
         settings = with_chat_template(settings, template_file)

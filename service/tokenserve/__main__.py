@@ -4,7 +4,7 @@ import sys
 def main() -> None:
     # The imports below take a few tenths of a second, in which a server may already be sent a signal.
     if sys.argv[1:2] == ["serve"]:
-        from tokenserve.server.signals import guard_start
+        from tokenserve.serving.process.signals import guard_start
 
         guard_start()
     from tokenserve.cli import main as commands

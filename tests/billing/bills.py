@@ -4,10 +4,10 @@ import json
 from datetime import UTC, date, datetime
 
 from genai_prices import Usage, calc_price
+from tokenserve.billing.logs.bills import Bill, BillOptions
+from tokenserve.billing.logs.line_pricing import PricingOptions
 from tokenserve.billing.logs.lines import NamedFields
-from tokenserve.library.bills import Bill, BillOptions
-from tokenserve.library.line_pricing import PricingOptions
-from tokenserve.library.on_demand import shared_models
+from tokenserve.model.lazy_registry import shared_models
 
 DAY = date(2026, 11, 15)
 NOON = datetime(2026, 11, 15, 12, tzinfo=UTC)

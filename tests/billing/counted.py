@@ -5,8 +5,8 @@ import io
 from functools import cache
 
 from PIL import Image
-from tokenserve.library.counting import count_request
-from tokenserve.library.on_demand import ModelsOnDemand
+from tokenserve.billing.counting.requests import count_request
+from tokenserve.model.lazy_registry import ModelsOnDemand
 
 from tests.references import data_path
 

@@ -3,8 +3,8 @@
 import json
 
 import pytest
-from tokenserve.billing.accuracy import accuracy_of
-from tokenserve.billing.conversation import Conversation
+from tokenserve.billing.counting.accuracy import accuracy_of
+from tokenserve.billing.counting.conversation import Conversation
 
 from load.score_billing import Scored, by_row, evidence, score
 from tests.billing.counted import counted, png

@@ -6,13 +6,13 @@ import pytest
 import tiktoken
 from hypothesis import given
 from hypothesis import strategies as st
-from tokenserve.billing.json_text import canonical, compact, indented, spaced
-from tokenserve.billing.meter import Meter
-from tokenserve.clock import Clock
+from tokenserve.base.clock import Clock
+from tokenserve.billing.counting.json_text import canonical, compact, indented, spaced
+from tokenserve.billing.counting.meter import Meter
+from tokenserve.billing.counting.requests import count_request
 from tokenserve.engine import Budget
 from tokenserve.errors import BodyTooComplex, CallerLeft, LimitExceeded, TextTooLong
-from tokenserve.library.counting import count_request
-from tokenserve.library.on_demand import ModelsOnDemand
+from tokenserve.model.lazy_registry import ModelsOnDemand
 
 from tests.billing.test_estimate import chat, fanning_out, pointing_at, with_schema
 from tests.references import data_path

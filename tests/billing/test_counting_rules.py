@@ -2,7 +2,7 @@
 
 import pytest
 import tiktoken
-from tokenserve.billing.providers.tables import row_for
+from tokenserve.billing.counting.providers.tables import row_for
 
 from tests.billing.counted import counted, text_tokens
 from tests.billing.test_estimate import chat, with_schema

@@ -1,8 +1,8 @@
 """What an image costs. The expected values are worked out from the providers' documented rules."""
 
 import pytest
-from tokenserve.billing.conversation import Image
-from tokenserve.billing.providers.openai_images import image_tokens
+from tokenserve.billing.counting.conversation import Image
+from tokenserve.billing.counting.providers.openai_images import image_tokens
 from tokenserve.errors import InvalidField
 
 from tests.billing.counted import counted, png

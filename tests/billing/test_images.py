@@ -11,8 +11,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image
-from tokenserve.billing.apis.images import size_of
-from tokenserve.billing.meter import Meter
+from tokenserve.billing.counting.apis.images import size_of
+from tokenserve.billing.counting.meter import Meter
 from tokenserve.engine import Budget
 from tokenserve.errors import InvalidField, LimitExceeded, TextTooLong
 

@@ -6,11 +6,11 @@ import pytest
 from genai_prices import extract_usage
 from hypothesis import given
 from hypothesis import strategies as st
-from tokenserve.billing.listings import listing_named
 from tokenserve.billing.logs.usage import read_usage
-from tokenserve.billing.price_list import listed, sellers
-from tokenserve.billing.prices import PriceList
-from tokenserve.billing.terms import Terms
+from tokenserve.billing.model_identity import listing_named
+from tokenserve.billing.pricing.list_prices import listed, sellers
+from tokenserve.billing.pricing.prices import PriceList
+from tokenserve.billing.pricing.service_tier import Terms
 
 from tests.billing.bills import NOON, ROW, listed_cost
 from tests.references import data_path

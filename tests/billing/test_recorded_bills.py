@@ -42,5 +42,8 @@ def test_plain_requests_are_exact_where_the_record_is_sound(scored, api):
 
 
 def test_the_labels_are_those_that_the_records_earn(scored):
-    shipped, earned = json.loads(files("tokenserve.billing").joinpath("accuracy.json").read_text()), evidence(scored)
+    shipped, earned = (
+        json.loads(files("tokenserve.billing.counting").joinpath("accuracy.json").read_text()),
+        evidence(scored),
+    )
     assert {row: shipped.get(row) for row in earned} == earned

@@ -12,9 +12,9 @@ from contextlib import suppress
 from tokenserve import billing
 from tokenserve.catalog.vocabularies import VocabularySpec
 from tokenserve.errors import TokenserveError
-from tokenserve.library.estimates import EstimateOptions, estimate
-from tokenserve.library.snapshot import snapshot_for
-from tokenserve.settings import Settings
+from tokenserve.billing.estimates import EstimateOptions, estimate
+from tokenserve.model.registry import snapshot_for
+from tokenserve.serving.settings import Settings
 
 requests = [json.loads(line)["request"] for line in sys.stdin if line.strip()]
 requests += [{"model": name, "messages": []} for name in ("no-such-model", "claude-none", "gemini-none")]

@@ -1,7 +1,7 @@
 """Renders a template our way and transformers' way, so that the two can be compared."""
 
+from tokenserve.chat.formats.jinja.template import ChatTemplate
 from tokenserve.chat.limits import Limits
-from tokenserve.chat.template import ChatTemplate
 from tokenserve.errors import InvalidVocabulary, TemplateRefused
 
 REFUSED = object()

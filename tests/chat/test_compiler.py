@@ -5,8 +5,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from jinja2.compiler import CodeGenerator
 from jinja2.runtime import Context
-from tokenserve.chat.compiler import Compiler
-from tokenserve.chat.environment import environment
+from tokenserve.chat.formats.jinja.compiler import Compiler
+from tokenserve.chat.formats.jinja.environment import environment
 from tokenserve.chat.kernels.context import new_context
 
 from tests.chat.rendering import REFUSED, ours, theirs

@@ -8,7 +8,7 @@ from importlib.resources import files
 
 import pytest
 import tokenserve
-from tokenserve.chat.value import Chat
+from tokenserve.chat.chat import Chat
 from tokenserve.engine import Budget
 from tokenserve.errors import InvalidVocabulary, NoChatTemplate, TextTooLong, UnsupportedContent
 

@@ -8,10 +8,10 @@ from contextlib import contextmanager
 from itertools import count
 
 import pytest
-from tokenserve.chat import messages
-from tokenserve.chat.jinja_format import JinjaFormat
-from tokenserve.chat.value import Chat
-from tokenserve.clock import Clock
+from tokenserve.base.clock import Clock
+from tokenserve.chat.chat import Chat
+from tokenserve.chat.formats.jinja import messages
+from tokenserve.chat.formats.jinja.format import JinjaFormat
 from tokenserve.errors import BodyTooComplex, CallerLeft, LimitExceeded, TextTooLong
 
 from tests.chat.rendering import theirs
@@ -99,7 +99,7 @@ def test_time_that_the_request_spent_earlier_counts(monkeypatch):
 
 
 def test_a_render_without_a_clock_has_a_limit_too(monkeypatch):
-    monkeypatch.setattr("tokenserve.clock.thread_time", count(step=6).__next__)
+    monkeypatch.setattr("tokenserve.base.clock.thread_time", count(step=6).__next__)
     with pytest.raises(LimitExceeded, match="10 seconds"):
         render(SLOW[0])
 

@@ -3,9 +3,9 @@
 import json
 
 import pytest
+from tokenserve.chat.formats.jinja.messages import prepare_messages, prepare_tools
+from tokenserve.chat.formats.jinja.template import ChatTemplate
 from tokenserve.chat.limits import Limits
-from tokenserve.chat.messages import prepare_messages, prepare_tools
-from tokenserve.chat.template import ChatTemplate
 from tokenserve.chat.wire.completions import read_chat_completion
 from tokenserve.errors import InvalidField, TemplateRefused, UnsupportedContent
 

@@ -4,9 +4,9 @@ import copy
 import json
 
 import pytest
-from tokenserve.chat.formats import NoFormat
-from tokenserve.chat.jinja_format import JinjaFormat
-from tokenserve.chat.value import Chat
+from tokenserve.chat.chat import Chat
+from tokenserve.chat.formats.base import NoFormat
+from tokenserve.chat.formats.jinja.format import JinjaFormat
 from tokenserve.errors import InvalidField, NoChatTemplate, TemplateRefused, TextTooLong, UnsupportedContent
 
 from tests.references import data_path, hub_file

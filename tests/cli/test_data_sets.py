@@ -8,8 +8,8 @@ import pandas
 import pyarrow.parquet
 import pytest
 import tokenizers
-from tokenserve.records.columns import strings_in
-from tokenserve.records.data_sets import DataReader, ReadingOptions
+from tokenserve.base.records.columns import strings_in
+from tokenserve.base.records.data_sets import DataReader, ReadingOptions
 
 from tests.references import hub_file
 from tests.servers import run

@@ -10,9 +10,9 @@ import pytest
 import tokenserve
 from hypothesis import given
 from hypothesis import strategies as st
+from tokenserve.base.records.columns import strings_in
+from tokenserve.base.records.data_sets import DataReader, ReadingOptions
 from tokenserve.errors import InvalidCorpus, UnreadableText
-from tokenserve.records.columns import strings_in
-from tokenserve.records.data_sets import DataReader, ReadingOptions
 
 from tests.cli.test_data_sets import WRITERS, tokens_in
 from tests.servers import run

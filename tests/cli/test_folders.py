@@ -7,8 +7,8 @@ import subprocess
 
 import pytest
 import tokenserve
-from tokenserve.records.data_sets import DataReader, ReadingOptions
-from tokenserve.records.folders import Walk
+from tokenserve.base.records.data_sets import DataReader, ReadingOptions
+from tokenserve.base.records.folders import Walk
 from tokenserve.training.corpus import TrainingWarning
 
 from tests.servers import run

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 import tokenserve
-from tokenserve.atomic import overwriting
+from tokenserve.base.atomic_files import overwriting
 from tokenserve.training.corpus import TrainingWarning
 
 from tests.servers import COMMAND, environment, run, wait_for
@@ -110,7 +110,7 @@ def test_training_again_keeps_every_file_that_it_sets_aside(tmp_path):
     assert {path.read_text() for path in tmp_path.glob(".*")} == {"first", "second"}
 
 
-DOWNLOAD = "from tokenserve.atomic import *\nwith replacing(Path('new')) as draft: draft.touch(); input()"
+DOWNLOAD = "from tokenserve.base.atomic_files import *\nwith replacing(Path('new')) as draft: draft.touch(); input()"
 
 
 @pytest.mark.parametrize(

@@ -9,8 +9,8 @@ from pathlib import Path
 import httpx
 import pytest
 from tokenserve.catalog import published
-from tokenserve.library.snapshot import snapshot_for
-from tokenserve.settings import read_settings
+from tokenserve.model.registry import snapshot_for
+from tokenserve.serving.settings import read_settings
 
 from tests.references import data_path
 from tests.servers import certificate, run, serving, wait_for

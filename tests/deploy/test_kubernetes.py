@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 import yaml
-from tokenserve.settings import read_settings
+from tokenserve.serving.settings import read_settings
 
 FOLDER = Path(__file__).parents[2] / "deploy" / "kubernetes"
 POD = yaml.safe_load((FOLDER / "deployment.yaml").read_text())["spec"]["template"]

@@ -14,7 +14,7 @@ import pytest
 import tokenserve
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from tokenserve.cores import cpu_quota
+from tokenserve.base.cores import cpu_quota
 from tokenserve.engine import Budget
 from tokenserve.errors import InvalidField, TooManyTokens, UnencodableText
 

@@ -10,7 +10,7 @@ from threading import Barrier
 import pytest
 import tokenizers
 import tokenserve
-from tokenserve.clock import Clock
+from tokenserve.base.clock import Clock
 from tokenserve.engine import Budget, convert_offsets
 from tokenserve.engine.patterns import search
 from tokenserve.engine.prompt import PlainText, Prompt

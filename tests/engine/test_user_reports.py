@@ -1,4 +1,4 @@
-"""Faults that users of other tokenizers have reported. The routes' share is in tests/http."""
+"""Faults that users of other tokenizers have reported. The routes' share is in tests/serving/http."""
 
 import random
 from concurrent.futures import ThreadPoolExecutor

@@ -15,7 +15,17 @@ from tests.release.versions import both_running, on_both
 from tests.servers import free_port
 
 SERVICE = "tokenserve.v1.Tokenizer"
-PRINT_DESCRIPTOR = "from tokenserve.rpc.v1 import tokenizer_pb2; print(list(tokenizer_pb2.DESCRIPTOR.serialized_pb))"
+# The two versions keep their messages in different packages.
+PRINT_DESCRIPTOR = f"""
+from importlib import import_module
+from google.protobuf import descriptor_pool
+for package in ("tokenserve.rpc", "tokenserve.serving.grpc"):
+    try:
+        import_module(package + ".v1.tokenizer_pb2")
+    except ModuleNotFoundError:
+        pass
+print(list(descriptor_pool.Default().FindServiceByName("{SERVICE}").file.serialized_pb))
+"""
 CHAT_JSON = json.dumps({"messages": CHAT})
 # Each call has the status that the release answers, a method, and the messages to send.
 CALLS = [

@@ -6,13 +6,13 @@ from dataclasses import dataclass
 from functools import partial
 from typing import ClassVar
 
-from tokenserve.billing import stand_ins
-from tokenserve.billing.conversation import Count
-from tokenserve.billing.listings import Listing
-from tokenserve.billing.price_list import listed_names
-from tokenserve.billing.prices import PriceList
+from tokenserve.billing.counting import approximations
+from tokenserve.billing.counting.conversation import Count
+from tokenserve.billing.model_identity import Listing
+from tokenserve.billing.pricing.list_prices import listed_names
+from tokenserve.billing.pricing.prices import PriceList
+from tokenserve.catalog.model_names import LONGEST_NAME, is_plausible
 from tokenserve.catalog.sources import nearest_names
-from tokenserve.catalog.spellings import LONGEST_NAME, is_plausible
 from tokenserve.engine import Budget
 from tokenserve.engine.tokenizer import Tokenizer
 from tokenserve.errors import ModelUnavailable, UnlistedModel
@@ -53,16 +53,18 @@ def hosted_model(
         raise UnlistedModel(name, nearest=nearest_names(model, listed_names(provider)), remedy=remedy)
     stand_in = None
     if provider != "openai":
-        stand_in = stand_ins.claude_by_ctok(model) if provider == "anthropic" else stand_ins.gemini_by_gemma(loaded)
+        stand_in = (
+            approximations.claude_by_ctok(model) if provider == "anthropic" else approximations.gemini_by_gemma(loaded)
+        )
     if stand_in is None:
         try:
             o200k = tokenizer_named("o200k_base")
         except ModelUnavailable as error:
             raise error.prefixed(f"{model} is estimated from o200k_base, and ") from None
-        stand_in = _as_it_is(o200k) if provider == "openai" else stand_ins.scaled_from_o200k(listing, o200k)
+        stand_in = _as_it_is(o200k) if provider == "openai" else approximations.scaled_from_o200k(listing, o200k)
     return HostedModel(name, listing, stand_in.name, stand_in.note, stand_in.counter)
 
 
-def _as_it_is(o200k: Tokenizer) -> stand_ins.StandIn:
+def _as_it_is(o200k: Tokenizer) -> approximations.StandIn:
     note = "counted with o200k_base, which OpenAI's recent models use, but which it has not confirmed for this one"
-    return stand_ins.StandIn("o200k_base", lambda budget: partial(o200k.count, budget=budget), note)
+    return approximations.StandIn("o200k_base", lambda budget: partial(o200k.count, budget=budget), note)

@@ -1,12 +1,12 @@
 """Does at the start whatever a first estimate would open files for, since file descriptors can run out later."""
 
-from tokenserve.billing import stand_ins
-from tokenserve.billing.accuracy import read_tables
-from tokenserve.billing.listings import listing_named
-from tokenserve.billing.price_list import entry_of
-from tokenserve.billing.prices import PriceList
+from tokenserve.billing.counting import approximations
+from tokenserve.billing.counting.accuracy import read_tables
+from tokenserve.billing.model_identity import listing_named
+from tokenserve.billing.pricing.list_prices import entry_of
+from tokenserve.billing.pricing.prices import PriceList
 from tokenserve.catalog import published
-from tokenserve.catalog.spellings import hosted_table
+from tokenserve.catalog.model_names import hosted_table
 
 # There is one model here for each of ctok's vocabularies.
 CLAUDES = ("claude-3-5-haiku", "claude-opus-4-7", "claude-opus-4-8")
@@ -21,5 +21,5 @@ def preload() -> None:
         entry_of(maker, "no such model")
     PriceList({}).cost(listing_named("gpt-4o"), {"input_tokens": 1, "output_tokens": 1})
     for model in CLAUDES:
-        if stand_in := stand_ins.claude_by_ctok(model):
+        if stand_in := approximations.claude_by_ctok(model):
             stand_in.counter(None)("text")

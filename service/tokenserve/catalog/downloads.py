@@ -9,7 +9,7 @@ from pathlib import Path
 
 import platformdirs
 
-from tokenserve.atomic import replacing
+from tokenserve.base.atomic_files import replacing
 from tokenserve.catalog.network import TIMEOUTS, reaching
 from tokenserve.errors import VocabularyUnavailable
 

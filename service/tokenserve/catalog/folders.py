@@ -4,9 +4,9 @@ from pathlib import Path
 
 from tokenserve.catalog.hub import ADAPTER_FILE, COMMIT
 from tokenserve.errors import InvalidVocabulary
+from tokenserve.formats.detect import holds_vocabulary
 from tokenserve.formats.fields import get
 from tokenserve.formats.file_set import blaming, peek_at_object
-from tokenserve.formats.reading import holds_vocabulary
 
 
 def snapshot_in(folder: Path) -> Path | None:

@@ -16,10 +16,10 @@ from tokenserve.errors import VocabularyError, VocabularyUnavailable
 from tokenserve.formats import kimi
 from tokenserve.formats.chat_templates import TEMPLATE_FILES
 from tokenserve.formats.context_length import MISTRAL_FILE
-from tokenserve.formats.gguf.reading import first_part, model_among
+from tokenserve.formats.detect import VOCABULARY_FILES, versioned_file_in
+from tokenserve.formats.gguf.loader import first_part, model_among
 from tokenserve.formats.model_config import CONFIG_FILES
 from tokenserve.formats.pooling import MODULES_FILE
-from tokenserve.formats.reading import VOCABULARY_FILES, versioned_file_in
 from tokenserve.formats.renderers import VERSIONED_NAME, mistral_vocabulary
 from tokenserve.formats.sentence_config import PROMPTS_FILE, SENTENCE_FILES
 

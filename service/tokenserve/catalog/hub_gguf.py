@@ -3,7 +3,7 @@
 from pathlib import Path
 from urllib.parse import quote
 
-from tokenserve.atomic import replacing
+from tokenserve.base.atomic_files import replacing
 from tokenserve.catalog.downloads import cache_folder
 from tokenserve.catalog.network import TIMEOUTS
 from tokenserve.errors import VocabularyUnavailable

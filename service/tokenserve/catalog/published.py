@@ -8,7 +8,7 @@ from functools import cache
 from importlib.resources import files
 from pathlib import Path
 
-from tokenserve.catalog.spellings import spelling_of, unpublished_maker
+from tokenserve.catalog.model_names import spelling_of, unpublished_maker
 
 DATE = re.compile(r"-(?:\d{4}-\d\d-\d\d|[01]\d[0-3]\d)$")
 

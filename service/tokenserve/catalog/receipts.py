@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
-from tokenserve.atomic import replacing
+from tokenserve.base.atomic_files import replacing
 from tokenserve.catalog.downloads import cache_folder
 
 # This goes up whenever more kinds of file are fetched, since an older receipt would hide that they are missing.

@@ -11,10 +11,10 @@ from tokenserve.catalog import ollama, published
 from tokenserve.catalog.downloads import fetch_url, has_digest
 from tokenserve.catalog.folders import base_of_adapter, snapshot_in
 from tokenserve.catalog.hub import FILE_ENDINGS, Download, fetch_repository
-from tokenserve.catalog.spellings import LONGEST_NAME
+from tokenserve.catalog.model_names import LONGEST_NAME
 from tokenserve.errors import NoPublicVocabulary, UnknownModel, VocabularyUnavailable
+from tokenserve.formats.detect import VOCABULARY_FILES, holds_vocabulary, read
 from tokenserve.formats.model_files import ModelFiles, ReadOptions
-from tokenserve.formats.reading import VOCABULARY_FILES, holds_vocabulary, read
 
 MOST_SUGGESTIONS = 3
 HUB_ID = re.compile(r"\w[\w.-]*/\w[\w.-]*(/[^@]+)?(@.+)?")

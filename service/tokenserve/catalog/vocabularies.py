@@ -8,15 +8,15 @@ from typing import Annotated, Any, ClassVar, Literal
 
 from annotated_types import Gt, Len
 
+from tokenserve.base.plaintext import decode_text
 from tokenserve.catalog import published
+from tokenserve.catalog.model_names import LONGEST_NAME
 from tokenserve.catalog.sources import Source, resolve
-from tokenserve.catalog.spellings import LONGEST_NAME
 from tokenserve.errors import InvalidField
 from tokenserve.formats.end_tokens import end_tokens_of
 from tokenserve.formats.file_set import blaming
-from tokenserve.formats.gguf.reading import OLLAMA
+from tokenserve.formats.gguf.loader import OLLAMA
 from tokenserve.formats.model_files import ModelFiles, ReadOptions, Renderer
-from tokenserve.plaintext import decode_text
 
 Name = Annotated[str, Len(1, LONGEST_NAME)]
 

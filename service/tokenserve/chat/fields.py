@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from tokenserve.chat.value import Json
+from tokenserve.chat.chat import Json
 from tokenserve.errors import InvalidField
 
 DESCRIPTIONS = {str: "text", bool: "true or false", dict: "an object", list: "a list of objects"}

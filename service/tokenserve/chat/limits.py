@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from tokenserve.base.clock import Clock
 from tokenserve.chat.kernels.meter import Meter
-from tokenserve.clock import Clock
 from tokenserve.errors import BodyTooComplex, LimitExceeded
 
 MAX_SECONDS = 10

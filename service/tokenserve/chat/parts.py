@@ -2,9 +2,9 @@
 
 from typing import Any
 
+from tokenserve.chat.chat import Chat, Json
 from tokenserve.chat.kernels.json_reader import JsonReader, TooManyValues
 from tokenserve.chat.limits import MAX_ARGUMENT_VALUES
-from tokenserve.chat.value import Chat, Json
 from tokenserve.errors import BodyTooComplex, InvalidField, UnsupportedContent, excerpt
 
 # Each kind of part that counts as text, and the key that holds it.

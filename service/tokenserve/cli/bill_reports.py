@@ -13,13 +13,13 @@ from typing import IO, Any
 
 import orjson
 
-from tokenserve.atomic import naming_in_errors, scratch_folder
+from tokenserve.base.atomic_files import naming_in_errors, scratch_folder
+from tokenserve.base.extras import from_extra
+from tokenserve.billing.logs.bills import Bill, Key
 from tokenserve.billing.logs.totals import Total
-from tokenserve.billing.prices import money
+from tokenserve.billing.pricing.prices import money
 from tokenserve.cli.output import column_widths, dollars, escaped, table_line
 from tokenserve.errors import InvalidField
-from tokenserve.extras import from_extra
-from tokenserve.library.bills import Bill, Key
 
 TOKENS = ("input_tokens", "cached_tokens", "cache_write_tokens", "output_tokens", "reasoning_tokens")
 DOUBTS = ("estimated", "incomplete", "unpriced", "refused")

@@ -5,6 +5,8 @@ from typing import Annotated
 
 import typer
 
+from tokenserve.base.records.data_sets import ReadingOptions
+from tokenserve.billing import comparison
 from tokenserve.cli.inputs import Inputs
 from tokenserve.cli.options import (
     AsJson,
@@ -20,10 +22,8 @@ from tokenserve.cli.options import (
     Sources,
 )
 from tokenserve.cli.output import dollars, write_json, write_table
-from tokenserve.library import comparison
-from tokenserve.library.on_demand import ModelsOnDemand
-from tokenserve.library.snapshot import snapshot_for
-from tokenserve.records.data_sets import ReadingOptions
+from tokenserve.model.lazy_registry import ModelsOnDemand
+from tokenserve.model.registry import snapshot_for
 
 
 def compare(

@@ -6,7 +6,9 @@ from typing import Annotated, Any
 
 import typer
 
-from tokenserve.billing.prices import money, sum_of
+from tokenserve.base.records.data_sets import ReadingOptions
+from tokenserve.billing.pricing.prices import money, sum_of
+from tokenserve.billing.pricing.text_prices import InputPricer
 from tokenserve.catalog.published import is_hosted_only
 from tokenserve.cli.inputs import Inputs
 from tokenserve.cli.loading import load_source
@@ -27,11 +29,9 @@ from tokenserve.cli.options import (
     Source,
 )
 from tokenserve.cli.output import dollars, printable, progress, warn, write, write_json
+from tokenserve.datasets.counting import CountOptions, DataCounter, FileCount
 from tokenserve.errors import NoPublicVocabulary
-from tokenserve.library.data_counts import CountOptions, DataCounter, FileCount
-from tokenserve.library.input_prices import InputPricer
-from tokenserve.library.snapshot import Countable
-from tokenserve.records.data_sets import ReadingOptions
+from tokenserve.model.registry import Countable
 
 Row = dict[str, Any]
 
@@ -91,7 +91,7 @@ def _model_and_pricer(
         except NoPublicVocabulary:  # It is an alias of a hosted model.
             pass
     # Reading the settings takes longer than counting a small file does.
-    from tokenserve.library.on_demand import ModelsOnDemand
+    from tokenserve.model.lazy_registry import ModelsOnDemand
 
     models = ModelsOnDemand(config, offline)
     model = models.countable(models.add(source))

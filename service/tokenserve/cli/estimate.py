@@ -10,21 +10,21 @@ from typing import IO, Annotated, Literal, get_args
 
 import typer
 
-from tokenserve.atomic import naming_in_errors, overwriting
-from tokenserve.billing.apis.detection import Api
+from tokenserve.base.atomic_files import naming_in_errors, overwriting
+from tokenserve.base.plaintext import STANDARD_INPUT
+from tokenserve.base.records.folders import Walk
+from tokenserve.billing.counting.apis.detection import Api
+from tokenserve.billing.logs.bills import Bill, BillOptions
+from tokenserve.billing.logs.line_pricing import PricingOptions
 from tokenserve.billing.logs.lines import NamedFields
-from tokenserve.billing.prices import money
+from tokenserve.billing.pricing.prices import money
 from tokenserve.cli import bill_reports
 from tokenserve.cli.options import AsJson, Charset, Config, Files, Offline, Sources
 from tokenserve.cli.output import dollars, escaped, progress, warn
 from tokenserve.cli.remedies import REMEDIES
 from tokenserve.cli.streams import STANDARD_OUTPUT
 from tokenserve.errors import InvalidField, InvalidLog, excerpt
-from tokenserve.library.bills import Bill, BillOptions
-from tokenserve.library.line_pricing import PricingOptions
-from tokenserve.library.on_demand import ModelsOnDemand
-from tokenserve.plaintext import STANDARD_INPUT
-from tokenserve.records.folders import Walk
+from tokenserve.model.lazy_registry import ModelsOnDemand
 
 Format = Literal["table", "json", "csv", "xlsx"]
 DAY = ["%Y-%m-%d"]

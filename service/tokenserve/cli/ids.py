@@ -6,6 +6,7 @@ from typing import Annotated
 import orjson
 import typer
 
+from tokenserve.base.records.data_sets import ReadingOptions
 from tokenserve.cli.inputs import Inputs
 from tokenserve.cli.loading import load_source
 from tokenserve.cli.options import (
@@ -24,7 +25,6 @@ from tokenserve.cli.options import (
 from tokenserve.cli.output import printable, write, write_json
 from tokenserve.engine import write_array
 from tokenserve.errors import InvalidField, excerpt
-from tokenserve.records.data_sets import ReadingOptions
 
 
 def encode(

@@ -6,12 +6,12 @@ from pathlib import Path
 
 import typer
 
+from tokenserve.base.plaintext import STANDARD_INPUT
+from tokenserve.base.records.columns import strings_in
+from tokenserve.base.records.data_sets import DataFile, DataReader, ReadingOptions, Skipped
 from tokenserve.cli.output import escaped, warn
 from tokenserve.cli.remedies import REMEDIES
 from tokenserve.errors import TokenserveError, UnreadableText
-from tokenserve.plaintext import STANDARD_INPUT
-from tokenserve.records.columns import strings_in
-from tokenserve.records.data_sets import DataFile, DataReader, ReadingOptions, Skipped
 
 
 class Inputs:

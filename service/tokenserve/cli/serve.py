@@ -7,10 +7,10 @@ from typing import Annotated, Any, Literal, get_args, get_origin
 import typer
 from pydantic.fields import FieldInfo
 
-from tokenserve.runner import collector
-from tokenserve.server import signals
-from tokenserve.server.configuration import Configuration
-from tokenserve.settings import Settings
+from tokenserve.serving.process import signals
+from tokenserve.serving.process.configuration import Configuration
+from tokenserve.serving.runner import gc_control
+from tokenserve.serving.settings import Settings
 
 
 def serve(config: Path | None, **flags: Any) -> None:
@@ -23,8 +23,8 @@ def serve(config: Path | None, **flags: Any) -> None:
     configuration = Configuration({name: value for name, value in flags.items() if value not in (None, [])}, config)
     settings = configuration.read()
 
-    collector.pause()
-    from tokenserve.server import start
+    gc_control.pause()
+    from tokenserve.serving.process import start
 
     try:
         start.serve(configuration, settings)

@@ -11,11 +11,11 @@ from typing import Annotated
 
 import typer
 
+from tokenserve.base.plaintext import STANDARD_INPUT
+from tokenserve.base.records.data_sets import ReadingOptions
 from tokenserve.cli.options import AsJson, Charset, Exclude, Fields, Files, NoIgnore, Plain, Quotes
 from tokenserve.cli.output import escaped, progress, warn, write, write_json
 from tokenserve.errors import InvalidCorpus
-from tokenserve.plaintext import STANDARD_INPUT
-from tokenserve.records.data_sets import ReadingOptions
 from tokenserve.training import trainer
 from tokenserve.training.corpus import read_corpus
 from tokenserve.training.folder import CONFIG_FILE, check_writable, vocabulary_files
@@ -83,7 +83,7 @@ def train(
     not_text = vocabulary_files(output)
     if chat_template is not None:
         # Jinja is slow to import, and most runs have no template.
-        from tokenserve.library.trial_chats import with_chat_template
+        from tokenserve.chat.formats.jinja.trial_render import with_chat_template
 
         options = with_chat_template(options, chat_template)
         not_text.append(chat_template)

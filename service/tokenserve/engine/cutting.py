@@ -10,8 +10,8 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-from tokenserve.clock import Clock
-from tokenserve.engine import blocks
+from tokenserve.base.clock import Clock
+from tokenserve.engine import gil_slices
 from tokenserve.errors import CallerLeft, InvalidField
 
 Keep = Literal["start", "end"]
@@ -76,7 +76,7 @@ def truncate(source: TokenizedText, max_tokens: int, keep: Keep) -> Truncation:
         after = kept if keep == "start" else total - kept
         if source.ends[after - 1] <= source.starts[after]:
             start, end = (0, source.ends[after - 1]) if keep == "start" else (source.starts[after], len(text))
-            part = blocks.substring(text, start, end)
+            part = gil_slices.substring(text, start, end)
             if (count := source.count(part)) <= max_tokens:
                 return Truncation(part, count, True)
             tries += 1
@@ -135,7 +135,7 @@ def _next_chunk(source: TokenizedText, start: int, done: int, max_tokens: int, r
                 if breaks := [point for point in breaks if earliest <= point <= end]:
                     end = breaks[-1]
                     break
-        part = blocks.substring(text, start, end)
+        part = gil_slices.substring(text, start, end)
         if (count := source.count(part)) <= max_tokens:
             return Chunk(part, start, end, count)
         if end == done + 1:

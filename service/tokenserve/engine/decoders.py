@@ -7,8 +7,8 @@ from itertools import groupby
 from string import hexdigits
 from typing import ClassVar
 
-from tokenserve.clock import Clock
-from tokenserve.engine import blocks
+from tokenserve.base.clock import Clock
+from tokenserve.engine import gil_slices
 from tokenserve.engine.byte_level import unspell
 from tokenserve.engine.patterns.search import replace_all
 from tokenserve.engine.steps import SPACE_MARKER, Pattern, SentencePieceNormalizer
@@ -17,8 +17,8 @@ SPACED_PUNCTUATION = (" .", " ?", " !", " ,", " ' ", " n't", " 'm", " 's", " 've
 
 
 def close_spaces(text: str, spellings: tuple[str, ...] = SPACED_PUNCTUATION) -> str:
-    if len(text) > blocks.CHARS:
-        return blocks.replace(text, [(spaced, spaced.strip()) for spaced in spellings])
+    if len(text) > gil_slices.CHARS:
+        return gil_slices.replace(text, [(spaced, spaced.strip()) for spaced in spellings])
     for spaced in spellings:
         text = text.replace(spaced, spaced.strip())
     return text
@@ -50,7 +50,7 @@ class TokenRule:
     def decode(self, tokens: list[str]) -> list[str]:
         if len(tokens) <= 1:
             return [self.rewrite(token, True) for token in tokens]
-        rewritten = blocks.map_distinct(partial(self.rewrite, first=False), tokens)
+        rewritten = gil_slices.map_distinct(partial(self.rewrite, first=False), tokens)
         rewritten[0] = self.rewrite(tokens[0], True)
         return rewritten
 
@@ -73,7 +73,7 @@ class ReplaceInToken(TokenRule):
 
     def decode(self, tokens: list[str]) -> list[str]:
         # The tokens share one clock, and so one time limit.
-        return blocks.map_distinct(partial(replace_all, self.pattern, self.content, clock=Clock()), tokens)
+        return gil_slices.map_distinct(partial(replace_all, self.pattern, self.content, clock=Clock()), tokens)
 
 
 @dataclass(frozen=True, slots=True)
@@ -109,7 +109,7 @@ class StripToken(TokenRule):
     def rewrite(self, token: str, first: bool) -> str:
         head, tail = token[: self.left], token[max(len(token) - self.right, 0) :]
         start, cut = len(head) - len(head.lstrip(self.char)), len(tail) - len(tail.rstrip(self.char))
-        return blocks.substring(token, start, len(token) - cut)
+        return gil_slices.substring(token, start, len(token) - cut)
 
 
 @dataclass(frozen=True, slots=True)
@@ -131,7 +131,7 @@ class EndWords:
     suffix: str
 
     def decode(self, tokens: list[str]) -> list[str]:
-        ended = blocks.map_distinct(lambda token: token.replace(self.suffix, " "), tokens)
+        ended = gil_slices.map_distinct(lambda token: token.replace(self.suffix, " "), tokens)
         if tokens:
             ended[-1] = tokens[-1].replace(self.suffix, "")
         return ended
@@ -145,7 +145,7 @@ class Ctc:
 
     def decode(self, tokens: list[str]) -> list[str]:
         unrepeated = [token for at, token in enumerate(tokens) if not at or token != tokens[at - 1]]
-        return [token for token in blocks.map_distinct(self._cleaned, unrepeated) if token]
+        return [token for token in gil_slices.map_distinct(self._cleaned, unrepeated) if token]
 
     def _cleaned(self, token: str) -> str:
         token = token.replace(self.pad, "")
@@ -171,14 +171,14 @@ class JoinFallbackBytes:
 @dataclass(frozen=True, slots=True)
 class Fuse:
     def decode(self, tokens: list[str]) -> list[str]:
-        return [blocks.join(tokens)]
+        return [gil_slices.join(tokens)]
 
 
 @dataclass(frozen=True, slots=True)
 class UnspellBytes:
     def decode(self, tokens: list[str]) -> list[str]:
-        raw = b"".join(b"".join(map(unspell, block)) for block in blocks.blocks_of(tokens))
-        return [blocks.decode_utf8(raw, "replace")]
+        raw = b"".join(b"".join(map(unspell, block)) for block in gil_slices.blocks_of(tokens))
+        return [gil_slices.decode_utf8(raw, "replace")]
 
 
 @dataclass(frozen=True, slots=True)
@@ -188,7 +188,7 @@ class CloseSpaces:
     spellings: tuple[str, ...] = SPACED_PUNCTUATION
 
     def decode(self, tokens: list[str]) -> list[str]:
-        return [close_spaces(blocks.join(tokens), self.spellings)]
+        return [close_spaces(gil_slices.join(tokens), self.spellings)]
 
 
 @dataclass(frozen=True, slots=True)

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from itertools import takewhile
 
-from tokenserve.engine import blocks, byte_level
+from tokenserve.engine import byte_level, gil_slices
 from tokenserve.engine.decoders import (
     CloseSpaces,
     Fuse,
@@ -17,7 +17,7 @@ from tokenserve.engine.decoders import (
     UnspellBytes,
     fallback_byte,
 )
-from tokenserve.engine.kernels.joiner import Joiner
+from tokenserve.engine.kernels.decoder import Joiner
 from tokenserve.engine.kernels.tables.vocabulary import Vocabulary
 from tokenserve.engine.pipeline import Bpe, Pipeline, Unigram
 from tokenserve.engine.planner import normalizing
@@ -35,7 +35,7 @@ class Rewrite:
     rewrite: Callable[[str], str]
 
     def decode(self, tokens: list[str]) -> list[str]:
-        return [self.rewrite(blocks.join(tokens))]
+        return [self.rewrite(gil_slices.join(tokens))]
 
 
 @dataclass(frozen=True, slots=True)
@@ -58,11 +58,11 @@ class Decoding:
     def select(self, ids: Iterable[int], skip_special: bool) -> "array[int]":
         """The ids as a new array, without the special ones if asked. Raises UnknownId for any other value."""
         # The kernel needs the GIL to read Python's integers, but not to read an array of its own type.
-        if (type(ids) is list and len(ids) <= blocks.ITEMS) or (isinstance(ids, array) and ids.typecode == "I"):
+        if (type(ids) is list and len(ids) <= gil_slices.ITEMS) or (isinstance(ids, array) and ids.typecode == "I"):
             return self.joiner.select(ids, skip_special)
         selected, position = array("I"), 0
         try:
-            for block in blocks.blocks_of(ids):
+            for block in gil_slices.blocks_of(ids):
                 selected += self.joiner.select(block, skip_special)
                 position += len(block)
         except UnknownId as error:
@@ -75,17 +75,17 @@ class Decoding:
         elif self.joiner.measure(ids) > max_bytes:
             raise ReplyTooLarge(limit=max_bytes)
         else:
-            tokens = blocks.map_distinct(lambda id: self.joiner.surface(id).decode(), ids)
+            tokens = gil_slices.map_distinct(lambda id: self.joiner.surface(id).decode(), ids)
         for decoder in self.then:
             tokens = decoder.decode(tokens)
-        return tokens[0] if len(tokens) == 1 else blocks.join(tokens)
+        return tokens[0] if len(tokens) == 1 else gil_slices.join(tokens)
 
     def _join(self, ids: "array[int]", max_bytes: int) -> str:
         text, start, goes_on = "", 0, True
         while self.opening and goes_on and start < len(ids) and (opened := self.opening(ids[start])):
             (text, goes_on), start = opened, start + 1
         rest = self.joiner.join(ids, start, max_bytes)
-        return blocks.join([text, rest]) if text else rest
+        return gil_slices.join([text, rest]) if text else rest
 
 
 def plan_decoding(pipeline: Pipeline, added: dict[int, str]) -> Decoding:

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
 from itertools import groupby
 
-from tokenserve.engine import byte_level, plain
+from tokenserve.engine import byte_level, reference_models
 from tokenserve.engine.pipeline import Bpe, Pipeline, Unigram, WordPiece, to_float32
 from tokenserve.engine.planner import reads_bytes
 from tokenserve.errors import UnencodableText
@@ -101,7 +101,7 @@ class _Explainer:
             return None if joined and joined[1] in self.hidden else joined
 
         symbols = self.symbols(model, word)
-        ids, steps = plain.merge(symbols, join)
+        ids, steps = reference_models.merge(symbols, join)
         if model.whole_words and (whole := self.id_of(word)) is not None and ids != [whole]:
             return ExplainedWord(word, "whole_word", [whole], self.spell([whole]))
         merges = []
@@ -127,7 +127,9 @@ class _Explainer:
     def matches(self, model: WordPiece, word: str) -> ExplainedWord:
         matches, rest = list[str](), word
         if len(word) <= model.max_word_chars:
-            matches, rest = plain.longest_matches(word, model.prefix, lambda piece: self.id_of(piece) is not None)
+            matches, rest = reference_models.longest_matches(
+                word, model.prefix, lambda piece: self.id_of(piece) is not None
+            )
         ids = [model.unknown_id] if rest else [id for id in map(self.id_of, matches) if id is not None]
         return ExplainedWord(word, "unknown_word" if rest else "longest_matches", ids, self.spell(ids), matches=matches)
 
@@ -138,7 +140,9 @@ class _Explainer:
         rounded = to_float32 if model.sentencepiece else float
         longest = model.vocabulary.longest
         splits: list[ScoredSplit] = []
-        for score, pieces in plain.best_splits(word, score_of, model.unknown_score, self.nbest, longest, rounded):
+        for score, pieces in reference_models.best_splits(
+            word, score_of, model.unknown_score, self.nbest, longest, rounded
+        ):
             if (ids := self.unigram_ids(model, pieces, strict=not splits)) is not None:
                 splits.append(ScoredSplit(self.spell(ids), ids, score, math.exp(min(score, 700))))
         return ExplainedWord(word, "best_splits", splits[0].ids, splits[0].pieces, splits=splits)

@@ -13,8 +13,8 @@ from tokenserve.engine.batches.padding import Padding, Side
 from tokenserve.engine.decoders import Decoder
 from tokenserve.engine.kernels.models.bpe.merges import Merges
 from tokenserve.engine.kernels.tables.vocabulary import Vocabulary
+from tokenserve.engine.post_processor import Template
 from tokenserve.engine.steps import Normalizer, Splitter
-from tokenserve.engine.template import Template
 
 
 def to_float32(value: float) -> float:

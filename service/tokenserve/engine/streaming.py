@@ -5,7 +5,7 @@ from array import array
 from collections.abc import Callable, Iterable, Sized
 from itertools import islice
 
-from tokenserve.engine import blocks
+from tokenserve.engine import gil_slices
 from tokenserve.engine.decoders import CloseSpaces, StripToken, close_spaces
 from tokenserve.engine.decoding import Decoding
 from tokenserve.errors import UnknownId
@@ -47,11 +47,11 @@ class StreamDecoder:
             self._opening = self._opening if self._decoding.select(list(islice(given, 1)), self._skip_special) else None
         self._position += len(given)
         if self._filters is None:
-            blocks.extend(self._held, selected)
+            gil_slices.extend(self._held, selected)
             return ""
-        if len(selected) <= blocks.ITEMS:
+        if len(selected) <= gil_slices.ITEMS:
             return self._steps(selected)
-        return blocks.join([self._steps(block) for block in blocks.blocks_of(selected)])
+        return gil_slices.join([self._steps(block) for block in gil_slices.blocks_of(selected)])
 
     def finish(self) -> str:
         """The text still held back. Call it once, after the last id."""
@@ -128,7 +128,7 @@ def _closing_spaces(spellings: tuple[str, ...]) -> Filter:
         recent = (recent + text)[-reach:]
         if " " in recent and not last:
             return ""
-        ready = held[0] if len(held) == 1 else blocks.join(held)
+        ready = held[0] if len(held) == 1 else gil_slices.join(held)
         held.clear()
         return close_spaces(ready, spellings)
 

@@ -8,8 +8,8 @@ from itertools import chain
 from operator import index as as_integer
 from typing import Any, Literal, cast
 
-from tokenserve.arguments import as_text, as_token_limit
-from tokenserve.engine import Budget, blocks, byte_level, cutting, explaining
+from tokenserve.base.arguments import as_text, as_token_limit
+from tokenserve.engine import Budget, byte_level, cutting, explaining, gil_slices
 from tokenserve.engine.batches import encoding as batches
 from tokenserve.engine.batches.batch import Batch, Part
 from tokenserve.engine.batches.padding import Padding, Side
@@ -24,10 +24,7 @@ from tokenserve.engine.kernels.batch.columns import Rows
 from tokenserve.engine.kernels.batch.encoding import count_rows
 from tokenserve.engine.pipeline import Bpe, Pipeline
 from tokenserve.engine.planner import added_spellings, plan_encoder, reads_bytes
-from tokenserve.engine.prompt import ParsedText, Prompt, Segment
-from tokenserve.engine.sampling import Sample, check_sample_type, seeded
-from tokenserve.engine.streaming import StreamDecoder
-from tokenserve.engine.template import (
+from tokenserve.engine.post_processor import (
     Encoding,
     TextSlot,
     added_count,
@@ -36,6 +33,9 @@ from tokenserve.engine.template import (
     room_for_texts,
     share_limit,
 )
+from tokenserve.engine.prompt import ParsedText, Prompt, Segment
+from tokenserve.engine.sampling import Sample, check_sample_type, seeded
+from tokenserve.engine.streaming import StreamDecoder
 from tokenserve.errors import CallerLeft, InvalidField
 
 Unit = Literal["char", "byte", "utf16"]
@@ -325,7 +325,7 @@ class Tokenizer:
         model, added = self.pipeline.model, self._added
         spell = byte_level.spell if isinstance(model, Bpe) and model.raw_bytes else bytes.decode
         checked = self._decoding.select(ids, False)
-        return blocks.map_distinct(lambda id: added.get(id) or spell(model.vocabulary.token(id) or b""), checked)
+        return gil_slices.map_distinct(lambda id: added.get(id) or spell(model.vocabulary.token(id) or b""), checked)
 
     def token_bytes(self, id: int) -> bytes:
         """What an id adds in the middle of a text: perhaps part of a character. A special token is its own text."""
@@ -454,9 +454,9 @@ class Tokenizer:
                 part = Encoding(array("I", [segment]), array("I", [0, length]) if unit else None)
             else:
                 part = self._encode_part(segment.text, isinstance(segment, ParsedText), unit, sample, budget)
-            blocks.extend(ids, part.ids)
+            gil_slices.extend(ids, part.ids)
             if part.spans is not None:
-                for block in blocks.blocks_of(part.spans):
+                for block in gil_slices.blocks_of(part.spans):
                     if budget is not None and budget.clock is not None and budget.clock.stopped[0]:
                         raise CallerLeft
                     positions.extend(map(start.__add__, block) if start else block)

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
 from tokenserve.engine.patterns import known
-from tokenserve.formats.classes.table import table
+from tokenserve.formats.auto_tokenizer.table import table
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,7 +1,7 @@
 """Which tokens start and end a text, for a vocabulary that comes with no config to name them."""
 
 from tokenserve.engine.pipeline import Pipeline
-from tokenserve.engine.template import TokenSlot
+from tokenserve.engine.post_processor import TokenSlot
 
 # Spellings that have the same role in every model that has them. Llama 3's and Qwen's ends are not here, because
 # their base models and their chat models end a text with different tokens.

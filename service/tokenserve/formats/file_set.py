@@ -7,6 +7,7 @@ from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 
+from tokenserve.base.plaintext import decode_vocabulary
 from tokenserve.engine.pipeline import Pipeline
 from tokenserve.errors import InvalidVocabulary, UnreadableText, VocabularyError
 from tokenserve.formats.chat_templates import read_chat_templates
@@ -15,7 +16,6 @@ from tokenserve.formats.model_config import ModelConfig
 from tokenserve.formats.model_files import ForTei, ForVllm, ModelFiles, ReadOptions, Renderer, varied
 from tokenserve.formats.pooling import MODULES_FILE
 from tokenserve.formats.sentence_config import END_ARGUMENTS, SentenceConfig
-from tokenserve.plaintext import decode_vocabulary
 
 MAX_FILE_BYTES = 256 << 20
 HEAD_BYTES = 16

@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import Literal, NoReturn
 
 from tokenserve.engine import decoders, steps
-from tokenserve.engine.template import Layout, Template, TextSlot, TokenSlot, bert_template, roberta_template
+from tokenserve.engine.post_processor import Layout, Template, TextSlot, TokenSlot, bert_template, roberta_template
 from tokenserve.errors import InvalidVocabulary, UnsupportedVocabulary, excerpt
 from tokenserve.formats.fields import Json, checked_id, get, get_char, get_choice, get_optional
 

@@ -5,11 +5,11 @@ from dataclasses import replace
 
 from tokenserve.engine.batches.padding import Padding
 from tokenserve.engine.pipeline import AddedToken, Pipeline
-from tokenserve.engine.template import Template
-from tokenserve.formats.classes import added_tokens, remote_code
-from tokenserve.formats.classes.building import Parts, build
-from tokenserve.formats.classes.quirks import with_quirks
-from tokenserve.formats.classes.table import AS_WRITTEN, class_for, entry_of
+from tokenserve.engine.post_processor import Template
+from tokenserve.formats.auto_tokenizer import added_tokens, remote_code
+from tokenserve.formats.auto_tokenizer.building import Parts, build
+from tokenserve.formats.auto_tokenizer.quirks import with_quirks
+from tokenserve.formats.auto_tokenizer.table import AS_WRITTEN, class_for, entry_of
 from tokenserve.formats.context_length import Limit, context_length
 from tokenserve.formats.fields import Json, get, get_optional
 from tokenserve.formats.model_files import Renderer

@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from tokenserve.base.file_stamps import Stamp, stamp_of
 from tokenserve.engine.pipeline import Pipeline
-from tokenserve.stamps import Stamp, stamp_of
 
 FOLLOW_TRANSFORMERS = (
     'for the ids of AutoTokenizer\'s defaults, set follow = "transformers" in its table in a config file, or in load()'

@@ -8,8 +8,8 @@ from collections.abc import Mapping, Sequence
 
 from tokenserve.engine import Merges, Vocabulary
 from tokenserve.engine.pipeline import AddedToken, Bpe, Pipeline
+from tokenserve.engine.post_processor import surrounding
 from tokenserve.engine.steps import Regex, Split
-from tokenserve.engine.template import surrounding
 from tokenserve.errors import InvalidVocabulary, UnsupportedVocabulary, excerpt
 from tokenserve.formats.encodings import ENCODINGS, PublishedEncoding
 from tokenserve.formats.fields import Json, checked_id, get

@@ -8,8 +8,8 @@ from tokenserve.engine import Merges, Vocabulary
 from tokenserve.engine.byte_level import FALLBACK_TOKENS
 from tokenserve.engine.decoders import SentencePieceDecoder
 from tokenserve.engine.pipeline import AddedToken, Bpe, Pipeline, Unigram, to_float32
+from tokenserve.engine.post_processor import Template, surrounding
 from tokenserve.engine.steps import SPACE_MARKER, SentencePieceNormalizer
-from tokenserve.engine.template import Template, surrounding
 from tokenserve.errors import InvalidVocabulary, UnsupportedVocabulary, excerpt
 from tokenserve.formats.sentencepiece_proto import BPE, BYTE, CONTROL, NORMAL, UNIGRAM, UNKNOWN, UNUSED, USER_DEFINED
 from tokenserve.formats.tokenizer_json import check_scores

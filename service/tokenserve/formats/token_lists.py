@@ -6,7 +6,7 @@ from tokenserve.engine import Vocabulary, steps
 from tokenserve.engine.byte_level import ALPHABET
 from tokenserve.engine.decoders import JoinWordPieces, UnspellBytes
 from tokenserve.engine.pipeline import AddedToken, Bpe, Pipeline, WordPiece
-from tokenserve.engine.template import Template, bert_template
+from tokenserve.engine.post_processor import Template, bert_template
 from tokenserve.errors import InvalidVocabulary, UnsupportedVocabulary
 from tokenserve.formats.fields import Json, vocabulary_from
 from tokenserve.formats.tokenizer_json import merges_from

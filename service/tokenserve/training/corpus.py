@@ -6,6 +6,9 @@ from collections.abc import Collection, Iterable, Iterator
 from dataclasses import replace
 from pathlib import Path
 
+from tokenserve.base.plaintext import BLOCK_BYTES
+from tokenserve.base.records.columns import strings_in
+from tokenserve.base.records.data_sets import DataReader, ReadingOptions, Skipped
 from tokenserve.errors import (
     BinaryFile,
     InvalidCorpus,
@@ -15,9 +18,6 @@ from tokenserve.errors import (
     WrongCorpusEncoding,
     WrongEncoding,
 )
-from tokenserve.plaintext import BLOCK_BYTES
-from tokenserve.records.columns import strings_in
-from tokenserve.records.data_sets import DataReader, ReadingOptions, Skipped
 
 # Where a block may end without changing its words, in order of preference.
 CUTS = (re.compile(r".*\S\r?\n(?=\S)", re.DOTALL), re.compile(r".*\S(?=\s)", re.DOTALL))

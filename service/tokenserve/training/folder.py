@@ -7,7 +7,7 @@ from tempfile import TemporaryFile
 
 import orjson
 
-from tokenserve.atomic import overwriting
+from tokenserve.base.atomic_files import overwriting
 from tokenserve.formats.chat_templates import TEMPLATE_FILES
 from tokenserve.formats.fields import Json
 from tokenserve.training.corpus import TrainingWarning

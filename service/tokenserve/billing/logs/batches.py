@@ -1,6 +1,6 @@
 """Tells the lines of each provider's batch files, whose requests have a lower price."""
 
-from tokenserve.billing.conversation import Json
+from tokenserve.billing.counting.conversation import Json
 from tokenserve.errors import InvalidLog, excerpt
 
 APIS = {

@@ -3,10 +3,10 @@
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from tokenserve.billing.conversation import Json
+from tokenserve.base.records.fields import MISSING, value_at
+from tokenserve.billing.counting.conversation import Json
 from tokenserve.billing.logs.spans import spans_in
 from tokenserve.billing.logs.values import objects_in
-from tokenserve.records.fields import MISSING, value_at
 
 SIGNS = frozenset(("resourceSpans", "resource_spans", "data", "results", "generations", "schemaType"))
 STREAM_SIGNS = frozenset(("responseId", "requestId", "object"))

@@ -3,17 +3,17 @@
 from dataclasses import dataclass, field
 from typing import Any
 
-from tokenserve.billing.apis.known_fields import ANTHROPIC, GEMINI, OPENAI
-from tokenserve.billing.conversation import Json
+from tokenserve.base.records.fields import MISSING, plain_name, value_at
+from tokenserve.base.records.json_values import unpacked
+from tokenserve.billing.counting.apis.known_fields import ANTHROPIC, GEMINI, OPENAI
+from tokenserve.billing.counting.conversation import Json
 from tokenserve.billing.logs import batches, spans, tool_fees
 from tokenserve.billing.logs.layout import Chain, Part, chains_in, first_in
 from tokenserve.billing.logs.unbilled import FAILED, NO_CALL, NotBilled, check_billed, has_failed, is_a_row_of_totals
 from tokenserve.billing.logs.usage import Recorded, read_usage, unit_spelled
 from tokenserve.billing.logs.values import NUMBER, count_of, is_true
-from tokenserve.billing.terms import USUAL_TIERS, Terms, caches_for_an_hour, terms_of, tier_named
+from tokenserve.billing.pricing.service_tier import USUAL_TIERS, Terms, caches_for_an_hour, terms_of, tier_named
 from tokenserve.errors import InvalidLog
-from tokenserve.records.fields import MISSING, plain_name, value_at
-from tokenserve.records.json_values import unpacked
 
 REQUEST_FIELDS = frozenset(
     map(

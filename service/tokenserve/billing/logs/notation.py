@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 from typing import Any
 
-from tokenserve.billing.conversation import Json
+from tokenserve.billing.counting.conversation import Json
 from tokenserve.billing.logs.layout import Part
 
 YEAR_LAST = re.compile(r"\s*(\d\d?)[/-](\d\d?)[/-](?:20)?(\d\d)(?!\d)(.*)")

@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 from typing import Any
 
-from tokenserve.billing.conversation import Json
+from tokenserve.base.records.fields import value_at
+from tokenserve.base.records.json_values import unpacked
+from tokenserve.billing.counting.conversation import Json
 from tokenserve.billing.logs.values import objects_in
-from tokenserve.records.fields import value_at
-from tokenserve.records.json_values import unpacked
 
 USAGE_PREFIXES = ("gen_ai.usage.", "llm.token_count.", "llm.usage.")
 VERCELS_DETAILS = ("ai.usage.cachedInputTokens", "ai.usage.reasoningTokens")

@@ -1,10 +1,10 @@
 """What a reply shows to be billed outside its usage: searches, and other work that the provider did for it."""
 
-from tokenserve.billing.conversation import Json
+from tokenserve.base.records.fields import MISSING, value_at
+from tokenserve.billing.counting.conversation import Json
+from tokenserve.billing.counting.providers.gemini import version_of
 from tokenserve.billing.logs.usage import Recorded, read_usage
 from tokenserve.billing.logs.values import objects_in
-from tokenserve.billing.providers.gemini import version_of
-from tokenserve.records.fields import MISSING, value_at
 
 SIGNS = ("output", "content", "candidates", "tool_usage")
 UNPRICED_CALLS = ("code_interpreter_call", "image_generation_call")

@@ -1,10 +1,10 @@
 """Tells the records that are sound, but stand for nothing that is billed."""
 
-from tokenserve.billing.conversation import Json
+from tokenserve.base.records.fields import value_at
+from tokenserve.billing.counting.conversation import Json
 from tokenserve.billing.logs.layout import Part
 from tokenserve.billing.logs.usage import unit_spelled
 from tokenserve.billing.logs.values import is_true
-from tokenserve.records.fields import value_at
 
 FAILED = "the request failed, and so was not billed"
 NO_CALL = "it is not a call to a model"

@@ -5,11 +5,11 @@ from functools import cache, lru_cache
 from importlib.resources import files
 from typing import Any, NamedTuple
 
-from tokenserve.billing.conversation import Json
+from tokenserve.base.records.fields import plain_name
+from tokenserve.billing.counting.conversation import Json
 from tokenserve.billing.logs.values import MOST_TOKENS, NULLS, count_of
-from tokenserve.billing.price_list import is_part_of, sellers, units
+from tokenserve.billing.pricing.list_prices import is_part_of, sellers, units
 from tokenserve.errors import InvalidLog
-from tokenserve.records.fields import plain_name
 
 # genai-prices' descriptions of the replies that each way of counting is used in. Its `extract_usage` follows them at a
 # tenth of a millisecond a reply, takes one spelling of each field, and passes over the fields that it does not know.

@@ -7,7 +7,7 @@ from datetime import UTC, datetime, timedelta
 from decimal import Decimal, InvalidOperation
 from functools import lru_cache
 
-from tokenserve.billing.conversation import Json
+from tokenserve.billing.counting.conversation import Json
 from tokenserve.errors import BadValue, UnclearValue
 
 MOST_TOKENS = 1 << 40

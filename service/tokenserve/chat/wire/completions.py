@@ -3,8 +3,8 @@
 from collections.abc import Mapping
 from typing import Any
 
+from tokenserve.chat.chat import Chat, Json
 from tokenserve.chat.fields import objects, optional
-from tokenserve.chat.value import Chat, Json
 from tokenserve.errors import InvalidField
 
 # Other APIs have these, and a caller who sends one expects it to change the prompt.

@@ -2,12 +2,12 @@
 
 from collections.abc import Iterator
 
+from tokenserve.chat.chat import Chat, Json, Unseen
 from tokenserve.chat.fields import Located, located, optional, required
-from tokenserve.chat.formats import ChatFormat
+from tokenserve.chat.formats.base import ChatFormat
 from tokenserve.chat.kernels.output import collect
 from tokenserve.chat.limits import Limits
 from tokenserve.chat.parts import BILLING_HEADER, unsupported
-from tokenserve.chat.value import Chat, Json, Unseen
 from tokenserve.chat.wire.completions import function_call, schema_format, template_arguments
 from tokenserve.errors import InvalidField, excerpt
 

@@ -2,13 +2,13 @@
 
 from collections.abc import Iterator
 
+from tokenserve.chat.chat import Chat, Json, Unseen
 from tokenserve.chat.fields import Located, located, optional, required
-from tokenserve.chat.formats import ChatFormat
+from tokenserve.chat.formats.base import ChatFormat
 from tokenserve.chat.kernels.json_writer import to_json
 from tokenserve.chat.kernels.output import collect
 from tokenserve.chat.limits import Limits
 from tokenserve.chat.parts import texts_of
-from tokenserve.chat.value import Chat, Json, Unseen
 from tokenserve.chat.wire.completions import function_call, template_arguments
 from tokenserve.chat.wire.responses_tools import TOOL_SEARCH, found_tools, qualified, read_tools
 from tokenserve.errors import InvalidField, UnsupportedContent, excerpt

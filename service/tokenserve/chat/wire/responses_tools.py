@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator
 
+from tokenserve.chat.chat import Json, Unseen
 from tokenserve.chat.fields import Located, located, optional, required
 from tokenserve.chat.limits import Limits
-from tokenserve.chat.value import Json, Unseen
 from tokenserve.errors import InvalidField, UnsupportedContent, excerpt
 
 TOOL_SEARCH = "tool_search"

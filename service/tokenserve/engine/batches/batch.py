@@ -8,10 +8,10 @@ from itertools import accumulate, pairwise
 from operator import index as as_integer
 from typing import Any, overload
 
+from tokenserve.base.extras import from_extra
 from tokenserve.engine.batches.padding import Padding, Side
 from tokenserve.engine.kernels.batch.assembling import uint32_slice
-from tokenserve.engine.template import Encoding
-from tokenserve.extras import from_extra
+from tokenserve.engine.post_processor import Encoding
 
 
 @dataclass(slots=True)

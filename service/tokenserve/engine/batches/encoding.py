@@ -14,7 +14,7 @@ from tokenserve.engine.ids import Ids
 from tokenserve.engine.kernels.batch.assembling import TOKEN_SOURCE, assemble_rows
 from tokenserve.engine.kernels.batch.columns import Rows
 from tokenserve.engine.kernels.batch.encoding import encode_rows, null_flags
-from tokenserve.engine.template import Encoding, Layout, TextSlot, has_type_ids
+from tokenserve.engine.post_processor import Encoding, Layout, TextSlot, has_type_ids
 from tokenserve.errors import InvalidField
 
 # A share's rows from the column of texts and, if there is one, from the column of second texts.

@@ -6,7 +6,7 @@ from operator import index as as_integer
 from typing import Literal
 
 from tokenserve.engine.kernels.tables.vocabulary import MAX_IDS
-from tokenserve.engine.template import Encoding
+from tokenserve.engine.post_processor import Encoding
 from tokenserve.errors import InvalidField
 
 Side = Literal["right", "left"]

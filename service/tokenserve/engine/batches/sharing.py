@@ -5,7 +5,7 @@ from collections.abc import Callable
 from operator import index as as_integer
 from typing import Generic, TypeVar
 
-from tokenserve.cores import usable_cores
+from tokenserve.base.cores import usable_cores
 from tokenserve.engine.batches.texts import Texts
 from tokenserve.engine.kernels.batch.columns import Rows
 from tokenserve.errors import InvalidField

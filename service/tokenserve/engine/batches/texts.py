@@ -6,8 +6,8 @@ from collections.abc import Iterable, Mapping
 from itertools import accumulate
 from typing import Any
 
+from tokenserve.base.extras import from_extra
 from tokenserve.engine.kernels.batch.columns import ArrowColumn, Column, DictionaryColumn, ListColumn, Rows
-from tokenserve.extras import from_extra
 
 ARROW_SLOT_BYTES = {"string": 4, "large_string": 8, "string_view": 16}
 

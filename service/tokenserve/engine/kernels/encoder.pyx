@@ -13,7 +13,7 @@ from .models.gatherer cimport Gatherer
 from .models.word_encoder cimport WordEncoder
 from .models.wordcache cimport WordCache
 
-from tokenserve.clock import Clock
+from tokenserve.base.clock import Clock
 from tokenserve.errors import InvalidVocabulary
 
 from .chain.stage import MAX_TEXT_BYTES

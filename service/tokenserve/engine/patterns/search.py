@@ -8,8 +8,8 @@ from collections.abc import Iterator
 from functools import lru_cache
 from time import monotonic, thread_time
 
-from tokenserve.clock import Clock
-from tokenserve.engine import blocks, unicode
+from tokenserve.base.clock import Clock
+from tokenserve.engine import gil_slices, unicode
 from tokenserve.engine.kernels.chain.matchers import LiteralMatcher, Matcher, RegexMatcher, RunMatcher
 from tokenserve.engine.kernels.split.thousands import ThousandsMatcher
 from tokenserve.engine.patterns.alphabet import Alphabet
@@ -135,8 +135,8 @@ def replace_all(pattern: Pattern, content: str, text: str, clock: Clock | None =
     if not text:
         return text
     if isinstance(pattern, str):
-        is_long = pattern and len(text) > blocks.CHARS
-        return blocks.replace(text, [(pattern, content)]) if is_long else text.replace(pattern, content)
+        is_long = pattern and len(text) > gil_slices.CHARS
+        return gil_slices.replace(text, [(pattern, content)]) if is_long else text.replace(pattern, content)
     search = _search_for(pattern)
     cuts = [0, *(point for span in search.find_all(search.spell(text), clock or Clock()) for point in span), len(text)]
     return content.join(text[start:end] for start, end in unicode.ranges(cuts))

@@ -8,8 +8,8 @@ from dataclasses import dataclass, replace
 from tokenserve.engine import steps
 from tokenserve.engine.decoders import SPACED_PUNCTUATION, CloseSpaces, Decoder, LlamaCppDecoder
 from tokenserve.engine.pipeline import Bpe, Pipeline, Unigram, WordPiece, to_float32
+from tokenserve.engine.post_processor import Template, bert_template, surrounding
 from tokenserve.engine.steps import SPACE_MARKER, Regex
-from tokenserve.engine.template import Template, bert_template, surrounding
 from tokenserve.errors import InvalidVocabulary, UnsupportedVocabulary, excerpt
 from tokenserve.formats.gguf import merges
 from tokenserve.formats.gguf.header import Header

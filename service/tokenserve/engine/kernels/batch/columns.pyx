@@ -13,7 +13,7 @@ from ..base.memory cimport release, reserve
 from ..base.native cimport prefetch
 from ..base.strings cimport UNCHECKED_UTF8, view_of
 
-from tokenserve.arguments import as_text
+from tokenserve.base.arguments import as_text
 from tokenserve.errors import InvalidField
 
 cdef enum:

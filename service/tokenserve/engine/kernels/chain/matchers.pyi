@@ -1,6 +1,6 @@
 from collections.abc import Callable, Iterable, Sequence
 
-from tokenserve.clock import Clock
+from tokenserve.base.clock import Clock
 from tokenserve.engine.kernels.tables.char_classes import CharClasses
 
 class Matcher: ...

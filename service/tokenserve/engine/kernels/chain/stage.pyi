@@ -1,4 +1,4 @@
-from tokenserve.clock import Clock
+from tokenserve.base.clock import Clock
 
 MAX_TEXT_BYTES: int
 

@@ -5,7 +5,7 @@ from cpython.buffer cimport PyBUF_SIMPLE, PyBuffer_Release, PyObject_GetBuffer
 from ..base.memory cimport reserve
 from ..base.utf8 cimport is_whitespace, read_char
 
-from tokenserve.clock import Clock
+from tokenserve.base.clock import Clock
 from tokenserve.errors import CallerLeft, TextTooLong, TooManyTokens
 
 # Positions are 32 bits wide.

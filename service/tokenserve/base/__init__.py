@@ -1,0 +1,1 @@
+"""What every other package builds on: limits on work, JSON, files and records, and small helpers."""

@@ -1,0 +1,85 @@
+"""The files that a path stands for."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from tokenserve.base.plaintext import files_under
+from tokenserve.base.records.file_names import ABOUT_A_FOLDER
+from tokenserve.base.records.git import IgnoreRules
+from tokenserve.errors import UnreadableText, listed
+
+MOST_NAMED = 5
+
+
+@dataclass
+class Walk:
+    """A file is always itself. A folder is its files, without those that are hidden, excluded or ignored by git."""
+
+    given: Path
+    warn: Callable[[str], None]
+    exclude: Sequence[str] = ()  # Patterns, as in a .gitignore.
+    skips_ignored: bool = True
+    option: str = "--no-ignore"  # How the user turns `skips_ignored` off.
+    _rules: dict[Path, IgnoreRules] = field(default_factory=dict)
+    _left_out: list[Path] = field(default_factory=list)
+    _links: list[Path] = field(default_factory=list)
+
+    def files(self, is_incidental: Callable[[str], object] = ABOUT_A_FOLDER.fullmatch) -> list[Path]:
+        """`is_incidental` tells by its name a file that no one would name the folder for."""
+        is_excluded = _matcher(self.exclude, self.given)
+        found = list(files_under(self.given, lambda folder: self._children(folder, is_excluded)))
+        if self._left_out and all(is_incidental(path.name) for path in found):
+            # Whoever names a folder of which git ignores all but a README, as with data/*.txt, means what is in it.
+            return Walk(self.given, self.warn, self.exclude, skips_ignored=False).files()
+        if self._left_out:
+            self._note(f"left out what git ignores, which {self.option} would read", self._left_out)
+        if self._links:
+            self._note("left out links that lead to a folder or to nothing", self._links)
+        return found
+
+    def _children(self, folder: Path, is_excluded: Callable[[Path], bool]) -> Iterator[Path]:
+        rules = self._rules_in(folder) if self.skips_ignored else None
+        for child in sorted(folder.iterdir()):
+            if child.name.startswith(".") or is_excluded(child):
+                continue
+            if rules and rules.ignores(child.name, child.is_dir() and not child.is_symlink()):
+                self._left_out.append(child)
+            elif child.is_symlink() and not child.is_file():
+                self._links.append(child)
+            else:
+                yield child
+
+    def _rules_in(self, folder: Path) -> IgnoreRules:
+        is_top = folder == self.given
+        rules = IgnoreRules.of(folder, self.warn) if is_top else self._rules[folder.parent].inside(folder.name)
+        self._rules[folder] = rules
+        return rules
+
+    def _note(self, what: str, paths: list[Path]) -> None:
+        nearest = sorted(paths, key=lambda path: len(path.parts))[:MOST_NAMED]
+        more = f" and {len(paths) - MOST_NAMED:,} more" * (len(paths) > MOST_NAMED)
+        self.warn(f"{self.given}: {what}: {listed([str(path.relative_to(self.given)) for path in nearest])}{more}")
+
+
+def _matcher(patterns: Sequence[str], root: Path) -> Callable[[Path], bool]:
+    """A pattern may start from the folder, or may spell the path as the user would type it."""
+    if not patterns:
+        return lambda path: False
+    from pathspec import GitIgnoreSpec
+
+    try:
+        spec = GitIgnoreSpec.from_lines(each[1:] if each.startswith("./") else each for each in patterns)
+    except ValueError as error:
+        raise UnreadableText(f"a pattern to exclude is wrong ({error})") from None
+    typed = GitIgnoreSpec.from_lines(
+        "/" + each.removeprefix("./").removeprefix(f"{root}/")
+        for each in patterns
+        if each.removeprefix("./").startswith(f"{root}/")
+    )
+
+    def is_excluded(path: Path) -> bool:
+        name = path.relative_to(root).as_posix() + "/" * path.is_dir()
+        return spec.match_file(name) or typed.match_file(name)
+
+    return is_excluded

@@ -1,0 +1,94 @@
+"""Which API a body was written for, and which model it names."""
+
+import re
+from collections.abc import Iterable, Iterator
+from typing import Literal
+
+from tokenserve.billing.counting.conversation import Json
+from tokenserve.billing.model_identity import Listing
+from tokenserve.catalog.model_names import hosted_table, in_googles_api
+from tokenserve.errors import InvalidField
+
+Api = Literal["openai-chat", "openai-responses", "openai-completions", "openai-embeddings", "anthropic", "gemini"]
+
+GEMINI_WRAPPERS = ("generateContentRequest", "generate_content_request")
+# What only one of the two APIs that take `messages` has, by where it stands. A body with signs of both is OpenAI's,
+# since gateways take Anthropic's options there. `thinking` alone is no sign: DeepSeek's and GLM's clients send it too.
+OPENAI_SIGNS = {
+    "request": {"functions", "response_format"},
+    "tool": {"function"},
+    "message": {"tool_calls", "tool_call_id"},
+    "part": {"image_url"},
+}
+ANTHROPIC_SIGNS = {
+    "request": {"system", "output_config", "output_format"},
+    "thinking": {"budget_tokens"},
+    "tool": {"input_schema"},
+    "part": {"source", "tool_use_id", "input", "signature"},
+}
+ANTHROPIC_THINKING_TYPES = ("adaptive", "between_tools")
+
+
+def detect_api(body: Json, listing: Listing, takes_chats: bool) -> Api:
+    """By the body's shape and, where that fits two, by the model."""
+    if _is_geminis(body):
+        return "gemini"
+    if "messages" in body:
+        return _api_of_messages(body, listing)
+    if body.keys() & {"input", "instructions"}:
+        return "openai-embeddings" if _asks_for_embeddings(body, listing, takes_chats) else "openai-responses"
+    if "prompt" not in body:
+        cause = "the body has no messages, input, prompt or contents"
+        raise InvalidField(cause, remedy="give a provider's request as it is")
+    # On Responses, a prompt is an object that names a stored one. A chat model reads a text as a user's message.
+    is_completed = listing.is_open or re.match(hosted_table()["completion_models"], listing.name)
+    is_plain = isinstance(body["prompt"], list) or (isinstance(body["prompt"], str) and is_completed)
+    return "openai-completions" if is_plain else "openai-responses"
+
+
+def model_of(body: Json, override: str | None) -> str:
+    wrapped = (body[key].get("model") for key in GEMINI_WRAPPERS if isinstance(body.get(key), dict))
+    if not isinstance(name := override or body.get("model") or next(wrapped, None), str):
+        remedy = "give one in the body, or as the model option"
+        raise InvalidField("the request names no model", remedy=remedy, param="model")
+    return in_googles_api(name) if _is_geminis(body) else name
+
+
+def _is_geminis(body: Json) -> bool:
+    return not body.keys().isdisjoint(("contents", *GEMINI_WRAPPERS))
+
+
+def _asks_for_embeddings(body: Json, listing: Listing, takes_chats: bool) -> bool:
+    given = body.get("input")
+    if "embedding" in listing.name or body.keys() & {"encoding_format", "dimensions"}:
+        return True
+    if isinstance(given, list):
+        return bool(given) and not isinstance(given[0], dict)
+    return isinstance(given, str) and "instructions" not in body and not takes_chats
+
+
+def _api_of_messages(body: Json, listing: Listing) -> Api:
+    is_anthropics = listing.provider == "anthropic"
+    for place, fields in _places(body):
+        if _has_any(fields, OPENAI_SIGNS.get(place, ())):
+            return "openai-chat"
+        is_anthropics |= _has_any(fields, ANTHROPIC_SIGNS.get(place, ()))
+        is_anthropics |= place == "thinking" and fields.get("type") in ANTHROPIC_THINKING_TYPES
+    return "anthropic" if is_anthropics else "openai-chat"
+
+
+def _has_any(fields: Json, names: Iterable[str]) -> bool:
+    return any(fields.get(name) is not None for name in names)
+
+
+def _places(body: Json) -> Iterator[tuple[str, Json]]:
+    yield "request", body
+    yield from (("thinking", each) for each in _objects([body.get("thinking")]))
+    yield from (("tool", tool) for tool in _objects(body.get("tools")))
+    for message in _objects(body["messages"]):
+        yield "message", message
+        yield from (("part", part) for part in _objects(message.get("content")))
+
+
+def _objects(value: object) -> list[Json]:
+    return [item for item in value if isinstance(item, dict)] if isinstance(value, list) else []

@@ -1,0 +1,100 @@
+"""Ways to count text for models whose vocabulary is not public."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from functools import cache, lru_cache, partial
+from importlib import import_module
+from typing import Any
+
+from tokenserve.billing.counting.conversation import Count
+from tokenserve.billing.counting.meter import Meter
+from tokenserve.billing.counting.providers.anthropic import version_of
+from tokenserve.billing.model_identity import Listing
+from tokenserve.engine import Budget
+from tokenserve.engine.tokenizer import Tokenizer
+
+# Tokens for each of o200k_base's, on English. Code takes up to 14% more, and other languages up to 30%.
+CLAUDE, NEWER_CLAUDE, GEMINI = 1.12, 1.5, 1.04
+# ctok manages about 0.3 MB a second and holds the GIL, so longer text is counted by even samples.
+CTOK_CHARS, CTOK_SAMPLES = 200_000, 50
+# A budget is charged for that slowness, so that a small one runs out within milliseconds. The charge has a ceiling,
+# so that a larger budget refuses no text that it would take for another model.
+CTOK_CALL_BYTES, CTOK_CHAR_BYTES, CTOK_MAX_CHARGE = 2048, 384, 1 << 20
+GEMMA_3_SIZES = range(262_144, 262_400)
+
+
+@dataclass(frozen=True, slots=True)
+class StandIn:
+    name: str
+    counter: Callable[[Budget | None], Count]  # Makes a counter for the texts of one request.
+    note: str  # What kind of estimate this is, and how to get a better one.
+
+
+@cache
+def _ctok() -> Any:
+    try:
+        return import_module("ctok")
+    except (ImportError, SyntaxError):
+        return None
+
+
+def claude_by_ctok(model: str) -> StandIn | None:
+    if _ctok() is None:
+        return None
+    version = max(version_of(model), (3, 0))
+    note = "Claude's vocabulary is not public; ctok reconstructs it"
+    return StandIn("ctok", lambda budget: _ctok_counter(version, Meter(budget)), note)
+
+
+@lru_cache(maxsize=64)
+def _ctok_frame(version: str) -> int:
+    """ctok counts a text as a whole request of one message. "a" is one token, and the rest is that request's frame."""
+    return int(_ctok().token_count("a", version)) - 1
+
+
+def _ctok_counter(version: tuple[int, int], meter: Meter) -> Count:
+    named, left, charged = "{}.{}".format(*version), CTOK_CHARS, 0
+    frame = _ctok_frame(named)
+
+    def whole(text: str) -> int:
+        nonlocal charged
+        if not text:
+            return 0
+        charge = min(CTOK_CALL_BYTES + CTOK_CHAR_BYTES * len(text), CTOK_MAX_CHARGE - charged)
+        charged += charge
+        meter.charge(charge)
+        meter.check_caller()
+        return int(_ctok().token_count(text, named)) - frame
+
+    def count(text: str) -> int:
+        nonlocal left
+        size = max(left, 200) // CTOK_SAMPLES + 1
+        left = max(left - len(text), 0)
+        if len(text) <= 2 * CTOK_SAMPLES * size:
+            return whole(text)
+        sample = "".join(text[start : start + size] for start in range(0, len(text), len(text) // CTOK_SAMPLES))
+        return round(whole(sample) * len(text) / len(sample))
+
+    return count
+
+
+def gemini_by_gemma(loaded: Iterable[Tokenizer]) -> StandIn | None:
+    gemma = next((each for each in loaded if each.vocab_size in GEMMA_3_SIZES and each.pieces([2]) == ["<bos>"]), None)
+    if gemma is None:
+        return None
+    note = "counted with Gemma 3's vocabulary, which Gemini uses from 2.0 to the 3 previews"
+    return StandIn("gemma-3", lambda budget: partial(gemma.count, budget=budget), note)
+
+
+def scaled_from_o200k(listing: Listing, o200k: Tokenizer) -> StandIn:
+    if listing.provider == "google":
+        ratio, better = GEMINI, "name gemma-3 as a vocabulary, in the config or on the command line"
+    else:
+        ratio = CLAUDE if version_of(listing.name) < (4, 7) else NEWER_CLAUDE
+        better = "run pip install '.[claude]' in tokenserve's folder, on Python 3.12 or later"
+
+    def counter(budget: Budget | None) -> Count:
+        return lambda text: round(o200k.count(text, budget=budget) * ratio)
+
+    note = f"scaled from o200k_base by {ratio}, which suits English; for a better count, {better}"
+    return StandIn("o200k_base, scaled", counter, note)

@@ -1,0 +1,104 @@
+"""A request's input tokens, as its provider bills them."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+from tokenserve.billing.counting.accuracy import accuracy_of
+from tokenserve.billing.counting.apis import anthropic as anthropic_api
+from tokenserve.billing.counting.apis import gemini as gemini_api
+from tokenserve.billing.counting.apis import openai as openai_api
+from tokenserve.billing.counting.apis.fields import asked_output
+from tokenserve.billing.counting.apis.known_fields import OPENAI as KNOWN
+from tokenserve.billing.counting.conversation import Conversation, Count, Json, Tally
+from tokenserve.billing.counting.meter import Meter
+from tokenserve.billing.counting.providers import anthropic, gemini, openai
+from tokenserve.billing.model_identity import Listing
+from tokenserve.engine import Budget
+from tokenserve.errors import BodyTooComplex, InvalidField
+
+COMPLETIONS, EMBEDDINGS = "openai-completions", "openai-embeddings"
+READERS = {
+    "openai-chat": openai_api.read_chat,
+    "openai-responses": openai_api.read_responses,
+    "anthropic": anthropic_api.read_messages,
+    "gemini": gemini_api.read_contents,
+}
+PROVIDERS = {"openai": openai.count_request, "anthropic": anthropic.count_request, "google": gemini.count_request}
+
+
+class Billed(Protocol):
+    """What counting needs of a model, whether or not it has ids."""
+
+    @property
+    def listing(self) -> Listing: ...
+    @property
+    def vocabulary(self) -> str: ...
+    @property
+    def counter(self) -> Callable[[Budget | None], Count]: ...
+
+
+@dataclass(frozen=True, slots=True)
+class Counted:
+    tally: Tally
+    conversation: Conversation
+    accuracy: str
+    typical_error: float | None
+    added_to_each: int = 0  # The tokens, such as [CLS], that the model puts around each separate input.
+
+    @property
+    def has_separate_inputs(self) -> bool:
+        """Whether `tally.messages` are texts that the model reads one at a time."""
+        return self.conversation.api in (COMPLETIONS, EMBEDDINGS)
+
+    @property
+    def longest_input(self) -> int:
+        """What must fit in the window."""
+        if not self.has_separate_inputs:
+            return self.tally.total
+        return max(self.tally.messages, default=0) + self.added_to_each
+
+    @property
+    def is_partial(self) -> bool:
+        """Whether the model may read more than was counted. What an exact count leaves out, the model never sees."""
+        return self.accuracy != "exact" and bool(self.conversation.not_counted)
+
+
+def count_by_provider(model: Billed, body: Json, api: str, budget: Budget | None) -> Counted:
+    conversation, provider = READERS[api](body, Meter(budget)), model.listing.provider
+    for option in _template_options_in(body):
+        conversation.skip(option, "only a chat template takes it")
+    name = model.listing.name
+    try:
+        tally = PROVIDERS[provider](conversation, name, model.counter(budget))
+    except RecursionError:
+        raise BodyTooComplex("a schema or a tool call's arguments nest too deep") from None
+    return Counted(tally, conversation, *accuracy_of(conversation, provider, name, model.vocabulary))
+
+
+def _template_options_in(body: Json) -> list[str]:
+    given = [name for name in ("documents", "chat_template_kwargs", "continue_final_message") if body.get(name)]
+    return [*given, "add_generation_prompt"] if body.get("add_generation_prompt") is False else given
+
+
+def count_inputs(
+    body: Json, api: str, count: Count, added_to_each: int, accuracy: str, budget: Budget | None
+) -> Counted:
+    """A request for completions or embeddings, which has a text, ids, or a list of either. Only texts get additions."""
+    field = "prompt" if api == COMPLETIONS else "input"
+    given: Any = body.get(field)
+    is_one = not isinstance(given, list) or (bool(given) and isinstance(given[0], int))
+    tally, meter = Tally(), Meter(budget)
+    for item in meter.paced([given] if is_one else given):
+        if isinstance(item, str):
+            tally.messages.append(count(item))
+            tally.framing += added_to_each
+        elif isinstance(item, list) and all(type(id) is int for id in meter.paced(item)):
+            tally.messages.append(len(item))
+        else:
+            raise InvalidField(f"{field} should be text, ids, or a list of either", param=field)
+    conversation = Conversation(api, output_tokens=asked_output(body, "max_tokens"), meter=meter)
+    if api == COMPLETIONS and accuracy != "exact":
+        conversation.skip_unknown(body, KNOWN["completions"], "request")
+    typical_error = 0.0 if accuracy == "exact" else None
+    return Counted(tally, conversation, accuracy, typical_error, added_to_each if tally.framing else 0)

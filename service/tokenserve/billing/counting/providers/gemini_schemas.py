@@ -1,0 +1,57 @@
+"""A Gemini tool's schema in one spelling, with its references replaced by their targets."""
+
+from collections import Counter
+
+from tokenserve.billing.counting.conversation import Json
+from tokenserve.billing.counting.meter import Meter
+
+# Gemini unrolls a cycle a few times. The same limit keeps the result within three times the size of the request.
+MAX_COPIES_OF_A_TARGET = 3
+DEFINITIONS = ("$defs", "definitions", "defs")
+RESPELLED = {"any_of": "anyOf", "oneOf": "anyOf", "allOf": "anyOf", "ref": "$ref"}
+
+
+def inlined(schema: object, meter: Meter) -> Json:
+    """In the result `properties` maps names to objects, `items` is an object, and `anyOf` is a list of objects.
+
+    >>> inlined({"items": {"$ref": "#/$defs/A"}, "$defs": {"A": {"type": "string"}}}, Meter())
+    {'items': {'type': 'string'}}
+    """
+    return _Inliner(schema, meter).copy(schema) if isinstance(schema, dict) else {}
+
+
+class _Inliner:
+    def __init__(self, root: Json, meter: Meter) -> None:
+        self._root, self._meter = root, meter
+        self._definitions: Json = next((root[key] for key in DEFINITIONS if isinstance(root.get(key), dict)), {})
+        self._copies: Counter[int] = Counter()
+
+    def copy(self, schema: object) -> Json:
+        if not isinstance(schema, dict):
+            return {}
+        target: Json = {}
+        own: Json = {}
+        for given_key, value in self._meter.paced(schema.items()):
+            key = RESPELLED.get(given_key) or given_key
+            if key == "$ref":
+                target = self._target(value)
+            elif key == "properties":
+                fields = value.items() if isinstance(value, dict) else ()
+                own[key] = {name: self.copy(field) for name, field in self._meter.paced(fields)}
+            elif key == "anyOf":
+                own[key] = [self.copy(each) for each in self._meter.paced(value if isinstance(value, list) else [])]
+            elif key == "items":
+                own[key] = self.copy(value)
+            elif key not in DEFINITIONS and value is not None:
+                own[key] = value
+        if not target:
+            return own
+        target.update(self._meter.paced(own.items()))
+        return target
+
+    def _target(self, reference: object) -> Json:
+        if not isinstance(reference, str):
+            return {}
+        target = self._root if reference == "#" else self._definitions.get(reference.rpartition("/")[2])
+        self._copies[id(target)] += 1
+        return self.copy(target) if self._copies[id(target)] <= MAX_COPIES_OF_A_TARGET else {"type": "object"}

@@ -1,0 +1,117 @@
+"""The one way to count a request: through the chat format for an open model, and by its provider's rules for others."""
+
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import cast
+
+from tokenserve.billing.counting.apis.detection import Api, detect_api
+from tokenserve.billing.counting.apis.fields import asked_output
+from tokenserve.billing.counting.by_provider import COMPLETIONS, EMBEDDINGS, Counted, count_by_provider, count_inputs
+from tokenserve.billing.counting.conversation import Conversation, Count, Json, Tally
+from tokenserve.billing.counting.message_sizes import message_sizes
+from tokenserve.chat.chat import Chat, WireForm
+from tokenserve.chat.fields import optional
+from tokenserve.chat.parts import functions_of
+from tokenserve.engine import Budget
+from tokenserve.engine.prompt import Prompt
+from tokenserve.errors import InvalidField, NoChatTemplate, TemplateRefused, excerpt
+from tokenserve.model.model import Model
+from tokenserve.model.registry import Countable, is_open_model
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class CountedPrompt(Counted):
+    """The count of an open model's chat, with the prompt that it was rendered as."""
+
+    chat: Chat
+    prompt: Prompt
+
+
+def api_of(body: Json, model: Countable) -> Api:
+    return detect_api(body, model.listing, takes_chats=not is_open_model(model) or model.takes_chats)
+
+
+def count_chat(model: Countable, fields: Json, budget: Budget | None = None) -> Counted:
+    """The messages, tools and options that /v1/count and `Model.count_chat` take. Only the total is of use."""
+    return count_request(model, fields, "openai-chat" if is_open_model(model) else None, budget, by_part=False)
+
+
+def count_request(
+    model: Countable, body: Json, api: str | None = None, budget: Budget | None = None, by_part: bool = True
+) -> Counted:
+    """Telling the parts of an open model's prompt apart takes a second render, which `by_part` asks for."""
+    api = api or api_of(body, model)
+    if api == EMBEDDINGS:
+        return count_inputs(body, api, model.counter(budget), added_to_a_text(model), "estimate", budget)
+    if api == COMPLETIONS:
+        return _count_completions(model, body, budget)
+    if not is_open_model(model):
+        return count_by_provider(model, body, api, budget)
+    if api == "gemini":
+        raise InvalidField(
+            "an open model is counted from a Chat Completions, Messages or Responses request",
+            remedy="name a Gemini model for this one",
+            param="api",
+        )
+    chat = model.read_chat(body, cast(WireForm, api), budget)
+    output = asked_output(body, "max_completion_tokens", "max_tokens", "max_output_tokens")
+    conversation = Conversation(api, output_tokens=output, not_counted=unseen_parts(model, chat))
+    prompt = model.prompt_for(chat, budget)
+    tally = _tally_chat(model, chat, prompt, budget, by_part)
+    return CountedPrompt(tally, conversation, "exact", 0.0, chat=chat, prompt=prompt)
+
+
+def added_to_a_text(model: Countable) -> int:
+    """The tokens, such as [CLS] and [SEP], between which the model reads a plain text."""
+    return model.count("", add_special_tokens=True) if isinstance(model, Model) else 0
+
+
+def unseen_parts(model: Model, chat: Chat) -> list[str]:
+    """A note on each part of a request that the model will never see, although a provider would bill for it."""
+    notes = Conversation(chat.sent_as)
+    for path, what in chat.unseen:
+        notes.skip(path, what)
+    if chat.documents and not model.chat_format.shows_documents():
+        notes.skip("documents", "the model's chat format ignores them")
+    if chat.tools and not model.chat_format.shows_tools():
+        for at, function in enumerate(functions_of(chat.tools)):
+            notes.skip(f"tools[{at}]", f"the model's chat format ignores {excerpt(function['name'])}")
+    return notes.not_counted
+
+
+def _count_completions(model: Countable, body: Json, budget: Budget | None) -> Counted:
+    """An open model's prompt is read as vLLM reads it."""
+    suffix = optional(body, "suffix", str)
+    if not is_open_model(model):
+        count = model.counter(budget)
+        in_suffix = count(suffix or "")
+        return count_inputs(body, COMPLETIONS, lambda text: count(text) + in_suffix, 0, "estimate", budget)
+    format = model.chat_format
+    parsed: Count = partial(model.count, parse_special_tokens=format.parses_plain_prompts, budget=budget)
+    added = 0 if optional(body, "add_special_tokens", bool) is False else added_to_a_text(model)
+
+    def count_prompt(text: str) -> int:
+        return parsed(text if suffix is None else format.infill(text, suffix))
+
+    return count_inputs(body, COMPLETIONS, count_prompt, added, "exact", budget)
+
+
+def _tally_chat(model: Model, chat: Chat, prompt: Prompt, budget: Budget | None, by_part: bool) -> Tally:
+    """The total is the prompt's. The messages and the tools are counted apart, and the rest is framing."""
+
+    def tokens_in(prompt: Prompt) -> int:
+        # The same text is counted up to three times here, and each time it has the whole budget.
+        whole = budget and Budget(budget.max_tokens, budget.max_bytes, budget.clock)
+        return model.count(prompt, add_special_tokens=model.adds_special_tokens_to(chat), budget=whole)
+
+    total = tokens_in(prompt)
+    if not by_part:
+        return Tally([total])
+    tally = Tally(message_sizes(chat.messages, model.spell(prompt), model.counter(budget)))
+    if chat.tools:
+        # Where the chat cannot be rendered without its tools, they stay part of the framing.
+        with suppress(NoChatTemplate, TemplateRefused):
+            tally.tools = total - tokens_in(model.prompt_for(replace(chat, tools=None), budget))
+    tally.framing = total - tally.total
+    return tally

@@ -1,0 +1,22 @@
+"""How many tokens a model takes."""
+
+from typing import NamedTuple
+
+from tokenserve.billing.model_identity import Listing
+from tokenserve.billing.pricing.list_prices import entry_of
+from tokenserve.catalog.model_names import hosted_table
+
+
+class Limits(NamedTuple):
+    input: int | None
+    total: int | None  # With the output. None where the output has a limit of its own.
+
+
+def limits_of(listing: Listing, stated: int | None) -> Limits:
+    """`stated` is a limit that the config, the catalog or the model's files give. It wins over the price list's."""
+    entry = None if listing.is_open else entry_of(listing.provider, listing.name)
+    window = entry and (entry.context_window or hosted_table()["windows"].get(entry.id))
+    most_input = hosted_table()["input_limit_of_window"].get(listing.provider, {}).get(str(window), window)
+    if stated and stated != most_input:
+        return Limits(stated, stated)
+    return Limits(most_input, None if listing.provider == "google" else window)

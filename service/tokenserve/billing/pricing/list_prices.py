@@ -1,0 +1,61 @@
+"""Looks models up in genai-prices' data."""
+
+from functools import cache, lru_cache
+from typing import Any
+
+from tokenserve.billing.model_identity import Listing
+from tokenserve.catalog.model_names import CLOUDS, LONGEST_NAME, without_maker
+
+
+@cache
+def sellers() -> dict[str, Any]:
+    from genai_prices.data_snapshot import get_snapshot
+
+    return {provider.id: provider for provider in get_snapshot().providers}
+
+
+@cache
+def units() -> dict[str, Any]:
+    """Each unit of usage, such as cache_read_tokens, with its `price_key` and `dimensions`."""
+    from genai_prices.data_units import unit_data
+
+    return unit_data
+
+
+def is_part_of(unit: str, whole: str) -> bool:
+    """
+    >>> is_part_of("cache_write_1h_tokens", "input_tokens"), is_part_of("web_searches", "input_tokens")
+    (True, False)
+    """
+    return bool(units()[whole]["dimensions"].items() <= units()[unit]["dimensions"].items())
+
+
+def listed(listing: Listing) -> Any:
+    """The seller's entry, or None."""
+    seller, name = listing.seller, listing.spelling.sold_as
+    if seller in CLOUDS and "/" in without_maker(name):
+        return None
+    if seller is None or (entry := entry_of(seller, name) or entry_of(seller, without_maker(name))) is None:
+        return None
+    # Some of the list's patterns would give a fine-tuned model its base's price.
+    is_for_fine_tuned = entry.id.startswith("ft:") or ".ft-" in entry.id
+    return entry if is_for_fine_tuned == listing.spelling.is_fine_tuned else None
+
+
+def entry_of(seller: str, name: str) -> Any:
+    return _entry_of(seller, name) if seller in sellers() and len(name) <= LONGEST_NAME else None
+
+
+@lru_cache(maxsize=1024)
+def _entry_of(seller: str, name: str) -> Any:
+    return sellers()[seller].find_model(name, all_providers=list(sellers().values()))
+
+
+def listed_names(seller: str) -> list[str]:
+    return [model.id for model in sellers()[seller].models]
+
+
+def usual_seller(name: str) -> str | None:
+    """Who sells a model of this name, such as deepseek-chat or grok-4, where nothing says otherwise."""
+    claims = (id for id, seller in sellers().items() if seller.model_match and seller.model_match.is_match(name))
+    return next(claims, None) if len(name) <= LONGEST_NAME else None

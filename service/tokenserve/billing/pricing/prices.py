@@ -1,0 +1,207 @@
+"""What tokens cost: genai-prices' data, with the operator's own prices over it."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from datetime import UTC, date, datetime, time
+from decimal import Decimal
+from functools import lru_cache
+from typing import Annotated, Any
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from tokenserve.billing.model_identity import Listing
+from tokenserve.billing.pricing.context_limits import Limits, limits_of
+from tokenserve.billing.pricing.list_prices import listed, sellers
+from tokenserve.billing.pricing.rates import Steps, Tariff, Usage, tariff_for
+from tokenserve.billing.pricing.service_tier import USUAL_TIERS, Terms, tier_named
+from tokenserve.catalog.model_names import hosted_table
+from tokenserve.errors import InvalidField, UnknownTier, excerpt
+
+PARTS = ("input", "cache_read", "cache_write", "output")
+# These charge half for a batch, although the list says so only for some models and days. Each has the
+# prices that stay as they are.
+HALF_PRICE_BATCHES = {"openai": (), "anthropic": (), "azure": (), "aws": (), "google": ("cache_",)}
+US_ONLY_FACTOR = Decimal("1.1")
+REMEMBERED_TARIFFS = 16_384
+NOON = time(12, tzinfo=UTC)
+
+Rate = Annotated[Decimal, Field(ge=0, le=10**9)] | None
+
+
+class Rates(BaseModel):
+    """US dollars for a million tokens."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+    input: Rate = None
+    cache_read: Rate = None
+    cache_write: Rate = None
+    output: Rate = None
+
+
+class PriceSpec(Rates):
+    tiers: dict[str, Rates] = {}
+    max_model_len: int | None = Field(None, gt=0)
+
+
+@dataclass(frozen=True, slots=True)
+class Cost:
+    """US dollars for each part of a request, and their `total`. Without a price, each is None rather than zero."""
+
+    input: Decimal | None = None
+    cache_read: Decimal | None = None
+    cache_write: Decimal | None = None
+    output: Decimal | None = None
+    total: Decimal | None = None
+    price_date: date | None = None
+
+    @property
+    def currency(self) -> str | None:
+        """Always "USD", or None if there is no price."""
+        return "USD" if self.price_date else None
+
+    def as_json(self) -> dict[str, str | None]:
+        """The cost as /v1/estimate gives it, with the amounts as decimal strings."""
+        amounts = {name: money(getattr(self, name)) for name in (*PARTS, "total")}
+        day = self.price_date.isoformat() if self.price_date else None
+        return amounts | {"currency": self.currency, "price_date": day}
+
+
+def money(amount: Decimal | None) -> str | None:
+    """
+    >>> money(Decimal("2.50") / 1_000_000)
+    '0.0000025'
+    """
+    return None if amount is None else f"{amount.normalize():f}"
+
+
+def sum_of(amounts: Iterable[Decimal | None]) -> Decimal | None:
+    """None if any is: the sum of the others would look like the whole."""
+    known = list(amounts)
+    return None if None in known else sum(filter(None, known), Decimal(0))
+
+
+class PriceList:
+    def __init__(self, own: Mapping[str, PriceSpec]) -> None:
+        self._own = {name.lower(): spec for name, spec in own.items()}
+        self._tariff = lru_cache(REMEMBERED_TARIFFS)(self._find_tariff)
+
+    def own(self, listing: Listing) -> PriceSpec | None:
+        """A price for a model also holds for its dated names, but not for another seller's."""
+        if not self._own:
+            return None
+        prefix, entry = listing.spelling.prefix, listed(listing)
+        prefixes = (prefix, f"{listing.seller}/") if prefix else ("",)
+        models = filter(None, (listing.spelling.sold_as, entry and entry.id))
+        names = [each + model for model in models for each in prefixes]
+        # A name without its seller is the maker's, where the seller has a price of its own.
+        names.insert(0 if listing.asked_as.startswith(prefix) else len(names), listing.asked_as)
+        return next((self._own[name] for name in names if name in self._own), None)
+
+    def has_price(self, listing: Listing) -> bool:
+        return bool(listed(listing) or self.own(listing))
+
+    def limits(self, listing: Listing, known: int | None) -> Limits:
+        """The operator's limit beside the price, else the one that is `known` of the model, else the price list's."""
+        own = self.own(listing)
+        return limits_of(listing, (own and own.max_model_len) or known)
+
+    def tariff(self, listing: Listing, terms: Terms, at: datetime) -> Tariff | None:
+        """`at` is in UTC. None if the model has no price, and UnknownTier if it has none for this tier."""
+        minute = time(at.hour, at.minute, tzinfo=UTC) if _varies_by_hour(listing) else NOON
+        return self._tariff(listing, terms, at.date(), minute)
+
+    def cost(self, listing: Listing, usage: Usage, terms: Terms | None = None, at: date | None = None) -> Cost:
+        """Of one request. Its output is priced if the usage has output_tokens, even 0."""
+        size, read, written = (usage.get(f"{part}_tokens", 0) for part in PARTS[:3])
+        if read + written > size:
+            raise InvalidField(f"cached tokens are part of the input, which is {size:,}", param="cached_tokens")
+        day = at or datetime.now(UTC).date()
+        if (tariff := self.tariff(listing, terms or Terms(), datetime.combine(day, NOON))) is None:
+            return Cost()
+        total, unpriced = tariff.cost({unit: count for unit, count in usage.items() if count}, size)
+        if unpriced:
+            return Cost()
+
+        def cost_of(part: str, whole: str) -> Decimal:
+            own = {unit: count for unit, count in usage.items() if unit.startswith(part)}
+            return tariff.cost(own | {whole: own.get(f"{part}_tokens", 0)}, size, requests=0)[0]
+
+        read_cost, write_cost = cost_of("cache_read", "input_tokens"), cost_of("cache_write", "input_tokens")
+        output = cost_of("output", "output_tokens")
+        input_cost = total - read_cost - write_cost - output
+        return Cost(input_cost, read_cost, write_cost, output if "output_tokens" in usage else None, total, day)
+
+    def _find_tariff(self, listing: Listing, terms: Terms, day: date, minute: time) -> Tariff | None:
+        entry, own, tier = listed(listing), self.own(listing), terms.tier
+        moment = datetime.combine(min(day, _last_listed_day(listing, entry)), minute)
+        contexts = _tier_contexts(listing, entry, moment)
+        is_halved = entry and "batch" not in contexts and listing.seller in HALF_PRICE_BATCHES
+        own_tiers = {name.lower(): rates for name, rates in own.tiers.items()} if own else {}
+        tiers = {*contexts, *own_tiers, *["batch"] * bool(is_halved)} if entry or own else set(USUAL_TIERS)
+        # The library would quietly charge the standard price for a tier that it does not know.
+        if tier is not None and tier not in tiers:
+            known = ", ".join(["standard", *sorted(filter(tier_named, tiers))])
+            cause = f"this model has no price for the tier {excerpt(tier)} on {day}; it has {known}"
+            raise UnknownTier(cause, param="tier")
+        prices: dict[str, Steps] | None = None
+        if entry and (tier is None or tier in contexts):
+            prices = _listed_prices(entry, moment, contexts.get(str(tier)))
+        elif is_halved and tier == "batch":
+            exempt = HALF_PRICE_BATCHES[str(listing.seller)]
+            prices = _scaled(_listed_prices(entry, moment, None), Decimal("0.5"), exempt)
+        if stated := own and (own if tier is None else own_tiers.get(tier)):
+            given = {f"{part}_mtok": ((0, rate),) for part, rate in stated if part in PARTS and rate is not None}
+            prices = (prices or {}) | given if given else prices
+        if prices is None or not _has_its_wholes(prices):
+            return None
+        if terms.in_us_only and listing.seller == "anthropic":
+            prices = _scaled(prices, US_ONLY_FACTOR, ())
+        return tariff_for(tuple(prices.items()))
+
+
+def _last_listed_day(listing: Listing, entry: Any) -> date:
+    """The last day on which the list's prices for this model are this seller's."""
+    is_on_vertex = entry and "vertex" in listing.spelling.prefix
+    last_days: dict[str, date] = hosted_table()["last_day_shared_with_vertex"]
+    return last_days.get(entry.id, date.max) if is_on_vertex else date.max
+
+
+@lru_cache(maxsize=1024)
+def _varies_by_hour(listing: Listing) -> bool:
+    prices = entry.prices if (entry := listed(listing)) else None
+    return isinstance(prices, list) and any(hasattr(each.constraint, "start_time") for each in prices)
+
+
+def _tier_contexts(listing: Listing, entry: Any, moment: datetime) -> dict[str, Mapping[str, str]]:
+    """What selects each tier in the list. A seller that borrows the maker's standard prices has none of its tiers."""
+    if entry is None or not any(entry is model for model in sellers()[str(listing.seller)].models):
+        return {}
+    return {
+        str(*variant.when.values()): variant.when
+        for variant in entry.price_variants or ()
+        if len(variant.when) == 1 and (variant.constraint is None or variant.constraint.active(moment))
+    }
+
+
+def _listed_prices(entry: Any, moment: datetime, context: Mapping[str, str] | None) -> dict[str, Steps]:
+    def steps(rate: Any) -> Steps:
+        if isinstance(rate, Decimal):
+            return ((0, rate),)
+        return ((0, rate.base), *((tier.start, tier.price) for tier in rate.tiers))
+
+    return {key: steps(rate) for key, rate in vars(entry.get_prices(moment, context)).items() if rate is not None}
+
+
+def _scaled(prices: dict[str, Steps], factor: Decimal, exempt: tuple[str, ...]) -> dict[str, Steps]:
+    """Only tokens change their price, and not searches or other fees."""
+    return prices | {
+        key: tuple((start, rate * factor) for start, rate in steps)
+        for key, steps in prices.items()
+        if key.endswith("_mtok") and not key.startswith(exempt)
+    }
+
+
+def _has_its_wholes(prices: Mapping[str, Steps]) -> bool:
+    """A config may price cached tokens and forget the rest of the input."""
+    return "input_mtok" in prices or not any(key.startswith("cache_") for key in prices)

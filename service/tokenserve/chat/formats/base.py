@@ -1,0 +1,87 @@
+"""A chat format turns a chat into a prompt."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Mapping
+from functools import cached_property
+
+from tokenserve.base.clock import Clock
+from tokenserve.chat.chat import Chat
+from tokenserve.chat.kernels.output import gather
+from tokenserve.chat.limits import Limits, refusing_deep_nesting
+from tokenserve.engine.prompt import PlainText, Prompt
+from tokenserve.errors import InvalidField, InvalidVocabulary, NoChatTemplate
+
+THINKING_EFFORTS = ("low", "medium", "high", "xhigh", "max")
+GREETING_CHARS = 1 << 20
+
+
+class ChatFormat(ABC):
+    # Whether vLLM lets the spelling of a control token in a plain prompt become that token.
+    parses_plain_prompts = True
+    # Whether the format alone decides how a chat's prompt starts, so that add_special_tokens adds nothing.
+    writes_own_bos = False
+    # Whether vLLM gives the engine the format's ids as they are, whatever a request says of their number.
+    owns_all_ids = False
+    # Whether each item of a Responses request is a message of its own.
+    keeps_items_apart = False
+    # Whether vLLM has used up the parts of a custom tool's output by the time that the format is given them.
+    loses_custom_parts = False
+
+    @abstractmethod
+    def render(self, chat: Chat, max_chars: int, clock: Clock | None = None) -> Prompt: ...
+
+    def circumstances(self) -> tuple[str, ...] | None:
+        """What a prompt depends on just now beside its chat, such as the date. None if that cannot be told."""
+        return ()
+
+    @cached_property
+    def takes_late_system(self) -> bool:
+        """Whether vLLM leaves a Messages request's later system messages where they are."""
+        return False
+
+    @cached_property
+    def effort_without_thinking(self) -> str:
+        """What a Messages request's disabled thinking stands for: "none" if that has an effect of its own."""
+        without = self._greeting("none")
+        return "low" if without is None or without in map(self._greeting, THINKING_EFFORTS) else "none"
+
+    def _greeting(self, effort: str) -> Prompt | None:
+        try:
+            return self.render(Chat([{"role": "user", "content": "Hi"}], reasoning_effort=effort), GREETING_CHARS)
+        except InvalidField:
+            return None
+
+    def shows_tools(self) -> bool:
+        """Whether a chat's tools have any effect on its prompt."""
+        return True
+
+    def shows_documents(self) -> bool:
+        return False
+
+    def infill(self, prefix: str, suffix: str) -> str:
+        """The prompt that asks for the text between these two."""
+        raise InvalidField("this model has no format for filling in the middle, so it takes no suffix", param="suffix")
+
+
+class NoFormat(ChatFormat):
+    """Refuses every chat, and says why."""
+
+    def __init__(self, reason: str = "this model has no chat template") -> None:
+        self.reason = reason
+
+    def render(self, chat: Chat, max_chars: int, clock: Clock | None = None) -> Prompt:
+        remedy = "give tokenserve.load a template's file as chat_template, or encode plain text"
+        raise NoChatTemplate(self.reason, remedy=remedy, param="messages")
+
+
+def control_ids(special_tokens: Mapping[str, int], *spellings: str) -> list[int]:
+    if missing := [spelling for spelling in spellings if spelling not in special_tokens]:
+        raise InvalidVocabulary(f"its chat format needs the special token {missing[0]}, which its vocabulary lacks")
+    return [special_tokens[spelling] for spelling in spellings]
+
+
+def prompt_of(pieces: Iterable[int | str], limits: Limits) -> Prompt:
+    """Runs a generator of control tokens' ids and of texts, within the limits. No text will yield a control token."""
+    with refusing_deep_nesting():
+        gathered = gather(pieces, limits)
+    return Prompt(tuple([piece if isinstance(piece, int) else PlainText(piece) for piece in gathered]))

@@ -1,0 +1,192 @@
+"""DeepSeek 4's chat format, as vLLM 0.35 writes it."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from tokenserve.base.clock import Clock
+from tokenserve.chat.chat import Chat, Json
+from tokenserve.chat.formats.base import ChatFormat
+from tokenserve.chat.formats.deepseek import markup
+from tokenserve.chat.formats.deepseek.markup import ASSISTANT, BOS, END_THINK, EOS, THINK, USER
+from tokenserve.chat.formats.jinja.messages import prepare_messages
+from tokenserve.chat.kernels.meter import tick
+from tokenserve.chat.kernels.output import join
+from tokenserve.chat.limits import Limits
+from tokenserve.engine.prompt import Prompt
+from tokenserve.errors import excerpt
+
+TOOLS = """
+
+## Tools
+
+You have access to a set of tools to help answer the user's question. You can invoke tools by writing a \
+"<｜DSML｜tool_calls>" block like the following:
+
+<｜DSML｜tool_calls>
+<｜DSML｜invoke name="$TOOL_NAME">
+<｜DSML｜parameter name="$PARAMETER_NAME" string="true|false">$PARAMETER_VALUE</｜DSML｜parameter>
+...
+</｜DSML｜invoke>
+<｜DSML｜invoke name="$TOOL_NAME2">
+...
+</｜DSML｜invoke>
+</｜DSML｜tool_calls>
+
+String parameters should be specified as is and set `string="true"`. For all other types (numbers, booleans, arrays, \
+objects), pass the value in JSON format and set `string="false"`.
+
+If thinking_mode is enabled (triggered by <think>), you MUST output your complete reasoning inside <think>...</think> \
+BEFORE any tool calls or final response.
+
+Otherwise, output directly after </think> with tool calls or final response.
+
+### Available Tool Schemas
+
+{}
+
+You MUST strictly follow the above defined tool name and parameter schemas to invoke tool calls.
+"""
+HIGH_EFFORT = """Reasoning Effort: Absolute maximum with no shortcuts permitted.
+You MUST be very thorough in your thinking and comprehensively decompose the problem to resolve the root cause, \
+rigorously stress-testing your logic against all potential paths, edge cases, and adversarial scenarios.
+Explicitly write out your entire deliberation process, documenting every intermediate step, considered alternative, \
+and rejected hypothesis to ensure absolutely no assumption is left unchecked.
+
+"""
+MAX_EFFORT = """Reasoning Effort: Beyond maximum — exhaustive, relentless, and uncompromising.
+You MUST reason with the utmost depth and rigor, leaving absolutely nothing to chance: exhaustively decompose the \
+problem into its most fundamental components, trace every causal chain to its root, and resolve the underlying cause \
+rather than any surface symptom.
+Do not stop reasoning until you have independently verified the solution from multiple angles and are certain that no \
+assumption remains unchecked and no error remains undiscovered.
+
+"""
+LOW_EFFORTS = ("minimal", "low", "medium")
+TASKS = ("action", "query", "authority", "domain", "title", "read_url")
+REMINDER = "latest_reminder"
+
+
+class DeepSeek4Format(ChatFormat):
+    """The last message decides how the prompt ends, so the options about its ending have no effect."""
+
+    def __init__(self, defaults: Mapping[str, Any]) -> None:
+        self._defaults = defaults
+
+    def render(self, chat: Chat, max_chars: int, clock: Clock | None = None) -> Prompt:
+        limits, arguments = Limits(max_chars, clock), chat.arguments_over(self._defaults)
+        messages = _merged(prepare_messages(chat, as_parts=True, knows_developer=True, limits=limits))
+        if tools := markup.tools_for(chat, arguments):
+            _give_tools(messages, tools)
+        effort = arguments.get("reasoning_effort")
+        switches = [arguments[name] for name in ("thinking", "enable_thinking") if name in arguments]
+        thinks = effort != "none" and (not switches or any(switches))
+        forgets = bool(arguments.get("drop_thinking", True)) and not any(each.get("tools") for each in messages)
+        if thinks and forgets:
+            last = markup.last_asked(messages)
+            messages = [each for at, each in enumerate(messages) if at >= last or each["role"] != "developer"]
+        heading = "" if not thinks or effort in LOW_EFFORTS else MAX_EFFORT if effort == "max" else HIGH_EFFORT
+        writer = _Writer(messages, thinks, markup.last_asked(messages) if forgets else -1)
+        return markup.prompt_of(writer.texts(heading), limits)
+
+    def infill(self, prefix: str, suffix: str) -> str:
+        return f"<｜fim▁begin｜>{prefix}<｜fim▁hole｜>{suffix}<｜fim▁end｜>"
+
+
+def _merged(messages: list[Json]) -> list[Json]:
+    """A run of users' messages and tools' results becomes one user's message, whose `members` they are."""
+    merged: list[Json] = []
+    for message in messages:
+        if message["role"] not in ("user", "tool"):
+            merged.append(message)
+        elif merged and "members" in merged[-1] and (message["role"] == "tool" or not merged[-1]["task"]):
+            merged[-1]["members"].append(message)
+        else:
+            task = message.get("task") if message["role"] == "user" else None
+            merged.append({"role": "user", "members": [message], "task": task})
+    return merged
+
+
+def _give_tools(messages: list[Json], tools: object) -> None:
+    if (system := next((message for message in messages if message["role"] == "system"), None)) is None:
+        messages.insert(0, system := {"role": "system", "content": ""})
+    system["tools"] = tools
+
+
+@dataclass(slots=True)
+class _Writer:
+    messages: list[Json]
+    thinks: bool
+    thinks_from: int  # Reasoning is shown only after the message with this index.
+
+    def texts(self, heading: str) -> Iterator[str]:
+        yield BOS + heading * bool(self.messages)
+        call_order: dict[str, int] = {}
+        for at, message in enumerate(self.messages):
+            tick()
+            match message["role"]:
+                case "system":
+                    yield _text(message) + _tools(message)
+                case "developer":
+                    if not (text := _text(message)):
+                        raise markup.refusal("a developer's message is empty")
+                    yield USER + text + _tools(message)
+                case "user":
+                    yield USER + join(map(_member, _in_call_order(message["members"], call_order)), "\n\n")
+                case "assistant":
+                    yield from self._assistant(message, at)
+                    if calls := message.get("tool_calls"):
+                        call_order = {_id(call, "id"): rank for rank, call in enumerate(calls) if _id(call, "id")}
+                case "latest_reminder":
+                    yield f"<｜{REMINDER}｜>{_text(message)}"
+                case _:
+                    raise markup.unknown_role(message)
+            if at + 1 == len(self.messages) or self.messages[at + 1]["role"] in ("assistant", REMINDER):
+                yield self._handover(message, at)
+
+    def _assistant(self, message: Json, at: int) -> Iterator[str]:
+        answers_task = at > 0 and self.messages[at - 1].get("task") is not None
+        if self.thinks and at > self.thinks_from and not answers_task:
+            yield (message.get("reasoning") or "") + END_THINK
+        yield _text(message)
+        if calls := message.get("tool_calls"):
+            yield from markup.calls_block("tool_calls", calls)
+        yield EOS
+
+    def _handover(self, message: Json, at: int) -> str:
+        """What stands between a message and the assistant's turn after it."""
+        if (task := message.get("task")) is not None:
+            if task not in TASKS:
+                raise markup.refusal(f"it has no task {excerpt(task)}")
+            opening = ASSISTANT + (THINK if self.thinks else END_THINK) if task == "action" else ""
+            return f"{opening}<｜{task}｜>"
+        if message["role"] in ("user", "developer", "system"):
+            return ASSISTANT + (THINK if self.thinks and at >= self.thinks_from else END_THINK)
+        return ""
+
+
+def _in_call_order(members: list[Json], call_order: Mapping[str, int]) -> list[Json]:
+    """The results are sorted among their own places, and what the user said stays where it is."""
+    results = [member for member in members if member["role"] == "tool"]
+    ordered = iter(sorted(results, key=lambda result: call_order.get(_id(result, "tool_call_id"), 0)))
+    return [next(ordered) if member["role"] == "tool" else member for member in members]
+
+
+def _id(holder: Json, key: str) -> str:
+    return value if isinstance(value := holder.get(key), str) else ""
+
+
+def _member(message: Json) -> str:
+    return _text(message) if message["role"] == "user" else f"<tool_result>{_text(message)}</tool_result>"
+
+
+def _text(message: Json) -> str:
+    if isinstance(content := message["content"], str):
+        return content
+    if message["role"] != "tool" and any(part["type"] != "text" for part in content):
+        raise markup.refusal("only a tool's result may refer to a tool")
+    return "\n\n".join([part.get("text", "[Unsupported tool_reference]") for part in content])
+
+
+def _tools(message: Json) -> str:
+    return TOOLS.format(markup.schema_lines(message["tools"])) if message.get("tools") else ""

@@ -1,0 +1,81 @@
+"""Writes a chat in Harmony, as vLLM 0.35 does."""
+
+import os
+from collections.abc import Iterator, Mapping
+from datetime import date
+
+from tokenserve.base.clock import Clock
+from tokenserve.chat.chat import Chat
+from tokenserve.chat.formats.base import ChatFormat, control_ids, prompt_of
+from tokenserve.chat.formats.harmony.turns import INSTRUCTING_ROLES, Turn, instructions, texts_in, turns_of
+from tokenserve.chat.formats.harmony.typescript import declarations
+from tokenserve.chat.kernels.output import join
+from tokenserve.chat.limits import Limits
+from tokenserve.chat.parts import functions_of
+from tokenserve.engine.prompt import Prompt
+from tokenserve.errors import InvalidField, excerpt
+
+EFFORTS = ("low", "medium", "high")
+SYSTEM = """You are ChatGPT, a large language model trained by OpenAI.
+Knowledge cutoff: 2024-06
+Current date: {today}
+
+Reasoning: {effort}
+
+# Valid channels: analysis, commentary, final. Channel must be included for every message."""
+CHANNEL_OF_CALLS = "\nCalls to these tools must go to the commentary channel: 'functions'."
+
+
+class HarmonyFormat(ChatFormat):
+    """The prompt always ends by opening the assistant's turn, so the options about its ending have no effect."""
+
+    writes_own_bos = True
+    owns_all_ids = True
+    keeps_items_apart = True
+
+    def __init__(self, special_tokens: Mapping[str, int]) -> None:
+        self._start, self._channel, self._message, self._end, self._call = control_ids(
+            special_tokens, "<|start|>", "<|channel|>", "<|message|>", "<|end|>", "<|call|>"
+        )
+
+    def render(self, chat: Chat, max_chars: int, clock: Clock | None = None) -> Prompt:
+        return prompt_of(self._pieces(chat), Limits(max_chars, clock))
+
+    def circumstances(self) -> tuple[str, ...]:
+        return (_today(),)
+
+    def _pieces(self, chat: Chat) -> Iterator[int | str]:
+        is_instructed = bool(chat.messages) and chat.messages[0].get("role") in INSTRUCTING_ROLES
+        texts = texts_in(chat, 0) if is_instructed else []
+        given = "".join(texts) if texts else None
+        for turn in (*_preamble(chat, given), *turns_of(chat, first=int(is_instructed))):
+            yield from self._header(turn)
+            yield from turn.texts
+            yield self._call if turn.is_call else self._end
+        yield from (self._start, "assistant")
+
+    def _header(self, turn: Turn) -> tuple[int | str, ...]:
+        if turn.channel is None:
+            return self._start, turn.author, self._message
+        if turn.recipient is None:
+            return self._start, turn.author, self._channel, turn.channel, self._message
+        if turn.is_call:
+            return self._start, f"assistant to={turn.recipient}", self._channel, f"{turn.channel} json", self._message
+        return self._start, f"functions.{turn.author}", self._channel, f"{turn.channel} to=assistant", self._message
+
+
+def _preamble(chat: Chat, given_instructions: str | None) -> Iterator[Turn]:
+    effort = "medium" if chat.reasoning_effort is None else chat.reasoning_effort
+    if effort not in EFFORTS:
+        cause = f"this model has no reasoning effort {excerpt(effort)}"
+        raise InvalidField(cause, remedy="ask for low, medium or high", param="reasoning_effort")
+    yield Turn("system", [SYSTEM.format(today=_today(), effort=effort) + CHANNEL_OF_CALLS * bool(chat.tools)])
+    sections = [] if given_instructions is None else [instructions(given_instructions)]
+    if chat.tools:
+        sections.append("# Tools\n\n## functions\n\n" + join(declarations(functions_of(chat.tools)), ""))
+    if given_instructions or chat.tools:
+        yield Turn("developer", ["\n\n".join(sections)])
+
+
+def _today() -> str:
+    return os.environ.get("VLLM_SYSTEM_START_DATE") or date.today().isoformat()

@@ -1,0 +1,132 @@
+"""A chat's messages as Harmony's, each of which has an author, a channel and perhaps a recipient."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from tokenserve.chat.chat import Chat, Json
+from tokenserve.chat.fields import optional, required
+from tokenserve.chat.kernels.json_writer import to_json
+from tokenserve.chat.kernels.meter import tick
+from tokenserve.chat.parts import Part, calls_of, parts_of, reasoning_of, role_of
+from tokenserve.errors import InvalidField, excerpt
+
+INSTRUCTING_ROLES = ("system", "developer")
+FOREIGN_PARTS = ("input_text", "output_text")
+OWN_KEYS = {"reasoning", "task", "tools"}
+
+
+class Turn(NamedTuple):
+    author: str  # Of a result, the function's name.
+    texts: list[str]  # Each is tokenized on its own.
+    channel: str | None = None
+    recipient: str | None = None
+
+    @property
+    def is_call(self) -> bool:
+        return self.recipient not in (None, "assistant")
+
+
+def texts_in(chat: Chat, at: int) -> list[str]:
+    """Harmony takes thinking, refusals and references to tools for empty texts."""
+    if type(content := chat.messages[at].get("content")) is str:
+        return [content]
+    parts = parts_of(content, f"messages[{at}].content")
+    if _loses_parts(chat, at, parts):
+        return []
+    return [text if kind.endswith("text") else "" for kind, text, _ in parts]
+
+
+def _loses_parts(chat: Chat, at: int, parts: list[Part]) -> bool:
+    """vLLM leaves out a Chat Completions message's parts if they all have the types of a Responses request.
+
+    A key of its own saves a message. A generation request is refused instead, unless it is the first or a tool's.
+    """
+    message = chat.messages[at]
+    if chat.sent_as != "openai-chat" or any(given.get("type") not in FOREIGN_PARTS for _, _, given in parts):
+        return False
+    if message.keys() & OWN_KEYS or (message.get("role") == "tool" and "name" in message):
+        return False
+    is_first = at == 0 and message.get("role") in INSTRUCTING_ROLES
+    return is_first or message.get("role") == "tool" or not chat.is_generation
+
+
+def instructions(text: str) -> str:
+    return f"# Instructions\n\n{text}"
+
+
+def turns_of(chat: Chat, first: int) -> list[Turn]:
+    """The messages from `first` on. The reasoning that led to an answer is not shown again."""
+    is_itemized = chat.sent_as == "openai-responses"
+    turns = list(_from_items(chat, first) if is_itemized else _from_messages(chat, first))
+    last_answer = max((at for at, turn in enumerate(turns) if turn.channel == "final"), default=0)
+    return [turn for at, turn in enumerate(turns) if at >= last_answer or turn.channel != "analysis"]
+
+
+def _from_messages(chat: Chat, first: int) -> Iterator[Turn]:
+    names = {
+        optional(call, "id", str, f"messages[{at}].tool_calls"): call["function"].get("name")
+        for at, message in enumerate(chat.messages)
+        if message.get("role") == "assistant"
+        for call in calls_of(message, at)
+    }
+    for at, message in enumerate(chat.messages[first:], first):
+        tick()
+        role, texts = role_of(message, at), texts_in(chat, at)
+        if role == "assistant":
+            yield from _assistant(message, at, texts)
+        elif role == "tool":
+            yield _result(names.get(optional(message, "tool_call_id", str, f"messages[{at}]")) or "", texts)
+        elif role not in INSTRUCTING_ROLES:
+            yield _user(role, texts, at)
+        elif texts:
+            yield Turn("developer", [instructions("".join(texts))])
+
+
+def _assistant(message: Json, at: int, texts: list[str]) -> Iterator[Turn]:
+    calls, reasoning = calls_of(message, at), reasoning_of(message, at)
+    if calls and any(texts):
+        yield Turn("assistant", ["".join(texts)], "commentary")
+    if reasoning:
+        yield Turn("assistant", [reasoning], "analysis")
+    yield from (_call(call, at) for call in calls)
+    # vLLM looks only at an answer's first part to tell whether it is empty.
+    if not calls and texts and texts[0]:
+        yield Turn("assistant", texts, "final")
+
+
+def _from_items(chat: Chat, first: int) -> Iterator[Turn]:
+    """Each message is one item of a Responses request, and an assistant's is kept even if it is empty."""
+    for at, message in enumerate(chat.messages[first:], first):
+        tick()
+        role, texts = role_of(message, at), texts_in(chat, at)
+        if "tool_calls" in message:
+            yield _call(message["tool_calls"][0], at)
+        elif "tool_call_id" in message:
+            yield _result(message["name"], texts)
+        elif "reasoning" in message:
+            reasoning = message["reasoning"]
+            yield Turn(role, []) if reasoning is None else Turn(role, [reasoning], "analysis")
+        elif role == "assistant":
+            yield Turn(role, texts, "final")
+        elif role not in INSTRUCTING_ROLES:
+            yield _user(role, texts, at)
+        elif any(texts):
+            yield Turn("developer", [instructions("".join(texts))])
+
+
+def _user(role: str, texts: list[str], at: int) -> Turn:
+    if role != "user":
+        raise InvalidField(f"this model's chat format has no role {excerpt(role)}", param=f"messages[{at}].role")
+    return Turn(role, texts)
+
+
+def _call(call: Json, at: int) -> Turn:
+    name = required(call["function"], "name", str, f"messages[{at}].tool_calls")
+    arguments = call["function"].get("arguments")
+    if not isinstance(arguments, str | None):
+        arguments = to_json(arguments, ensure_ascii=True)
+    return Turn("assistant", [arguments or ""], "commentary", f"functions.{name}")
+
+
+def _result(name: str, texts: list[str]) -> Turn:
+    return Turn(name, ["".join(texts)], "commentary", "assistant")

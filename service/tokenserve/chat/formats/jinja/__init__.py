@@ -1,0 +1,1 @@
+"""Jinja chat templates, rendered as transformers renders them and given what vLLM gives them."""

@@ -1,0 +1,152 @@
+"""Turns OpenAI's wire format into what a template is given, step for step as vLLM 0.35 does."""
+
+from tokenserve.chat.chat import Chat, Json
+from tokenserve.chat.kernels.json_reader import JsonReader
+from tokenserve.chat.limits import MAX_ARGUMENT_VALUES, Limits
+from tokenserve.chat.parts import (
+    BILLING_HEADER,
+    Part,
+    calls_of,
+    functions_of,
+    parsed_json,
+    parts_of,
+    reasoning_of,
+    role_of,
+)
+
+# vLLM passes on a part's other keys, such as cache_control, but not these, which it has a meaning for.
+KNOWN_PART_KEYS = frozenset({
+    "type", "text", "uuid", "name", "refusal", "thinking", "closed", "data", "file", "prompt_cache_breakpoint",
+    "image_url", "image_embeds", "image_pil", "audio_url", "audio_embeds", "input_audio", "video_url", "video_embeds",
+})  # fmt: skip
+
+
+def prepare_messages(chat: Chat, as_parts: bool, knows_developer: bool, limits: Limits) -> list[Json]:
+    reader = JsonReader(limits, MAX_ARGUMENT_VALUES)
+    prepared, has_developer = [], False
+    for at, given in enumerate(chat.messages):
+        limits.tick()
+        if not as_parts and len(given) == 2:
+            role, content = given.get("role"), given.get("content")
+            # Most messages are of this kind, which none of the steps would change.
+            if type(content) is str and (role == "user" or role == "assistant"):
+                prepared.append({"role": role, "content": content})
+                continue
+        prepared.append(_message(chat, at, as_parts, reader))
+        has_developer |= given["role"] == "developer"
+    return _without_developer(prepared) if has_developer and not knows_developer else prepared
+
+
+def _without_developer(prepared: list[Json]) -> list[Json]:
+    for message in prepared:
+        if message["role"] == "developer":
+            message["role"] = "system"
+            message.pop("tools", None)
+    if all(message["role"] != "system" for message in prepared[1:]):
+        return prepared
+    contents = [message["content"] for message in prepared if message["role"] == "system"]
+    texts = [
+        content if isinstance(content, str) else "\n".join(part["text"] for part in content if "text" in part)
+        for content in contents
+    ]
+    merged = {"role": "system", "content": "\n\n".join(filter(None, texts))}
+    return [merged, *(message for message in prepared if message["role"] != "system")]
+
+
+def prepare_tools(tools: list[Json]) -> list[Json]:
+    prepared = []
+    for tool, function in zip(tools, functions_of(tools), strict=True):
+        rebuilt = {
+            "name": function["name"],
+            "description": function.get("description"),
+            "parameters": function.get("parameters"),
+        }
+        for key in ("strict", "defer_loading"):
+            if function.get(key) is not None:
+                rebuilt[key] = function[key]
+        prepared.append({"type": "function", "function": rebuilt})
+        if (deferred := tool.get("defer_loading")) is not None:
+            prepared[-1]["defer_loading"] = deferred
+            rebuilt.setdefault("defer_loading", deferred)
+    return prepared
+
+
+def _message(chat: Chat, at: int, as_parts: bool, reader: JsonReader) -> Json:
+    given = chat.messages[at]
+    role, content = role_of(given, at), given.get("content")
+    if role == "assistant" and not content and isinstance(given.get("refusal"), str):
+        content = given["refusal"]
+    if type(content) is not str or role == "system" or (as_parts and role != "tool"):
+        content = _content(parts_of(content, f"messages[{at}].content"), role, as_parts)
+    message: Json = {"role": role, "content": content}
+    if role == "assistant":
+        if calls := calls_of(given, at):
+            message["tool_calls"] = [_tool_call(call, chat, reader) for call in calls]
+        if (reasoning := reasoning_of(given, at, chat.is_generation)) is not None:
+            # vLLM sets the last two, and transformers then puts the first in front.
+            message = {"thinking": reasoning, **message, "reasoning": reasoning, "reasoning_content": reasoning}
+    # vLLM passes on a null in these two, and transformers then drops it.
+    elif role == "tool" and (call_id := given.get("tool_call_id")) is not None:
+        message["tool_call_id"] = call_id
+    elif role == "developer" and (tools := given.get("tools")) is not None:
+        message["tools"] = tools if chat.sent_as == "openai-responses" else _own_tools(tools)
+    if "name" in given and isinstance(given["name"], str):
+        message["name"] = given["name"]
+    if "task" in given and isinstance(given["task"], str):
+        message["task"] = given["task"]
+    return message
+
+
+def _content(parts: list[Part], role: str, as_parts: bool) -> str | list[Json]:
+    if role == "system":
+        parts = _without_billing_headers(parts)
+    if not as_parts:
+        return "\n".join([text for _, text, _ in parts if text])
+    if role == "tool" and all(kind != "tool_reference" for kind, _, _ in parts):
+        return "\n".join([text for _, text, _ in parts])
+    return [_part(*part) for part in parts]
+
+
+def _without_billing_headers(parts: list[Part]) -> list[Part]:
+    kept = []
+    for kind, text, given in parts:
+        if kind != "text" or not text.startswith(BILLING_HEADER):
+            kept.append((kind, text, given))
+        elif rest := text.partition("\n")[2]:
+            kept.append((kind, rest, given))
+    return kept
+
+
+def _part(kind: str, text: str, given: Json) -> Json:
+    if kind == "tool_reference":
+        return {"type": kind, "name": text}
+    part = {"type": "text", "text": text}
+    if len(given) > 1:
+        part.update((key, value) for key, value in given.items() if key not in KNOWN_PART_KEYS)
+    return part
+
+
+def _tool_call(call: Json, chat: Chat, reader: JsonReader) -> Json:
+    """Some templates print a call whole, so its keys are put in the order that vLLM's validation leaves them in."""
+    function = call["function"]
+    arguments = function.get("arguments")
+    if isinstance(arguments, str):
+        arguments = parsed_json(arguments, reader, None)
+    if chat.sent_as != "openai-responses":
+        function = _led_by(function, ("arguments", "name"))
+    call = _led_by(call, ("id", "function", "type"))
+    return {**call, "function": {**function, "arguments": arguments if isinstance(arguments, dict) else {}}}
+
+
+def _own_tools(tools: object) -> object:
+    """A developer message's tools, in the order that vLLM's validation leaves their keys in."""
+    if not isinstance(tools, list):
+        return tools
+    functions = [_led_by(each, ("name", "description", "parameters", "strict")) for each in functions_of(tools)]
+    return [
+        _led_by(tool, ("function", "type")) | {"function": each} for tool, each in zip(tools, functions, strict=True)
+    ]
+
+
+def _led_by(fields: Json, keys: tuple[str, ...]) -> Json:
+    return {key: fields[key] for key in keys if key in fields} | fields

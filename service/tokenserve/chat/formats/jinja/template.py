@@ -1,0 +1,65 @@
+"""One chat template, rendered byte for byte as transformers renders it."""
+
+from typing import Any
+
+from jinja2 import Environment, TemplateSyntaxError, nodes
+from jinja2.sandbox import ImmutableSandboxedEnvironment
+
+from tokenserve.chat.formats.jinja.content_format import wants_parts
+from tokenserve.chat.formats.jinja.environment import environment
+from tokenserve.chat.formats.jinja.time_formats import time_formats
+from tokenserve.chat.kernels.context import new_context
+from tokenserve.chat.kernels.output import collect
+from tokenserve.chat.limits import Limits
+from tokenserve.errors import CallerLeft, InvalidVocabulary, LimitExceeded, TemplateFailed
+
+QUOTED_CHARS = 300
+
+
+class ChatTemplate:
+    """The source is the operator's, and is trusted to be sane. What it is given is a user's, and is not."""
+
+    def __init__(self, source: str, environment: Environment = environment) -> None:
+        self._environment = environment
+        try:
+            self._template = environment.from_string(source)
+        except TemplateSyntaxError as error:
+            raise InvalidVocabulary(f"line {error.lineno} of the chat template: {error.message}") from None
+        except SyntaxError as error:  # Jinja leaves some mistakes, such as a break outside a loop, for Python to find.
+            raise InvalidVocabulary(f"the chat template cannot be compiled: {error.msg}") from None
+        self.source = source
+        tree = environment.parse(source)
+        self.wants_parts = wants_parts(tree)
+        self.variables = {name.name for name in tree.find_all(nodes.Name) if name.ctx == "load"}
+        self.time_formats = time_formats(tree)
+        self.knows_developer = "'developer'" in source or '"developer"' in source
+        self.mentions_content = "content" in source
+
+    def render(self, variables: dict[str, Any], limits: Limits) -> str:
+        # Template.render would take longer to set up than a short chat takes to render.
+        context = new_context(self._environment, environment.globals | variables, self._template.blocks)
+        try:
+            return collect(self._template.root_render_func(context), limits)
+        except (LimitExceeded, CallerLeft):
+            raise
+        except Exception as error:  # A template is a program, and can fail on its input in any way.
+            reason = str(error)[:QUOTED_CHARS].encode(errors="replace").decode()
+            raise TemplateFailed(reason) from None
+        finally:
+            # A macro and its context refer to each other, which would keep the chat until the garbage collector ran.
+            context.vars.clear()
+            context.parent.clear()
+
+
+def renders_late_system(source: str) -> bool:
+    """Whether a template takes a system message after a user's, as vLLM tests that.
+
+    Its test gives the template none of transformers' variables and functions, and takes any failure for a no.
+    """
+    bare = ImmutableSandboxedEnvironment(trim_blocks=True, lstrip_blocks=True, extensions=["jinja2.ext.loopcontrols"])
+    messages = [{"role": role, "content": "t"} for role in ("system", "user", "system", "user")]
+    try:
+        bare.from_string(source).render(messages=messages, add_generation_prompt=False)
+    except Exception:
+        return False
+    return True

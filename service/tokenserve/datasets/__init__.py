@@ -1,0 +1,1 @@
+"""Work on whole files of data, in bounded memory and on all cores."""

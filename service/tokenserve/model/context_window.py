@@ -1,0 +1,58 @@
+"""The one rule for whether a request fits a model."""
+
+from dataclasses import dataclass
+
+from tokenserve.billing.pricing.context_limits import Limits
+from tokenserve.errors import InvalidField
+
+
+@dataclass(frozen=True, slots=True)
+class Window:
+    """The model's `limit`, the tokens `remaining`, and whether the request `fits`.
+
+    The tokens that the model adds to a text count, and so does the output that is asked for. All three are None if the
+    limit is not known. If part of the input could not be counted, `remaining` is None, and `fits` is None or False.
+    """
+
+    limit: int | None
+    remaining: int | None
+    fits: bool | None
+
+    def with_uncounted_input(self) -> "Window":
+        """The window of a request that has an unknown amount of further input."""
+        return Window(self.limit, None, False if self.fits is False else None)
+
+
+def window_for(limit: int | None, prompt_tokens: int, output_tokens: int) -> Window:
+    """
+    >>> window_for(100, 90, 10), window_for(100, 90, 11).fits
+    (Window(limit=100, remaining=0, fits=True), False)
+    """
+    left = remaining(limit, prompt_tokens, output_tokens)
+    return Window(limit, left, None if left is None else left >= 0)
+
+
+def window_within(limits: Limits, prompt_tokens: int, output_tokens: int) -> Window:
+    """For a model that may have one limit for its input and another for its input and output together.
+
+    >>> window_within(Limits(272_000, 400_000), 200_000, 100_000)
+    Window(limit=272000, remaining=72000, fits=True)
+    """
+    spare = output_tokens if limits.total is None else limits.total - (limits.input or 0)
+    return window_for(limits.input, prompt_tokens, max(output_tokens - spare, 0))
+
+
+def remaining(limit: int | None, prompt_tokens: int, output_tokens: int) -> int | None:
+    return None if limit is None else limit - prompt_tokens - output_tokens
+
+
+def room_in(limit: int | None, reserve: int) -> int:
+    """The most tokens that a prompt may have if `reserve` are to stay free."""
+    if (room := remaining(limit, 0, reserve)) is None:
+        raise InvalidField("this model's limit is not known", remedy="give max_tokens", param="max_tokens")
+    if reserve < 0:
+        raise InvalidField("reserve cannot be negative", param="reserve")
+    if room < 0:
+        cause = f"reserve is {reserve:,} tokens, and the limit is {limit:,}" if reserve else "max_tokens is negative"
+        raise InvalidField(cause, param="reserve" if reserve else "max_tokens")
+    return room

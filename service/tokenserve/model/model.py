@@ -1,0 +1,331 @@
+"""A model: a tokenizer with its chat format, its limit and its names."""
+
+import hashlib
+import logging
+import warnings
+from array import array
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+from datetime import date
+from functools import cache, cached_property, partial
+from operator import index as as_integer
+from types import MappingProxyType
+from typing import TYPE_CHECKING, Any, ClassVar, Unpack
+
+from tokenserve.base.arguments import as_json_value
+from tokenserve.billing.counting.conversation import Count
+from tokenserve.billing.model_identity import listing_for
+from tokenserve.catalog import published
+from tokenserve.catalog.vocabularies import Origin, VocabularySpec, read_vocabulary
+from tokenserve.chat.chat import Chat, ChatOptions, Json, WireForm
+from tokenserve.chat.formats.base import ChatFormat, NoFormat
+from tokenserve.chat.formats.choice import chat_format_for, operators_format_for
+from tokenserve.chat.limits import Limits
+from tokenserve.chat.wire.completions import read_chat_completion
+from tokenserve.chat.wire.messages import read_messages
+from tokenserve.chat.wire.responses import read_responses
+from tokenserve.engine import Budget
+from tokenserve.engine.batches.padding import Side
+from tokenserve.engine.prompt import Prompt
+from tokenserve.engine.tokenizer import Tokenizer
+from tokenserve.errors import EstimateWarning, InvalidField, VocabularyError, excerpt
+from tokenserve.formats.file_set import blaming
+from tokenserve.formats.model_files import ModelFiles, Renderer, varied
+from tokenserve.model.context_window import room_in
+from tokenserve.model.fitting import ChatTruncation, fit_chat
+
+if TYPE_CHECKING:
+    from tokenserve.billing.pricing.prices import PriceList
+
+Objects = Iterable[Mapping[str, Any]]
+
+LARGEST_TEXT = (1 << 31) - 1
+
+logger = logging.getLogger("tokenserve")
+
+
+class Model(Tokenizer):
+    """A tokenizer that also knows its chat format, its limit and its names. `tokenserve.load` makes one.
+
+    `name` is what it was asked for by, and `vocabulary` is the name of the vocabulary that it uses. `max_model_len` is
+    the most tokens that it takes, or None if nothing says, and `max_model_len_source` is what says so.
+
+    >>> import tokenserve
+    >>> model = tokenserve.load("openai-community/gpt2")
+    >>> model.name, model.vocabulary, model.max_model_len
+    ('openai-community/gpt2', 'gpt2', 1024)
+
+    A model pickles as its source and a fingerprint of its files, so it is cheap to send to other processes. They load
+    it again, and raise `VocabularyChanged` if the files are no longer the same.
+    """
+
+    # Of a plain text's count. A hosted model, which has the same two attributes, gives estimates.
+    accuracy: ClassVar = "exact"
+    note: ClassVar = None
+
+    prices: Mapping[str, Json] = MappingProxyType({})  # Those of the config file that it was loaded with.
+
+    def __init__(self, origin: Origin, tokenizer: Tokenizer | None = None) -> None:
+        """It shares the tables of `tokenizer`, if there is one, which must have been built from the same files."""
+        self._take_attributes(tokenizer := tokenizer or tokenizer_for(origin.files))
+        self.origin, self.vocabulary, self.fingerprint = origin, origin.name, origin.files.fingerprint
+        self.cache_identity = origin.files.identity
+        # Compiling a template takes longer than most commands do, so it waits for the first chat.
+        self._chat_format = cache(partial(_chat_format_of, origin))
+        self._template_format = cache(partial(_template_format_of, origin))
+        self._chat_digest = cache(partial(_chat_digest_of, origin))
+        self._as_written = cache(partial(_as_written, origin))
+        self._for_vllm = cache(partial(_for_vllm, origin, tokenizer))
+        if origin.spec.chat_template:
+            self._chat_format()
+        self._take_name(origin.name)
+
+    def named(self, name: str) -> "Model":
+        """The model of this name among those that share this one's vocabulary. Nothing is loaded again."""
+        model = object.__new__(type(self))
+        model._take_attributes(self)
+        model._take_name(name)
+        return model
+
+    def as_written(self) -> "Model":
+        """The model that its tokenizer.json describes, for programs that do not read the config beside that."""
+        return self._as_written().named(self.name) if self.origin.files.as_written else self
+
+    def for_vllm(self) -> "Model":
+        """The model as vLLM's tokenizer routes have it, which is without sentence-transformers' settings."""
+        return self._for_vllm().named(self.name) if self.origin.files.for_vllm else self
+
+    def prepare(self) -> None:
+        """Does now what would otherwise wait for its first use, such as compiling the chat template."""
+        _ = self.chat_format.takes_late_system, self.is_slow, self.is_byte_level, self.vocab_size
+
+    @cached_property
+    def is_slow(self) -> bool:
+        """Whether even a short text may take long, so that a server should give it a thread."""
+        return self.uses_regex
+
+    @property
+    def chat_format(self) -> ChatFormat:
+        """What renders its chats: a template, a format such as Harmony, or a stand-in that refuses them."""
+        return self._chat_format()
+
+    @property
+    def takes_chats(self) -> bool:
+        """Whether it has a chat format, and so can render and encode a chat."""
+        return not isinstance(self._chat_format(), NoFormat)
+
+    def render_chat(self, messages: Objects, tools: Objects | None = None, **options: Unpack[ChatOptions]) -> str:
+        """The prompt that the model reads for a chat. Messages and tools are in OpenAI's Chat Completions form.
+
+        The options are those of /v1/encode:
+
+        - `add_generation_prompt` ends the prompt with the start of the assistant's turn. It is on by default.
+        - `continue_final_message` leaves the last message open instead.
+        - `reasoning_effort`, `documents` and `response_format` go to the formats that take them.
+        - `tool_choice` and `parallel_tool_calls` change what a hosted model bills, and no open model's prompt.
+        - `chat_template_kwargs` gives the template further variables.
+
+        >>> import tokenserve
+        >>> chat = [{"role": "system", "content": "Be brief."}, {"role": "user", "content": "Hi"}]
+        >>> print(tokenserve.load("smollm2").render_chat(chat), end="")
+        <|im_start|>system
+        Be brief.<|im_end|>
+        <|im_start|>user
+        Hi<|im_end|>
+        <|im_start|>assistant
+        """
+        return self.spell(self.prompt_for(_chat(messages, tools, options)))
+
+    def encode_chat(
+        self,
+        messages: Objects,
+        tools: Objects | None = None,
+        *,
+        max_tokens: int | None = None,
+        truncation_side: Side | None = None,
+        **options: Unpack[ChatOptions],
+    ) -> "array[int]":
+        """The ids of the prompt that `render_chat` shows. `max_tokens` and `truncation_side` are as in `tokenize`.
+
+        >>> import tokenserve
+        >>> model = tokenserve.load("smollm2")
+        >>> model.pieces(model.encode_chat([{"role": "system", "content": "Hi"}], add_generation_prompt=False))
+        ['<|im_start|>', 'system', 'Ċ', 'Hi', '<|im_end|>', 'Ċ']
+        """
+        return self.tokenize(
+            self.prompt_for(_chat(messages, tools, options)), max_tokens=max_tokens, truncation_side=truncation_side
+        ).ids
+
+    def count_chat(self, messages: Objects, tools: Objects | None = None, **options: Unpack[ChatOptions]) -> int:
+        """How many ids `encode_chat` would give.
+
+        OpenAI does not publish its chat format, so for its models this is what it would bill. That comes with an
+        `EstimateWarning` where it is not known to be exact; `tokenserve.estimate` gives the details.
+
+        >>> import tokenserve
+        >>> tokenserve.load("smollm2").count_chat([{"role": "system", "content": "Hi"}], add_generation_prompt=False)
+        6
+        """
+        return self._count_chat(_chat_fields(messages, tools, options), stacklevel=3)
+
+    def truncate_chat(
+        self,
+        messages: Objects,
+        tools: Objects | None = None,
+        *,
+        max_tokens: int | None = None,
+        reserve: int = 0,
+        **options: Unpack[ChatOptions],
+    ) -> ChatTruncation:
+        """Drops the oldest whole turns until the chat leaves `reserve` of `max_tokens`, or of the model's limit, free.
+
+        System and developer messages and the last turn always stay, and a call is never parted from its result. If
+        those are too long, it raises `DoesNotFit`.
+
+        >>> import tokenserve
+        >>> chat = [{"role": role, "content": "Hi"} for role in ("system", "user", "assistant", "user")]
+        >>> result = tokenserve.load("smollm2").truncate_chat(chat, max_tokens=20)
+        >>> result.dropped, result.count
+        ([1, 2], 16)
+        """
+        limit = self._input_limit() if max_tokens is None else as_integer(max_tokens)
+        fields, room = _chat_fields(messages, tools, options), room_in(limit, as_integer(reserve))
+        given = read_chat_completion(fields).messages
+        return fit_chat(given, lambda kept: self._count_chat(fields | {"messages": kept}, stacklevel=6), room)
+
+    def read_chat(self, request: Json, form: WireForm, budget: Budget | None = None) -> Chat:
+        """The chat in a request of this form. What a request means can depend on the model that it is for."""
+        if form == "openai-chat":
+            return read_chat_completion(request)
+        limits = Limits(budget.max_bytes, budget.clock) if budget else Limits(LARGEST_TEXT, None)
+        if form == "anthropic":
+            return read_messages(request, self.chat_format, limits)
+        return read_responses(request, self.chat_format, limits)
+
+    def prompt_for(self, chat: Chat, budget: Budget | None = None) -> Prompt:
+        """The one way from a chat to what `encode`, `count` and `tokenize` take. Every route and method uses it."""
+        max_chars, clock = (budget.max_bytes, budget.clock) if budget else (LARGEST_TEXT, None)
+        format = self._template_format() if chat.sent_as == "llama.cpp" else None
+        return (format or self._chat_format()).render(chat, max_chars, clock)
+
+    def adds_special_tokens_to(self, chat: Chat) -> bool:
+        """vLLM does so only on its Responses route, where a template that writes a BOS then gives two."""
+        return chat.sent_as == "openai-responses" and not self.chat_format.writes_own_bos
+
+    def chat_fingerprint(self) -> tuple[str, ...] | None:
+        """All that decides a chat's prompt just now beside the chat, such as the date. None if that cannot be told."""
+        circumstances = self._chat_format().circumstances()
+        # Several formats write the date, some without being asked, so no entry outlasts its day.
+        return None if circumstances is None else (self._chat_digest(), date.today().isoformat(), *circumstances)
+
+    def price_list(self) -> "PriceList":
+        """The list prices, with those of its config over them."""
+        from tokenserve.billing.pricing.prices import PriceList, PriceSpec
+
+        return PriceList({name: PriceSpec(**fields) for name, fields in self.prices.items()})
+
+    def counter(self, budget: Budget | None) -> Count:
+        """A function that counts the plain texts of one request, within a budget that they share."""
+        return partial(self.count, budget=budget)
+
+    def __repr__(self) -> str:
+        return f"<tokenserve.Model {self.name!r}: {self.algorithm}, {self.vocab_size:,} tokens>"
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        from tokenserve import _restore
+        from tokenserve.model.pickling import recipe_for
+
+        return _restore, (recipe_for(self),)
+
+    def __deepcopy__(self, memo: object = None) -> "Model":
+        return self
+
+    __copy__ = __deepcopy__
+
+    def _take_attributes(self, other: Tokenizer) -> None:
+        # Updating `vars(self)` instead would make every attribute slower to read, which shows on short texts.
+        self.__dict__ = dict(vars(other))
+
+    def _input_limit(self) -> int | None:
+        return self.price_list().limits(self.listing, self.max_model_len).input
+
+    def _count_chat(self, fields: Json, stacklevel: int) -> int:
+        from tokenserve.billing.counting.requests import count_chat
+
+        counted = count_chat(self, fields)
+        if counted.accuracy != "exact":
+            left_out = "".join(f", and leaves out {part}" for part in counted.conversation.not_counted[:1])
+            message = f"this count for {self.name} is an estimate{left_out}; tokenserve.estimate gives the details"
+            warnings.warn(message, EstimateWarning, stacklevel=stacklevel)
+        return counted.tally.total
+
+    def _take_name(self, name: str) -> None:
+        self.name, self.listing = name, listing_for(name, self.origin)
+        self.max_model_len, self.max_model_len_source = self.origin.limit_for(name)
+
+
+def load_model(spec: VocabularySpec, offline: bool) -> Model:
+    return as_asked_for(Model(read_vocabulary(spec, offline)), spec)
+
+
+def as_asked_for(model: Model, spec: VocabularySpec) -> Model:
+    """The model under the name that it was asked for by: gpt-4o, say, although its vocabulary is o200k_base."""
+    is_model_name = spec.name is None and model.origin.entry and published.find(spec.source)
+    return model.named(spec.source) if is_model_name else model
+
+
+def tokenizer_for(files: ModelFiles) -> Tokenizer:
+    with blaming(files.file):
+        return Tokenizer(files.pipeline)
+
+
+def _as_written(origin: Origin) -> Model:
+    files = origin.files
+    assert files.as_written
+    fingerprint = varied(files.fingerprint, "as written")
+    files = replace(files, pipeline=files.as_written(), fingerprint=fingerprint, as_written=None, for_vllm=None)
+    return Model(replace(origin, files=files))
+
+
+def _for_vllm(origin: Origin, tokenizer: Tokenizer) -> Model:
+    assert origin.files.for_vllm
+    files = replace(origin.files, for_vllm=None, **origin.files.for_vllm._asdict())
+    return Model(replace(origin, files=files), tokenizer if files.fingerprint == origin.files.fingerprint else None)
+
+
+def _chat_format_of(origin: Origin) -> ChatFormat:
+    if origin.spec.chat_template:
+        with blaming(origin.spec.chat_template):
+            return operators_format_for(origin.files, origin.template_variables)
+    try:
+        return chat_format_for(origin.files, origin.template_variables)
+    except VocabularyError as error:
+        # A model whose own template is broken still serves text.
+        logger.warning("%s: %s", origin.files.file.parent, error)
+        return NoFormat(error.cause)
+
+
+def _template_format_of(origin: Origin) -> ChatFormat | None:
+    """llama.cpp applies a model's template even where vLLM sets it aside for a format such as Harmony."""
+    if origin.files.renderer == Renderer() or not origin.files.chat_templates:
+        return None
+    return _chat_format_of(replace(origin, files=replace(origin.files, renderer=Renderer())))
+
+
+def _chat_digest_of(origin: Origin) -> str:
+    made_from = (origin.files.chat_templates, origin.files.renderer, origin.template_variables)
+    return hashlib.sha256(ascii(made_from).encode()).hexdigest()
+
+
+def _chat(messages: Objects, tools: Objects | None, options: ChatOptions) -> Chat:
+    return read_chat_completion(_chat_fields(messages, tools, options))
+
+
+def _chat_fields(messages: Objects, tools: Objects | None, options: ChatOptions) -> Json:
+    known = ChatOptions.__annotations__
+    if unknown := options.keys() - known.keys():
+        cause, listed = f"there is no chat option {excerpt(min(unknown))}", ", ".join(known)
+        remedy = f"the options are {listed}; a template's own variables go in the last"
+        raise InvalidField(cause, remedy=remedy, param=min(unknown))
+    fields = {"messages": messages, "tools": tools, **options}
+    return {name: as_json_value(value, name) for name, value in fields.items()}

@@ -1,0 +1,99 @@
+"""A model travels as a recipe: its source, its options, and fingerprints of what it was made from.
+
+`restore` must go on reading every version of the recipe.
+"""
+
+import hashlib
+import sys
+import threading
+from collections import OrderedDict
+from dataclasses import asdict, replace
+from pathlib import Path
+from typing import Any, NoReturn
+
+import orjson
+
+from tokenserve.base.file_stamps import Stamp
+from tokenserve.catalog.vocabularies import Origin, VocabularySpec, read_vocabulary
+from tokenserve.errors import TokenserveError, UnsupportedVocabulary, VocabularyChanged, VocabularyError
+from tokenserve.model.model import Model
+
+VERSION = 2
+KEPT_MODELS = 4
+POOL_MODULES = ("multiprocessing", "multiprocess")  # datasets uses the second.
+
+# A process pool unpickles its function, and so the model, for every task. Loading takes far longer than most tasks.
+_restored: OrderedDict[bytes, tuple[Model, list[Stamp | None]]] = OrderedDict()
+_restoring = threading.Lock()
+
+
+def recipe_for(model: Model) -> bytes:
+    """The same model always gives the same bytes, which caches that hash a pickled function rely on."""
+    origin = model.origin
+    recipe = {"version": VERSION, "name": model.name, "spec": asdict(origin.spec), "offline": origin.offline}
+    if model.prices:
+        recipe["prices"] = model.prices
+    return orjson.dumps(recipe | {"fingerprints": _fingerprints(origin)}, default=str)
+
+
+class _Unusable(Model):
+    """Stands for a model that could not be loaded again, and raises the reason whenever it is used."""
+
+    def __init__(self, error: TokenserveError) -> None:
+        self._error = error
+
+    def __getattr__(self, name: str) -> NoReturn:
+        raise self._error
+
+
+def restore(recipe: bytes) -> Model:
+    try:
+        return _kept_or_loaded(recipe)
+    except TokenserveError as error:
+        # A pool's worker that fails while it unpickles a task just dies, and the pool waits for that task for ever.
+        if any(module.parent_process() for module in map(sys.modules.get, POOL_MODULES) if module):
+            return _Unusable(error)
+        raise
+
+
+def _kept_or_loaded(recipe: bytes) -> Model:
+    with _restoring:
+        model, stamps = _restored.pop(recipe, (None, None))
+    if model is None or stamps != model.origin.files.stamps():
+        model = _load(orjson.loads(recipe))
+        stamps = model.origin.files.stamps()
+    with _restoring:
+        _restored[recipe] = (model, stamps or [])
+        while len(_restored) > KEPT_MODELS:
+            _restored.popitem(last=False)
+    return model
+
+
+def _load(recipe: dict[str, Any]) -> Model:
+    if recipe["version"] > VERSION:
+        raise VocabularyError("this model was pickled by a later release of tokenserve", remedy="upgrade tokenserve")
+    fields = recipe["spec"]
+    template = fields["chat_template"] and Path(fields["chat_template"])
+    spec = VocabularySpec(**fields | {"aliases": tuple(fields["aliases"]), "chat_template": template})
+    try:
+        origin = read_vocabulary(spec, recipe["offline"])
+    except UnsupportedVocabulary:
+        if recipe["version"] > 1:
+            raise
+        # The first version had no such option, and read every folder in this way.
+        origin = read_vocabulary(replace(spec, follow="transformers"), recipe["offline"])
+    if _fingerprints(origin) != recipe["fingerprints"]:
+        raise VocabularyChanged(
+            f"the files of {spec.source} have changed since the model was loaded, or are now read differently, so its "
+            "ids could differ",
+            remedy="put the old files back, or load the model again",
+        )
+    model = Model(origin).named(recipe["name"])
+    model.prices = recipe.get("prices", {})
+    return model
+
+
+def _fingerprints(origin: Origin) -> list[str]:
+    files = origin.files
+    chat_format = orjson.dumps([sorted(files.chat_templates.items()), files.renderer.name == "jinja"])
+    return [files.fingerprint, hashlib.sha256(chat_format).hexdigest()]

@@ -1,8 +1,0 @@
-cimport cython
-
-from tokenserve.cache.tiers cimport Cache, Lookup
-from tokenserve.operations.context cimport Context
-
-
-@cython.locals(cache=Cache, is_chat=bint)
-cpdef Lookup look_up(model, str kind, tuple options, items, Context context)

@@ -1,0 +1,1 @@
+"""The service: its settings, what it does for a request, its two protocols, and its processes."""

@@ -1,0 +1,142 @@
+"""Between protocol buffers and the operations' requests, replies and errors."""
+
+import dataclasses
+from array import array
+from collections import deque
+from functools import cache
+from itertools import islice
+from typing import Any
+
+from google.protobuf.message import DecodeError, Message
+from grpc import StatusCode
+
+from tokenserve import errors
+from tokenserve.base.validation import SLICE_ITEMS, Schema
+from tokenserve.serving.grpc.wire import length_delimited_fields
+from tokenserve.serving.operations.checking import checked
+from tokenserve.serving.operations.parsing import json_object, parsing_costs
+from tokenserve.serving.operations.replies import JsonText, Many, Pairs, Reply
+from tokenserve.serving.runner.remedies import SERVER_REMEDIES
+from tokenserve.serving.settings import Settings
+
+BATCH_FIELDS = {"EncodeBatchRequest": "texts", "CountBatchRequest": "texts", "DecodeBatchRequest": "sequences"}
+# A message of up to this many bytes cannot have enough items to matter.
+COUNTED_FROM = 64 << 10
+# A byte may be a whole id, which takes four in protobuf's array, four as that grows, and four in ours.
+BYTES_PER_MESSAGE_BYTE = 12
+BYTES_PER_VALUE = 16
+
+STATUSES: dict[type[errors.TokenserveError], StatusCode] = {
+    errors.UnreadableBody: StatusCode.INVALID_ARGUMENT,
+    errors.InvalidField: StatusCode.INVALID_ARGUMENT,
+    errors.Unauthorized: StatusCode.UNAUTHENTICATED,
+    errors.UnknownModel: StatusCode.NOT_FOUND,
+    errors.ModelUnavailable: StatusCode.NOT_FOUND,
+    errors.SlowBody: StatusCode.DEADLINE_EXCEEDED,
+    errors.LimitExceeded: StatusCode.RESOURCE_EXHAUSTED,
+    errors.Overloaded: StatusCode.UNAVAILABLE,
+}
+REMEDIES: errors.Remedies = {
+    **SERVER_REMEDIES,
+    errors.NoPublicVocabulary: "use Count",
+    errors.InvalidJson: "chat_json takes a JSON object",
+}
+
+
+def status_of(error: errors.TokenserveError) -> StatusCode:
+    return error.look_up(STATUSES, StatusCode.INTERNAL)
+
+
+def message_costs(data: bytes, kind: type[Message], settings: Settings) -> tuple[int, int]:
+    """As `parsing_costs` for JSON. A chat's JSON is inside the message, where it can be measured as it is."""
+    if chat_field := kind.DESCRIPTOR.fields_by_name.get("chat_json"):
+        # Where a field is given twice, protobuf takes the last.
+        chats = (value for number, value in length_delimited_fields(data) if number == chat_field.number)
+        for chat in deque(chats, maxlen=1):
+            values, parsed_bytes = parsing_costs(bytes(chat), settings)
+            return values, parsed_bytes + BYTES_PER_MESSAGE_BYTE * len(data)
+    return len(data) // BYTES_PER_VALUE, BYTES_PER_MESSAGE_BYTE * len(data)
+
+
+def request_from(data: bytes, kind: type[Message], schema: type[Schema], settings: Settings) -> Schema:
+    _check_batch(data, kind, settings)
+    try:
+        fields = _fields(kind.FromString(data), settings)
+    except DecodeError:
+        raise errors.UnreadableBody(f"the message is not a {kind.__name__}, or its text is not UTF-8") from None
+    if chat := fields.pop("chat_json", None):
+        fields = json_object(chat.encode(), settings) | fields
+    else:
+        # An empty value is not sent, but is a value.
+        fields = {name: empty() for name, empty in _empty_values(schema)} | fields
+    return checked(schema, fields)
+
+
+@cache
+def _empty_values(schema: type[Schema]) -> list[tuple[str, type]]:
+    empties = {"text": str, "texts": list, "ids": list, "sequences": list}
+    return [(name, empty) for name, empty in empties.items() if name in schema.model_fields]
+
+
+def _check_batch(data: bytes, kind: type[Message], settings: Settings) -> None:
+    """An empty text is two bytes on the wire and many more once parsed, so items are counted before parsing."""
+    if len(data) > COUNTED_FROM and (batch := BATCH_FIELDS.get(kind.__name__)):
+        limit = settings.max_batch_items
+        # A batch may have a second text for each of its texts, and a few other fields.
+        if next(islice(length_delimited_fields(data), 2 * limit + len(kind.DESCRIPTOR.fields), None), None):
+            raise errors.BatchTooLarge(f"{batch} has over {limit:,} items", param=batch, limit=limit)
+
+
+def _fields(message: Message, settings: Settings) -> Reply:
+    fields: Reply = {}
+    for field, value in message.ListFields():
+        if field.name == "sequences":
+            _check_tokens(sum(len(sequence.ids) for sequence in value), settings)
+            fields[field.name] = [_as_array(sequence.ids) for sequence in value]
+        elif field.name == "ids":
+            _check_tokens(len(value), settings)
+            fields[field.name] = _as_array(value)
+        elif field.message_type:
+            fields[field.name] = _fields(value, settings)
+        else:
+            fields[field.name] = list(value) if field.is_repeated else value
+    return fields
+
+
+def _check_tokens(count: int, settings: Settings) -> None:
+    if count > settings.max_tokens:
+        raise errors.TooManyTokens(limit=settings.max_tokens)
+
+
+def _as_array(ids: Any) -> "array[int]":
+    packed = array("I")
+    for start in range(0, len(ids), SLICE_ITEMS):
+        packed.fromlist(ids[start : start + SLICE_ITEMS])
+    return packed
+
+
+def fill(message: Any, reply: Reply) -> Any:
+    """Sets the fields that the message has; a reply may have more."""
+    for name, value in reply.items():
+        if isinstance(value, JsonText):
+            name, value = f"{name}_json", value.text
+        if value is None or name not in message.DESCRIPTOR.fields_by_name:
+            continue
+        value = value.numbers if isinstance(value, Pairs) else value
+        if isinstance(value, dict):
+            getattr(message, name).update(value)
+        elif isinstance(value, Many):
+            for item in value.items:
+                getattr(message, name).add(
+                    **{field.name: getattr(item, field.name) for field in dataclasses.fields(item)}
+                )
+        elif not isinstance(value, list | array):
+            setattr(message, name, value)
+        elif value and isinstance(value[0], dict):
+            for item in value:
+                fill(getattr(message, name).add(), item)
+        else:
+            # In slices, since protobuf holds the GIL while it works.
+            for start in range(0, len(value), SLICE_ITEMS):
+                getattr(message, name).extend(value[start : start + SLICE_ITEMS])
+    return message

@@ -1,0 +1,43 @@
+"""What the dialects share."""
+
+from typing import Any
+
+from pydantic import BaseModel, ConfigDict
+
+from tokenserve.errors import UnknownModel
+from tokenserve.model.model import Model
+from tokenserve.serving.operations.context import Context, Request
+
+# Each dialect has its own error bodies.
+ANY_ERROR: dict[int | str, dict[str, Any]] = {
+    status: {"description": "An error, in the origin's shape.", "content": {"application/json": {}}}
+    for status in ("4XX", 503)
+}
+
+
+class Lenient(BaseModel, Request):
+    """These servers ignore fields that they do not know. vLLM also converts values as pydantic does, so "16" is 16."""
+
+    model_config = ConfigDict(extra="ignore", allow_inf_nan=False)
+
+    model: str | None = None
+
+    def model_in(self, context: Context) -> Model:
+        return self._named_in(context).for_vllm()
+
+    def _named_in(self, context: Context) -> Model:
+        try:
+            return context.snapshot.with_ids(self.model or None)
+        except UnknownModel:
+            if not context.settings.unknown_models_use_default:
+                raise
+            return context.snapshot.with_ids(None)
+
+
+class AsWritten(Lenient):
+    """For the servers that follow a model's tokenizer.json, where transformers would rebuild it from the config."""
+
+    model_config = ConfigDict(strict=True)
+
+    def model_in(self, context: Context) -> Model:
+        return self._named_in(context).as_written()

@@ -1,0 +1,78 @@
+"""The schemas of the other servers' replies. They document; the routes write the JSON themselves."""
+
+from typing import Any
+
+from pydantic import ConfigDict, Field
+
+from tokenserve.serving.http.routes.replies import Reply, Span
+
+
+class VllmTokens(Reply):
+    """The reply to `prompt` or `messages`."""
+
+    count: int
+    max_model_len: int | None
+    tokens: list[int]
+    token_strs: list[str] | None
+
+
+class LlamaCppPiece(Reply):
+    id: int
+    piece: str | list[int] = Field(description="The token's text, or its bytes if they are not UTF-8.")
+
+
+class LlamaCppTokens(Reply):
+    """The reply to `content`."""
+
+    tokens: list[int] | list[LlamaCppPiece]
+
+
+class TeiToken(Reply):
+    """The reply to `inputs` has a list of these for each text. `start` and `stop` count bytes."""
+
+    id: int
+    text: str
+    special: bool
+    start: int | None
+    stop: int | None
+
+
+TokenizeReply = VllmTokens | LlamaCppTokens | list[list[TeiToken]]
+
+
+class DetokenizeReply(Reply):
+    prompt: str = Field(description="The text as vLLM gives it.")
+    content: str = Field(description="The text as llama.cpp gives it.")
+
+
+class ApplyTemplateReply(Reply):
+    prompt: str
+
+
+class SamplingParams(Reply):
+    max_tokens: int | None = None
+    temperature: float | None = None
+    top_p: float | None = None
+
+
+class RenderReply(Reply):
+    request_id: str
+    token_ids: list[int]
+    sampling_params: SamplingParams
+    model: str
+    features: None
+    token_offsets: list[Span] | None
+    stream: bool | None
+    stream_options: dict[str, Any] | None
+    cache_salt: str | None
+    priority: int
+
+
+class TokenizerInfo(Reply):
+    """It also has every other field of the model's tokenizer_config.json."""
+
+    model_config = ConfigDict(extra="allow")
+
+    tokenizer_class: str | None
+    eos_token: str | None
+    chat_template: str | list[dict[str, Any]] | None = Field(None, description="A list if none is the default.")

@@ -1,0 +1,63 @@
+"""The paths that several servers use. The body's fields say whose dialect it is."""
+
+from typing import Any
+
+from fastapi import APIRouter
+
+from tokenserve.model.model import Model
+from tokenserve.serving.http.dialects import llama_cpp, replies, tei, vllm
+from tokenserve.serving.http.dialects.base import ANY_ERROR, Lenient
+from tokenserve.serving.http.error_replies import ErrorShape
+from tokenserve.serving.http.protocol.exchange import Exchange
+from tokenserve.serving.operations import cached_calls
+from tokenserve.serving.operations.checking import checked
+from tokenserve.serving.operations.context import Context
+from tokenserve.serving.operations.replies import Reply
+from tokenserve.serving.operations.requests import ID_EFFORT, Ids
+
+BY_FIELD: dict[str, tuple[type[Lenient], ErrorShape]] = {
+    "messages": (vllm.TokenizeChat, vllm.error_shape),
+    "prompt": (vllm.TokenizePrompt, vllm.error_shape),
+    "content": (llama_cpp.TokenizeContent, llama_cpp.error_shape),
+    "inputs": (tei.TokenizeInputs, tei.error_shape),
+}
+
+
+class TokenizeRoute(vllm.VllmRoute):
+    def request_from(self, fields: dict[str, Any], exchange: Exchange) -> Lenient:
+        schema, exchange.error_shape = BY_FIELD[next(filter(fields.__contains__, BY_FIELD), "prompt")]
+        return checked(schema, fields)
+
+
+class Detokenize(Lenient):
+    tokens: Ids
+
+    def effort(self, size: int) -> int:
+        return 2 * ID_EFFORT * len(self.tokens)
+
+
+def tokenize(
+    model: Model,
+    request: vllm.TokenizePrompt | vllm.TokenizeChat | llama_cpp.TokenizeContent | tei.TokenizeInputs,
+    context: Context,
+) -> Any:
+    """vLLM's with `prompt` or `messages`, llama.cpp's with `content`, and TEI's with `inputs`."""
+    if isinstance(request, llama_cpp.TokenizeContent):
+        return llama_cpp.tokenize(model, request, context)
+    if isinstance(request, tei.TokenizeInputs):
+        return tei.tokenize(model, request, context)
+    return vllm.tokenize(model, request, context)
+
+
+router = APIRouter(route_class=vllm.VllmRoute, responses=ANY_ERROR, tags=["vLLM"])
+router.add_api_route(
+    "/tokenize", tokenize, methods=["POST"], response_model=replies.TokenizeReply, route_class_override=TokenizeRoute
+)
+
+
+@router.post("/detokenize", response_model=replies.DetokenizeReply)
+def detokenize(model: Model, request: Detokenize, context: Context) -> Reply:
+    """One reply for two servers: vLLM's clients read `prompt`, and llama.cpp's `content`."""
+    (prompt,) = cached_calls.decodings(model, [request.tokens], context, skip_special=False, param="tokens")
+    raw = model.joined_bytes(request.tokens, context.settings.max_reply_text_bytes)
+    return {"prompt": prompt, "content": raw.decode(errors="replace")}

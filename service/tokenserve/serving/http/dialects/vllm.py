@@ -1,0 +1,120 @@
+"""vLLM's tokenize routes, and what its render routes share with them."""
+
+import json
+from dataclasses import replace
+from typing import Any, ClassVar
+
+from fastapi import APIRouter, Response
+
+from tokenserve.chat.chat import Chat
+from tokenserve.chat.wire.completions import read_chat_completion
+from tokenserve.errors import TokenserveError
+from tokenserve.model.model import Model
+from tokenserve.serving.http.asgi import CurrentExchange, run_operation
+from tokenserve.serving.http.dialects import replies
+from tokenserve.serving.http.dialects.base import ANY_ERROR, Lenient
+from tokenserve.serving.http.error_replies import foreign_status, message_of
+from tokenserve.serving.http.routes.body_route import ForeignRoute
+from tokenserve.serving.operations import cached_calls
+from tokenserve.serving.operations.caching import Text
+from tokenserve.serving.operations.context import Context
+from tokenserve.serving.operations.replies import Reply
+from tokenserve.serving.operations.requests import MESSAGE_EFFORT, PIECES_FACTOR, Object, Objects
+
+ERROR_TYPES = {400: "BadRequestError", 404: "NotFoundError", 408: "RequestTimeoutError", 503: "ServiceUnavailableError"}
+USUAL_END_TOKENS = ("<|endoftext|>", "<|end_of_text|>", "</s>", "<eos>")
+
+
+def error_shape(error: TokenserveError) -> tuple[int, Any]:
+    status = foreign_status(error)
+    if status == 401:
+        return status, {"error": "Unauthorized"}
+    kind = ERROR_TYPES.get(status, "InternalServerError")
+    return status, {"error": {"message": message_of(error), "type": kind, "param": error.param, "code": status}}
+
+
+class VllmRoute(ForeignRoute):
+    error_shape = error_shape
+
+
+class ChatFields(Lenient):
+    messages: Objects
+    add_special_tokens: bool = False
+    add_generation_prompt: bool = True
+    continue_final_message: bool = False
+    tools: Objects | None = None
+    documents: Objects | None = None
+    chat_template: str | None = None
+    chat_template_kwargs: Object | None = None
+    reasoning_effort: str | None = None
+    response_format: Object | None = None
+
+    def chat(self) -> Chat:
+        return read_chat_completion(vars(self))
+
+    def adds_special_tokens(self, model: Model) -> bool:
+        return self.add_special_tokens and not model.chat_format.writes_own_bos
+
+    def effort(self, size: int) -> int:
+        return size + MESSAGE_EFFORT * len(self.messages)
+
+
+class TokenizePrompt(Lenient):
+    text_field: ClassVar = "prompt"
+
+    prompt: str
+    add_special_tokens: bool = True
+    return_token_strs: bool | None = False
+
+    def effort(self, size: int) -> int:
+        return PIECES_FACTOR * size if self.return_token_strs else size
+
+
+class TokenizeChat(ChatFields):
+    return_token_strs: bool | None = False
+
+    def chat(self) -> Chat:
+        """This route lacks two steps of a generation request: it keeps empty tools, and ignores reasoning_content."""
+        return replace(super().chat(), tools=self.tools, is_generation=False)
+
+    def effort(self, size: int) -> int:
+        return super().effort(PIECES_FACTOR * size if self.return_token_strs else size)
+
+
+info_router = APIRouter(responses=ANY_ERROR, tags=["vLLM"])
+
+
+def tokenize(model: Model, request: TokenizePrompt | TokenizeChat, context: Context) -> Reply:
+    text: Text
+    if isinstance(request, TokenizePrompt):
+        text, add = request.prompt, request.add_special_tokens
+    else:
+        text, add = request.chat(), request.adds_special_tokens(model)
+    parse, spelled = model.chat_format.parses_plain_prompts, bool(request.return_token_strs)
+    (encoding,) = cached_calls.encodings(
+        model, [(text,)], context, add_special=add, parse_special=parse, detailed=spelled
+    )
+    ids, pieces = encoding.ids, model.pieces(encoding.ids) if spelled else None
+    return {"count": len(ids), "max_model_len": model.max_model_len, "tokens": ids, "token_strs": pieces}
+
+
+@info_router.get("/tokenizer_info", response_model=replies.TokenizerInfo)
+async def tokenizer_info(exchange: CurrentExchange, model: str | None = None) -> Response:
+    """The model's tokenizer_config.json, with tokens as strings."""
+    exchange.error_shape = error_shape
+    info = run_operation(exchange, _tokenizer_info, Lenient(model=model))
+    # A config may hold Infinity, which is not JSON.
+    finite = json.loads(json.dumps(info), parse_constant=lambda _: None)
+    return Response(json.dumps(finite), media_type="application/json")
+
+
+def _tokenizer_info(model: Model, request: Lenient, context: Context) -> Reply:
+    files, special = model.origin.files, model.special_tokens
+    info = {
+        "tokenizer_class": "TokenizersBackend",
+        "eos_token": next((t for t in USUAL_END_TOKENS if t in special), None),
+    }
+    info |= {key: value for key, value in files.config.items() if not key.endswith("_file")}
+    if template := files.chat_templates.get("default"):
+        info["chat_template"] = template
+    return info

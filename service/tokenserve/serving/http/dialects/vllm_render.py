@@ -1,0 +1,242 @@
+"""vLLM's render routes, which give the ids that its engine would be sent for a generation request."""
+
+from array import array
+from typing import Annotated, Any, ClassVar, Literal
+
+from fastapi import APIRouter
+from pydantic import Field
+
+from tokenserve.engine.batches.padding import Side
+from tokenserve.engine.post_processor import Encoding
+from tokenserve.errors import InvalidField, TextTooLong
+from tokenserve.model.context_window import remaining, window_for
+from tokenserve.model.model import Model
+from tokenserve.serving.http.dialects import replies
+from tokenserve.serving.http.dialects.base import ANY_ERROR, Lenient
+from tokenserve.serving.http.dialects.vllm import ChatFields, VllmRoute
+from tokenserve.serving.operations import cached_calls
+from tokenserve.serving.operations.caching import Item
+from tokenserve.serving.operations.context import DETAIL_FACTOR, ITEM_EFFORT, Context
+from tokenserve.serving.operations.replies import Pairs, Reply
+from tokenserve.serving.operations.requests import MESSAGE_EFFORT, Ids, Object, Objects, Texts
+
+OutputLimit = Annotated[int, Field(ge=0, lt=1 << 31)]
+ALL_THAT_FITS = -1
+
+
+class Generation(Lenient):
+    """What every render reply repeats of its request."""
+
+    temperature: float | None = None
+    top_p: float | None = None
+    stream: bool | None = False
+    stream_options: Object | None = None
+    cache_salt: str | None = None
+    priority: int = 0
+
+
+class OpenAiGeneration(Generation):
+    max_tokens: OutputLimit | None = None
+    max_completion_tokens: OutputLimit | None = None
+    truncate_prompt_tokens: int | None = Field(None, ge=ALL_THAT_FITS, lt=1 << 31)
+    truncation_side: Side | None = None
+    return_token_offsets: bool | None = False
+    use_beam_search: bool = False
+
+
+class RenderCompletion(OpenAiGeneration):
+    text_field: ClassVar = "prompt"
+
+    prompt: str | Texts | Ids | Annotated[list[Ids], Field(fail_fast=True)]
+    suffix: str | None = None
+    echo: bool | None = False
+    add_special_tokens: bool = True
+
+    def prompts(self) -> list[Any]:
+        """Each is a text, or a list of ids."""
+        given = self.prompt
+        return [given] if isinstance(given, str) or not given or isinstance(given[0], int) else given
+
+    def effort(self, size: int) -> int:
+        items = 1 if type(self.prompt) is str else len(self.prompts())
+        each = ITEM_EFFORT + len(self.suffix or "")
+        return (size + each * items) * (DETAIL_FACTOR if self.return_token_offsets else 1)
+
+
+class RenderChat(ChatFields, OpenAiGeneration):
+    def effort(self, size: int) -> int:
+        return super().effort(DETAIL_FACTOR * size if self.return_token_offsets else size)
+
+
+class OtherForm(Generation):
+    tools: Objects | None = None
+    chat_template: str | None = None
+    chat_template_kwargs: Object | None = None
+
+
+class RenderMessages(OtherForm):
+    messages: Objects
+    system: str | list[Any] | None = None
+    max_tokens: OutputLimit | None = None
+    thinking: Object | None = None
+    output_config: Object | None = None
+
+    def effort(self, size: int) -> int:
+        return 2 * size + MESSAGE_EFFORT * len(self.messages)
+
+
+class RenderResponses(OtherForm):
+    input: str | list[Any]
+    instructions: str | None = None
+    max_output_tokens: OutputLimit | None = None
+    reasoning: Object | None = None
+    truncation: Literal["auto", "disabled"] | None = None
+    previous_response_id: str | None = Field(None, description="Refused, like the next three: nothing is stored.")
+    conversation: Any = None
+    prompt: Any = None
+    previous_input_messages: Any = None
+
+    def effort(self, size: int) -> int:
+        return 2 * size + (0 if isinstance(self.input, str) else MESSAGE_EFFORT * len(self.input))
+
+
+router = APIRouter(route_class=VllmRoute, responses=ANY_ERROR, tags=["vLLM"])
+
+
+@router.post("/v1/completions/render", response_model=list[replies.RenderReply])
+def render_completions(model: Model, request: RenderCompletion, context: Context) -> list[Reply]:
+    """A completion request's prompts as ids, one object for each."""
+    prompts = request.prompts()
+    if request.suffix is not None:
+        prompts = _with_suffix(model, prompts, request, context)
+    if isinstance(prompts[0], str):
+        encodings = _encodings(model, [*zip(prompts)], request, context, request.add_special_tokens)
+    else:
+        cached_calls.decodings(model, prompts, context, skip_special=True, param="prompt[{}]")
+        kept = _tokens_to_keep(model, request.truncate_prompt_tokens)
+        encodings = [
+            _cut(Encoding(array("I", ids)), kept, request.truncation_side or _usual_side(model)) for ids in prompts
+        ]
+    output = _output_of(model, request)
+    return [_rendered(model, encoding, output, request, context) for encoding in encodings]
+
+
+@router.post("/v1/chat/completions/render", response_model=replies.RenderReply)
+def render_chat(model: Model, request: RenderChat, context: Context) -> Reply:
+    """A Chat Completions request as ids."""
+    items: list[Item] = [(request.chat(),)]
+    if model.chat_format.owns_all_ids:
+        (encoding,) = cached_calls.encodings(
+            model, items, context, offsets="char" if request.return_token_offsets else None
+        )
+        return _rendered(model, encoding, request.max_completion_tokens or request.max_tokens, request, context)
+    (encoding,) = _encodings(model, items, request, context, request.adds_special_tokens(model))
+    return _rendered(model, encoding, _output_of(model, request), request, context)
+
+
+@router.post("/v1/messages/render", response_model=replies.RenderReply)
+def render_messages(model: Model, request: RenderMessages, context: Context) -> Reply:
+    """A request to Anthropic's Messages API as ids."""
+    (encoding,) = cached_calls.encodings(
+        model, [(model.read_chat(vars(request), "anthropic", context.budget()),)], context
+    )
+    if not model.chat_format.owns_all_ids:
+        _check_fits(model, "max_tokens", request.max_tokens)
+    return _rendered(model, encoding, request.max_tokens, request, context)
+
+
+@router.post("/v1/responses/render", response_model=replies.RenderReply)
+def render_responses(model: Model, request: RenderResponses, context: Context) -> Reply:
+    """A request to OpenAI's Responses API as ids."""
+    chat = model.read_chat(vars(request), "openai-responses", context.budget())
+    (encoding,) = cached_calls.encodings(model, [(chat,)], context, add_special=model.adds_special_tokens_to(chat))
+    if request.truncation == "auto":
+        encoding = _cut(encoding, _tokens_to_keep(model, ALL_THAT_FITS), _usual_side(model))
+    _check_fits(model, "max_output_tokens", request.max_output_tokens)
+    return _rendered(model, encoding, request.max_output_tokens, request, context)
+
+
+def _with_suffix(model: Model, prompts: list[Any], request: RenderCompletion, context: Context) -> list[str]:
+    suffix = request.suffix or ""
+    if not isinstance(prompts[0], str) or request.echo or request.truncate_prompt_tokens is not None:
+        raise InvalidField("suffix needs a prompt of text, with no echo and no truncation", param="suffix")
+    if len(suffix) * len(prompts) > (limit := context.settings.max_text_bytes):
+        raise TextTooLong(limit=limit)
+    return [model.chat_format.infill(prompt, suffix) for prompt in prompts]
+
+
+def _encodings(
+    model: Model, items: list[Item], request: OpenAiGeneration, context: Context, add_special: bool
+) -> list[Encoding]:
+    parse = model.chat_format.parses_plain_prompts
+    offsets: Literal["char"] | None = "char" if request.return_token_offsets else None
+    if request.truncate_prompt_tokens is None:
+        return cached_calls.encodings(
+            model, items, context, add_special=add_special, parse_special=parse, offsets=offsets
+        )
+    kept, side = _tokens_to_keep(model, request.truncate_prompt_tokens), request.truncation_side
+    encodings = cached_calls.encodings(model, items, context, parse_special=parse, offsets=offsets)
+    if add_special and side is None and kept is not None:
+        # With no side, vLLM leaves the cut to the tokenizer, which spares the tokens that it adds.
+        room = max(kept - model.count("", add_special_tokens=True), 0)
+        return [model.with_special_tokens(_cut(encoding, room, _usual_side(model))) for encoding in encodings]
+    side = side or _usual_side(model)
+    return [_cut(model.with_special_tokens(each) if add_special else each, kept, side) for each in encodings]
+
+
+def _tokens_to_keep(model: Model, asked: int | None) -> int | None:
+    if asked == ALL_THAT_FITS:
+        return model.max_model_len and model.max_model_len - 1
+    _check_fits(model, "truncate_prompt_tokens", asked)
+    return asked
+
+
+def _usual_side(model: Model) -> Side:
+    """vLLM sets the model's own truncation_side aside, and chooses by what the model is for."""
+    return "right" if model.origin.files.is_pooling else "left"
+
+
+def _cut(encoding: Encoding, kept: int | None, side: Side) -> Encoding:
+    if kept is None:
+        return encoding
+    return encoding.first(kept) if side == "right" else encoding.last(kept)
+
+
+def _output_of(model: Model, request: OpenAiGeneration) -> int | None:
+    if request.use_beam_search:
+        raise InvalidField("beam search cannot be rendered", param="use_beam_search")
+    _check_fits(model, "max_tokens", output := request.max_completion_tokens or request.max_tokens)
+    return output
+
+
+def _check_fits(model: Model, param: str, tokens: int | None) -> None:
+    if tokens and window_for(model.max_model_len, tokens, 0).fits is False:
+        cause = f"{param} is {tokens:,} tokens, and this model's max_model_len is {model.max_model_len:,}"
+        raise InvalidField(cause, param=param)
+
+
+def _rendered(model: Model, encoding: Encoding, output: int | None, request: Generation, context: Context) -> Reply:
+    """A prompt must leave room for one token. As in vLLM, the output that is asked for is cut to the room there is."""
+    if not (tokens := len(encoding.ids)):
+        raise InvalidField("the prompt has no tokens", param="prompt")
+    if (room := remaining(model.max_model_len, tokens, 0)) is not None:
+        if room < 1:
+            cause = f"prompt is {tokens:,} tokens, and this model's max_model_len is {model.max_model_len:,}"
+            raise InvalidField(cause, remedy="leave room for some output", param="prompt")
+        output = output and min(output, room)
+    sampling: Reply = {}
+    for name, value in (("max_tokens", output), ("temperature", request.temperature), ("top_p", request.top_p)):
+        if value is not None:
+            sampling[name] = value
+    return {
+        "request_id": context.id,
+        "token_ids": encoding.ids,
+        "sampling_params": sampling,
+        "model": request.model or model.name,
+        "features": None,
+        "token_offsets": None if encoding.spans is None else Pairs(encoding.spans),
+        "stream": request.stream,
+        "stream_options": request.stream_options,
+        "cache_salt": request.cache_salt,
+        "priority": request.priority,
+    }

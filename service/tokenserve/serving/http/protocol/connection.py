@@ -1,0 +1,390 @@
+"""One client's connection: its requests, answered one at a time and in order, within bounds on memory and time.
+
+uvicorn makes one of these for each socket that it accepts, in place of its own protocol. That one costs a task and a
+timer for each request, drops the body of a request that offers HTTP/2, and reads pipelined requests without limit.
+"""
+
+import asyncio
+import socket
+from contextlib import suppress
+from math import inf
+from time import perf_counter
+from typing import Any
+
+from tokenserve.errors import Draining, Overloaded, SlowBody, TokenserveError
+from tokenserve.serving.http.error_replies import status_of
+from tokenserve.serving.http.protocol.deadline import Deadline
+from tokenserve.serving.http.protocol.descriptors import connections_to_drop
+from tokenserve.serving.http.protocol.exchange import Exchange, Reply
+from tokenserve.serving.http.protocol.reader import Reader
+from tokenserve.serving.http.protocol.writer import Writer
+from tokenserve.serving.runner.admission import UNCOUNTED_BYTES
+from tokenserve.serving.runner.reservation import Share
+
+# Bytes are parsed this many at a time, apart from bodies. That bounds the requests that are parsed ahead of their turn.
+SLICE_BYTES = 8 << 10
+BYTES_PER_WAITING_REQUEST = 1 << 10
+# After this long, a connection that has more to do lets the others go first.
+TURN_SECONDS = 0.001
+# After a read this long, uvloop would read the same socket again and again before any other.
+FULL_READ_BYTES = 256_000
+# At shutdown, how long a connection that was accepted may still take to send its request.
+LAST_CALL_SECONDS = 1
+LEAVING_CHECK_SECONDS = 0.1
+
+
+class Connection:
+    """An asyncio protocol.
+
+    What it relies on of uvicorn is its constructor's arguments, `server_state.connections`, and `shutdown`.
+    """
+
+    def __init__(self, *, server_state: Any, app_state: dict[str, Any], **_: Any) -> None:
+        self._gateway = app_state["gateway"]
+        self._runner, self._connections = self._gateway.runner, server_state.connections
+        self._settings, self._loop = self._runner.settings, asyncio.get_running_loop()
+        self._reader, self._share = Reader(), Share(self._give_way)
+        self._deadline = Deadline(self._loop, self._time_out)
+        self._unread, self._read_up_to = b"", 0
+        self._answering: Exchange | None = None  # The request whose task is running, or whose reply is being sent.
+        self._status = 0
+        self._task: asyncio.Task[Reply] | None = None
+        self._waiting_for: object = None
+        self._drop_cause: TokenserveError | None = None  # Why we ended the connection, if it was not the client.
+        self.is_new, self.active_at = True, perf_counter()
+        self._is_paused = self._has_yielded = self._has_sent_all = self._is_closing = self._is_stopping = False
+
+    def connection_made(self, transport: Any) -> None:
+        self._transport, self._writer = transport, Writer(transport, self._gateway.outbox)
+        # A client of a Unix socket has no address.
+        self._client = peer[0] if isinstance(peer := transport.get_extra_info("peername"), tuple) else None
+        # The transport now tells us whenever it holds enough to count, and again when it holds nothing.
+        transport.set_write_buffer_limits(UNCOUNTED_BYTES, 0)
+        self._connections.add(self)
+        self._deadline.set(self._settings.header_timeout)
+        self.active_at = perf_counter()
+        self._make_room_among_connections()
+
+    def connection_lost(self, _: Exception | None) -> None:
+        self._connections.discard(self)
+        self._is_closing = True
+        self._deadline.cancel()
+        self._let_go()
+        self._share.give_way = None
+
+    def data_received(self, data: bytes) -> None:
+        if self._is_closing:
+            return
+        self.is_new = False
+        if self._share.bytes:
+            self._share.note_progress(len(data))
+        self._unread, self._read_up_to = self._unread[self._read_up_to :] + data if self._unread else data, 0
+        if len(data) >= FULL_READ_BYTES and not self._has_yielded:
+            self._yield()
+        self._proceed()
+
+    def eof_received(self) -> bool:
+        """A client may finish sending and still wait for its replies. TLS has no way to say that."""
+        if self._is_closing or not self._transport.can_write_eof():
+            return False
+        self._has_sent_all = True
+        self._loop.call_later(LEAVING_CHECK_SECONDS, self._check_for_leaving)
+        self._proceed()
+        return True
+
+    def pause_writing(self) -> None:
+        self._writer.is_blocked = True
+        self._loop.call_soon(self._proceed)
+
+    def resume_writing(self) -> None:
+        self._writer.is_blocked = False
+        self._share.note_progress(self._writer.newly_written())
+        self._loop.call_soon(self._proceed)
+
+    def shutdown(self) -> None:
+        """uvicorn calls this when it has stopped accepting connections."""
+        self._is_stopping, reader = True, self._reader
+        self._loop.call_later(self._settings.shutdown_timeout, self._cut_short)
+        if self._is_closing:
+            self._loop.call_later(LAST_CALL_SECONDS, self._hang_up)
+        elif self._answering or reader.arrived or self._unread:
+            return
+        elif self.is_new or reader.in_message:
+            self._deadline.set(LAST_CALL_SECONDS)
+        else:
+            self._close(gently=False)
+
+    def is_idle(self) -> bool:
+        """Whether closing it would lose nothing."""
+        reader = self._reader
+        is_receiving = not self._is_closing and (reader.in_message or reader.arrived or self._unread)
+        return not (is_receiving or self._answering or self._writer.held_bytes())
+
+    def waits_for_client(self) -> bool:
+        return not (self._task or self.is_idle())
+
+    def drop(self, cause: TokenserveError) -> None:
+        """Ends the connection at once. A request that is still arriving is told why."""
+        if self._reader.arrived and not (self._is_closing or self._answering or self._writer.is_blocked):
+            self._reader.fail(cause)
+            self._has_yielded = False
+            self._proceed()
+        self._abort(cause)
+
+    def _proceed(self) -> None:
+        """Does all that can be done just now: sends, answers, and parses, in that order."""
+        reader, writer, started = self._reader, self._writer, perf_counter()
+        self.active_at = started
+        self._gateway.outbox.send_if_due(started)
+        while not (self._task or writer.is_blocked or self._is_closing or self._has_yielded):
+            exchange = reader.arrived[0] if reader.arrived else None
+            if writer.unsent:
+                self._send_block()
+            elif exchange and (exchange.is_whole or not self._awaits_body(exchange)):
+                self._answer(reader.arrived.popleft())
+            elif self._unread and not reader.is_broken:
+                self._parse_slice()
+                continue
+            else:
+                if self._has_sent_all or reader.is_broken:
+                    self._close(gently=reader.is_broken)
+                break
+            if not (reader.arrived or self._unread or writer.unsent or self._has_sent_all):
+                break
+            if perf_counter() > started + TURN_SECONDS:
+                self._yield()
+        if not self._is_closing:
+            self._settle()
+
+    def _parse_slice(self) -> None:
+        start, current = self._read_up_to, self._reader.current
+        size = SLICE_BYTES
+        if self._reader.in_message and current.has_head and current.wants_body:
+            size += min(max(current.declared_bytes - len(current.body), 0), len(self._unread))
+        self._read_up_to += self._reader.feed(self._unread[start : start + size])
+        if self._read_up_to == len(self._unread):
+            self._unread, self._read_up_to = b"", 0
+
+    def _awaits_body(self, exchange: Exchange) -> bool:
+        """Whether a request whose body is still arriving needs it, or can be answered without it."""
+        is_new = not exchange.is_screened
+        self._gateway.screen(exchange)
+        if is_new and self._reader.expects_continue(exchange):
+            if not exchange.wants_body:
+                # The client may now send its body or its next request, and we could not tell which.
+                exchange.keep_alive = False
+            elif not exchange.body:
+                self._writer.write(b"HTTP/1.1 100 Continue\r\n\r\n")
+        return exchange.wants_body
+
+    def _answer(self, exchange: Exchange) -> None:
+        self._answering = exchange
+        answer = self._gateway.answer(exchange)
+        if isinstance(answer, tuple):
+            self._reply(exchange, answer, may_hold=True)
+        else:
+            self._task = self._loop.create_task(answer)
+            self._task.add_done_callback(self._task_done)
+
+    def _task_done(self, task: "asyncio.Task[Reply]") -> None:
+        exchange, self._task = self._answering, None
+        assert exchange
+        if task.cancelled() or self._is_closing:
+            self._abandon(exchange)
+            return
+        self._reply(exchange, task.result(), may_hold=False)
+        self._proceed()
+
+    def _reply(self, exchange: Exchange, reply: Reply, may_hold: bool) -> None:
+        if self._is_stopping or self._runner.draining.is_set():
+            exchange.keep_alive = False
+        self._status = reply[0]
+        self._writer.start(exchange, reply, may_hold)
+        if not self._writer.unsent:
+            self._finish(exchange)
+
+    def _send_block(self) -> None:
+        assert self._answering
+        self._writer.send_block()
+        if not self._writer.unsent:
+            self._finish(self._answering)
+
+    def _finish(self, exchange: Exchange) -> None:
+        self._answering, exchange.body = None, b""
+        self._reader.forget(exchange)
+        exchange.call.client = self._client
+        self._runner.finish(exchange.call, self._status)
+        if not exchange.keep_alive or self._is_stopping:
+            self._close(gently=not exchange.is_whole or bool(self._unread or self._reader.arrived))
+
+    def _abandon(self, exchange: Exchange) -> None:
+        self._answering = None
+        self._log_unanswered(exchange)
+
+    def _log_unanswered(self, exchange: Exchange) -> None:
+        if self._drop_cause:
+            exchange.call.error, exchange.call.client = self._drop_cause, self._client
+            self._runner.finish(exchange.call, status_of(self._drop_cause))
+        else:
+            self._gateway.abandon(exchange, self._client)
+
+    def _settle(self) -> None:
+        """Tells admission what the connection now holds, and sets the deadline for whatever it now waits for."""
+        reader, writer, settings = self._reader, self._writer, self._settings
+        if bool(self._unread) != self._is_paused and not self._has_sent_all:
+            self._is_paused = not self._is_paused
+            self._transport.pause_reading() if self._is_paused else self._transport.resume_reading()
+        is_sending = writer.is_blocked or writer.unsent
+        if is_sending or reader.in_message or reader.arrived or self._unread or self._share.bytes:
+            self._count_bytes()
+        if self._task:
+            self._wait_for(self._task, inf)
+        elif is_sending:
+            self._wait_for(("the client to read", self._answering), settings.body_timeout)
+        elif reader.in_message and reader.current.has_head:
+            self._wait_for(("a body", reader.current), settings.body_timeout)
+        elif reader.in_message:
+            self._wait_for(("headers", reader.current), settings.header_timeout)
+        else:
+            self._waiting_for = None
+            self._deadline.set(LAST_CALL_SECONDS if self._is_stopping else settings.keep_alive)
+
+    def _wait_for(self, what: object, seconds: float) -> None:
+        """More bytes do not put a deadline off. Only moving on to something else does."""
+        if what != self._waiting_for:
+            self._waiting_for = what
+            self._deadline.set(seconds)
+
+    def _count_bytes(self) -> None:
+        reader, admission = self._reader, self._runner.admission
+        sending = self._writer.held_bytes()
+        received = len(self._unread) + BYTES_PER_WAITING_REQUEST * len(reader.arrived)
+        if reader.in_message:
+            received += reader.bytes_since_body + len(reader.current.body)
+            received += reader.current.head_bytes if reader.current.head_bytes > SLICE_BYTES else 0
+        # Only bytes that are arriving can be refused. Admission allowed a reply when that was made.
+        has_new_reply = sending > self._share.bytes
+        if has_new_reply or received <= UNCOUNTED_BYTES:
+            admission.record(self._share, sending + received)
+            return
+        try:
+            admission.resize(self._share, sending + received)
+        except Overloaded as refusal:
+            self._give_way(refusal)
+
+    def _give_way(self, refusal: Overloaded | None = None) -> None:
+        """Frees what the connection holds. A request that is still arriving is told why."""
+        reader = self._reader
+        refusal = refusal or self._runner.admission.refusal("bytes")
+        # One long read can bring the start of a request and too much of its body, before any of it has been parsed.
+        if self._unread and not (reader.in_message or reader.is_broken):
+            self._parse_slice()
+        if self._answering or self._writer.is_blocked or not reader.in_message or reader.is_broken:
+            self._abort(refusal)
+            return
+        if reader.current.has_head and reader.current.wants_body:
+            reader.current.refuse(refusal)
+        elif not reader.current.has_head:
+            reader.fail(refusal)
+        self._runner.admission.record(self._share, 0)
+        self._loop.call_soon(self._proceed)
+
+    def _time_out(self) -> None:
+        reader = self._reader
+        is_sending = self._is_closing or self._answering or self._writer.is_blocked
+        # A request that has arrived and is not being answered lacks its body. Only then is there anyone to tell.
+        if reader.arrived and not is_sending:
+            reader.fail(SlowBody(f"the body took over {self._settings.body_timeout:g} seconds to arrive"))
+            self._proceed()
+        elif is_sending:
+            self._abort(SlowBody(f"the reply took over {self._settings.body_timeout:g} seconds to be read"))
+        else:
+            self._close(gently=False)
+
+    def _cut_short(self) -> None:
+        self.drop(Draining(f"the server stopped after waiting {self._settings.shutdown_timeout} seconds for this"))
+
+    def _yield(self) -> None:
+        self._has_yielded = True
+        self._loop.call_soon(self._resume)
+
+    def _resume(self) -> None:
+        self._has_yielded = False
+        self._proceed()
+
+    def _check_for_leaving(self) -> None:
+        if self._is_closing:
+            return
+        if self._task and self._writer.client_is_gone():
+            self._abort()
+        else:
+            self._loop.call_later(LEAVING_CHECK_SECONDS, self._check_for_leaving)
+
+    def _close(self, gently: bool) -> None:
+        """Closing on bytes that are still arriving would reset the connection, and the client could lose its reply.
+
+        So a gentle close only says that we have finished, and throws away what comes until the client closes too.
+        """
+        self._is_closing = True
+        self._writer.flush()
+        self._let_go()
+        self._runner.admission.record(self._share, self._writer.held_bytes())
+        self._deadline.set(self._settings.body_timeout)
+        if not gently or self._has_sent_all:
+            self._hang_up()
+            return
+        if self._is_stopping:
+            self._loop.call_later(LAST_CALL_SECONDS, self._hang_up)
+        if self._transport.can_write_eof():
+            self._transport.write_eof()
+            self._transport.resume_reading()
+        else:
+            self._transport.close()
+
+    def _hang_up(self) -> None:
+        """Closes as soon as all that was written has been sent, without waiting for the client to close too."""
+        if self not in self._connections:
+            return
+        self._transport.close()
+        if not self._settings.tls_cert:
+            return
+        # TLS waits for the client's goodbye, which an idle client never sends. An abort would lose the bytes that are
+        # buffered below TLS, where we cannot see them. The end of the input stops the wait, and those are still sent.
+        if self._transport.get_write_buffer_size():
+            self._loop.call_later(LEAVING_CHECK_SECONDS, self._hang_up)
+        elif (descriptor := self._descriptor()) >= 0:
+            borrowed = socket.socket(fileno=descriptor)
+            with suppress(OSError):
+                borrowed.shutdown(socket.SHUT_RD)
+            borrowed.detach()
+
+    def _abort(self, cause: TokenserveError | None = None) -> None:
+        self._is_closing, self._drop_cause = True, cause
+        self._writer.flush()  # An earlier request's reply may still be in the outbox.
+        self._let_go()
+        self._transport.abort()
+
+    def _let_go(self) -> None:
+        if self._task:
+            self._task.cancel()
+        elif self._answering:
+            self._abandon(self._answering)
+        for exchange in self._reader.arrived:
+            if exchange.is_screened:
+                self._log_unanswered(exchange)
+        self._reader.close()
+        self._unread, self._writer.unsent, self._waiting_for = b"", None, None
+        self._runner.admission.record(self._share, 0)
+
+    def _descriptor(self) -> int:
+        """It is -1 once the socket has been closed."""
+        own_socket = self._transport.get_extra_info("socket")
+        return int(own_socket.fileno()) if own_socket else -1
+
+    def _make_room_among_connections(self) -> None:
+        for each in connections_to_drop(self._connections, self._descriptor()):
+            self._connections.discard(each)
+            if each.is_idle():
+                each._abort()
+            else:
+                each.drop(self._runner.admission.refusal("connections"))

@@ -1,0 +1,125 @@
+"""Turns the bytes of one connection into exchanges, with httptools."""
+
+from collections import deque
+
+from httptools import HttpParserError, HttpParserUpgrade, HttpRequestParser
+
+from tokenserve.errors import TokenserveError, UnreadableBody
+from tokenserve.serving.http.protocol.exchange import Exchange
+
+# Of a request's headers, and likewise of its trailers.
+MAX_HEAD_BYTES = 256 << 10
+MAX_HEADERS = 1024
+SPACE = ord(" ")
+NO_REQUEST = Exchange()
+
+
+class Reader:
+    """The methods that start with `on_` are httptools' callbacks."""
+
+    def __init__(self) -> None:
+        self.arrived: deque[Exchange] = deque()  # Those whose heads are whole, in order. The last may lack its body.
+        self.current = NO_REQUEST
+        self.in_message = False
+        self.is_broken = False
+        self.bytes_since_body = 0  # The headers, trailers and chunk sizes that httptools may be holding.
+        self._parser: HttpRequestParser | None = _parser_for(self)
+
+    def feed(self, data: bytes) -> int:
+        """Returns how many of the bytes it took."""
+        assert self._parser
+        self.bytes_since_body += len(data)
+        try:
+            self._parser.feed_data(data)
+        except HttpParserUpgrade as upgrade:
+            self._decline_upgrade()
+            return int(upgrade.args[0])
+        except HttpParserError as error:
+            self.fail(UnreadableBody(f"the request is not valid HTTP/1.1 ({error})"))
+        else:
+            if self.in_message and (self.bytes_since_body > MAX_HEAD_BYTES or len(self.current.headers) > MAX_HEADERS):
+                self.fail(UnreadableBody("the request's headers or trailers are too long"))
+        return len(data)
+
+    def fail(self, error: TokenserveError) -> None:
+        """Ends the connection with this error, once the requests before the current one have been answered."""
+        exchange = self.current if self.in_message else Exchange()
+        if not exchange.has_head:
+            exchange.url, exchange.has_head = b"", True
+            self.arrived.append(exchange)
+        exchange.refuse(error)
+        exchange.keep_alive, self.is_broken = False, True
+
+    def close(self) -> None:
+        """The parser refers back to its reader, so without this both would wait for the garbage collector."""
+        self._parser, self.current = None, NO_REQUEST
+        self.arrived.clear()
+
+    def forget(self, answered: Exchange) -> None:
+        """An idle connection must not keep its last request, with that one's headers, text and ids."""
+        if self.current is answered and not self.in_message:
+            self.current = NO_REQUEST
+
+    def expects_continue(self, exchange: Exchange) -> bool:
+        """Whether the client is waiting to be told to send this request's body. HTTP/1.0 has no way to tell it."""
+        assert self._parser
+        is_asked = exchange.headers.get(b"expect", b"").lower() == b"100-continue"
+        return is_asked and self._parser.get_http_version() == "1.1"
+
+    def on_message_begin(self) -> None:
+        self.current, self.in_message = Exchange(), True
+
+    def on_url(self, part: bytes) -> None:
+        self.current.url += part
+
+    def on_header(self, name: bytes, value: bytes) -> None:
+        # Trailers come this way too, and must not pass for headers.
+        if not self.current.has_head:
+            self.current.headers[name.lower()] = value.rstrip(b" \t") if value and value[-1] <= SPACE else value
+
+    def on_headers_complete(self) -> None:
+        exchange, parser = self.current, self._parser
+        assert parser
+        exchange.method = parser.get_method()
+        if not parser.should_upgrade():
+            exchange.keep_alive = parser.should_keep_alive()
+            # An HTTP/1.0 client may ask for that too, but would need a header in the reply to believe it.
+            if exchange.keep_alive and (b"connection" in exchange.headers or b"proxy-connection" in exchange.headers):
+                exchange.keep_alive = parser.get_http_version() == "1.1"
+            exchange.has_head, exchange.head_bytes = True, self.bytes_since_body
+            self.arrived.append(exchange)
+
+    def on_body(self, part: bytes) -> None:
+        exchange, self.bytes_since_body = self.current, 0
+        if not exchange.wants_body:
+            return
+        if not exchange.body:
+            exchange.body = part
+            return
+        if isinstance(exchange.body, bytes):
+            exchange.body = bytearray(exchange.body)
+        exchange.body += part
+
+    def on_message_complete(self) -> None:
+        self.current.is_whole, self.in_message, self.bytes_since_body = True, False, 0
+
+    def _decline_upgrade(self) -> None:
+        """curl --http2 and Java's client offer to switch to HTTP/2, and send their body in case we do not.
+
+        httptools takes the offer as accepted, and skips that body. So the request is read again without the offer.
+        """
+        assert self._parser
+        offer, version = self.current, self._parser.get_http_version().encode()
+        if offer.headers.pop(b"upgrade", None) is None or offer.method == b"CONNECT":
+            self.fail(UnreadableBody("this server is not a proxy"))
+            return
+        lines = [b"%b %b HTTP/%b" % (offer.method, offer.url, version), *map(b": ".join, offer.headers.items())]
+        self._parser = _parser_for(self)
+        self.feed(b"\r\n".join([*lines, b"", b""]))
+
+
+def _parser_for(reader: Reader) -> HttpRequestParser:
+    parser = HttpRequestParser(reader)
+    # Bytes after a request that said "Connection: close" are ignored, so that it still gets its reply.
+    parser.set_dangerous_leniencies(lenient_data_after_close=True)
+    return parser

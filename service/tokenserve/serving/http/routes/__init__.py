@@ -1,0 +1,1 @@
+"""tokenserve's own routes and the providers' counting routes, with their OpenAPI document."""

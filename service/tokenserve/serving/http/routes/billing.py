@@ -1,0 +1,123 @@
+"""Estimate, compare, and the providers' own counting routes, so that their SDKs need only a new base URL."""
+
+from typing import Any, ClassVar
+
+from fastapi import APIRouter
+from pydantic import RootModel
+
+from tokenserve.base.validation import validated
+from tokenserve.billing.counting.apis.detection import Api
+from tokenserve.billing.estimates import EstimateOptions
+from tokenserve.errors import TokenserveError
+from tokenserve.model.registry import Countable
+from tokenserve.serving.http import bodies
+from tokenserve.serving.http.dialects.base import ANY_ERROR
+from tokenserve.serving.http.error_replies import ErrorShape, foreign_status, message_of
+from tokenserve.serving.http.protocol.exchange import Exchange
+from tokenserve.serving.http.routes import replies
+from tokenserve.serving.http.routes.body_route import BodyRoute, ForeignRoute
+from tokenserve.serving.operations import estimates
+from tokenserve.serving.operations.context import Context, Operation
+from tokenserve.serving.operations.estimates import ProviderCall
+from tokenserve.serving.operations.replies import Reply
+
+ANTHROPIC_ERRORS = {
+    401: "authentication_error",
+    404: "not_found_error",
+    413: "request_too_large",
+    503: "overloaded_error",
+}
+GOOGLE_ERRORS = {
+    401: "UNAUTHENTICATED",
+    404: "NOT_FOUND",
+    408: "DEADLINE_EXCEEDED",
+    500: "INTERNAL",
+    503: "UNAVAILABLE",
+}
+
+
+class ProviderRequest(RootModel[dict[str, Any]]):
+    """A provider's request body, unchanged."""
+
+
+def _status(error: TokenserveError) -> int:
+    return foreign_status(error, (422,))
+
+
+def _openai_error(error: TokenserveError) -> tuple[int, Any]:
+    kind = "server_error" if _status(error) >= 500 else "invalid_request_error"
+    return _status(error), {
+        "error": {"message": message_of(error), "type": kind, "param": error.param, "code": error.code}
+    }
+
+
+def _anthropic_error(error: TokenserveError) -> tuple[int, Any]:
+    kind = ANTHROPIC_ERRORS.get(_status(error), "api_error" if _status(error) >= 500 else "invalid_request_error")
+    return _status(error), {"type": "error", "error": {"type": kind, "message": message_of(error)}}
+
+
+def _google_error(error: TokenserveError) -> tuple[int, Any]:
+    status = _status(error)
+    return status, {
+        "error": {"code": status, "message": message_of(error), "status": GOOGLE_ERRORS.get(status, "INVALID_ARGUMENT")}
+    }
+
+
+class ProviderRoute(ForeignRoute):
+    def schema_of(self, operation: Operation) -> Any:
+        return ProviderRequest
+
+
+class EstimateRoute(ProviderRoute):
+    def query_schemas(self) -> dict[str, Any]:
+        return dict(EstimateOptions.model_json_schema()["properties"])
+
+    def request_from(self, fields: dict[str, Any], exchange: Exchange) -> ProviderCall:
+        options = bodies.with_query({}, exchange.query, EstimateOptions)
+        exchange.call.asked_model = options.get("model") or exchange.call.asked_model
+        return ProviderCall(fields, validated(EstimateOptions, options))
+
+
+def _provider_router(api: Api, shape: ErrorShape) -> APIRouter:
+    class Route(ProviderRoute):
+        error_shape: ClassVar[ErrorShape] = shape
+
+        def request_from(self, fields: dict[str, Any], exchange: Exchange) -> ProviderCall:
+            in_path = exchange.path_params.get("model")
+            return ProviderCall(fields, EstimateOptions(api=api, model=in_path))
+
+    return APIRouter(route_class=Route, responses=ANY_ERROR, tags=["Providers"])
+
+
+native = APIRouter(route_class=BodyRoute, responses=replies.ERRORS, tags=["Billing"])
+passthrough = APIRouter(route_class=EstimateRoute, responses=replies.ERRORS, tags=["Billing"])
+openai = _provider_router("openai-responses", _openai_error)
+anthropic = _provider_router("anthropic", _anthropic_error)
+google = _provider_router("gemini", _google_error)
+routers = [native, passthrough, openai, anthropic, google]
+
+passthrough.post("/v1/estimate", response_model=replies.EstimateReply)(estimates.estimate)
+native.post("/v1/compare", response_model=replies.CompareReply)(estimates.compare)
+
+
+def _counted(field: str, model: Countable, request: ProviderCall, context: Context) -> Reply:
+    reply = estimates.count_request(model, request, context)
+    return {field: reply["count"], **{key: reply[key] for key in ("accuracy", "typical_error", "not_counted", "note")}}
+
+
+@openai.post("/v1/responses/input_tokens", response_model=replies.OpenAiCount)
+def openai_input_tokens(model: Countable, request: ProviderCall, context: Context) -> Reply:
+    """OpenAI's count of a Responses request."""
+    return {"object": "response.input_tokens", **_counted("input_tokens", model, request, context)}
+
+
+@anthropic.post("/v1/messages/count_tokens", response_model=replies.AnthropicCount)
+def anthropic_count_tokens(model: Countable, request: ProviderCall, context: Context) -> Reply:
+    """Anthropic's count of a Messages request."""
+    return _counted("input_tokens", model, request, context)
+
+
+@google.post("/{version:path}/models/{model:path}:countTokens", response_model=replies.GeminiCount)
+def gemini_count_tokens(model: Countable, request: ProviderCall, context: Context) -> Reply:
+    """Gemini's count, under any API version or Vertex prefix."""
+    return _counted("totalTokens", model, request, context)

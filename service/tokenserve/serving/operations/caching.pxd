@@ -1,0 +1,8 @@
+cimport cython
+
+from tokenserve.serving.cache.tiers cimport Cache, Lookup
+from tokenserve.serving.operations.context cimport Context
+
+
+@cython.locals(cache=Cache, is_chat=bint)
+cpdef Lookup look_up(model, str kind, tuple options, items, Context context)

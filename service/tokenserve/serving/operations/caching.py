@@ -1,0 +1,41 @@
+"""What a request's texts, or its chat, are cached under."""
+
+from collections.abc import Sequence
+from typing import cast
+
+from tokenserve.chat.chat import Chat
+from tokenserve.engine.prompt import Prompt
+from tokenserve.model.model import Model
+from tokenserve.serving.cache.entries import Subject
+from tokenserve.serving.cache.policy import Kind
+from tokenserve.serving.cache.tiers import Lookup
+from tokenserve.serving.operations.context import Context
+
+Text = str | Chat | Prompt
+Item = tuple[Text] | tuple[Text, str]  # One text, or a pair. A chat or a prompt is a request's only item.
+
+
+def look_up(
+    model: Model, kind: Kind, options: tuple[object, ...], items: Sequence[Item], context: Context
+) -> Lookup | None:
+    """The request's lookup, or None if the cache would not repay one. `options` is all else that decides a value."""
+    cache = context.cache
+    if cache is None or not items or context.lookup is not None:
+        return context.lookup
+    is_chat = isinstance(items[0][0], Chat)
+    subjects: Sequence[Subject]
+    # A template, or a pattern on the regex library, takes longer than a lookup even for a short text.
+    if is_chat and context.as_sent:
+        # Writing the chat out again would add a tenth to its time, and the request's own bytes tell as much apart.
+        body, address = context.as_sent
+        subjects, local_from = [(body if type(body) is bytes else bytes(body), address)], 0
+    elif isinstance(items[0][0], str) and (context.size >= cache.smallest_request or model.uses_regex):
+        subjects, local_from = cast(Sequence[Subject], items), 0 if model.uses_regex else cache.policy.local_threshold
+    else:
+        return None
+    redis_from = 0 if cache.shared is None else cache.policy.redis_threshold(model, kind)
+    if not (chosen := cache.worth_looking_up(subjects, local_from, redis_from)):
+        return None
+    if (chat_format := model.chat_fingerprint() if is_chat else ()) is not None:
+        context.lookup = cache.look_up((model.cache_identity, kind, options, chat_format), subjects, chosen, redis_from)
+    return context.lookup

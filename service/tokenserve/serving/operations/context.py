@@ -1,0 +1,61 @@
+"""What an operation is given beside its model and its request."""
+
+from collections.abc import Callable
+from typing import Any, ClassVar
+
+from tokenserve.base.clock import Clock
+from tokenserve.engine import Budget
+from tokenserve.errors import BatchTooLarge
+from tokenserve.model.registry import Snapshot
+from tokenserve.serving.cache.tiers import Cache, Lookup
+from tokenserve.serving.settings import Settings
+
+# Effort is measured in the characters of plain encoding that would take as long.
+ITEM_EFFORT = 64
+DETAIL_FACTOR = 8
+SLOW_FACTOR = 64
+
+
+class Context:
+    """The models and limits that hold for one request, and what its operation reports of it."""
+
+    def __init__(self, snapshot: Snapshot, settings: Settings, cache: Cache | None, id: str) -> None:
+        self.snapshot, self.settings, self.cache, self.id = snapshot, settings, cache, id
+        self.size = 0  # The request's bytes.
+        # Its body and the address that it was sent to, unless it is too large to keep. A chat is cached under these.
+        self.as_sent: tuple[bytes | bytearray, bytes] | None = None
+        self.text_limit = 0  # The bytes that its text may grow to where it is now running.
+        self.clock: Clock | None = None  # Only work on a thread lasts long enough to need one.
+        self.lookup: Lookup | None = None
+        self.tokens = 0
+
+    @property
+    def cache_source(self) -> str:
+        return "bypass" if self.lookup is None else self.lookup.source
+
+    def budget(self, max_tokens: int | None = None) -> Budget:
+        return Budget(max_tokens or self.settings.max_tokens, self.text_limit, self.clock)
+
+    def check_batch(self, items: int, param: str) -> None:
+        if items > 1 and items > (limit := self.settings.max_batch_items):
+            raise BatchTooLarge(f"{param} has {items:,} items and the limit is {limit:,}", param=param, limit=limit)
+
+
+class Request:
+    """What the runner asks of every request, in order to decide where its operation runs."""
+
+    # The field, if there is one, that takes any string, and whose content no validator looks at.
+    text_field: ClassVar[str] = ""
+
+    def model_in(self, context: Context) -> Any:
+        """The model that the operation is given."""
+        return None
+
+    def effort(self, size: int) -> int:
+        """What the operation and its reply will take, for a request of this many bytes."""
+        return size
+
+
+# Takes a model, a request and a Context, and gives plain values that HTTP writes as JSON and gRPC as messages.
+# It may be run again from its start, after a wait or with more room, so it changes nothing until it can finish.
+Operation = Callable[[Any, Any, Context], Any]

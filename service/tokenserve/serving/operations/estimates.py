@@ -1,0 +1,60 @@
+"""Estimate, compare, and the count of a provider's request."""
+
+from dataclasses import dataclass
+
+from tokenserve.billing import comparison, estimates
+from tokenserve.billing.counting import requests
+from tokenserve.billing.counting.apis.detection import model_of
+from tokenserve.billing.counting.by_provider import Counted
+from tokenserve.billing.counting.conversation import Json
+from tokenserve.model.registry import Countable
+from tokenserve.serving.operations.context import DETAIL_FACTOR, Context, Request
+from tokenserve.serving.operations.replies import Reply, from_model
+from tokenserve.serving.operations.requests import CompareRequest
+
+
+@dataclass(frozen=True)
+class ProviderCall(Request):
+    """A provider's request body, and what the route and the query say of it."""
+
+    body: Json
+    options: estimates.EstimateOptions
+
+    def model_in(self, context: Context) -> Countable:
+        return context.snapshot.countable(model_of(self.body, self.options.model))
+
+    def effort(self, size: int) -> int:
+        return DETAIL_FACTOR * size
+
+
+def estimate(model: Countable, request: ProviderCall, context: Context) -> Reply:
+    """A provider's request: its input tokens by part, what they cost, and whether they fit."""
+    result = estimates.estimate(model, request.body, request.options, context.snapshot.prices, context.budget())
+    context.tokens += result.input_tokens
+    return result.as_json()
+
+
+def count_request(model: Countable, request: ProviderCall, context: Context) -> Reply:
+    counted = requests.count_request(model, request.body, request.options.api, context.budget())
+    return counted_reply(model, counted, context)
+
+
+def counted_reply(model: Countable, counted: Counted, context: Context) -> Reply:
+    context.tokens += counted.tally.total
+    return from_model(
+        model,
+        count=counted.tally.total,
+        accuracy=counted.accuracy,
+        typical_error=counted.typical_error,
+        not_counted=counted.conversation.not_counted,
+        note=model.note,
+    )
+
+
+def compare(models: list[Countable], request: CompareRequest, context: Context) -> Reply:
+    """One text across vocabularies."""
+    add, parse = request.add_special_tokens, request.parse_special_tokens
+    pricer = comparison.TextPricer(context.snapshot.prices, add, parse, context.budget())
+    reply = comparison.compare(models, [request.text], request.budget, pricer)
+    context.tokens += sum(result["count"] for result in reply["results"])
+    return reply

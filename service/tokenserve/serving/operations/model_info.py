@@ -1,0 +1,42 @@
+"""The loaded models, described in the shape of OpenAI's model list."""
+
+from tokenserve.catalog.vocabularies import is_pattern
+from tokenserve.model.model import Model
+from tokenserve.serving.operations.context import Context, Request
+from tokenserve.serving.operations.replies import Reply
+
+
+def list_models(_: None, request: Request, context: Context) -> Reply:
+    snapshot = context.snapshot
+    names = [
+        name for model in snapshot.models for name in (model.name, *model.origin.spec.aliases) if not is_pattern(name)
+    ]
+    cards = [describe(snapshot.with_ids(name), request, context) for name in names]
+    return {"object": "list", "data": cards, "default_model": snapshot.default_model}
+
+
+def describe(model: Model, request: Request, context: Context) -> Reply:
+    entry, files = model.origin.entry, model.origin.files
+    return {
+        "id": model.name,
+        "object": "model",
+        "created": 0,
+        "owned_by": "tokenserve",
+        "root": model.vocabulary,
+        "parent": None,
+        "permission": [],
+        "vocabulary": model.vocabulary,
+        "algorithm": model.algorithm,
+        "vocab_size": model.vocab_size,
+        "aliases": model.origin.aliases,
+        "special_tokens": model.special_tokens,
+        "unknown_id": model.pipeline.model.unknown_id,
+        "file": (entry and files.format == "tiktoken" and entry.url) or str(files.file),
+        "chat": model.takes_chats,
+        "format": files.format,
+        "follows": files.follows,
+        "fingerprint": model.fingerprint,
+        "licence": entry and entry.licence,
+        "max_model_len": model.max_model_len,
+        "max_model_len_source": model.max_model_len_source,
+    }

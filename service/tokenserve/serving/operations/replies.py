@@ -1,0 +1,34 @@
+"""What the operations' replies are made of."""
+
+from array import array
+from collections.abc import Iterable
+from typing import Any
+
+from tokenserve.model.registry import Countable
+
+Reply = dict[str, Any]
+
+
+class Pairs:
+    """A flat array that stands for pairs."""
+
+    def __init__(self, numbers: "array[int]") -> None:
+        self.numbers = numbers
+
+
+class Many:
+    """Stands for a list that may be very long. Its items are made, and written, a few thousand at a time."""
+
+    def __init__(self, items: Iterable[Any]) -> None:
+        self.items = items
+
+
+class JsonText:
+    """A value that has been written as JSON already."""
+
+    def __init__(self, text: str) -> None:
+        self.text = text
+
+
+def from_model(model: Countable, **fields: Any) -> Reply:
+    return {"model": model.name, "vocabulary": model.vocabulary, **fields}

@@ -1,0 +1,164 @@
+"""Encode, count and decode, singly and in batches. Each docstring is its route's description."""
+
+from collections.abc import Sequence
+
+from tokenserve.billing.counting.requests import count_chat, unseen_parts
+from tokenserve.chat.chat import Chat
+from tokenserve.engine.post_processor import Encoding
+from tokenserve.engine.prompt import Prompt
+from tokenserve.engine.sampling import Sample
+from tokenserve.errors import InvalidField, LimitExceeded, TextTooLong
+from tokenserve.model.model import Model
+from tokenserve.model.registry import Countable, is_open_model
+from tokenserve.serving.operations import cached_calls, requests
+from tokenserve.serving.operations.caching import Item, Text
+from tokenserve.serving.operations.context import Context
+from tokenserve.serving.operations.estimates import counted_reply
+from tokenserve.serving.operations.replies import Pairs, Reply, from_model
+
+
+def encode(model: Model, request: requests.EncodeRequest, context: Context) -> Reply:
+    """Text, or a chat, to ids."""
+    text: Text = request.chat() if request.text is None else request.text
+    if request.offsets and isinstance(text, Chat):
+        # Offsets refer to the prompt, so the reply has that too.
+        text = cached_calls.prompt_for(model, text, context)
+    item: Item = (text,) if request.text_pair is None else (text, request.text_pair)
+    (encoding,) = _encodings(model, [item], request, context, is_chat=request.text is None)
+    reply = from_model(model, **_tokens(model, encoding, request))
+    if isinstance(text, Prompt):
+        reply["prompt"] = model.spell(text)
+    return reply
+
+
+def encode_batch(model: Model, request: requests.EncodeBatchRequest, context: Context) -> Reply:
+    """Several texts to ids. A batch succeeds or fails whole."""
+    texts, pairs = request.texts, request.text_pairs
+    context.check_batch(len(texts), "texts")
+    if pairs is not None and (len(pairs) != len(texts) or request.text_pair is not None):
+        raise InvalidField("text_pairs needs one text for each of texts, and no text_pair", param="text_pairs")
+    if request.text_pair is not None:
+        pairs = [request.text_pair] * len(texts)
+    if pairs and sum(map(len, pairs)) > context.settings.max_text_bytes:
+        raise TextTooLong(limit=context.settings.max_text_bytes)
+    items: list[Item] = list(zip(texts) if pairs is None else zip(texts, pairs, strict=True))
+    encodings = _encodings(model, items, request, context)
+    if request.padding:
+        results = _padded(model, encodings, request, context)
+    else:
+        results = [_tokens(model, encoding, request) for encoding in encodings]
+    return from_model(model, results=results, total=context.tokens)
+
+
+def count(model: Countable, request: requests.CountRequest, context: Context) -> Reply:
+    """How many tokens a text, or a chat, has."""
+    if (text := request.text) is None:
+        return _count_chat(model, request, context)
+    pair = request.text_pair
+    if not isinstance(model, Model):
+        counted = sum(_estimated_counts(model, [text] if pair is None else [text, pair], context))
+        return from_model(model, count=counted, accuracy=model.accuracy, note=model.note)
+    add, parse = request.add_special_tokens, request.parse_special_tokens
+    (counted,) = cached_calls.counts(model, [(text,) if pair is None else (text, pair)], context, add, parse)
+    return from_model(model, count=counted, accuracy=model.accuracy)
+
+
+def count_batch(model: Countable, request: requests.CountBatchRequest, context: Context) -> Reply:
+    """How many tokens each of several texts has."""
+    context.check_batch(len(request.texts), "texts")
+    if isinstance(model, Model):
+        add, parse = request.add_special_tokens, request.parse_special_tokens
+        counts = cached_calls.counts(model, list(zip(request.texts)), context, add, parse)
+    else:
+        counts = _estimated_counts(model, request.texts, context)
+    results = [{"count": counted, "accuracy": model.accuracy} for counted in counts]
+    reply = from_model(model, results=results, total=sum(counts), accuracy=model.accuracy)
+    return reply | {"note": model.note} if model.note else reply
+
+
+def decode(model: Model, request: requests.DecodeRequest, context: Context) -> Reply:
+    """Ids to text."""
+    (text,) = cached_calls.decodings(
+        model, [request.ids], context, skip_special=request.skip_special_tokens, param="ids"
+    )
+    return from_model(model, text=text)
+
+
+def decode_batch(model: Model, request: requests.DecodeBatchRequest, context: Context) -> Reply:
+    """Several sequences of ids to text."""
+    skip = request.skip_special_tokens
+    texts = cached_calls.decodings(model, request.sequences, context, skip_special=skip, param="sequences[{}]")
+    return from_model(model, results=[{"text": text} for text in texts])
+
+
+def _encodings(
+    model: Model, items: Sequence[Item], options: requests.EncodeOptions, context: Context, is_chat: bool = False
+) -> list[Encoding]:
+    sample = None
+    if options.sample:
+        cached_calls.check_nbest(options.sample.nbest, context, "sample.nbest")
+        sample = Sample(**vars(options.sample))
+    return cached_calls.encodings(
+        model,
+        items,
+        context,
+        # A chat format writes the special tokens that it needs, and text that is paired with it may have them too.
+        add_special=options.add_special_tokens and not is_chat,
+        parse_special=options.parse_special_tokens or is_chat,
+        offsets=options.offsets,
+        max_tokens=options.max_tokens,
+        truncation_side=options.truncation_side,
+        sample=sample,
+        detailed=options.pieces,
+    )
+
+
+def _tokens(model: Model, encoding: Encoding, options: requests.EncodeOptions) -> Reply:
+    fields: Reply = {"ids": encoding.ids, "count": len(encoding.ids)}
+    if options.max_tokens is not None:
+        fields["truncated"] = encoding.truncated
+    if options.pieces:
+        fields["pieces"] = model.pieces(encoding.ids)
+    if encoding.spans is not None:
+        fields["offsets"] = Pairs(encoding.spans)
+    if encoding.type_ids is not None:
+        fields["type_ids"] = encoding.type_ids
+    return fields
+
+
+def _padded(
+    model: Model, encodings: list[Encoding], request: requests.EncodeBatchRequest, context: Context
+) -> list[Reply]:
+    """`count` stays that of the text's own tokens."""
+    padding, longest = model.padding.overridden(request.pad_id), max((len(each.ids) for each in encodings), default=0)
+    if padding.id is not None and padding.id >= model.vocab_size:
+        raise InvalidField(f"pad_id must be below {model.vocab_size:,}, the vocabulary's size", param="pad_id")
+    width = padding.width(longest, request.max_tokens if request.padding == "max_tokens" else None, None)
+    if width * len(encodings) > (limit := cached_calls.token_limit(context, bool(request.pieces or request.offsets))):
+        raise LimitExceeded(f"the padded batch has over {limit:,} tokens", remedy="send it in parts", limit=limit)
+    results = []
+    for encoding in encodings:
+        padded, mask = padding.pad(encoding, width)
+        fields = _tokens(model, padded, request) | {"count": len(encoding.ids)}
+        results.append(fields | {"attention_mask": mask} if padding.has_mask else fields)
+    return results
+
+
+def _count_chat(model: Countable, request: requests.CountRequest, context: Context) -> Reply:
+    chat, pair = request.chat(), request.text_pair
+    if not is_open_model(model):
+        if pair is not None:
+            raise InvalidField("a hosted model's chat cannot be paired with a text", param="text_pair")
+        return counted_reply(model, count_chat(model, request.chat_fields(), context.budget()), context)
+    # This is the count that `count_chat` makes, through the cache.
+    (counted,) = cached_calls.counts(model, [(chat,) if pair is None else (chat, pair)], context, False, True)
+    reply = from_model(model, count=counted, accuracy=model.accuracy)
+    if (chat.tools or chat.documents) and (ignored := unseen_parts(model, chat)):
+        reply["not_counted"] = ignored
+    return reply
+
+
+def _estimated_counts(model: Countable, texts: Sequence[str], context: Context) -> list[int]:
+    counts = list(map(model.counter(context.budget()), texts))
+    context.tokens += sum(counts)
+    return counts

@@ -1,0 +1,130 @@
+"""What the playground needs beyond the API. These replies change with the page."""
+
+from dataclasses import asdict, dataclass
+from functools import cache, partial
+
+from pydantic import Field
+
+from tokenserve.billing import estimates
+from tokenserve.billing.counting import requests
+from tokenserve.billing.counting.fitting import fit_request
+from tokenserve.billing.pricing.list_prices import listed_names
+from tokenserve.chat.chat import Chat, Json
+from tokenserve.chat.kernels.json_writer import to_json
+from tokenserve.chat.kernels.output import collect
+from tokenserve.chat.limits import Limits
+from tokenserve.engine import convert_offsets
+from tokenserve.engine.prompt import Prompt
+from tokenserve.model.context_window import Window, window_within
+from tokenserve.model.model import Model
+from tokenserve.model.registry import Countable
+from tokenserve.serving.operations import cached_calls
+from tokenserve.serving.operations.context import SLOW_FACTOR, Context, Request
+from tokenserve.serving.operations.estimates import ProviderCall, compare
+from tokenserve.serving.operations.replies import Pairs, Reply
+from tokenserve.serving.operations.requests import CompareRequest
+from tokenserve.serving.playground.prompt_spans import Span, spans_from_request
+
+SELLERS = {"Claude": "anthropic", "Gemini": "google"}
+# Drawing a prompt copies its request several times, in plain Python. A larger one gets only its estimate.
+LARGEST_DRAWN_BYTES = 2 << 20
+
+
+class ChatOptions(estimates.EstimateOptions):
+    budget: estimates.Tokens = Field(0, description="The input tokens to fit the request to.")
+
+
+@dataclass(frozen=True)
+class ChatCall(ProviderCall):
+    options: ChatOptions
+
+    def effort(self, size: int) -> int:
+        return SLOW_FACTOR * size
+
+
+@dataclass(frozen=True)
+class OpenedFile(Request):
+    text: str
+
+
+@cache
+def hosted_names() -> dict[str, list[str]]:
+    """The models that can be counted but are never loaded, and so are not in /v1/models."""
+    return {
+        family: sorted(name for name in listed_names(seller) if name.startswith(family.lower()))
+        for family, seller in SELLERS.items()
+    }
+
+
+def file_text(_: None, request: OpenedFile, context: Context) -> Reply:
+    return {"text": request.text}
+
+
+def compare_in_windows(models: list[Countable], request: CompareRequest, context: Context) -> Reply:
+    """The reply of /v1/compare, with how the text fits each model."""
+    reply = compare(models, request, context)
+    for model, result in zip(models, reply["results"], strict=True):
+        added = 0 if request.add_special_tokens else requests.added_to_a_text(model)
+        result["context"] = asdict(_window(model, result["count"] + added, 0, context))
+    return reply
+
+
+def show_chat(model: Countable, request: ChatCall, context: Context) -> Reply:
+    """The estimate, the `room` for input, the role of each message, and an open model's prompt as tokens."""
+    counted = requests.count_request(model, request.body, request.options.api, context.budget())
+    estimate = estimates.priced(model, counted, request.body, request.options, context.snapshot.prices)
+    room = _window(model, 0, counted.conversation.output_tokens, context).remaining
+    reply: Reply = {"estimate": estimate.as_json(), "room": room}
+    if not isinstance(counted, requests.CountedPrompt):
+        context.tokens += estimate.input_tokens
+        return reply | {"roles": [message.role for message in counted.conversation.messages]}
+    assert isinstance(model, Model)
+    reply["roles"] = [message.get("role") for message in counted.chat.messages]
+    return (
+        reply | _drawn(model, counted.chat, counted.prompt, context) if context.size <= LARGEST_DRAWN_BYTES else reply
+    )
+
+
+def fit_to_budget(model: Countable, request: ChatCall, context: Context) -> Reply:
+    """The request is given back as text, since a browser would rewrite its numbers and reorder some of its keys."""
+    # Dropping turns may drop the very fields that tell which API the request is for.
+    api = request.options.api or requests.api_of(request.body, model)
+
+    def count(body: Json) -> int:
+        return requests.count_request(model, body, api, context.budget(), by_part=False).tally.total
+
+    fitted, dropped = fit_request(request.body, count, request.options.budget)
+    written = collect(map(partial(to_json, indent=2), [fitted]), Limits(context.text_limit, context.clock))
+    return {"request": written, "dropped": dropped}
+
+
+def _window(model: Countable, input_tokens: int, output_tokens: int, context: Context) -> Window:
+    limits = context.snapshot.prices.limits(model.listing, model.max_model_len)
+    return window_within(limits, input_tokens, output_tokens)
+
+
+def _drawn(model: Model, chat: Chat, prompt: Prompt, context: Context) -> Reply:
+    context.check_batch(len(chat.messages), "messages")
+    add = model.adds_special_tokens_to(chat)
+    (encoding,) = cached_calls.encodings(model, [(prompt,)], context, add_special=add, offsets="char")
+    assert encoding.spans is not None
+    text, offsets = model.spell(prompt), encoding.spans[:]
+    spans = spans_from_request(chat, text, lambda marked: model.spell(cached_calls.prompt_for(model, marked, context)))
+    flags = None if spans is None else _overlapping(list(zip(offsets[::2], offsets[1::2], strict=True)), spans)
+    convert_offsets(text, offsets, "char", "utf16")
+    tokens = {"ids": encoding.ids, "pieces": model.pieces(encoding.ids), "offsets": Pairs(offsets)}
+    return {"prompt": text, "encoding": tokens | {"from_request": flags}}
+
+
+def _overlapping(tokens: list[Span], spans: list[Span]) -> list[bool]:
+    """Whether each token overlaps any span. Both are in order.
+
+    >>> _overlapping([(0, 2), (2, 5), (5, 6), (6, 9)], [(3, 6)])
+    [False, True, True, False]
+    """
+    flags, at = [], 0
+    for start, end in tokens:
+        while at < len(spans) and spans[at][1] <= start:
+            at += 1
+        flags.append(at < len(spans) and spans[at][0] < end)
+    return flags

@@ -1,0 +1,50 @@
+"""The playground's own routes. They are no part of the API, and may change in any release."""
+
+from typing import Any
+
+from fastapi import APIRouter
+
+from tokenserve.base.plaintext import text_of_file
+from tokenserve.base.validation import validated
+from tokenserve.errors import LimitExceeded, UnreadableBody, UnreadableText
+from tokenserve.serving.http import bodies
+from tokenserve.serving.http.protocol.exchange import Exchange
+from tokenserve.serving.http.routes.body_route import BodyRoute, ForeignRoute
+from tokenserve.serving.operations.parsing import BYTES_PER_BYTE
+from tokenserve.serving.playground import operations
+
+# A page becomes slow with more, and a browser keeps little more across a reload.
+LARGEST_FILE_BYTES = 1_000_000
+
+
+class ChatRoute(ForeignRoute):
+    def request_from(self, fields: dict[str, Any], exchange: Exchange) -> operations.ChatCall:
+        options = bodies.with_query({}, exchange.query, operations.ChatOptions)
+        return operations.ChatCall(fields, validated(operations.ChatOptions, options))
+
+
+class FileRoute(ForeignRoute):
+    """The body is a file, which is read as the command line would read it. The gateway has undone any gzip."""
+
+    def costs(self, exchange: Exchange) -> tuple[int, int]:
+        return 1, BYTES_PER_BYTE * len(exchange.body)
+
+    def read(self, exchange: Exchange) -> operations.OpenedFile:
+        if len(exchange.body) > LARGEST_FILE_BYTES:
+            raise LimitExceeded("it is over 1 MB", remedy='count it with "tokenserve count"', limit=LARGEST_FILE_BYTES)
+        try:
+            return operations.OpenedFile(text_of_file(exchange.body))
+        except UnreadableText as error:
+            raise UnreadableBody(error.cause, remedy="save it as UTF-8 text") from None
+
+
+router = APIRouter(prefix="/playground", include_in_schema=False)
+router.add_api_route("/compare", operations.compare_in_windows, methods=["POST"], route_class_override=BodyRoute)
+router.add_api_route("/chat", operations.show_chat, methods=["POST"], route_class_override=ChatRoute)
+router.add_api_route("/fit", operations.fit_to_budget, methods=["POST"], route_class_override=ChatRoute)
+router.add_api_route("/file", operations.file_text, methods=["POST"], route_class_override=FileRoute)
+
+
+@router.get("/hosted")
+async def hosted_names() -> Any:
+    return operations.hosted_names()

@@ -1,0 +1,36 @@
+"""What a server says when it starts: what it serves, where, and to whom."""
+
+import ipaddress
+import logging
+import socket
+
+from tokenserve.errors import InvalidSettings, MissingExtra
+from tokenserve.model.registry import Snapshot
+from tokenserve.serving.runner.tracing import tracing_protocol
+from tokenserve.serving.settings import Settings
+
+logger = logging.getLogger("tokenserve")
+
+
+def announce(settings: Settings, snapshot: Snapshot, address: str) -> None:
+    names = ", ".join(model.name for model in snapshot.models)
+    places = [f"serving {names} at {address}{settings.root_path}"]
+    if settings.grpc_port:
+        places.append(f"gRPC on {settings.address(settings.grpc_port)}")
+    if settings.metrics_port:
+        places.append(f"metrics on {settings.address(settings.metrics_port)}")
+    logger.info("%s; API keys are %s", ", and ".join(places), "on" if settings.api_keys else "off")
+    if not settings.api_keys and _is_beyond_loopback(settings):
+        logger.warning("anyone who can reach %s can use this server; TOKENSERVE_API_KEYS requires a key", settings.host)
+    try:
+        if protocol := tracing_protocol():
+            logger.info("tracing is on, and spans are sent by OTLP over %s", protocol)
+    except (InvalidSettings, MissingExtra) as error:
+        logger.error("no spans will be sent: %s", error)
+
+
+def _is_beyond_loopback(settings: Settings) -> bool:
+    if settings.uds and not settings.grpc_port:
+        return False
+    found = socket.getaddrinfo(settings.host or None, 0, settings.address_family, flags=socket.AI_PASSIVE)
+    return not all(ipaddress.ip_address(address[0]).is_loopback for *_, address in found)

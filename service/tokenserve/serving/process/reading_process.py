@@ -1,0 +1,76 @@
+"""Reads vocabularies for a reload, in a process of its own.
+
+Parsing a large tokenizer.json holds the GIL for a second and leaves gaps in the heap. Here it holds up no request, and
+a file that crashes its reader takes nothing else down.
+"""
+
+import logging
+import os
+import subprocess
+import sys
+from collections.abc import Callable, Mapping
+from logging.handlers import BufferingHandler
+from time import monotonic
+
+from tokenserve.errors import TokenserveError
+from tokenserve.serving.cache.entries import engine_version
+from tokenserve.serving.process.load_results import Place, find
+from tokenserve.serving.process.shared_buffers import Parcel, new_parcel, pack, unpack
+
+LONGEST_SECONDS = 600
+LOOK_SECONDS = 0.02
+OTHER_CODE = 3  # An exit status.
+
+logger = logging.getLogger("tokenserve")
+
+
+def read_aside(places: Mapping[Parcel, Place], offline: bool, wait: Callable[[float], None]) -> None:
+    """Fills each parcel with what is found at its place. `wait` passes the time, and may raise to give up."""
+    if not places:
+        return
+    with new_parcel() as order, new_parcel() as warnings:
+        by_descriptor = {parcel.fileno(): place for parcel, place in places.items()}
+        pack((by_descriptor, offline, warnings.fileno()), order)
+        process = subprocess.Popen(
+            [sys.executable, "-P", "-m", __name__, engine_version().hex()],
+            stdin=order,
+            pass_fds=[*by_descriptor, warnings.fileno()],
+            env=os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)},
+            start_new_session=True,  # A signal to the server's process group is not meant for it.
+        )
+        _see_through(process, wait)
+        for warning in unpack(warnings):
+            logger.warning("%s", warning)
+
+
+def _see_through(process: "subprocess.Popen[bytes]", wait: Callable[[float], None]) -> None:
+    deadline = monotonic() + LONGEST_SECONDS
+    try:
+        while process.poll() is None:
+            if monotonic() > deadline:
+                raise TokenserveError(f"reading the vocabularies took over {LONGEST_SECONDS} seconds")
+            wait(LOOK_SECONDS)
+    finally:
+        process.kill()
+        process.wait()
+    if process.returncode == OTHER_CODE:
+        raise TokenserveError("another version of tokenserve has been installed since the start", remedy="restart")
+    if process.returncode:
+        raise TokenserveError(f"the process that reads vocabularies ended with status {process.returncode}")
+
+
+def _read_order(servers_version: str) -> None:
+    # Tables are handed over as they lie in memory, which only the same code can read.
+    if engine_version().hex() != servers_version:
+        sys.exit(OTHER_CODE)
+    logger.addHandler(warnings := BufferingHandler(sys.maxsize))
+    places, offline, warnings_descriptor = unpack(sys.stdin.buffer)
+    for descriptor, place in places.items():
+        with os.fdopen(descriptor, "wb") as parcel:
+            pack(find(place, offline), parcel)
+    with os.fdopen(warnings_descriptor, "wb") as parcel:
+        pack([record.getMessage() for record in warnings.buffer], parcel)
+
+
+if __name__ == "__main__":
+    _read_order(sys.argv[1])

@@ -1,0 +1,125 @@
+"""Reloads on SIGHUP, and when the config file or the key file changes."""
+
+import logging
+from contextlib import ExitStack
+from time import monotonic
+from typing import NoReturn, Protocol
+
+from tokenserve.base.file_stamps import Stamp, stamp_of
+from tokenserve.errors import TokenserveError
+from tokenserve.serving.process.configuration import Configuration
+from tokenserve.serving.process.generation import Change, Generation, places_for
+from tokenserve.serving.process.reading_process import read_aside
+from tokenserve.serving.process.shared_buffers import new_parcel
+from tokenserve.serving.runner.shared_counters import Board
+from tokenserve.serving.settings import Settings
+
+LOOK_SECONDS = 0.2
+# A file that is being written is left alone until it has not changed for this long.
+SETTLING_SECONDS = 0.5
+
+logger = logging.getLogger("tokenserve")
+
+
+class Stopping(BaseException):
+    """The server is stopping, so a reload is given up wherever it is."""
+
+
+class Fleet(Protocol):
+    """What serves: one worker in this process, or several under a supervisor."""
+
+    current: Generation
+
+    def wait(self, seconds: float) -> None:
+        """Returns within about this long, or raises Stopping."""
+
+    def switch(self, change: Change) -> None:
+        """Moves every worker to the next generation, or raises and moves none."""
+
+
+class Reloader:
+    def __init__(self, configuration: Configuration, board: Board) -> None:
+        self._configuration, self._board = configuration, board
+        self._is_asked = False
+
+    def ask(self, *_: object) -> None:
+        """The handler of SIGHUP. One that comes during a reload starts another after it."""
+        self._is_asked = True
+
+    def keep_current(self, fleet: Fleet) -> NoReturn:
+        """It looks at the files itself, since change notices miss network volumes and some swaps of links."""
+        seen, seen_since = self._stamps(fleet), monotonic()
+        # The files may have changed while the first vocabularies were loading.
+        last_read = seen if self._is_as_running(fleet) else []
+        while True:
+            fleet.wait(LOOK_SECONDS)
+            if (stamps := self._stamps(fleet)) != seen:
+                seen, seen_since = stamps, monotonic()
+            if self._is_asked or (seen != last_read and monotonic() > seen_since + SETTLING_SECONDS):
+                self._is_asked, last_read = False, seen
+                self._reload_and_report(fleet)
+
+    def _stamps(self, fleet: Fleet) -> list[Stamp | None]:
+        return [*map(stamp_of, self._configuration.watched(fleet.current.settings))]
+
+    def _is_as_running(self, fleet: Fleet) -> bool:
+        try:
+            return self._configuration.read() == fleet.current.settings
+        except TokenserveError:
+            return False
+
+    def _reload_and_report(self, fleet: Fleet) -> None:
+        board, started, keys = self._board, monotonic(), fleet.current.settings.api_keys
+        try:
+            report = self._reload(fleet)
+        except Exception as error:
+            board.failed_reloads, board.last_reload_failed = board.failed_reloads + 1, True
+            is_crash = not isinstance(error, TokenserveError | OSError)
+            changed = "nothing has" if fleet.current.settings.api_keys == keys else "only the API keys have"
+            logger.error("the reload failed, so %s changed: %s", changed, error, exc_info=is_crash)
+        else:
+            board.good_reloads, board.last_reload_failed = board.good_reloads + 1, False
+            logger.info("reloaded in %.2f seconds: %s", monotonic() - started, report)
+
+    def _reload(self, fleet: Fleet) -> str:
+        running, before = fleet.current.settings, _identities(fleet.current)
+        settings, warnings = self._configuration.read_again(running)
+        try:
+            _switch_models(fleet, settings)
+        except Exception:
+            # A key that is withdrawn must stop working, even while some model's file is damaged.
+            if settings.api_keys != running.api_keys:
+                keys = {"api_keys": settings.api_keys, "api_keys_file": settings.api_keys_file}
+                fleet.switch(Change(fleet.current.number + 1, running.model_copy(update=keys)))
+            raise
+        for warning in warnings:
+            logger.warning("%s", warning)
+        access = f"API keys are {'on' if settings.api_keys else 'off'}"
+        return "; ".join([*_differences(before, _identities(fleet.current)), access])
+
+
+def _switch_models(fleet: Fleet, settings: Settings) -> None:
+    unread = fleet.current.to_read(places := places_for(settings))
+    with ExitStack() as stack:
+        parcels = {key: stack.enter_context(new_parcel()) for key in unread}
+        read_aside({parcels[key]: place for key, place in unread.items()}, settings.offline, fleet.wait)
+        fleet.switch(Change(fleet.current.number + 1, settings, places, parcels))
+
+
+def _identities(generation: Generation) -> dict[str, str]:
+    return {model.vocabulary: model.cache_identity for model in generation.snapshot.models}
+
+
+def _differences(before: dict[str, str], after: dict[str, str]) -> list[str]:
+    """What has happened to the vocabularies.
+
+    >>> _differences({"a": "1", "b": "2", "c": "3"}, {"a": "1", "b": "4", "d": "5"})
+    ['added d', 'replaced b', 'removed c', 'kept the ids of a']
+    """
+    names_by_fate = {
+        "added": [name for name in after if name not in before],
+        "replaced": [name for name in after if name in before and before[name] != after[name]],
+        "removed": [name for name in before if name not in after],
+        "kept the ids of": [name for name in after if before.get(name) == after[name]],
+    }
+    return [f"{fate} {', '.join(names)}" for fate, names in names_by_fate.items() if names]

@@ -1,0 +1,81 @@
+"""Starts a server: checks its settings, loads its models, says what it serves, and runs its workers."""
+
+import logging
+import signal
+from importlib import import_module
+
+from tokenserve import billing
+from tokenserve.base.atomic_files import remove_drafts
+from tokenserve.base.heap import give_back_freed_memory
+from tokenserve.serving.cache.entries import engine_version
+from tokenserve.serving.grpc.server import check_port
+from tokenserve.serving.http.protocol.descriptors import raise_limit_on_files
+from tokenserve.serving.process import signals
+from tokenserve.serving.process.address_file import publish_address
+from tokenserve.serving.process.announcement import announce
+from tokenserve.serving.process.configuration import Configuration
+from tokenserve.serving.process.generation import Generation
+from tokenserve.serving.process.listeners import Listeners, bound
+from tokenserve.serving.process.reloading import Reloader
+from tokenserve.serving.process.variables import misspelt_variables
+from tokenserve.serving.runner import gc_control
+from tokenserve.serving.runner.logs import configure_logging
+from tokenserve.serving.runner.shared_counters import new_board
+from tokenserve.serving.runner.shared_metrics import keep_metrics_private
+from tokenserve.serving.runner.tracing import drop_missing_propagators
+from tokenserve.serving.settings import Settings
+
+logger = logging.getLogger("tokenserve")
+
+
+def serve(configuration: Configuration, settings: Settings) -> None:
+    raise_limit_on_files()
+    keep_metrics_private()
+    board = new_board(settings.workers)
+    reloader = Reloader(configuration, board)
+    signal.signal(signal.SIGHUP, reloader.ask)
+    configure_logging(settings)
+    for warning in [*misspelt_variables(settings), *drop_missing_propagators()]:
+        logger.warning("%s", warning)
+    # These import FastAPI, which has to wait until the missing propagators have been dropped.
+    from tokenserve.serving.process import single_process, supervisor, worker
+
+    if settings.grpc_port:
+        check_port(settings)
+    with bound(settings) as listeners:
+        # uvicorn raises the signal again once it has drained, so this is also how a lone worker ends.
+        signals.exit_on_stop(remove_drafts, listeners.remove_socket_file, logging.shutdown)
+        if settings.workers == 1:
+            worker.serve(single_process.LoneWorker(_loaded(settings, listeners), reloader), listeners, board)
+            return
+        fleet = supervisor.Supervisor(_loaded(settings, listeners), listeners, board)
+        gc_control.resume(collect=True)
+        give_back_freed_memory()
+        fleet.run(reloader)
+
+
+def _loaded(settings: Settings, listeners: Listeners) -> Generation:
+    """It also reads all else that a worker will need, so that a fork shares that and opens no file."""
+    from tokenserve.serving.playground import pages
+
+    # It is a digest of the code on disk, where a later upgrade in place would put another version's.
+    engine_version()
+    first = Generation.first(settings)
+    listeners.listen()
+    publish_address(listeners.main, settings)
+    announce(settings, first.snapshot, listeners.address(settings))
+    billing.warm_up()
+    pages.files()
+    for module in _modules_for(settings):
+        import_module(module)
+    return first
+
+
+def _modules_for(settings: Settings) -> list[str]:
+    """Those that a worker imports only when it is running."""
+    grpc = ["tokenserve.serving.grpc.handlers", "grpc_health.v1.health", "grpc_reflection.v1alpha.reflection"]
+    return [
+        "uvloop",
+        *(grpc if settings.grpc_port else []),
+        *(["tokenserve.serving.cache.shared"] if settings.redis_url else []),
+    ]

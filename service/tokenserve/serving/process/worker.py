@@ -1,0 +1,127 @@
+"""Runs one worker on uvicorn, until it is told to stop."""
+
+import asyncio
+import signal
+import socket
+import sys
+from collections.abc import AsyncIterator, Callable
+from contextlib import AbstractAsyncContextManager, asynccontextmanager
+from dataclasses import replace
+from functools import partial
+from types import FrameType
+from typing import Any, Protocol
+
+import uvicorn
+from starlette.types import ASGIApp
+from uvicorn.server import ServerState
+
+from tokenserve.serving.grpc.server import running as running_grpc
+from tokenserve.serving.http.app import Companion, create_app, metrics_gateway
+from tokenserve.serving.http.protocol.connection import Connection
+from tokenserve.serving.process.generation import Generation
+from tokenserve.serving.process.listeners import BACKLOG, Listeners
+from tokenserve.serving.runner import gc_control
+from tokenserve.serving.runner.runner import Runner
+from tokenserve.serving.runner.shared_counters import Board
+from tokenserve.serving.settings import Settings
+
+STARTUP_FAILURE = 3  # An exit status.
+# Connections close themselves when the time to shut down is up, and uvicorn waits this much longer for them.
+CLOSING_SECONDS = 1
+
+
+class Keeper(Protocol):
+    """What keeps a worker's generation current."""
+
+    current: Generation
+
+    def running(self, runner: Runner, stop: Callable[[], None]) -> AbstractAsyncContextManager[None]: ...
+
+
+def serve(keeper: Keeper, listeners: Listeners, board: Board) -> None:
+    settings, certificate = keeper.current.settings, listeners.certificate
+
+    def stop() -> None:
+        server.should_exit = True
+
+    def app() -> ASGIApp:
+        runner = Runner(settings, keeper.current.snapshot, board)
+        companions: list[Companion] = (
+            [partial(running_grpc, certificate.key_and_chain if certificate else None)] if settings.grpc_port else []
+        )
+        companions += [partial(_serving_metrics, listeners.metrics)] if listeners.metrics else []
+        made = create_app(runner, [*companions, partial(keeper.running, stop=stop)])
+        _drain_on_sigterm(runner)
+        gc_control.resume()
+        # The collector now passes over all that exists. A snapshot that is in use refers to itself, so only the
+        # collector can free it after a reload. Requests therefore use a copy that is made after that point.
+        runner.switch(settings, replace(runner.snapshot))
+        # The event loop waits this long for a busy thread's GIL after every system call; the default is 5 ms.
+        sys.setswitchinterval(0.0005)
+        return made
+
+    server = _Server(settings, listeners, app)
+    server.run([listeners.main])
+    if not server.started:
+        sys.exit(STARTUP_FAILURE)
+
+
+class _Server(uvicorn.Server):
+    """It starts to accept connections itself, since uvicorn has no setting for the time that TLS may take."""
+
+    def __init__(self, settings: Settings, listeners: Listeners, factory: Callable[[], ASGIApp]) -> None:
+        super().__init__(_config(settings, factory))
+        self._listener = listeners.main
+        self._tls: dict[str, Any] = {}
+        if listeners.certificate:
+            self._tls = {
+                "ssl": listeners.certificate.context,
+                "ssl_handshake_timeout": settings.header_timeout,
+                "ssl_shutdown_timeout": settings.body_timeout,
+            }
+
+    async def startup(self, sockets: list[socket.socket] | None = None) -> None:
+        await super().startup([])
+        connection: Any = partial(Connection, server_state=self.server_state, app_state=self.lifespan.state)
+        loop = asyncio.get_running_loop()
+        self.servers.append(await loop.create_server(connection, sock=self._listener, backlog=BACKLOG, **self._tls))
+
+
+def _config(settings: Settings, factory: Callable[[], ASGIApp]) -> uvicorn.Config:
+    return uvicorn.Config(
+        factory,
+        factory=True,
+        workers=1,
+        loop="uvloop",
+        http=Connection,  # type: ignore[arg-type]  # A compiled class cannot inherit from asyncio.Protocol.
+        ws="none",
+        lifespan="on",
+        log_config=None,
+        log_level="warning",
+        access_log=False,
+        proxy_headers=False,
+        server_header=False,
+        timeout_graceful_shutdown=settings.shutdown_timeout + CLOSING_SECONDS,
+    )
+
+
+@asynccontextmanager
+async def _serving_metrics(listener: socket.socket, runner: Runner) -> AsyncIterator[None]:
+    connection: Any = partial(Connection, server_state=ServerState(), app_state={"gateway": metrics_gateway(runner)})
+    server = await asyncio.get_running_loop().create_server(connection, sock=listener)
+    try:
+        yield
+    finally:
+        server.close()
+
+
+def _drain_on_sigterm(runner: Runner) -> None:
+    """SIGTERM drains; Ctrl-C stops at once. By now uvicorn's handler, which stops the server, is in place."""
+    stop: Any = signal.getsignal(signal.SIGTERM)
+    loop = asyncio.get_running_loop()
+
+    def drain(number: int, frame: FrameType | None) -> None:
+        loop.call_soon_threadsafe(runner.draining.set)
+        loop.call_soon_threadsafe(loop.call_later, runner.settings.drain_seconds, stop, number, None)
+
+    signal.signal(signal.SIGTERM, drain)

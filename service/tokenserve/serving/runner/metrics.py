@@ -1,0 +1,92 @@
+"""Prometheus metrics. Label values come from routes, loaded vocabularies and error codes, never from users."""
+
+import asyncio
+from functools import cache
+from typing import Any
+
+from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, generate_latest
+
+from tokenserve.model.registry import Snapshot
+from tokenserve.serving.cache.local import LocalTier
+from tokenserve.serving.runner.call import Call
+from tokenserve.serving.runner.server_metrics import ServerMetrics
+from tokenserve.serving.runner.shared_counters import Board
+from tokenserve.serving.runner.tally import SECONDS, Tally
+
+# A request is published at once, unless another was less than this long ago. Then it waits for the pause to end.
+PAUSE_SECONDS = 0.002
+
+
+class Metrics:
+    def __init__(self, local: LocalTier, board: Board) -> None:
+        self._local, self._board, self._is_pausing = local, board, False
+        self._tallies: dict[tuple[str, str, int | str], Tally] = {}
+        self._unpublished: list[Tally] = []
+        self._collectors = CollectorRegistry()
+        common: dict[str, Any] = {"namespace": "tokenserve", "registry": self._collectors}
+        by_route = ("route", "model")
+        self._requests = Counter("requests", "Requests answered.", (*by_route, "status"), **common)
+        self._errors = Counter("errors", "Requests that failed.", (*by_route, "code"), **common)
+        self._seconds = Histogram("request_duration_seconds", "Time to answer.", by_route, buckets=SECONDS, **common)
+        self._tokens = Counter("tokens", "Tokens encoded, counted or decoded.", by_route, **common)
+        self._bytes = Counter("request_bytes", "Bytes of request bodies, after decompression.", by_route, **common)
+        summed: dict[str, Any] = common | {"multiprocess_mode": "livesum"}
+        self.requests_in_flight = Gauge("requests_in_flight", "Requests admitted and not yet answered.", **summed)
+        self.bytes_in_flight = Gauge("bytes_in_flight", "Bytes that large requests hold.", **summed)
+        self.refusals = Counter("refusals", "Requests turned away unread.", ("reason",), **common)
+        self._cache_bytes = Gauge("cache_bytes", "Bytes in the in-process tier.", **summed)
+        self.breaker_open = Gauge(
+            "redis_breaker_open", "1 while Redis is out of use.", multiprocess_mode="livemax", **common
+        )
+        self._lookups = cache(Counter("cache_lookups", "Texts looked up.", ("tier", "result"), **common).labels)
+        self._writes = cache(Counter("redis_writes", "Entries offered to Redis.", ("result",), **common).labels)
+
+    def observe(self, call: Call, status: int | str, seconds: float) -> None:
+        labels = (call.route, call.vocabulary, status)
+        tally = self._tallies.get(labels) or self._new_tally(labels)
+        if not tally.requests:
+            self._unpublished.append(tally)
+        tally.add(seconds, call.tokens, call.body_bytes)
+        if call.error is not None:
+            self._errors.labels(call.route, call.vocabulary, call.error.code).inc()
+        if not self._is_pausing:
+            self._publish_and_pause()
+
+    def publish(self) -> None:
+        """Brings the metrics up to date. Only the event loop calls this."""
+        while self._unpublished:
+            self._unpublished.pop().publish()
+        hits, misses = self._local.take_counts()
+        if hits or misses or self._local.size:
+            self.cache_lookups("local", "hit", hits)
+            self.cache_lookups("local", "miss", misses)
+            self._cache_bytes.set(self._local.size)
+
+    def cache_lookups(self, tier: str, result: str, count: int) -> None:
+        if count:
+            self._lookups(tier, result).inc(count)
+
+    def cache_writes(self, result: str, count: int) -> None:
+        self._writes(result).inc(count)
+
+    def render(self, snapshot: Snapshot) -> bytes:
+        registry = CollectorRegistry()
+        registry.register(self._board.metrics or self._collectors)
+        registry.register(ServerMetrics(snapshot, self._board))
+        return generate_latest(registry)
+
+    def _new_tally(self, labels: tuple[str, str, int | str]) -> Tally:
+        route, model, status = labels
+        self._tallies[labels] = Tally(
+            self._requests.labels(route, model, status),
+            self._seconds.labels(route, model),
+            self._tokens.labels(route, model),
+            self._bytes.labels(route, model),
+        )
+        return self._tallies[labels]
+
+    def _publish_and_pause(self) -> None:
+        self._is_pausing = bool(self._unpublished)
+        if self._is_pausing:
+            self.publish()
+            asyncio.get_running_loop().call_later(PAUSE_SECONDS, self._publish_and_pause)

@@ -1,0 +1,29 @@
+"""The few numbers that a server's processes share, in memory that forking does not copy."""
+
+import ctypes
+import mmap
+
+from tokenserve.serving.runner.shared_metrics import SharedMetrics
+
+MOST_WORKERS = 1024
+
+
+class Board(ctypes.Structure):
+    """Only the process that reloads writes its fields. Workers read them."""
+
+    metrics: SharedMetrics | None = None  # A worker that is alone keeps its own.
+
+    _fields_ = (
+        ("generation", ctypes.c_int64),  # The number of the snapshot that every new request must use.
+        ("good_reloads", ctypes.c_int64),
+        ("failed_reloads", ctypes.c_int64),
+        ("last_reload_failed", ctypes.c_int64),
+        ("worker_deaths", ctypes.c_int64),
+        ("worker_pids", ctypes.c_int64 * MOST_WORKERS),  # By the worker's number. All are 0 if it is alone.
+    )
+
+
+def new_board(workers: int = 1) -> Board:
+    board = Board.from_buffer(mmap.mmap(-1, ctypes.sizeof(Board)))
+    board.metrics = SharedMetrics(workers) if workers > 1 else None
+    return board
