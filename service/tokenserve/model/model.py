@@ -1,12 +1,9 @@
 """A model: a tokenizer with its chat format, its limit and its names."""
 
-import hashlib
-import logging
 import warnings
 from array import array
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
-from datetime import date
 from functools import cache, cached_property, partial
 from operator import index as as_integer
 from types import MappingProxyType
@@ -17,20 +14,15 @@ from tokenserve.billing.counting.conversation import Count
 from tokenserve.billing.model_identity import listing_for
 from tokenserve.catalog import published
 from tokenserve.catalog.vocabularies import Origin, VocabularySpec, read_vocabulary
-from tokenserve.chat.chat import Chat, ChatOptions, Json, WireForm
-from tokenserve.chat.formats.base import ChatFormat, NoFormat
-from tokenserve.chat.formats.choice import chat_format_for, operators_format_for
-from tokenserve.chat.limits import Limits
+from tokenserve.chat.chat import Chat, ChatOptions, Json
+from tokenserve.chat.renderer import ChatRenderer
 from tokenserve.chat.wire.completions import read_chat_completion
-from tokenserve.chat.wire.messages import read_messages
-from tokenserve.chat.wire.responses import read_responses
 from tokenserve.engine import Budget
 from tokenserve.engine.batches.padding import Side
-from tokenserve.engine.prompt import Prompt
 from tokenserve.engine.tokenizer import Tokenizer
-from tokenserve.errors import EstimateWarning, InvalidField, VocabularyError, excerpt
+from tokenserve.errors import EstimateWarning, InvalidField, excerpt
 from tokenserve.formats.file_set import blaming
-from tokenserve.formats.model_files import ModelFiles, Renderer, varied
+from tokenserve.formats.model_files import ModelFiles, varied
 from tokenserve.model.context_window import room_in
 from tokenserve.model.fitting import ChatTruncation, fit_chat
 
@@ -38,10 +30,6 @@ if TYPE_CHECKING:
     from tokenserve.billing.pricing.prices import PriceList
 
 Objects = Iterable[Mapping[str, Any]]
-
-LARGEST_TEXT = (1 << 31) - 1
-
-logger = logging.getLogger("tokenserve")
 
 
 class Model(Tokenizer):
@@ -70,14 +58,9 @@ class Model(Tokenizer):
         self._take_attributes(tokenizer := tokenizer or tokenizer_for(origin.files))
         self.origin, self.vocabulary, self.fingerprint = origin, origin.name, origin.files.fingerprint
         self.cache_identity = origin.files.identity
-        # Compiling a template takes longer than most commands do, so it waits for the first chat.
-        self._chat_format = cache(partial(_chat_format_of, origin))
-        self._template_format = cache(partial(_template_format_of, origin))
-        self._chat_digest = cache(partial(_chat_digest_of, origin))
+        self.chat = ChatRenderer(origin)
         self._as_written = cache(partial(_as_written, origin))
         self._for_vllm = cache(partial(_for_vllm, origin, tokenizer))
-        if origin.spec.chat_template:
-            self._chat_format()
         self._take_name(origin.name)
 
     def named(self, name: str) -> "Model":
@@ -97,7 +80,8 @@ class Model(Tokenizer):
 
     def prepare(self) -> None:
         """Does now what would otherwise wait for its first use, such as compiling the chat template."""
-        _ = self.chat_format.takes_late_system, self.is_slow, self.is_byte_level, self.vocab_size
+        self.chat.prepare()
+        _ = self.is_slow, self.is_byte_level, self.vocab_size
 
     @cached_property
     def is_slow(self) -> bool:
@@ -105,14 +89,9 @@ class Model(Tokenizer):
         return self.uses_regex
 
     @property
-    def chat_format(self) -> ChatFormat:
-        """What renders its chats: a template, a format such as Harmony, or a stand-in that refuses them."""
-        return self._chat_format()
-
-    @property
     def takes_chats(self) -> bool:
         """Whether it has a chat format, and so can render and encode a chat."""
-        return not isinstance(self._chat_format(), NoFormat)
+        return self.chat.has_format
 
     def render_chat(self, messages: Objects, tools: Objects | None = None, **options: Unpack[ChatOptions]) -> str:
         """The prompt that the model reads for a chat. Messages and tools are in OpenAI's Chat Completions form.
@@ -134,7 +113,7 @@ class Model(Tokenizer):
         Hi<|im_end|>
         <|im_start|>assistant
         """
-        return self.spell(self.prompt_for(_chat(messages, tools, options)))
+        return self.spell(self.chat.render(_chat(messages, tools, options)))
 
     def encode_chat(
         self,
@@ -153,7 +132,7 @@ class Model(Tokenizer):
         ['<|im_start|>', 'system', 'Ċ', 'Hi', '<|im_end|>', 'Ċ']
         """
         return self.tokenize(
-            self.prompt_for(_chat(messages, tools, options)), max_tokens=max_tokens, truncation_side=truncation_side
+            self.chat.render(_chat(messages, tools, options)), max_tokens=max_tokens, truncation_side=truncation_side
         ).ids
 
     def count_chat(self, messages: Objects, tools: Objects | None = None, **options: Unpack[ChatOptions]) -> int:
@@ -192,31 +171,6 @@ class Model(Tokenizer):
         fields, room = _chat_fields(messages, tools, options), room_in(limit, as_integer(reserve))
         given = read_chat_completion(fields).messages
         return fit_chat(given, lambda kept: self._count_chat(fields | {"messages": kept}, stacklevel=6), room)
-
-    def read_chat(self, request: Json, form: WireForm, budget: Budget | None = None) -> Chat:
-        """The chat in a request of this form. What a request means can depend on the model that it is for."""
-        if form == "openai-chat":
-            return read_chat_completion(request)
-        limits = Limits(budget.max_bytes, budget.clock) if budget else Limits(LARGEST_TEXT, None)
-        if form == "anthropic":
-            return read_messages(request, self.chat_format, limits)
-        return read_responses(request, self.chat_format, limits)
-
-    def prompt_for(self, chat: Chat, budget: Budget | None = None) -> Prompt:
-        """The one way from a chat to what `encode`, `count` and `tokenize` take. Every route and method uses it."""
-        max_chars, clock = (budget.max_bytes, budget.clock) if budget else (LARGEST_TEXT, None)
-        format = self._template_format() if chat.sent_as == "llama.cpp" else None
-        return (format or self._chat_format()).render(chat, max_chars, clock)
-
-    def adds_special_tokens_to(self, chat: Chat) -> bool:
-        """vLLM does so only on its Responses route, where a template that writes a BOS then gives two."""
-        return chat.sent_as == "openai-responses" and not self.chat_format.writes_own_bos
-
-    def chat_fingerprint(self) -> tuple[str, ...] | None:
-        """All that decides a chat's prompt just now beside the chat, such as the date. None if that cannot be told."""
-        circumstances = self._chat_format().circumstances()
-        # Several formats write the date, some without being asked, so no entry outlasts its day.
-        return None if circumstances is None else (self._chat_digest(), date.today().isoformat(), *circumstances)
 
     def price_list(self) -> "PriceList":
         """The list prices, with those of its config over them."""
@@ -291,30 +245,6 @@ def _for_vllm(origin: Origin, tokenizer: Tokenizer) -> Model:
     assert origin.files.for_vllm
     files = replace(origin.files, for_vllm=None, **origin.files.for_vllm._asdict())
     return Model(replace(origin, files=files), tokenizer if files.fingerprint == origin.files.fingerprint else None)
-
-
-def _chat_format_of(origin: Origin) -> ChatFormat:
-    if origin.spec.chat_template:
-        with blaming(origin.spec.chat_template):
-            return operators_format_for(origin.files, origin.template_variables)
-    try:
-        return chat_format_for(origin.files, origin.template_variables)
-    except VocabularyError as error:
-        # A model whose own template is broken still serves text.
-        logger.warning("%s: %s", origin.files.file.parent, error)
-        return NoFormat(error.cause)
-
-
-def _template_format_of(origin: Origin) -> ChatFormat | None:
-    """llama.cpp applies a model's template even where vLLM sets it aside for a format such as Harmony."""
-    if origin.files.renderer == Renderer() or not origin.files.chat_templates:
-        return None
-    return _chat_format_of(replace(origin, files=replace(origin.files, renderer=Renderer())))
-
-
-def _chat_digest_of(origin: Origin) -> str:
-    made_from = (origin.files.chat_templates, origin.files.renderer, origin.template_variables)
-    return hashlib.sha256(ascii(made_from).encode()).hexdigest()
 
 
 def _chat(messages: Objects, tools: Objects | None, options: ChatOptions) -> Chat:

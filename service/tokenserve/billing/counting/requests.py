@@ -54,10 +54,10 @@ def count_request(
             remedy="name a Gemini model for this one",
             param="api",
         )
-    chat = model.read_chat(body, cast(WireForm, api), budget)
+    chat = model.chat.read(body, cast(WireForm, api), budget)
     output = asked_output(body, "max_completion_tokens", "max_tokens", "max_output_tokens")
     conversation = Conversation(api, output_tokens=output, not_counted=unseen_parts(model, chat))
-    prompt = model.prompt_for(chat, budget)
+    prompt = model.chat.render(chat, budget)
     tally = _tally_chat(model, chat, prompt, budget, by_part)
     return CountedPrompt(tally, conversation, "exact", 0.0, chat=chat, prompt=prompt)
 
@@ -72,9 +72,9 @@ def unseen_parts(model: Model, chat: Chat) -> list[str]:
     notes = Conversation(chat.sent_as)
     for path, what in chat.unseen:
         notes.skip(path, what)
-    if chat.documents and not model.chat_format.shows_documents():
+    if chat.documents and not model.chat.format.shows_documents():
         notes.skip("documents", "the model's chat format ignores them")
-    if chat.tools and not model.chat_format.shows_tools():
+    if chat.tools and not model.chat.format.shows_tools():
         for at, function in enumerate(functions_of(chat.tools)):
             notes.skip(f"tools[{at}]", f"the model's chat format ignores {excerpt(function['name'])}")
     return notes.not_counted
@@ -87,7 +87,7 @@ def _count_completions(model: Countable, body: Json, budget: Budget | None) -> C
         count = model.counter(budget)
         in_suffix = count(suffix or "")
         return count_inputs(body, COMPLETIONS, lambda text: count(text) + in_suffix, 0, "estimate", budget)
-    format = model.chat_format
+    format = model.chat.format
     parsed: Count = partial(model.count, parse_special_tokens=format.parses_plain_prompts, budget=budget)
     added = 0 if optional(body, "add_special_tokens", bool) is False else added_to_a_text(model)
 
@@ -103,7 +103,7 @@ def _tally_chat(model: Model, chat: Chat, prompt: Prompt, budget: Budget | None,
     def tokens_in(prompt: Prompt) -> int:
         # The same text is counted up to three times here, and each time it has the whole budget.
         whole = budget and Budget(budget.max_tokens, budget.max_bytes, budget.clock)
-        return model.count(prompt, add_special_tokens=model.adds_special_tokens_to(chat), budget=whole)
+        return model.count(prompt, add_special_tokens=model.chat.adds_special_tokens(chat), budget=whole)
 
     total = tokens_in(prompt)
     if not by_part:
@@ -112,6 +112,6 @@ def _tally_chat(model: Model, chat: Chat, prompt: Prompt, budget: Budget | None,
     if chat.tools:
         # Where the chat cannot be rendered without its tools, they stay part of the framing.
         with suppress(NoChatTemplate, TemplateRefused):
-            tally.tools = total - tokens_in(model.prompt_for(replace(chat, tools=None), budget))
+            tally.tools = total - tokens_in(model.chat.render(replace(chat, tools=None), budget))
     tally.framing = total - tally.total
     return tally

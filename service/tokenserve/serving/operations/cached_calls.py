@@ -22,7 +22,7 @@ BATCH_KERNEL_FROM = 16
 
 def prompt_for(model: Model, chat: Chat, context: Context) -> Prompt:
     context.check_batch(len(chat.messages), "messages")
-    return model.prompt_for(chat, context.budget())
+    return model.chat.render(chat, context.budget())
 
 
 def counts(model: Model, items: Sequence[Item], context: Context, add_special: bool, parse_special: bool) -> list[int]:

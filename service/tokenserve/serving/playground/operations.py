@@ -105,7 +105,7 @@ def _window(model: Countable, input_tokens: int, output_tokens: int, context: Co
 
 def _drawn(model: Model, chat: Chat, prompt: Prompt, context: Context) -> Reply:
     context.check_batch(len(chat.messages), "messages")
-    add = model.adds_special_tokens_to(chat)
+    add = model.chat.adds_special_tokens(chat)
     (encoding,) = cached_calls.encodings(model, [(prompt,)], context, add_special=add, offsets="char")
     assert encoding.spans is not None
     text, offsets = model.spell(prompt), encoding.spans[:]

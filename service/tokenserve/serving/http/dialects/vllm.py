@@ -53,7 +53,7 @@ class ChatFields(Lenient):
         return read_chat_completion(vars(self))
 
     def adds_special_tokens(self, model: Model) -> bool:
-        return self.add_special_tokens and not model.chat_format.writes_own_bos
+        return self.add_special_tokens and not model.chat.format.writes_own_bos
 
     def effort(self, size: int) -> int:
         return size + MESSAGE_EFFORT * len(self.messages)
@@ -90,7 +90,7 @@ def tokenize(model: Model, request: TokenizePrompt | TokenizeChat, context: Cont
         text, add = request.prompt, request.add_special_tokens
     else:
         text, add = request.chat(), request.adds_special_tokens(model)
-    parse, spelled = model.chat_format.parses_plain_prompts, bool(request.return_token_strs)
+    parse, spelled = model.chat.format.parses_plain_prompts, bool(request.return_token_strs)
     (encoding,) = cached_calls.encodings(
         model, [(text,)], context, add_special=add, parse_special=parse, detailed=spelled
     )

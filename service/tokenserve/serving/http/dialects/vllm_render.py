@@ -125,7 +125,7 @@ def render_completions(model: Model, request: RenderCompletion, context: Context
 def render_chat(model: Model, request: RenderChat, context: Context) -> Reply:
     """A Chat Completions request as ids."""
     items: list[Item] = [(request.chat(),)]
-    if model.chat_format.owns_all_ids:
+    if model.chat.format.owns_all_ids:
         (encoding,) = cached_calls.encodings(
             model, items, context, offsets="char" if request.return_token_offsets else None
         )
@@ -138,9 +138,9 @@ def render_chat(model: Model, request: RenderChat, context: Context) -> Reply:
 def render_messages(model: Model, request: RenderMessages, context: Context) -> Reply:
     """A request to Anthropic's Messages API as ids."""
     (encoding,) = cached_calls.encodings(
-        model, [(model.read_chat(vars(request), "anthropic", context.budget()),)], context
+        model, [(model.chat.read(vars(request), "anthropic", context.budget()),)], context
     )
-    if not model.chat_format.owns_all_ids:
+    if not model.chat.format.owns_all_ids:
         _check_fits(model, "max_tokens", request.max_tokens)
     return _rendered(model, encoding, request.max_tokens, request, context)
 
@@ -148,8 +148,8 @@ def render_messages(model: Model, request: RenderMessages, context: Context) -> 
 @router.post("/v1/responses/render", response_model=replies.RenderReply)
 def render_responses(model: Model, request: RenderResponses, context: Context) -> Reply:
     """A request to OpenAI's Responses API as ids."""
-    chat = model.read_chat(vars(request), "openai-responses", context.budget())
-    (encoding,) = cached_calls.encodings(model, [(chat,)], context, add_special=model.adds_special_tokens_to(chat))
+    chat = model.chat.read(vars(request), "openai-responses", context.budget())
+    (encoding,) = cached_calls.encodings(model, [(chat,)], context, add_special=model.chat.adds_special_tokens(chat))
     if request.truncation == "auto":
         encoding = _cut(encoding, _tokens_to_keep(model, ALL_THAT_FITS), _usual_side(model))
     _check_fits(model, "max_output_tokens", request.max_output_tokens)
@@ -162,13 +162,13 @@ def _with_suffix(model: Model, prompts: list[Any], request: RenderCompletion, co
         raise InvalidField("suffix needs a prompt of text, with no echo and no truncation", param="suffix")
     if len(suffix) * len(prompts) > (limit := context.settings.max_text_bytes):
         raise TextTooLong(limit=limit)
-    return [model.chat_format.infill(prompt, suffix) for prompt in prompts]
+    return [model.chat.format.infill(prompt, suffix) for prompt in prompts]
 
 
 def _encodings(
     model: Model, items: list[Item], request: OpenAiGeneration, context: Context, add_special: bool
 ) -> list[Encoding]:
-    parse = model.chat_format.parses_plain_prompts
+    parse = model.chat.format.parses_plain_prompts
     offsets: Literal["char"] | None = "char" if request.return_token_offsets else None
     if request.truncate_prompt_tokens is None:
         return cached_calls.encodings(

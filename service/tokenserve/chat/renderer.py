@@ -1,0 +1,98 @@
+"""All that one model does with chats. A `Model` holds it as `chat`."""
+
+import hashlib
+import logging
+from dataclasses import replace
+from datetime import date
+from functools import cached_property
+
+from tokenserve.catalog.vocabularies import Origin
+from tokenserve.chat.chat import Chat, Json, WireForm
+from tokenserve.chat.formats.base import ChatFormat, NoFormat
+from tokenserve.chat.formats.choice import chat_format_for, operators_format_for
+from tokenserve.chat.limits import Limits
+from tokenserve.chat.wire.completions import read_chat_completion
+from tokenserve.chat.wire.messages import read_messages
+from tokenserve.chat.wire.responses import read_responses
+from tokenserve.engine import Budget
+from tokenserve.engine.prompt import Prompt
+from tokenserve.errors import VocabularyError
+from tokenserve.formats.file_set import blaming
+from tokenserve.formats.model_files import Renderer
+
+LARGEST_TEXT = (1 << 31) - 1
+
+logger = logging.getLogger("tokenserve")
+
+
+class ChatRenderer:
+    """Reads chats from requests, and renders them in the model's chat format."""
+
+    def __init__(self, origin: Origin) -> None:
+        self._origin = origin
+        if origin.spec.chat_template:
+            _ = self.format  # A fault in the operator's own template should stop the load.
+
+    @cached_property
+    def format(self) -> ChatFormat:
+        """Compiling a template takes longer than most commands do, so it waits for the first chat."""
+        return _format_of(self._origin)
+
+    @property
+    def has_format(self) -> bool:
+        return not isinstance(self.format, NoFormat)
+
+    def prepare(self) -> None:
+        """Does now what would otherwise wait for the first chat."""
+        _ = self.format.takes_late_system
+
+    def read(self, request: Json, form: WireForm, budget: Budget | None = None) -> Chat:
+        """The chat in a request of this form. What a request means can depend on the model that it is for."""
+        if form == "openai-chat":
+            return read_chat_completion(request)
+        limits = Limits(budget.max_bytes, budget.clock) if budget else Limits(LARGEST_TEXT, None)
+        if form == "anthropic":
+            return read_messages(request, self.format, limits)
+        return read_responses(request, self.format, limits)
+
+    def render(self, chat: Chat, budget: Budget | None = None) -> Prompt:
+        """The one way from a chat to what `encode`, `count` and `tokenize` take. Every route and method uses it."""
+        max_chars, clock = (budget.max_bytes, budget.clock) if budget else (LARGEST_TEXT, None)
+        format = self._template_format if chat.sent_as == "llama.cpp" else None
+        return (format or self.format).render(chat, max_chars, clock)
+
+    def adds_special_tokens(self, chat: Chat) -> bool:
+        """vLLM does so only on its Responses route, where a template that writes a BOS then gives two."""
+        return chat.sent_as == "openai-responses" and not self.format.writes_own_bos
+
+    def cache_key(self) -> tuple[str, ...] | None:
+        """All that decides a chat's prompt just now beside the chat, such as the date. None if that cannot be told."""
+        circumstances = self.format.circumstances()
+        # Several formats write the date, some without being asked, so no entry outlasts its day.
+        return None if circumstances is None else (self._digest, date.today().isoformat(), *circumstances)
+
+    @cached_property
+    def _template_format(self) -> ChatFormat | None:
+        """llama.cpp applies a model's template even where vLLM sets it aside for a format such as Harmony."""
+        origin = self._origin
+        if origin.files.renderer == Renderer() or not origin.files.chat_templates:
+            return None
+        return _format_of(replace(origin, files=replace(origin.files, renderer=Renderer())))
+
+    @cached_property
+    def _digest(self) -> str:
+        origin = self._origin
+        made_from = (origin.files.chat_templates, origin.files.renderer, origin.template_variables)
+        return hashlib.sha256(ascii(made_from).encode()).hexdigest()
+
+
+def _format_of(origin: Origin) -> ChatFormat:
+    if origin.spec.chat_template:
+        with blaming(origin.spec.chat_template):
+            return operators_format_for(origin.files, origin.template_variables)
+    try:
+        return chat_format_for(origin.files, origin.template_variables)
+    except VocabularyError as error:
+        # A model whose own template is broken still serves text.
+        logger.warning("%s: %s", origin.files.file.parent, error)
+        return NoFormat(error.cause)
