@@ -16,8 +16,8 @@ from pathlib import Path
 import tokenserve.billing
 from tokenserve.billing.counting.accuracy import measurable_family, row_name, undated
 from tokenserve.billing.counting.requests import count_request
+from tokenserve.billing.lazy_resolver import LazyResolver
 from tokenserve.errors import TokenserveError
-from tokenserve.model.lazy_registry import ModelsOnDemand
 
 # This recorder sorts keys and normalizes text, so its records may not be the requests that were billed.
 UNSOUND = ("pydantic/",)
@@ -41,7 +41,7 @@ class Scored:
 
 
 def score(records: Iterable[str], sources: list[str]) -> list[Scored]:
-    models = ModelsOnDemand()
+    models = LazyResolver()
     for source in sources:
         models.add(source)
     scored, refused = {}, {}
@@ -49,17 +49,17 @@ def score(records: Iterable[str], sources: list[str]) -> list[Scored]:
         api, request, billed = record["api"], record["request"], record["prompt_tokens"]
         name, source = request["model"], record.get("source", "")
         try:
-            model = models.countable(name)
+            model = models.any_model(name)
             counted = count_request(model, request, api)
         except TokenserveError as error:
             print(f"record {number} is refused: {error}", file=sys.stderr)
             refused[json.dumps(request), billed] = Scored(api, "nothing", REFUSED, name, None, source, 1.0)
             continue
-        read, listing = counted.conversation, model.listing
-        family = None if listing.is_open else measurable_family(read, listing.provider, listing.name)
-        miss = abs(counted.tally.total - billed) / billed
+        read, identity = counted.conversation, model.identity
+        family = None if identity.is_open else measurable_family(read, identity.provider, identity.name)
+        miss = abs(counted.breakdown.total - billed) / billed
         scored[name, repr(read), billed] = Scored(
-            api, model.vocabulary, read.kind, undated(listing.name), family, source, miss
+            api, model.vocabulary, read.kind, undated(identity.name), family, source, miss
         )
     # A refused record has no counter of its own, and must weigh on the same total as the rest of its API.
     counters = {each.api: each.counter for each in scored.values()}

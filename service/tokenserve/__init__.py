@@ -125,9 +125,9 @@ def load(
     source = as_text(source) if isinstance(source, str) else str(Path(source).expanduser().absolute())
     if config is None:
         return load_model(VocabularySpec(source, **options), bool(offline))
-    from tokenserve.model.lazy_registry import ModelsOnDemand
+    from tokenserve.billing.lazy_resolver import LazyResolver
 
-    models = ModelsOnDemand(Path(config), offline)
+    models = LazyResolver(Path(config), offline)
     if (model := models.configured(source)) is None:
         model = load_model(VocabularySpec(source, **options), models.config.offline)
     elif options:
@@ -164,7 +164,7 @@ def estimate(
     from tokenserve.base.validation import validated
     from tokenserve.billing import estimates
     from tokenserve.billing.counting.apis.detection import model_of
-    from tokenserve.model.lazy_registry import shared_models
+    from tokenserve.billing.lazy_resolver import shared_resolver
     from tokenserve.model.model import Model
 
     body = as_text(request) if isinstance(request, str) else as_json_value(request, "request")
@@ -184,12 +184,12 @@ def estimate(
     options = validated(estimates.EstimateOptions, fields | {"at": at.date() if isinstance(at, datetime) else at})
     if config is None and isinstance(model, Model):
         return estimates.estimate(model, body, options, model.price_list())
-    models = shared_models(None if config is None else Path(config), bool(offline))
+    models = shared_resolver(None if config is None else Path(config), bool(offline))
     models.forget_failures()
     if isinstance(model, Model):
-        return estimates.estimate(model, body, options, models.snapshot.prices)
-    named = models.countable(model_of(body if isinstance(body, dict) else {}, options.model))
-    return estimates.estimate(named, body, options, models.snapshot.prices)
+        return estimates.estimate(model, body, options, models.resolver.prices)
+    named = models.any_model(model_of(body if isinstance(body, dict) else {}, options.model))
+    return estimates.estimate(named, body, options, models.resolver.prices)
 
 
 def train(

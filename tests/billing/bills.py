@@ -4,10 +4,10 @@ import json
 from datetime import UTC, date, datetime
 
 from genai_prices import Usage, calc_price
+from tokenserve.billing.lazy_resolver import shared_resolver
 from tokenserve.billing.logs.bills import Bill, BillOptions
 from tokenserve.billing.logs.line_pricing import PricingOptions
 from tokenserve.billing.logs.lines import NamedFields
-from tokenserve.model.lazy_registry import shared_models
 
 DAY = date(2026, 11, 15)
 NOON = datetime(2026, 11, 15, 12, tzinfo=UTC)
@@ -22,7 +22,7 @@ def json_lines(*records):
 def bill_of(path, at=DAY, config=None, fields=None, pricing=None, **options):
     """The bill, with its rows in `groups` and its findings' causes in `notes`."""
     options = BillOptions(PricingOptions(**pricing or {}), NamedFields(**fields or {}), at=at, **options)
-    bill = Bill(shared_models(config, offline=False), options)
+    bill = Bill(shared_resolver(config, offline=False), options)
     bill.groups = dict(bill.rows([path], lambda lines: None))
     bill.notes = {finding.error.cause: finding.lines for finding in bill.findings.by_cause.values()}
     return bill

@@ -6,7 +6,7 @@ from functools import cache
 
 from PIL import Image
 from tokenserve.billing.counting.requests import count_request
-from tokenserve.model.lazy_registry import ModelsOnDemand
+from tokenserve.billing.lazy_resolver import LazyResolver
 
 from tests.references import data_path
 
@@ -14,17 +14,17 @@ from tests.references import data_path
 @cache
 def _models():
     data_path("vocabularies", "tiktoken-cache")
-    models = ModelsOnDemand()
+    models = LazyResolver()
     models.add(str(data_path("vocabularies", "gemma3")))
     return models
 
 
 def counted(body, api=None):
-    return count_request(_models().countable(body["model"]), body, api)
+    return count_request(_models().any_model(body["model"]), body, api)
 
 
 def text_tokens(text, model):
-    return _models().countable(model).counter(None)(text)
+    return _models().any_model(model).counter(None)(text)
 
 
 @cache

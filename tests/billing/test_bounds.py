@@ -10,9 +10,9 @@ from tokenserve.base.clock import Clock
 from tokenserve.billing.counting.json_text import canonical, compact, indented, spaced
 from tokenserve.billing.counting.meter import Meter
 from tokenserve.billing.counting.requests import count_request
+from tokenserve.billing.lazy_resolver import LazyResolver
 from tokenserve.engine import Budget
 from tokenserve.errors import BodyTooComplex, CallerLeft, LimitExceeded, TextTooLong
-from tokenserve.model.lazy_registry import ModelsOnDemand
 
 from tests.billing.test_estimate import chat, fanning_out, pointing_at, with_schema
 from tests.references import data_path
@@ -25,14 +25,14 @@ NAMES = [f"name{number}" for number in range(100_000)]
 
 
 @pytest.fixture(scope="module")
-def tally():
+def breakdown():
     data_path("vocabularies", "tiktoken-cache")
-    models = ModelsOnDemand()
+    models = LazyResolver()
 
-    def tally(body, max_bytes=LARGE, clock=None):
-        return count_request(models.countable(body["model"]), body, None, Budget(LARGE, max_bytes, clock)).tally
+    def breakdown(body, max_bytes=LARGE, clock=None):
+        return count_request(models.any_model(body["model"]), body, None, Budget(LARGE, max_bytes, clock)).breakdown
 
-    return tally
+    return breakdown
 
 
 def tokens_in(text):
@@ -81,65 +81,65 @@ EXPANDING = {
 
 
 @pytest.mark.parametrize("name", REPEATING)
-def test_a_large_part_that_is_visited_many_times_is_counted(tally, name):
+def test_a_large_part_that_is_visited_many_times_is_counted(breakdown, name):
     schema, written = REPEATING[name]
     text = f"# Tools\n\n## functions\n\nnamespace functions {{\n\ntype f = (_: {written}) => any;\n\n"
     # Recorded bills are one token short of this text.
-    assert tally(with_schema(schema, "gpt-4o")).tools == tokens_in(text + "} // namespace functions") - 1
+    assert breakdown(with_schema(schema, "gpt-4o")).tools == tokens_in(text + "} // namespace functions") - 1
 
 
 @pytest.mark.parametrize("name", EXPANDING)
 @pytest.mark.parametrize(("max_bytes", "refusal"), [(SMALL, TextTooLong), (LARGE, LimitExceeded)])
-def test_expansion_stops_at_the_budget_or_else_at_the_limit(tally, name, max_bytes, refusal):
+def test_expansion_stops_at_the_budget_or_else_at_the_limit(breakdown, name, max_bytes, refusal):
     with pytest.raises(refusal):
-        tally(with_schema(EXPANDING[name], "gpt-4o"), max_bytes)
+        breakdown(with_schema(EXPANDING[name], "gpt-4o"), max_bytes)
 
 
-def test_a_long_description_keeps_its_lines_whole(tally):
+def test_a_long_description_keeps_its_lines_whole(breakdown):
     lines = [f"line {number}" for number in range(60_000)]
     tool = {"type": "function", "function": {"name": "f", "description": " \r\n".join(lines)}}
     comments = "".join(f"// {line}\n" for line in lines)
     text = f"# Tools\n\n## functions\n\nnamespace functions {{\n\n{comments}type f = () => any;\n\n"
-    assert tally(chat(tools=[tool])).tools == tokens_in(text + "} // namespace functions") - 1
+    assert breakdown(chat(tools=[tool])).tools == tokens_in(text + "} // namespace functions") - 1
 
 
-def test_a_long_name_that_many_results_repeat_is_read_once(tally):
+def test_a_long_name_that_many_results_repeat_is_read_once(breakdown):
     name = "word " * MANY
     call = {"role": "assistant", "tool_calls": [{"id": "1", "function": {"name": name}}]}
     results = [{"role": "tool", "tool_call_id": "1", "content": ""}] * 1000
-    assert tally({"model": "gpt-4o", "messages": [call, *results]}, SMALL).messages == [tokens_in(name)] * 1001
+    assert breakdown({"model": "gpt-4o", "messages": [call, *results]}, SMALL).messages == [tokens_in(name)] * 1001
 
 
-def test_a_long_key_in_snake_case_changes_nothing(tally):
+def test_a_long_key_in_snake_case_changes_nothing(breakdown):
     body = {"model": "gemini-2.5-flash", "contents": [{"parts": [{"text": "hi"}], "a" * 1_000_000 + "_b": 1}]}
-    assert tally(body).messages == [1]
+    assert breakdown(body).messages == [1]
 
 
 @pytest.mark.parametrize("model", ["gemini-2.5-flash", "gemini-3-flash-preview"])
 @pytest.mark.parametrize("name", ["references", "enum"])
-def test_gemini_writes_a_target_only_a_few_times(tally, model, name):
+def test_gemini_writes_a_target_only_a_few_times(breakdown, model, name):
     schema = EXPANDING[name]
-    assert tally(with_schema(schema, model)).tools < 3 * len(json.dumps(schema))
+    assert breakdown(with_schema(schema, model)).tools < 3 * len(json.dumps(schema))
 
 
 @pytest.mark.parametrize("model", ["gemini-2.5-flash", "gemini-3-flash-preview"])
-def test_a_long_chain_of_references_is_refused_for_gemini(tally, model):
+def test_a_long_chain_of_references_is_refused_for_gemini(breakdown, model):
     chain = {f"d{at}": pointing_at(f"#/$defs/d{at + 1}", 1) for at in range(MANY)}
     with pytest.raises(BodyTooComplex):
-        tally(with_schema(pointing_at("#/$defs/d0", 1) | {"$defs": chain}, model))
+        breakdown(with_schema(pointing_at("#/$defs/d0", 1) | {"$defs": chain}, model))
 
 
 @pytest.mark.parametrize("model", ["gpt-5", "claude-sonnet-4-5", "gemini-2.5-flash"])
 @pytest.mark.parametrize("arguments", ["[" * 100_000, json.dumps([[]] * 300_000)], ids=["deep", "wide"])
-def test_json_inside_a_string_has_limits_too(tally, model, arguments):
+def test_json_inside_a_string_has_limits_too(breakdown, model, arguments):
     with pytest.raises(BodyTooComplex):
-        tally(with_calls(model, arguments))
+        breakdown(with_calls(model, arguments))
 
 
 @pytest.mark.parametrize("model", ["gpt-4o", "claude-sonnet-4-5", "gemini-2.5-flash", "gemini-3-flash-preview"])
-def test_work_stops_when_the_caller_has_left(tally, model):
+def test_work_stops_when_the_caller_has_left(breakdown, model):
     with pytest.raises(CallerLeft):
-        tally(with_schema({"properties": {"a": {"enum": [0] * MANY}}}, model), clock=Clock(bytearray([1])))
+        breakdown(with_schema({"properties": {"a": {"enum": [0] * MANY}}}, model), clock=Clock(bytearray([1])))
 
 
 scalars = st.none() | st.booleans() | st.integers() | st.floats() | st.text()

@@ -20,7 +20,7 @@ TRIP = {
 
 
 def total(body):
-    return counted(body).tally.total
+    return counted(body).breakdown.total
 
 
 def past_call(model, arguments="{}", **fields):
@@ -36,7 +36,10 @@ def test_openai_writes_the_titles_of_the_root_and_of_a_target_as_comments():
     declared = "type f = (_: // Trip\n{\nnote?: string,\nto: // City\n// Où.\nstring,\n}) => any;"
     text = f"# Tools\n\n## functions\n\nnamespace functions {{\n\n{declared}\n\n}} // namespace functions"
     # Recorded bills are one token short of the text.
-    assert counted(with_schema(TRIP, "gpt-4o")).tally.tools == len(tiktoken.get_encoding("o200k_base").encode(text)) - 1
+    assert (
+        counted(with_schema(TRIP, "gpt-4o")).breakdown.tools
+        == len(tiktoken.get_encoding("o200k_base").encode(text)) - 1
+    )
 
 
 def test_an_item_id_costs_three_tokens_before_gpt_5():
@@ -58,7 +61,7 @@ def test_a_refusal_is_billed_as_content_is():
 def test_a_deferred_tool_is_listed_and_not_billed():
     plain = {"model": "gpt-5.4", "input": "Hello"}
     deferred = counted(plain | {"tools": [{"type": "function", "name": "f", "defer_loading": True}]})
-    assert (deferred.tally.total, len(deferred.conversation.not_counted)) == (total(plain), 1)
+    assert (deferred.breakdown.total, len(deferred.conversation.not_counted)) == (total(plain), 1)
 
 
 @pytest.mark.parametrize(
@@ -78,8 +81,8 @@ def test_claudes_tools_are_sorted_json_after_a_prompt_of_the_published_size(mode
     tools = [{"name": "f", "description": "", "input_schema": {"type": "object", "title": "Où"}}]
     line = r'<function>{"name": "f", "parameters": {"title": "O\u00f9", "type": "object"}}</function>'
     for choice, prompt in (("auto", auto), ("any", any)):
-        tally = counted(chat(model=model, tools=tools, tool_choice={"type": choice})).tally
-        assert tally.tools == prompt + 1 + text_tokens(line, model)
+        breakdown = counted(chat(model=model, tools=tools, tool_choice={"type": choice})).breakdown
+        assert breakdown.tools == prompt + 1 + text_tokens(line, model)
 
 
 def test_a_named_tool_of_claudes_costs_two_more_than_any_and_its_name():
@@ -94,14 +97,14 @@ def test_gemini_3_sees_a_declaration():
     rest = "required:[<d>to<d>],title:<d>Trip<d>,type:<d>OBJECT<d>"
     text = "declaration:f{parameters:{properties:{" + properties + "}," + rest + "}}"
     between = sum(text_tokens(piece, model) for piece in text.split("<d>"))
-    assert counted(with_schema(TRIP, model)).tally.tools == between + text.count("<d>") + 2
+    assert counted(with_schema(TRIP, model)).breakdown.tools == between + text.count("<d>") + 2
 
 
 def test_gemini_2_5_sees_a_python_function():
     model = "gemini-2.5-flash"
     signature = "def f(\n    to: str,\n    note: str | None = None,\n) -> dict:\n"
     docstring = '  """\n\n  Args:\n    to: Où.\n    note: \n  """'
-    assert counted(with_schema(TRIP, model)).tally.tools == text_tokens(signature + docstring, model) + 1
+    assert counted(with_schema(TRIP, model)).breakdown.tools == text_tokens(signature + docstring, model) + 1
 
 
 def test_gemini_bills_each_digit_in_a_result():

@@ -52,7 +52,7 @@ def test_the_detail_is_read_from_both_of_openais_apis():
     url = f"data:image/png;base64,{png(*PHOTO)}"
     in_chat = chat([{"type": "image_url", "image_url": {"url": url, "detail": "low"}}], "gpt-5.6")
     items = [{"role": "user", "content": [{"type": "input_image", "image_url": url, "detail": "low"}]}]
-    assert [counted(body).tally.images for body in (in_chat, {"model": "gpt-5.6", "input": items})] == [231, 231]
+    assert [counted(body).breakdown.images for body in (in_chat, {"model": "gpt-5.6", "input": items})] == [231, 231]
 
 
 def test_an_image_that_claude_refuses_is_refused():
@@ -62,7 +62,7 @@ def test_an_image_that_claude_refuses_is_refused():
 
 
 def gemini_image_tokens(part, model="gemini-3-flash-preview", **fields):
-    return counted({"model": model, "contents": [{"parts": [part]}], **fields}).tally.images
+    return counted({"model": model, "contents": [{"parts": [part]}], **fields}).breakdown.images
 
 
 def test_geminis_resolution_is_the_parts_or_else_the_requests():

@@ -7,10 +7,10 @@ from genai_prices import extract_usage
 from hypothesis import given
 from hypothesis import strategies as st
 from tokenserve.billing.logs.usage import read_usage
-from tokenserve.billing.model_identity import listing_named
+from tokenserve.billing.model_identity import identify
 from tokenserve.billing.pricing.list_prices import listed, sellers
 from tokenserve.billing.pricing.prices import PriceList
-from tokenserve.billing.pricing.service_tier import Terms
+from tokenserve.billing.pricing.service_tier import ServiceTier
 
 from tests.billing.bills import NOON, ROW, listed_cost
 from tests.references import data_path
@@ -49,7 +49,7 @@ def test_usage_is_read_and_priced_as_genai_prices_does_it(counts):
         reply = {"model": model, "modelVersion": model, field: usage}
         expected = extract_usage(reply, provider_id=seller, api_flavor=flavor).calc_price(genai_request_timestamp=NOON)
         ours, unknown = read_usage(usage)
-        cost, _ = PriceList({}).tariff(listing_named(model), Terms(), NOON).cost(ours, ours["input_tokens"])
+        cost, _ = PriceList({}).rate_card(identify(model), ServiceTier(), NOON).cost(ours, ours["input_tokens"])
         assert (cost, unknown) == (expected.total_price, [])
 
 
@@ -57,12 +57,12 @@ def test_usage_is_read_and_priced_as_genai_prices_does_it(counts):
 @pytest.mark.parametrize("size", [1000, 200_000, 200_001, 900_000])
 def test_every_listed_model_has_genai_prices_cost(seller, size):
     usage = {"input_tokens": size, "cache_read_tokens": 300, "cache_write_tokens": 70, "output_tokens": 11}
-    listings = [listing_named(model.id).sold_by(seller) for model in sellers()[seller].models]
-    listings = [each for each in listings if listed(each) and each.seller == seller]
-    assert len(listings) > len(sellers()[seller].models) / 2
-    for listing in listings:
-        cost, _ = PriceList({}).tariff(listing, Terms(), NOON).cost(usage, size)
-        assert cost == listed_cost(listing.spelling.sold_as, seller, **usage), listing
+    identities = [identify(model.id).sold_by(seller) for model in sellers()[seller].models]
+    identities = [each for each in identities if listed(each) and each.seller == seller]
+    assert len(identities) > len(sellers()[seller].models) / 2
+    for identity in identities:
+        cost, _ = PriceList({}).rate_card(identity, ServiceTier(), NOON).cost(usage, size)
+        assert cost == listed_cost(identity.parsed.sold_as, seller, **usage), identity
 
 
 def attributes(**values):

@@ -74,7 +74,7 @@ def is_noticed(api, requests):
             result = counted(request, api)
             if result.conversation.not_counted:
                 return True
-            totals.add(result.tally.total)
+            totals.add(result.breakdown.total)
     return len(totals) > 1
 
 

@@ -13,12 +13,12 @@ from tokenserve import billing
 from tokenserve.catalog.vocabularies import VocabularySpec
 from tokenserve.errors import TokenserveError
 from tokenserve.billing.estimates import EstimateOptions, estimate
-from tokenserve.model.registry import snapshot_for
+from tokenserve.billing.resolver import resolver_for
 from tokenserve.serving.settings import Settings
 
 requests = [json.loads(line)["request"] for line in sys.stdin if line.strip()]
 requests += [{"model": name, "messages": []} for name in ("no-such-model", "claude-none", "gemini-none")]
-snapshot = snapshot_for(Settings(vocabulary=[VocabularySpec("o200k_base"), VocabularySpec("cl100k_base")]))
+resolver = resolver_for(Settings(vocabulary=[VocabularySpec("o200k_base"), VocabularySpec("cl100k_base")]))
 options = [EstimateOptions(output_tokens=1), EstimateOptions(tier="batch")]
 billing.warm_up()
 
@@ -26,7 +26,7 @@ sys.addaudithook(lambda event, details: event in ("open", "import", "os.scandir"
 answered = 0
 for number, request in enumerate(requests):
     with suppress(TokenserveError):
-        estimate(snapshot.countable(request["model"]), request, options[number % 2], snapshot.prices).as_json()
+        estimate(resolver.any_model(request["model"]), request, options[number % 2], resolver.prices).as_json()
         answered += 1
 assert answered > 700, answered
 """

@@ -8,8 +8,8 @@ from pathlib import Path
 
 import httpx
 import pytest
+from tokenserve.billing.resolver import resolver_for
 from tokenserve.catalog import published
-from tokenserve.model.registry import snapshot_for
 from tokenserve.serving.settings import read_settings
 
 from tests.references import data_path
@@ -58,8 +58,8 @@ def test_the_health_check_fails_when_nothing_listens(env):
 
 
 def served(flags=None, config=None):
-    snapshot = snapshot_for(read_settings(flags or {}, config))
-    return [model.name for model in snapshot.models], snapshot.default_model
+    resolver = resolver_for(read_settings(flags or {}, config))
+    return [model.name for model in resolver.models], resolver.default_model
 
 
 @pytest.fixture
@@ -84,8 +84,8 @@ def test_a_hosted_model_that_is_preinstalled_is_not_lost_and_may_be_the_default(
     monkeypatch.setenv("TOKENSERVE_PREINSTALLED", "claude-opus-5 first.json")
     assert served() == ([*BUNDLED, "first"], "first")
     monkeypatch.setenv("TOKENSERVE_PREINSTALLED", "claude-opus-5")
-    snapshot = snapshot_for(read_settings({}, None))
-    assert (snapshot.default_model, snapshot.hosted_meaning("claude-opus-5")) == ("claude-opus-5", "claude-opus-5")
+    resolver = resolver_for(read_settings({}, None))
+    assert (resolver.default_model, resolver.hosted_meaning("claude-opus-5")) == ("claude-opus-5", "claude-opus-5")
     assert caplog.text == ""
 
 

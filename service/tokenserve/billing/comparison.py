@@ -7,10 +7,10 @@ from decimal import Decimal
 from typing import Any
 
 from tokenserve.base.plaintext import utf8_size
+from tokenserve.billing.models import AnyModel
 from tokenserve.billing.pricing.prices import PriceList, money, sum_of
 from tokenserve.engine import Budget
 from tokenserve.model.model import Model
-from tokenserve.model.registry import Countable
 
 WORD = re.compile(r"\S+")
 
@@ -29,12 +29,12 @@ class TextPricer:
     parse_special_tokens: bool = False
     budget: Budget | None = None
 
-    def price(self, model: Countable, text: str) -> PricedText:
+    def price(self, model: AnyModel, text: str) -> PricedText:
         """A text as a request of its own: a long one can have a higher rate."""
         count, unknown = self._count(model, text)
-        return PricedText(count, unknown, self.prices.cost(model.listing, {"input_tokens": count}).total)
+        return PricedText(count, unknown, self.prices.cost(model.identity, {"input_tokens": count}).total)
 
-    def _count(self, model: Countable, text: str) -> tuple[int, int]:
+    def _count(self, model: AnyModel, text: str) -> tuple[int, int]:
         if not isinstance(model, Model):
             return model.counter(self.budget)(text), 0
         add, parse = self.add_special_tokens, self.parse_special_tokens
@@ -52,7 +52,7 @@ def premium(tokens: float, leanest: float) -> float:
     return round(tokens / leanest - 1, 4)
 
 
-def compare(models: Sequence[Countable], texts: Iterable[str], token_budget: int, pricer: TextPricer) -> dict[str, Any]:
+def compare(models: Sequence[AnyModel], texts: Iterable[str], token_budget: int, pricer: TextPricer) -> dict[str, Any]:
     """Words are runs without whitespace."""
     totals, words, size = [PricedText(0, 0, Decimal(0))] * len(models), 0, 0
     for text in texts:

@@ -9,13 +9,13 @@ from pydantic import Field
 from tokenserve.base.validation import Strict
 from tokenserve.billing.counting.apis.detection import Api
 from tokenserve.billing.counting.by_provider import Counted
-from tokenserve.billing.counting.conversation import Conversation, Json, Tally
+from tokenserve.billing.counting.conversation import Breakdown, Conversation, Json
 from tokenserve.billing.counting.requests import added_to_a_text, count_request
+from tokenserve.billing.models import AnyModel
 from tokenserve.billing.pricing.prices import Cost, PriceList
-from tokenserve.billing.pricing.service_tier import caches_for_an_hour, replies_asked, terms_of, tier_named
+from tokenserve.billing.pricing.service_tier import caches_for_an_hour, replies_asked, service_tier_of, tier_named
 from tokenserve.engine import Budget
 from tokenserve.model.context_window import Window, window_within
-from tokenserve.model.registry import Countable
 
 PLAIN_TEXT = "text"
 
@@ -48,7 +48,7 @@ class Estimate:
     accuracy: str
     typical_error: float | None
     note: str | None
-    breakdown: Tally
+    breakdown: Breakdown
     not_counted: list[str]
     cost: Cost
     context: Window
@@ -59,16 +59,18 @@ class Estimate:
 
 
 def estimate(
-    model: Countable, request: Json | str, options: EstimateOptions, prices: PriceList, budget: Budget | None = None
+    model: AnyModel, request: Json | str, options: EstimateOptions, prices: PriceList, budget: Budget | None = None
 ) -> Estimate:
     if isinstance(request, str):
         return priced(model, _count_text(model, request, budget), {}, options, prices)
     return priced(model, count_request(model, request, options.api, budget), request, options, prices)
 
 
-def priced(model: Countable, counted: Counted, body: Json, options: EstimateOptions, prices: PriceList) -> Estimate:
-    terms = terms_of(body)._replace(tier=tier_named(options.tier)) if options.tier else terms_of(body)
-    limits = prices.limits(model.listing, model.max_model_len)
+def priced(model: AnyModel, counted: Counted, body: Json, options: EstimateOptions, prices: PriceList) -> Estimate:
+    service_tier = (
+        service_tier_of(body)._replace(name=tier_named(options.tier)) if options.tier else service_tier_of(body)
+    )
+    limits = prices.limits(model.identity, model.max_model_len)
     # The tokens that the model adds to a plain text take room, although they are not counted.
     added = added_to_a_text(model) if counted.conversation.api == PLAIN_TEXT else 0
     output = max(counted.conversation.output_tokens, options.output_tokens or 0)
@@ -77,20 +79,20 @@ def priced(model: Countable, counted: Counted, body: Json, options: EstimateOpti
         model=model.name,
         vocabulary=model.vocabulary,
         api=counted.conversation.api,
-        input_tokens=counted.tally.total,
+        input_tokens=counted.breakdown.total,
         accuracy=counted.accuracy,
         typical_error=counted.typical_error,
         note=model.note,
-        breakdown=counted.tally,
+        breakdown=counted.breakdown,
         not_counted=counted.conversation.not_counted,
-        cost=prices.cost(model.listing, _usage(counted, body, options), terms, options.at),
+        cost=prices.cost(model.identity, _usage(counted, body, options), service_tier, options.at),
         context=window.with_uncounted_input() if counted.is_partial else window,
     )
 
 
 def _usage(counted: Counted, body: Json, options: EstimateOptions) -> dict[str, int]:
     written = options.cache_write_tokens
-    usage = {"input_tokens": counted.tally.total, "cache_read_tokens": options.cached_tokens}
+    usage = {"input_tokens": counted.breakdown.total, "cache_read_tokens": options.cached_tokens}
     usage["cache_write_tokens"] = written
     if written and caches_for_an_hour(body):
         usage["cache_write_1h_tokens"] = written
@@ -99,6 +101,6 @@ def _usage(counted: Counted, body: Json, options: EstimateOptions) -> dict[str, 
     return usage
 
 
-def _count_text(model: Countable, text: str, budget: Budget | None) -> Counted:
+def _count_text(model: AnyModel, text: str, budget: Budget | None) -> Counted:
     typical_error = 0.0 if model.accuracy == "exact" else None
-    return Counted(Tally([model.counter(budget)(text)]), Conversation(PLAIN_TEXT), model.accuracy, typical_error)
+    return Counted(Breakdown([model.counter(budget)(text)]), Conversation(PLAIN_TEXT), model.accuracy, typical_error)

@@ -2,7 +2,7 @@
 
 from tokenserve.billing.counting import approximations
 from tokenserve.billing.counting.accuracy import read_tables
-from tokenserve.billing.model_identity import listing_named
+from tokenserve.billing.model_identity import identify
 from tokenserve.billing.pricing.list_prices import entry_of
 from tokenserve.billing.pricing.prices import PriceList
 from tokenserve.catalog import published
@@ -19,7 +19,7 @@ def preload() -> None:
     for maker in hosted_table()["makers"]:
         # A name that matches nothing is tried against every pattern, and so has them all compiled.
         entry_of(maker, "no such model")
-    PriceList({}).cost(listing_named("gpt-4o"), {"input_tokens": 1, "output_tokens": 1})
+    PriceList({}).cost(identify("gpt-4o"), {"input_tokens": 1, "output_tokens": 1})
     for model in CLAUDES:
-        if stand_in := approximations.claude_by_ctok(model):
-            stand_in.counter(None)("text")
+        if approximation := approximations.claude_by_ctok(model):
+            approximation.counter(None)("text")

@@ -10,8 +10,8 @@ from typing import TypeVar
 
 from tokenserve.catalog import hub_gguf
 from tokenserve.catalog.downloads import not_fetched
+from tokenserve.catalog.manifests import Manifest
 from tokenserve.catalog.network import CONNECT_SECONDS, reaching
-from tokenserve.catalog.receipts import Receipt
 from tokenserve.errors import VocabularyError, VocabularyUnavailable
 from tokenserve.formats import kimi
 from tokenserve.formats.chat_templates import TEMPLATE_FILES
@@ -48,11 +48,11 @@ def fetch_repository(repository: str, revision: str, offline: bool, inside: str 
     """`inside` is a folder or a file of the repository, if not its root. Weights are never downloaded."""
     from huggingface_hub import constants
 
-    # Others fill the hub's cache too, perhaps with only some files. A receipt says that none is missing.
+    # Others fill the hub's cache too, perhaps with only some files. A manifest says that none is missing.
     source = f"{repository}/{inside}".rstrip("/")
-    receipt = Receipt(source, revision)
-    kept = _gather(cache := _Kept(repository, revision, receipt), inside)
-    if kept and COMMIT.fullmatch(revision) and receipt.covers(kept.path):
+    manifest = Manifest(source, revision)
+    kept = _gather(cache := _Kept(repository, revision, manifest), inside)
+    if kept and COMMIT.fullmatch(revision) and manifest.covers(kept.path):
         return kept
     fallback = kept if kept and cache.is_whole(kept.path, inside) else None
     if offline or constants.HF_HUB_OFFLINE:
@@ -74,7 +74,7 @@ def fetch_repository(repository: str, revision: str, offline: bool, inside: str 
         raise VocabularyUnavailable(f"{repository} has no {what} at {revision}, or does not exist")
     # A pickled model names the commit that a branch stood at.
     for name in {revision, fetched.commit or revision}:
-        Receipt(source, name).write(fetched.path, fetched.listing)
+        Manifest(source, name).write(fetched.path, fetched.listing)
     return fetched
 
 
@@ -84,7 +84,7 @@ class _Kept:
 
     repository: str
     revision: str
-    receipt: Receipt
+    manifest: Manifest
 
     def file(self, name: str) -> Path | None:
         is_gguf = name.lower().endswith(".gguf")
@@ -98,16 +98,16 @@ class _Kept:
         """Another program may have fetched the vocabulary alone, which gives other ids than its folder does."""
         from huggingface_hub import try_to_load_from_cache
 
-        if path.is_file() or self.receipt.covers(path):
+        if path.is_file() or self.manifest.covers(path):
             return True
-        if not self.receipt.lacking(path).isdisjoint((*SETTINGS_FILES, *TEMPLATE_FILES)):
+        if not self.manifest.lacking(path).isdisjoint((*SETTINGS_FILES, *TEMPLATE_FILES)):
             return False
         # The hub's cache also records which files a repository does not have.
         config = f"{inside}/{CONFIG_FILES[0]}".lstrip("/")
         return try_to_load_from_cache(self.repository, config, revision=self.revision) is not None
 
     def names_in(self, folder: str) -> tuple[str, ...] | None:
-        return self.receipt.listing()
+        return self.manifest.listing()
 
     def gguf_in(self, folder: str) -> str | None:
         return hub_gguf.kept_name(self.repository, self.revision, folder)

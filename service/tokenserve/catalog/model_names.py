@@ -1,4 +1,4 @@
-"""Takes a model's name apart, however a cloud or a gateway spells it. Every door resolves names through this."""
+"""Takes a model's name apart, however a cloud or a gateway spells it. Every interface resolves names through this."""
 
 import re
 import tomllib
@@ -20,7 +20,7 @@ GOOGLE_RESOURCES = ("models/gemini", "models/gemma")
 VERTEX_VERSION = re.compile(r"(?:-v\d)?@(?=\d{8}$)|@(?:default|latest)$")
 
 
-class Spelling(NamedTuple):
+class ParsedName(NamedTuple):
     prefix: str  # What names the seller, such as "azure/", if the name has one.
     seller: str | None  # An id in the price list. None if the name does not say, so that the maker sells it.
     sold_as: str  # The name in the seller's price list.
@@ -49,34 +49,34 @@ def is_maker(name: str) -> bool:
     return name.lower() in hosted_table()["makers"]
 
 
-def spelling_of(name: str) -> Spelling:
+def parse_name(name: str) -> ParsedName:
     """
-    >>> spelling_of("bedrock/us.anthropic.claude-sonnet-4-5-20250929-v1:0")[1:]
+    >>> parse_name("bedrock/us.anthropic.claude-sonnet-4-5-20250929-v1:0")[1:]
     ('aws', 'us.anthropic.claude-sonnet-4-5-20250929-v1:0', 'claude-sonnet-4-5-20250929')
-    >>> spelling_of("OpenAI/ft:gpt-4o-mini-2024-07-18:acme::A1b2")[1:]
+    >>> parse_name("OpenAI/ft:gpt-4o-mini-2024-07-18:acme::A1b2")[1:]
     (None, 'ft:gpt-4o-mini-2024-07-18:acme::a1b2', 'gpt-4o-mini-2024-07-18')
     """
-    return _spelling_of(name.lower()) if len(name) <= LONGEST_NAME else Spelling("", None, name, name)
+    return _parse_name(name.lower()) if len(name) <= LONGEST_NAME else ParsedName("", None, name, name)
 
 
 @lru_cache(maxsize=1024)
-def _spelling_of(name: str) -> Spelling:
+def _parse_name(name: str) -> ParsedName:
     prefix, seller, sold_as = _without_seller(GATEWAY_ROUTE.sub("", name))
     model = sold_as.rpartition("/")[2] if seller in CLOUDS else without_maker(sold_as)
     base, _, variant = model.rpartition(":")
     if "/" in sold_as and variant in hosted_table()["openrouter_variants"]:
-        return Spelling(prefix, "openrouter", sold_as, base)
+        return ParsedName(prefix, "openrouter", sold_as, base)
     if seller is None:
         sold_as = model
     if (bedrock := BEDROCK_ID.fullmatch(model)) and bedrock["maker"] in hosted_table()["bedrock_makers"]:
-        return Spelling(prefix, seller or "aws", sold_as, bedrock["model"])
+        return ParsedName(prefix, seller or "aws", sold_as, bedrock["model"])
     if model.startswith("claude") and VERTEX_VERSION.search(model):
-        return Spelling(prefix, seller or "google", sold_as, VERTEX_VERSION.sub("-", model).rstrip("-"))
+        return ParsedName(prefix, seller or "google", sold_as, VERTEX_VERSION.sub("-", model).rstrip("-"))
     if model.startswith("ft:"):
-        return Spelling(prefix, seller, sold_as, model.split(":")[1])
+        return ParsedName(prefix, seller, sold_as, model.split(":")[1])
     if model.startswith("gpt-35") or ".ft-" in model:
-        return Spelling(prefix, seller or "azure", sold_as.replace("gpt-35", "gpt-3.5"), model.partition(".ft-")[0])
-    return Spelling(prefix, seller, sold_as, model)
+        return ParsedName(prefix, seller or "azure", sold_as.replace("gpt-35", "gpt-3.5"), model.partition(".ft-")[0])
+    return ParsedName(prefix, seller, sold_as, model)
 
 
 def _without_seller(name: str) -> tuple[str, str | None, str]:
@@ -100,11 +100,11 @@ def unpublished_maker(name: str) -> str | None:
     """Who makes a model, if it is in a family whose vocabulary is not published."""
     if name.lower().startswith(tuple(hosted_table()["hub_repositories"])):
         return None
-    spelling, families = spelling_of(name), hosted_table()["unpublished"].items()
-    is_sold_by_google = spelling.seller == "google" or name.lower().startswith(GOOGLE_RESOURCES)
-    if is_sold_by_google and spelling.model.startswith(hosted_table()["also_served_by_google"]):
+    parsed, families = parse_name(name), hosted_table()["unpublished"].items()
+    is_sold_by_google = parsed.seller == "google" or name.lower().startswith(GOOGLE_RESOURCES)
+    if is_sold_by_google and parsed.model.startswith(hosted_table()["also_served_by_google"]):
         return "google"
-    return next((maker for maker, patterns in families if re.match(patterns["family"], spelling.model)), None)
+    return next((maker for maker, patterns in families if re.match(patterns["family"], parsed.model)), None)
 
 
 def in_googles_api(name: str) -> str:

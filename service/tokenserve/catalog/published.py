@@ -8,7 +8,7 @@ from functools import cache
 from importlib.resources import files
 from pathlib import Path
 
-from tokenserve.catalog.model_names import spelling_of, unpublished_maker
+from tokenserve.catalog.model_names import parse_name, unpublished_maker
 
 DATE = re.compile(r"-(?:\d{4}-\d\d-\d\d|[01]\d[0-3]\d)$")
 
@@ -79,7 +79,7 @@ def find(name: str) -> Match | None:
     if match := _find(name.lower().removeprefix("openai/")):
         return match
     # Only OpenAI's models are known through a seller's name. Others' names, such as google/flan-t5-base, are the hub's.
-    match = _find(spelling_of(name).model)
+    match = _find(parse_name(name).model)
     return match if match and match.entry.url else None
 
 

@@ -75,7 +75,7 @@ def spec_fields(given: Any) -> Any:
 
 
 @dataclass(frozen=True, slots=True)
-class Origin:
+class VocabularyInfo:
     """Where a loaded vocabulary came from, and what its files said."""
 
     name: str
@@ -127,13 +127,13 @@ def _names_a_model(source: str) -> bool:
 
 
 @dataclass(frozen=True, slots=True)
-class Reading:
+class PinnedFiles:
     """What a vocabulary's files said. It pickles whole, and does not depend on the vocabulary's names or limit."""
 
     pinned: str  # The source, in a form that means the same in any working folder and on any day.
     files: ModelFiles
 
-    def origin(self, source: Source, spec: VocabularySpec, offline: bool) -> Origin:
+    def info_for(self, source: Source, spec: VocabularySpec, offline: bool) -> VocabularyInfo:
         spec = spec if source.entry and _names_a_model(spec.source) else replace(spec, source=self.pinned)
         if spec.chat_template:
             spec = replace(spec, chat_template=spec.chat_template.absolute())
@@ -141,19 +141,19 @@ class Reading:
         entry = source.entry or published.entries().get((spec.name or "").lower())
         if entry is None and source.repository and not source.inside:
             entry = next((e for e in published.entries().values() if e.repository == source.repository), None)
-        return Origin(spec.name or source.name, spec, offline, self.files, entry)
+        return VocabularyInfo(spec.name or source.name, spec, offline, self.files, entry)
 
 
-def read_files(source: Source, spec: VocabularySpec, offline: bool) -> Reading:
+def read_files(source: Source, spec: VocabularySpec, offline: bool) -> PinnedFiles:
     files, pinned = source.read(spec.read_options, offline)
     if spec.chat_template:
         path = spec.chat_template.absolute()
         with blaming(path):
             templates = {"default": decode_text(path.read_bytes())}
         files = replace(files, chat_templates=templates, renderer=Renderer(), paths=(*files.paths, path))
-    return Reading(pinned, files)
+    return PinnedFiles(pinned, files)
 
 
-def read_vocabulary(spec: VocabularySpec, offline: bool) -> Origin:
+def read_vocabulary(spec: VocabularySpec, offline: bool) -> VocabularyInfo:
     source = resolve(spec.source)
-    return read_files(source, spec, offline).origin(source, spec, offline)
+    return read_files(source, spec, offline).info_for(source, spec, offline)

@@ -6,7 +6,7 @@ from dataclasses import replace
 from datetime import date
 from functools import cached_property
 
-from tokenserve.catalog.vocabularies import Origin
+from tokenserve.catalog.vocabularies import VocabularyInfo
 from tokenserve.chat.chat import Chat, Json, WireForm
 from tokenserve.chat.formats.base import ChatFormat, NoFormat
 from tokenserve.chat.formats.choice import chat_format_for, operators_format_for
@@ -28,7 +28,7 @@ logger = logging.getLogger("tokenserve")
 class ChatRenderer:
     """Reads chats from requests, and renders them in the model's chat format."""
 
-    def __init__(self, origin: Origin) -> None:
+    def __init__(self, origin: VocabularyInfo) -> None:
         self._origin = origin
         if origin.spec.chat_template:
             _ = self.format  # A fault in the operator's own template should stop the load.
@@ -86,7 +86,7 @@ class ChatRenderer:
         return hashlib.sha256(ascii(made_from).encode()).hexdigest()
 
 
-def _format_of(origin: Origin) -> ChatFormat:
+def _format_of(origin: VocabularyInfo) -> ChatFormat:
     if origin.spec.chat_template:
         with blaming(origin.spec.chat_template):
             return operators_format_for(origin.files, origin.template_variables)

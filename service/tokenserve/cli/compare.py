@@ -7,6 +7,8 @@ import typer
 
 from tokenserve.base.records.data_sets import ReadingOptions
 from tokenserve.billing import comparison
+from tokenserve.billing.lazy_resolver import LazyResolver
+from tokenserve.billing.resolver import resolver_for
 from tokenserve.cli.inputs import Inputs
 from tokenserve.cli.options import (
     AsJson,
@@ -22,8 +24,6 @@ from tokenserve.cli.options import (
     Sources,
 )
 from tokenserve.cli.output import dollars, write_json, write_table
-from tokenserve.model.lazy_registry import ModelsOnDemand
-from tokenserve.model.registry import snapshot_for
 
 
 def compare(
@@ -48,11 +48,11 @@ def compare(
     reading = ReadingOptions(
         fields=field or (), plain=plain, charset=charset, quotes=quotes, exclude=exclude or (), no_ignore=no_ignore
     )
-    known, inputs = ModelsOnDemand(config, offline), Inputs(files, reading)
+    known, inputs = LazyResolver(config, offline), Inputs(files, reading)
     # All are loaded before any is looked up, since one of them may be the best stand-in for a hosted model.
     names = [known.add(source) for source in vocabulary or ()]
-    models = list(map(known.countable, names)) or known.snapshot.models or snapshot_for(known.config).models
-    pricer = comparison.TextPricer(known.snapshot.prices)
+    models = list(map(known.any_model, names)) or known.resolver.models or resolver_for(known.config).models
+    pricer = comparison.TextPricer(known.resolver.prices)
     texts = (text for _, text in inputs)
     inputs.check_some(bool(first := list(islice(texts, 1))))
     compared = comparison.compare(models, chain(first, texts), budget, pricer)

@@ -7,6 +7,7 @@ from typing import Annotated, Any
 import typer
 
 from tokenserve.base.records.data_sets import ReadingOptions
+from tokenserve.billing.models import AnyModel
 from tokenserve.billing.pricing.prices import money, sum_of
 from tokenserve.billing.pricing.text_prices import InputPricer
 from tokenserve.catalog.published import is_hosted_only
@@ -31,7 +32,6 @@ from tokenserve.cli.options import (
 from tokenserve.cli.output import dollars, printable, progress, warn, write, write_json
 from tokenserve.datasets.counting import CountOptions, DataCounter, FileCount
 from tokenserve.errors import NoPublicVocabulary
-from tokenserve.model.registry import Countable
 
 Row = dict[str, Any]
 
@@ -84,21 +84,21 @@ def count(
 
 def _model_and_pricer(
     source: str, config: Path | None, offline: bool, is_priced: bool, tier: str | None, add_special_tokens: bool
-) -> tuple[Countable, InputPricer | None]:
+) -> tuple[AnyModel, InputPricer | None]:
     if not is_priced and not is_hosted_only(source):
         try:
             return load_source(source, config, offline), None
         except NoPublicVocabulary:  # It is an alias of a hosted model.
             pass
     # Reading the settings takes longer than counting a small file does.
-    from tokenserve.model.lazy_registry import ModelsOnDemand
+    from tokenserve.billing.lazy_resolver import LazyResolver
 
-    models = ModelsOnDemand(config, offline)
-    model = models.countable(models.add(source))
-    return model, InputPricer(model, models.snapshot.prices, tier, add_special_tokens) if is_priced else None
+    models = LazyResolver(config, offline)
+    model = models.any_model(models.add(source))
+    return model, InputPricer(model, models.resolver.prices, tier, add_special_tokens) if is_priced else None
 
 
-def _count_files(inputs: Inputs, model: Countable, options: CountOptions) -> list[FileCount]:
+def _count_files(inputs: Inputs, model: AnyModel, options: CountOptions) -> list[FileCount]:
     counted = []
     with progress() as show, DataCounter(model, options, warn) as counter:
         read = _Progress(show)

@@ -14,6 +14,7 @@ from tokenserve.base.atomic_files import naming_in_errors, overwriting
 from tokenserve.base.plaintext import STANDARD_INPUT
 from tokenserve.base.records.folders import Walk
 from tokenserve.billing.counting.apis.detection import Api
+from tokenserve.billing.lazy_resolver import LazyResolver
 from tokenserve.billing.logs.bills import Bill, BillOptions
 from tokenserve.billing.logs.line_pricing import PricingOptions
 from tokenserve.billing.logs.lines import NamedFields
@@ -24,7 +25,6 @@ from tokenserve.cli.output import dollars, escaped, progress, warn
 from tokenserve.cli.remedies import REMEDIES
 from tokenserve.cli.streams import STANDARD_OUTPUT
 from tokenserve.errors import InvalidField, InvalidLog, excerpt
-from tokenserve.model.lazy_registry import ModelsOnDemand
 
 Format = Literal["table", "json", "csv", "xlsx"]
 DAY = ["%Y-%m-%d"]
@@ -66,7 +66,7 @@ def estimate(
     output = None if output == STANDARD_INPUT else output
     paths = _each_once(path for given in files or [STANDARD_INPUT] for path in _logs_under(given, output))
     write_report = _writer_for("json" if as_json else format or _format_of(output), is_brief=not by, output=output)
-    models = ModelsOnDemand(config, offline)
+    models = LazyResolver(config, offline)
     for source in vocabulary or ():
         models.add(source)
     options = BillOptions(

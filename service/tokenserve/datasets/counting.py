@@ -10,11 +10,11 @@ from typing import Any, Self
 
 from tokenserve.base.cores import usable_cores
 from tokenserve.base.heap import give_back_freed_memory
+from tokenserve.billing.models import AnyModel
 from tokenserve.engine.batches.texts import Texts
 from tokenserve.engine.long_texts import Slice, slices_of
 from tokenserve.errors import InvalidField
 from tokenserve.model.model import Model
-from tokenserve.model.registry import Countable
 
 # A thread takes a slice at a time, so a batch has several for each.
 SLICE_CHARS = 256 << 10
@@ -59,7 +59,7 @@ class _Queue:
 class DataCounter:
     """One batch is counted while the next is read."""
 
-    def __init__(self, model: Countable, options: CountOptions, warn: Callable[[str], None]) -> None:
+    def __init__(self, model: AnyModel, options: CountOptions, warn: Callable[[str], None]) -> None:
         self._model, self._options, self._warn = model, options, warn
         self._counting, self._queue = ThreadPoolExecutor(1, "tokenserve-count"), _Queue()
         self._batch_chars = min((options.threads or usable_cores()) * BATCH_CHARS_FOR_A_THREAD, MOST_BATCH_CHARS)

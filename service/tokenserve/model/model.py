@@ -13,7 +13,7 @@ from tokenserve.base.arguments import as_json_value
 from tokenserve.billing.counting.conversation import Count
 from tokenserve.billing.model_identity import listing_for
 from tokenserve.catalog import published
-from tokenserve.catalog.vocabularies import Origin, VocabularySpec, read_vocabulary
+from tokenserve.catalog.vocabularies import VocabularyInfo, VocabularySpec, read_vocabulary
 from tokenserve.chat.chat import Chat, ChatOptions, Json
 from tokenserve.chat.renderer import ChatRenderer
 from tokenserve.chat.wire.completions import read_chat_completion
@@ -53,7 +53,7 @@ class Model(Tokenizer):
 
     prices: Mapping[str, Json] = MappingProxyType({})  # Those of the config file that it was loaded with.
 
-    def __init__(self, origin: Origin, tokenizer: Tokenizer | None = None) -> None:
+    def __init__(self, origin: VocabularyInfo, tokenizer: Tokenizer | None = None) -> None:
         """It shares the tables of `tokenizer`, if there is one, which must have been built from the same files."""
         self._take_attributes(tokenizer := tokenizer or tokenizer_for(origin.files))
         self.origin, self.vocabulary, self.fingerprint = origin, origin.name, origin.files.fingerprint
@@ -201,7 +201,7 @@ class Model(Tokenizer):
         self.__dict__ = dict(vars(other))
 
     def _input_limit(self) -> int | None:
-        return self.price_list().limits(self.listing, self.max_model_len).input
+        return self.price_list().limits(self.identity, self.max_model_len).input
 
     def _count_chat(self, fields: Json, stacklevel: int) -> int:
         from tokenserve.billing.counting.requests import count_chat
@@ -211,10 +211,10 @@ class Model(Tokenizer):
             left_out = "".join(f", and leaves out {part}" for part in counted.conversation.not_counted[:1])
             message = f"this count for {self.name} is an estimate{left_out}; tokenserve.estimate gives the details"
             warnings.warn(message, EstimateWarning, stacklevel=stacklevel)
-        return counted.tally.total
+        return counted.breakdown.total
 
     def _take_name(self, name: str) -> None:
-        self.name, self.listing = name, listing_for(name, self.origin)
+        self.name, self.identity = name, listing_for(name, self.origin)
         self.max_model_len, self.max_model_len_source = self.origin.limit_for(name)
 
 
@@ -233,7 +233,7 @@ def tokenizer_for(files: ModelFiles) -> Tokenizer:
         return Tokenizer(files.pipeline)
 
 
-def _as_written(origin: Origin) -> Model:
+def _as_written(origin: VocabularyInfo) -> Model:
     files = origin.files
     assert files.as_written
     fingerprint = varied(files.fingerprint, "as written")
@@ -241,7 +241,7 @@ def _as_written(origin: Origin) -> Model:
     return Model(replace(origin, files=files))
 
 
-def _for_vllm(origin: Origin, tokenizer: Tokenizer) -> Model:
+def _for_vllm(origin: VocabularyInfo, tokenizer: Tokenizer) -> Model:
     assert origin.files.for_vllm
     files = replace(origin.files, for_vllm=None, **origin.files.for_vllm._asdict())
     return Model(replace(origin, files=files), tokenizer if files.fingerprint == origin.files.fingerprint else None)

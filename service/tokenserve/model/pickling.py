@@ -14,7 +14,7 @@ from typing import Any, NoReturn
 import orjson
 
 from tokenserve.base.file_stamps import Stamp
-from tokenserve.catalog.vocabularies import Origin, VocabularySpec, read_vocabulary
+from tokenserve.catalog.vocabularies import VocabularyInfo, VocabularySpec, read_vocabulary
 from tokenserve.errors import TokenserveError, UnsupportedVocabulary, VocabularyChanged, VocabularyError
 from tokenserve.model.model import Model
 
@@ -93,7 +93,7 @@ def _load(recipe: dict[str, Any]) -> Model:
     return model
 
 
-def _fingerprints(origin: Origin) -> list[str]:
+def _fingerprints(origin: VocabularyInfo) -> list[str]:
     files = origin.files
     chat_format = orjson.dumps([sorted(files.chat_templates.items()), files.renderer.name == "jinja"])
     return [files.fingerprint, hashlib.sha256(chat_format).hexdigest()]

@@ -14,7 +14,7 @@ import uvicorn
 import uvloop
 from hypothesis import given
 from hypothesis import strategies as st
-from tokenserve.model.registry import snapshot_for
+from tokenserve.billing.resolver import resolver_for
 from tokenserve.serving.http.app import create_app
 from tokenserve.serving.http.protocol.connection import Connection
 from tokenserve.serving.runner.runner import Runner
@@ -177,7 +177,7 @@ class Recorder(asyncio.Transport):
 @asynccontextmanager
 async def connected(*vocabularies):
     settings = Settings(vocabulary=list(vocabularies))
-    app = create_app(Runner(settings, snapshot_for(settings)))
+    app = create_app(Runner(settings, resolver_for(settings)))
     async with app.router.lifespan_context(app) as state:
         protocol, transport = Connection(server_state=uvicorn.server.ServerState(), app_state=state), Recorder()
         protocol.connection_made(transport)

@@ -47,14 +47,14 @@ def reloaded(generation, *vocabulary):
 
 
 def tables(generation, name):
-    return generation.snapshot.with_ids(name)._encoder
+    return generation.resolver.with_ids(name)._encoder
 
 
 def from_a_parcel(spec, share):
     place = load_results.locate(spec)
     with new_parcel() as parcel:
         pack(load_results.find(place, offline=False), parcel)
-        return Model(unpack(parcel, share).reading.origin(place.named, place.spec, False))
+        return Model(unpack(parcel, share).reading.info_for(place.named, place.spec, False))
 
 
 @pytest.mark.parametrize("share", [False, True])
@@ -80,7 +80,7 @@ def test_a_rank_file_from_a_parcel_gives_tiktoken_s_ids(share, tmp_path):
 def test_a_new_alias_or_adapter_reads_nothing(folder):
     first = Generation.first(Settings(vocabulary=[str(folder)]))
     second, read = reloaded(first, {"source": str(folder), "aliases": ["lora-*"], "max_model_len": 7})
-    assert (read, second.snapshot.with_ids("lora-1").max_model_len) == (0, 7)
+    assert (read, second.resolver.with_ids("lora-1").max_model_len) == (0, 7)
     assert tables(second, "lora-1") is tables(first, "base")
 
     (adapter := folder.with_name("adapter")).mkdir()
@@ -93,7 +93,7 @@ def test_a_new_template_is_read_and_a_broken_one_is_refused(folder):
     first = Generation.first(Settings(vocabulary=[str(folder)]))
     (folder / "chat_template.jinja").write_text("newer {{ messages[0].content }}")
     second, _ = reloaded(first, str(folder))
-    assert second.snapshot.with_ids("base").render_chat([{"role": "user", "content": "Hi"}]) == "newer Hi"
+    assert second.resolver.with_ids("base").render_chat([{"role": "user", "content": "Hi"}]) == "newer Hi"
     assert tables(second, "base") is tables(first, "base")
     (folder / "chat_template.jinja").write_text("{{ messages[0].con")
     with pytest.raises(InvalidSettings, match="new chat template of base"):
@@ -103,7 +103,7 @@ def test_a_new_template_is_read_and_a_broken_one_is_refused(folder):
 def test_an_optional_vocabulary_that_worked_is_not_lost_to_a_damaged_file(folder):
     specs = "tiny-wordpiece", {"source": str(folder), "optional": True}, {"source": "./missing", "optional": True}
     first = Generation.first(Settings(vocabulary=list(specs)))
-    assert [model.name for model in reloaded(first, *specs)[0].snapshot.models] == ["tiny-wordpiece", "base"]
+    assert [model.name for model in reloaded(first, *specs)[0].resolver.models] == ["tiny-wordpiece", "base"]
     (folder / "tokenizer.json").write_text('{"model": ')
     with pytest.raises(InvalidSettings, match=r"tokenizer\.json"):
         reloaded(first, *specs)
@@ -143,7 +143,7 @@ def test_an_adapter_follows_its_base_to_another_snapshot(folder):
     first = Generation.first(Settings(vocabulary=[str(adapter)]))
     (cached / "refs/main").write_text("b" * 40)
     second, _ = reloaded(first, str(adapter))
-    assert [each.snapshot.with_ids("adapter").encode("hello").tolist() for each in (first, second)] == [[5], [6]]
+    assert [each.resolver.with_ids("adapter").encode("hello").tolist() for each in (first, second)] == [[5], [6]]
 
 
 def test_a_config_file_that_is_renamed_changes_the_ids(folder):
@@ -153,7 +153,7 @@ def test_a_config_file_that_is_renamed_changes_the_ids(folder):
     first = Generation.first(Settings(vocabulary=[str(cased)]))
     (cased / "config.json").rename(cased / "tokenizer_config.json")
     second, _ = reloaded(first, str(cased))
-    assert [each.snapshot.with_ids("cased").encode("Hello").tolist() for each in (first, second)] == [[6], [5]]
+    assert [each.resolver.with_ids("cased").encode("Hello").tolist() for each in (first, second)] == [[6], [5]]
 
 
 def test_a_first_further_template_and_a_like_argument_are_noticed(folder):
@@ -164,4 +164,4 @@ def test_a_first_further_template_and_a_like_argument_are_noticed(folder):
     for flag, expected in ((1, "1"), (True, "True")):
         generation, _ = reloaded(generation, spec | {"chat_template_kwargs": {"flag": flag}})
         tools = [{"type": "function", "function": {"name": "f"}}]
-        assert generation.snapshot.with_ids("base").render_chat([{"role": "user", "content": ""}], tools) == expected
+        assert generation.resolver.with_ids("base").render_chat([{"role": "user", "content": ""}], tools) == expected

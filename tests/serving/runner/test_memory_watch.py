@@ -4,8 +4,8 @@ import asyncio
 import sys
 
 import pytest
+from tokenserve.billing.resolver import resolver_for
 from tokenserve.errors import Overloaded
-from tokenserve.model.registry import snapshot_for
 from tokenserve.serving.runner.reservation import Share
 from tokenserve.serving.runner.runner import Runner
 from tokenserve.serving.settings import Settings
@@ -22,7 +22,7 @@ def test_large_shares_are_refused_while_the_process_has_grown_too_much():
 
     async def check():
         settings = Settings(vocabulary=["tiny-bpe"], max_bytes_in_flight=16 * MB, max_body_bytes=MB)
-        runner = Runner(settings, snapshot_for(settings))
+        runner = Runner(settings, resolver_for(settings))
         admission = runner.admission
         await runner.start()
         await asyncio.sleep(0)

@@ -9,7 +9,7 @@ from typing import Any
 from tokenserve.billing.counting.conversation import Count
 from tokenserve.billing.counting.meter import Meter
 from tokenserve.billing.counting.providers.anthropic import version_of
-from tokenserve.billing.model_identity import Listing
+from tokenserve.billing.model_identity import ModelIdentity
 from tokenserve.engine import Budget
 from tokenserve.engine.tokenizer import Tokenizer
 
@@ -24,7 +24,7 @@ GEMMA_3_SIZES = range(262_144, 262_400)
 
 
 @dataclass(frozen=True, slots=True)
-class StandIn:
+class Approximation:
     name: str
     counter: Callable[[Budget | None], Count]  # Makes a counter for the texts of one request.
     note: str  # What kind of estimate this is, and how to get a better one.
@@ -38,12 +38,12 @@ def _ctok() -> Any:
         return None
 
 
-def claude_by_ctok(model: str) -> StandIn | None:
+def claude_by_ctok(model: str) -> Approximation | None:
     if _ctok() is None:
         return None
     version = max(version_of(model), (3, 0))
     note = "Claude's vocabulary is not public; ctok reconstructs it"
-    return StandIn("ctok", lambda budget: _ctok_counter(version, Meter(budget)), note)
+    return Approximation("ctok", lambda budget: _ctok_counter(version, Meter(budget)), note)
 
 
 @lru_cache(maxsize=64)
@@ -78,23 +78,23 @@ def _ctok_counter(version: tuple[int, int], meter: Meter) -> Count:
     return count
 
 
-def gemini_by_gemma(loaded: Iterable[Tokenizer]) -> StandIn | None:
+def gemini_by_gemma(loaded: Iterable[Tokenizer]) -> Approximation | None:
     gemma = next((each for each in loaded if each.vocab_size in GEMMA_3_SIZES and each.pieces([2]) == ["<bos>"]), None)
     if gemma is None:
         return None
     note = "counted with Gemma 3's vocabulary, which Gemini uses from 2.0 to the 3 previews"
-    return StandIn("gemma-3", lambda budget: partial(gemma.count, budget=budget), note)
+    return Approximation("gemma-3", lambda budget: partial(gemma.count, budget=budget), note)
 
 
-def scaled_from_o200k(listing: Listing, o200k: Tokenizer) -> StandIn:
-    if listing.provider == "google":
+def scaled_from_o200k(identity: ModelIdentity, o200k: Tokenizer) -> Approximation:
+    if identity.provider == "google":
         ratio, better = GEMINI, "name gemma-3 as a vocabulary, in the config or on the command line"
     else:
-        ratio = CLAUDE if version_of(listing.name) < (4, 7) else NEWER_CLAUDE
+        ratio = CLAUDE if version_of(identity.name) < (4, 7) else NEWER_CLAUDE
         better = "run pip install '.[claude]' in tokenserve's folder, on Python 3.12 or later"
 
     def counter(budget: Budget | None) -> Count:
         return lambda text: round(o200k.count(text, budget=budget) * ratio)
 
     note = f"scaled from o200k_base by {ratio}, which suits English; for a better count, {better}"
-    return StandIn("o200k_base, scaled", counter, note)
+    return Approximation("o200k_base, scaled", counter, note)

@@ -10,10 +10,10 @@ from tokenserve.billing.counting.apis import gemini as gemini_api
 from tokenserve.billing.counting.apis import openai as openai_api
 from tokenserve.billing.counting.apis.fields import asked_output
 from tokenserve.billing.counting.apis.known_fields import OPENAI as KNOWN
-from tokenserve.billing.counting.conversation import Conversation, Count, Json, Tally
+from tokenserve.billing.counting.conversation import Breakdown, Conversation, Count, Json
 from tokenserve.billing.counting.meter import Meter
 from tokenserve.billing.counting.providers import anthropic, gemini, openai
-from tokenserve.billing.model_identity import Listing
+from tokenserve.billing.model_identity import ModelIdentity
 from tokenserve.engine import Budget
 from tokenserve.errors import BodyTooComplex, InvalidField
 
@@ -31,7 +31,7 @@ class Billed(Protocol):
     """What counting needs of a model, whether or not it has ids."""
 
     @property
-    def listing(self) -> Listing: ...
+    def identity(self) -> ModelIdentity: ...
     @property
     def vocabulary(self) -> str: ...
     @property
@@ -40,7 +40,7 @@ class Billed(Protocol):
 
 @dataclass(frozen=True, slots=True)
 class Counted:
-    tally: Tally
+    breakdown: Breakdown
     conversation: Conversation
     accuracy: str
     typical_error: float | None
@@ -48,15 +48,15 @@ class Counted:
 
     @property
     def has_separate_inputs(self) -> bool:
-        """Whether `tally.messages` are texts that the model reads one at a time."""
+        """Whether `breakdown.messages` are texts that the model reads one at a time."""
         return self.conversation.api in (COMPLETIONS, EMBEDDINGS)
 
     @property
     def longest_input(self) -> int:
         """What must fit in the window."""
         if not self.has_separate_inputs:
-            return self.tally.total
-        return max(self.tally.messages, default=0) + self.added_to_each
+            return self.breakdown.total
+        return max(self.breakdown.messages, default=0) + self.added_to_each
 
     @property
     def is_partial(self) -> bool:
@@ -65,15 +65,15 @@ class Counted:
 
 
 def count_by_provider(model: Billed, body: Json, api: str, budget: Budget | None) -> Counted:
-    conversation, provider = READERS[api](body, Meter(budget)), model.listing.provider
+    conversation, provider = READERS[api](body, Meter(budget)), model.identity.provider
     for option in _template_options_in(body):
         conversation.skip(option, "only a chat template takes it")
-    name = model.listing.name
+    name = model.identity.name
     try:
-        tally = PROVIDERS[provider](conversation, name, model.counter(budget))
+        breakdown = PROVIDERS[provider](conversation, name, model.counter(budget))
     except RecursionError:
         raise BodyTooComplex("a schema or a tool call's arguments nest too deep") from None
-    return Counted(tally, conversation, *accuracy_of(conversation, provider, name, model.vocabulary))
+    return Counted(breakdown, conversation, *accuracy_of(conversation, provider, name, model.vocabulary))
 
 
 def _template_options_in(body: Json) -> list[str]:
@@ -88,17 +88,17 @@ def count_inputs(
     field = "prompt" if api == COMPLETIONS else "input"
     given: Any = body.get(field)
     is_one = not isinstance(given, list) or (bool(given) and isinstance(given[0], int))
-    tally, meter = Tally(), Meter(budget)
+    breakdown, meter = Breakdown(), Meter(budget)
     for item in meter.paced([given] if is_one else given):
         if isinstance(item, str):
-            tally.messages.append(count(item))
-            tally.framing += added_to_each
+            breakdown.messages.append(count(item))
+            breakdown.framing += added_to_each
         elif isinstance(item, list) and all(type(id) is int for id in meter.paced(item)):
-            tally.messages.append(len(item))
+            breakdown.messages.append(len(item))
         else:
             raise InvalidField(f"{field} should be text, ids, or a list of either", param=field)
     conversation = Conversation(api, output_tokens=asked_output(body, "max_tokens"), meter=meter)
     if api == COMPLETIONS and accuracy != "exact":
         conversation.skip_unknown(body, KNOWN["completions"], "request")
     typical_error = 0.0 if accuracy == "exact" else None
-    return Counted(tally, conversation, accuracy, typical_error, added_to_each if tally.framing else 0)
+    return Counted(breakdown, conversation, accuracy, typical_error, added_to_each if breakdown.framing else 0)

@@ -105,7 +105,7 @@ class Conversation:
 
 
 @dataclass
-class Tally:
+class Breakdown:
     """Where a request's tokens go: each message, the tools, the response schema, images, and the framing."""
 
     messages: list[int] = field(default_factory=list)

@@ -8,8 +8,9 @@ from typing import cast
 from tokenserve.billing.counting.apis.detection import Api, detect_api
 from tokenserve.billing.counting.apis.fields import asked_output
 from tokenserve.billing.counting.by_provider import COMPLETIONS, EMBEDDINGS, Counted, count_by_provider, count_inputs
-from tokenserve.billing.counting.conversation import Conversation, Count, Json, Tally
+from tokenserve.billing.counting.conversation import Breakdown, Conversation, Count, Json
 from tokenserve.billing.counting.message_sizes import message_sizes
+from tokenserve.billing.models import AnyModel, is_open_model
 from tokenserve.chat.chat import Chat, WireForm
 from tokenserve.chat.fields import optional
 from tokenserve.chat.parts import functions_of
@@ -17,7 +18,6 @@ from tokenserve.engine import Budget
 from tokenserve.engine.prompt import Prompt
 from tokenserve.errors import InvalidField, NoChatTemplate, TemplateRefused, excerpt
 from tokenserve.model.model import Model
-from tokenserve.model.registry import Countable, is_open_model
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -28,17 +28,17 @@ class CountedPrompt(Counted):
     prompt: Prompt
 
 
-def api_of(body: Json, model: Countable) -> Api:
-    return detect_api(body, model.listing, takes_chats=not is_open_model(model) or model.takes_chats)
+def api_of(body: Json, model: AnyModel) -> Api:
+    return detect_api(body, model.identity, takes_chats=not is_open_model(model) or model.takes_chats)
 
 
-def count_chat(model: Countable, fields: Json, budget: Budget | None = None) -> Counted:
+def count_chat(model: AnyModel, fields: Json, budget: Budget | None = None) -> Counted:
     """The messages, tools and options that /v1/count and `Model.count_chat` take. Only the total is of use."""
     return count_request(model, fields, "openai-chat" if is_open_model(model) else None, budget, by_part=False)
 
 
 def count_request(
-    model: Countable, body: Json, api: str | None = None, budget: Budget | None = None, by_part: bool = True
+    model: AnyModel, body: Json, api: str | None = None, budget: Budget | None = None, by_part: bool = True
 ) -> Counted:
     """Telling the parts of an open model's prompt apart takes a second render, which `by_part` asks for."""
     api = api or api_of(body, model)
@@ -58,11 +58,11 @@ def count_request(
     output = asked_output(body, "max_completion_tokens", "max_tokens", "max_output_tokens")
     conversation = Conversation(api, output_tokens=output, not_counted=unseen_parts(model, chat))
     prompt = model.chat.render(chat, budget)
-    tally = _tally_chat(model, chat, prompt, budget, by_part)
-    return CountedPrompt(tally, conversation, "exact", 0.0, chat=chat, prompt=prompt)
+    breakdown = _breakdown_chat(model, chat, prompt, budget, by_part)
+    return CountedPrompt(breakdown, conversation, "exact", 0.0, chat=chat, prompt=prompt)
 
 
-def added_to_a_text(model: Countable) -> int:
+def added_to_a_text(model: AnyModel) -> int:
     """The tokens, such as [CLS] and [SEP], between which the model reads a plain text."""
     return model.count("", add_special_tokens=True) if isinstance(model, Model) else 0
 
@@ -80,7 +80,7 @@ def unseen_parts(model: Model, chat: Chat) -> list[str]:
     return notes.not_counted
 
 
-def _count_completions(model: Countable, body: Json, budget: Budget | None) -> Counted:
+def _count_completions(model: AnyModel, body: Json, budget: Budget | None) -> Counted:
     """An open model's prompt is read as vLLM reads it."""
     suffix = optional(body, "suffix", str)
     if not is_open_model(model):
@@ -97,7 +97,7 @@ def _count_completions(model: Countable, body: Json, budget: Budget | None) -> C
     return count_inputs(body, COMPLETIONS, count_prompt, added, "exact", budget)
 
 
-def _tally_chat(model: Model, chat: Chat, prompt: Prompt, budget: Budget | None, by_part: bool) -> Tally:
+def _breakdown_chat(model: Model, chat: Chat, prompt: Prompt, budget: Budget | None, by_part: bool) -> Breakdown:
     """The total is the prompt's. The messages and the tools are counted apart, and the rest is framing."""
 
     def tokens_in(prompt: Prompt) -> int:
@@ -107,11 +107,11 @@ def _tally_chat(model: Model, chat: Chat, prompt: Prompt, budget: Budget | None,
 
     total = tokens_in(prompt)
     if not by_part:
-        return Tally([total])
-    tally = Tally(message_sizes(chat.messages, model.spell(prompt), model.counter(budget)))
+        return Breakdown([total])
+    breakdown = Breakdown(message_sizes(chat.messages, model.spell(prompt), model.counter(budget)))
     if chat.tools:
         # Where the chat cannot be rendered without its tools, they stay part of the framing.
         with suppress(NoChatTemplate, TemplateRefused):
-            tally.tools = total - tokens_in(model.chat.render(replace(chat, tools=None), budget))
-    tally.framing = total - tally.total
-    return tally
+            breakdown.tools = total - tokens_in(model.chat.render(replace(chat, tools=None), budget))
+    breakdown.framing = total - breakdown.total
+    return breakdown

@@ -16,17 +16,17 @@ from tokenserve.base.records.json_values import Damaged
 from tokenserve.base.records.reading import records_in
 from tokenserve.base.records.tables import NoHeader
 from tokenserve.billing.counting.conversation import Json
+from tokenserve.billing.lazy_resolver import LazyResolver
 from tokenserve.billing.logs.bundles import records_within, without_earlier_chunks
 from tokenserve.billing.logs.layout import header_score
 from tokenserve.billing.logs.line_pricing import LinePricer, PricingOptions
-from tokenserve.billing.logs.lines import Logged, NamedFields, read_line
+from tokenserve.billing.logs.lines import LoggedRequest, NamedFields, read_line
 from tokenserve.billing.logs.notation import Notation
 from tokenserve.billing.logs.totals import Findings, Total
 from tokenserve.billing.logs.unbilled import NotBilled
 from tokenserve.billing.logs.values import moment_of
 from tokenserve.billing.pricing.prices import NOON
 from tokenserve.errors import BinaryFile, InvalidLog, TokenserveError, UnclearValue, excerpt, listed
-from tokenserve.model.lazy_registry import ModelsOnDemand
 
 OWN_KEYS = ("model", "day", "month", "line")
 MOST_GROUPS = 200_000
@@ -53,7 +53,7 @@ class BillOptions:
 class Bill:
     """`total` and `findings` are whole once `rows` has been read to its end."""
 
-    def __init__(self, models: ModelsOnDemand, options: BillOptions) -> None:
+    def __init__(self, models: LazyResolver, options: BillOptions) -> None:
         self.options, self.total, self.findings = options, Total(), Findings()
         self._pricer = LinePricer(models, options.pricing, self._report)
         self._fixed_moment = datetime.combine(options.at or datetime.now(UTC).date(), NOON)
@@ -135,7 +135,7 @@ class Bill:
             line = Total(refused=1)
         return tuple([self._part_of_key(name, record, logged, moment) for name in self.options.by]), line
 
-    def _read(self, record: Json) -> tuple[Logged, datetime | None]:
+    def _read(self, record: Json) -> tuple[LoggedRequest, datetime | None]:
         logged = read_line(record, self.options.fields, wants_request=bool(self.options.pricing.as_model))
         return logged, self._moment_of(logged) if self._needs_dates else None
 
@@ -148,7 +148,7 @@ class Bill:
                 self._notation = Notation(record for _, record in records)
         return self._notation
 
-    def _moment_of(self, logged: Logged) -> datetime | None:
+    def _moment_of(self, logged: LoggedRequest) -> datetime | None:
         options, (name, value) = self.options, logged.time
         if value is None:
             if options.since or options.until:
@@ -161,7 +161,7 @@ class Bill:
             raise NotBilled("it is outside the dates asked for")
         return moment
 
-    def _part_of_key(self, name: str, record: Any, logged: Logged | None, moment: datetime | None) -> str | int:
+    def _part_of_key(self, name: str, record: Any, logged: LoggedRequest | None, moment: datetime | None) -> str | int:
         if name == "model":
             return _label(self.options.pricing.model or (logged and (logged.asked or logged.served)))
         if name in ("day", "month"):

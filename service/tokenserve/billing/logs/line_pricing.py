@@ -11,17 +11,17 @@ from typing import Any
 from tokenserve.billing.counting.apis.detection import model_of
 from tokenserve.billing.counting.by_provider import Counted
 from tokenserve.billing.counting.requests import count_request
-from tokenserve.billing.logs.lines import Logged
+from tokenserve.billing.lazy_resolver import LazyResolver
+from tokenserve.billing.logs.lines import LoggedRequest
 from tokenserve.billing.logs.totals import Total
-from tokenserve.billing.model_identity import Listing
+from tokenserve.billing.model_identity import ModelIdentity
+from tokenserve.billing.models import AnyModel
 from tokenserve.billing.pricing.list_prices import is_part_of, usual_seller
-from tokenserve.billing.pricing.rates import Tariff
+from tokenserve.billing.pricing.rates import RateCard
 from tokenserve.billing.pricing.service_tier import replies_asked, tier_named
 from tokenserve.catalog import published
 from tokenserve.catalog.model_names import is_maker, seller_named
 from tokenserve.errors import InvalidLog, TokenserveError, UnknownTier, Unpriced, excerpt
-from tokenserve.model.lazy_registry import ModelsOnDemand
-from tokenserve.model.registry import Countable
 
 # A request's name has the region or the route that these sellers charge for, and their replies leave it out.
 PRICED_AS_ASKED = ("aws", "openrouter")
@@ -55,41 +55,41 @@ class PricingOptions:
 
 
 class LinePricer:
-    def __init__(self, models: ModelsOnDemand, options: PricingOptions, report: Report) -> None:
+    def __init__(self, models: LazyResolver, options: PricingOptions, report: Report) -> None:
         self._models, self._options, self._report = models, options, report
-        self._listing = lru_cache(maxsize=4096)(self._find_listing)
-        self._countable = lru_cache(maxsize=1024)(self._find_countable)
+        self._identity = lru_cache(maxsize=4096)(self._find_identity)
+        self._any_model = lru_cache(maxsize=1024)(self._find_any_model)
 
-    def price(self, logged: Logged, at: datetime) -> Total:
+    def price(self, logged: LoggedRequest, at: datetime) -> Total:
         """Raises if the line has no counts. One that only lacks a price is reported, and its tokens are summed."""
         options, line = self._options, Total(logged.requests)
         if name := options.as_model or options.model:
-            listing = self._listing(name, None, None if options.as_model else logged.seller)
+            identity = self._identity(name, None, None if options.as_model else logged.seller)
         elif name := logged.asked or logged.served:
-            listing = self._listing(logged.asked, logged.served, logged.seller)
+            identity = self._identity(logged.asked, logged.served, logged.seller)
         else:
             raise InvalidLog("it names no model", remedy="give one with --model")
         if logged.doubt and not options.tier:
             self._report(logged.doubt, False)
         if logged.recorded is None:
             counted = self._count(name, logged)
-            usage, line.estimated = {"input_tokens": counted.tally.total}, int(counted.accuracy != "exact")
+            usage, line.estimated = {"input_tokens": counted.breakdown.total}, int(counted.accuracy != "exact")
             for part in counted.conversation.not_counted:
                 line.incomplete = 1
                 self._report(InvalidLog(f"not counted: {part}"), False)
         else:
-            usage = self._moved(logged, name, listing, line) if options.as_model else logged.recorded.usage
+            usage = self._moved(logged, name, identity, line) if options.as_model else logged.recorded.usage
             for part in logged.recorded.unknown:
                 line.incomplete = line.requests
                 self._report(Unpriced(f"the cost leaves out {excerpt(part)}, which may be billed"), True)
-        tariff = self._tariff(name, listing, logged, at)
-        is_assumed = "output_tokens" not in usage and self._assume_output(usage, logged, tariff, line)
+        rate_card = self._rate_card(name, identity, logged, at)
+        is_assumed = "output_tokens" not in usage and self._assume_output(usage, logged, rate_card, line)
         line.input_tokens, line.output_tokens = usage["input_tokens"], usage.get("output_tokens", 0)
         line.cached_tokens = usage.get("cache_read_tokens", 0)
         line.cache_write_tokens = usage.get("cache_write_tokens", 0)
         line.reasoning_tokens = usage.get("output_reasoning_tokens", 0)
-        size = self._size_of_a_request(line, logged, listing, tariff) if tariff else 0
-        if tariff is None or (cost := self._cost(name, tariff, usage, size, line)) is None:
+        size = self._size_of_a_request(line, logged, identity, rate_card) if rate_card else 0
+        if rate_card is None or (cost := self._cost(name, rate_card, usage, size, line)) is None:
             line.unpriced = line.requests
             return line
         line.priced_cost, line.first_price_date, line.last_price_date = cost, at.date(), at.date()
@@ -99,14 +99,16 @@ class LinePricer:
             self._report(DIFFERS_FROM_LOG, False)
         return line
 
-    def _size_of_a_request(self, line: Total, logged: Logged, listing: Listing, tariff: Tariff) -> int:
+    def _size_of_a_request(
+        self, line: Total, logged: LoggedRequest, identity: ModelIdentity, rate_card: RateCard
+    ) -> int:
         """The input that decides whether the long-context rate holds."""
         size = line.input_tokens // line.requests
         if logged.is_long is not None:
             return LONGEST_REQUEST if logged.is_long else 0
-        if logged.recorded is None or not tariff.has_a_higher_rate_at(size):
+        if logged.recorded is None or not rate_card.has_a_higher_rate_at(size):
             return size
-        if size > max(LONGEST_REQUEST, self._models.snapshot.prices.limits(listing, None).input or 0):
+        if size > max(LONGEST_REQUEST, self._models.resolver.prices.limits(identity, None).input or 0):
             line.estimated = line.requests
             self._report(TAKEN_AS_A_SUM, False)
             return 0
@@ -114,52 +116,52 @@ class LinePricer:
             self._report(TAKEN_AS_LONG, False)
         return size
 
-    def _find_listing(self, asked: str | None, served: str | None, logged_seller: str | None) -> Listing:
+    def _find_identity(self, asked: str | None, served: str | None, logged_seller: str | None) -> ModelIdentity:
         """The reply's name is the more exact, but the request's may have the seller or the operator's own price."""
-        snapshot = self._models.snapshot
-        listings = [snapshot.listing(name) for name in (asked, served) if name]
+        resolver = self._models.resolver
+        identities = [resolver.identity(name) for name in (asked, served) if name]
         # A log says "openai" of anything that speaks OpenAI's protocol.
         logged_seller = None if logged_seller and is_maker(logged_seller) else logged_seller
-        seller = listings[0].spelling.seller or seller_named(logged_seller or "")
+        seller = identities[0].parsed.seller or seller_named(logged_seller or "")
         if seller:
-            listings = [listing.sold_by(seller, logged_seller) for listing in listings]
+            identities = [identity.sold_by(seller, logged_seller) for identity in identities]
         elif not logged_seller:
-            listings = list(map(self._with_usual_seller, listings))
-        if not (snapshot.prices.own(listings[0]) or seller in PRICED_AS_ASKED):
-            listings.reverse()
-        return next(filter(snapshot.prices.has_price, listings), listings[0])
+            identities = list(map(self._with_usual_seller, identities))
+        if not (resolver.prices.own(identities[0]) or seller in PRICED_AS_ASKED):
+            identities.reverse()
+        return next(filter(resolver.prices.has_price, identities), identities[0])
 
-    def _with_usual_seller(self, listing: Listing) -> Listing:
+    def _with_usual_seller(self, identity: ModelIdentity) -> ModelIdentity:
         """A model that we have the vocabulary of may be one that the user runs, and so is given no seller."""
-        name = listing.asked_as
-        if listing.seller or published.find(name) or self._models.snapshot.has_own_name(name):
-            return listing
-        return listing.sold_by(seller) if (seller := usual_seller(listing.name)) else listing
+        name = identity.asked_as
+        if identity.seller or published.find(name) or self._models.resolver.has_own_name(name):
+            return identity
+        return identity.sold_by(seller) if (seller := usual_seller(identity.name)) else identity
 
-    def _find_countable(self, name: str) -> Countable | TokenserveError:
+    def _find_any_model(self, name: str) -> AnyModel | TokenserveError:
         try:
-            return self._models.countable(name)
+            return self._models.any_model(name)
         except TokenserveError as error:
             return error
 
-    def _count(self, name: str, logged: Logged) -> Counted:
+    def _count(self, name: str, logged: LoggedRequest) -> Counted:
         assert logged.request is not None
-        if isinstance(model := self._countable(model_of(logged.request, name)), TokenserveError):
+        if isinstance(model := self._any_model(model_of(logged.request, name)), TokenserveError):
             raise model.with_traceback(None)
         return count_request(model, logged.request, self._options.api or logged.api, by_part=False)
 
-    def _moved(self, logged: Logged, name: str, listing: Listing, line: Total) -> dict[str, int]:
+    def _moved(self, logged: LoggedRequest, name: str, identity: ModelIdentity, line: Total) -> dict[str, int]:
         """A recorded usage as it would be on another model, with the same output and the same share cached."""
         assert logged.recorded
         usage = dict(logged.recorded.usage)
-        if listing.provider != "anthropic":  # Only Anthropic sells a cache by its lifetime.
+        if identity.provider != "anthropic":  # Only Anthropic sells a cache by its lifetime.
             usage = {unit: count for unit, count in usage.items() if not unit.endswith(("_5m_tokens", "_1h_tokens"))}
         try:
             counted = self._count(name, logged) if logged.request else None
         except TokenserveError as error:
             self._report(error, False)
             counted = None
-        old, new = usage["input_tokens"], counted.tally.total if counted else 0
+        old, new = usage["input_tokens"], counted.breakdown.total if counted else 0
         # A field named prompt often has only a prompt's name, or its start.
         is_a_stub = new < old / 2 and "prompt" in (logged.request or ())
         if counted is None or counted.conversation.not_counted or is_a_stub:
@@ -172,32 +174,34 @@ class LinePricer:
         scaled = {unit: count * new // (old or 1) for unit, count in usage.items() if is_part_of(unit, "input_tokens")}
         return usage | scaled | {"input_tokens": new}
 
-    def _tariff(self, name: str, listing: Listing, logged: Logged, at: datetime) -> Tariff | None:
+    def _rate_card(self, name: str, identity: ModelIdentity, logged: LoggedRequest, at: datetime) -> RateCard | None:
         tier = self._options.tier
-        terms = logged.terms._replace(tier=tier_named(tier)) if tier else logged.terms
+        service_tier = logged.service_tier._replace(name=tier_named(tier)) if tier else logged.service_tier
         try:
-            tariff = self._models.snapshot.prices.tariff(listing, terms, at)
+            rate_card = self._models.resolver.prices.rate_card(identity, service_tier, at)
         except UnknownTier as error:
             self._report(Unpriced(f"{excerpt(name)}: {error.cause}", remedy="--tier sets another"), True)
             return None
-        if tariff is None:
+        if rate_card is None:
             self._report_no_price(name)
-        return tariff
+        return rate_card
 
-    def _assume_output(self, usage: dict[str, int], logged: Logged, tariff: Tariff | None, line: Total) -> bool:
+    def _assume_output(
+        self, usage: dict[str, int], logged: LoggedRequest, rate_card: RateCard | None, line: Total
+    ) -> bool:
         """Whether the option gave an output. An embedding model has none."""
-        if tariff and not tariff.prices_output and "embed" in f"{logged.api}{logged.asked}{self._options.model}":
+        if rate_card and not rate_card.prices_output and "embed" in f"{logged.api}{logged.asked}{self._options.model}":
             return False
         if (assumed := self._options.output_tokens) is not None:
             usage["output_tokens"] = assumed * replies_asked(logged.request or {}) * line.requests
-        elif tariff and tariff.prices_output:
+        elif rate_card and rate_card.prices_output:
             line.incomplete = line.requests if logged.recorded else line.incomplete
             self._report(NO_OUTPUT, False)
         return bool(assumed)
 
-    def _cost(self, name: str, tariff: Tariff, usage: dict[str, int], size: int, line: Total) -> Decimal | None:
+    def _cost(self, name: str, rate_card: RateCard, usage: dict[str, int], size: int, line: Total) -> Decimal | None:
         try:
-            cost, unpriced = tariff.cost(usage, size, line.requests)
+            cost, unpriced = rate_card.cost(usage, size, line.requests)
         except Unpriced as error:
             self._report(error, True)
             return None

@@ -12,7 +12,13 @@ from tokenserve.billing.logs.layout import Chain, Part, chains_in, first_in
 from tokenserve.billing.logs.unbilled import FAILED, NO_CALL, NotBilled, check_billed, has_failed, is_a_row_of_totals
 from tokenserve.billing.logs.usage import Recorded, read_usage, unit_spelled
 from tokenserve.billing.logs.values import NUMBER, count_of, is_true
-from tokenserve.billing.pricing.service_tier import USUAL_TIERS, Terms, caches_for_an_hour, terms_of, tier_named
+from tokenserve.billing.pricing.service_tier import (
+    USUAL_TIERS,
+    ServiceTier,
+    caches_for_an_hour,
+    service_tier_of,
+    tier_named,
+)
 from tokenserve.errors import InvalidLog
 
 REQUEST_FIELDS = frozenset(
@@ -26,14 +32,14 @@ TIER_OR_PLAN = InvalidLog("a column's value, priority, is taken as the provider'
 
 
 @dataclass(slots=True)
-class Logged:
+class LoggedRequest:
     asked: str | None = None  # The model that the request names.
     served: str | None = None  # The one that the reply names.
     seller: str | None = None
     recorded: Recorded | None = None
     request: Json | None = None
     api: str | None = None
-    terms: Terms = field(default_factory=Terms)
+    service_tier: ServiceTier = field(default_factory=ServiceTier)
     time: tuple[str, Any] = ("", None)  # The field, and its value.
     requests: int = 1  # A row may sum many.
     is_long: bool | None = None  # Whether they have the long-context rate, if the row says.
@@ -50,7 +56,7 @@ class NamedFields:
     time: str | None = None
 
 
-def read_line(record: Json, named: NamedFields, wants_request: bool = False) -> Logged:
+def read_line(record: Json, named: NamedFields, wants_request: bool = False) -> LoggedRequest:
     """`wants_request` has the request found even where its usage is recorded."""
     top = Part(record)
     layout = top.layout
@@ -68,7 +74,7 @@ def read_line(record: Json, named: NamedFields, wants_request: bool = False) -> 
     return logged
 
 
-def _read_span(record: Json, attributes: Json, wants_request: bool) -> Logged:
+def _read_span(record: Json, attributes: Json, wants_request: bool) -> LoggedRequest:
     asked, served = spans.first_of(attributes, spans.ASKED), spans.first_of(attributes, spans.SERVED)
     recorded = read_usage(spans.usage_in(attributes), input_has_cached=True)
     if spans.is_around_calls(attributes) or not (recorded or asked or served):
@@ -78,8 +84,13 @@ def _read_span(record: Json, attributes: Json, wants_request: bool) -> Logged:
     request = spans.request_in(attributes) if wants_request or recorded is None else None
     if recorded is None and request is None:
         raise InvalidLog("the span has a model, but no gen_ai.usage attributes")
-    seller, terms = spans.first_of(attributes, spans.SELLER), Terms(tier_named(spans.first_of(attributes, spans.TIER)))
-    return Logged(asked, served, seller, recorded, request, None, terms, first_in((Part(record),), "time"))
+    seller, service_tier = (
+        spans.first_of(attributes, spans.SELLER),
+        ServiceTier(tier_named(spans.first_of(attributes, spans.TIER))),
+    )
+    return LoggedRequest(
+        asked, served, seller, recorded, request, None, service_tier, first_in((Part(record),), "time")
+    )
 
 
 def _has_error_status(span: Json) -> bool:
@@ -100,16 +111,16 @@ def _nested(row: Json) -> Json:
     return nested
 
 
-def _read_record(top: Part, named: NamedFields) -> Logged:
+def _read_record(top: Part, named: NamedFields) -> LoggedRequest:
     record, chains = top.fields, chains_in(top)
     usage, around_usage = _named_usage(top, named.usage) or _find_usage(chains)
     around_request = _named_request(top, named.request) or _find_request(chains)
-    logged = Logged(recorded=read_usage(usage) if usage else None)
+    logged = LoggedRequest(recorded=read_usage(usage) if usage else None)
     if logged.recorded is None and has_failed(record):
         raise NotBilled(FAILED)
     if around_request:
         logged.request = _request_in(around_request[-1].fields)
-        logged.terms = terms_of(logged.request)
+        logged.service_tier = service_tier_of(logged.request)
     elif logged.recorded is None:
         raise _nothing_to_bill(top)
 
@@ -129,7 +140,7 @@ def _read_record(top: Part, named: NamedFields) -> Logged:
     if is_a_row_of_totals(top, logged.asked or logged.served, bool(logged.time[0])):
         raise NotBilled("it is a row of totals")
     if batches.is_from_a_batch(record):
-        logged.terms = logged.terms._replace(tier="batch")
+        logged.service_tier = logged.service_tier._replace(name="batch")
         logged.api = None if logged.recorded else batches.api_of(record)
     else:
         _add_what_columns_say(logged, top)
@@ -211,14 +222,16 @@ def _model_elsewhere(chains: list[Chain]) -> str | None:
     return None
 
 
-def _add_what_the_reply_says(logged: Logged, recorded: Recorded, usage: Json, reply: Chain) -> None:
+def _add_what_the_reply_says(logged: LoggedRequest, recorded: Recorded, usage: Json, reply: Chain) -> None:
     """A provider may serve a request on another tier than it asked for."""
-    said, own = terms_of(usage), Part(usage)
+    said, own = service_tier_of(usage), Part(usage)
     key, tier = first_in((own, *reply), "tier")
     if not key and isinstance(details := usage.get("input_token_details"), dict):  # LangChain counts by tier.
         key = tier = next((each for each in USUAL_TIERS if each in details), "")
-    if said.tier or said.in_us_only or key or "speed" in usage:
-        logged.terms = Terms(said.tier or tier_named(tier), said.in_us_only or logged.terms.in_us_only)
+    if said.name or said.in_us_only or key or "speed" in usage:
+        logged.service_tier = ServiceTier(
+            said.name or tier_named(tier), said.in_us_only or logged.service_tier.in_us_only
+        )
     if not reply[0].fields.keys().isdisjoint(tool_fees.SIGNS):
         tool_fees.add_tool_fees(recorded, reply[0].fields, logged.served or logged.asked or "")
     if "iterations" in usage:
@@ -232,19 +245,19 @@ def _add_what_the_reply_says(logged: Logged, recorded: Recorded, usage: Json, re
         logged.requests = max(count_of(requests, key), 1)
 
 
-def _add_what_columns_say(logged: Logged, row: Part) -> None:
+def _add_what_columns_say(logged: LoggedRequest, row: Part) -> None:
     for key in row.layout.batch:
         value = str(row.fields[key]).strip().lower()
         if "batch" in key.lower() and is_true(value):
-            logged.terms = logged.terms._replace(tier="batch")
+            logged.service_tier = logged.service_tier._replace(name="batch")
         elif value in USUAL_TIERS:
-            logged.terms = logged.terms._replace(tier=value)
+            logged.service_tier = logged.service_tier._replace(name=value)
             logged.doubt = TIER_OR_PLAN if value == "priority" else None
     if row.layout.cost:
         logged.own_cost = first_in((row,), "cost")[1]
-        if not logged.terms.tier:  # LiteLLM's table of spend has no reply.
+        if not logged.service_tier.name:  # LiteLLM's table of spend has no reply.
             tier = tier_named(value_at(row.fields, "metadata.cost_breakdown.service_tier"))
-            logged.terms = logged.terms._replace(tier=tier)
+            logged.service_tier = logged.service_tier._replace(name=tier)
     # Anthropic's usage reports keep the requests that have the long-context rate apart.
     if "200k" in (window := str(row.fields.get("context_window"))):
         logged.is_long = window.startswith(("200k", ">"))

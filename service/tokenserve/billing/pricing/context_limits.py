@@ -2,21 +2,21 @@
 
 from typing import NamedTuple
 
-from tokenserve.billing.model_identity import Listing
+from tokenserve.billing.model_identity import ModelIdentity
 from tokenserve.billing.pricing.list_prices import entry_of
 from tokenserve.catalog.model_names import hosted_table
 
 
-class Limits(NamedTuple):
+class ContextLimits(NamedTuple):
     input: int | None
     total: int | None  # With the output. None where the output has a limit of its own.
 
 
-def limits_of(listing: Listing, stated: int | None) -> Limits:
+def limits_of(identity: ModelIdentity, stated: int | None) -> ContextLimits:
     """`stated` is a limit that the config, the catalog or the model's files give. It wins over the price list's."""
-    entry = None if listing.is_open else entry_of(listing.provider, listing.name)
+    entry = None if identity.is_open else entry_of(identity.provider, identity.name)
     window = entry and (entry.context_window or hosted_table()["windows"].get(entry.id))
-    most_input = hosted_table()["input_limit_of_window"].get(listing.provider, {}).get(str(window), window)
+    most_input = hosted_table()["input_limit_of_window"].get(identity.provider, {}).get(str(window), window)
     if stated and stated != most_input:
-        return Limits(stated, stated)
-    return Limits(most_input, None if listing.provider == "google" else window)
+        return ContextLimits(stated, stated)
+    return ContextLimits(most_input, None if identity.provider == "google" else window)

@@ -3,7 +3,7 @@
 from functools import cache, lru_cache
 from typing import Any
 
-from tokenserve.billing.model_identity import Listing
+from tokenserve.billing.model_identity import ModelIdentity
 from tokenserve.catalog.model_names import CLOUDS, LONGEST_NAME, without_maker
 
 
@@ -30,16 +30,16 @@ def is_part_of(unit: str, whole: str) -> bool:
     return bool(units()[whole]["dimensions"].items() <= units()[unit]["dimensions"].items())
 
 
-def listed(listing: Listing) -> Any:
+def listed(identity: ModelIdentity) -> Any:
     """The seller's entry, or None."""
-    seller, name = listing.seller, listing.spelling.sold_as
+    seller, name = identity.seller, identity.parsed.sold_as
     if seller in CLOUDS and "/" in without_maker(name):
         return None
     if seller is None or (entry := entry_of(seller, name) or entry_of(seller, without_maker(name))) is None:
         return None
     # Some of the list's patterns would give a fine-tuned model its base's price.
     is_for_fine_tuned = entry.id.startswith("ft:") or ".ft-" in entry.id
-    return entry if is_for_fine_tuned == listing.spelling.is_fine_tuned else None
+    return entry if is_for_fine_tuned == identity.parsed.is_fine_tuned else None
 
 
 def entry_of(seller: str, name: str) -> Any:

@@ -9,11 +9,11 @@ from typing import Annotated, Any
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from tokenserve.billing.model_identity import Listing
-from tokenserve.billing.pricing.context_limits import Limits, limits_of
+from tokenserve.billing.model_identity import ModelIdentity
+from tokenserve.billing.pricing.context_limits import ContextLimits, limits_of
 from tokenserve.billing.pricing.list_prices import listed, sellers
-from tokenserve.billing.pricing.rates import Steps, Tariff, Usage, tariff_for
-from tokenserve.billing.pricing.service_tier import USUAL_TIERS, Terms, tier_named
+from tokenserve.billing.pricing.rates import RateCard, Steps, Usage, rate_card_for
+from tokenserve.billing.pricing.service_tier import USUAL_TIERS, ServiceTier, tier_named
 from tokenserve.catalog.model_names import hosted_table
 from tokenserve.errors import InvalidField, UnknownTier, excerpt
 
@@ -22,7 +22,7 @@ PARTS = ("input", "cache_read", "cache_write", "output")
 # prices that stay as they are.
 HALF_PRICE_BATCHES = {"openai": (), "anthropic": (), "azure": (), "aws": (), "google": ("cache_",)}
 US_ONLY_FACTOR = Decimal("1.1")
-REMEMBERED_TARIFFS = 16_384
+REMEMBERED_RATE_CARDS = 16_384
 NOON = time(12, tzinfo=UTC)
 
 Rate = Annotated[Decimal, Field(ge=0, le=10**9)] | None
@@ -84,59 +84,63 @@ def sum_of(amounts: Iterable[Decimal | None]) -> Decimal | None:
 class PriceList:
     def __init__(self, own: Mapping[str, PriceSpec]) -> None:
         self._own = {name.lower(): spec for name, spec in own.items()}
-        self._tariff = lru_cache(REMEMBERED_TARIFFS)(self._find_tariff)
+        self._rate_card = lru_cache(REMEMBERED_RATE_CARDS)(self._find_rate_card)
 
-    def own(self, listing: Listing) -> PriceSpec | None:
+    def own(self, identity: ModelIdentity) -> PriceSpec | None:
         """A price for a model also holds for its dated names, but not for another seller's."""
         if not self._own:
             return None
-        prefix, entry = listing.spelling.prefix, listed(listing)
-        prefixes = (prefix, f"{listing.seller}/") if prefix else ("",)
-        models = filter(None, (listing.spelling.sold_as, entry and entry.id))
+        prefix, entry = identity.parsed.prefix, listed(identity)
+        prefixes = (prefix, f"{identity.seller}/") if prefix else ("",)
+        models = filter(None, (identity.parsed.sold_as, entry and entry.id))
         names = [each + model for model in models for each in prefixes]
         # A name without its seller is the maker's, where the seller has a price of its own.
-        names.insert(0 if listing.asked_as.startswith(prefix) else len(names), listing.asked_as)
+        names.insert(0 if identity.asked_as.startswith(prefix) else len(names), identity.asked_as)
         return next((self._own[name] for name in names if name in self._own), None)
 
-    def has_price(self, listing: Listing) -> bool:
-        return bool(listed(listing) or self.own(listing))
+    def has_price(self, identity: ModelIdentity) -> bool:
+        return bool(listed(identity) or self.own(identity))
 
-    def limits(self, listing: Listing, known: int | None) -> Limits:
+    def limits(self, identity: ModelIdentity, known: int | None) -> ContextLimits:
         """The operator's limit beside the price, else the one that is `known` of the model, else the price list's."""
-        own = self.own(listing)
-        return limits_of(listing, (own and own.max_model_len) or known)
+        own = self.own(identity)
+        return limits_of(identity, (own and own.max_model_len) or known)
 
-    def tariff(self, listing: Listing, terms: Terms, at: datetime) -> Tariff | None:
+    def rate_card(self, identity: ModelIdentity, service_tier: ServiceTier, at: datetime) -> RateCard | None:
         """`at` is in UTC. None if the model has no price, and UnknownTier if it has none for this tier."""
-        minute = time(at.hour, at.minute, tzinfo=UTC) if _varies_by_hour(listing) else NOON
-        return self._tariff(listing, terms, at.date(), minute)
+        minute = time(at.hour, at.minute, tzinfo=UTC) if _varies_by_hour(identity) else NOON
+        return self._rate_card(identity, service_tier, at.date(), minute)
 
-    def cost(self, listing: Listing, usage: Usage, terms: Terms | None = None, at: date | None = None) -> Cost:
+    def cost(
+        self, identity: ModelIdentity, usage: Usage, service_tier: ServiceTier | None = None, at: date | None = None
+    ) -> Cost:
         """Of one request. Its output is priced if the usage has output_tokens, even 0."""
         size, read, written = (usage.get(f"{part}_tokens", 0) for part in PARTS[:3])
         if read + written > size:
             raise InvalidField(f"cached tokens are part of the input, which is {size:,}", param="cached_tokens")
         day = at or datetime.now(UTC).date()
-        if (tariff := self.tariff(listing, terms or Terms(), datetime.combine(day, NOON))) is None:
+        if (rate_card := self.rate_card(identity, service_tier or ServiceTier(), datetime.combine(day, NOON))) is None:
             return Cost()
-        total, unpriced = tariff.cost({unit: count for unit, count in usage.items() if count}, size)
+        total, unpriced = rate_card.cost({unit: count for unit, count in usage.items() if count}, size)
         if unpriced:
             return Cost()
 
         def cost_of(part: str, whole: str) -> Decimal:
             own = {unit: count for unit, count in usage.items() if unit.startswith(part)}
-            return tariff.cost(own | {whole: own.get(f"{part}_tokens", 0)}, size, requests=0)[0]
+            return rate_card.cost(own | {whole: own.get(f"{part}_tokens", 0)}, size, requests=0)[0]
 
         read_cost, write_cost = cost_of("cache_read", "input_tokens"), cost_of("cache_write", "input_tokens")
         output = cost_of("output", "output_tokens")
         input_cost = total - read_cost - write_cost - output
         return Cost(input_cost, read_cost, write_cost, output if "output_tokens" in usage else None, total, day)
 
-    def _find_tariff(self, listing: Listing, terms: Terms, day: date, minute: time) -> Tariff | None:
-        entry, own, tier = listed(listing), self.own(listing), terms.tier
-        moment = datetime.combine(min(day, _last_listed_day(listing, entry)), minute)
-        contexts = _tier_contexts(listing, entry, moment)
-        is_halved = entry and "batch" not in contexts and listing.seller in HALF_PRICE_BATCHES
+    def _find_rate_card(
+        self, identity: ModelIdentity, service_tier: ServiceTier, day: date, minute: time
+    ) -> RateCard | None:
+        entry, own, tier = listed(identity), self.own(identity), service_tier.name
+        moment = datetime.combine(min(day, _last_listed_day(identity, entry)), minute)
+        contexts = _tier_contexts(identity, entry, moment)
+        is_halved = entry and "batch" not in contexts and identity.seller in HALF_PRICE_BATCHES
         own_tiers = {name.lower(): rates for name, rates in own.tiers.items()} if own else {}
         tiers = {*contexts, *own_tiers, *["batch"] * bool(is_halved)} if entry or own else set(USUAL_TIERS)
         # The library would quietly charge the standard price for a tier that it does not know.
@@ -148,34 +152,34 @@ class PriceList:
         if entry and (tier is None or tier in contexts):
             prices = _listed_prices(entry, moment, contexts.get(str(tier)))
         elif is_halved and tier == "batch":
-            exempt = HALF_PRICE_BATCHES[str(listing.seller)]
+            exempt = HALF_PRICE_BATCHES[str(identity.seller)]
             prices = _scaled(_listed_prices(entry, moment, None), Decimal("0.5"), exempt)
         if stated := own and (own if tier is None else own_tiers.get(tier)):
             given = {f"{part}_mtok": ((0, rate),) for part, rate in stated if part in PARTS and rate is not None}
             prices = (prices or {}) | given if given else prices
         if prices is None or not _has_its_wholes(prices):
             return None
-        if terms.in_us_only and listing.seller == "anthropic":
+        if service_tier.in_us_only and identity.seller == "anthropic":
             prices = _scaled(prices, US_ONLY_FACTOR, ())
-        return tariff_for(tuple(prices.items()))
+        return rate_card_for(tuple(prices.items()))
 
 
-def _last_listed_day(listing: Listing, entry: Any) -> date:
+def _last_listed_day(identity: ModelIdentity, entry: Any) -> date:
     """The last day on which the list's prices for this model are this seller's."""
-    is_on_vertex = entry and "vertex" in listing.spelling.prefix
+    is_on_vertex = entry and "vertex" in identity.parsed.prefix
     last_days: dict[str, date] = hosted_table()["last_day_shared_with_vertex"]
     return last_days.get(entry.id, date.max) if is_on_vertex else date.max
 
 
 @lru_cache(maxsize=1024)
-def _varies_by_hour(listing: Listing) -> bool:
-    prices = entry.prices if (entry := listed(listing)) else None
+def _varies_by_hour(identity: ModelIdentity) -> bool:
+    prices = entry.prices if (entry := listed(identity)) else None
     return isinstance(prices, list) and any(hasattr(each.constraint, "start_time") for each in prices)
 
 
-def _tier_contexts(listing: Listing, entry: Any, moment: datetime) -> dict[str, Mapping[str, str]]:
+def _tier_contexts(identity: ModelIdentity, entry: Any, moment: datetime) -> dict[str, Mapping[str, str]]:
     """What selects each tier in the list. A seller that borrows the maker's standard prices has none of its tiers."""
-    if entry is None or not any(entry is model for model in sellers()[str(listing.seller)].models):
+    if entry is None or not any(entry is model for model in sellers()[str(identity.seller)].models):
         return {}
     return {
         str(*variant.when.values()): variant.when

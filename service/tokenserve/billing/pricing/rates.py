@@ -27,7 +27,7 @@ class UnitRates(NamedTuple):
     unpriced: tuple[str, ...]
 
 
-class Tariff:
+class RateCard:
     """genai-prices takes a third of a millisecond to price a usage, which is too slow for a log.
 
     But for one set of units and one size of request, a cost is a weighted sum of the units. So it is asked for the
@@ -91,6 +91,6 @@ def _rate_above(threshold: int, steps: Steps) -> Decimal:
 
 
 @lru_cache(maxsize=1024)
-def tariff_for(prices: Prices) -> Tariff:
-    """Most days have the same prices as the day before, and so share its tariff."""
-    return Tariff(prices)
+def rate_card_for(prices: Prices) -> RateCard:
+    """Most days have the same prices as the day before, and so share its rate card."""
+    return RateCard(prices)

@@ -2,7 +2,7 @@ from tokenserve.serving.cache.tiers cimport Cache, Lookup
 
 
 cdef class Context:
-    cdef readonly object snapshot, settings
+    cdef readonly object resolver, settings
     cdef readonly Cache cache
     cdef readonly str id
     cdef public Py_ssize_t size, text_limit, tokens

@@ -4,9 +4,9 @@ from collections.abc import Callable
 from typing import Any, ClassVar
 
 from tokenserve.base.clock import Clock
+from tokenserve.billing.resolver import Resolver
 from tokenserve.engine import Budget
 from tokenserve.errors import BatchTooLarge
-from tokenserve.model.registry import Snapshot
 from tokenserve.serving.cache.tiers import Cache, Lookup
 from tokenserve.serving.settings import Settings
 
@@ -19,8 +19,8 @@ SLOW_FACTOR = 64
 class Context:
     """The models and limits that hold for one request, and what its operation reports of it."""
 
-    def __init__(self, snapshot: Snapshot, settings: Settings, cache: Cache | None, id: str) -> None:
-        self.snapshot, self.settings, self.cache, self.id = snapshot, settings, cache, id
+    def __init__(self, resolver: Resolver, settings: Settings, cache: Cache | None, id: str) -> None:
+        self.resolver, self.settings, self.cache, self.id = resolver, settings, cache, id
         self.size = 0  # The request's bytes.
         # Its body and the address that it was sent to, unless it is too large to keep. A chat is cached under these.
         self.as_sent: tuple[bytes | bytearray, bytes] | None = None

@@ -7,7 +7,7 @@ from tokenserve.billing.counting import requests
 from tokenserve.billing.counting.apis.detection import model_of
 from tokenserve.billing.counting.by_provider import Counted
 from tokenserve.billing.counting.conversation import Json
-from tokenserve.model.registry import Countable
+from tokenserve.billing.models import AnyModel
 from tokenserve.serving.operations.context import DETAIL_FACTOR, Context, Request
 from tokenserve.serving.operations.replies import Reply, from_model
 from tokenserve.serving.operations.requests import CompareRequest
@@ -20,30 +20,30 @@ class ProviderCall(Request):
     body: Json
     options: estimates.EstimateOptions
 
-    def model_in(self, context: Context) -> Countable:
-        return context.snapshot.countable(model_of(self.body, self.options.model))
+    def model_in(self, context: Context) -> AnyModel:
+        return context.resolver.any_model(model_of(self.body, self.options.model))
 
     def effort(self, size: int) -> int:
         return DETAIL_FACTOR * size
 
 
-def estimate(model: Countable, request: ProviderCall, context: Context) -> Reply:
+def estimate(model: AnyModel, request: ProviderCall, context: Context) -> Reply:
     """A provider's request: its input tokens by part, what they cost, and whether they fit."""
-    result = estimates.estimate(model, request.body, request.options, context.snapshot.prices, context.budget())
+    result = estimates.estimate(model, request.body, request.options, context.resolver.prices, context.budget())
     context.tokens += result.input_tokens
     return result.as_json()
 
 
-def count_request(model: Countable, request: ProviderCall, context: Context) -> Reply:
+def count_request(model: AnyModel, request: ProviderCall, context: Context) -> Reply:
     counted = requests.count_request(model, request.body, request.options.api, context.budget())
     return counted_reply(model, counted, context)
 
 
-def counted_reply(model: Countable, counted: Counted, context: Context) -> Reply:
-    context.tokens += counted.tally.total
+def counted_reply(model: AnyModel, counted: Counted, context: Context) -> Reply:
+    context.tokens += counted.breakdown.total
     return from_model(
         model,
-        count=counted.tally.total,
+        count=counted.breakdown.total,
         accuracy=counted.accuracy,
         typical_error=counted.typical_error,
         not_counted=counted.conversation.not_counted,
@@ -51,10 +51,10 @@ def counted_reply(model: Countable, counted: Counted, context: Context) -> Reply
     )
 
 
-def compare(models: list[Countable], request: CompareRequest, context: Context) -> Reply:
+def compare(models: list[AnyModel], request: CompareRequest, context: Context) -> Reply:
     """One text across vocabularies."""
     add, parse = request.add_special_tokens, request.parse_special_tokens
-    pricer = comparison.TextPricer(context.snapshot.prices, add, parse, context.budget())
+    pricer = comparison.TextPricer(context.resolver.prices, add, parse, context.budget())
     reply = comparison.compare(models, [request.text], request.budget, pricer)
     context.tokens += sum(result["count"] for result in reply["results"])
     return reply

@@ -7,12 +7,12 @@ from tokenserve.serving.operations.replies import Reply
 
 
 def list_models(_: None, request: Request, context: Context) -> Reply:
-    snapshot = context.snapshot
+    resolver = context.resolver
     names = [
-        name for model in snapshot.models for name in (model.name, *model.origin.spec.aliases) if not is_pattern(name)
+        name for model in resolver.models for name in (model.name, *model.origin.spec.aliases) if not is_pattern(name)
     ]
-    cards = [describe(snapshot.with_ids(name), request, context) for name in names]
-    return {"object": "list", "data": cards, "default_model": snapshot.default_model}
+    cards = [describe(resolver.with_ids(name), request, context) for name in names]
+    return {"object": "list", "data": cards, "default_model": resolver.default_model}
 
 
 def describe(model: Model, request: Request, context: Context) -> Reply:

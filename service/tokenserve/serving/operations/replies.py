@@ -4,7 +4,7 @@ from array import array
 from collections.abc import Iterable
 from typing import Any
 
-from tokenserve.model.registry import Countable
+from tokenserve.billing.models import AnyModel
 
 Reply = dict[str, Any]
 
@@ -30,5 +30,5 @@ class JsonText:
         self.text = text
 
 
-def from_model(model: Countable, **fields: Any) -> Reply:
+def from_model(model: AnyModel, **fields: Any) -> Reply:
     return {"model": model.name, "vocabulary": model.vocabulary, **fields}

@@ -6,12 +6,12 @@ from typing import Annotated, Any, ClassVar, Literal, Self
 from pydantic import BeforeValidator, Field, InstanceOf, ValidatorFunctionWrapHandler, WrapValidator, model_validator
 
 from tokenserve.base.validation import SLICE_ITEMS, Strict, checked_slices, first_fields
+from tokenserve.billing.models import AnyModel
 from tokenserve.chat.chat import Chat, ChatOptions, Json
 from tokenserve.chat.wire.completions import read_chat_completion
 from tokenserve.engine.batches.padding import Side
 from tokenserve.engine.tokenizer import Unit
 from tokenserve.errors import InvalidField
-from tokenserve.model.registry import Countable
 from tokenserve.serving.operations.context import DETAIL_FACTOR, ITEM_EFFORT, SLOW_FACTOR, Context, Request
 
 
@@ -54,8 +54,8 @@ class NoFields(Strict, Request):
 class ForModel(Strict, Request):
     model: str | None = Field(None, description="A vocabulary, or a model that uses one. Left out: the default.")
 
-    def model_in(self, context: Context) -> Countable:
-        return context.snapshot.with_ids(self.model)
+    def model_in(self, context: Context) -> AnyModel:
+        return context.resolver.with_ids(self.model)
 
 
 class SpecialTokenOptions(Strict):
@@ -68,8 +68,8 @@ class TextOptions(SpecialTokenOptions, ForModel):
 
 
 class CountOptions(TextOptions):
-    def model_in(self, context: Context) -> Countable:
-        return context.snapshot.countable(self.model)
+    def model_in(self, context: Context) -> AnyModel:
+        return context.resolver.any_model(self.model)
 
 
 class SampleOptions(Strict):
@@ -207,8 +207,8 @@ class TruncateRequest(CutOptions, TextOrChat):
             raise InvalidField("a chat loses its oldest turns, so it cannot keep its start", param="keep")
         return self
 
-    def model_in(self, context: Context) -> Countable:
-        return super().model_in(context) if self.messages is None else context.snapshot.countable(self.model)
+    def model_in(self, context: Context) -> AnyModel:
+        return super().model_in(context) if self.messages is None else context.resolver.any_model(self.model)
 
     def effort(self, size: int) -> int:
         if self.messages is None:
@@ -236,8 +236,8 @@ class CompareRequest(SpecialTokenOptions, Request):
     )
     budget: int = Field(100_000, gt=0, lt=1 << 31, description="The tokens that words_in_budget is for.")
 
-    def model_in(self, context: Context) -> list[Countable]:
-        return [*map(context.snapshot.countable, self.models or ())] or [*context.snapshot.models]
+    def model_in(self, context: Context) -> list[AnyModel]:
+        return [*map(context.resolver.any_model, self.models or ())] or [*context.resolver.models]
 
     def effort(self, size: int) -> int:
         return size

@@ -4,6 +4,7 @@ from array import array
 
 from tokenserve.base.plaintext import utf8_size
 from tokenserve.billing.counting.requests import count_chat
+from tokenserve.billing.models import AnyModel
 from tokenserve.chat.chat import Json
 from tokenserve.chat.kernels.json_writer import to_json
 from tokenserve.chat.kernels.output import collect
@@ -14,17 +15,16 @@ from tokenserve.errors import LimitExceeded, ReplyTooLarge, TextTooLong
 from tokenserve.model.context_window import room_in
 from tokenserve.model.fitting import fit_chat
 from tokenserve.model.model import Model
-from tokenserve.model.registry import Countable
 from tokenserve.serving.operations import cached_calls, requests
 from tokenserve.serving.operations.context import Context
 from tokenserve.serving.operations.replies import JsonText, Many, Reply, from_model
 
 
-def truncate(model: Countable, request: requests.TruncateRequest, context: Context) -> Reply:
+def truncate(model: AnyModel, request: requests.TruncateRequest, context: Context) -> Reply:
     """The longest start or end of a text that encodes within the limit, or a chat without its oldest turns."""
     limit = request.max_tokens
     if limit is None:
-        limit = context.snapshot.prices.limits(model.listing, model.max_model_len).input
+        limit = context.resolver.prices.limits(model.identity, model.max_model_len).input
     if request.text is None:
         return _truncate_chat(model, request, limit, context)
     assert isinstance(model, Model)
@@ -41,14 +41,14 @@ def truncate(model: Countable, request: requests.TruncateRequest, context: Conte
     return from_model(model, text=result.text, count=result.count, truncated=result.truncated)
 
 
-def _truncate_chat(model: Countable, request: requests.TruncateRequest, limit: int | None, context: Context) -> Reply:
+def _truncate_chat(model: AnyModel, request: requests.TruncateRequest, limit: int | None, context: Context) -> Reply:
     notes: dict[int, Reply] = {}  # For each count that was made, by the number of messages.
 
     def count(messages: list[Json]) -> int:
         context.check_batch(len(messages), "messages")
         counted = count_chat(model, request.chat_fields() | {"messages": messages}, context.budget())
         notes[len(messages)] = {"accuracy": counted.accuracy, "not_counted": counted.conversation.not_counted}
-        return counted.tally.total
+        return counted.breakdown.total
 
     result = fit_chat(request.chat().messages, count, room_in(limit, request.reserve))
     context.tokens += result.count

@@ -3,13 +3,13 @@
 from collections.abc import Sequence
 
 from tokenserve.billing.counting.requests import count_chat, unseen_parts
+from tokenserve.billing.models import AnyModel, is_open_model
 from tokenserve.chat.chat import Chat
 from tokenserve.engine.post_processor import Encoding
 from tokenserve.engine.prompt import Prompt
 from tokenserve.engine.sampling import Sample
 from tokenserve.errors import InvalidField, LimitExceeded, TextTooLong
 from tokenserve.model.model import Model
-from tokenserve.model.registry import Countable, is_open_model
 from tokenserve.serving.operations import cached_calls, requests
 from tokenserve.serving.operations.caching import Item, Text
 from tokenserve.serving.operations.context import Context
@@ -50,7 +50,7 @@ def encode_batch(model: Model, request: requests.EncodeBatchRequest, context: Co
     return from_model(model, results=results, total=context.tokens)
 
 
-def count(model: Countable, request: requests.CountRequest, context: Context) -> Reply:
+def count(model: AnyModel, request: requests.CountRequest, context: Context) -> Reply:
     """How many tokens a text, or a chat, has."""
     if (text := request.text) is None:
         return _count_chat(model, request, context)
@@ -63,7 +63,7 @@ def count(model: Countable, request: requests.CountRequest, context: Context) ->
     return from_model(model, count=counted, accuracy=model.accuracy)
 
 
-def count_batch(model: Countable, request: requests.CountBatchRequest, context: Context) -> Reply:
+def count_batch(model: AnyModel, request: requests.CountBatchRequest, context: Context) -> Reply:
     """How many tokens each of several texts has."""
     context.check_batch(len(request.texts), "texts")
     if isinstance(model, Model):
@@ -144,7 +144,7 @@ def _padded(
     return results
 
 
-def _count_chat(model: Countable, request: requests.CountRequest, context: Context) -> Reply:
+def _count_chat(model: AnyModel, request: requests.CountRequest, context: Context) -> Reply:
     chat, pair = request.chat(), request.text_pair
     if not is_open_model(model):
         if pair is not None:
@@ -158,7 +158,7 @@ def _count_chat(model: Countable, request: requests.CountRequest, context: Conte
     return reply
 
 
-def _estimated_counts(model: Countable, texts: Sequence[str], context: Context) -> list[int]:
+def _estimated_counts(model: AnyModel, texts: Sequence[str], context: Context) -> list[int]:
     counts = list(map(model.counter(context.budget()), texts))
     context.tokens += sum(counts)
     return counts

@@ -8,6 +8,7 @@ from pydantic import Field
 from tokenserve.billing import estimates
 from tokenserve.billing.counting import requests
 from tokenserve.billing.counting.fitting import fit_request
+from tokenserve.billing.models import AnyModel
 from tokenserve.billing.pricing.list_prices import listed_names
 from tokenserve.chat.chat import Chat, Json
 from tokenserve.chat.kernels.json_writer import to_json
@@ -17,7 +18,6 @@ from tokenserve.engine import convert_offsets
 from tokenserve.engine.prompt import Prompt
 from tokenserve.model.context_window import Window, window_within
 from tokenserve.model.model import Model
-from tokenserve.model.registry import Countable
 from tokenserve.serving.operations import cached_calls
 from tokenserve.serving.operations.context import SLOW_FACTOR, Context, Request
 from tokenserve.serving.operations.estimates import ProviderCall, compare
@@ -60,7 +60,7 @@ def file_text(_: None, request: OpenedFile, context: Context) -> Reply:
     return {"text": request.text}
 
 
-def compare_in_windows(models: list[Countable], request: CompareRequest, context: Context) -> Reply:
+def compare_in_windows(models: list[AnyModel], request: CompareRequest, context: Context) -> Reply:
     """The reply of /v1/compare, with how the text fits each model."""
     reply = compare(models, request, context)
     for model, result in zip(models, reply["results"], strict=True):
@@ -69,10 +69,10 @@ def compare_in_windows(models: list[Countable], request: CompareRequest, context
     return reply
 
 
-def show_chat(model: Countable, request: ChatCall, context: Context) -> Reply:
+def show_chat(model: AnyModel, request: ChatCall, context: Context) -> Reply:
     """The estimate, the `room` for input, the role of each message, and an open model's prompt as tokens."""
     counted = requests.count_request(model, request.body, request.options.api, context.budget())
-    estimate = estimates.priced(model, counted, request.body, request.options, context.snapshot.prices)
+    estimate = estimates.priced(model, counted, request.body, request.options, context.resolver.prices)
     room = _window(model, 0, counted.conversation.output_tokens, context).remaining
     reply: Reply = {"estimate": estimate.as_json(), "room": room}
     if not isinstance(counted, requests.CountedPrompt):
@@ -85,21 +85,21 @@ def show_chat(model: Countable, request: ChatCall, context: Context) -> Reply:
     )
 
 
-def fit_to_budget(model: Countable, request: ChatCall, context: Context) -> Reply:
+def fit_to_budget(model: AnyModel, request: ChatCall, context: Context) -> Reply:
     """The request is given back as text, since a browser would rewrite its numbers and reorder some of its keys."""
     # Dropping turns may drop the very fields that tell which API the request is for.
     api = request.options.api or requests.api_of(request.body, model)
 
     def count(body: Json) -> int:
-        return requests.count_request(model, body, api, context.budget(), by_part=False).tally.total
+        return requests.count_request(model, body, api, context.budget(), by_part=False).breakdown.total
 
     fitted, dropped = fit_request(request.body, count, request.options.budget)
     written = collect(map(partial(to_json, indent=2), [fitted]), Limits(context.text_limit, context.clock))
     return {"request": written, "dropped": dropped}
 
 
-def _window(model: Countable, input_tokens: int, output_tokens: int, context: Context) -> Window:
-    limits = context.snapshot.prices.limits(model.listing, model.max_model_len)
+def _window(model: AnyModel, input_tokens: int, output_tokens: int, context: Context) -> Window:
+    limits = context.resolver.prices.limits(model.identity, model.max_model_len)
     return window_within(limits, input_tokens, output_tokens)
 
 

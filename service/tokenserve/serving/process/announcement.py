@@ -4,16 +4,16 @@ import ipaddress
 import logging
 import socket
 
+from tokenserve.billing.resolver import Resolver
 from tokenserve.errors import InvalidSettings, MissingExtra
-from tokenserve.model.registry import Snapshot
 from tokenserve.serving.runner.tracing import tracing_protocol
 from tokenserve.serving.settings import Settings
 
 logger = logging.getLogger("tokenserve")
 
 
-def announce(settings: Settings, snapshot: Snapshot, address: str) -> None:
-    names = ", ".join(model.name for model in snapshot.models)
+def announce(settings: Settings, resolver: Resolver, address: str) -> None:
+    names = ", ".join(model.name for model in resolver.models)
     places = [f"serving {names} at {address}{settings.root_path}"]
     if settings.grpc_port:
         places.append(f"gRPC on {settings.address(settings.grpc_port)}")

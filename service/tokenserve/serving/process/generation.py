@@ -1,16 +1,16 @@
-"""All that a reload replaces at once: the settings, and the snapshot that is built from them."""
+"""All that a reload replaces at once: the settings, and the resolver that is built from them."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import PurePath
 from typing import TypeVar
 
+from tokenserve.billing.resolver import LOAD_ERRORS, Resolver, only_names_a_hosted_model, resolver_for, specs_for
 from tokenserve.catalog.vocabularies import VocabularySpec
 from tokenserve.engine.tokenizer import Tokenizer
 from tokenserve.errors import InvalidSettings, TokenserveError
 from tokenserve.formats.detect import VOCABULARY_FILES
 from tokenserve.model.model import Model, as_asked_for, tokenizer_for
-from tokenserve.model.registry import LOAD_ERRORS, Snapshot, only_names_a_hosted_model, snapshot_for, specs_for
 from tokenserve.serving.process.load_results import Finding, Place, find, locate
 from tokenserve.serving.process.shared_buffers import Parcel, unpack
 from tokenserve.serving.settings import Settings
@@ -42,7 +42,7 @@ class Tables:
 
 @dataclass
 class Stock:
-    """What a generation's snapshot was made of, from which the next takes all that is unchanged."""
+    """What a generation's resolver was made of, from which the next takes all that is unchanged."""
 
     tables: dict[str, Tables] = field(default_factory=dict)  # By a place's key.
     models: dict[str, Model] = field(default_factory=dict)  # By _name_of their specs.
@@ -52,13 +52,13 @@ class Stock:
 class Generation:
     number: int
     settings: Settings
-    snapshot: Snapshot
+    resolver: Resolver
     stock: Stock
 
     @classmethod
     def first(cls, settings: Settings) -> "Generation":
         loader = _Loader(Stock(), places_for(settings), lambda place: find(place, settings.offline))
-        return cls(0, settings, snapshot_for(settings, loader.load), loader.stock)
+        return cls(0, settings, resolver_for(settings, loader.load), loader.stock)
 
     def to_read(self, places: Places) -> dict[str, Place]:
         """Those that are new or whose files have changed, by their keys."""
@@ -69,14 +69,14 @@ class Generation:
 
     def after(self, change: Change) -> "Generation":
         if change.places is None:
-            return Generation(change.number, change.settings, replace(self.snapshot), self.stock)
+            return Generation(change.number, change.settings, replace(self.resolver), self.stock)
 
         def finding_for(place: Place) -> Finding | TokenserveError:
             parcel = change.parcels.get(place.key)
             return unpack(parcel, share=change.settings.workers > 1) if parcel else self.stock.tables[place.key].finding
 
         loader = _Loader(self.stock, change.places, finding_for)
-        return Generation(change.number, change.settings, snapshot_for(change.settings, loader.load), loader.stock)
+        return Generation(change.number, change.settings, resolver_for(change.settings, loader.load), loader.stock)
 
 
 class _Loader:
@@ -104,7 +104,7 @@ class _Loader:
                 _raising(self._finding_for(place)), self._old.tables.get(place.key)
             )
         tables = self.stock.tables[place.key]
-        origin = tables.finding.reading.origin(place.named, spec, offline)
+        origin = tables.finding.reading.info_for(place.named, spec, offline)
         # A template's argument of 1 is equal to one of true, but is not rendered alike.
         if old and old.origin == origin and repr(old.origin.spec) == repr(origin.spec):
             return old

@@ -4,11 +4,11 @@ from dataclasses import dataclass
 from time import time_ns
 
 from tokenserve.base.file_stamps import Stamp, stamp_of
+from tokenserve.billing.resolver import LOAD_ERRORS
 from tokenserve.catalog.hub import Download
 from tokenserve.catalog.sources import Source, resolve
-from tokenserve.catalog.vocabularies import Reading, VocabularySpec, read_files
+from tokenserve.catalog.vocabularies import PinnedFiles, VocabularySpec, read_files
 from tokenserve.errors import TokenserveError
-from tokenserve.model.registry import LOAD_ERRORS
 
 # Some file systems keep times to the second.
 CLOCK_STEP_NS = 1_000_000_000
@@ -32,7 +32,7 @@ class Place:
 
 @dataclass(frozen=True, slots=True)
 class Finding:
-    reading: Reading
+    reading: PinnedFiles
     stamps: list[Stamp | None] | None  # None if a file may have been written while it was read.
 
     def is_current(self, place: Place) -> bool:
@@ -60,7 +60,7 @@ def find(place: Place, offline: bool) -> Finding | TokenserveError:
     return Finding(reading, stamps if is_settled else None)
 
 
-def _stamps(place: Place, reading: Reading) -> list[Stamp | None]:
+def _stamps(place: Place, reading: PinnedFiles) -> list[Stamp | None]:
     # A folder of further chat templates may gain its first one.
     inner_folders = sorted(place.holder.path.glob("*/")) if place.holder.path else []
     return [*reading.files.stamps(), *map(stamp_of, inner_folders)]

@@ -88,7 +88,7 @@ class Follower:
     def _catch_up(self) -> None:
         if self._following and self._following.number == self._board.generation:
             self.current = self._following
-            self._runner.switch(self.current.settings, self.current.snapshot)
+            self._runner.switch(self.current.settings, self.current.resolver)
             self._expect(None)
 
     async def _beat_until(self, future: "asyncio.Future[object] | asyncio.Future[Generation]") -> None:

@@ -107,7 +107,7 @@ def _switch_models(fleet: Fleet, settings: Settings) -> None:
 
 
 def _identities(generation: Generation) -> dict[str, str]:
-    return {model.vocabulary: model.cache_identity for model in generation.snapshot.models}
+    return {model.vocabulary: model.cache_identity for model in generation.resolver.models}
 
 
 def _differences(before: dict[str, str], after: dict[str, str]) -> list[str]:

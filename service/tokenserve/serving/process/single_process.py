@@ -39,7 +39,7 @@ class LoneWorker:
 
     async def _adopt(self, following: Generation) -> None:
         self.current = following
-        self._runner.switch(following.settings, following.snapshot)
+        self._runner.switch(following.settings, following.resolver)
 
     def _keep_current(self) -> None:
         with suppress(Stopping):

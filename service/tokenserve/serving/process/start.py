@@ -63,7 +63,7 @@ def _loaded(settings: Settings, listeners: Listeners) -> Generation:
     first = Generation.first(settings)
     listeners.listen()
     publish_address(listeners.main, settings)
-    announce(settings, first.snapshot, listeners.address(settings))
+    announce(settings, first.resolver, listeners.address(settings))
     billing.warm_up()
     pages.files()
     for module in _modules_for(settings):

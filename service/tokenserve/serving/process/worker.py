@@ -45,7 +45,7 @@ def serve(keeper: Keeper, listeners: Listeners, board: Board) -> None:
         server.should_exit = True
 
     def app() -> ASGIApp:
-        runner = Runner(settings, keeper.current.snapshot, board)
+        runner = Runner(settings, keeper.current.resolver, board)
         companions: list[Companion] = (
             [partial(running_grpc, certificate.key_and_chain if certificate else None)] if settings.grpc_port else []
         )
@@ -53,9 +53,9 @@ def serve(keeper: Keeper, listeners: Listeners, board: Board) -> None:
         made = create_app(runner, [*companions, partial(keeper.running, stop=stop)])
         _drain_on_sigterm(runner)
         gc_control.resume()
-        # The collector now passes over all that exists. A snapshot that is in use refers to itself, so only the
+        # The collector now passes over all that exists. A resolver that is in use refers to itself, so only the
         # collector can free it after a reload. Requests therefore use a copy that is made after that point.
-        runner.switch(settings, replace(runner.snapshot))
+        runner.switch(settings, replace(runner.resolver))
         # The event loop waits this long for a busy thread's GIL after every system call; the default is 5 ms.
         sys.setswitchinterval(0.0005)
         return made

@@ -8,8 +8,8 @@ from asyncio import Future
 from time import perf_counter
 from typing import Any
 
+from tokenserve.billing.resolver import Resolver
 from tokenserve.errors import TokenserveError
-from tokenserve.model.registry import Snapshot
 from tokenserve.serving.cache.tiers import Cache
 from tokenserve.serving.operations.context import Context
 from tokenserve.serving.runner.reservation import Share
@@ -34,9 +34,9 @@ class Call(Context):
     """What the runner keeps of a request, beside what its operation sees. No metric's label comes from the user."""
 
     def __init__(
-        self, snapshot: Snapshot, settings: Settings, cache: Cache | None, headers: dict[bytes, bytes]
+        self, resolver: Resolver, settings: Settings, cache: Cache | None, headers: dict[bytes, bytes]
     ) -> None:
-        Context.__init__(self, snapshot, settings, cache, request_id(headers.get(b"x-request-id")))
+        Context.__init__(self, resolver, settings, cache, request_id(headers.get(b"x-request-id")))
         self.started = perf_counter()
         self.route, self.vocabulary = "other", ""
         self.body_bytes = 0

@@ -39,9 +39,9 @@ class Memory:
         """Only Linux tells us. Elsewhere it is 0."""
         return 0 if self._statm is None else int(os.pread(self._statm, 128, 0).split()[1]) * mmap.PAGESIZE
 
-    def expect_garbage(self, snapshot: object) -> None:
-        """A snapshot refers to itself, and the collector cannot tell how much memory that keeps."""
-        self._retired.append(weakref.ref(snapshot))
+    def expect_garbage(self, resolver: object) -> None:
+        """A resolver refers to itself, and the collector cannot tell how much memory that keeps."""
+        self._retired.append(weakref.ref(resolver))
         self._next_routine = min(self._next_routine, monotonic() + AFTER_RELOAD_SECONDS)
 
     async def keep_watch(self) -> None:

@@ -6,7 +6,7 @@ from typing import Any
 
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, generate_latest
 
-from tokenserve.model.registry import Snapshot
+from tokenserve.billing.resolver import Resolver
 from tokenserve.serving.cache.local import LocalTier
 from tokenserve.serving.runner.call import Call
 from tokenserve.serving.runner.server_metrics import ServerMetrics
@@ -69,10 +69,10 @@ class Metrics:
     def cache_writes(self, result: str, count: int) -> None:
         self._writes(result).inc(count)
 
-    def render(self, snapshot: Snapshot) -> bytes:
+    def render(self, resolver: Resolver) -> bytes:
         registry = CollectorRegistry()
         registry.register(self._board.metrics or self._collectors)
-        registry.register(ServerMetrics(snapshot, self._board))
+        registry.register(ServerMetrics(resolver, self._board))
         return generate_latest(registry)
 
     def _new_tally(self, labels: tuple[str, str, int | str]) -> Tally:

@@ -5,7 +5,7 @@ from tokenserve.serving.runner.metrics cimport Metrics
 
 
 cdef class Runner:
-    cdef readonly object settings, snapshot, workspace, lanes, memory, draining
+    cdef readonly object settings, resolver, workspace, lanes, memory, draining
     cdef readonly Metrics metrics
     cdef readonly Admission admission
     cdef readonly Cache cache

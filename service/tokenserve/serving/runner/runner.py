@@ -14,8 +14,8 @@ from time import perf_counter
 from typing import Any, TypeVar
 
 from tokenserve.base.clock import Clock
+from tokenserve.billing.resolver import Resolver
 from tokenserve.errors import TextTooLong, TokenserveError
-from tokenserve.model.registry import Snapshot
 from tokenserve.serving.cache.local import LocalTier
 from tokenserve.serving.cache.policy import Policy
 from tokenserve.serving.cache.tiers import Cache, NotYet
@@ -49,8 +49,8 @@ EFFORT_PER_HELD_BYTE = 8
 class Runner:
     """There is one in each worker. Only the event loop calls its methods."""
 
-    def __init__(self, settings: Settings, snapshot: Snapshot, board: Board | None = None) -> None:
-        self.settings, self.snapshot = settings, snapshot
+    def __init__(self, settings: Settings, resolver: Resolver, board: Board | None = None) -> None:
+        self.settings, self.resolver = settings, resolver
         # During a reload, this is called before each request, so that all workers can switch at the same moment.
         self.catch_up: Callable[[], None] | None = None
         local = LocalTier(settings.cache_bytes, settings.cache_ttl)
@@ -79,16 +79,16 @@ class Runner:
         if self._tracer:
             await asyncio.to_thread(self._tracer.close)
 
-    def switch(self, settings: Settings, snapshot: Snapshot) -> None:
+    def switch(self, settings: Settings, resolver: Resolver) -> None:
         """Requests that begin from now on get these. Those in flight keep what they have."""
-        self.memory.expect_garbage(self.snapshot)
-        self.settings, self.snapshot = settings, snapshot
+        self.memory.expect_garbage(self.resolver)
+        self.settings, self.resolver = settings, resolver
         self.admission.use_keys(settings.api_keys)
 
     def begin(self, headers: Headers) -> Call:
         if self.catch_up is not None:
             self.catch_up()
-        return Call(self.snapshot, self.settings, self.cache, headers)
+        return Call(self.resolver, self.settings, self.cache, headers)
 
     def run_now(self, call: Call, operation: Operation, request: Request) -> Any:
         """The reply, if the request is quick and need wait for nothing. Otherwise None, and `run` goes on."""

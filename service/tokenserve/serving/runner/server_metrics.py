@@ -7,18 +7,18 @@ from prometheus_client import Metric, ProcessCollector
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily
 from prometheus_client.registry import Collector
 
-from tokenserve.model.registry import Snapshot
+from tokenserve.billing.resolver import Resolver
 from tokenserve.serving.runner.shared_counters import Board
 
 
 class ServerMetrics(Collector):
-    def __init__(self, snapshot: Snapshot, board: Board) -> None:
-        self._snapshot, self._board = snapshot, board
+    def __init__(self, resolver: Resolver, board: Board) -> None:
+        self._resolver, self._board = resolver, board
 
     def collect(self) -> Iterator[Metric]:
         board = self._board
         loaded = GaugeMetricFamily("tokenserve_vocabulary_loaded", "1 for each.", labels=("algorithm", "model"))
-        for model in self._snapshot.models:
+        for model in self._resolver.models:
             loaded.add_metric((model.algorithm, model.vocabulary), 1)
         yield loaded
         reloads = CounterMetricFamily("tokenserve_reloads", "Reloads of the configuration.", labels=("result",))

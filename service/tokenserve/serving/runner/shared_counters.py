@@ -14,7 +14,7 @@ class Board(ctypes.Structure):
     metrics: SharedMetrics | None = None  # A worker that is alone keeps its own.
 
     _fields_ = (
-        ("generation", ctypes.c_int64),  # The number of the snapshot that every new request must use.
+        ("generation", ctypes.c_int64),  # The number of the resolver that every new request must use.
         ("good_reloads", ctypes.c_int64),
         ("failed_reloads", ctypes.c_int64),
         ("last_reload_failed", ctypes.c_int64),

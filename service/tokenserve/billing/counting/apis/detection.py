@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from typing import Literal
 
 from tokenserve.billing.counting.conversation import Json
-from tokenserve.billing.model_identity import Listing
+from tokenserve.billing.model_identity import ModelIdentity
 from tokenserve.catalog.model_names import hosted_table, in_googles_api
 from tokenserve.errors import InvalidField
 
@@ -29,19 +29,19 @@ ANTHROPIC_SIGNS = {
 ANTHROPIC_THINKING_TYPES = ("adaptive", "between_tools")
 
 
-def detect_api(body: Json, listing: Listing, takes_chats: bool) -> Api:
+def detect_api(body: Json, identity: ModelIdentity, takes_chats: bool) -> Api:
     """By the body's shape and, where that fits two, by the model."""
     if _is_geminis(body):
         return "gemini"
     if "messages" in body:
-        return _api_of_messages(body, listing)
+        return _api_of_messages(body, identity)
     if body.keys() & {"input", "instructions"}:
-        return "openai-embeddings" if _asks_for_embeddings(body, listing, takes_chats) else "openai-responses"
+        return "openai-embeddings" if _asks_for_embeddings(body, identity, takes_chats) else "openai-responses"
     if "prompt" not in body:
         cause = "the body has no messages, input, prompt or contents"
         raise InvalidField(cause, remedy="give a provider's request as it is")
     # On Responses, a prompt is an object that names a stored one. A chat model reads a text as a user's message.
-    is_completed = listing.is_open or re.match(hosted_table()["completion_models"], listing.name)
+    is_completed = identity.is_open or re.match(hosted_table()["completion_models"], identity.name)
     is_plain = isinstance(body["prompt"], list) or (isinstance(body["prompt"], str) and is_completed)
     return "openai-completions" if is_plain else "openai-responses"
 
@@ -58,17 +58,17 @@ def _is_geminis(body: Json) -> bool:
     return not body.keys().isdisjoint(("contents", *GEMINI_WRAPPERS))
 
 
-def _asks_for_embeddings(body: Json, listing: Listing, takes_chats: bool) -> bool:
+def _asks_for_embeddings(body: Json, identity: ModelIdentity, takes_chats: bool) -> bool:
     given = body.get("input")
-    if "embedding" in listing.name or body.keys() & {"encoding_format", "dimensions"}:
+    if "embedding" in identity.name or body.keys() & {"encoding_format", "dimensions"}:
         return True
     if isinstance(given, list):
         return bool(given) and not isinstance(given[0], dict)
     return isinstance(given, str) and "instructions" not in body and not takes_chats
 
 
-def _api_of_messages(body: Json, listing: Listing) -> Api:
-    is_anthropics = listing.provider == "anthropic"
+def _api_of_messages(body: Json, identity: ModelIdentity) -> Api:
+    is_anthropics = identity.provider == "anthropic"
     for place, fields in _places(body):
         if _has_any(fields, OPENAI_SIGNS.get(place, ())):
             return "openai-chat"

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from itertools import pairwise
 
 from tokenserve.billing.counting.call_arguments import parsed_arguments
-from tokenserve.billing.counting.conversation import Conversation, Count, Image, Json, Tally, ToolCall, shrunk
+from tokenserve.billing.counting.conversation import Breakdown, Conversation, Count, Image, Json, ToolCall, shrunk
 from tokenserve.billing.counting.json_text import as_text, canonical, indented
 from tokenserve.billing.counting.meter import Meter
 from tokenserve.billing.counting.providers.tables import row_for
@@ -50,10 +50,10 @@ def version_of(model: str) -> tuple[int, int]:
     return (int(found[1]), int(found[2] or 0)) if found else (5, 0)
 
 
-def count_request(read: Conversation, model: str, count: Count) -> Tally:
+def count_request(read: Conversation, model: str, count: Count) -> Breakdown:
     framing, meter = framing_for(model), read.meter
-    tally = Tally(images=read.count_images(lambda image: image_tokens(image, framing)))
-    tally.framing = framing.frame + _turns(read, framing) + _system_prompt(read, framing)
+    breakdown = Breakdown(images=read.count_images(lambda image: image_tokens(image, framing)))
+    breakdown.framing = framing.frame + _turns(read, framing) + _system_prompt(read, framing)
     for message in meter.paced(read.messages):
         own = "\n".join(message.texts)
         texts = [
@@ -61,14 +61,14 @@ def count_request(read: Conversation, model: str, count: Count) -> Tally:
             *(as_text(result.value, meter) for result in meter.paced(message.results)),
         ]
         calls = sum(_call(call, framing, count, meter) for call in meter.paced(message.calls))
-        tally.messages.append(sum(map(count, meter.paced(texts))) + calls)
-        tally.framing += framing.call * len(message.calls) + framing.parallel_calls * (len(message.calls) > 1)
+        breakdown.messages.append(sum(map(count, meter.paced(texts))) + calls)
+        breakdown.framing += framing.call * len(message.calls) + framing.parallel_calls * (len(message.calls) > 1)
     if read.tools:
         lines = "\n".join(_declaration(tool, meter) for tool in meter.paced(read.tools))
-        tally.tools = _tool_prompt(read, framing) + 1 + count(read.chosen_tool) + count(lines)
+        breakdown.tools = _tool_prompt(read, framing) + 1 + count(read.chosen_tool) + count(lines)
     if read.schema:
-        tally.schema = framing.schema + count(indented(read.schema.get("schema"), meter))
-    return tally
+        breakdown.schema = framing.schema + count(indented(read.schema.get("schema"), meter))
+    return breakdown
 
 
 def _turns(read: Conversation, framing: Framing) -> int:

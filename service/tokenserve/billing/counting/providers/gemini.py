@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from tokenserve.billing.counting.apis.fields import name_of, text_of
 from tokenserve.billing.counting.call_arguments import parsed_arguments
-from tokenserve.billing.counting.conversation import Conversation, Count, Image, Json, Tally
+from tokenserve.billing.counting.conversation import Breakdown, Conversation, Count, Image, Json
 from tokenserve.billing.counting.json_text import compact
 from tokenserve.billing.counting.meter import Meter
 from tokenserve.billing.counting.providers.gemini_declarations import declaration
@@ -42,9 +42,9 @@ def version_of(model: str) -> float:
     return float(found[1]) if found else 3.0
 
 
-def count_request(read: Conversation, model: str, count: Count) -> Tally:
+def count_request(read: Conversation, model: str, count: Count) -> Breakdown:
     framing, meter = Framing(**row_for("gemini", model)), read.meter
-    tally = Tally(images=read.count_images(lambda image: image_tokens(image, framing)))
+    breakdown = Breakdown(images=read.count_images(lambda image: image_tokens(image, framing)))
     walker = Walker(count, meter)
     for message in meter.paced(read.messages):
         tokens = sum(map(count, meter.paced(message.texts)))
@@ -52,13 +52,13 @@ def count_request(read: Conversation, model: str, count: Count) -> Tally:
             tokens += count(call.name) + walker.values(parsed_arguments(call.arguments, meter))
         for result in meter.paced(message.results):
             tokens += count(result.name) + walker.values(result.value)
-        tally.messages.append(tokens)
-        tally.framing += framing.message * (read.system_has_role or not message.is_system)
-        tally.framing += framing.call * (len(message.calls) + len(message.results))
-    tally.tools = sum(framing.tool + _tool(tool, framing.tool_style, walker) for tool in meter.paced(read.tools))
+        breakdown.messages.append(tokens)
+        breakdown.framing += framing.message * (read.system_has_role or not message.is_system)
+        breakdown.framing += framing.call * (len(message.calls) + len(message.results))
+    breakdown.tools = sum(framing.tool + _tool(tool, framing.tool_style, walker) for tool in meter.paced(read.tools))
     if read.schema and framing.bills_schema:
-        tally.schema = walker.schema(inlined(read.schema.get("schema"), meter))
-    return tally
+        breakdown.schema = walker.schema(inlined(read.schema.get("schema"), meter))
+    return breakdown
 
 
 @dataclass(frozen=True, slots=True)

@@ -6,7 +6,7 @@ from itertools import groupby
 
 from tokenserve.billing.counting.apis.fields import name_of
 from tokenserve.billing.counting.call_arguments import parsed_arguments
-from tokenserve.billing.counting.conversation import Conversation, Count, Message, Tally, ToolCall
+from tokenserve.billing.counting.conversation import Breakdown, Conversation, Count, Message, ToolCall
 from tokenserve.billing.counting.json_text import as_text
 from tokenserve.billing.counting.meter import Meter
 from tokenserve.billing.counting.providers.openai_images import image_tokens
@@ -50,9 +50,9 @@ def framing_for(model: str, api: str) -> Framing:
     return Framing(**row | (responses if api == RESPONSES else chat))
 
 
-def count_request(read: Conversation, model: str, count: Count) -> Tally:
+def count_request(read: Conversation, model: str, count: Count) -> Breakdown:
     framing, meter = framing_for(model, read.api), read.meter
-    tally = Tally(framing=framing.primer, images=read.count_images(lambda image: image_tokens(image, model)))
+    breakdown = Breakdown(framing=framing.primer, images=read.count_images(lambda image: image_tokens(image, model)))
     # Any number of results may repeat the name of one call, so its tokens are remembered.
     name_tokens: dict[str, int] = {}
     for message in meter.paced(read.messages):
@@ -65,12 +65,12 @@ def count_request(read: Conversation, model: str, count: Count) -> Tally:
                 count(f".{call.name}") + count(_arguments(call, framing, meter)) for call in meter.paced(message.calls)
             )
             name_tokens.update((call.id, count(call.name)) for call in meter.paced(message.calls))
-        tally.messages.append(calls + _content(message, name_tokens, count, meter))
-        tally.framing += _frame(message, framing)
-    tally.framing += sum(_calls_frame(calls, framing) for calls in _calls_by_turn(read))
+        breakdown.messages.append(calls + _content(message, name_tokens, count, meter))
+        breakdown.framing += _frame(message, framing)
+    breakdown.framing += sum(_calls_frame(calls, framing) for calls in _calls_by_turn(read))
     if read.tools or read.schema:
-        _add_declarations(tally, read, framing, count)
-    return tally
+        _add_declarations(breakdown, read, framing, count)
+    return breakdown
 
 
 def _content(message: Message, name_tokens: dict[str, int], count: Count, meter: Meter) -> int:
@@ -117,9 +117,9 @@ def _calls_frame(calls: list[ToolCall], framing: Framing) -> int:
     return framing.parallel_calls + framing.parallel_call * len(calls)
 
 
-def _add_declarations(tally: Tally, read: Conversation, framing: Framing, count: Count) -> None:
+def _add_declarations(breakdown: Breakdown, read: Conversation, framing: Framing, count: Count) -> None:
     has_system = bool(read.messages) and read.messages[0].is_system
-    tally.framing += framing.message * (not has_system and read.api != RESPONSES)
+    breakdown.framing += framing.message * (not has_system and read.api != RESPONSES)
     # Text can merge across the join, so each part is what it adds to the end of what is before it.
     before = "".join(read.messages[0].texts)[-64:] if has_system and not (read.tools and framing.tools_apart) else ""
 
@@ -129,11 +129,11 @@ def _add_declarations(tally: Tally, read: Conversation, framing: Framing, count:
     if read.tools:
         writer = ToolWriter(read.meter, indented=framing.indents_functions and read.legacy_functions)
         text = framing.header + writer.declarations(read.tools) + framing.footer
-        tally.tools = added(text) + framing.tools + framing.tools_with_system * has_system
-        tally.tools += _choice(read, framing, count)
+        breakdown.tools = added(text) + framing.tools + framing.tools_with_system * has_system
+        breakdown.tools += _choice(read, framing, count)
         before = text[-64:]
     if read.schema:
-        tally.schema = added(response_format(read.schema, read.meter)) + framing.schema * (not read.tools)
+        breakdown.schema = added(response_format(read.schema, read.meter)) + framing.schema * (not read.tools)
 
 
 def _choice(read: Conversation, framing: Framing, count: Count) -> int:

@@ -49,5 +49,5 @@ def row_for(file: str, model: str) -> dict[str, Any]:
     >>> row_for("openai_images", "gpt-4o-mini-2024-07-18")["per_tile"]
     5667
     """
-    stand_ins = (family for family in families_in(file) if family.later_names and family.later_names.match(model))
-    return (family_of(file, model) or next(stand_ins)).row
+    fallbacks = (family for family in families_in(file) if family.later_names and family.later_names.match(model))
+    return (family_of(file, model) or next(fallbacks)).row

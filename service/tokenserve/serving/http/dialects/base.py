@@ -27,11 +27,11 @@ class Lenient(BaseModel, Request):
 
     def _named_in(self, context: Context) -> Model:
         try:
-            return context.snapshot.with_ids(self.model or None)
+            return context.resolver.with_ids(self.model or None)
         except UnknownModel:
             if not context.settings.unknown_models_use_default:
                 raise
-            return context.snapshot.with_ids(None)
+            return context.resolver.with_ids(None)
 
 
 class AsWritten(Lenient):

@@ -8,8 +8,8 @@ from pydantic import RootModel
 from tokenserve.base.validation import validated
 from tokenserve.billing.counting.apis.detection import Api
 from tokenserve.billing.estimates import EstimateOptions
+from tokenserve.billing.models import AnyModel
 from tokenserve.errors import TokenserveError
-from tokenserve.model.registry import Countable
 from tokenserve.serving.http import bodies
 from tokenserve.serving.http.dialects.base import ANY_ERROR
 from tokenserve.serving.http.error_replies import ErrorShape, foreign_status, message_of
@@ -100,24 +100,24 @@ passthrough.post("/v1/estimate", response_model=replies.EstimateReply)(estimates
 native.post("/v1/compare", response_model=replies.CompareReply)(estimates.compare)
 
 
-def _counted(field: str, model: Countable, request: ProviderCall, context: Context) -> Reply:
+def _counted(field: str, model: AnyModel, request: ProviderCall, context: Context) -> Reply:
     reply = estimates.count_request(model, request, context)
     return {field: reply["count"], **{key: reply[key] for key in ("accuracy", "typical_error", "not_counted", "note")}}
 
 
 @openai.post("/v1/responses/input_tokens", response_model=replies.OpenAiCount)
-def openai_input_tokens(model: Countable, request: ProviderCall, context: Context) -> Reply:
+def openai_input_tokens(model: AnyModel, request: ProviderCall, context: Context) -> Reply:
     """OpenAI's count of a Responses request."""
     return {"object": "response.input_tokens", **_counted("input_tokens", model, request, context)}
 
 
 @anthropic.post("/v1/messages/count_tokens", response_model=replies.AnthropicCount)
-def anthropic_count_tokens(model: Countable, request: ProviderCall, context: Context) -> Reply:
+def anthropic_count_tokens(model: AnyModel, request: ProviderCall, context: Context) -> Reply:
     """Anthropic's count of a Messages request."""
     return _counted("input_tokens", model, request, context)
 
 
 @google.post("/{version:path}/models/{model:path}:countTokens", response_model=replies.GeminiCount)
-def gemini_count_tokens(model: Countable, request: ProviderCall, context: Context) -> Reply:
+def gemini_count_tokens(model: AnyModel, request: ProviderCall, context: Context) -> Reply:
     """Gemini's count, under any API version or Vertex prefix."""
     return _counted("totalTokens", model, request, context)

@@ -49,5 +49,5 @@ async def livez() -> Any:
 async def metrics(runner: CurrentRunner) -> Response:
     """Prometheus metrics."""
     runner.metrics.publish()
-    text = await asyncio.wrap_future(runner.lanes.upkeep.submit(runner.metrics.render, runner.snapshot))
+    text = await asyncio.wrap_future(runner.lanes.upkeep.submit(runner.metrics.render, runner.resolver))
     return Response(text, media_type=CONTENT_TYPE_PLAIN_0_0_4)

@@ -9,11 +9,11 @@ from urllib.parse import quote
 from tokenserve.base.atomic_files import replacing
 from tokenserve.catalog.downloads import cache_folder
 
-# This goes up whenever more kinds of file are fetched, since an older receipt would hide that they are missing.
+# This goes up whenever more kinds of file are fetched, since an older manifest would hide that they are missing.
 VERSION = 3
 
 
-class Receipt:
+class Manifest:
     def __init__(self, repository: str, revision: str) -> None:
         self._path = cache_folder() / f"receipts-{VERSION}" / quote(f"{repository}@{revision}", safe="@")
 

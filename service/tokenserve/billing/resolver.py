@@ -5,10 +5,9 @@ import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, lru_cache
-from typing import TypeGuard
 
-from tokenserve.billing.hosted import HostedModel, hosted_model
-from tokenserve.billing.model_identity import Listing, listing_named
+from tokenserve.billing.model_identity import ModelIdentity, identify
+from tokenserve.billing.models import AnyModel, hosted_model
 from tokenserve.billing.pricing.list_prices import listed_names
 from tokenserve.billing.pricing.prices import PriceList
 from tokenserve.catalog import published
@@ -35,14 +34,13 @@ FALLBACK_DEFAULT_MODEL = "o200k_base"
 REMEMBERED_NAMES = 1024
 LOAD_ERRORS = (VocabularyError, UnknownModel, NoPublicVocabulary)
 
-Countable = Model | HostedModel
 Loader = Callable[[VocabularySpec, bool], Model]  # The second argument says whether it must stay offline.
 
 logger = logging.getLogger("tokenserve")
 
 
 @dataclass(frozen=True)
-class Snapshot:
+class Resolver:
     """It never changes, so a request that holds one sees one set of models from start to end."""
 
     prices: PriceList
@@ -57,23 +55,23 @@ class Snapshot:
         return lru_cache(REMEMBERED_NAMES)(self._with_ids)
 
     @cached_property
-    def countable(self) -> Callable[[str | None], Countable]:
+    def any_model(self) -> Callable[[str | None], AnyModel]:
         """As `with_ids`, but it also gives hosted models."""
-        return lru_cache(REMEMBERED_NAMES)(self._countable)
+        return lru_cache(REMEMBERED_NAMES)(self._any_model)
 
     def has_own_name(self, name: str) -> bool:
         """Whether a vocabulary was asked for under this name or alias, whether or not it could be loaded."""
         return name.lower() in self._by_own_name or name.lower() in self.failures
 
-    def listing(self, name: str) -> Listing:
+    def identity(self, name: str) -> ModelIdentity:
         """What is needed to price a name, whether or not its vocabulary is known or loaded."""
         if meant := self.hosted_meaning(name):
-            return listing_named(meant, alias=name)
+            return identify(meant, alias=name)
         model = self._loaded(name)
-        return model.named(name).listing if model else listing_named(name)
+        return model.named(name).identity if model else identify(name)
 
-    def including(self, spec: VocabularySpec, offline: bool, load: Loader = load_model) -> tuple["Snapshot", str]:
-        """A snapshot with one more vocabulary, and the name that it was asked for by."""
+    def including(self, spec: VocabularySpec, offline: bool, load: Loader = load_model) -> tuple["Resolver", str]:
+        """A resolver with one more vocabulary, and the name that it was asked for by."""
         if only_names_a_hosted_model(spec):
             return self._with_hosted_aliases(spec), spec.name or spec.source
         try:
@@ -87,14 +85,14 @@ class Snapshot:
             return replace(self, failures={**self.failures, **failed}), name
         return self._with(model.named(model.vocabulary)), model.name
 
-    def _with(self, model: Model) -> "Snapshot":
+    def _with(self, model: Model) -> "Resolver":
         same = self._by_own_name.get(model.name.lower())
         if same and same.cache_identity == model.cache_identity and not model.origin.spec.aliases:
             return self
         self._check_unused(_own_names(model))
         return replace(self, models=(*self.models, model))
 
-    def _with_hosted_aliases(self, spec: VocabularySpec) -> "Snapshot":
+    def _with_hosted_aliases(self, spec: VocabularySpec) -> "Resolver":
         self._check_unused(aliases := [alias.lower() for alias in (spec.name, *spec.aliases) if alias])
         return replace(self, hosted_aliases={**self.hosted_aliases, **dict.fromkeys(aliases, spec.source)})
 
@@ -139,10 +137,10 @@ class Snapshot:
             raise self._refusal(name)
         return model.named(name)
 
-    def _countable(self, name: str | None) -> Countable:
+    def _any_model(self, name: str | None) -> AnyModel:
         name = self.default_model if name is None else name
         if self.hosted_meaning(name):
-            return hosted_model(name, self.listing(name), self.prices, self.models, self.with_ids)
+            return hosted_model(name, self.identity(name), self.prices, self.models, self.with_ids)
         return self.with_ids(name)
 
     def _refusal(self, name: str) -> TokenserveError:
@@ -159,11 +157,6 @@ class Snapshot:
         hosted = [each for each in (*listed_names("anthropic"), *listed_names("google")) if unpublished_maker(each)]
         known = [*self._by_own_name, *self.hosted_aliases, *known_names(), *hosted]
         return UnknownModel(name, nearest=nearest_names(name, known), remedy=remedy)
-
-
-def is_open_model(model: Countable) -> TypeGuard[Model]:
-    """Whether its chats are counted by rendering them, rather than by a provider's rules."""
-    return isinstance(model, Model) and model.listing.is_open
 
 
 def is_hosted_source(source: str) -> bool:
@@ -189,29 +182,29 @@ def _usual_sources(config: ModelsConfig) -> Sequence[str]:
     return config.preinstalled.split() or DEFAULT_VOCABULARIES
 
 
-def _default_model(config: ModelsConfig, snapshot: Snapshot, names_by_source: Mapping[str, str]) -> str:
+def _default_model(config: ModelsConfig, resolver: Resolver, names_by_source: Mapping[str, str]) -> str:
     """For a config that names no default. It is never a bundled vocabulary that nobody asked for."""
-    if not config.vocabulary and snapshot.has_own_name(FALLBACK_DEFAULT_MODEL):
+    if not config.vocabulary and resolver.has_own_name(FALLBACK_DEFAULT_MODEL):
         return FALLBACK_DEFAULT_MODEL
     sources = [spec.source for spec in config.vocabulary] or _usual_sources(config)
     return next((names_by_source[each] for each in sources if not is_hosted_source(each)), sources[0])
 
 
-def snapshot_for(config: ModelsConfig, load: Loader = load_model) -> Snapshot:
-    snapshot = Snapshot(PriceList(config.prices))
+def resolver_for(config: ModelsConfig, load: Loader = load_model) -> Resolver:
+    resolver = Resolver(PriceList(config.prices))
     names_by_source: dict[str, str] = {}
     for spec in specs_for(config):
-        snapshot, name = snapshot.including(spec, config.offline, load)
+        resolver, name = resolver.including(spec, config.offline, load)
         names_by_source.setdefault(spec.source, name)
-    if not snapshot.models:
+    if not resolver.models:
         raise InvalidSettings("no vocabulary could be loaded")
-    for model in snapshot.models:
+    for model in resolver.models:
         model.prepare()
     if config.default_model is None:
-        return replace(snapshot, default_model=_default_model(config, snapshot, names_by_source))
+        return replace(resolver, default_model=_default_model(config, resolver, names_by_source))
     try:
-        snapshot._with_ids(config.default_model)  # Its cached form would keep this draft, and its models, alive.
+        resolver._with_ids(config.default_model)  # Its cached form would keep this draft, and its models, alive.
     except (UnknownModel, ModelUnavailable) as error:
         remedy = "name one of the vocabularies that are loaded"
         raise InvalidSettings(f"the default model cannot be used: {error.cause}", remedy=remedy) from None
-    return replace(snapshot, default_model=config.default_model)
+    return replace(resolver, default_model=config.default_model)

@@ -7,43 +7,44 @@ from functools import lru_cache
 from pathlib import Path
 
 from tokenserve.base.file_stamps import Stamp, stamp_of
+from tokenserve.billing.models import AnyModel
 from tokenserve.billing.pricing.prices import PriceList
+from tokenserve.billing.resolver import Resolver
 from tokenserve.catalog.sources import entry_for
 from tokenserve.catalog.vocabularies import VocabularySpec, spec_fields
 from tokenserve.errors import ModelNotLoaded
 from tokenserve.model.config import read_models_config
 from tokenserve.model.model import Model
-from tokenserve.model.registry import Countable, Snapshot
 
 KEPT_CONFIGS = 4
 
 
-class ModelsOnDemand:
-    """It starts with the vocabularies and prices of a config, and replaces its snapshot whenever it loads more."""
+class LazyResolver:
+    """It starts with the vocabularies and prices of a config, and replaces its resolver whenever it loads more."""
 
     def __init__(self, config: Path | None = None, offline: bool = False) -> None:
         self.config = read_models_config(config, offline)
-        self.snapshot = Snapshot(PriceList(self.config.prices))
+        self.resolver = Resolver(PriceList(self.config.prices))
         self._loading = threading.RLock()
         for spec in self.config.vocabulary:
             self._include(spec)
-        self._from_config = self.snapshot
+        self._from_config = self.resolver
 
     def add(self, source: str) -> str:
         """Loads "[NAME=]SOURCE", unless it is hosted or the config has that name. Returns its name."""
-        if self.snapshot.hosted_meaning(source) and not os.path.exists(source):  # noqa: PTH110
+        if self.resolver.hosted_meaning(source) and not os.path.exists(source):  # noqa: PTH110
             return source
         if self.configured(source):
             return source
         return self._include(VocabularySpec(**spec_fields(source)))
 
-    def countable(self, name: str) -> Countable:
+    def any_model(self, name: str) -> AnyModel:
         with self._loading:
             try:
-                return self.snapshot.countable(name)
+                return self.resolver.any_model(name)
             except ModelNotLoaded as missing:
                 self._include(VocabularySpec(missing.vocabulary, optional=True))
-            return self.snapshot.countable(name)
+            return self.resolver.any_model(name)
 
     def configured(self, name: str) -> Model | None:
         """The model that a server with this config would mean by the name, if it would mean any."""
@@ -55,20 +56,20 @@ class ModelsOnDemand:
     def forget_failures(self) -> None:
         """Lets a catalog vocabulary that could not be fetched be tried again."""
         with self._loading:
-            if self.snapshot.failures is not self._from_config.failures:
-                self.snapshot = replace(self.snapshot, failures=self._from_config.failures)
+            if self.resolver.failures is not self._from_config.failures:
+                self.resolver = replace(self.resolver, failures=self._from_config.failures)
 
     def _include(self, spec: VocabularySpec) -> str:
         with self._loading:
-            self.snapshot, name = self.snapshot.including(spec, self.config.offline)
+            self.resolver, name = self.resolver.including(spec, self.config.offline)
             return name
 
 
-def shared_models(config: Path | None, offline: bool) -> ModelsOnDemand:
+def shared_resolver(config: Path | None, offline: bool) -> LazyResolver:
     """The same for every call with the same config, until that file changes."""
-    return _shared_models(config and config.absolute(), stamp_of(config) if config else None, offline)
+    return _shared_resolver(config and config.absolute(), stamp_of(config) if config else None, offline)
 
 
 @lru_cache(KEPT_CONFIGS)
-def _shared_models(config: Path | None, stamp: Stamp | None, offline: bool) -> ModelsOnDemand:
-    return ModelsOnDemand(config, offline)
+def _shared_resolver(config: Path | None, stamp: Stamp | None, offline: bool) -> LazyResolver:
+    return LazyResolver(config, offline)
