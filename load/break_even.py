@@ -1,7 +1,7 @@
 """From what size a hit in each tier of the cache beats computing.
 
 A hit in Redis includes hashing, the round trip and unpacking the reply. A hit in the in-process tier includes the
-doorkeeper, which is also all that a new text pays on a busy server.
+repeat filter, which is also all that a new text pays on a busy server.
 """
 
 import argparse
@@ -13,32 +13,32 @@ from pathlib import Path
 
 import tokenserve
 import uvloop
-from tokenserve.serving.cache.doorkeeper import Doorkeeper
 from tokenserve.serving.cache.entries import Value, key_for, pack, unpack
-from tokenserve.serving.cache.local import LocalTier, local_key
-from tokenserve.serving.cache.shared import SharedOptions, SharedTier
+from tokenserve.serving.cache.local_tier import LocalTier, local_key
+from tokenserve.serving.cache.redis_tier import RedisOptions, RedisTier
+from tokenserve.serving.cache.repeat_filter import RepeatFilter
 
 from load.measures import text_of
 from tests.servers import RedisServer
 
 SIZES = [1 << power for power in range(8, 19, 2)]
 SAMPLES = 31
-TIMES = ("to compute", "to pass the doorkeeper", "for a hit in process", "for a hit in Redis")
+TIMES = ("to compute", "to pass the repeat filter", "for a hit in process", "for a hit in Redis")
 
 
-async def times_for(text: str, compute: Callable[[str], Value], shared: SharedTier, redis: RedisServer) -> list[float]:
+async def times_for(text: str, compute: Callable[[str], Value], shared: RedisTier, redis: RedisServer) -> list[float]:
     """The seconds of each of TIMES."""
-    local, doorkeeper, scope = LocalTier(64 << 20, 60), Doorkeeper(), ("scope",)
+    local, repeat_filter, scope = LocalTier(64 << 20, 60), RepeatFilter(), ("scope",)
     # A request has a string of its own, whose hash Python has not yet worked out.
     first_copy, second_copy = (text.encode().decode() for _ in range(2))
     started = time.perf_counter()
     value = compute(text)
     computed = time.perf_counter()
-    doorkeeper.admits(first_copy)
+    repeat_filter.admits(first_copy)
     passed = time.perf_counter()
     local.put(local_key(scope, (text,)), (text,), value)
     stored = time.perf_counter()
-    assert doorkeeper.admits(second_copy)
+    assert repeat_filter.admits(second_copy)
     assert local.get(local_key(scope, (second_copy,)), (second_copy,)) is not None
     found = time.perf_counter()
     redis.client.set(key := key_for(b"", text), pack(key, value))
@@ -49,7 +49,7 @@ async def times_for(text: str, compute: Callable[[str], Value], shared: SharedTi
 
 
 async def measure(text: str, names: list[str], redis: RedisServer) -> None:
-    shared = SharedTier(SharedOptions(redis.url, False, 2, 60), lambda _: None, lambda *_: None)
+    shared = RedisTier(RedisOptions(redis.url, False, 2, 60), lambda _: None, lambda *_: None)
     await shared.start()
     blocks = [text[start : start + SIZES[-1]] for start in range(0, len(text) - SIZES[-1], SIZES[-1])]
     random.Random(0).shuffle(blocks)

@@ -8,7 +8,7 @@ import typer
 from pydantic.fields import FieldInfo
 
 from tokenserve.serving.process import signals
-from tokenserve.serving.process.configuration import Configuration
+from tokenserve.serving.process.settings_reader import SettingsReader
 from tokenserve.serving.runner import gc_control
 from tokenserve.serving.settings import Settings
 
@@ -20,14 +20,14 @@ def serve(config: Path | None, **flags: Any) -> None:
     Example: tokenserve serve -v gpt-4o -v mine=./folder --grpc-port 50051
     """
     signals.guard_start()
-    configuration = Configuration({name: value for name, value in flags.items() if value not in (None, [])}, config)
-    settings = configuration.read()
+    settings_reader = SettingsReader({name: value for name, value in flags.items() if value not in (None, [])}, config)
+    settings = settings_reader.read()
 
     gc_control.pause()
     from tokenserve.serving.process import start
 
     try:
-        start.serve(configuration, settings)
+        start.serve(settings_reader, settings)
     finally:
         signals.guard_exit()
 

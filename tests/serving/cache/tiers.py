@@ -6,7 +6,7 @@ from collections import Counter
 from contextlib import asynccontextmanager
 from itertools import count
 
-from tokenserve.serving.cache.shared import SharedOptions, SharedTier
+from tokenserve.serving.cache.redis_tier import RedisOptions, RedisTier
 
 from tests.servers import wait_for
 
@@ -15,12 +15,12 @@ PATIENT = 5
 KEYS = [b"tokenserve:%d" % number for number in range(16)]
 
 
-class Tier(SharedTier):
+class Tier(RedisTier):
     """It keeps what the server would put in its metrics."""
 
     def __init__(self, url, deadline=PATIENT):
         self.breaker, self.writes = [], Counter()
-        options = SharedOptions(url, False, deadline, 60)
+        options = RedisOptions(url, False, deadline, 60)
         super().__init__(options, self.breaker.append, lambda result, count: self.writes.update({result: count}))
 
     async def write_until(self, condition):

@@ -49,7 +49,7 @@ def count_of():
 
 @pytest.fixture(scope="module")
 def texts(tmp_path_factory, count_of):
-    """Files for the short path, for a thread, and for a body of many reads, each with its count."""
+    """Files for the event loop, for a thread, and for a body of many reads, each with its count."""
     folder, counts = tmp_path_factory.mktemp("texts"), {}
     for size in (11, 40_000, 1_200_000):
         text = (PROSE * (size // len(PROSE) + 1))[:size]

@@ -23,7 +23,7 @@ def test_uvicorn_hands_a_protocol_its_state_and_asks_it_to_shut_down():
             self.connections.discard(self)
 
     async def app(scope, receive, send):
-        scope["state"]["gateway"] = "ours"
+        scope["state"]["dispatcher"] = "ours"
         for stage in ("startup", "shutdown"):
             await receive()
             await send({"type": f"lifespan.{stage}.complete"})
@@ -31,4 +31,4 @@ def test_uvicorn_hands_a_protocol_its_state_and_asks_it_to_shut_down():
     server = uvicorn.Server(uvicorn.Config(app, http=Protocol, lifespan="on", log_config=None))
     with socket.create_server(("127.0.0.1", 0)) as listener, socket.create_connection(listener.getsockname()):
         uvloop.run(asyncio.wait_for(server.serve([listener]), 30))
-    assert seen == {"state": {"gateway": "ours"}, "shut down": True}
+    assert seen == {"state": {"dispatcher": "ours"}, "shut down": True}

@@ -154,9 +154,9 @@ def test_a_fault_is_found_in_just_the_texts_that_the_browser_refuses(page):
     dice = random.Random(1)
     texts = ["".join(dice.choices(parts, k=dice.randrange(8))) for _ in range(20_000)]
     disagreeing = """async (texts) => {
-        const { faultIn } = await import("./static/json_places.js");
+        const { firstErrorIn } = await import("./static/json_positions.js");
         const parses = (text) => { try { return JSON.parse(text), true } catch { return false } };
-        return JSON.parse(texts).filter((text) => parses(text) !== !faultIn(text));
+        return JSON.parse(texts).filter((text) => parses(text) !== !firstErrorIn(text));
     }"""
     assert page.evaluate(disagreeing, json.dumps(texts)) == []
 

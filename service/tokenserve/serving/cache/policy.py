@@ -7,7 +7,7 @@ from tokenserve.engine.tokenizer import Tokenizer
 
 Kind = Literal["count", "encode"]
 
-# From this many characters, asking the doorkeeper of the in-process tier adds under 3% to the time of computing.
+# From this many characters, asking the repeat filter of the in-process tier adds under 3% to the time of computing.
 LOCAL_BREAK_EVEN = 16 << 10
 # From this many, a Redis hit beats computing.
 REDIS_BREAK_EVEN = {

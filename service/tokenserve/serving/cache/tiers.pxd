@@ -1,7 +1,7 @@
 cimport cython
 
-from tokenserve.serving.cache.doorkeeper cimport Doorkeeper
-from tokenserve.serving.cache.local cimport LocalTier, local_key
+from tokenserve.serving.cache.repeat_filter cimport RepeatFilter
+from tokenserve.serving.cache.local_tier cimport LocalTier, local_key
 
 
 cdef class Lookup:
@@ -15,9 +15,9 @@ cdef class Lookup:
 
 
 cdef class Cache:
-    cdef readonly object policy, shared, smallest_request
+    cdef readonly object policy, redis, smallest_request
     cdef readonly LocalTier local
-    cdef Doorkeeper _doorkeeper
+    cdef RepeatFilter _repeat_filter
     cdef object _observer
     cdef dict _flights
 

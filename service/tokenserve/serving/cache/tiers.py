@@ -1,7 +1,7 @@
 """Looks in each tier in turn, computes what is missing, and remembers it.
 
 Operations call this, and they are synchronous. So where a lookup has to wait, for Redis or for an identical request,
-it raises NotYet. The runner waits on the event loop, which costs no thread, and then runs the operation again.
+it raises LookupPending. The runner waits on the event loop, which costs no thread, and then runs the operation again.
 """
 
 import asyncio
@@ -10,13 +10,13 @@ from concurrent.futures import Future
 from functools import partial
 from typing import TYPE_CHECKING, Any, Literal, Protocol, TypeVar
 
-from tokenserve.serving.cache.doorkeeper import Doorkeeper
 from tokenserve.serving.cache.entries import Scope, Subject, Value, key_for, key_prefix, unpack
-from tokenserve.serving.cache.local import LocalTier, local_key
+from tokenserve.serving.cache.local_tier import LocalTier, local_key
 from tokenserve.serving.cache.policy import KEYS_PER_ROUND_TRIP, Policy
+from tokenserve.serving.cache.repeat_filter import RepeatFilter
 
 if TYPE_CHECKING:
-    from tokenserve.serving.cache.shared import SharedTier
+    from tokenserve.serving.cache.redis_tier import RedisTier
 
 V = TypeVar("V", bound=Value)
 Source = Literal["local", "redis", "miss", "bypass"]
@@ -25,7 +25,7 @@ Source = Literal["local", "redis", "miss", "bypass"]
 SHARED_WORK_FROM = 256 << 10
 
 
-class NotYet(Exception):
+class LookupPending(Exception):
     def __init__(self, wait: Callable[[], Awaitable[None]]) -> None:
         self.wait = wait
 
@@ -50,10 +50,10 @@ class Lookup:
 
 
 class Cache:
-    def __init__(self, policy: Policy, local: LocalTier, shared: "SharedTier | None", observer: Observer) -> None:
-        self.policy, self.local, self.shared, self._observer = policy, local, shared, observer
-        self.smallest_request = policy.smallest_request(shared is not None)
-        self._doorkeeper = None if policy.always else Doorkeeper()
+    def __init__(self, policy: Policy, local: LocalTier, redis: "RedisTier | None", observer: Observer) -> None:
+        self.policy, self.local, self.redis, self._observer = policy, local, redis, observer
+        self.smallest_request = policy.smallest_request(redis is not None)
+        self._repeat_filter = None if policy.always else RepeatFilter()
         self._flights: dict[Hashable, tuple[Lookup, Future[None]]] = {}
 
     def worth_looking_up(self, subjects: Sequence[Subject], local_from: int, redis_from: int) -> list[int]:
@@ -88,7 +88,7 @@ class Cache:
         """Every subject's value. `compute` takes the index of one that no tier has."""
         if lookup.redis_keys:
             if lookup.redis_entries is None:
-                raise NotYet(partial(self._ask_redis, lookup))
+                raise LookupPending(partial(self._ask_redis, lookup))
             self._take_redis_entries(lookup)
         if lookup.chars >= SHARED_WORK_FROM and not lookup.has_joined and None in lookup.values:
             self._compute_once(lookup, compute)
@@ -96,17 +96,17 @@ class Cache:
             self._compute(lookup, compute)
         return lookup.values
 
-    def share(self, lookup: Lookup) -> None:
+    def write_back(self, lookup: Lookup) -> None:
         """Offers Redis the values that it lacked. Only the event loop calls this."""
-        if self.shared and not lookup.has_joined:
+        if self.redis and not lookup.has_joined:
             found = ((key, lookup.values[index]) for index, key in lookup.redis_keys.items())
-            self.shared.write({key: value for key, value in found if value is not None})
+            self.redis.write({key: value for key, value in found if value is not None})
 
     def _suits_redis(self, chars: int, redis_from: int) -> bool:
-        return self.shared is not None and chars >= redis_from // KEYS_PER_ROUND_TRIP
+        return self.redis is not None and chars >= redis_from // KEYS_PER_ROUND_TRIP
 
     def _admits(self, text: str | bytes) -> bool:
-        return self._doorkeeper is None or self._doorkeeper.admits(text)
+        return self._repeat_filter is None or self._repeat_filter.admits(text)
 
     def _compute(self, lookup: Lookup, compute: Callable[[int], Value]) -> None:
         for index, value in enumerate(lookup.values):
@@ -122,7 +122,7 @@ class Cache:
         first, first_done = self._flights.setdefault(key, (lookup, done))
         if first is not lookup:
             if first.subjects == lookup.subjects:
-                raise NotYet(partial(self._join, lookup, first, first_done))
+                raise LookupPending(partial(self._join, lookup, first, first_done))
             return self._compute(lookup, compute)
         # A future that is running cannot be cancelled by one of those who wait for it.
         done.set_running_or_notify_cancel()
@@ -139,8 +139,8 @@ class Cache:
         lookup.values, lookup.has_joined = list(first.values), True
 
     async def _ask_redis(self, lookup: Lookup) -> None:
-        assert self.shared
-        entries = await self.shared.read(list(lookup.redis_keys.values()))
+        assert self.redis
+        entries = await self.redis.read(list(lookup.redis_keys.values()))
         if entries is None:
             self._observer.cache_lookups("redis", "unavailable", len(lookup.redis_keys))
         lookup.redis_entries = {} if entries is None else dict(zip(lookup.redis_keys, entries, strict=True))

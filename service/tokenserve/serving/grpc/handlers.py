@@ -12,17 +12,17 @@ from google.protobuf.message import Message
 from pydantic import BaseModel
 
 from tokenserve.errors import SlowBody, UnreadableBody
-from tokenserve.serving.grpc.intake import Intake
+from tokenserve.serving.grpc.receiver import Receiver
 from tokenserve.serving.grpc.translation import REMEDIES, fill, message_costs, request_from, status_of
 from tokenserve.serving.grpc.v1 import tokenizer_pb2 as messages
 from tokenserve.serving.operations import model_info, requests, streams, texts, tokens
 from tokenserve.serving.operations.context import Operation, Request
 from tokenserve.serving.operations.replies import Reply
 from tokenserve.serving.runner.admission import UNCOUNTED_BYTES
-from tokenserve.serving.runner.call import Call
-from tokenserve.serving.runner.reservation import Share
+from tokenserve.serving.runner.request_state import RequestState
+from tokenserve.serving.runner.reservation import Reservation
 from tokenserve.serving.runner.runner import Runner
-from tokenserve.serving.runner.thread_pools import QUICK_EFFORT
+from tokenserve.serving.runner.thread_pools import MAX_INLINE_WORK
 
 SERVICE_NAME = "tokenserve.v1.Tokenizer"
 
@@ -51,8 +51,8 @@ class Handlers:
     check the key first, and set a time limit.
     """
 
-    def __init__(self, runner: Runner, intake: Intake) -> None:
-        self._runner, self._intake = runner, intake
+    def __init__(self, runner: Runner, receiver: Receiver) -> None:
+        self._runner, self._receiver = runner, receiver
         self.unfinished = 0  # The calls that are running, and the large replies that are being sent.
 
     def table(self) -> grpc.GenericRpcHandler:
@@ -91,9 +91,9 @@ class Handlers:
                 await self._send(context, rest)
 
     async def _next_request(
-        self, call: Call, context: Any, kind: type[Message], schema: type[BaseModel], is_streaming: bool
+        self, call: RequestState, context: Any, kind: type[Message], schema: type[BaseModel], is_streaming: bool
     ) -> Any:
-        if (data := await self._intake.receive(context.read(), is_streaming)) is grpc.aio.EOF:
+        if (data := await self._receiver.receive(context.read(), is_streaming)) is grpc.aio.EOF:
             return None
         if is_streaming:  # A reload may have withdrawn its key.
             self._runner.admission.check_key(call.headers)
@@ -107,40 +107,42 @@ class Handlers:
         call.asked_model = call.asked_model or getattr(request, "model", None)
         return request
 
-    async def _answer(self, call: Call, operation: Operation, request: Request, write: Callable[[Any], bytes]) -> bytes:
+    async def _answer(
+        self, call: RequestState, operation: Operation, request: Request, write: Callable[[Any], bytes]
+    ) -> bytes:
         runner = self._runner
         try:
-            if call.size <= QUICK_EFFORT and (value := runner.run_now(call, operation, request)) is not None:
+            if call.size <= MAX_INLINE_WORK and (value := runner.run_now(call, operation, request)) is not None:
                 reply = write(value)
             else:
                 reply = await runner.run(call, operation, request, write)
-            runner.admission.check_reply(call.share, len(reply))
+            runner.admission.check_reply(call.reservation, len(reply))
             return reply
         finally:
             runner.release(call)
 
     async def _send(self, context: Any, reply: bytes) -> None:
-        share, seconds = self._unsent(reply), self._runner.settings.keep_alive
+        reservation, seconds = self._unsent(reply), self._runner.settings.keep_alive
         try:
             await asyncio.wait_for(context.write(reply), seconds)
         except TimeoutError:
             raise SlowBody(f"the stream was not read for {seconds} seconds") from None
         finally:
-            self._forget(share)
+            self._forget(reservation)
 
-    def _unsent(self, reply: bytes) -> Share:
+    def _unsent(self, reply: bytes) -> Reservation:
         """A reply counts until it has been sent, and twice, since gRPC copies it."""
-        share = Share()
+        reservation = Reservation()
         self.unfinished += 1
-        self._runner.admission.record(share, 2 * len(reply))
-        return share
+        self._runner.admission.record(reservation, 2 * len(reply))
+        return reservation
 
-    def _forget(self, share: Share, _: object = None) -> None:
+    def _forget(self, reservation: Reservation, _: object = None) -> None:
         self.unfinished -= 1
-        self._runner.admission.record(share, 0)
+        self._runner.admission.record(reservation, 0)
 
     @asynccontextmanager
-    async def _observed(self, name: str, context: Any) -> AsyncIterator[Call]:
+    async def _observed(self, name: str, context: Any) -> AsyncIterator[RequestState]:
         metadata = {
             key.encode(): value.encode() for key, value in context.invocation_metadata() if isinstance(value, str)
         }

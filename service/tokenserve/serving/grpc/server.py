@@ -45,12 +45,12 @@ async def running(key_and_chain: tuple[bytes, bytes] | None, runner: "Runner") -
     from grpc_reflection.v1alpha import reflection
 
     from tokenserve.serving.grpc.handlers import SERVICE_NAME, Handlers
-    from tokenserve.serving.grpc.intake import Intake
+    from tokenserve.serving.grpc.receiver import Receiver
 
     logging.getLogger("grpc._cython.cygrpc").addFilter(_is_news)
     settings = runner.settings
     most_pending = min(max(4 * settings.max_requests_in_flight, 1000), LARGEST_OPTION)
-    handlers = Handlers(runner, intake := Intake(runner))
+    handlers = Handlers(runner, receiver := Receiver(runner))
     server = grpc.aio.server(
         handlers=[handlers.table()],
         options=[
@@ -70,7 +70,7 @@ async def running(key_and_chain: tuple[bytes, bytes] | None, runner: "Runner") -
             ("grpc.server.max_pending_requests", most_pending),
             ("grpc.server.max_pending_requests_hard_limit", most_pending),
         ],
-        # Above the bounds of admission and of the intake, which refuse with the right status and count it.
+        # Above the bounds of admission and of the receiver, which refuse with the right status and count it.
         maximum_concurrent_rpcs=min(8 * settings.max_requests_in_flight + 64, LARGEST_OPTION),
     )
     statuses = health.aio.HealthServicer()
@@ -87,7 +87,7 @@ async def running(key_and_chain: tuple[bytes, bytes] | None, runner: "Runner") -
         await runner.draining.wait()
         await statuses.enter_graceful_shutdown()
         await asyncio.sleep(settings.drain_seconds)
-        intake.end_idle_streams()
+        receiver.end_idle_streams()
         stopping = asyncio.create_task(server.stop(settings.shutdown_timeout))
         await asyncio.wait([stopping], timeout=LOOK_SECONDS)
         while handlers.unfinished and not stopping.done():

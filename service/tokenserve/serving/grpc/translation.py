@@ -11,11 +11,10 @@ from google.protobuf.message import DecodeError, Message
 from grpc import StatusCode
 
 from tokenserve import errors
-from tokenserve.base.validation import SLICE_ITEMS, Schema
+from tokenserve.base.validation import SLICE_ITEMS, Schema, validated
 from tokenserve.serving.grpc.wire import length_delimited_fields
-from tokenserve.serving.operations.checking import checked
 from tokenserve.serving.operations.parsing import json_object, parsing_costs
-from tokenserve.serving.operations.replies import JsonText, Many, Pairs, Reply
+from tokenserve.serving.operations.replies import JsonText, LazyList, Pairs, Reply
 from tokenserve.serving.runner.remedies import SERVER_REMEDIES
 from tokenserve.serving.settings import Settings
 
@@ -69,7 +68,7 @@ def request_from(data: bytes, kind: type[Message], schema: type[Schema], setting
     else:
         # An empty value is not sent, but is a value.
         fields = {name: empty() for name, empty in _empty_values(schema)} | fields
-    return checked(schema, fields)
+    return validated(schema, fields)
 
 
 @cache
@@ -125,7 +124,7 @@ def fill(message: Any, reply: Reply) -> Any:
         value = value.numbers if isinstance(value, Pairs) else value
         if isinstance(value, dict):
             getattr(message, name).update(value)
-        elif isinstance(value, Many):
+        elif isinstance(value, LazyList):
             for item in value.items:
                 getattr(message, name).add(
                     **{field.name: getattr(item, field.name) for field in dataclasses.fields(item)}

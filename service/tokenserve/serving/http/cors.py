@@ -5,7 +5,7 @@ from starlette.middleware.cors import CORSMiddleware
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from tokenserve.errors import UnreadableBody
-from tokenserve.serving.http.protocol.exchange import Exchange
+from tokenserve.serving.http.request import HttpRequest
 from tokenserve.serving.runner.log_fields import bounded
 
 EXPOSED_HEADERS = b"access-control-expose-headers: x-request-id, x-cache, retry-after\r\n"
@@ -29,16 +29,16 @@ class Cors:
             raise PreflightRefused(cause, remedy="--cors-origin lists the origins that may GET and POST")
         await reply(scope, receive, send)
 
-    def lines_for(self, exchange: Exchange) -> bytes:
+    def lines_for(self, request: HttpRequest) -> bytes:
         """The header lines that let the request's page read the reply, whether or not that is an error."""
-        origin = exchange.headers.get(b"origin")
+        origin = request.headers.get(b"origin")
         if not origin or not self._rules.is_allowed_origin(origin.decode("latin-1")):
             return VARY
         allowed = b"*" if self._rules.allow_all_origins else origin
         return b"access-control-allow-origin: %b\r\n%b%b" % (allowed, EXPOSED_HEADERS, VARY)
 
 
-def is_preflight(exchange: Exchange) -> bool:
+def is_preflight(request: HttpRequest) -> bool:
     """A browser asks this before the real request, and sends no key with it."""
-    headers = exchange.headers
-    return exchange.method == b"OPTIONS" and b"origin" in headers and b"access-control-request-method" in headers
+    headers = request.headers
+    return request.method == b"OPTIONS" and b"origin" in headers and b"access-control-request-method" in headers

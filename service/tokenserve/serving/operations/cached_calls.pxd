@@ -1,6 +1,6 @@
 from tokenserve.serving.operations.caching cimport look_up
-from tokenserve.serving.operations.context cimport Context
+from tokenserve.serving.operations.context cimport RequestContext
 
 
-cpdef prompt_for(model, chat, Context context)
-cdef _count(model, item, Context context, add_special, parse_special, budget)
+cpdef prompt_for(model, chat, RequestContext context)
+cdef _count(model, item, RequestContext context, add_special, parse_special, budget)

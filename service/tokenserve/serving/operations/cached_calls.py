@@ -14,18 +14,20 @@ from tokenserve.engine.tokenizer import Unit
 from tokenserve.errors import LimitExceeded, ReplyTooLarge, TooManyTokens, UnknownId
 from tokenserve.model.model import Model
 from tokenserve.serving.operations.caching import Item, look_up
-from tokenserve.serving.operations.context import Context
+from tokenserve.serving.operations.context import RequestContext
 
-# Fewer texts than this do not repay setting a batch up. A request has one thread, so that its lane bounds its work.
+# Fewer texts than this do not repay setting a batch up. A request has one thread, so a pool's size bounds its work.
 BATCH_KERNEL_FROM = 16
 
 
-def prompt_for(model: Model, chat: Chat, context: Context) -> Prompt:
+def prompt_for(model: Model, chat: Chat, context: RequestContext) -> Prompt:
     context.check_batch(len(chat.messages), "messages")
     return model.chat.render(chat, context.budget())
 
 
-def counts(model: Model, items: Sequence[Item], context: Context, add_special: bool, parse_special: bool) -> list[int]:
+def counts(
+    model: Model, items: Sequence[Item], context: RequestContext, add_special: bool, parse_special: bool
+) -> list[int]:
     budget = context.budget()
     if (lookup := look_up(model, "count", (add_special, parse_special), items, context)) is not None:
         assert context.cache
@@ -45,7 +47,9 @@ def counts(model: Model, items: Sequence[Item], context: Context, add_special: b
     return found
 
 
-def _count(model: Model, item: Item, context: Context, add_special: bool, parse_special: bool, budget: Budget) -> int:
+def _count(
+    model: Model, item: Item, context: RequestContext, add_special: bool, parse_special: bool, budget: Budget
+) -> int:
     text = prompt_for(model, item[0], context) if isinstance(item[0], Chat) else item[0]
     if len(item) == 2:
         paired = model.tokenize(
@@ -58,7 +62,7 @@ def _count(model: Model, item: Item, context: Context, add_special: bool, parse_
 def encodings(
     model: Model,
     items: Sequence[Item],
-    context: Context,
+    context: RequestContext,
     *,
     add_special: bool = False,
     parse_special: bool = False,
@@ -116,12 +120,12 @@ def encodings(
     return found
 
 
-def token_limit(context: Context, detailed: bool) -> int:
+def token_limit(context: RequestContext, detailed: bool) -> int:
     return context.settings.max_detailed_tokens if detailed else context.settings.max_tokens
 
 
 def decodings(
-    model: Model, sequences: Sequence[Sequence[int]], context: Context, *, skip_special: bool, param: str
+    model: Model, sequences: Sequence[Sequence[int]], context: RequestContext, *, skip_special: bool, param: str
 ) -> list[str]:
     """`param` names a sequence in errors, with {} for its index."""
     context.check_batch(len(sequences), "sequences")
@@ -143,11 +147,11 @@ def decodings(
     return texts
 
 
-def check_nbest(nbest: int | None, context: Context, param: str) -> None:
+def check_nbest(nbest: int | None, context: RequestContext, param: str) -> None:
     if (nbest or 0) > (limit := context.settings.max_nbest):
         raise LimitExceeded(f"nbest can be at most {limit}", param=param, limit=limit)
 
 
-def check_reply_text(size: int, context: Context) -> None:
+def check_reply_text(size: int, context: RequestContext) -> None:
     if size > (limit := context.settings.max_reply_text_bytes):
         raise ReplyTooLarge(limit=limit)

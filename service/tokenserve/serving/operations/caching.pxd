@@ -1,8 +1,8 @@
 cimport cython
 
 from tokenserve.serving.cache.tiers cimport Cache, Lookup
-from tokenserve.serving.operations.context cimport Context
+from tokenserve.serving.operations.context cimport RequestContext
 
 
 @cython.locals(cache=Cache, is_chat=bint)
-cpdef Lookup look_up(model, str kind, tuple options, items, Context context)
+cpdef Lookup look_up(model, str kind, tuple options, items, RequestContext context)

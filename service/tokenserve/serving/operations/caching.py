@@ -9,14 +9,14 @@ from tokenserve.model.model import Model
 from tokenserve.serving.cache.entries import Subject
 from tokenserve.serving.cache.policy import Kind
 from tokenserve.serving.cache.tiers import Lookup
-from tokenserve.serving.operations.context import Context
+from tokenserve.serving.operations.context import RequestContext
 
 Text = str | Chat | Prompt
 Item = tuple[Text] | tuple[Text, str]  # One text, or a pair. A chat or a prompt is a request's only item.
 
 
 def look_up(
-    model: Model, kind: Kind, options: tuple[object, ...], items: Sequence[Item], context: Context
+    model: Model, kind: Kind, options: tuple[object, ...], items: Sequence[Item], context: RequestContext
 ) -> Lookup | None:
     """The request's lookup, or None if the cache would not repay one. `options` is all else that decides a value."""
     cache = context.cache
@@ -33,7 +33,7 @@ def look_up(
         subjects, local_from = cast(Sequence[Subject], items), 0 if model.uses_regex else cache.policy.local_threshold
     else:
         return None
-    redis_from = 0 if cache.shared is None else cache.policy.redis_threshold(model, kind)
+    redis_from = 0 if cache.redis is None else cache.policy.redis_threshold(model, kind)
     if not (chosen := cache.worth_looking_up(subjects, local_from, redis_from)):
         return None
     if (chat_format := model.chat.cache_key() if is_chat else ()) is not None:

@@ -1,7 +1,7 @@
 from tokenserve.serving.cache.tiers cimport Cache, Lookup
 
 
-cdef class Context:
+cdef class RequestContext:
     cdef readonly object resolver, settings
     cdef readonly Cache cache
     cdef readonly str id

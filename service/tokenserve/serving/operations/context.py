@@ -1,7 +1,7 @@
 """What an operation is given beside its model and its request."""
 
 from collections.abc import Callable
-from typing import Any, ClassVar
+from typing import Any
 
 from tokenserve.base.clock import Clock
 from tokenserve.billing.resolver import Resolver
@@ -10,13 +10,13 @@ from tokenserve.errors import BatchTooLarge
 from tokenserve.serving.cache.tiers import Cache, Lookup
 from tokenserve.serving.settings import Settings
 
-# Effort is measured in the characters of plain encoding that would take as long.
-ITEM_EFFORT = 64
+# Work is measured in the characters of plain encoding that would take as long.
+ITEM_WORK = 64
 DETAIL_FACTOR = 8
 SLOW_FACTOR = 64
 
 
-class Context:
+class RequestContext:
     """The models and limits that hold for one request, and what its operation reports of it."""
 
     def __init__(self, resolver: Resolver, settings: Settings, cache: Cache | None, id: str) -> None:
@@ -44,18 +44,15 @@ class Context:
 class Request:
     """What the runner asks of every request, in order to decide where its operation runs."""
 
-    # The field, if there is one, that takes any string, and whose content no validator looks at.
-    text_field: ClassVar[str] = ""
-
-    def model_in(self, context: Context) -> Any:
+    def model_in(self, context: RequestContext) -> Any:
         """The model that the operation is given."""
         return None
 
-    def effort(self, size: int) -> int:
+    def estimated_work(self, size: int) -> int:
         """What the operation and its reply will take, for a request of this many bytes."""
         return size
 
 
-# Takes a model, a request and a Context, and gives plain values that HTTP writes as JSON and gRPC as messages.
+# Takes a model, a request and a RequestContext, and gives plain values that HTTP writes as JSON and gRPC as messages.
 # It may be run again from its start, after a wait or with more room, so it changes nothing until it can finish.
-Operation = Callable[[Any, Any, Context], Any]
+Operation = Callable[[Any, Any, RequestContext], Any]

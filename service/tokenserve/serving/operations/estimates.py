@@ -8,38 +8,38 @@ from tokenserve.billing.counting.apis.detection import model_of
 from tokenserve.billing.counting.by_provider import Counted
 from tokenserve.billing.counting.conversation import Json
 from tokenserve.billing.models import AnyModel
-from tokenserve.serving.operations.context import DETAIL_FACTOR, Context, Request
+from tokenserve.serving.operations.context import DETAIL_FACTOR, Request, RequestContext
 from tokenserve.serving.operations.replies import Reply, from_model
 from tokenserve.serving.operations.requests import CompareRequest
 
 
 @dataclass(frozen=True)
-class ProviderCall(Request):
+class EstimateRequest(Request):
     """A provider's request body, and what the route and the query say of it."""
 
     body: Json
     options: estimates.EstimateOptions
 
-    def model_in(self, context: Context) -> AnyModel:
+    def model_in(self, context: RequestContext) -> AnyModel:
         return context.resolver.any_model(model_of(self.body, self.options.model))
 
-    def effort(self, size: int) -> int:
+    def estimated_work(self, size: int) -> int:
         return DETAIL_FACTOR * size
 
 
-def estimate(model: AnyModel, request: ProviderCall, context: Context) -> Reply:
+def estimate(model: AnyModel, request: EstimateRequest, context: RequestContext) -> Reply:
     """A provider's request: its input tokens by part, what they cost, and whether they fit."""
     result = estimates.estimate(model, request.body, request.options, context.resolver.prices, context.budget())
     context.tokens += result.input_tokens
     return result.as_json()
 
 
-def count_request(model: AnyModel, request: ProviderCall, context: Context) -> Reply:
+def count_request(model: AnyModel, request: EstimateRequest, context: RequestContext) -> Reply:
     counted = requests.count_request(model, request.body, request.options.api, context.budget())
     return counted_reply(model, counted, context)
 
 
-def counted_reply(model: AnyModel, counted: Counted, context: Context) -> Reply:
+def counted_reply(model: AnyModel, counted: Counted, context: RequestContext) -> Reply:
     context.tokens += counted.breakdown.total
     return from_model(
         model,
@@ -51,7 +51,7 @@ def counted_reply(model: AnyModel, counted: Counted, context: Context) -> Reply:
     )
 
 
-def compare(models: list[AnyModel], request: CompareRequest, context: Context) -> Reply:
+def compare(models: list[AnyModel], request: CompareRequest, context: RequestContext) -> Reply:
     """One text across vocabularies."""
     add, parse = request.add_special_tokens, request.parse_special_tokens
     pricer = comparison.TextPricer(context.resolver.prices, add, parse, context.budget())

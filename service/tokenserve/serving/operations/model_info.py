@@ -2,11 +2,11 @@
 
 from tokenserve.catalog.vocabularies import is_pattern
 from tokenserve.model.model import Model
-from tokenserve.serving.operations.context import Context, Request
+from tokenserve.serving.operations.context import Request, RequestContext
 from tokenserve.serving.operations.replies import Reply
 
 
-def list_models(_: None, request: Request, context: Context) -> Reply:
+def list_models(_: None, request: Request, context: RequestContext) -> Reply:
     resolver = context.resolver
     names = [
         name for model in resolver.models for name in (model.name, *model.origin.spec.aliases) if not is_pattern(name)
@@ -15,7 +15,7 @@ def list_models(_: None, request: Request, context: Context) -> Reply:
     return {"object": "list", "data": cards, "default_model": resolver.default_model}
 
 
-def describe(model: Model, request: Request, context: Context) -> Reply:
+def describe(model: Model, request: Request, context: RequestContext) -> Reply:
     entry, files = model.origin.entry, model.origin.files
     return {
         "id": model.name,

@@ -16,7 +16,7 @@ class Pairs:
         self.numbers = numbers
 
 
-class Many:
+class LazyList:
     """Stands for a list that may be very long. Its items are made, and written, a few thousand at a time."""
 
     def __init__(self, items: Iterable[Any]) -> None:

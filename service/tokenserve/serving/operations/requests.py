@@ -1,7 +1,7 @@
 """What the native operations take. HTTP and gRPC both translate into these."""
 
 from array import array
-from typing import Annotated, Any, ClassVar, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, InstanceOf, ValidatorFunctionWrapHandler, WrapValidator, model_validator
 
@@ -12,7 +12,7 @@ from tokenserve.chat.wire.completions import read_chat_completion
 from tokenserve.engine.batches.padding import Side
 from tokenserve.engine.tokenizer import Unit
 from tokenserve.errors import InvalidField
-from tokenserve.serving.operations.context import DETAIL_FACTOR, ITEM_EFFORT, SLOW_FACTOR, Context, Request
+from tokenserve.serving.operations.context import DETAIL_FACTOR, ITEM_WORK, SLOW_FACTOR, Request, RequestContext
 
 
 def _packed_if_long(ids: Any, check: ValidatorFunctionWrapHandler) -> Any:
@@ -38,8 +38,8 @@ Object = InstanceOf[dict[str, Any]]
 Objects = Annotated[list[Object], Field(fail_fast=True)]
 TokenLimit = Annotated[int, Field(ge=0, lt=1 << 31)]
 
-MESSAGE_EFFORT = 8 * ITEM_EFFORT
-ID_EFFORT = 4
+MESSAGE_WORK = 8 * ITEM_WORK
+ID_WORK = 4
 PIECES_FACTOR = 24
 EXPLAIN_FACTOR = 1000
 CHAT_FIELDS = frozenset({"messages", "tools", *ChatOptions.__annotations__})
@@ -54,7 +54,7 @@ class NoFields(Strict, Request):
 class ForModel(Strict, Request):
     model: str | None = Field(None, description="A vocabulary, or a model that uses one. Left out: the default.")
 
-    def model_in(self, context: Context) -> AnyModel:
+    def model_in(self, context: RequestContext) -> AnyModel:
         return context.resolver.with_ids(self.model)
 
 
@@ -68,7 +68,7 @@ class TextOptions(SpecialTokenOptions, ForModel):
 
 
 class CountOptions(TextOptions):
-    def model_in(self, context: Context) -> AnyModel:
+    def model_in(self, context: RequestContext) -> AnyModel:
         return context.resolver.any_model(self.model)
 
 
@@ -126,10 +126,8 @@ class TextOrChat(Strict):
 
 
 class EncodeRequest(EncodeOptions, TextOrChat):
-    text_field: ClassVar = "text"
-
-    def effort(self, size: int) -> int:
-        return size * self.slowdown + MESSAGE_EFFORT * len(self.messages or ())
+    def estimated_work(self, size: int) -> int:
+        return size * self.slowdown + MESSAGE_WORK * len(self.messages or ())
 
 
 class EncodeBatchRequest(EncodeOptions):
@@ -146,28 +144,26 @@ class EncodeBatchRequest(EncodeOptions):
             raise InvalidField("to pad to max_tokens, give max_tokens", param="max_tokens")
         return self
 
-    def effort(self, size: int) -> int:
-        effort = size + (ITEM_EFFORT + len(self.text_pair or "")) * len(self.texts)
+    def estimated_work(self, size: int) -> int:
+        work = size + (ITEM_WORK + len(self.text_pair or "")) * len(self.texts)
         if self.padding:
             width = self.max_tokens if self.padding == "max_tokens" else max(map(len, self.texts), default=0)
-            effort += ID_EFFORT * (width or 0) * len(self.texts)
-        return effort * self.slowdown
+            work += ID_WORK * (width or 0) * len(self.texts)
+        return work * self.slowdown
 
 
 class CountRequest(CountOptions, TextOrChat):
-    text_field: ClassVar = "text"
-
     text_pair: str | None = Field(None, description="A second text, for models that take pairs.")
 
-    def effort(self, size: int) -> int:
-        return size + MESSAGE_EFFORT * len(self.messages or ())
+    def estimated_work(self, size: int) -> int:
+        return size + MESSAGE_WORK * len(self.messages or ())
 
 
 class CountBatchRequest(CountOptions):
     texts: Texts
 
-    def effort(self, size: int) -> int:
-        return size + ITEM_EFFORT * len(self.texts)
+    def estimated_work(self, size: int) -> int:
+        return size + ITEM_WORK * len(self.texts)
 
 
 class DecodeOptions(ForModel):
@@ -177,20 +173,18 @@ class DecodeOptions(ForModel):
 class DecodeRequest(DecodeOptions):
     ids: Ids
 
-    def effort(self, size: int) -> int:
-        return ID_EFFORT * len(self.ids)
+    def estimated_work(self, size: int) -> int:
+        return ID_WORK * len(self.ids)
 
 
 class DecodeBatchRequest(DecodeOptions):
     sequences: Annotated[list[Ids], Field(fail_fast=True)]
 
-    def effort(self, size: int) -> int:
-        return ID_EFFORT * size + ITEM_EFFORT * len(self.sequences)
+    def estimated_work(self, size: int) -> int:
+        return ID_WORK * size + ITEM_WORK * len(self.sequences)
 
 
 class CutOptions(TextOptions):
-    text_field: ClassVar = "text"
-
     add_special_tokens: bool = Field(True, description="Leave room for the model's own tokens, and count them.")
 
 
@@ -207,14 +201,14 @@ class TruncateRequest(CutOptions, TextOrChat):
             raise InvalidField("a chat loses its oldest turns, so it cannot keep its start", param="keep")
         return self
 
-    def model_in(self, context: Context) -> AnyModel:
+    def model_in(self, context: RequestContext) -> AnyModel:
         return super().model_in(context) if self.messages is None else context.resolver.any_model(self.model)
 
-    def effort(self, size: int) -> int:
+    def estimated_work(self, size: int) -> int:
         if self.messages is None:
             return DETAIL_FACTOR * size
         renders = 2 + len(self.messages).bit_length()
-        return renders * (DETAIL_FACTOR * size + MESSAGE_EFFORT * len(self.messages))
+        return renders * (DETAIL_FACTOR * size + MESSAGE_WORK * len(self.messages))
 
 
 class ChunkRequest(CutOptions):
@@ -223,7 +217,7 @@ class ChunkRequest(CutOptions):
     overlap: TokenLimit = Field(0, description="Tokens that each chunk repeats from the one before.")
     offsets: Unit = Field("char", description="The unit of start and end.")
 
-    def effort(self, size: int) -> int:
+    def estimated_work(self, size: int) -> int:
         # With an overlap of 9 in 10 tokens, each token is in ten chunks.
         repeats = self.max_tokens // max(self.max_tokens - self.overlap, 1)
         return (SLOW_FACTOR + DETAIL_FACTOR * repeats) * size
@@ -236,11 +230,8 @@ class CompareRequest(SpecialTokenOptions, Request):
     )
     budget: int = Field(100_000, gt=0, lt=1 << 31, description="The tokens that words_in_budget is for.")
 
-    def model_in(self, context: Context) -> list[AnyModel]:
+    def model_in(self, context: RequestContext) -> list[AnyModel]:
         return [*map(context.resolver.any_model, self.models or ())] or [*context.resolver.models]
-
-    def effort(self, size: int) -> int:
-        return size
 
 
 class ExplainRequest(ForModel):
@@ -248,5 +239,5 @@ class ExplainRequest(ForModel):
     nbest: int = Field(5, ge=1, description="Unigram: how many splits to rank.")
     parse_special_tokens: bool = False
 
-    def effort(self, size: int) -> int:
+    def estimated_work(self, size: int) -> int:
         return EXPLAIN_FACTOR * len(self.text)

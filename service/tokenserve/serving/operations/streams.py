@@ -8,7 +8,7 @@ from tokenserve.engine.streaming import StreamDecoder
 from tokenserve.errors import TooManyTokens
 from tokenserve.model.model import Model
 from tokenserve.serving.operations import cached_calls
-from tokenserve.serving.operations.context import SLOW_FACTOR, Context, Request
+from tokenserve.serving.operations.context import SLOW_FACTOR, Request, RequestContext
 from tokenserve.serving.operations.replies import Reply, from_model
 
 
@@ -18,14 +18,14 @@ class StreamStep(Request):
     stream: StreamDecoder
     ids: Sequence[int] = ()
 
-    def model_in(self, context: Context) -> Model:
+    def model_in(self, context: RequestContext) -> Model:
         return self.model
 
-    def effort(self, size: int) -> int:
+    def estimated_work(self, size: int) -> int:
         return SLOW_FACTOR * (len(self.ids) + self.stream.held_ids)
 
 
-def decode_more(model: Model, step: StreamStep, context: Context) -> Reply:
+def decode_more(model: Model, step: StreamStep, context: RequestContext) -> Reply:
     """A stream may be endless, so the limits hold for each step and for what the stream holds back."""
     if step.stream.held_ids + len(step.ids) > (limit := context.settings.max_detailed_tokens):
         raise TooManyTokens(limit=limit)
@@ -35,5 +35,5 @@ def decode_more(model: Model, step: StreamStep, context: Context) -> Reply:
     return from_model(model, text=text)
 
 
-def decode_rest(model: Model, step: StreamStep, context: Context) -> Reply:
+def decode_rest(model: Model, step: StreamStep, context: RequestContext) -> Reply:
     return from_model(model, text=step.stream.finish())

@@ -16,11 +16,11 @@ from tokenserve.model.context_window import room_in
 from tokenserve.model.fitting import fit_chat
 from tokenserve.model.model import Model
 from tokenserve.serving.operations import cached_calls, requests
-from tokenserve.serving.operations.context import Context
-from tokenserve.serving.operations.replies import JsonText, Many, Reply, from_model
+from tokenserve.serving.operations.context import RequestContext
+from tokenserve.serving.operations.replies import JsonText, LazyList, Reply, from_model
 
 
-def truncate(model: AnyModel, request: requests.TruncateRequest, context: Context) -> Reply:
+def truncate(model: AnyModel, request: requests.TruncateRequest, context: RequestContext) -> Reply:
     """The longest start or end of a text that encodes within the limit, or a chat without its oldest turns."""
     limit = request.max_tokens
     if limit is None:
@@ -41,7 +41,9 @@ def truncate(model: AnyModel, request: requests.TruncateRequest, context: Contex
     return from_model(model, text=result.text, count=result.count, truncated=result.truncated)
 
 
-def _truncate_chat(model: AnyModel, request: requests.TruncateRequest, limit: int | None, context: Context) -> Reply:
+def _truncate_chat(
+    model: AnyModel, request: requests.TruncateRequest, limit: int | None, context: RequestContext
+) -> Reply:
     notes: dict[int, Reply] = {}  # For each count that was made, by the number of messages.
 
     def count(messages: list[Json]) -> int:
@@ -56,7 +58,7 @@ def _truncate_chat(model: AnyModel, request: requests.TruncateRequest, limit: in
     return from_model(model, messages=_written(result.messages, context), **fields, **notes[len(result.messages)])
 
 
-def _written(messages: list[Json], context: Context) -> JsonText:
+def _written(messages: list[Json], context: RequestContext) -> JsonText:
     limit = context.settings.max_reply_text_bytes
     try:
         return JsonText(collect(map(to_json, [messages]), Limits(limit, context.clock)))
@@ -64,7 +66,7 @@ def _written(messages: list[Json], context: Context) -> JsonText:
         raise ReplyTooLarge(limit=limit) from None
 
 
-def chunk(model: Model, request: requests.ChunkRequest, context: Context) -> Reply:
+def chunk(model: Model, request: requests.ChunkRequest, context: RequestContext) -> Reply:
     """Slices of a text that each encode within the limit and together lose nothing."""
     chunks, size = list[Chunk](), 0
     for each in model.chunks(
@@ -83,10 +85,10 @@ def chunk(model: Model, request: requests.ChunkRequest, context: Context) -> Rep
     convert_offsets(request.text, spans, "char", request.offsets)
     context.tokens += sum(each.count for each in chunks)
     converted = (Chunk(each.text, spans[2 * at], spans[2 * at + 1], each.count) for at, each in enumerate(chunks))
-    return from_model(model, chunks=Many(converted))
+    return from_model(model, chunks=LazyList(converted))
 
 
-def explain(model: Model, request: requests.ExplainRequest, context: Context) -> Reply:
+def explain(model: Model, request: requests.ExplainRequest, context: RequestContext) -> Reply:
     """Why each word splits as it does: its merges, its longest matches, or its best splits."""
     limit = context.settings.max_explain_bytes
     if len(request.text) > limit or utf8_size(request.text) > limit:

@@ -12,12 +12,12 @@ from tokenserve.errors import InvalidField, LimitExceeded, TextTooLong
 from tokenserve.model.model import Model
 from tokenserve.serving.operations import cached_calls, requests
 from tokenserve.serving.operations.caching import Item, Text
-from tokenserve.serving.operations.context import Context
+from tokenserve.serving.operations.context import RequestContext
 from tokenserve.serving.operations.estimates import counted_reply
 from tokenserve.serving.operations.replies import Pairs, Reply, from_model
 
 
-def encode(model: Model, request: requests.EncodeRequest, context: Context) -> Reply:
+def encode(model: Model, request: requests.EncodeRequest, context: RequestContext) -> Reply:
     """Text, or a chat, to ids."""
     text: Text = request.chat() if request.text is None else request.text
     if request.offsets and isinstance(text, Chat):
@@ -31,7 +31,7 @@ def encode(model: Model, request: requests.EncodeRequest, context: Context) -> R
     return reply
 
 
-def encode_batch(model: Model, request: requests.EncodeBatchRequest, context: Context) -> Reply:
+def encode_batch(model: Model, request: requests.EncodeBatchRequest, context: RequestContext) -> Reply:
     """Several texts to ids. A batch succeeds or fails whole."""
     texts, pairs = request.texts, request.text_pairs
     context.check_batch(len(texts), "texts")
@@ -50,7 +50,7 @@ def encode_batch(model: Model, request: requests.EncodeBatchRequest, context: Co
     return from_model(model, results=results, total=context.tokens)
 
 
-def count(model: AnyModel, request: requests.CountRequest, context: Context) -> Reply:
+def count(model: AnyModel, request: requests.CountRequest, context: RequestContext) -> Reply:
     """How many tokens a text, or a chat, has."""
     if (text := request.text) is None:
         return _count_chat(model, request, context)
@@ -63,7 +63,7 @@ def count(model: AnyModel, request: requests.CountRequest, context: Context) -> 
     return from_model(model, count=counted, accuracy=model.accuracy)
 
 
-def count_batch(model: AnyModel, request: requests.CountBatchRequest, context: Context) -> Reply:
+def count_batch(model: AnyModel, request: requests.CountBatchRequest, context: RequestContext) -> Reply:
     """How many tokens each of several texts has."""
     context.check_batch(len(request.texts), "texts")
     if isinstance(model, Model):
@@ -76,7 +76,7 @@ def count_batch(model: AnyModel, request: requests.CountBatchRequest, context: C
     return reply | {"note": model.note} if model.note else reply
 
 
-def decode(model: Model, request: requests.DecodeRequest, context: Context) -> Reply:
+def decode(model: Model, request: requests.DecodeRequest, context: RequestContext) -> Reply:
     """Ids to text."""
     (text,) = cached_calls.decodings(
         model, [request.ids], context, skip_special=request.skip_special_tokens, param="ids"
@@ -84,7 +84,7 @@ def decode(model: Model, request: requests.DecodeRequest, context: Context) -> R
     return from_model(model, text=text)
 
 
-def decode_batch(model: Model, request: requests.DecodeBatchRequest, context: Context) -> Reply:
+def decode_batch(model: Model, request: requests.DecodeBatchRequest, context: RequestContext) -> Reply:
     """Several sequences of ids to text."""
     skip = request.skip_special_tokens
     texts = cached_calls.decodings(model, request.sequences, context, skip_special=skip, param="sequences[{}]")
@@ -92,7 +92,7 @@ def decode_batch(model: Model, request: requests.DecodeBatchRequest, context: Co
 
 
 def _encodings(
-    model: Model, items: Sequence[Item], options: requests.EncodeOptions, context: Context, is_chat: bool = False
+    model: Model, items: Sequence[Item], options: requests.EncodeOptions, context: RequestContext, is_chat: bool = False
 ) -> list[Encoding]:
     sample = None
     if options.sample:
@@ -127,7 +127,7 @@ def _tokens(model: Model, encoding: Encoding, options: requests.EncodeOptions) -
 
 
 def _padded(
-    model: Model, encodings: list[Encoding], request: requests.EncodeBatchRequest, context: Context
+    model: Model, encodings: list[Encoding], request: requests.EncodeBatchRequest, context: RequestContext
 ) -> list[Reply]:
     """`count` stays that of the text's own tokens."""
     padding, longest = model.padding.overridden(request.pad_id), max((len(each.ids) for each in encodings), default=0)
@@ -144,7 +144,7 @@ def _padded(
     return results
 
 
-def _count_chat(model: AnyModel, request: requests.CountRequest, context: Context) -> Reply:
+def _count_chat(model: AnyModel, request: requests.CountRequest, context: RequestContext) -> Reply:
     chat, pair = request.chat(), request.text_pair
     if not is_open_model(model):
         if pair is not None:
@@ -158,7 +158,7 @@ def _count_chat(model: AnyModel, request: requests.CountRequest, context: Contex
     return reply
 
 
-def _estimated_counts(model: AnyModel, texts: Sequence[str], context: Context) -> list[int]:
+def _estimated_counts(model: AnyModel, texts: Sequence[str], context: RequestContext) -> list[int]:
     counts = list(map(model.counter(context.budget()), texts))
     context.tokens += sum(counts)
     return counts

@@ -19,8 +19,8 @@ from tokenserve.engine.prompt import Prompt
 from tokenserve.model.context_window import Window, window_within
 from tokenserve.model.model import Model
 from tokenserve.serving.operations import cached_calls
-from tokenserve.serving.operations.context import SLOW_FACTOR, Context, Request
-from tokenserve.serving.operations.estimates import ProviderCall, compare
+from tokenserve.serving.operations.context import SLOW_FACTOR, Request, RequestContext
+from tokenserve.serving.operations.estimates import EstimateRequest, compare
 from tokenserve.serving.operations.replies import Pairs, Reply
 from tokenserve.serving.operations.requests import CompareRequest
 from tokenserve.serving.playground.prompt_spans import Span, spans_from_request
@@ -30,15 +30,15 @@ SELLERS = {"Claude": "anthropic", "Gemini": "google"}
 LARGEST_DRAWN_BYTES = 2 << 20
 
 
-class ChatOptions(estimates.EstimateOptions):
+class ChatViewOptions(estimates.EstimateOptions):
     budget: estimates.Tokens = Field(0, description="The input tokens to fit the request to.")
 
 
 @dataclass(frozen=True)
-class ChatCall(ProviderCall):
-    options: ChatOptions
+class ChatViewRequest(EstimateRequest):
+    options: ChatViewOptions
 
-    def effort(self, size: int) -> int:
+    def estimated_work(self, size: int) -> int:
         return SLOW_FACTOR * size
 
 
@@ -56,11 +56,11 @@ def hosted_names() -> dict[str, list[str]]:
     }
 
 
-def file_text(_: None, request: OpenedFile, context: Context) -> Reply:
+def file_text(_: None, request: OpenedFile, context: RequestContext) -> Reply:
     return {"text": request.text}
 
 
-def compare_in_windows(models: list[AnyModel], request: CompareRequest, context: Context) -> Reply:
+def compare_in_windows(models: list[AnyModel], request: CompareRequest, context: RequestContext) -> Reply:
     """The reply of /v1/compare, with how the text fits each model."""
     reply = compare(models, request, context)
     for model, result in zip(models, reply["results"], strict=True):
@@ -69,7 +69,7 @@ def compare_in_windows(models: list[AnyModel], request: CompareRequest, context:
     return reply
 
 
-def show_chat(model: AnyModel, request: ChatCall, context: Context) -> Reply:
+def show_chat(model: AnyModel, request: ChatViewRequest, context: RequestContext) -> Reply:
     """The estimate, the `room` for input, the role of each message, and an open model's prompt as tokens."""
     counted = requests.count_request(model, request.body, request.options.api, context.budget())
     estimate = estimates.priced(model, counted, request.body, request.options, context.resolver.prices)
@@ -85,7 +85,7 @@ def show_chat(model: AnyModel, request: ChatCall, context: Context) -> Reply:
     )
 
 
-def fit_to_budget(model: AnyModel, request: ChatCall, context: Context) -> Reply:
+def fit_to_budget(model: AnyModel, request: ChatViewRequest, context: RequestContext) -> Reply:
     """The request is given back as text, since a browser would rewrite its numbers and reorder some of its keys."""
     # Dropping turns may drop the very fields that tell which API the request is for.
     api = request.options.api or requests.api_of(request.body, model)
@@ -98,12 +98,12 @@ def fit_to_budget(model: AnyModel, request: ChatCall, context: Context) -> Reply
     return {"request": written, "dropped": dropped}
 
 
-def _window(model: AnyModel, input_tokens: int, output_tokens: int, context: Context) -> Window:
+def _window(model: AnyModel, input_tokens: int, output_tokens: int, context: RequestContext) -> Window:
     limits = context.resolver.prices.limits(model.identity, model.max_model_len)
     return window_within(limits, input_tokens, output_tokens)
 
 
-def _drawn(model: Model, chat: Chat, prompt: Prompt, context: Context) -> Reply:
+def _drawn(model: Model, chat: Chat, prompt: Prompt, context: RequestContext) -> Reply:
     context.check_batch(len(chat.messages), "messages")
     add = model.chat.adds_special_tokens(chat)
     (encoding,) = cached_calls.encodings(model, [(prompt,)], context, add_special=add, offsets="char")

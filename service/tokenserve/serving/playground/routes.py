@@ -7,9 +7,9 @@ from fastapi import APIRouter
 from tokenserve.base.plaintext import text_of_file
 from tokenserve.base.validation import validated
 from tokenserve.errors import LimitExceeded, UnreadableBody, UnreadableText
-from tokenserve.serving.http import bodies
-from tokenserve.serving.http.protocol.exchange import Exchange
-from tokenserve.serving.http.routes.body_route import BodyRoute, ForeignRoute
+from tokenserve.serving.http.bodies import decoding
+from tokenserve.serving.http.body_route import BodyRoute, ForeignRoute
+from tokenserve.serving.http.request import HttpRequest
 from tokenserve.serving.operations.parsing import BYTES_PER_BYTE
 from tokenserve.serving.playground import operations
 
@@ -18,22 +18,22 @@ LARGEST_FILE_BYTES = 1_000_000
 
 
 class ChatRoute(ForeignRoute):
-    def request_from(self, fields: dict[str, Any], exchange: Exchange) -> operations.ChatCall:
-        options = bodies.with_query({}, exchange.query, operations.ChatOptions)
-        return operations.ChatCall(fields, validated(operations.ChatOptions, options))
+    def request_from(self, fields: dict[str, Any], http_request: HttpRequest) -> operations.ChatViewRequest:
+        options = decoding.with_query({}, http_request.query, operations.ChatViewOptions)
+        return operations.ChatViewRequest(fields, validated(operations.ChatViewOptions, options))
 
 
 class FileRoute(ForeignRoute):
-    """The body is a file, which is read as the command line would read it. The gateway has undone any gzip."""
+    """The body is a file, which is read as the command line would read it. The dispatcher has undone any gzip."""
 
-    def costs(self, exchange: Exchange) -> tuple[int, int]:
-        return 1, BYTES_PER_BYTE * len(exchange.body)
+    def costs(self, http_request: HttpRequest) -> tuple[int, int]:
+        return 1, BYTES_PER_BYTE * len(http_request.body)
 
-    def read(self, exchange: Exchange) -> operations.OpenedFile:
-        if len(exchange.body) > LARGEST_FILE_BYTES:
+    def read(self, http_request: HttpRequest) -> operations.OpenedFile:
+        if len(http_request.body) > LARGEST_FILE_BYTES:
             raise LimitExceeded("it is over 1 MB", remedy='count it with "tokenserve count"', limit=LARGEST_FILE_BYTES)
         try:
-            return operations.OpenedFile(text_of_file(exchange.body))
+            return operations.OpenedFile(text_of_file(http_request.body))
         except UnreadableText as error:
             raise UnreadableBody(error.cause, remedy="save it as UTF-8 text") from None
 

@@ -15,7 +15,7 @@ CLOCK_STEP_NS = 1_000_000_000
 
 
 @dataclass(frozen=True, slots=True)
-class Place:
+class Location:
     """Where a spec leads just now. A hub cache folder, or a name in Ollama's store, may lead elsewhere tomorrow."""
 
     spec: VocabularySpec
@@ -24,45 +24,45 @@ class Place:
 
     @property
     def key(self) -> str:
-        """It is the same for all places that would give the same reading, such as a model and its adapters."""
+        """It is the same for all locations that would give the same reading, such as a model and its adapters."""
         holder, spec = self.holder, self.spec
         on_hub = holder.entry and holder.entry.name, holder.repository, holder.revision, holder.inside
         return repr((holder.path, holder.stored, on_hub, spec.read_options, spec.chat_template))
 
 
 @dataclass(frozen=True, slots=True)
-class Finding:
+class LoadResult:
     reading: PinnedFiles
     stamps: list[Stamp | None] | None  # None if a file may have been written while it was read.
 
-    def is_current(self, place: Place) -> bool:
+    def is_current(self, location: Location) -> bool:
         """Whether reading again would give the same. The hub is not asked whether a branch has moved."""
-        return self.stamps == _stamps(place, self.reading)
+        return self.stamps == _stamps(location, self.reading)
 
 
-def locate(spec: VocabularySpec) -> Place | TokenserveError:
+def locate(spec: VocabularySpec) -> Location | TokenserveError:
     """It downloads nothing, and reads only small files."""
     try:
         source = resolve(spec.source)
-        return Place(spec, source, (source.path and source.base(Download(source.path))) or source)
+        return Location(spec, source, (source.path and source.base(Download(source.path))) or source)
     except LOAD_ERRORS as error:
         return _bare(error)
 
 
-def find(place: Place, offline: bool) -> Finding | TokenserveError:
+def load(location: Location, offline: bool) -> LoadResult | TokenserveError:
     started = time_ns()
     try:
-        reading = read_files(place.holder, place.spec, offline)
+        reading = read_files(location.holder, location.spec, offline)
     except LOAD_ERRORS as error:
         return _bare(error)
-    stamps = _stamps(place, reading)
+    stamps = _stamps(location, reading)
     is_settled = all(stamp is None or stamp.changed_at_ns < started - CLOCK_STEP_NS for stamp in stamps)
-    return Finding(reading, stamps if is_settled else None)
+    return LoadResult(reading, stamps if is_settled else None)
 
 
-def _stamps(place: Place, reading: PinnedFiles) -> list[Stamp | None]:
+def _stamps(location: Location, reading: PinnedFiles) -> list[Stamp | None]:
     # A folder of further chat templates may gain its first one.
-    inner_folders = sorted(place.holder.path.glob("*/")) if place.holder.path else []
+    inner_folders = sorted(location.holder.path.glob("*/")) if location.holder.path else []
     return [*reading.files.stamps(), *map(stamp_of, inner_folders)]
 
 

@@ -14,8 +14,8 @@ from time import monotonic
 
 from tokenserve.errors import TokenserveError
 from tokenserve.serving.cache.entries import engine_version
-from tokenserve.serving.process.load_results import Place, find
-from tokenserve.serving.process.shared_buffers import Parcel, new_parcel, pack, unpack
+from tokenserve.serving.process.load_results import Location, load
+from tokenserve.serving.process.shared_buffers import SharedBuffer, new_buffer, pack, unpack
 
 LONGEST_SECONDS = 600
 LOOK_SECONDS = 0.02
@@ -24,26 +24,28 @@ OTHER_CODE = 3  # An exit status.
 logger = logging.getLogger("tokenserve")
 
 
-def read_aside(places: Mapping[Parcel, Place], offline: bool, wait: Callable[[float], None]) -> None:
-    """Fills each parcel with what is found at its place. `wait` passes the time, and may raise to give up."""
-    if not places:
+def read_in_subprocess(
+    locations: Mapping[SharedBuffer, Location], offline: bool, wait: Callable[[float], None]
+) -> None:
+    """Fills each buffer with what is found at its location. `wait` passes the time, and may raise to give up."""
+    if not locations:
         return
-    with new_parcel() as order, new_parcel() as warnings:
-        by_descriptor = {parcel.fileno(): place for parcel, place in places.items()}
-        pack((by_descriptor, offline, warnings.fileno()), order)
+    with new_buffer() as job_buffer, new_buffer() as warnings:
+        by_descriptor = {buffer.fileno(): location for buffer, location in locations.items()}
+        pack((by_descriptor, offline, warnings.fileno()), job_buffer)
         process = subprocess.Popen(
             [sys.executable, "-P", "-m", __name__, engine_version().hex()],
-            stdin=order,
+            stdin=job_buffer,
             pass_fds=[*by_descriptor, warnings.fileno()],
             env=os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)},
             start_new_session=True,  # A signal to the server's process group is not meant for it.
         )
-        _see_through(process, wait)
+        _wait_for_exit(process, wait)
         for warning in unpack(warnings):
             logger.warning("%s", warning)
 
 
-def _see_through(process: "subprocess.Popen[bytes]", wait: Callable[[float], None]) -> None:
+def _wait_for_exit(process: "subprocess.Popen[bytes]", wait: Callable[[float], None]) -> None:
     deadline = monotonic() + LONGEST_SECONDS
     try:
         while process.poll() is None:
@@ -59,18 +61,18 @@ def _see_through(process: "subprocess.Popen[bytes]", wait: Callable[[float], Non
         raise TokenserveError(f"the process that reads vocabularies ended with status {process.returncode}")
 
 
-def _read_order(servers_version: str) -> None:
+def _read_job(servers_version: str) -> None:
     # Tables are handed over as they lie in memory, which only the same code can read.
     if engine_version().hex() != servers_version:
         sys.exit(OTHER_CODE)
     logger.addHandler(warnings := BufferingHandler(sys.maxsize))
-    places, offline, warnings_descriptor = unpack(sys.stdin.buffer)
-    for descriptor, place in places.items():
-        with os.fdopen(descriptor, "wb") as parcel:
-            pack(find(place, offline), parcel)
-    with os.fdopen(warnings_descriptor, "wb") as parcel:
-        pack([record.getMessage() for record in warnings.buffer], parcel)
+    locations, offline, warnings_descriptor = unpack(sys.stdin.buffer)
+    for descriptor, location in locations.items():
+        with os.fdopen(descriptor, "wb") as buffer:
+            pack(load(location, offline), buffer)
+    with os.fdopen(warnings_descriptor, "wb") as buffer:
+        pack([record.getMessage() for record in warnings.buffer], buffer)
 
 
 if __name__ == "__main__":
-    _read_order(sys.argv[1])
+    _read_job(sys.argv[1])

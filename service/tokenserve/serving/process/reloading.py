@@ -7,11 +7,11 @@ from typing import NoReturn, Protocol
 
 from tokenserve.base.file_stamps import Stamp, stamp_of
 from tokenserve.errors import TokenserveError
-from tokenserve.serving.process.configuration import Configuration
-from tokenserve.serving.process.generation import Change, Generation, places_for
-from tokenserve.serving.process.reading_process import read_aside
-from tokenserve.serving.process.shared_buffers import new_parcel
-from tokenserve.serving.runner.shared_counters import Board
+from tokenserve.serving.process.loaded_config import ConfigChange, LoadedConfig, locations_for
+from tokenserve.serving.process.reading_process import read_in_subprocess
+from tokenserve.serving.process.settings_reader import SettingsReader
+from tokenserve.serving.process.shared_buffers import new_buffer
+from tokenserve.serving.runner.shared_counters import SharedCounters
 from tokenserve.serving.settings import Settings
 
 LOOK_SECONDS = 0.2
@@ -25,89 +25,89 @@ class Stopping(BaseException):
     """The server is stopping, so a reload is given up wherever it is."""
 
 
-class Fleet(Protocol):
+class Workers(Protocol):
     """What serves: one worker in this process, or several under a supervisor."""
 
-    current: Generation
+    current: LoadedConfig
 
     def wait(self, seconds: float) -> None:
         """Returns within about this long, or raises Stopping."""
 
-    def switch(self, change: Change) -> None:
-        """Moves every worker to the next generation, or raises and moves none."""
+    def switch(self, change: ConfigChange) -> None:
+        """Moves every worker to the next config, or raises and moves none."""
 
 
 class Reloader:
-    def __init__(self, configuration: Configuration, board: Board) -> None:
-        self._configuration, self._board = configuration, board
+    def __init__(self, settings_reader: SettingsReader, counters: SharedCounters) -> None:
+        self._settings_reader, self._counters = settings_reader, counters
         self._is_asked = False
 
     def ask(self, *_: object) -> None:
         """The handler of SIGHUP. One that comes during a reload starts another after it."""
         self._is_asked = True
 
-    def keep_current(self, fleet: Fleet) -> NoReturn:
+    def keep_current(self, workers: Workers) -> NoReturn:
         """It looks at the files itself, since change notices miss network volumes and some swaps of links."""
-        seen, seen_since = self._stamps(fleet), monotonic()
+        seen, seen_since = self._stamps(workers), monotonic()
         # The files may have changed while the first vocabularies were loading.
-        last_read = seen if self._is_as_running(fleet) else []
+        last_read = seen if self._is_as_running(workers) else []
         while True:
-            fleet.wait(LOOK_SECONDS)
-            if (stamps := self._stamps(fleet)) != seen:
+            workers.wait(LOOK_SECONDS)
+            if (stamps := self._stamps(workers)) != seen:
                 seen, seen_since = stamps, monotonic()
             if self._is_asked or (seen != last_read and monotonic() > seen_since + SETTLING_SECONDS):
                 self._is_asked, last_read = False, seen
-                self._reload_and_report(fleet)
+                self._reload_and_report(workers)
 
-    def _stamps(self, fleet: Fleet) -> list[Stamp | None]:
-        return [*map(stamp_of, self._configuration.watched(fleet.current.settings))]
+    def _stamps(self, workers: Workers) -> list[Stamp | None]:
+        return [*map(stamp_of, self._settings_reader.watched(workers.current.settings))]
 
-    def _is_as_running(self, fleet: Fleet) -> bool:
+    def _is_as_running(self, workers: Workers) -> bool:
         try:
-            return self._configuration.read() == fleet.current.settings
+            return self._settings_reader.read() == workers.current.settings
         except TokenserveError:
             return False
 
-    def _reload_and_report(self, fleet: Fleet) -> None:
-        board, started, keys = self._board, monotonic(), fleet.current.settings.api_keys
+    def _reload_and_report(self, workers: Workers) -> None:
+        counters, started, keys = self._counters, monotonic(), workers.current.settings.api_keys
         try:
-            report = self._reload(fleet)
+            report = self._reload(workers)
         except Exception as error:
-            board.failed_reloads, board.last_reload_failed = board.failed_reloads + 1, True
+            counters.failed_reloads, counters.last_reload_failed = counters.failed_reloads + 1, True
             is_crash = not isinstance(error, TokenserveError | OSError)
-            changed = "nothing has" if fleet.current.settings.api_keys == keys else "only the API keys have"
+            changed = "nothing has" if workers.current.settings.api_keys == keys else "only the API keys have"
             logger.error("the reload failed, so %s changed: %s", changed, error, exc_info=is_crash)
         else:
-            board.good_reloads, board.last_reload_failed = board.good_reloads + 1, False
+            counters.good_reloads, counters.last_reload_failed = counters.good_reloads + 1, False
             logger.info("reloaded in %.2f seconds: %s", monotonic() - started, report)
 
-    def _reload(self, fleet: Fleet) -> str:
-        running, before = fleet.current.settings, _identities(fleet.current)
-        settings, warnings = self._configuration.read_again(running)
+    def _reload(self, workers: Workers) -> str:
+        running, before = workers.current.settings, _identities(workers.current)
+        settings, warnings = self._settings_reader.read_again(running)
         try:
-            _switch_models(fleet, settings)
+            _switch_models(workers, settings)
         except Exception:
             # A key that is withdrawn must stop working, even while some model's file is damaged.
             if settings.api_keys != running.api_keys:
                 keys = {"api_keys": settings.api_keys, "api_keys_file": settings.api_keys_file}
-                fleet.switch(Change(fleet.current.number + 1, running.model_copy(update=keys)))
+                workers.switch(ConfigChange(workers.current.version + 1, running.model_copy(update=keys)))
             raise
         for warning in warnings:
             logger.warning("%s", warning)
         access = f"API keys are {'on' if settings.api_keys else 'off'}"
-        return "; ".join([*_differences(before, _identities(fleet.current)), access])
+        return "; ".join([*_differences(before, _identities(workers.current)), access])
 
 
-def _switch_models(fleet: Fleet, settings: Settings) -> None:
-    unread = fleet.current.to_read(places := places_for(settings))
+def _switch_models(workers: Workers, settings: Settings) -> None:
+    unread = workers.current.to_read(locations := locations_for(settings))
     with ExitStack() as stack:
-        parcels = {key: stack.enter_context(new_parcel()) for key in unread}
-        read_aside({parcels[key]: place for key, place in unread.items()}, settings.offline, fleet.wait)
-        fleet.switch(Change(fleet.current.number + 1, settings, places, parcels))
+        buffers = {key: stack.enter_context(new_buffer()) for key in unread}
+        read_in_subprocess({buffers[key]: location for key, location in unread.items()}, settings.offline, workers.wait)
+        workers.switch(ConfigChange(workers.current.version + 1, settings, locations, buffers))
 
 
-def _identities(generation: Generation) -> dict[str, str]:
-    return {model.vocabulary: model.cache_identity for model in generation.resolver.models}
+def _identities(config: LoadedConfig) -> dict[str, str]:
+    return {model.vocabulary: model.cache_identity for model in config.resolver.models}
 
 
 def _differences(before: dict[str, str], after: dict[str, str]) -> list[str]:

@@ -5,15 +5,15 @@ import threading
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager, suppress
 
-from tokenserve.serving.process.generation import Change, Generation
+from tokenserve.serving.process.loaded_config import ConfigChange, LoadedConfig
 from tokenserve.serving.process.reloading import Reloader, Stopping
 from tokenserve.serving.runner.runner import Runner
 
 STOPPING_SECONDS = 1
 
 
-class LoneWorker:
-    def __init__(self, first: Generation, reloader: Reloader) -> None:
+class SingleProcess:
+    def __init__(self, first: LoadedConfig, reloader: Reloader) -> None:
         self.current, self._reloader, self._stopping = first, reloader, threading.Event()
 
     @asynccontextmanager
@@ -32,14 +32,14 @@ class LoneWorker:
         if self._stopping.wait(seconds):
             raise Stopping
 
-    def switch(self, change: Change) -> None:
-        following = self.current.after(change)
+    def switch(self, change: ConfigChange) -> None:
+        pending = self.current.after(change)
         self.wait(0)
-        asyncio.run_coroutine_threadsafe(self._adopt(following), self._loop).result()
+        asyncio.run_coroutine_threadsafe(self._adopt(pending), self._loop).result()
 
-    async def _adopt(self, following: Generation) -> None:
-        self.current = following
-        self._runner.switch(following.settings, following.resolver)
+    async def _adopt(self, pending: LoadedConfig) -> None:
+        self.current = pending
+        self._runner.switch(pending.settings, pending.resolver)
 
     def _keep_current(self) -> None:
         with suppress(Stopping):

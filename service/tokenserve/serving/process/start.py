@@ -9,18 +9,18 @@ from tokenserve.base.atomic_files import remove_drafts
 from tokenserve.base.heap import give_back_freed_memory
 from tokenserve.serving.cache.entries import engine_version
 from tokenserve.serving.grpc.server import check_port
-from tokenserve.serving.http.protocol.descriptors import raise_limit_on_files
+from tokenserve.serving.http.protocol.file_descriptors import raise_limit_on_files
 from tokenserve.serving.process import signals
 from tokenserve.serving.process.address_file import publish_address
-from tokenserve.serving.process.announcement import announce
-from tokenserve.serving.process.configuration import Configuration
-from tokenserve.serving.process.generation import Generation
 from tokenserve.serving.process.listeners import Listeners, bound
+from tokenserve.serving.process.loaded_config import LoadedConfig
+from tokenserve.serving.process.misspelt_variables import misspelt_variables
 from tokenserve.serving.process.reloading import Reloader
-from tokenserve.serving.process.variables import misspelt_variables
+from tokenserve.serving.process.settings_reader import SettingsReader
+from tokenserve.serving.process.startup_log import announce
 from tokenserve.serving.runner import gc_control
 from tokenserve.serving.runner.logs import configure_logging
-from tokenserve.serving.runner.shared_counters import new_board
+from tokenserve.serving.runner.shared_counters import new_counters
 from tokenserve.serving.runner.shared_metrics import keep_metrics_private
 from tokenserve.serving.runner.tracing import drop_missing_propagators
 from tokenserve.serving.settings import Settings
@@ -28,11 +28,11 @@ from tokenserve.serving.settings import Settings
 logger = logging.getLogger("tokenserve")
 
 
-def serve(configuration: Configuration, settings: Settings) -> None:
+def serve(settings_reader: SettingsReader, settings: Settings) -> None:
     raise_limit_on_files()
     keep_metrics_private()
-    board = new_board(settings.workers)
-    reloader = Reloader(configuration, board)
+    counters = new_counters(settings.workers)
+    reloader = Reloader(settings_reader, counters)
     signal.signal(signal.SIGHUP, reloader.ask)
     configure_logging(settings)
     for warning in [*misspelt_variables(settings), *drop_missing_propagators()]:
@@ -43,24 +43,24 @@ def serve(configuration: Configuration, settings: Settings) -> None:
     if settings.grpc_port:
         check_port(settings)
     with bound(settings) as listeners:
-        # uvicorn raises the signal again once it has drained, so this is also how a lone worker ends.
+        # uvicorn raises the signal again once it has drained, so this is also how a single worker ends.
         signals.exit_on_stop(remove_drafts, listeners.remove_socket_file, logging.shutdown)
         if settings.workers == 1:
-            worker.serve(single_process.LoneWorker(_loaded(settings, listeners), reloader), listeners, board)
+            worker.serve(single_process.SingleProcess(_loaded(settings, listeners), reloader), listeners, counters)
             return
-        fleet = supervisor.Supervisor(_loaded(settings, listeners), listeners, board)
+        parent = supervisor.Supervisor(_loaded(settings, listeners), listeners, counters)
         gc_control.resume(collect=True)
         give_back_freed_memory()
-        fleet.run(reloader)
+        parent.run(reloader)
 
 
-def _loaded(settings: Settings, listeners: Listeners) -> Generation:
+def _loaded(settings: Settings, listeners: Listeners) -> LoadedConfig:
     """It also reads all else that a worker will need, so that a fork shares that and opens no file."""
     from tokenserve.serving.playground import pages
 
     # It is a digest of the code on disk, where a later upgrade in place would put another version's.
     engine_version()
-    first = Generation.first(settings)
+    first = LoadedConfig.first(settings)
     listeners.listen()
     publish_address(listeners.main, settings)
     announce(settings, first.resolver, listeners.address(settings))
@@ -77,5 +77,5 @@ def _modules_for(settings: Settings) -> list[str]:
     return [
         "uvloop",
         *(grpc if settings.grpc_port else []),
-        *(["tokenserve.serving.cache.shared"] if settings.redis_url else []),
+        *(["tokenserve.serving.cache.redis_tier"] if settings.redis_url else []),
     ]

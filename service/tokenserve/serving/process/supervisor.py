@@ -18,13 +18,13 @@ from time import monotonic
 from tokenserve.base.heap import give_back_freed_memory
 from tokenserve.errors import TokenserveError
 from tokenserve.serving.process import supervisor_protocol, worker
-from tokenserve.serving.process.child import Child
-from tokenserve.serving.process.generation import Change, Generation
 from tokenserve.serving.process.listeners import Listeners
-from tokenserve.serving.process.reload_client import Follower
+from tokenserve.serving.process.loaded_config import ConfigChange, LoadedConfig
+from tokenserve.serving.process.reload_client import ReloadClient
 from tokenserve.serving.process.reloading import Reloader, Stopping
-from tokenserve.serving.process.shared_buffers import new_parcel, pack
-from tokenserve.serving.runner.shared_counters import Board
+from tokenserve.serving.process.shared_buffers import new_buffer, pack
+from tokenserve.serving.process.worker_process import WorkerProcess
+from tokenserve.serving.runner.shared_counters import SharedCounters
 
 # A worker whose event loop has not turned for this long is killed and replaced.
 SILENCE_SECONDS = 60
@@ -37,13 +37,13 @@ logger = logging.getLogger("tokenserve")
 
 
 class Supervisor:
-    def __init__(self, first: Generation, listeners: Listeners, board: Board) -> None:
-        assert board.metrics
+    def __init__(self, first: LoadedConfig, listeners: Listeners, counters: SharedCounters) -> None:
+        assert counters.metrics
         self.current = first
-        self._following: Generation | None = None
-        self._listeners, self._board, self._metrics = listeners, board, board.metrics
-        self._children: dict[int, Child] = {}  # By the worker's number.
-        self._vacant = dict.fromkeys(range(first.settings.workers), -inf)  # With the time from which to fill it.
+        self._pending: LoadedConfig | None = None
+        self._listeners, self._counters, self._metrics = listeners, counters, counters.metrics
+        self._children: dict[int, WorkerProcess] = {}  # By the worker's number.
+        self._unstarted = dict.fromkeys(range(first.settings.workers), -inf)  # With the time from which to start it.
         self._has_started = self._is_stopping = False
 
     def run(self, reloader: Reloader) -> None:
@@ -61,36 +61,36 @@ class Supervisor:
         """Looks after the workers meanwhile, even in the middle of a reload."""
         if self._is_stopping:
             raise Stopping
-        for number in [number for number, time in self._vacant.items() if time <= monotonic()]:
-            self._fill(number)
+        for number in [number for number, time in self._unstarted.items() if time <= monotonic()]:
+            self._start_worker(number)
         gone = self._listen(seconds)
         # Once any worker has served, the settings are known to work, and the death of another is no reason to give up.
         self._has_started = self._has_started or any(child.has_served for child in self._children.values())
         for number in gone:
             self._note_death(number)
 
-    def switch(self, change: Change) -> None:
-        self._following = self.current.after(change)
+    def switch(self, change: ConfigChange) -> None:
+        self._pending = self.current.after(change)
         try:
             self._ask_to_prepare(change)
             if supervisor_protocol.FAILED in self._answers():
                 raise TokenserveError("a worker could not build the new models")
-            self.current, self._board.generation = self._following, change.number
+            self.current, self._counters.config_version = self._pending, change.version
         finally:
-            self._following = None
+            self._pending = None
             for child in self._children.values():
-                child.tell(supervisor_protocol.SETTLE)
+                child.send(supervisor_protocol.FINISH)
         gc.collect()
         give_back_freed_memory()
 
-    def _ask_to_prepare(self, change: Change) -> None:
-        with new_parcel() as order:
-            pack((change.number, change.settings, change.places, list(change.parcels)), order)
+    def _ask_to_prepare(self, change: ConfigChange) -> None:
+        with new_buffer() as job_buffer:
+            pack((change.version, change.settings, change.locations, list(change.buffers)), job_buffer)
             for child in self._children.values():
                 child.answer = None
-                for parcel in change.parcels.values():
-                    child.tell(supervisor_protocol.PARCEL, parcel)
-                child.tell(supervisor_protocol.PREPARE, order)
+                for buffer in change.buffers.values():
+                    child.send(supervisor_protocol.BUFFER, buffer)
+                child.send(supervisor_protocol.PREPARE, job_buffer)
 
     def _answers(self) -> list[bytes | None]:
         deadline = monotonic() + PREPARING_SECONDS
@@ -99,27 +99,27 @@ class Supervisor:
             self.wait(PAUSE_SECONDS)
         return [child.answer for child in self._children.values()]
 
-    def _fill(self, number: int) -> None:
+    def _start_worker(self, number: int) -> None:
         try:
-            self._children[number] = child = Child(partial(self._serve, number))
+            self._children[number] = child = WorkerProcess(partial(self._serve, number))
         except OSError as error:
             if not self._has_started:
                 raise
             logger.error("worker %d could not be started: %s", number, error)
-            self._vacant[number] = monotonic() + PAUSE_SECONDS
+            self._unstarted[number] = monotonic() + PAUSE_SECONDS
         else:
-            self._board.worker_pids[number] = child.pid
-            del self._vacant[number]
+            self._counters.worker_pids[number] = child.pid
+            del self._unstarted[number]
 
     def _serve(self, number: int, link: socket.socket) -> None:
         """This runs in the fork."""
         # A worker learns of the supervisor's death when the last copy of the other end of its link is closed.
         for sibling in self._children.values():
             sibling.link.close()
-        follower = Follower(link, self._board, self.current, self._following)
-        del self.current, self._following  # They would outlive the reload that replaces them.
+        reload_client = ReloadClient(link, self._counters, self.current, self._pending)
+        del self.current, self._pending  # They would outlive the reload that replaces them.
         self._metrics.write_as(number)
-        worker.serve(follower, self._listeners, self._board)
+        worker.serve(reload_client, self._listeners, self._counters)
 
     def _listen(self, seconds: float) -> list[int]:
         """Gives the numbers of the workers that have gone."""
@@ -135,7 +135,7 @@ class Supervisor:
                 logger.error("worker %d has not answered for %d seconds", number, SILENCE_SECONDS)
                 child.signal(signal.SIGKILL)
                 child.silent_seconds = 0
-        return [number for number in speaking if not self._children[number].listen()]
+        return [number for number in speaking if not self._children[number].receive()]
 
     def _note_death(self, number: int) -> None:
         child = self._children.pop(number)
@@ -144,10 +144,10 @@ class Supervisor:
             return
         if not self._has_started:
             raise TokenserveError(f"a worker could not start: it {ending}")
-        self._board.worker_deaths += 1
+        self._counters.worker_deaths += 1
         logger.error("worker %d (pid %d) %s; starting another", number, child.pid, ending)
         self._metrics.clear_gauges(number)
-        self._vacant[number] = -inf if child.has_served else monotonic() + PAUSE_SECONDS
+        self._unstarted[number] = -inf if child.has_served else monotonic() + PAUSE_SECONDS
 
     def _note_stop(self, *_: object) -> None:
         self._is_stopping = True
@@ -165,7 +165,7 @@ class Supervisor:
                 self._note_death(number)
 
 
-def _kill_after(deadline: float, children: Iterable[Child], task: str) -> None:
+def _kill_after(deadline: float, children: Iterable[WorkerProcess], task: str) -> None:
     if monotonic() > deadline:
         for child in children:
             logger.error("the worker with pid %d took too long to %s, so it is killed", child.pid, task)

@@ -15,14 +15,14 @@ import uvicorn
 from starlette.types import ASGIApp
 from uvicorn.server import ServerState
 
+from tokenserve.serving.app import Lifespan, create_app, metrics_dispatcher
 from tokenserve.serving.grpc.server import running as running_grpc
-from tokenserve.serving.http.app import Companion, create_app, metrics_gateway
 from tokenserve.serving.http.protocol.connection import Connection
-from tokenserve.serving.process.generation import Generation
 from tokenserve.serving.process.listeners import BACKLOG, Listeners
+from tokenserve.serving.process.loaded_config import LoadedConfig
 from tokenserve.serving.runner import gc_control
 from tokenserve.serving.runner.runner import Runner
-from tokenserve.serving.runner.shared_counters import Board
+from tokenserve.serving.runner.shared_counters import SharedCounters
 from tokenserve.serving.settings import Settings
 
 STARTUP_FAILURE = 3  # An exit status.
@@ -30,27 +30,27 @@ STARTUP_FAILURE = 3  # An exit status.
 CLOSING_SECONDS = 1
 
 
-class Keeper(Protocol):
-    """What keeps a worker's generation current."""
+class ConfigSource(Protocol):
+    """What keeps a worker's config current."""
 
-    current: Generation
+    current: LoadedConfig
 
     def running(self, runner: Runner, stop: Callable[[], None]) -> AbstractAsyncContextManager[None]: ...
 
 
-def serve(keeper: Keeper, listeners: Listeners, board: Board) -> None:
-    settings, certificate = keeper.current.settings, listeners.certificate
+def serve(source: ConfigSource, listeners: Listeners, counters: SharedCounters) -> None:
+    settings, certificate = source.current.settings, listeners.certificate
 
     def stop() -> None:
         server.should_exit = True
 
     def app() -> ASGIApp:
-        runner = Runner(settings, keeper.current.resolver, board)
-        companions: list[Companion] = (
+        runner = Runner(settings, source.current.resolver, counters)
+        lifespans: list[Lifespan] = (
             [partial(running_grpc, certificate.key_and_chain if certificate else None)] if settings.grpc_port else []
         )
-        companions += [partial(_serving_metrics, listeners.metrics)] if listeners.metrics else []
-        made = create_app(runner, [*companions, partial(keeper.running, stop=stop)])
+        lifespans += [partial(_serving_metrics, listeners.metrics)] if listeners.metrics else []
+        made = create_app(runner, [*lifespans, partial(source.running, stop=stop)])
         _drain_on_sigterm(runner)
         gc_control.resume()
         # The collector now passes over all that exists. A resolver that is in use refers to itself, so only the
@@ -107,7 +107,9 @@ def _config(settings: Settings, factory: Callable[[], ASGIApp]) -> uvicorn.Confi
 
 @asynccontextmanager
 async def _serving_metrics(listener: socket.socket, runner: Runner) -> AsyncIterator[None]:
-    connection: Any = partial(Connection, server_state=ServerState(), app_state={"gateway": metrics_gateway(runner)})
+    connection: Any = partial(
+        Connection, server_state=ServerState(), app_state={"dispatcher": metrics_dispatcher(runner)}
+    )
     server = await asyncio.get_running_loop().create_server(connection, sock=listener)
     try:
         yield

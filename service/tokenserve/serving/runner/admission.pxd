@@ -1,10 +1,10 @@
-from tokenserve.serving.runner.reservation cimport Share
+from tokenserve.serving.runner.reservation cimport Reservation
 
 
 cdef class Admission:
     cdef readonly object bytes
     cdef public bint is_short_of_memory
-    cdef object _requests, _max_requests, _max_bytes, _small_bytes, _small_share, _small_room, _metrics
-    cdef set _at_clients_pace, _keys
+    cdef object _requests, _max_requests, _max_bytes, _small_bytes, _max_small_bytes, _small_room, _metrics
+    cdef set _evictable, _keys
 
     cpdef check_key(self, dict headers)

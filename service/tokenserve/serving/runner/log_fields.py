@@ -3,7 +3,7 @@
 import re
 
 from tokenserve.errors import EXCERPT_CHARS, TemplateFailed, TokenserveError
-from tokenserve.serving.runner.call import Call
+from tokenserve.serving.runner.request_state import RequestState
 
 LONGEST_VALUE = 200
 # What `excerpt` writes: a value that was cut short, or a whole one in either kind of quotes.
@@ -11,13 +11,13 @@ QUOTED = re.compile(rf"""(?<!\w)b?(?:['"].{{{EXCERPT_CHARS - 1}}}\.\.\.|'(?:[^'\
 FIELD_NAME = re.compile(r"[\w.\[\]]{1,64}", re.ASCII)
 
 
-def path_of(call: Call) -> str:
+def path_of(state: RequestState) -> str:
     """A query can hold a text, so it is left out."""
-    return bounded(call.url.partition(b"?")[0]) or call.route
+    return bounded(state.url.partition(b"?")[0]) or state.route
 
 
-def asked_model_of(call: Call) -> str | None:
-    return bounded(call.asked_model) if isinstance(call.asked_model, str) else None
+def asked_model_of(state: RequestState) -> str | None:
+    return bounded(state.asked_model) if isinstance(state.asked_model, str) else None
 
 
 def reason_of(error: TokenserveError) -> str:

@@ -13,8 +13,8 @@ from time import monotonic
 
 import orjson
 
-from tokenserve.serving.runner.call import Call
 from tokenserve.serving.runner.log_fields import asked_model_of, bounded, path_of, reason_of
+from tokenserve.serving.runner.request_state import RequestState
 from tokenserve.serving.settings import Settings
 
 MAX_WAITING_LINES = 10_000
@@ -100,25 +100,25 @@ def warn_now_and_then(message: str) -> None:
         logger.warning("%s", message)
 
 
-def log_call(call: Call, status: int | str, seconds: float) -> None:
+def log_request(state: RequestState, status: int | str, seconds: float) -> None:
     fields = {
-        "request_id": call.id,
-        "route": call.route,
-        "path": path_of(call),
-        "client": call.client,
-        "forwarded_for": bounded(call.headers.get(b"x-forwarded-for", b"")) or None,
-        "asked_model": asked_model_of(call),
-        "model": call.vocabulary,
+        "request_id": state.id,
+        "route": state.route,
+        "path": path_of(state),
+        "client": state.client,
+        "forwarded_for": bounded(state.headers.get(b"x-forwarded-for", b"")) or None,
+        "asked_model": asked_model_of(state),
+        "model": state.vocabulary,
         "status": status,
-        "error": call.error and call.error.code,
-        "reason": call.error and reason_of(call.error),
-        "cache": call.cache_source,
-        "tokens": call.tokens,
-        "bytes": call.body_bytes,
+        "error": state.error and state.error.code,
+        "reason": state.error and reason_of(state.error),
+        "cache": state.cache_source,
+        "tokens": state.tokens,
+        "bytes": state.body_bytes,
         "milliseconds": round(1000 * seconds, 3),
     }
     logger.info("request", extra={"fields": fields})
 
 
-def log_crash(call: Call, raised: BaseException) -> None:
-    logger.error("a request failed", exc_info=raised, extra={"fields": {"request_id": call.id, "route": call.route}})
+def log_crash(state: RequestState, raised: BaseException) -> None:
+    logger.error("a request failed", exc_info=raised, extra={"fields": {"request_id": state.id, "route": state.route}})

@@ -3,7 +3,7 @@
 import asyncio
 
 
-class Workspace:
+class MemoryPool:
     """Jobs wait here for their turn, in order. A new job holds only what admission has counted while it waits."""
 
     def __init__(self, capacity: int) -> None:

@@ -1,18 +1,18 @@
 cimport cython
 
-from tokenserve.serving.cache.local cimport LocalTier
-from tokenserve.serving.runner.call cimport Call
-from tokenserve.serving.runner.tally cimport Tally
+from tokenserve.serving.cache.local_tier cimport LocalTier
+from tokenserve.serving.runner.request_state cimport RequestState
+from tokenserve.serving.runner.metrics_batch cimport MetricsBatch
 
 
 cdef class Metrics:
     cdef readonly object requests_in_flight, bytes_in_flight, refusals, breaker_open
     cdef object _collectors, _requests, _errors, _seconds, _tokens, _bytes, _cache_bytes, _lookups, _writes
-    cdef object _board
+    cdef object _counters
     cdef LocalTier _local
-    cdef dict _tallies
+    cdef dict _batches
     cdef list _unpublished
     cdef bint _is_pausing
 
-    @cython.locals(tally=Tally)
-    cpdef observe(self, Call call, status, double seconds)
+    @cython.locals(batch=MetricsBatch)
+    cpdef observe(self, RequestState state, status, double seconds)

@@ -7,21 +7,21 @@ from typing import Any
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, generate_latest
 
 from tokenserve.billing.resolver import Resolver
-from tokenserve.serving.cache.local import LocalTier
-from tokenserve.serving.runner.call import Call
+from tokenserve.serving.cache.local_tier import LocalTier
+from tokenserve.serving.runner.metrics_batch import SECONDS, MetricsBatch
+from tokenserve.serving.runner.request_state import RequestState
 from tokenserve.serving.runner.server_metrics import ServerMetrics
-from tokenserve.serving.runner.shared_counters import Board
-from tokenserve.serving.runner.tally import SECONDS, Tally
+from tokenserve.serving.runner.shared_counters import SharedCounters
 
 # A request is published at once, unless another was less than this long ago. Then it waits for the pause to end.
 PAUSE_SECONDS = 0.002
 
 
 class Metrics:
-    def __init__(self, local: LocalTier, board: Board) -> None:
-        self._local, self._board, self._is_pausing = local, board, False
-        self._tallies: dict[tuple[str, str, int | str], Tally] = {}
-        self._unpublished: list[Tally] = []
+    def __init__(self, local: LocalTier, counters: SharedCounters) -> None:
+        self._local, self._counters, self._is_pausing = local, counters, False
+        self._batches: dict[tuple[str, str, int | str], MetricsBatch] = {}
+        self._unpublished: list[MetricsBatch] = []
         self._collectors = CollectorRegistry()
         common: dict[str, Any] = {"namespace": "tokenserve", "registry": self._collectors}
         by_route = ("route", "model")
@@ -41,14 +41,14 @@ class Metrics:
         self._lookups = cache(Counter("cache_lookups", "Texts looked up.", ("tier", "result"), **common).labels)
         self._writes = cache(Counter("redis_writes", "Entries offered to Redis.", ("result",), **common).labels)
 
-    def observe(self, call: Call, status: int | str, seconds: float) -> None:
-        labels = (call.route, call.vocabulary, status)
-        tally = self._tallies.get(labels) or self._new_tally(labels)
-        if not tally.requests:
-            self._unpublished.append(tally)
-        tally.add(seconds, call.tokens, call.body_bytes)
-        if call.error is not None:
-            self._errors.labels(call.route, call.vocabulary, call.error.code).inc()
+    def observe(self, state: RequestState, status: int | str, seconds: float) -> None:
+        labels = (state.route, state.vocabulary, status)
+        batch = self._batches.get(labels) or self._new_batch(labels)
+        if not batch.requests:
+            self._unpublished.append(batch)
+        batch.add(seconds, state.tokens, state.body_bytes)
+        if state.error is not None:
+            self._errors.labels(state.route, state.vocabulary, state.error.code).inc()
         if not self._is_pausing:
             self._publish_and_pause()
 
@@ -71,19 +71,19 @@ class Metrics:
 
     def render(self, resolver: Resolver) -> bytes:
         registry = CollectorRegistry()
-        registry.register(self._board.metrics or self._collectors)
-        registry.register(ServerMetrics(resolver, self._board))
+        registry.register(self._counters.metrics or self._collectors)
+        registry.register(ServerMetrics(resolver, self._counters))
         return generate_latest(registry)
 
-    def _new_tally(self, labels: tuple[str, str, int | str]) -> Tally:
+    def _new_batch(self, labels: tuple[str, str, int | str]) -> MetricsBatch:
         route, model, status = labels
-        self._tallies[labels] = Tally(
+        self._batches[labels] = MetricsBatch(
             self._requests.labels(route, model, status),
             self._seconds.labels(route, model),
             self._tokens.labels(route, model),
             self._bytes.labels(route, model),
         )
-        return self._tallies[labels]
+        return self._batches[labels]
 
     def _publish_and_pause(self) -> None:
         self._is_pausing = bool(self._unpublished)

@@ -1,4 +1,4 @@
-"""What a server advises its callers, where the advice for Python callers would not do. Each door adds its own."""
+"""What a server advises its callers, where the advice for Python callers would not do. Each protocol adds its own."""
 
 from tokenserve import errors
 

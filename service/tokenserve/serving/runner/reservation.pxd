@@ -1,6 +1,6 @@
-cdef class Share:
+cdef class Reservation:
     cdef public Py_ssize_t bytes, moved
-    cdef public object give_way
+    cdef public object evict
     cdef public double slow_after
 
     cpdef note_progress(self, Py_ssize_t moved)

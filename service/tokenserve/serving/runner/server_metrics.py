@@ -8,26 +8,28 @@ from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily
 from prometheus_client.registry import Collector
 
 from tokenserve.billing.resolver import Resolver
-from tokenserve.serving.runner.shared_counters import Board
+from tokenserve.serving.runner.shared_counters import SharedCounters
 
 
 class ServerMetrics(Collector):
-    def __init__(self, resolver: Resolver, board: Board) -> None:
-        self._resolver, self._board = resolver, board
+    def __init__(self, resolver: Resolver, counters: SharedCounters) -> None:
+        self._resolver, self._counters = resolver, counters
 
     def collect(self) -> Iterator[Metric]:
-        board = self._board
+        counters = self._counters
         loaded = GaugeMetricFamily("tokenserve_vocabulary_loaded", "1 for each.", labels=("algorithm", "model"))
         for model in self._resolver.models:
             loaded.add_metric((model.algorithm, model.vocabulary), 1)
         yield loaded
         reloads = CounterMetricFamily("tokenserve_reloads", "Reloads of the configuration.", labels=("result",))
-        reloads.add_metric(("ok",), board.good_reloads)
-        reloads.add_metric(("failed",), board.failed_reloads)
+        reloads.add_metric(("ok",), counters.good_reloads)
+        reloads.add_metric(("failed",), counters.failed_reloads)
         yield reloads
-        yield GaugeMetricFamily("tokenserve_reload_failed", "1 if the last reload failed.", board.last_reload_failed)
-        yield CounterMetricFamily("tokenserve_worker_deaths", "Workers that were replaced.", board.worker_deaths)
-        yield from _by_worker(pids) if any(pids := board.worker_pids[:]) else ProcessCollector(registry=None).collect()
+        yield GaugeMetricFamily("tokenserve_reload_failed", "1 if the last reload failed.", counters.last_reload_failed)
+        yield CounterMetricFamily("tokenserve_worker_deaths", "Workers that were replaced.", counters.worker_deaths)
+        yield from (
+            _by_worker(pids) if any(pids := counters.worker_pids[:]) else ProcessCollector(registry=None).collect()
+        )
 
 
 def _by_worker(pids: list[int]) -> Iterator[Metric]:

@@ -8,13 +8,13 @@ from tokenserve.serving.runner.shared_metrics import SharedMetrics
 MOST_WORKERS = 1024
 
 
-class Board(ctypes.Structure):
+class SharedCounters(ctypes.Structure):
     """Only the process that reloads writes its fields. Workers read them."""
 
     metrics: SharedMetrics | None = None  # A worker that is alone keeps its own.
 
     _fields_ = (
-        ("generation", ctypes.c_int64),  # The number of the resolver that every new request must use.
+        ("config_version", ctypes.c_int64),  # The number of the resolver that every new request must use.
         ("good_reloads", ctypes.c_int64),
         ("failed_reloads", ctypes.c_int64),
         ("last_reload_failed", ctypes.c_int64),
@@ -23,7 +23,7 @@ class Board(ctypes.Structure):
     )
 
 
-def new_board(workers: int = 1) -> Board:
-    board = Board.from_buffer(mmap.mmap(-1, ctypes.sizeof(Board)))
-    board.metrics = SharedMetrics(workers) if workers > 1 else None
-    return board
+def new_counters(workers: int = 1) -> SharedCounters:
+    counters = SharedCounters.from_buffer(mmap.mmap(-1, ctypes.sizeof(SharedCounters)))
+    counters.metrics = SharedMetrics(workers) if workers > 1 else None
+    return counters

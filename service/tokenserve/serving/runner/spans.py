@@ -11,8 +11,8 @@ from opentelemetry.sdk.trace import TracerProvider
 from opentelemetry.sdk.trace.export import BatchSpanProcessor, SpanExporter
 from opentelemetry.trace import SpanKind, StatusCode
 
-from tokenserve.serving.runner.call import Call
 from tokenserve.serving.runner.log_fields import asked_model_of, path_of, reason_of
+from tokenserve.serving.runner.request_state import RequestState
 from tokenserve.version import VERSION
 
 # Probes and scrapes would outnumber the requests that anyone wants to see.
@@ -34,19 +34,19 @@ class Tracer:
         self._provider.add_span_processor(BatchSpanProcessor(exporter))
         self._tracer = self._provider.get_tracer("tokenserve", VERSION)
 
-    def record(self, call: Call, status: int | str, seconds: float) -> None:
-        if call.route in UNTRACED_ROUTES:
+    def record(self, state: RequestState, status: int | str, seconds: float) -> None:
+        if state.route in UNTRACED_ROUTES:
             return
-        name, attributes = _of_http(call, status) if isinstance(status, int) else _of_grpc(call, status)
-        headers = {key.decode("latin-1"): value.decode("latin-1") for key, value in call.headers.items()}
+        name, attributes = _of_http(state, status) if isinstance(status, int) else _of_grpc(state, status)
+        headers = {key.decode("latin-1"): value.decode("latin-1") for key, value in state.headers.items()}
         ended = time_ns()
         started = ended - round(seconds * 1e9)
         span = self._tracer.start_span(name, propagate.extract(headers), SpanKind.SERVER, start_time=started)
         if span.is_recording():
-            attributes |= _of_any(call)
+            attributes |= _of_any(state)
             span.set_attributes({key: value for key, value in attributes.items() if value not in (None, "")})
-            if call.error and (status >= 500 if isinstance(status, int) else status in GRPC_FAULTS):
-                span.set_status(StatusCode.ERROR, reason_of(call.error))
+            if state.error and (status >= 500 if isinstance(status, int) else status in GRPC_FAULTS):
+                span.set_status(StatusCode.ERROR, reason_of(state.error))
         span.end(ended)
 
     def close(self) -> None:
@@ -56,28 +56,28 @@ class Tracer:
         flushing.join(FLUSH_SECONDS)
 
 
-def _of_http(call: Call, status: int) -> tuple[str, dict[str, Any]]:
-    method = call.method.decode() or "HTTP"
-    return f"{method} {call.route}", {
+def _of_http(state: RequestState, status: int) -> tuple[str, dict[str, Any]]:
+    method = state.method.decode() or "HTTP"
+    return f"{method} {state.route}", {
         "http.request.method": method,
-        "http.route": call.route,
+        "http.route": state.route,
         "http.response.status_code": status,
-        "url.path": path_of(call),
+        "url.path": path_of(state),
     }
 
 
-def _of_grpc(call: Call, status: str) -> tuple[str, dict[str, Any]]:
-    method = call.route.removeprefix("/")
+def _of_grpc(state: RequestState, status: str) -> tuple[str, dict[str, Any]]:
+    method = state.route.removeprefix("/")
     return method, {"rpc.system.name": "grpc", "rpc.method": method, "rpc.response.status_code": status}
 
 
-def _of_any(call: Call) -> dict[str, Any]:
+def _of_any(state: RequestState) -> dict[str, Any]:
     return {
-        "client.address": call.client,
-        "error.type": call.error and call.error.code,
-        "gen_ai.request.model": asked_model_of(call),
-        "tokenserve.request_id": call.id,
-        "tokenserve.vocabulary": call.vocabulary,
-        "tokenserve.tokens": call.tokens,
-        "tokenserve.cache": call.cache_source,
+        "client.address": state.client,
+        "error.type": state.error and state.error.code,
+        "gen_ai.request.model": asked_model_of(state),
+        "tokenserve.request_id": state.id,
+        "tokenserve.vocabulary": state.vocabulary,
+        "tokenserve.tokens": state.tokens,
+        "tokenserve.cache": state.cache_source,
     }

@@ -4,29 +4,28 @@ from concurrent.futures import ThreadPoolExecutor
 
 from tokenserve.base.cores import usable_cores
 
-# Up to this effort, a hop to a thread would cost more than it gains. More would keep other requests waiting.
-QUICK_EFFORT = 32 << 10
-NEVER_QUICK = QUICK_EFFORT + 1
-LARGE_EFFORT = 1 << 20
+# Up to this much work, a request runs inline, which is on the event loop: a hop to a thread would cost more than it
+# gains. More would keep other requests waiting.
+MAX_INLINE_WORK = 32 << 10
+MIN_THREAD_WORK = MAX_INLINE_WORK + 1
+MIN_LARGE_WORK = 1 << 20
 MAX_THREADS = 8
 
-Lane = ThreadPoolExecutor
 
-
-class Lanes:
+class ThreadPools:
     """Each kind of work has threads of its own, so that a prompt never waits behind a book."""
 
     def __init__(self, workers: int) -> None:
         threads = max(1, min(usable_cores() // workers, MAX_THREADS))
-        self.medium = Lane(threads, "medium")
-        self.large = Lane(threads, "large")
+        self.medium = ThreadPoolExecutor(threads, "medium")
+        self.large = ThreadPoolExecutor(threads, "large")
         # For the service's own work, such as writing its metrics, which must go on under any load.
-        self.upkeep = Lane(1, "upkeep")
+        self.maintenance = ThreadPoolExecutor(1, "maintenance")
 
-    def lane_for(self, effort: int) -> Lane | None:
+    def pool_for(self, work: int) -> ThreadPoolExecutor | None:
         """None is the event loop."""
-        return None if effort <= QUICK_EFFORT else self.medium if effort < LARGE_EFFORT else self.large
+        return None if work <= MAX_INLINE_WORK else self.medium if work < MIN_LARGE_WORK else self.large
 
     def close(self) -> None:
-        for lane in (self.medium, self.large, self.upkeep):
-            lane.shutdown(wait=False, cancel_futures=True)
+        for pool in (self.medium, self.large, self.maintenance):
+            pool.shutdown(wait=False, cancel_futures=True)

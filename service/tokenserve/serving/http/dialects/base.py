@@ -6,7 +6,7 @@ from pydantic import BaseModel, ConfigDict
 
 from tokenserve.errors import UnknownModel
 from tokenserve.model.model import Model
-from tokenserve.serving.operations.context import Context, Request
+from tokenserve.serving.operations.context import Request, RequestContext
 
 # Each dialect has its own error bodies.
 ANY_ERROR: dict[int | str, dict[str, Any]] = {
@@ -22,10 +22,10 @@ class Lenient(BaseModel, Request):
 
     model: str | None = None
 
-    def model_in(self, context: Context) -> Model:
+    def model_in(self, context: RequestContext) -> Model:
         return self._named_in(context).for_vllm()
 
-    def _named_in(self, context: Context) -> Model:
+    def _named_in(self, context: RequestContext) -> Model:
         try:
             return context.resolver.with_ids(self.model or None)
         except UnknownModel:
@@ -39,5 +39,5 @@ class AsWritten(Lenient):
 
     model_config = ConfigDict(strict=True)
 
-    def model_in(self, context: Context) -> Model:
+    def model_in(self, context: RequestContext) -> Model:
         return self._named_in(context).as_written()

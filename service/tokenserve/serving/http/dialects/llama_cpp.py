@@ -2,7 +2,7 @@
 
 from array import array
 from dataclasses import replace
-from typing import Annotated, Any, ClassVar
+from typing import Annotated, Any
 
 from fastapi import APIRouter
 from pydantic import Field, ValidatorFunctionWrapHandler, WrapValidator
@@ -11,14 +11,14 @@ from tokenserve.base.validation import checked_slices
 from tokenserve.chat.formats.llama_cpp.ends import added_ids
 from tokenserve.errors import TokenserveError, TooManyTokens
 from tokenserve.model.model import Model
+from tokenserve.serving.http.body_route import ForeignRoute
 from tokenserve.serving.http.dialects import replies
 from tokenserve.serving.http.dialects.base import ANY_ERROR, AsWritten
 from tokenserve.serving.http.dialects.vllm import ChatFields
 from tokenserve.serving.http.error_replies import foreign_status, message_of
-from tokenserve.serving.http.routes.body_route import ForeignRoute
 from tokenserve.serving.operations import cached_calls
-from tokenserve.serving.operations.context import ITEM_EFFORT, Context
-from tokenserve.serving.operations.replies import Many, Reply
+from tokenserve.serving.operations.context import ITEM_WORK, RequestContext
+from tokenserve.serving.operations.replies import LazyList, Reply
 from tokenserve.serving.operations.requests import PIECES_FACTOR
 
 ERROR_TYPES = {
@@ -45,8 +45,6 @@ def _in_slices(items: Any, check: ValidatorFunctionWrapHandler) -> Any:
 
 
 class TokenizeContent(AsWritten):
-    text_field: ClassVar = "content"
-
     content: str | Annotated[list[str | int], Field(fail_fast=True), WrapValidator(_in_slices)]
     add_special: bool = False
     parse_special: bool = True
@@ -55,14 +53,14 @@ class TokenizeContent(AsWritten):
     def items(self) -> list[str | int]:
         return [self.content] if isinstance(self.content, str) else self.content
 
-    def effort(self, size: int) -> int:
-        return (PIECES_FACTOR * size if self.with_pieces else size) + ITEM_EFFORT * len(self.items())
+    def estimated_work(self, size: int) -> int:
+        return (PIECES_FACTOR * size if self.with_pieces else size) + ITEM_WORK * len(self.items())
 
 
 router = APIRouter(route_class=LlamaCppRoute, responses=ANY_ERROR, tags=["llama.cpp"])
 
 
-def tokenize(model: Model, request: TokenizeContent, context: Context) -> Reply:
+def tokenize(model: Model, request: TokenizeContent, context: RequestContext) -> Reply:
     """A list is one sequence of texts and ids. Only a text that opens it gets special tokens."""
     items = request.items()
     if given_ids := [item for item in items if isinstance(item, int)]:
@@ -83,7 +81,7 @@ def tokenize(model: Model, request: TokenizeContent, context: Context) -> Reply:
     if len(ids) > (limit := context.settings.max_detailed_tokens):
         raise TooManyTokens(limit=limit)
     listed = {id: {"id": id, "piece": _piece(model.token_bytes(id))} for id in set(ids)}
-    return {"tokens": Many(map(listed.__getitem__, ids))}
+    return {"tokens": LazyList(map(listed.__getitem__, ids))}
 
 
 def _piece(raw: bytes) -> str | list[int]:
@@ -94,7 +92,7 @@ def _piece(raw: bytes) -> str | list[int]:
 
 
 @router.post("/apply-template", response_model=replies.ApplyTemplateReply)
-def apply_template(model: Model, request: ChatFields, context: Context) -> Reply:
+def apply_template(model: Model, request: ChatFields, context: RequestContext) -> Reply:
     """A chat as text, without the BOS and EOS that tokenizing it with add_special puts back."""
     bos, eos = ("".join(model.pieces(ids)) for ids in added_ids(model.origin.files))
     prompt = model.spell(cached_calls.prompt_for(model, replace(request.chat(), sent_as="llama.cpp"), context))

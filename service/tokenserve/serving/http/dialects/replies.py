@@ -4,10 +4,10 @@ from typing import Any
 
 from pydantic import ConfigDict, Field
 
-from tokenserve.serving.http.routes.replies import Reply, Span
+from tokenserve.serving.http.routes.replies import ReplySchema, Span
 
 
-class VllmTokens(Reply):
+class VllmTokens(ReplySchema):
     """The reply to `prompt` or `messages`."""
 
     count: int
@@ -16,18 +16,18 @@ class VllmTokens(Reply):
     token_strs: list[str] | None
 
 
-class LlamaCppPiece(Reply):
+class LlamaCppPiece(ReplySchema):
     id: int
     piece: str | list[int] = Field(description="The token's text, or its bytes if they are not UTF-8.")
 
 
-class LlamaCppTokens(Reply):
+class LlamaCppTokens(ReplySchema):
     """The reply to `content`."""
 
     tokens: list[int] | list[LlamaCppPiece]
 
 
-class TeiToken(Reply):
+class TeiToken(ReplySchema):
     """The reply to `inputs` has a list of these for each text. `start` and `stop` count bytes."""
 
     id: int
@@ -40,22 +40,22 @@ class TeiToken(Reply):
 TokenizeReply = VllmTokens | LlamaCppTokens | list[list[TeiToken]]
 
 
-class DetokenizeReply(Reply):
+class DetokenizeReply(ReplySchema):
     prompt: str = Field(description="The text as vLLM gives it.")
     content: str = Field(description="The text as llama.cpp gives it.")
 
 
-class ApplyTemplateReply(Reply):
+class ApplyTemplateReply(ReplySchema):
     prompt: str
 
 
-class SamplingParams(Reply):
+class SamplingParams(ReplySchema):
     max_tokens: int | None = None
     temperature: float | None = None
     top_p: float | None = None
 
 
-class RenderReply(Reply):
+class RenderReply(ReplySchema):
     request_id: str
     token_ids: list[int]
     sampling_params: SamplingParams
@@ -68,7 +68,7 @@ class RenderReply(Reply):
     priority: int
 
 
-class TokenizerInfo(Reply):
+class TokenizerInfo(ReplySchema):
     """It also has every other field of the model's tokenizer_config.json."""
 
     model_config = ConfigDict(extra="allow")

@@ -4,16 +4,16 @@ from typing import Any
 
 from fastapi import APIRouter
 
+from tokenserve.base.validation import validated
 from tokenserve.model.model import Model
 from tokenserve.serving.http.dialects import llama_cpp, replies, tei, vllm
 from tokenserve.serving.http.dialects.base import ANY_ERROR, Lenient
 from tokenserve.serving.http.error_replies import ErrorShape
-from tokenserve.serving.http.protocol.exchange import Exchange
+from tokenserve.serving.http.request import HttpRequest
 from tokenserve.serving.operations import cached_calls
-from tokenserve.serving.operations.checking import checked
-from tokenserve.serving.operations.context import Context
+from tokenserve.serving.operations.context import RequestContext
 from tokenserve.serving.operations.replies import Reply
-from tokenserve.serving.operations.requests import ID_EFFORT, Ids
+from tokenserve.serving.operations.requests import ID_WORK, Ids
 
 BY_FIELD: dict[str, tuple[type[Lenient], ErrorShape]] = {
     "messages": (vllm.TokenizeChat, vllm.error_shape),
@@ -24,22 +24,22 @@ BY_FIELD: dict[str, tuple[type[Lenient], ErrorShape]] = {
 
 
 class TokenizeRoute(vllm.VllmRoute):
-    def request_from(self, fields: dict[str, Any], exchange: Exchange) -> Lenient:
-        schema, exchange.error_shape = BY_FIELD[next(filter(fields.__contains__, BY_FIELD), "prompt")]
-        return checked(schema, fields)
+    def request_from(self, fields: dict[str, Any], http_request: HttpRequest) -> Lenient:
+        schema, http_request.error_shape = BY_FIELD[next(filter(fields.__contains__, BY_FIELD), "prompt")]
+        return validated(schema, fields)
 
 
 class Detokenize(Lenient):
     tokens: Ids
 
-    def effort(self, size: int) -> int:
-        return 2 * ID_EFFORT * len(self.tokens)
+    def estimated_work(self, size: int) -> int:
+        return 2 * ID_WORK * len(self.tokens)
 
 
 def tokenize(
     model: Model,
     request: vllm.TokenizePrompt | vllm.TokenizeChat | llama_cpp.TokenizeContent | tei.TokenizeInputs,
-    context: Context,
+    context: RequestContext,
 ) -> Any:
     """vLLM's with `prompt` or `messages`, llama.cpp's with `content`, and TEI's with `inputs`."""
     if isinstance(request, llama_cpp.TokenizeContent):
@@ -56,7 +56,7 @@ router.add_api_route(
 
 
 @router.post("/detokenize", response_model=replies.DetokenizeReply)
-def detokenize(model: Model, request: Detokenize, context: Context) -> Reply:
+def detokenize(model: Model, request: Detokenize, context: RequestContext) -> Reply:
     """One reply for two servers: vLLM's clients read `prompt`, and llama.cpp's `content`."""
     (prompt,) = cached_calls.decodings(model, [request.tokens], context, skip_special=False, param="tokens")
     raw = model.joined_bytes(request.tokens, context.settings.max_reply_text_bytes)

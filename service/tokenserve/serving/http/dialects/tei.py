@@ -3,7 +3,7 @@
 from array import array
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import islice
-from typing import Annotated, Any, ClassVar
+from typing import Annotated, Any
 
 from fastapi import APIRouter
 from pydantic import Field
@@ -12,13 +12,13 @@ from tokenserve.engine.post_processor import Encoding, TextSlot
 from tokenserve.engine.tokenizer import Tokenizer
 from tokenserve.errors import InvalidField, Overloaded, TextTooLong, TokenserveError, UnknownId, excerpt
 from tokenserve.model.model import Model
+from tokenserve.serving.http.body_route import ForeignRoute
 from tokenserve.serving.http.dialects.base import ANY_ERROR, AsWritten
 from tokenserve.serving.http.error_replies import message_of, status_of
-from tokenserve.serving.http.routes.body_route import ForeignRoute
 from tokenserve.serving.operations import cached_calls
-from tokenserve.serving.operations.context import ITEM_EFFORT, Context
-from tokenserve.serving.operations.replies import Many, Reply
-from tokenserve.serving.operations.requests import ID_EFFORT, PIECES_FACTOR, Ids, Texts
+from tokenserve.serving.operations.context import ITEM_WORK, RequestContext
+from tokenserve.serving.operations.replies import LazyList, Reply
+from tokenserve.serving.operations.requests import ID_WORK, PIECES_FACTOR, Ids, Texts
 
 USUAL_PROMPT_BYTES = 256
 
@@ -41,8 +41,6 @@ class TeiRoute(ForeignRoute):
 
 
 class TokenizeInputs(AsWritten):
-    text_field: ClassVar = "inputs"
-
     inputs: str | Texts
     add_special_tokens: bool = True
     prompt_name: str | None = None
@@ -50,8 +48,8 @@ class TokenizeInputs(AsWritten):
     def texts(self) -> list[str]:
         return [self.inputs] if isinstance(self.inputs, str) else self.inputs
 
-    def effort(self, size: int) -> int:
-        each = ITEM_EFFORT + (0 if self.prompt_name is None else PIECES_FACTOR * USUAL_PROMPT_BYTES)
+    def estimated_work(self, size: int) -> int:
+        each = ITEM_WORK + (0 if self.prompt_name is None else PIECES_FACTOR * USUAL_PROMPT_BYTES)
         return PIECES_FACTOR * size + each * len(self.texts())
 
 
@@ -62,14 +60,14 @@ class DecodeIds(AsWritten):
     def sequences(self) -> list[Any]:
         return [self.ids] if self.ids and isinstance(self.ids[0], int) else self.ids
 
-    def effort(self, size: int) -> int:
-        return ID_EFFORT * size + ITEM_EFFORT * len(self.sequences())
+    def estimated_work(self, size: int) -> int:
+        return ID_WORK * size + ITEM_WORK * len(self.sequences())
 
 
 router = APIRouter(route_class=TeiRoute, responses=ANY_ERROR, tags=["TEI"])
 
 
-def tokenize(model: Model, request: TokenizeInputs, context: Context) -> list[Many]:
+def tokenize(model: Model, request: TokenizeInputs, context: RequestContext) -> list[LazyList]:
     texts, add = request.texts(), request.add_special_tokens
     if not texts or "" in texts:
         raise EmptyInput("`inputs` cannot be empty")
@@ -81,11 +79,12 @@ def tokenize(model: Model, request: TokenizeInputs, context: Context) -> list[Ma
         model, list(zip(texts)), context, add_special=add, parse_special=True, offsets="byte"
     )
     return [
-        Many(_tokens(model, text.encode(), encoding, add, end)) for text, encoding in zip(texts, encodings, strict=True)
+        LazyList(_tokens(model, text.encode(), encoding, add, end))
+        for text, encoding in zip(texts, encodings, strict=True)
     ]
 
 
-def _with_prompt(texts: list[str], prompts: Mapping[str, str], name: str, context: Context) -> list[str]:
+def _with_prompt(texts: list[str], prompts: Mapping[str, str], name: str, context: RequestContext) -> list[str]:
     if name not in prompts:
         remedy = f"its prompts are {', '.join(prompts)}" if prompts else "put the prompt's text before the input"
         raise InvalidField(f"this model has no prompt named {excerpt(name)}", remedy=remedy, param="prompt_name")
@@ -120,7 +119,7 @@ def _special(id: int, piece: str) -> Reply:
 
 
 @router.post("/decode", name="tei_decode", summary="Decode", response_model=list[str])
-def decode(model: Model, request: DecodeIds, context: Context) -> list[str]:
+def decode(model: Model, request: DecodeIds, context: RequestContext) -> list[str]:
     """Ids, or lists of ids, to a list of texts. An id that is not in the vocabulary is skipped."""
     sequences, skip = request.sequences(), request.skip_special_tokens
     if not sequences or not all(sequences):

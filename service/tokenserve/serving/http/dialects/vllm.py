@@ -2,7 +2,7 @@
 
 import json
 from dataclasses import replace
-from typing import Any, ClassVar
+from typing import Any
 
 from fastapi import APIRouter, Response
 
@@ -10,16 +10,16 @@ from tokenserve.chat.chat import Chat
 from tokenserve.chat.wire.completions import read_chat_completion
 from tokenserve.errors import TokenserveError
 from tokenserve.model.model import Model
-from tokenserve.serving.http.asgi import CurrentExchange, run_operation
+from tokenserve.serving.http.asgi import CurrentRequest, run_operation
+from tokenserve.serving.http.body_route import ForeignRoute
 from tokenserve.serving.http.dialects import replies
 from tokenserve.serving.http.dialects.base import ANY_ERROR, Lenient
 from tokenserve.serving.http.error_replies import foreign_status, message_of
-from tokenserve.serving.http.routes.body_route import ForeignRoute
 from tokenserve.serving.operations import cached_calls
 from tokenserve.serving.operations.caching import Text
-from tokenserve.serving.operations.context import Context
+from tokenserve.serving.operations.context import RequestContext
 from tokenserve.serving.operations.replies import Reply
-from tokenserve.serving.operations.requests import MESSAGE_EFFORT, PIECES_FACTOR, Object, Objects
+from tokenserve.serving.operations.requests import MESSAGE_WORK, PIECES_FACTOR, Object, Objects
 
 ERROR_TYPES = {400: "BadRequestError", 404: "NotFoundError", 408: "RequestTimeoutError", 503: "ServiceUnavailableError"}
 USUAL_END_TOKENS = ("<|endoftext|>", "<|end_of_text|>", "</s>", "<eos>")
@@ -55,18 +55,16 @@ class ChatFields(Lenient):
     def adds_special_tokens(self, model: Model) -> bool:
         return self.add_special_tokens and not model.chat.format.writes_own_bos
 
-    def effort(self, size: int) -> int:
-        return size + MESSAGE_EFFORT * len(self.messages)
+    def estimated_work(self, size: int) -> int:
+        return size + MESSAGE_WORK * len(self.messages)
 
 
 class TokenizePrompt(Lenient):
-    text_field: ClassVar = "prompt"
-
     prompt: str
     add_special_tokens: bool = True
     return_token_strs: bool | None = False
 
-    def effort(self, size: int) -> int:
+    def estimated_work(self, size: int) -> int:
         return PIECES_FACTOR * size if self.return_token_strs else size
 
 
@@ -77,14 +75,14 @@ class TokenizeChat(ChatFields):
         """This route lacks two steps of a generation request: it keeps empty tools, and ignores reasoning_content."""
         return replace(super().chat(), tools=self.tools, is_generation=False)
 
-    def effort(self, size: int) -> int:
-        return super().effort(PIECES_FACTOR * size if self.return_token_strs else size)
+    def estimated_work(self, size: int) -> int:
+        return super().estimated_work(PIECES_FACTOR * size if self.return_token_strs else size)
 
 
 info_router = APIRouter(responses=ANY_ERROR, tags=["vLLM"])
 
 
-def tokenize(model: Model, request: TokenizePrompt | TokenizeChat, context: Context) -> Reply:
+def tokenize(model: Model, request: TokenizePrompt | TokenizeChat, context: RequestContext) -> Reply:
     text: Text
     if isinstance(request, TokenizePrompt):
         text, add = request.prompt, request.add_special_tokens
@@ -99,16 +97,16 @@ def tokenize(model: Model, request: TokenizePrompt | TokenizeChat, context: Cont
 
 
 @info_router.get("/tokenizer_info", response_model=replies.TokenizerInfo)
-async def tokenizer_info(exchange: CurrentExchange, model: str | None = None) -> Response:
+async def tokenizer_info(http_request: CurrentRequest, model: str | None = None) -> Response:
     """The model's tokenizer_config.json, with tokens as strings."""
-    exchange.error_shape = error_shape
-    info = run_operation(exchange, _tokenizer_info, Lenient(model=model))
+    http_request.error_shape = error_shape
+    info = run_operation(http_request, _tokenizer_info, Lenient(model=model))
     # A config may hold Infinity, which is not JSON.
     finite = json.loads(json.dumps(info), parse_constant=lambda _: None)
     return Response(json.dumps(finite), media_type="application/json")
 
 
-def _tokenizer_info(model: Model, request: Lenient, context: Context) -> Reply:
+def _tokenizer_info(model: Model, request: Lenient, context: RequestContext) -> Reply:
     files, special = model.origin.files, model.special_tokens
     info = {
         "tokenizer_class": "TokenizersBackend",

@@ -1,7 +1,7 @@
 """vLLM's render routes, which give the ids that its engine would be sent for a generation request."""
 
 from array import array
-from typing import Annotated, Any, ClassVar, Literal
+from typing import Annotated, Any, Literal
 
 from fastapi import APIRouter
 from pydantic import Field
@@ -16,9 +16,9 @@ from tokenserve.serving.http.dialects.base import ANY_ERROR, Lenient
 from tokenserve.serving.http.dialects.vllm import ChatFields, VllmRoute
 from tokenserve.serving.operations import cached_calls
 from tokenserve.serving.operations.caching import Item
-from tokenserve.serving.operations.context import DETAIL_FACTOR, ITEM_EFFORT, Context
+from tokenserve.serving.operations.context import DETAIL_FACTOR, ITEM_WORK, RequestContext
 from tokenserve.serving.operations.replies import Pairs, Reply
-from tokenserve.serving.operations.requests import MESSAGE_EFFORT, Ids, Object, Objects, Texts
+from tokenserve.serving.operations.requests import MESSAGE_WORK, Ids, Object, Objects, Texts
 
 OutputLimit = Annotated[int, Field(ge=0, lt=1 << 31)]
 ALL_THAT_FITS = -1
@@ -45,8 +45,6 @@ class OpenAiGeneration(Generation):
 
 
 class RenderCompletion(OpenAiGeneration):
-    text_field: ClassVar = "prompt"
-
     prompt: str | Texts | Ids | Annotated[list[Ids], Field(fail_fast=True)]
     suffix: str | None = None
     echo: bool | None = False
@@ -57,15 +55,15 @@ class RenderCompletion(OpenAiGeneration):
         given = self.prompt
         return [given] if isinstance(given, str) or not given or isinstance(given[0], int) else given
 
-    def effort(self, size: int) -> int:
+    def estimated_work(self, size: int) -> int:
         items = 1 if type(self.prompt) is str else len(self.prompts())
-        each = ITEM_EFFORT + len(self.suffix or "")
+        each = ITEM_WORK + len(self.suffix or "")
         return (size + each * items) * (DETAIL_FACTOR if self.return_token_offsets else 1)
 
 
 class RenderChat(ChatFields, OpenAiGeneration):
-    def effort(self, size: int) -> int:
-        return super().effort(DETAIL_FACTOR * size if self.return_token_offsets else size)
+    def estimated_work(self, size: int) -> int:
+        return super().estimated_work(DETAIL_FACTOR * size if self.return_token_offsets else size)
 
 
 class OtherForm(Generation):
@@ -81,8 +79,8 @@ class RenderMessages(OtherForm):
     thinking: Object | None = None
     output_config: Object | None = None
 
-    def effort(self, size: int) -> int:
-        return 2 * size + MESSAGE_EFFORT * len(self.messages)
+    def estimated_work(self, size: int) -> int:
+        return 2 * size + MESSAGE_WORK * len(self.messages)
 
 
 class RenderResponses(OtherForm):
@@ -96,15 +94,15 @@ class RenderResponses(OtherForm):
     prompt: Any = None
     previous_input_messages: Any = None
 
-    def effort(self, size: int) -> int:
-        return 2 * size + (0 if isinstance(self.input, str) else MESSAGE_EFFORT * len(self.input))
+    def estimated_work(self, size: int) -> int:
+        return 2 * size + (0 if isinstance(self.input, str) else MESSAGE_WORK * len(self.input))
 
 
 router = APIRouter(route_class=VllmRoute, responses=ANY_ERROR, tags=["vLLM"])
 
 
 @router.post("/v1/completions/render", response_model=list[replies.RenderReply])
-def render_completions(model: Model, request: RenderCompletion, context: Context) -> list[Reply]:
+def render_completions(model: Model, request: RenderCompletion, context: RequestContext) -> list[Reply]:
     """A completion request's prompts as ids, one object for each."""
     prompts = request.prompts()
     if request.suffix is not None:
@@ -122,7 +120,7 @@ def render_completions(model: Model, request: RenderCompletion, context: Context
 
 
 @router.post("/v1/chat/completions/render", response_model=replies.RenderReply)
-def render_chat(model: Model, request: RenderChat, context: Context) -> Reply:
+def render_chat(model: Model, request: RenderChat, context: RequestContext) -> Reply:
     """A Chat Completions request as ids."""
     items: list[Item] = [(request.chat(),)]
     if model.chat.format.owns_all_ids:
@@ -135,7 +133,7 @@ def render_chat(model: Model, request: RenderChat, context: Context) -> Reply:
 
 
 @router.post("/v1/messages/render", response_model=replies.RenderReply)
-def render_messages(model: Model, request: RenderMessages, context: Context) -> Reply:
+def render_messages(model: Model, request: RenderMessages, context: RequestContext) -> Reply:
     """A request to Anthropic's Messages API as ids."""
     (encoding,) = cached_calls.encodings(
         model, [(model.chat.read(vars(request), "anthropic", context.budget()),)], context
@@ -146,7 +144,7 @@ def render_messages(model: Model, request: RenderMessages, context: Context) -> 
 
 
 @router.post("/v1/responses/render", response_model=replies.RenderReply)
-def render_responses(model: Model, request: RenderResponses, context: Context) -> Reply:
+def render_responses(model: Model, request: RenderResponses, context: RequestContext) -> Reply:
     """A request to OpenAI's Responses API as ids."""
     chat = model.chat.read(vars(request), "openai-responses", context.budget())
     (encoding,) = cached_calls.encodings(model, [(chat,)], context, add_special=model.chat.adds_special_tokens(chat))
@@ -156,7 +154,7 @@ def render_responses(model: Model, request: RenderResponses, context: Context) -
     return _rendered(model, encoding, request.max_output_tokens, request, context)
 
 
-def _with_suffix(model: Model, prompts: list[Any], request: RenderCompletion, context: Context) -> list[str]:
+def _with_suffix(model: Model, prompts: list[Any], request: RenderCompletion, context: RequestContext) -> list[str]:
     suffix = request.suffix or ""
     if not isinstance(prompts[0], str) or request.echo or request.truncate_prompt_tokens is not None:
         raise InvalidField("suffix needs a prompt of text, with no echo and no truncation", param="suffix")
@@ -166,7 +164,7 @@ def _with_suffix(model: Model, prompts: list[Any], request: RenderCompletion, co
 
 
 def _encodings(
-    model: Model, items: list[Item], request: OpenAiGeneration, context: Context, add_special: bool
+    model: Model, items: list[Item], request: OpenAiGeneration, context: RequestContext, add_special: bool
 ) -> list[Encoding]:
     parse = model.chat.format.parses_plain_prompts
     offsets: Literal["char"] | None = "char" if request.return_token_offsets else None
@@ -215,7 +213,9 @@ def _check_fits(model: Model, param: str, tokens: int | None) -> None:
         raise InvalidField(cause, param=param)
 
 
-def _rendered(model: Model, encoding: Encoding, output: int | None, request: Generation, context: Context) -> Reply:
+def _rendered(
+    model: Model, encoding: Encoding, output: int | None, request: Generation, context: RequestContext
+) -> Reply:
     """A prompt must leave room for one token. As in vLLM, the output that is asked for is cut to the room there is."""
     if not (tokens := len(encoding.ids)):
         raise InvalidField("the prompt has no tokens", param="prompt")

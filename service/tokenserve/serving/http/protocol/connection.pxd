@@ -1,12 +1,12 @@
 cimport cython
 
 from tokenserve.serving.http.protocol.deadline cimport Deadline
-from tokenserve.serving.http.protocol.exchange cimport Exchange
-from tokenserve.serving.http.gateway cimport Gateway
-from tokenserve.serving.http.protocol.reader cimport Reader
-from tokenserve.serving.http.protocol.writer cimport Writer
+from tokenserve.serving.http.request cimport HttpRequest
+from tokenserve.serving.http.dispatcher cimport Dispatcher
+from tokenserve.serving.http.protocol.reader cimport RequestReader
+from tokenserve.serving.http.protocol.writer cimport ResponseWriter
 from tokenserve.serving.runner.runner cimport Runner
-from tokenserve.serving.runner.reservation cimport Share
+from tokenserve.serving.runner.reservation cimport Reservation
 
 
 cdef Py_ssize_t SLICE_BYTES, FULL_READ_BYTES
@@ -14,13 +14,13 @@ cdef double TURN_SECONDS
 
 
 cdef class Connection:
-    cdef Gateway _gateway
+    cdef Dispatcher _dispatcher
     cdef Runner _runner
-    cdef Reader _reader
-    cdef Writer _writer
-    cdef Share _share
+    cdef RequestReader _reader
+    cdef ResponseWriter _writer
+    cdef Reservation _reservation
     cdef Deadline _deadline
-    cdef Exchange _answering
+    cdef HttpRequest _answering
     cdef str _client
     cdef bytes _unread
     cdef Py_ssize_t _read_up_to
@@ -30,13 +30,13 @@ cdef class Connection:
     cdef public double active_at
     cdef public bint is_new
 
-    @cython.locals(exchange=Exchange, started=double)
+    @cython.locals(request=HttpRequest, started=double)
     cpdef _proceed(self)
 
     @cython.locals(size=Py_ssize_t)
     cdef _parse_slice(self)
 
-    cdef _answer(self, Exchange exchange)
-    cdef _reply(self, Exchange exchange, tuple reply, bint may_hold)
-    cdef _finish(self, Exchange exchange)
+    cdef _answer(self, HttpRequest request)
+    cdef _reply(self, HttpRequest request, tuple reply, bint may_hold)
+    cdef _finish(self, HttpRequest request)
     cdef _settle(self)

@@ -14,12 +14,12 @@ from typing import Any
 from tokenserve.errors import Draining, Overloaded, SlowBody, TokenserveError
 from tokenserve.serving.http.error_replies import status_of
 from tokenserve.serving.http.protocol.deadline import Deadline
-from tokenserve.serving.http.protocol.descriptors import connections_to_drop
-from tokenserve.serving.http.protocol.exchange import Exchange, Reply
-from tokenserve.serving.http.protocol.reader import Reader
-from tokenserve.serving.http.protocol.writer import Writer
+from tokenserve.serving.http.protocol.file_descriptors import connections_to_drop
+from tokenserve.serving.http.protocol.reader import RequestReader
+from tokenserve.serving.http.protocol.writer import ResponseWriter
+from tokenserve.serving.http.request import HttpRequest, HttpResponse
 from tokenserve.serving.runner.admission import UNCOUNTED_BYTES
-from tokenserve.serving.runner.reservation import Share
+from tokenserve.serving.runner.reservation import Reservation
 
 # Bytes are parsed this many at a time, apart from bodies. That bounds the requests that are parsed ahead of their turn.
 SLICE_BYTES = 8 << 10
@@ -40,22 +40,22 @@ class Connection:
     """
 
     def __init__(self, *, server_state: Any, app_state: dict[str, Any], **_: Any) -> None:
-        self._gateway = app_state["gateway"]
-        self._runner, self._connections = self._gateway.runner, server_state.connections
+        self._dispatcher = app_state["dispatcher"]
+        self._runner, self._connections = self._dispatcher.runner, server_state.connections
         self._settings, self._loop = self._runner.settings, asyncio.get_running_loop()
-        self._reader, self._share = Reader(), Share(self._give_way)
+        self._reader, self._reservation = RequestReader(), Reservation(self._evict)
         self._deadline = Deadline(self._loop, self._time_out)
         self._unread, self._read_up_to = b"", 0
-        self._answering: Exchange | None = None  # The request whose task is running, or whose reply is being sent.
+        self._answering: HttpRequest | None = None  # The request whose task is running, or whose reply is being sent.
         self._status = 0
-        self._task: asyncio.Task[Reply] | None = None
+        self._task: asyncio.Task[HttpResponse] | None = None
         self._waiting_for: object = None
         self._drop_cause: TokenserveError | None = None  # Why we ended the connection, if it was not the client.
         self.is_new, self.active_at = True, perf_counter()
         self._is_paused = self._has_yielded = self._has_sent_all = self._is_closing = self._is_stopping = False
 
     def connection_made(self, transport: Any) -> None:
-        self._transport, self._writer = transport, Writer(transport, self._gateway.outbox)
+        self._transport, self._writer = transport, ResponseWriter(transport, self._dispatcher.batcher)
         # A client of a Unix socket has no address.
         self._client = peer[0] if isinstance(peer := transport.get_extra_info("peername"), tuple) else None
         # The transport now tells us whenever it holds enough to count, and again when it holds nothing.
@@ -70,14 +70,14 @@ class Connection:
         self._is_closing = True
         self._deadline.cancel()
         self._let_go()
-        self._share.give_way = None
+        self._reservation.evict = None
 
     def data_received(self, data: bytes) -> None:
         if self._is_closing:
             return
         self.is_new = False
-        if self._share.bytes:
-            self._share.note_progress(len(data))
+        if self._reservation.bytes:
+            self._reservation.note_progress(len(data))
         self._unread, self._read_up_to = self._unread[self._read_up_to :] + data if self._unread else data, 0
         if len(data) >= FULL_READ_BYTES and not self._has_yielded:
             self._yield()
@@ -98,7 +98,7 @@ class Connection:
 
     def resume_writing(self) -> None:
         self._writer.is_blocked = False
-        self._share.note_progress(self._writer.newly_written())
+        self._reservation.note_progress(self._writer.newly_written())
         self._loop.call_soon(self._proceed)
 
     def shutdown(self) -> None:
@@ -135,12 +135,12 @@ class Connection:
         """Does all that can be done just now: sends, answers, and parses, in that order."""
         reader, writer, started = self._reader, self._writer, perf_counter()
         self.active_at = started
-        self._gateway.outbox.send_if_due(started)
+        self._dispatcher.batcher.send_if_due(started)
         while not (self._task or writer.is_blocked or self._is_closing or self._has_yielded):
-            exchange = reader.arrived[0] if reader.arrived else None
+            request = reader.arrived[0] if reader.arrived else None
             if writer.unsent:
                 self._send_block()
-            elif exchange and (exchange.is_whole or not self._awaits_body(exchange)):
+            elif request and (request.is_whole or not self._awaits_body(request)):
                 self._answer(reader.arrived.popleft())
             elif self._unread and not reader.is_broken:
                 self._parse_slice()
@@ -165,43 +165,43 @@ class Connection:
         if self._read_up_to == len(self._unread):
             self._unread, self._read_up_to = b"", 0
 
-    def _awaits_body(self, exchange: Exchange) -> bool:
+    def _awaits_body(self, request: HttpRequest) -> bool:
         """Whether a request whose body is still arriving needs it, or can be answered without it."""
-        is_new = not exchange.is_screened
-        self._gateway.screen(exchange)
-        if is_new and self._reader.expects_continue(exchange):
-            if not exchange.wants_body:
+        is_new = not request.is_prechecked
+        self._dispatcher.precheck(request)
+        if is_new and self._reader.expects_continue(request):
+            if not request.wants_body:
                 # The client may now send its body or its next request, and we could not tell which.
-                exchange.keep_alive = False
-            elif not exchange.body:
+                request.keep_alive = False
+            elif not request.body:
                 self._writer.write(b"HTTP/1.1 100 Continue\r\n\r\n")
-        return exchange.wants_body
+        return request.wants_body
 
-    def _answer(self, exchange: Exchange) -> None:
-        self._answering = exchange
-        answer = self._gateway.answer(exchange)
+    def _answer(self, request: HttpRequest) -> None:
+        self._answering = request
+        answer = self._dispatcher.answer(request)
         if isinstance(answer, tuple):
-            self._reply(exchange, answer, may_hold=True)
+            self._reply(request, answer, may_hold=True)
         else:
             self._task = self._loop.create_task(answer)
             self._task.add_done_callback(self._task_done)
 
-    def _task_done(self, task: "asyncio.Task[Reply]") -> None:
-        exchange, self._task = self._answering, None
-        assert exchange
+    def _task_done(self, task: "asyncio.Task[HttpResponse]") -> None:
+        request, self._task = self._answering, None
+        assert request
         if task.cancelled() or self._is_closing:
-            self._abandon(exchange)
+            self._abandon(request)
             return
-        self._reply(exchange, task.result(), may_hold=False)
+        self._reply(request, task.result(), may_hold=False)
         self._proceed()
 
-    def _reply(self, exchange: Exchange, reply: Reply, may_hold: bool) -> None:
+    def _reply(self, request: HttpRequest, reply: HttpResponse, may_hold: bool) -> None:
         if self._is_stopping or self._runner.draining.is_set():
-            exchange.keep_alive = False
+            request.keep_alive = False
         self._status = reply[0]
-        self._writer.start(exchange, reply, may_hold)
+        self._writer.start(request, reply, may_hold)
         if not self._writer.unsent:
-            self._finish(exchange)
+            self._finish(request)
 
     def _send_block(self) -> None:
         assert self._answering
@@ -209,24 +209,24 @@ class Connection:
         if not self._writer.unsent:
             self._finish(self._answering)
 
-    def _finish(self, exchange: Exchange) -> None:
-        self._answering, exchange.body = None, b""
-        self._reader.forget(exchange)
-        exchange.call.client = self._client
-        self._runner.finish(exchange.call, self._status)
-        if not exchange.keep_alive or self._is_stopping:
-            self._close(gently=not exchange.is_whole or bool(self._unread or self._reader.arrived))
+    def _finish(self, request: HttpRequest) -> None:
+        self._answering, request.body = None, b""
+        self._reader.forget(request)
+        request.state.client = self._client
+        self._runner.finish(request.state, self._status)
+        if not request.keep_alive or self._is_stopping:
+            self._close(gently=not request.is_whole or bool(self._unread or self._reader.arrived))
 
-    def _abandon(self, exchange: Exchange) -> None:
+    def _abandon(self, request: HttpRequest) -> None:
         self._answering = None
-        self._log_unanswered(exchange)
+        self._log_unanswered(request)
 
-    def _log_unanswered(self, exchange: Exchange) -> None:
+    def _log_unanswered(self, request: HttpRequest) -> None:
         if self._drop_cause:
-            exchange.call.error, exchange.call.client = self._drop_cause, self._client
-            self._runner.finish(exchange.call, status_of(self._drop_cause))
+            request.state.error, request.state.client = self._drop_cause, self._client
+            self._runner.finish(request.state, status_of(self._drop_cause))
         else:
-            self._gateway.abandon(exchange, self._client)
+            self._dispatcher.abandon(request, self._client)
 
     def _settle(self) -> None:
         """Tells admission what the connection now holds, and sets the deadline for whatever it now waits for."""
@@ -235,7 +235,7 @@ class Connection:
             self._is_paused = not self._is_paused
             self._transport.pause_reading() if self._is_paused else self._transport.resume_reading()
         is_sending = writer.is_blocked or writer.unsent
-        if is_sending or reader.in_message or reader.arrived or self._unread or self._share.bytes:
+        if is_sending or reader.in_message or reader.arrived or self._unread or self._reservation.bytes:
             self._count_bytes()
         if self._task:
             self._wait_for(self._task, inf)
@@ -263,16 +263,16 @@ class Connection:
             received += reader.bytes_since_body + len(reader.current.body)
             received += reader.current.head_bytes if reader.current.head_bytes > SLICE_BYTES else 0
         # Only bytes that are arriving can be refused. Admission allowed a reply when that was made.
-        has_new_reply = sending > self._share.bytes
+        has_new_reply = sending > self._reservation.bytes
         if has_new_reply or received <= UNCOUNTED_BYTES:
-            admission.record(self._share, sending + received)
+            admission.record(self._reservation, sending + received)
             return
         try:
-            admission.resize(self._share, sending + received)
+            admission.resize(self._reservation, sending + received)
         except Overloaded as refusal:
-            self._give_way(refusal)
+            self._evict(refusal)
 
-    def _give_way(self, refusal: Overloaded | None = None) -> None:
+    def _evict(self, refusal: Overloaded | None = None) -> None:
         """Frees what the connection holds. A request that is still arriving is told why."""
         reader = self._reader
         refusal = refusal or self._runner.admission.refusal("bytes")
@@ -286,7 +286,7 @@ class Connection:
             reader.current.refuse(refusal)
         elif not reader.current.has_head:
             reader.fail(refusal)
-        self._runner.admission.record(self._share, 0)
+        self._runner.admission.record(self._reservation, 0)
         self._loop.call_soon(self._proceed)
 
     def _time_out(self) -> None:
@@ -328,7 +328,7 @@ class Connection:
         self._is_closing = True
         self._writer.flush()
         self._let_go()
-        self._runner.admission.record(self._share, self._writer.held_bytes())
+        self._runner.admission.record(self._reservation, self._writer.held_bytes())
         self._deadline.set(self._settings.body_timeout)
         if not gently or self._has_sent_all:
             self._hang_up()
@@ -360,7 +360,7 @@ class Connection:
 
     def _abort(self, cause: TokenserveError | None = None) -> None:
         self._is_closing, self._drop_cause = True, cause
-        self._writer.flush()  # An earlier request's reply may still be in the outbox.
+        self._writer.flush()  # An earlier request's reply may still be in the write batcher.
         self._let_go()
         self._transport.abort()
 
@@ -369,12 +369,12 @@ class Connection:
             self._task.cancel()
         elif self._answering:
             self._abandon(self._answering)
-        for exchange in self._reader.arrived:
-            if exchange.is_screened:
-                self._log_unanswered(exchange)
+        for request in self._reader.arrived:
+            if request.is_prechecked:
+                self._log_unanswered(request)
         self._reader.close()
         self._unread, self._writer.unsent, self._waiting_for = b"", None, None
-        self._runner.admission.record(self._share, 0)
+        self._runner.admission.record(self._reservation, 0)
 
     def _descriptor(self) -> int:
         """It is -1 once the socket has been closed."""

@@ -1,24 +1,24 @@
-"""Turns the bytes of one connection into exchanges, with httptools."""
+"""Turns the bytes of one connection into requests, with httptools."""
 
 from collections import deque
 
 from httptools import HttpParserError, HttpParserUpgrade, HttpRequestParser
 
 from tokenserve.errors import TokenserveError, UnreadableBody
-from tokenserve.serving.http.protocol.exchange import Exchange
+from tokenserve.serving.http.request import HttpRequest
 
 # Of a request's headers, and likewise of its trailers.
 MAX_HEAD_BYTES = 256 << 10
 MAX_HEADERS = 1024
 SPACE = ord(" ")
-NO_REQUEST = Exchange()
+NO_REQUEST = HttpRequest()
 
 
-class Reader:
+class RequestReader:
     """The methods that start with `on_` are httptools' callbacks."""
 
     def __init__(self) -> None:
-        self.arrived: deque[Exchange] = deque()  # Those whose heads are whole, in order. The last may lack its body.
+        self.arrived: deque[HttpRequest] = deque()  # Those whose heads are whole, in order. The last may lack its body.
         self.current = NO_REQUEST
         self.in_message = False
         self.is_broken = False
@@ -43,31 +43,31 @@ class Reader:
 
     def fail(self, error: TokenserveError) -> None:
         """Ends the connection with this error, once the requests before the current one have been answered."""
-        exchange = self.current if self.in_message else Exchange()
-        if not exchange.has_head:
-            exchange.url, exchange.has_head = b"", True
-            self.arrived.append(exchange)
-        exchange.refuse(error)
-        exchange.keep_alive, self.is_broken = False, True
+        request = self.current if self.in_message else HttpRequest()
+        if not request.has_head:
+            request.url, request.has_head = b"", True
+            self.arrived.append(request)
+        request.refuse(error)
+        request.keep_alive, self.is_broken = False, True
 
     def close(self) -> None:
         """The parser refers back to its reader, so without this both would wait for the garbage collector."""
         self._parser, self.current = None, NO_REQUEST
         self.arrived.clear()
 
-    def forget(self, answered: Exchange) -> None:
+    def forget(self, answered: HttpRequest) -> None:
         """An idle connection must not keep its last request, with that one's headers, text and ids."""
         if self.current is answered and not self.in_message:
             self.current = NO_REQUEST
 
-    def expects_continue(self, exchange: Exchange) -> bool:
+    def expects_continue(self, request: HttpRequest) -> bool:
         """Whether the client is waiting to be told to send this request's body. HTTP/1.0 has no way to tell it."""
         assert self._parser
-        is_asked = exchange.headers.get(b"expect", b"").lower() == b"100-continue"
+        is_asked = request.headers.get(b"expect", b"").lower() == b"100-continue"
         return is_asked and self._parser.get_http_version() == "1.1"
 
     def on_message_begin(self) -> None:
-        self.current, self.in_message = Exchange(), True
+        self.current, self.in_message = HttpRequest(), True
 
     def on_url(self, part: bytes) -> None:
         self.current.url += part
@@ -78,27 +78,27 @@ class Reader:
             self.current.headers[name.lower()] = value.rstrip(b" \t") if value and value[-1] <= SPACE else value
 
     def on_headers_complete(self) -> None:
-        exchange, parser = self.current, self._parser
+        request, parser = self.current, self._parser
         assert parser
-        exchange.method = parser.get_method()
+        request.method = parser.get_method()
         if not parser.should_upgrade():
-            exchange.keep_alive = parser.should_keep_alive()
+            request.keep_alive = parser.should_keep_alive()
             # An HTTP/1.0 client may ask for that too, but would need a header in the reply to believe it.
-            if exchange.keep_alive and (b"connection" in exchange.headers or b"proxy-connection" in exchange.headers):
-                exchange.keep_alive = parser.get_http_version() == "1.1"
-            exchange.has_head, exchange.head_bytes = True, self.bytes_since_body
-            self.arrived.append(exchange)
+            if request.keep_alive and (b"connection" in request.headers or b"proxy-connection" in request.headers):
+                request.keep_alive = parser.get_http_version() == "1.1"
+            request.has_head, request.head_bytes = True, self.bytes_since_body
+            self.arrived.append(request)
 
     def on_body(self, part: bytes) -> None:
-        exchange, self.bytes_since_body = self.current, 0
-        if not exchange.wants_body:
+        request, self.bytes_since_body = self.current, 0
+        if not request.wants_body:
             return
-        if not exchange.body:
-            exchange.body = part
+        if not request.body:
+            request.body = part
             return
-        if isinstance(exchange.body, bytes):
-            exchange.body = bytearray(exchange.body)
-        exchange.body += part
+        if isinstance(request.body, bytes):
+            request.body = bytearray(request.body)
+        request.body += part
 
     def on_message_complete(self) -> None:
         self.current.is_whole, self.in_message, self.bytes_since_body = True, False, 0
@@ -118,7 +118,7 @@ class Reader:
         self.feed(b"\r\n".join([*lines, b"", b""]))
 
 
-def _parser_for(reader: Reader) -> HttpRequestParser:
+def _parser_for(reader: RequestReader) -> HttpRequestParser:
     parser = HttpRequestParser(reader)
     # Bytes after a request that said "Connection: close" are ignored, so that it still gets its reply.
     parser.set_dangerous_leniencies(lenient_data_after_close=True)

@@ -7,8 +7,8 @@ from functools import lru_cache
 from http import HTTPStatus
 from time import time
 
-from tokenserve.serving.http.protocol.exchange import Exchange, Reply
-from tokenserve.serving.http.protocol.outbox import LARGEST_HELD_BYTES, Outbox
+from tokenserve.serving.http.protocol.write_batcher import LARGEST_HELD_BYTES, WriteBatcher
+from tokenserve.serving.http.request import HttpRequest, HttpResponse
 
 BLOCK_BYTES = 256 << 10
 VERSION = b"HTTP/1.1 "
@@ -20,28 +20,28 @@ def _first_lines(status: int, second: int) -> bytes:
     return VERSION + f"{status} {HTTPStatus(status).phrase}\r\ndate: {date}\r\n".encode()
 
 
-class Writer:
-    def __init__(self, transport: asyncio.Transport, outbox: Outbox) -> None:
+class ResponseWriter:
+    def __init__(self, transport: asyncio.Transport, batcher: WriteBatcher) -> None:
         self.is_blocked = False  # Whether the transport has asked for no more.
         self.unsent: memoryview | None = None  # What is left of a large reply.
-        self._transport, self._outbox = transport, outbox
-        self._held = b""  # A whole reply that is waiting in the outbox.
+        self._transport, self._batcher = transport, batcher
+        self._held = b""  # A whole reply that is waiting in the write batcher.
         self._sent_early = self._written = 0
 
-    def start(self, exchange: Exchange, reply: Reply, may_hold: bool) -> None:
+    def start(self, request: HttpRequest, reply: HttpResponse, may_hold: bool) -> None:
         """A small reply is written whole. A large one is left in `unsent`, for `send_block`."""
         status, headers, body = reply
         size = len(body)
-        own_lines = f"content-length: {size}\r\nx-request-id: {exchange.call.id}\r\n".encode()
-        ending = b"\r\n" if exchange.keep_alive else b"connection: close\r\n\r\n"
-        head = b"".join([_first_lines(status, int(time())), own_lines, headers, exchange.cors_lines, ending])
+        own_lines = f"content-length: {size}\r\nx-request-id: {request.state.id}\r\n".encode()
+        ending = b"\r\n" if request.keep_alive else b"connection: close\r\n\r\n"
+        head = b"".join([_first_lines(status, int(time())), own_lines, headers, request.cors_lines, ending])
         if self._sent_early:
             head, self._sent_early = head[self._sent_early :], 0
-        if exchange.method == b"HEAD":
+        if request.method == b"HEAD":
             self.write(head)
         elif may_hold and size <= LARGEST_HELD_BYTES and not self._held:
             self._held = head + body
-            self._outbox.hold(self.flush)
+            self._batcher.hold(self.flush)
         elif size <= BLOCK_BYTES:
             self.write(head + body)
         else:

@@ -10,15 +10,15 @@ from tokenserve.billing.counting.apis.detection import Api
 from tokenserve.billing.estimates import EstimateOptions
 from tokenserve.billing.models import AnyModel
 from tokenserve.errors import TokenserveError
-from tokenserve.serving.http import bodies
+from tokenserve.serving.http.bodies import decoding
+from tokenserve.serving.http.body_route import BodyRoute, ForeignRoute
 from tokenserve.serving.http.dialects.base import ANY_ERROR
 from tokenserve.serving.http.error_replies import ErrorShape, foreign_status, message_of
-from tokenserve.serving.http.protocol.exchange import Exchange
+from tokenserve.serving.http.request import HttpRequest
 from tokenserve.serving.http.routes import replies
-from tokenserve.serving.http.routes.body_route import BodyRoute, ForeignRoute
 from tokenserve.serving.operations import estimates
-from tokenserve.serving.operations.context import Context, Operation
-from tokenserve.serving.operations.estimates import ProviderCall
+from tokenserve.serving.operations.context import Operation, RequestContext
+from tokenserve.serving.operations.estimates import EstimateRequest
 from tokenserve.serving.operations.replies import Reply
 
 ANTHROPIC_ERRORS = {
@@ -72,19 +72,19 @@ class EstimateRoute(ProviderRoute):
     def query_schemas(self) -> dict[str, Any]:
         return dict(EstimateOptions.model_json_schema()["properties"])
 
-    def request_from(self, fields: dict[str, Any], exchange: Exchange) -> ProviderCall:
-        options = bodies.with_query({}, exchange.query, EstimateOptions)
-        exchange.call.asked_model = options.get("model") or exchange.call.asked_model
-        return ProviderCall(fields, validated(EstimateOptions, options))
+    def request_from(self, fields: dict[str, Any], http_request: HttpRequest) -> EstimateRequest:
+        options = decoding.with_query({}, http_request.query, EstimateOptions)
+        http_request.state.asked_model = options.get("model") or http_request.state.asked_model
+        return EstimateRequest(fields, validated(EstimateOptions, options))
 
 
 def _provider_router(api: Api, shape: ErrorShape) -> APIRouter:
     class Route(ProviderRoute):
         error_shape: ClassVar[ErrorShape] = shape
 
-        def request_from(self, fields: dict[str, Any], exchange: Exchange) -> ProviderCall:
-            in_path = exchange.path_params.get("model")
-            return ProviderCall(fields, EstimateOptions(api=api, model=in_path))
+        def request_from(self, fields: dict[str, Any], http_request: HttpRequest) -> EstimateRequest:
+            in_path = http_request.path_params.get("model")
+            return EstimateRequest(fields, EstimateOptions(api=api, model=in_path))
 
     return APIRouter(route_class=Route, responses=ANY_ERROR, tags=["Providers"])
 
@@ -100,24 +100,24 @@ passthrough.post("/v1/estimate", response_model=replies.EstimateReply)(estimates
 native.post("/v1/compare", response_model=replies.CompareReply)(estimates.compare)
 
 
-def _counted(field: str, model: AnyModel, request: ProviderCall, context: Context) -> Reply:
+def _counted(field: str, model: AnyModel, request: EstimateRequest, context: RequestContext) -> Reply:
     reply = estimates.count_request(model, request, context)
     return {field: reply["count"], **{key: reply[key] for key in ("accuracy", "typical_error", "not_counted", "note")}}
 
 
 @openai.post("/v1/responses/input_tokens", response_model=replies.OpenAiCount)
-def openai_input_tokens(model: AnyModel, request: ProviderCall, context: Context) -> Reply:
+def openai_input_tokens(model: AnyModel, request: EstimateRequest, context: RequestContext) -> Reply:
     """OpenAI's count of a Responses request."""
     return {"object": "response.input_tokens", **_counted("input_tokens", model, request, context)}
 
 
 @anthropic.post("/v1/messages/count_tokens", response_model=replies.AnthropicCount)
-def anthropic_count_tokens(model: AnyModel, request: ProviderCall, context: Context) -> Reply:
+def anthropic_count_tokens(model: AnyModel, request: EstimateRequest, context: RequestContext) -> Reply:
     """Anthropic's count of a Messages request."""
     return _counted("input_tokens", model, request, context)
 
 
 @google.post("/{version:path}/models/{model:path}:countTokens", response_model=replies.GeminiCount)
-def gemini_count_tokens(model: AnyModel, request: ProviderCall, context: Context) -> Reply:
+def gemini_count_tokens(model: AnyModel, request: EstimateRequest, context: RequestContext) -> Reply:
     """Gemini's count, under any API version or Vertex prefix."""
     return _counted("totalTokens", model, request, context)

@@ -9,7 +9,7 @@ from fastapi.routing import APIRoute
 from pydantic.alias_generators import to_camel
 from starlette.routing import BaseRoute
 
-from tokenserve.serving.http.routes.body_route import BodyRoute
+from tokenserve.serving.http.body_route import BodyRoute
 from tokenserve.serving.http.routes.examples import EXAMPLES, Example
 from tokenserve.version import VERSION
 

@@ -10,18 +10,18 @@ from tokenserve.engine.explaining import ExplainedWord
 Span = Annotated[list[int], Field(min_length=2, max_length=2)]
 
 
-class Reply(BaseModel):
+class ReplySchema(BaseModel):
     model_config = ConfigDict(defer_build=True)
 
 
-class Problem(Reply):
+class Problem(ReplySchema):
     code: str
     message: str
     param: str | None
     limit: int | None = None
 
 
-class ErrorReply(Reply):
+class ErrorReply(ReplySchema):
     error: Problem
 
 
@@ -39,12 +39,12 @@ ERRORS: dict[int | str, dict[str, Any]] = {
 }
 
 
-class FromModel(Reply):
+class FromModel(ReplySchema):
     model: str
     vocabulary: str
 
 
-class Tokens(Reply):
+class Tokens(ReplySchema):
     ids: list[int]
     count: int
     pieces: list[str] | None = None
@@ -53,12 +53,12 @@ class Tokens(Reply):
     truncated: bool | None = None
 
 
-class Count(Reply):
+class Count(ReplySchema):
     count: int
     accuracy: Literal["exact", "estimate"]
 
 
-class Text(Reply):
+class Text(ReplySchema):
     text: str
 
 
@@ -115,7 +115,7 @@ class ExplainReply(FromModel):
     words: list[ExplainedWord]
 
 
-class ModelCard(Reply):
+class ModelCard(ReplySchema):
     id: str
     object: Literal["model"]
     created: int
@@ -139,17 +139,17 @@ class ModelCard(Reply):
     max_model_len_source: str | None
 
 
-class ModelList(Reply):
+class ModelList(ReplySchema):
     object: Literal["list"]
     data: list[ModelCard]
     default_model: str
 
 
-class Health(Reply):
+class Health(ReplySchema):
     status: Literal["ok"]
 
 
-class Breakdown(Reply):
+class Breakdown(ReplySchema):
     messages: list[int]
     tools: int
     schema_: int = Field(alias="schema")
@@ -157,7 +157,7 @@ class Breakdown(Reply):
     framing: int
 
 
-class Cost(Reply):
+class Cost(ReplySchema):
     input: str | None
     cache_read: str | None
     cache_write: str | None
@@ -167,7 +167,7 @@ class Cost(Reply):
     price_date: str | None
 
 
-class Context(Reply):
+class Context(ReplySchema):
     limit: int | None
     remaining: int | None
     fits: bool | None
@@ -185,7 +185,7 @@ class EstimateReply(FromModel):
     context: Context
 
 
-class ProviderCount(Reply):
+class ProviderCount(ReplySchema):
     """What is added to a provider's own reply."""
 
     accuracy: Literal["exact", "estimate"]
@@ -217,7 +217,7 @@ class Compared(Count, FromModel):
     cost: str | None
 
 
-class CompareReply(Reply):
+class CompareReply(ReplySchema):
     words: int
     bytes: int
     budget: int

@@ -8,7 +8,7 @@ from fastapi.responses import PlainTextResponse
 from prometheus_client.exposition import CONTENT_TYPE_PLAIN_0_0_4
 
 from tokenserve.errors import Draining
-from tokenserve.serving.http.asgi import CurrentExchange, CurrentRunner, run_operation
+from tokenserve.serving.http.asgi import CurrentRequest, CurrentRunner, run_operation
 from tokenserve.serving.http.routes import replies
 from tokenserve.serving.operations import model_info, requests
 
@@ -18,15 +18,15 @@ scrapes = APIRouter(tags=["Service"])
 
 
 @router.get("/v1/models", response_model=replies.ModelList, responses=replies.ERRORS)
-async def list_models(exchange: CurrentExchange) -> Any:
+async def list_models(http_request: CurrentRequest) -> Any:
     """The loaded vocabularies, and the aliases that the config gives them."""
-    return run_operation(exchange, model_info.list_models, requests.NoFields())
+    return run_operation(http_request, model_info.list_models, requests.NoFields())
 
 
 @router.get("/v1/models/{name:path}", response_model=replies.ModelCard, responses=replies.ERRORS)
-async def get_model(name: str, exchange: CurrentExchange) -> Any:
+async def get_model(name: str, http_request: CurrentRequest) -> Any:
     """One vocabulary, or a model that uses one."""
-    return run_operation(exchange, model_info.describe, requests.ForModel(model=name))
+    return run_operation(http_request, model_info.describe, requests.ForModel(model=name))
 
 
 @probes.head("/health", include_in_schema=False)
@@ -49,5 +49,5 @@ async def livez() -> Any:
 async def metrics(runner: CurrentRunner) -> Response:
     """Prometheus metrics."""
     runner.metrics.publish()
-    text = await asyncio.wrap_future(runner.lanes.upkeep.submit(runner.metrics.render, runner.resolver))
+    text = await asyncio.wrap_future(runner.thread_pools.maintenance.submit(runner.metrics.render, runner.resolver))
     return Response(text, media_type=CONTENT_TYPE_PLAIN_0_0_4)

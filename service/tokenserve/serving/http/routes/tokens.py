@@ -2,8 +2,8 @@
 
 from fastapi import APIRouter
 
+from tokenserve.serving.http.body_route import BodyRoute
 from tokenserve.serving.http.routes import replies
-from tokenserve.serving.http.routes.body_route import BodyRoute
 from tokenserve.serving.operations import texts, tokens
 
 router = APIRouter(route_class=BodyRoute, responses=replies.ERRORS, tags=["Tokens"])

@@ -6,17 +6,17 @@ const TIMEOUT_MILLISECONDS = 30_000;
 export const RETRY_MILLISECONDS = 1500;
 const LONGEST_ARGUMENT = 2000;
 // We answer 503 when we are busy or stopping, and a proxy answers all three when we are gone.
-const PASSING_STATUSES = [502, 503, 504];
+const TRANSIENT_STATUSES = [502, 503, 504];
 const TOO_LARGE = 413;
 // For these errors the server's remedy is a chore for its operator or a call for a program. A visitor gets this one.
 const REMEDIES = { unknown_model: "choose one from the list", no_chat_template: "choose another model" };
 const NOT_LOADED = "this model is not loaded on this server; choose one from the list";
 
 export class ApiError extends Error {
-  /** An error that `mayPass` has nothing to do with the request, so the page tries again. */
-  constructor({ code, message, param }, mayPass = false) {
+  /** An error that `isTransient` has nothing to do with the request, so the page tries again. */
+  constructor({ code, message, param }, isTransient = false) {
     super(forVisitors(code, message));
-    Object.assign(this, { code, param, mayPass });
+    Object.assign(this, { code, param, isTransient });
   }
 }
 
@@ -56,19 +56,19 @@ export async function request(path, body, signal) {
   }
   const value = parsed(text);
   if (reply.ok && value) return value;
-  if (value?.error?.message) throw new ApiError(value.error, PASSING_STATUSES.includes(reply.status));
+  if (value?.error?.message) throw new ApiError(value.error, TRANSIENT_STATUSES.includes(reply.status));
   // This is not from us. Some proxies answer 404, or with a page of their own, while they have no server to ask.
   throw new ApiError({ message: `the reply was ${reply.status}` }, reply.status !== TOO_LARGE);
 }
 
 /** Repeats a task that asks the server for as long as the server is away, or until `signal` aborts. */
-export async function patiently(task, signal) {
+export async function withRetries(task, signal) {
   try {
     while (true) {
       try {
         return await task();
       } catch (error) {
-        if (!error.mayPass || signal.aborted) throw error;
+        if (!error.isTransient || signal.aborted) throw error;
         showWait(task, `No results, because ${error.message}. Trying again…`);
       }
       await new Promise((resolve) => setTimeout(resolve, RETRY_MILLISECONDS));

@@ -1,4 +1,4 @@
-import { noteForVisitors, patiently, request } from "./api.js";
+import { noteForVisitors, withRetries, request } from "./api.js";
 import { breakdownOf } from "./breakdown.js";
 import { button, counted, element } from "./dom.js";
 import { Panel } from "./panel.js";
@@ -76,11 +76,11 @@ export class ChatPanel extends Panel {
 
   async fit() {
     const { model, shown } = this;
-    const signal = this.stopAsking();
+    const signal = this.abortRequests();
     try {
       const [budget, body] = [this.budget(), chatBody()];
       const path = `playground/fit?${new URLSearchParams({ model, budget })}`;
-      const fitted = await patiently(() => request(path, body, signal), signal);
+      const fitted = await withRetries(() => request(path, body, signal), signal);
       // Its indexes mean nothing if the chat has been edited meanwhile.
       if (body !== chatBody()) throw new BadInput("The chat has changed meanwhile, so nothing was dropped.");
       const fit = `${counted(budget, "token")} of ${model}`;

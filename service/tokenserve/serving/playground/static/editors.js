@@ -3,7 +3,7 @@
 import { isCurl, mayHoldCommand } from "./curl.js";
 import { byId, counted, fromTemplate, onRemoveClick } from "./dom.js";
 import { onFileDropped, textOf } from "./files.js";
-import { clearMessages, complain, notify } from "./messages.js";
+import { clearMessages, showProblem, notify } from "./messages.js";
 import { fromCurl, meantFor } from "./requests.js";
 import { shownIn, state, unkept } from "./state.js";
 import { edited, lineEndsOf, onEdit, withLf } from "./typing.js";
@@ -170,7 +170,7 @@ export class Editors {
   }
 
   async open(files) {
-    if (files.length !== 1) return complain("Drop one file at a time.");
+    if (files.length !== 1) return showProblem("Drop one file at a time.");
     // A file that is dropped on a chat can only be a request. The view may be another by the time that it is read.
     const [[file], isText] = [files, state.view === "text"];
     this.opening?.abort();
@@ -180,7 +180,7 @@ export class Editors {
       if (isText) this.replace({ text, fileName: file.name, samples: [] }, { label, view: "text" });
       else this.replaceRequest(text, label);
     } catch (error) {
-      if (!signal.aborted) complain(error.message);
+      if (!signal.aborted) showProblem(error.message);
     }
   }
 }

@@ -1,4 +1,4 @@
-import { patiently, request } from "./api.js";
+import { withRetries, request } from "./api.js";
 
 // The server has a lower limit, and says what it is. This one only saves sending a huge file.
 const LARGEST_SENT = 20_000_000;
@@ -13,7 +13,7 @@ export async function textOf(file, signal) {
     if (file.size > LARGEST_SENT) throw new Error('it is too large; count it with "tokenserve count"');
     // A file that cannot be read, such as a folder, would otherwise look like a server that does not answer.
     const content = new Blob([await file.arrayBuffer().catch(unreadable)]);
-    return (await patiently(() => request("playground/file", content, signal), signal)).text;
+    return (await withRetries(() => request("playground/file", content, signal), signal)).text;
   } catch (error) {
     throw new Error(`${file.name} cannot be opened: ${error.message}`);
   }

@@ -5,11 +5,11 @@ import { byId } from "./dom.js";
 export const notify = (text) => (byId("notice").textContent = text);
 export const notifyAlso = (text) => notify(`${byId("notice").textContent} ${text}`.trim());
 /** It takes texts and buttons. */
-export const complain = (...parts) => byId("problem").replaceChildren(...parts.filter(Boolean));
+export const showProblem = (...parts) => byId("problem").replaceChildren(...parts.filter(Boolean));
 
 export function clearMessages() {
   notify("");
-  complain();
+  showProblem();
 }
 
 const waits = new Map();

@@ -47,13 +47,13 @@ export class Panel {
   }
 
   /** Gives up what a click on the panel is still asking the server for, and gives the signal for the next click. */
-  stopAsking() {
+  abortRequests() {
     this.asking?.abort();
     return (this.asking = new AbortController()).signal;
   }
 
   remove() {
-    this.stopAsking();
+    this.abortRequests();
     this.root.remove();
   }
 
@@ -68,7 +68,7 @@ export class Panel {
     this.part(".cost").classList.toggle("quiet", !cost);
     this.part(".details").textContent = details.filter(Boolean).join(" · ");
     // An error that will pass is said once, for the whole page.
-    this.part(".error").textContent = error && !error.mayPass ? error.message : "";
+    this.part(".error").textContent = error && !error.isTransient ? error.message : "";
     this.part(".hint").textContent = "";
     this.part(".copied").hidden = true;
   }

@@ -6,12 +6,12 @@ import { ChatPanel } from "./chat_panel.js";
 import { button, byId, copy } from "./dom.js";
 import { Editors } from "./editors.js";
 import { asLink, hasLink, linkedFields } from "./links.js";
-import { clearMessages, complain, notify, notifyAlso, showWait } from "./messages.js";
+import { clearMessages, showProblem, notify, notifyAlso, showWait } from "./messages.js";
 import { BadInput } from "./requests.js";
 import { restore, save, saveTheme, wasSavedElsewhere } from "./saving.js";
 import { MOST_PANELS, state, unkept } from "./state.js";
 import { TextPanel } from "./text_panel.js";
-import { record, steps, travel } from "./undo.js";
+import { record, steps, undoOrRedo } from "./undo.js";
 import { drawUndoButtons, onUndoOrRedo } from "./undo_controls.js";
 
 // A long text waits for a longer pause in the typing, so that drawing it does not delay keys.
@@ -109,7 +109,7 @@ class Page {
 
   /** `way` is "undo" or "redo". */
   go(way) {
-    const step = travel(way);
+    const step = undoOrRedo(way);
     if (!step) return;
     this.draw();
     byId("undone").textContent = `${way === "undo" ? "Undid" : "Redid"} ${step.label}.`;
@@ -160,7 +160,7 @@ class Page {
   }
 
   showBadInput({ message, place, mend }) {
-    complain(
+    showProblem(
       message,
       place && button("Show", () => this.editors.reveal(place)),
       mend && button(mend.label, () => this.editors.replaceRequest(mend.request, "mending the request")),
@@ -181,7 +181,7 @@ class Page {
   /** If it `lacksModels`, then the error is none of the input's doing, whatever it is. */
   settle(errors, lacksModels = false) {
     const needsKey = errors.some((error) => error.code === "unauthorized");
-    const passing = errors.find((error) => error.mayPass || (lacksModels && !needsKey));
+    const passing = errors.find((error) => error.isTransient || (lacksModels && !needsKey));
     clearTimeout(this.patience);
     this.panels.forEach((panel) => (panel.root.ariaBusy = false));
     showWait(this, passing && `No results, because ${passing.message}. Trying again…`);
@@ -211,10 +211,10 @@ class Page {
 
   async share() {
     if (state.view === "request" && unkept.request !== null) {
-      return complain("A curl command may hold a key, so it is not put in a link. Leave only its body.");
+      return showProblem("A curl command may hold a key, so it is not put in a link. Leave only its body.");
     }
     const link = await asLink();
-    if (!link) return complain("This input is too large for a link.");
+    if (!link) return showProblem("This input is too large for a link.");
     await copy(link, byId("share"), byId("link"));
     const warning = link.length > LONG_LINK ? " It is very long, and some programs may cut it." : "";
     notify(`The link holds what you see here, so whoever has it can read that.${warning}`);
@@ -228,7 +228,7 @@ class Page {
     const linked = await linkedFields(fragment).catch(() => null);
     if (!linked) {
       this.draw();
-      return complain("That link is damaged or was cut short, so it was not opened.");
+      return showProblem("That link is damaged or was cut short, so it was not opened.");
     }
     const { view, ...fields } = linked;
     const notice = replacesInput ? 'The link has replaced your input. "Undo" brings that back.' : "";
@@ -259,7 +259,7 @@ byId("share").addEventListener("click", () => page.share());
 byId("key-form").addEventListener("submit", (event) => {
   event.preventDefault();
   useKey(byId("key").value);
-  complain();
+  showProblem();
   page.changed();
 });
 byId("theme").addEventListener("click", () => {

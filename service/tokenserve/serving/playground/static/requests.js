@@ -1,7 +1,7 @@
 // Makes a request's body of the chat or of what was pasted, and says what is wrong with it and where.
 
 import { isCurl, readCurl, UnreadableCommand } from "./curl.js";
-import { faultIn, lineAndColumn, spanOf, stepsOf } from "./json_places.js";
+import { firstErrorIn, lineAndColumn, spanOf, stepsOf } from "./json_positions.js";
 import { shownIn, state } from "./state.js";
 import { withLf } from "./typing.js";
 
@@ -38,7 +38,7 @@ function parsed(id, what) {
   const value = parsedOrNothing(shownIn(id));
   if (value !== undefined) return value;
   const text = withLf(shownIn(id));
-  const { at, message } = faultIn(text);
+  const { at, message } = firstErrorIn(text);
   const { line, column } = lineAndColumn(text, at);
   // Where some quotes are straight, the curly ones may be part of a message.
   const straight = id === "request" && !text.includes('"') && text.replace(CURLY_QUOTES, '"');

@@ -1,16 +1,16 @@
-// A browser may block storage or have no room in it, and then even naming it throws. So `place` is its name.
+// A browser may block storage or have no room in it, and then even naming it throws. So `storageName` is its name.
 
-function attempt(place, use, otherwise) {
+function attempt(storageName, use, otherwise) {
   try {
-    return use(window[place]);
+    return use(window[storageName]);
   } catch {
     return otherwise;
   }
 }
 
-export const recall = (place, item) => attempt(place, (storage) => storage.getItem(item), null);
-export const forget = (place, item) => attempt(place, (storage) => storage.removeItem(item));
+export const recall = (storageName, item) => attempt(storageName, (storage) => storage.getItem(item), null);
+export const forget = (storageName, item) => attempt(storageName, (storage) => storage.removeItem(item));
 
 /** Says whether it worked. If not, the old value is still there. */
-export const remember = (place, item, value) =>
-  attempt(place, (storage) => storage.setItem(item, value) ?? true, false);
+export const remember = (storageName, item, value) =>
+  attempt(storageName, (storage) => storage.setItem(item, value) ?? true, false);

@@ -1,4 +1,4 @@
-import { noteForVisitors, patiently, request } from "./api.js";
+import { noteForVisitors, withRetries, request } from "./api.js";
 import { overWindow } from "./breakdown.js";
 import { ALGORITHMS } from "./catalog.js";
 import { counted, element, withCommas } from "./dom.js";
@@ -87,7 +87,7 @@ export class TextPanel extends Panel {
     const isSameText = this.shown?.body.text === body.text && this.shown.body.model === body.model;
     const keptPlace = isSameText ? this.chosen?.start : undefined;
     Object.assign(this, { shown: result, chosen: null });
-    this.stopAsking();
+    this.abortRequests();
     this.showFigures({
       model: body.model,
       count: (encoding ?? compared)?.count,
@@ -116,9 +116,9 @@ export class TextPanel extends Panel {
 
   async onChoose(group, isByUser) {
     this.chosen = group;
-    const signal = this.stopAsking();
+    const signal = this.abortRequests();
     const explain = () => explanationOf(this.shown, group, signal);
-    const parts = await patiently(explain, signal).catch((error) => [element("p", "error", error.message)]);
+    const parts = await withRetries(explain, signal).catch((error) => [element("p", "error", error.message)]);
     if (signal.aborted) return;
     this.part(".explanation").replaceChildren(...parts);
     if (isByUser) this.part(".explanation").scrollIntoView({ block: "nearest" });

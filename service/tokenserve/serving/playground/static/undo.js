@@ -81,7 +81,7 @@ export function record(values, about, extended = null) {
 }
 
 /** `way` is "undo" or "redo". It goes to the view in which the change shows, and gives the step, if there was one. */
-export function travel(way) {
+export function undoOrRedo(way) {
   const step = steps[way].pop();
   if (!step) return null;
   steps[way === "undo" ? "redo" : "undo"].push(swap(valuesOf(step), step));

@@ -1,0 +1,95 @@
+"""Puts the routes together over one runner."""
+
+import asyncio
+from collections.abc import AsyncIterator, Callable, Sequence
+from contextlib import AbstractAsyncContextManager, AsyncExitStack, asynccontextmanager
+from functools import cache, partial
+from typing import Any, NoReturn
+
+from fastapi import FastAPI, Request, Response
+from fastapi.responses import RedirectResponse
+from starlette.exceptions import HTTPException
+from starlette.routing import BaseRoute
+
+from tokenserve.errors import excerpt
+from tokenserve.serving.http.dialects import llama_cpp, shared_paths, tei, vllm, vllm_render
+from tokenserve.serving.http.dispatcher import Dispatcher
+from tokenserve.serving.http.error_replies import MethodNotAllowed, NotFound
+from tokenserve.serving.http.routes import billing, status, tokens
+from tokenserve.serving.http.routes.openapi import openapi_json
+from tokenserve.serving.playground import pages
+from tokenserve.serving.playground import routes as playground
+from tokenserve.serving.runner.runner import Runner
+
+Lifespan = Callable[[Runner], AbstractAsyncContextManager[None]]
+
+PROBE_PATHS = frozenset({"/health", "/livez"})
+# A browser must load these before it can be given a key.
+PAGE_PATHS = frozenset({"/", "/docs", "/openapi.json"})
+
+
+def create_app(runner: Runner, lifespans: Sequence[Lifespan] = ()) -> FastAPI:
+    """Each of `lifespans`, such as another server's, runs for as long as the app does.
+
+    The app's lifespan state holds the dispatcher, which is how uvicorn hands that to each connection.
+    """
+    root_path = runner.settings.root_path
+
+    @asynccontextmanager
+    async def lifespan(app: FastAPI) -> AsyncIterator[dict[str, Any]]:
+        await runner.start()
+        async with AsyncExitStack() as running:
+            for each in lifespans:
+                await running.enter_async_context(each(runner))
+            yield {"dispatcher": Dispatcher(app, app.routes, runner, PROBE_PATHS | PAGE_PATHS | {root_path})}
+        await runner.close()
+
+    routers = [
+        tokens.router,
+        status.router,
+        status.probes,
+        *([] if runner.settings.metrics_port else [status.scrapes]),
+        shared_paths.router,
+        vllm_render.router,
+        vllm.info_router,
+        llama_cpp.router,
+        tei.router,
+        pages.router,
+        playground.router,
+    ]
+    routes = [route for router in (*routers, *billing.routers) for route in router.routes]
+    app = _app_of(routes, lifespan=lifespan)
+    describe = cache(partial(openapi_json, routes, root_path))
+
+    @app.api_route("/openapi.json", methods=["GET", "HEAD"])
+    async def openapi() -> Response:
+        # The first one takes long enough to hold up other requests.
+        document = await asyncio.wrap_future(
+            runner.thread_pools.maintenance.submit(describe, bool(runner.settings.api_keys))
+        )
+        return Response(document, media_type="application/json")
+
+    if root_path:
+        # The pages' links are relative, so they work only from an address that ends with a slash.
+        app.add_route(root_path, lambda _: RedirectResponse(f"{root_path}/"))
+    pages.files()
+    return app
+
+
+def metrics_dispatcher(runner: Runner) -> Dispatcher:
+    """What the metrics port serves."""
+    routes = [*status.probes.routes, *status.scrapes.routes]
+    return Dispatcher(_app_of(routes), routes, runner, PROBE_PATHS | {"/metrics"})
+
+
+def _app_of(routes: list[BaseRoute], **options: Any) -> FastAPI:
+    return FastAPI(routes=routes, openapi_url=None, exception_handlers={HTTPException: _raise_as_ours}, **options)
+
+
+async def _raise_as_ours(request: Request, error: HTTPException) -> NoReturn:
+    """The dispatcher writes every error's reply, in the shape of the route's dialect."""
+    if error.headers and "Allow" in error.headers:
+        raise MethodNotAllowed(error.headers["Allow"])
+    if (path := request.state.http_request.path) == "/metrics":
+        raise NotFound("/metrics is not on this port", remedy=f"use port {request.state.runner.settings.metrics_port}")
+    raise NotFound(f"there is no route {excerpt(path)}", remedy="/docs lists them")

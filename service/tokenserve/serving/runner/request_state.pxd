@@ -1,0 +1,18 @@
+from tokenserve.serving.operations.context cimport RequestContext
+from tokenserve.serving.runner.reservation cimport Reservation
+
+
+cdef class RequestState(RequestContext):
+    cdef readonly double started
+    cdef public str route, vocabulary, client
+    cdef readonly dict headers
+    cdef public bytes method, url
+    cdef public Py_ssize_t body_bytes, work_bytes
+    cdef public bint expands, has_slot
+    cdef public Reservation reservation
+    cdef public object error, asked_model, job, stopped
+
+    cpdef note_arrival(self, bytes address, body)
+
+
+cpdef str request_id(bytes offered)
