@@ -55,9 +55,9 @@ def write_gguf(folder: Path, pre: str, path: Path) -> Path:
     model = tokenserve.load(folder)
     fields = gguf_files.of_byte_level(folder / "tokenizer.json", pre)
     for role in ("bos", "eos"):
-        fields[f"{role}_token_id"] = model.special_tokens[model.origin.template_variables[f"{role}_token"]]
+        fields[f"{role}_token_id"] = model.special_tokens[model.loaded.info.template_variables[f"{role}_token"]]
     fields["add_bos_token"] = bool(model.encode("", add_special_tokens=True))
-    fields["tokenizer.chat_template"] = model.origin.files.chat_templates["default"]
+    fields["tokenizer.chat_template"] = model.loaded.info.files.chat_templates["default"]
     return gguf_files.write(path, fields, weights=True)
 
 

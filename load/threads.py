@@ -15,7 +15,7 @@ LARGE_TEXT = 256 << 10
 
 
 def seconds(loaded: Tokenizer, texts: list[str], threads: int) -> float:
-    fresh = Tokenizer(loaded.pipeline)
+    fresh = Tokenizer(loaded.compiled.pipeline)
     with ThreadPoolExecutor(threads) as pool:
         started = time.perf_counter()
         list(pool.map(lambda text: len(fresh.encode(text)), texts))

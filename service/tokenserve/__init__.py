@@ -69,9 +69,10 @@ def __getattr__(name: str) -> Any:
 
 def _restore(recipe: bytes) -> "Model":
     """Pickled models name this function, so it stays here however the code behind it moves."""
+    from tokenserve.billing.priced_model import PricedModel
     from tokenserve.model.pickling import restore
 
-    return restore(recipe)
+    return restore(recipe, PricedModel)
 
 
 # The models that version 0.2.0 pickled name it as tokenserve.library.pickling.restore.
@@ -111,8 +112,9 @@ def load(
     """
     from dataclasses import replace
 
+    from tokenserve.billing.priced_model import PricedModel
     from tokenserve.catalog.vocabularies import VocabularySpec
-    from tokenserve.model.model import load_model
+    from tokenserve.model.loading import load_vocabulary
 
     if not isinstance(chat_template_kwargs, Mapping | None):
         raise TypeError("chat_template_kwargs should be a mapping of names to values")
@@ -123,17 +125,19 @@ def load(
         options["chat_template"] = Path(chat_template).expanduser()
     # A path is never taken for a name in the catalog.
     source = as_text(source) if isinstance(source, str) else str(Path(source).expanduser().absolute())
-    if config is None:
-        return load_model(VocabularySpec(source, **options), bool(offline))
-    from tokenserve.billing.lazy_resolver import LazyResolver
+    spec, prices = VocabularySpec(source, **options), {}
+    if config is not None:
+        from tokenserve.billing.lazy_resolver import LazyResolver
 
-    models = LazyResolver(Path(config), offline)
-    if (model := models.configured(source)) is None:
-        model = load_model(VocabularySpec(source, **options), models.config.offline)
-    elif options:
-        model = load_model(replace(model.origin.spec, **options), model.origin.offline).named(model.name)
-    model.prices = {name: spec.model_dump(mode="json") for name, spec in models.config.prices.items()}
-    return model
+        models = LazyResolver(Path(config), offline)
+        offline = models.config.offline
+        prices = {name: price.model_dump(mode="json") for name, price in models.config.prices.items()}
+        if model := models.configured(source):
+            info = model.loaded.info
+            loaded = load_vocabulary(replace(info.spec, **options), info.offline) if options else model.loaded
+            return PricedModel(loaded, model.name, prices)
+    loaded = load_vocabulary(spec, bool(offline))
+    return PricedModel(loaded, loaded.name_asked_for(spec), prices)
 
 
 def estimate(
@@ -165,6 +169,8 @@ def estimate(
     from tokenserve.billing import estimates
     from tokenserve.billing.counting.apis.detection import model_of
     from tokenserve.billing.lazy_resolver import shared_resolver
+    from tokenserve.billing.models import BillableModel
+    from tokenserve.billing.priced_model import price_list_of
     from tokenserve.model.model import Model
 
     body = as_text(request) if isinstance(request, str) else as_json_value(request, "request")
@@ -182,13 +188,12 @@ def estimate(
     }
     fields = {name: as_json_value(value, name) for name, value in given.items()}
     options = validated(estimates.EstimateOptions, fields | {"at": at.date() if isinstance(at, datetime) else at})
-    if config is None and isinstance(model, Model):
-        return estimates.estimate(model, body, options, model.price_list())
+    billable = BillableModel(model.loaded, model.name) if isinstance(model, Model) else None
+    if billable and config is None:
+        return estimates.estimate(billable, body, options, price_list_of(model))
     models = shared_resolver(None if config is None else Path(config), bool(offline))
     models.forget_failures()
-    if isinstance(model, Model):
-        return estimates.estimate(model, body, options, models.resolver.prices)
-    named = models.any_model(model_of(body if isinstance(body, dict) else {}, options.model))
+    named = billable or models.any_model(model_of(body if isinstance(body, dict) else {}, options.model))
     return estimates.estimate(named, body, options, models.resolver.prices)
 
 

@@ -6,7 +6,7 @@ from tokenserve.engine.long_texts import slices_of
 def streamed_count(model, text, block_size, **options):
     """The count, and how many slices it took."""
     blocks = (text[at : at + block_size] for at in range(0, len(text), block_size))
-    slices = list(slices_of(blocks, model.can_cut))
+    slices = list(slices_of(blocks, model.compiled.can_cut))
     return sum(sign * model.count(part, **options) for part, sign in slices), len(slices)
 
 
@@ -15,7 +15,7 @@ def assert_every_cut_is_safe(model, text, side, **options):
     whole = model.count(text, **options)
     for at in range(side, len(text) - side + 1):
         start, end = at - side, at + side
-        if model.can_cut(text[start:at], text[at:end]):
+        if model.compiled.can_cut(text[start:at], text[at:end]):
             before, overlap, after = (
                 model.count(part, **options) for part in (text[:end], text[start:end], text[start:])
             )

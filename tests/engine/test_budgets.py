@@ -11,6 +11,7 @@ import pytest
 import tokenizers
 import tokenserve
 from tokenserve.base.clock import Clock
+from tokenserve.billing.models import BillableModel
 from tokenserve.engine import Budget, convert_offsets
 from tokenserve.engine.patterns import search
 from tokenserve.engine.prompt import PlainText, Prompt
@@ -110,7 +111,7 @@ def test_a_search_stops_between_its_turns(tmp_path, monkeypatch):
         lambda model: model.encode(Prompt(tuple(map(PlainText, "abcde")))),
         lambda model: model.truncate("a b c", 9),
         lambda model: list(model.chunks("a b c", 1)),
-        lambda model: list(map(model.counter(Budget(PLENTY, PLENTY)), "abcde")),
+        lambda model: list(map(BillableModel(model.loaded, model.name).counter(Budget(PLENTY, PLENTY)), "abcde")),
         lambda model: [model.count("a", budget=Budget(9, 9, clock)) for clock in [Clock()] * 5],
     ],
     ids=["pieces", "pair", "counted prompt", "prompt", "truncate", "chunks", "one budget", "one clock"],

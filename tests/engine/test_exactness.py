@@ -34,7 +34,7 @@ def check(pair, text, parse):
     ids, offsets = reference.encode(text, parse)
     found = ours.encode(text, parse_special_tokens=parse).tolist()
     if not parse:
-        special = set(ours.special_tokens.values()) - {ours.pipeline.model.unknown_id}
+        special = set(ours.special_tokens.values()) - {ours.compiled.pipeline.model.unknown_id}
         assert not special.intersection(found)
         if special.intersection(ids):
             return
@@ -77,7 +77,7 @@ def test_a_streamed_count_is_the_whole_one(pair, block_size, full):
         count, slices = streamed_count(ours, text, block_size, **options)
         assert count == ours.count(text, **options)
         # sentencepiece sums a Unigram's scores over the whole text, so that no cut is safe.
-        assert slices > 1 or text is not texts[1] or getattr(ours.pipeline.model, "sentencepiece", False)
+        assert slices > 1 or text is not texts[1] or getattr(ours.compiled.pipeline.model, "sentencepiece", False)
     assert_every_cut_is_safe(ours, awkward[:300], 2 + block_size % 3, parse_special_tokens=True)
 
 
@@ -103,7 +103,7 @@ def test_code_points(pair, full):
 @given(st.data(), st.booleans())
 def test_generated_text(pair, data, parse):
     ours, reference = pair
-    added = [token.content for token in ours.pipeline.added_tokens]
+    added = [token.content for token in ours.compiled.pipeline.added_tokens]
     text = data.draw(awkward_text(added[:12] + added[-12:]))
     check(pair, text, parse and parses_special_tokens(reference))
 
@@ -158,8 +158,10 @@ def test_threads_that_meet_the_same_new_words(pair):
 def test_any_ids_decode_as_in_the_reference(pair):
     ours, reference = pair
     seeded = random.Random(3)
-    vocabulary = ours.pipeline.model.vocabulary
-    known = sorted({*range(len(vocabulary))} - {*vocabulary.gaps()} | {t.id for t in ours.pipeline.added_tokens})
+    vocabulary = ours.compiled.pipeline.model.vocabulary
+    known = sorted(
+        {*range(len(vocabulary))} - {*vocabulary.gaps()} | {t.id for t in ours.compiled.pipeline.added_tokens}
+    )
     for _ in range(500):
         ids = seeded.choices(seeded.choice([known, known[:10], known[:1300]]), k=seeded.randint(0, 8))
         assert ours.decode(ids) == reference.decode(ids), ids

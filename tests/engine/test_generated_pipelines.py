@@ -249,7 +249,7 @@ def ids_of_words(reference, text):
 
 def spells_affixes_in_bytes(tokenizer):
     """tokenizers' offsets then run past the word, and even past the text."""
-    model = tokenizer.pipeline.model
+    model = tokenizer.compiled.pipeline.model
     return model.algorithm == "bpe" and model.byte_fallback and bool(model.prefix or model.suffix)
 
 

@@ -102,4 +102,4 @@ def test_joined_bytes_keep_the_first_space_and_spell_control_tokens():
     file = hub_file("t5-small", "spiece.model")
     reference = SentencePieceReference(file).library
     ids = [*reference.encode("hello world"), reference.eos_id()] * 100_000
-    assert loaded(file).joined_bytes(ids) == b" hello world</s>" * 100_000
+    assert loaded(file).compiled.joined_bytes(ids) == b" hello world</s>" * 100_000

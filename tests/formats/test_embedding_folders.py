@@ -46,7 +46,6 @@ def test_a_setting_that_changes_ids_changes_the_fingerprint_and_no_other_does(tm
     path.write_text('{"max_seq_length": 128, "do_lower_case": true}')
     after = tokenserve.load(tmp_path)
     assert after.fingerprint != before.fingerprint
-    assert after.cache_identity != before.cache_identity
     with pytest.raises(VocabularyChanged):
         pickle.loads(pickled)
 
@@ -109,6 +108,6 @@ def test_gte_qwen2_ends_each_text_and_pads_on_the_left_as_its_own_code_does(tmp_
     model, plain = tokenserve.load(gte_folder(tmp_path)), tokenserve.load(tmp_path, follow="transformers")
     pair = model.tokenize("a", "b", add_special_tokens=True)
     assert (pair.ids.tolist(), pair.type_ids.tolist()) == ([64, 50256, 65, 50256], [0, 0, 1, 1])
-    assert (model.count("a", add_special_tokens=True), model.padding.side) == (2, "left")
+    assert (model.count("a", add_special_tokens=True), model.compiled.padding.side) == (2, "left")
     assert plain.encode("a", add_special_tokens=True).tolist() == [64]
     assert plain.fingerprint != model.fingerprint

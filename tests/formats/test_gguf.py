@@ -53,7 +53,7 @@ def published(name, ending=""):
 
 
 def generated_texts(model, count):
-    seeded, added = random.Random(0), [token.content for token in model.origin.files.pipeline.added_tokens]
+    seeded, added = random.Random(0), [token.content for token in model.loaded.info.files.pipeline.added_tokens]
     added = added[:6] + added[-6:] + seeded.sample(added, min(len(added), 30))
     for _ in range(count):
         fragments = seeded.sample([*FRAGMENTS, *MORE_FRAGMENTS, *PROSE.split(" ")[:9], *added, *" " * 20], 12)

@@ -64,7 +64,7 @@ def test_mistrals_own_format_pads_on_the_left(tmp_path):
     from transformers import MistralCommonBackend
 
     folders.mistral(tmp_path, "tekken", "v7")
-    assert tokenserve.load(tmp_path).padding.side == MistralCommonBackend.padding_side == "left"
+    assert tokenserve.load(tmp_path).compiled.padding.side == MistralCommonBackend.padding_side == "left"
 
 
 @pytest.mark.parametrize(("max_tokens", "error"), [(-1, InvalidField), (2.5, TypeError)])

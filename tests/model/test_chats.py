@@ -106,6 +106,16 @@ print(*sys.modules)
     assert "tokenserve.billing.estimates" in imported
 
 
+def test_counting_an_open_models_chat_needs_neither_pydantic_nor_the_price_list():
+    program = """
+import pickle, sys, tokenserve
+pickle.loads(pickle.dumps(tokenserve.load("smollm2"))).count_chat([{"role": "user", "content": "Hi"}])
+print(*sys.modules)
+"""
+    imported = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True, check=True).stdout
+    assert {"pydantic", "genai_prices", "tokenserve.billing.pricing"} & set(imported.split()) == set()
+
+
 def test_wrong_arguments_are_named():
     model = loaded("smollm2")
     with pytest.raises(InvalidField, match=r"no chat option 'reasoning_efort'.* reasoning_effort"):
@@ -137,8 +147,8 @@ def test_a_prompts_plain_text_stays_text(unit, codec, width):
 
     encoding = model.tokenize(prompt, offsets=unit)
     assert (encoding.ids.tolist(), model.count(prompt)) == (ids, len(ids))
-    assert model.spell(prompt) == f"{end}{typed}hello{end}"
-    spelled = model.spell(prompt).encode(codec)
+    assert model.compiled.spell(prompt) == f"{end}{typed}hello{end}"
+    spelled = model.compiled.spell(prompt).encode(codec)
     covered = [spelled[width * start : width * stop].decode(codec) for start, stop in encoding.offsets]
     assert covered == [reference.decode([id], skip_special_tokens=False) for id in ids]
 

@@ -42,7 +42,7 @@ def choices():
     """For each way to shorten the chat: what is dropped, what is kept, and transformers' count of that."""
     from transformers import AutoTokenizer
 
-    reference = AutoTokenizer.from_pretrained(loaded("smollm2").origin.files.file.parent)
+    reference = AutoTokenizer.from_pretrained(loaded("smollm2").loaded.info.files.file.parent)
     chats = [[message for at, message in enumerate(CHAT) if at not in dropped] for dropped in DROPS]
     counts = [len(reference.apply_chat_template(chat, add_generation_prompt=True)["input_ids"]) for chat in chats]
     return list(zip(DROPS, chats, counts, strict=True))

@@ -37,7 +37,7 @@ def reference_for(folder):
 
 
 def assert_same_roles(folder):
-    config = tokenserve.load(folder).origin.files.config
+    config = tokenserve.load(folder).loaded.info.files.config
     assert {key: config[key] for key in config if key.endswith("_token")} == reference_for(folder).special_tokens_map
 
 

@@ -38,7 +38,7 @@ class TextPricer:
         if not isinstance(model, Model):
             return model.counter(self.budget)(text), 0
         add, parse = self.add_special_tokens, self.parse_special_tokens
-        if (unknown_id := model.pipeline.model.unknown_id) is None:
+        if (unknown_id := model.compiled.pipeline.model.unknown_id) is None:
             return model.count(text, add_special_tokens=add, parse_special_tokens=parse, budget=self.budget), 0
         ids = model.encode(text, add_special_tokens=add, parse_special_tokens=parse, budget=self.budget)
         return len(ids), ids.count(unknown_id)

@@ -15,7 +15,7 @@ from tokenserve.billing.models import AnyModel
 from tokenserve.billing.pricing.prices import Cost, PriceList
 from tokenserve.billing.pricing.service_tier import caches_for_an_hour, replies_asked, service_tier_of, tier_named
 from tokenserve.engine import Budget
-from tokenserve.model.context_window import Window, window_within
+from tokenserve.model.context_window import Window
 
 PLAIN_TEXT = "text"
 
@@ -74,7 +74,7 @@ def priced(model: AnyModel, counted: Counted, body: Json, options: EstimateOptio
     # The tokens that the model adds to a plain text take room, although they are not counted.
     added = added_to_a_text(model) if counted.conversation.api == PLAIN_TEXT else 0
     output = max(counted.conversation.output_tokens, options.output_tokens or 0)
-    window = window_within(limits, counted.longest_input + added, output)
+    window = limits.window(counted.longest_input + added, output)
     return Estimate(
         model=model.name,
         vocabulary=model.vocabulary,

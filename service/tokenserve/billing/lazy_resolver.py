@@ -49,15 +49,16 @@ class LazyResolver:
     def configured(self, name: str) -> Model | None:
         """The model that a server with this config would mean by the name, if it would mean any."""
         served, entry = self._from_config, entry_for(name)
-        has_vocabulary = entry and any(model.origin.entry is entry for model in served.models)
-        is_named = served.has_own_name(name) or name.lower() in served.hosted_aliases
+        has_vocabulary = entry and any(loaded.info.entry is entry for loaded in served.registry.vocabularies)
+        is_named = served.registry.has_own_name(name) or name.lower() in served.hosted_aliases
         return served.with_ids(name) if has_vocabulary or is_named else None
 
     def forget_failures(self) -> None:
         """Lets a catalog vocabulary that could not be fetched be tried again."""
         with self._loading:
-            if self.resolver.failures is not self._from_config.failures:
-                self.resolver = replace(self.resolver, failures=self._from_config.failures)
+            registry, failures = self.resolver.registry, self._from_config.registry.failures
+            if registry.failures is not failures:
+                self.resolver = replace(self.resolver, registry=replace(registry, failures=failures))
 
     def _include(self, spec: VocabularySpec) -> str:
         with self._loading:

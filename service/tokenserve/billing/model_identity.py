@@ -37,21 +37,16 @@ class ModelIdentity(NamedTuple):
         return self._replace(parsed=ParsedName(f"{spelled or seller}/".lower(), seller, sold_as, self.name))
 
 
-def identify(name: str, alias: str | None = None) -> ModelIdentity:
-    """All that a name tells, with no vocabulary loaded."""
-    parsed, match = parse_name(name), published.find(name)
-    if match is None:
-        provider = unpublished_maker(name) or OPEN
+def identify(name: str, info: VocabularyInfo | None = None, alias: str | None = None) -> ModelIdentity:
+    """The one place that decides whether a model is open or hosted. `info` is of its vocabulary, if that is loaded."""
+    meant = info.model_meant_by(name) if info else name
+    parsed, match = parse_name(meant), published.find(meant)
+    if info and (info.catalog_match(meant) is None or info.files.chat_templates):
+        provider = OPEN  # A model that was given a template, or another vocabulary, is counted through that.
+    elif match is None:
+        provider = unpublished_maker(meant) or OPEN
     else:
-        # An encoding's own name is no model.
+        # Of the hosted models, only OpenAI's have a public vocabulary. An encoding's own name is no model.
         is_openais = match.entry.url and parsed.model not in published.entries() and "gpt-oss" not in parsed.model
         provider = "openai" if is_openais else OPEN
     return ModelIdentity(provider, parsed, (alias or name).lower())
-
-
-def listing_for(name: str, origin: VocabularyInfo) -> ModelIdentity:
-    """For a model whose vocabulary is loaded. Of the hosted ones, only OpenAI's have a public vocabulary."""
-    identity = identify(meant := origin.model_meant_by(name), alias=name)
-    # A model that was given a template, or another vocabulary, is counted through that.
-    is_run_elsewhere = origin.catalog_match(meant) is None or origin.files.chat_templates
-    return identity._replace(provider=OPEN) if is_run_elsewhere else identity

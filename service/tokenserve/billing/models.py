@@ -1,4 +1,4 @@
-"""Claude, Gemini and new GPTs: models that can be counted and priced, but whose ids are not published."""
+"""The two kinds of model that can be counted and priced: those with ids, and those whose ids are not published."""
 
 import re
 from collections.abc import Callable, Iterable
@@ -8,7 +8,7 @@ from typing import ClassVar, TypeGuard
 
 from tokenserve.billing.counting import approximations
 from tokenserve.billing.counting.conversation import Count
-from tokenserve.billing.model_identity import ModelIdentity
+from tokenserve.billing.model_identity import ModelIdentity, identify
 from tokenserve.billing.pricing.list_prices import listed_names
 from tokenserve.billing.pricing.prices import PriceList
 from tokenserve.catalog.model_names import LONGEST_NAME, is_plausible
@@ -16,14 +16,32 @@ from tokenserve.catalog.sources import nearest_names
 from tokenserve.engine import Budget
 from tokenserve.engine.tokenizer import Tokenizer
 from tokenserve.errors import ModelUnavailable, UnlistedModel
+from tokenserve.model.loading import LoadedVocabulary
 from tokenserve.model.model import Model
 
 NOT_IN_A_NAME = re.compile(r"[^a-z0-9.:@_-]")
 
 
+class BillableModel(Model):
+    """A model with ids, as billing and the server see it. It adds the attributes that an `EstimatedModel` has."""
+
+    # Of a plain text's count.
+    accuracy: ClassVar = "exact"
+    note: ClassVar = None
+
+    def __init__(self, loaded: LoadedVocabulary, name: str) -> None:
+        super().__init__(loaded, name)
+        self.identity = identify(name, loaded.info)
+        self.is_slow = loaded.compiled.uses_regex  # Whether even a short text may take so long that it needs a thread.
+
+    def counter(self, budget: Budget | None) -> Count:
+        """A function that counts the plain texts of one request, within a budget that they share."""
+        return partial(self.count, budget=budget)
+
+
 @dataclass(frozen=True, slots=True)
-class HostedModel:
-    """It has those of a Model's attributes that counting and pricing use."""
+class EstimatedModel:
+    """Claude, Gemini or a new GPT: a hosted model without public ids, whose text is counted by an approximation."""
 
     name: str
     identity: ModelIdentity
@@ -39,21 +57,21 @@ class HostedModel:
         return self.vocabulary == "ctok"
 
 
-AnyModel = Model | HostedModel
+AnyModel = BillableModel | EstimatedModel
 
 
-def is_open_model(model: AnyModel) -> TypeGuard[Model]:
+def is_open_model(model: AnyModel) -> TypeGuard[BillableModel]:
     """Whether its chats are counted by rendering them, rather than by a provider's rules."""
-    return isinstance(model, Model) and model.identity.is_open
+    return model.identity.is_open
 
 
-def hosted_model(
+def estimated_model(
     name: str,
     identity: ModelIdentity,
     prices: PriceList,
     loaded: Iterable[Tokenizer],
     tokenizer_named: Callable[[str], Tokenizer],
-) -> HostedModel:
+) -> EstimatedModel:
     """The model of this name, counted by the best approximation that is at hand."""
     model, provider = identity.name, identity.provider
     is_a_name = len(model) <= LONGEST_NAME and not NOT_IN_A_NAME.search(model)
@@ -71,7 +89,7 @@ def hosted_model(
         except ModelUnavailable as error:
             raise error.prefixed(f"{model} is estimated from o200k_base, and ") from None
         approximation = _as_it_is(o200k) if provider == "openai" else approximations.scaled_from_o200k(identity, o200k)
-    return HostedModel(name, identity, approximation.name, approximation.note, approximation.counter)
+    return EstimatedModel(name, identity, approximation.name, approximation.note, approximation.counter)
 
 
 def _as_it_is(o200k: Tokenizer) -> approximations.Approximation:

@@ -1,129 +1,65 @@
-"""The loaded models and the prices, and what each name means among them."""
+"""What each name means: a model whose vocabulary is loaded, or a hosted one without public ids."""
 
-import logging
 import os
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, lru_cache
 
 from tokenserve.billing.model_identity import ModelIdentity, identify
-from tokenserve.billing.models import AnyModel, hosted_model
+from tokenserve.billing.models import AnyModel, BillableModel, estimated_model
 from tokenserve.billing.pricing.list_prices import listed_names
 from tokenserve.billing.pricing.prices import PriceList
 from tokenserve.catalog import published
 from tokenserve.catalog.model_names import LONGEST_NAME, unpublished_maker
 from tokenserve.catalog.sources import known_names, nearest_names
-from tokenserve.catalog.vocabularies import VocabularySpec, alias_matches, is_pattern
-from tokenserve.errors import (
-    InvalidSettings,
-    ModelFailedToLoad,
-    ModelNotLoaded,
-    ModelUnavailable,
-    NoPublicVocabulary,
-    TokenserveError,
-    UnknownModel,
-    VocabularyError,
-    excerpt,
-)
+from tokenserve.catalog.vocabularies import VocabularySpec, alias_matches
+from tokenserve.errors import InvalidSettings, ModelUnavailable, NoPublicVocabulary, TokenserveError, UnknownModel
 from tokenserve.model.config import ModelsConfig
-from tokenserve.model.model import Model, load_model
+from tokenserve.model.loading import load_vocabulary
+from tokenserve.model.registry import Loader, Registry, check_unused
 
 # SmolLM2 is small and has a chat template, so the routes that render chats work on a first try.
 DEFAULT_VOCABULARIES = ("o200k_base", "cl100k_base", "gpt2", "bert-base-uncased", "t5-small", "smollm2")
 FALLBACK_DEFAULT_MODEL = "o200k_base"
 REMEMBERED_NAMES = 1024
-LOAD_ERRORS = (VocabularyError, UnknownModel, NoPublicVocabulary)
-
-Loader = Callable[[VocabularySpec, bool], Model]  # The second argument says whether it must stay offline.
-
-logger = logging.getLogger("tokenserve")
 
 
 @dataclass(frozen=True)
 class Resolver:
-    """It never changes, so a request that holds one sees one set of models from start to end."""
+    """It never changes, so a request that holds one sees one set of models and prices from start to end."""
 
     prices: PriceList
-    models: tuple[Model, ...] = ()  # One for each vocabulary, under the vocabulary's own name.
+    registry: Registry = field(default_factory=Registry)
     default_model: str = FALLBACK_DEFAULT_MODEL
-    failures: Mapping[str, TokenserveError] = field(default_factory=dict)  # Of optional vocabularies, by name.
     hosted_aliases: Mapping[str, str] = field(default_factory=dict)  # As in smart=claude-opus-5, by alias.
 
     @cached_property
-    def with_ids(self) -> Callable[[str | None], Model]:
-        """Gives the model of a name, or the default for None. A name never falls back to another vocabulary."""
+    def models(self) -> tuple[BillableModel, ...]:
+        """One for each vocabulary, under the vocabulary's own name."""
+        return tuple(BillableModel(loaded, loaded.info.name) for loaded in self.registry.vocabularies)
+
+    @cached_property
+    def with_ids(self) -> Callable[[str | None], BillableModel]:
+        """Gives the model of a name, or the default for None."""
         return lru_cache(REMEMBERED_NAMES)(self._with_ids)
 
     @cached_property
     def any_model(self) -> Callable[[str | None], AnyModel]:
-        """As `with_ids`, but it also gives hosted models."""
+        """As `with_ids`, but it also gives the models that can only be counted."""
         return lru_cache(REMEMBERED_NAMES)(self._any_model)
-
-    def has_own_name(self, name: str) -> bool:
-        """Whether a vocabulary was asked for under this name or alias, whether or not it could be loaded."""
-        return name.lower() in self._by_own_name or name.lower() in self.failures
 
     def identity(self, name: str) -> ModelIdentity:
         """What is needed to price a name, whether or not its vocabulary is known or loaded."""
         if meant := self.hosted_meaning(name):
             return identify(meant, alias=name)
-        model = self._loaded(name)
-        return model.named(name).identity if model else identify(name)
-
-    def including(self, spec: VocabularySpec, offline: bool, load: Loader = load_model) -> tuple["Resolver", str]:
-        """A resolver with one more vocabulary, and the name that it was asked for by."""
-        if only_names_a_hosted_model(spec):
-            return self._with_hosted_aliases(spec), spec.name or spec.source
-        try:
-            model = load(spec, offline)
-        except LOAD_ERRORS as error:
-            if not spec.optional:
-                raise
-            logger.warning("%s; going on without it", error)
-            name = spec.name or spec.source
-            failed = {each.lower(): error.with_traceback(None) for each in (name, *spec.aliases)}
-            return replace(self, failures={**self.failures, **failed}), name
-        return self._with(model.named(model.vocabulary)), model.name
-
-    def _with(self, model: Model) -> "Resolver":
-        same = self._by_own_name.get(model.name.lower())
-        if same and same.cache_identity == model.cache_identity and not model.origin.spec.aliases:
-            return self
-        self._check_unused(_own_names(model))
-        return replace(self, models=(*self.models, model))
-
-    def _with_hosted_aliases(self, spec: VocabularySpec) -> "Resolver":
-        self._check_unused(aliases := [alias.lower() for alias in (spec.name, *spec.aliases) if alias])
-        return replace(self, hosted_aliases={**self.hosted_aliases, **dict.fromkeys(aliases, spec.source)})
-
-    def _check_unused(self, names: Iterable[str]) -> None:
-        for name in names:
-            if name.lower() in self._by_own_name or name.lower() in self.hosted_aliases:
-                raise InvalidSettings(f"two vocabularies are named {name}", remedy="name them apart, as NAME=SOURCE")
-
-    @cached_property
-    def _by_own_name(self) -> dict[str, Model]:
-        return {name.lower(): model for model in self.models for name in _own_names(model)}
-
-    @cached_property
-    def _patterns(self) -> list[tuple[str, Model]]:
-        """The aliases such as lora-*, in the order that they were given."""
-        return [(name, model) for name, model in self._by_own_name.items() if is_pattern(name)]
-
-    def _loaded(self, name: str) -> Model | None:
-        match = published.find(name) if len(name) <= LONGEST_NAME else None
-        model = self._by_own_name.get(name.lower())
-        if model is None and match:
-            model = next((each for each in self.models if each.origin.entry is match.entry), None)
-        if model is None and len(name) <= LONGEST_NAME and name.lower() not in self.failures:
-            model = next((each for pattern, each in self._patterns if alias_matches(pattern, name)), None)
-        return model
+        loaded = self.registry.find(name)
+        return identify(name, loaded.info if loaded else None)
 
     def hosted_meaning(self, name: str) -> str | None:
         """The name of the model without public ids that a name or an alias means, if it means one."""
         if meant := self.hosted_aliases.get(name.lower()):
             return meant
-        if self.has_own_name(name) or self._loaded(name):
+        if self.registry.has_own_name(name) or self.registry.find(name):
             return None
         if published.is_hosted_only(name):
             return name
@@ -131,31 +67,34 @@ class Resolver:
             return None
         return next((meant for alias, meant in self.hosted_aliases.items() if alias_matches(alias, name)), None)
 
-    def _with_ids(self, name: str | None) -> Model:
+    def including(self, spec: VocabularySpec, offline: bool, load: Loader = load_vocabulary) -> tuple["Resolver", str]:
+        """A resolver with one more vocabulary or hosted alias, and the name that it was asked for by."""
+        if only_names_a_hosted_model(spec):
+            aliases = {alias.lower(): spec.source for alias in (spec.name, *spec.aliases) if alias}
+            check_unused(aliases, {**self.registry.by_own_name, **self.hosted_aliases})
+            return replace(self, hosted_aliases={**self.hosted_aliases, **aliases}), spec.name or spec.source
+        registry, name = self.registry.including(spec, offline, load)
+        check_unused(self.hosted_aliases, registry.by_own_name)
+        return replace(self, registry=registry), name
+
+    def _with_ids(self, name: str | None) -> BillableModel:
         name = self.default_model if name is None else name
-        if name.lower() in self.hosted_aliases or (model := self._loaded(name)) is None:
-            raise self._refusal(name)
-        return model.named(name)
+        if self.hosted_meaning(name):
+            raise NoPublicVocabulary(name)
+        if (loaded := self.registry.find(name)) is None:
+            raise self.registry.why_missing(name) or self._unknown(name)
+        return BillableModel(loaded, name)
 
     def _any_model(self, name: str | None) -> AnyModel:
         name = self.default_model if name is None else name
         if self.hosted_meaning(name):
-            return hosted_model(name, self.identity(name), self.prices, self.models, self.with_ids)
+            return estimated_model(name, self.identity(name), self.prices, self.models, self.with_ids)
         return self.with_ids(name)
 
-    def _refusal(self, name: str) -> TokenserveError:
-        if self.hosted_meaning(name):
-            return NoPublicVocabulary(name)
-        match = published.find(name) if len(name) <= LONGEST_NAME else None
-        vocabulary = match.entry.name if match else name.lower()
-        if failure := self.failures.get(vocabulary):
-            cause = f"{excerpt(name)} is not loaded: {failure.cause}"
-            return ModelFailedToLoad(cause, remedy=failure.remedy, param="model")
-        if vocabulary in published.entries() or vocabulary in published.bundled():
-            return ModelNotLoaded(name, vocabulary=vocabulary)
+    def _unknown(self, name: str) -> TokenserveError:
         remedy = "for a file, a folder or a hub repository, pass model=tokenserve.load(source)"
         hosted = [each for each in (*listed_names("anthropic"), *listed_names("google")) if unpublished_maker(each)]
-        known = [*self._by_own_name, *self.hosted_aliases, *known_names(), *hosted]
+        known = [*self.registry.by_own_name, *self.hosted_aliases, *known_names(), *hosted]
         return UnknownModel(name, nearest=nearest_names(name, known), remedy=remedy)
 
 
@@ -166,10 +105,6 @@ def is_hosted_source(source: str) -> bool:
 def only_names_a_hosted_model(spec: VocabularySpec) -> bool:
     """Such a spec, as in smart=claude-opus-5, has no files."""
     return bool(spec.name or spec.aliases) and is_hosted_source(spec.source)
-
-
-def _own_names(model: Model) -> tuple[str, ...]:
-    return model.vocabulary, *model.origin.spec.aliases
 
 
 def specs_for(config: ModelsConfig) -> list[VocabularySpec]:
@@ -184,22 +119,22 @@ def _usual_sources(config: ModelsConfig) -> Sequence[str]:
 
 def _default_model(config: ModelsConfig, resolver: Resolver, names_by_source: Mapping[str, str]) -> str:
     """For a config that names no default. It is never a bundled vocabulary that nobody asked for."""
-    if not config.vocabulary and resolver.has_own_name(FALLBACK_DEFAULT_MODEL):
+    if not config.vocabulary and resolver.registry.has_own_name(FALLBACK_DEFAULT_MODEL):
         return FALLBACK_DEFAULT_MODEL
     sources = [spec.source for spec in config.vocabulary] or _usual_sources(config)
     return next((names_by_source[each] for each in sources if not is_hosted_source(each)), sources[0])
 
 
-def resolver_for(config: ModelsConfig, load: Loader = load_model) -> Resolver:
+def resolver_for(config: ModelsConfig, load: Loader = load_vocabulary) -> Resolver:
     resolver = Resolver(PriceList(config.prices))
     names_by_source: dict[str, str] = {}
     for spec in specs_for(config):
         resolver, name = resolver.including(spec, config.offline, load)
         names_by_source.setdefault(spec.source, name)
-    if not resolver.models:
+    if not resolver.registry.vocabularies:
         raise InvalidSettings("no vocabulary could be loaded")
-    for model in resolver.models:
-        model.prepare()
+    for loaded in resolver.registry.vocabularies:
+        loaded.prepare()
     if config.default_model is None:
         return replace(resolver, default_model=_default_model(config, resolver, names_by_source))
     try:

@@ -19,7 +19,7 @@ def fetch(
     Example: tokenserve fetch gpt-4o bert-base-uncased
     """
     for model in map(tokenserve.load, sources):
-        write(f"{model.vocabulary}\t{model.origin.files.file}\n")
+        write(f"{model.vocabulary}\t{model.loaded.info.files.file}\n")
 
 
 def models(as_json: AsJson = False) -> None:

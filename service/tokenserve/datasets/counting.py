@@ -104,7 +104,7 @@ class DataCounter:
                     )
                 yield from (block[at : at + SLICE_CHARS] for at in range(0, len(block), SLICE_CHARS))
 
-        for piece in slices_of(watched(), self._model.can_cut):
+        for piece in slices_of(watched(), self._model.compiled.can_cut):
             held = 0
             yield piece
 

@@ -2,32 +2,28 @@
 
 from array import array
 from collections.abc import Iterable, Iterator
-from dataclasses import replace
-from functools import cache, cached_property, partial
 from itertools import chain
 from operator import index as as_integer
 from typing import Any, Literal, cast
 
 from tokenserve.base.arguments import as_text, as_token_limit
-from tokenserve.engine import Budget, byte_level, cutting, explaining, gil_slices
+from tokenserve.engine import Budget, cutting, explaining, gil_slices
 from tokenserve.engine.batches import encoding as batches
 from tokenserve.engine.batches.batch import Batch, Part
-from tokenserve.engine.batches.padding import Padding, Side
+from tokenserve.engine.batches.padding import Side
 from tokenserve.engine.batches.sequences import sequences_in
 from tokenserve.engine.batches.sharing import in_shares
 from tokenserve.engine.batches.texts import Texts
-from tokenserve.engine.cut_points import CutPoints
-from tokenserve.engine.decoding import NO_LIMIT, plan_decoding, plan_raw_joiner
+from tokenserve.engine.compiled import CompiledPipeline
+from tokenserve.engine.decoding import NO_LIMIT
 from tokenserve.engine.ids import Ids
 from tokenserve.engine.kernels import offsets as spans
 from tokenserve.engine.kernels.batch.columns import Rows
 from tokenserve.engine.kernels.batch.encoding import count_rows
-from tokenserve.engine.pipeline import Bpe, Pipeline
-from tokenserve.engine.planner import added_spellings, plan_encoder, reads_bytes
+from tokenserve.engine.pipeline import Pipeline
 from tokenserve.engine.post_processor import (
     Encoding,
     TextSlot,
-    added_count,
     assemble,
     has_type_ids,
     room_for_texts,
@@ -41,7 +37,6 @@ from tokenserve.errors import CallerLeft, InvalidField
 Unit = Literal["char", "byte", "utf16"]
 
 SIDES = ("right", "left")
-USUAL_PAD_TOKENS = ("[PAD]", "<pad>")
 
 
 class Tokenizer:
@@ -52,56 +47,33 @@ class Tokenizer:
     A method that is given a `budget` stops with an error as soon as that is spent, or its clock is stopped.
     """
 
-    def __init__(self, pipeline: Pipeline) -> None:
-        self.pipeline = pipeline
-        self._added = added_spellings(pipeline)
-        self._encoder = plan_encoder(pipeline, self._added)
-        self._decoding = plan_decoding(pipeline, self._added)
-        self._raw_joiner = cache(partial(plan_raw_joiner, self._decoding, self._added))
-        self._template = pipeline.template
-        self._added_count = added_count(pipeline.template.single)
-        self._text_copies = len(pipeline.template.single) - self._added_count
-        # Whether one text's ids are given as they are: without add_special_tokens, and with it.
-        self._is_plain = pipeline.template.layout(1, False) == (TextSlot(0),)
-        self._is_plain_with_special = pipeline.template.layout(1, True) == (TextSlot(0),)
-        self._has_single_type_ids = has_type_ids(pipeline.template.single, 1)
+    def __init__(self, pipeline: Pipeline | CompiledPipeline) -> None:
+        self.compiled = compiled = CompiledPipeline(pipeline) if isinstance(pipeline, Pipeline) else pipeline
+        # Every call reads some of these, and a second lookup shows on short texts. So does a `cached_property` here or
+        # in a subclass, since touching an object's `__dict__` makes all its attributes slower to read.
+        self._encoder, self._decoding, self._template = compiled.encoder, compiled.decoding, compiled.pipeline.template
+        self._added_count, self._text_copies = compiled.added_count, compiled.text_copies
+        self._is_plain, self._is_plain_with_special = compiled.is_plain, compiled.is_plain_with_special
 
     @property
     def algorithm(self) -> str:
         """One of "bpe", "wordpiece" and "unigram"."""
-        return self.pipeline.model.algorithm
+        return self.compiled.pipeline.model.algorithm
 
-    @cached_property
+    @property
     def vocab_size(self) -> int:
         """One more than the highest id. Some vocabularies have gaps below it."""
-        return max(len(self.pipeline.model.vocabulary), max(self._added, default=0) + 1)
-
-    @cached_property
-    def uses_regex(self) -> bool:
-        """Whether some pattern needs the regex engine, which is far slower than the rest."""
-        return self._encoder.uses_regex
-
-    @cached_property
-    def is_byte_level(self) -> bool:
-        """Whether its tokens are runs of bytes, so that one may hold part of a character."""
-        return reads_bytes(self.pipeline)
+        return self.compiled.vocab_size
 
     @property
     def special_tokens(self) -> dict[str, int]:
         """The id of each special token, by its spelling."""
-        return {token.content: token.id for token in self.pipeline.added_tokens if token.special}
-
-    @cached_property
-    def padding(self) -> Padding:
-        """What a batch is padded with, and on which side."""
-        padding, special = self.pipeline.padding, self.special_tokens
-        usual = next((special[name] for name in USUAL_PAD_TOKENS if name in special), None)
-        return replace(padding, id=usual) if padding.id is None else padding
+        return self.compiled.special_tokens
 
     @property
     def truncation_side(self) -> Side:
         """The side that a text loses tokens from unless a call chooses: "right", which is its end, or "left"."""
-        return self.pipeline.truncation_side
+        return self.compiled.pipeline.truncation_side
 
     def encode(
         self,
@@ -184,8 +156,9 @@ class Tokenizer:
             _check_choice("offsets", offsets, spans.UNITS)
             offsets = cast(Unit, as_text(offsets))
         room = None if max_tokens is None else room_for_texts(layout, max_tokens)
+        pipeline = self.compiled.pipeline
         parts = [
-            self._encode_part(part, parse_special_tokens, offsets, sample and seeded(sample, self.pipeline, at), budget)
+            self._encode_part(part, parse_special_tokens, offsets, sample and seeded(sample, pipeline, at), budget)
             for at, part in enumerate(texts)
         ]
         sizes = shares = [len(part.ids) for part in parts]
@@ -196,7 +169,7 @@ class Tokenizer:
         if layout == (TextSlot(0),) and text_pair is None:
             encoding = parts[0]
         else:
-            with_type_ids = text_pair is not None or (self._has_single_type_ids and has_type_ids(layout, 1))
+            with_type_ids = text_pair is not None or (self.compiled.has_single_type_ids and has_type_ids(layout, 1))
             encoding = assemble(layout, parts, with_type_ids)
         encoding.truncated = any(share < size for share, size in zip(shares, sizes, strict=True))
         return encoding
@@ -268,7 +241,7 @@ class Tokenizer:
                 )
             return batches.tokenized_part(start, sides, tokenize, offsets is not None, with_type_ids)
 
-        return Batch(in_shares(firsts, encode, threads), with_type_ids, self.padding)
+        return Batch(in_shares(firsts, encode, threads), with_type_ids, self.compiled.padding)
 
     def count_batch(
         self,
@@ -322,32 +295,12 @@ class Tokenizer:
 
     def pieces(self, ids: Iterable[int]) -> list[str]:
         """The vocabulary's spelling of each id. Raw bytes are spelled in GPT-2's alphabet."""
-        model, added = self.pipeline.model, self._added
-        spell = byte_level.spell if isinstance(model, Bpe) and model.raw_bytes else bytes.decode
-        checked = self._decoding.select(ids, False)
-        return gil_slices.map_distinct(lambda id: added.get(id) or spell(model.vocabulary.token(id) or b""), checked)
+        return self.compiled.pieces(ids)
 
     def token_bytes(self, id: int) -> bytes:
         """What an id adds in the middle of a text: perhaps part of a character. A special token is its own text."""
         joiner = self._decoding.joiner
-        return joiner.surface(joiner.select([id], False)[0]) or self._added.get(id, "").encode()
-
-    def joined_bytes(self, ids: Iterable[int], max_bytes: int = NO_LIMIT) -> bytes:
-        """The `token_bytes` of each id, end to end. More than `max_bytes` of them is an error.
-
-        >>> import tokenserve
-        >>> tokenserve.load("gpt2").joined_bytes([31373, 995])
-        b'hello world'
-        """
-        return self._raw_joiner().join_bytes(self._decoding.select(ids, False), max_bytes)
-
-    def with_special_tokens(self, encoding: Encoding) -> Encoding:
-        """One text's encoding, with the tokens that `add_special_tokens` would have put around it."""
-        return assemble(self._template.single, [encoding])
-
-    def spell(self, prompt: Prompt) -> str:
-        """A prompt as one string, with its ids spelled out. This is the string that its offsets refer to."""
-        return "".join(map(self._spell_segment, prompt.segments))
+        return joiner.surface(joiner.select([id], False)[0]) or self.compiled.added.get(id, "").encode()
 
     def truncate(
         self,
@@ -397,16 +350,6 @@ class Tokenizer:
         cutting.check_chunk_size(limit, overlap, self._added_count if add_special_tokens else 0)
         return cutting.chunks(self._tokenized(text, add_special_tokens, parse_special_tokens, budget), limit, overlap)
 
-    def can_cut(self, left: str, right: str) -> bool:
-        """Whether, wherever these two stand side by side, the ids on each side are sure not to depend on the other.
-
-        >>> import tokenserve
-        >>> model = tokenserve.load("gpt2")
-        >>> model.can_cut("hello", " world"), model.can_cut("hel", "lo world")
-        (True, False)
-        """
-        return self._cut_points.holds(left, right)
-
     def explain(
         self, text: str, *, nbest: int = 5, parse_special_tokens: bool = False
     ) -> list[explaining.ExplainedWord]:
@@ -414,14 +357,10 @@ class Tokenizer:
         if nbest < 1:
             raise InvalidField("nbest must be at least 1", param="nbest")
         words = self._encoder.words(as_text(text), parse_special_tokens)
-        return explaining.explain(self.pipeline, words, self.pieces, as_integer(nbest), parse_special_tokens)
+        return explaining.explain(self.compiled.pipeline, words, self.pieces, as_integer(nbest), parse_special_tokens)
 
     def __reduce__(self) -> tuple[Any, ...]:
         raise TypeError("a tokenizer pickles only if it has files; save it, and pickle tokenserve.load(folder)")
-
-    @cached_property
-    def _cut_points(self) -> CutPoints:
-        return CutPoints(self.pipeline, self._added)
 
     def _encode_part(
         self, text: str | Prompt, parse_special: bool, unit: Unit | None, sample: Sample | None, budget: Budget | None
@@ -449,7 +388,7 @@ class Tokenizer:
         ids, positions, start = Ids("I"), array("I"), 0
         budget = self._shared(budget)
         for segment in prompt.segments:
-            length = _length_in(unit, self._spell_segment(segment), budget) if unit else 0
+            length = _length_in(unit, self.compiled.spell_segment(segment), budget) if unit else 0
             if isinstance(segment, int):
                 part = Encoding(array("I", [segment]), array("I", [0, length]) if unit else None)
             else:
@@ -471,9 +410,6 @@ class Tokenizer:
         if isinstance(segment, int):
             return 1
         return self._encoder.count(segment.text, isinstance(segment, ParsedText), budget)
-
-    def _spell_segment(self, segment: Segment) -> str:
-        return self.pieces([segment])[0] if isinstance(segment, int) else segment.text
 
     def _tokenized(self, text: str, add: bool, parse: bool, budget: Budget | None) -> cutting.TokenizedText:
         text = as_text(text)

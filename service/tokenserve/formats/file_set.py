@@ -13,12 +13,13 @@ from tokenserve.errors import InvalidVocabulary, UnreadableText, VocabularyError
 from tokenserve.formats.chat_templates import read_chat_templates
 from tokenserve.formats.fields import Json, parse_json
 from tokenserve.formats.model_config import ModelConfig
-from tokenserve.formats.model_files import ForTei, ForVllm, ModelFiles, ReadOptions, Renderer, varied
+from tokenserve.formats.model_files import ForTei, ForVllm, ModelFiles, ReadOptions, Renderer, varied, with_config_names
 from tokenserve.formats.pooling import MODULES_FILE
 from tokenserve.formats.sentence_config import END_ARGUMENTS, SentenceConfig
 
 MAX_FILE_BYTES = 256 << 20
 HEAD_BYTES = 16
+FINGERPRINTED_OPTIONS = ("encoding", "pattern", "special_tokens", "lowercase", "file_wins")
 
 
 @contextmanager
@@ -43,7 +44,9 @@ def blaming(path: Path) -> Iterator[None]:
 class FileSet:
     def __init__(self, options: ReadOptions) -> None:
         self.options = options
-        self.digest = hashlib.sha256(repr(options).encode())
+        # Pickles hold fingerprints, so the form of this text is fixed.
+        given = ", ".join(f"{name}={getattr(options, name)!r}" for name in FINGERPRINTED_OPTIONS)
+        self.digest = hashlib.sha256(f"ReadOptions({given})".encode())
         self.paths: list[Path] = []
 
     def note(self, path: Path, data: bytes) -> None:
@@ -120,9 +123,8 @@ class Candidate:
     def describe(self, format: str, pipeline: Pipeline, follows: str, config: ModelConfig | None = None) -> ModelFiles:
         renderer = Renderer("harmony" if self.files.options.encoding == "o200k_harmony" else "jinja")
         # The files that are read from here on are in the fingerprint only by what they change in a text's ids.
-        files = ModelFiles(
-            pipeline, format, self.path, self.files.digest.hexdigest(), renderer=renderer, follows=follows
-        )
+        fingerprint = with_config_names(self.files.digest.hexdigest(), self.files.paths, self.path)
+        files = ModelFiles(pipeline, format, self.path, fingerprint, renderer=renderer, follows=follows)
         if not config:
             return files
         sentence, settings = self.files.sentence_config(self.path), config.settings()

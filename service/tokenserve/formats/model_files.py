@@ -1,7 +1,7 @@
 """What is asked of a reader, and what reading gives."""
 
 import hashlib
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -24,10 +24,10 @@ class ReadOptions:
     lowercase: bool | None = None  # vocab.txt.
     file_wins: bool = False  # A folder: its tokenizer.json is not rebuilt as transformers would.
     # A folder from the hub: the names of its repository's files, most of which were not downloaded.
-    listing: tuple[str, ...] | None = field(default=None, repr=False)
-    repository: str | None = field(default=None, repr=False)  # transformers reads some as written, by their name.
+    listing: tuple[str, ...] | None = None
+    repository: str | None = None  # transformers reads some as written, by their name.
     # A folder: neither its own code nor sentence-transformers' files count.
-    transformers_only: bool = field(default=False, repr=False)
+    transformers_only: bool = False
 
 
 @dataclass(frozen=True, slots=True)
@@ -81,16 +81,9 @@ class ModelFiles:
     is_pooling: bool = False  # Whether vLLM would run it to embed or classify.
     for_tei: ForTei = ForTei()
 
-    @property
-    def identity(self) -> str:
-        """Files with the same identity give the same ids.
-
-        The fingerprint, which is public and so stays as it is, does not cover the files' names. The same content means
-        one thing in config.json and another in tokenizer_config.json.
-        """
-        configs = [path.name for path in self.paths if path.suffix == ".json" and path != self.file]
-        # Of the configs that are not in the fingerprint, sentence-transformers' can change how a batch is padded.
-        return " ".join([self.fingerprint, *configs, repr(self.pipeline.padding)])
+    def has_same_tokenizer(self, other: "ModelFiles") -> bool:
+        """Padding is in no fingerprint, since it changes no text's ids."""
+        return (self.fingerprint, self.pipeline.padding) == (other.fingerprint, other.pipeline.padding)
 
     def stamps(self) -> list[Stamp | None]:
         """What changes when a file that was read is written, or when one is added beside it."""
@@ -100,3 +93,9 @@ class ModelFiles:
 def varied(fingerprint: str, difference: str) -> str:
     """The fingerprint of the same files when they are read in a way that gives other ids."""
     return hashlib.sha256(f"{fingerprint} {difference}".encode()).hexdigest()
+
+
+def with_config_names(digest: str, paths: Iterable[Path], vocabulary: Path) -> str:
+    """The same content means one thing in config.json and another in tokenizer_config.json, so their names count."""
+    names = [path.name for path in paths if path.suffix == ".json" and path != vocabulary]
+    return varied(digest, " ".join(names)) if names else digest

@@ -4,13 +4,13 @@ import difflib
 import os
 import tomllib
 from dataclasses import replace
+from decimal import Decimal
 from pathlib import Path
 from typing import Annotated, Any
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, TypeAdapter, ValidationError
 
 from tokenserve.base.plaintext import decode_text
-from tokenserve.billing.pricing.prices import PriceSpec
 from tokenserve.catalog.sources import known_names
 from tokenserve.catalog.vocabularies import VocabularySpec, spec_fields
 from tokenserve.errors import InvalidSettings, UnreadableText
@@ -20,6 +20,23 @@ UNKNOWN_KEY = ("extra_forbidden", "unexpected_keyword_argument")
 LIKENESS_OF_A_MISSPELLING = 0.8
 
 GivenVocabulary = Annotated[VocabularySpec, BeforeValidator(spec_fields)]
+Rate = Annotated[Decimal, Field(ge=0, le=10**9)] | None
+
+
+class Rates(BaseModel):
+    """US dollars for a million tokens."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+    input: Rate = None
+    cache_read: Rate = None
+    cache_write: Rate = None
+    output: Rate = None
+
+
+class PriceSpec(Rates):
+    tiers: dict[str, Rates] = {}
+    max_model_len: int | None = Field(None, gt=0)
 
 
 def split_at_commas(value: Any) -> Any:

@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 
-from tokenserve.billing.pricing.context_limits import ContextLimits
 from tokenserve.errors import InvalidField
 
 
@@ -30,16 +29,6 @@ def window_for(limit: int | None, prompt_tokens: int, output_tokens: int) -> Win
     """
     left = remaining(limit, prompt_tokens, output_tokens)
     return Window(limit, left, None if left is None else left >= 0)
-
-
-def window_within(limits: ContextLimits, prompt_tokens: int, output_tokens: int) -> Window:
-    """For a model that may have one limit for its input and another for its input and output together.
-
-    >>> window_within(ContextLimits(272_000, 400_000), 200_000, 100_000)
-    Window(limit=272000, remaining=72000, fits=True)
-    """
-    spare = output_tokens if limits.total is None else limits.total - (limits.input or 0)
-    return window_for(limits.input, prompt_tokens, max(output_tokens - spare, 0))
 
 
 def remaining(limit: int | None, prompt_tokens: int, output_tokens: int) -> int | None:

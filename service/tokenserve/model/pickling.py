@@ -7,6 +7,7 @@ import hashlib
 import sys
 import threading
 from collections import OrderedDict
+from collections.abc import Callable, Mapping
 from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any, NoReturn
@@ -16,24 +17,29 @@ import orjson
 from tokenserve.base.file_stamps import Stamp
 from tokenserve.catalog.vocabularies import VocabularyInfo, VocabularySpec, read_vocabulary
 from tokenserve.errors import TokenserveError, UnsupportedVocabulary, VocabularyChanged, VocabularyError
+from tokenserve.formats.model_files import ModelFiles, with_config_names
+from tokenserve.model.loading import LoadedVocabulary
 from tokenserve.model.model import Model
 
 VERSION = 2
 KEPT_MODELS = 4
 POOL_MODULES = ("multiprocessing", "multiprocess")  # datasets uses the second.
 
+Prices = Mapping[str, Mapping[str, Any]]  # The [prices] of the config that a model was loaded with, as JSON.
+ModelClass = Callable[[LoadedVocabulary, str, Prices], Model]
+
 # A process pool unpickles its function, and so the model, for every task. Loading takes far longer than most tasks.
 _restored: OrderedDict[bytes, tuple[Model, list[Stamp | None]]] = OrderedDict()
 _restoring = threading.Lock()
 
 
-def recipe_for(model: Model) -> bytes:
+def recipe_for(model: Model, prices: Prices) -> bytes:
     """The same model always gives the same bytes, which caches that hash a pickled function rely on."""
-    origin = model.origin
-    recipe = {"version": VERSION, "name": model.name, "spec": asdict(origin.spec), "offline": origin.offline}
-    if model.prices:
-        recipe["prices"] = model.prices
-    return orjson.dumps(recipe | {"fingerprints": _fingerprints(origin)}, default=str)
+    info = model.loaded.info
+    recipe = {"version": VERSION, "name": model.name, "spec": asdict(info.spec), "offline": info.offline}
+    if prices:
+        recipe["prices"] = prices
+    return orjson.dumps(recipe | {"fingerprints": _fingerprints(info)}, default=str)
 
 
 class _Unusable(Model):
@@ -46,9 +52,9 @@ class _Unusable(Model):
         raise self._error
 
 
-def restore(recipe: bytes) -> Model:
+def restore(recipe: bytes, make: ModelClass) -> Model:
     try:
-        return _kept_or_loaded(recipe)
+        return _kept_or_loaded(recipe, make)
     except TokenserveError as error:
         # A pool's worker that fails while it unpickles a task just dies, and the pool waits for that task for ever.
         if any(module.parent_process() for module in map(sys.modules.get, POOL_MODULES) if module):
@@ -56,12 +62,12 @@ def restore(recipe: bytes) -> Model:
         raise
 
 
-def _kept_or_loaded(recipe: bytes) -> Model:
+def _kept_or_loaded(recipe: bytes, make: ModelClass) -> Model:
     with _restoring:
         model, stamps = _restored.pop(recipe, (None, None))
-    if model is None or stamps != model.origin.files.stamps():
-        model = _load(orjson.loads(recipe))
-        stamps = model.origin.files.stamps()
+    if model is None or stamps != model.loaded.info.files.stamps():
+        model = _load(orjson.loads(recipe), make)
+        stamps = model.loaded.info.files.stamps()
     with _restoring:
         _restored[recipe] = (model, stamps or [])
         while len(_restored) > KEPT_MODELS:
@@ -69,31 +75,38 @@ def _kept_or_loaded(recipe: bytes) -> Model:
     return model
 
 
-def _load(recipe: dict[str, Any]) -> Model:
+def _load(recipe: dict[str, Any], make: ModelClass) -> Model:
     if recipe["version"] > VERSION:
         raise VocabularyError("this model was pickled by a later release of tokenserve", remedy="upgrade tokenserve")
     fields = recipe["spec"]
     template = fields["chat_template"] and Path(fields["chat_template"])
     spec = VocabularySpec(**fields | {"aliases": tuple(fields["aliases"]), "chat_template": template})
     try:
-        origin = read_vocabulary(spec, recipe["offline"])
+        info = read_vocabulary(spec, recipe["offline"])
     except UnsupportedVocabulary:
         if recipe["version"] > 1:
             raise
         # The first version had no such option, and read every folder in this way.
-        origin = read_vocabulary(replace(spec, follow="transformers"), recipe["offline"])
-    if _fingerprints(origin) != recipe["fingerprints"]:
+        info = read_vocabulary(replace(spec, follow="transformers"), recipe["offline"])
+    if _fingerprints(info) not in _accepted_fingerprints(recipe, info.files):
         raise VocabularyChanged(
             f"the files of {spec.source} have changed since the model was loaded, or are now read differently, so its "
             "ids could differ",
             remedy="put the old files back, or load the model again",
         )
-    model = Model(origin).named(recipe["name"])
-    model.prices = recipe.get("prices", {})
-    return model
+    return make(LoadedVocabulary(info), recipe["name"], recipe.get("prices", {}))
 
 
-def _fingerprints(origin: VocabularyInfo) -> list[str]:
-    files = origin.files
+def _accepted_fingerprints(recipe: dict[str, Any], files: ModelFiles) -> list[list[str]]:
+    of_ids, of_chats = recipe["fingerprints"]
+    if recipe["version"] > 1:
+        return [[of_ids, of_chats]]
+    # The first version's lacks the names of the files that it covers, which are the first few that were read.
+    covered = (files.paths[: last + 1] for last in range(len(files.paths)))
+    return [[with_config_names(of_ids, paths, files.file), of_chats] for paths in covered]
+
+
+def _fingerprints(info: VocabularyInfo) -> list[str]:
+    files = info.files
     chat_format = orjson.dumps([sorted(files.chat_templates.items()), files.renderer.name == "jinja"])
     return [files.fingerprint, hashlib.sha256(chat_format).hexdigest()]

@@ -8,9 +8,8 @@ from typing import Annotated, Any, Literal
 from pydantic import AfterValidator, BeforeValidator, Field, ValidationError, model_validator
 from pydantic_settings import BaseSettings, EnvSettingsSource, ForceDecode, SettingsConfigDict
 
-from tokenserve.billing.pricing.prices import PriceSpec
 from tokenserve.errors import InvalidSettings, excerpt
-from tokenserve.model.config import ModelsConfig, invalid_settings, read_config_file, split_at_commas
+from tokenserve.model.config import ModelsConfig, PriceSpec, invalid_settings, read_config_file, split_at_commas
 
 KIB, MIB = 1 << 10, 1 << 20
 PATH_KEYS = ("uds", "tls_cert", "tls_key", "api_keys_file")

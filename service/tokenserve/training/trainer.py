@@ -99,7 +99,7 @@ def train(texts: Iterable[str], options: TrainingOptions, progress: Progress | N
 
 def measure(tokenizer: Tokenizer, texts: Iterable[str], advice: str | None = None) -> Report:
     size = tokens = unknown = 0
-    unknown_id = tokenizer.pipeline.model.unknown_id
+    unknown_id = tokenizer.compiled.pipeline.model.unknown_id
     for text in texts:
         ids = tokenizer.encode(text, parse_special_tokens=True)
         size, tokens = size + utf8_size(text), tokens + len(ids)

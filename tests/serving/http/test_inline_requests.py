@@ -220,7 +220,5 @@ def functions_from_runner_to_tokenizer():
 
 def test_a_small_count_passes_through_at_most_five_functions():
     """Compiled functions leave no frames, so this counts in a process that runs their source."""
-    program = (
-        f"{FROM_SOURCE}\nfrom tests.serving.http.test_inline_requests import *\nprint(functions_from_runner_to_tokenizer())"
-    )
+    program = f"{FROM_SOURCE}\nfrom tests.serving.http.test_inline_requests import *\nprint(functions_from_runner_to_tokenizer())"
     assert 0 < int(run(command=[sys.executable, "-c", program], cwd=Path(__file__).parents[3]).stdout) <= 5

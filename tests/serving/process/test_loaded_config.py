@@ -12,6 +12,7 @@ from tokenizers import Tokenizer
 from tokenserve.catalog import published
 from tokenserve.catalog.vocabularies import VocabularySpec
 from tokenserve.errors import InvalidSettings
+from tokenserve.model.loading import LoadedVocabulary
 from tokenserve.model.model import Model
 from tokenserve.serving.process import load_results
 from tokenserve.serving.process.loaded_config import ConfigChange, LoadedConfig, locations_for
@@ -54,7 +55,8 @@ def from_a_buffer(spec, share):
     location = load_results.locate(spec)
     with new_buffer() as buffer:
         pack(load_results.load(location, offline=False), buffer)
-        return Model(unpack(buffer, share).reading.info_for(location.named, location.spec, False))
+        info = unpack(buffer, share).reading.info_for(location.named, location.spec, False)
+        return Model(LoadedVocabulary(info), info.name)
 
 
 @pytest.mark.parametrize("share", [False, True])
@@ -62,7 +64,7 @@ def from_a_buffer(spec, share):
 def test_a_vocabulary_from_a_shared_buffer_gives_its_library_s_ids(name, share):
     model, file = from_a_buffer(VocabularySpec(name), share), published.bundled().get(name) or hub_file(name)
     assert model.encode(TEXT).tolist() == Tokenizer.from_file(str(file)).encode(TEXT, add_special_tokens=False).ids
-    assert name in published.bundled() or model.origin.entry is published.entries()[name]
+    assert name in published.bundled() or model.loaded.info.entry is published.entries()[name]
 
 
 @pytest.mark.parametrize("share", [False, True])

@@ -1,8 +1,7 @@
 """A request's input tokens, as its provider bills them."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, Protocol
+from typing import Any
 
 from tokenserve.billing.counting.accuracy import accuracy_of
 from tokenserve.billing.counting.apis import anthropic as anthropic_api
@@ -13,7 +12,7 @@ from tokenserve.billing.counting.apis.known_fields import OPENAI as KNOWN
 from tokenserve.billing.counting.conversation import Breakdown, Conversation, Count, Json
 from tokenserve.billing.counting.meter import Meter
 from tokenserve.billing.counting.providers import anthropic, gemini, openai
-from tokenserve.billing.model_identity import ModelIdentity
+from tokenserve.billing.models import AnyModel
 from tokenserve.engine import Budget
 from tokenserve.errors import BodyTooComplex, InvalidField
 
@@ -25,17 +24,6 @@ READERS = {
     "gemini": gemini_api.read_contents,
 }
 PROVIDERS = {"openai": openai.count_request, "anthropic": anthropic.count_request, "google": gemini.count_request}
-
-
-class Billed(Protocol):
-    """What counting needs of a model, whether or not it has ids."""
-
-    @property
-    def identity(self) -> ModelIdentity: ...
-    @property
-    def vocabulary(self) -> str: ...
-    @property
-    def counter(self) -> Callable[[Budget | None], Count]: ...
 
 
 @dataclass(frozen=True, slots=True)
@@ -64,7 +52,7 @@ class Counted:
         return self.accuracy != "exact" and bool(self.conversation.not_counted)
 
 
-def count_by_provider(model: Billed, body: Json, api: str, budget: Budget | None) -> Counted:
+def count_by_provider(model: AnyModel, body: Json, api: str, budget: Budget | None) -> Counted:
     conversation, provider = READERS[api](body, Meter(budget)), model.identity.provider
     for option in _template_options_in(body):
         conversation.skip(option, "only a chat template takes it")

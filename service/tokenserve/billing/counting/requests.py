@@ -10,7 +10,7 @@ from tokenserve.billing.counting.apis.fields import asked_output
 from tokenserve.billing.counting.by_provider import COMPLETIONS, EMBEDDINGS, Counted, count_by_provider, count_inputs
 from tokenserve.billing.counting.conversation import Breakdown, Conversation, Count, Json
 from tokenserve.billing.counting.message_sizes import message_sizes
-from tokenserve.billing.models import AnyModel, is_open_model
+from tokenserve.billing.models import AnyModel, BillableModel, is_open_model
 from tokenserve.chat.chat import Chat, WireForm
 from tokenserve.chat.fields import optional
 from tokenserve.chat.parts import functions_of
@@ -58,7 +58,7 @@ def count_request(
     output = asked_output(body, "max_completion_tokens", "max_tokens", "max_output_tokens")
     conversation = Conversation(api, output_tokens=output, not_counted=unseen_parts(model, chat))
     prompt = model.chat.render(chat, budget)
-    breakdown = _breakdown_chat(model, chat, prompt, budget, by_part)
+    breakdown = _breakdown_of(model, chat, prompt, budget, by_part)
     return CountedPrompt(breakdown, conversation, "exact", 0.0, chat=chat, prompt=prompt)
 
 
@@ -97,7 +97,7 @@ def _count_completions(model: AnyModel, body: Json, budget: Budget | None) -> Co
     return count_inputs(body, COMPLETIONS, count_prompt, added, "exact", budget)
 
 
-def _breakdown_chat(model: Model, chat: Chat, prompt: Prompt, budget: Budget | None, by_part: bool) -> Breakdown:
+def _breakdown_of(model: BillableModel, chat: Chat, prompt: Prompt, budget: Budget | None, by_part: bool) -> Breakdown:
     """The total is the prompt's. The messages and the tools are counted apart, and the rest is framing."""
 
     def tokens_in(prompt: Prompt) -> int:
@@ -108,7 +108,7 @@ def _breakdown_chat(model: Model, chat: Chat, prompt: Prompt, budget: Budget | N
     total = tokens_in(prompt)
     if not by_part:
         return Breakdown([total])
-    breakdown = Breakdown(message_sizes(chat.messages, model.spell(prompt), model.counter(budget)))
+    breakdown = Breakdown(message_sizes(chat.messages, model.compiled.spell(prompt), model.counter(budget)))
     if chat.tools:
         # Where the chat cannot be rendered without its tools, they stay part of the framing.
         with suppress(NoChatTemplate, TemplateRefused):

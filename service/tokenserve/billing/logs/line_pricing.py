@@ -134,7 +134,7 @@ class LinePricer:
     def _with_usual_seller(self, identity: ModelIdentity) -> ModelIdentity:
         """A model that we have the vocabulary of may be one that the user runs, and so is given no seller."""
         name = identity.asked_as
-        if identity.seller or published.find(name) or self._models.resolver.has_own_name(name):
+        if identity.seller or published.find(name) or self._models.resolver.registry.has_own_name(name):
             return identity
         return identity.sold_by(seller) if (seller := usual_seller(identity.name)) else identity
 

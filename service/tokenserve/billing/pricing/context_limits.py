@@ -5,11 +5,20 @@ from typing import NamedTuple
 from tokenserve.billing.model_identity import ModelIdentity
 from tokenserve.billing.pricing.list_prices import entry_of
 from tokenserve.catalog.model_names import hosted_table
+from tokenserve.model.context_window import Window, window_for
 
 
 class ContextLimits(NamedTuple):
     input: int | None
     total: int | None  # With the output. None where the output has a limit of its own.
+
+    def window(self, prompt_tokens: int, output_tokens: int) -> Window:
+        """
+        >>> ContextLimits(272_000, 400_000).window(200_000, 100_000)
+        Window(limit=272000, remaining=72000, fits=True)
+        """
+        spare = output_tokens if self.total is None else self.total - (self.input or 0)
+        return window_for(self.input, prompt_tokens, max(output_tokens - spare, 0))
 
 
 def limits_of(identity: ModelIdentity, stated: int | None) -> ContextLimits:

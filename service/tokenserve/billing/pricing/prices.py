@@ -5,9 +5,7 @@ from dataclasses import dataclass
 from datetime import UTC, date, datetime, time
 from decimal import Decimal
 from functools import lru_cache
-from typing import Annotated, Any
-
-from pydantic import BaseModel, ConfigDict, Field
+from typing import TYPE_CHECKING, Any
 
 from tokenserve.billing.model_identity import ModelIdentity
 from tokenserve.billing.pricing.context_limits import ContextLimits, limits_of
@@ -17,6 +15,9 @@ from tokenserve.billing.pricing.service_tier import USUAL_TIERS, ServiceTier, ti
 from tokenserve.catalog.model_names import hosted_table
 from tokenserve.errors import InvalidField, UnknownTier, excerpt
 
+if TYPE_CHECKING:
+    from tokenserve.model.config import PriceSpec
+
 PARTS = ("input", "cache_read", "cache_write", "output")
 # These charge half for a batch, although the list says so only for some models and days. Each has the
 # prices that stay as they are.
@@ -24,24 +25,6 @@ HALF_PRICE_BATCHES = {"openai": (), "anthropic": (), "azure": (), "aws": (), "go
 US_ONLY_FACTOR = Decimal("1.1")
 REMEMBERED_RATE_CARDS = 16_384
 NOON = time(12, tzinfo=UTC)
-
-Rate = Annotated[Decimal, Field(ge=0, le=10**9)] | None
-
-
-class Rates(BaseModel):
-    """US dollars for a million tokens."""
-
-    model_config = ConfigDict(extra="forbid", frozen=True)
-
-    input: Rate = None
-    cache_read: Rate = None
-    cache_write: Rate = None
-    output: Rate = None
-
-
-class PriceSpec(Rates):
-    tiers: dict[str, Rates] = {}
-    max_model_len: int | None = Field(None, gt=0)
 
 
 @dataclass(frozen=True, slots=True)
@@ -82,11 +65,11 @@ def sum_of(amounts: Iterable[Decimal | None]) -> Decimal | None:
 
 
 class PriceList:
-    def __init__(self, own: Mapping[str, PriceSpec]) -> None:
+    def __init__(self, own: Mapping[str, "PriceSpec"]) -> None:
         self._own = {name.lower(): spec for name, spec in own.items()}
         self._rate_card = lru_cache(REMEMBERED_RATE_CARDS)(self._find_rate_card)
 
-    def own(self, identity: ModelIdentity) -> PriceSpec | None:
+    def own(self, identity: ModelIdentity) -> "PriceSpec | None":
         """A price for a model also holds for its dated names, but not for another seller's."""
         if not self._own:
             return None

@@ -34,7 +34,11 @@ class Policy:
         """The characters, of all the texts that one request would ask Redis for, from which it is asked."""
         if self.always:
             return 0
-        family = "byte-level bpe" if tokenizer.is_byte_level and not tokenizer.uses_regex else tokenizer.algorithm
+        family = (
+            "byte-level bpe"
+            if tokenizer.compiled.is_byte_level and not tokenizer.compiled.uses_regex
+            else tokenizer.algorithm
+        )
         return self.redis_min_chars or REDIS_BREAK_EVEN[family][kind]
 
     def smallest_request(self, has_redis: bool) -> int:

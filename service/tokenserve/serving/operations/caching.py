@@ -29,13 +29,16 @@ def look_up(
         # Writing the chat out again would add a tenth to its time, and the request's own bytes tell as much apart.
         body, address = context.as_sent
         subjects, local_from = [(body if type(body) is bytes else bytes(body), address)], 0
-    elif isinstance(items[0][0], str) and (context.size >= cache.smallest_request or model.uses_regex):
-        subjects, local_from = cast(Sequence[Subject], items), 0 if model.uses_regex else cache.policy.local_threshold
+    elif isinstance(items[0][0], str) and (context.size >= cache.smallest_request or model.compiled.uses_regex):
+        subjects, local_from = (
+            cast(Sequence[Subject], items),
+            0 if model.compiled.uses_regex else cache.policy.local_threshold,
+        )
     else:
         return None
     redis_from = 0 if cache.redis is None else cache.policy.redis_threshold(model, kind)
     if not (chosen := cache.worth_looking_up(subjects, local_from, redis_from)):
         return None
     if (chat_format := model.chat.cache_key() if is_chat else ()) is not None:
-        context.lookup = cache.look_up((model.cache_identity, kind, options, chat_format), subjects, chosen, redis_from)
+        context.lookup = cache.look_up((model.fingerprint, kind, options, chat_format), subjects, chosen, redis_from)
     return context.lookup

@@ -9,14 +9,17 @@ from tokenserve.serving.operations.replies import Reply
 def list_models(_: None, request: Request, context: RequestContext) -> Reply:
     resolver = context.resolver
     names = [
-        name for model in resolver.models for name in (model.name, *model.origin.spec.aliases) if not is_pattern(name)
+        name
+        for model in resolver.models
+        for name in (model.name, *model.loaded.info.spec.aliases)
+        if not is_pattern(name)
     ]
     cards = [describe(resolver.with_ids(name), request, context) for name in names]
     return {"object": "list", "data": cards, "default_model": resolver.default_model}
 
 
 def describe(model: Model, request: Request, context: RequestContext) -> Reply:
-    entry, files = model.origin.entry, model.origin.files
+    entry, files = model.loaded.info.entry, model.loaded.info.files
     return {
         "id": model.name,
         "object": "model",
@@ -28,9 +31,9 @@ def describe(model: Model, request: Request, context: RequestContext) -> Reply:
         "vocabulary": model.vocabulary,
         "algorithm": model.algorithm,
         "vocab_size": model.vocab_size,
-        "aliases": model.origin.aliases,
+        "aliases": model.loaded.info.aliases,
         "special_tokens": model.special_tokens,
-        "unknown_id": model.pipeline.model.unknown_id,
+        "unknown_id": model.compiled.pipeline.model.unknown_id,
         "file": (entry and files.format == "tiktoken" and entry.url) or str(files.file),
         "chat": model.takes_chats,
         "format": files.format,

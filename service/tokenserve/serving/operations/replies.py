@@ -4,7 +4,8 @@ from array import array
 from collections.abc import Iterable
 from typing import Any
 
-from tokenserve.billing.models import AnyModel
+from tokenserve.billing.models import EstimatedModel
+from tokenserve.model.model import Model
 
 Reply = dict[str, Any]
 
@@ -30,5 +31,5 @@ class JsonText:
         self.text = text
 
 
-def from_model(model: AnyModel, **fields: Any) -> Reply:
+def from_model(model: Model | EstimatedModel, **fields: Any) -> Reply:
     return {"model": model.name, "vocabulary": model.vocabulary, **fields}

@@ -27,7 +27,7 @@ def encode(model: Model, request: requests.EncodeRequest, context: RequestContex
     (encoding,) = _encodings(model, [item], request, context, is_chat=request.text is None)
     reply = from_model(model, **_tokens(model, encoding, request))
     if isinstance(text, Prompt):
-        reply["prompt"] = model.spell(text)
+        reply["prompt"] = model.compiled.spell(text)
     return reply
 
 
@@ -130,7 +130,10 @@ def _padded(
     model: Model, encodings: list[Encoding], request: requests.EncodeBatchRequest, context: RequestContext
 ) -> list[Reply]:
     """`count` stays that of the text's own tokens."""
-    padding, longest = model.padding.overridden(request.pad_id), max((len(each.ids) for each in encodings), default=0)
+    padding, longest = (
+        model.compiled.padding.overridden(request.pad_id),
+        max((len(each.ids) for each in encodings), default=0),
+    )
     if padding.id is not None and padding.id >= model.vocab_size:
         raise InvalidField(f"pad_id must be below {model.vocab_size:,}, the vocabulary's size", param="pad_id")
     width = padding.width(longest, request.max_tokens if request.padding == "max_tokens" else None, None)

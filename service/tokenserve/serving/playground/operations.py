@@ -16,7 +16,7 @@ from tokenserve.chat.kernels.output import collect
 from tokenserve.chat.limits import Limits
 from tokenserve.engine import convert_offsets
 from tokenserve.engine.prompt import Prompt
-from tokenserve.model.context_window import Window, window_within
+from tokenserve.model.context_window import Window
 from tokenserve.model.model import Model
 from tokenserve.serving.operations import cached_calls
 from tokenserve.serving.operations.context import SLOW_FACTOR, Request, RequestContext
@@ -100,7 +100,7 @@ def fit_to_budget(model: AnyModel, request: ChatViewRequest, context: RequestCon
 
 def _window(model: AnyModel, input_tokens: int, output_tokens: int, context: RequestContext) -> Window:
     limits = context.resolver.prices.limits(model.identity, model.max_model_len)
-    return window_within(limits, input_tokens, output_tokens)
+    return limits.window(input_tokens, output_tokens)
 
 
 def _drawn(model: Model, chat: Chat, prompt: Prompt, context: RequestContext) -> Reply:
@@ -108,8 +108,9 @@ def _drawn(model: Model, chat: Chat, prompt: Prompt, context: RequestContext) ->
     add = model.chat.adds_special_tokens(chat)
     (encoding,) = cached_calls.encodings(model, [(prompt,)], context, add_special=add, offsets="char")
     assert encoding.spans is not None
-    text, offsets = model.spell(prompt), encoding.spans[:]
-    spans = spans_from_request(chat, text, lambda marked: model.spell(cached_calls.prompt_for(model, marked, context)))
+    spell = model.compiled.spell
+    text, offsets = spell(prompt), encoding.spans[:]
+    spans = spans_from_request(chat, text, lambda marked: spell(cached_calls.prompt_for(model, marked, context)))
     flags = None if spans is None else _overlapping(list(zip(offsets[::2], offsets[1::2], strict=True)), spans)
     convert_offsets(text, offsets, "char", "utf16")
     tokens = {"ids": encoding.ids, "pieces": model.pieces(encoding.ids), "offsets": Pairs(offsets)}

@@ -4,11 +4,11 @@ from dataclasses import dataclass
 from time import time_ns
 
 from tokenserve.base.file_stamps import Stamp, stamp_of
-from tokenserve.billing.resolver import LOAD_ERRORS
 from tokenserve.catalog.hub import Download
 from tokenserve.catalog.sources import Source, resolve
 from tokenserve.catalog.vocabularies import PinnedFiles, VocabularySpec, read_files
 from tokenserve.errors import TokenserveError
+from tokenserve.model.registry import LOAD_ERRORS
 
 # Some file systems keep times to the second.
 CLOCK_STEP_NS = 1_000_000_000

@@ -5,12 +5,13 @@ from dataclasses import dataclass, field, replace
 from pathlib import PurePath
 from typing import TypeVar
 
-from tokenserve.billing.resolver import LOAD_ERRORS, Resolver, only_names_a_hosted_model, resolver_for, specs_for
+from tokenserve.billing.resolver import Resolver, only_names_a_hosted_model, resolver_for, specs_for
 from tokenserve.catalog.vocabularies import VocabularySpec
-from tokenserve.engine.tokenizer import Tokenizer
+from tokenserve.engine.compiled import CompiledPipeline
 from tokenserve.errors import InvalidSettings, TokenserveError
 from tokenserve.formats.detect import VOCABULARY_FILES
-from tokenserve.model.model import Model, as_asked_for, tokenizer_for
+from tokenserve.model.loading import LoadedVocabulary, compile_files
+from tokenserve.model.registry import LOAD_ERRORS
 from tokenserve.serving.process.load_results import LoadResult, Location, load, locate
 from tokenserve.serving.process.shared_buffers import SharedBuffer, unpack
 from tokenserve.serving.settings import Settings
@@ -35,17 +36,17 @@ class ConfigChange:
 
 
 @dataclass(frozen=True)
-class LoadedVocabulary:
+class CompiledFiles:
     result: LoadResult
-    tokenizer: Tokenizer
+    compiled: CompiledPipeline
 
 
 @dataclass
 class ReusableParts:
     """What a config's resolver was made of, from which the next takes all that is unchanged."""
 
-    vocabularies: dict[str, LoadedVocabulary] = field(default_factory=dict)  # By a location's key.
-    models: dict[str, Model] = field(default_factory=dict)  # By _name_of their specs.
+    files: dict[str, CompiledFiles] = field(default_factory=dict)  # By a location's key.
+    vocabularies: dict[str, LoadedVocabulary] = field(default_factory=dict)  # By _name_of their specs.
 
 
 @dataclass(frozen=True)
@@ -63,7 +64,7 @@ class LoadedConfig:
     def to_read(self, locations: Locations) -> dict[str, Location]:
         """Those that are new or whose files have changed, by their keys."""
         found = {each.key: each for each in locations.values() if isinstance(each, Location)}
-        known = self.parts.vocabularies
+        known = self.parts.files
         return {key: each for key, each in found.items() if not (key in known and known[key].result.is_current(each))}
 
     def after(self, change: ConfigChange) -> "LoadedConfig":
@@ -73,7 +74,7 @@ class LoadedConfig:
         def result_for(location: Location) -> LoadResult | TokenserveError:
             if buffer := change.buffers.get(location.key):
                 return unpack(buffer, share=change.settings.workers > 1)  # type: ignore[no-any-return]
-            return self.parts.vocabularies[location.key].result
+            return self.parts.files[location.key].result
 
         loader = _Loader(self.parts, change.locations, result_for)
         return LoadedConfig(change.version, change.settings, resolver_for(change.settings, loader.load), loader.parts)
@@ -85,32 +86,32 @@ class _Loader:
     ) -> None:
         self.parts, self._old, self._locations, self._result_for = ReusableParts(), old, locations, result_for
 
-    def load(self, spec: VocabularySpec, offline: bool) -> Model:
+    def load(self, spec: VocabularySpec, offline: bool) -> LoadedVocabulary:
         """A start goes on without a damaged optional vocabulary or template. A reload keeps the one that works."""
         name = _name_of(spec)
-        old = self._old.models.get(name)
+        old = self._old.vocabularies.get(name)
         try:
-            self.parts.models[name] = model = self._model(spec, offline, old)
+            self.parts.vocabularies[name] = loaded = self._vocabulary(spec, offline, old)
         except LOAD_ERRORS as error:
             if old:
                 raise InvalidSettings(error.cause, remedy=error.remedy) from None
             raise
-        if old and old.takes_chats and model.origin.files.chat_templates and not model.takes_chats:
-            raise InvalidSettings(f"the new chat template of {model.vocabulary} cannot be used")
-        return as_asked_for(model, spec)
+        if old and old.chat.has_format and loaded.info.files.chat_templates and not loaded.chat.has_format:
+            raise InvalidSettings(f"the new chat template of {loaded.info.name} cannot be used")
+        return loaded
 
-    def _model(self, spec: VocabularySpec, offline: bool, old: Model | None) -> Model:
+    def _vocabulary(self, spec: VocabularySpec, offline: bool, old: LoadedVocabulary | None) -> LoadedVocabulary:
         location = _raising(self._locations[repr(spec)])
-        if location.key not in self.parts.vocabularies:
-            self.parts.vocabularies[location.key] = _vocabulary_of(
-                _raising(self._result_for(location)), self._old.vocabularies.get(location.key)
+        if location.key not in self.parts.files:
+            self.parts.files[location.key] = _compiled(
+                _raising(self._result_for(location)), self._old.files.get(location.key)
             )
-        vocabulary = self.parts.vocabularies[location.key]
-        origin = vocabulary.result.reading.info_for(location.named, spec, offline)
+        files = self.parts.files[location.key]
+        info = files.result.reading.info_for(location.named, spec, offline)
         # A template's argument of 1 is equal to one of true, but is not rendered alike.
-        if old and old.origin == origin and repr(old.origin.spec) == repr(origin.spec):
+        if old and old.info == info and repr(old.info.spec) == repr(info.spec):
             return old
-        return Model(origin, vocabulary.tokenizer)
+        return LoadedVocabulary(info, files.compiled)
 
 
 def _name_of(spec: VocabularySpec) -> str:
@@ -119,13 +120,13 @@ def _name_of(spec: VocabularySpec) -> str:
     return spec.name or (path.parent.name if path.name in VOCABULARY_FILES else path.name)
 
 
-def _vocabulary_of(result: LoadResult, old: LoadedVocabulary | None) -> LoadedVocabulary:
+def _compiled(result: LoadResult, old: CompiledFiles | None) -> CompiledFiles:
     """Files that were touched, or that have only a new chat template, keep their tables and their warm word cache."""
     files = result.reading.files
-    if old is None or (kept := old.result.reading.files).identity != files.identity:
-        return LoadedVocabulary(result, tokenizer_for(files))
+    if old is None or not (kept := old.result.reading.files).has_same_tokenizer(files):
+        return CompiledFiles(result, compile_files(files))
     files = replace(files, pipeline=kept.pipeline, as_written=kept.as_written)
-    return LoadedVocabulary(replace(result, reading=replace(result.reading, files=files)), old.tokenizer)
+    return CompiledFiles(replace(result, reading=replace(result.reading, files=files)), old.compiled)
 
 
 def _raising(outcome: T | TokenserveError) -> T:

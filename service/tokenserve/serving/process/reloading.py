@@ -82,7 +82,7 @@ class Reloader:
             logger.info("reloaded in %.2f seconds: %s", monotonic() - started, report)
 
     def _reload(self, workers: Workers) -> str:
-        running, before = workers.current.settings, _identities(workers.current)
+        running, before = workers.current.settings, _fingerprints(workers.current)
         settings, warnings = self._settings_reader.read_again(running)
         try:
             _switch_models(workers, settings)
@@ -95,7 +95,7 @@ class Reloader:
         for warning in warnings:
             logger.warning("%s", warning)
         access = f"API keys are {'on' if settings.api_keys else 'off'}"
-        return "; ".join([*_differences(before, _identities(workers.current)), access])
+        return "; ".join([*_differences(before, _fingerprints(workers.current)), access])
 
 
 def _switch_models(workers: Workers, settings: Settings) -> None:
@@ -106,8 +106,8 @@ def _switch_models(workers: Workers, settings: Settings) -> None:
         workers.switch(ConfigChange(workers.current.version + 1, settings, locations, buffers))
 
 
-def _identities(config: LoadedConfig) -> dict[str, str]:
-    return {model.vocabulary: model.cache_identity for model in config.resolver.models}
+def _fingerprints(config: LoadedConfig) -> dict[str, str]:
+    return {model.vocabulary: model.fingerprint for model in config.resolver.models}
 
 
 def _differences(before: dict[str, str], after: dict[str, str]) -> list[str]:

@@ -4,6 +4,7 @@ from typing import Any
 
 from pydantic import BaseModel, ConfigDict
 
+from tokenserve.billing.models import BillableModel
 from tokenserve.errors import UnknownModel
 from tokenserve.model.model import Model
 from tokenserve.serving.operations.context import Request, RequestContext
@@ -23,7 +24,8 @@ class Lenient(BaseModel, Request):
     model: str | None = None
 
     def model_in(self, context: RequestContext) -> Model:
-        return self._named_in(context).for_vllm()
+        model = self._named_in(context)
+        return BillableModel(variant, model.name) if (variant := model.loaded.for_vllm) else model
 
     def _named_in(self, context: RequestContext) -> Model:
         try:
@@ -40,4 +42,5 @@ class AsWritten(Lenient):
     model_config = ConfigDict(strict=True)
 
     def model_in(self, context: RequestContext) -> Model:
-        return self._named_in(context).as_written()
+        model = self._named_in(context)
+        return BillableModel(variant, model.name) if (variant := model.loaded.as_written) else model

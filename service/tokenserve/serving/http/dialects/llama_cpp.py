@@ -75,7 +75,7 @@ def tokenize(model: Model, request: TokenizeContent, context: RequestContext) ->
             ids.append(item)
         else:
             part = next(encodings)
-            ids += (model.with_special_tokens(part) if request.add_special and at == 0 else part).ids
+            ids += (model.compiled.with_special_tokens(part) if request.add_special and at == 0 else part).ids
     if not request.with_pieces:
         return {"tokens": ids}
     if len(ids) > (limit := context.settings.max_detailed_tokens):
@@ -94,6 +94,6 @@ def _piece(raw: bytes) -> str | list[int]:
 @router.post("/apply-template", response_model=replies.ApplyTemplateReply)
 def apply_template(model: Model, request: ChatFields, context: RequestContext) -> Reply:
     """A chat as text, without the BOS and EOS that tokenizing it with add_special puts back."""
-    bos, eos = ("".join(model.pieces(ids)) for ids in added_ids(model.origin.files))
-    prompt = model.spell(cached_calls.prompt_for(model, replace(request.chat(), sent_as="llama.cpp"), context))
+    bos, eos = ("".join(model.pieces(ids)) for ids in added_ids(model.loaded.info.files))
+    prompt = model.compiled.spell(cached_calls.prompt_for(model, replace(request.chat(), sent_as="llama.cpp"), context))
     return {"prompt": prompt.removeprefix(bos).removesuffix(eos)}

@@ -59,5 +59,5 @@ router.add_api_route(
 def detokenize(model: Model, request: Detokenize, context: RequestContext) -> Reply:
     """One reply for two servers: vLLM's clients read `prompt`, and llama.cpp's `content`."""
     (prompt,) = cached_calls.decodings(model, [request.tokens], context, skip_special=False, param="tokens")
-    raw = model.joined_bytes(request.tokens, context.settings.max_reply_text_bytes)
+    raw = model.compiled.joined_bytes(request.tokens, context.settings.max_reply_text_bytes)
     return {"prompt": prompt, "content": raw.decode(errors="replace")}

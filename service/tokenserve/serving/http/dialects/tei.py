@@ -71,7 +71,7 @@ def tokenize(model: Model, request: TokenizeInputs, context: RequestContext) -> 
     texts, add = request.texts(), request.add_special_tokens
     if not texts or "" in texts:
         raise EmptyInput("`inputs` cannot be empty")
-    settings = model.origin.files.for_tei
+    settings = model.loaded.info.files.for_tei
     if request.prompt_name is not None:
         texts = _with_prompt(texts, settings.prompts, request.prompt_name, context)
     end = settings.end_token if add else None
@@ -97,7 +97,7 @@ def _tokens(
     tokenizer: Tokenizer, text: bytes, encoding: Encoding, add_special_tokens: bool, end: tuple[int, str] | None
 ) -> Iterator[Reply]:
     """TEI adds `end` by a second post-processor, which takes each slot of the first for a text of its own."""
-    layout = tokenizer.pipeline.template.layout(1, add_special_tokens)
+    layout = tokenizer.compiled.pipeline.template.layout(1, add_special_tokens)
     copies = sum(isinstance(slot, TextSlot) for slot in layout)
     each = (len(encoding.ids) - len(layout) + copies) // max(copies, 1)
     spans = iter(encoding.spans or ())
@@ -133,7 +133,10 @@ def decode(model: Model, request: DecodeIds, context: RequestContext) -> list[st
 
 
 def _without_unknown(model: Model, sequences: list[Sequence[int]]) -> "list[array[int]]":
-    vocabulary, added = model.pipeline.model.vocabulary, {token.id for token in model.pipeline.added_tokens}
+    vocabulary, added = (
+        model.compiled.pipeline.model.vocabulary,
+        {token.id for token in model.compiled.pipeline.added_tokens},
+    )
 
     def is_known(id: int) -> bool:
         if not 0 <= id < 1 << 32:

@@ -107,7 +107,7 @@ async def tokenizer_info(http_request: CurrentRequest, model: str | None = None)
 
 
 def _tokenizer_info(model: Model, request: Lenient, context: RequestContext) -> Reply:
-    files, special = model.origin.files, model.special_tokens
+    files, special = model.loaded.info.files, model.special_tokens
     info = {
         "tokenizer_class": "TokenizersBackend",
         "eos_token": next((t for t in USUAL_END_TOKENS if t in special), None),

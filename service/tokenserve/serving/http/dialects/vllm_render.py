@@ -177,9 +177,9 @@ def _encodings(
     if add_special and side is None and kept is not None:
         # With no side, vLLM leaves the cut to the tokenizer, which spares the tokens that it adds.
         room = max(kept - model.count("", add_special_tokens=True), 0)
-        return [model.with_special_tokens(_cut(encoding, room, _usual_side(model))) for encoding in encodings]
+        return [model.compiled.with_special_tokens(_cut(encoding, room, _usual_side(model))) for encoding in encodings]
     side = side or _usual_side(model)
-    return [_cut(model.with_special_tokens(each) if add_special else each, kept, side) for each in encodings]
+    return [_cut(model.compiled.with_special_tokens(each) if add_special else each, kept, side) for each in encodings]
 
 
 def _tokens_to_keep(model: Model, asked: int | None) -> int | None:
@@ -191,7 +191,7 @@ def _tokens_to_keep(model: Model, asked: int | None) -> int | None:
 
 def _usual_side(model: Model) -> Side:
     """vLLM sets the model's own truncation_side aside, and chooses by what the model is for."""
-    return "right" if model.origin.files.is_pooling else "left"
+    return "right" if model.loaded.info.files.is_pooling else "left"
 
 
 def _cut(encoding: Encoding, kept: int | None, side: Side) -> Encoding:
