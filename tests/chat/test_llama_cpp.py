@@ -55,6 +55,7 @@ FILES = {
     "adds-both": (ENDS, {"eos_token_id": 256, "add_bos_token": True, "add_eos_token": True}, "Hi"),
     "names-no-bos": (ENDS, {"eos_token_id": 256, "pre": "glm4"}, "Hiab"),
     "only-for-tools": ("chatml", {"tokenizer.chat_template.tool_use": "T{{ messages[0].content }}"}, "THi"),
+    "names-documents": ("{{ documents }}{{ messages[0].content }}", {}, "Hi"),
 }
 
 
@@ -95,3 +96,10 @@ def test_a_gguf_files_prompts_are_those_recorded(name, tmp_path):
 
 def test_two_final_answers_are_refused(server):
     assert server.post("/apply-template", messages=[HI, *[said("assistant", "a")] * 2]).status_code == 400
+
+
+def test_documents_never_reach_a_gguf_files_template_and_are_named(server):
+    fields = {"model": "names-documents", "messages": [HI], "documents": [{"text": "Rain"}]}
+    assert server.ok("/apply-template", **fields) == {"prompt": "Hi"}
+    (note,) = server.ok("/v1/count", **fields)["not_counted"]
+    assert note.startswith("documents")

@@ -8,6 +8,7 @@ from tokenserve.chat.chat import Chat
 from tokenserve.chat.formats.base import NoFormat
 from tokenserve.chat.formats.jinja.format import JinjaFormat
 from tokenserve.errors import InvalidField, NoChatTemplate, TemplateRefused, TextTooLong, UnsupportedContent
+from tokenserve.serving.http.dialects.vllm import TokenizeChat
 
 from tests.references import data_path, hub_file
 
@@ -167,7 +168,9 @@ def test_4_only_some_keys_survive():
     user, tool, assistant = given_to_template(messages)["messages"]
     assert (user.keys(), tool.keys() - user.keys()) == ({"role", "content", "name", "task"}, {"tool_call_id"})
     assert (assistant["reasoning"], assistant["reasoning_content"]) == ("r", "r")
-    assert given_to_template(messages, is_generation=False)["messages"][2].keys() == user.keys()
+    source = "{{ messages[2] | list | tojson }}"
+    on_tokenize = TokenizeChat(messages=messages).chat_for(chat_format := JinjaFormat({"default": source}, {}))
+    assert set(json.loads(text_of(chat_format, on_tokenize))) == user.keys()
 
 
 def test_5_arguments_become_objects():

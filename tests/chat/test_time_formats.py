@@ -31,16 +31,16 @@ def leap_day(monkeypatch):
     ],
 )
 def test_the_time_is_named_and_chance_is_not_cached(source, expected):
-    assert JinjaFormat({"default": source}, {}).circumstances() == expected
+    assert JinjaFormat({"default": source}, {}).cache_key() == expected
 
 
 def test_the_template_for_tools_counts_too():
-    assert JinjaFormat({"default": "", "tool_use": "{{ strftime_now('%d') }}"}, {}).circumstances() == ("29",)
-    assert JinjaFormat({"default": "", "tool_use": "{{ lipsum() }}"}, {}).circumstances() is None
+    assert JinjaFormat({"default": "", "tool_use": "{{ strftime_now('%d') }}"}, {}).cache_key() == ("29",)
+    assert JinjaFormat({"default": "", "tool_use": "{{ lipsum() }}"}, {}).cache_key() is None
 
 
 def test_real_templates_depend_on_the_date_at_most():
     # These are read off the templates.
     dated = {"meta-llama-Llama-3.2-3B-Instruct": ("29 Feb 2024",), "trl-gptoss": ("2024-02-29",)}
     for path in data_path("chat-templates").glob("*.jinja"):
-        assert JinjaFormat({"default": path.read_text()}, {}).circumstances() == dated.get(path.stem, ()), path.stem
+        assert JinjaFormat({"default": path.read_text()}, {}).cache_key() == dated.get(path.stem, ()), path.stem

@@ -32,7 +32,7 @@ class StoredModel:
     def applied_to(self, files: ModelFiles) -> ModelFiles:
         if self.context is None:
             return files
-        trained = files.renderer.settings.get("context_length") or self.context
+        trained = files.chat_format.settings.get("context_length") or self.context
         source = "Ollama's num_ctx" if self.context <= trained else "context_length, which is below Ollama's num_ctx"
         return replace(files, max_model_len=min(self.context, trained), max_model_len_source=source)
 

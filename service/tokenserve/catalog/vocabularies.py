@@ -16,7 +16,7 @@ from tokenserve.errors import InvalidField
 from tokenserve.formats.end_tokens import end_tokens_of
 from tokenserve.formats.file_set import blaming
 from tokenserve.formats.gguf.loader import OLLAMA
-from tokenserve.formats.model_files import ModelFiles, ReadOptions, Renderer
+from tokenserve.formats.model_files import ChatFormatSpec, ModelFiles, ReadOptions
 
 Name = Annotated[str, Len(1, LONGEST_NAME)]
 
@@ -150,7 +150,8 @@ def read_files(source: Source, spec: VocabularySpec, offline: bool) -> PinnedFil
         path = spec.chat_template.absolute()
         with blaming(path):
             templates = {"default": decode_text(path.read_bytes())}
-        files = replace(files, chat_templates=templates, renderer=Renderer(), paths=(*files.paths, path))
+        chat_format = ChatFormatSpec(is_operators=True)
+        files = replace(files, chat_templates=templates, chat_format=chat_format, paths=(*files.paths, path))
     return PinnedFiles(pinned, files)
 
 

@@ -1,12 +1,12 @@
 """The one value that every way of sending a chat becomes."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal, TypedDict
 
 Json = dict[str, Any]
-# OpenAI's Chat Completions, Anthropic's Messages, and OpenAI's Responses. llama.cpp reads the first in its own way.
-WireForm = Literal["openai-chat", "anthropic", "openai-responses", "llama.cpp"]
+# OpenAI's Chat Completions, Anthropic's Messages, and OpenAI's Responses.
+WireForm = Literal["openai-chat", "anthropic", "openai-responses"]
 
 
 class ChatOptions(TypedDict, total=False):
@@ -22,13 +22,13 @@ class ChatOptions(TypedDict, total=False):
     chat_template_kwargs: Json | None
 
 
-class Unseen(list[tuple[str, str]]):
+class DroppedParts(list[tuple[str, str]]):
     """The first few parts of a request that vLLM never shows to the model, each as its path and what it is."""
 
-    MOST = 100
+    MAX_PARTS = 100
 
     def note(self, path: str, what: str) -> None:
-        if len(self) < self.MOST:
+        if len(self) < self.MAX_PARTS:
             self.append((path, what))
 
 
@@ -43,22 +43,23 @@ class Chat:
     reasoning_effort: str | None = None
     documents: list[Json] | None = None
     template_arguments: Mapping[str, Any] = field(default_factory=dict)
-    is_generation: bool = True  # False on vLLM's /tokenize, which skips some of a generation request's steps.
+    unset_arguments: Collection[str] = ()  # Those of the template arguments whose value asks for the default.
     response_format: Json | None = None
-    sent_as: WireForm = "openai-chat"
-    unseen: Sequence[tuple[str, str]] = ()
+    add_special_tokens: bool = False  # Only a wish: `ChatRenderer.adds_special_tokens` decides.
+    is_itemized: bool = False  # Whether each message is one item: a text, reasoning, a tool call or its result.
+    keeps_key_order: bool = False  # Otherwise a template gets calls and tools with their keys in OpenAI's order.
+    dropped_parts: Sequence[tuple[str, str]] = ()
 
     def arguments_over(self, defaults: Mapping[str, Any]) -> Json:
         """The variables that a format is given. The chat's own fields win over its template arguments.
 
-        An argument that is null or "auto" leaves the default as it is, except in a Responses request.
-
-        >>> Chat([], reasoning_effort="none", template_arguments={"style": None}).arguments_over({"style": "brief"})
+        >>> chat = Chat([], reasoning_effort="none", template_arguments={"style": None}, unset_arguments=["style"])
+        >>> chat.arguments_over({"style": "brief"})
         {'style': 'brief', 'enable_thinking': False, 'reasoning_effort': 'none'}
         """
         arguments = dict(defaults)
         for name, value in self.template_arguments.items():
-            if (value is not None and value != "auto") or self.sent_as == "openai-responses":
+            if name not in self.unset_arguments:
                 arguments[name] = value
         if self.reasoning_effort is not None:
             if "enable_thinking" not in self.template_arguments:

@@ -53,9 +53,9 @@ def role_of(message: Json, at: int) -> str:
     return role
 
 
-def reasoning_of(message: Json, at: int, alias: bool = True) -> str | None:
+def reasoning_of(message: Json, at: int) -> str | None:
     reasoning = message.get("reasoning")
-    if reasoning is None and alias:
+    if reasoning is None:
         reasoning = message.get("reasoning_content")
     if not isinstance(reasoning, str | None):
         raise InvalidField("a message's reasoning should be text", param=f"messages[{at}].reasoning")

@@ -2,14 +2,12 @@
 
 import hashlib
 import logging
-from dataclasses import replace
-from datetime import date
 from functools import cached_property
 
 from tokenserve.catalog.vocabularies import VocabularyInfo
 from tokenserve.chat.chat import Chat, Json, WireForm
 from tokenserve.chat.formats.base import ChatFormat, NoFormat
-from tokenserve.chat.formats.choice import chat_format_for, operators_format_for
+from tokenserve.chat.formats.choice import format_name, make_format
 from tokenserve.chat.limits import Limits
 from tokenserve.chat.wire.completions import read_chat_completion
 from tokenserve.chat.wire.messages import read_messages
@@ -18,7 +16,6 @@ from tokenserve.engine import Budget
 from tokenserve.engine.prompt import Prompt
 from tokenserve.errors import VocabularyError
 from tokenserve.formats.file_set import blaming
-from tokenserve.formats.model_files import Renderer
 
 LARGEST_TEXT = (1 << 31) - 1
 
@@ -36,7 +33,14 @@ class ChatRenderer:
     @cached_property
     def format(self) -> ChatFormat:
         """Compiling a template takes longer than most commands do, so it waits for the first chat."""
-        return _format_of(self._origin)
+        return self._format_named(format_name(self._origin.files))
+
+    @cached_property
+    def llama_cpp_format(self) -> ChatFormat:
+        """llama.cpp applies a model's template even where vLLM sets it aside for a format such as Harmony."""
+        files = self._origin.files
+        is_another = files.chat_templates and format_name(files) != "llama.cpp"
+        return self._format_named("llama.cpp") if is_another else self.format
 
     @property
     def has_format(self) -> bool:
@@ -55,44 +59,34 @@ class ChatRenderer:
             return read_messages(request, self.format, limits)
         return read_responses(request, self.format, limits)
 
-    def render(self, chat: Chat, budget: Budget | None = None) -> Prompt:
+    def render(self, chat: Chat, budget: Budget | None = None, chat_format: ChatFormat | None = None) -> Prompt:
         """The one way from a chat to what `encode`, `count` and `tokenize` take. Every route and method uses it."""
         max_chars, clock = (budget.max_bytes, budget.clock) if budget else (LARGEST_TEXT, None)
-        format = self._template_format if chat.sent_as == "llama.cpp" else None
-        return (format or self.format).render(chat, max_chars, clock)
+        return (chat_format or self.format).render(chat, max_chars, clock)
 
     def adds_special_tokens(self, chat: Chat) -> bool:
-        """vLLM does so only on its Responses route, where a template that writes a BOS then gives two."""
-        return chat.sent_as == "openai-responses" and not self.format.writes_own_bos
+        """Whether the tokenizer's special tokens go around this chat's prompt. Nothing else decides that."""
+        return chat.add_special_tokens and not self.format.writes_own_bos
 
     def cache_key(self) -> tuple[str, ...] | None:
         """All that decides a chat's prompt just now beside the chat, such as the date. None if that cannot be told."""
-        circumstances = self.format.circumstances()
-        # Several formats write the date, some without being asked, so no entry outlasts its day.
-        return None if circumstances is None else (self._digest, date.today().isoformat(), *circumstances)
-
-    @cached_property
-    def _template_format(self) -> ChatFormat | None:
-        """llama.cpp applies a model's template even where vLLM sets it aside for a format such as Harmony."""
-        origin = self._origin
-        if origin.files.renderer == Renderer() or not origin.files.chat_templates:
-            return None
-        return _format_of(replace(origin, files=replace(origin.files, renderer=Renderer())))
+        key = self.format.cache_key()
+        return None if key is None else (self._digest, *key)
 
     @cached_property
     def _digest(self) -> str:
         origin = self._origin
-        made_from = (origin.files.chat_templates, origin.files.renderer, origin.template_variables)
+        made_from = (origin.files.chat_templates, origin.files.chat_format, origin.template_variables)
         return hashlib.sha256(ascii(made_from).encode()).hexdigest()
 
-
-def _format_of(origin: VocabularyInfo) -> ChatFormat:
-    if origin.spec.chat_template:
-        with blaming(origin.spec.chat_template):
-            return operators_format_for(origin.files, origin.template_variables)
-    try:
-        return chat_format_for(origin.files, origin.template_variables)
-    except VocabularyError as error:
-        # A model whose own template is broken still serves text.
-        logger.warning("%s: %s", origin.files.file.parent, error)
-        return NoFormat(error.cause)
+    def _format_named(self, name: str) -> ChatFormat:
+        files, variables = self._origin.files, self._origin.template_variables
+        if operators_template := self._origin.spec.chat_template:
+            with blaming(operators_template):
+                return make_format(name, files, variables)
+        try:
+            return make_format(name, files, variables)
+        except VocabularyError as error:
+            # A model whose own template is broken still serves text.
+            logger.warning("%s: %s", files.file.parent, error)
+            return NoFormat(error.cause)

@@ -11,15 +11,21 @@ END_TOKENS = {
 }
 
 
+def added_end_ids(pipeline: Pipeline) -> tuple[tuple[int, ...], tuple[int, ...]]:
+    """The BOS, if add_special_tokens gives a text one, and likewise the EOS."""
+    slots = pipeline.template.single
+    before, after = ((slot.id,) if isinstance(slot, TokenSlot) else () for slot in (slots[0], slots[-1]))
+    return before, after
+
+
 def end_tokens_of(pipeline: Pipeline) -> dict[str, str]:
     """Those of bos_token and eos_token that can be told: by what is put around a text, or else by their spelling."""
     spellings = {token.id: token.content for token in pipeline.added_tokens}
     found = {}
-    first, last = pipeline.template.single[0], pipeline.template.single[-1]
-    for (role, usual), slot in zip(END_TOKENS.items(), (first, last), strict=True):
+    for (role, usual), added in zip(END_TOKENS.items(), added_end_ids(pipeline), strict=True):
         candidates = [spelling for spelling in spellings.values() if spelling in usual]
-        if isinstance(slot, TokenSlot) and slot.id in spellings:
-            found[role] = spellings[slot.id]
+        if added and added[0] in spellings:
+            found[role] = spellings[added[0]]
         elif len(candidates) == 1:
             found[role] = candidates[0]
     return found

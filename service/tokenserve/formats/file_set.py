@@ -13,7 +13,15 @@ from tokenserve.errors import InvalidVocabulary, UnreadableText, VocabularyError
 from tokenserve.formats.chat_templates import read_chat_templates
 from tokenserve.formats.fields import Json, parse_json
 from tokenserve.formats.model_config import ModelConfig
-from tokenserve.formats.model_files import ForTei, ForVllm, ModelFiles, ReadOptions, Renderer, varied, with_config_names
+from tokenserve.formats.model_files import (
+    ChatFormatSpec,
+    ForTei,
+    ForVllm,
+    ModelFiles,
+    ReadOptions,
+    varied,
+    with_config_names,
+)
 from tokenserve.formats.pooling import MODULES_FILE
 from tokenserve.formats.sentence_config import END_ARGUMENTS, SentenceConfig
 
@@ -121,10 +129,10 @@ class Candidate:
         return self.files.config(self.path, is_byte_level) if self.in_folder else None
 
     def describe(self, format: str, pipeline: Pipeline, follows: str, config: ModelConfig | None = None) -> ModelFiles:
-        renderer = Renderer("harmony" if self.files.options.encoding == "o200k_harmony" else "jinja")
+        chat_format = ChatFormatSpec("harmony" if self.files.options.encoding == "o200k_harmony" else "jinja")
         # The files that are read from here on are in the fingerprint only by what they change in a text's ids.
         fingerprint = with_config_names(self.files.digest.hexdigest(), self.files.paths, self.path)
-        files = ModelFiles(pipeline, format, self.path, fingerprint, renderer=renderer, follows=follows)
+        files = ModelFiles(pipeline, format, self.path, fingerprint, chat_format=chat_format, follows=follows)
         if not config:
             return files
         sentence, settings = self.files.sentence_config(self.path), config.settings()
@@ -136,7 +144,7 @@ class Candidate:
             max_model_len_source=source,
             config=settings,
             chat_templates=read_chat_templates(self.path.parent, settings, self.files.read_text),
-            renderer=config.renderer(),
+            chat_format=config.chat_format(),
             is_pooling=config.is_pooling(self.files.optional_json(self.path.with_name(MODULES_FILE))),
             for_tei=ForTei(sentence.prompts, config.tei_end_token()),
         )

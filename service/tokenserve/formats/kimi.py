@@ -6,7 +6,7 @@ from tokenserve.engine import steps
 from tokenserve.engine.patterns.known import KIMI
 from tokenserve.engine.pipeline import Pipeline
 from tokenserve.formats.model_config import ModelConfig
-from tokenserve.formats.model_files import ModelFiles, ReadOptions, Renderer
+from tokenserve.formats.model_files import ModelFiles, ReadOptions
 from tokenserve.formats.ranks import read_rank_file
 
 FILE_NAME = "tiktoken.model"
@@ -27,7 +27,7 @@ def read_kimi(text: str, config: ModelConfig) -> Pipeline:
     return replace(pipeline, first_cuts=(steps.FixedLength(LONGEST_TEXT), steps.LongRuns(LONGEST_RUN)))
 
 
-def with_renderer(model: ModelFiles) -> ModelFiles:
+def with_chat_format(model: ModelFiles) -> ModelFiles:
     """From K2.5, the model's code describes the tools to its template, in TypeScript."""
     needs_code = any("tools_ts_str" in template for template in model.chat_templates.values())
-    return replace(model, renderer=Renderer("kimi_k25")) if needs_code and model.renderer == Renderer() else model
+    return replace(model, chat_format=replace(model.chat_format, name="kimi_k25")) if needs_code else model

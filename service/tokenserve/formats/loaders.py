@@ -34,7 +34,7 @@ def read_ranks(file: Candidate) -> ModelFiles:
     options, config = file.files.options, file.folder_config()
     may_be_kimis = options.pattern is None and options.encoding is None and file.path.name == kimi.FILE_NAME
     if may_be_kimis and kimi.is_kimi(beside := config or file.files.config(file.path)):
-        return kimi.with_renderer(file.describe("tiktoken", kimi.read_kimi(file.text, beside), "tiktoken", beside))
+        return kimi.with_chat_format(file.describe("tiktoken", kimi.read_kimi(file.text, beside), "tiktoken", beside))
     return file.describe("tiktoken", ranks.read_rank_file(file.text, options), "tiktoken", config)
 
 
@@ -43,7 +43,7 @@ def read_tekken(file: Candidate) -> ModelFiles:
     model = file.describe("tekken", ranks.read_tekken(file.document), "mistral-common", file.folder_config())
     if file.in_folder:
         return padded_as_mistrals(model)
-    return replace(model, renderer=renderers.tekken_renderer(file.document))
+    return replace(model, chat_format=renderers.tekken_chat_format(file.document))
 
 
 def padded_as_mistrals(model: ModelFiles) -> ModelFiles:
@@ -183,7 +183,7 @@ def read_sentencepiece_model(file: Candidate) -> ModelFiles:
             param=str(file.path),
         )
     model = file.describe("sentencepiece", read_sentencepiece(proto), "sentencepiece")
-    return replace(model, renderer=renderers.sentencepiece_renderer(file.path.name))
+    return replace(model, chat_format=renderers.sentencepiece_chat_format(file.path.name))
 
 
 def _converted(proto: Any, config: ModelConfig) -> Pipeline | None:

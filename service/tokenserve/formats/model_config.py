@@ -12,10 +12,9 @@ from tokenserve.formats.auto_tokenizer.quirks import with_quirks
 from tokenserve.formats.auto_tokenizer.table import AS_WRITTEN, class_for, entry_of
 from tokenserve.formats.context_length import Limit, context_length
 from tokenserve.formats.fields import Json, get, get_optional
-from tokenserve.formats.model_files import Renderer
+from tokenserve.formats.model_files import ChatFormatSpec
 from tokenserve.formats.padding import BASE_SETTINGS, stored_sides, with_padding_settings
 from tokenserve.formats.pooling import is_pooling
-from tokenserve.formats.renderers import renderer_for
 from tokenserve.formats.tokenizer_json import read_added_token, with_added_tokens
 
 CONFIG_FILES = ("tokenizer_config.json", "config.json", "special_tokens_map.json", "added_tokens.json")
@@ -78,8 +77,10 @@ class ModelConfig:
     def tei_end_token(self) -> tuple[int, str] | None:
         return remote_code.tei_end_token(self._model)
 
-    def renderer(self) -> Renderer:
-        return renderer_for(self._model)
+    def chat_format(self) -> ChatFormatSpec:
+        architectures = self._model.get("architectures")
+        first = architectures[0] if isinstance(architectures, list) and architectures else ""
+        return ChatFormatSpec(model=f"{self.model_type}/{first}")
 
     def settings(self) -> Json:
         """tokenizer_config.json with the class's own tokens, and with tokens as plain strings."""

@@ -31,13 +31,12 @@ class ReadOptions:
 
 
 @dataclass(frozen=True, slots=True)
-class Renderer:
-    """How vLLM turns the model's chats into prompts: by a Jinja template, or by code for a format of this name.
-
-    A GGUF file's is "llama.cpp", and that of a model from Ollama's store is "ollama".
-    """
+class ChatFormatSpec:
+    """What a model's files say of its chat format. chat/formats/choice.py has the names, and chooses by this."""
 
     name: str = "jinja"
+    model: str = ""  # "MODEL_TYPE/ARCHITECTURE", from config.json.
+    is_operators: bool = False  # Whether the operator's template has taken the place of the model's own format.
     version: str | None = None
     settings: Mapping[str, Any] = field(default_factory=dict)
 
@@ -71,7 +70,7 @@ class ModelFiles:
     max_model_len_source: str | None = None
     config: Mapping[str, Any] = field(default_factory=dict)  # tokenizer_config.json, as transformers completes it.
     chat_templates: Mapping[str, str] = field(default_factory=dict)
-    renderer: Renderer = Renderer()
+    chat_format: ChatFormatSpec = ChatFormatSpec()
     # What a folder's tokenizer.json says on its own, where transformers would build something else from it.
     as_written: Callable[[], Pipeline] | None = None
     follows: str = ""  # The library, or the class of transformers, whose results it gives.

@@ -16,6 +16,7 @@ import orjson
 
 from tokenserve.base.file_stamps import Stamp
 from tokenserve.catalog.vocabularies import VocabularyInfo, VocabularySpec, read_vocabulary
+from tokenserve.chat.formats.choice import format_name
 from tokenserve.errors import TokenserveError, UnsupportedVocabulary, VocabularyChanged, VocabularyError
 from tokenserve.formats.model_files import ModelFiles, with_config_names
 from tokenserve.model.loading import LoadedVocabulary
@@ -108,5 +109,5 @@ def _accepted_fingerprints(recipe: dict[str, Any], files: ModelFiles) -> list[li
 
 def _fingerprints(info: VocabularyInfo) -> list[str]:
     files = info.files
-    chat_format = orjson.dumps([sorted(files.chat_templates.items()), files.renderer.name == "jinja"])
+    chat_format = orjson.dumps([sorted(files.chat_templates.items()), format_name(files) == "jinja"])
     return [files.fingerprint, hashlib.sha256(chat_format).hexdigest()]

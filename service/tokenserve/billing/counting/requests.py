@@ -69,8 +69,8 @@ def added_to_a_text(model: AnyModel) -> int:
 
 def unseen_parts(model: Model, chat: Chat) -> list[str]:
     """A note on each part of a request that the model will never see, although a provider would bill for it."""
-    notes = Conversation(chat.sent_as)
-    for path, what in chat.unseen:
+    notes = Conversation("openai-chat")
+    for path, what in chat.dropped_parts:
         notes.skip(path, what)
     if chat.documents and not model.chat.format.shows_documents():
         notes.skip("documents", "the model's chat format ignores them")

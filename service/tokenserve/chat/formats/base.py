@@ -1,7 +1,7 @@
 """A chat format turns a chat into a prompt."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from functools import cached_property
 
 from tokenserve.base.clock import Clock
@@ -9,7 +9,8 @@ from tokenserve.chat.chat import Chat
 from tokenserve.chat.kernels.output import gather
 from tokenserve.chat.limits import Limits, refusing_deep_nesting
 from tokenserve.engine.prompt import PlainText, Prompt
-from tokenserve.errors import InvalidField, InvalidVocabulary, NoChatTemplate
+from tokenserve.errors import InvalidField, InvalidVocabulary, NoChatTemplate, TemplateRefused
+from tokenserve.formats.model_files import ModelFiles
 
 THINKING_EFFORTS = ("low", "medium", "high", "xhigh", "max")
 GREETING_CHARS = 1 << 20
@@ -26,12 +27,14 @@ class ChatFormat(ABC):
     keeps_items_apart = False
     # Whether vLLM has used up the parts of a custom tool's output by the time that the format is given them.
     loses_custom_parts = False
+    # Whether it reads a message's reasoning_content even where vLLM has not renamed that to reasoning.
+    reads_reasoning_content = False
 
     @abstractmethod
     def render(self, chat: Chat, max_chars: int, clock: Clock | None = None) -> Prompt: ...
 
-    def circumstances(self) -> tuple[str, ...] | None:
-        """What a prompt depends on just now beside its chat, such as the date. None if that cannot be told."""
+    def cache_key(self) -> tuple[str, ...] | None:
+        """All that a prompt depends on just now beside its chat, such as the date. None if that cannot be told."""
         return ()
 
     @cached_property
@@ -70,14 +73,24 @@ class NoFormat(ChatFormat):
         self.reason = reason
 
     def render(self, chat: Chat, max_chars: int, clock: Clock | None = None) -> Prompt:
-        remedy = "give tokenserve.load a template's file as chat_template, or encode plain text"
-        raise NoChatTemplate(self.reason, remedy=remedy, param="messages")
+        raise no_template(self.reason)
 
 
-def control_ids(special_tokens: Mapping[str, int], *spellings: str) -> list[int]:
-    if missing := [spelling for spelling in spellings if spelling not in special_tokens]:
+def no_template(reason: str) -> NoChatTemplate:
+    remedy = "give tokenserve.load a template's file as chat_template, or encode plain text"
+    return NoChatTemplate(reason, remedy=remedy, param="messages")
+
+
+def refusal(reason: str) -> TemplateRefused:
+    return TemplateRefused(f"the model's chat format cannot write these messages: {reason}", param="messages")
+
+
+def control_ids(files: ModelFiles, *needed: str) -> dict[str, int]:
+    """The id of each added token, by its spelling. Those that are `needed` are sure to be among them."""
+    ids = {token.content: token.id for token in files.pipeline.added_tokens}
+    if missing := [spelling for spelling in needed if spelling not in ids]:
         raise InvalidVocabulary(f"its chat format needs the special token {missing[0]}, which its vocabulary lacks")
-    return [special_tokens[spelling] for spelling in spellings]
+    return ids
 
 
 def prompt_of(pieces: Iterable[int | str], limits: Limits) -> Prompt:

@@ -1,72 +1,50 @@
-"""Gives a model the chat format that its files call for. Each is imported only when a model needs it."""
+"""The table of chat formats, and which of them a model's files call for."""
 
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any
+from fnmatch import fnmatchcase
+from pkgutil import resolve_name
+from typing import Any, NamedTuple
 
 from tokenserve.chat.formats.base import ChatFormat, NoFormat
-from tokenserve.errors import InvalidVocabulary
-from tokenserve.formats.end_tokens import END_TOKENS
 from tokenserve.formats.model_files import ModelFiles
 
-if TYPE_CHECKING:
-    from tokenserve.chat.formats.jinja.format import JinjaFormat
+
+class Row(NamedTuple):
+    # What makes the format from a model's files and template variables. It is imported only when a model needs it.
+    maker: str | None
+    # Patterns for "MODEL_TYPE/ARCHITECTURE" in config.json. vLLM ignores the templates of a model that matches one.
+    models: tuple[str, ...] = ()
+    refusal: str = "vLLM renders chats for {} in code, not by a template, and tokenserve lacks that format"
 
 
-def operators_format_for(files: ModelFiles, variables: Mapping[str, Any]) -> ChatFormat:
-    """For a template that the operator gave. A vocabulary with no config may not tell which tokens it needs."""
-    format = _jinja_format_for(files, variables)
-    for name in END_TOKENS:
-        if name in format.variables and name not in variables and not files.config:
-            raise InvalidVocabulary(
-                f"the template uses {name}, and the vocabulary does not say which token that is",
-                remedy=f'give {name} in chat_template_kwargs ("" if there is none), or load the model\'s folder',
-            )
-    return format
+# The first row that matches a model's config wins. If none does, the vocabulary's loader has named the row.
+CHAT_FORMATS = {
+    "jinja": Row("jinja.format:for_model"),
+    "llama.cpp": Row("llama_cpp.format:for_model"),
+    "mistral": Row("mistral.format:MistralFormat"),
+    "harmony": Row("harmony.format:HarmonyFormat", ("gpt_oss/*",)),
+    "deepseek_v32": Row("deepseek.v32:DeepSeek32Format", ("*/DeepseekV32ForCausalLM", "deepseek_v32/")),
+    "deepseek_v4": Row(
+        "deepseek.v4:DeepSeek4Format",
+        ("*/DeepseekV4ForCausalLM", "*/DeepseekV4ForConditionalGeneration", "deepseek_v4/"),
+    ),
+    "deepseek_v41": Row(None, ("*/DeepseekV41ForCausalLM", "deepseek_v41/")),
+    "hy_v4": Row(None, ("*/HYV4VLForConditionalGeneration", "hy_v4/")),
+    "inkling": Row(None, ("*/Inkling*",)),
+    "kimi_k25": Row(None),
+    "kimi_k3": Row(None, ("*/KimiK3ForConditionalGeneration", "*/KimiK31ForConditionalGeneration", "kimi_k3/")),
+    "ollama": Row(None, (), "Ollama renders its chats with Go's templates or in code, which tokenserve cannot match"),
+}
 
 
-def chat_format_for(files: ModelFiles, variables: Mapping[str, Any]) -> ChatFormat:
-    special_tokens = {token.content: token.id for token in files.pipeline.added_tokens}
-    match files.renderer.name:
-        case "jinja" if files.chat_templates.keys() & {"default", "tool_use"}:
-            return _jinja_format_for(files, variables)
-        case "jinja" if files.format == "tekken":
-            return NoFormat("the folder has no chat template, nor the consolidated.safetensors of Mistral's own format")
-        case "jinja":
-            return NoFormat()
-        case "llama.cpp" if files.chat_templates:
-            from tokenserve.chat.formats.llama_cpp.format import LlamaCppFormat
-
-            return LlamaCppFormat(files, variables)
-        case "llama.cpp":
-            return NoFormat()
-        case "ollama":
-            return NoFormat("Ollama renders its chats with Go's templates or in code, which tokenserve cannot match")
-        case "harmony":
-            from tokenserve.chat.formats.harmony.format import HarmonyFormat
-
-            return HarmonyFormat(special_tokens)
-        case "mistral":
-            from tokenserve.chat.formats.mistral.format import MistralFormat
-
-            return MistralFormat(files.renderer, special_tokens)
-        case "deepseek_v32":
-            from tokenserve.chat.formats.deepseek.v32 import DeepSeek32Format
-
-            return DeepSeek32Format(variables)
-        case "deepseek_v4":
-            from tokenserve.chat.formats.deepseek.v4 import DeepSeek4Format
-
-            return DeepSeek4Format(variables)
-        case name:
-            return NoFormat(
-                f"vLLM renders chats for {name} in code, not by a template, and tokenserve lacks that format"
-            )
+def format_name(files: ModelFiles) -> str:
+    model = files.chat_format.model
+    matching = (name for name, row in CHAT_FORMATS.items() if any(fnmatchcase(model, each) for each in row.models))
+    return next(matching, files.chat_format.name)
 
 
-def _jinja_format_for(files: ModelFiles, variables: Mapping[str, Any]) -> "JinjaFormat":
-    from tokenserve.chat.formats.jinja.format import JinjaFormat
-    from tokenserve.chat.formats.jinja.sanitizing import SETTING, SanitizingFormat
-
-    if files.config.get(SETTING):
-        return SanitizingFormat(files, variables)
-    return JinjaFormat(files.chat_templates, variables)
+def make_format(name: str, files: ModelFiles, variables: Mapping[str, Any]) -> ChatFormat:
+    if (row := CHAT_FORMATS[name]).maker is None:
+        return NoFormat(row.refusal.format(name))
+    made: ChatFormat = resolve_name(f"{__package__}.{row.maker}")(files, variables)
+    return made

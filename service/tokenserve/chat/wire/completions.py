@@ -29,8 +29,9 @@ def read_chat_completion(fields: Mapping[str, Any]) -> Chat:
         optional(fields, "reasoning_effort", str),
         objects(fields, "documents"),
         arguments,
+        unset_among(arguments) if arguments else (),
         response_format=optional(fields, "response_format", dict),
-        unseen=_ignored(fields) if "system" in fields or "thinking" in fields else (),
+        dropped_parts=_ignored(fields) if "system" in fields or "thinking" in fields else (),
     )
 
 
@@ -45,10 +46,15 @@ def template_arguments(fields: Mapping[str, Any]) -> Json:
     return optional(fields, "chat_template_kwargs", dict) or {}
 
 
+def unset_among(arguments: Json) -> set[str]:
+    """An argument that is null or "auto" leaves the default as it is, except in a Responses request."""
+    return {name for name, value in arguments.items() if value is None or value == "auto"}
+
+
 def function_call(id: str, name: str, arguments: object) -> Json:
     return {"id": id, "type": "function", "function": {"name": name, "arguments": arguments}}
 
 
-def schema_format(schema: object) -> Json:
+def json_schema_response(schema: object) -> Json:
     """The response_format that asks for JSON of this schema."""
     return {"type": "json_schema", "json_schema": {"schema": schema}}

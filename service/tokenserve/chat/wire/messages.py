@@ -2,31 +2,31 @@
 
 from collections.abc import Iterator
 
-from tokenserve.chat.chat import Chat, Json, Unseen
+from tokenserve.chat.chat import Chat, DroppedParts, Json
 from tokenserve.chat.fields import Located, located, optional, required
 from tokenserve.chat.formats.base import ChatFormat
 from tokenserve.chat.kernels.output import collect
 from tokenserve.chat.limits import Limits
 from tokenserve.chat.parts import BILLING_HEADER, unsupported
-from tokenserve.chat.wire.completions import function_call, schema_format, template_arguments
+from tokenserve.chat.wire.completions import function_call, json_schema_response, template_arguments, unset_among
 from tokenserve.errors import InvalidField, excerpt
 
 TOOL_CHANGES = ("tool_addition", "tool_removal")
 UNRENDERED_BLOCKS = ("redacted_thinking", "tool_reference", *TOOL_CHANGES)
 
 
-def read_messages(fields: Json, format: ChatFormat, limits: Limits) -> Chat:
+def read_messages(fields: Json, chat_format: ChatFormat, limits: Limits) -> Chat:
     """Unless the format takes them later, the system messages among the turns are joined to the first."""
     required(fields, "messages", list)
-    system, unseen = fields.get("system"), Unseen()
+    system, dropped = fields.get("system"), DroppedParts()
     leading, messages = [system if isinstance(system, str) else _system_text(fields, "system", "")], []
     for given, where in located(fields, "messages"):
         limits.tick()
         if (role := given.get("role")) in ("user", "assistant"):
-            messages += _turn(role, given, where, limits, unseen)
+            messages += _turn(role, given, where, limits, dropped)
         elif role != "system":
             raise InvalidField("a message's role must be user, assistant or system", param=f"{where}.role")
-        elif not format.takes_late_system:
+        elif not chat_format.takes_late_system:
             leading.append(_system_text(given, "content", where))
         elif text := _system_text(given, "content", where):
             messages.append({"role": "system", "content": text})
@@ -36,14 +36,15 @@ def read_messages(fields: Json, format: ChatFormat, limits: Limits) -> Chat:
     effort = optional(output, "effort", str, "output_config")
     schema = (optional(output, "format", dict, "output_config") or {}).get("schema")
     is_thinking_off = (optional(fields, "thinking", dict) or {}).get("type") in ("disabled", "between_tools")
+    arguments = template_arguments(fields)
     return Chat(
         messages,
         _tools(fields),
-        reasoning_effort=format.effort_without_thinking if is_thinking_off else effort,
-        template_arguments=template_arguments(fields),
-        response_format=None if schema is None else schema_format(schema),
-        sent_as="anthropic",
-        unseen=unseen,
+        reasoning_effort=chat_format.effort_without_thinking if is_thinking_off else effort,
+        template_arguments=arguments,
+        unset_arguments=unset_among(arguments),
+        response_format=None if schema is None else json_schema_response(schema),
+        dropped_parts=dropped,
     )
 
 
@@ -63,7 +64,7 @@ def _system_text(holder: Json, name: str, within: str) -> str:
     return "".join(text for text in texts if not text.startswith(BILLING_HEADER))
 
 
-def _turn(role: str, given: Json, within: str, limits: Limits, unseen: Unseen) -> list[Json]:
+def _turn(role: str, given: Json, within: str, limits: Limits, dropped: DroppedParts) -> list[Json]:
     """A user's tool results become messages of their own, which come before whatever else the user said."""
     if isinstance(given.get("content"), str):
         return [{"role": role, "content": given["content"]}]
@@ -81,7 +82,7 @@ def _turn(role: str, given: Json, within: str, limits: Limits, unseen: Unseen) -
                 id, name = (optional(block, key, str, where) or "" for key in ("id", "name"))
                 calls.append(function_call(id, name, optional(block, "input", dict, where) or {}))
             case "tool_result" if role == "user":
-                results.append(_tool_result(block, where, unseen))
+                results.append(_tool_result(block, where, dropped))
             case "tool_result":
                 texts.append(collect(["Tool result: ", block.get("content") or ""], limits))
             case _ if kind not in UNRENDERED_BLOCKS:
@@ -92,13 +93,13 @@ def _turn(role: str, given: Json, within: str, limits: Limits, unseen: Unseen) -
     if role == "user":
         return [*results, message] if texts else results
     if any(thought is not None for thought in thoughts):
-        message["reasoning"] = "".join(filter(None, thoughts))
+        message["reasoning_content"] = "".join(filter(None, thoughts))
     if calls:
         message["tool_calls"] = calls
     return [message]
 
 
-def _tool_result(block: Json, within: str, unseen: Unseen) -> Json:
+def _tool_result(block: Json, within: str, dropped: DroppedParts) -> Json:
     texts, references = [], []
     for part, where in _blocks(block, "content", within):
         if (kind := part.get("type")) == "text":
@@ -106,7 +107,7 @@ def _tool_result(block: Json, within: str, unseen: Unseen) -> Json:
         elif kind == "image":
             raise unsupported(kind, where)
         elif kind != "tool_reference":
-            unseen.note(where, f"vLLM leaves a block of type {excerpt(kind)} out of a tool's result")
+            dropped.note(where, f"vLLM leaves a block of type {excerpt(kind)} out of a tool's result")
         elif name := part.get("tool_name") or part.get("name"):
             references.append({"type": kind, "name": name})
     text = "\n".join(texts)

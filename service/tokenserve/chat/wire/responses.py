@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from tokenserve.chat.chat import Chat, Json, Unseen
+from tokenserve.chat.chat import Chat, DroppedParts, Json
 from tokenserve.chat.fields import Located, located, optional, required
 from tokenserve.chat.formats.base import ChatFormat
 from tokenserve.chat.kernels.json_writer import to_json
@@ -19,7 +19,7 @@ ROLES = ("user", "assistant", "system", "developer")
 Items = list[Located]
 
 
-def read_responses(fields: Json, format: ChatFormat, limits: Limits) -> Chat:
+def read_responses(fields: Json, chat_format: ChatFormat, limits: Limits) -> Chat:
     """For a format that `keeps_items_apart`, each item is a message. For others, an assistant's items are gathered."""
     for name in STORED_STATE:
         if fields.get(name):
@@ -31,21 +31,24 @@ def read_responses(fields: Json, format: ChatFormat, limits: Limits) -> Chat:
         items = list(located(fields, "input"))
     additions = [each for each in items if each[0].get("type") == "additional_tools"]
     items = [each for each in items if each[0].get("type") != "additional_tools"]
-    instructions, unseen = optional(fields, "instructions", str), Unseen()
+    instructions, dropped = optional(fields, "instructions", str), DroppedParts()
+    is_itemized = chat_format.keeps_items_apart
     # In Harmony even empty instructions are there, and keep a first system item from taking their place.
-    is_instructed = instructions is not None if format.keeps_items_apart else bool(instructions)
+    is_instructed = instructions is not None if is_itemized else bool(instructions)
     messages = [{"role": "system", "content": instructions}] if is_instructed else []
-    messages += _one_by_one(items, limits) if format.keeps_items_apart else _gathered(items, format, limits, unseen)
+    messages += _one_by_one(items, limits) if is_itemized else _gathered(items, chat_format, limits, dropped)
     continues = bool(items) and _is_unfinished(items[-1][0])
     return Chat(
         messages,
-        read_tools(fields, additions, format.keeps_items_apart, limits, unseen),
+        read_tools(fields, additions, is_itemized, limits, dropped),
         add_generation_prompt=not continues,
         continue_final_message=continues,
         reasoning_effort=optional(optional(fields, "reasoning", dict) or {}, "effort", str, "reasoning"),
         template_arguments=template_arguments(fields),
-        sent_as="openai-responses",
-        unseen=unseen,
+        add_special_tokens=True,  # So a template that writes a BOS gives two.
+        is_itemized=is_itemized,
+        keeps_key_order=True,
+        dropped_parts=dropped,
     )
 
 
@@ -54,11 +57,11 @@ def _is_unfinished(item: Json) -> bool:
     return is_speech and item.get("status") in ("in_progress", "incomplete")
 
 
-def _gathered(items: Items, format: ChatFormat, limits: Limits, unseen: Unseen) -> list[Json]:
+def _gathered(items: Items, chat_format: ChatFormat, limits: Limits, dropped: DroppedParts) -> list[Json]:
     """An assistant's reasoning, text and calls share a message until one of the first two comes a second time."""
     messages: list[Json] = []
 
-    def said(key: str) -> Json:
+    def message_for(key: str) -> Json:
         last = messages[-1] if messages else {}
         if last.get("role") != "assistant" or (key in last and key != "tool_calls"):
             messages.append({"role": "assistant"})
@@ -68,19 +71,20 @@ def _gathered(items: Items, format: ChatFormat, limits: Limits, unseen: Unseen) 
         limits.tick()
         match kind := item.get("type", "message"):
             case "message" if item.get("role") == "assistant":
-                said("content")["content"] = _first(texts_of(item.get("content"), f"{where}.content"), where, unseen)
+                texts = texts_of(item.get("content"), f"{where}.content")
+                message_for("content")["content"] = _first(texts, where, dropped)
             case "message":
                 messages.append(_message(item, where))
             case "reasoning":
                 if item.get("encrypted_content"):
                     raise UnsupportedContent("only its provider can read encrypted reasoning", param=where)
                 texts = _texts(item, "content", where) or _texts(item, "summary", where)
-                said("reasoning")["reasoning"] = _first(texts, where, unseen)
+                message_for("reasoning_content")["reasoning_content"] = _first(texts, where, dropped)
             case "function_call" | "custom_tool_call" | "tool_search_call":
-                said("tool_calls").setdefault("tool_calls", []).append(_call(item, where))
-            case "custom_tool_call_output" if format.loses_custom_parts and isinstance(item.get("output"), list):
+                message_for("tool_calls").setdefault("tool_calls", []).append(_call(item, where))
+            case "custom_tool_call_output" if chat_format.loses_custom_parts and isinstance(item.get("output"), list):
                 messages.append(_result(item, item["output"], where) | {"content": ""})
-                unseen.note(f"{where}.output", "vLLM loses a custom tool's output if it is a list")
+                dropped.note(f"{where}.output", "vLLM loses a custom tool's output if it is a list")
             case "function_call_output" | "custom_tool_call_output":
                 messages.append(_result(item, item.get("output"), where))
             case "tool_search_output":
@@ -90,9 +94,9 @@ def _gathered(items: Items, format: ChatFormat, limits: Limits, unseen: Unseen) 
     return messages
 
 
-def _first(texts: list[str], within: str, unseen: Unseen) -> str:
+def _first(texts: list[str], within: str, dropped: DroppedParts) -> str:
     if len(texts) > 1:
-        unseen.note(within, "vLLM shows the model only the first of its parts")
+        dropped.note(within, "vLLM shows the model only the first of its parts")
     return texts[0] if texts else ""
 
 
@@ -107,7 +111,7 @@ def _one_by_one(items: Items, limits: Limits) -> Iterator[Json]:
                 yield _message(item, where)
             case "reasoning":
                 texts = _texts(item, "content", where)
-                yield {"role": "assistant", "reasoning": "\n".join(texts) if texts else None}
+                yield {"role": "assistant", "reasoning_content": "\n".join(texts) if texts else None}
             case "function_call":
                 call = _call(item | {"namespace": None}, where)
                 names[call["id"]] = call["function"]["name"]

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from tokenserve.chat.chat import Json, Unseen
+from tokenserve.chat.chat import DroppedParts, Json
 from tokenserve.chat.fields import Located, located, optional, required
 from tokenserve.chat.limits import Limits
 from tokenserve.errors import InvalidField, UnsupportedContent, excerpt
@@ -27,7 +27,7 @@ def qualified(namespace: str | None, name: str) -> str:
 
 
 def read_tools(
-    fields: Json, additions: list[Located], only_functions: bool, limits: Limits, unseen: Unseen
+    fields: Json, additions: list[Located], only_functions: bool, limits: Limits, dropped: DroppedParts
 ) -> list[Json] | None:
     """Each of the `additions` is an additional_tools item, whose tools replace any of the same name."""
     tools = list(located(fields, "tools"))
@@ -41,7 +41,7 @@ def read_tools(
             cause = f"a tool of type {excerpt(kind)} cannot be rendered exactly for this model; only functions can"
             raise UnsupportedContent(cause, param=where)
     shown, name_chars = [], 0
-    for function in (function for tool, where in tools for function in _functions(tool, where, unseen)):
+    for function in (function for tool, where in tools for function in _functions(tool, where, dropped)):
         # A namespace's name is copied for each of its members.
         limits.allow(name_chars := name_chars + len(function["name"]))
         limits.tick()
@@ -63,7 +63,7 @@ def found_tools(item: Json, within: str) -> Iterator[Json]:
             yield {"name": name, "type": member.get("type"), **described}
 
 
-def _functions(tool: Json, within: str, unseen: Unseen) -> Iterator[Json]:
+def _functions(tool: Json, within: str, dropped: DroppedParts) -> Iterator[Json]:
     match kind := required(tool, "type", str, within):
         case "function":
             yield _function(tool, within)
@@ -84,7 +84,7 @@ def _functions(tool: Json, within: str, unseen: Unseen) -> Iterator[Json]:
                 "parameters": parameters or SEARCH_PARAMETERS,
             }
         case _:
-            unseen.note(within, f"vLLM shows the model no tool of type {excerpt(kind)}")
+            dropped.note(within, f"vLLM shows the model no tool of type {excerpt(kind)}")
 
 
 def _function(tool: Json, within: str) -> Json:

@@ -10,7 +10,7 @@ from tokenserve.formats.file_set import Candidate
 from tokenserve.formats.gguf.header import Header
 from tokenserve.formats.gguf.kinds import pipeline_of
 from tokenserve.formats.gguf.ollama_repairs import repairs_for
-from tokenserve.formats.model_files import ModelFiles, Renderer
+from tokenserve.formats.model_files import ChatFormatSpec, ModelFiles
 
 PART_NUMBER = re.compile(r"-\d{5}(?=-of-\d{5}\.gguf$)", re.IGNORECASE)
 NOT_A_MODEL = re.compile(r"^\.|mmproj|^imatrix|\.imatrix\.gguf$", re.IGNORECASE)
@@ -62,16 +62,16 @@ def _describe(header: Header, path: Path, fingerprint: str) -> ModelFiles:
         max_model_len_source=limit_key if limit else None,
         config=end_tokens,
         chat_templates={name: CHATML if source == "chatml" else source for name, source in templates.items()},
-        renderer=Renderer("llama.cpp"),
+        chat_format=ChatFormatSpec("llama.cpp"),
         follows="llama.cpp",
     )
 
 
 def _run_by_ollama(files: ModelFiles) -> ModelFiles:
     """Ollama has its own ways to render a chat and to choose a window, so the file's template and limit do not hold."""
-    renderer = Renderer("ollama", settings={"context_length": files.max_model_len})
+    chat_format = ChatFormatSpec("ollama", settings={"context_length": files.max_model_len})
     unlimited = replace(files, max_model_len=None, max_model_len_source=None)
-    return replace(unlimited, chat_templates={}, renderer=renderer, follows=OLLAMA)
+    return replace(unlimited, chat_templates={}, chat_format=chat_format, follows=OLLAMA)
 
 
 def read_gguf(file: Candidate) -> ModelFiles:

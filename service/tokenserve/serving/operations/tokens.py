@@ -20,11 +20,12 @@ from tokenserve.serving.operations.replies import Pairs, Reply, from_model
 def encode(model: Model, request: requests.EncodeRequest, context: RequestContext) -> Reply:
     """Text, or a chat, to ids."""
     text: Text = request.chat() if request.text is None else request.text
-    if request.offsets and isinstance(text, Chat):
+    chat = text if isinstance(text, Chat) else None
+    if request.offsets and chat:
         # Offsets refer to the prompt, so the reply has that too.
-        text = cached_calls.prompt_for(model, text, context)
+        text = cached_calls.prompt_for(model, chat, context)
     item: Item = (text,) if request.text_pair is None else (text, request.text_pair)
-    (encoding,) = _encodings(model, [item], request, context, is_chat=request.text is None)
+    (encoding,) = _encodings(model, [item], request, context, chat)
     reply = from_model(model, **_tokens(model, encoding, request))
     if isinstance(text, Prompt):
         reply["prompt"] = model.compiled.spell(text)
@@ -92,7 +93,11 @@ def decode_batch(model: Model, request: requests.DecodeBatchRequest, context: Re
 
 
 def _encodings(
-    model: Model, items: Sequence[Item], options: requests.EncodeOptions, context: RequestContext, is_chat: bool = False
+    model: Model,
+    items: Sequence[Item],
+    options: requests.EncodeOptions,
+    context: RequestContext,
+    chat: Chat | None = None,
 ) -> list[Encoding]:
     sample = None
     if options.sample:
@@ -102,9 +107,9 @@ def _encodings(
         model,
         items,
         context,
-        # A chat format writes the special tokens that it needs, and text that is paired with it may have them too.
-        add_special=options.add_special_tokens and not is_chat,
-        parse_special=options.parse_special_tokens or is_chat,
+        add_special=options.add_special_tokens if chat is None else model.chat.adds_special_tokens(chat),
+        # A chat format may write special tokens as text, and text that is paired with it may have them too.
+        parse_special=options.parse_special_tokens or chat is not None,
         offsets=options.offsets,
         max_tokens=options.max_tokens,
         truncation_side=options.truncation_side,
@@ -154,7 +159,8 @@ def _count_chat(model: AnyModel, request: requests.CountRequest, context: Reques
             raise InvalidField("a hosted model's chat cannot be paired with a text", param="text_pair")
         return counted_reply(model, count_chat(model, request.chat_fields(), context.budget()), context)
     # This is the count that `count_chat` makes, through the cache.
-    (counted,) = cached_calls.counts(model, [(chat,) if pair is None else (chat, pair)], context, False, True)
+    add = model.chat.adds_special_tokens(chat)
+    (counted,) = cached_calls.counts(model, [(chat,) if pair is None else (chat, pair)], context, add, True)
     reply = from_model(model, count=counted, accuracy=model.accuracy)
     if (chat.tools or chat.documents) and (ignored := unseen_parts(model, chat)):
         reply["not_counted"] = ignored

@@ -5,6 +5,7 @@ from typing import Any
 
 from tokenserve.chat.chat import Chat, Json
 from tokenserve.chat.fields import required
+from tokenserve.chat.formats.base import refusal
 from tokenserve.chat.formats.jinja.messages import prepare_tools
 from tokenserve.chat.kernels.json_writer import to_json
 from tokenserve.chat.kernels.output import collect, join
@@ -49,14 +50,10 @@ def last_asked(messages: list[Json]) -> int:
     return max((at for at, message in enumerate(messages) if message["role"] in ("user", "developer")), default=-1)
 
 
-def refusal(reason: str) -> TemplateRefused:
-    return TemplateRefused(f"the model's chat format cannot write these messages: {reason}", param="messages")
-
-
 def unknown_role(message: Json) -> TemplateRefused:
     return refusal(f"it has no role {excerpt(message['role'])}")
 
 
-def prompt_of(texts: Iterator[str], limits: Limits) -> Prompt:
+def parsed_prompt(texts: Iterator[str], limits: Limits) -> Prompt:
     with refusing_deep_nesting():
         return Prompt((ParsedText(collect(texts, limits)),))

@@ -6,7 +6,7 @@ from typing import Any
 
 from tokenserve.base.clock import Clock
 from tokenserve.chat.chat import Chat, Json
-from tokenserve.chat.formats.base import ChatFormat
+from tokenserve.chat.formats.base import ChatFormat, refusal
 from tokenserve.chat.formats.deepseek import markup
 from tokenserve.chat.formats.deepseek.markup import ASSISTANT, BOS, END_THINK, EOS, THINK, USER
 from tokenserve.chat.formats.jinja.messages import prepare_messages
@@ -14,6 +14,7 @@ from tokenserve.chat.kernels.meter import tick
 from tokenserve.chat.limits import Limits
 from tokenserve.chat.parts import check_ending
 from tokenserve.engine.prompt import Prompt
+from tokenserve.formats.model_files import ModelFiles
 
 TOOLS = """
 
@@ -50,7 +51,7 @@ Here are the functions available in JSONSchema format:
 
 
 class DeepSeek32Format(ChatFormat):
-    def __init__(self, defaults: Mapping[str, Any]) -> None:
+    def __init__(self, files: ModelFiles, defaults: Mapping[str, Any]) -> None:
         self._defaults = defaults
 
     def render(self, chat: Chat, max_chars: int, clock: Clock | None = None) -> Prompt:
@@ -60,11 +61,11 @@ class DeepSeek32Format(ChatFormat):
         if tools := markup.tools_for(chat, arguments):
             messages.insert(0, {"role": "system", "content": "", "tools": tools})
         thinks = bool(arguments.get("thinking") or arguments.get("enable_thinking"))
-        return markup.prompt_of(_Writer(chat, messages, thinks, markup.last_asked(messages)).texts(), limits)
+        return markup.parsed_prompt(_PromptBuilder(chat, messages, thinks, markup.last_asked(messages)).texts(), limits)
 
 
 @dataclass(slots=True)
-class _Writer:
+class _PromptBuilder:
     chat: Chat
     messages: list[Json]
     thinks: bool
@@ -97,7 +98,7 @@ class _Writer:
     def _result(self, message: Json, at: int, number: int, calls: int) -> Iterator[str]:
         """A result's `number` is its distance from the message that made the `calls`, whatever stands between."""
         if number > calls:
-            raise markup.refusal("a tool's result follows no call")
+            raise refusal("a tool's result follows no call")
         if number == 1:
             yield "\n\n<function_results>"
         yield f"\n<result>{message['content']}</result>"
@@ -109,7 +110,7 @@ class _Writer:
         is_continued = is_last and self.chat.continue_final_message
         if self.thinks and at > self.last_asked:
             if not (message.get("reasoning") or calls or is_continued):
-                raise markup.refusal("with thinking on, an assistant's message after the last question needs reasoning")
+                raise refusal("with thinking on, an assistant's message after the last question needs reasoning")
             yield message.get("reasoning") or ""
             if content or calls or not is_continued:
                 yield END_THINK
@@ -128,5 +129,5 @@ def _tools(message: Json) -> str:
 
 def _from_developer(message: Json) -> str:
     if not message["content"]:
-        raise markup.refusal("a developer's message is empty")
+        raise refusal("a developer's message is empty")
     return f"{_tools(message)}\n\n# The user's message is: {message['content']}"

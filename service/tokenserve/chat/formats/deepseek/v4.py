@@ -6,7 +6,7 @@ from typing import Any
 
 from tokenserve.base.clock import Clock
 from tokenserve.chat.chat import Chat, Json
-from tokenserve.chat.formats.base import ChatFormat
+from tokenserve.chat.formats.base import ChatFormat, refusal
 from tokenserve.chat.formats.deepseek import markup
 from tokenserve.chat.formats.deepseek.markup import ASSISTANT, BOS, END_THINK, EOS, THINK, USER
 from tokenserve.chat.formats.jinja.messages import prepare_messages
@@ -15,6 +15,7 @@ from tokenserve.chat.kernels.output import join
 from tokenserve.chat.limits import Limits
 from tokenserve.engine.prompt import Prompt
 from tokenserve.errors import excerpt
+from tokenserve.formats.model_files import ModelFiles
 
 TOOLS = """
 
@@ -70,7 +71,7 @@ REMINDER = "latest_reminder"
 class DeepSeek4Format(ChatFormat):
     """The last message decides how the prompt ends, so the options about its ending have no effect."""
 
-    def __init__(self, defaults: Mapping[str, Any]) -> None:
+    def __init__(self, files: ModelFiles, defaults: Mapping[str, Any]) -> None:
         self._defaults = defaults
 
     def render(self, chat: Chat, max_chars: int, clock: Clock | None = None) -> Prompt:
@@ -86,8 +87,8 @@ class DeepSeek4Format(ChatFormat):
             last = markup.last_asked(messages)
             messages = [each for at, each in enumerate(messages) if at >= last or each["role"] != "developer"]
         heading = "" if not thinks or effort in LOW_EFFORTS else MAX_EFFORT if effort == "max" else HIGH_EFFORT
-        writer = _Writer(messages, thinks, markup.last_asked(messages) if forgets else -1)
-        return markup.prompt_of(writer.texts(heading), limits)
+        builder = _PromptBuilder(messages, thinks, markup.last_asked(messages) if forgets else -1)
+        return markup.parsed_prompt(builder.texts(heading), limits)
 
     def infill(self, prefix: str, suffix: str) -> str:
         return f"<｜fim▁begin｜>{prefix}<｜fim▁hole｜>{suffix}<｜fim▁end｜>"
@@ -114,7 +115,7 @@ def _give_tools(messages: list[Json], tools: object) -> None:
 
 
 @dataclass(slots=True)
-class _Writer:
+class _PromptBuilder:
     messages: list[Json]
     thinks: bool
     thinks_from: int  # Reasoning is shown only after the message with this index.
@@ -129,7 +130,7 @@ class _Writer:
                     yield _text(message) + _tools(message)
                 case "developer":
                     if not (text := _text(message)):
-                        raise markup.refusal("a developer's message is empty")
+                        raise refusal("a developer's message is empty")
                     yield USER + text + _tools(message)
                 case "user":
                     yield USER + join(map(_member, _in_call_order(message["members"], call_order)), "\n\n")
@@ -157,7 +158,7 @@ class _Writer:
         """What stands between a message and the assistant's turn after it."""
         if (task := message.get("task")) is not None:
             if task not in TASKS:
-                raise markup.refusal(f"it has no task {excerpt(task)}")
+                raise refusal(f"it has no task {excerpt(task)}")
             opening = ASSISTANT + (THINK if self.thinks else END_THINK) if task == "action" else ""
             return f"{opening}<｜{task}｜>"
         if message["role"] in ("user", "developer", "system"):
@@ -184,7 +185,7 @@ def _text(message: Json) -> str:
     if isinstance(content := message["content"], str):
         return content
     if message["role"] != "tool" and any(part["type"] != "text" for part in content):
-        raise markup.refusal("only a tool's result may refer to a tool")
+        raise refusal("only a tool's result may refer to a tool")
     return "\n\n".join([part.get("text", "[Unsupported tool_reference]") for part in content])
 
 

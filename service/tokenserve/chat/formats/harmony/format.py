@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterator, Mapping
 from datetime import date
+from typing import Any
 
 from tokenserve.base.clock import Clock
 from tokenserve.chat.chat import Chat
@@ -14,7 +15,9 @@ from tokenserve.chat.limits import Limits
 from tokenserve.chat.parts import functions_of
 from tokenserve.engine.prompt import Prompt
 from tokenserve.errors import InvalidField, excerpt
+from tokenserve.formats.model_files import ModelFiles
 
+CONTROL_TOKENS = ("<|start|>", "<|channel|>", "<|message|>", "<|end|>", "<|call|>")
 EFFORTS = ("low", "medium", "high")
 SYSTEM = """You are ChatGPT, a large language model trained by OpenAI.
 Knowledge cutoff: 2024-06
@@ -32,16 +35,16 @@ class HarmonyFormat(ChatFormat):
     writes_own_bos = True
     owns_all_ids = True
     keeps_items_apart = True
+    reads_reasoning_content = True
 
-    def __init__(self, special_tokens: Mapping[str, int]) -> None:
-        self._start, self._channel, self._message, self._end, self._call = control_ids(
-            special_tokens, "<|start|>", "<|channel|>", "<|message|>", "<|end|>", "<|call|>"
-        )
+    def __init__(self, files: ModelFiles, variables: Mapping[str, Any]) -> None:
+        ids = control_ids(files, *CONTROL_TOKENS)
+        self._start, self._channel, self._message, self._end, self._call = (ids[each] for each in CONTROL_TOKENS)
 
     def render(self, chat: Chat, max_chars: int, clock: Clock | None = None) -> Prompt:
         return prompt_of(self._pieces(chat), Limits(max_chars, clock))
 
-    def circumstances(self) -> tuple[str, ...]:
+    def cache_key(self) -> tuple[str, ...]:
         return (_today(),)
 
     def _pieces(self, chat: Chat) -> Iterator[int | str]:

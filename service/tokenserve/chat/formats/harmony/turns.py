@@ -7,12 +7,12 @@ from tokenserve.chat.chat import Chat, Json
 from tokenserve.chat.fields import optional, required
 from tokenserve.chat.kernels.json_writer import to_json
 from tokenserve.chat.kernels.meter import tick
-from tokenserve.chat.parts import Part, calls_of, parts_of, reasoning_of, role_of
+from tokenserve.chat.parts import calls_of, parts_of, reasoning_of, role_of
 from tokenserve.errors import InvalidField, excerpt
 
 INSTRUCTING_ROLES = ("system", "developer")
-FOREIGN_PARTS = ("input_text", "output_text")
-OWN_KEYS = {"reasoning", "task", "tools"}
+ITEM_PARTS = ("input_text", "output_text")
+VLLM_KEYS = {"reasoning", "task", "tools"}
 
 
 class Turn(NamedTuple):
@@ -31,23 +31,20 @@ def texts_in(chat: Chat, at: int) -> list[str]:
     if type(content := chat.messages[at].get("content")) is str:
         return [content]
     parts = parts_of(content, f"messages[{at}].content")
-    if _loses_parts(chat, at, parts):
+    role = chat.messages[at].get("role")
+    # vLLM refuses any other message that it cannot read, so that one may as well keep its text.
+    may_be_lost = not chat.is_itemized and (role == "tool" or (at == 0 and role in INSTRUCTING_ROLES))
+    if may_be_lost and has_unreadable_parts(chat.messages[at], at):
         return []
     return [text if kind.endswith("text") else "" for kind, text, _ in parts]
 
 
-def _loses_parts(chat: Chat, at: int, parts: list[Part]) -> bool:
-    """vLLM leaves out a Chat Completions message's parts if they all have the types of a Responses request.
-
-    A key of its own saves a message. A generation request is refused instead, unless it is the first or a tool's.
-    """
-    message = chat.messages[at]
-    if chat.sent_as != "openai-chat" or any(given.get("type") not in FOREIGN_PARTS for _, _, given in parts):
+def has_unreadable_parts(message: Json, at: int) -> bool:
+    """vLLM cannot read parts that all have the types of a Responses request, unless the message has a key of vLLM's."""
+    if message.keys() & VLLM_KEYS or (message.get("role") == "tool" and "name" in message):
         return False
-    if message.keys() & OWN_KEYS or (message.get("role") == "tool" and "name" in message):
-        return False
-    is_first = at == 0 and message.get("role") in INSTRUCTING_ROLES
-    return is_first or message.get("role") == "tool" or not chat.is_generation
+    parts = parts_of(message.get("content"), f"messages[{at}].content")
+    return all(given.get("type") in ITEM_PARTS for _, _, given in parts)
 
 
 def instructions(text: str) -> str:
@@ -56,8 +53,7 @@ def instructions(text: str) -> str:
 
 def turns_of(chat: Chat, first: int) -> list[Turn]:
     """The messages from `first` on. The reasoning that led to an answer is not shown again."""
-    is_itemized = chat.sent_as == "openai-responses"
-    turns = list(_from_items(chat, first) if is_itemized else _from_messages(chat, first))
+    turns = list(_from_items(chat, first) if chat.is_itemized else _from_messages(chat, first))
     last_answer = max((at for at, turn in enumerate(turns) if turn.channel == "final"), default=0)
     return [turn for at, turn in enumerate(turns) if at >= last_answer or turn.channel != "analysis"]
 
@@ -95,7 +91,7 @@ def _assistant(message: Json, at: int, texts: list[str]) -> Iterator[Turn]:
 
 
 def _from_items(chat: Chat, first: int) -> Iterator[Turn]:
-    """Each message is one item of a Responses request, and an assistant's is kept even if it is empty."""
+    """An assistant's item is kept even if it is empty."""
     for at, message in enumerate(chat.messages[first:], first):
         tick()
         role, texts = role_of(message, at), texts_in(chat, at)
@@ -103,8 +99,8 @@ def _from_items(chat: Chat, first: int) -> Iterator[Turn]:
             yield _call(message["tool_calls"][0], at)
         elif "tool_call_id" in message:
             yield _result(message["name"], texts)
-        elif "reasoning" in message:
-            reasoning = message["reasoning"]
+        elif "reasoning_content" in message:
+            reasoning = message["reasoning_content"]
             yield Turn(role, []) if reasoning is None else Turn(role, [reasoning], "analysis")
         elif role == "assistant":
             yield Turn(role, texts, "final")

@@ -1,45 +1,40 @@
-"""The chat format of a model that has a Jinja template."""
+"""The chat format of a model that has a Jinja template, as vLLM and transformers apply it."""
 
 from collections.abc import Mapping
-from functools import cached_property
 from typing import Any
 
 from tokenserve.base.clock import Clock
 from tokenserve.chat.chat import Chat, Json
 from tokenserve.chat.formats.base import ChatFormat, NoFormat
-from tokenserve.chat.formats.jinja.environment import strftime_now
+from tokenserve.chat.formats.jinja import sanitizing
 from tokenserve.chat.formats.jinja.messages import prepare_messages, prepare_tools
-from tokenserve.chat.formats.jinja.template import ChatTemplate, renders_late_system
-from tokenserve.chat.formats.llama_cpp.rendering import render_as_llama_cpp
+from tokenserve.chat.formats.jinja.template import ChatTemplate
+from tokenserve.chat.formats.jinja.template_format import TEMPLATE_NAMES, TemplateFormat
 from tokenserve.chat.limits import Limits
-from tokenserve.chat.parts import check_ending
 from tokenserve.engine.prompt import ParsedText, Prompt
-from tokenserve.errors import InvalidField, TemplateRefused
+from tokenserve.errors import InvalidField, InvalidVocabulary, TemplateRefused
+from tokenserve.formats.end_tokens import END_TOKENS
+from tokenserve.formats.model_files import ModelFiles
 
 # transformers finds where the last message ends by this mark, and templates that trim text see it.
 CONTINUE_MARK = "CONTINUE_FINAL_MESSAGE_TAG "
-RESERVED_ARGUMENTS = ("chat_template", "tokenize", "messages", "conversation")
 
 
-class JinjaFormat(ChatFormat):
-    """A template writes its special tokens as text, so its prompt is one parsed segment."""
-
-    def __init__(self, sources: Mapping[str, str], defaults: Mapping[str, Any]) -> None:
-        """`sources` are the templates by name: "default" and perhaps "tool_use". `defaults` are their variables."""
-        self._defaults = defaults
-        self._templates = {name: ChatTemplate(sources[name]) for name in ("default", "tool_use") if name in sources}
+class JinjaFormat(TemplateFormat[ChatTemplate]):
+    def __init__(
+        self, sources: Mapping[str, str], defaults: Mapping[str, Any], token_check: sanitizing.TokenCheck | None = None
+    ) -> None:
+        super().__init__(ChatTemplate, sources, defaults)
         self.variables = set().union(*(template.variables for template in self._templates.values()))
-        formats = [template.time_formats for template in self._templates.values()]
-        self._time_formats = None if None in formats else sorted(set().union(*filter(None, formats)))
+        self._token_check = token_check
 
     def render(self, chat: Chat, max_chars: int, clock: Clock | None = None) -> Prompt:
-        template = self._templates.get("tool_use") if chat.tools is not None else None
-        if (template := template or self._templates.get("default")) is None:
-            return NoFormat("this model has a chat template only for chats with tools").render(chat, max_chars)
-        _check(chat)
+        template = self._template_for(chat)
+        if not chat.messages:
+            raise InvalidField("messages is empty", param="messages")
+        if self._token_check:
+            self._token_check(chat, chat.arguments_over(self._defaults), Limits(max_chars, clock))
         limits = Limits(max_chars, clock)
-        if chat.sent_as == "llama.cpp":
-            return Prompt((ParsedText(render_as_llama_cpp(template.source, chat, self._defaults, limits)),))
         messages = prepare_messages(chat, template.wants_parts, template.knows_developer, limits)
         variables = self._variables(chat, messages)
         if chat.continue_final_message:
@@ -51,24 +46,8 @@ class JinjaFormat(ChatFormat):
             text = template.render(variables, limits)
         return Prompt((ParsedText(text),))
 
-    def circumstances(self) -> tuple[str, ...] | None:
-        if not self._time_formats:
-            return None if self._time_formats is None else ()
-        try:
-            return tuple(map(strftime_now, self._time_formats))
-        except ValueError:  # A chat that reaches this format is refused when it is rendered.
-            return None
-
-    def shows_tools(self) -> bool:
-        template = self._templates.get("tool_use") or self._templates["default"]
-        return "tools" in template.variables
-
     def shows_documents(self) -> bool:
         return "documents" in self.variables
-
-    @cached_property
-    def takes_late_system(self) -> bool:
-        return "default" in self._templates and renders_late_system(self._templates["default"].source)
 
     def _variables(self, chat: Chat, messages: list[Json]) -> Json:
         variables = {"tools": None, "documents": None, **chat.arguments_over(self._defaults)}
@@ -78,13 +57,21 @@ class JinjaFormat(ChatFormat):
         return variables
 
 
-def _check(chat: Chat) -> None:
-    if not chat.messages and chat.sent_as != "llama.cpp":
-        raise InvalidField("messages is empty", param="messages")
-    check_ending(chat)
-    for name in RESERVED_ARGUMENTS:
-        if chat.template_arguments.get(name) is not None:
-            raise InvalidField(f"chat_template_kwargs cannot set {name}", param="chat_template_kwargs")
+def for_model(files: ModelFiles, variables: Mapping[str, Any]) -> ChatFormat:
+    if files.chat_templates.keys().isdisjoint(TEMPLATE_NAMES):
+        if files.format == "tekken":
+            return NoFormat("the folder has no chat template, nor the consolidated.safetensors of Mistral's own format")
+        return NoFormat()
+    token_check = sanitizing.TokenCheck(files) if files.config.get(sanitizing.SETTING) else None
+    chat_format = JinjaFormat(files.chat_templates, variables, token_check)
+    # A vocabulary with no config may not tell which tokens the operator's template needs.
+    for name in END_TOKENS if files.chat_format.is_operators and not files.config else ():
+        if name in chat_format.variables and name not in variables:
+            raise InvalidVocabulary(
+                f"the template uses {name}, and the vocabulary does not say which token that is",
+                remedy=f'give {name} in chat_template_kwargs ("" if there is none), or load the model\'s folder',
+            )
+    return chat_format
 
 
 def _mark_end(message: Json) -> str:

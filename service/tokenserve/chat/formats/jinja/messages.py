@@ -82,14 +82,14 @@ def _message(chat: Chat, at: int, as_parts: bool, reader: JsonReader) -> Json:
     if role == "assistant":
         if calls := calls_of(given, at):
             message["tool_calls"] = [_tool_call(call, chat, reader) for call in calls]
-        if (reasoning := reasoning_of(given, at, chat.is_generation)) is not None:
+        if (reasoning := reasoning_of(given, at)) is not None:
             # vLLM sets the last two, and transformers then puts the first in front.
             message = {"thinking": reasoning, **message, "reasoning": reasoning, "reasoning_content": reasoning}
     # vLLM passes on a null in these two, and transformers then drops it.
     elif role == "tool" and (call_id := given.get("tool_call_id")) is not None:
         message["tool_call_id"] = call_id
     elif role == "developer" and (tools := given.get("tools")) is not None:
-        message["tools"] = tools if chat.sent_as == "openai-responses" else _own_tools(tools)
+        message["tools"] = tools if chat.keeps_key_order else _own_tools(tools)
     if "name" in given and isinstance(given["name"], str):
         message["name"] = given["name"]
     if "task" in given and isinstance(given["task"], str):
@@ -132,7 +132,7 @@ def _tool_call(call: Json, chat: Chat, reader: JsonReader) -> Json:
     arguments = function.get("arguments")
     if isinstance(arguments, str):
         arguments = parsed_json(arguments, reader, None)
-    if chat.sent_as != "openai-responses":
+    if not chat.keeps_key_order:
         function = _led_by(function, ("arguments", "name"))
     call = _led_by(call, ("id", "function", "type"))
     return {**call, "function": {**function, "arguments": arguments if isinstance(arguments, dict) else {}}}

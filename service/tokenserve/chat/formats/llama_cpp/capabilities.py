@@ -23,7 +23,7 @@ ContentForm = Literal["text", "parts", "as given"]
 
 
 @dataclass(frozen=True, slots=True)
-class Habits:
+class Capabilities:
     content_form: ContentForm
     shows_system: bool
     takes_object_arguments: bool
@@ -31,7 +31,7 @@ class Habits:
     family: Family
 
 
-def habits_of(template: ChatTemplate) -> Habits:
+def capabilities_of(template: ChatTemplate) -> Capabilities:
     probe = _Probe(template)
     known = family_of(template.source)
     form = "as given" if known and known.takes_any_content else probe.content_form()
@@ -40,7 +40,7 @@ def habits_of(template: ChatTemplate) -> Habits:
         return probe.rendered([*map(_with_parts, messages)] if form == "parts" else messages, **variables)
 
     family = known or inferred_family(template.source, in_its_form, CALL, TOOL)
-    return Habits(form, probe.shows_system(), probe.takes_object_arguments(), probe.knows_effort_none(), family)
+    return Capabilities(form, probe.shows_system(), probe.takes_object_arguments(), probe.knows_effort_none(), family)
 
 
 def _with_parts(message: Json) -> Json:

@@ -1,35 +1,40 @@
-"""The chat format of a GGUF file: the prompt that llama.cpp's server gives its model."""
+"""The prompt that llama.cpp's server gives its model. It is a GGUF file's chat format, and /apply-template's."""
 
 from collections.abc import Mapping
-from dataclasses import replace
 from typing import Any
 
 from tokenserve.base.clock import Clock
-from tokenserve.chat.chat import Chat, Json
-from tokenserve.chat.formats.jinja.format import JinjaFormat
-from tokenserve.chat.formats.llama_cpp.ends import added_ids
+from tokenserve.chat.chat import Chat
+from tokenserve.chat.formats.base import ChatFormat, NoFormat
+from tokenserve.chat.formats.jinja.template_format import TEMPLATE_NAMES, TemplateFormat
+from tokenserve.chat.formats.llama_cpp.template import LlamaCppTemplate
+from tokenserve.chat.limits import Limits
 from tokenserve.engine.prompt import ParsedText, Prompt
+from tokenserve.formats.end_tokens import added_end_ids, end_tokens_of
 from tokenserve.formats.model_files import ModelFiles
 
 
-class LlamaCppFormat(JinjaFormat):
+class LlamaCppFormat(TemplateFormat[LlamaCppTemplate]):
     """If the file says to add a BOS or an EOS, the prompt has it once, whether or not the template writes it."""
 
     writes_own_bos = True
+    reads_reasoning_content = True
 
     def __init__(self, files: ModelFiles, defaults: Mapping[str, Any]) -> None:
-        super().__init__(files.chat_templates, defaults)
-        self._before, self._after = added_ids(files)
-        self._bos = files.config["bos_token"] if self._before else ""
-        self._eos = files.config["eos_token"] if self._after else ""
+        super().__init__(LlamaCppTemplate, files.chat_templates, defaults)
+        self._before, self._after = added_end_ids(files.pipeline)
+        spellings = {**end_tokens_of(files.pipeline), **files.config}
+        self._bos = (self._before and spellings.get("bos_token")) or ""
+        self._eos = (self._after and spellings.get("eos_token")) or ""
 
     def render(self, chat: Chat, max_chars: int, clock: Clock | None = None) -> Prompt:
-        messages = chat.messages if chat.sent_as in ("openai-chat", "llama.cpp") else [*map(_renamed, chat.messages)]
-        (segment,) = super().render(replace(chat, messages=messages, sent_as="llama.cpp"), max_chars, clock).segments
-        assert isinstance(segment, ParsedText)
-        text = segment.text.removeprefix(self._bos).removesuffix(self._eos)
-        return Prompt((*self._before, ParsedText(text), *self._after))
+        text = self._template_for(chat).prompt(chat, self._defaults, Limits(max_chars, clock))
+        return Prompt((*self._before, ParsedText(text.removeprefix(self._bos).removesuffix(self._eos)), *self._after))
+
+    def shows_documents(self) -> bool:
+        """llama.cpp passes none on, even to a template that names them."""
+        return False
 
 
-def _renamed(message: Json) -> Json:
-    return message | {"reasoning_content": message.get("reasoning")}
+def for_model(files: ModelFiles, variables: Mapping[str, Any]) -> ChatFormat:
+    return NoFormat() if files.chat_templates.keys().isdisjoint(TEMPLATE_NAMES) else LlamaCppFormat(files, variables)

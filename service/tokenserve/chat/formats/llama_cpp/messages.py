@@ -5,7 +5,7 @@ from operator import not_
 from typing import Any
 
 from tokenserve.chat.chat import Json
-from tokenserve.chat.formats.llama_cpp.capabilities import Habits
+from tokenserve.chat.formats.llama_cpp.capabilities import Capabilities
 from tokenserve.chat.formats.llama_cpp.environment import ASCII_SPACE
 from tokenserve.chat.formats.llama_cpp.families import HARMONY_CHANNEL
 from tokenserve.chat.kernels.json_reader import JsonReader
@@ -19,15 +19,15 @@ OPTIONAL_FIELDS = ("reasoning_content", "name", "tool_call_id")
 STEPFUN = "You have access to the following functions in JSONSchema format"
 
 
-class MessageWriter:
-    def __init__(self, source: str, habits: Habits, limits: Limits) -> None:
-        self._habits, self._limits, self._reader = habits, limits, JsonReader(limits, MAX_ARGUMENT_VALUES)
+class MessageConverter:
+    def __init__(self, source: str, capabilities: Capabilities, limits: Limits) -> None:
+        self._capabilities, self._limits, self._reader = capabilities, limits, JsonReader(limits, MAX_ARGUMENT_VALUES)
         self._knows_developer = HARMONY_CHANNEL in source
         self._trimmed = ASCII_SPACE if STEPFUN in source else ""
 
     def messages(self, given: list[Json]) -> list[Json]:
         messages = [self._message(message, at) for at, message in enumerate(given)]
-        if not self._habits.shows_system and messages and messages[0]["role"] == "system":
+        if not self._capabilities.shows_system and messages and messages[0]["role"] == "system":
             system = messages.pop(0)["content"]
             if messages:
                 if not isinstance(system, str) or not isinstance(messages[0]["content"], str):
@@ -37,7 +37,11 @@ class MessageWriter:
 
     def _message(self, given: Json, at: int) -> Json:
         self._limits.tick()
-        role, parts, form = role_of(given, at), written_parts(given, at, self._trimmed), self._habits.content_form
+        role, parts, form = (
+            role_of(given, at),
+            converted_parts(given, at, self._trimmed),
+            self._capabilities.content_form,
+        )
         message: Json = {"role": "system" if role == "developer" and not self._knows_developer else role}
         if form == "parts" or (form == "as given" and parts and isinstance(given["content"], list)):
             message["content"] = parts or [{"type": "text", "text": ""}]
@@ -49,7 +53,7 @@ class MessageWriter:
         return message | self._others(given, ("role", "content", "tool_calls", *OPTIONAL_FIELDS))
 
     def _call(self, call: Json, at: int) -> Json:
-        function, takes_objects = call["function"], self._habits.takes_object_arguments
+        function, takes_objects = call["function"], self._capabilities.takes_object_arguments
         arguments = function.get("arguments")
         if isinstance(arguments, str) and takes_objects:
             if (arguments := parsed_json(arguments, self._reader, ...)) is ...:
@@ -63,11 +67,11 @@ class MessageWriter:
         return written | self._others(call, ("type", "function", "id"))
 
     def _others(self, given: Json, known: tuple[str, ...]) -> Json:
-        keeps = self._habits.family.keeps_other_fields
+        keeps = self._capabilities.family.keeps_other_fields
         return {key: value for key, value in given.items() if key not in known} if keeps else {}
 
 
-def written_parts(message: Json, at: int, trimmed: str = "") -> list[Json]:
+def converted_parts(message: Json, at: int, trimmed: str = "") -> list[Json]:
     return [
         {"type": kind, "name": text} if kind == "tool_reference" else {"type": "text", "text": text.strip(trimmed)}
         for kind, text, _ in parts_of(message.get("content"), f"messages[{at}].content")
@@ -88,7 +92,7 @@ def joined(parts: list[Json], separator: str) -> str:
     return separator.join(dropwhile(not_, (part["text"] for part in parts if "text" in part)))
 
 
-def written_tools(tools: list[Json]) -> list[Json]:
+def converted_tools(tools: list[Json]) -> list[Json]:
     written = []
     for tool, function in zip(tools, functions_of(tools), strict=True):
         fields: dict[str, Any] = {"name": function["name"], "description": function.get("description") or ""}

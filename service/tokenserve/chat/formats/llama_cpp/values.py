@@ -30,7 +30,7 @@ def as_operand(value: Any) -> str:
         return value
     if value is None or isinstance(value, Undefined):
         return ""
-    # A template that only joins a value has not looked into it, and a copy hides it from the probes in habits.py.
+    # A template that only joins a value has not looked into it, and a copy hides it from the probes in capabilities.py.
     return as_text(value.copy() if isinstance(value, dict | list) else value)
 
 

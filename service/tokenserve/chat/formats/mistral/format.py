@@ -15,16 +15,16 @@ from typing import Any
 
 from tokenserve.base.clock import Clock
 from tokenserve.chat.chat import Chat, Json
-from tokenserve.chat.formats.base import ChatFormat, control_ids, prompt_of
+from tokenserve.chat.formats.base import ChatFormat, control_ids, prompt_of, refusal
 from tokenserve.chat.formats.mistral.settings import check_rules, settings_for
-from tokenserve.chat.formats.mistral.turns import BLANK_LINE, Call, Thought, Turn, refusal, turns_of
+from tokenserve.chat.formats.mistral.turns import BLANK_LINE, Thought, ToolCall, Turn, turns_of
 from tokenserve.chat.kernels.json_reader import JsonReader
 from tokenserve.chat.kernels.json_writer import to_json
 from tokenserve.chat.limits import MAX_ARGUMENT_VALUES, Limits
 from tokenserve.chat.parts import check_ending, functions_of, parsed_json
 from tokenserve.engine.prompt import Prompt
 from tokenserve.errors import InvalidVocabulary, excerpt
-from tokenserve.formats.model_files import Renderer
+from tokenserve.formats.model_files import ModelFiles
 
 # The control tokens that each version adds. Only the models that think have [THINK] and [/THINK].
 TOKENS_SINCE = {
@@ -45,26 +45,26 @@ class MistralFormat(ChatFormat):
     parses_plain_prompts = False
     writes_own_bos = True
     loses_custom_parts = True
+    reads_reasoning_content = True
 
-    def __init__(self, renderer: Renderer, special_tokens: Mapping[str, int]) -> None:
-        if renderer.version not in VERSIONS:
-            raise InvalidVocabulary(f"tokenserve lacks version {excerpt(renderer.version)} of Mistral's chat format")
-        self._version, self._ids, self._rules = VERSIONS[renderer.version], special_tokens, renderer.settings
+    def __init__(self, files: ModelFiles, variables: Mapping[str, Any]) -> None:
+        if (spec := files.chat_format).version not in VERSIONS:
+            raise InvalidVocabulary(f"tokenserve lacks version {excerpt(spec.version)} of Mistral's chat format")
+        self._version, self._rules = VERSIONS[spec.version], spec.settings
         check_rules(self._rules)
-        for since, spellings in TOKENS_SINCE.items():
-            if since <= self._version:
-                control_ids(special_tokens, *spellings.split())
+        needed = " ".join(spellings for since, spellings in TOKENS_SINCE.items() if since <= self._version)
+        self._ids = control_ids(files, *needed.split())
 
     def render(self, chat: Chat, max_chars: int, clock: Clock | None = None) -> Prompt:
         check_ending(chat)
         limits = Limits(max_chars, clock)
-        return prompt_of(_Writer(chat, self._version, self._ids, self._rules, limits).pieces(), limits)
+        return prompt_of(_PromptBuilder(chat, self._version, self._ids, self._rules, limits).pieces(), limits)
 
     def shows_tools(self) -> bool:
         return self._version > 1
 
 
-class _Writer:
+class _PromptBuilder:
     def __init__(
         self, chat: Chat, version: int, ids: Mapping[str, int], rules: Mapping[str, Any], limits: Limits
     ) -> None:
@@ -133,7 +133,7 @@ class _Writer:
         if not is_open:
             yield self._ids["</s>"]
 
-    def _calls(self, calls: list[Call]) -> Pieces:
+    def _calls(self, calls: list[ToolCall]) -> Pieces:
         self._check_takes_tools()
         if self._version < 11:
             yield from (self._ids["[TOOL_CALLS]"], to_json([*map(self._call_object, calls)]))
@@ -144,7 +144,7 @@ class _Writer:
                 yield from (self._ids["[CALL_ID]"], call.id)
             yield from (self._ids["[ARGS]"], to_json(self._arguments_of(call)))
 
-    def _call_object(self, call: Call) -> Json:
+    def _call_object(self, call: ToolCall) -> Json:
         written = {"name": call.name, "arguments": self._arguments_of(call)}
         return written | {"id": call.id} if self._version >= 3 and call.id not in ("", "null") else written
 
@@ -159,7 +159,7 @@ class _Writer:
             return self._between("TOOL_RESULTS", to_json({"content": content, "call_id": turn.call_id}))
         return self._between("TOOL_RESULTS", to_json([{"name": turn.name, "content": content}]))
 
-    def _arguments_of(self, call: Call) -> object:
+    def _arguments_of(self, call: ToolCall) -> object:
         """Anything but a JSON object stands for no arguments."""
         given = call.arguments
         arguments = parsed_json(given, self._reader, None) if isinstance(given, str) else given

@@ -7,9 +7,10 @@ from typing import NamedTuple
 
 from tokenserve.chat.chat import Chat, Json
 from tokenserve.chat.fields import optional, required
+from tokenserve.chat.formats.base import refusal
 from tokenserve.chat.kernels.meter import tick
 from tokenserve.chat.parts import calls_of, parts_of, reasoning_of, role_of, unsupported
-from tokenserve.errors import TemplateRefused, excerpt
+from tokenserve.errors import excerpt
 
 ROLES = {"system": "system", "developer": "system", "user": "user", "assistant": "assistant", "tool": "tool"}
 ID_CHARS = 9
@@ -21,7 +22,7 @@ class Thought(NamedTuple):
     is_closed: bool = True
 
 
-class Call(NamedTuple):
+class ToolCall(NamedTuple):
     id: str
     name: str
     arguments: object
@@ -31,7 +32,7 @@ class Call(NamedTuple):
 class Turn:
     role: str
     chunks: list[str | Thought]  # No text is empty, and no two texts are neighbours.
-    calls: list[Call] = field(default_factory=list)
+    calls: list[ToolCall] = field(default_factory=list)
     call_id: str = ""  # This and the name are those of a tool's result.
     name: str | None = None
     has_content: bool = True  # A system message of one empty part has, although it has no chunks.
@@ -46,10 +47,6 @@ class Turn:
     @property
     def has_thoughts(self) -> bool:
         return any(isinstance(chunk, Thought) for chunk in self.chunks)
-
-
-def refusal(reason: str) -> TemplateRefused:
-    return TemplateRefused(f"the model's chat format cannot write these messages: {reason}", param="messages")
 
 
 def turns_of(chat: Chat, version: int) -> list[Turn]:
@@ -86,12 +83,12 @@ def _single(role: str, message: Json, at: int, between_parts: str) -> Turn:
     return Turn(role, chunks, call_id=(call_id or "")[-ID_CHARS:], name=name, has_content=bool(message.get("content")))
 
 
-def _calls(message: Json, at: int) -> Iterator[Call]:
+def _calls(message: Json, at: int) -> Iterator[ToolCall]:
     for call in calls_of(message, at):
         tick()
         function, within = call["function"], f"messages[{at}].tool_calls"
         id = optional(call, "id", str, within) or ""
-        yield Call(id[-ID_CHARS:], required(function, "name", str, within), function.get("arguments"))
+        yield ToolCall(id[-ID_CHARS:], required(function, "name", str, within), function.get("arguments"))
 
 
 def _joined(messages: list[tuple[int, Json]], between_parts: str) -> list[str | Thought]:

@@ -1,15 +1,14 @@
 """llama.cpp's server."""
 
 from array import array
-from dataclasses import replace
 from typing import Annotated, Any
 
 from fastapi import APIRouter
 from pydantic import Field, ValidatorFunctionWrapHandler, WrapValidator
 
 from tokenserve.base.validation import checked_slices
-from tokenserve.chat.formats.llama_cpp.ends import added_ids
 from tokenserve.errors import TokenserveError, TooManyTokens
+from tokenserve.formats.end_tokens import added_end_ids
 from tokenserve.model.model import Model
 from tokenserve.serving.http.body_route import ForeignRoute
 from tokenserve.serving.http.dialects import replies
@@ -94,6 +93,7 @@ def _piece(raw: bytes) -> str | list[int]:
 @router.post("/apply-template", response_model=replies.ApplyTemplateReply)
 def apply_template(model: Model, request: ChatFields, context: RequestContext) -> Reply:
     """A chat as text, without the BOS and EOS that tokenizing it with add_special puts back."""
-    bos, eos = ("".join(model.pieces(ids)) for ids in added_ids(model.loaded.info.files))
-    prompt = model.compiled.spell(cached_calls.prompt_for(model, replace(request.chat(), sent_as="llama.cpp"), context))
+    bos, eos = ("".join(model.pieces(ids)) for ids in added_end_ids(model.loaded.info.files.pipeline))
+    context.check_batch(len(request.messages), "messages")
+    prompt = model.compiled.spell(model.chat.render(request.chat(), context.budget(), model.chat.llama_cpp_format))
     return {"prompt": prompt.removeprefix(bos).removesuffix(eos)}

@@ -133,10 +133,8 @@ def decode(model: Model, request: DecodeIds, context: RequestContext) -> list[st
 
 
 def _without_unknown(model: Model, sequences: list[Sequence[int]]) -> "list[array[int]]":
-    vocabulary, added = (
-        model.compiled.pipeline.model.vocabulary,
-        {token.id for token in model.compiled.pipeline.added_tokens},
-    )
+    pipeline = model.compiled.pipeline
+    vocabulary, added = pipeline.model.vocabulary, {token.id for token in pipeline.added_tokens}
 
     def is_known(id: int) -> bool:
         if not 0 <= id < 1 << 32:

@@ -1,12 +1,14 @@
 """vLLM's tokenize routes, and what its render routes share with them."""
 
 import json
-from dataclasses import replace
 from typing import Any
 
 from fastapi import APIRouter, Response
 
 from tokenserve.chat.chat import Chat
+from tokenserve.chat.formats.base import ChatFormat
+from tokenserve.chat.formats.harmony.format import HarmonyFormat
+from tokenserve.chat.formats.harmony.turns import has_unreadable_parts
 from tokenserve.chat.wire.completions import read_chat_completion
 from tokenserve.errors import TokenserveError
 from tokenserve.model.model import Model
@@ -50,10 +52,9 @@ class ChatFields(Lenient):
     response_format: Object | None = None
 
     def chat(self) -> Chat:
-        return read_chat_completion(vars(self))
-
-    def adds_special_tokens(self, model: Model) -> bool:
-        return self.add_special_tokens and not model.chat.format.writes_own_bos
+        chat = read_chat_completion(vars(self))
+        chat.add_special_tokens = self.add_special_tokens
+        return chat
 
     def estimated_work(self, size: int) -> int:
         return size + MESSAGE_WORK * len(self.messages)
@@ -71,9 +72,22 @@ class TokenizePrompt(Lenient):
 class TokenizeChat(ChatFields):
     return_token_strs: bool | None = False
 
-    def chat(self) -> Chat:
-        """This route lacks two steps of a generation request: it keeps empty tools, and ignores reasoning_content."""
-        return replace(super().chat(), tools=self.tools, is_generation=False)
+    def chat_for(self, chat_format: ChatFormat) -> Chat:
+        """This route lacks three steps of a generation request."""
+        chat = self.chat()
+        chat.tools = self.tools  # An empty list is not taken for none.
+        if not chat_format.reads_reasoning_content:  # That field is not renamed to reasoning.
+            chat.messages = [
+                each | {"reasoning_content": None} if "reasoning_content" in each else each for each in chat.messages
+            ]
+        if isinstance(chat_format, HarmonyFormat):  # A message that cannot be read is not refused, but left empty.
+            chat.messages = [
+                each | {"content": None}
+                if type(each.get("content")) is list and has_unreadable_parts(each, at)
+                else each
+                for at, each in enumerate(chat.messages)
+            ]
+        return chat
 
     def estimated_work(self, size: int) -> int:
         return super().estimated_work(PIECES_FACTOR * size if self.return_token_strs else size)
@@ -87,7 +101,9 @@ def tokenize(model: Model, request: TokenizePrompt | TokenizeChat, context: Requ
     if isinstance(request, TokenizePrompt):
         text, add = request.prompt, request.add_special_tokens
     else:
-        text, add = request.chat(), request.adds_special_tokens(model)
+        context.check_batch(len(request.messages), "messages")
+        text = request.chat_for(model.chat.format)
+        add = model.chat.adds_special_tokens(text)
     parse, spelled = model.chat.format.parses_plain_prompts, bool(request.return_token_strs)
     (encoding,) = cached_calls.encodings(
         model, [(text,)], context, add_special=add, parse_special=parse, detailed=spelled

@@ -9,11 +9,17 @@ from pydantic import Field
 from tokenserve.engine.batches.padding import Side
 from tokenserve.engine.post_processor import Encoding
 from tokenserve.errors import InvalidField, TextTooLong
-from tokenserve.model.context_window import remaining, window_for
 from tokenserve.model.model import Model
 from tokenserve.serving.http.dialects import replies
 from tokenserve.serving.http.dialects.base import ANY_ERROR, Lenient
 from tokenserve.serving.http.dialects.vllm import ChatFields, VllmRoute
+from tokenserve.serving.http.dialects.vllm_truncation import (
+    ALL_THAT_FITS,
+    check_fits,
+    output_that_fits,
+    tokens_to_keep,
+    truncated,
+)
 from tokenserve.serving.operations import cached_calls
 from tokenserve.serving.operations.caching import Item
 from tokenserve.serving.operations.context import DETAIL_FACTOR, ITEM_WORK, RequestContext
@@ -21,10 +27,9 @@ from tokenserve.serving.operations.replies import Pairs, Reply
 from tokenserve.serving.operations.requests import MESSAGE_WORK, Ids, Object, Objects, Texts
 
 OutputLimit = Annotated[int, Field(ge=0, lt=1 << 31)]
-ALL_THAT_FITS = -1
 
 
-class Generation(Lenient):
+class EchoedFields(Lenient):
     """What every render reply repeats of its request."""
 
     temperature: float | None = None
@@ -35,7 +40,7 @@ class Generation(Lenient):
     priority: int = 0
 
 
-class OpenAiGeneration(Generation):
+class CompletionFields(EchoedFields):
     max_tokens: OutputLimit | None = None
     max_completion_tokens: OutputLimit | None = None
     truncate_prompt_tokens: int | None = Field(None, ge=ALL_THAT_FITS, lt=1 << 31)
@@ -44,7 +49,7 @@ class OpenAiGeneration(Generation):
     use_beam_search: bool = False
 
 
-class RenderCompletion(OpenAiGeneration):
+class RenderCompletion(CompletionFields):
     prompt: str | Texts | Ids | Annotated[list[Ids], Field(fail_fast=True)]
     suffix: str | None = None
     echo: bool | None = False
@@ -61,18 +66,18 @@ class RenderCompletion(OpenAiGeneration):
         return (size + each * items) * (DETAIL_FACTOR if self.return_token_offsets else 1)
 
 
-class RenderChat(ChatFields, OpenAiGeneration):
+class RenderChat(ChatFields, CompletionFields):
     def estimated_work(self, size: int) -> int:
         return super().estimated_work(DETAIL_FACTOR * size if self.return_token_offsets else size)
 
 
-class OtherForm(Generation):
+class ToolsAndTemplate(EchoedFields):
     tools: Objects | None = None
     chat_template: str | None = None
     chat_template_kwargs: Object | None = None
 
 
-class RenderMessages(OtherForm):
+class RenderMessages(ToolsAndTemplate):
     messages: Objects
     system: str | list[Any] | None = None
     max_tokens: OutputLimit | None = None
@@ -83,7 +88,7 @@ class RenderMessages(OtherForm):
         return 2 * size + MESSAGE_WORK * len(self.messages)
 
 
-class RenderResponses(OtherForm):
+class RenderResponses(ToolsAndTemplate):
     input: str | list[Any]
     instructions: str | None = None
     max_output_tokens: OutputLimit | None = None
@@ -111,10 +116,8 @@ def render_completions(model: Model, request: RenderCompletion, context: Request
         encodings = _encodings(model, [*zip(prompts)], request, context, request.add_special_tokens)
     else:
         cached_calls.decodings(model, prompts, context, skip_special=True, param="prompt[{}]")
-        kept = _tokens_to_keep(model, request.truncate_prompt_tokens)
-        encodings = [
-            _cut(Encoding(array("I", ids)), kept, request.truncation_side or _usual_side(model)) for ids in prompts
-        ]
+        kept = tokens_to_keep(model, request.truncate_prompt_tokens)
+        encodings = truncated(model, [Encoding(array("I", ids)) for ids in prompts], kept, request.truncation_side)
     output = _output_of(model, request)
     return [_rendered(model, encoding, output, request, context) for encoding in encodings]
 
@@ -122,24 +125,23 @@ def render_completions(model: Model, request: RenderCompletion, context: Request
 @router.post("/v1/chat/completions/render", response_model=replies.RenderReply)
 def render_chat(model: Model, request: RenderChat, context: RequestContext) -> Reply:
     """A Chat Completions request as ids."""
-    items: list[Item] = [(request.chat(),)]
+    items: list[Item] = [(chat := request.chat(),)]
     if model.chat.format.owns_all_ids:
         (encoding,) = cached_calls.encodings(
             model, items, context, offsets="char" if request.return_token_offsets else None
         )
         return _rendered(model, encoding, request.max_completion_tokens or request.max_tokens, request, context)
-    (encoding,) = _encodings(model, items, request, context, request.adds_special_tokens(model))
+    (encoding,) = _encodings(model, items, request, context, model.chat.adds_special_tokens(chat))
     return _rendered(model, encoding, _output_of(model, request), request, context)
 
 
 @router.post("/v1/messages/render", response_model=replies.RenderReply)
 def render_messages(model: Model, request: RenderMessages, context: RequestContext) -> Reply:
     """A request to Anthropic's Messages API as ids."""
-    (encoding,) = cached_calls.encodings(
-        model, [(model.chat.read(vars(request), "anthropic", context.budget()),)], context
-    )
+    chat = model.chat.read(vars(request), "anthropic", context.budget())
+    (encoding,) = cached_calls.encodings(model, [(chat,)], context, add_special=model.chat.adds_special_tokens(chat))
     if not model.chat.format.owns_all_ids:
-        _check_fits(model, "max_tokens", request.max_tokens)
+        check_fits(model, "max_tokens", request.max_tokens)
     return _rendered(model, encoding, request.max_tokens, request, context)
 
 
@@ -149,8 +151,8 @@ def render_responses(model: Model, request: RenderResponses, context: RequestCon
     chat = model.chat.read(vars(request), "openai-responses", context.budget())
     (encoding,) = cached_calls.encodings(model, [(chat,)], context, add_special=model.chat.adds_special_tokens(chat))
     if request.truncation == "auto":
-        encoding = _cut(encoding, _tokens_to_keep(model, ALL_THAT_FITS), _usual_side(model))
-    _check_fits(model, "max_output_tokens", request.max_output_tokens)
+        (encoding,) = truncated(model, [encoding], tokens_to_keep(model, ALL_THAT_FITS))
+    check_fits(model, "max_output_tokens", request.max_output_tokens)
     return _rendered(model, encoding, request.max_output_tokens, request, context)
 
 
@@ -164,7 +166,7 @@ def _with_suffix(model: Model, prompts: list[Any], request: RenderCompletion, co
 
 
 def _encodings(
-    model: Model, items: list[Item], request: OpenAiGeneration, context: RequestContext, add_special: bool
+    model: Model, items: list[Item], request: CompletionFields, context: RequestContext, add_special: bool
 ) -> list[Encoding]:
     parse = model.chat.format.parses_plain_prompts
     offsets: Literal["char"] | None = "char" if request.return_token_offsets else None
@@ -172,58 +174,24 @@ def _encodings(
         return cached_calls.encodings(
             model, items, context, add_special=add_special, parse_special=parse, offsets=offsets
         )
-    kept, side = _tokens_to_keep(model, request.truncate_prompt_tokens), request.truncation_side
+    kept = tokens_to_keep(model, request.truncate_prompt_tokens)
     encodings = cached_calls.encodings(model, items, context, parse_special=parse, offsets=offsets)
-    if add_special and side is None and kept is not None:
-        # With no side, vLLM leaves the cut to the tokenizer, which spares the tokens that it adds.
-        room = max(kept - model.count("", add_special_tokens=True), 0)
-        return [model.compiled.with_special_tokens(_cut(encoding, room, _usual_side(model))) for encoding in encodings]
-    side = side or _usual_side(model)
-    return [_cut(model.compiled.with_special_tokens(each) if add_special else each, kept, side) for each in encodings]
+    return truncated(model, encodings, kept, request.truncation_side, add_special)
 
 
-def _tokens_to_keep(model: Model, asked: int | None) -> int | None:
-    if asked == ALL_THAT_FITS:
-        return model.max_model_len and model.max_model_len - 1
-    _check_fits(model, "truncate_prompt_tokens", asked)
-    return asked
-
-
-def _usual_side(model: Model) -> Side:
-    """vLLM sets the model's own truncation_side aside, and chooses by what the model is for."""
-    return "right" if model.loaded.info.files.is_pooling else "left"
-
-
-def _cut(encoding: Encoding, kept: int | None, side: Side) -> Encoding:
-    if kept is None:
-        return encoding
-    return encoding.first(kept) if side == "right" else encoding.last(kept)
-
-
-def _output_of(model: Model, request: OpenAiGeneration) -> int | None:
+def _output_of(model: Model, request: CompletionFields) -> int | None:
     if request.use_beam_search:
         raise InvalidField("beam search cannot be rendered", param="use_beam_search")
-    _check_fits(model, "max_tokens", output := request.max_completion_tokens or request.max_tokens)
+    check_fits(model, "max_tokens", output := request.max_completion_tokens or request.max_tokens)
     return output
 
 
-def _check_fits(model: Model, param: str, tokens: int | None) -> None:
-    if tokens and window_for(model.max_model_len, tokens, 0).fits is False:
-        cause = f"{param} is {tokens:,} tokens, and this model's max_model_len is {model.max_model_len:,}"
-        raise InvalidField(cause, param=param)
-
-
 def _rendered(
-    model: Model, encoding: Encoding, output: int | None, request: Generation, context: RequestContext
+    model: Model, encoding: Encoding, output: int | None, request: EchoedFields, context: RequestContext
 ) -> Reply:
-    """A prompt must leave room for one token. As in vLLM, the output that is asked for is cut to the room there is."""
     if not (tokens := len(encoding.ids)):
         raise InvalidField("the prompt has no tokens", param="prompt")
-    if (room := remaining(model.max_model_len, tokens, 0)) is not None:
-        if room < 1:
-            cause = f"prompt is {tokens:,} tokens, and this model's max_model_len is {model.max_model_len:,}"
-            raise InvalidField(cause, remedy="leave room for some output", param="prompt")
-        output = output and min(output, room)
+    output = output_that_fits(model, tokens, output)
     sampling: Reply = {}
     for name, value in (("max_tokens", output), ("temperature", request.temperature), ("top_p", request.top_p)):
         if value is not None:

@@ -1,21 +1,21 @@
-"""Renders a chat as llama.cpp's server does at commit f5e6915, which leaves a final answer open."""
+"""One chat template, applied as llama.cpp's server applies it at commit f5e6915, which leaves a final answer open."""
 
 from collections.abc import Mapping
-from functools import lru_cache
+from functools import cached_property
 from typing import Any
 
 from tokenserve.chat.chat import Chat, Json
 from tokenserve.chat.formats.jinja.environment import strftime_now
 from tokenserve.chat.formats.jinja.template import ChatTemplate
-from tokenserve.chat.formats.llama_cpp.capabilities import Habits, habits_of
+from tokenserve.chat.formats.llama_cpp.capabilities import Capabilities, capabilities_of
 from tokenserve.chat.formats.llama_cpp.environment import environment
 from tokenserve.chat.formats.llama_cpp.families import Family
 from tokenserve.chat.formats.llama_cpp.messages import (
-    MessageWriter,
+    MessageConverter,
+    converted_parts,
+    converted_tools,
     joined,
     optional_fields,
-    written_parts,
-    written_tools,
 )
 from tokenserve.chat.formats.llama_cpp.reasoning_marks import shared_length
 from tokenserve.chat.limits import Limits
@@ -23,7 +23,6 @@ from tokenserve.chat.parts import calls_of, role_of
 from tokenserve.errors import InvalidField
 
 DATES = {"date_string": "%d %b %Y", "datetime": "%b %d %Y"}
-KEPT_TEMPLATES = 64
 # Templates have several names for one switch. These are their values when old reasoning is kept.
 KEEPING_REASONING = {
     "preserve_thinking": True,
@@ -37,40 +36,45 @@ HARMONY_TEST = (
 )
 
 
-@lru_cache(KEPT_TEMPLATES)
-def _compiled(source: str) -> tuple[ChatTemplate, Habits]:
-    template = ChatTemplate(source.replace(HARMONY_TEST, "{%- if false %}"), environment)
-    return template, habits_of(template)
+class LlamaCppTemplate(ChatTemplate):
+    def __init__(self, source: str) -> None:
+        super().__init__(source.replace(HARMONY_TEST, "{%- if false %}"), environment)
+        self._own_source = source
+        if self.time_formats is not None:
+            self.time_formats |= {DATES[name] for name in DATES.keys() & self.variables}
 
+    @cached_property
+    def _capabilities(self) -> Capabilities:
+        return capabilities_of(self)
 
-def render_as_llama_cpp(source: str, chat: Chat, defaults: Mapping[str, Any], limits: Limits) -> str:
-    template, habits = _compiled(source)
-    family, writer, continues = habits.family, MessageWriter(source, habits, limits), _continues(chat)
-    variables = _variables(chat, defaults, habits)
-    messages = writer.messages(chat.messages[:-1] if continues else chat.messages)
-    variables["messages"] = family.adjusted(messages, variables) if family.adjusted else messages
-    if chat.add_generation_prompt and not continues:
-        prompt = template.render(variables | {"add_generation_prompt": True}, limits)
-        return f"{prompt}{family.turn}" if family.turn_follows and prompt.endswith(family.turn_follows) else prompt
-    closed = template.render(variables, limits)
-    if family.last_ending:
-        closed = family.last_ending[1].join(closed.rsplit(family.last_ending[0], 1))
-    if not continues:
-        return closed
-    final, at = chat.messages[-1], len(chat.messages) - 1
-    parts, fields = written_parts(final, at), optional_fields(final, at)
-    has_content = bool(parts and (isinstance(final["content"], list) or parts[0]["text"]))
-    if not has_content and not fields:
-        return closed
-    turn = family.turn if closed.endswith(family.turn_follows or "") else ""
-    if turn is None:
-        opened = template.render(variables | {"add_generation_prompt": True}, limits)
-        # llama.cpp takes the turn to start where the two part, even if that is in the middle of a special token.
-        turn = opened[shared_length(opened, closed) :]
-        turn = turn.partition(family.reasoning_start)[0] if family.cuts_turn and family.reasoning_start else turn
-    reasoning = fields.get("reasoning_content", "")
-    content = joined(parts, "\n\n") if has_content or not reasoning else None
-    return closed + turn + _open_answer(family, reasoning, content, variables)
+    def prompt(self, chat: Chat, defaults: Mapping[str, Any], limits: Limits) -> str:
+        capabilities, continues = self._capabilities, _continues(chat)
+        family, converter = capabilities.family, MessageConverter(self._own_source, capabilities, limits)
+        variables = _variables(chat, defaults, capabilities)
+        messages = converter.messages(chat.messages[:-1] if continues else chat.messages)
+        variables["messages"] = family.adjusted(messages, variables) if family.adjusted else messages
+        if chat.add_generation_prompt and not continues:
+            prompt = self.render(variables | {"add_generation_prompt": True}, limits)
+            return f"{prompt}{family.turn}" if family.turn_follows and prompt.endswith(family.turn_follows) else prompt
+        closed = self.render(variables, limits)
+        if family.last_ending:
+            closed = family.last_ending[1].join(closed.rsplit(family.last_ending[0], 1))
+        if not continues:
+            return closed
+        final, at = chat.messages[-1], len(chat.messages) - 1
+        parts, fields = converted_parts(final, at), optional_fields(final, at)
+        has_content = bool(parts and (isinstance(final["content"], list) or parts[0]["text"]))
+        if not has_content and not fields:
+            return closed
+        turn = family.turn if closed.endswith(family.turn_follows or "") else ""
+        if turn is None:
+            opened = self.render(variables | {"add_generation_prompt": True}, limits)
+            # llama.cpp takes the turn to start where the two part, even if that is in the middle of a special token.
+            turn = opened[shared_length(opened, closed) :]
+            turn = turn.partition(family.reasoning_start)[0] if family.cuts_turn and family.reasoning_start else turn
+        reasoning = fields.get("reasoning_content", "")
+        content = joined(parts, "\n\n") if has_content or not reasoning else None
+        return closed + turn + _open_answer(family, reasoning, content, variables)
 
 
 def _continues(chat: Chat) -> bool:
@@ -84,15 +88,15 @@ def _continues(chat: Chat) -> bool:
     return bool(roles) and (roles[0] == "assistant" or chat.continue_final_message)
 
 
-def _variables(chat: Chat, defaults: Mapping[str, Any], habits: Habits) -> Json:
-    effort, family = chat.reasoning_effort, habits.family
-    variables: Json = {name: strftime_now(format) for name, format in DATES.items()}
+def _variables(chat: Chat, defaults: Mapping[str, Any], capabilities: Capabilities) -> Json:
+    effort, family = chat.reasoning_effort, capabilities.family
+    variables: Json = {name: strftime_now(time_format) for name, time_format in DATES.items()}
     variables |= {"enable_thinking": family.thinks and effort != "none", "preserve_reasoning": True}
     if chat.tools:
-        variables["tools"] = written_tools(chat.tools)
+        variables["tools"] = converted_tools(chat.tools)
     variables |= {**defaults, **chat.template_arguments}
     variables |= {name: defaults[name] for name in ("bos_token", "eos_token") if name in defaults}
-    if effort == "none" and not habits.knows_effort_none:
+    if effort == "none" and not capabilities.knows_effort_none:
         variables.pop("reasoning_effort", None)
     elif effort:
         variables["reasoning_effort"] = effort
