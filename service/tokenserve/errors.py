@@ -37,10 +37,10 @@ class TokenserveError(Exception):
     code = "internal_error"
 
     def __init__(
-        self, message: str, *, remedy: str | None = None, param: str | None = None, limit: int | None = None
+        self, cause: str, *, remedy: str | None = None, param: str | None = None, limit: int | None = None
     ) -> None:
-        self.cause, self.remedy, self.param, self.limit = message, remedy, param, limit
-        self.message = _joined(message, remedy)
+        self.cause, self.remedy, self.param, self.limit = cause, remedy, param, limit
+        self.message = _joined(cause, remedy)
         super().__init__(self.message)
 
     def worded(self, remedies: "Remedies") -> str:
@@ -68,7 +68,7 @@ class TokenserveError(Exception):
         return _rebuilt, (type(self), self.args, vars(self))
 
 
-# What a door, such as HTTP or the command line, advises in place of the advice for Python callers.
+# What an interface, such as HTTP or the command line, advises in place of the advice for Python callers.
 Remedies = Mapping[type[TokenserveError], str | Callable[[Any], str | None] | None]
 
 
@@ -148,12 +148,6 @@ class InvalidCorpus(TokenserveError, ValueError):
     """The text to train on is empty, or cannot be read."""
 
     code = "invalid_corpus"
-
-
-class WrongCorpusEncoding(WrongEncoding, InvalidCorpus):
-    """A file of the corpus is not valid in the encoding that it was read in."""
-
-    code = InvalidCorpus.code
 
 
 class MissingCorpusField(InvalidCorpus):

@@ -34,7 +34,7 @@ OPTIONS = {
 MODELS = ["thinker", "gpt-4o", "claude-sonnet-4-5", "gemini-2.0-flash"]
 
 
-class Doors:
+class Interfaces:
     def __init__(self, server, channel, config):
         self.server, self.config, self._channel = server, config, channel
 
@@ -56,21 +56,21 @@ def folder(tmp_path_factory):
 
 
 @pytest.fixture(scope="module")
-def doors(folder, tmp_path_factory):
+def interfaces(folder, tmp_path_factory):
     """GPT-2's vocabulary stands in for OpenAI's, which are not on the hub. The providers' rules apply all the same."""
-    stand_ins = [f"{name}={hub_file('gpt2')}" for name in ("o200k_base", "cl100k_base")]
-    config = tmp_path_factory.mktemp("doors") / "config.toml"
-    config.write_text(f"vocabulary = {json.dumps([str(folder), *stand_ins, 'bert-base-uncased'])}")
+    substitutes = [f"{name}={hub_file('gpt2')}" for name in ("o200k_base", "cl100k_base")]
+    config = tmp_path_factory.mktemp("interfaces") / "config.toml"
+    config.write_text(f"vocabulary = {json.dumps([str(folder), *substitutes, 'bert-base-uncased'])}")
     with (
         serving("--config", config, "--grpc-port", port := free_port()) as server,
         grpc.insecure_channel(f"127.0.0.1:{port}", [("grpc.enable_http_proxy", 0)]) as channel,
     ):
-        yield Doors(server, channel, config)
+        yield Interfaces(server, channel, config)
 
 
 @pytest.fixture(scope="module")
-def gpt_4o(doors):
-    return tokenserve.load("gpt-4o", config=doors.config)
+def gpt_4o(interfaces):
+    return tokenserve.load("gpt-4o", config=interfaces.config)
 
 
 def test_every_option_is_tried():
@@ -79,15 +79,15 @@ def test_every_option_is_tried():
 
 @pytest.mark.parametrize("model", MODELS)
 @pytest.mark.parametrize("option", [None, *OPTIONS])
-def test_every_door_gives_the_estimates_count(doors, gpt_4o, folder, model, option):
+def test_every_interface_gives_the_estimates_count(interfaces, gpt_4o, folder, model, option):
     chat = {"messages": HI, "tools": TOOLS} | ({option: OPTIONS[option]} if option else {})
-    estimate = doors.estimate({"model": model, **chat})
+    estimate = interfaces.estimate({"model": model, **chat})
     expected = estimate["input_tokens"], estimate["accuracy"], estimate["not_counted"]
 
     for route, more in [("/v1/count", {}), ("/v1/truncate", {"max_tokens": 4000})]:
-        reply = doors.server.ok(route, model=model, **chat, **more)
+        reply = interfaces.server.ok(route, model=model, **chat, **more)
         assert (reply["count"], reply["accuracy"], reply.get("not_counted", [])) == expected
-        reply = doors.grpc(route.removeprefix("/v1/").title(), model=model, chat_json=json.dumps(chat), **more)
+        reply = interfaces.grpc(route.removeprefix("/v1/").title(), model=model, chat_json=json.dumps(chat), **more)
         assert (reply.count, reply.accuracy, reply.not_counted) == expected
     if model in ("thinker", "gpt-4o"):
         loaded = gpt_4o if model == "gpt-4o" else tokenserve.load(folder)
@@ -96,24 +96,26 @@ def test_every_door_gives_the_estimates_count(doors, gpt_4o, folder, model, opti
         assert bool(warned) == (estimate["accuracy"] != "exact")
 
 
-def test_the_command_gives_the_same_counts(doors):
+def test_the_command_gives_the_same_counts(interfaces):
     bodies = [{"model": "gpt-4o", "messages": HI, "tools": TOOLS, name: value} for name, value in OPTIONS.items()]
     bodies += [{"model": model, "prompt": "Say this is a test"} for model in ("gpt-3.5-turbo-instruct", *MODELS)]
-    done = run("estimate", "--json", "--config", doors.config, input="\n".join(map(json.dumps, bodies)).encode())
-    expected = sum(doors.estimate(body)["input_tokens"] for body in bodies)
+    done = run("estimate", "--json", "--config", interfaces.config, input="\n".join(map(json.dumps, bodies)).encode())
+    expected = sum(interfaces.estimate(body)["input_tokens"] for body in bodies)
     assert json.loads(done.stdout)["total"]["input_tokens"] == expected
 
 
-def test_a_response_schema_costs_at_least_its_own_text(doors):
-    with_schema = doors.server.ok("/v1/count", model="gpt-4o", messages=HI, response_format=OPTIONS["response_format"])
+def test_a_response_schema_costs_at_least_its_own_text(interfaces):
+    with_schema = interfaces.server.ok(
+        "/v1/count", model="gpt-4o", messages=HI, response_format=OPTIONS["response_format"]
+    )
     text = json.dumps(SCHEMA, separators=(",", ":"))
     assert with_schema["count"] > len(TokenizersReference(hub_file("gpt2")).encode(text, parse=False)[0])
     assert with_schema["accuracy"] == "estimate"
 
 
 @pytest.mark.parametrize("option", ["add_generation_prompt", "continue_final_message", "chat_template_kwargs"])
-def test_a_hosted_model_names_an_option_that_it_cannot_apply(doors, option):
-    reply = doors.server.ok("/v1/count", model="gpt-4o", messages=HI, **{option: OPTIONS[option]})
+def test_a_hosted_model_names_an_option_that_it_cannot_apply(interfaces, option):
+    reply = interfaces.server.ok("/v1/count", model="gpt-4o", messages=HI, **{option: OPTIONS[option]})
     assert (reply["accuracy"], reply["not_counted"]) == ("estimate", [f"{option}: only a chat template takes it"])
 
 
@@ -130,17 +132,19 @@ def test_a_hosted_model_names_an_option_that_it_cannot_apply(doors, option):
         ({"messages": [{"role": "user", "content": [{"type": "tool_result", "tool_use_id": "1"}]}]}, "anthropic"),
     ],
 )
-def test_a_body_is_anthropics_only_if_it_cannot_be_chat_completions(doors, extra, api):
+def test_a_body_is_anthropics_only_if_it_cannot_be_chat_completions(interfaces, extra, api):
     body = {"model": "thinker", "messages": HI, "max_tokens": 100} | extra
-    rendered = doors.server.ok("/v1/messages/render" if api == "anthropic" else "/v1/chat/completions/render", **body)
-    estimate = doors.estimate(body)
+    rendered = interfaces.server.ok(
+        "/v1/messages/render" if api == "anthropic" else "/v1/chat/completions/render", **body
+    )
+    estimate = interfaces.estimate(body)
     assert (estimate["api"], estimate["input_tokens"]) == (api, len(rendered["token_ids"]))
 
 
-def test_text_that_an_open_model_will_not_see_is_named(doors):
-    reply = doors.estimate({"model": "thinker", "system": "Be brief.", "messages": HI, "tools": TOOLS})
+def test_text_that_an_open_model_will_not_see_is_named(interfaces):
+    reply = interfaces.estimate({"model": "thinker", "system": "Be brief.", "messages": HI, "tools": TOOLS})
     assert (reply["not_counted"], reply["context"]["fits"]) == (["system: Chat Completions has no such field"], True)
-    (note,) = doors.estimate({"model": "thinker", "messages": HI, "thinking": {"type": "disabled"}})["not_counted"]
+    (note,) = interfaces.estimate({"model": "thinker", "messages": HI, "thinking": {"type": "disabled"}})["not_counted"]
     assert note.startswith("thinking: vLLM ignores it")
     reply = tokenserve.estimate({"model": "smollm2", "messages": HI, "documents": OPTIONS["documents"]})
     assert reply.not_counted == ["documents: the model's chat format ignores them"]
@@ -159,35 +163,35 @@ def test_text_that_an_open_model_will_not_see_is_named(doors):
         ({"model": "bert-base-uncased", "input": ["a b", "c"]}, "openai-embeddings", 7, 508),
     ],
 )
-def test_requests_without_messages(doors, body, api, tokens, remaining):
-    reply = doors.estimate(body)
+def test_requests_without_messages(interfaces, body, api, tokens, remaining):
+    reply = interfaces.estimate(body)
     assert (reply["api"], reply["input_tokens"], reply["not_counted"]) == (api, tokens, [])
     assert reply["context"]["remaining"] == remaining
 
 
-def test_each_prompt_and_each_candidate_has_its_output(doors):
+def test_each_prompt_and_each_candidate_has_its_output(interfaces):
     body = {"model": "gpt-3.5-turbo-instruct", "prompt": ["a", "b"], "n": 2, "best_of": 3}
     # Six replies of 1,000 tokens, at $2 a million.
-    assert doors.estimate(body, output_tokens=1000)["cost"]["output"] == "0.012"
+    assert interfaces.estimate(body, output_tokens=1000)["cost"]["output"] == "0.012"
 
 
 @pytest.mark.parametrize("asked", [4096, 4096.0, "4096"])
-def test_output_counts_however_its_number_is_written(doors, asked):
-    assert doors.estimate({"model": "thinker", "messages": HI, "max_tokens": asked})["context"]["fits"] is False
+def test_output_counts_however_its_number_is_written(interfaces, asked):
+    assert interfaces.estimate({"model": "thinker", "messages": HI, "max_tokens": asked})["context"]["fits"] is False
 
 
-def test_whether_a_request_fits_is_not_known_if_part_of_it_was_not_counted(doors):
+def test_whether_a_request_fits_is_not_known_if_part_of_it_was_not_counted(interfaces):
     body = {"model": "gpt-4o", "messages": [{"role": "user", "content": [PDF]}]}
-    assert doors.estimate(body)["context"] == {"limit": 128_000, "remaining": None, "fits": None}
-    assert doors.estimate(body | {"max_tokens": 128_000})["context"]["fits"] is False
+    assert interfaces.estimate(body)["context"] == {"limit": 128_000, "remaining": None, "fits": None}
+    assert interfaces.estimate(body | {"max_tokens": 128_000})["context"]["fits"] is False
 
 
 @pytest.mark.parametrize("name", ["gemma-3-27b-it", "models/gemma-3-27b-it", "gemini/gemma-3n-e4b-it"])
-def test_googles_api_serves_gemma_too(doors, name):
+def test_googles_api_serves_gemma_too(interfaces, name):
     contents = {"contents": [{"role": "user", "parts": [{"text": "hello world"}]}]}
-    reply = doors.estimate({"model": name, **contents})
+    reply = interfaces.estimate({"model": name, **contents})
     assert (reply["api"], reply["breakdown"]["messages"], reply["accuracy"]) == ("gemini", [2], "estimate")
-    assert doors.estimate({"generate_content_request": {"model": name, **contents}}) == reply
+    assert interfaces.estimate({"generate_content_request": {"model": name, **contents}}) == reply
 
 
 def test_a_gemma_that_is_loaded_is_counted_in_geminis_form_too(tmp_path):

@@ -34,7 +34,7 @@ OPTIONS = [
 
 
 @pytest.fixture(scope="module")
-def doors(folder):
+def interfaces(folder):
     with (
         serving("-v", folder, "--grpc-port", port := free_port()) as server,
         grpc.insecure_channel(f"127.0.0.1:{port}", [("grpc.enable_http_proxy", 0)]) as channel,
@@ -43,13 +43,13 @@ def doors(folder):
 
 
 @pytest.mark.parametrize(("options", "for_transformers"), OPTIONS, ids=lambda options: ",".join(options))
-def test_every_door_gives_autotokenizers_ids(folder, doors, options, for_transformers):
+def test_every_interface_gives_autotokenizers_ids(folder, interfaces, options, for_transformers):
     from transformers import AutoTokenizer
 
     reference, settings = AutoTokenizer.from_pretrained(folder), {"add_generation_prompt": True} | for_transformers
     text = reference.apply_chat_template(MESSAGES, tools=TOOLS, tokenize=False, **settings)
     ids = reference.apply_chat_template(MESSAGES, tools=TOOLS, **settings)["input_ids"]
-    model, (server, grpc_encode) = loaded(folder), doors
+    model, (server, grpc_encode) = loaded(folder), interfaces
     chat = {"messages": on_the_wire(MESSAGES), "tools": TOOLS, **options}
     over_grpc = grpc_encode(tokenizer_pb2.EncodeRequest(chat_json=json.dumps(chat)).SerializeToString())
 
@@ -71,14 +71,14 @@ def test_every_door_gives_autotokenizers_ids(folder, doors, options, for_transfo
     [[{"role": "user", "content": None}], [{"role": "user", "content": ["a", {"text": "b"}]}]],
     ids=["no content", "bare parts"],
 )
-def test_estimate_takes_what_encode_takes(doors, messages):
-    server, _ = doors
+def test_estimate_takes_what_encode_takes(interfaces, messages):
+    server, _ = interfaces
     counted = server.ok("/v1/encode", messages=messages)["count"]
     assert server.ok("/v1/estimate", model="thinker", messages=messages)["input_tokens"] == counted
 
 
-def test_a_request_cannot_bring_a_template_to_estimate(doors):
-    reply = doors[0].post("/v1/estimate", model="thinker", messages=[USER], chat_template="x")
+def test_a_request_cannot_bring_a_template_to_estimate(interfaces):
+    reply = interfaces[0].post("/v1/estimate", model="thinker", messages=[USER], chat_template="x")
     assert (reply.status_code, reply.json()["error"]["param"]) == (422, "chat_template")
 
 

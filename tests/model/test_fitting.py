@@ -48,7 +48,7 @@ def choices():
     return list(zip(DROPS, chats, counts, strict=True))
 
 
-def test_the_most_turns_that_fit_are_kept_on_every_door(server, choices):
+def test_the_most_turns_that_fit_are_kept_on_every_interface(server, choices):
     for limit in range(choices[-1][2], choices[0][2] + 2):
         dropped, kept, count = next(choice for choice in choices if choice[2] <= limit)
         expected = {"messages": kept, "count": count, "truncated": bool(dropped), "dropped": dropped}

@@ -3,7 +3,9 @@
 import json
 import re
 
-PROSE_FIELDS = ("message", "note")
+PROSE_FIELDS = ("message", "note", "max_model_len_source")
+# The manual promises that it changes when the ids do, and not that it stays the same otherwise.
+OPAQUE_FIELD = "fingerprint"
 # This is a measurement, which moves whenever a counting rule gets better or a record is added.
 MEASURED_FIELD = "typical_error"
 KEPT_HEADERS = ("content-type", "allow", "retry-after", "www-authenticate", "x-request-id")
@@ -20,6 +22,8 @@ def breaks(old, new, where="result"):
     if isinstance(old, dict) and isinstance(new, dict):
         for key, value in old.items():
             if key == MEASURED_FIELD and isinstance(new.get(key, ""), float | None):
+                continue
+            if key == OPAQUE_FIELD and new.get(key):
                 continue
             if key in new:
                 yield from breaks(value, new[key], f"{where}.{key}")

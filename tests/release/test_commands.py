@@ -33,6 +33,11 @@ def json_lines(output):
     return [without_prose(json.loads(line)) for line in output.splitlines()]
 
 
+def bill(output):
+    """The release also had a copy of the rows under "models", which its manual does not show."""
+    return {key: value for key, value in without_prose(json.loads(output)).items() if key != "models"}
+
+
 def table_rows(output):
     """A table's heading is prose, and the width of its columns follows from the heading."""
     return [line.split() for line in output.splitlines()[1:]]
@@ -70,7 +75,7 @@ RUNS = [
     (0, "compare -v tiny-bpe -v tiny-unigram --budget 300 texts", table_rows),
     (0, "compare -v tiny-bpe -v other=tiny-wordpiece --config prices.toml --json", json_lines),
     (0, "estimate --config prices.toml --output-tokens 500 request.json", table_rows),
-    (1, "estimate --config prices.toml --request-field sent --usage-field usage --json log.jsonl", json_lines),
+    (1, "estimate --config prices.toml --request-field sent --usage-field usage --json log.jsonl", bill),
     (0, "train --algorithm bpe --vocab-size 300 --output mine --json corpus.txt", training_report),
     (1, "train --algorithm bpe --vocab-size 3 --output mine corpus.txt", text),
     (0, "fetch gpt2", first_word),
@@ -78,7 +83,7 @@ RUNS = [
 ]
 RUNS_WITH_OPENAI_VOCABULARIES = [
     (0, "count texts", text),
-    (0, "estimate --at 2025-11-01 --api openai-chat --json hosted.json", json_lines),
+    (0, "estimate --at 2025-11-01 --api openai-chat --json hosted.json", bill),
 ]
 
 

@@ -1,62 +1,45 @@
-"""A program that was written for the release's library still runs, and gets the same results."""
+"""A program that follows the release's manual still runs and gets the same results, and its pickles still open."""
 
-from inspect import Parameter, Signature
+import doctest
+import re
+import subprocess
 
 import pytest
 
 from tests.release.comparing import assert_kept
-from tests.release.http_requests import BERT, T5
-from tests.release.versions import PROGRAMS, on_both
+from tests.release.http_requests import BERT, SMOL, T5
+from tests.release.versions import NEW, OLD, PROGRAMS, ROOT, need_openai_vocabularies, on_both
 
-POSITIONAL = (Parameter.POSITIONAL_ONLY, Parameter.POSITIONAL_OR_KEYWORD)
-VARIADIC = (Parameter.VAR_POSITIONAL, Parameter.VAR_KEYWORD)
-# Only encode_batch makes a Batch. `keep` now defaults to the model's side, and test_results_are_kept calls truncate.
-CHANGED_SIGNATURES = ("Batch", "Model.truncate", "Tokenizer.truncate")
+RELEASE = re.findall(r"(?m)^RELEASE := (\w+)", (ROOT / "Makefile").read_text())[0]
+PAGES_WITH_EXAMPLES = ["README.md", "docs/data-sets.md", "docs/python.md", "docs/training.md", "docs/vocabularies.md"]
 
 
-@pytest.fixture(scope="module")
-def descriptions():
-    return on_both(lambda version: version.python_output(PROGRAMS / "describe_api.py"))
+def git(*arguments):
+    return subprocess.run(["git", *arguments], cwd=ROOT, capture_output=True, encoding="utf-8", check=True).stdout
 
 
-def test_names_and_error_classes_are_kept(descriptions):
-    assert_kept(*(description["names"] for description in descriptions))
+def test_every_released_page_with_examples_is_listed_here():
+    found = git("grep", "--name-only", "^>>> ", RELEASE, "--", "*.md").split()
+    assert [name.removeprefix(f"{RELEASE}:") for name in found] == PAGES_WITH_EXAMPLES
 
 
-def test_old_calls_still_bind(descriptions):
-    old, new = (description["signatures"] for description in descriptions)
-    old = {name: parameters for name, parameters in old.items() if name not in CHANGED_SIGNATURES}
-    assert_kept(
-        {name: bindings(parameters, parameters) for name, parameters in old.items()},
-        {name: bindings(old[name], parameters) for name, parameters in new.items() if name in old},
-    )
-
-
-def bindings(called, accepted):
-    """Makes the calls that one parameter list allows, and returns what each parameter of another list receives."""
-    signature = Signature(
-        [Parameter(each["name"], each["kind"], default=each["default"] or Parameter.empty) for each in accepted]
-    )
-    # The options that train takes as **options are tried by name in test_trained_files.py.
-    named = [each for each in called if each["kind"] not in VARIADIC]
-    required = [each for each in named if each["default"] is None]
-
-    def call(parameters, by_position):
-        arguments = [each["name"] for each in parameters if each["kind"] in by_position]
-        keywords = {each["name"]: each["name"] for each in parameters if each["kind"] not in by_position}
-        try:
-            bound = signature.bind(*arguments, **keywords)
-        except TypeError as error:
-            return f"a TypeError: {error}"
-        bound.apply_defaults()
-        return {each["name"]: bound.arguments.get(each["name"]) for each in named}
-
-    return {
-        "by position": call(named, POSITIONAL),
-        "by keyword": call(named, [Parameter.POSITIONAL_ONLY]),
-        "with defaults": call(required, POSITIONAL),
-    }
+@pytest.mark.parametrize("page", PAGES_WITH_EXAMPLES)
+def test_the_released_examples_print_what_they_show(page):
+    examples = doctest.DocTestParser().get_doctest(git("show", f"{RELEASE}:{page}"), {}, page, page, 0)
+    assert doctest.DocTestRunner().run(examples).failed == 0
 
 
 def test_results_are_kept():
     assert_kept(*on_both(lambda version: version.python_output(PROGRAMS / "use_library.py", "gpt2", BERT, T5)))
+
+
+def test_results_for_hosted_models_are_kept():
+    need_openai_vocabularies()
+    assert_kept(*on_both(lambda version: version.python_output(PROGRAMS / "use_hosted_models.py")))
+
+
+def test_models_that_the_release_pickled_open(trained_folder, tmp_path):
+    sources = ("gpt2", BERT, SMOL, "tiny-unigram", trained_folder, trained_folder / "tokenizer.json")
+    old = OLD.python_output(PROGRAMS / "pickle_models.py", tmp_path / "models.pickle", *sources)
+    assert len(old) == len(sources)
+    assert_kept(old, NEW.python_output(PROGRAMS / "pickle_models.py", tmp_path / "models.pickle"))

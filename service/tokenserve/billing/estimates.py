@@ -8,7 +8,7 @@ from pydantic import Field
 
 from tokenserve.base.validation import Strict
 from tokenserve.billing.counting.apis.detection import Api
-from tokenserve.billing.counting.by_provider import Counted
+from tokenserve.billing.counting.by_provider import RequestCount
 from tokenserve.billing.counting.conversation import Breakdown, Conversation, Json
 from tokenserve.billing.counting.requests import added_to_a_text, count_request
 from tokenserve.billing.models import AnyModel
@@ -66,7 +66,7 @@ def estimate(
     return priced(model, count_request(model, request, options.api, budget), request, options, prices)
 
 
-def priced(model: AnyModel, counted: Counted, body: Json, options: EstimateOptions, prices: PriceList) -> Estimate:
+def priced(model: AnyModel, counted: RequestCount, body: Json, options: EstimateOptions, prices: PriceList) -> Estimate:
     service_tier = (
         service_tier_of(body)._replace(name=tier_named(options.tier)) if options.tier else service_tier_of(body)
     )
@@ -90,7 +90,7 @@ def priced(model: AnyModel, counted: Counted, body: Json, options: EstimateOptio
     )
 
 
-def _usage(counted: Counted, body: Json, options: EstimateOptions) -> dict[str, int]:
+def _usage(counted: RequestCount, body: Json, options: EstimateOptions) -> dict[str, int]:
     written = options.cache_write_tokens
     usage = {"input_tokens": counted.breakdown.total, "cache_read_tokens": options.cached_tokens}
     usage["cache_write_tokens"] = written
@@ -101,6 +101,8 @@ def _usage(counted: Counted, body: Json, options: EstimateOptions) -> dict[str, 
     return usage
 
 
-def _count_text(model: AnyModel, text: str, budget: Budget | None) -> Counted:
+def _count_text(model: AnyModel, text: str, budget: Budget | None) -> RequestCount:
     typical_error = 0.0 if model.accuracy == "exact" else None
-    return Counted(Breakdown([model.counter(budget)(text)]), Conversation(PLAIN_TEXT), model.accuracy, typical_error)
+    return RequestCount(
+        Breakdown([model.counter(budget)(text)]), Conversation(PLAIN_TEXT), model.accuracy, typical_error
+    )

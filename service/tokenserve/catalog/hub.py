@@ -9,8 +9,8 @@ from pathlib import Path
 from typing import TypeVar
 
 from tokenserve.catalog import hub_gguf
+from tokenserve.catalog.download_records import DownloadRecord
 from tokenserve.catalog.downloads import not_fetched
-from tokenserve.catalog.manifests import Manifest
 from tokenserve.catalog.network import CONNECT_SECONDS, reaching
 from tokenserve.errors import VocabularyError, VocabularyUnavailable
 from tokenserve.formats import kimi
@@ -48,11 +48,11 @@ def fetch_repository(repository: str, revision: str, offline: bool, inside: str 
     """`inside` is a folder or a file of the repository, if not its root. Weights are never downloaded."""
     from huggingface_hub import constants
 
-    # Others fill the hub's cache too, perhaps with only some files. A manifest says that none is missing.
+    # Others fill the hub's cache too, perhaps with only some files. A record says that none is missing.
     source = f"{repository}/{inside}".rstrip("/")
-    manifest = Manifest(source, revision)
-    kept = _gather(cache := _Kept(repository, revision, manifest), inside)
-    if kept and COMMIT.fullmatch(revision) and manifest.covers(kept.path):
+    record = DownloadRecord(source, revision)
+    kept = _gather(cache := _Cached(repository, revision, record), inside)
+    if kept and COMMIT.fullmatch(revision) and record.covers(kept.path):
         return kept
     fallback = kept if kept and cache.is_whole(kept.path, inside) else None
     if offline or constants.HF_HUB_OFFLINE:
@@ -74,17 +74,17 @@ def fetch_repository(repository: str, revision: str, offline: bool, inside: str 
         raise VocabularyUnavailable(f"{repository} has no {what} at {revision}, or does not exist")
     # A pickled model names the commit that a branch stood at.
     for name in {revision, fetched.commit or revision}:
-        Manifest(source, name).write(fetched.path, fetched.listing)
+        DownloadRecord(source, name).write(fetched.path, fetched.listing)
     return fetched
 
 
 @dataclass(frozen=True, slots=True)
-class _Kept:
+class _Cached:
     """A repository as far as this machine has it."""
 
     repository: str
     revision: str
-    manifest: Manifest
+    record: DownloadRecord
 
     def file(self, name: str) -> Path | None:
         is_gguf = name.lower().endswith(".gguf")
@@ -98,16 +98,16 @@ class _Kept:
         """Another program may have fetched the vocabulary alone, which gives other ids than its folder does."""
         from huggingface_hub import try_to_load_from_cache
 
-        if path.is_file() or self.manifest.covers(path):
+        if path.is_file() or self.record.covers(path):
             return True
-        if not self.manifest.lacking(path).isdisjoint((*SETTINGS_FILES, *TEMPLATE_FILES)):
+        if not self.record.lacking(path).isdisjoint((*SETTINGS_FILES, *TEMPLATE_FILES)):
             return False
         # The hub's cache also records which files a repository does not have.
         config = f"{inside}/{CONFIG_FILES[0]}".lstrip("/")
         return try_to_load_from_cache(self.repository, config, revision=self.revision) is not None
 
     def names_in(self, folder: str) -> tuple[str, ...] | None:
-        return self.manifest.listing()
+        return self.record.listing()
 
     def gguf_in(self, folder: str) -> str | None:
         return hub_gguf.kept_name(self.repository, self.revision, folder)
@@ -138,7 +138,7 @@ class _Remote:
         return model_among(_list(self.repository, self.revision, folder) or ())
 
 
-def _gather(source: _Kept | _Remote, inside: str) -> Download | None:
+def _gather(source: _Cached | _Remote, inside: str) -> Download | None:
     if not inside.lower().endswith(FILE_ENDINGS) and not VERSIONED_NAME.fullmatch(inside):
         return _gather_folder(source, f"{inside}/" if inside else "")
     if (path := source.file(first_part(inside))) is None:
@@ -151,7 +151,7 @@ def _gather(source: _Kept | _Remote, inside: str) -> Download | None:
     return Download(path, commit=_commit_of(path, inside))
 
 
-def _gather_folder(source: _Kept | _Remote, folder: str) -> Download | None:
+def _gather_folder(source: _Cached | _Remote, folder: str) -> Download | None:
     def fetch(name: str) -> Path | None:
         return source.file(folder + name)
 

@@ -15,15 +15,15 @@ import orjson
 
 from tokenserve.base.atomic_files import naming_in_errors, scratch_folder
 from tokenserve.base.extras import from_extra
-from tokenserve.billing.logs.bills import Bill, Key
+from tokenserve.billing.logs.bills import Bill, GroupKey
 from tokenserve.billing.logs.totals import Total
 from tokenserve.billing.pricing.prices import money
 from tokenserve.cli.output import column_widths, dollars, escaped, table_line
 from tokenserve.errors import InvalidField
 
 TOKENS = ("input_tokens", "cached_tokens", "cache_write_tokens", "output_tokens", "reasoning_tokens")
-DOUBTS = ("estimated", "incomplete", "unpriced", "refused")
-COLUMNS = ("requests", *TOKENS, "cost", "estimated_share", *DOUBTS, "first_price_date", "last_price_date")
+CAVEATS = ("estimated", "incomplete", "unpriced", "refused")
+COLUMNS = ("requests", *TOKENS, "cost", "estimated_share", *CAVEATS, "first_price_date", "last_price_date")
 # Scripts read these by their place, so the table that no option asks for keeps them as they are.
 BRIEF_COLUMNS = ("requests", "estimated", "unpriced", "input_tokens", "output_tokens", "cost")
 ROWS_THAT_SET_WIDTHS = 10_000
@@ -32,8 +32,8 @@ SHEET_NAME = "Bill"
 HEADER_BYTES = 4096
 SHEET_ROWS = 1_048_576
 
-Rows = Iterable[tuple[Key, Total]]
-Writer = Callable[[Bill, Rows, IO[bytes]], None]
+BillRows = Iterable[tuple[GroupKey, Total]]
+ReportWriter = Callable[[Bill, BillRows, IO[bytes]], None]
 
 
 def is_report(path: Path) -> bool:
@@ -50,16 +50,16 @@ def is_report(path: Path) -> bool:
     return not header or has_columns or bool(re.match(rb'\{"by":\[.*?\],"rows":\[', header))
 
 
-def write_brief_table(bill: Bill, rows: Rows, output: IO[bytes]) -> None:
+def write_brief_table(bill: Bill, rows: BillRows, output: IO[bytes]) -> None:
     billed = [(key, total) for key, total in rows if total.requests]
     _write_table(bill, billed, output, (*BRIEF_COLUMNS, *["refused"] * bool(bill.total.refused)))
 
 
-def write_table(bill: Bill, rows: Rows, output: IO[bytes]) -> None:
+def write_table(bill: Bill, rows: BillRows, output: IO[bytes]) -> None:
     _write_table(bill, rows, output, COLUMNS[:-2])
 
 
-def _write_table(bill: Bill, rows: Rows, output: IO[bytes], columns: tuple[str, ...]) -> None:
+def _write_table(bill: Bill, rows: BillRows, output: IO[bytes], columns: tuple[str, ...]) -> None:
     by = bill.options.by
 
     def lines() -> Iterator[list[str]]:
@@ -86,14 +86,12 @@ def _fields(total: Total) -> dict[str, Any]:
     return {column: getattr(total, column) for column in COLUMNS} | {"cost": money(total.cost)}
 
 
-def write_json(bill: Bill, rows: Rows, output: IO[bytes]) -> None:
-    by, models = bill.options.by, []
+def write_json(bill: Bill, rows: BillRows, output: IO[bytes]) -> None:
+    by = bill.options.by
     output.write(b'{"by":%b,"rows":[' % orjson.dumps(by))
     for index, (key, total) in enumerate(rows):
         row = dict(zip(by, key, strict=True)) | _fields(total)
         output.write(b"," * bool(index) + orjson.dumps(row))
-        if by == ("model",) and total.requests:
-            models.append(row)
     findings = [
         {
             "where": escaped(each.where),
@@ -103,12 +101,12 @@ def write_json(bill: Bill, rows: Rows, output: IO[bytes]) -> None:
         }
         for each in bill.findings.by_cause.values()
     ]
-    rest: dict[str, Any] = {"total": _fields(bill.total), "currency": "USD", "as_model": bill.options.pricing.as_model}
-    rest |= {"findings": findings} | ({"models": models} if by == ("model",) else {})
+    as_model = bill.options.pricing.as_model
+    rest = {"total": _fields(bill.total), "currency": "USD", "as_model": as_model, "findings": findings}
     output.write(b"]," + orjson.dumps(rest, option=orjson.OPT_APPEND_NEWLINE)[1:])
 
 
-def write_csv(bill: Bill, rows: Rows, output: IO[bytes]) -> None:
+def write_csv(bill: Bill, rows: BillRows, output: IO[bytes]) -> None:
     """It has no row for the total, so that a column can be summed as it is."""
     text = io.TextIOWrapper(output, encoding="utf-8", newline="")
     try:
@@ -124,13 +122,13 @@ def _as_text(cell: str | int) -> str | int:
     return f"'{cell}" if isinstance(cell, str) and cell.startswith(FORMULA_STARTS) else cell
 
 
-def workbook_writer() -> Writer:
+def workbook_writer() -> ReportWriter:
     """Checks for the extra before any log is read."""
     from_extra("xlsxwriter", extra="data", feature="an Excel report")
     return _write_workbook
 
 
-def _write_workbook(bill: Bill, rows: Rows, output: IO[bytes]) -> None:
+def _write_workbook(bill: Bill, rows: BillRows, output: IO[bytes]) -> None:
     from xlsxwriter import Workbook
     from xlsxwriter.exceptions import FileCreateError
 
@@ -148,7 +146,7 @@ def _write_workbook(bill: Bill, rows: Rows, output: IO[bytes]) -> None:
     output.write(zipped.getvalue())
 
 
-def _write_sheet(bill: Bill, rows: Rows, book: Any, bold: Any) -> None:
+def _write_sheet(bill: Bill, rows: BillRows, book: Any, bold: Any) -> None:
     from xlsxwriter.utility import xl_range
 
     by, names = bill.options.by, [*bill.options.by, *COLUMNS]

@@ -49,7 +49,7 @@ def compare(
         fields=field or (), plain=plain, charset=charset, quotes=quotes, exclude=exclude or (), no_ignore=no_ignore
     )
     known, inputs = LazyResolver(config, offline), Inputs(files, reading)
-    # All are loaded before any is looked up, since one of them may be the best stand-in for a hosted model.
+    # All are loaded before any is looked up, since one of them may give the best estimate for a hosted model.
     names = [known.add(source) for source in vocabulary or ()]
     models = list(map(known.any_model, names)) or known.resolver.models or resolver_for(known.config).models
     pricer = comparison.TextPricer(known.resolver.prices)

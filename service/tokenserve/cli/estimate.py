@@ -26,7 +26,7 @@ from tokenserve.cli.remedies import REMEDIES
 from tokenserve.cli.streams import STANDARD_OUTPUT
 from tokenserve.errors import InvalidField, InvalidLog, excerpt
 
-Format = Literal["table", "json", "csv", "xlsx"]
+ReportFormat = Literal["table", "json", "csv", "xlsx"]
 DAY = ["%Y-%m-%d"]
 
 
@@ -36,7 +36,9 @@ def estimate(
         list[str] | None,
         typer.Option(metavar="KEY", help="Group by model (the default), day, month, line or any field. Repeatable."),
     ] = None,
-    format: Annotated[Format | None, typer.Option(help="Left out: by --output's ending, or else a table.")] = None,
+    format: Annotated[
+        ReportFormat | None, typer.Option(help="Left out: by --output's ending, or else a table.")
+    ] = None,
     output: Annotated[Path | None, typer.Option("--output", "-o", help="Write the report to this file.")] = None,
     since: Annotated[datetime | None, typer.Option(formats=DAY, help="The first day to bill, in UTC.")] = None,
     until: Annotated[datetime | None, typer.Option(formats=DAY, help="The last day to bill.")] = None,
@@ -123,10 +125,10 @@ def _each_once(paths: Iterable[Path]) -> list[Path]:
 
 def _format_of(output: Path | None) -> str | None:
     ending = output.suffix.lower().removeprefix(".") if output else None
-    return ending if ending in get_args(Format) else None
+    return ending if ending in get_args(ReportFormat) else None
 
 
-def _writer_for(format: str | None, is_brief: bool, output: Path | None) -> bill_reports.Writer:
+def _writer_for(format: str | None, is_brief: bool, output: Path | None) -> bill_reports.ReportWriter:
     if format == "xlsx":
         if output is None and sys.stdout.isatty():
             raise InvalidField("a workbook cannot be shown in a terminal", remedy="name its file with --output")

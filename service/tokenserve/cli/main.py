@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 from tokenserve.cli.remedies import REMEDIES
-from tokenserve.cli.streams import STANDARD_OUTPUT, described, discard, stand_in_for_closed_streams
+from tokenserve.cli.streams import STANDARD_OUTPUT, described, discard, replace_closed_streams
 from tokenserve.errors import TokenserveError
 from tokenserve.version import VERSION
 
@@ -48,7 +48,7 @@ def main() -> None:
         context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 120},
     )
     wanted = next((word for word in sys.argv[1:] if not word.startswith("-")), None)
-    stand_in_for_closed_streams(needs_output=wanted != "serve")
+    replace_closed_streams(needs_output=wanted != "serve")
     for name, (module, summary) in COMMANDS.items():
         command = getattr(import_module(f"tokenserve.cli.{module}"), name) if name == wanted else lambda: None
         app.command(name, short_help=summary, help=f"{summary}\n\n{cleandoc(command.__doc__ or '')}")(command)

@@ -8,7 +8,7 @@ from typing import IO
 STANDARD_OUTPUT = "standard output"
 
 
-def stand_in_for_closed_streams(needs_output: bool) -> None:
+def replace_closed_streams(needs_output: bool) -> None:
     """Otherwise the next file to be opened would take a stream's number, and get what was meant for the stream."""
     if sys.stdin is None:
         os.open(os.devnull, os.O_RDONLY)

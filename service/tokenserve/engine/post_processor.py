@@ -2,7 +2,7 @@
 
 from array import array
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 from tokenserve.base.arguments import as_token_limit
 from tokenserve.engine import gil_slices
@@ -36,7 +36,7 @@ class Encoding:
     ids: "array[int]"
     spans: "array[int] | None" = None  # Each token's start and end, in one flat array.
     type_ids: "array[int] | None" = None
-    truncated: bool = field(default=False, repr=False, compare=False)  # Whether max_tokens cut any token off.
+    truncated: bool = False  # Whether max_tokens cut any token off.
 
     @property
     def offsets(self) -> list[tuple[int, int]] | None:

@@ -45,8 +45,7 @@ def context_length(model: Json, tokenizer: Json) -> Limit | None:
         return of_tokenizer
     if text.get("position_embedding_type") == "absolute" or text.get("model_type") in PADDED_POSITIONS:
         return min(positions, of_tokenizer or positions, key=lambda limit: (limit.tokens, limit is positions))
-    scaled = _scaled(positions, text)
-    return of_tokenizer if of_tokenizer and of_tokenizer.tokens == scaled.tokens else scaled
+    return _scaled(positions, text)
 
 
 def mistral_length(settings: Json, of_config: Limit | None) -> Limit | None:

@@ -9,15 +9,7 @@ from pathlib import Path
 from tokenserve.base.plaintext import BLOCK_BYTES
 from tokenserve.base.records.columns import strings_in
 from tokenserve.base.records.data_sets import DataReader, ReadingOptions, Skipped
-from tokenserve.errors import (
-    BinaryFile,
-    InvalidCorpus,
-    MissingCorpusField,
-    MissingField,
-    UnreadableText,
-    WrongCorpusEncoding,
-    WrongEncoding,
-)
+from tokenserve.errors import BinaryFile, InvalidCorpus, MissingCorpusField, MissingField, UnreadableText, WrongEncoding
 
 # Where a block may end without changing its words, in order of preference.
 CUTS = (re.compile(r".*\S\r?\n(?=\S)", re.DOTALL), re.compile(r".*\S(?=\s)", re.DOTALL))
@@ -42,9 +34,10 @@ def read_corpus(paths: Iterable[Path], options: ReadingOptions, skip: Collection
             _warn(f"{file.path} was skipped: {reason}")
         except MissingField as error:
             raise MissingCorpusField(f"{file.path}: {error.cause}", remedy="name the right one with field=") from None
+        except (WrongEncoding, BinaryFile) as error:
+            raise error.prefixed(f"{file.path}: ") from None
         except UnreadableText as error:
-            kind = WrongCorpusEncoding if isinstance(error, WrongEncoding | BinaryFile) else InvalidCorpus
-            raise kind(f"{file.path}: {error.cause}", remedy=error.remedy) from None
+            raise InvalidCorpus(f"{file.path}: {error.cause}", remedy=error.remedy) from None
 
 
 def _warn(message: str) -> None:

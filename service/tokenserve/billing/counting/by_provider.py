@@ -27,7 +27,7 @@ PROVIDERS = {"openai": openai.count_request, "anthropic": anthropic.count_reques
 
 
 @dataclass(frozen=True, slots=True)
-class Counted:
+class RequestCount:
     breakdown: Breakdown
     conversation: Conversation
     accuracy: str
@@ -52,7 +52,7 @@ class Counted:
         return self.accuracy != "exact" and bool(self.conversation.not_counted)
 
 
-def count_by_provider(model: AnyModel, body: Json, api: str, budget: Budget | None) -> Counted:
+def count_by_provider(model: AnyModel, body: Json, api: str, budget: Budget | None) -> RequestCount:
     conversation, provider = READERS[api](body, Meter(budget)), model.identity.provider
     for option in _template_options_in(body):
         conversation.skip(option, "only a chat template takes it")
@@ -61,7 +61,7 @@ def count_by_provider(model: AnyModel, body: Json, api: str, budget: Budget | No
         breakdown = PROVIDERS[provider](conversation, name, model.counter(budget))
     except RecursionError:
         raise BodyTooComplex("a schema or a tool call's arguments nest too deep") from None
-    return Counted(breakdown, conversation, *accuracy_of(conversation, provider, name, model.vocabulary))
+    return RequestCount(breakdown, conversation, *accuracy_of(conversation, provider, name, model.vocabulary))
 
 
 def _template_options_in(body: Json) -> list[str]:
@@ -71,7 +71,7 @@ def _template_options_in(body: Json) -> list[str]:
 
 def count_inputs(
     body: Json, api: str, count: Count, added_to_each: int, accuracy: str, budget: Budget | None
-) -> Counted:
+) -> RequestCount:
     """A request for completions or embeddings, which has a text, ids, or a list of either. Only texts get additions."""
     field = "prompt" if api == COMPLETIONS else "input"
     given: Any = body.get(field)
@@ -89,4 +89,4 @@ def count_inputs(
     if api == COMPLETIONS and accuracy != "exact":
         conversation.skip_unknown(body, KNOWN["completions"], "request")
     typical_error = 0.0 if accuracy == "exact" else None
-    return Counted(breakdown, conversation, accuracy, typical_error, added_to_each if breakdown.framing else 0)
+    return RequestCount(breakdown, conversation, accuracy, typical_error, added_to_each if breakdown.framing else 0)

@@ -7,7 +7,13 @@ from typing import cast
 
 from tokenserve.billing.counting.apis.detection import Api, detect_api
 from tokenserve.billing.counting.apis.fields import asked_output
-from tokenserve.billing.counting.by_provider import COMPLETIONS, EMBEDDINGS, Counted, count_by_provider, count_inputs
+from tokenserve.billing.counting.by_provider import (
+    COMPLETIONS,
+    EMBEDDINGS,
+    RequestCount,
+    count_by_provider,
+    count_inputs,
+)
 from tokenserve.billing.counting.conversation import Breakdown, Conversation, Count, Json
 from tokenserve.billing.counting.message_sizes import message_sizes
 from tokenserve.billing.models import AnyModel, BillableModel, is_open_model
@@ -21,7 +27,7 @@ from tokenserve.model.model import Model
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
-class CountedPrompt(Counted):
+class PromptCount(RequestCount):
     """The count of an open model's chat, with the prompt that it was rendered as."""
 
     chat: Chat
@@ -32,14 +38,14 @@ def api_of(body: Json, model: AnyModel) -> Api:
     return detect_api(body, model.identity, takes_chats=not is_open_model(model) or model.takes_chats)
 
 
-def count_chat(model: AnyModel, fields: Json, budget: Budget | None = None) -> Counted:
+def count_chat(model: AnyModel, fields: Json, budget: Budget | None = None) -> RequestCount:
     """The messages, tools and options that /v1/count and `Model.count_chat` take. Only the total is of use."""
     return count_request(model, fields, "openai-chat" if is_open_model(model) else None, budget, by_part=False)
 
 
 def count_request(
     model: AnyModel, body: Json, api: str | None = None, budget: Budget | None = None, by_part: bool = True
-) -> Counted:
+) -> RequestCount:
     """Telling the parts of an open model's prompt apart takes a second render, which `by_part` asks for."""
     api = api or api_of(body, model)
     if api == EMBEDDINGS:
@@ -59,7 +65,7 @@ def count_request(
     conversation = Conversation(api, output_tokens=output, not_counted=unseen_parts(model, chat))
     prompt = model.chat.render(chat, budget)
     breakdown = _breakdown_of(model, chat, prompt, budget, by_part)
-    return CountedPrompt(breakdown, conversation, "exact", 0.0, chat=chat, prompt=prompt)
+    return PromptCount(breakdown, conversation, "exact", 0.0, chat=chat, prompt=prompt)
 
 
 def added_to_a_text(model: AnyModel) -> int:
@@ -80,7 +86,7 @@ def unseen_parts(model: Model, chat: Chat) -> list[str]:
     return notes.not_counted
 
 
-def _count_completions(model: AnyModel, body: Json, budget: Budget | None) -> Counted:
+def _count_completions(model: AnyModel, body: Json, budget: Budget | None) -> RequestCount:
     """An open model's prompt is read as vLLM reads it."""
     suffix = optional(body, "suffix", str)
     if not is_open_model(model):

@@ -10,13 +10,13 @@ APIS = {
     "/v1/completions": "openai-completions",
     "/v1/embeddings": "openai-embeddings",
 }
-SIGNS = ("custom_id", "url", "key", "processed_time", "recordId")
+MARKER_KEYS = ("custom_id", "url", "key", "processed_time", "recordId")
 GEMINIS_KEYS = {"key", "request", "response", "error", "status", "processed_time"}
 
 
 def is_from_a_batch(record: Json) -> bool:
     """Other logs have fields such as custom_id and key too, so the shape around those must match."""
-    if record.keys().isdisjoint(SIGNS):
+    if record.keys().isdisjoint(MARKER_KEYS):
         return False
     if "recordId" in record:
         return "modelInput" in record

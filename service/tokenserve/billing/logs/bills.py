@@ -17,11 +17,11 @@ from tokenserve.base.records.reading import records_in
 from tokenserve.base.records.tables import NoHeader
 from tokenserve.billing.counting.conversation import Json
 from tokenserve.billing.lazy_resolver import LazyResolver
-from tokenserve.billing.logs.bundles import records_within, without_earlier_chunks
-from tokenserve.billing.logs.layout import header_score
+from tokenserve.billing.logs.key_roles import header_score
 from tokenserve.billing.logs.line_pricing import LinePricer, PricingOptions
 from tokenserve.billing.logs.lines import LoggedRequest, NamedFields, read_line
-from tokenserve.billing.logs.notation import Notation
+from tokenserve.billing.logs.locale_hints import LocaleHints
+from tokenserve.billing.logs.record_splitting import records_within, without_earlier_chunks
 from tokenserve.billing.logs.totals import Findings, Total
 from tokenserve.billing.logs.unbilled import NotBilled
 from tokenserve.billing.logs.values import moment_of
@@ -35,7 +35,7 @@ LINES_BETWEEN_PROGRESS = 1000
 
 NO_DATE = InvalidLog("there is no date, so today's prices are used", remedy="name a day with --at")
 
-Key = tuple[str | int, ...]
+GroupKey = tuple[str | int, ...]
 
 
 @dataclass(frozen=True, slots=True)
@@ -62,9 +62,9 @@ class Bill:
         self._unmatched = {*named, *filter(None, (options.fields.request, options.fields.usage, options.fields.time))}
         self._first_fields: list[str] = []
         self._file, self._number, self._has_several_files = "", 0, False
-        self._notation: Notation | None = None
+        self._hints: LocaleHints | None = None
 
-    def rows(self, paths: Sequence[Path], show: Callable[[int], None]) -> Iterator[tuple[Key, Total]]:
+    def rows(self, paths: Sequence[Path], show: Callable[[int], None]) -> Iterator[tuple[GroupKey, Total]]:
         """In order of their keys; or, by line, in the log's own order, with nothing held. `show` gets the progress."""
         self._has_several_files = len(paths) > 1
         lines = self._lines(paths, show)
@@ -72,7 +72,7 @@ class Bill:
             self.total.add(total)
             yield key, total
 
-    def _lines(self, paths: Sequence[Path], show: Callable[[int], None]) -> Iterator[tuple[Key, Total]]:
+    def _lines(self, paths: Sequence[Path], show: Callable[[int], None]) -> Iterator[tuple[GroupKey, Total]]:
         seen, has_rows = 0, False
         for seen, record in enumerate(self._records(paths), 1):
             if seen % LINES_BETWEEN_PROGRESS == 0:
@@ -91,7 +91,7 @@ class Bill:
 
     def _records(self, paths: Sequence[Path]) -> Iterator[Any]:
         for path in paths:
-            self._file, self._notation = str(path), None
+            self._file, self._hints = str(path), None
             try:
                 for number, record in without_earlier_chunks(
                     records_in(path, self._header_score, self.options.charset)
@@ -114,7 +114,7 @@ class Bill:
         named = (self.options.fields.request, self.options.fields.usage)
         return header_score(cells) + sum(cell.strip() in named for cell in cells)
 
-    def _line(self, record: Any) -> tuple[Key, Total] | None:
+    def _line(self, record: Any) -> tuple[GroupKey, Total] | None:
         logged, moment = None, None
         try:
             if type(record) is not dict:
@@ -122,7 +122,7 @@ class Bill:
             try:
                 logged, moment = self._read(record)
             except UnclearValue:
-                logged, moment = self._read(self._files_notation().clarified(record))
+                logged, moment = self._read(self._files_hints().clarified(record))
             line = self._pricer.price(logged, moment if moment and not self.options.at else self._fixed_moment)
         except NotBilled as reason:
             self._report(InvalidLog(f"left out, since {reason}"), False)
@@ -139,14 +139,14 @@ class Bill:
         logged = read_line(record, self.options.fields, wants_request=bool(self.options.pricing.as_model))
         return logged, self._moment_of(logged) if self._needs_dates else None
 
-    def _files_notation(self) -> Notation:
+    def _files_hints(self) -> LocaleHints:
         """This reads the file a second time, which a pipe does not allow."""
-        if self._notation is None:
-            path, self._notation = Path(self._file), Notation(())
+        if self._hints is None:
+            path, self._hints = Path(self._file), LocaleHints(())
             if path != STANDARD_INPUT and path.is_file():
                 records = records_in(path, self._header_score, self.options.charset)
-                self._notation = Notation(record for _, record in records)
-        return self._notation
+                self._hints = LocaleHints(record for _, record in records)
+        return self._hints
 
     def _moment_of(self, logged: LoggedRequest) -> datetime | None:
         options, (name, value) = self.options, logged.time
@@ -197,8 +197,8 @@ def _label(value: Any) -> str:
     return str(value.strip())
 
 
-def _summed(lines: Iterable[tuple[Key, Total]]) -> list[tuple[Key, Total]]:
-    groups: dict[Key, Total] = {}
+def _summed(lines: Iterable[tuple[GroupKey, Total]]) -> list[tuple[GroupKey, Total]]:
+    groups: dict[GroupKey, Total] = {}
     chars = 0
     for key, line in lines:
         if (group := groups.get(key)) is not None:

@@ -9,7 +9,7 @@ from functools import lru_cache
 from typing import Any
 
 from tokenserve.billing.counting.apis.detection import model_of
-from tokenserve.billing.counting.by_provider import Counted
+from tokenserve.billing.counting.by_provider import RequestCount
 from tokenserve.billing.counting.requests import count_request
 from tokenserve.billing.lazy_resolver import LazyResolver
 from tokenserve.billing.logs.lines import LoggedRequest
@@ -42,7 +42,7 @@ DIFFERS_FROM_LOG = InvalidLog("the log's own cost differs from the list price by
 LONGEST_REQUEST = 1_050_000
 
 # Takes something to say of the line, and whether the bill lacks something because of it.
-Report = Callable[[TokenserveError, bool], None]
+AddFinding = Callable[[TokenserveError, bool], None]
 
 
 @dataclass(frozen=True, slots=True)
@@ -55,7 +55,7 @@ class PricingOptions:
 
 
 class LinePricer:
-    def __init__(self, models: LazyResolver, options: PricingOptions, report: Report) -> None:
+    def __init__(self, models: LazyResolver, options: PricingOptions, report: AddFinding) -> None:
         self._models, self._options, self._report = models, options, report
         self._identity = lru_cache(maxsize=4096)(self._find_identity)
         self._any_model = lru_cache(maxsize=1024)(self._find_any_model)
@@ -69,8 +69,8 @@ class LinePricer:
             identity = self._identity(logged.asked, logged.served, logged.seller)
         else:
             raise InvalidLog("it names no model", remedy="give one with --model")
-        if logged.doubt and not options.tier:
-            self._report(logged.doubt, False)
+        if logged.caveat and not options.tier:
+            self._report(logged.caveat, False)
         if logged.recorded is None:
             counted = self._count(name, logged)
             usage, line.estimated = {"input_tokens": counted.breakdown.total}, int(counted.accuracy != "exact")
@@ -144,7 +144,7 @@ class LinePricer:
         except TokenserveError as error:
             return error
 
-    def _count(self, name: str, logged: LoggedRequest) -> Counted:
+    def _count(self, name: str, logged: LoggedRequest) -> RequestCount:
         assert logged.request is not None
         if isinstance(model := self._any_model(model_of(logged.request, name)), TokenserveError):
             raise model.with_traceback(None)

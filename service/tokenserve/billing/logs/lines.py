@@ -8,9 +8,9 @@ from tokenserve.base.records.json_values import unpacked
 from tokenserve.billing.counting.apis.known_fields import ANTHROPIC, GEMINI, OPENAI
 from tokenserve.billing.counting.conversation import Json
 from tokenserve.billing.logs import batches, spans, tool_fees
-from tokenserve.billing.logs.layout import Chain, Part, chains_in, first_in
+from tokenserve.billing.logs.key_roles import LogObject, ObjectPath, first_in, paths_in
 from tokenserve.billing.logs.unbilled import FAILED, NO_CALL, NotBilled, check_billed, has_failed, is_a_row_of_totals
-from tokenserve.billing.logs.usage import Recorded, read_usage, unit_spelled
+from tokenserve.billing.logs.usage import RecordedUsage, read_usage, unit_spelled
 from tokenserve.billing.logs.values import NUMBER, count_of, is_true
 from tokenserve.billing.pricing.service_tier import (
     USUAL_TIERS,
@@ -36,7 +36,7 @@ class LoggedRequest:
     asked: str | None = None  # The model that the request names.
     served: str | None = None  # The one that the reply names.
     seller: str | None = None
-    recorded: Recorded | None = None
+    recorded: RecordedUsage | None = None
     request: Json | None = None
     api: str | None = None
     service_tier: ServiceTier = field(default_factory=ServiceTier)
@@ -44,7 +44,7 @@ class LoggedRequest:
     requests: int = 1  # A row may sum many.
     is_long: bool | None = None  # Whether they have the long-context rate, if the row says.
     own_cost: Any = None  # What the log's writer made it.
-    doubt: InvalidLog | None = None
+    caveat: InvalidLog | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -58,16 +58,16 @@ class NamedFields:
 
 def read_line(record: Json, named: NamedFields, wants_request: bool = False) -> LoggedRequest:
     """`wants_request` has the request found even where its usage is recorded."""
-    top = Part(record)
-    layout = top.layout
-    if layout.packed:
-        record = top.fields = record | {key: unpacked(record[key]) for key in layout.packed}
-    attributes = spans.attributes_of(record) if "attributes" in record or layout.has_dots else None
-    if attributes is not None and not (named.usage or named.request or layout.usage or layout.usage_columns):
+    top = LogObject(record)
+    roles = top.roles
+    if roles.packed:
+        record = top.fields = record | {key: unpacked(record[key]) for key in roles.packed}
+    attributes = spans.attributes_of(record) if "attributes" in record or roles.has_dots else None
+    if attributes is not None and not (named.usage or named.request or roles.usage or roles.usage_columns):
         logged = _read_span(record, attributes, wants_request)
     else:
         check_billed(record)
-        logged = _read_record(Part(_nested(record)) if layout.has_dots else top, named)
+        logged = _read_record(LogObject(_nested(record)) if roles.has_dots else top, named)
     if named.time:
         value = value_at(record, named.time)
         logged.time = (named.time, None if value is MISSING or value == "" else value)
@@ -89,7 +89,7 @@ def _read_span(record: Json, attributes: Json, wants_request: bool) -> LoggedReq
         ServiceTier(tier_named(spans.first_of(attributes, spans.TIER))),
     )
     return LoggedRequest(
-        asked, served, seller, recorded, request, None, service_tier, first_in((Part(record),), "time")
+        asked, served, seller, recorded, request, None, service_tier, first_in((LogObject(record),), "time")
     )
 
 
@@ -111,10 +111,10 @@ def _nested(row: Json) -> Json:
     return nested
 
 
-def _read_record(top: Part, named: NamedFields) -> LoggedRequest:
-    record, chains = top.fields, chains_in(top)
-    usage, around_usage = _named_usage(top, named.usage) or _find_usage(chains)
-    around_request = _named_request(top, named.request) or _find_request(chains)
+def _read_record(top: LogObject, named: NamedFields) -> LoggedRequest:
+    record, paths = top.fields, paths_in(top)
+    usage, around_usage = _named_usage(top, named.usage) or _find_usage(paths)
+    around_request = _named_request(top, named.request) or _find_request(paths)
     logged = LoggedRequest(recorded=read_usage(usage) if usage else None)
     if logged.recorded is None and has_failed(record):
         raise NotBilled(FAILED)
@@ -126,9 +126,9 @@ def _read_record(top: Part, named: NamedFields) -> LoggedRequest:
 
     # LangChain keeps a reply's model, and more, beside its usage.
     holder = around_usage[-1]
-    beside = [Part(each) for name in LANGCHAINS_DETAILS if type(each := holder.fields.get(name)) is dict]
+    beside = [LogObject(each) for name in LANGCHAINS_DETAILS if type(each := holder.fields.get(name)) is dict]
     reply, everything = (holder, *beside), (*around_usage, *beside, *around_request)
-    logged.asked = _text_in((*around_request[::-1], top), "model") or _model_elsewhere(chains)
+    logged.asked = _text_in((*around_request[::-1], top), "model") or _model_elsewhere(paths)
     logged.served = _text_in(reply, "model") if logged.recorded else None
     logged.seller = _seller_in(everything, usage)
     logged.time = first_in(everything, "time")
@@ -147,50 +147,52 @@ def _read_record(top: Part, named: NamedFields) -> LoggedRequest:
     return logged
 
 
-def _named_usage(top: Part, path: str | None) -> tuple[Json, Chain] | None:
+def _named_usage(top: LogObject, path: str | None) -> tuple[Json, ObjectPath] | None:
     if path is None or (usage := unpacked(value_at(top.fields, path))) in (MISSING, None, ""):
         return None
     holder = value_at(top.fields, path.rpartition(".")[0])
-    around = (top, Part(holder)) if isinstance(holder, dict) else (top,)
+    around = (top, LogObject(holder)) if isinstance(holder, dict) else (top,)
     if isinstance(usage, dict):
         return usage, around
-    beside = {key: around[-1].fields[key] for key in around[-1].layout.usage_columns if key != path.rpartition(".")[2]}
+    beside = {key: around[-1].fields[key] for key in around[-1].roles.usage_columns if key != path.rpartition(".")[2]}
     return {key: value for key, value in beside.items() if unit_spelled(key) != "input_tokens"} | {
         "input_tokens": usage
     }, around
 
 
-def _find_usage(chains: list[Chain]) -> tuple[Json, Chain]:
+def _find_usage(paths: list[ObjectPath]) -> tuple[Json, ObjectPath]:
     """A usage object has more detail than columns beside it, and one in a reply has the reply's model beside it."""
     without_model = None
-    for chain in chains:
-        holder = chain[-1]
-        for key in holder.layout.usage:
+    for path in paths:
+        holder = path[-1]
+        for key in holder.roles.usage:
             if type(usage := holder.fields[key]) is dict and usage:
-                if holder.layout.model:
-                    return usage, chain
-                without_model = without_model or (usage, chain)
+                if holder.roles.model:
+                    return usage, path
+                without_model = without_model or (usage, path)
     if without_model:
         return without_model
-    for chain in chains:
-        if columns := (holder := chain[-1]).layout.usage_columns:
-            return {key: holder.fields[key] for key in columns}, chain
-    return {}, chains[0]
+    for path in paths:
+        if columns := (holder := path[-1]).roles.usage_columns:
+            return {key: holder.fields[key] for key in columns}, path
+    return {}, paths[0]
 
 
-def _named_request(top: Part, path: str | None) -> Chain:
-    return (top, Part(request)) if path and isinstance(request := unpacked(value_at(top.fields, path)), dict) else ()
+def _named_request(top: LogObject, path: str | None) -> ObjectPath:
+    return (
+        (top, LogObject(request)) if path and isinstance(request := unpacked(value_at(top.fields, path)), dict) else ()
+    )
 
 
-def _find_request(chains: list[Chain]) -> Chain:
-    for chain in chains:
-        fields = chain[-1].fields
-        for key in chain[-1].layout.prompt:
+def _find_request(paths: list[ObjectPath]) -> ObjectPath:
+    for path in paths:
+        fields = path[-1].fields
+        for key in path[-1].roles.prompt:
             value = fields[key]
             is_a_count = isinstance(value, int | float) or (isinstance(value, str) and NUMBER.fullmatch(value.strip()))
             # A reply of the Responses API repeats its request's instructions, but not its input.
             if value not in (None, "") and not is_a_count and fields.get("object") != "response":
-                return chain
+                return path
     return ()
 
 
@@ -200,31 +202,31 @@ def _request_in(fields: Json) -> Json:
     return fields
 
 
-def _nothing_to_bill(top: Part) -> Exception:
-    if top.layout.requests and top.layout.usage_columns and not first_in((top,), "model")[0]:
+def _nothing_to_bill(top: LogObject) -> Exception:
+    if top.roles.requests and top.roles.usage_columns and not first_in((top,), "model")[0]:
         return NotBilled("it is a period with no requests")
     if top.fields.get("type") in ("human", "system", "tool"):  # LangChain's other messages.
         return NotBilled(NO_CALL)
     return InvalidLog("it has no usage and no request", remedy="name them with --usage-field or --request-field")
 
 
-def _text_in(objects: Chain, role: str) -> str | None:
+def _text_in(objects: ObjectPath, role: str) -> str | None:
     value = first_in(objects, role)[1]
     return value.strip() or None if isinstance(value, str) else None
 
 
-def _model_elsewhere(chains: list[Chain]) -> str | None:
+def _model_elsewhere(paths: list[ObjectPath]) -> str | None:
     """A log may keep a request's model and leave out its text."""
-    for chain in chains[1:]:
-        is_a_reply = chain[-1].layout.usage
-        if not is_a_reply and (model := _text_in(chain[-1:], "model")):
+    for path in paths[1:]:
+        is_a_reply = path[-1].roles.usage
+        if not is_a_reply and (model := _text_in(path[-1:], "model")):
             return model
     return None
 
 
-def _add_what_the_reply_says(logged: LoggedRequest, recorded: Recorded, usage: Json, reply: Chain) -> None:
+def _add_what_the_reply_says(logged: LoggedRequest, recorded: RecordedUsage, usage: Json, reply: ObjectPath) -> None:
     """A provider may serve a request on another tier than it asked for."""
-    said, own = service_tier_of(usage), Part(usage)
+    said, own = service_tier_of(usage), LogObject(usage)
     key, tier = first_in((own, *reply), "tier")
     if not key and isinstance(details := usage.get("input_token_details"), dict):  # LangChain counts by tier.
         key = tier = next((each for each in USUAL_TIERS if each in details), "")
@@ -232,7 +234,7 @@ def _add_what_the_reply_says(logged: LoggedRequest, recorded: Recorded, usage: J
         logged.service_tier = ServiceTier(
             said.name or tier_named(tier), said.in_us_only or logged.service_tier.in_us_only
         )
-    if not reply[0].fields.keys().isdisjoint(tool_fees.SIGNS):
+    if not reply[0].fields.keys().isdisjoint(tool_fees.MARKER_KEYS):
         tool_fees.add_tool_fees(recorded, reply[0].fields, logged.served or logged.asked or "")
     if "iterations" in usage:
         tool_fees.add_iterations(recorded, usage)
@@ -245,15 +247,15 @@ def _add_what_the_reply_says(logged: LoggedRequest, recorded: Recorded, usage: J
         logged.requests = max(count_of(requests, key), 1)
 
 
-def _add_what_columns_say(logged: LoggedRequest, row: Part) -> None:
-    for key in row.layout.batch:
+def _add_what_columns_say(logged: LoggedRequest, row: LogObject) -> None:
+    for key in row.roles.batch:
         value = str(row.fields[key]).strip().lower()
         if "batch" in key.lower() and is_true(value):
             logged.service_tier = logged.service_tier._replace(name="batch")
         elif value in USUAL_TIERS:
             logged.service_tier = logged.service_tier._replace(name=value)
-            logged.doubt = TIER_OR_PLAN if value == "priority" else None
-    if row.layout.cost:
+            logged.caveat = TIER_OR_PLAN if value == "priority" else None
+    if row.roles.cost:
         logged.own_cost = first_in((row,), "cost")[1]
         if not logged.service_tier.name:  # LiteLLM's table of spend has no reply.
             tier = tier_named(value_at(row.fields, "metadata.cost_breakdown.service_tier"))
@@ -263,7 +265,7 @@ def _add_what_columns_say(logged: LoggedRequest, row: Part) -> None:
         logged.is_long = window.startswith(("200k", ">"))
 
 
-def _seller_in(parts: Chain, usage: Json) -> str | None:
+def _seller_in(parts: ObjectPath, usage: Json) -> str | None:
     """OpenRouter's records name the provider that it bought from."""
     record = parts[0].fields
     if "model_permaslug" in record or ("provider" in record and str(record.get("id")).startswith("gen-")):

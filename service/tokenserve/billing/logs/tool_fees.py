@@ -3,14 +3,14 @@
 from tokenserve.base.records.fields import MISSING, value_at
 from tokenserve.billing.counting.conversation import Json
 from tokenserve.billing.counting.providers.gemini import version_of
-from tokenserve.billing.logs.usage import Recorded, read_usage
+from tokenserve.billing.logs.usage import RecordedUsage, read_usage
 from tokenserve.billing.logs.values import objects_in
 
-SIGNS = ("output", "content", "candidates", "tool_usage")
+MARKER_KEYS = ("output", "content", "candidates", "tool_usage")
 UNPRICED_CALLS = ("code_interpreter_call", "image_generation_call")
 
 
-def add_tool_fees(recorded: Recorded, reply: Json, model: str) -> None:
+def add_tool_fees(recorded: RecordedUsage, reply: Json, model: str) -> None:
     items = objects_in(reply.get("output") or reply.get("content"))  # LangChain has them in its message.
     kinds = [item.get("type") for item in items]
     searches = _openais_searches(reply, items) or _geminis_searches(reply, model)
@@ -20,7 +20,7 @@ def add_tool_fees(recorded: Recorded, reply: Json, model: str) -> None:
     recorded.unknown.extend(kind for kind in UNPRICED_CALLS if kind in kinds)
 
 
-def add_iterations(recorded: Recorded, usage: Json) -> None:
+def add_iterations(recorded: RecordedUsage, usage: Json) -> None:
     """Anthropic's totals leave out compaction, which has the model's own price, and the work of an advisor model."""
     for iteration in objects_in(usage.get("iterations")):
         if iteration.get("type") == "advisor_message":

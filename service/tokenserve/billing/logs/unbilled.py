@@ -2,7 +2,7 @@
 
 from tokenserve.base.records.fields import value_at
 from tokenserve.billing.counting.conversation import Json
-from tokenserve.billing.logs.layout import Part
+from tokenserve.billing.logs.key_roles import LogObject
 from tokenserve.billing.logs.usage import unit_spelled
 from tokenserve.billing.logs.values import is_true
 
@@ -44,12 +44,12 @@ def has_failed(record: Json) -> bool:
     return has_error_status or has_error or value_at(record, "result.type") in ("errored", "canceled", "expired")
 
 
-def is_a_row_of_totals(row: Part, model: str | None, has_time: bool) -> bool:
+def is_a_row_of_totals(row: LogObject, model: str | None, has_time: bool) -> bool:
     """People add one under a table, or under each group in it, and it would double the bill."""
     if model or has_time:
         return bool(model and _is_a_totals_label(model))
-    cells = [row.fields[key] for key in row.layout.others]
-    is_unlabelled = bool(row.layout.time) and all(cell == "" for cell in cells)
+    cells = [row.fields[key] for key in row.roles.others]
+    is_unlabelled = bool(row.roles.time) and all(cell == "" for cell in cells)
     return is_unlabelled or any(isinstance(cell, str) and _is_a_totals_label(cell) for cell in cells)
 
 

@@ -18,17 +18,17 @@ CHAT = (("openai", "chat"),)
 RESPONSES = (("openai", "responses"), ("openai", "realtime"), ("openai", "images"))
 # In these the input leaves out the cached tokens.
 MESSAGES = (("anthropic", "default"), ("aws", "default"))
-MESSAGES_SIGNS = {"cachereadinputtokens", "cachecreationinputtokens", "cachewriteinputtokens"}
+MESSAGES_MARKER_KEYS = {"cachereadinputtokens", "cachecreationinputtokens", "cachewriteinputtokens"}
 MODALITIES = ("text", "audio", "image", "video")
 DEEPEST_FIELD = 4
 
 
-class Recorded(NamedTuple):
+class RecordedUsage(NamedTuple):
     usage: dict[str, int]
     unknown: list[str]  # What may be billed, but is no unit of the price list.
 
 
-class Field(NamedTuple):
+class UsageField(NamedTuple):
     adds_to: tuple[str, ...] = ()
     stands_for: str | None = None  # It gives this unit, unless another field has.
     is_unknown: bool = False
@@ -76,7 +76,7 @@ def _is_limit(plain: str) -> bool:
     return plain.startswith("max") or plain == "budgettokens"
 
 
-def read_usage(given: Json, input_has_cached: bool = False) -> Recorded | None:
+def read_usage(given: Json, input_has_cached: bool = False) -> RecordedUsage | None:
     """None if it has no number. With `input_has_cached`, Anthropic's names do not mean Anthropic's way of counting.
 
     >>> read_usage({"input_tokens": 5, "cache_read_input_tokens": 20, "output_tokens": 0}).usage
@@ -103,7 +103,7 @@ def read_usage(given: Json, input_has_cached: bool = False) -> Recorded | None:
         usage[unit] = usage.get(unit) or count
     if not usage and not unknown:
         return None
-    return Recorded(_completed(usage, unknown), unknown)
+    return RecordedUsage(_completed(usage, unknown), unknown)
 
 
 def _gather(given: Json, prefix: str, numbers: Json, depth: int) -> None:
@@ -132,22 +132,22 @@ def _is_some_number(value: object) -> bool:
 
 
 @lru_cache(maxsize=1024)
-def _fields_for(paths: tuple[str, ...], input_has_cached: bool) -> list[Field]:
+def _fields_for(paths: tuple[str, ...], input_has_cached: bool) -> list[UsageField]:
     plain = list(map(plain_name, paths))
     if "prompttokencount" in plain:
         replies: tuple[tuple[str, str], ...] = GEMINI
     elif "prompttokens" in plain:
         replies = CHAT
     else:
-        is_messages = "inputtokens" in plain and not input_has_cached and not MESSAGES_SIGNS.isdisjoint(plain)
+        is_messages = "inputtokens" in plain and not input_has_cached and not MESSAGES_MARKER_KEYS.isdisjoint(plain)
         replies = MESSAGES if is_messages else RESPONSES
     own, spellings, fields = _providers_fields(replies), _spellings("short_spellings") | _spellings(), []
     for index, name in enumerate(plain):
         if name in own and name not in plain[:index]:
-            fields.append(Field(adds_to=own[name]))
+            fields.append(UsageField(adds_to=own[name]))
         else:
             unit = spellings.get(name)
-            fields.append(Field(stands_for=unit, is_unknown=not unit and not name.endswith(_free_endings())))
+            fields.append(UsageField(stands_for=unit, is_unknown=not unit and not name.endswith(_free_endings())))
     return fields
 
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from tokenserve.billing import comparison, estimates
 from tokenserve.billing.counting import requests
 from tokenserve.billing.counting.apis.detection import model_of
-from tokenserve.billing.counting.by_provider import Counted
+from tokenserve.billing.counting.by_provider import RequestCount
 from tokenserve.billing.counting.conversation import Json
 from tokenserve.billing.models import AnyModel
 from tokenserve.serving.operations.context import DETAIL_FACTOR, Request, RequestContext
@@ -39,7 +39,7 @@ def count_request(model: AnyModel, request: EstimateRequest, context: RequestCon
     return counted_reply(model, counted, context)
 
 
-def counted_reply(model: AnyModel, counted: Counted, context: RequestContext) -> Reply:
+def counted_reply(model: AnyModel, counted: RequestCount, context: RequestContext) -> Reply:
     context.tokens += counted.breakdown.total
     return from_model(
         model,

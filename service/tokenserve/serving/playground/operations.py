@@ -75,7 +75,7 @@ def show_chat(model: AnyModel, request: ChatViewRequest, context: RequestContext
     estimate = estimates.priced(model, counted, request.body, request.options, context.resolver.prices)
     room = _window(model, 0, counted.conversation.output_tokens, context).remaining
     reply: Reply = {"estimate": estimate.as_json(), "room": room}
-    if not isinstance(counted, requests.CountedPrompt):
+    if not isinstance(counted, requests.PromptCount):
         context.tokens += estimate.input_tokens
         return reply | {"roles": [message.role for message in counted.conversation.messages]}
     assert isinstance(model, Model)

@@ -12,15 +12,15 @@ from tokenserve.errors import InvalidField
 Api = Literal["openai-chat", "openai-responses", "openai-completions", "openai-embeddings", "anthropic", "gemini"]
 
 GEMINI_WRAPPERS = ("generateContentRequest", "generate_content_request")
-# What only one of the two APIs that take `messages` has, by where it stands. A body with signs of both is OpenAI's,
-# since gateways take Anthropic's options there. `thinking` alone is no sign: DeepSeek's and GLM's clients send it too.
-OPENAI_SIGNS = {
+# What only one of the two APIs that take `messages` has, by where it stands. A body with markers of both is OpenAI's,
+# since gateways take Anthropic's options there. `thinking` alone is none: DeepSeek's and GLM's clients send it too.
+OPENAI_MARKERS = {
     "request": {"functions", "response_format"},
     "tool": {"function"},
     "message": {"tool_calls", "tool_call_id"},
     "part": {"image_url"},
 }
-ANTHROPIC_SIGNS = {
+ANTHROPIC_MARKERS = {
     "request": {"system", "output_config", "output_format"},
     "thinking": {"budget_tokens"},
     "tool": {"input_schema"},
@@ -70,9 +70,9 @@ def _asks_for_embeddings(body: Json, identity: ModelIdentity, takes_chats: bool)
 def _api_of_messages(body: Json, identity: ModelIdentity) -> Api:
     is_anthropics = identity.provider == "anthropic"
     for place, fields in _places(body):
-        if _has_any(fields, OPENAI_SIGNS.get(place, ())):
+        if _has_any(fields, OPENAI_MARKERS.get(place, ())):
             return "openai-chat"
-        is_anthropics |= _has_any(fields, ANTHROPIC_SIGNS.get(place, ()))
+        is_anthropics |= _has_any(fields, ANTHROPIC_MARKERS.get(place, ()))
         is_anthropics |= place == "thinking" and fields.get("type") in ANTHROPIC_THINKING_TYPES
     return "anthropic" if is_anthropics else "openai-chat"
 

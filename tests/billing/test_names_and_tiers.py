@@ -59,7 +59,7 @@ def estimate(model, options=None, **fields):
 
 
 @pytest.mark.parametrize(("name", "seller", "listed_as"), SPELLINGS)
-def test_a_spelling_has_its_sellers_price_at_every_door(hosted, bill, name, seller, listed_as):
+def test_a_spelling_has_its_sellers_price_at_every_interface(hosted, bill, name, seller, listed_as):
     result = estimate(name)
     assert result.cost.total == listed_cost(listed_as, seller, input_tokens=result.input_tokens)
     assert bill(ROW | {"model": name}).total.cost == listed_cost(

@@ -1,4 +1,4 @@
-"""A note of what was fetched from a hub repository, so that it can be loaded again without asking the hub."""
+"""A record of what was fetched from a hub repository, so that it can be loaded again without asking the hub."""
 
 import json
 from contextlib import suppress
@@ -9,11 +9,11 @@ from urllib.parse import quote
 from tokenserve.base.atomic_files import replacing
 from tokenserve.catalog.downloads import cache_folder
 
-# This goes up whenever more kinds of file are fetched, since an older manifest would hide that they are missing.
+# This goes up whenever more kinds of file are fetched, since an older record would hide that they are missing.
 VERSION = 3
 
 
-class Manifest:
+class DownloadRecord:
     def __init__(self, repository: str, revision: str) -> None:
         self._path = cache_folder() / f"receipts-{VERSION}" / quote(f"{repository}@{revision}", safe="@")
 

@@ -8,8 +8,8 @@ from tokenserve.billing.counting.conversation import Json
 from tokenserve.billing.logs.spans import spans_in
 from tokenserve.billing.logs.values import objects_in
 
-SIGNS = frozenset(("resourceSpans", "resource_spans", "data", "results", "generations", "schemaType"))
-STREAM_SIGNS = frozenset(("responseId", "requestId", "object"))
+MARKER_KEYS = frozenset(("resourceSpans", "resource_spans", "data", "results", "generations", "schemaType"))
+STREAM_MARKER_KEYS = frozenset(("responseId", "requestId", "object"))
 LANGCHAINS_USAGES = ("usage_metadata", "response_metadata.usage", "response_metadata.token_usage")
 
 
@@ -17,7 +17,7 @@ def records_within(record: Any) -> Iterable[Any]:
     """One record for each request, or for each sum of requests, that this record has."""
     if type(record) is not dict:
         return (record,)
-    if SIGNS.isdisjoint(record):
+    if MARKER_KEYS.isdisjoint(record):
         return _usages_by_model(record) or (record,)
     if "resourceSpans" in record or "resource_spans" in record:
         return spans_in(record)
@@ -84,7 +84,7 @@ def without_earlier_chunks(lines: Iterable[tuple[int, Any]]) -> Iterator[tuple[i
 
 
 def _id_if_in_parts(record: Any) -> Any:
-    if type(record) is not dict or STREAM_SIGNS.isdisjoint(record):
+    if type(record) is not dict or STREAM_MARKER_KEYS.isdisjoint(record):
         return None
     if record.get("object") == "chat.completion.chunk":
         return record.get("id")

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from tokenserve.billing.counting.conversation import Json
-from tokenserve.billing.logs.layout import Part
+from tokenserve.billing.logs.key_roles import LogObject
 
 YEAR_LAST = re.compile(r"\s*(\d\d?)[/-](\d\d?)[/-](?:20)?(\d\d)(?!\d)(.*)")
 POINT_AND_ZEROS = re.compile(r"\s*([1-9]\d{0,2})\.000\s*")
@@ -16,10 +16,10 @@ WITH_DECIMALS = re.compile(r"\s*(?:(?:0|\d{4,})\.0+|\d+\.00?)\s*")
 MOST_DATE_COLUMNS = 100
 
 
-class Notation:
+class LocaleHints:
     """
     >>> rows = [{"day": "03/11/2026", "input_tokens": "80.000"}, {"day": "25/11/2026", "input_tokens": "1.234"}]
-    >>> Notation(rows).clarified(rows[0])
+    >>> LocaleHints(rows).clarified(rows[0])
     {'day': '2026-11-03', 'input_tokens': '80000'}
     """
 
@@ -32,7 +32,7 @@ class Notation:
                 self._learn_from(row)
 
     def _learn_from(self, row: Json) -> None:
-        counts = Part(row).layout.usage_columns
+        counts = LogObject(row).roles.usage_columns
         for column, cell in row.items():
             if not isinstance(cell, str):
                 continue
@@ -46,7 +46,7 @@ class Notation:
 
     def clarified(self, row: Json) -> Json:
         """The row, with those of its unclear cells that can be settled written clearly."""
-        counts = Part(row).layout.usage_columns
+        counts = LogObject(row).roles.usage_columns
         return row | {
             column: self._clear_count(cell) if column in counts else self._clear_date(column, cell)
             for column, cell in row.items()

@@ -30,7 +30,7 @@ MOST_OBJECTS = 64
 MOST_REMEMBERED_KEYS = 300
 
 
-class Layout(NamedTuple):
+class KeyRoles(NamedTuple):
     """Which of an object's keys have each role."""
 
     usage: tuple[str, ...]
@@ -48,59 +48,59 @@ class Layout(NamedTuple):
     has_dots: bool
 
 
-class Part:
-    """A record, or an object inside one, with its layout."""
+class LogObject:
+    """A record, or an object inside one, with the roles of its keys."""
 
-    __slots__ = ("fields", "layout")
+    __slots__ = ("fields", "roles")
 
     def __init__(self, fields: Json) -> None:
         keys = tuple(fields)
         self.fields = fields
-        self.layout = _remembered_layout(keys) if len(keys) <= MOST_REMEMBERED_KEYS else _layout(keys)
+        self.roles = _remembered_roles_of(keys) if len(keys) <= MOST_REMEMBERED_KEYS else _roles_of(keys)
 
 
-Chain = tuple[Part, ...]  # A record, and each object on the way to one inside it.
+ObjectPath = tuple[LogObject, ...]  # A record, and each object on the way to one inside it.
 
 
-def _layout(keys: tuple[str, ...]) -> Layout:
+def _roles_of(keys: tuple[str, ...]) -> KeyRoles:
     by_name = {plain_name(key): key for key in reversed(keys)}
     roles = {role: tuple(by_name[name] for name in names.split() if name in by_name) for role, names in NAMES.items()}
     columns = tuple(filter(is_usage_column, keys))
     columns = columns if any(map(unit_spelled, columns)) else ()
     taken = {*columns, *roles["usage"]}
     others = tuple(key for key in keys if plain_name(key) not in CONTENT and key not in taken)
-    return Layout(**roles, usage_columns=columns, others=others, has_dots=any("." in key for key in keys))
+    return KeyRoles(**roles, usage_columns=columns, others=others, has_dots=any("." in key for key in keys))
 
 
-_remembered_layout = lru_cache(maxsize=512)(_layout)
+_remembered_roles_of = lru_cache(maxsize=512)(_roles_of)
 
 
 def header_score(cells: list[str]) -> int:
     """How many of a row's cells name something that a bill needs."""
     names = [name for cell in cells for name in {cell, cell.rpartition(".")[2]} if len(name) < 100]
-    layout = _layout(tuple(names))
-    return len({*layout.usage, *layout.model, *layout.packed, *layout.prompt, *layout.usage_columns})
+    roles = _roles_of(tuple(names))
+    return len({*roles.usage, *roles.model, *roles.packed, *roles.prompt, *roles.usage_columns})
 
 
-def chains_in(record: Part) -> list[Chain]:
+def paths_in(record: LogObject) -> list[ObjectPath]:
     """The record and the objects inside it, the outer ones first."""
-    chains: list[Chain] = [(record,)]
-    for chain in chains:
-        fields = chain[-1].fields
-        for key in chain[-1].layout.others:
+    paths: list[ObjectPath] = [(record,)]
+    for path in paths:
+        fields = path[-1].fields
+        for key in path[-1].roles.others:
             value = fields[key]
             # LangChain has a list for each prompt, and in that a reply for each choice, all with the same usage.
             while type(value) is list and key == "generations" and value:
                 value = value[0]
-            if type(value) is dict and value and len(chains) < MOST_OBJECTS:
-                chains.append((*chain, Part(value)))
-    return chains
+            if type(value) is dict and value and len(paths) < MOST_OBJECTS:
+                paths.append((*path, LogObject(value)))
+    return paths
 
 
-def first_in(parts: Chain, role: str) -> tuple[str, Any]:
+def first_in(parts: ObjectPath, role: str) -> tuple[str, Any]:
     """The first key with this role that has a value, and that value. Both are empty if there is none."""
     for part in parts:
-        for key in getattr(part.layout, role):
+        for key in getattr(part.roles, role):
             if (value := part.fields[key]) is not None and value != "":
                 return key, value
     return "", None
