@@ -36,7 +36,7 @@ import runpy
 from tokenserve.serving.runner import thread_pools
 thread_pools.MAX_INLINE_WORK = -1
 from tokenserve.serving.runner.runner import Runner
-del Runner.run_now
+del Runner._run_inline
 runpy.run_module("tokenserve", run_name="__main__")
 """
 CHAT = [{"role": "user", "content": "Hi"}]
@@ -214,11 +214,11 @@ def functions_from_runner_to_tokenizer():
 
     assert b'"count":1,' in uvloop.run(count())
     (files,) = stacks
-    runner = next(at for at, file in enumerate(files) if file.endswith("serving/runner/runner.py"))
+    runner = max(at for at, file in enumerate(files) if file.endswith("serving/runner/runner.py"))
     return len(files[runner:])
 
 
 def test_a_small_count_passes_through_at_most_five_functions():
     """Compiled functions leave no frames, so this counts in a process that runs their source."""
-    program = f"{FROM_SOURCE}\nfrom tests.serving.http.test_inline_requests import *\nprint(functions_from_runner_to_tokenizer())"
+    program = f"{FROM_SOURCE}\nfrom {__name__} import *\nprint(functions_from_runner_to_tokenizer())"
     assert 0 < int(run(command=[sys.executable, "-c", program], cwd=Path(__file__).parents[3]).stdout) <= 5

@@ -8,21 +8,19 @@ from typing import Any
 from urllib.parse import unquote
 
 import grpc
-from google.protobuf.message import Message
 from pydantic import BaseModel
 
-from tokenserve.errors import SlowBody, UnreadableBody
+from tokenserve.errors import SlowBody, TokenserveError, UnreadableBody
 from tokenserve.serving.grpc.receiver import Receiver
-from tokenserve.serving.grpc.translation import REMEDIES, fill, message_costs, request_from, status_of
+from tokenserve.serving.grpc.request import DecodeStreamRequest, GrpcRequest, Method
+from tokenserve.serving.grpc.translation import REMEDIES, status_of
 from tokenserve.serving.grpc.v1 import tokenizer_pb2 as messages
 from tokenserve.serving.operations import model_info, requests, streams, texts, tokens
-from tokenserve.serving.operations.context import Operation, Request
-from tokenserve.serving.operations.replies import Reply
+from tokenserve.serving.operations.context import Operation
 from tokenserve.serving.runner.admission import UNCOUNTED_BYTES
 from tokenserve.serving.runner.request_state import RequestState
 from tokenserve.serving.runner.reservation import Reservation
 from tokenserve.serving.runner.runner import Runner
-from tokenserve.serving.runner.thread_pools import MAX_INLINE_WORK
 
 SERVICE_NAME = "tokenserve.v1.Tokenizer"
 
@@ -39,9 +37,8 @@ UNARY: dict[str, tuple[type[BaseModel], Operation]] = {
 }
 
 
-def _written(kind: type[Message], reply: Reply) -> bytes:
-    written: bytes = fill(kind(), reply).SerializeToString()
-    return written
+def _method(name: str, schema: type[BaseModel], operation: Operation) -> Method:
+    return Method(getattr(messages, f"{name}Request"), getattr(messages, f"{name}Response"), schema, operation)
 
 
 class Handlers:
@@ -61,15 +58,13 @@ class Handlers:
         return grpc.method_handlers_generic_handler(SERVICE_NAME, methods)
 
     def _unary(self, name: str) -> Callable[[Any, Any], Awaitable[bytes]]:
-        schema, operation = UNARY[name]
-        kind = getattr(messages, f"{name}Request")
-        write = partial(_written, getattr(messages, f"{name}Response"))
+        method = _method(name, *UNARY[name])
 
         async def handle(_: Any, context: Any) -> bytes:
-            async with self._observed(name, context) as call:
-                if (request := await self._next_request(call, context, kind, schema, is_streaming=False)) is None:
+            async with self._observed(name, context) as state:
+                if not await self._receive(raw := GrpcRequest(state, method), context, is_streaming=False):
                     raise UnreadableBody("the call ended before a whole message had arrived")
-                reply = await self._answer(call, operation, request, write)
+                reply = await self._answer(raw)
                 if len(reply) > UNCOUNTED_BYTES:
                     context.add_done_callback(partial(self._forget, self._unsent(reply)))
                 return reply
@@ -77,49 +72,31 @@ class Handlers:
         return handle
 
     async def _decode_stream(self, _: Any, context: Any) -> None:
-        step, kind, schema = None, messages.DecodeRequest, requests.DecodeRequest
-        write = partial(_written, messages.DecodeResponse)
-        async with self._observed("DecodeStream", context) as call:
-            while request := await self._next_request(call, context, kind, schema, is_streaming=True):
-                if step is None:
-                    model = request.model_in(call)
-                    stream = model.stream_decoder(skip_special_tokens=request.skip_special_tokens)
-                step = streams.StreamStep(model, stream, request.ids)
-                await self._send(context, await self._answer(call, streams.decode_more, step, write))
-                request = step = streams.StreamStep(model, stream)  # This lets go of the ids while the stream is idle.
-            if step and (rest := await self._answer(call, streams.decode_rest, step, partial(_if_any_text, write))):
+        async with self._observed("DecodeStream", context) as state:
+            raw = DecodeStreamRequest(state, _method("Decode", requests.DecodeRequest, streams.decode_more))
+            while await self._receive(raw, context, is_streaming=True):
+                self._runner.admission.check_key(state.headers)  # A reload may have withdrawn its key.
+                await self._send(context, await self._answer(raw))
+            raw.operation = streams.decode_rest  # Its body is empty, which reads as a message with no ids.
+            if raw.start and (rest := await self._answer(raw)):
                 await self._send(context, rest)
 
-    async def _next_request(
-        self, call: RequestState, context: Any, kind: type[Message], schema: type[BaseModel], is_streaming: bool
-    ) -> Any:
+    async def _receive(self, raw: GrpcRequest, context: Any, is_streaming: bool) -> bool:
+        """Makes the next message the request's body. False if there is none."""
         if (data := await self._receiver.receive(context.read(), is_streaming)) is grpc.aio.EOF:
-            return None
-        if is_streaming:  # A reload may have withdrawn its key.
-            self._runner.admission.check_key(call.headers)
-        call.note_arrival(call.route.encode(), data)
-        call.body_bytes += len(data)
-        read = partial(request_from, data, kind, schema, call.settings)
-        if call.size <= UNCOUNTED_BYTES:
-            request = read()
-        else:
-            request = await self._runner.parse(call, partial(message_costs, data, kind, call.settings), read)
-        call.asked_model = call.asked_model or getattr(request, "model", None)
-        return request
+            return False
+        raw.body = data
+        return True
 
-    async def _answer(
-        self, call: RequestState, operation: Operation, request: Request, write: Callable[[Any], bytes]
-    ) -> bytes:
-        runner = self._runner
-        try:
-            if call.size <= MAX_INLINE_WORK and (value := runner.run_now(call, operation, request)) is not None:
-                reply = write(value)
-            else:
-                reply = await runner.run(call, operation, request, write)
-            runner.admission.check_reply(call.reservation, len(reply))
-            return reply
-        finally:
-            runner.release(call)
+    async def _answer(self, raw: GrpcRequest) -> bytes:
+        answer = self._runner.answer(raw)
+        if isinstance(answer, bytes):
+            # An HTTP connection has one unread reply at a time, but a gRPC connection may have thousands.
+            self._runner.admission.check_reply(None, len(answer))
+        reply: bytes | TokenserveError = answer if isinstance(answer, bytes | TokenserveError) else await answer
+        if isinstance(reply, TokenserveError):
+            raise reply
+        return reply
 
     async def _send(self, context: Any, reply: bytes) -> None:
         reservation, seconds = self._unsent(reply), self._runner.settings.keep_alive
@@ -146,24 +123,23 @@ class Handlers:
         metadata = {
             key.encode(): value.encode() for key, value in context.invocation_metadata() if isinstance(value, str)
         }
-        call, status = self._runner.begin(metadata), grpc.StatusCode.CANCELLED
-        call.route, call.client = f"/{SERVICE_NAME}/{name}", _host_of(context.peer())
+        state, status = self._runner.begin(metadata), grpc.StatusCode.CANCELLED
+        state.route, state.client = f"/{SERVICE_NAME}/{name}", _host_of(context.peer())
         self.unfinished += 1
         try:
             self._runner.admission.check_key(metadata)
-            yield call
+            yield state
             status = grpc.StatusCode.OK
-            context.set_trailing_metadata((("x-request-id", call.id), ("x-cache", call.cache_source)))
+            context.set_trailing_metadata((("x-request-id", state.id), ("x-cache", state.cache_source)))
         except Exception as raised:
             if context.done() or isinstance(raised, grpc.aio.BaseError):
                 raise asyncio.CancelledError from None
-            error = self._runner.failure(call, raised)
-            self._runner.release(call)
-            status, trailers = status_of(error), (("x-request-id", call.id), ("tokenserve-code", error.code))
+            error = self._runner.note_failure(state, raised)
+            status, trailers = status_of(error), (("x-request-id", state.id), ("tokenserve-code", error.code))
             await context.abort(status, error.worded(REMEDIES), trailers)
         finally:
             self.unfinished -= 1
-            self._runner.finish(call, status.name)
+            self._runner.finish(state, status.name)
 
 
 @lru_cache(maxsize=256)
@@ -174,7 +150,3 @@ def _host_of(peer: str) -> str:
     ('10.0.0.7', '::1')
     """
     return unquote(peer).partition(":")[2].rpartition(":")[0].strip("[]")
-
-
-def _if_any_text(write: Callable[[Reply], bytes], reply: Reply) -> bytes:
-    return write(reply) if reply["text"] else b""

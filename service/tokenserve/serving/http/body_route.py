@@ -4,27 +4,21 @@ FastAPI describes these routes in the OpenAPI document. Requests skip its machin
 a prompt, and would refuse what `curl -d` sends.
 """
 
-from array import array
 from collections.abc import Callable
 from inspect import Parameter, Signature
-from itertools import islice
 from typing import Any, ClassVar, get_type_hints
 
-import orjson
 from fastapi.routing import APIRoute
 from starlette.routing import compile_path
 
 from tokenserve.base.validation import validated
-from tokenserve.engine import write_array
 from tokenserve.errors import InvalidField
 from tokenserve.serving.http.bodies import decoding, kinds
 from tokenserve.serving.http.error_replies import ErrorShape, native_error
 from tokenserve.serving.http.request import HttpRequest
 from tokenserve.serving.operations.context import Operation, Request
 from tokenserve.serving.operations.parsing import BYTES_PER_BYTE, json_object, parsing_costs
-from tokenserve.serving.operations.replies import JsonText, LazyList, Pairs
 
-WRITTEN_AT_ONCE = 4096
 PLAIN_TEXT_BODY = {
     "description": "JSON, a form, or the text alone. Any option may be in the query instead of the body.",
     "content": {"text/plain": {"schema": {"type": "string"}}},
@@ -32,23 +26,6 @@ PLAIN_TEXT_BODY = {
 BODY_OPTION = {"type": "string", "enum": ["text"], "description": "Read the whole body as a text, even if it is JSON."}
 # The query takes every option, but listing them all would bury the body in the reference page.
 PLAIN_TEXT_OPTIONS = ("model", "max_tokens")
-
-
-def write_json(reply: object) -> bytes:
-    return orjson.dumps(reply, default=_as_json)
-
-
-def _as_json(value: "array[int] | Pairs | JsonText | LazyList") -> orjson.Fragment:
-    """Ids go from their array to JSON without becoming Python integers."""
-    if isinstance(value, array):
-        return orjson.Fragment(write_array(value))
-    if isinstance(value, Pairs):
-        return orjson.Fragment(write_array(value.numbers, in_pairs=True))
-    if isinstance(value, JsonText):
-        return orjson.Fragment(value.text)
-    items = iter(value.items)
-    slices = iter(lambda: list(islice(items, WRITTEN_AT_ONCE)), [])
-    return orjson.Fragment(b"[%b]" % b",".join(orjson.dumps(each)[1:-1] for each in slices))
 
 
 class BodyRoute(APIRoute):

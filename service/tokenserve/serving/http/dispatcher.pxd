@@ -1,11 +1,9 @@
 from tokenserve.serving.http.request cimport HttpRequest
-from tokenserve.serving.http.protocol.write_batcher cimport WriteBatcher
 from tokenserve.serving.runner.runner cimport Runner
 
 
 cdef class Dispatcher:
     cdef readonly Runner runner
-    cdef readonly WriteBatcher batcher
     cdef object _app, _max_body_bytes, _cors
     cdef frozenset _open_paths
     cdef str _root_path
@@ -15,6 +13,3 @@ cdef class Dispatcher:
     cpdef precheck(self, HttpRequest request)
     cpdef answer(self, HttpRequest request)
     cdef _check_head(self, HttpRequest request)
-
-
-cdef bint _may_be_packed(HttpRequest request) except -1

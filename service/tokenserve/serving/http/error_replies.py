@@ -30,6 +30,7 @@ STATUSES: dict[type[TokenserveError], int] = {
     errors.SlowBody: 408,
     errors.LimitExceeded: 413,
     errors.InvalidField: 422,
+    errors.CallerLeft: 499,  # Only the log and the metrics see it.
     errors.Overloaded: 503,
 }
 HEADERS = {401: b"www-authenticate: Bearer\r\n", 503: b"retry-after: 1\r\n"}

@@ -1,11 +1,15 @@
-from tokenserve.serving.runner.request_state cimport RequestState
+from tokenserve.serving.runner.raw_request cimport RawRequest
 
 
-cdef class HttpRequest:
-    cdef public bytes method, url, query, cors_lines
+cdef class HttpRequest(RawRequest):
+    cdef public bytes method, query, cors_lines
     cdef readonly dict headers
-    cdef public object body, path_params, route, error_shape, refusal
+    cdef public object path_params, route, error_shape, refusal
     cdef public str path
     cdef public Py_ssize_t head_bytes
     cdef public bint keep_alive, has_head, is_whole, is_prechecked, wants_body
-    cdef public RequestState state
+
+    cpdef bint may_be_compressed(self) except -1
+    cpdef read(self)
+    cpdef serialize(self, result)
+    cpdef reply(self, body)

@@ -1,35 +1,48 @@
 """One HTTP request, from its first byte until its reply has been sent."""
 
 from collections.abc import Mapping
-from typing import TYPE_CHECKING
+from typing import Any, Protocol
 
+import orjson
+
+from tokenserve.base.plaintext import GZIP_MAGIC
 from tokenserve.errors import TokenserveError
-from tokenserve.serving.http.error_replies import ErrorShape, native_error
-from tokenserve.serving.runner.request_state import RequestState
-
-if TYPE_CHECKING:
-    from tokenserve.serving.http.body_route import BodyRoute
+from tokenserve.serving.http.bodies.compression import Gunzip, is_gzip
+from tokenserve.serving.http.error_replies import ErrorShape, headers_for, native_error
+from tokenserve.serving.http.json_replies import as_fragment
+from tokenserve.serving.operations.context import Request
+from tokenserve.serving.runner.raw_request import RawRequest
 
 # A status, the header lines that are particular to this reply, and a body.
 HttpResponse = tuple[int, bytes, bytes]
 
+JSON_TYPE = b"content-type: application/json\r\n"
+HEADERS_BY_CACHE_SOURCE = {
+    source: b"%bx-cache: %b\r\n" % (JSON_TYPE, source.encode()) for source in ("bypass", "local", "redis", "miss")
+}
 
-class HttpRequest:
+
+class BodyReader(Protocol):
+    def costs(self, http_request: "HttpRequest") -> tuple[int, int]: ...
+
+    def read(self, http_request: "HttpRequest") -> Request: ...
+
+
+class HttpRequest(RawRequest):
     def __init__(self) -> None:
         # The reader fills these in.
         self.method = self.url = b""
         self.headers: dict[bytes, bytes] = {}  # By lower-case name.
-        self.body: bytes | bytearray = b""
+        self.body = b""
         self.keep_alive = True
         self.head_bytes = 0
         self.has_head = self.is_whole = False
 
-        # The dispatcher fills these in.
-        self.state: RequestState
+        # The dispatcher fills these in, with the state and the operation.
         self.is_prechecked = False
         self.path, self.query = "", b""
         self.path_params: Mapping[str, str] = {}
-        self.route: BodyRoute | None = None
+        self.route: BodyReader | None = None
         self.error_shape: ErrorShape = native_error
         self.cors_lines = b""
         self.wants_body = True
@@ -43,3 +56,27 @@ class HttpRequest:
     def declared_bytes(self) -> int:
         """httptools has checked that this is a number of 64 bits, but allows more leading zeros than Python does."""
         return int(self.headers.get(b"content-length", b"").lstrip(b"0") or 0)
+
+    def may_be_compressed(self) -> bool:
+        return b"content-encoding" in self.headers or self.body[:2] == GZIP_MAGIC
+
+    def decompressor(self) -> Gunzip | None:
+        return Gunzip(self.body) if is_gzip(self.body, self.headers.get(b"content-encoding", b"")) else None
+
+    def costs(self) -> tuple[int, int]:
+        assert self.route
+        return self.route.costs(self)
+
+    def read(self) -> Request:
+        assert self.route is not None
+        return self.route.read(self)
+
+    def serialize(self, result: Any) -> bytes:
+        return orjson.dumps(result, as_fragment)
+
+    def reply(self, body: bytes) -> HttpResponse:
+        return 200, HEADERS_BY_CACHE_SOURCE[self.state.cache_source], body
+
+    def error_reply(self, error: TokenserveError) -> HttpResponse:
+        status, value = self.error_shape(error)
+        return status, JSON_TYPE + headers_for(error), orjson.dumps(value)

@@ -50,9 +50,8 @@ class RequestState(RequestContext):
         self.asked_model: object = None
 
         # A request that is answered at once holds none of these.
-        self.has_slot = False
-        self.reservation: Reservation | None = None
-        self.work_bytes = 0
+        self.reservation: Reservation | None = None  # It comes with a slot among the requests in flight.
+        self.work_bytes = 0  # Of the memory pool.
         self.job: Future[Any] | None = None  # What it last gave a thread to do.
         self.stopped: bytearray | None = None  # The flag that tells that job to stop.
 

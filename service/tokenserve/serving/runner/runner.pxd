@@ -1,7 +1,10 @@
+cimport cython
+
 from tokenserve.serving.cache.tiers cimport Cache
 from tokenserve.serving.runner.admission cimport Admission
 from tokenserve.serving.runner.request_state cimport RequestState
 from tokenserve.serving.runner.metrics cimport Metrics
+from tokenserve.serving.runner.raw_request cimport RawRequest
 
 
 cdef class Runner:
@@ -15,6 +18,10 @@ cdef class Runner:
     cdef object _watching, _tracer
 
     cpdef RequestState begin(self, dict headers)
-    cpdef run_now(self, RequestState state, operation, request)
+
+    @cython.locals(state=RequestState)
+    cpdef answer(self, RawRequest raw)
+
     cpdef finish(self, RequestState state, status)
+    cdef _run_inline(self, RequestState state, operation, request)
     cdef _estimated_work(self, RequestState state, model, request)

@@ -1,7 +1,10 @@
-"""Takes every request, from either door, through the same steps.
+"""Takes every request, from either protocol, through the same steps.
 
-A door calls `begin`, and checks the key. It tries a small request with `run_now`. For any other it calls `hold`,
-`parse` and `run`. It turns whatever is raised into a reply with `failure`, and always ends with `finish`.
+A protocol wraps what has arrived in a `RawRequest`, and `answer` does the rest. That one method takes, and releases,
+all that a request holds: its slot, its bytes, its part of the memory pool, and its thread.
+
+`begin` and `finish` only open and close a request's record, for the log and the metrics. They are apart from `answer`
+because a key is checked before the body has arrived, and because one gRPC stream is answered many times.
 """
 
 import asyncio
@@ -16,7 +19,7 @@ from typing import Any, TypeVar
 
 from tokenserve.base.clock import Clock
 from tokenserve.billing.resolver import Resolver
-from tokenserve.errors import TextTooLong, TokenserveError
+from tokenserve.errors import BodyTooLarge, TextTooLong, TokenserveError
 from tokenserve.serving.cache.local_tier import LocalTier
 from tokenserve.serving.cache.policy import Policy
 from tokenserve.serving.cache.tiers import Cache, LookupPending
@@ -26,6 +29,7 @@ from tokenserve.serving.runner.logs import log_crash, log_request
 from tokenserve.serving.runner.memory_monitor import MemoryMonitor
 from tokenserve.serving.runner.memory_pool import MemoryPool
 from tokenserve.serving.runner.metrics import Metrics
+from tokenserve.serving.runner.raw_request import RawRequest
 from tokenserve.serving.runner.request_state import RequestState
 from tokenserve.serving.runner.reservation import Reservation
 from tokenserve.serving.runner.shared_counters import SharedCounters, new_counters
@@ -91,80 +95,22 @@ class Runner:
             self.catch_up()
         return RequestState(self.resolver, self.settings, self.cache, headers)
 
-    def run_now(self, state: RequestState, operation: Operation, request: Request) -> Any:
-        """The reply, if the request is quick and need wait for nothing. Otherwise None, and `run` goes on."""
-        model = request.model_in(state)
-        if self._estimated_work(state, model, request) > MAX_INLINE_WORK:
-            return None
-        state.text_limit, state.clock, tokens = self._inline_text_bytes, None, state.tokens
+    def answer(self, raw: RawRequest) -> Any:
+        """The protocol's reply or error reply, if that takes no waiting. Otherwise a coroutine that gives it."""
+        state = raw.state
+        state.note_arrival(raw.url, raw.body)
+        state.body_bytes += len(raw.body)
+        if state.size > MAX_INLINE_WORK or raw.may_be_compressed():
+            return self._answer_later(raw, None)
         try:
-            return operation(model, request, state)
-        except LookupPending:
-            pass
-        except TextTooLong as error:
-            self._allow_expansion(state, error)
-        state.tokens = tokens
-        return None
+            request = raw.read()
+            if (result := self._run_inline(state, raw.operation, request)) is None:
+                return self._answer_later(raw, request)
+            return raw.reply(raw.serialize(result))
+        except Exception as raised:
+            return raw.error_reply(self.note_failure(state, raised))
 
-    def hold(self, state: RequestState, size: int) -> None:
-        """Gives a request that will have to wait its permit, and raises its share to this many bytes."""
-        if not state.has_slot:
-            self.admission.take_slot()
-            state.has_slot, state.reservation = True, Reservation()
-        assert state.reservation
-        self.admission.resize(state.reservation, max(size, state.reservation.bytes))
-
-    async def parse(self, state: RequestState, costs: Callable[[], tuple[int, int]], read: Callable[[], T]) -> T:
-        """Reads a request of `state.size` bytes. `costs` gives its values and its parsed bytes."""
-        self.hold(state, state.size)
-        if state.size >= MIN_LARGE_WORK:
-            _, parsed_bytes = await self._submit(state, self.thread_pools.medium, costs)
-            await self._reserve(state, parsed_bytes + _work_bytes(state.size))
-            return await self._submit(state, self.thread_pools.large, read)
-        values, parsed_bytes = costs()
-        self.hold(state, parsed_bytes)
-        return read() if values <= INLINE_VALUES else await self._submit(state, self.thread_pools.medium, read)
-
-    async def run(self, state: RequestState, operation: Operation, request: Request, write: Callable[[Any], T]) -> T:
-        """Runs the operation, and `write` on its reply, in the place that suits the request."""
-        model, tokens = request.model_in(state), state.tokens
-
-        def job() -> T:
-            state.tokens = tokens
-            return write(operation(model, request, state))
-
-        while True:
-            work = self._estimated_work(state, model, request)
-            self.hold(state, min(work, MAX_COUNTED_WORK) // WORK_PER_RESERVED_BYTE)
-            try:
-                return await self._run_job(state, work, job)
-            except LookupPending as pending:
-                await pending.wait()
-            except TextTooLong as error:
-                self._allow_expansion(state, error)
-
-    async def offload(self, state: RequestState, job: Callable[[], T]) -> T:
-        """For a few milliseconds of a door's own work, such as inflating part of a body."""
-        return await self._submit(state, self.thread_pools.medium, job)
-
-    def release(self, state: RequestState) -> None:
-        """Gives back all that the call holds. If a thread still has its job, that is told to stop, and waited for."""
-        if state.job and not state.job.done():
-            assert state.stopped
-            state.stopped[0] = 1
-            state.job.add_done_callback(lambda _: self.release(state))
-            return
-        if state.job and not state.job.cancelled():
-            state.job.exception()  # asyncio would log an error that nobody had looked at.
-        if state.has_slot:
-            assert state.reservation
-            self.admission.release_slot()
-            self.admission.record(state.reservation, 0)
-        if state.work_bytes:
-            self.memory_pool.release(state.work_bytes)
-        state.has_slot, state.work_bytes, state.job, state.as_sent = False, 0, None, None
-
-    def failure(self, state: RequestState, raised: BaseException) -> TokenserveError:
+    def note_failure(self, state: RequestState, raised: BaseException) -> TokenserveError:
         """The error that the caller is told of. A crash is logged, and its details stay in the log."""
         if isinstance(raised, OSError) and raised.errno in (errno.EMFILE, errno.ENFILE):
             raised = self.admission.refusal("connections")
@@ -187,8 +133,105 @@ class Runner:
             self._tracer.record(state, status, seconds)
         if state.lookup and self.cache and state.lookup.redis_keys and not state.error:
             self.cache.write_back(state.lookup)
-        if state.has_slot:
-            self.release(state)
+
+    def _run_inline(self, state: RequestState, operation: Operation, request: Request) -> Any:
+        """The result, if the request is quick and need wait for nothing. Otherwise None."""
+        model = request.model_in(state)
+        if self._estimated_work(state, model, request) > MAX_INLINE_WORK:
+            return None
+        state.text_limit, state.clock, tokens = self._inline_text_bytes, None, state.tokens
+        try:
+            return operation(model, request, state)
+        except LookupPending:
+            pass
+        except TextTooLong as error:
+            self._allow_expansion(state, error)
+        state.tokens = tokens
+        return None
+
+    async def _answer_later(self, raw: RawRequest, request: Request | None) -> Any:
+        """`request` is None unless it has been read already."""
+        state = raw.state
+        try:
+            self.admission.take_slot()
+            state.reservation = Reservation()
+            if request is None:
+                await self._decompress(raw)
+                request = await self._read(raw)
+            else:
+                self._hold(state, raw.costs()[1])
+            raw.body = b""
+            body = await self._run(raw, request)
+            self.admission.check_reply(state.reservation, len(body))
+            return raw.reply(body)
+        except Exception as raised:
+            return raw.error_reply(self.note_failure(state, raised))
+        finally:
+            self._release(state)
+
+    async def _decompress(self, raw: RawRequest) -> None:
+        if not (decompressor := raw.decompressor()):
+            return
+        state = raw.state
+        while not decompressor.done:
+            self._hold(state, len(raw.body) + len(decompressor.inflated))
+            await self._submit(state, self.thread_pools.medium, partial(decompressor.step, MIN_LARGE_WORK))
+            if len(decompressor.inflated) > (limit := state.settings.max_body_bytes):
+                raise BodyTooLarge(limit=limit)
+        state.body_bytes += len(decompressor.inflated) - len(raw.body)
+        raw.body = decompressor.inflated
+        state.note_arrival(raw.url, raw.body)
+
+    async def _read(self, raw: RawRequest) -> Request:
+        state, pools = raw.state, self.thread_pools
+        self._hold(state, state.size)
+        if state.size >= MIN_LARGE_WORK:
+            _, parsed_bytes = await self._submit(state, pools.medium, raw.costs)
+            await self._reserve(state, parsed_bytes + _work_bytes(state.size))
+            return await self._submit(state, pools.large, raw.read)
+        values, parsed_bytes = raw.costs()
+        self._hold(state, parsed_bytes)
+        return raw.read() if values <= INLINE_VALUES else await self._submit(state, pools.medium, raw.read)
+
+    async def _run(self, raw: RawRequest, request: Request) -> bytes:
+        """Runs the operation, and serializes its result, in the place that suits the request."""
+        state = raw.state
+        model, tokens = request.model_in(state), state.tokens
+
+        def job() -> bytes:
+            state.tokens = tokens
+            return raw.serialize(raw.operation(model, request, state))
+
+        while True:
+            work = self._estimated_work(state, model, request)
+            self._hold(state, min(work, MAX_COUNTED_WORK) // WORK_PER_RESERVED_BYTE)
+            try:
+                return await self._run_job(state, work, job)
+            except LookupPending as pending:
+                await pending.wait()
+            except TextTooLong as error:
+                self._allow_expansion(state, error)
+
+    def _hold(self, state: RequestState, size: int) -> None:
+        """Raises the request's reservation to this many bytes."""
+        assert state.reservation
+        self.admission.resize(state.reservation, max(size, state.reservation.bytes))
+
+    def _release(self, state: RequestState) -> None:
+        """Gives back all that the request holds. If a thread still has its job, that is told to stop first."""
+        if state.job and not state.job.done():
+            assert state.stopped
+            state.stopped[0] = 1
+            state.job.add_done_callback(lambda _: self._release(state))
+            return
+        if state.job and not state.job.cancelled():
+            state.job.exception()  # asyncio would log an error that nobody had looked at.
+        if state.reservation:
+            self.admission.release_slot()
+            self.admission.record(state.reservation, 0)
+        if state.work_bytes:
+            self.memory_pool.release(state.work_bytes)
+        state.reservation, state.work_bytes, state.job, state.as_sent = None, 0, None, None
 
     def _estimated_work(self, state: RequestState, model: Any, request: Request) -> int:
         work, is_slow = MAX_COUNTED_WORK if state.expands else request.estimated_work(state.size), False

@@ -4,6 +4,7 @@ from tokenserve.serving.http.protocol.deadline cimport Deadline
 from tokenserve.serving.http.request cimport HttpRequest
 from tokenserve.serving.http.dispatcher cimport Dispatcher
 from tokenserve.serving.http.protocol.reader cimport RequestReader
+from tokenserve.serving.http.protocol.write_batcher cimport WriteBatcher
 from tokenserve.serving.http.protocol.writer cimport ResponseWriter
 from tokenserve.serving.runner.runner cimport Runner
 from tokenserve.serving.runner.reservation cimport Reservation
@@ -15,6 +16,7 @@ cdef double TURN_SECONDS
 
 cdef class Connection:
     cdef Dispatcher _dispatcher
+    cdef WriteBatcher _batcher
     cdef Runner _runner
     cdef RequestReader _reader
     cdef ResponseWriter _writer

@@ -11,11 +11,12 @@ from math import inf
 from time import perf_counter
 from typing import Any
 
-from tokenserve.errors import Draining, Overloaded, SlowBody, TokenserveError
+from tokenserve.errors import CallerLeft, Draining, Overloaded, SlowBody, TokenserveError
 from tokenserve.serving.http.error_replies import status_of
 from tokenserve.serving.http.protocol.deadline import Deadline
 from tokenserve.serving.http.protocol.file_descriptors import connections_to_drop
 from tokenserve.serving.http.protocol.reader import RequestReader
+from tokenserve.serving.http.protocol.write_batcher import WriteBatcher
 from tokenserve.serving.http.protocol.writer import ResponseWriter
 from tokenserve.serving.http.request import HttpRequest, HttpResponse
 from tokenserve.serving.runner.admission import UNCOUNTED_BYTES
@@ -41,6 +42,7 @@ class Connection:
 
     def __init__(self, *, server_state: Any, app_state: dict[str, Any], **_: Any) -> None:
         self._dispatcher = app_state["dispatcher"]
+        self._batcher = app_state.setdefault("batcher", WriteBatcher())  # A server's connections share one.
         self._runner, self._connections = self._dispatcher.runner, server_state.connections
         self._settings, self._loop = self._runner.settings, asyncio.get_running_loop()
         self._reader, self._reservation = RequestReader(), Reservation(self._evict)
@@ -55,7 +57,7 @@ class Connection:
         self._is_paused = self._has_yielded = self._has_sent_all = self._is_closing = self._is_stopping = False
 
     def connection_made(self, transport: Any) -> None:
-        self._transport, self._writer = transport, ResponseWriter(transport, self._dispatcher.batcher)
+        self._transport, self._writer = transport, ResponseWriter(transport, self._batcher)
         # A client of a Unix socket has no address.
         self._client = peer[0] if isinstance(peer := transport.get_extra_info("peername"), tuple) else None
         # The transport now tells us whenever it holds enough to count, and again when it holds nothing.
@@ -135,7 +137,7 @@ class Connection:
         """Does all that can be done just now: sends, answers, and parses, in that order."""
         reader, writer, started = self._reader, self._writer, perf_counter()
         self.active_at = started
-        self._dispatcher.batcher.send_if_due(started)
+        self._batcher.send_if_due(started)
         while not (self._task or writer.is_blocked or self._is_closing or self._has_yielded):
             request = reader.arrived[0] if reader.arrived else None
             if writer.unsent:
@@ -222,11 +224,8 @@ class Connection:
         self._log_unanswered(request)
 
     def _log_unanswered(self, request: HttpRequest) -> None:
-        if self._drop_cause:
-            request.state.error, request.state.client = self._drop_cause, self._client
-            self._runner.finish(request.state, status_of(self._drop_cause))
-        else:
-            self._dispatcher.abandon(request, self._client)
+        request.state.error, request.state.client = self._drop_cause or CallerLeft(), self._client
+        self._runner.finish(request.state, status_of(request.state.error))
 
     def _settle(self) -> None:
         """Tells admission what the connection now holds, and sets the deadline for whatever it now waits for."""

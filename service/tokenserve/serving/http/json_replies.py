@@ -1,0 +1,24 @@
+"""An operation's result as JSON."""
+
+from array import array
+from itertools import islice
+
+import orjson
+
+from tokenserve.engine import write_array
+from tokenserve.serving.operations.replies import JsonText, LazyList, Pairs
+
+WRITTEN_AT_ONCE = 4096
+
+
+def as_fragment(value: "array[int] | Pairs | JsonText | LazyList") -> orjson.Fragment:
+    """For the values that orjson does not know. Ids go from their array to JSON without becoming Python integers."""
+    if isinstance(value, array):
+        return orjson.Fragment(write_array(value))
+    if isinstance(value, Pairs):
+        return orjson.Fragment(write_array(value.numbers, in_pairs=True))
+    if isinstance(value, JsonText):
+        return orjson.Fragment(value.text)
+    items = iter(value.items)
+    slices = iter(lambda: list(islice(items, WRITTEN_AT_ONCE)), [])
+    return orjson.Fragment(b"[%b]" % b",".join(orjson.dumps(each)[1:-1] for each in slices))
