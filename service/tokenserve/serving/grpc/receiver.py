@@ -1,8 +1,8 @@
 """Bounds the calls that are waiting for a message, and the memory that their messages take on the way in.
 
 gRPC gathers each message out of our sight, and tells us its size only when it is whole. So these bytes cannot be
-counted as they arrive, and two signs stand in for them. After a large message, only as many calls may go on waiting as
-messages of that size would fit in memory. And when the process grows by more than admission, the memory pool and the
+counted as they arrive, and two heuristics take their place. After a large message, only as many calls may go on waiting
+as messages of that size would fit in memory. And when the process grows by more than admission, the memory pool and the
 cache account for, waiting calls are refused until it stops.
 """
 
@@ -20,7 +20,7 @@ WATCH_SECONDS = 0.01
 DRIFT_BYTES_PER_SECOND = 1 << 20
 WAITERS_PER_SLOT = 2
 # At shutdown, a stream that has had no message for this long is idle, and is ended.
-LAST_CALL_SECONDS = 2
+GRACE_SECONDS = 2
 LARGE_MESSAGE_BYTES, REMEMBERED_SECONDS = 4 << 20, 2
 
 # The calls that wait for a message, in the order of their arrival, each with the time when it began to wait.
@@ -42,14 +42,14 @@ class Receiver:
         self._is_stopping = True
         for wait, since in self._streaming.items():
             if not wait.expired():
-                wait.reschedule(since + LAST_CALL_SECONDS)
+                wait.reschedule(since + GRACE_SECONDS)
 
     async def receive(self, message: Awaitable[T], is_streaming: bool) -> T:
         """Waits for a message, for as long as an HTTP body may take or, on a stream, an idle connection may last."""
         settings = self._runner.settings
         seconds = settings.keep_alive if is_streaming else settings.body_timeout
         if is_streaming and self._is_stopping:
-            seconds = LAST_CALL_SECONDS
+            seconds = GRACE_SECONDS
         waiters = self._streaming if is_streaming else self._single
         if len(waiters) >= self._most_waiters:
             self._refuse(waiters, [next(iter(waiters))])

@@ -4,6 +4,7 @@ from tokenserve.serving.runner.runner cimport Runner
 
 cdef class Dispatcher:
     cdef readonly Runner runner
+    cdef public bint is_stopping
     cdef object _app, _max_body_bytes, _cors
     cdef frozenset _open_paths
     cdef str _root_path

@@ -23,6 +23,7 @@ class Dispatcher:
     def __init__(self, app: ASGIApp, routes: Sequence[BaseRoute], runner: Runner, open_paths: frozenset[str]) -> None:
         self.runner, self._app, self._max_body_bytes = runner, app, runner.settings.max_body_bytes
         self._open_paths, self._root_path = open_paths, runner.settings.root_path
+        self.is_stopping = False  # Whether the server has stopped accepting connections.
         self._cors = Cors(app, runner.settings.cors_origin) if runner.settings.cors_origin else None
         self._paths = [route.path_regex for route in routes if isinstance(route, Route)]
         posts = [route for route in routes if isinstance(route, BodyRoute)]

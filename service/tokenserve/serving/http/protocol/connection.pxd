@@ -12,6 +12,7 @@ from tokenserve.serving.runner.reservation cimport Reservation
 
 cdef Py_ssize_t SLICE_BYTES, FULL_READ_BYTES
 cdef double TURN_SECONDS
+cdef object NEW, READING, PAUSED, HALF_CLOSED, CLOSING
 
 
 cdef class Connection:
@@ -27,10 +28,9 @@ cdef class Connection:
     cdef bytes _unread
     cdef Py_ssize_t _read_up_to
     cdef object _connections, _settings, _loop, _status, _waiting_for, _drop_cause, _transport, _task
-    cdef bint _is_paused, _has_yielded, _has_sent_all, _is_closing, _is_stopping
-    # Other connections read these, to choose which to close.
+    cdef object _state, _next_turn
+    # Other connections read this, to choose which to close.
     cdef public double active_at
-    cdef public bint is_new
 
     @cython.locals(request=HttpRequest, started=double)
     cpdef _proceed(self)
@@ -41,4 +41,4 @@ cdef class Connection:
     cdef _answer(self, HttpRequest request)
     cdef _reply(self, HttpRequest request, tuple reply, bint may_hold)
     cdef _finish(self, HttpRequest request)
-    cdef _settle(self)
+    cdef _update_limits(self)

@@ -7,6 +7,7 @@ timer for each request, drops the body of a request that offers HTTP/2, and read
 import asyncio
 import socket
 from contextlib import suppress
+from enum import Enum
 from math import inf
 from time import perf_counter
 from typing import Any
@@ -30,8 +31,37 @@ TURN_SECONDS = 0.001
 # After a read this long, uvloop would read the same socket again and again before any other.
 FULL_READ_BYTES = 256_000
 # At shutdown, how long a connection that was accepted may still take to send its request.
-LAST_CALL_SECONDS = 1
-LEAVING_CHECK_SECONDS = 0.1
+GRACE_SECONDS = 1
+DISCONNECT_CHECK_SECONDS = 0.1
+
+
+class State(Enum):
+    """Where a connection is in its life. Its requests' own progress is in the reader, the writer and the task.
+
+                               bytes wait to be parsed
+    NEW ---------------> READING ---------------------> PAUSED
+     |    first bytes     |  ^                           | |
+     |                    |  +---------------------------+ |
+     |                    |     all have been parsed       |
+     +--------------------+--------------------------------+
+                          | the client has finished sending
+                          v
+                     HALF_CLOSED ---------------------> CLOSING
+                                 all has been answered
+
+    Every state also leads straight to CLOSING: after a reply that ends the connection, at a timeout or an eviction,
+    when the server stops, and when the client has gone.
+    """
+
+    NEW = 1
+    READING = 2
+    PAUSED = 3  # The transport has been told to stop reading.
+    HALF_CLOSED = 4
+    CLOSING = 5  # Nothing more is parsed or answered. What was written may still be on its way.
+
+
+# Compiled code reads these without a lookup.
+NEW, READING, PAUSED, HALF_CLOSED, CLOSING = State
 
 
 class Connection:
@@ -53,8 +83,8 @@ class Connection:
         self._task: asyncio.Task[HttpResponse] | None = None
         self._waiting_for: object = None
         self._drop_cause: TokenserveError | None = None  # Why we ended the connection, if it was not the client.
-        self.is_new, self.active_at = True, perf_counter()
-        self._is_paused = self._has_yielded = self._has_sent_all = self._is_closing = self._is_stopping = False
+        self._next_turn: asyncio.Handle | None = None  # Where it will go on, while it lets others go first.
+        self._state, self.active_at = NEW, perf_counter()
 
     def connection_made(self, transport: Any) -> None:
         self._transport, self._writer = transport, ResponseWriter(transport, self._batcher)
@@ -69,28 +99,29 @@ class Connection:
 
     def connection_lost(self, _: Exception | None) -> None:
         self._connections.discard(self)
-        self._is_closing = True
+        self._state = CLOSING
         self._deadline.cancel()
-        self._let_go()
+        self._release()
         self._reservation.evict = None
 
     def data_received(self, data: bytes) -> None:
-        if self._is_closing:
+        if self._state is CLOSING:
             return
-        self.is_new = False
+        if self._state is NEW:
+            self._state = READING
         if self._reservation.bytes:
             self._reservation.note_progress(len(data))
         self._unread, self._read_up_to = self._unread[self._read_up_to :] + data if self._unread else data, 0
-        if len(data) >= FULL_READ_BYTES and not self._has_yielded:
-            self._yield()
+        if len(data) >= FULL_READ_BYTES and self._next_turn is None:
+            self._yield_turn()
         self._proceed()
 
     def eof_received(self) -> bool:
         """A client may finish sending and still wait for its replies. TLS has no way to say that."""
-        if self._is_closing or not self._transport.can_write_eof():
+        if self._state is CLOSING or not self._transport.can_write_eof():
             return False
-        self._has_sent_all = True
-        self._loop.call_later(LEAVING_CHECK_SECONDS, self._check_for_leaving)
+        self._state = HALF_CLOSED
+        self._loop.call_later(DISCONNECT_CHECK_SECONDS, self._check_for_disconnect)
         self._proceed()
         return True
 
@@ -105,21 +136,24 @@ class Connection:
 
     def shutdown(self) -> None:
         """uvicorn calls this when it has stopped accepting connections."""
-        self._is_stopping, reader = True, self._reader
-        self._loop.call_later(self._settings.shutdown_timeout, self._cut_short)
-        if self._is_closing:
-            self._loop.call_later(LAST_CALL_SECONDS, self._hang_up)
+        self._dispatcher.is_stopping, reader = True, self._reader
+        self._loop.call_later(self._settings.shutdown_timeout, self._drop_at_shutdown)
+        if self._state is CLOSING:
+            self._loop.call_later(GRACE_SECONDS, self._close_transport)
         elif self._answering or reader.arrived or self._unread:
             return
-        elif self.is_new or reader.in_message:
-            self._deadline.set(LAST_CALL_SECONDS)
+        elif self._state is NEW or reader.in_message:
+            self._deadline.set(GRACE_SECONDS)
         else:
             self._close(gently=False)
+
+    def is_new(self) -> bool:
+        return self._state is NEW
 
     def is_idle(self) -> bool:
         """Whether closing it would lose nothing."""
         reader = self._reader
-        is_receiving = not self._is_closing and (reader.in_message or reader.arrived or self._unread)
+        is_receiving = self._state is not CLOSING and (reader.in_message or reader.arrived or self._unread)
         return not (is_receiving or self._answering or self._writer.held_bytes())
 
     def waits_for_client(self) -> bool:
@@ -127,9 +161,9 @@ class Connection:
 
     def drop(self, cause: TokenserveError) -> None:
         """Ends the connection at once. A request that is still arriving is told why."""
-        if self._reader.arrived and not (self._is_closing or self._answering or self._writer.is_blocked):
+        if self._reader.arrived and not (self._state is CLOSING or self._answering or self._writer.is_blocked):
             self._reader.fail(cause)
-            self._has_yielded = False
+            self._next_turn = None
             self._proceed()
         self._abort(cause)
 
@@ -138,7 +172,7 @@ class Connection:
         reader, writer, started = self._reader, self._writer, perf_counter()
         self.active_at = started
         self._batcher.send_if_due(started)
-        while not (self._task or writer.is_blocked or self._is_closing or self._has_yielded):
+        while not (self._task or writer.is_blocked or self._state is CLOSING or self._next_turn):
             request = reader.arrived[0] if reader.arrived else None
             if writer.unsent:
                 self._send_block()
@@ -148,15 +182,15 @@ class Connection:
                 self._parse_slice()
                 continue
             else:
-                if self._has_sent_all or reader.is_broken:
+                if self._state is HALF_CLOSED or reader.is_broken:
                     self._close(gently=reader.is_broken)
                 break
-            if not (reader.arrived or self._unread or writer.unsent or self._has_sent_all):
+            if not (reader.arrived or self._unread or writer.unsent or self._state is HALF_CLOSED):
                 break
             if perf_counter() > started + TURN_SECONDS:
-                self._yield()
-        if not self._is_closing:
-            self._settle()
+                self._yield_turn()
+        if self._state is not CLOSING:
+            self._update_limits()
 
     def _parse_slice(self) -> None:
         start, current = self._read_up_to, self._reader.current
@@ -191,14 +225,14 @@ class Connection:
     def _task_done(self, task: "asyncio.Task[HttpResponse]") -> None:
         request, self._task = self._answering, None
         assert request
-        if task.cancelled() or self._is_closing:
+        if task.cancelled() or self._state is CLOSING:
             self._abandon(request)
             return
         self._reply(request, task.result(), may_hold=False)
         self._proceed()
 
     def _reply(self, request: HttpRequest, reply: HttpResponse, may_hold: bool) -> None:
-        if self._is_stopping or self._runner.draining.is_set():
+        if self._dispatcher.is_stopping or self._runner.draining.is_set():
             request.keep_alive = False
         self._status = reply[0]
         self._writer.start(request, reply, may_hold)
@@ -216,7 +250,7 @@ class Connection:
         self._reader.forget(request)
         request.state.client = self._client
         self._runner.finish(request.state, self._status)
-        if not request.keep_alive or self._is_stopping:
+        if not request.keep_alive or self._dispatcher.is_stopping:
             self._close(gently=not request.is_whole or bool(self._unread or self._reader.arrived))
 
     def _abandon(self, request: HttpRequest) -> None:
@@ -227,12 +261,15 @@ class Connection:
         request.state.error, request.state.client = self._drop_cause or CallerLeft(), self._client
         self._runner.finish(request.state, status_of(request.state.error))
 
-    def _settle(self) -> None:
+    def _update_limits(self) -> None:
         """Tells admission what the connection now holds, and sets the deadline for whatever it now waits for."""
         reader, writer, settings = self._reader, self._writer, self._settings
-        if bool(self._unread) != self._is_paused and not self._has_sent_all:
-            self._is_paused = not self._is_paused
-            self._transport.pause_reading() if self._is_paused else self._transport.resume_reading()
+        if self._state is READING and self._unread:
+            self._state = PAUSED
+            self._transport.pause_reading()
+        elif self._state is PAUSED and not self._unread:
+            self._state = READING
+            self._transport.resume_reading()
         is_sending = writer.is_blocked or writer.unsent
         if is_sending or reader.in_message or reader.arrived or self._unread or self._reservation.bytes:
             self._count_bytes()
@@ -246,7 +283,7 @@ class Connection:
             self._wait_for(("headers", reader.current), settings.header_timeout)
         else:
             self._waiting_for = None
-            self._deadline.set(LAST_CALL_SECONDS if self._is_stopping else settings.keep_alive)
+            self._deadline.set(GRACE_SECONDS if self._dispatcher.is_stopping else settings.keep_alive)
 
     def _wait_for(self, what: object, seconds: float) -> None:
         """More bytes do not put a deadline off. Only moving on to something else does."""
@@ -290,7 +327,7 @@ class Connection:
 
     def _time_out(self) -> None:
         reader = self._reader
-        is_sending = self._is_closing or self._answering or self._writer.is_blocked
+        is_sending = self._state is CLOSING or self._answering or self._writer.is_blocked
         # A request that has arrived and is not being answered lacks its body. Only then is there anyone to tell.
         if reader.arrived and not is_sending:
             reader.fail(SlowBody(f"the body took over {self._settings.body_timeout:g} seconds to arrive"))
@@ -300,47 +337,46 @@ class Connection:
         else:
             self._close(gently=False)
 
-    def _cut_short(self) -> None:
+    def _drop_at_shutdown(self) -> None:
         self.drop(Draining(f"the server stopped after waiting {self._settings.shutdown_timeout} seconds for this"))
 
-    def _yield(self) -> None:
-        self._has_yielded = True
-        self._loop.call_soon(self._resume)
+    def _yield_turn(self) -> None:
+        self._next_turn = self._loop.call_soon(self._resume)
 
     def _resume(self) -> None:
-        self._has_yielded = False
+        self._next_turn = None
         self._proceed()
 
-    def _check_for_leaving(self) -> None:
-        if self._is_closing:
+    def _check_for_disconnect(self) -> None:
+        if self._state is CLOSING:
             return
         if self._task and self._writer.client_is_gone():
             self._abort()
         else:
-            self._loop.call_later(LEAVING_CHECK_SECONDS, self._check_for_leaving)
+            self._loop.call_later(DISCONNECT_CHECK_SECONDS, self._check_for_disconnect)
 
     def _close(self, gently: bool) -> None:
         """Closing on bytes that are still arriving would reset the connection, and the client could lose its reply.
 
         So a gentle close only says that we have finished, and throws away what comes until the client closes too.
         """
-        self._is_closing = True
+        may_send_more, self._state = self._state is not HALF_CLOSED, CLOSING
         self._writer.flush()
-        self._let_go()
+        self._release()
         self._runner.admission.record(self._reservation, self._writer.held_bytes())
         self._deadline.set(self._settings.body_timeout)
-        if not gently or self._has_sent_all:
-            self._hang_up()
+        if not (gently and may_send_more):
+            self._close_transport()
             return
-        if self._is_stopping:
-            self._loop.call_later(LAST_CALL_SECONDS, self._hang_up)
+        if self._dispatcher.is_stopping:
+            self._loop.call_later(GRACE_SECONDS, self._close_transport)
         if self._transport.can_write_eof():
             self._transport.write_eof()
             self._transport.resume_reading()
         else:
             self._transport.close()
 
-    def _hang_up(self) -> None:
+    def _close_transport(self) -> None:
         """Closes as soon as all that was written has been sent, without waiting for the client to close too."""
         if self not in self._connections:
             return
@@ -350,7 +386,7 @@ class Connection:
         # TLS waits for the client's goodbye, which an idle client never sends. An abort would lose the bytes that are
         # buffered below TLS, where we cannot see them. The end of the input stops the wait, and those are still sent.
         if self._transport.get_write_buffer_size():
-            self._loop.call_later(LEAVING_CHECK_SECONDS, self._hang_up)
+            self._loop.call_later(DISCONNECT_CHECK_SECONDS, self._close_transport)
         elif (descriptor := self._descriptor()) >= 0:
             borrowed = socket.socket(fileno=descriptor)
             with suppress(OSError):
@@ -358,12 +394,12 @@ class Connection:
             borrowed.detach()
 
     def _abort(self, cause: TokenserveError | None = None) -> None:
-        self._is_closing, self._drop_cause = True, cause
+        self._state, self._drop_cause = CLOSING, cause
         self._writer.flush()  # An earlier request's reply may still be in the write batcher.
-        self._let_go()
+        self._release()
         self._transport.abort()
 
-    def _let_go(self) -> None:
+    def _release(self) -> None:
         if self._task:
             self._task.cancel()
         elif self._answering:

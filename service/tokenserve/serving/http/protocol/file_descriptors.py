@@ -17,7 +17,8 @@ IDLE_DROPPED_ONE_IN, BUSY_DROPPED_ONE_IN = 16, 256
 
 class Droppable(Protocol):
     active_at: float  # When bytes last moved on it.
-    is_new: bool  # Whether it has yet to send anything.
+
+    def is_new(self) -> bool: ...  # Whether it has yet to send anything.
 
     def is_idle(self) -> bool: ...
 
@@ -49,7 +50,7 @@ def connections_to_drop(connections: Collection[C], newest_descriptor: int) -> l
     by_age, batch = sorted(connections, key=attrgetter("active_at")), len(connections) // IDLE_DROPPED_ONE_IN + 1
     # The latest arrivals are only idle because their requests are on the way.
     dropped = [each for each in by_age[:-batch] if each.is_idle()]
-    dropped += [each for each in by_age[-batch:] if each.is_idle() and not each.is_new]
+    dropped += [each for each in by_age[-batch:] if each.is_idle() and not each.is_new()]
     if are_too_many and not dropped:
         dropped = [each for each in by_age if each.waits_for_client()]
         batch = len(connections) // BUSY_DROPPED_ONE_IN + 1
