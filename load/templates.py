@@ -11,11 +11,11 @@ from functools import partial
 from pathlib import Path
 from time import thread_time
 
+from tokenserve.base.budget import Budget
 from tokenserve.chat.chat import Chat
 from tokenserve.chat.formats.jinja.format import JinjaFormat
 from tokenserve.chat.formats.jinja.messages import prepare_messages
 from tokenserve.chat.formats.jinja.template import ChatTemplate
-from tokenserve.chat.limits import Limits
 from tokenserve.chat.wire.completions import read_chat_completion
 from transformers.utils.chat_template_utils import _compile_jinja_template
 
@@ -43,7 +43,7 @@ def seconds_per_call(work: Callable[[], object]) -> float:
 
 def compare(source: str, chat: Chat, runs: int) -> str:
     template = ChatTemplate(source)
-    messages = prepare_messages(chat, template.wants_parts, template.knows_developer, Limits(MAX_CHARS, None))
+    messages = prepare_messages(chat, template.wants_parts, template.knows_developer, Budget(max_bytes=MAX_CHARS))
     variables = {"messages": messages, "tools": chat.tools, "documents": None, "add_generation_prompt": True, **TOKENS}
     ours = partial(JinjaFormat({"default": source}, TOKENS).render, chat, MAX_CHARS)
     theirs = partial(_compile_jinja_template(source).render, variables)

@@ -18,7 +18,8 @@ import sentencepiece
 import tokenserve
 from hypothesis import HealthCheck, Phase, given, seed, settings
 from tokenserve import Sample
-from tokenserve.engine import Budget, write_array
+from tokenserve.base.budget import Budget
+from tokenserve.base.json.id_arrays import write_array
 from tokenserve.engine import measure_json as measure
 from tokenserve.engine.byte_level import ALPHABET
 from tokenserve.errors import InvalidField, LimitExceeded, VocabularyError

@@ -6,15 +6,14 @@ import pytest
 import tiktoken
 from hypothesis import given
 from hypothesis import strategies as st
-from tokenserve.base.clock import Clock
-from tokenserve.billing.counting.json_text import canonical, compact, indented, spaced
-from tokenserve.billing.counting.meter import Meter
+from tokenserve.base.budget import Budget
+from tokenserve.base.json.writer import canonical, compact, compact_items, indented
 from tokenserve.billing.counting.requests import count_request
 from tokenserve.billing.lazy_resolver import LazyResolver
-from tokenserve.engine import Budget
 from tokenserve.errors import BodyTooComplex, CallerLeft, LimitExceeded, TextTooLong
 
 from tests.billing.test_estimate import chat, fanning_out, pointing_at, with_schema
+from tests.budgets import stopped_budget
 from tests.references import data_path
 
 pytestmark = pytest.mark.xdist_group("billing bounds")
@@ -29,8 +28,8 @@ def breakdown():
     data_path("vocabularies", "tiktoken-cache")
     models = LazyResolver()
 
-    def breakdown(body, max_bytes=LARGE, clock=None):
-        return count_request(models.any_model(body["model"]), body, None, Budget(LARGE, max_bytes, clock)).breakdown
+    def breakdown(body, max_bytes=LARGE, budget=None):
+        return count_request(models.any_model(body["model"]), body, None, budget or Budget(LARGE, max_bytes)).breakdown
 
     return breakdown
 
@@ -139,7 +138,7 @@ def test_json_inside_a_string_has_limits_too(breakdown, model, arguments):
 @pytest.mark.parametrize("model", ["gpt-4o", "claude-sonnet-4-5", "gemini-2.5-flash", "gemini-3-flash-preview"])
 def test_work_stops_when_the_caller_has_left(breakdown, model):
     with pytest.raises(CallerLeft):
-        breakdown(with_schema({"properties": {"a": {"enum": [0] * MANY}}}, model), clock=Clock(bytearray([1])))
+        breakdown(with_schema({"properties": {"a": {"enum": [0] * MANY}}}, model), budget=stopped_budget())
 
 
 scalars = st.none() | st.booleans() | st.integers() | st.floats() | st.text()
@@ -148,12 +147,12 @@ values = st.recursive(scalars, lambda inner: st.lists(inner) | st.dictionaries(s
 
 @given(value=values, times=st.sampled_from([1, 1025]))
 def test_json_is_written_as_the_standard_library_writes_it(value, times):
-    assert spaced([value] * times, Meter()) == json.dumps([value] * times, ensure_ascii=False)
-    assert compact(value, Meter()) == json.dumps(value, ensure_ascii=False, separators=(",", ":"))
-    assert canonical(value, Meter()) == json.dumps(value, sort_keys=True)
-    assert indented(value, Meter()) == json.dumps(value, ensure_ascii=False, indent=2)
+    assert compact_items([value] * times, ",", Budget()) == ",".join([compact(value, Budget())] * times)
+    assert compact(value, Budget()) == json.dumps(value, ensure_ascii=False, separators=(",", ":"))
+    assert canonical(value, Budget()) == json.dumps(value, sort_keys=True)
+    assert indented(value, Budget()) == json.dumps(value, ensure_ascii=False, indent=2)
 
 
 def test_more_keys_than_one_batch_are_sorted():
     value = dict.fromkeys(NAMES[:5000])
-    assert canonical(value, Meter()) == json.dumps(value, sort_keys=True)
+    assert canonical(value, Budget()) == json.dumps(value, sort_keys=True)

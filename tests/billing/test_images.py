@@ -11,9 +11,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image
+from tokenserve.base.budget import Budget
 from tokenserve.billing.counting.apis.images import size_of
-from tokenserve.billing.counting.meter import Meter
-from tokenserve.engine import Budget
 from tokenserve.errors import InvalidField, LimitExceeded, TextTooLong
 
 EXIF = b"Exif\0\0II*\0\x08\0\0\0\0\0\0\0\0\0"
@@ -40,8 +39,8 @@ def picture(format, mode="RGB", options=None, size=(300, 70)):
     return file.getvalue()
 
 
-def size_in(data, meter=None, encode=base64.b64encode):
-    return size_of(encode(data).decode(), "image", meter or Meter())
+def size_in(data, budget=None, encode=base64.b64encode):
+    return size_of(encode(data).decode(), "image", budget or Budget())
 
 
 def png_with(name, contents, times):
@@ -100,13 +99,13 @@ def test_compressed_chunks_are_not_inflated(name, prefix):
 @pytest.mark.parametrize("format", ["PNG", "JPEG", "GIF", "WEBP"])
 def test_a_header_of_many_parts_is_charged_to_the_budget(format):
     data = with_empty_parts(format, 5000)
-    assert size_in(data, Meter(Budget(1000, 64 << 20))) == (300, 70)
+    assert size_in(data, Budget(1000, 64 << 20)) == (300, 70)
     with pytest.raises(TextTooLong):
-        size_in(data, Meter(Budget(1000, 512 << 10)))
+        size_in(data, Budget(1000, 512 << 10))
 
 
 def test_the_limit_on_parts_holds_for_all_the_images_of_a_request():
-    data, meter = with_empty_parts("GIF", 130_000), Meter()
-    assert size_in(data, meter) == (300, 70)
+    data, budget = with_empty_parts("GIF", 130_000), Budget()
+    assert size_in(data, budget) == (300, 70)
     with pytest.raises(LimitExceeded):
-        size_in(data, meter)
+        size_in(data, budget)

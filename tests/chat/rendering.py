@@ -1,7 +1,7 @@
 """Renders a template our way and transformers' way, so that the two can be compared."""
 
+from tokenserve.base.budget import Budget
 from tokenserve.chat.formats.jinja.template import ChatTemplate
-from tokenserve.chat.limits import Limits
 from tokenserve.errors import InvalidVocabulary, TemplateRefused
 
 REFUSED = object()
@@ -9,7 +9,7 @@ REFUSED = object()
 
 def ours(source, **variables):
     try:
-        return ChatTemplate(source).render(variables, Limits(1 << 24, None))
+        return ChatTemplate(source).render(variables, Budget(max_bytes=1 << 24))
     except (InvalidVocabulary, TemplateRefused):
         return REFUSED
 

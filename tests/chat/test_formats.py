@@ -8,8 +8,8 @@ from importlib.resources import files
 
 import pytest
 import tokenserve
+from tokenserve.base.budget import Budget
 from tokenserve.chat.chat import Chat
-from tokenserve.engine import Budget
 from tokenserve.errors import InvalidVocabulary, NoChatTemplate, TextTooLong, UnsupportedContent
 
 from tests.chat import folders
@@ -129,7 +129,7 @@ def test_images_are_refused(format, server, models):
 def test_a_prompt_is_bounded_while_it_is_written(format, models):
     chat = models[format].chat.read({"messages": [HI], "tools": [tool()] * 10_000}, "openai-chat")
     with pytest.raises(TextTooLong):
-        models[format].chat.format.render(chat, max_chars=1000)
+        models[format].chat.format.render(chat, Budget(max_bytes=1000))
 
 
 @pytest.mark.parametrize("architecture", ["DeepseekV41ForCausalLM", "KimiK3ForConditionalGeneration"])

@@ -5,8 +5,8 @@ import json
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from tokenserve.chat.kernels.json_reader import JsonReader, TooManyValues
-from tokenserve.chat.limits import Limits
+from tokenserve.base.budget import Budget
+from tokenserve.base.json.parser import TooManyValues, loads
 
 from tests.chat.rendering import REFUSED, ours, theirs
 
@@ -21,7 +21,7 @@ FRAGMENTS = [*'[]{},:" \n\x0c\x00-1\\', '"a"', '"a":', "null", "NaN", "1e5", "\\
 
 
 def read(text, max_values=1000):
-    return JsonReader(Limits(1000, None), max_values).read(text)
+    return loads(text, Budget(), max_values, counts_keys=True)
 
 
 def outcome(reader, text):

@@ -8,12 +8,13 @@ from contextlib import contextmanager
 from itertools import count
 
 import pytest
-from tokenserve.base.clock import Clock
+from tokenserve.base.budget import Budget
+from tokenserve.base.json import reader
 from tokenserve.chat.chat import Chat
-from tokenserve.chat.formats.jinja import messages
 from tokenserve.chat.formats.jinja.format import JinjaFormat
 from tokenserve.errors import BodyTooComplex, CallerLeft, LimitExceeded, TextTooLong
 
+from tests.budgets import stopped_budget
 from tests.chat.rendering import theirs
 from tests.references import data_path
 
@@ -28,8 +29,9 @@ SLOW = [
 ]
 
 
-def render(source, chat=None, max_chars=MAX_CHARS, clock=None):
-    return JinjaFormat({"default": source}, {}).render(chat or Chat([USER]), max_chars, clock).segments[0].text
+def render(source, chat=None, budget=None):
+    budget = budget or Budget(max_bytes=MAX_CHARS)
+    return JinjaFormat({"default": source}, {}).render(chat or Chat([USER]), budget).segments[0].text
 
 
 @contextmanager
@@ -83,22 +85,24 @@ def test_a_long_text_is_refused_before_it_is_built(source):
 @pytest.mark.parametrize("source", SLOW)
 def test_work_stops_when_the_caller_has_left(source):
     with pytest.raises(CallerLeft):
-        render(source, max_chars=1 << 26, clock=Clock(bytearray([1])))
+        render(source, budget=stopped_budget())
 
 
 def test_reading_arguments_stops_when_the_caller_has_left():
     with pytest.raises(CallerLeft):
-        render("", calling(json.dumps([0] * 900_000)), clock=Clock(bytearray([1])))
+        render("", calling(json.dumps([0] * 900_000)), stopped_budget())
 
 
 def test_time_that_the_request_spent_earlier_counts(monkeypatch):
-    clock = Clock()
-    monkeypatch.setattr(Clock, "seconds", lambda self: 11 if self is clock else 0)
+    budget = Budget()
+    monkeypatch.setattr("tokenserve.base.clock.thread_time", lambda: 0)
+    budget.start_clock()
+    monkeypatch.setattr("tokenserve.base.clock.thread_time", lambda: 11)
     with pytest.raises(LimitExceeded, match="10 seconds"):
-        render(SLOW[0], clock=clock)
+        render(SLOW[0], budget=budget.renewed())
 
 
-def test_a_render_without_a_clock_has_a_limit_too(monkeypatch):
+def test_a_render_whose_clock_was_not_started_has_a_limit_too(monkeypatch):
     monkeypatch.setattr("tokenserve.base.clock.thread_time", count(step=6).__next__)
     with pytest.raises(LimitExceeded, match="10 seconds"):
         render(SLOW[0])
@@ -107,11 +111,11 @@ def test_a_render_without_a_clock_has_a_limit_too(monkeypatch):
 def test_a_chat_of_4000_messages_is_answered():
     source = data_path("chat-templates", "trl-qwen3.jinja").read_text()
     turns = [{"role": ("user", "assistant")[at % 2], "content": f"Turn {at}"} for at in range(4000)]
-    assert render(source, Chat(turns), clock=Clock()) == theirs(source, messages=turns, add_generation_prompt=True)
+    assert render(source, Chat(turns)) == theirs(source, messages=turns, add_generation_prompt=True)
 
 
 def test_the_arguments_of_all_calls_share_one_limit(monkeypatch):
-    monkeypatch.setattr(messages, "MAX_ARGUMENT_VALUES", 1000)
+    monkeypatch.setattr(reader, "MAX_ARGUMENT_VALUES", 1000)
     arguments = json.dumps({"a": [0] * 600})
     assert render("", calling(arguments)) == ""
     with pytest.raises(BodyTooComplex):
@@ -119,7 +123,7 @@ def test_the_arguments_of_all_calls_share_one_limit(monkeypatch):
 
 
 def test_arguments_are_refused_before_they_are_all_read(monkeypatch):
-    monkeypatch.setattr(messages, "MAX_ARGUMENT_VALUES", 1000)
+    monkeypatch.setattr(reader, "MAX_ARGUMENT_VALUES", 1000)
     chat = calling(json.dumps({"a": [[]] * 1_000_000}))
     with memory_under(1), pytest.raises(BodyTooComplex):
         render("", chat)

@@ -4,6 +4,7 @@ import copy
 import json
 
 import pytest
+from tokenserve.base.budget import Budget
 from tokenserve.chat.chat import Chat
 from tokenserve.chat.formats.base import NoFormat
 from tokenserve.chat.formats.jinja.format import JinjaFormat
@@ -43,7 +44,7 @@ WITH_PARTS = {"trl-gemma3", "trl-glm4moe", "trl-qwen3_5_think", "gemma3"}
 
 
 def text_of(chat_format, chat, max_chars=1 << 20):
-    (segment,) = chat_format.render(chat, max_chars).segments
+    (segment,) = chat_format.render(chat, Budget(max_bytes=max_chars)).segments
     return segment.text
 
 
@@ -215,11 +216,11 @@ def test_9_arguments_override_defaults_and_fields_override_both():
 
 def test_10_no_template_is_refused():
     with pytest.raises(NoChatTemplate, match="no chat template"):
-        NoFormat().render(Chat([USER]), 100)
+        NoFormat().render(Chat([USER]), Budget(max_bytes=100))
 
 
 def test_a_prompt_is_bounded_and_tools_can_have_their_own_template():
     renderer = JinjaFormat({"default": "{% generation %}{{ 'a' * 9 }}{% endgeneration %}", "tool_use": "tools"}, {})
     assert [text_of(renderer, Chat([USER], tools), 9) for tools in (None, TOOLS)] == ["a" * 9, "tools"]
     with pytest.raises(TextTooLong):
-        renderer.render(Chat([USER]), 8)
+        renderer.render(Chat([USER]), Budget(max_bytes=8))

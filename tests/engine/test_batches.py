@@ -14,8 +14,8 @@ import pytest
 import tokenserve
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from tokenserve.base.budget import Budget
 from tokenserve.base.cores import cpu_quota
-from tokenserve.engine import Budget
 from tokenserve.errors import InvalidField, TooManyTokens, UnencodableText
 
 from tests.references import loaded

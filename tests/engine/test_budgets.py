@@ -1,4 +1,4 @@
-"""A budget's limits, its clock, and the time limit of patterns that run on the regex library."""
+"""A budget's budget, its stop flag, and the time limit of patterns that run on the regex library."""
 
 import json
 import random
@@ -10,13 +10,14 @@ from threading import Barrier
 import pytest
 import tokenizers
 import tokenserve
-from tokenserve.base.clock import Clock
+from tokenserve.base.budget import Budget
 from tokenserve.billing.models import BillableModel
-from tokenserve.engine import Budget, convert_offsets
+from tokenserve.engine import convert_offsets
 from tokenserve.engine.patterns import search
 from tokenserve.engine.prompt import PlainText, Prompt
 from tokenserve.errors import CallerLeft, PatternTimeout, TextTooLong, TooManyTokens
 
+from tests.budgets import stopped_budget
 from tests.engine.test_patterns import RUNAWAY, oniguruma_words, splitter, texts
 from tests.references import TokenizersReference, hub_file, loaded
 from tests.texts import PROSE
@@ -59,28 +60,28 @@ def slow_searches(monkeypatch):
 )
 def test_work_does_not_start_once_its_caller_has_left(work):
     with pytest.raises(CallerLeft):
-        work(loaded("gpt2"), Budget(PLENTY, PLENTY, Clock(bytearray([1]))))
+        work(loaded("gpt2"), stopped_budget())
 
 
 @pytest.mark.parametrize("name", ["gpt2", "bert-base-uncased", "t5-small"])
 def test_the_kernels_stop_in_the_middle_of_a_text(name, tmp_path, monkeypatch):
     """The caller leaves during the split, so only the stages after it can notice."""
-    clock = Clock()
+    budget = Budget()
 
-    def leave(self, spelled, clock):
-        clock.stopped[0] = 1
+    def leave(self, spelled, budget):
+        budget.stop()
         return []
 
     monkeypatch.setattr(search.Search, "find_all", leave)
     with pytest.raises(CallerLeft):
-        with_pattern(tmp_path, name, SEARCHED).count(PROSE, budget=Budget(PLENTY, PLENTY, clock))
+        with_pattern(tmp_path, name, SEARCHED).count(PROSE, budget=budget)
 
 
 def test_chunks_stop_between_one_and_the_next():
-    clock = Clock()
-    chunks = loaded("gpt2").chunks("one two three", 1, budget=Budget(PLENTY, PLENTY, clock))
+    budget = Budget()
+    chunks = loaded("gpt2").chunks("one two three", 1, budget=budget)
     assert next(chunks).text == "one"
-    clock.stopped[0] = 1
+    budget.stop()
     with pytest.raises(CallerLeft):
         next(chunks)
 
@@ -91,15 +92,15 @@ def test_cutting_pays_for_its_text_once():
 
 
 def test_a_search_stops_between_its_turns(tmp_path, monkeypatch):
-    runaway, clock = with_pattern(tmp_path, "gpt2", RUNAWAY), Clock()
+    runaway, budget = with_pattern(tmp_path, "gpt2", RUNAWAY), Budget()
 
     def leave():
-        clock.stopped[0] = 1
+        budget.stop()
         return 0.0
 
     monkeypatch.setattr(search, "thread_time", leave)
     with pytest.raises(CallerLeft):
-        runaway.count("a" * 100_000 + " e", budget=Budget(PLENTY, PLENTY, clock))
+        runaway.count("a" * 100_000 + " e", budget=budget)
 
 
 @pytest.mark.parametrize(
@@ -112,9 +113,9 @@ def test_a_search_stops_between_its_turns(tmp_path, monkeypatch):
         lambda model: model.truncate("a b c", 9),
         lambda model: list(model.chunks("a b c", 1)),
         lambda model: list(map(BillableModel(model.loaded, model.name).counter(Budget(PLENTY, PLENTY)), "abcde")),
-        lambda model: [model.count("a", budget=Budget(9, 9, clock)) for clock in [Clock()] * 5],
+        lambda model: [model.count("a", budget=budget.renewed()) for budget in [Budget(9, 9)] * 5],
     ],
-    ids=["pieces", "pair", "counted prompt", "prompt", "truncate", "chunks", "one budget", "one clock"],
+    ids=["pieces", "pair", "counted prompt", "prompt", "truncate", "chunks", "one budget", "renewed budgets"],
 )
 @pytest.mark.usefixtures("slow_searches")
 def test_the_time_limit_is_for_the_whole_request(searching, work):
@@ -144,7 +145,7 @@ def test_threads_cannot_overdraw_a_budget(limited, error, tmp_path, monkeypatch)
     """There is room for one text. Both threads begin before either has paid, because they meet inside the split."""
     meeting = Barrier(2, timeout=60)
 
-    def meet(self, spelled, clock):
+    def meet(self, spelled, budget):
         meeting.wait()
         return []
 

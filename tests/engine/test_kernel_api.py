@@ -28,10 +28,10 @@ def imports_kernels(code, package):
     ("code", "expected"),
     [
         ("from tokenserve.engine.kernels.base.memory cimport Pages", True),
-        ("from tokenserve.engine.kernels.chain.stage import Budget", True),
+        ("from tokenserve.engine.kernels.chain.stage import Stage", True),
         ("cimport tokenserve.engine.kernels.base.memory as memory", True),
         ("from ...engine.kernels.base cimport memory", True),
-        ("from tokenserve.engine import (\n    Budget,\n    kernels,\n)", True),
+        ("from tokenserve.engine import (\n    Encoder,\n    kernels,\n)", True),
         ("from tokenserve.engine.kernel_api cimport Pages", False),
         ("from .counting cimport WordCounts", False),
     ],

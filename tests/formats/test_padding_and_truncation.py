@@ -5,7 +5,7 @@ import json
 import pytest
 import tokenizers
 import tokenserve
-from tokenserve.engine import Budget
+from tokenserve.base.budget import Budget
 from tokenserve.errors import InvalidField, InvalidVocabulary
 
 from tests.chat import folders

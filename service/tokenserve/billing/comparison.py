@@ -6,10 +6,10 @@ from dataclasses import dataclass
 from decimal import Decimal
 from typing import Any
 
+from tokenserve.base.budget import Budget
 from tokenserve.base.plaintext import utf8_size
 from tokenserve.billing.models import AnyModel
 from tokenserve.billing.pricing.prices import PriceList, money, sum_of
-from tokenserve.engine import Budget
 from tokenserve.model.model import Model
 
 WORD = re.compile(r"\S+")

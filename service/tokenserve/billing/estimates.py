@@ -6,6 +6,7 @@ from typing import Annotated, Any
 
 from pydantic import Field
 
+from tokenserve.base.budget import Budget
 from tokenserve.base.validation import Strict
 from tokenserve.billing.counting.apis.detection import Api
 from tokenserve.billing.counting.by_provider import RequestCount
@@ -14,7 +15,6 @@ from tokenserve.billing.counting.requests import added_to_a_text, count_request
 from tokenserve.billing.models import AnyModel
 from tokenserve.billing.pricing.prices import Cost, PriceList
 from tokenserve.billing.pricing.service_tier import caches_for_an_hour, replies_asked, service_tier_of, tier_named
-from tokenserve.engine import Budget
 from tokenserve.model.context_window import Window
 
 PLAIN_TEXT = "text"

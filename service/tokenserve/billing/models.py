@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from functools import partial
 from typing import ClassVar, TypeGuard
 
+from tokenserve.base.budget import Budget
 from tokenserve.billing.counting import approximations
 from tokenserve.billing.counting.conversation import Count
 from tokenserve.billing.model_identity import ModelIdentity, identify
@@ -13,7 +14,6 @@ from tokenserve.billing.pricing.list_prices import listed_names
 from tokenserve.billing.pricing.prices import PriceList
 from tokenserve.catalog.model_names import LONGEST_NAME, is_plausible
 from tokenserve.catalog.sources import nearest_names
-from tokenserve.engine import Budget
 from tokenserve.engine.tokenizer import Tokenizer
 from tokenserve.errors import ModelUnavailable, UnlistedModel
 from tokenserve.model.loading import LoadedVocabulary

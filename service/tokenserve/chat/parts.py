@@ -3,9 +3,7 @@
 from typing import Any
 
 from tokenserve.chat.chat import Chat, Json
-from tokenserve.chat.kernels.json_reader import JsonReader, TooManyValues
-from tokenserve.chat.limits import MAX_ARGUMENT_VALUES
-from tokenserve.errors import BodyTooComplex, InvalidField, UnsupportedContent, excerpt
+from tokenserve.errors import InvalidField, UnsupportedContent, excerpt
 
 # Each kind of part that counts as text, and the key that holds it.
 TEXT_KEYS = {
@@ -81,16 +79,6 @@ def functions_of(tools: list[Json]) -> list[Json]:
         if not is_function or not isinstance(function := tool.get("function"), dict) or "name" not in function:
             raise InvalidField("a tool must be of type function, with a function that has a name", param=f"tools[{at}]")
     return [tool["function"] for tool in tools]
-
-
-def parsed_json(text: str, reader: JsonReader, otherwise: object) -> object:
-    try:
-        return reader.read(text)
-    except (ValueError, RecursionError):
-        return otherwise
-    except TooManyValues:
-        cause = f"the tool calls and their results hold over {MAX_ARGUMENT_VALUES:,} keys and values"
-        raise BodyTooComplex(cause, remedy="send the chat in parts", limit=MAX_ARGUMENT_VALUES) from None
 
 
 def check_ending(chat: Chat) -> None:

@@ -4,20 +4,17 @@ import hashlib
 import logging
 from functools import cached_property
 
+from tokenserve.base.budget import Budget
 from tokenserve.catalog.vocabularies import VocabularyInfo
 from tokenserve.chat.chat import Chat, Json, WireForm
 from tokenserve.chat.formats.base import ChatFormat, NoFormat
 from tokenserve.chat.formats.choice import format_name, make_format
-from tokenserve.chat.limits import Limits
 from tokenserve.chat.wire.completions import read_chat_completion
 from tokenserve.chat.wire.messages import read_messages
 from tokenserve.chat.wire.responses import read_responses
-from tokenserve.engine import Budget
 from tokenserve.engine.prompt import Prompt
 from tokenserve.errors import VocabularyError
 from tokenserve.formats.file_set import blaming
-
-LARGEST_TEXT = (1 << 31) - 1
 
 logger = logging.getLogger("tokenserve")
 
@@ -54,15 +51,14 @@ class ChatRenderer:
         """The chat in a request of this form. What a request means can depend on the model that it is for."""
         if form == "openai-chat":
             return read_chat_completion(request)
-        limits = Limits(budget.max_bytes, budget.clock) if budget else Limits(LARGEST_TEXT, None)
+        budget = budget or Budget()
         if form == "anthropic":
-            return read_messages(request, self.format, limits)
-        return read_responses(request, self.format, limits)
+            return read_messages(request, self.format, budget)
+        return read_responses(request, self.format, budget)
 
     def render(self, chat: Chat, budget: Budget | None = None, chat_format: ChatFormat | None = None) -> Prompt:
         """The one way from a chat to what `encode`, `count` and `tokenize` take. Every route and method uses it."""
-        max_chars, clock = (budget.max_bytes, budget.clock) if budget else (LARGEST_TEXT, None)
-        return (chat_format or self.format).render(chat, max_chars, clock)
+        return (chat_format or self.format).render(chat, budget.renewed() if budget else Budget())
 
     def adds_special_tokens(self, chat: Chat) -> bool:
         """Whether the tokenizer's special tokens go around this chat's prompt. Nothing else decides that."""

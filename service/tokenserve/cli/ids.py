@@ -6,6 +6,7 @@ from typing import Annotated
 import orjson
 import typer
 
+from tokenserve.base.json.id_arrays import write_array
 from tokenserve.base.records.data_sets import ReadingOptions
 from tokenserve.cli.inputs import Inputs
 from tokenserve.cli.loading import load_source
@@ -23,7 +24,6 @@ from tokenserve.cli.options import (
     Source,
 )
 from tokenserve.cli.output import printable, write, write_json
-from tokenserve.engine import write_array
 from tokenserve.errors import InvalidField, excerpt
 
 

@@ -4,10 +4,7 @@ Other packages take the compiled parts that they need from here, never from `ker
 kernel_api.pxd.
 """
 
-from tokenserve.engine.kernels.chain.stage import Budget
 from tokenserve.engine.kernels.encoder import Encoder
-from tokenserve.engine.kernels.json import measure as measure_json
-from tokenserve.engine.kernels.json import mend_surrogates, next_cut, next_string_cut, write_array
 from tokenserve.engine.kernels.models.bpe.merges import Merges
 from tokenserve.engine.kernels.models.word_encoder import WordEncoder
 from tokenserve.engine.kernels.offsets import convert as convert_offsets
@@ -15,15 +12,9 @@ from tokenserve.engine.kernels.tables.vocabulary import MAX_IDS, Vocabulary
 
 __all__ = [
     "MAX_IDS",
-    "Budget",
     "Encoder",
     "Merges",
     "Vocabulary",
     "WordEncoder",
     "convert_offsets",
-    "measure_json",
-    "mend_surrogates",
-    "next_cut",
-    "next_string_cut",
-    "write_array",
 ]

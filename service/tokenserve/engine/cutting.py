@@ -1,4 +1,4 @@
-"""Cuts text to a token budget.
+"""Cuts text to a number of tokens.
 
 A slice can tokenize differently from the same text in its context, so the whole text's tokens only
 propose a cut, and every slice is counted again. A bounded number of tries keeps the work linear.
@@ -10,14 +10,14 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-from tokenserve.base.clock import Clock
+from tokenserve.base.budget import Budget
 from tokenserve.engine import gil_slices
-from tokenserve.errors import CallerLeft, InvalidField
+from tokenserve.errors import InvalidField
 
 Keep = Literal["start", "end"]
 
-# A slice can need fewer tokens alone than in context, so a few cuts past the budget are tried too.
-TRIES_PAST_BUDGET = 4
+# A slice can need fewer tokens alone than in context, so a few cuts past the limit are tried too.
+TRIES_PAST_LIMIT = 4
 SINGLE_STEPS = 16
 
 # Where a chunk would rather end, and how full it must be to end there.
@@ -57,11 +57,7 @@ class TokenizedText:
     starts: Sequence[int]  # Of each token, in characters.
     ends: Sequence[int]
     count: Callable[[str], int]  # With the template's tokens, if they are wanted.
-    clock: Clock
-
-    def check_stopped(self) -> None:
-        if self.clock.stopped[0]:
-            raise CallerLeft
+    budget: Budget
 
 
 def truncate(source: TokenizedText, max_tokens: int, keep: Keep) -> Truncation:
@@ -70,9 +66,9 @@ def truncate(source: TokenizedText, max_tokens: int, keep: Keep) -> Truncation:
     if (count := source.count(text)) <= max_tokens:
         return Truncation(text, count, False)
     added = source.count("")
-    kept, tries = min(max_tokens - added + TRIES_PAST_BUDGET, total - 1), 0
+    kept, tries = min(max_tokens - added + TRIES_PAST_LIMIT, total - 1), 0
     while kept > 0:
-        source.check_stopped()
+        source.budget.check_stopped()
         after = kept if keep == "start" else total - kept
         if source.ends[after - 1] <= source.starts[after]:
             start, end = (0, source.ends[after - 1]) if keep == "start" else (source.starts[after], len(text))
@@ -151,5 +147,5 @@ def _last_breaks(source: TokenizedText, pattern: re.Pattern[str], start: int, en
         points = (points + [match.end() for match in pattern.finditer(source.text, start, stop)])[-2:]
         if stop == end:
             return points
-        source.check_stopped()
+        source.budget.check_stopped()
         start = max([stop - LONGEST_BREAK, *points])

@@ -7,7 +7,7 @@ from itertools import groupby
 from string import hexdigits
 from typing import ClassVar
 
-from tokenserve.base.clock import Clock
+from tokenserve.base.budget import Budget
 from tokenserve.engine import gil_slices
 from tokenserve.engine.byte_level import unspell
 from tokenserve.engine.patterns.search import replace_all
@@ -72,8 +72,8 @@ class ReplaceInToken(TokenRule):
         return replace_all(self.pattern, self.content, token)
 
     def decode(self, tokens: list[str]) -> list[str]:
-        # The tokens share one clock, and so one time limit.
-        return gil_slices.map_distinct(partial(replace_all, self.pattern, self.content, clock=Clock()), tokens)
+        # The tokens share one budget, and so one time limit.
+        return gil_slices.map_distinct(partial(replace_all, self.pattern, self.content, budget=Budget()), tokens)
 
 
 @dataclass(frozen=True, slots=True)

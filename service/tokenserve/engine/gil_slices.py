@@ -10,7 +10,7 @@ from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from itertools import islice
 from typing import TypeVar
 
-from tokenserve.engine.kernels.concatenation import concatenate
+from tokenserve.base.text_buffer import concatenate
 
 Item = TypeVar("Item")
 Key = TypeVar("Key", bound=Hashable)

@@ -7,7 +7,8 @@ from operator import index as as_integer
 from typing import Any, Literal, cast
 
 from tokenserve.base.arguments import as_text, as_token_limit
-from tokenserve.engine import Budget, cutting, explaining, gil_slices
+from tokenserve.base.budget import UNLIMITED, Budget
+from tokenserve.engine import cutting, explaining, gil_slices
 from tokenserve.engine.batches import encoding as batches
 from tokenserve.engine.batches.batch import Batch, Part
 from tokenserve.engine.batches.padding import Side
@@ -32,7 +33,7 @@ from tokenserve.engine.post_processor import (
 from tokenserve.engine.prompt import ParsedText, Prompt, Segment
 from tokenserve.engine.sampling import Sample, check_sample_type, seeded
 from tokenserve.engine.streaming import StreamDecoder
-from tokenserve.errors import CallerLeft, InvalidField
+from tokenserve.errors import InvalidField
 
 Unit = Literal["char", "byte", "utf16"]
 
@@ -44,7 +45,7 @@ class Tokenizer:
 
     Two switches recur. `add_special_tokens` adds the model's own tokens, such as [CLS] and [SEP].
     `parse_special_tokens` lets text such as <|endoftext|> become its special token; leave it off for users' text.
-    A method that is given a `budget` stops with an error as soon as that is spent, or its clock is stopped.
+    A method that is given a `budget` stops with an error as soon as that is spent, or stopped.
     """
 
     def __init__(self, pipeline: Pipeline | CompiledPipeline) -> None:
@@ -396,15 +397,15 @@ class Tokenizer:
             gil_slices.extend(ids, part.ids)
             if part.spans is not None:
                 for block in gil_slices.blocks_of(part.spans):
-                    if budget is not None and budget.clock is not None and budget.clock.stopped[0]:
-                        raise CallerLeft
+                    if budget is not None:
+                        budget.check_stopped()
                     positions.extend(map(start.__add__, block) if start else block)
             start += length
         return Encoding(ids, positions if unit else None)
 
     def _shared(self, budget: Budget | None) -> Budget | None:
         """A budget for work of several parts. Even a caller who gave none gets one time limit for all the searches."""
-        return Budget(NO_LIMIT, NO_LIMIT) if budget is None and self._encoder.uses_regex else budget
+        return Budget() if budget is None and self._encoder.uses_regex else budget
 
     def _count_segment(self, segment: Segment, budget: Budget | None) -> int:
         if isinstance(segment, int):
@@ -413,17 +414,17 @@ class Tokenizer:
 
     def _tokenized(self, text: str, add: bool, parse: bool, budget: Budget | None) -> cutting.TokenizedText:
         text = as_text(text)
-        budget = budget or Budget(NO_LIMIT, NO_LIMIT)
+        budget = budget or Budget()
         _, positions, _ = self._encoder.track(text, parse, budget, None, False)
         spans.convert(text, positions, "byte", "char", budget)
-        view, clock = memoryview(positions), budget.search_clock()
+        view = memoryview(positions)
 
         def count(part: str) -> int:
             # The text has been paid for, so counting its slices again spends only time.
-            unlimited = Budget(NO_LIMIT, NO_LIMIT, clock)
+            unlimited = budget.renewed(UNLIMITED, UNLIMITED)
             return self.count(part, add_special_tokens=add, parse_special_tokens=parse, budget=unlimited)
 
-        return cutting.TokenizedText(text, view[::2], view[1::2], count, clock)
+        return cutting.TokenizedText(text, view[::2], view[1::2], count, budget)
 
 
 def _length_in(unit: Unit, text: str, budget: Budget | None) -> int:

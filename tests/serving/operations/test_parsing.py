@@ -6,7 +6,7 @@ import orjson
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from tokenserve.serving.operations.parsing import parse_in_pieces
+from tokenserve.base.json.pieces import parse_in_pieces
 
 strings = st.text('ab"\\,:[]{} é', max_size=5)
 values = st.recursive(

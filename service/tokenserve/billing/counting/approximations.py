@@ -6,11 +6,10 @@ from functools import cache, lru_cache, partial
 from importlib import import_module
 from typing import Any
 
+from tokenserve.base.budget import Budget
 from tokenserve.billing.counting.conversation import Count
-from tokenserve.billing.counting.meter import Meter
 from tokenserve.billing.counting.providers.anthropic import version_of
 from tokenserve.billing.model_identity import ModelIdentity
-from tokenserve.engine import Budget
 from tokenserve.engine.tokenizer import Tokenizer
 
 # Tokens for each of o200k_base's, on English. Code takes up to 14% more, and other languages up to 30%.
@@ -43,7 +42,9 @@ def claude_by_ctok(model: str) -> Approximation | None:
         return None
     version = max(version_of(model), (3, 0))
     note = "Claude's vocabulary is not public; ctok reconstructs it"
-    return Approximation("ctok", lambda budget: _ctok_counter(version, Meter(budget)), note)
+    return Approximation(
+        "ctok", lambda budget: _ctok_counter(version, budget.renewed(timed=False) if budget else Budget()), note
+    )
 
 
 @lru_cache(maxsize=64)
@@ -52,7 +53,7 @@ def _ctok_frame(version: str) -> int:
     return int(_ctok().token_count("a", version)) - 1
 
 
-def _ctok_counter(version: tuple[int, int], meter: Meter) -> Count:
+def _ctok_counter(version: tuple[int, int], budget: Budget) -> Count:
     named, left, charged = "{}.{}".format(*version), CTOK_CHARS, 0
     frame = _ctok_frame(named)
 
@@ -62,8 +63,8 @@ def _ctok_counter(version: tuple[int, int], meter: Meter) -> Count:
             return 0
         charge = min(CTOK_CALL_BYTES + CTOK_CHAR_BYTES * len(text), CTOK_MAX_CHARGE - charged)
         charged += charge
-        meter.charge(charge)
-        meter.check_caller()
+        budget.charge(charge)
+        budget.check_stopped()
         return int(_ctok().token_count(text, named)) - frame
 
     def count(text: str) -> int:

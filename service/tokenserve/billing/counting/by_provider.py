@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
+from tokenserve.base.budget import Budget
 from tokenserve.billing.counting.accuracy import accuracy_of
 from tokenserve.billing.counting.apis import anthropic as anthropic_api
 from tokenserve.billing.counting.apis import gemini as gemini_api
@@ -10,10 +11,8 @@ from tokenserve.billing.counting.apis import openai as openai_api
 from tokenserve.billing.counting.apis.fields import asked_output
 from tokenserve.billing.counting.apis.known_fields import OPENAI as KNOWN
 from tokenserve.billing.counting.conversation import Breakdown, Conversation, Count, Json
-from tokenserve.billing.counting.meter import Meter
 from tokenserve.billing.counting.providers import anthropic, gemini, openai
 from tokenserve.billing.models import AnyModel
-from tokenserve.engine import Budget
 from tokenserve.errors import BodyTooComplex, InvalidField
 
 COMPLETIONS, EMBEDDINGS = "openai-completions", "openai-embeddings"
@@ -53,7 +52,8 @@ class RequestCount:
 
 
 def count_by_provider(model: AnyModel, body: Json, api: str, budget: Budget | None) -> RequestCount:
-    conversation, provider = READERS[api](body, Meter(budget)), model.identity.provider
+    budget = _untimed(budget)
+    conversation, provider = READERS[api](body, budget), model.identity.provider
     for option in _template_options_in(body):
         conversation.skip(option, "only a chat template takes it")
     name = model.identity.name
@@ -76,17 +76,22 @@ def count_inputs(
     field = "prompt" if api == COMPLETIONS else "input"
     given: Any = body.get(field)
     is_one = not isinstance(given, list) or (bool(given) and isinstance(given[0], int))
-    breakdown, meter = Breakdown(), Meter(budget)
-    for item in meter.paced([given] if is_one else given):
+    breakdown, budget = Breakdown(), _untimed(budget)
+    for item in budget.paced([given] if is_one else given):
         if isinstance(item, str):
             breakdown.messages.append(count(item))
             breakdown.framing += added_to_each
-        elif isinstance(item, list) and all(type(id) is int for id in meter.paced(item)):
+        elif isinstance(item, list) and all(type(id) is int for id in budget.paced(item)):
             breakdown.messages.append(len(item))
         else:
             raise InvalidField(f"{field} should be text, ids, or a list of either", param=field)
-    conversation = Conversation(api, output_tokens=asked_output(body, "max_tokens"), meter=meter)
+    conversation = Conversation(api, output_tokens=asked_output(body, "max_tokens"), budget=budget)
     if api == COMPLETIONS and accuracy != "exact":
         conversation.skip_unknown(body, KNOWN["completions"], "request")
     typical_error = 0.0 if accuracy == "exact" else None
     return RequestCount(breakdown, conversation, accuracy, typical_error, added_to_each if breakdown.framing else 0)
+
+
+def _untimed(budget: Budget | None) -> Budget:
+    """Counting takes time in proportion to what it is charged, so unlike a template it needs no limit on time."""
+    return (budget or Budget()).renewed(timed=False)

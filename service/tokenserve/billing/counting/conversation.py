@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
-from tokenserve.billing.counting.meter import Meter
+from tokenserve.base.budget import Budget
 
 Json = dict[str, Any]
 Count = Callable[[str], int]
@@ -67,7 +67,7 @@ class Conversation:
     output_tokens: int = 0  # The most that the request asks for.
     not_counted: list[str] = field(default_factory=list)
     unmeasured: bool = False  # Whether some part is counted by a rule that no recorded bill backs.
-    meter: Meter = field(default_factory=Meter, repr=False, compare=False)
+    budget: Budget = field(default_factory=Budget, repr=False, compare=False)
 
     @property
     def kind(self) -> str:
@@ -89,14 +89,14 @@ class Conversation:
     def skip_unknown(self, given: Json, known: frozenset[str], param: str) -> None:
         """Notes each field that is set and is neither read nor known to be free, since it may be billed."""
         if not given.keys() <= known:
-            for name, value in self.meter.paced(given.items()):
+            for name, value in self.budget.paced(given.items()):
                 if value and name not in known:
                     self.skip(param, f"{UNKNOWN_FIELD} {name[:100]}")
 
     def count_images(self, tokens_for: Callable[[Image], int | None]) -> int:
         total = 0
         for image in (image for message in self.messages for image in message.images):
-            self.meter.step()
+            self.budget.tick()
             if (tokens := tokens_for(image)) is None:
                 self.skip(image.param, "an image that is not in the request, so its size is unknown")
             total += tokens or 0

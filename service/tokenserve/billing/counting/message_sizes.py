@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator
 
+from tokenserve.base.json.writer import to_json
 from tokenserve.billing.counting.conversation import Count
 from tokenserve.chat.chat import Json
-from tokenserve.chat.kernels.json_writer import to_json
 from tokenserve.chat.parts import calls_of, parts_of, reasoning_of
 
 END_OF_REASONING = "</think>"

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import cast
 
+from tokenserve.base.budget import Budget
 from tokenserve.billing.counting.apis.detection import Api, detect_api
 from tokenserve.billing.counting.apis.fields import asked_output
 from tokenserve.billing.counting.by_provider import (
@@ -20,7 +21,6 @@ from tokenserve.billing.models import AnyModel, BillableModel, is_open_model
 from tokenserve.chat.chat import Chat, WireForm
 from tokenserve.chat.fields import optional
 from tokenserve.chat.parts import functions_of
-from tokenserve.engine import Budget
 from tokenserve.engine.prompt import Prompt
 from tokenserve.errors import InvalidField, NoChatTemplate, TemplateRefused, excerpt
 from tokenserve.model.model import Model
@@ -108,7 +108,7 @@ def _breakdown_of(model: BillableModel, chat: Chat, prompt: Prompt, budget: Budg
 
     def tokens_in(prompt: Prompt) -> int:
         # The same text is counted up to three times here, and each time it has the whole budget.
-        whole = budget and Budget(budget.max_tokens, budget.max_bytes, budget.clock)
+        whole = budget and budget.renewed()
         return model.count(prompt, add_special_tokens=model.chat.adds_special_tokens(chat), budget=whole)
 
     total = tokens_in(prompt)

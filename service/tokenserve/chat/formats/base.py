@@ -1,15 +1,15 @@
 """A chat format turns a chat into a prompt."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from functools import cached_property
 
-from tokenserve.base.clock import Clock
+from tokenserve.base.budget import Budget
 from tokenserve.chat.chat import Chat
 from tokenserve.chat.kernels.output import gather
-from tokenserve.chat.limits import Limits, refusing_deep_nesting
 from tokenserve.engine.prompt import PlainText, Prompt
-from tokenserve.errors import InvalidField, InvalidVocabulary, NoChatTemplate, TemplateRefused
+from tokenserve.errors import BodyTooComplex, InvalidField, InvalidVocabulary, NoChatTemplate, TemplateRefused
 from tokenserve.formats.model_files import ModelFiles
 
 THINKING_EFFORTS = ("low", "medium", "high", "xhigh", "max")
@@ -31,7 +31,7 @@ class ChatFormat(ABC):
     reads_reasoning_content = False
 
     @abstractmethod
-    def render(self, chat: Chat, max_chars: int, clock: Clock | None = None) -> Prompt: ...
+    def render(self, chat: Chat, budget: Budget) -> Prompt: ...
 
     def cache_key(self) -> tuple[str, ...] | None:
         """All that a prompt depends on just now beside its chat, such as the date. None if that cannot be told."""
@@ -50,7 +50,9 @@ class ChatFormat(ABC):
 
     def _greeting(self, effort: str) -> Prompt | None:
         try:
-            return self.render(Chat([{"role": "user", "content": "Hi"}], reasoning_effort=effort), GREETING_CHARS)
+            return self.render(
+                Chat([{"role": "user", "content": "Hi"}], reasoning_effort=effort), Budget(max_bytes=GREETING_CHARS)
+            )
         except InvalidField:
             return None
 
@@ -72,7 +74,7 @@ class NoFormat(ChatFormat):
     def __init__(self, reason: str = "this model has no chat template") -> None:
         self.reason = reason
 
-    def render(self, chat: Chat, max_chars: int, clock: Clock | None = None) -> Prompt:
+    def render(self, chat: Chat, budget: Budget) -> Prompt:
         raise no_template(self.reason)
 
 
@@ -93,8 +95,16 @@ def control_ids(files: ModelFiles, *needed: str) -> dict[str, int]:
     return ids
 
 
-def prompt_of(pieces: Iterable[int | str], limits: Limits) -> Prompt:
+@contextmanager
+def refusing_deep_nesting() -> Iterator[None]:
+    try:
+        yield
+    except RecursionError:
+        raise BodyTooComplex("a schema or a tool call's arguments nest too deep") from None
+
+
+def prompt_of(pieces: Iterable[int | str], budget: Budget) -> Prompt:
     """Runs a generator of control tokens' ids and of texts, within the limits. No text will yield a control token."""
     with refusing_deep_nesting():
-        gathered = gather(pieces, limits)
+        gathered = gather(pieces, budget)
     return Prompt(tuple([piece if isinstance(piece, int) else PlainText(piece) for piece in gathered]))

@@ -2,7 +2,8 @@
 
 cimport cython
 
-from .meter cimport Meter, current_meter
+from tokenserve.base.budget cimport Budget, current_budget
+
 from .sandbox cimport undefined
 
 ATTRIBUTES = frozenset(["index0", "index", "revindex0", "revindex", "first", "last", "length", "previtem", "nextitem"])
@@ -11,26 +12,26 @@ cdef object NOTHING = object()
 
 @cython.final
 cdef class Loop:
-    """Iterates under the render's meter, and has the ATTRIBUTES of Jinja's `loop` variable.
+    """Iterates under the render's budget, and has the ATTRIBUTES of Jinja's `loop` variable.
 
     Templates read those attributes and never hold the object itself. Like Jinja's, it looks ahead only when asked to,
     since the next item of a lazy filter may be an error.
     """
 
-    cdef Meter _meter
+    cdef Budget _budget
     cdef object _items, _iterator, _previous, _current, _next
     cdef Py_ssize_t _length  # It is -1 until it is asked for.
     cdef readonly Py_ssize_t index0
 
     def __cinit__(self, items):
-        self._meter, self._items, self._iterator = current_meter(), items, iter(items)
+        self._budget, self._items, self._iterator = current_budget(), items, iter(items)
         self._next, self._length, self.index0 = NOTHING, -1, -1
 
     def __iter__(self):
         return self
 
     def __next__(self):
-        self._meter.tick()
+        self._budget.tick()
         if self._peek() is NOTHING:
             raise StopIteration
         self._previous, self._current, self._next = self._current, self._next, NOTHING

@@ -1,2 +1,1 @@
-cpdef object multiply(object left, object right)
 cdef object call_text_method(object method, str text, tuple args)

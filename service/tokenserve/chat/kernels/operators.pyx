@@ -2,8 +2,10 @@
 
 from cpython.pyport cimport PY_SSIZE_T_MAX
 
-from .meter cimport current_meter
-from .slices cimport SLICE_CHARS, joined, split, stripped
+from tokenserve.base.budget cimport current_budget
+from tokenserve.base.text_buffer cimport SLICE_CHARS, joined
+
+from .slices cimport split, stripped
 
 cdef Py_ssize_t SEARCHED_AT_ONCE = 4096
 
@@ -13,7 +15,7 @@ cdef inline bint is_sequence(value):
 
 
 cdef int allow(chars) except -1:
-    return current_meter().allow(min(chars, PY_SSIZE_T_MAX))
+    return current_budget().allow(min(chars, PY_SSIZE_T_MAX))
 
 
 def add(tuple terms not None):
@@ -42,13 +44,13 @@ def is_in(item, container, /):
     if type(container) is not list or len(<list>container) <= SEARCHED_AT_ONCE:
         return item in container
     for start in range(0, len(<list>container), SEARCHED_AT_ONCE):
-        current_meter().tick()
+        current_budget().tick()
         if item in container[start:start + SEARCHED_AT_ONCE]:
             return True
     return False
 
 
-cpdef object multiply(object left, object right):
+def multiply(left, right):
     sequence, times = (left, right) if is_sequence(left) else (right, left)
     if is_sequence(sequence) and isinstance(times, int) and times > 0:
         allow(times * len(sequence))

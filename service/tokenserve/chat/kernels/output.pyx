@@ -2,31 +2,21 @@
 
 cimport cython
 
-from tokenserve.errors import TextTooLong
+from tokenserve.base.budget cimport SPARE_CHARS, Budget, activate, current_budget, deactivate
+from tokenserve.base.text_buffer cimport SLICE_CHARS, TextBuffer
 
-from .meter cimport Meter, activate, current_meter, deactivate
-from .slices cimport SLICE_CHARS, joined
+from tokenserve.errors import TextTooLong
 
 
 cdef extern from "Python.h":
     int Py_EnterRecursiveCall(const char* where) except -1
     void Py_LeaveRecursiveCall()
 
-# A short part takes many times its length in memory, so parts are joined whenever there are this many.
-cdef Py_ssize_t PARTS_PER_CHUNK = 4096
-
 
 @cython.final
 @cython.no_gc
-cdef class Output:
-    """Stands in for the list in which Jinja collects the text of a macro or a block.
-
-    All unfinished texts count against one limit, or a macro that calls itself could hold the limit at every level.
-    """
-
-    def __dealloc__(self):
-        if self.meter is not None:
-            self.meter._held -= self._chars
+cdef class Output(TextBuffer):
+    """Stands in for the list in which Jinja collects the text of a macro or a block."""
 
     def append(self, value):
         self.write(text_of(value))
@@ -35,23 +25,10 @@ cdef class Output:
         for value in values:
             self.write(text_of(value))
 
-    cdef int write(self, str part) except -1:
-        self._chars += len(part)
-        self.meter._held += len(part)
-        if self.meter._held > self.meter._ceiling:
-            raise TextTooLong(limit=self.meter.max_chars)
-        self._parts.append(part)
-        if len(self._parts) == PARTS_PER_CHUNK:
-            self._chunks = self._chunks or []
-            self._chunks.append(joined(self._parts, self._chars - self._chars_in_chunks))
-            self._chars_in_chunks = self._chars
-            self._parts = []
-        return 0
-
     cdef int write_repr(self, object value) except -1:
         """Writes what repr() gives. That builds a whole list's text in one step, however long it is."""
         cdef bint is_dict = type(value) is dict
-        self.meter.tick()
+        self.budget.tick()
         if type(value) is str and len(<str>value) > SLICE_CHARS:
             return self.write_quoted(value)
         if not is_dict and type(value) is not list:
@@ -77,28 +54,20 @@ cdef class Output:
         quote, other = ('"', "'") if "'" in text and '"' not in text else ("'", '"')
         self.write(quote)
         while start < len(text):
-            self.meter.tick()
+            self.budget.tick()
             # With the other quote in front, repr() chooses the same quote for each slice as for the whole.
             quoted = repr(other + text[start:start + SLICE_CHARS])
             self.write(quoted[2:len(quoted) - 1])
             start += SLICE_CHARS
         return self.write(quote)
 
-    cdef str finish(self):
-        cdef Py_ssize_t chars = self._chars
-        self.meter._held -= chars
-        self._chars = 0
-        return joined(self._parts if self._chunks is None else self._chunks + self._parts, chars)
 
-
-cdef Output new_output(Meter meter):
-    cdef Output output = Output.__new__(Output)
-    output.meter, output._parts = meter, []
-    return output
+cdef inline Output new_output():
+    return Output.__new__(Output, current_budget())
 
 
 def start_output():
-    return new_output(current_meter())
+    return new_output()
 
 
 cpdef str text_of(object value):
@@ -107,7 +76,7 @@ cpdef str text_of(object value):
         return <str>value
     if type(value) is not list and type(value) is not dict:
         return str(value)
-    cdef Output output = new_output(current_meter())
+    cdef Output output = new_output()
     output.write_repr(value)
     return output.finish()
 
@@ -126,10 +95,10 @@ def concat(values):
 
 
 cpdef str join(values, str separator):
-    cdef Output output = new_output(current_meter())
+    cdef Output output = new_output()
     cdef bint is_first = True
     for value in values:
-        output.meter.tick()
+        output.budget.tick()
         if not is_first and separator:
             output.write(separator)
         output.write(text_of(value))
@@ -137,12 +106,12 @@ cpdef str join(values, str separator):
     return output.finish()
 
 
-def collect(values, Meter meter not None):
-    """Runs a template, which is a generator of `values`, under a meter. Returns the prompt."""
-    # The prompt is counted apart from the texts on their way to it, and to the character.
-    cdef Output prompt = new_output(Meter(meter.max_chars))
-    prompt.meter._ceiling = meter.max_chars
-    token = activate(meter)
+def collect(values, Budget budget not None):
+    """Runs a template, which is a generator of `values`, under a budget. Returns the prompt."""
+    # The prompt is counted apart from the texts on their way to it, and to the character, so it has no spare.
+    cdef TextBuffer prompt = TextBuffer.__new__(TextBuffer, budget.renewed())
+    prompt.budget.held_chars = SPARE_CHARS
+    token = activate(budget)
     try:
         for value in values:
             prompt.write(text_of(value))
@@ -151,17 +120,17 @@ def collect(values, Meter meter not None):
         deactivate(token)
 
 
-def gather(pieces, Meter meter not None):
-    """Runs a format that is a generator of texts and ids under a meter. Returns them, without the empty texts."""
+def gather(pieces, Budget budget not None):
+    """Runs a format that is a generator of texts and ids under a budget. Returns them, without the empty texts."""
     cdef list gathered = []
     cdef Py_ssize_t chars = 0
-    token = activate(meter)
+    token = activate(budget)
     try:
         for piece in pieces:
-            meter.tick()
+            budget.tick()
             chars += len(piece) if isinstance(piece, str) else 1
-            if chars > meter.max_chars:
-                raise TextTooLong(limit=meter.max_chars)
+            if chars > budget.max_bytes:
+                raise TextTooLong(limit=budget.max_bytes)
             if piece != "":
                 gathered.append(piece)
         return gathered

@@ -12,7 +12,8 @@ from cpython.object cimport PyObject
 from jinja2 import runtime
 from jinja2.sandbox import ImmutableSandboxedEnvironment, SecurityError
 
-from .meter cimport current_meter
+from tokenserve.base.budget cimport current_budget
+
 from .operators cimport call_text_method
 
 
@@ -147,7 +148,7 @@ def call(context, function, /, *args, **kwargs):
         if "_loop_vars" not in kwargs and "_block_vars" not in kwargs:
             return Namespace(*args, **kwargs)
     elif type(function) is Macro:
-        current_meter().tick()
+        current_budget().tick()
         if not kwargs and (plain := function._plain_function) is not None and not context.eval_ctx.autoescape:
             if (left_out := len(function.arguments) - len(args)) >= 0:
                 return plain(*(args + (missing,) * left_out))

@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator
 
+from tokenserve.base.budget import Budget
 from tokenserve.chat.chat import Chat, DroppedParts, Json
 from tokenserve.chat.fields import Located, located, optional, required
 from tokenserve.chat.formats.base import ChatFormat
 from tokenserve.chat.kernels.output import collect
-from tokenserve.chat.limits import Limits
 from tokenserve.chat.parts import BILLING_HEADER, unsupported
 from tokenserve.chat.wire.completions import function_call, json_schema_response, template_arguments, unset_among
 from tokenserve.errors import InvalidField, excerpt
@@ -15,15 +15,15 @@ TOOL_CHANGES = ("tool_addition", "tool_removal")
 UNRENDERED_BLOCKS = ("redacted_thinking", "tool_reference", *TOOL_CHANGES)
 
 
-def read_messages(fields: Json, chat_format: ChatFormat, limits: Limits) -> Chat:
+def read_messages(fields: Json, chat_format: ChatFormat, budget: Budget) -> Chat:
     """Unless the format takes them later, the system messages among the turns are joined to the first."""
     required(fields, "messages", list)
     system, dropped = fields.get("system"), DroppedParts()
     leading, messages = [system if isinstance(system, str) else _system_text(fields, "system", "")], []
     for given, where in located(fields, "messages"):
-        limits.tick()
+        budget.tick()
         if (role := given.get("role")) in ("user", "assistant"):
-            messages += _turn(role, given, where, limits, dropped)
+            messages += _turn(role, given, where, budget, dropped)
         elif role != "system":
             raise InvalidField("a message's role must be user, assistant or system", param=f"{where}.role")
         elif not chat_format.takes_late_system:
@@ -64,7 +64,7 @@ def _system_text(holder: Json, name: str, within: str) -> str:
     return "".join(text for text in texts if not text.startswith(BILLING_HEADER))
 
 
-def _turn(role: str, given: Json, within: str, limits: Limits, dropped: DroppedParts) -> list[Json]:
+def _turn(role: str, given: Json, within: str, budget: Budget, dropped: DroppedParts) -> list[Json]:
     """A user's tool results become messages of their own, which come before whatever else the user said."""
     if isinstance(given.get("content"), str):
         return [{"role": role, "content": given["content"]}]
@@ -72,7 +72,7 @@ def _turn(role: str, given: Json, within: str, limits: Limits, dropped: DroppedP
     texts: list[str] = []
     thoughts, calls, results = [], [], []
     for block, where in located(given, "content", within):
-        limits.tick()
+        budget.tick()
         match kind := block.get("type"):
             case "text":
                 texts += filter(None, [optional(block, "text", str, where)])
@@ -84,7 +84,7 @@ def _turn(role: str, given: Json, within: str, limits: Limits, dropped: DroppedP
             case "tool_result" if role == "user":
                 results.append(_tool_result(block, where, dropped))
             case "tool_result":
-                texts.append(collect(["Tool result: ", block.get("content") or ""], limits))
+                texts.append(collect(["Tool result: ", block.get("content") or ""], budget))
             case _ if kind not in UNRENDERED_BLOCKS:
                 raise unsupported(kind, where)
     message: Json = {"role": role}

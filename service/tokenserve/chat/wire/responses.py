@@ -2,12 +2,12 @@
 
 from collections.abc import Iterator
 
+from tokenserve.base.budget import Budget
+from tokenserve.base.json.writer import to_json
 from tokenserve.chat.chat import Chat, DroppedParts, Json
 from tokenserve.chat.fields import Located, located, optional, required
 from tokenserve.chat.formats.base import ChatFormat
-from tokenserve.chat.kernels.json_writer import to_json
 from tokenserve.chat.kernels.output import collect
-from tokenserve.chat.limits import Limits
 from tokenserve.chat.parts import texts_of
 from tokenserve.chat.wire.completions import function_call, template_arguments
 from tokenserve.chat.wire.responses_tools import TOOL_SEARCH, found_tools, qualified, read_tools
@@ -19,7 +19,7 @@ ROLES = ("user", "assistant", "system", "developer")
 Items = list[Located]
 
 
-def read_responses(fields: Json, chat_format: ChatFormat, limits: Limits) -> Chat:
+def read_responses(fields: Json, chat_format: ChatFormat, budget: Budget) -> Chat:
     """For a format that `keeps_items_apart`, each item is a message. For others, an assistant's items are gathered."""
     for name in STORED_STATE:
         if fields.get(name):
@@ -36,11 +36,11 @@ def read_responses(fields: Json, chat_format: ChatFormat, limits: Limits) -> Cha
     # In Harmony even empty instructions are there, and keep a first system item from taking their place.
     is_instructed = instructions is not None if is_itemized else bool(instructions)
     messages = [{"role": "system", "content": instructions}] if is_instructed else []
-    messages += _one_by_one(items, limits) if is_itemized else _gathered(items, chat_format, limits, dropped)
+    messages += _one_by_one(items, budget) if is_itemized else _gathered(items, chat_format, budget, dropped)
     continues = bool(items) and _is_unfinished(items[-1][0])
     return Chat(
         messages,
-        read_tools(fields, additions, is_itemized, limits, dropped),
+        read_tools(fields, additions, is_itemized, budget, dropped),
         add_generation_prompt=not continues,
         continue_final_message=continues,
         reasoning_effort=optional(optional(fields, "reasoning", dict) or {}, "effort", str, "reasoning"),
@@ -57,7 +57,7 @@ def _is_unfinished(item: Json) -> bool:
     return is_speech and item.get("status") in ("in_progress", "incomplete")
 
 
-def _gathered(items: Items, chat_format: ChatFormat, limits: Limits, dropped: DroppedParts) -> list[Json]:
+def _gathered(items: Items, chat_format: ChatFormat, budget: Budget, dropped: DroppedParts) -> list[Json]:
     """An assistant's reasoning, text and calls share a message until one of the first two comes a second time."""
     messages: list[Json] = []
 
@@ -68,7 +68,7 @@ def _gathered(items: Items, chat_format: ChatFormat, limits: Limits, dropped: Dr
         return messages[-1]
 
     for item, where in items:
-        limits.tick()
+        budget.tick()
         match kind := item.get("type", "message"):
             case "message" if item.get("role") == "assistant":
                 texts = texts_of(item.get("content"), f"{where}.content")
@@ -88,7 +88,7 @@ def _gathered(items: Items, chat_format: ChatFormat, limits: Limits, dropped: Dr
             case "function_call_output" | "custom_tool_call_output":
                 messages.append(_result(item, item.get("output"), where))
             case "tool_search_output":
-                messages.append(_result(item, collect(_json_lines(found_tools(item, where)), limits), where))
+                messages.append(_result(item, collect(_json_lines(found_tools(item, where)), budget), where))
             case _:
                 raise _unsupported_item(kind, where)
     return messages
@@ -100,10 +100,10 @@ def _first(texts: list[str], within: str, dropped: DroppedParts) -> str:
     return texts[0] if texts else ""
 
 
-def _one_by_one(items: Items, limits: Limits) -> Iterator[Json]:
+def _one_by_one(items: Items, budget: Budget) -> Iterator[Json]:
     names: dict[str, str] = {}
     for item, where in items:
-        limits.tick()
+        budget.tick()
         match kind := item.get("type", "message"):
             case "message":
                 if item.get("role") not in ROLES:

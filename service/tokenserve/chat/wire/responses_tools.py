@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator
 
+from tokenserve.base.budget import Budget
 from tokenserve.chat.chat import DroppedParts, Json
 from tokenserve.chat.fields import Located, located, optional, required
-from tokenserve.chat.limits import Limits
 from tokenserve.errors import InvalidField, UnsupportedContent, excerpt
 
 TOOL_SEARCH = "tool_search"
@@ -27,7 +27,7 @@ def qualified(namespace: str | None, name: str) -> str:
 
 
 def read_tools(
-    fields: Json, additions: list[Located], only_functions: bool, limits: Limits, dropped: DroppedParts
+    fields: Json, additions: list[Located], only_functions: bool, budget: Budget, dropped: DroppedParts
 ) -> list[Json] | None:
     """Each of the `additions` is an additional_tools item, whose tools replace any of the same name."""
     tools = list(located(fields, "tools"))
@@ -43,8 +43,8 @@ def read_tools(
     shown, name_chars = [], 0
     for function in (function for tool, where in tools for function in _functions(tool, where, dropped)):
         # A namespace's name is copied for each of its members.
-        limits.allow(name_chars := name_chars + len(function["name"]))
-        limits.tick()
+        budget.allow(name_chars := name_chars + len(function["name"]))
+        budget.tick()
         shown.append({"type": "function", "function": function})
     return shown if tools else None
 

@@ -6,7 +6,8 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from itertools import accumulate
 
-from tokenserve.engine import Budget, Encoder
+from tokenserve.base.budget import Budget
+from tokenserve.engine import Encoder
 from tokenserve.engine.batches.batch import Part
 from tokenserve.engine.batches.padding import Side
 from tokenserve.engine.batches.texts import Texts

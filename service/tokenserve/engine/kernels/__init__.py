@@ -1,7 +1,7 @@
 """The compiled loops. They work on UTF-8 bytes, without the GIL, and trust tables that were checked at load.
 
-The modules at this level are what Python calls for each text: `encoder` (text to ids), `joiner` (ids to text),
-`concatenation`, `offsets` and `json`. The folders follow the pipeline, and each uses only those above it in this list:
+The modules at this level are what Python calls for each text: `encoder` (text to ids), `decoder` (ids to text) and
+`offsets`. The folders follow the pipeline, and each uses only those above it in this list:
 
     base/       memory, UTF-8, Python strings, and the C and vector code
     tables/     read-only lookup tables

@@ -1,8 +1,10 @@
 cimport cython
 
+from tokenserve.base.budget cimport Budget
+from tokenserve.base.string_views cimport String
+
 from .base.memory cimport Buffer
-from .base.strings cimport String
-from .chain.stage cimport Budget, Run, Stage
+from .chain.stage cimport Run, Stage
 from .models.word_encoder cimport WordEncoder
 
 
@@ -10,7 +12,7 @@ from .models.word_encoder cimport WordEncoder
 cdef class RunMemory:
     cdef Run run
     cdef Buffer input
-    cdef object cache, clock  # These keep alive what the run points to.
+    cdef object cache, budget  # These keep alive what the run points to.
     cdef void release_over(self, size_t size, size_t stages) noexcept
 
 

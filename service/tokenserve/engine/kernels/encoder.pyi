@@ -1,6 +1,7 @@
 from array import array
 
-from tokenserve.engine.kernels.chain.stage import Budget, Stage
+from tokenserve.base.budget import Budget
+from tokenserve.engine.kernels.chain.stage import Stage
 from tokenserve.engine.kernels.models.word_encoder import WordEncoder
 from tokenserve.engine.sampling import Sample
 

@@ -3,27 +3,22 @@
 cimport cython
 from libc.stdint cimport SIZE_MAX, uint8_t
 
+from tokenserve.base.budget cimport MAX_TEXT_BYTES, Budget
+from tokenserve.base.string_views cimport String, view_of
+
 from .base.memory cimport BULK, Buffer, release, uint32_array
-from .base.strings cimport String, view_of
 from .base.transcoding cimport to_utf8
-from .chain.stage cimport (
-    MAX_STAGES, Budget, Run, Sampling, Span, Stage, Text, check_stopped, stop_flag_of, too_much_text,
-)
+from .chain.stage cimport MAX_STAGES, Run, Sampling, Span, Stage, Text, check_stopped, stop_flag_of, too_much_text
 from .models.gatherer cimport Gatherer
 from .models.word_encoder cimport WordEncoder
 from .models.wordcache cimport WordCache
 
-from tokenserve.base.clock import Clock
 from tokenserve.errors import InvalidVocabulary
-
-from .chain.stage import MAX_TEXT_BYTES
 
 cdef enum:
     RELEASE_GIL_FROM = 1024  # Text with fewer characters is encoded in less time than it takes to get the GIL back.
     KEPT_BYTES = 2 << 20     # Larger buffers are freed after the call that needed them.
     KEPT_RUNS = 8
-
-cdef size_t max_text_bytes = MAX_TEXT_BYTES
 
 
 @cython.final
@@ -134,8 +129,8 @@ cdef class Encoder:
         run.parse_special, run.tracking = parse_special, self.always_tracks
         run.counting = run.trimming = run.sampling.on = False
         run.count = run.room = run.counted = 0
-        run.words = run.gathered = run.budget = run.clock = NULL
-        run.max_tokens, run.max_bytes = SIZE_MAX, max_text_bytes
+        run.words = run.gathered = run.budget = NULL
+        run.max_tokens, run.max_bytes = SIZE_MAX, MAX_TEXT_BYTES
         run.stopped = stop_flag_of(budget)
         if budget is not None:
             run.budget, run.max_tokens, run.max_bytes = <void*>budget, budget.tokens_left, budget.bytes_left
@@ -148,9 +143,9 @@ cdef class Encoder:
         # This reference keeps the cache alive until `finish`, even if another thread renews it meanwhile.
         memory.cache = cache
         run.cache = NULL if cache is None else <void*>cache
-        if self.uses_regex:
-            memory.clock = Clock() if budget is None else budget.search_clock()
-            run.clock = <void*>memory.clock
+        if self.uses_regex and budget is None:
+            memory.budget = Budget()
+            run.budget = <void*>memory.budget
         return memory
 
     cdef int process(self, RunMemory memory, str text, Budget budget) except -1:
@@ -183,7 +178,7 @@ cdef class Encoder:
         return size
 
     cdef int finish(self, RunMemory memory) except -1:
-        memory.cache = memory.clock = None
+        memory.cache = memory.budget = None
         memory.release_over(KEPT_BYTES, self.stages)
         if len(idle_runs) < KEPT_RUNS:
             idle_runs.append(memory)

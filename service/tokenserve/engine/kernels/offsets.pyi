@@ -1,6 +1,6 @@
 from array import array
 
-from tokenserve.engine.kernels.chain.stage import Budget
+from tokenserve.base.budget import Budget
 
 UNITS: tuple[str, ...]
 

@@ -4,8 +4,11 @@ from cpython cimport array
 from libc.stdint cimport uint8_t, uint32_t
 from libc.string cimport memset
 
-from .base.strings cimport String, read_code, starts_pair, view_of
-from .chain.stage cimport Budget, check_stopped, stop_flag_of
+from tokenserve.base.budget cimport Budget
+from tokenserve.base.string_views cimport String, view_of
+
+from .base.strings cimport read_code, starts_pair
+from .chain.stage cimport check_stopped, stop_flag_of
 
 cdef enum Unit:
     CHAR
@@ -42,7 +45,7 @@ cdef inline Py_ssize_t seek(
 def convert(str text not None, array.array spans not None, str source, str wanted, Budget budget=None):
     """Converts start, end, start, end... between two of UNITS. In "é!", the bytes 2 to 3 are the characters 1 to 2.
 
-    Nothing is taken from the budget. It is there so that its clock can stop the work.
+    Nothing is taken from the budget. It is there so that it can stop the work.
     """
     cdef const uint8_t* stopped = stop_flag_of(budget)
     cdef String string = view_of(text)

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from functools import lru_cache
 from time import monotonic, thread_time
 
-from tokenserve.base.clock import Clock
+from tokenserve.base.budget import Budget
 from tokenserve.engine import gil_slices, unicode
 from tokenserve.engine.kernels.chain.matchers import LiteralMatcher, Matcher, RegexMatcher, RunMatcher
 from tokenserve.engine.kernels.split.thousands import ThousandsMatcher
@@ -17,7 +17,7 @@ from tokenserve.engine.patterns.automaton import automaton_for
 from tokenserve.engine.patterns.syntax import Chars, Group, Node, Repeat, can_be_empty, look, parse
 from tokenserve.engine.steps import Pattern, Regex
 from tokenserve.engine.unicode import Edges
-from tokenserve.errors import CallerLeft, PatternTimeout, UnsupportedVocabulary
+from tokenserve.errors import PatternTimeout, UnsupportedVocabulary
 
 Span = tuple[int, int]
 
@@ -52,19 +52,18 @@ class Search:
     def spell(self, text: str) -> str:
         return "".join(chr(self._alphabet.class_of(char)) for char in text)
 
-    def find_all(self, spelled: str, clock: Clock) -> Iterator[Span]:
-        """The spans of the matches. The time that they take is charged to the clock, which a request's searches share.
+    def find_all(self, spelled: str, budget: Budget) -> Iterator[Span]:
+        """The spans of the matches. The time that they take is charged to the budget, which a request's searches share.
 
         Only a timeout interrupts the regex package, and that counts the CPU time of every thread. So the search runs
         in short turns, each resuming after the last match, and this thread's own time is measured around them.
         """
         # The overrun is a balance. Each search first takes its allowance off it, and then adds the time that it spends.
-        clock.search_overrun -= SECONDS_PER_SEARCH + SECONDS_PER_CHAR * len(spelled)
+        budget.search_overrun -= SECONDS_PER_SEARCH + SECONDS_PER_CHAR * len(spelled)
         last, turn = NO_MATCH, TURN_SECONDS
         while True:
-            if clock.stopped[0]:
-                raise CallerLeft
-            if clock.search_overrun > BASE_SECONDS:
+            budget.check_stopped()
+            if budget.search_overrun > BASE_SECONDS:
                 raise PatternTimeout
             resumed_after, started = last, thread_time()
             try:
@@ -77,10 +76,10 @@ class Search:
                 raise PatternTimeout from None
             finally:
                 spent = thread_time() - started
-                clock.search_overrun += spent
+                budget.search_overrun += spent
             # A turn that found nothing must start over, so the next is twice as long, but ends at about the limit.
             # After a turn of 0.4 s, for example, with 0.2 s left, the next lasts half as long.
-            left = BASE_SECONDS - clock.search_overrun
+            left = BASE_SECONDS - budget.search_overrun
             growth = 2 if left >= 2 * spent else max(left, 0) / spent
             turn = TURN_SECONDS + (turn * growth if last == resumed_after else 0)
 
@@ -131,14 +130,15 @@ def _whole_threes(digit: Chars) -> Group:
     return look("=", Repeat(Group(((Repeat(digit, 3, 3),),)), 0, None), look("!", digit))
 
 
-def replace_all(pattern: Pattern, content: str, text: str, clock: Clock | None = None) -> str:
+def replace_all(pattern: Pattern, content: str, text: str, budget: Budget | None = None) -> str:
     if not text:
         return text
     if isinstance(pattern, str):
         is_long = pattern and len(text) > gil_slices.CHARS
         return gil_slices.replace(text, [(pattern, content)]) if is_long else text.replace(pattern, content)
     search = _search_for(pattern)
-    cuts = [0, *(point for span in search.find_all(search.spell(text), clock or Clock()) for point in span), len(text)]
+    matches = search.find_all(search.spell(text), budget or Budget())
+    cuts = [0, *(point for span in matches for point in span), len(text)]
     return content.join(text[start:end] for start, end in unicode.ranges(cuts))
 
 

@@ -11,9 +11,10 @@ from google.protobuf.message import DecodeError, Message
 from grpc import StatusCode
 
 from tokenserve import errors
+from tokenserve.base.json.reader import parsing_costs
 from tokenserve.base.validation import SLICE_ITEMS, Schema, validated
 from tokenserve.serving.grpc.wire import length_delimited_fields
-from tokenserve.serving.operations.parsing import json_object, parsing_costs
+from tokenserve.serving.operations.parsing import json_object
 from tokenserve.serving.operations.replies import JsonText, LazyList, Pairs, Reply
 from tokenserve.serving.runner.remedies import SERVER_REMEDIES
 from tokenserve.serving.settings import Settings

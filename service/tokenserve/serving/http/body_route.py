@@ -11,13 +11,14 @@ from typing import Any, ClassVar, get_type_hints
 from fastapi.routing import APIRoute
 from starlette.routing import compile_path
 
+from tokenserve.base.json.reader import BYTES_PER_BYTE, parsing_costs
 from tokenserve.base.validation import validated
 from tokenserve.errors import InvalidField
 from tokenserve.serving.http.bodies import decoding, kinds
 from tokenserve.serving.http.error_replies import ErrorShape, native_error
 from tokenserve.serving.http.request import HttpRequest
 from tokenserve.serving.operations.context import Operation, Request
-from tokenserve.serving.operations.parsing import BYTES_PER_BYTE, json_object, parsing_costs
+from tokenserve.serving.operations.parsing import json_object
 
 PLAIN_TEXT_BODY = {
     "description": "JSON, a form, or the text alone. Any option may be in the query instead of the body.",

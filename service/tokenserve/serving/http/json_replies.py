@@ -5,7 +5,7 @@ from itertools import islice
 
 import orjson
 
-from tokenserve.engine import write_array
+from tokenserve.base.json.id_arrays import write_array
 from tokenserve.serving.operations.replies import JsonText, LazyList, Pairs
 
 WRITTEN_AT_ONCE = 4096

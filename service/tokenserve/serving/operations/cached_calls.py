@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from typing import cast
 
+from tokenserve.base.budget import Budget
 from tokenserve.base.plaintext import utf8_size
 from tokenserve.chat.chat import Chat
-from tokenserve.engine import Budget
 from tokenserve.engine.batches.padding import Side
 from tokenserve.engine.post_processor import Encoding
 from tokenserve.engine.prompt import Prompt
@@ -22,13 +22,13 @@ BATCH_KERNEL_FROM = 16
 
 def prompt_for(model: Model, chat: Chat, context: RequestContext) -> Prompt:
     context.check_batch(len(chat.messages), "messages")
-    return model.chat.render(chat, context.budget())
+    return model.chat.render(chat, context.budget)
 
 
 def counts(
     model: Model, items: Sequence[Item], context: RequestContext, add_special: bool, parse_special: bool
 ) -> list[int]:
-    budget = context.budget()
+    budget = context.budget
     if (lookup := look_up(model, "count", (add_special, parse_special), items, context)) is not None:
         assert context.cache
         found = context.cache.values(
@@ -76,7 +76,8 @@ def encodings(
     context.check_batch(len(items), "texts")
     limit = token_limit(context, bool(detailed or offsets))
     # Tokens that max_tokens cuts off are made, but not returned.
-    made, kept = context.budget(limit if max_tokens is None else None), context.budget(limit)
+    kept = context.budget.renewed(limit)
+    made = context.budget.renewed(limit) if max_tokens is None else context.budget
 
     def encode(index: int) -> Encoding:
         item = items[index]

@@ -3,9 +3,8 @@
 from collections.abc import Callable
 from typing import Any
 
-from tokenserve.base.clock import Clock
+from tokenserve.base.budget import Budget
 from tokenserve.billing.resolver import Resolver
-from tokenserve.engine import Budget
 from tokenserve.errors import BatchTooLarge
 from tokenserve.serving.cache.tiers import Cache, Lookup
 from tokenserve.serving.settings import Settings
@@ -24,17 +23,13 @@ class RequestContext:
         self.size = 0  # The request's bytes.
         # Its body and the address that it was sent to, unless it is too large to keep. A chat is cached under these.
         self.as_sent: tuple[bytes | bytearray, bytes] | None = None
-        self.text_limit = 0  # The bytes that its text may grow to where it is now running.
-        self.clock: Clock | None = None  # Only work on a thread lasts long enough to need one.
+        self.budget: Budget  # The runner makes one each time that it starts work, to suit where that work runs.
         self.lookup: Lookup | None = None
         self.tokens = 0
 
     @property
     def cache_source(self) -> str:
         return "bypass" if self.lookup is None else self.lookup.source
-
-    def budget(self, max_tokens: int | None = None) -> Budget:
-        return Budget(max_tokens or self.settings.max_tokens, self.text_limit, self.clock)
 
     def check_batch(self, items: int, param: str) -> None:
         if items > 1 and items > (limit := self.settings.max_batch_items):

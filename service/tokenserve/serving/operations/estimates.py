@@ -29,13 +29,13 @@ class EstimateRequest(Request):
 
 def estimate(model: AnyModel, request: EstimateRequest, context: RequestContext) -> Reply:
     """A provider's request: its input tokens by part, what they cost, and whether they fit."""
-    result = estimates.estimate(model, request.body, request.options, context.resolver.prices, context.budget())
+    result = estimates.estimate(model, request.body, request.options, context.resolver.prices, context.budget)
     context.tokens += result.input_tokens
     return result.as_json()
 
 
 def count_request(model: AnyModel, request: EstimateRequest, context: RequestContext) -> Reply:
-    counted = requests.count_request(model, request.body, request.options.api, context.budget())
+    counted = requests.count_request(model, request.body, request.options.api, context.budget)
     return counted_reply(model, counted, context)
 
 
@@ -54,7 +54,7 @@ def counted_reply(model: AnyModel, counted: RequestCount, context: RequestContex
 def compare(models: list[AnyModel], request: CompareRequest, context: RequestContext) -> Reply:
     """One text across vocabularies."""
     add, parse = request.add_special_tokens, request.parse_special_tokens
-    pricer = comparison.TextPricer(context.resolver.prices, add, parse, context.budget())
+    pricer = comparison.TextPricer(context.resolver.prices, add, parse, context.budget)
     reply = comparison.compare(models, [request.text], request.budget, pricer)
     context.tokens += sum(result["count"] for result in reply["results"])
     return reply

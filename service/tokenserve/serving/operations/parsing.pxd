@@ -1,2 +1,1 @@
 cpdef dict json_object(body, settings)
-cdef _parsed(body, settings)

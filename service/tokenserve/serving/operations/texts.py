@@ -2,13 +2,12 @@
 
 from array import array
 
+from tokenserve.base.json.writer import to_json
 from tokenserve.base.plaintext import utf8_size
 from tokenserve.billing.counting.requests import count_chat
 from tokenserve.billing.models import AnyModel
 from tokenserve.chat.chat import Json
-from tokenserve.chat.kernels.json_writer import to_json
 from tokenserve.chat.kernels.output import collect
-from tokenserve.chat.limits import Limits
 from tokenserve.engine import convert_offsets
 from tokenserve.engine.cutting import Chunk
 from tokenserve.errors import LimitExceeded, ReplyTooLarge, TextTooLong
@@ -34,7 +33,7 @@ def truncate(model: AnyModel, request: requests.TruncateRequest, context: Reques
         keep=request.keep,
         add_special_tokens=request.add_special_tokens,
         parse_special_tokens=request.parse_special_tokens,
-        budget=context.budget(),
+        budget=context.budget,
     )
     cached_calls.check_reply_text(utf8_size(result.text), context)
     context.tokens += result.count
@@ -48,7 +47,7 @@ def _truncate_chat(
 
     def count(messages: list[Json]) -> int:
         context.check_batch(len(messages), "messages")
-        counted = count_chat(model, request.chat_fields() | {"messages": messages}, context.budget())
+        counted = count_chat(model, request.chat_fields() | {"messages": messages}, context.budget.renewed())
         notes[len(messages)] = {"accuracy": counted.accuracy, "not_counted": counted.conversation.not_counted}
         return counted.breakdown.total
 
@@ -61,7 +60,7 @@ def _truncate_chat(
 def _written(messages: list[Json], context: RequestContext) -> JsonText:
     limit = context.settings.max_reply_text_bytes
     try:
-        return JsonText(collect(map(to_json, [messages]), Limits(limit, context.clock)))
+        return JsonText(collect(map(to_json, [messages]), context.budget.renewed(max_bytes=limit)))
     except TextTooLong:
         raise ReplyTooLarge(limit=limit) from None
 
@@ -75,7 +74,7 @@ def chunk(model: Model, request: requests.ChunkRequest, context: RequestContext)
         overlap=request.overlap,
         add_special_tokens=request.add_special_tokens,
         parse_special_tokens=request.parse_special_tokens,
-        budget=context.budget(),
+        budget=context.budget,
     ):
         chunks.append(each)
         cached_calls.check_reply_text(size := size + utf8_size(each.text), context)

@@ -157,7 +157,7 @@ def _count_chat(model: AnyModel, request: requests.CountRequest, context: Reques
     if not is_open_model(model):
         if pair is not None:
             raise InvalidField("a hosted model's chat cannot be paired with a text", param="text_pair")
-        return counted_reply(model, count_chat(model, request.chat_fields(), context.budget()), context)
+        return counted_reply(model, count_chat(model, request.chat_fields(), context.budget), context)
     # This is the count that `count_chat` makes, through the cache.
     add = model.chat.adds_special_tokens(chat)
     (counted,) = cached_calls.counts(model, [(chat,) if pair is None else (chat, pair)], context, add, True)
@@ -168,6 +168,6 @@ def _count_chat(model: AnyModel, request: requests.CountRequest, context: Reques
 
 
 def _estimated_counts(model: AnyModel, texts: Sequence[str], context: RequestContext) -> list[int]:
-    counts = list(map(model.counter(context.budget()), texts))
+    counts = list(map(model.counter(context.budget), texts))
     context.tokens += sum(counts)
     return counts

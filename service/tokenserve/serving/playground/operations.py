@@ -5,15 +5,14 @@ from functools import cache, partial
 
 from pydantic import Field
 
+from tokenserve.base.json.writer import to_json
 from tokenserve.billing import estimates
 from tokenserve.billing.counting import requests
 from tokenserve.billing.counting.fitting import fit_request
 from tokenserve.billing.models import AnyModel
 from tokenserve.billing.pricing.list_prices import listed_names
 from tokenserve.chat.chat import Chat, Json
-from tokenserve.chat.kernels.json_writer import to_json
 from tokenserve.chat.kernels.output import collect
-from tokenserve.chat.limits import Limits
 from tokenserve.engine import convert_offsets
 from tokenserve.engine.prompt import Prompt
 from tokenserve.model.context_window import Window
@@ -71,7 +70,7 @@ def compare_in_windows(models: list[AnyModel], request: CompareRequest, context:
 
 def show_chat(model: AnyModel, request: ChatViewRequest, context: RequestContext) -> Reply:
     """The estimate, the `room` for input, the role of each message, and an open model's prompt as tokens."""
-    counted = requests.count_request(model, request.body, request.options.api, context.budget())
+    counted = requests.count_request(model, request.body, request.options.api, context.budget)
     estimate = estimates.priced(model, counted, request.body, request.options, context.resolver.prices)
     room = _window(model, 0, counted.conversation.output_tokens, context).remaining
     reply: Reply = {"estimate": estimate.as_json(), "room": room}
@@ -91,10 +90,10 @@ def fit_to_budget(model: AnyModel, request: ChatViewRequest, context: RequestCon
     api = request.options.api or requests.api_of(request.body, model)
 
     def count(body: Json) -> int:
-        return requests.count_request(model, body, api, context.budget(), by_part=False).breakdown.total
+        return requests.count_request(model, body, api, context.budget.renewed(), by_part=False).breakdown.total
 
     fitted, dropped = fit_request(request.body, count, request.options.budget)
-    written = collect(map(partial(to_json, indent=2), [fitted]), Limits(context.text_limit, context.clock))
+    written = collect(map(partial(to_json, indent=2), [fitted]), context.budget)
     return {"request": written, "dropped": dropped}
 
 

@@ -4,13 +4,13 @@ from typing import Any
 
 from fastapi import APIRouter
 
+from tokenserve.base.json.reader import BYTES_PER_BYTE
 from tokenserve.base.plaintext import text_of_file
 from tokenserve.base.validation import validated
 from tokenserve.errors import LimitExceeded, UnreadableBody, UnreadableText
 from tokenserve.serving.http.bodies import decoding
 from tokenserve.serving.http.body_route import BodyRoute, ForeignRoute
 from tokenserve.serving.http.request import HttpRequest
-from tokenserve.serving.operations.parsing import BYTES_PER_BYTE
 from tokenserve.serving.playground import operations
 
 # A page becomes slow with more, and a browser keeps little more across a reload.

@@ -10,7 +10,7 @@ cdef class RequestState(RequestContext):
     cdef public Py_ssize_t body_bytes, work_bytes
     cdef public bint expands
     cdef public Reservation reservation
-    cdef public object error, asked_model, job, stopped
+    cdef public object error, asked_model, job
 
     cpdef note_arrival(self, bytes address, body)
 

@@ -53,7 +53,6 @@ class RequestState(RequestContext):
         self.reservation: Reservation | None = None  # It comes with a slot among the requests in flight.
         self.work_bytes = 0  # Of the memory pool.
         self.job: Future[Any] | None = None  # What it last gave a thread to do.
-        self.stopped: bytearray | None = None  # The flag that tells that job to stop.
 
     def note_arrival(self, address: bytes, body: bytes | bytearray) -> None:
         """`address` is a URL with its query, or a gRPC method. `body` has been inflated."""

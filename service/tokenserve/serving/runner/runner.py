@@ -17,7 +17,7 @@ from operator import attrgetter
 from time import perf_counter
 from typing import Any, TypeVar
 
-from tokenserve.base.clock import Clock
+from tokenserve.base.budget import LARGEST_TEXT, Budget
 from tokenserve.billing.resolver import Resolver
 from tokenserve.errors import BodyTooLarge, TextTooLong, TokenserveError
 from tokenserve.serving.cache.local_tier import LocalTier
@@ -139,7 +139,7 @@ class Runner:
         model = request.model_in(state)
         if self._estimated_work(state, model, request) > MAX_INLINE_WORK:
             return None
-        state.text_limit, state.clock, tokens = self._inline_text_bytes, None, state.tokens
+        state.budget, tokens = Budget(self.settings.max_tokens, self._inline_text_bytes), state.tokens
         try:
             return operation(model, request, state)
         except LookupPending:
@@ -220,8 +220,7 @@ class Runner:
     def _release(self, state: RequestState) -> None:
         """Gives back all that the request holds. If a thread still has its job, that is told to stop first."""
         if state.job and not state.job.done():
-            assert state.stopped
-            state.stopped[0] = 1
+            state.budget.stop()
             state.job.add_done_callback(lambda _: self._release(state))
             return
         if state.job and not state.job.cancelled():
@@ -243,21 +242,21 @@ class Runner:
         return MIN_THREAD_WORK + SLOW_FACTOR * work if is_slow else work
 
     def _allow_expansion(self, state: RequestState, error: TextTooLong) -> None:
-        if state.text_limit >= self.settings.max_text_bytes:
+        if state.budget.max_bytes >= min(self.settings.max_text_bytes, LARGEST_TEXT):
             raise error
         state.expands = True
 
     async def _run_job(self, state: RequestState, work: int, job: Callable[[], T]) -> T:
         pool = self.thread_pools.pool_for(work)
         if pool is None:
-            state.text_limit, state.clock = self._inline_text_bytes, None
+            state.budget = Budget(self.settings.max_tokens, self._inline_text_bytes)
             return job()
-        state.text_limit = self.settings.max_text_bytes
+        max_bytes = self.settings.max_text_bytes
         if pool is self.thread_pools.medium:
-            state.text_limit = min(state.text_limit, MEDIUM_TEXT_BYTES)
+            max_bytes = min(max_bytes, MEDIUM_TEXT_BYTES)
         elif state.work_bytes < _work_bytes(work):
             await self._reserve(state, _work_bytes(work) - state.work_bytes)
-        return await self._submit(state, pool, job)
+        return await self._submit(state, pool, job, max_bytes)
 
     async def _reserve(self, state: RequestState, more: int) -> None:
         try:
@@ -267,16 +266,18 @@ class Runner:
         except TimeoutError:
             raise self.admission.refusal("bytes") from None
 
-    def _submit(self, state: RequestState, pool: Executor, job: Callable[[], T]) -> asyncio.Future[T]:
+    def _submit(
+        self, state: RequestState, pool: Executor, job: Callable[[], T], max_bytes: int = 0
+    ) -> asyncio.Future[T]:
         """Cancelling the result leaves `state.job` running, so that it tells when the thread has really let go."""
-        state.stopped = bytearray(1)
+        state.budget = Budget(self.settings.max_tokens, max_bytes)
         state.job = asyncio.get_running_loop().run_in_executor(pool, partial(_timed, state, job))
         return asyncio.shield(state.job)
 
 
 def _timed(state: RequestState, job: Callable[[], T]) -> T:
-    state.clock = Clock(state.stopped)
-    state.clock.seconds()  # This raises if the caller left while the job was in the queue.
+    state.budget.start_clock()
+    state.budget.check_stopped()  # This raises if the caller left while the job was in the queue.
     return job()
 
 

@@ -1,5 +1,6 @@
 """Anthropic's Messages."""
 
+from tokenserve.base.budget import Budget
 from tokenserve.billing.counting.apis.fields import (
     asked_output,
     label_of,
@@ -12,20 +13,19 @@ from tokenserve.billing.counting.apis.fields import (
 from tokenserve.billing.counting.apis.images import size_of
 from tokenserve.billing.counting.apis.known_fields import ANTHROPIC as KNOWN
 from tokenserve.billing.counting.conversation import Conversation, Image, Json, Message, ToolCall, ToolResult
-from tokenserve.billing.counting.meter import Meter
 from tokenserve.errors import InvalidField
 
 CHOICES = {"any": "required", "tool": "named", "none": "none"}
 MEASURED_THINKING = ("", "disabled", "enabled", "adaptive")
 
 
-def read_messages(request: Json, meter: Meter) -> Conversation:
-    read = Conversation("anthropic", output_tokens=asked_output(request, "max_tokens"), meter=meter)
+def read_messages(request: Json, budget: Budget) -> Conversation:
+    read = Conversation("anthropic", output_tokens=asked_output(request, "max_tokens"), budget=budget)
     if request.get("messages") is None:
         raise InvalidField("messages is required", param="messages")
     if request.get("system"):
         read.messages.append(_message(read, "system", request["system"], "system"))
-    for at, given in enumerate(meter.paced(objects(request["messages"], "messages"))):
+    for at, given in enumerate(budget.paced(objects(request["messages"], "messages"))):
         param = f"messages[{at}]"
         role = text_of(given.get("role"), f"{param}.role") or "user"
         if given.get("content") is None and role in ("user", "assistant"):
@@ -41,7 +41,7 @@ def read_messages(request: Json, meter: Meter) -> Conversation:
 
 
 def _read_tools(read: Conversation, request: Json) -> None:
-    for at, tool in enumerate(read.meter.paced(objects(request.get("tools"), "tools"))):
+    for at, tool in enumerate(read.budget.paced(objects(request.get("tools"), "tools"))):
         if "input_schema" not in tool or tool.get("defer_loading"):
             read.skip(f"tools[{at}]", f"a tool of type {label_of(tool.get('type') or 'deferred')}")
             continue
@@ -79,14 +79,14 @@ def _read_options(read: Conversation, request: Json) -> None:
 def _message(read: Conversation, role: str, content: object, param: str, inside: str = "") -> Message:
     """`inside` is the type of the block whose content this is, if it is not a message's own."""
     message = Message(role)
-    for at, block in enumerate(read.meter.paced(parts_of(content, param))):
+    for at, block in enumerate(read.budget.paced(parts_of(content, param))):
         kind, where = label_of(block.get("type")), f"{param}[{at}]"
         if kind == "text":
             message.texts.append(text_of(block.get("text"), where))
             if block.get("citations"):
                 read.skip(f"{where}.citations", "the marks around cited text")
         elif kind == "image":
-            message.images.append(_image(block, where, read.meter))
+            message.images.append(_image(block, where, read.budget))
         elif kind == "document" and inside != "document" and _source(block).get("type") in ("text", "content"):
             _read_document(read, block, where, message)
         elif kind == "tool_use" and not inside:
@@ -109,9 +109,9 @@ def _source(block: Json) -> Json:
     return block["source"] if isinstance(block.get("source"), dict) else {}
 
 
-def _image(block: Json, param: str, meter: Meter) -> Image:
+def _image(block: Json, param: str, budget: Budget) -> Image:
     source = _source(block)
-    size = size_of(text_of(source.get("data"), param), param, meter) if source.get("type") == "base64" else None
+    size = size_of(text_of(source.get("data"), param), param, budget) if source.get("type") == "base64" else None
     oversized = object_of(block.get("transformations"), f"{param}.transformations").get("oversized_image")
     return Image(param, size, may_shrink=oversized != "error")
 

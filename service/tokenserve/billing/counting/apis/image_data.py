@@ -6,7 +6,7 @@ import struct
 import zlib
 from typing import Any
 
-from tokenserve.billing.counting.meter import Meter
+from tokenserve.base.budget import Budget
 from tokenserve.errors import LimitExceeded
 
 # An ordinary header has about ten parts: its chunks, segments or blocks.
@@ -29,18 +29,18 @@ def require(condition: object) -> None:
 class ImageData:
     """It is read like a file. Reading past the end raises DamagedImage.
 
-    >>> data = ImageData("aGVs\\nbG8=", "image", Meter())
+    >>> data = ImageData("aGVs\\nbG8=", "image", Budget())
     >>> data.skip(1)
     >>> data.size, data.read(3), data.left
     (5, b'ell', 1)
     """
 
-    def __init__(self, encoded: str, param: str, meter: Meter) -> None:
+    def __init__(self, encoded: str, param: str, budget: Budget) -> None:
         require(encoded.isascii())
         # With line breaks and padding gone, every four digits are three bytes, so any byte can be found at once.
-        self._digits = b"".join(piece.encode().translate(FROM_URL_SAFE, NOT_DIGITS) for piece in meter.slices(encoded))
+        self._digits = b"".join(piece.encode().translate(FROM_URL_SAFE, NOT_DIGITS) for piece in budget.slices(encoded))
         require(len(self._digits) % 4 != 1)
-        self._param, self._meter = param, meter
+        self._param, self._budget = param, budget
         self.size, self.position = len(self._digits) * 3 // 4, 0
 
     @property
@@ -69,9 +69,9 @@ class ImageData:
 
     def count_part(self) -> None:
         """Every loop over a header calls this on each turn, since a header can be made of millions of tiny parts."""
-        self._meter.image_parts += 1
-        if self._meter.image_parts > (limit := MAX_PARTS_IN_A_REQUEST):
+        self._budget.image_reads += 1
+        if self._budget.image_reads > (limit := MAX_PARTS_IN_A_REQUEST):
             cause = f"the images' headers have over {limit:,} chunks between them"
             raise LimitExceeded(cause, remedy="send fewer images, or less metadata", param=self._param, limit=limit)
-        self._meter.charge(PART_BYTES)
-        self._meter.step()
+        self._budget.charge(PART_BYTES)
+        self._budget.tick()

@@ -1,5 +1,6 @@
 """OpenAI's Chat Completions and Responses."""
 
+from tokenserve.base.budget import Budget
 from tokenserve.billing.counting.apis.fields import (
     asked_output,
     label_of,
@@ -12,18 +13,17 @@ from tokenserve.billing.counting.apis.fields import (
 from tokenserve.billing.counting.apis.images import size_of_url
 from tokenserve.billing.counting.apis.known_fields import OPENAI as KNOWN
 from tokenserve.billing.counting.conversation import Conversation, Image, Json, Message, ToolCall, ToolResult
-from tokenserve.billing.counting.meter import Meter
 from tokenserve.errors import InvalidField
 
 TEXT_KEYS = {"text": "text", "input_text": "text", "output_text": "text", "refusal": "refusal"}
 
 
-def read_chat(request: Json, meter: Meter) -> Conversation:
+def read_chat(request: Json, budget: Budget) -> Conversation:
     output_tokens = asked_output(request, "max_completion_tokens", "max_tokens")
-    read = Conversation("openai-chat", output_tokens=output_tokens, meter=meter)
+    read = Conversation("openai-chat", output_tokens=output_tokens, budget=budget)
     if request.get("messages") is None:
         raise InvalidField("messages is required", param="messages")
-    for at, given in enumerate(meter.paced(objects(request["messages"], "messages"))):
+    for at, given in enumerate(budget.paced(objects(request["messages"], "messages"))):
         param = f"messages[{at}]"
         message = _message(read, text_of(given.get("role"), f"{param}.role"), given.get("content"), f"{param}.content")
         message.name = text_of(given.get("name"), f"{param}.name")
@@ -31,7 +31,9 @@ def read_chat(request: Json, meter: Meter) -> Conversation:
             message.texts.append(text_of(given["refusal"], f"{param}.refusal"))
             read.unmeasured = True
         calls = objects(given.get("tool_calls"), f"{param}.tool_calls")
-        for call in meter.paced(calls + ([{"function": given["function_call"]}] if given.get("function_call") else [])):
+        for call in budget.paced(
+            calls + ([{"function": given["function_call"]}] if given.get("function_call") else [])
+        ):
             function = object_of(call.get("function") or call.get("custom"), param)
             message.calls.append(_call(function, call.get("id"), param))
         if message.role in ("tool", "function"):
@@ -55,15 +57,15 @@ def read_chat(request: Json, meter: Meter) -> Conversation:
     return read
 
 
-def read_responses(request: Json, meter: Meter) -> Conversation:
-    read = Conversation("openai-responses", output_tokens=asked_output(request, "max_output_tokens"), meter=meter)
+def read_responses(request: Json, budget: Budget) -> Conversation:
+    read = Conversation("openai-responses", output_tokens=asked_output(request, "max_output_tokens"), budget=budget)
     if request.get("instructions"):
         read.messages.append(_message(read, "system", request["instructions"], "instructions"))
     if isinstance(request.get("prompt"), str) and "input" not in request:
         request = request | {"input": request["prompt"], "prompt": None}
     given = request.get("input")
     items = [{"role": "user", "content": given}] if isinstance(given, str) else objects(given, "input")
-    for at, item in enumerate(meter.paced(items)):
+    for at, item in enumerate(budget.paced(items)):
         read.messages.append(_item(read, item, f"input[{at}]"))
     _read_tools(read, request, request.get("tool_choice"))
     wanted = object_of(object_of(request.get("text"), "text").get("format"), "text.format")
@@ -106,7 +108,7 @@ def _message(read: Conversation, role: str, content: object, param: str) -> Mess
     if content is None and role in ("user", "system", "developer"):
         raise InvalidField(f"a {role} message needs content", param=param)
     message = Message(role)
-    for at, part in enumerate(read.meter.paced(parts_of(content, param))):
+    for at, part in enumerate(read.budget.paced(parts_of(content, param))):
         kind, where = label_of(part.get("type")), f"{param}[{at}]"
         if kind in TEXT_KEYS:
             message.texts.append(text_of(part.get(TEXT_KEYS[kind]), where))
@@ -115,7 +117,7 @@ def _message(read: Conversation, role: str, content: object, param: str) -> Mess
             image = (
                 part["image_url"] if isinstance(part.get("image_url"), dict) else part | {"url": part.get("image_url")}
             )
-            size = size_of_url(text_of(image.get("url"), where), where, read.meter)
+            size = size_of_url(text_of(image.get("url"), where), where, read.budget)
             message.images.append(Image(where, size, label_of(image.get("detail") or "auto")))
         else:
             read.skip(where, f"a part of type {kind}")
@@ -138,7 +140,7 @@ def _as_result(message: Message, id: object) -> Message:
 
 def _read_tools(read: Conversation, request: Json, choice: object) -> None:
     read.parallel_calls = request.get("parallel_tool_calls") is not False
-    for at, tool in enumerate(read.meter.paced(objects(request.get("tools"), "tools"))):
+    for at, tool in enumerate(read.budget.paced(objects(request.get("tools"), "tools"))):
         if tool.get("type", "function") == "function":
             _read_function(read, object_of(tool.get("function"), f"tools[{at}].function") or tool, f"tools[{at}]")
         else:

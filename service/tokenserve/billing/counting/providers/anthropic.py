@@ -5,10 +5,10 @@ import re
 from dataclasses import dataclass
 from itertools import pairwise
 
-from tokenserve.billing.counting.call_arguments import parsed_arguments
+from tokenserve.base.budget import Budget
+from tokenserve.base.json.reader import parsed_arguments
+from tokenserve.base.json.writer import as_text, canonical, indented
 from tokenserve.billing.counting.conversation import Breakdown, Conversation, Count, Image, Json, ToolCall, shrunk
-from tokenserve.billing.counting.json_text import as_text, canonical, indented
-from tokenserve.billing.counting.meter import Meter
 from tokenserve.billing.counting.providers.tables import row_for
 from tokenserve.errors import InvalidField
 
@@ -51,31 +51,31 @@ def version_of(model: str) -> tuple[int, int]:
 
 
 def count_request(read: Conversation, model: str, count: Count) -> Breakdown:
-    framing, meter = framing_for(model), read.meter
+    framing, budget = framing_for(model), read.budget
     breakdown = Breakdown(images=read.count_images(lambda image: image_tokens(image, framing)))
     breakdown.framing = framing.frame + _turns(read, framing) + _system_prompt(read, framing)
-    for message in meter.paced(read.messages):
+    for message in budget.paced(read.messages):
         own = "\n".join(message.texts)
         texts = [
             own.rstrip() if message.is_system else own,
-            *(as_text(result.value, meter) for result in meter.paced(message.results)),
+            *(as_text(result.value, budget) for result in budget.paced(message.results)),
         ]
-        calls = sum(_call(call, framing, count, meter) for call in meter.paced(message.calls))
-        breakdown.messages.append(sum(map(count, meter.paced(texts))) + calls)
+        calls = sum(_call(call, framing, count, budget) for call in budget.paced(message.calls))
+        breakdown.messages.append(sum(map(count, budget.paced(texts))) + calls)
         breakdown.framing += framing.call * len(message.calls) + framing.parallel_calls * (len(message.calls) > 1)
     if read.tools:
-        lines = "\n".join(_declaration(tool, meter) for tool in meter.paced(read.tools))
+        lines = "\n".join(_declaration(tool, budget) for tool in budget.paced(read.tools))
         breakdown.tools = _tool_prompt(read, framing) + 1 + count(read.chosen_tool) + count(lines)
     if read.schema:
-        breakdown.schema = framing.schema + count(indented(read.schema.get("schema"), meter))
+        breakdown.schema = framing.schema + count(indented(read.schema.get("schema"), budget))
     return breakdown
 
 
 def _turns(read: Conversation, framing: Framing) -> int:
     """The frames of all turns but the first. Neighbouring messages of one role are joined into one turn."""
-    messages = [message for message in read.meter.paced(read.messages) if not message.is_system]
+    messages = [message for message in read.budget.paced(read.messages) if not message.is_system]
     total = 0
-    for before, message in pairwise(read.meter.paced(messages)):
+    for before, message in pairwise(read.budget.paced(messages)):
         total += 1 if message.role == before.role and not message.results else framing.turn
     # A last message from the assistant is the start of the reply, whose frame every request has.
     is_prefilled = len(messages) > 1 and messages[-1].role == "assistant" and messages[-2].role != "assistant"
@@ -97,16 +97,16 @@ def _tool_prompt(read: Conversation, framing: Framing) -> int:
     return {"required": framing.any, "named": named}.get(read.tool_choice, auto)
 
 
-def _declaration(tool: Json, meter: Meter) -> str:
+def _declaration(tool: Json, budget: Budget) -> str:
     declared = {"name": tool.get("name"), "parameters": tool.get("parameters")}
     declared |= {key: tool[key] for key in ("description", "input_examples") if tool.get(key)}
-    return f"<function>{canonical(declared, meter)}</function>"
+    return f"<function>{canonical(declared, budget)}</function>"
 
 
-def _call(call: ToolCall, framing: Framing, count: Count, meter: Meter) -> int:
-    arguments = value if isinstance(value := parsed_arguments(call.arguments, meter), dict) else {}
-    items = meter.paced(arguments.items())
-    return count(call.name) + sum(framing.argument + count(key) + count(as_text(item, meter)) for key, item in items)
+def _call(call: ToolCall, framing: Framing, count: Count, budget: Budget) -> int:
+    arguments = value if isinstance(value := parsed_arguments(call.arguments, budget), dict) else {}
+    items = budget.paced(arguments.items())
+    return count(call.name) + sum(framing.argument + count(key) + count(as_text(item, budget)) for key, item in items)
 
 
 def image_tokens(image: Image, framing: Framing) -> int | None:

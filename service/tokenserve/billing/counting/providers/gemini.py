@@ -4,11 +4,11 @@ import math
 import re
 from dataclasses import dataclass
 
+from tokenserve.base.budget import Budget
+from tokenserve.base.json.reader import parsed_arguments
+from tokenserve.base.json.writer import compact
 from tokenserve.billing.counting.apis.fields import name_of, text_of
-from tokenserve.billing.counting.call_arguments import parsed_arguments
 from tokenserve.billing.counting.conversation import Breakdown, Conversation, Count, Image, Json
-from tokenserve.billing.counting.json_text import compact
-from tokenserve.billing.counting.meter import Meter
 from tokenserve.billing.counting.providers.gemini_declarations import declaration
 from tokenserve.billing.counting.providers.gemini_python import python_declaration
 from tokenserve.billing.counting.providers.gemini_schemas import inlined
@@ -43,21 +43,21 @@ def version_of(model: str) -> float:
 
 
 def count_request(read: Conversation, model: str, count: Count) -> Breakdown:
-    framing, meter = Framing(**row_for("gemini", model)), read.meter
+    framing, budget = Framing(**row_for("gemini", model)), read.budget
     breakdown = Breakdown(images=read.count_images(lambda image: image_tokens(image, framing)))
-    walker = Walker(count, meter)
-    for message in meter.paced(read.messages):
-        tokens = sum(map(count, meter.paced(message.texts)))
-        for call in meter.paced(message.calls):
-            tokens += count(call.name) + walker.values(parsed_arguments(call.arguments, meter))
-        for result in meter.paced(message.results):
+    walker = Walker(count, budget)
+    for message in budget.paced(read.messages):
+        tokens = sum(map(count, budget.paced(message.texts)))
+        for call in budget.paced(message.calls):
+            tokens += count(call.name) + walker.values(parsed_arguments(call.arguments, budget))
+        for result in budget.paced(message.results):
             tokens += count(result.name) + walker.values(result.value)
         breakdown.messages.append(tokens)
         breakdown.framing += framing.message * (read.system_has_role or not message.is_system)
         breakdown.framing += framing.call * (len(message.calls) + len(message.results))
-    breakdown.tools = sum(framing.tool + _tool(tool, framing.tool_style, walker) for tool in meter.paced(read.tools))
+    breakdown.tools = sum(framing.tool + _tool(tool, framing.tool_style, walker) for tool in budget.paced(read.tools))
     if read.schema and framing.bills_schema:
-        breakdown.schema = walker.schema(inlined(read.schema.get("schema"), meter))
+        breakdown.schema = walker.schema(inlined(read.schema.get("schema"), budget))
     return breakdown
 
 
@@ -66,39 +66,41 @@ class Walker:
     """Counts the tokens in JSON values without their punctuation. It visits each part once."""
 
     count: Count
-    meter: Meter
+    budget: Budget
 
     def values(self, value: object) -> int:
         if isinstance(value, dict):
-            return sum(self.count(key) + self.values(item) for key, item in self.meter.paced(value.items()))
+            return sum(self.count(key) + self.values(item) for key, item in self.budget.paced(value.items()))
         if isinstance(value, list):
-            return sum(map(self.values, self.meter.paced(value)))
+            return sum(map(self.values, self.budget.paced(value)))
         if isinstance(value, str):
             return self.count(value)
-        return self.count(compact(value, self.meter)) if type(value) in (int, float) else 0
+        return self.count(compact(value, self.budget)) if type(value) in (int, float) else 0
 
     def schema(self, schema: Json) -> int:
         """The schema comes from `inlined`."""
         total = ("type" in schema) + sum(self.values(schema.get(key)) for key in BILLED_STRINGS)
-        for name, field in self.meter.paced(schema.get("properties", {}).items()):
+        for name, field in self.budget.paced(schema.get("properties", {}).items()):
             total += self.count(name) + self.schema(field)
-        total += sum(map(self.schema, self.meter.paced(schema.get("anyOf", []))))
+        total += sum(map(self.schema, self.budget.paced(schema.get("anyOf", []))))
         return total + (self.schema(schema["items"]) if "items" in schema else 0)
 
 
 def _tool(tool: Json, style: str, walker: Walker) -> int:
-    count, meter = walker.count, walker.meter
+    count, budget = walker.count, walker.budget
     name, description = name_of(tool.get("name") or "", "tools"), text_of(tool.get("description"), "tools")
     if style == "strings":
         # These models are not billed for a schema that is given as parametersJsonSchema.
-        schemas = (inlined(tool.get(key), meter) for key in ("parameters", "response"))
+        schemas = (inlined(tool.get(key), budget) for key in ("parameters", "response"))
         return count(name) + count(description) + sum(map(walker.schema, schemas))
     parameters, response = (
-        inlined(tool.get(key) or tool.get(f"{key}JsonSchema"), meter) for key in ("parameters", "response")
+        inlined(tool.get(key) or tool.get(f"{key}JsonSchema"), budget) for key in ("parameters", "response")
     )
     if style == "python":
-        return count(python_declaration(name, description, parameters, response, meter))
-    return count(declaration(name, {"description": description, "parameters": parameters, "response": response}, meter))
+        return count(python_declaration(name, description, parameters, response, budget))
+    return count(
+        declaration(name, {"description": description, "parameters": parameters, "response": response}, budget)
+    )
 
 
 def image_tokens(image: Image, framing: Framing) -> int | None:

@@ -2,10 +2,10 @@
 
 import re
 
+from tokenserve.base.budget import Budget
+from tokenserve.base.json.writer import compact
 from tokenserve.billing.counting.apis.fields import label_of
 from tokenserve.billing.counting.conversation import Json
-from tokenserve.billing.counting.json_text import compact
-from tokenserve.billing.counting.meter import Meter
 
 LINE_WITH_TEXT = re.compile(r"\n(?=.)")
 SCALARS = {"string": "str", "integer": "int", "number": "float", "boolean": "bool", "null": "None", "object": "dict"}
@@ -13,11 +13,11 @@ SCALARS = {"string": "str", "integer": "int", "number": "float", "boolean": "boo
 LONGEST_CLASS_NAME = 64
 
 
-def python_declaration(name: str, description: str, parameters: Json, response: Json, meter: Meter) -> str:
+def python_declaration(name: str, description: str, parameters: Json, response: Json, budget: Budget) -> str:
     '''The schemas come from `inlined`.
 
     >>> parameters = {"properties": {"city": {"type": "STRING", "description": "Where."}}, "required": ["city"]}
-    >>> print(python_declaration("weather", "Looks.", parameters, {}, Meter()))
+    >>> print(python_declaration("weather", "Looks.", parameters, {}, Budget()))
     def weather(
         city: str,
     ) -> dict:
@@ -27,14 +27,14 @@ def python_declaration(name: str, description: str, parameters: Json, response: 
         city: Where.
       """
     '''
-    return _Writer(meter).function(name, description, parameters, response)
+    return _Writer(budget).function(name, description, parameters, response)
 
 
 class _Writer:
     """The methods append to lists of pieces, so that no text is copied once for each level of nesting."""
 
-    def __init__(self, meter: Meter) -> None:
-        self._meter = meter
+    def __init__(self, budget: Budget) -> None:
+        self._budget = budget
         self._classes: list[str] = []
 
     def function(self, name: str, description: str, parameters: Json, response: Json) -> str:
@@ -68,26 +68,26 @@ class _Writer:
         pieces.append('  """')
 
     def _indented(self, text: str) -> str:
-        return "".join(LINE_WITH_TEXT.sub("\n  ", piece) for piece in self._meter.slices(text, 1 << 16))
+        return "".join(LINE_WITH_TEXT.sub("\n  ", piece) for piece in self._budget.slices(text, 1 << 16))
 
     def _required_first(self, schema: Json) -> list[tuple[str, Json, bool]]:
         listed = schema["required"] if isinstance(schema.get("required"), list) else []
-        required = set(map(label_of, self._meter.paced(listed)))
+        required = set(map(label_of, self._budget.paced(listed)))
         fields = schema.get("properties", {}).items()
         return [
             (name, field, wanted)
             for wanted in (True, False)
-            for name, field in self._meter.paced(fields)
+            for name, field in self._budget.paced(fields)
             if (name in required) == wanted
         ]
 
     def _type(self, schema: Json, class_name: str, pieces: list[str]) -> None:
-        self._meter.step()
+        self._budget.tick()
         kind = schema["type"].lower() if isinstance(schema.get("type"), str) else ""
         if isinstance(schema.get("enum"), list):
-            pieces += ("Literal", compact(schema["enum"], self._meter).replace('"', "'").replace("','", "', '"))
+            pieces += ("Literal", compact(schema["enum"], self._budget).replace('"', "'").replace("','", "', '"))
         elif schema.get("anyOf"):
-            options = [each for each in self._meter.paced(schema["anyOf"]) if each.get("type") not in ("null", "NULL")]
+            options = [each for each in self._budget.paced(schema["anyOf"]) if each.get("type") not in ("null", "NULL")]
             for at, option in enumerate(options):
                 pieces.append(" | " if at else "")
                 self._type(option, class_name, pieces)

@@ -4,11 +4,11 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import groupby
 
+from tokenserve.base.budget import Budget
+from tokenserve.base.json.reader import parsed_arguments
+from tokenserve.base.json.writer import as_text
 from tokenserve.billing.counting.apis.fields import name_of
-from tokenserve.billing.counting.call_arguments import parsed_arguments
 from tokenserve.billing.counting.conversation import Breakdown, Conversation, Count, Message, ToolCall
-from tokenserve.billing.counting.json_text import as_text
-from tokenserve.billing.counting.meter import Meter
 from tokenserve.billing.counting.providers.openai_images import image_tokens
 from tokenserve.billing.counting.providers.openai_schemas import ToolWriter, response_format
 from tokenserve.billing.counting.providers.tables import row_for
@@ -51,21 +51,22 @@ def framing_for(model: str, api: str) -> Framing:
 
 
 def count_request(read: Conversation, model: str, count: Count) -> Breakdown:
-    framing, meter = framing_for(model, read.api), read.meter
+    framing, budget = framing_for(model, read.api), read.budget
     breakdown = Breakdown(framing=framing.primer, images=read.count_images(lambda image: image_tokens(image, model)))
     # Any number of results may repeat the name of one call, so its tokens are remembered.
     name_tokens: dict[str, int] = {}
-    for message in meter.paced(read.messages):
+    for message in budget.paced(read.messages):
         if len(message.calls) > 1 and framing.wraps_parallel_calls:
-            calls = count(_wrapped(message.calls, framing, meter))
-            name_tokens.update((call.id, 0) for call in meter.paced(message.calls))
+            calls = count(_wrapped(message.calls, framing, budget))
+            name_tokens.update((call.id, 0) for call in budget.paced(message.calls))
         else:
             # The name follows "functions.", whose dot can merge with its first letters.
             calls = sum(
-                count(f".{call.name}") + count(_arguments(call, framing, meter)) for call in meter.paced(message.calls)
+                count(f".{call.name}") + count(_arguments(call, framing, budget))
+                for call in budget.paced(message.calls)
             )
-            name_tokens.update((call.id, count(call.name)) for call in meter.paced(message.calls))
-        breakdown.messages.append(calls + _content(message, name_tokens, count, meter))
+            name_tokens.update((call.id, count(call.name)) for call in budget.paced(message.calls))
+        breakdown.messages.append(calls + _content(message, name_tokens, count, budget))
         breakdown.framing += _frame(message, framing)
     breakdown.framing += sum(_calls_frame(calls, framing) for calls in _calls_by_turn(read))
     if read.tools or read.schema:
@@ -73,27 +74,27 @@ def count_request(read: Conversation, model: str, count: Count) -> Breakdown:
     return breakdown
 
 
-def _content(message: Message, name_tokens: dict[str, int], count: Count, meter: Meter) -> int:
+def _content(message: Message, name_tokens: dict[str, int], count: Count, budget: Budget) -> int:
     total = count("".join(message.texts))
     if message.name:
         # A name follows the role after a colon, with which it can merge into one token.
         total += count(f":{message.name}")
     for result in message.results:
-        meter.step()
+        budget.tick()
         total += count(result.name) if result.name else name_tokens.get(result.id, 0)
-        total += count(as_text(result.value, meter))
+        total += count(as_text(result.value, budget))
     return total
 
 
-def _arguments(call: ToolCall, framing: Framing, meter: Meter) -> str:
-    return as_text(parsed_arguments(call.arguments, meter) if framing.compacts else call.arguments, meter)
+def _arguments(call: ToolCall, framing: Framing, budget: Budget) -> str:
+    return as_text(parsed_arguments(call.arguments, budget) if framing.compacts else call.arguments, budget)
 
 
-def _wrapped(calls: list[ToolCall], framing: Framing, meter: Meter) -> str:
+def _wrapped(calls: list[ToolCall], framing: Framing, budget: Budget) -> str:
     """Several calls as the arguments of one call to OpenAI's own tool, multi_tool_use.parallel."""
     uses = ",".join(
-        f'{{"recipient_name":"functions.{call.name}","parameters":{_arguments(call, framing, meter)}}}'
-        for call in meter.paced(calls)
+        f'{{"recipient_name":"functions.{call.name}","parameters":{_arguments(call, framing, budget)}}}'
+        for call in budget.paced(calls)
     )
     return f'{{"tool_uses":[{uses}]}}'
 
@@ -106,7 +107,7 @@ def _frame(message: Message, framing: Framing) -> int:
 
 def _calls_by_turn(read: Conversation) -> Iterator[list[ToolCall]]:
     """On Responses each call is an item of its own, so a turn's calls are those of neighbouring messages."""
-    for has_calls, messages in groupby(read.meter.paced(read.messages), lambda message: bool(message.calls)):
+    for has_calls, messages in groupby(read.budget.paced(read.messages), lambda message: bool(message.calls)):
         if has_calls:
             yield [call for message in messages for call in message.calls]
 
@@ -127,13 +128,13 @@ def _add_declarations(breakdown: Breakdown, read: Conversation, framing: Framing
         return count(f"{before}\n\n{text}" if before else text) - count(before)
 
     if read.tools:
-        writer = ToolWriter(read.meter, indented=framing.indents_functions and read.legacy_functions)
+        writer = ToolWriter(read.budget, indented=framing.indents_functions and read.legacy_functions)
         text = framing.header + writer.declarations(read.tools) + framing.footer
         breakdown.tools = added(text) + framing.tools + framing.tools_with_system * has_system
         breakdown.tools += _choice(read, framing, count)
         before = text[-64:]
     if read.schema:
-        breakdown.schema = added(response_format(read.schema, read.meter)) + framing.schema * (not read.tools)
+        breakdown.schema = added(response_format(read.schema, read.budget)) + framing.schema * (not read.tools)
 
 
 def _choice(read: Conversation, framing: Framing, count: Count) -> int:

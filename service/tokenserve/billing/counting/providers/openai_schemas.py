@@ -4,10 +4,10 @@ from collections.abc import Callable, Iterator
 from typing import Any, TypeVar
 from urllib.parse import unquote
 
+from tokenserve.base.budget import Budget
+from tokenserve.base.json.writer import compact, compact_items
 from tokenserve.billing.counting.apis.fields import label_of, name_of
 from tokenserve.billing.counting.conversation import Json
-from tokenserve.billing.counting.json_text import JsonWriter, compact
-from tokenserve.billing.counting.meter import Meter
 from tokenserve.errors import LimitExceeded
 
 T = TypeVar("T")
@@ -29,9 +29,9 @@ class ToolWriter:
     nodes and the text that it writes, and anything that takes longer to work out goes through `_once`.
     """
 
-    def __init__(self, meter: Meter, indented: bool = False) -> None:
+    def __init__(self, budget: Budget, indented: bool = False) -> None:
         """The oldest style is indented. It has a line for each field, and no nested comments or constants."""
-        self._meter, self._indented = meter, indented
+        self._budget, self._indented = budget, indented
         self._pieces: list[str] = []
         self._nodes = self._chars = 0
         self._line_breaks = 0  # How many of the fields so far cannot share a line with others.
@@ -69,8 +69,8 @@ class ToolWriter:
         self._nodes, self._chars = self._nodes + 1, self._chars + len(text)
         self._require_room(0)
         if self._open_references or self._open_type_lists:
-            self._meter.charge(NODE_BYTES + len(text))
-        self._meter.step()
+            self._budget.charge(NODE_BYTES + len(text))
+        self._budget.tick()
         return text
 
     def _require_room(self, chars: int) -> None:
@@ -167,25 +167,25 @@ class ToolWriter:
 
     def _commented(self, text: str) -> str:
         comments, chars = [], 0
-        for lines in _lines(text, self._meter):
+        for lines in _lines(text, self._budget):
             comments.append("".join([f"// {line}\n" for line in map(str.strip, lines) if line]))
             chars += len(comments[-1])
             self._require_room(chars)
         return "".join(comments)
 
     def _constant(self, value: object) -> str:
-        return compact(value, self._meter)
+        return compact(value, self._budget)
 
     def _default(self, value: object) -> str:
-        return compact(value, self._meter)
+        return compact(value, self._budget)
 
     def _choices(self, values: list[object]) -> str:
-        return JsonWriter(self._meter).joined(values, " | ")
+        return compact_items(values, " | ", self._budget)
 
     def _required(self, schema: Json) -> set[str]:
         if not isinstance(names := schema.get("required"), list):
             return set()
-        return {name for name in map(label_of, self._meter.paced(names)) if name in schema["properties"]}
+        return {name for name in map(label_of, self._budget.paced(names)) if name in schema["properties"]}
 
     def _resolved(self, reference: str) -> Json:
         found = self._root if reference.startswith("#") else {}
@@ -196,10 +196,10 @@ class ToolWriter:
         return found
 
 
-def _lines(text: str, meter: Meter) -> Iterator[list[str]]:
+def _lines(text: str, budget: Budget) -> Iterator[list[str]]:
     """The lines of a text, a slice of it at a time. There may be extra empty lines."""
     unfinished: list[str] = []
-    for piece in meter.slices(text):
+    for piece in budget.slices(text):
         # The added dot makes the last item be whatever follows the last line break, even if that is nothing.
         *lines, rest = f"{piece}.".splitlines()
         if lines:
@@ -216,20 +216,20 @@ def _options(schema: Json) -> list[object] | None:
     return None
 
 
-def response_format(wanted: Json, meter: Meter) -> str:
+def response_format(wanted: Json, budget: Budget) -> str:
     name, description = (name_of(wanted.get(key), f"the response format's {key}") for key in ("name", "description"))
     comment = f"// {description}\n" if wanted.get("description") else ""
-    return f"# Response Formats\n\n## {name}\n\n{comment}{compact(_pruned(wanted.get('schema'), meter), meter)}"
+    return f"# Response Formats\n\n## {name}\n\n{comment}{compact(_pruned(wanted.get('schema'), budget), budget)}"
 
 
-def _pruned(schema: Any, meter: Meter, names: bool = False) -> Any:
+def _pruned(schema: Any, budget: Budget, names: bool = False) -> Any:
     if isinstance(schema, list):
-        return [_pruned(item, meter) for item in meter.paced(schema)]
+        return [_pruned(item, budget) for item in budget.paced(schema)]
     if not isinstance(schema, dict):
         return schema
     return {
-        key: _pruned(value, meter, not names and key in NAMED_SCHEMAS)
-        for key, value in meter.paced(schema.items())
+        key: _pruned(value, budget, not names and key in NAMED_SCHEMAS)
+        for key, value in budget.paced(schema.items())
         if names or key not in ("required", "additionalProperties")
     }
 

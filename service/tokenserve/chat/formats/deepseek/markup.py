@@ -3,13 +3,13 @@
 from collections.abc import Iterator, Mapping
 from typing import Any
 
+from tokenserve.base.budget import Budget
+from tokenserve.base.json.writer import to_json
 from tokenserve.chat.chat import Chat, Json
 from tokenserve.chat.fields import required
-from tokenserve.chat.formats.base import refusal
+from tokenserve.chat.formats.base import refusal, refusing_deep_nesting
 from tokenserve.chat.formats.jinja.messages import prepare_tools
-from tokenserve.chat.kernels.json_writer import to_json
 from tokenserve.chat.kernels.output import collect, join
-from tokenserve.chat.limits import Limits, refusing_deep_nesting
 from tokenserve.chat.parts import functions_of
 from tokenserve.engine.prompt import ParsedText, Prompt
 from tokenserve.errors import InvalidField, TemplateRefused, excerpt
@@ -54,6 +54,6 @@ def unknown_role(message: Json) -> TemplateRefused:
     return refusal(f"it has no role {excerpt(message['role'])}")
 
 
-def parsed_prompt(texts: Iterator[str], limits: Limits) -> Prompt:
+def parsed_prompt(texts: Iterator[str], budget: Budget) -> Prompt:
     with refusing_deep_nesting():
-        return Prompt((ParsedText(collect(texts, limits)),))
+        return Prompt((ParsedText(collect(texts, budget)),))

@@ -4,14 +4,12 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from tokenserve.base.clock import Clock
+from tokenserve.base.budget import Budget, tick
 from tokenserve.chat.chat import Chat, Json
 from tokenserve.chat.formats.base import ChatFormat, refusal
 from tokenserve.chat.formats.deepseek import markup
 from tokenserve.chat.formats.deepseek.markup import ASSISTANT, BOS, END_THINK, EOS, THINK, USER
 from tokenserve.chat.formats.jinja.messages import prepare_messages
-from tokenserve.chat.kernels.meter import tick
-from tokenserve.chat.limits import Limits
 from tokenserve.chat.parts import check_ending
 from tokenserve.engine.prompt import Prompt
 from tokenserve.formats.model_files import ModelFiles
@@ -54,14 +52,14 @@ class DeepSeek32Format(ChatFormat):
     def __init__(self, files: ModelFiles, defaults: Mapping[str, Any]) -> None:
         self._defaults = defaults
 
-    def render(self, chat: Chat, max_chars: int, clock: Clock | None = None) -> Prompt:
+    def render(self, chat: Chat, budget: Budget) -> Prompt:
         check_ending(chat)
-        limits, arguments = Limits(max_chars, clock), chat.arguments_over(self._defaults)
-        messages = prepare_messages(chat, as_parts=False, knows_developer=True, limits=limits)
+        arguments = chat.arguments_over(self._defaults)
+        messages = prepare_messages(chat, as_parts=False, knows_developer=True, budget=budget)
         if tools := markup.tools_for(chat, arguments):
             messages.insert(0, {"role": "system", "content": "", "tools": tools})
         thinks = bool(arguments.get("thinking") or arguments.get("enable_thinking"))
-        return markup.parsed_prompt(_PromptBuilder(chat, messages, thinks, markup.last_asked(messages)).texts(), limits)
+        return markup.parsed_prompt(_PromptBuilder(chat, messages, thinks, markup.last_asked(messages)).texts(), budget)
 
 
 @dataclass(slots=True)

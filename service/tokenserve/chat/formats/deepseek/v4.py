@@ -4,15 +4,13 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from tokenserve.base.clock import Clock
+from tokenserve.base.budget import Budget, tick
 from tokenserve.chat.chat import Chat, Json
 from tokenserve.chat.formats.base import ChatFormat, refusal
 from tokenserve.chat.formats.deepseek import markup
 from tokenserve.chat.formats.deepseek.markup import ASSISTANT, BOS, END_THINK, EOS, THINK, USER
 from tokenserve.chat.formats.jinja.messages import prepare_messages
-from tokenserve.chat.kernels.meter import tick
 from tokenserve.chat.kernels.output import join
-from tokenserve.chat.limits import Limits
 from tokenserve.engine.prompt import Prompt
 from tokenserve.errors import excerpt
 from tokenserve.formats.model_files import ModelFiles
@@ -74,9 +72,9 @@ class DeepSeek4Format(ChatFormat):
     def __init__(self, files: ModelFiles, defaults: Mapping[str, Any]) -> None:
         self._defaults = defaults
 
-    def render(self, chat: Chat, max_chars: int, clock: Clock | None = None) -> Prompt:
-        limits, arguments = Limits(max_chars, clock), chat.arguments_over(self._defaults)
-        messages = _merged(prepare_messages(chat, as_parts=True, knows_developer=True, limits=limits))
+    def render(self, chat: Chat, budget: Budget) -> Prompt:
+        arguments = chat.arguments_over(self._defaults)
+        messages = _merged(prepare_messages(chat, as_parts=True, knows_developer=True, budget=budget))
         if tools := markup.tools_for(chat, arguments):
             _give_tools(messages, tools)
         effort = arguments.get("reasoning_effort")
@@ -88,7 +86,7 @@ class DeepSeek4Format(ChatFormat):
             messages = [each for at, each in enumerate(messages) if at >= last or each["role"] != "developer"]
         heading = "" if not thinks or effort in LOW_EFFORTS else MAX_EFFORT if effort == "max" else HIGH_EFFORT
         builder = _PromptBuilder(messages, thinks, markup.last_asked(messages) if forgets else -1)
-        return markup.parsed_prompt(builder.texts(heading), limits)
+        return markup.parsed_prompt(builder.texts(heading), budget)
 
     def infill(self, prefix: str, suffix: str) -> str:
         return f"<｜fim▁begin｜>{prefix}<｜fim▁hole｜>{suffix}<｜fim▁end｜>"

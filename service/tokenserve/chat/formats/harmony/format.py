@@ -5,13 +5,12 @@ from collections.abc import Iterator, Mapping
 from datetime import date
 from typing import Any
 
-from tokenserve.base.clock import Clock
+from tokenserve.base.budget import Budget
 from tokenserve.chat.chat import Chat
 from tokenserve.chat.formats.base import ChatFormat, control_ids, prompt_of
 from tokenserve.chat.formats.harmony.turns import INSTRUCTING_ROLES, Turn, instructions, texts_in, turns_of
 from tokenserve.chat.formats.harmony.typescript import declarations
 from tokenserve.chat.kernels.output import join
-from tokenserve.chat.limits import Limits
 from tokenserve.chat.parts import functions_of
 from tokenserve.engine.prompt import Prompt
 from tokenserve.errors import InvalidField, excerpt
@@ -41,8 +40,8 @@ class HarmonyFormat(ChatFormat):
         ids = control_ids(files, *CONTROL_TOKENS)
         self._start, self._channel, self._message, self._end, self._call = (ids[each] for each in CONTROL_TOKENS)
 
-    def render(self, chat: Chat, max_chars: int, clock: Clock | None = None) -> Prompt:
-        return prompt_of(self._pieces(chat), Limits(max_chars, clock))
+    def render(self, chat: Chat, budget: Budget) -> Prompt:
+        return prompt_of(self._pieces(chat), budget)
 
     def cache_key(self) -> tuple[str, ...]:
         return (_today(),)

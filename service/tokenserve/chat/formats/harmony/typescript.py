@@ -10,8 +10,8 @@ from typing import Any
 
 import orjson
 
+from tokenserve.base.json.writer import to_json
 from tokenserve.chat.chat import Json
-from tokenserve.chat.kernels.json_writer import to_json
 from tokenserve.chat.kernels.output import join
 from tokenserve.errors import InvalidField
 

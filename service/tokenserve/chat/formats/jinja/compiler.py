@@ -160,7 +160,7 @@ def _is_plain(loop: nodes.For) -> bool:
 
 
 def _with_ticks(loop: nodes.For) -> nodes.For:
-    """The same loop, made to tell the render's meter of each item, even one that its test passes over."""
+    """The same loop, made to tell the render's budget of each item, even one that its test passes over."""
     tick = nodes.Call(nodes.EnvironmentAttribute("tick"), [], [], None, None)
     test = loop.test and nodes.Or(tick, loop.test)
     ticking = nodes.For(loop.target, loop.iter, [nodes.ExprStmt(tick), *loop.body], loop.else_, test, loop.recursive)

@@ -9,10 +9,11 @@ from jinja2.parser import Parser
 from jinja2.runtime import Macro
 from jinja2.sandbox import ImmutableSandboxedEnvironment
 
+from tokenserve.base import budget
+from tokenserve.base.json.writer import to_json
 from tokenserve.chat.formats.jinja import filters
 from tokenserve.chat.formats.jinja.compiler import Compiler
-from tokenserve.chat.kernels import builtin_filters, meter, operators, output, sandbox
-from tokenserve.chat.kernels.json_writer import to_json
+from tokenserve.chat.kernels import builtin_filters, operators, output, sandbox
 
 
 class _Generation(Extension):
@@ -57,7 +58,7 @@ class _Environment(ImmutableSandboxedEnvironment):
     concat = staticmethod(output.concat)
     call = staticmethod(sandbox.call)
     getitem = staticmethod(sandbox.get_item)  # type: ignore[assignment]
-    tick = staticmethod(meter.tick)
+    tick = staticmethod(budget.tick)
 
 
 environment = _Environment(trim_blocks=True, lstrip_blocks=True, extensions=[_Generation, "jinja2.ext.loopcontrols"])

@@ -7,8 +7,8 @@ from typing import Any
 from jinja2 import filters, pass_eval_context
 from jinja2.nodes import EvalContext
 
+from tokenserve.base.budget import current_budget
 from tokenserve.chat.kernels import output
-from tokenserve.chat.kernels.meter import current_meter
 from tokenserve.chat.kernels.operators import multiply
 from tokenserve.chat.kernels.sandbox import call
 
@@ -51,7 +51,7 @@ def _indented(top: str, lines: Iterable[str], margin: str, blank: bool) -> Itera
 
 def _lines(text: str) -> Iterator[str]:
     """What str.splitlines gives, a block at a time, since millions of short lines take a great deal of memory."""
-    current_meter().allow(len(text))
+    current_budget().allow(len(text))
     start = 0
     while start < len(text):
         end = found.end() if (found := LINE_END.search(text, start + BLOCK_CHARS)) else len(text)

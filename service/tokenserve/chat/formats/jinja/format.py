@@ -3,14 +3,13 @@
 from collections.abc import Mapping
 from typing import Any
 
-from tokenserve.base.clock import Clock
+from tokenserve.base.budget import Budget
 from tokenserve.chat.chat import Chat, Json
 from tokenserve.chat.formats.base import ChatFormat, NoFormat
 from tokenserve.chat.formats.jinja import sanitizing
 from tokenserve.chat.formats.jinja.messages import prepare_messages, prepare_tools
 from tokenserve.chat.formats.jinja.template import ChatTemplate
 from tokenserve.chat.formats.jinja.template_format import TEMPLATE_NAMES, TemplateFormat
-from tokenserve.chat.limits import Limits
 from tokenserve.engine.prompt import ParsedText, Prompt
 from tokenserve.errors import InvalidField, InvalidVocabulary, TemplateRefused
 from tokenserve.formats.end_tokens import END_TOKENS
@@ -28,22 +27,21 @@ class JinjaFormat(TemplateFormat[ChatTemplate]):
         self.variables = set().union(*(template.variables for template in self._templates.values()))
         self._token_check = token_check
 
-    def render(self, chat: Chat, max_chars: int, clock: Clock | None = None) -> Prompt:
+    def render(self, chat: Chat, budget: Budget) -> Prompt:
         template = self._template_for(chat)
         if not chat.messages:
             raise InvalidField("messages is empty", param="messages")
         if self._token_check:
-            self._token_check(chat, chat.arguments_over(self._defaults), Limits(max_chars, clock))
-        limits = Limits(max_chars, clock)
-        messages = prepare_messages(chat, template.wants_parts, template.knows_developer, limits)
+            self._token_check(chat, chat.arguments_over(self._defaults), budget)
+        messages = prepare_messages(chat, template.wants_parts, template.knows_developer, budget)
         variables = self._variables(chat, messages)
         if chat.continue_final_message:
             if not template.mentions_content:
                 raise TemplateRefused("the template never names content, so none can be continued", param="messages")
             final = _mark_end(messages[-1])
-            text = _up_to_mark(template.render(variables, limits), final)
+            text = _up_to_mark(template.render(variables, budget), final)
         else:
-            text = template.render(variables, limits)
+            text = template.render(variables, budget)
         return Prompt((ParsedText(text),))
 
     def shows_documents(self) -> bool:

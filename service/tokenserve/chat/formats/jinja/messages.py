@@ -1,18 +1,9 @@
 """Turns OpenAI's wire format into what a template is given, step for step as vLLM 0.35 does."""
 
+from tokenserve.base.budget import Budget
+from tokenserve.base.json.reader import parsed_json
 from tokenserve.chat.chat import Chat, Json
-from tokenserve.chat.kernels.json_reader import JsonReader
-from tokenserve.chat.limits import MAX_ARGUMENT_VALUES, Limits
-from tokenserve.chat.parts import (
-    BILLING_HEADER,
-    Part,
-    calls_of,
-    functions_of,
-    parsed_json,
-    parts_of,
-    reasoning_of,
-    role_of,
-)
+from tokenserve.chat.parts import BILLING_HEADER, Part, calls_of, functions_of, parts_of, reasoning_of, role_of
 
 # vLLM passes on a part's other keys, such as cache_control, but not these, which it has a meaning for.
 KNOWN_PART_KEYS = frozenset({
@@ -21,18 +12,17 @@ KNOWN_PART_KEYS = frozenset({
 })  # fmt: skip
 
 
-def prepare_messages(chat: Chat, as_parts: bool, knows_developer: bool, limits: Limits) -> list[Json]:
-    reader = JsonReader(limits, MAX_ARGUMENT_VALUES)
+def prepare_messages(chat: Chat, as_parts: bool, knows_developer: bool, budget: Budget) -> list[Json]:
     prepared, has_developer = [], False
     for at, given in enumerate(chat.messages):
-        limits.tick()
+        budget.tick()
         if not as_parts and len(given) == 2:
             role, content = given.get("role"), given.get("content")
             # Most messages are of this kind, which none of the steps would change.
             if type(content) is str and (role == "user" or role == "assistant"):
                 prepared.append({"role": role, "content": content})
                 continue
-        prepared.append(_message(chat, at, as_parts, reader))
+        prepared.append(_message(chat, at, as_parts, budget))
         has_developer |= given["role"] == "developer"
     return _without_developer(prepared) if has_developer and not knows_developer else prepared
 
@@ -71,7 +61,7 @@ def prepare_tools(tools: list[Json]) -> list[Json]:
     return prepared
 
 
-def _message(chat: Chat, at: int, as_parts: bool, reader: JsonReader) -> Json:
+def _message(chat: Chat, at: int, as_parts: bool, budget: Budget) -> Json:
     given = chat.messages[at]
     role, content = role_of(given, at), given.get("content")
     if role == "assistant" and not content and isinstance(given.get("refusal"), str):
@@ -81,7 +71,7 @@ def _message(chat: Chat, at: int, as_parts: bool, reader: JsonReader) -> Json:
     message: Json = {"role": role, "content": content}
     if role == "assistant":
         if calls := calls_of(given, at):
-            message["tool_calls"] = [_tool_call(call, chat, reader) for call in calls]
+            message["tool_calls"] = [_tool_call(call, chat, budget) for call in calls]
         if (reasoning := reasoning_of(given, at)) is not None:
             # vLLM sets the last two, and transformers then puts the first in front.
             message = {"thinking": reasoning, **message, "reasoning": reasoning, "reasoning_content": reasoning}
@@ -126,12 +116,12 @@ def _part(kind: str, text: str, given: Json) -> Json:
     return part
 
 
-def _tool_call(call: Json, chat: Chat, reader: JsonReader) -> Json:
+def _tool_call(call: Json, chat: Chat, budget: Budget) -> Json:
     """Some templates print a call whole, so its keys are put in the order that vLLM's validation leaves them in."""
     function = call["function"]
     arguments = function.get("arguments")
     if isinstance(arguments, str):
-        arguments = parsed_json(arguments, reader, None)
+        arguments = parsed_json(arguments, budget, None)
     if not chat.keeps_key_order:
         function = _led_by(function, ("arguments", "name"))
     call = _led_by(call, ("id", "function", "type"))

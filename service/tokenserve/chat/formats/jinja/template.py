@@ -5,12 +5,12 @@ from typing import Any
 from jinja2 import Environment, TemplateSyntaxError, nodes
 from jinja2.sandbox import ImmutableSandboxedEnvironment
 
+from tokenserve.base.budget import Budget
 from tokenserve.chat.formats.jinja.content_format import wants_parts
 from tokenserve.chat.formats.jinja.environment import environment
 from tokenserve.chat.formats.jinja.time_formats import time_formats
 from tokenserve.chat.kernels.context import new_context
 from tokenserve.chat.kernels.output import collect
-from tokenserve.chat.limits import Limits
 from tokenserve.errors import CallerLeft, InvalidVocabulary, LimitExceeded, TemplateFailed
 
 QUOTED_CHARS = 300
@@ -35,11 +35,11 @@ class ChatTemplate:
         self.knows_developer = "'developer'" in source or '"developer"' in source
         self.mentions_content = "content" in source
 
-    def render(self, variables: dict[str, Any], limits: Limits) -> str:
+    def render(self, variables: dict[str, Any], budget: Budget) -> str:
         # Template.render would take longer to set up than a short chat takes to render.
         context = new_context(self._environment, environment.globals | variables, self._template.blocks)
         try:
-            return collect(self._template.root_render_func(context), limits)
+            return collect(self._template.root_render_func(context), budget)
         except (LimitExceeded, CallerLeft):
             raise
         except Exception as error:  # A template is a program, and can fail on its input in any way.

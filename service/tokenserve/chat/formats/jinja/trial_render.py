@@ -5,9 +5,9 @@ import warnings
 from dataclasses import replace
 from pathlib import Path
 
+from tokenserve.base.budget import Budget
 from tokenserve.base.plaintext import decode_text
 from tokenserve.chat.formats.jinja.template import ChatTemplate
-from tokenserve.chat.limits import Limits
 from tokenserve.errors import InvalidSettings, TemplateRefused, TokenserveError
 from tokenserve.formats.end_tokens import END_TOKENS
 from tokenserve.training.corpus import TrainingWarning
@@ -48,7 +48,7 @@ def _trial_prompts(template: ChatTemplate, roles: dict[str, str]) -> str:
     for speakers in TRIAL_ROLES:
         messages = [{"role": speaker, "content": content} for speaker in speakers]
         try:
-            prompts.append(template.render(variables | {"messages": messages}, Limits(MAX_TRIAL_CHARS, None)))
+            prompts.append(template.render(variables | {"messages": messages}, Budget(max_bytes=MAX_TRIAL_CHARS)))
         except TemplateRefused as refusal:
             refusals.append(refusal)
     if not prompts:

@@ -5,11 +5,11 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, Literal
 
+from tokenserve.base.budget import Budget
 from tokenserve.chat.chat import Json
 from tokenserve.chat.formats.jinja.template import ChatTemplate
 from tokenserve.chat.formats.llama_cpp.families import Family, family_of
 from tokenserve.chat.formats.llama_cpp.reasoning_marks import inferred_family
-from tokenserve.chat.limits import Limits
 from tokenserve.errors import TemplateRefused
 
 MARK = "PROBE_MARK"
@@ -98,7 +98,7 @@ class _Probe:
     def rendered(self, messages: list[Json], **variables: Any) -> str | None:
         try:
             given = {"messages": messages, "bos_token": "", "eos_token": "", **variables}
-            return self.template.render(given, Limits(PROBE_CHARS, None))
+            return self.template.render(given, Budget(max_bytes=PROBE_CHARS))
         except TemplateRefused:
             return None
 

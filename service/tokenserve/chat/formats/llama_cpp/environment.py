@@ -7,10 +7,10 @@ from typing import Any
 from jinja2 import Undefined, nodes
 from jinja2.compiler import Frame
 
+from tokenserve.base.json.writer import to_json
 from tokenserve.chat.formats.jinja import environment as of_transformers
 from tokenserve.chat.formats.jinja.compiler import Compiler
 from tokenserve.chat.formats.llama_cpp.values import as_operand, as_text, comparable, printed
-from tokenserve.chat.kernels.json_writer import to_json
 
 ASCII_SPACE = " \t\n\v\f\r"
 ESCAPE = re.compile(r"(\\\\)|\\u007f")

@@ -3,12 +3,11 @@
 from collections.abc import Mapping
 from typing import Any
 
-from tokenserve.base.clock import Clock
+from tokenserve.base.budget import Budget
 from tokenserve.chat.chat import Chat
 from tokenserve.chat.formats.base import ChatFormat, NoFormat
 from tokenserve.chat.formats.jinja.template_format import TEMPLATE_NAMES, TemplateFormat
 from tokenserve.chat.formats.llama_cpp.template import LlamaCppTemplate
-from tokenserve.chat.limits import Limits
 from tokenserve.engine.prompt import ParsedText, Prompt
 from tokenserve.formats.end_tokens import added_end_ids, end_tokens_of
 from tokenserve.formats.model_files import ModelFiles
@@ -27,8 +26,8 @@ class LlamaCppFormat(TemplateFormat[LlamaCppTemplate]):
         self._bos = (self._before and spellings.get("bos_token")) or ""
         self._eos = (self._after and spellings.get("eos_token")) or ""
 
-    def render(self, chat: Chat, max_chars: int, clock: Clock | None = None) -> Prompt:
-        text = self._template_for(chat).prompt(chat, self._defaults, Limits(max_chars, clock))
+    def render(self, chat: Chat, budget: Budget) -> Prompt:
+        text = self._template_for(chat).prompt(chat, self._defaults, budget)
         return Prompt((*self._before, ParsedText(text.removeprefix(self._bos).removesuffix(self._eos)), *self._after))
 
     def shows_documents(self) -> bool:

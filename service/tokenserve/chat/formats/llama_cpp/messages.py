@@ -4,14 +4,14 @@ from itertools import dropwhile
 from operator import not_
 from typing import Any
 
+from tokenserve.base.budget import Budget
+from tokenserve.base.json.reader import parsed_json
+from tokenserve.base.json.writer import to_json
 from tokenserve.chat.chat import Json
 from tokenserve.chat.formats.llama_cpp.capabilities import Capabilities
 from tokenserve.chat.formats.llama_cpp.environment import ASCII_SPACE
 from tokenserve.chat.formats.llama_cpp.families import HARMONY_CHANNEL
-from tokenserve.chat.kernels.json_reader import JsonReader
-from tokenserve.chat.kernels.json_writer import to_json
-from tokenserve.chat.limits import MAX_ARGUMENT_VALUES, Limits
-from tokenserve.chat.parts import calls_of, functions_of, parsed_json, parts_of, role_of
+from tokenserve.chat.parts import calls_of, functions_of, parts_of, role_of
 from tokenserve.errors import InvalidField
 
 OPTIONAL_FIELDS = ("reasoning_content", "name", "tool_call_id")
@@ -20,8 +20,8 @@ STEPFUN = "You have access to the following functions in JSONSchema format"
 
 
 class MessageConverter:
-    def __init__(self, source: str, capabilities: Capabilities, limits: Limits) -> None:
-        self._capabilities, self._limits, self._reader = capabilities, limits, JsonReader(limits, MAX_ARGUMENT_VALUES)
+    def __init__(self, source: str, capabilities: Capabilities, budget: Budget) -> None:
+        self._capabilities, self._budget = capabilities, budget
         self._knows_developer = HARMONY_CHANNEL in source
         self._trimmed = ASCII_SPACE if STEPFUN in source else ""
 
@@ -36,7 +36,7 @@ class MessageConverter:
         return messages
 
     def _message(self, given: Json, at: int) -> Json:
-        self._limits.tick()
+        self._budget.tick()
         role, parts, form = (
             role_of(given, at),
             converted_parts(given, at, self._trimmed),
@@ -56,7 +56,7 @@ class MessageConverter:
         function, takes_objects = call["function"], self._capabilities.takes_object_arguments
         arguments = function.get("arguments")
         if isinstance(arguments, str) and takes_objects:
-            if (arguments := parsed_json(arguments, self._reader, ...)) is ...:
+            if (arguments := parsed_json(arguments, self._budget, ...)) is ...:
                 raise InvalidField("a tool call's arguments are not JSON", param=f"messages[{at}].tool_calls")
         elif not isinstance(arguments, str) and not takes_objects:
             arguments = to_json(arguments, separators=(",", ":"))

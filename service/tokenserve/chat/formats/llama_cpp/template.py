@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from functools import cached_property
 from typing import Any
 
+from tokenserve.base.budget import Budget
 from tokenserve.chat.chat import Chat, Json
 from tokenserve.chat.formats.jinja.environment import strftime_now
 from tokenserve.chat.formats.jinja.template import ChatTemplate
@@ -18,7 +19,6 @@ from tokenserve.chat.formats.llama_cpp.messages import (
     optional_fields,
 )
 from tokenserve.chat.formats.llama_cpp.reasoning_marks import shared_length
-from tokenserve.chat.limits import Limits
 from tokenserve.chat.parts import calls_of, role_of
 from tokenserve.errors import InvalidField
 
@@ -47,16 +47,16 @@ class LlamaCppTemplate(ChatTemplate):
     def _capabilities(self) -> Capabilities:
         return capabilities_of(self)
 
-    def prompt(self, chat: Chat, defaults: Mapping[str, Any], limits: Limits) -> str:
+    def prompt(self, chat: Chat, defaults: Mapping[str, Any], budget: Budget) -> str:
         capabilities, continues = self._capabilities, _continues(chat)
-        family, converter = capabilities.family, MessageConverter(self._own_source, capabilities, limits)
+        family, converter = capabilities.family, MessageConverter(self._own_source, capabilities, budget)
         variables = _variables(chat, defaults, capabilities)
         messages = converter.messages(chat.messages[:-1] if continues else chat.messages)
         variables["messages"] = family.adjusted(messages, variables) if family.adjusted else messages
         if chat.add_generation_prompt and not continues:
-            prompt = self.render(variables | {"add_generation_prompt": True}, limits)
+            prompt = self.render(variables | {"add_generation_prompt": True}, budget)
             return f"{prompt}{family.turn}" if family.turn_follows and prompt.endswith(family.turn_follows) else prompt
-        closed = self.render(variables, limits)
+        closed = self.render(variables, budget)
         if family.last_ending:
             closed = family.last_ending[1].join(closed.rsplit(family.last_ending[0], 1))
         if not continues:
@@ -68,7 +68,7 @@ class LlamaCppTemplate(ChatTemplate):
             return closed
         turn = family.turn if closed.endswith(family.turn_follows or "") else ""
         if turn is None:
-            opened = self.render(variables | {"add_generation_prompt": True}, limits)
+            opened = self.render(variables | {"add_generation_prompt": True}, budget)
             # llama.cpp takes the turn to start where the two part, even if that is in the middle of a special token.
             turn = opened[shared_length(opened, closed) :]
             turn = turn.partition(family.reasoning_start)[0] if family.cuts_turn and family.reasoning_start else turn

@@ -6,8 +6,8 @@ from typing import Any
 
 from jinja2 import Undefined
 
-from tokenserve.chat.kernels.json_writer import to_json
-from tokenserve.chat.kernels.meter import tick
+from tokenserve.base.budget import tick
+from tokenserve.base.json.writer import to_json
 from tokenserve.chat.kernels.output import concat
 
 

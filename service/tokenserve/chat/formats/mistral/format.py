@@ -13,15 +13,14 @@ Version 1 has no control tokens but BOS and EOS, and no tools. Each later one ch
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from tokenserve.base.clock import Clock
+from tokenserve.base.budget import Budget
+from tokenserve.base.json.reader import parsed_json
+from tokenserve.base.json.writer import to_json
 from tokenserve.chat.chat import Chat, Json
 from tokenserve.chat.formats.base import ChatFormat, control_ids, prompt_of, refusal
 from tokenserve.chat.formats.mistral.settings import check_rules, settings_for
 from tokenserve.chat.formats.mistral.turns import BLANK_LINE, Thought, ToolCall, Turn, turns_of
-from tokenserve.chat.kernels.json_reader import JsonReader
-from tokenserve.chat.kernels.json_writer import to_json
-from tokenserve.chat.limits import MAX_ARGUMENT_VALUES, Limits
-from tokenserve.chat.parts import check_ending, functions_of, parsed_json
+from tokenserve.chat.parts import check_ending, functions_of
 from tokenserve.engine.prompt import Prompt
 from tokenserve.errors import InvalidVocabulary, excerpt
 from tokenserve.formats.model_files import ModelFiles
@@ -55,10 +54,9 @@ class MistralFormat(ChatFormat):
         needed = " ".join(spellings for since, spellings in TOKENS_SINCE.items() if since <= self._version)
         self._ids = control_ids(files, *needed.split())
 
-    def render(self, chat: Chat, max_chars: int, clock: Clock | None = None) -> Prompt:
+    def render(self, chat: Chat, budget: Budget) -> Prompt:
         check_ending(chat)
-        limits = Limits(max_chars, clock)
-        return prompt_of(_PromptBuilder(chat, self._version, self._ids, self._rules, limits).pieces(), limits)
+        return prompt_of(_PromptBuilder(chat, self._version, self._ids, self._rules, budget).pieces(), budget)
 
     def shows_tools(self) -> bool:
         return self._version > 1
@@ -66,10 +64,10 @@ class MistralFormat(ChatFormat):
 
 class _PromptBuilder:
     def __init__(
-        self, chat: Chat, version: int, ids: Mapping[str, int], rules: Mapping[str, Any], limits: Limits
+        self, chat: Chat, version: int, ids: Mapping[str, int], rules: Mapping[str, Any], budget: Budget
     ) -> None:
         self._chat, self._version, self._ids, self._rules = chat, version, ids, rules
-        self._reader = JsonReader(limits, MAX_ARGUMENT_VALUES)
+        self._budget = budget
 
     def pieces(self) -> Pieces:
         turns = turns_of(self._chat, self._version)
@@ -154,7 +152,7 @@ class _PromptBuilder:
             return self._between("TOOL_RESULTS", turn.text)
         if self._version >= 7:
             return self._between("TOOL_RESULTS", turn.call_id, self._ids["[TOOL_CONTENT]"], turn.text)
-        content = parsed_json(turn.text, self._reader, turn.text) if turn.text else {}
+        content = parsed_json(turn.text, self._budget, turn.text) if turn.text else {}
         if self._version == 3:
             return self._between("TOOL_RESULTS", to_json({"content": content, "call_id": turn.call_id}))
         return self._between("TOOL_RESULTS", to_json([{"name": turn.name, "content": content}]))
@@ -162,7 +160,7 @@ class _PromptBuilder:
     def _arguments_of(self, call: ToolCall) -> object:
         """Anything but a JSON object stands for no arguments."""
         given = call.arguments
-        arguments = parsed_json(given, self._reader, None) if isinstance(given, str) else given
+        arguments = parsed_json(given, self._budget, None) if isinstance(given, str) else given
         return arguments if isinstance(arguments, dict) else {}
 
     def _check_takes_tools(self) -> None:

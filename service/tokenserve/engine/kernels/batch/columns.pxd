@@ -1,7 +1,8 @@
 cimport cython
 
+from tokenserve.base.string_views cimport String
+
 from ..base.memory cimport Buffer
-from ..base.strings cimport String
 
 
 @cython.final

@@ -9,9 +9,11 @@ from cpython.list cimport PyList_GET_ITEM
 from libc.stdint cimport int32_t, int64_t, uint8_t
 from libc.string cimport memcpy
 
+from tokenserve.base.string_views cimport view_of
+
 from ..base.memory cimport release, reserve
 from ..base.native cimport prefetch
-from ..base.strings cimport UNCHECKED_UTF8, view_of
+from ..base.strings cimport UNCHECKED_UTF8
 
 from tokenserve.base.arguments import as_text
 from tokenserve.errors import InvalidField

@@ -1,7 +1,7 @@
 from array import array
 
+from tokenserve.base.budget import Budget
 from tokenserve.engine.kernels.batch.columns import Rows
-from tokenserve.engine.kernels.chain.stage import Budget
 from tokenserve.engine.kernels.encoder import Encoder
 
 def encode_rows(

@@ -10,8 +10,10 @@ The ids of all the rows stand end to end, and `offsets` says where each row star
 from cpython cimport array
 from libc.stdint cimport INT32_MAX, uint32_t
 
+from tokenserve.base.budget cimport Budget
+
 from ..base.memory cimport uint32_array
-from ..chain.stage cimport Budget, Run
+from ..chain.stage cimport Run
 from ..encoder cimport Encoder, RunMemory
 from ..models.gatherer cimport Gathered, end_row
 from .columns cimport Rows

@@ -1,6 +1,6 @@
 from collections.abc import Callable, Iterable, Sequence
 
-from tokenserve.base.clock import Clock
+from tokenserve.base.budget import Budget
 from tokenserve.engine.kernels.tables.char_classes import CharClasses
 
 class Matcher: ...
@@ -12,4 +12,4 @@ class RunMatcher(Matcher):
     def __init__(self, edges: Sequence[int], least: int, most: int) -> None: ...
 
 class RegexMatcher(Matcher):
-    def __init__(self, classes: CharClasses, find_all: Callable[[str, Clock], Iterable[tuple[int, int]]]) -> None: ...
+    def __init__(self, classes: CharClasses, find_all: Callable[[str, Budget], Iterable[tuple[int, int]]]) -> None: ...

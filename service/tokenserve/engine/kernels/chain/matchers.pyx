@@ -3,9 +3,10 @@
 from libc.stdint cimport uint16_t, uint32_t
 from libc.string cimport memchr, memcmp
 
+from tokenserve.base.string_views cimport PyUnicode_New, String, copy_units, view_of
+
 from ..base.byte_sets cimport ByteSet, fill_with_starts, next_member
 from ..base.memory cimport BULK, reserve
-from ..base.strings cimport PyUnicode_New, String, copy_units, view_of
 from ..base.utf8 cimport char_size, read_char
 from ..tables.char_classes cimport CharClasses
 from .stage cimport check_stopped
@@ -86,7 +87,7 @@ cdef class RegexMatcher(Matcher):
     """Runs a pattern that has no automaton by calling into Python, with the GIL.
 
     Each character is first replaced by the number of its class, so that our Unicode tables, and not the regex
-    library's, decide what matches. `find_all` gets that string and the run's clock, and returns the matches' spans in
+    library's, decide what matches. `find_all` gets that string and the run's budget, and returns the matches' spans in
     characters.
     """
 
@@ -108,7 +109,7 @@ cdef class RegexMatcher(Matcher):
             length += 1
         with gil:
             numbers = string_of(String(spelled, length, 2, False), seen)
-            store_matches(search, self.find_all(numbers, <object>search.run.clock))
+            store_matches(search, self.find_all(numbers, <object>search.run.budget))
         return convert_to_bytes(search)
 
     cdef bint advance(self, Search* search, Span* match) except -1 nogil:

@@ -12,6 +12,8 @@
 # could spend long on one piece, since a single word can be the whole text.
 from libc.stdint cimport uint8_t, uint32_t, uint64_t
 
+from tokenserve.base.budget cimport Budget
+
 from ..base.memory cimport Buffer
 from ..base.native cimport load_relaxed8, usually
 from ..base.utf8 cimport char_size, char_start
@@ -51,25 +53,15 @@ ctypedef struct Run:  # Everything that one call changes. Stages themselves are 
     Buffer id_buffer, span_buffer, margin_buffer
     Buffer split_ids    # The ids that WordEncoder.split_together made for the current batch.
     void* cache         # The WordCache to use, or NULL. The run's RunMemory keeps it alive.
-    void* budget        # The Budget whose limit an error should name, or NULL.
+    void* budget        # The Budget, or NULL. It is never NULL if a stage searches with the regex library.
     void* words         # If not NULL, a Python list to which the last stage appends its words without encoding them.
     void* gathered      # In a batch, the words that are waiting for the model; otherwise NULL. See gatherer.pxd.
-    void* clock         # The Clock that the regex library's searches are charged to, or NULL if no stage makes any.
     const uint8_t* stopped  # Another thread sets this byte when the caller has left. The pointer is never NULL.
     Workspace[MAX_STAGES] workspaces
 
 ctypedef struct Outbox:  # The pieces that a stage has cut and not yet handed on.
     size_t count
     Span[BATCH_ROOM] pieces
-
-
-cdef class Budget:
-    cdef readonly size_t max_tokens, max_bytes
-    cdef readonly object clock
-    cdef size_t tokens_left, bytes_left  # Guarded by the GIL.
-    cdef Py_buffer _stopped              # The clock's flag. Holding its buffer keeps it from moving.
-    cdef object _search_clock
-    cdef int take(self, size_t tokens, size_t size) except -1
 
 
 cdef class Stage:

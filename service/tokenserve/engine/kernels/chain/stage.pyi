@@ -1,13 +1,1 @@
-from tokenserve.base.clock import Clock
-
-MAX_TEXT_BYTES: int
-
 class Stage: ...
-
-class Budget:
-    max_tokens: int
-    max_bytes: int
-    clock: Clock | None
-    def __init__(self, max_tokens: int, max_bytes: int, clock: Clock | None = None) -> None: ...
-    def search_clock(self) -> Clock: ...
-    def spend(self, tokens: int) -> None: ...

@@ -1,15 +1,11 @@
 """What every stage shares: the run's token arrays and its limits."""
 
-from cpython.buffer cimport PyBUF_SIMPLE, PyBuffer_Release, PyObject_GetBuffer
+from tokenserve.base.budget cimport MAX_TEXT_BYTES
 
 from ..base.memory cimport reserve
 from ..base.utf8 cimport is_whitespace, read_char
 
-from tokenserve.base.clock import Clock
 from tokenserve.errors import CallerLeft, TextTooLong, TooManyTokens
-
-# Positions are 32 bits wide.
-MAX_TEXT_BYTES = (1 << 31) - 1
 
 cdef enum:
     BYTE_LEVEL_SPACE = 0x120  # "Ġ", which is how a byte-level vocabulary spells a space.
@@ -17,50 +13,9 @@ cdef enum:
 cdef uint8_t never_stopped = 0
 
 
-cdef class Budget:
-    """Limits on tokens and on bytes of normalized text, which several calls share. Each call uses up its part.
-
-    Threads may share a budget. If it has a clock, a call raises CallerLeft soon after that clock is stopped.
-    """
-
-    def __init__(self, size_t max_tokens, size_t max_bytes, clock=None):
-        self.clock = self._search_clock = clock
-        self.max_tokens = self.tokens_left = max_tokens
-        self.max_bytes = self.bytes_left = min(max_bytes, <size_t>MAX_TEXT_BYTES)
-        if clock is not None:
-            PyObject_GetBuffer(clock.stopped, &self._stopped, PyBUF_SIMPLE)
-            if self._stopped.len != 1:
-                raise ValueError("a clock's flag must be one byte")
-
-    def __dealloc__(self):
-        PyBuffer_Release(&self._stopped)
-
-    def search_clock(self):
-        """The clock that searches are charged to. A budget that has none makes one, so its calls share a time limit."""
-        if self._search_clock is None:
-            self._search_clock = Clock()
-        return self._search_clock
-
-    def spend(self, size_t tokens):
-        """Accounts for tokens that came from elsewhere, such as a cache or a template."""
-        self.take(tokens, 0)
-
-    cdef int take(self, size_t tokens, size_t size) except -1:
-        # A run keeps within what was left when it began, but another thread may have spent that since.
-        if size > self.bytes_left:
-            raise TextTooLong(limit=self.max_bytes)
-        if tokens > self.tokens_left:
-            raise TooManyTokens(limit=self.max_tokens)
-        self.tokens_left -= tokens
-        self.bytes_left -= size
-        return 0
-
-
 cdef const uint8_t* stop_flag_of(Budget budget) noexcept:
     """The byte to give to check_stopped. It lives as long as the budget, which may be None."""
-    if budget is None or budget._stopped.buf == NULL:
-        return &never_stopped
-    return <const uint8_t*>budget._stopped.buf
+    return &never_stopped if budget is None else budget.stopped
 
 
 cdef class Stage:

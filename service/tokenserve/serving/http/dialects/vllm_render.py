@@ -138,7 +138,7 @@ def render_chat(model: Model, request: RenderChat, context: RequestContext) -> R
 @router.post("/v1/messages/render", response_model=replies.RenderReply)
 def render_messages(model: Model, request: RenderMessages, context: RequestContext) -> Reply:
     """A request to Anthropic's Messages API as ids."""
-    chat = model.chat.read(vars(request), "anthropic", context.budget())
+    chat = model.chat.read(vars(request), "anthropic", context.budget)
     (encoding,) = cached_calls.encodings(model, [(chat,)], context, add_special=model.chat.adds_special_tokens(chat))
     if not model.chat.format.owns_all_ids:
         check_fits(model, "max_tokens", request.max_tokens)
@@ -148,7 +148,7 @@ def render_messages(model: Model, request: RenderMessages, context: RequestConte
 @router.post("/v1/responses/render", response_model=replies.RenderReply)
 def render_responses(model: Model, request: RenderResponses, context: RequestContext) -> Reply:
     """A request to OpenAI's Responses API as ids."""
-    chat = model.chat.read(vars(request), "openai-responses", context.budget())
+    chat = model.chat.read(vars(request), "openai-responses", context.budget)
     (encoding,) = cached_calls.encodings(model, [(chat,)], context, add_special=model.chat.adds_special_tokens(chat))
     if request.truncation == "auto":
         (encoding,) = truncated(model, [encoding], tokens_to_keep(model, ALL_THAT_FITS))

@@ -1,12 +1,12 @@
-"""Reads JSON as json.loads does, but stops at a render's limits and lets other threads run."""
+"""Reads JSON as json.loads does, but stops at a budget's limits and lets other threads run."""
 
 cimport cython
 from cpython.unicode cimport PyUnicode_READ_CHAR
 
 from json import JSONDecoder
 
-from .meter cimport Meter
-from .slices cimport SLICE_CHARS, joined
+from ..budget cimport Budget
+from ..text_buffer cimport SLICE_CHARS, joined
 
 
 cdef extern from "Python.h":
@@ -22,31 +22,32 @@ class TooManyValues(Exception):
     pass
 
 
+def loads(str text not None, Budget budget not None, Py_ssize_t max_values, bint counts_keys):
+    """Adds each value to `budget.json_values`, and raises TooManyValues if that passes `max_values`.
+
+    It raises ValueError or RecursionError where json.loads does.
+    """
+    cdef Parser parser = Parser.__new__(Parser)
+    parser._text, parser._budget, parser._max_values, parser._counts_keys = text, budget, max_values, counts_keys
+    value = parser._value()
+    parser._peek()
+    if parser._at < len(text):
+        raise ValueError("there is text after the JSON")
+    return value
+
+
 @cython.final
-cdef class JsonReader:
-    """Reads any number of texts, which may hold `max_values` keys and values between them."""
-
-    cdef Meter _meter
-    cdef Py_ssize_t _values_left
+@cython.no_gc
+cdef class Parser:
     cdef str _text
-    cdef Py_ssize_t _at
+    cdef Budget _budget
+    cdef Py_ssize_t _at, _max_values
+    cdef bint _counts_keys
 
-    def __cinit__(self, Meter meter not None, Py_ssize_t max_values):
-        self._meter, self._values_left = meter, max_values
-
-    def read(self, str text not None):
-        """Raises ValueError or RecursionError where json.loads does, and TooManyValues."""
-        self._text, self._at = text, 0
-        value = self._value()
-        self._peek()
-        if self._at < len(text):
-            raise ValueError("there is text after the JSON")
-        return value
-
-    cdef object _value(self):
-        self._meter.tick()
-        self._values_left -= 1
-        if self._values_left < 0:
+    cdef object _value(self, bint counts=True):
+        self._budget.tick()
+        self._budget.json_values += counts
+        if self._budget.json_values > self._max_values:
             raise TooManyValues
         cdef Py_UCS4 first = self._peek()
         if first == '"' and len(self._text) > SLICE_CHARS:
@@ -72,7 +73,7 @@ cdef class JsonReader:
         cdef list pieces = []
         cdef str piece
         while True:
-            self._meter.tick()
+            self._budget.tick()
             while end - start < SLICE_CHARS and self._char_at(end) != '"':
                 last = end
                 end += self._spelling_length(end)
@@ -113,7 +114,7 @@ cdef class JsonReader:
                 self._expect(",")
             if self._peek() != '"':
                 raise ValueError("expected a key")
-            key = self._value()
+            key = self._value(self._counts_keys)
             self._expect(":")
             members[key] = self._value()
         return members
@@ -127,7 +128,7 @@ cdef class JsonReader:
                 return char
             self._at += 1
             if self._at % SLICE_CHARS == 0:
-                self._meter.tick()
+                self._budget.tick()
         return 0
 
     cdef bint _take(self, Py_UCS4 char) except -1:

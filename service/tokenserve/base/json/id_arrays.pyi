@@ -1,0 +1,3 @@
+from collections.abc import Iterable
+
+def write_array(values: Iterable[int], in_pairs: bool = False) -> bytes: ...

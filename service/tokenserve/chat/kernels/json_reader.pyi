@@ -1,9 +1,0 @@
-from typing import Any
-
-from tokenserve.chat.kernels.meter import Meter
-
-class TooManyValues(Exception): ...
-
-class JsonReader:
-    def __init__(self, meter: Meter, max_values: int) -> None: ...
-    def read(self, text: str) -> Any: ...
