@@ -1,4 +1,4 @@
-"""Puts the routes together over one runner."""
+"""Puts the routes of the API, of the dialects and of the playground together over one runner."""
 
 import asyncio
 from collections.abc import AsyncIterator, Callable, Sequence
@@ -72,7 +72,6 @@ def create_app(runner: Runner, lifespans: Sequence[Lifespan] = ()) -> FastAPI:
     if root_path:
         # The pages' links are relative, so they work only from an address that ends with a slash.
         app.add_route(root_path, lambda _: RedirectResponse(f"{root_path}/"))
-    pages.files()
     return app
 
 
@@ -87,7 +86,7 @@ def _app_of(routes: list[BaseRoute], **options: Any) -> FastAPI:
 
 
 async def _raise_as_ours(request: Request, error: HTTPException) -> NoReturn:
-    """The dispatcher writes every error's reply, in the shape of the route's dialect."""
+    """Raised as ours, the error is logged, and its reply has the shape of the route's dialect."""
     if error.headers and "Allow" in error.headers:
         raise MethodNotAllowed(error.headers["Allow"])
     if (path := request.state.http_request.path) == "/metrics":

@@ -3,7 +3,7 @@ import sys
 import pytest
 from tokenserve.billing.pricing.prices import PriceList
 from tokenserve.billing.resolver import Resolver
-from tokenserve.serving.process.startup_log import announce
+from tokenserve.serving.process.startup_log import log_startup
 from tokenserve.serving.runner.tracing import EXPORTERS, tracer_from_environment
 from tokenserve.serving.settings import Settings
 
@@ -21,13 +21,13 @@ from tokenserve.serving.settings import Settings
     ],
 )
 def test_listening_beyond_loopback_without_keys_is_a_warning(fields, is_warned, caplog):
-    announce(Settings(**fields), Resolver(PriceList({})), "here")
+    log_startup(Settings(**fields), Resolver(PriceList({})), "here")
     assert ("anyone who can reach" in caplog.text) == is_warned
 
 
 def test_tracing_without_its_extra_names_the_command_and_the_server_goes_on(monkeypatch, caplog):
     monkeypatch.setenv("OTEL_EXPORTER_OTLP_ENDPOINT", "http://127.0.0.1:4318")
     monkeypatch.setitem(sys.modules, EXPORTERS["http/protobuf"], None)
-    announce(Settings(), Resolver(PriceList({})), "here")
+    log_startup(Settings(), Resolver(PriceList({})), "here")
     assert "pip install '.[tracing]'" in caplog.text
     assert tracer_from_environment() is None

@@ -14,8 +14,8 @@ from tokenserve.serving.cache.entries import Subject, Value, size_of
 
 # Python's objects around an entry: the key, the dictionary's node, and the value's own.
 ENTRY_OVERHEAD = 512
-# One entry may take this share, so that a large text cannot flush the rest.
-LARGEST_SHARE = 8
+# One entry may take one part in this many, so that a large text cannot flush the rest.
+LARGEST_ENTRY_ONE_IN = 8
 WHOLE_UP_TO = 2048
 SAMPLED_CHARS = 96
 
@@ -46,7 +46,7 @@ class LocalTier:
     def __init__(self, max_bytes: int, lifetime_seconds: float) -> None:
         self.size = 0
         self._hits = self._misses = 0  # These are C integers, which the GIL is enough to guard.
-        self._max_bytes, self._largest_entry = max_bytes, max_bytes // LARGEST_SHARE
+        self._max_bytes, self._largest_entry = max_bytes, max_bytes // LARGEST_ENTRY_ONE_IN
         self._lifetime = lifetime_seconds
         self._entries: OrderedDict[Hashable, Entry] = OrderedDict()
         self._lock = threading.Lock()

@@ -62,7 +62,7 @@ class RedisTier:
         self._queued: dict[bytes, Value] = {}
         self._queued_bytes = 0
         self._wake = asyncio.Event()
-        self._keeper: asyncio.Task[None] | None = None
+        self._connecting: asyncio.Task[None] | None = None
         self._warned_at: dict[str, float] = {}
         self._sought_primary_at, self._seek_primary_every = -math.inf, RETRY_SECONDS
 
@@ -70,13 +70,13 @@ class RedisTier:
         """Waits briefly for the first connection, so that the first request can be a hit."""
         tried = asyncio.Event()
         self._on_breaker(True)
-        self._keeper = asyncio.create_task(self._keep_connected(tried))
+        self._connecting = asyncio.create_task(self._keep_connected(tried))
         with suppress(TimeoutError):
             await asyncio.wait_for(tried.wait(), RETRY_SECONDS)
 
     async def close(self) -> None:
         self._client = None
-        tasks = [*self._round_trips, *([self._keeper] if self._keeper else [])]
+        tasks = [*self._round_trips, *([self._connecting] if self._connecting else [])]
         for task in tasks:
             task.cancel()
         if tasks:

@@ -75,20 +75,20 @@ class Receiver:
         return received
 
     def _watch(self) -> None:
-        # A small message is whole by the next look, so only calls that were already waiting at the last one are slow.
-        last_look, self._watched_at = self._watched_at, self._loop.time()
-        self._refuse_if_growing(last_look)
+        # A small message is whole by the next poll, so only calls that were already waiting at the last one are slow.
+        last_poll, self._watched_at = self._watched_at, self._loop.time()
+        self._refuse_if_growing(last_poll)
         if self._forget_largest_at < self._watched_at:
             self._largest = 0
         if (is_short := self._runner.admission.is_short_of_memory) or self._largest:
             # gRPC holds each message twice while it hands it over.
             room = 0 if is_short else self._runner.settings.max_bytes_in_flight // (2 * self._largest)
-            self._refuse(self._single, _slow(self._single, last_look)[max(room, 1) :])
+            self._refuse(self._single, _slow(self._single, last_poll)[max(room, 1) :])
         self._is_watching = bool(self._single or self._streaming or self._largest)
         if self._is_watching:
             self._loop.call_later(WATCH_SECONDS, self._watch)
 
-    def _refuse_if_growing(self, last_look: float) -> None:
+    def _refuse_if_growing(self, last_poll: float) -> None:
         settings, unexplained = self._runner.settings, self._unexplained()
         if not self._runner.memory_pool.used:
             self._usual_unexplained = min(self._usual_unexplained + DRIFT_BYTES_PER_SECOND * WATCH_SECONDS, unexplained)
@@ -97,8 +97,8 @@ class Receiver:
         if is_growing and excess > (allowance := max(settings.max_bytes_in_flight, 2 * settings.max_body_bytes)):
             # A stream that waits is nearly always idle, so streams go last.
             waiters = self._single if self._single or excess <= 2 * allowance else self._streaming
-            # We cannot tell whose messages they are. The newer half is refused at each look, and the oldest may finish.
-            slow = _slow(waiters, last_look)
+            # We cannot tell whose messages they are. The newer half is refused at each poll, and the oldest may finish.
+            slow = _slow(waiters, last_poll)
             self._refuse(waiters, slow[max(len(slow) // 2, 1) :])
 
     def _refuse(self, waiters: Waiters, refused: list[asyncio.Timeout]) -> None:
@@ -114,5 +114,5 @@ class Receiver:
         return resident - counted if (resident := runner.memory_monitor.resident_bytes()) else 0
 
 
-def _slow(waiters: Waiters, last_look: float) -> list[asyncio.Timeout]:
-    return [wait for wait, since in waiters.items() if since < last_look]
+def _slow(waiters: Waiters, last_poll: float) -> list[asyncio.Timeout]:
+    return [wait for wait, since in waiters.items() if since < last_poll]

@@ -16,14 +16,14 @@ if TYPE_CHECKING:
 READ_AHEAD_BYTES = 32 << 10
 LEAST_PING_MILLISECONDS = 100
 LARGEST_OPTION = (1 << 31) - 1
-LOOK_SECONDS, LAST_REPLIES_SECONDS = 0.1, 1
+POLL_SECONDS, LAST_REPLIES_SECONDS = 0.1, 1
 
 
 def _milliseconds(seconds: float) -> int:
     return min(round(1000 * seconds), LARGEST_OPTION)
 
 
-def _is_news(record: logging.LogRecord) -> bool:
+def _is_worth_logging(record: logging.LogRecord) -> bool:
     """gRPC logs a traceback if a caller leaves just as its reply is sent, and no handler can catch that."""
     return not (record.exc_info and type(record.exc_info[1]).__name__ == "ExecuteBatchError")
 
@@ -47,7 +47,7 @@ async def running(key_and_chain: tuple[bytes, bytes] | None, runner: "Runner") -
     from tokenserve.serving.grpc.handlers import SERVICE_NAME, Handlers
     from tokenserve.serving.grpc.receiver import Receiver
 
-    logging.getLogger("grpc._cython.cygrpc").addFilter(_is_news)
+    logging.getLogger("grpc._cython.cygrpc").addFilter(_is_worth_logging)
     settings = runner.settings
     most_pending = min(max(4 * settings.max_requests_in_flight, 1000), LARGEST_OPTION)
     handlers = Handlers(runner, receiver := Receiver(runner))
@@ -89,9 +89,9 @@ async def running(key_and_chain: tuple[bytes, bytes] | None, runner: "Runner") -
         await asyncio.sleep(settings.drain_seconds)
         receiver.end_idle_streams()
         stopping = asyncio.create_task(server.stop(settings.shutdown_timeout))
-        await asyncio.wait([stopping], timeout=LOOK_SECONDS)
+        await asyncio.wait([stopping], timeout=POLL_SECONDS)
         while handlers.unfinished and not stopping.done():
-            await asyncio.wait([stopping], timeout=LOOK_SECONDS)
+            await asyncio.wait([stopping], timeout=POLL_SECONDS)
         # Streams of the health and reflection services never end by themselves. The shorter of the two graces counts.
         await asyncio.gather(stopping, server.stop(LAST_REPLIES_SECONDS))
 

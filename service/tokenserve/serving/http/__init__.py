@@ -1,1 +1,1 @@
-"""HTTP over the core: the app, its routes and its server."""
+"""HTTP: `protocol` parses a connection's bytes, `dispatcher` finds each request's route, and `bodies` reads it."""

@@ -14,8 +14,8 @@ def list_models(_: None, request: Request, context: RequestContext) -> Reply:
         for name in (model.name, *model.loaded.info.spec.aliases)
         if not is_pattern(name)
     ]
-    cards = [describe(resolver.with_ids(name), request, context) for name in names]
-    return {"object": "list", "data": cards, "default_model": resolver.default_model}
+    described = [describe(resolver.with_ids(name), request, context) for name in names]
+    return {"object": "list", "data": described, "default_model": resolver.default_model}
 
 
 def describe(model: Model, request: Request, context: RequestContext) -> Reply:

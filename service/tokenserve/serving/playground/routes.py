@@ -19,12 +19,12 @@ LARGEST_FILE_BYTES = 1_000_000
 
 class ChatRoute(ForeignRoute):
     def request_from(self, fields: dict[str, Any], http_request: HttpRequest) -> operations.ChatViewRequest:
-        options = decoding.with_query({}, http_request.query, operations.ChatViewOptions)
+        options = decoding.query_options(http_request.query, operations.ChatViewOptions)
         return operations.ChatViewRequest(fields, validated(operations.ChatViewOptions, options))
 
 
 class FileRoute(ForeignRoute):
-    """The body is a file, which is read as the command line would read it. The dispatcher has undone any gzip."""
+    """The body is a file, which is read as the command line would read it. The runner has undone any gzip."""
 
     def costs(self, http_request: HttpRequest) -> tuple[int, int]:
         return 1, BYTES_PER_BYTE * len(http_request.body)

@@ -18,8 +18,8 @@ from tokenserve.serving.process.load_results import Location, load
 from tokenserve.serving.process.shared_buffers import SharedBuffer, new_buffer, pack, unpack
 
 LONGEST_SECONDS = 600
-LOOK_SECONDS = 0.02
-OTHER_CODE = 3  # An exit status.
+POLL_SECONDS = 0.02
+VERSION_MISMATCH = 3  # An exit status.
 
 logger = logging.getLogger("tokenserve")
 
@@ -51,11 +51,11 @@ def _wait_for_exit(process: "subprocess.Popen[bytes]", wait: Callable[[float], N
         while process.poll() is None:
             if monotonic() > deadline:
                 raise TokenserveError(f"reading the vocabularies took over {LONGEST_SECONDS} seconds")
-            wait(LOOK_SECONDS)
+            wait(POLL_SECONDS)
     finally:
         process.kill()
         process.wait()
-    if process.returncode == OTHER_CODE:
+    if process.returncode == VERSION_MISMATCH:
         raise TokenserveError("another version of tokenserve has been installed since the start", remedy="restart")
     if process.returncode:
         raise TokenserveError(f"the process that reads vocabularies ended with status {process.returncode}")
@@ -64,7 +64,7 @@ def _wait_for_exit(process: "subprocess.Popen[bytes]", wait: Callable[[float], N
 def _read_job(servers_version: str) -> None:
     # Tables are handed over as they lie in memory, which only the same code can read.
     if engine_version().hex() != servers_version:
-        sys.exit(OTHER_CODE)
+        sys.exit(VERSION_MISMATCH)
     logger.addHandler(warnings := BufferingHandler(sys.maxsize))
     locations, offline, warnings_descriptor = unpack(sys.stdin.buffer)
     for descriptor, location in locations.items():

@@ -14,7 +14,7 @@ from tokenserve.serving.process.shared_buffers import new_buffer
 from tokenserve.serving.runner.shared_counters import SharedCounters
 from tokenserve.serving.settings import Settings
 
-LOOK_SECONDS = 0.2
+POLL_SECONDS = 0.2
 # A file that is being written is left alone until it has not changed for this long.
 SETTLING_SECONDS = 0.5
 
@@ -46,13 +46,13 @@ class Reloader:
         """The handler of SIGHUP. One that comes during a reload starts another after it."""
         self._is_asked = True
 
-    def keep_current(self, workers: Workers) -> NoReturn:
+    def watch(self, workers: Workers) -> NoReturn:
         """It looks at the files itself, since change notices miss network volumes and some swaps of links."""
         seen, seen_since = self._stamps(workers), monotonic()
         # The files may have changed while the first vocabularies were loading.
         last_read = seen if self._is_as_running(workers) else []
         while True:
-            workers.wait(LOOK_SECONDS)
+            workers.wait(POLL_SECONDS)
             if (stamps := self._stamps(workers)) != seen:
                 seen, seen_since = stamps, monotonic()
             if self._is_asked or (seen != last_read and monotonic() > seen_since + SETTLING_SECONDS):
@@ -116,10 +116,10 @@ def _differences(before: dict[str, str], after: dict[str, str]) -> list[str]:
     >>> _differences({"a": "1", "b": "2", "c": "3"}, {"a": "1", "b": "4", "d": "5"})
     ['added d', 'replaced b', 'removed c', 'kept the ids of a']
     """
-    names_by_fate = {
+    names_by_change = {
         "added": [name for name in after if name not in before],
         "replaced": [name for name in after if name in before and before[name] != after[name]],
         "removed": [name for name in before if name not in after],
         "kept the ids of": [name for name in after if before.get(name) == after[name]],
     }
-    return [f"{fate} {', '.join(names)}" for fate, names in names_by_fate.items() if names]
+    return [f"{fate} {', '.join(names)}" for fate, names in names_by_change.items() if names]

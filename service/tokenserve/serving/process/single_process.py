@@ -20,7 +20,7 @@ class SingleProcess:
     async def running(self, runner: Runner, stop: Callable[[], None]) -> AsyncIterator[None]:
         """It has no reason to stop the server."""
         self._runner, self._loop = runner, asyncio.get_running_loop()
-        thread = threading.Thread(target=self._keep_current, name="reloads", daemon=True)
+        thread = threading.Thread(target=self._watch, name="reloads", daemon=True)
         thread.start()
         try:
             yield
@@ -41,6 +41,6 @@ class SingleProcess:
         self.current = pending
         self._runner.switch(pending.settings, pending.resolver)
 
-    def _keep_current(self) -> None:
+    def _watch(self) -> None:
         with suppress(Stopping):
-            self._reloader.keep_current(self)
+            self._reloader.watch(self)

@@ -17,7 +17,7 @@ from tokenserve.serving.process.loaded_config import LoadedConfig
 from tokenserve.serving.process.misspelt_variables import misspelt_variables
 from tokenserve.serving.process.reloading import Reloader
 from tokenserve.serving.process.settings_reader import SettingsReader
-from tokenserve.serving.process.startup_log import announce
+from tokenserve.serving.process.startup_log import log_startup
 from tokenserve.serving.runner import gc_control
 from tokenserve.serving.runner.logs import configure_logging
 from tokenserve.serving.runner.shared_counters import new_counters
@@ -63,7 +63,7 @@ def _loaded(settings: Settings, listeners: Listeners) -> LoadedConfig:
     first = LoadedConfig.first(settings)
     listeners.listen()
     publish_address(listeners.main, settings)
-    announce(settings, first.resolver, listeners.address(settings))
+    log_startup(settings, first.resolver, listeners.address(settings))
     billing.warm_up()
     pages.files()
     for module in _modules_for(settings):

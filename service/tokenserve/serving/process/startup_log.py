@@ -12,7 +12,7 @@ from tokenserve.serving.settings import Settings
 logger = logging.getLogger("tokenserve")
 
 
-def announce(settings: Settings, resolver: Resolver, address: str) -> None:
+def log_startup(settings: Settings, resolver: Resolver, address: str) -> None:
     names = ", ".join(model.name for model in resolver.models)
     places = [f"serving {names} at {address}{settings.root_path}"]
     if settings.grpc_port:

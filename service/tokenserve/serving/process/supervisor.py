@@ -53,7 +53,7 @@ class Supervisor:
             with suppress(Stopping):
                 while not self._has_started:
                     self.wait(PAUSE_SECONDS)
-                reloader.keep_current(self)
+                reloader.watch(self)
         finally:
             self._stop_all()
 

@@ -5,7 +5,7 @@ import signal
 import socket
 import sys
 from collections.abc import AsyncIterator, Callable
-from contextlib import AbstractAsyncContextManager, asynccontextmanager
+from contextlib import AbstractAsyncContextManager, asynccontextmanager, closing
 from dataclasses import replace
 from functools import partial
 from types import FrameType
@@ -110,11 +110,8 @@ async def _serving_metrics(listener: socket.socket, runner: Runner) -> AsyncIter
     connection: Any = partial(
         Connection, server_state=ServerState(), app_state={"dispatcher": metrics_dispatcher(runner)}
     )
-    server = await asyncio.get_running_loop().create_server(connection, sock=listener)
-    try:
+    with closing(await asyncio.get_running_loop().create_server(connection, sock=listener)):
         yield
-    finally:
-        server.close()
 
 
 def _drain_on_sigterm(runner: Runner) -> None:

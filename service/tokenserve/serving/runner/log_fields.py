@@ -27,8 +27,8 @@ def reason_of(error: TokenserveError) -> str:
     "the model's format has no role '...' (messages[0].role)"
     """
     reason = bounded(TemplateFailed.SUMMARY if isinstance(error, TemplateFailed) else QUOTED.sub("'...'", error.cause))
-    is_news = error.param and FIELD_NAME.fullmatch(error.param) and error.param not in error.cause
-    return f"{reason} ({error.param})" if is_news else reason
+    is_worth_adding = error.param and FIELD_NAME.fullmatch(error.param) and error.param not in error.cause
+    return f"{reason} ({error.param})" if is_worth_adding else reason
 
 
 def bounded(value: str | bytes) -> str:

@@ -26,7 +26,7 @@ logger = logging.getLogger("tokenserve")
 _warned_at: dict[str, float] = {}
 
 
-class _Json(logging.Formatter):
+class _JsonFormatter(logging.Formatter):
     def format(self, record: logging.LogRecord) -> str:
         time = datetime.fromtimestamp(record.created, UTC).isoformat(timespec="milliseconds")
         line = {"time": time, "level": record.levelname.lower(), "message": record.getMessage(), "pid": record.process}
@@ -38,7 +38,7 @@ class _Json(logging.Formatter):
         ).decode()
 
 
-class _Plain(logging.Formatter):
+class _TextFormatter(logging.Formatter):
     def formatMessage(self, record: logging.LogRecord) -> str:
         fields = "".join(f" {key}={_word(value)}" for key, value in getattr(record, "fields", {}).items() if value)
         return f"{record.levelname.lower()}: {record.getMessage()}{fields}"
@@ -49,7 +49,7 @@ def _word(value: object) -> str:
     return text if PLAIN_WORD.fullmatch(text := str(value)) else repr(text)
 
 
-class _NeverBlocking(logging.Handler):
+class _NonBlockingHandler(logging.Handler):
     """Writes from a thread and drops what does not fit, so that a stuck log reader cannot stop the service."""
 
     def __init__(self) -> None:
@@ -86,14 +86,14 @@ class _NeverBlocking(logging.Handler):
 
 
 def configure_logging(settings: Settings) -> None:
-    handler = _NeverBlocking()
+    handler = _NonBlockingHandler()
     plain = settings.log_format == "text" or (settings.log_format == "auto" and sys.stderr.isatty())
-    handler.setFormatter(_Plain() if plain else _Json())
+    handler.setFormatter(_TextFormatter() if plain else _JsonFormatter())
     logging.basicConfig(handlers=[handler], level=logging.WARNING, force=True)
     logger.setLevel(settings.log_level.upper())
 
 
-def warn_now_and_then(message: str) -> None:
+def warn_rate_limited(message: str) -> None:
     """For trouble that lasts. The message must be one of a few, since each is remembered."""
     if monotonic() > _warned_at.get(message, -inf) + SECONDS_BETWEEN_WARNINGS:
         _warned_at[message] = monotonic()

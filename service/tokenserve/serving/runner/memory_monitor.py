@@ -17,7 +17,7 @@ from tokenserve.serving.runner.admission import Admission
 from tokenserve.serving.runner.memory_pool import MemoryPool
 from tokenserve.serving.settings import Settings
 
-LOOK_SECONDS, ROUTINE_SECONDS = 0.05, 15
+POLL_SECONDS, ROUTINE_SECONDS = 0.05, 15
 # By this long after a reload, nearly every request that began before it has ended.
 AFTER_RELOAD_SECONDS = 1
 # Growth since the worker was last idle, in multiples of the limit on bytes in flight. Past the first, freed memory is
@@ -49,7 +49,7 @@ class MemoryMonitor:
     async def run(self) -> None:
         when_idle = self.resident_bytes()
         while True:
-            await asyncio.sleep(LOOK_SECONDS)
+            await asyncio.sleep(POLL_SECONDS)
             growth = (self.resident_bytes() - when_idle) / self._unit
             self._admission.is_short_of_memory = growth > SHORT_FROM
             # Without a routine trim, the gaps in a cache that keeps changing would make the process creep upwards.

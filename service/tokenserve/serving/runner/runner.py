@@ -73,10 +73,10 @@ class Runner:
     async def start(self) -> None:
         if self.cache and self.cache.redis:
             await self.cache.redis.start()
-        self._watching = asyncio.create_task(self.memory_monitor.run())
+        self._monitoring = asyncio.create_task(self.memory_monitor.run())
 
     async def close(self) -> None:
-        self._watching.cancel()
+        self._monitoring.cancel()
         self.metrics.publish()
         if self.cache and self.cache.redis:
             await self.cache.redis.close()

@@ -5,21 +5,21 @@ import mmap
 
 from tokenserve.serving.runner.shared_metrics import SharedMetrics
 
-MOST_WORKERS = 1024
+MAX_WORKERS = 1024
 
 
 class SharedCounters(ctypes.Structure):
     """Only the process that reloads writes its fields. Workers read them."""
 
-    metrics: SharedMetrics | None = None  # A worker that is alone keeps its own.
+    metrics: SharedMetrics | None = None  # A single worker keeps its own.
 
     _fields_ = (
-        ("config_version", ctypes.c_int64),  # The number of the resolver that every new request must use.
+        ("config_version", ctypes.c_int64),  # Of the config that every new request must use.
         ("good_reloads", ctypes.c_int64),
         ("failed_reloads", ctypes.c_int64),
         ("last_reload_failed", ctypes.c_int64),
         ("worker_deaths", ctypes.c_int64),
-        ("worker_pids", ctypes.c_int64 * MOST_WORKERS),  # By the worker's number. All are 0 if it is alone.
+        ("worker_pids", ctypes.c_int64 * MAX_WORKERS),  # By the worker's number. All are 0 with a single worker.
     )
 
 

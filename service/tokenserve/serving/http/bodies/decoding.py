@@ -51,8 +51,8 @@ def query_fields(query: bytes, what: str = "the query string") -> dict[str, str]
     return fields
 
 
-def with_query(fields: dict[str, Any], query: bytes, schema: type[BaseModel]) -> dict[str, Any]:
-    return with_options(fields, query_fields(query), schema)
+def query_options(query: bytes, schema: type[BaseModel]) -> dict[str, Any]:
+    return typed_fields(query_fields(query), schema)
 
 
 def with_options(fields: dict[str, Any], options: dict[str, str], schema: type[BaseModel]) -> dict[str, Any]:

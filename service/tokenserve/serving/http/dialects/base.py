@@ -1,19 +1,11 @@
 """What the dialects share."""
 
-from typing import Any
-
 from pydantic import BaseModel, ConfigDict
 
 from tokenserve.billing.models import BillableModel
 from tokenserve.errors import UnknownModel
 from tokenserve.model.model import Model
 from tokenserve.serving.operations.context import Request, RequestContext
-
-# Each dialect has its own error bodies.
-ANY_ERROR: dict[int | str, dict[str, Any]] = {
-    status: {"description": "An error, in the origin's shape.", "content": {"application/json": {}}}
-    for status in ("4XX", 503)
-}
 
 
 class Lenient(BaseModel, Request):

@@ -12,9 +12,10 @@ from tokenserve.formats.end_tokens import added_end_ids
 from tokenserve.model.model import Model
 from tokenserve.serving.http.body_route import ForeignRoute
 from tokenserve.serving.http.dialects import replies
-from tokenserve.serving.http.dialects.base import ANY_ERROR, AsWritten
+from tokenserve.serving.http.dialects.base import AsWritten
 from tokenserve.serving.http.dialects.vllm import ChatFields
 from tokenserve.serving.http.error_replies import foreign_status, message_of
+from tokenserve.serving.http.routes.replies import ANY_ERROR
 from tokenserve.serving.operations import cached_calls
 from tokenserve.serving.operations.context import ITEM_WORK, RequestContext
 from tokenserve.serving.operations.replies import LazyList, Reply

@@ -7,9 +7,10 @@ from fastapi import APIRouter
 from tokenserve.base.validation import validated
 from tokenserve.model.model import Model
 from tokenserve.serving.http.dialects import llama_cpp, replies, tei, vllm
-from tokenserve.serving.http.dialects.base import ANY_ERROR, Lenient
+from tokenserve.serving.http.dialects.base import Lenient
 from tokenserve.serving.http.error_replies import ErrorShape
 from tokenserve.serving.http.request import HttpRequest
+from tokenserve.serving.http.routes.replies import ANY_ERROR
 from tokenserve.serving.operations import cached_calls
 from tokenserve.serving.operations.context import RequestContext
 from tokenserve.serving.operations.replies import Reply

@@ -13,8 +13,9 @@ from tokenserve.engine.tokenizer import Tokenizer
 from tokenserve.errors import InvalidField, Overloaded, TextTooLong, TokenserveError, UnknownId, excerpt
 from tokenserve.model.model import Model
 from tokenserve.serving.http.body_route import ForeignRoute
-from tokenserve.serving.http.dialects.base import ANY_ERROR, AsWritten
+from tokenserve.serving.http.dialects.base import AsWritten
 from tokenserve.serving.http.error_replies import message_of, status_of
+from tokenserve.serving.http.routes.replies import ANY_ERROR
 from tokenserve.serving.operations import cached_calls
 from tokenserve.serving.operations.context import ITEM_WORK, RequestContext
 from tokenserve.serving.operations.replies import LazyList, Reply

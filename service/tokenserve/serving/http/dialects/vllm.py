@@ -15,8 +15,9 @@ from tokenserve.model.model import Model
 from tokenserve.serving.http.asgi import CurrentRequest, run_operation
 from tokenserve.serving.http.body_route import ForeignRoute
 from tokenserve.serving.http.dialects import replies
-from tokenserve.serving.http.dialects.base import ANY_ERROR, Lenient
+from tokenserve.serving.http.dialects.base import Lenient
 from tokenserve.serving.http.error_replies import foreign_status, message_of
+from tokenserve.serving.http.routes.replies import ANY_ERROR
 from tokenserve.serving.operations import cached_calls
 from tokenserve.serving.operations.caching import Text
 from tokenserve.serving.operations.context import RequestContext

@@ -11,7 +11,7 @@ from tokenserve.engine.post_processor import Encoding
 from tokenserve.errors import InvalidField, TextTooLong
 from tokenserve.model.model import Model
 from tokenserve.serving.http.dialects import replies
-from tokenserve.serving.http.dialects.base import ANY_ERROR, Lenient
+from tokenserve.serving.http.dialects.base import Lenient
 from tokenserve.serving.http.dialects.vllm import ChatFields, VllmRoute
 from tokenserve.serving.http.dialects.vllm_truncation import (
     ALL_THAT_FITS,
@@ -20,6 +20,7 @@ from tokenserve.serving.http.dialects.vllm_truncation import (
     tokens_to_keep,
     truncated,
 )
+from tokenserve.serving.http.routes.replies import ANY_ERROR
 from tokenserve.serving.operations import cached_calls
 from tokenserve.serving.operations.caching import Item
 from tokenserve.serving.operations.context import DETAIL_FACTOR, ITEM_WORK, RequestContext

@@ -6,7 +6,7 @@ from contextlib import suppress
 from operator import attrgetter
 from typing import Protocol, TypeVar
 
-from tokenserve.serving.runner.logs import warn_now_and_then
+from tokenserve.serving.runner.logs import warn_rate_limited
 
 MAX_CONNECTIONS = 16_384
 # The rest of the descriptors are for gRPC, Redis and reloads.
@@ -57,5 +57,5 @@ def connections_to_drop(connections: Collection[C], newest_descriptor: int) -> l
     bound = f"limit of {limit:,} open files (ulimit -Hn)"
     if len(connections) > MAX_CONNECTIONS:
         bound = f"limit of {MAX_CONNECTIONS:,} connections (each of --workers has its own)"
-    warn_now_and_then(f"this worker is near its {bound}, so it closes connections, starting with the idle ones")
+    warn_rate_limited(f"this worker is near its {bound}, so it closes connections, starting with the idle ones")
     return dropped[:batch]

@@ -12,7 +12,6 @@ from tokenserve.billing.models import AnyModel
 from tokenserve.errors import TokenserveError
 from tokenserve.serving.http.bodies import decoding
 from tokenserve.serving.http.body_route import BodyRoute, ForeignRoute
-from tokenserve.serving.http.dialects.base import ANY_ERROR
 from tokenserve.serving.http.error_replies import ErrorShape, foreign_status, message_of
 from tokenserve.serving.http.request import HttpRequest
 from tokenserve.serving.http.routes import replies
@@ -73,7 +72,7 @@ class EstimateRoute(ProviderRoute):
         return dict(EstimateOptions.model_json_schema()["properties"])
 
     def request_from(self, fields: dict[str, Any], http_request: HttpRequest) -> EstimateRequest:
-        options = decoding.with_query({}, http_request.query, EstimateOptions)
+        options = decoding.query_options(http_request.query, EstimateOptions)
         http_request.state.asked_model = options.get("model") or http_request.state.asked_model
         return EstimateRequest(fields, validated(EstimateOptions, options))
 
@@ -86,7 +85,7 @@ def _provider_router(api: Api, shape: ErrorShape) -> APIRouter:
             in_path = http_request.path_params.get("model")
             return EstimateRequest(fields, EstimateOptions(api=api, model=in_path))
 
-    return APIRouter(route_class=Route, responses=ANY_ERROR, tags=["Providers"])
+    return APIRouter(route_class=Route, responses=replies.ANY_ERROR, tags=["Providers"])
 
 
 native = APIRouter(route_class=BodyRoute, responses=replies.ERRORS, tags=["Billing"])

@@ -1,4 +1,4 @@
-"""The native replies' schemas. They document; the routes write the JSON themselves."""
+"""The schemas of our own routes' replies. They are only for the OpenAPI document, and no reply is checked by them."""
 
 from typing import Annotated, Any, Literal
 
@@ -36,6 +36,11 @@ ERRORS: dict[int | str, dict[str, Any]] = {
         422: "A field or an id is wrong.",
         503: "The server is overloaded or is stopping; Retry-After says when to try again.",
     }.items()
+}
+# Another server's route has that server's error bodies.
+ANY_ERROR: dict[int | str, dict[str, Any]] = {
+    status: {"description": "An error, in the origin's shape.", "content": {"application/json": {}}}
+    for status in ("4XX", 503)
 }
 
 
