@@ -16,16 +16,15 @@ from tokenserve.errors import VocabularyError, VocabularyUnavailable
 from tokenserve.formats import kimi
 from tokenserve.formats.chat_templates import TEMPLATE_FILES
 from tokenserve.formats.context_length import MISTRAL_FILE
-from tokenserve.formats.detect import VOCABULARY_FILES, versioned_file_in
+from tokenserve.formats.detect import FILE_ENDINGS, VOCABULARY_FILES, versioned_file_in
 from tokenserve.formats.gguf.loader import first_part, model_among
+from tokenserve.formats.mistral import VERSIONED_NAME, mistral_vocabulary
 from tokenserve.formats.model_config import CONFIG_FILES
 from tokenserve.formats.pooling import MODULES_FILE
-from tokenserve.formats.renderers import VERSIONED_NAME, mistral_vocabulary
 from tokenserve.formats.sentence_config import PROMPTS_FILE, SENTENCE_FILES
 
 COMMIT = re.compile("[0-9a-f]{40}")
 ADAPTER_FILE = "adapter_config.json"
-FILE_ENDINGS = (".gguf", ".json", ".model", ".tiktoken", ".txt")
 # Most repositories lack most of these, and each takes a request to find out.
 SETTINGS_FILES = (*CONFIG_FILES, *SENTENCE_FILES, PROMPTS_FILE, MODULES_FILE)
 FETCHING_THREADS = 4

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from tokenserve.errors import InvalidVocabulary, VocabularyUnavailable, excerpt
 from tokenserve.formats.fields import Json, get
-from tokenserve.formats.file_set import blaming, peek_at_object
+from tokenserve.formats.file_set import errors_naming, peek_at_object
 from tokenserve.formats.model_files import ModelFiles
 
 PREFIX = "ollama:"
@@ -46,7 +46,7 @@ def find(name: str) -> StoredModel:
     remedy = f"run `ollama pull {name}`, or set OLLAMA_MODELS to the store that has it"
     if path is None:
         raise VocabularyUnavailable(f"Ollama's store, {store}, has no model {name}", remedy=remedy)
-    with blaming(path):
+    with errors_naming(path):
         if (manifest := _runnable(peek_at_object(path), store)) is None:
             raise VocabularyUnavailable("none of the variants that it lists has been pulled", remedy=remedy)
         blobs = _blobs_of(manifest, store)

@@ -14,7 +14,7 @@ from tokenserve.catalog.model_names import LONGEST_NAME
 from tokenserve.catalog.sources import Source, resolve
 from tokenserve.errors import InvalidField
 from tokenserve.formats.end_tokens import end_tokens_of
-from tokenserve.formats.file_set import blaming
+from tokenserve.formats.file_set import errors_naming
 from tokenserve.formats.gguf.loader import OLLAMA
 from tokenserve.formats.model_files import ChatFormatSpec, ModelFiles, ReadOptions
 
@@ -148,7 +148,7 @@ def read_files(source: Source, spec: VocabularySpec, offline: bool) -> PinnedFil
     files, pinned = source.read(spec.read_options, offline)
     if spec.chat_template:
         path = spec.chat_template.absolute()
-        with blaming(path):
+        with errors_naming(path):
             templates = {"default": decode_text(path.read_bytes())}
         chat_format = ChatFormatSpec(is_operators=True)
         files = replace(files, chat_templates=templates, chat_format=chat_format, paths=(*files.paths, path))

@@ -14,7 +14,7 @@ from tokenserve.chat.wire.messages import read_messages
 from tokenserve.chat.wire.responses import read_responses
 from tokenserve.engine.prompt import Prompt
 from tokenserve.errors import VocabularyError
-from tokenserve.formats.file_set import blaming
+from tokenserve.formats.file_set import errors_naming
 
 logger = logging.getLogger("tokenserve")
 
@@ -78,7 +78,7 @@ class ChatRenderer:
     def _format_named(self, name: str) -> ChatFormat:
         files, variables = self._origin.files, self._origin.template_variables
         if operators_template := self._origin.spec.chat_template:
-            with blaming(operators_template):
+            with errors_naming(operators_template):
                 return make_format(name, files, variables)
         try:
             return make_format(name, files, variables)

@@ -1,1 +1,5 @@
-"""One reader for each file format. Each returns the same description of a pipeline."""
+"""Vocabulary files and model folders, each read into the same `ModelFiles`, which holds a pipeline.
+
+To add a file format, write a module here whose `load` makes that of a `VocabularyFile`, and give it a row in
+`detect.FILE_FORMATS`. `mistral.load_tekken` is a short example. Chat formats are in `tokenserve.chat.formats`.
+"""

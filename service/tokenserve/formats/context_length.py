@@ -23,24 +23,24 @@ MISTRAL_POSITIONS = 128_000
 LARGEST_REAL_LIMIT = 10**9
 
 
-class Limit(NamedTuple):
+class ContextLength(NamedTuple):
     tokens: int
     source: str  # The file and the key that say so.
 
 
-def context_length(model: Json, tokenizer: Json) -> Limit | None:
+def context_length(model: Json, tokenizer: Json) -> ContextLength | None:
     """`model` is config.json, and `tokenizer` is tokenizer_config.json.
 
     >>> model = {"max_position_embeddings": 4096, "rope_scaling": {"type": "linear", "factor": 4.0}}
     >>> context_length(model, {"model_max_length": 2048})
-    Limit(tokens=16384, source='config.json max_position_embeddings, scaled by 4')
+    ContextLength(tokens=16384, source='config.json max_position_embeddings, scaled by 4')
     """
     text = text if isinstance(text := model.get("text_config"), dict) else model
     key = "model_max_length" if "model_max_length" in tokenizer else "max_len"  # The second is its older name.
     of_tokenizer = stated(tokenizer, "tokenizer_config.json", key)
     positions = stated(text, "config.json", "model_max_length") or stated(text, "config.json", *LENGTH_KEYS)
     if "gemma3" in str(model.get("model_type")):
-        return positions or Limit(GEMMA_3_POSITIONS, "Gemma 3's default")
+        return positions or ContextLength(GEMMA_3_POSITIONS, "Gemma 3's default")
     if positions is None:
         return of_tokenizer
     if text.get("position_embedding_type") == "absolute" or text.get("model_type") in PADDED_POSITIONS:
@@ -48,22 +48,22 @@ def context_length(model: Json, tokenizer: Json) -> Limit | None:
     return _scaled(positions, text)
 
 
-def mistral_length(settings: Json, of_config: Limit | None) -> Limit | None:
+def mistral_length(settings: Json, of_config: ContextLength | None) -> ContextLength | None:
     """For a folder in Mistral's own format. `settings` is its params.json, or {}."""
     if not settings:
         return of_config
     positions = stated(settings, MISTRAL_FILE, "max_position_embeddings") or of_config
-    positions = positions or Limit(MISTRAL_POSITIONS, "vLLM's default for Mistral")
+    positions = positions or ContextLength(MISTRAL_POSITIONS, "vLLM's default for Mistral")
     return min(positions, stated(settings, MISTRAL_FILE, "max_seq_len") or positions)
 
 
-def stated(config: Json, file: str, *keys: str) -> Limit | None:
+def stated(config: Json, file: str, *keys: str) -> ContextLength | None:
     """The least of the limits that a file gives under these keys."""
-    limits = [Limit(config[key], f"{file} {key}") for key in keys if type(config.get(key)) is int]
+    limits = [ContextLength(config[key], f"{file} {key}") for key in keys if type(config.get(key)) is int]
     return min((limit for limit in limits if 0 < limit.tokens < LARGEST_REAL_LIMIT), default=None)
 
 
-def _scaled(positions: Limit, config: Json) -> Limit:
+def _scaled(positions: ContextLength, config: Json) -> ContextLength:
     factor = 1.0
     for scaling in _scalings(config):
         kind = scaling.get("rope_type") or scaling.get("type")
@@ -73,7 +73,7 @@ def _scaled(positions: Limit, config: Json) -> Limit:
             factor = given if 1 <= positions.tokens * given < LARGEST_REAL_LIMIT else factor
     if factor == 1:
         return positions
-    return Limit(int(positions.tokens * factor), f"{positions.source}, scaled by {factor:g}")
+    return ContextLength(int(positions.tokens * factor), f"{positions.source}, scaled by {factor:g}")
 
 
 def _scalings(config: Json) -> Iterator[Json]:

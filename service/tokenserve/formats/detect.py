@@ -1,55 +1,75 @@
-"""Reads a vocabulary file, told by its content, or a model folder as a whole."""
+"""The table of file formats. Reads a vocabulary file, told by its content, or a model folder as a whole."""
 
 import re
 from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, NoReturn
 
 from tokenserve.errors import InvalidVocabulary
-from tokenserve.formats import loaders, ranks, renderers
+from tokenserve.formats import kimi, mistral, ranks, sentencepiece, token_lists
 from tokenserve.formats.auto_tokenizer.table import table
 from tokenserve.formats.context_length import MISTRAL_FILE, mistral_length
 from tokenserve.formats.fields import get_optional
-from tokenserve.formats.file_set import Candidate, FileSet, blaming, peek_at_object
+from tokenserve.formats.file_set import FileSet, VocabularyFile, errors_naming, peek_at_object
+from tokenserve.formats.gguf import loader as gguf
 from tokenserve.formats.gguf.header import MAGIC
-from tokenserve.formats.gguf.loader import model_among, read_gguf
-from tokenserve.formats.model_files import ModelFiles, ReadOptions, varied
+from tokenserve.formats.model_files import ModelFiles, ReadOptions, variant_fingerprint
 from tokenserve.formats.sentencepiece_proto import looks_like_sentencepiece
-
-# In the order that a folder's files are preferred.
-VOCABULARY_FILES = (
-    "tokenizer.json", "tekken.json", "vocab.txt", "vocab.json", "tokenizer.model", "spiece.model",
-    "sentencepiece.bpe.model", "tiktoken.model",
-)  # fmt: skip
-OTHER_FILES = ("*.model", "*.tiktoken", "tokenizer.model.v*")
+from tokenserve.formats.tokenizer_json import loader as tokenizer_json
 
 
-class Format(NamedTuple):
-    matches: Callable[[Candidate], object]
-    read: Callable[[Candidate], ModelFiles]
+class FileFormat(NamedTuple):
+    title: str  # For errors that list the formats. A row that adds nothing to that list has none.
+    matches: Callable[[VocabularyFile], object]
+    load: Callable[[VocabularyFile], ModelFiles | None]  # None if the file is not of this format after all.
+    # What such a file is called in a folder. A pattern with * counts only if no file has an exact name.
+    names: tuple[str, ...] = ()
+    preference: int = 0  # Of a folder's files with exact names, the one with the lowest is read.
+
+
+def _refuse_lfs_pointer(file: VocabularyFile) -> NoReturn:
+    raise InvalidVocabulary("it is a Git LFS pointer, not the file itself", remedy="run `git lfs pull`")
+
+
+def _refuse_json(file: VocabularyFile) -> NoReturn:
+    raise InvalidVocabulary("this JSON is not a vocabulary", remedy=f"give the model's folder, or {KNOWN_FILES}")
 
 
 # A file is in the first of these that it matches. Those that need less of it come first.
-FORMATS = (
-    Format(lambda file: file.head.startswith(MAGIC), read_gguf),
-    Format(lambda file: looks_like_sentencepiece(file.data), loaders.read_sentencepiece_model),
-    Format(lambda file: file.text.startswith("version https://git-lfs"), loaders.refuse_lfs_pointer),
-    Format(lambda file: ranks.RANK_LINES.match(file.text), loaders.read_ranks),
-    Format(lambda file: file.has_object("model"), loaders.read_tokenizer_json),
-    Format(lambda file: file.has_object("config"), loaders.read_tekken),
-    Format(lambda file: file.document is not None, loaders.read_vocab_json),
-    Format(lambda file: file.text.startswith("#version") or file.path.name.endswith("merges.txt"), loaders.read_merges),
-    Format(lambda file: True, loaders.read_vocab_txt),
+FILE_FORMATS = (
+    FileFormat("a GGUF file", lambda file: file.head.startswith(MAGIC), gguf.load),
+    FileFormat(
+        "a SentencePiece model",
+        lambda file: looks_like_sentencepiece(file.data),
+        sentencepiece.load,
+        ("tokenizer.model", "spiece.model", "sentencepiece.bpe.model", "*.model", "tokenizer.model.v*"),
+        preference=5,
+    ),
+    FileFormat("", lambda file: file.text.startswith("version https://git-lfs"), _refuse_lfs_pointer),
+    FileFormat("", kimi.matches, kimi.load, (kimi.FILE_NAME,), 6),
+    FileFormat("a rank file", ranks.matches, ranks.load, ("*.tiktoken",)),
+    FileFormat("tokenizer.json", lambda file: file.has_object("model"), tokenizer_json.load, ("tokenizer.json",), 1),
+    FileFormat("tekken.json", lambda file: file.has_object("config"), mistral.load_tekken, ("tekken.json",), 2),
+    FileFormat(
+        "vocab.json with merges.txt", token_lists.is_vocab_json, token_lists.load_vocab_json, ("vocab.json",), 4
+    ),
+    FileFormat("", lambda file: file.document is not None, _refuse_json),
+    FileFormat("", token_lists.is_merges, token_lists.load_merges),
+    FileFormat("vocab.txt", lambda file: True, token_lists.load_vocab_txt, ("vocab.txt",), 3),
 )
+KNOWN_FILES = "one of these: " + ", ".join(row.title for row in FILE_FORMATS if row.title)
+FILE_NAMES = [name for row in sorted(FILE_FORMATS, key=lambda row: row.preference) for name in row.names]
+VOCABULARY_FILES = tuple(name for name in FILE_NAMES if "*" not in name)
+FILE_ENDINGS = (".gguf", *{Path(name).suffix for name in FILE_NAMES if not name.endswith("*")})
 
 
 def read(path: Path, options: ReadOptions | None = None) -> ModelFiles:
     files = FileSet(options or ReadOptions())
-    with blaming(path):
-        model = _read_folder(path, files) if path.is_dir() else _read_file(Candidate(path, files, in_folder=False))
+    with errors_naming(path):
+        model = _read_folder(path, files) if path.is_dir() else _read_file(VocabularyFile(path, files, in_folder=False))
     if model.pipeline.truncation_side == "left":  # It decides which ids a text keeps, whichever file it came from.
-        model = replace(model, fingerprint=varied(model.fingerprint, "truncated on the left"))
+        model = replace(model, fingerprint=variant_fingerprint(model.fingerprint, "truncated on the left"))
     return replace(model, paths=tuple(files.paths))
 
 
@@ -74,37 +94,40 @@ def _numbers(version: str) -> list[int]:
     return [*map(int, re.findall(r"\d+", version))]
 
 
-def _read_file(file: Candidate) -> ModelFiles:
-    with blaming(file.path):
-        return next(format for format in FORMATS if format.matches(file)).read(file)
+def _read_file(file: VocabularyFile) -> ModelFiles:
+    with errors_naming(file.path):
+        for row in FILE_FORMATS:
+            if row.matches(file) and (model := row.load(file)):
+                return model
+        raise InvalidVocabulary("it is not a vocabulary in a known format", remedy=f"give {KNOWN_FILES}")
 
 
 def _read_folder(folder: Path, files: FileSet) -> ModelFiles:
-    if name := renderers.mistral_vocabulary(files.options.listing or [path.name for path in folder.iterdir()]):
+    if name := mistral.mistral_vocabulary(files.options.listing or [path.name for path in folder.iterdir()]):
         return _read_mistrals_own(folder / name, files)
     versioned = versioned_file_in(folder)
     if not (found := [folder / versioned] if versioned else _vocabularies_in(folder) or _gguf_in(folder)):
-        raise InvalidVocabulary(f"the folder has no vocabulary; it needs {loaders.KNOWN_FILES}")
-    if renderers.VERSIONED_NAME.fullmatch(found[0].name):
+        raise InvalidVocabulary(f"the folder has no vocabulary; it needs {KNOWN_FILES}")
+    if mistral.VERSIONED_NAME.fullmatch(found[0].name):
         return _read_mistrals_own(found[0], files)
     files.digest.update(b"folder")
-    return _read_file(Candidate(found[0], files, in_folder=True))
+    return _read_file(VocabularyFile(found[0], files, in_folder=True))
 
 
 def _vocabularies_in(folder: Path) -> list[Path]:
     found = [folder / name for name in VOCABULARY_FILES if (folder / name).exists()]
-    return found or sorted(path for pattern in OTHER_FILES for path in folder.glob(pattern))
+    return found or sorted(path for pattern in FILE_NAMES if "*" in pattern for path in folder.glob(pattern))
 
 
 def _gguf_in(folder: Path) -> list[Path]:
-    name = model_among(path.name for path in folder.iterdir())
+    name = gguf.model_among(path.name for path in folder.iterdir())
     return [folder / name] if name else []
 
 
 def _read_mistrals_own(vocabulary: Path, files: FileSet) -> ModelFiles:
     """Mistral's own library reads the vocabulary on its own terms, so the config files give only the limit."""
-    model = _read_file(Candidate(vocabulary, files, in_folder=False))
-    model = loaders.padded_as_mistrals(model)
+    model = _read_file(VocabularyFile(vocabulary, files, in_folder=False))
+    model = mistral.with_mistrals_padding(model)
     settings = files.optional_object(vocabulary.with_name(MISTRAL_FILE))
     limit = mistral_length(
         settings, files.sentence_config(vocabulary).max_seq_length() or files.config(vocabulary).limit()

@@ -19,7 +19,7 @@ from tokenserve.formats.model_files import (
     ForVllm,
     ModelFiles,
     ReadOptions,
-    varied,
+    variant_fingerprint,
     with_config_names,
 )
 from tokenserve.formats.pooling import MODULES_FILE
@@ -31,7 +31,7 @@ FINGERPRINTED_OPTIONS = ("encoding", "pattern", "special_tokens", "lowercase", "
 
 
 @contextmanager
-def blaming(path: Path) -> Iterator[None]:
+def errors_naming(path: Path) -> Iterator[None]:
     """Makes whatever a damaged file causes an error that names it."""
     try:
         yield
@@ -68,11 +68,11 @@ class FileSet:
         return data
 
     def read_text(self, path: Path) -> str:
-        with blaming(path):
+        with errors_naming(path):
             return decode_vocabulary(self.read_bytes(path))
 
     def read_object(self, path: Path) -> Json:
-        with blaming(path):
+        with errors_naming(path):
             if not isinstance(document := parse_json(self.read_text(path)), dict):
                 raise InvalidVocabulary("it should hold a JSON object")
             return document
@@ -81,7 +81,7 @@ class FileSet:
         return self.read_object(path) if path.exists() else {}
 
     def optional_json(self, path: Path) -> object:
-        with blaming(path):
+        with errors_naming(path):
             return parse_json(self.read_text(path)) if path.exists() else None
 
     def sentence_config(self, beside: Path) -> SentenceConfig:
@@ -90,13 +90,23 @@ class FileSet:
     def config(self, beside: Path, is_byte_level: bool = False) -> ModelConfig:
         return ModelConfig(lambda name: self.optional_object(beside.with_name(name)), is_byte_level)
 
+    def settle_remote_code(self, config: ModelConfig) -> str:
+        """Settles what becomes of the folder's own code, and says what the model then follows."""
+        if not config.remote_class:
+            return f"transformers' {config.class_name}"
+        if self.options.transformers_only:
+            return f"transformers' {config.class_name}, without the folder's own code"
+        config.follow_remote_code()
+        self.digest.update(b"own code")
+        return f"the folder's own {config.remote_class}"
+
 
 def peek_at_object(path: Path) -> Json:
     """A JSON file that only leads to the vocabulary, and so is no part of any fingerprint."""
     return FileSet(ReadOptions()).read_object(path)
 
 
-class Candidate:
+class VocabularyFile:
     """A file that may be a vocabulary. Only as much of it is read as it takes to tell its format."""
 
     def __init__(self, path: Path, files: FileSet, in_folder: bool) -> None:
@@ -128,11 +138,13 @@ class Candidate:
         """A file that is given alone is read on its own terms."""
         return self.files.config(self.path, is_byte_level) if self.in_folder else None
 
-    def describe(self, format: str, pipeline: Pipeline, follows: str, config: ModelConfig | None = None) -> ModelFiles:
+    def describe(
+        self, file_format: str, pipeline: Pipeline, follows: str, config: ModelConfig | None = None
+    ) -> ModelFiles:
         chat_format = ChatFormatSpec("harmony" if self.files.options.encoding == "o200k_harmony" else "jinja")
         # The files that are read from here on are in the fingerprint only by what they change in a text's ids.
         fingerprint = with_config_names(self.files.digest.hexdigest(), self.files.paths, self.path)
-        files = ModelFiles(pipeline, format, self.path, fingerprint, chat_format=chat_format, follows=follows)
+        files = ModelFiles(pipeline, file_format, self.path, fingerprint, chat_format=chat_format, follows=follows)
         if not config:
             return files
         sentence, settings = self.files.sentence_config(self.path), config.settings()
@@ -161,7 +173,7 @@ def _with_sentence_config(files: ModelFiles, sentence: SentenceConfig, config: M
     if pipeline != files.pipeline:
         difference = f"{pipeline.normalizers != files.pipeline.normalizers} {pipeline.template}"
         follows = f"{files.follows}, with sentence-transformers' settings"
-        changed = replace(changed, fingerprint=varied(files.fingerprint, difference), follows=follows)
+        changed = replace(changed, fingerprint=variant_fingerprint(files.fingerprint, difference), follows=follows)
     elif limit == files.max_model_len:
         return changed
     plain = ForVllm(files.pipeline, files.fingerprint, files.max_model_len, files.max_model_len_source)

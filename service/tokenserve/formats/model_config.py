@@ -7,15 +7,15 @@ from tokenserve.engine.batches.padding import Padding
 from tokenserve.engine.pipeline import AddedToken, Pipeline
 from tokenserve.engine.post_processor import Template
 from tokenserve.formats.auto_tokenizer import added_tokens, remote_code
-from tokenserve.formats.auto_tokenizer.building import Parts, build
-from tokenserve.formats.auto_tokenizer.quirks import with_quirks
+from tokenserve.formats.auto_tokenizer.building import ClassInputs, build
+from tokenserve.formats.auto_tokenizer.python_steps import with_python_steps
 from tokenserve.formats.auto_tokenizer.table import AS_WRITTEN, class_for, entry_of
-from tokenserve.formats.context_length import Limit, context_length
+from tokenserve.formats.context_length import ContextLength, context_length
 from tokenserve.formats.fields import Json, get, get_optional
 from tokenserve.formats.model_files import ChatFormatSpec
 from tokenserve.formats.padding import BASE_SETTINGS, stored_sides, with_padding_settings
 from tokenserve.formats.pooling import is_pooling
-from tokenserve.formats.tokenizer_json import read_added_token, with_added_tokens
+from tokenserve.formats.tokenizer_json.pipeline import read_added_token, with_added_tokens
 
 CONFIG_FILES = ("tokenizer_config.json", "config.json", "special_tokens_map.json", "added_tokens.json")
 LATE_LIST, MERGED_LIST = "additional_special_tokens", "extra_special_tokens"
@@ -68,7 +68,7 @@ class ModelConfig:
         self.use_class(AS_WRITTEN)
         self._fields = self._fields | {"clean_up_tokenization_spaces": False}
 
-    def limit(self) -> Limit | None:
+    def limit(self) -> ContextLength | None:
         return context_length(self._model, self._tokenizer)
 
     def is_pooling(self, modules: object) -> bool:
@@ -110,14 +110,14 @@ class ModelConfig:
         if "src_lang" in defaults:
             settings["src_lang"] = get(settings, "src_lang", str, defaults["src_lang"])
         file = replace(file, added_tokens=self._added_tokens(file, document is not None))
-        parts = Parts(file, settings, bool(document and document.get("post_processor")), document is not None)
+        inputs = ClassInputs(file, settings, bool(document and document.get("post_processor")), document is not None)
         if self.entry:
-            pipeline = build(self.class_name, self.entry, parts)
+            pipeline = build(self.class_name, self.entry, inputs)
         else:
-            pipeline = replace(file, template=parts.asked_ends() or file.template)
-        if self._follows_remote_code and parts.flag("add_eos_token"):
+            pipeline = replace(file, template=inputs.asked_ends() or file.template)
+        if self._follows_remote_code and inputs.flag("add_eos_token"):
             pipeline = replace(pipeline, template=self.asked_ends(pipeline, {"add_eos_token": True}))
-        return with_quirks(self.class_name, pipeline, parts, self._model)
+        return with_python_steps(self.class_name, pipeline, inputs, self._model)
 
     def asked_ends(self, pipeline: Pipeline, arguments: Json) -> Template:
         """The template when add_bos_token or add_eos_token is among the arguments that the class is made with."""
@@ -125,13 +125,13 @@ class ModelConfig:
             return pipeline.template
         tokens = {key: value for key, value in self.settings().items() if not key.startswith("add_")}
         settings = (self.entry["settings"] if self.entry else {}) | tokens | arguments
-        return Parts(pipeline, settings, False, False).asked_ends() or pipeline.template
+        return ClassInputs(pipeline, settings, False, False).asked_ends() or pipeline.template
 
     def with_padding(self, pipeline: Pipeline) -> Pipeline:
         """transformers takes only the sides and the pad token's spelling from a tokenizer.json, and no pad type id."""
         settings = self._padding_defaults() | self.settings()
         token = settings.get("pad_token")
-        id = Parts(pipeline, settings, False, False).find(token) if isinstance(token, str) else None
+        id = ClassInputs(pipeline, settings, False, False).find(token) if isinstance(token, str) else None
         if not self.present:
             return pipeline if id is None else replace(pipeline, padding=replace(pipeline.padding, id=id))
         padding = Padding(id, type_id=self.entry["pad_type_id"] if self.entry else 0)

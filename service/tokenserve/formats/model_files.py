@@ -1,4 +1,4 @@
-"""What is asked of a reader, and what reading gives."""
+"""What is asked of a loader, and what it gives."""
 
 import hashlib
 from collections.abc import Callable, Iterable, Mapping
@@ -16,7 +16,7 @@ FOLLOW_TRANSFORMERS = (
 
 @dataclass(frozen=True, slots=True)
 class ReadOptions:
-    """What some formats leave unsaid."""
+    """What some file formats leave unsaid."""
 
     encoding: str | None = None  # A rank file: a published encoding whose pattern and special tokens apply.
     pattern: str | None = None  # A rank file or merges.txt: the split pattern.
@@ -63,7 +63,7 @@ class ModelFiles:
     """All that a vocabulary's file, or a model's folder, says."""
 
     pipeline: Pipeline
-    format: str
+    file_format: str
     file: Path
     fingerprint: str  # Of all that decides a text's ids. Chat templates are not part of it.
     max_model_len: int | None = None
@@ -89,7 +89,7 @@ class ModelFiles:
         return [stamp_of(path) for path in (*self.paths, *dict.fromkeys(path.parent for path in self.paths))]
 
 
-def varied(fingerprint: str, difference: str) -> str:
+def variant_fingerprint(fingerprint: str, difference: str) -> str:
     """The fingerprint of the same files when they are read in a way that gives other ids."""
     return hashlib.sha256(f"{fingerprint} {difference}".encode()).hexdigest()
 
@@ -97,4 +97,4 @@ def varied(fingerprint: str, difference: str) -> str:
 def with_config_names(digest: str, paths: Iterable[Path], vocabulary: Path) -> str:
     """The same content means one thing in config.json and another in tokenizer_config.json, so their names count."""
     names = [path.name for path in paths if path.suffix == ".json" and path != vocabulary]
-    return varied(digest, " ".join(names)) if names else digest
+    return variant_fingerprint(digest, " ".join(names)) if names else digest

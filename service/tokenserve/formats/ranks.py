@@ -1,9 +1,8 @@
-"""Byte-level BPE given as ranks: tiktoken's files, Meta's, and Mistral's tekken.json."""
+"""Byte-level BPE given as ranks: tiktoken's files and Meta's."""
 
 import hashlib
 import re
 from array import array
-from binascii import a2b_base64
 from collections.abc import Mapping, Sequence
 
 from tokenserve.engine import Merges, Vocabulary
@@ -12,16 +11,21 @@ from tokenserve.engine.post_processor import surrounding
 from tokenserve.engine.steps import Regex, Split
 from tokenserve.errors import InvalidVocabulary, UnsupportedVocabulary, excerpt
 from tokenserve.formats.encodings import ENCODINGS, PublishedEncoding
-from tokenserve.formats.fields import Json, checked_id, get
-from tokenserve.formats.model_files import ReadOptions
+from tokenserve.formats.fields import checked_id
+from tokenserve.formats.file_set import VocabularyFile
+from tokenserve.formats.model_files import ModelFiles, ReadOptions
 from tokenserve.formats.rank_lines import tokens_by_rank
 
 RANK_LINES = re.compile(r"\s*(?:[A-Za-z0-9+/=]{4,}[ \t]+\d+\s+){2}")
-# Files from before version 7 do not list their special tokens.
-EARLY_TEKKEN_TOKENS = (
-    "<unk> <s> </s> [INST] [/INST] [AVAILABLE_TOOLS] [/AVAILABLE_TOOLS] [TOOL_RESULTS] [/TOOL_RESULTS] [TOOL_CALLS] "
-    "[IMG] <pad> [IMG_BREAK] [IMG_END] [PREFIX] [MIDDLE] [SUFFIX] [SYSTEM_PROMPT] [/SYSTEM_PROMPT] [TOOL_CONTENT]"
-)
+
+
+def matches(file: VocabularyFile) -> bool:
+    return bool(RANK_LINES.match(file.text))
+
+
+def load(file: VocabularyFile) -> ModelFiles:
+    config = file.folder_config()
+    return file.describe("tiktoken", read_rank_file(file.text, file.files.options), "tiktoken", config)
 
 
 def read_rank_file(text: str, options: ReadOptions) -> Pipeline:
@@ -41,7 +45,7 @@ def read_rank_file(text: str, options: ReadOptions) -> Pipeline:
         if published and published.first_token and published.first_token in special
         else []
     )
-    return _pipeline(Vocabulary(tokens_by_rank(data)), pattern, special, first)
+    return ranked_pipeline(Vocabulary(tokens_by_rank(data)), pattern, special, first)
 
 
 def _published(name: str | None, data: bytes) -> PublishedEncoding | None:
@@ -53,26 +57,7 @@ def _published(name: str | None, data: bytes) -> PublishedEncoding | None:
     return next((encoding for encoding in ENCODINGS.values() if encoding.sha256 == digest), None)
 
 
-def read_tekken(document: Json) -> Pipeline:
-    config = get(document, "config", dict)
-    size, shift = (checked_id(get(config, key, int)) for key in ("default_vocab_size", "default_num_special_tokens"))
-    entries = get(document, "vocab", list)[: max(size - shift, 0)]
-    names = [get(token, "token_str", str) for token in get(document, "special_tokens", list, [])]
-    names = names or EARLY_TEKKEN_TOKENS.split()
-    if shift + len(entries) != size or len(names) > shift:
-        raise InvalidVocabulary("the tokens listed do not match the sizes in config")
-    if any(get(entry, "rank", int) != rank for rank, entry in enumerate(entries)):
-        raise InvalidVocabulary("the ranks in vocab do not count up from 0")
-    try:
-        tokens = [a2b_base64(get(entry, "token_bytes", str), strict_mode=True) for entry in entries]
-    except ValueError:
-        raise InvalidVocabulary("a token's token_bytes is not Base64") from None
-    special = {names[id] if id < len(names) else f"<SPECIAL_{id}>": id for id in range(shift)}
-    first = [special["<s>"]] if "<s>" in special else []
-    return _pipeline(Vocabulary([*[None] * shift, *tokens]), get(config, "pattern", str), special, first)
-
-
-def _pipeline(vocabulary: Vocabulary, pattern: str, special: Mapping[str, int], first: Sequence[int]) -> Pipeline:
+def ranked_pipeline(vocabulary: Vocabulary, pattern: str, special: Mapping[str, int], first: Sequence[int]) -> Pipeline:
     for byte in range(256):
         if vocabulary.id_of(bytes([byte])) is None:
             raise InvalidVocabulary(f"byte {byte} has no rank; the file may be cut short")

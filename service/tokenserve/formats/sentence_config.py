@@ -6,7 +6,7 @@ from dataclasses import replace
 from tokenserve.engine import steps
 from tokenserve.engine.pipeline import Pipeline
 from tokenserve.errors import UnsupportedVocabulary
-from tokenserve.formats.context_length import Limit, stated
+from tokenserve.formats.context_length import ContextLength, stated
 from tokenserve.formats.fields import Json, get, get_optional
 from tokenserve.formats.model_files import FOLLOW_TRANSFORMERS
 from tokenserve.formats.padding import BASE_SETTINGS, with_padding_settings
@@ -60,11 +60,11 @@ class SentenceConfig:
             cause = f"{PROMPTS_FILE} sets default_prompt_name, and tokenserve puts no prompt before a text"
             raise UnsupportedVocabulary(cause, remedy=f"add the prompt to your texts, and {FOLLOW_TRANSFORMERS}")
 
-    def max_seq_length(self) -> Limit | None:
+    def max_seq_length(self) -> ContextLength | None:
         """The only limit here that vLLM and TEI read."""
         return stated(self._fields, self.file, "max_seq_length")
 
-    def limit(self, tokenizer_settings: Json, of_model: Limit | None) -> Limit | None:
+    def limit(self, tokenizer_settings: Json, of_model: ContextLength | None) -> ContextLength | None:
         """Newer versions store no limit here, and truncate at the tokenizer's."""
         of_tokenizer = stated(tokenizer_settings, "tokenizer_config.json", "model_max_length") if self.file else None
         return (

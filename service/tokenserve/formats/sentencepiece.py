@@ -2,45 +2,49 @@
 
 import math
 from array import array
+from dataclasses import replace
 from typing import Any
 
-from tokenserve.engine import Merges, Vocabulary
-from tokenserve.engine.byte_level import FALLBACK_TOKENS
+from tokenserve.engine import Merges
 from tokenserve.engine.decoders import SentencePieceDecoder
 from tokenserve.engine.pipeline import AddedToken, Bpe, Pipeline, Unigram, to_float32
 from tokenserve.engine.post_processor import Template, surrounding
 from tokenserve.engine.steps import SPACE_MARKER, SentencePieceNormalizer
-from tokenserve.errors import InvalidVocabulary, UnsupportedVocabulary, excerpt
-from tokenserve.formats.sentencepiece_proto import BPE, BYTE, CONTROL, NORMAL, UNIGRAM, UNKNOWN, UNUSED, USER_DEFINED
-from tokenserve.formats.tokenizer_json import check_scores
+from tokenserve.errors import UnsupportedVocabulary, excerpt
+from tokenserve.formats.auto_tokenizer.converting import converted
+from tokenserve.formats.file_set import VocabularyFile
+from tokenserve.formats.mistral import sentencepiece_chat_format
+from tokenserve.formats.model_files import ModelFiles
+from tokenserve.formats.sentencepiece_proto import (
+    BPE,
+    BYTE,
+    CONTROL,
+    NORMAL,
+    UNIGRAM,
+    UNKNOWN,
+    UNUSED,
+    USER_DEFINED,
+    Pieces,
+    parse_model,
+)
 
 
-class Pieces:
-    def __init__(self, proto: Any) -> None:
-        self.byte_fallback: bool = proto.trainer.byte_fallback
-        try:
-            self.texts: list[str] = [piece.piece.decode() for piece in proto.pieces]
-        except UnicodeDecodeError:
-            raise InvalidVocabulary("a piece is not UTF-8") from None
-        self.scores = array("d", [piece.score for piece in proto.pieces])
-        self.types: list[int] = [piece.type if NORMAL <= piece.type <= BYTE else NORMAL for piece in proto.pieces]
-        self.vocabulary = Vocabulary(text.encode() for text in self.texts)
-        check_scores(self.scores)
-        if "" in self.texts or len(set(self.texts)) < len(self.texts):
-            raise InvalidVocabulary("a piece is empty or is listed twice")
-        unknown = self.ids_of(UNKNOWN)
-        if len(unknown) > 1 or not (unknown or self.byte_fallback):
-            raise InvalidVocabulary("there must be exactly one unknown piece")
-        self.unknown_id = unknown[0] if unknown else None
-        expected = set(FALLBACK_TOKENS if self.byte_fallback else ())
-        if {self.texts[id] for id in self.ids_of(BYTE)} != expected:
-            raise InvalidVocabulary("the byte pieces do not match the byte_fallback setting")
-
-    def ids_of(self, *types: int) -> list[int]:
-        return [id for id, kind in enumerate(self.types) if kind in types]
+def load(file: VocabularyFile) -> ModelFiles:
+    proto, config = parse_model(file.data), file.folder_config()
+    if config and (pipeline := converted(proto, config)):
+        follows = file.files.settle_remote_code(config)
+        return file.describe("sentencepiece", config.apply(pipeline), follows, config)
+    if config and (config.present or file.path.name == "sentencepiece.bpe.model"):
+        raise UnsupportedVocabulary(
+            "without a tokenizer.json, this folder's ids cannot be matched to transformers'",
+            remedy=f"to get sentencepiece's own ids, load {file.path} itself",
+            param=str(file.path),
+        )
+    model = file.describe("sentencepiece", _pipeline(proto), "sentencepiece")
+    return replace(model, chat_format=sentencepiece_chat_format(file.path.name))
 
 
-def read_sentencepiece(proto: Any) -> Pipeline:
+def _pipeline(proto: Any) -> Pipeline:
     if proto.trainer.model_type not in (BPE, UNIGRAM):
         raise UnsupportedVocabulary("SentencePiece's word and char models are not supported, only BPE and Unigram")
     pieces = Pieces(proto)

@@ -1,9 +1,13 @@
 """The few fields of SentencePiece's protocol buffer that tokenizing needs."""
 
+from array import array
 from functools import cache
 from typing import Any
 
+from tokenserve.engine import Vocabulary
+from tokenserve.engine.byte_level import FALLBACK_TOKENS
 from tokenserve.errors import InvalidVocabulary
+from tokenserve.formats.tokenizer_json.pipeline import check_scores
 
 # GGUF files number their tokens' types in the same way.
 NORMAL, UNKNOWN, CONTROL, USER_DEFINED, UNUSED, BYTE = range(1, 7)
@@ -33,6 +37,31 @@ MESSAGES: dict[str, dict[str, tuple[int, str, str | None]]] = {
         "denormalizer": (5, "Normalizer", None),
     },
 }
+
+
+class Pieces:
+    def __init__(self, proto: Any) -> None:
+        self.byte_fallback: bool = proto.trainer.byte_fallback
+        try:
+            self.texts: list[str] = [piece.piece.decode() for piece in proto.pieces]
+        except UnicodeDecodeError:
+            raise InvalidVocabulary("a piece is not UTF-8") from None
+        self.scores = array("d", [piece.score for piece in proto.pieces])
+        self.types: list[int] = [piece.type if NORMAL <= piece.type <= BYTE else NORMAL for piece in proto.pieces]
+        self.vocabulary = Vocabulary(text.encode() for text in self.texts)
+        check_scores(self.scores)
+        if "" in self.texts or len(set(self.texts)) < len(self.texts):
+            raise InvalidVocabulary("a piece is empty or is listed twice")
+        unknown = self.ids_of(UNKNOWN)
+        if len(unknown) > 1 or not (unknown or self.byte_fallback):
+            raise InvalidVocabulary("there must be exactly one unknown piece")
+        self.unknown_id = unknown[0] if unknown else None
+        expected = set(FALLBACK_TOKENS if self.byte_fallback else ())
+        if {self.texts[id] for id in self.ids_of(BYTE)} != expected:
+            raise InvalidVocabulary("the byte pieces do not match the byte_fallback setting")
+
+    def ids_of(self, *types: int) -> list[int]:
+        return [id for id, kind in enumerate(self.types) if kind in types]
 
 
 def looks_like_sentencepiece(data: bytes) -> bool:

@@ -7,8 +7,8 @@ from tokenserve.catalog import published
 from tokenserve.catalog.vocabularies import VocabularyInfo, VocabularySpec, read_vocabulary
 from tokenserve.chat.renderer import ChatRenderer
 from tokenserve.engine.compiled import CompiledPipeline
-from tokenserve.formats.file_set import blaming
-from tokenserve.formats.model_files import ModelFiles, varied
+from tokenserve.formats.file_set import errors_naming
+from tokenserve.formats.model_files import ModelFiles, variant_fingerprint
 
 
 class LoadedVocabulary:
@@ -34,7 +34,7 @@ class LoadedVocabulary:
         """What its tokenizer.json describes without the config beside it, or None if that is no different."""
         if not (files := self.info.files).as_written:
             return None
-        fingerprint = varied(files.fingerprint, "as written")
+        fingerprint = variant_fingerprint(files.fingerprint, "as written")
         files = replace(files, pipeline=files.as_written(), fingerprint=fingerprint, as_written=None, for_vllm=None)
         return LoadedVocabulary(replace(self.info, files=files))
 
@@ -53,5 +53,5 @@ def load_vocabulary(spec: VocabularySpec, offline: bool) -> LoadedVocabulary:
 
 
 def compile_files(files: ModelFiles) -> CompiledPipeline:
-    with blaming(files.file):
+    with errors_naming(files.file):
         return CompiledPipeline(files.pipeline)

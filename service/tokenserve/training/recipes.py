@@ -8,7 +8,7 @@ from tokenserve.engine.pipeline import Pipeline
 from tokenserve.engine.steps import SPACE_MARKER
 from tokenserve.formats.fields import Json
 from tokenserve.formats.token_lists import BERT_SPECIAL_TOKENS
-from tokenserve.formats.tokenizer_json import read_tokenizer_json
+from tokenserve.formats.tokenizer_json.pipeline import read_tokenizer_json
 from tokenserve.training.options import TrainingOptions
 
 UNKNOWN = "<unk>"

@@ -14,7 +14,7 @@ from tokenserve.engine.planner import word_stages
 from tokenserve.engine.tokenizer import Tokenizer
 from tokenserve.errors import InvalidCorpus
 from tokenserve.formats.fields import Json
-from tokenserve.formats.tokenizer_json import read_tokenizer_json
+from tokenserve.formats.tokenizer_json.pipeline import read_tokenizer_json
 from tokenserve.training.alphabets import within_room
 from tokenserve.training.corpus import TrainingWarning
 from tokenserve.training.folder import write_folder

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from tokenserve.engine.pipeline import AddedToken
 from tokenserve.formats.fields import Json, get
-from tokenserve.formats.tokenizer_json import read_added_token
+from tokenserve.formats.tokenizer_json.pipeline import read_added_token
 
 ROLES = ("bos_token", "eos_token", "unk_token", "sep_token", "pad_token", "cls_token", "mask_token")
 LIST_KEYS = ("extra_special_tokens", "additional_special_tokens")

@@ -8,15 +8,15 @@ from tokenserve.engine import steps
 from tokenserve.engine.pipeline import Algorithm, Bpe, Pipeline, Unigram, WordPiece
 from tokenserve.engine.post_processor import Template, surrounding
 from tokenserve.errors import InvalidVocabulary, excerpt
-from tokenserve.formats import json_steps
 from tokenserve.formats.fields import Json, get
+from tokenserve.formats.tokenizer_json import components
 
 # These take the unknown token's place in the vocabulary for its id only if its score there is 0.
 WANT_UNKNOWN_AT_ZERO = ("BigBirdTokenizer", "DebertaV2Tokenizer")
 
 
 @dataclass(frozen=True, slots=True)
-class Parts:
+class ClassInputs:
     """What a class builds from: the file's pipeline, with its added tokens settled, and the settings, with defaults."""
 
     file: Pipeline
@@ -49,26 +49,26 @@ class Parts:
         return surrounding(*([self.id_of(f"{role}_token")] if role in roles else [] for role in ("bos", "eos")))
 
 
-def build(class_name: str, entry: Json, parts: Parts) -> Pipeline:
-    file = parts.file
+def build(class_name: str, entry: Json, inputs: ClassInputs) -> Pipeline:
+    file = inputs.file
     if entry["algorithm"] != file.model.algorithm and not entry["keeps_file"]:
         raise InvalidVocabulary(f"the config calls for {class_name}, which is not {file.model.algorithm}")
     charsmaps = [step for step in file.normalizers if isinstance(step, steps.Precompiled)]
-    switches = parts.settings | {"has_charsmap": bool(charsmaps), "has_post_processor": parts.has_post_processor}
+    switches = inputs.settings | {"has_charsmap": bool(charsmaps), "has_post_processor": inputs.has_post_processor}
     chosen = {name: _variant(options, switches) for name, options in entry["components"].items()}
-    template = parts.asked_ends() if entry["obeys_add_bos_token"] else None
+    template = inputs.asked_ends() if entry["obeys_add_bos_token"] else None
     if template is None and chosen["post_processor"] != "of the file":
-        template = json_steps.read_template(_with_ids(chosen["post_processor"], parts))
+        template = components.read_template(_with_ids(chosen["post_processor"], inputs))
     file = replace(file, template=template or file.template)
     if entry["keeps_file"]:
         return file
-    normalizers = json_steps.read_normalizers(chosen["normalizer"])
+    normalizers = components.read_normalizers(chosen["normalizer"])
     return replace(
         file,
-        model=_model(class_name, entry, chosen["model"], parts),
+        model=_model(class_name, entry, chosen["model"], inputs),
         normalizers=tuple(charsmaps[0] if isinstance(step, steps.Precompiled) else step for step in normalizers),
-        splitters=json_steps.read_splitters(chosen["pre_tokenizer"]),
-        decoders=json_steps.read_decoders(chosen["decoder"]),
+        splitters=components.read_splitters(chosen["pre_tokenizer"]),
+        decoders=components.read_decoders(chosen["decoder"]),
     )
 
 
@@ -79,17 +79,17 @@ def _variant(options: Json, switches: Json) -> Any:
     return options["variants"][key]
 
 
-def _with_ids(value: Any, parts: Parts) -> Any:
+def _with_ids(value: Any, inputs: ClassInputs) -> Any:
     if isinstance(value, list):
-        return [_with_ids(each, parts) for each in value]
+        return [_with_ids(each, inputs) for each in value]
     if not isinstance(value, dict):
         return value
-    return parts.id_of(value["id_of"]) if "id_of" in value else {k: _with_ids(v, parts) for k, v in value.items()}
+    return inputs.id_of(value["id_of"]) if "id_of" in value else {k: _with_ids(v, inputs) for k, v in value.items()}
 
 
-def _model(class_name: str, entry: Json, fields: Json, parts: Parts) -> Algorithm:
-    model = parts.file.model
-    unknown = parts.settings.get("unk_token") if fields.get("unk_token") == "<UNK_TOKEN>" else fields.get("unk_token")
+def _model(class_name: str, entry: Json, fields: Json, inputs: ClassInputs) -> Algorithm:
+    model = inputs.file.model
+    unknown = inputs.settings.get("unk_token") if fields.get("unk_token") == "<UNK_TOKEN>" else fields.get("unk_token")
     unknown_id = None if unknown is None else model.vocabulary.id_of(str(unknown).encode())
     match model:
         case Bpe():
@@ -109,14 +109,14 @@ def _model(class_name: str, entry: Json, fields: Json, parts: Parts) -> Algorith
             prefix, longest = fields["continuing_subword_prefix"], fields["max_input_chars_per_word"]
             return WordPiece(model.vocabulary, unknown_id, prefix, longest)
         case Unigram():
-            unknown_id = _unigram_unknown(class_name, entry, fields["unk_id"], model, parts)
+            unknown_id = _unigram_unknown(class_name, entry, fields["unk_id"], model, inputs)
             if not 0 <= unknown_id < len(model.vocabulary):
                 raise InvalidVocabulary("the vocabulary is too small to hold its unknown token")
             return replace(model, unknown_id=unknown_id, byte_fallback=fields["byte_fallback"])
 
 
-def _unigram_unknown(class_name: str, entry: Json, built: int | str, model: Unigram, parts: Parts) -> int:
-    found = model.vocabulary.id_of(str(parts.settings.get("unk_token")).encode()) if built == "unk_token" else None
+def _unigram_unknown(class_name: str, entry: Json, built: int | str, model: Unigram, inputs: ClassInputs) -> int:
+    found = model.vocabulary.id_of(str(inputs.settings.get("unk_token")).encode()) if built == "unk_token" else None
     if found is not None and (class_name not in WANT_UNKNOWN_AT_ZERO or model.scores[found] == 0):
         return found
-    return get(parts.settings if "unk_id" in entry["settings"] else {}, "unk_id", int, entry["other_unk_id"])
+    return get(inputs.settings if "unk_id" in entry["settings"] else {}, "unk_id", int, entry["other_unk_id"])

@@ -9,21 +9,48 @@ from tokenserve.engine import Merges, Vocabulary, decoders, steps
 from tokenserve.engine.pipeline import AddedToken, Bpe, Pipeline, Unigram
 from tokenserve.engine.steps import SPACE_MARKER, Regex
 from tokenserve.formats.auto_tokenizer.added_tokens import MAX_NUMBERED
-from tokenserve.formats.sentencepiece import Pieces
-from tokenserve.formats.sentencepiece_proto import CONTROL, NORMAL, USER_DEFINED
+from tokenserve.formats.auto_tokenizer.table import AS_WRITTEN
+from tokenserve.formats.fields import get
+from tokenserve.formats.model_config import ModelConfig
+from tokenserve.formats.sentencepiece_proto import BPE, CONTROL, NORMAL, UNIGRAM, USER_DEFINED, Pieces
+
+CONVERTED_BPE_CLASSES = ("LlamaTokenizer", "CodeLlamaTokenizer", "GemmaTokenizer")
 
 
-def reserved(pieces: Pieces, *types: int) -> list[AddedToken]:
+def converted(proto: Any, config: ModelConfig) -> Pipeline | None:
+    """What transformers makes of the file before the class has its say, or None if that is not known."""
+    pieces, kind, settings = Pieces(proto), proto.trainer.model_type, config.settings()
+    if config.class_name in CONVERTED_BPE_CLASSES:
+        config.reserve(_reserved(pieces, CONTROL, USER_DEFINED))
+        return _for_bpe_class(pieces)
+    if config.class_name == "T5Tokenizer" and kind == UNIGRAM:
+        config.reserve(_reserved(pieces, CONTROL))
+        return _for_t5(proto, pieces, get(settings, "extra_ids", int, 100))
+    if config.class_name != AS_WRITTEN or not config.present or config.remote_class or kind != BPE:
+        return None
+    # transformers would rename a piece that the config has another token for.
+    stored = config.stored_tokens()
+    if any(id < len(pieces.texts) and pieces.texts[id] != token.content for id, token in stored.items()):
+        return None
+    config.normalizes_stored_tokens = not proto.normalizer.add_dummy_prefix
+    config.reserve(_reserved(pieces, CONTROL))
+    ends = {"bos_token": proto.trainer.bos_piece.decode(), "eos_token": proto.trainer.eos_piece.decode()}
+    unknown = {} if pieces.unknown_id is None else {"unk_token": pieces.texts[pieces.unknown_id]}
+    config.default_to(**{role: token for role, token in (ends | unknown).items() if token in pieces.texts})
+    return _without_class(proto, pieces, bool(settings.get("legacy", True)))
+
+
+def _reserved(pieces: Pieces, *types: int) -> list[AddedToken]:
     return [AddedToken(pieces.texts[id], -1, special=pieces.types[id] == CONTROL) for id in pieces.ids_of(*types)]
 
 
-def for_bpe_class(pieces: Pieces) -> Pipeline:
+def _for_bpe_class(pieces: Pieces) -> Pipeline:
     """Merges go by the id of what they make, not by its score."""
     ids = {text: id for id, text in enumerate(pieces.texts)}
     return Pipeline(Bpe(pieces.vocabulary, _merges(list(ids), ids, len(ids))))
 
 
-def for_t5(proto: Any, pieces: Pieces, extra_ids: int) -> Pipeline:
+def _for_t5(proto: Any, pieces: Pieces, extra_ids: int) -> Pipeline:
     sentinels = [f"<extra_id_{number}>" for number in reversed(range(min(extra_ids, MAX_NUMBERED)))]
     scores = pieces.scores + array("d", [0] * len(sentinels))
     vocabulary = Vocabulary(text.encode() for text in (*pieces.texts, *sentinels))
@@ -31,7 +58,7 @@ def for_t5(proto: Any, pieces: Pieces, extra_ids: int) -> Pipeline:
     return Pipeline(model, normalizers=_charsmap(proto))
 
 
-def without_class(proto: Any, pieces: Pieces, is_legacy: bool) -> Pipeline:
+def _without_class(proto: Any, pieces: Pieces, is_legacy: bool) -> Pipeline:
     """A BPE model whose folder gets no class of its own, as Mistral's do."""
     settings, user_defined = proto.normalizer, [pieces.texts[id] for id in pieces.ids_of(USER_DEFINED)]
     normal = {pieces.texts[id]: id for id in pieces.ids_of(NORMAL)}

@@ -22,7 +22,7 @@ TYPE_AND_OFFSET_BYTES = 12
 BOOL, STRING, ARRAY = 7, 8, 9
 NUMBER_CODES = {0: "B", 1: "b", 2: "H", 3: "h", 4: "I", 5: "i", 6: "f", BOOL: "B", 10: "Q", 11: "q", 12: "d"}
 LENGTH = struct.Struct("<Q")
-KINDS = {
+TYPE_NAMES = {
     bytes: "text",
     int: "a whole number",
     bool: "true or false",
@@ -77,7 +77,7 @@ class Header:
 
     def get(self, key: str, kind: type[Value]) -> Value | None:
         if (value := self._fields.get(key)) is not None and type(value) is not kind:
-            raise InvalidVocabulary(f"its {key} should be {KINDS[kind]}")
+            raise InvalidVocabulary(f"its {key} should be {TYPE_NAMES[kind]}")
         return value
 
     def require(self, key: str, kind: type[Value]) -> Value:

@@ -6,10 +6,10 @@ from dataclasses import replace
 from pathlib import Path
 
 from tokenserve.errors import InvalidVocabulary
-from tokenserve.formats.file_set import Candidate
+from tokenserve.formats.file_set import VocabularyFile
 from tokenserve.formats.gguf.header import Header
-from tokenserve.formats.gguf.kinds import pipeline_of
 from tokenserve.formats.gguf.ollama_repairs import repairs_for
+from tokenserve.formats.gguf.pipelines import pipeline_of
 from tokenserve.formats.model_files import ChatFormatSpec, ModelFiles
 
 PART_NUMBER = re.compile(r"-\d{5}(?=-of-\d{5}\.gguf$)", re.IGNORECASE)
@@ -74,7 +74,7 @@ def _run_by_ollama(files: ModelFiles) -> ModelFiles:
     return replace(unlimited, chat_templates={}, chat_format=chat_format, follows=OLLAMA)
 
 
-def read_gguf(file: Candidate) -> ModelFiles:
+def load(file: VocabularyFile) -> ModelFiles:
     """Only the header is read, and only that is in the fingerprint."""
     path = file.path.with_name(first_part(file.path.name))
     if not path.exists():

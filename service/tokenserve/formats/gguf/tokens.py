@@ -8,9 +8,9 @@ from tokenserve.engine import Vocabulary
 from tokenserve.engine.pipeline import AddedToken
 from tokenserve.errors import InvalidVocabulary
 from tokenserve.formats.gguf.header import Header
-from tokenserve.formats.gguf.rounds import in_rounds
+from tokenserve.formats.gguf.match_order import in_match_order
 from tokenserve.formats.sentencepiece_proto import CONTROL, NORMAL, UNKNOWN, USER_DEFINED
-from tokenserve.formats.tokenizer_json import check_scores
+from tokenserve.formats.tokenizer_json.pipeline import check_scores
 
 ROLE_KEYS = {"bos": "bos", "eos": "eos", "unk": "unknown", "sep": "seperator"}
 
@@ -72,7 +72,7 @@ class Tokens:
             AddedToken(self.texts[id], id, special=self.types[id] != USER_DEFINED, strips_only_ascii=True)
             for id in self.ids_of(UNKNOWN, CONTROL, USER_DEFINED)
         ]
-        return in_rounds(self._stripping(tokens))
+        return in_match_order(self._stripping(tokens))
 
     def _for_each(self, name: str, default: int) -> list[float]:
         if (values := self._header.get(f"tokenizer.ggml.{name}", array)) is None:

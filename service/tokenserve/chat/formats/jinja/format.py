@@ -57,7 +57,7 @@ class JinjaFormat(TemplateFormat[ChatTemplate]):
 
 def for_model(files: ModelFiles, variables: Mapping[str, Any]) -> ChatFormat:
     if files.chat_templates.keys().isdisjoint(TEMPLATE_NAMES):
-        if files.format == "tekken":
+        if files.file_format == "tekken":
             return NoFormat("the folder has no chat template, nor the consolidated.safetensors of Mistral's own format")
         return NoFormat()
     token_check = sanitizing.TokenCheck(files) if files.config.get(sanitizing.SETTING) else None

@@ -8,7 +8,7 @@ from tokenserve.engine.patterns import known
 from tokenserve.engine.pipeline import Bpe, Pipeline
 from tokenserve.engine.post_processor import Layout, Template, TextSlot, TokenSlot
 from tokenserve.errors import InvalidVocabulary, UnsupportedVocabulary, excerpt
-from tokenserve.formats.auto_tokenizer.building import Parts
+from tokenserve.formats.auto_tokenizer.building import ClassInputs
 from tokenserve.formats.auto_tokenizer.table import table
 from tokenserve.formats.fields import Json, get_optional
 
@@ -16,17 +16,17 @@ MISTRAL_TYPES = (None, "mistral", "mistral3", "voxtral", "ministral", "pixtral")
 CLEANS_BPE = "clean_up_tokenization_spaces_for_bpe_even_though_it_will_corrupt_output"
 
 
-def with_quirks(class_name: str, pipeline: Pipeline, parts: Parts, model_config: Json) -> Pipeline:
-    if parts.flag("fix_mistral_regex") and _may_fix_pattern(pipeline, model_config):
+def with_python_steps(class_name: str, pipeline: Pipeline, inputs: ClassInputs, model_config: Json) -> Pipeline:
+    if inputs.flag("fix_mistral_regex") and _may_fix_pattern(pipeline, model_config):
         pipeline = _with_tekkens_pattern(pipeline)
-    if parts.flag("split_special_tokens"):
+    if inputs.flag("split_special_tokens"):
         tokens = [replace(token, unparsed=token.special) for token in pipeline.added_tokens]
         pipeline = replace(pipeline, added_tokens=tuple(tokens))
     if class_name == "CLIPTokenizer":
         pipeline = _decoding_with(pipeline, decoders.ReplaceInToken("</w>", " "), decoders.StripSpaces())
-    if parts.flag("clean_up_tokenization_spaces") and (not isinstance(pipeline.model, Bpe) or parts.flag(CLEANS_BPE)):
+    if inputs.flag("clean_up_tokenization_spaces") and (not isinstance(pipeline.model, Bpe) or inputs.flag(CLEANS_BPE)):
         pipeline = _decoding_with(pipeline, decoders.CloseSpaces())
-    return LAST_STEPS[class_name](pipeline, parts) if class_name in LAST_STEPS else pipeline
+    return LAST_STEPS[class_name](pipeline, inputs) if class_name in LAST_STEPS else pipeline
 
 
 def _decoding_with(pipeline: Pipeline, *more: decoders.Decoder) -> Pipeline:
@@ -46,37 +46,37 @@ def _with_tekkens_pattern(pipeline: Pipeline) -> Pipeline:
     return replace(pipeline, splitters=(steps.Split(steps.Regex(known.TEKKEN)), *(rest or [alone])))
 
 
-def _whisper(pipeline: Pipeline, parts: Parts) -> Pipeline:
+def _whisper(pipeline: Pipeline, inputs: ClassInputs) -> Pipeline:
     """Its prompt names the language and the task, and its text leaves out the timestamps."""
-    prefix = [parts.id_of("<|startoftranscript|>")]
-    if language := get_optional(parts.settings, "language", str):
+    prefix = [inputs.id_of("<|startoftranscript|>")]
+    if language := get_optional(inputs.settings, "language", str):
         code = table()["whisper_language_codes"].get(language.lower(), language.lower())
         if code not in table()["whisper_languages"]:
             raise InvalidVocabulary(f"Whisper has no language {excerpt(language)}")
         prefix.append(prefix[0] + 1 + table()["whisper_languages"].index(code))
-    if task := get_optional(parts.settings, "task", str):
-        prefix.append(parts.id_of("<|transcribe|>" if task == "transcribe" else "<|translate|>"))
-    if not parts.flag("predict_timestamps"):
-        prefix.append(parts.id_of("<|notimestamps|>"))
+    if task := get_optional(inputs.settings, "task", str):
+        prefix.append(inputs.id_of("<|transcribe|>" if task == "transcribe" else "<|translate|>"))
+    if not inputs.flag("predict_timestamps"):
+        prefix.append(inputs.id_of("<|notimestamps|>"))
     first: Layout = (*map(TokenSlot, prefix), TextSlot(0))
-    eos = parts.id_of("eos_token")
+    eos = inputs.id_of("eos_token")
     template = Template((*first, TokenSlot(eos)), (*first, TextSlot(1, 1), TokenSlot(eos, 1)))
     return _decoding_with(replace(pipeline, template=template), decoders.DropTimestamps())
 
 
-def _code_llama(pipeline: Pipeline, parts: Parts) -> Pipeline:
+def _code_llama(pipeline: Pipeline, inputs: ClassInputs) -> Pipeline:
     """At this token transformers rearranges the text into a prompt for filling in, which is no longer its encoding."""
     tokens = [replace(token, refused=token.content == "<FILL_ME>") for token in pipeline.added_tokens]
     return replace(pipeline, added_tokens=tuple(tokens))
 
 
-def _mbart_50(pipeline: Pipeline, parts: Parts) -> Pipeline:
+def _mbart_50(pipeline: Pipeline, inputs: ClassInputs) -> Pipeline:
     if pipeline.model.vocabulary.id_of(b"en_XX") is None:
         raise UnsupportedVocabulary("transformers renumbers an mBART-50 vocabulary that has no language codes")
     return pipeline
 
 
-LAST_STEPS: dict[str, Callable[[Pipeline, Parts], Pipeline]] = {
+LAST_STEPS: dict[str, Callable[[Pipeline, ClassInputs], Pipeline]] = {
     "WhisperTokenizer": _whisper,
     "CodeLlamaTokenizer": _code_llama,
     "MBart50Tokenizer": _mbart_50,

@@ -1,4 +1,4 @@
-"""The pipeline of each kind of tokenizer that a GGUF file can name."""
+"""The pipeline of each tokenizer model that a GGUF file can name in tokenizer.ggml.model."""
 
 import logging
 from array import array
@@ -29,7 +29,7 @@ logger = logging.getLogger("tokenserve")
 
 
 @dataclass(frozen=True, slots=True)
-class Parts:
+class Metadata:
     header: Header
     tokens: Tokens
     roles: Mapping[str, int]
@@ -56,21 +56,21 @@ class Parts:
         return (decoder, CLOSE_SPACES) if self.header.flag("clean_spaces", cleans_spaces) else (decoder,)
 
 
-def _sentencepiece_bpe(parts: Parts) -> Pipeline:
-    tokens, prefix = parts.tokens, [steps.Prepend(SPACE_MARKER)] * parts.header.flag("add_space_prefix", True)
+def _sentencepiece_bpe(metadata: Metadata) -> Pipeline:
+    tokens, prefix = metadata.tokens, [steps.Prepend(SPACE_MARKER)] * metadata.header.flag("add_space_prefix", True)
     return Pipeline(
-        Bpe(tokens.vocabulary, merges.scored_merges(tokens), unknown_id=parts.roles.get("unk"), byte_fallback=True),
+        Bpe(tokens.vocabulary, merges.scored_merges(tokens), unknown_id=metadata.roles.get("unk"), byte_fallback=True),
         normalizers=(*prefix, MARK_SPACES),
-        template=parts.template(bos=True, eos=False),
-        decoders=parts.decoders(has_prefix=True, cleans_spaces=False),
+        template=metadata.template(bos=True, eos=False),
+        decoders=metadata.decoders(has_prefix=True, cleans_spaces=False),
     )
 
 
-def _listed_bpe(parts: Parts) -> Pipeline:
-    tokens, pre, marks_start = parts.tokens, _pre_tokenizer_of(parts.header), _marks_start(parts.header)
+def _listed_bpe(metadata: Metadata) -> Pipeline:
+    tokens, pre, marks_start = metadata.tokens, _pre_tokenizer_of(metadata.header), _marks_start(metadata.header)
     if marks_start and pre.spelling != "marked":
         raise UnsupportedVocabulary("a metaspace.prepend_scheme of first is not supported with this pre-tokenizer")
-    model = Bpe(tokens.vocabulary, merges.listed_merges(parts.header, tokens), whole_words=pre.whole_words)
+    model = Bpe(tokens.vocabulary, merges.listed_merges(metadata.header, tokens), whole_words=pre.whole_words)
     if pre.whole_line_breaks:
         merges.check_line_breaks_merge(tokens, model.merges)
     last_splits: tuple[steps.Splitter, ...]
@@ -79,7 +79,7 @@ def _listed_bpe(parts: Parts) -> Pipeline:
     elif pre.has_unknown_token:
         if any(SPACE_MARKER in text for text in tokens.texts):
             raise UnsupportedVocabulary(f"a token with {SPACE_MARKER} is not supported with this pre-tokenizer")
-        model, last_splits = replace(model, unknown_id=parts.id_of("unk")), ()
+        model, last_splits = replace(model, unknown_id=metadata.id_of("unk")), ()
     else:
         model = replace(model, byte_fallback=merges.has_byte_tokens(tokens))
         last_splits = merges.splits_at_missing_chars(tokens, marks_spaces=pre.spelling == "marked")
@@ -90,8 +90,8 @@ def _listed_bpe(parts: Parts) -> Pipeline:
         model,
         normalizers=(*[MARK_SPACES] * (pre.spelling == "marked"), *pre.normalizers),
         splitters=(*first_marker, *pre.splits, *last_splits),
-        template=parts.template(bos=pre.bos == "yes", eos=False, forces_bos=pre.bos == "always"),
-        decoders=parts.decoders(False, pre.cleans_spaces, unspells, marks_start),
+        template=metadata.template(bos=pre.bos == "yes", eos=False, forces_bos=pre.bos == "always"),
+        decoders=metadata.decoders(False, pre.cleans_spaces, unspells, marks_start),
     )
 
 
@@ -109,9 +109,9 @@ def _marks_start(header: Header) -> bool:
     return scheme == "first"
 
 
-def _bpe_without_spaces(parts: Parts) -> Pipeline:
-    pipeline = _listed_bpe(parts)
-    lowercase = parts.header.flag("normalizer.lowercase", parts.header.text("tokenizer.ggml.pre") != "whitespace")
+def _bpe_without_spaces(metadata: Metadata) -> Pipeline:
+    pipeline = _listed_bpe(metadata)
+    lowercase = metadata.header.flag("normalizer.lowercase", metadata.header.text("tokenizer.ggml.pre") != "whitespace")
     return replace(
         pipeline,
         normalizers=(*pipeline.normalizers, *[steps.FoldChars(True, False)] * lowercase),
@@ -119,38 +119,38 @@ def _bpe_without_spaces(parts: Parts) -> Pipeline:
     )
 
 
-def _wordpiece(parts: Parts) -> Pipeline:
+def _wordpiece(metadata: Metadata) -> Pipeline:
     """A token that starts a word has a mark in front, where BERT's own files mark the others with ##."""
-    lowercase = parts.header.flag("normalizer.lowercase", True)
-    strips_accents = parts.header.flag("normalizer.strip_accents", lowercase)
+    lowercase = metadata.header.flag("normalizer.lowercase", True)
+    strips_accents = metadata.header.flag("normalizer.strip_accents", lowercase)
     marks = r"\p{M}" if strips_accents else ""
     unseen = Regex(rf"[\p{{Cc}}\p{{Cf}}\p{{Co}}\x{{FFFD}}{marks}&&\S]+", "llama.cpp")
     words = split(rf"[{STANDS_ALONE}]|[^\s{STANDS_ALONE}]+", "Removed", invert=True)
     return Pipeline(
-        WordPiece(parts.tokens.vocabulary, parts.id_of("unk"), prefix="", max_word_chars=ANY_LENGTH),
+        WordPiece(metadata.tokens.vocabulary, metadata.id_of("unk"), prefix="", max_word_chars=ANY_LENGTH),
         normalizers=(steps.FoldChars(lowercase, strips_accents), steps.Replace(unseen, "")),
         splitters=(words, steps.MarkWords(SPACE_MARKER)),
-        template=bert_template(parts.id_of("bos"), parts.id_of("sep")),
-        decoders=parts.decoders(has_prefix=False, cleans_spaces=True),
+        template=bert_template(metadata.id_of("bos"), metadata.id_of("sep")),
+        decoders=metadata.decoders(has_prefix=False, cleans_spaces=True),
     )
 
 
-def _unigram(parts: Parts) -> Pipeline:
-    tokens, scores = parts.tokens, array("d", parts.tokens.scores)
+def _unigram(metadata: Metadata) -> Pipeline:
+    tokens, scores = metadata.tokens, array("d", metadata.tokens.scores)
     unknown_score = to_float32(min((scores[id] for id in tokens.ids_of(NORMAL)), default=0) - Unigram.UNKNOWN_PENALTY)
     for id in tokens.ids_of(USER_DEFINED):
         scores[id] = 0
     unmatchable = frozenset(range(len(scores))) - frozenset(tokens.ids_of(NORMAL, USER_DEFINED, UNUSED))
-    charsmap = bytes(parts.header.get("tokenizer.ggml.precompiled_charsmap", array) or b"")
+    charsmap = bytes(metadata.header.get("tokenizer.ggml.precompiled_charsmap", array) or b"")
     rules = steps.SentencePieceNormalizer(charsmap, (), " ", False, False, False)
-    composing = [steps.NormalForm("NFC")] * parts.header.flag("normalizer.nfc", False)
+    composing = [steps.NormalForm("NFC")] * metadata.header.flag("normalizer.nfc", False)
     spans_words = any(SPACE_MARKER in text[1:] for id, text in enumerate(tokens.texts) if id not in unmatchable)
     return Pipeline(
-        Unigram(tokens.vocabulary, scores, parts.id_of("unk"), unknown_score, unmatchable=unmatchable),
-        normalizers=(*composing, rules, *_unigram_spaces(parts.header)),
+        Unigram(tokens.vocabulary, scores, metadata.id_of("unk"), unknown_score, unmatchable=unmatchable),
+        normalizers=(*composing, rules, *_unigram_spaces(metadata.header)),
         splitters=() if spans_words else (steps.Metaspace(prepend="never"),),
-        template=parts.template(bos=False, eos=True),
-        decoders=parts.decoders(has_prefix=False, cleans_spaces=False),
+        template=metadata.template(bos=False, eos=True),
+        decoders=metadata.decoders(has_prefix=False, cleans_spaces=False),
     )
 
 
@@ -163,8 +163,8 @@ def _unigram_spaces(header: Header) -> tuple[steps.Normalizer, ...]:
     return (MARK_SPACES,)
 
 
-# For each kind, its builder, and the ids of the roles that its files need not name.
-KINDS: dict[str, tuple[Callable[[Parts], Pipeline], dict[str, int]]] = {
+# For each model, its builder, and the ids of the roles that its files need not name.
+TOKENIZER_MODELS: dict[str, tuple[Callable[[Metadata], Pipeline], dict[str, int]]] = {
     "llama": (_sentencepiece_bpe, {"unk": 0, "bos": 1, "eos": 2}),
     "gpt2": (_listed_bpe, {"bos": 11, "eos": 11}),
     "gemma4": (_listed_bpe, {}),
@@ -178,10 +178,11 @@ def pipeline_of(header: Header) -> tuple[Pipeline, dict[str, str]]:
     """Also gives the bos_token and eos_token that a chat template may use."""
     if (kind := header.text("tokenizer.ggml.model")) in ("", "none", "no_vocab"):
         raise InvalidVocabulary("it holds no tokenizer", remedy="give the model's own file, not a projector or adapter")
-    if kind not in KINDS:
-        raise UnsupportedVocabulary(f"its kind of tokenizer, {excerpt(kind)}, is not one of {', '.join(KINDS)}")
-    (build, default_roles), tokens = KINDS[kind], Tokens(header)
+    if kind not in TOKENIZER_MODELS:
+        known = ", ".join(TOKENIZER_MODELS)
+        raise UnsupportedVocabulary(f"its kind of tokenizer, {excerpt(kind)}, is not one of {known}")
+    (build, default_roles), tokens = TOKENIZER_MODELS[kind], Tokens(header)
     pre = PRE_TOKENIZERS.get(header.text("tokenizer.ggml.pre")) if kind in ("gpt2", "whitespace") else None
     roles = tokens.roles({"eos": default_roles["eos"]} if pre and pre.bos == "no default" else default_roles)
     ends = {f"{role}_token": tokens.texts[roles[role]] if role in roles else "" for role in ("bos", "eos")}
-    return replace(build(Parts(header, tokens, roles)), added_tokens=tokens.added()), ends
+    return replace(build(Metadata(header, tokens, roles)), added_tokens=tokens.added()), ends

@@ -13,10 +13,10 @@ MAX_ROUNDS = 32
 MAX_TOKEN_CHARS = 1024
 
 
-def in_rounds(tokens: list[AddedToken]) -> tuple[AddedToken, ...]:
+def in_match_order(tokens: list[AddedToken]) -> tuple[AddedToken, ...]:
     """In "abcd", llama.cpp finds "bcd" and not "ab":
 
-    >>> [(token.content, token.round) for token in in_rounds([AddedToken("ab", 1), AddedToken("bcd", 2)])]
+    >>> [(token.content, token.round) for token in in_match_order([AddedToken("ab", 1), AddedToken("bcd", 2)])]
     [('bcd', 0), ('ab', 1)]
     """
     placed, current, number = [], _Round(), 0

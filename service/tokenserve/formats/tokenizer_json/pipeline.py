@@ -10,9 +10,9 @@ from tokenserve.engine import Merges, Vocabulary
 from tokenserve.engine.byte_level import ALPHABET, FALLBACK_TOKENS
 from tokenserve.engine.pipeline import AddedToken, Algorithm, Bpe, Pipeline, Unigram, WordPiece
 from tokenserve.errors import InvalidVocabulary, UnsupportedVocabulary, excerpt
-from tokenserve.formats import json_steps
 from tokenserve.formats.fields import Json, checked_id, get, get_optional, parse_json, vocabulary_from
 from tokenserve.formats.padding import with_stored_padding
+from tokenserve.formats.tokenizer_json import components
 
 NUMBER = re.compile(r"(-?)(\d+)\.?(\d*)(?:[eE](.+))?")
 MAX_SCORE = 1e30
@@ -25,10 +25,10 @@ def read_tokenizer_json(document: Json) -> Pipeline:
     pipeline = Pipeline(
         model,
         with_added_tokens(model, (), map(read_added_token, get(document, "added_tokens", list, []))),
-        json_steps.read_normalizers(document.get("normalizer")),
-        json_steps.read_splitters(document.get("pre_tokenizer")),
-        json_steps.read_template(document.get("post_processor")),
-        json_steps.read_decoders(document.get("decoder")),
+        components.read_normalizers(document.get("normalizer")),
+        components.read_splitters(document.get("pre_tokenizer")),
+        components.read_template(document.get("post_processor")),
+        components.read_decoders(document.get("decoder")),
     )
     return with_stored_padding(pipeline, document)
 
