@@ -10,10 +10,10 @@ from pathlib import Path
 from tokenserve.catalog import ollama, published
 from tokenserve.catalog.downloads import fetch_url, has_digest
 from tokenserve.catalog.folders import base_of_adapter, snapshot_in
-from tokenserve.catalog.hub import FILE_ENDINGS, Download, fetch_repository
+from tokenserve.catalog.hub import Download, fetch_repository
 from tokenserve.catalog.model_names import LONGEST_NAME
 from tokenserve.errors import NoPublicVocabulary, UnknownModel, VocabularyUnavailable
-from tokenserve.formats.detect import VOCABULARY_FILES, holds_vocabulary, read
+from tokenserve.formats.detect import FILE_ENDINGS, VOCABULARY_FILES, holds_vocabulary, read
 from tokenserve.formats.model_files import ModelFiles, ReadOptions
 
 MOST_SUGGESTIONS = 3

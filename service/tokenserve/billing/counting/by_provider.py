@@ -4,11 +4,11 @@ from dataclasses import dataclass
 from typing import Any
 
 from tokenserve.base.budget import Budget
+from tokenserve.base.fields import asked_output
 from tokenserve.billing.counting.accuracy import accuracy_of
 from tokenserve.billing.counting.apis import anthropic as anthropic_api
 from tokenserve.billing.counting.apis import gemini as gemini_api
 from tokenserve.billing.counting.apis import openai as openai_api
-from tokenserve.billing.counting.apis.fields import asked_output
 from tokenserve.billing.counting.apis.known_fields import OPENAI as KNOWN
 from tokenserve.billing.counting.conversation import Breakdown, Conversation, Count, Json
 from tokenserve.billing.counting.providers import anthropic, gemini, openai

@@ -6,8 +6,8 @@ from functools import partial
 from typing import cast
 
 from tokenserve.base.budget import Budget
+from tokenserve.base.fields import asked_output, optional
 from tokenserve.billing.counting.apis.detection import Api, detect_api
-from tokenserve.billing.counting.apis.fields import asked_output
 from tokenserve.billing.counting.by_provider import (
     COMPLETIONS,
     EMBEDDINGS,
@@ -19,7 +19,6 @@ from tokenserve.billing.counting.conversation import Breakdown, Conversation, Co
 from tokenserve.billing.counting.message_sizes import message_sizes
 from tokenserve.billing.models import AnyModel, BillableModel, is_open_model
 from tokenserve.chat.chat import Chat, WireForm
-from tokenserve.chat.fields import optional
 from tokenserve.chat.parts import functions_of
 from tokenserve.engine.prompt import Prompt
 from tokenserve.errors import InvalidField, NoChatTemplate, TemplateRefused, excerpt

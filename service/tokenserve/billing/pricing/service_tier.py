@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from tokenserve.billing.counting.apis.fields import count_in
+from tokenserve.base.fields import count_in
 from tokenserve.billing.counting.conversation import Json
 
 MOST_REPLIES = 1 << 16

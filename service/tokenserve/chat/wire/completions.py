@@ -3,8 +3,8 @@
 from collections.abc import Mapping
 from typing import Any
 
+from tokenserve.base.fields import objects, optional, required
 from tokenserve.chat.chat import Chat, Json
-from tokenserve.chat.fields import objects, optional
 from tokenserve.errors import InvalidField
 
 # Other APIs have these, and a caller who sends one expects it to change the prompt.
@@ -17,17 +17,16 @@ IGNORED_FIELDS = {
 def read_chat_completion(fields: Mapping[str, Any]) -> Chat:
     """The chat in a request. Fields that do not shape the prompt are passed over."""
     arguments = template_arguments(fields)
-    if (messages := objects(fields, "messages")) is None:
-        raise InvalidField("messages is required", param="messages")
+    messages, documents = objects(required(fields, "messages", list), "messages"), fields.get("documents")
     continues = bool(optional(fields, "continue_final_message", bool))
     prompts = optional(fields, "add_generation_prompt", bool)
     return Chat(
         messages,
-        objects(fields, "tools") or None,
+        objects(fields.get("tools"), "tools") or None,
         not continues if prompts is None else prompts,
         continues,
         optional(fields, "reasoning_effort", str),
-        objects(fields, "documents"),
+        None if documents is None else objects(documents, "documents"),
         arguments,
         unset_among(arguments) if arguments else (),
         response_format=optional(fields, "response_format", dict),

@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 
 from tokenserve.base.budget import Budget
+from tokenserve.base.fields import Located, located, optional, required
 from tokenserve.chat.chat import Chat, DroppedParts, Json
-from tokenserve.chat.fields import Located, located, optional, required
 from tokenserve.chat.formats.base import ChatFormat
 from tokenserve.chat.kernels.output import collect
 from tokenserve.chat.parts import BILLING_HEADER, unsupported

@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 
 from tokenserve.base.budget import Budget
+from tokenserve.base.fields import Located, located, optional, required
 from tokenserve.base.json.writer import to_json
 from tokenserve.chat.chat import Chat, DroppedParts, Json
-from tokenserve.chat.fields import Located, located, optional, required
 from tokenserve.chat.formats.base import ChatFormat
 from tokenserve.chat.kernels.output import collect
 from tokenserve.chat.parts import texts_of

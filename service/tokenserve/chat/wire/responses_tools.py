@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 
 from tokenserve.base.budget import Budget
+from tokenserve.base.fields import Located, located, optional, required
 from tokenserve.chat.chat import DroppedParts, Json
-from tokenserve.chat.fields import Located, located, optional, required
 from tokenserve.errors import InvalidField, UnsupportedContent, excerpt
 
 TOOL_SEARCH = "tool_search"

@@ -9,7 +9,7 @@ from tokenserve.engine.pipeline import Algorithm, Bpe, Pipeline, Unigram, WordPi
 from tokenserve.engine.post_processor import Template, surrounding
 from tokenserve.errors import InvalidVocabulary, excerpt
 from tokenserve.formats.fields import Json, get
-from tokenserve.formats.tokenizer_json import components
+from tokenserve.formats.tokenizer_json import component_readers
 
 # These take the unknown token's place in the vocabulary for its id only if its score there is 0.
 WANT_UNKNOWN_AT_ZERO = ("BigBirdTokenizer", "DebertaV2Tokenizer")
@@ -58,17 +58,17 @@ def build(class_name: str, entry: Json, inputs: ClassInputs) -> Pipeline:
     chosen = {name: _variant(options, switches) for name, options in entry["components"].items()}
     template = inputs.asked_ends() if entry["obeys_add_bos_token"] else None
     if template is None and chosen["post_processor"] != "of the file":
-        template = components.read_template(_with_ids(chosen["post_processor"], inputs))
+        template = component_readers.read_template(_with_ids(chosen["post_processor"], inputs))
     file = replace(file, template=template or file.template)
     if entry["keeps_file"]:
         return file
-    normalizers = components.read_normalizers(chosen["normalizer"])
+    normalizers = component_readers.read_normalizers(chosen["normalizer"])
     return replace(
         file,
         model=_model(class_name, entry, chosen["model"], inputs),
         normalizers=tuple(charsmaps[0] if isinstance(step, steps.Precompiled) else step for step in normalizers),
-        splitters=components.read_splitters(chosen["pre_tokenizer"]),
-        decoders=components.read_decoders(chosen["decoder"]),
+        splitters=component_readers.read_splitters(chosen["pre_tokenizer"]),
+        decoders=component_readers.read_decoders(chosen["decoder"]),
     )
 
 

@@ -12,7 +12,7 @@ from tokenserve.engine.pipeline import AddedToken, Algorithm, Bpe, Pipeline, Uni
 from tokenserve.errors import InvalidVocabulary, UnsupportedVocabulary, excerpt
 from tokenserve.formats.fields import Json, checked_id, get, get_optional, parse_json, vocabulary_from
 from tokenserve.formats.padding import with_stored_padding
-from tokenserve.formats.tokenizer_json import components
+from tokenserve.formats.tokenizer_json import component_readers
 
 NUMBER = re.compile(r"(-?)(\d+)\.?(\d*)(?:[eE](.+))?")
 MAX_SCORE = 1e30
@@ -25,10 +25,10 @@ def read_tokenizer_json(document: Json) -> Pipeline:
     pipeline = Pipeline(
         model,
         with_added_tokens(model, (), map(read_added_token, get(document, "added_tokens", list, []))),
-        components.read_normalizers(document.get("normalizer")),
-        components.read_splitters(document.get("pre_tokenizer")),
-        components.read_template(document.get("post_processor")),
-        components.read_decoders(document.get("decoder")),
+        component_readers.read_normalizers(document.get("normalizer")),
+        component_readers.read_splitters(document.get("pre_tokenizer")),
+        component_readers.read_template(document.get("post_processor")),
+        component_readers.read_decoders(document.get("decoder")),
     )
     return with_stored_padding(pipeline, document)
 

@@ -1,13 +1,13 @@
 """Anthropic's Messages."""
 
 from tokenserve.base.budget import Budget
-from tokenserve.billing.counting.apis.fields import (
+from tokenserve.base.fields import (
     asked_output,
+    blocks_of,
     label_of,
     name_of,
     object_of,
     objects,
-    parts_of,
     text_of,
 )
 from tokenserve.billing.counting.apis.images import size_of
@@ -79,7 +79,7 @@ def _read_options(read: Conversation, request: Json) -> None:
 def _message(read: Conversation, role: str, content: object, param: str, inside: str = "") -> Message:
     """`inside` is the type of the block whose content this is, if it is not a message's own."""
     message = Message(role)
-    for at, block in enumerate(read.budget.paced(parts_of(content, param))):
+    for at, block in enumerate(read.budget.paced(blocks_of(content, param))):
         kind, where = label_of(block.get("type")), f"{param}[{at}]"
         if kind == "text":
             message.texts.append(text_of(block.get("text"), where))

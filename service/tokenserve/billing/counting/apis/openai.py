@@ -1,13 +1,13 @@
 """OpenAI's Chat Completions and Responses."""
 
 from tokenserve.base.budget import Budget
-from tokenserve.billing.counting.apis.fields import (
+from tokenserve.base.fields import (
     asked_output,
+    blocks_of,
     label_of,
     name_of,
     object_of,
     objects,
-    parts_of,
     text_of,
 )
 from tokenserve.billing.counting.apis.images import size_of_url
@@ -108,7 +108,7 @@ def _message(read: Conversation, role: str, content: object, param: str) -> Mess
     if content is None and role in ("user", "system", "developer"):
         raise InvalidField(f"a {role} message needs content", param=param)
     message = Message(role)
-    for at, part in enumerate(read.budget.paced(parts_of(content, param))):
+    for at, part in enumerate(read.budget.paced(blocks_of(content, param))):
         kind, where = label_of(part.get("type")), f"{param}[{at}]"
         if kind in TEXT_KEYS:
             message.texts.append(text_of(part.get(TEXT_KEYS[kind]), where))

@@ -3,8 +3,8 @@
 import re
 
 from tokenserve.base.budget import Budget
+from tokenserve.base.fields import label_of
 from tokenserve.base.json.writer import compact
-from tokenserve.billing.counting.apis.fields import label_of
 from tokenserve.billing.counting.conversation import Json
 
 LINE_WITH_TEXT = re.compile(r"\n(?=.)")

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from itertools import groupby
 
 from tokenserve.base.budget import Budget
+from tokenserve.base.fields import name_of
 from tokenserve.base.json.reader import parsed_arguments
 from tokenserve.base.json.writer import as_text
-from tokenserve.billing.counting.apis.fields import name_of
 from tokenserve.billing.counting.conversation import Breakdown, Conversation, Count, Message, ToolCall
 from tokenserve.billing.counting.providers.openai_images import image_tokens
 from tokenserve.billing.counting.providers.openai_schemas import ToolWriter, response_format

@@ -5,8 +5,8 @@ from typing import Any, TypeVar
 from urllib.parse import unquote
 
 from tokenserve.base.budget import Budget
+from tokenserve.base.fields import label_of, name_of
 from tokenserve.base.json.writer import compact, compact_items
-from tokenserve.billing.counting.apis.fields import label_of, name_of
 from tokenserve.billing.counting.conversation import Json
 from tokenserve.errors import LimitExceeded
 

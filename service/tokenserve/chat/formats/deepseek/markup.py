@@ -4,9 +4,9 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from tokenserve.base.budget import Budget
+from tokenserve.base.fields import required
 from tokenserve.base.json.writer import to_json
 from tokenserve.chat.chat import Chat, Json
-from tokenserve.chat.fields import required
 from tokenserve.chat.formats.base import refusal, refusing_deep_nesting
 from tokenserve.chat.formats.jinja.messages import prepare_tools
 from tokenserve.chat.kernels.output import collect, join

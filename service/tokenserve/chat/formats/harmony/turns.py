@@ -4,9 +4,9 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from tokenserve.base.budget import tick
+from tokenserve.base.fields import optional, required
 from tokenserve.base.json.writer import to_json
 from tokenserve.chat.chat import Chat, Json
-from tokenserve.chat.fields import optional, required
 from tokenserve.chat.parts import calls_of, parts_of, reasoning_of, role_of
 from tokenserve.errors import InvalidField, excerpt
 

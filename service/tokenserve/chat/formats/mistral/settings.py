@@ -3,8 +3,8 @@
 from collections.abc import Mapping
 from typing import Any
 
+from tokenserve.base.fields import required
 from tokenserve.chat.chat import Chat, Json
-from tokenserve.chat.fields import required
 from tokenserve.errors import InvalidField, InvalidVocabulary, excerpt
 
 ANY_JSON = {"anyOf": [{"type": "object"}, {"type": "array"}]}

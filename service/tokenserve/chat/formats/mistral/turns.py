@@ -6,8 +6,8 @@ from itertools import groupby
 from typing import NamedTuple
 
 from tokenserve.base.budget import tick
+from tokenserve.base.fields import optional, required
 from tokenserve.chat.chat import Chat, Json
-from tokenserve.chat.fields import optional, required
 from tokenserve.chat.formats.base import refusal
 from tokenserve.chat.parts import calls_of, parts_of, reasoning_of, role_of, unsupported
 from tokenserve.errors import excerpt
