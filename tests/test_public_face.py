@@ -11,6 +11,7 @@ from tokenserve import errors
 
 from tests.references import hub_file, loaded
 from tests.texts import PROSE
+from tests.thinker import model_folder
 
 TEXT = "one two three\0"
 INTEGERS = [numpy.int64, numpy.uint8]
@@ -50,10 +51,10 @@ def test_numpys_integers(integer):
     )
 
 
-def test_a_chat_as_it_comes_out_of_a_data_frame(folder):
+def test_a_chat_as_it_comes_out_of_a_data_frame(tmp_path):
     messages = numpy.array([{"role": numpy.str_("user"), "content": numpy.str_("Hi")}], dtype=object)
     tools = [{"function": {"name": "f", "parameters": {"maximum": numpy.int64(3), "enum": numpy.array(["a"])}}}]
-    prompt = loaded(folder).render_chat(messages, tools, add_generation_prompt=numpy.False_)
+    prompt = loaded(model_folder(tmp_path / "thinker")).render_chat(messages, tools, add_generation_prompt=numpy.False_)
     assert '"parameters": {"maximum": 3, "enum": ["a"]}' in prompt
     assert prompt.endswith("user\nHi<|im_end|>\n")
 
@@ -79,6 +80,15 @@ def public_things():
                 inspect.isroutine(member) or isinstance(member, property | cached_property)
             ):
                 yield f"{thing.__name__}.{name}", member
+
+
+def test_a_model_shows_only_what_users_need():
+    """All that the server needs is behind `loaded`, or behind `compiled` for a tokenizer that has no files."""
+    for_texts = "encode count tokenize decode truncate chunks explain pieces token_bytes stream_decoder"
+    for_batches, for_chats = "encode_batch count_batch decode_batch", "render_chat encode_chat count_chat truncate_chat"
+    facts = "name vocabulary fingerprint algorithm vocab_size special_tokens truncation_side takes_chats max_model_len"
+    expected = f"{for_texts} {for_batches} {for_chats} {facts} max_model_len_source loaded compiled".split()
+    assert {name for name in dir(loaded("gpt2")) if not name.startswith("_")} == set(expected)
 
 
 def test_everything_public_has_a_docstring():

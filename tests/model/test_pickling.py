@@ -94,6 +94,15 @@ def test_a_pickle_of_the_first_version_opens():
     assert pickle.loads(stored).encode("hello world").tolist() == [31373, 995]
 
 
+def test_a_config_under_another_name_is_a_change(tmp_path):
+    (tmp_path / "vocab.txt").write_text("[PAD]\n[UNK]\n[CLS]\n[SEP]\n[MASK]\nHello\nhello\n")
+    (config := tmp_path / "tokenizer_config.json").write_text('{"model_type": "bert", "do_lower_case": false}')
+    pickled = pickle.dumps(tokenserve.load(tmp_path))
+    config.rename(tmp_path / "config.json")
+    with pytest.raises(errors.VocabularyChanged):
+        pickle.loads(pickled)
+
+
 @pytest.mark.parametrize(
     "kind",
     [kind for kind in vars(errors).values() if inspect.isclass(kind) and issubclass(kind, errors.TokenserveError)],

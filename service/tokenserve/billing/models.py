@@ -7,7 +7,7 @@ from functools import partial
 from typing import ClassVar, TypeGuard
 
 from tokenserve.base.budget import Budget
-from tokenserve.billing.counting import approximations
+from tokenserve.billing.counting.approximations import best_approximation
 from tokenserve.billing.counting.conversation import Count
 from tokenserve.billing.model_identity import ModelIdentity, identify
 from tokenserve.billing.pricing.list_prices import listed_names
@@ -15,7 +15,7 @@ from tokenserve.billing.pricing.prices import PriceList
 from tokenserve.catalog.model_names import LONGEST_NAME, is_plausible
 from tokenserve.catalog.sources import nearest_names
 from tokenserve.engine.tokenizer import Tokenizer
-from tokenserve.errors import ModelUnavailable, UnlistedModel
+from tokenserve.errors import UnlistedModel
 from tokenserve.model.loading import LoadedVocabulary
 from tokenserve.model.model import Model
 
@@ -78,20 +78,5 @@ def estimated_model(
     if not (is_a_name and (is_plausible(provider, model) or prices.has_price(identity))):
         remedy = "a new one needs an entry under [prices] in the config"
         raise UnlistedModel(name, nearest=nearest_names(model, listed_names(provider)), remedy=remedy)
-    approximation = None
-    if provider != "openai":
-        approximation = (
-            approximations.claude_by_ctok(model) if provider == "anthropic" else approximations.gemini_by_gemma(loaded)
-        )
-    if approximation is None:
-        try:
-            o200k = tokenizer_named("o200k_base")
-        except ModelUnavailable as error:
-            raise error.prefixed(f"{model} is estimated from o200k_base, and ") from None
-        approximation = _as_it_is(o200k) if provider == "openai" else approximations.scaled_from_o200k(identity, o200k)
-    return EstimatedModel(name, identity, approximation.name, approximation.note, approximation.counter)
-
-
-def _as_it_is(o200k: Tokenizer) -> approximations.Approximation:
-    note = "counted with o200k_base, which OpenAI's recent models use, but which it has not confirmed for this one"
-    return approximations.Approximation("o200k_base", lambda budget: partial(o200k.count, budget=budget), note)
+    best = best_approximation(identity, loaded, tokenizer_named)
+    return EstimatedModel(name, identity, best.name, best.note, best.counter)

@@ -15,7 +15,8 @@ if TYPE_CHECKING:
 
 
 class PricedModel(Model):
-    """A `tokenserve.Model` that knows its prices and, if it is one of OpenAI's, how OpenAI counts a chat."""
+    # It adds its prices and, for OpenAI's models, how OpenAI counts a chat. `help()` should show it as any Model.
+    __doc__ = Model.__doc__
 
     def __init__(self, loaded: LoadedVocabulary, name: str, prices: "Prices") -> None:
         super().__init__(loaded, name)

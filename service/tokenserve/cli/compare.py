@@ -9,36 +9,24 @@ from tokenserve.base.records.data_sets import ReadingOptions
 from tokenserve.billing import comparison
 from tokenserve.billing.lazy_resolver import LazyResolver
 from tokenserve.billing.resolver import resolver_for
+from tokenserve.cli import options
 from tokenserve.cli.inputs import Inputs
-from tokenserve.cli.options import (
-    AsJson,
-    Charset,
-    Config,
-    Exclude,
-    Fields,
-    Files,
-    NoIgnore,
-    Offline,
-    Plain,
-    Quotes,
-    Sources,
-)
 from tokenserve.cli.output import dollars, write_json, write_table
 
 
 def compare(
-    files: Files = None,
-    vocabulary: Sources = None,
-    field: Fields = None,
-    plain: Plain = False,
-    quotes: Quotes = None,
-    exclude: Exclude = None,
-    no_ignore: NoIgnore = False,
+    files: options.Files = None,
+    vocabulary: options.Sources = None,
+    field: options.Fields = None,
+    plain: options.Plain = False,
+    quotes: options.Quotes = None,
+    exclude: options.Exclude = None,
+    no_ignore: options.NoIgnore = False,
     budget: Annotated[int, typer.Option(min=1, help="Show how many words fit in this many tokens.")] = 100_000,
-    as_json: AsJson = False,
-    charset: Charset = None,
-    config: Config = None,
-    offline: Offline = False,
+    as_json: options.AsJson = False,
+    charset: options.Charset = None,
+    config: options.Config = None,
+    offline: options.Offline = False,
 ) -> None:
     """Shows tokens a word, cost, and the premium over the leanest.
 

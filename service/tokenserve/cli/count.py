@@ -11,24 +11,9 @@ from tokenserve.billing.models import AnyModel, BillableModel
 from tokenserve.billing.pricing.prices import money, sum_of
 from tokenserve.billing.pricing.text_prices import InputPricer
 from tokenserve.catalog.published import is_hosted_only
+from tokenserve.cli import options
 from tokenserve.cli.inputs import Inputs
 from tokenserve.cli.loading import load_source
-from tokenserve.cli.options import (
-    DEFAULT_SOURCE,
-    AddSpecial,
-    AsJson,
-    Charset,
-    Config,
-    Exclude,
-    Fields,
-    Files,
-    NoIgnore,
-    Offline,
-    ParseSpecial,
-    Plain,
-    Quotes,
-    Source,
-)
 from tokenserve.cli.output import dollars, printable, progress, warn, write, write_json
 from tokenserve.datasets.counting import CountOptions, DataCounter, FileCount
 from tokenserve.errors import NoPublicVocabulary
@@ -37,22 +22,22 @@ Row = dict[str, Any]
 
 
 def count(
-    files: Files = None,
-    vocabulary: Source = DEFAULT_SOURCE,
-    field: Fields = None,
-    plain: Plain = False,
-    quotes: Quotes = None,
-    exclude: Exclude = None,
-    no_ignore: NoIgnore = False,
+    files: options.Files = None,
+    vocabulary: options.Source = options.DEFAULT_SOURCE,
+    field: options.Fields = None,
+    plain: options.Plain = False,
+    quotes: options.Quotes = None,
+    exclude: options.Exclude = None,
+    no_ignore: options.NoIgnore = False,
     cost: Annotated[bool, typer.Option("--cost", help="Also price the tokens, as input to --model.")] = False,
     tier: Annotated[str | None, typer.Option(help="Price them on this tier, such as batch.")] = None,
     jobs: Annotated[int | None, typer.Option("--jobs", "-j", min=1, help="Threads. Left out: all cores.")] = None,
-    config: Config = None,
-    add_special_tokens: AddSpecial = False,
-    parse_special_tokens: ParseSpecial = False,
-    as_json: AsJson = False,
-    charset: Charset = None,
-    offline: Offline = False,
+    config: options.Config = None,
+    add_special_tokens: options.AddSpecial = False,
+    parse_special_tokens: options.ParseSpecial = False,
+    as_json: options.AsJson = False,
+    charset: options.Charset = None,
+    offline: options.Offline = False,
 ) -> None:
     """Claude's and Gemini's counts are estimates.
 
@@ -99,9 +84,9 @@ def _model_and_pricer(
     return model, InputPricer(model, models.resolver.prices, tier, add_special_tokens) if is_priced else None
 
 
-def _count_files(inputs: Inputs, model: AnyModel, options: CountOptions) -> list[FileCount]:
+def _count_files(inputs: Inputs, model: AnyModel, how: CountOptions) -> list[FileCount]:
     counted = []
-    with progress() as show, DataCounter(model, options, warn) as counter:
+    with progress() as show, DataCounter(model, how, warn) as counter:
         read = _Progress(show)
         for file in inputs.files():
             with inputs.reading(file):

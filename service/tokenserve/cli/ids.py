@@ -8,37 +8,25 @@ import typer
 
 from tokenserve.base.json.id_arrays import write_array
 from tokenserve.base.records.data_sets import ReadingOptions
+from tokenserve.cli import options
 from tokenserve.cli.inputs import Inputs
 from tokenserve.cli.loading import load_source
-from tokenserve.cli.options import (
-    DEFAULT_SOURCE,
-    AddSpecial,
-    AsJson,
-    Charset,
-    Config,
-    Exclude,
-    Files,
-    NoIgnore,
-    Offline,
-    ParseSpecial,
-    Source,
-)
 from tokenserve.cli.output import printable, write, write_json
 from tokenserve.errors import InvalidField, excerpt
 
 
 def encode(
-    files: Files = None,
-    vocabulary: Source = DEFAULT_SOURCE,
+    files: options.Files = None,
+    vocabulary: options.Source = options.DEFAULT_SOURCE,
     pieces: Annotated[bool, typer.Option("--pieces", help="Write the tokens' spellings.")] = False,
-    add_special_tokens: AddSpecial = False,
-    parse_special_tokens: ParseSpecial = False,
-    as_json: AsJson = False,
-    charset: Charset = None,
-    exclude: Exclude = None,
-    no_ignore: NoIgnore = False,
-    config: Config = None,
-    offline: Offline = False,
+    add_special_tokens: options.AddSpecial = False,
+    parse_special_tokens: options.ParseSpecial = False,
+    as_json: options.AsJson = False,
+    charset: options.Charset = None,
+    exclude: options.Exclude = None,
+    no_ignore: options.NoIgnore = False,
+    config: options.Config = None,
+    offline: options.Offline = False,
 ) -> None:
     """Writes one line for each file, which is read as it is.
 
@@ -59,22 +47,20 @@ def encode(
 
 
 def decode(
-    files: Files = None,
-    vocabulary: Source = DEFAULT_SOURCE,
+    files: options.Files = None,
+    vocabulary: options.Source = options.DEFAULT_SOURCE,
     skip_special_tokens: Annotated[bool, typer.Option("--skip-special-tokens", help="Leave them out.")] = False,
-    as_json: AsJson = False,
-    config: Config = None,
-    offline: Offline = False,
+    as_json: options.AsJson = False,
+    config: options.Config = None,
+    offline: options.Offline = False,
 ) -> None:
     """Takes numbers, a JSON array, or what `encode --json` writes, and adds nothing to the text.
 
     \b
     Example: echo 31373 995 | tokenserve decode -v gpt2
     """
-    tokenizer, inputs = (
-        load_source(vocabulary, config, offline),
-        Inputs(files, ReadingOptions(plain=True, no_ignore=True)),
-    )
+    tokenizer = load_source(vocabulary, config, offline)
+    inputs = Inputs(files, ReadingOptions(plain=True, no_ignore=True))
     for name, listed in inputs:
         try:
             for ids in _sequences(listed):

@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import partial
 from typing import Any, Self
 
@@ -48,20 +48,15 @@ class CountOptions:
     threads: int | None = None
 
 
-@dataclass
-class _Queue:
-    """Slices of several files wait here, so that a folder of small files is counted on all cores too."""
-
-    slices: list[tuple[FileCount, Slice]] = field(default_factory=list)
-    chars: int = 0
-
-
 class DataCounter:
     """One batch is counted while the next is read."""
 
     def __init__(self, model: AnyModel, options: CountOptions, warn: Callable[[str], None]) -> None:
         self._model, self._options, self._warn = model, options, warn
-        self._counting, self._queue = ThreadPoolExecutor(1, "tokenserve-count"), _Queue()
+        self._counting = ThreadPoolExecutor(1, "tokenserve-count")
+        # Slices of several files wait here, so that a folder of small files is counted on all cores too.
+        self._queue: list[tuple[FileCount, Slice]] = []
+        self._queued_chars = 0
         self._batch_chars = min((options.threads or usable_cores()) * BATCH_CHARS_FOR_A_THREAD, MOST_BATCH_CHARS)
         self._batches = 0
         self._in_progress: Future[None] | None = None
@@ -77,9 +72,9 @@ class DataCounter:
 
     def add_text(self, file: FileCount, blocks: Iterable[str]) -> None:
         for piece in self._slices(file, blocks):
-            self._queue.slices.append((file, piece))
-            self._queue.chars += len(piece.text) + TEXT_OVERHEAD
-            if self._queue.chars >= self._batch_chars:
+            self._queue.append((file, piece))
+            self._queued_chars += len(piece.text) + TEXT_OVERHEAD
+            if self._queued_chars >= self._batch_chars:
                 self._count_queue()
 
     def add_column(self, file: FileCount, batches: Iterable[Any]) -> None:
@@ -109,7 +104,7 @@ class DataCounter:
             yield piece
 
     def _count_queue(self) -> None:
-        slices, self._queue = self._queue.slices, _Queue()
+        slices, self._queue, self._queued_chars = self._queue, [], 0
         self._start(partial(self._count_slices, slices))
 
     def _start(self, work: Callable[[], None]) -> None:
@@ -132,9 +127,8 @@ class DataCounter:
             file.tokens += piece.sign * (count or 0)
 
     def _count_rows(self, file: FileCount, rows: Counter[int], texts: Any) -> None:
-        found = {
-            count: rows for count, rows in Counter(self._counts(texts, lambda row: file)).items() if count is not None
-        }
+        counts = Counter(self._counts(texts, lambda row: file))
+        found = {count: texts for count, texts in counts.items() if count is not None}
         rows.update(found)
         file.tokens += sum(count * texts for count, texts in found.items())
 

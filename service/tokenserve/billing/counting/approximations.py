@@ -11,6 +11,7 @@ from tokenserve.billing.counting.conversation import Count
 from tokenserve.billing.counting.providers.anthropic import version_of
 from tokenserve.billing.model_identity import ModelIdentity
 from tokenserve.engine.tokenizer import Tokenizer
+from tokenserve.errors import ModelUnavailable
 
 # Tokens for each of o200k_base's, on English. Code takes up to 14% more, and other languages up to 30%.
 CLAUDE, NEWER_CLAUDE, GEMINI = 1.12, 1.5, 1.04
@@ -27,6 +28,24 @@ class Approximation:
     name: str
     counter: Callable[[Budget | None], Count]  # Makes a counter for the texts of one request.
     note: str  # What kind of estimate this is, and how to get a better one.
+
+
+def best_approximation(
+    identity: ModelIdentity, loaded: Iterable[Tokenizer], tokenizer_named: Callable[[str], Tokenizer]
+) -> Approximation:
+    if identity.provider == "anthropic" and (by_ctok := claude_by_ctok(identity.name)):
+        return by_ctok
+    if identity.provider == "google" and (gemma := next(filter(_is_gemma_3, loaded), None)):
+        note = "counted with Gemma 3's vocabulary, which Gemini uses from 2.0 to the 3 previews"
+        return Approximation("gemma-3", lambda budget: partial(gemma.count, budget=budget), note)
+    try:
+        o200k = tokenizer_named("o200k_base")
+    except ModelUnavailable as error:
+        raise error.prefixed(f"{identity.name} is estimated from o200k_base, and ") from None
+    if identity.provider != "openai":
+        return _scaled_from_o200k(identity, o200k)
+    note = "counted with o200k_base, which OpenAI's recent models use, but which it has not confirmed for this one"
+    return Approximation("o200k_base", lambda budget: partial(o200k.count, budget=budget), note)
 
 
 @cache
@@ -79,15 +98,11 @@ def _ctok_counter(version: tuple[int, int], budget: Budget) -> Count:
     return count
 
 
-def gemini_by_gemma(loaded: Iterable[Tokenizer]) -> Approximation | None:
-    gemma = next((each for each in loaded if each.vocab_size in GEMMA_3_SIZES and each.pieces([2]) == ["<bos>"]), None)
-    if gemma is None:
-        return None
-    note = "counted with Gemma 3's vocabulary, which Gemini uses from 2.0 to the 3 previews"
-    return Approximation("gemma-3", lambda budget: partial(gemma.count, budget=budget), note)
+def _is_gemma_3(tokenizer: Tokenizer) -> bool:
+    return tokenizer.vocab_size in GEMMA_3_SIZES and tokenizer.pieces([2]) == ["<bos>"]
 
 
-def scaled_from_o200k(identity: ModelIdentity, o200k: Tokenizer) -> Approximation:
+def _scaled_from_o200k(identity: ModelIdentity, o200k: Tokenizer) -> Approximation:
     if identity.provider == "google":
         ratio, better = GEMINI, "name gemma-3 as a vocabulary, in the config or on the command line"
     else:

@@ -4,9 +4,9 @@ import logging
 import signal
 from importlib import import_module
 
-from tokenserve import billing
 from tokenserve.base.atomic_files import remove_drafts
 from tokenserve.base.heap import give_back_freed_memory
+from tokenserve.billing.preloading import preload
 from tokenserve.serving.cache.entries import engine_version
 from tokenserve.serving.grpc.server import check_port
 from tokenserve.serving.http.protocol.file_descriptors import raise_limit_on_files
@@ -64,7 +64,7 @@ def _loaded(settings: Settings, listeners: Listeners) -> LoadedConfig:
     listeners.listen()
     publish_address(listeners.main, settings)
     log_startup(settings, first.resolver, listeners.address(settings))
-    billing.warm_up()
+    preload()
     pages.files()
     for module in _modules_for(settings):
         import_module(module)
