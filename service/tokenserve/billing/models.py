@@ -8,7 +8,7 @@ from typing import ClassVar, TypeGuard
 
 from tokenserve.base.budget import Budget
 from tokenserve.billing.counting.approximations import best_approximation
-from tokenserve.billing.counting.conversation import Count
+from tokenserve.billing.counting.conversation import TextCounter
 from tokenserve.billing.model_identity import ModelIdentity, identify
 from tokenserve.billing.pricing.list_prices import listed_names
 from tokenserve.billing.pricing.prices import PriceList
@@ -34,7 +34,7 @@ class BillableModel(Model):
         self.identity = identify(name, loaded.info)
         self.is_slow = loaded.compiled.uses_regex  # Whether even a short text may take so long that it needs a thread.
 
-    def counter(self, budget: Budget | None) -> Count:
+    def counter(self, budget: Budget | None) -> TextCounter:
         """A function that counts the plain texts of one request, within a budget that they share."""
         return partial(self.count, budget=budget)
 
@@ -47,7 +47,7 @@ class EstimatedModel:
     identity: ModelIdentity
     vocabulary: str  # What counts its text in place of its own vocabulary.
     note: str
-    counter: Callable[[Budget | None], Count]
+    counter: Callable[[Budget | None], TextCounter]
 
     accuracy: ClassVar = "estimate"
     max_model_len: ClassVar = None

@@ -1,4 +1,4 @@
-"""All that one model does with chats. A `Model` holds it as `chat`."""
+"""All that one model does with chats. A `Model` has it as `loaded.chat`."""
 
 import hashlib
 import logging

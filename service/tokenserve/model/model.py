@@ -36,14 +36,14 @@ class Model(Tokenizer):
 
     def __init__(self, loaded: LoadedVocabulary, name: str) -> None:
         super().__init__(loaded.compiled)
-        self.loaded, self.chat = loaded, loaded.chat
+        self.loaded = loaded
         self.name, self.vocabulary, self.fingerprint = name, loaded.info.name, loaded.info.files.fingerprint
         self.max_model_len, self.max_model_len_source = loaded.info.limit_for(name)
 
     @property
     def takes_chats(self) -> bool:
         """Whether it has a chat format, and so can render and encode a chat."""
-        return self.chat.has_format
+        return self.loaded.chat.has_format
 
     def render_chat(self, messages: Objects, tools: Objects | None = None, **options: Unpack[ChatOptions]) -> str:
         """The prompt that the model reads for a chat. Messages and tools are in OpenAI's Chat Completions form.
@@ -65,7 +65,7 @@ class Model(Tokenizer):
         Hi<|im_end|>
         <|im_start|>assistant
         """
-        return self.compiled.spell(self.chat.render(_chat(messages, tools, options)))
+        return self.compiled.spell(self.loaded.chat.render(_chat(messages, tools, options)))
 
     def encode_chat(
         self,
@@ -83,9 +83,8 @@ class Model(Tokenizer):
         >>> model.pieces(model.encode_chat([{"role": "system", "content": "Hi"}], add_generation_prompt=False))
         ['<|im_start|>', 'system', 'Ċ', 'Hi', '<|im_end|>', 'Ċ']
         """
-        return self.tokenize(
-            self.chat.render(_chat(messages, tools, options)), max_tokens=max_tokens, truncation_side=truncation_side
-        ).ids
+        prompt = self.loaded.chat.render(_chat(messages, tools, options))
+        return self.tokenize(prompt, max_tokens=max_tokens, truncation_side=truncation_side).ids
 
     def count_chat(self, messages: Objects, tools: Objects | None = None, **options: Unpack[ChatOptions]) -> int:
         """How many ids `encode_chat` would give.
@@ -137,7 +136,7 @@ class Model(Tokenizer):
 
     def _count_chat(self, fields: Json, stacklevel: int) -> int:
         """`stacklevel` is for a subclass that warns its caller of an estimate."""
-        return self.count(self.chat.render(read_chat_completion(fields)))
+        return self.count(self.loaded.chat.render(read_chat_completion(fields)))
 
 
 def _chat(messages: Objects, tools: Objects | None, options: ChatOptions) -> Chat:

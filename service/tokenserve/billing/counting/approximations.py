@@ -7,7 +7,7 @@ from importlib import import_module
 from typing import Any
 
 from tokenserve.base.budget import Budget
-from tokenserve.billing.counting.conversation import Count
+from tokenserve.billing.counting.conversation import TextCounter
 from tokenserve.billing.counting.providers.anthropic import version_of
 from tokenserve.billing.model_identity import ModelIdentity
 from tokenserve.engine.tokenizer import Tokenizer
@@ -26,7 +26,7 @@ GEMMA_3_SIZES = range(262_144, 262_400)
 @dataclass(frozen=True, slots=True)
 class Approximation:
     name: str
-    counter: Callable[[Budget | None], Count]  # Makes a counter for the texts of one request.
+    counter: Callable[[Budget | None], TextCounter]  # Makes a counter for the texts of one request.
     note: str  # What kind of estimate this is, and how to get a better one.
 
 
@@ -72,7 +72,7 @@ def _ctok_frame(version: str) -> int:
     return int(_ctok().token_count("a", version)) - 1
 
 
-def _ctok_counter(version: tuple[int, int], budget: Budget) -> Count:
+def _ctok_counter(version: tuple[int, int], budget: Budget) -> TextCounter:
     named, left, charged = "{}.{}".format(*version), CTOK_CHARS, 0
     frame = _ctok_frame(named)
 
@@ -109,7 +109,7 @@ def _scaled_from_o200k(identity: ModelIdentity, o200k: Tokenizer) -> Approximati
         ratio = CLAUDE if version_of(identity.name) < (4, 7) else NEWER_CLAUDE
         better = "run pip install '.[claude]' in tokenserve's folder, on Python 3.12 or later"
 
-    def counter(budget: Budget | None) -> Count:
+    def counter(budget: Budget | None) -> TextCounter:
         return lambda text: round(o200k.count(text, budget=budget) * ratio)
 
     note = f"scaled from o200k_base by {ratio}, which suits English; for a better count, {better}"

@@ -10,7 +10,7 @@ from tokenserve.billing.counting.apis import anthropic as anthropic_api
 from tokenserve.billing.counting.apis import gemini as gemini_api
 from tokenserve.billing.counting.apis import openai as openai_api
 from tokenserve.billing.counting.apis.known_fields import OPENAI as KNOWN
-from tokenserve.billing.counting.conversation import Breakdown, Conversation, Count, Json
+from tokenserve.billing.counting.conversation import Breakdown, Conversation, Json, TextCounter
 from tokenserve.billing.counting.providers import anthropic, gemini, openai
 from tokenserve.billing.models import AnyModel
 from tokenserve.errors import BodyTooComplex, InvalidField
@@ -70,7 +70,7 @@ def _template_options_in(body: Json) -> list[str]:
 
 
 def count_inputs(
-    body: Json, api: str, count: Count, added_to_each: int, accuracy: str, budget: Budget | None
+    body: Json, api: str, count: TextCounter, added_to_each: int, accuracy: str, budget: Budget | None
 ) -> RequestCount:
     """A request for completions or embeddings, which has a text, ids, or a list of either. Only texts get additions."""
     field = "prompt" if api == COMPLETIONS else "input"

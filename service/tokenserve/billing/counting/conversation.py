@@ -7,7 +7,7 @@ from typing import Any
 from tokenserve.base.budget import Budget
 
 Json = dict[str, Any]
-Count = Callable[[str], int]
+TextCounter = Callable[[str], int]
 
 MAX_NOTES = 100
 UNKNOWN_FIELD = "the unknown field"

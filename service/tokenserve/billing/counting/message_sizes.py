@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from tokenserve.base.json.writer import to_json
-from tokenserve.billing.counting.conversation import Count
+from tokenserve.billing.counting.conversation import TextCounter
 from tokenserve.chat.chat import Json
 from tokenserve.chat.parts import calls_of, parts_of, reasoning_of
 
@@ -11,7 +11,7 @@ END_OF_REASONING = "</think>"
 SOUGHT_CHARS = 40
 
 
-def message_sizes(messages: list[Json], prompt: str, count: Count) -> list[int]:
+def message_sizes(messages: list[Json], prompt: str, count: TextCounter) -> list[int]:
     """A message's text always counts. Its reasoning and its tool calls count only if the chat format wrote them.
 
     >>> thought = {"role": "assistant", "content": "<think>Long ago</think>Yes"}

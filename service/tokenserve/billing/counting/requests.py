@@ -15,7 +15,7 @@ from tokenserve.billing.counting.by_provider import (
     count_by_provider,
     count_inputs,
 )
-from tokenserve.billing.counting.conversation import Breakdown, Conversation, Count, Json
+from tokenserve.billing.counting.conversation import Breakdown, Conversation, Json, TextCounter
 from tokenserve.billing.counting.message_sizes import message_sizes
 from tokenserve.billing.models import AnyModel, BillableModel, is_open_model
 from tokenserve.chat.chat import Chat, WireForm
@@ -59,10 +59,10 @@ def count_request(
             remedy="name a Gemini model for this one",
             param="api",
         )
-    chat = model.chat.read(body, cast(WireForm, api), budget)
+    chat = model.loaded.chat.read(body, cast(WireForm, api), budget)
     output = asked_output(body, "max_completion_tokens", "max_tokens", "max_output_tokens")
-    conversation = Conversation(api, output_tokens=output, not_counted=unseen_parts(model, chat))
-    prompt = model.chat.render(chat, budget)
+    conversation = Conversation(api, output_tokens=output, not_counted=dropped_part_notes(model, chat))
+    prompt = model.loaded.chat.render(chat, budget)
     breakdown = _breakdown_of(model, chat, prompt, budget, by_part)
     return PromptCount(breakdown, conversation, "exact", 0.0, chat=chat, prompt=prompt)
 
@@ -72,14 +72,14 @@ def added_to_a_text(model: AnyModel) -> int:
     return model.count("", add_special_tokens=True) if isinstance(model, Model) else 0
 
 
-def unseen_parts(model: Model, chat: Chat) -> list[str]:
+def dropped_part_notes(model: Model, chat: Chat) -> list[str]:
     """A note on each part of a request that the model will never see, although a provider would bill for it."""
     notes = Conversation("openai-chat")
     for path, what in chat.dropped_parts:
         notes.skip(path, what)
-    if chat.documents and not model.chat.format.shows_documents():
+    if chat.documents and not model.loaded.chat.format.shows_documents():
         notes.skip("documents", "the model's chat format ignores them")
-    if chat.tools and not model.chat.format.shows_tools():
+    if chat.tools and not model.loaded.chat.format.shows_tools():
         for at, function in enumerate(functions_of(chat.tools)):
             notes.skip(f"tools[{at}]", f"the model's chat format ignores {excerpt(function['name'])}")
     return notes.not_counted
@@ -92,8 +92,8 @@ def _count_completions(model: AnyModel, body: Json, budget: Budget | None) -> Re
         count = model.counter(budget)
         in_suffix = count(suffix or "")
         return count_inputs(body, COMPLETIONS, lambda text: count(text) + in_suffix, 0, "estimate", budget)
-    format = model.chat.format
-    parsed: Count = partial(model.count, parse_special_tokens=format.parses_plain_prompts, budget=budget)
+    format = model.loaded.chat.format
+    parsed: TextCounter = partial(model.count, parse_special_tokens=format.parses_plain_prompts, budget=budget)
     added = 0 if optional(body, "add_special_tokens", bool) is False else added_to_a_text(model)
 
     def count_prompt(text: str) -> int:
@@ -108,7 +108,7 @@ def _breakdown_of(model: BillableModel, chat: Chat, prompt: Prompt, budget: Budg
     def tokens_in(prompt: Prompt) -> int:
         # The same text is counted up to three times here, and each time it has the whole budget.
         whole = budget and budget.renewed()
-        return model.count(prompt, add_special_tokens=model.chat.adds_special_tokens(chat), budget=whole)
+        return model.count(prompt, add_special_tokens=model.loaded.chat.adds_special_tokens(chat), budget=whole)
 
     total = tokens_in(prompt)
     if not by_part:
@@ -117,6 +117,6 @@ def _breakdown_of(model: BillableModel, chat: Chat, prompt: Prompt, budget: Budg
     if chat.tools:
         # Where the chat cannot be rendered without its tools, they stay part of the framing.
         with suppress(NoChatTemplate, TemplateRefused):
-            breakdown.tools = total - tokens_in(model.chat.render(replace(chat, tools=None), budget))
+            breakdown.tools = total - tokens_in(model.loaded.chat.render(replace(chat, tools=None), budget))
     breakdown.framing = total - breakdown.total
     return breakdown

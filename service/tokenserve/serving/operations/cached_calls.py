@@ -22,7 +22,7 @@ BATCH_KERNEL_FROM = 16
 
 def prompt_for(model: Model, chat: Chat, context: RequestContext) -> Prompt:
     context.check_batch(len(chat.messages), "messages")
-    return model.chat.render(chat, context.budget)
+    return model.loaded.chat.render(chat, context.budget)
 
 
 def counts(

@@ -39,6 +39,6 @@ def look_up(
     redis_from = 0 if cache.redis is None else cache.policy.redis_threshold(model, kind)
     if not (chosen := cache.worth_looking_up(subjects, local_from, redis_from)):
         return None
-    if (chat_format := model.chat.cache_key() if is_chat else ()) is not None:
+    if (chat_format := model.loaded.chat.cache_key() if is_chat else ()) is not None:
         context.lookup = cache.look_up((model.fingerprint, kind, options, chat_format), subjects, chosen, redis_from)
     return context.lookup

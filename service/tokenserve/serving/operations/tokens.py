@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from tokenserve.billing.counting.requests import count_chat, unseen_parts
+from tokenserve.billing.counting.requests import count_chat, dropped_part_notes
 from tokenserve.billing.models import AnyModel, is_open_model
 from tokenserve.chat.chat import Chat
 from tokenserve.engine.post_processor import Encoding
@@ -107,7 +107,7 @@ def _encodings(
         model,
         items,
         context,
-        add_special=options.add_special_tokens if chat is None else model.chat.adds_special_tokens(chat),
+        add_special=options.add_special_tokens if chat is None else model.loaded.chat.adds_special_tokens(chat),
         # A chat format may write special tokens as text, and text that is paired with it may have them too.
         parse_special=options.parse_special_tokens or chat is not None,
         offsets=options.offsets,
@@ -159,10 +159,10 @@ def _count_chat(model: AnyModel, request: requests.CountRequest, context: Reques
             raise InvalidField("a hosted model's chat cannot be paired with a text", param="text_pair")
         return counted_reply(model, count_chat(model, request.chat_fields(), context.budget), context)
     # This is the count that `count_chat` makes, through the cache.
-    add = model.chat.adds_special_tokens(chat)
+    add = model.loaded.chat.adds_special_tokens(chat)
     (counted,) = cached_calls.counts(model, [(chat,) if pair is None else (chat, pair)], context, add, True)
     reply = from_model(model, count=counted, accuracy=model.accuracy)
-    if (chat.tools or chat.documents) and (ignored := unseen_parts(model, chat)):
+    if (chat.tools or chat.documents) and (ignored := dropped_part_notes(model, chat)):
         reply["not_counted"] = ignored
     return reply
 

@@ -104,7 +104,7 @@ def _window(model: AnyModel, input_tokens: int, output_tokens: int, context: Req
 
 def _drawn(model: Model, chat: Chat, prompt: Prompt, context: RequestContext) -> Reply:
     context.check_batch(len(chat.messages), "messages")
-    add = model.chat.adds_special_tokens(chat)
+    add = model.loaded.chat.adds_special_tokens(chat)
     (encoding,) = cached_calls.encodings(model, [(prompt,)], context, add_special=add, offsets="char")
     assert encoding.spans is not None
     spell = model.compiled.spell

@@ -8,7 +8,7 @@ from itertools import pairwise
 from tokenserve.base.budget import Budget
 from tokenserve.base.json.reader import parsed_arguments
 from tokenserve.base.json.writer import as_text, canonical, indented
-from tokenserve.billing.counting.conversation import Breakdown, Conversation, Count, Image, Json, ToolCall, shrunk
+from tokenserve.billing.counting.conversation import Breakdown, Conversation, Image, Json, TextCounter, ToolCall, shrunk
 from tokenserve.billing.counting.providers.tables import row_for
 from tokenserve.errors import InvalidField
 
@@ -50,7 +50,7 @@ def version_of(model: str) -> tuple[int, int]:
     return (int(found[1]), int(found[2] or 0)) if found else (5, 0)
 
 
-def count_request(read: Conversation, model: str, count: Count) -> Breakdown:
+def count_request(read: Conversation, model: str, count: TextCounter) -> Breakdown:
     framing, budget = framing_for(model), read.budget
     breakdown = Breakdown(images=read.count_images(lambda image: image_tokens(image, framing)))
     breakdown.framing = framing.frame + _turns(read, framing) + _system_prompt(read, framing)
@@ -103,7 +103,7 @@ def _declaration(tool: Json, budget: Budget) -> str:
     return f"<function>{canonical(declared, budget)}</function>"
 
 
-def _call(call: ToolCall, framing: Framing, count: Count, budget: Budget) -> int:
+def _call(call: ToolCall, framing: Framing, count: TextCounter, budget: Budget) -> int:
     arguments = value if isinstance(value := parsed_arguments(call.arguments, budget), dict) else {}
     items = budget.paced(arguments.items())
     return count(call.name) + sum(framing.argument + count(key) + count(as_text(item, budget)) for key, item in items)

@@ -8,7 +8,7 @@ from tokenserve.base.budget import Budget
 from tokenserve.base.fields import name_of, text_of
 from tokenserve.base.json.reader import parsed_arguments
 from tokenserve.base.json.writer import compact
-from tokenserve.billing.counting.conversation import Breakdown, Conversation, Count, Image, Json
+from tokenserve.billing.counting.conversation import Breakdown, Conversation, Image, Json, TextCounter
 from tokenserve.billing.counting.providers.gemini_declarations import declaration
 from tokenserve.billing.counting.providers.gemini_python import python_declaration
 from tokenserve.billing.counting.providers.gemini_schemas import inlined
@@ -42,10 +42,10 @@ def version_of(model: str) -> float:
     return float(found[1]) if found else 3.0
 
 
-def count_request(read: Conversation, model: str, count: Count) -> Breakdown:
+def count_request(read: Conversation, model: str, count: TextCounter) -> Breakdown:
     framing, budget = Framing(**row_for("gemini", model)), read.budget
     breakdown = Breakdown(images=read.count_images(lambda image: image_tokens(image, framing)))
-    walker = Walker(count, budget)
+    walker = ValueCounter(count, budget)
     for message in budget.paced(read.messages):
         tokens = sum(map(count, budget.paced(message.texts)))
         for call in budget.paced(message.calls):
@@ -62,10 +62,10 @@ def count_request(read: Conversation, model: str, count: Count) -> Breakdown:
 
 
 @dataclass(frozen=True, slots=True)
-class Walker:
+class ValueCounter:
     """Counts the tokens in JSON values without their punctuation. It visits each part once."""
 
-    count: Count
+    count: TextCounter
     budget: Budget
 
     def values(self, value: object) -> int:
@@ -86,7 +86,7 @@ class Walker:
         return total + (self.schema(schema["items"]) if "items" in schema else 0)
 
 
-def _tool(tool: Json, style: str, walker: Walker) -> int:
+def _tool(tool: Json, style: str, walker: ValueCounter) -> int:
     count, budget = walker.count, walker.budget
     name, description = name_of(tool.get("name") or "", "tools"), text_of(tool.get("description"), "tools")
     if style == "strings":

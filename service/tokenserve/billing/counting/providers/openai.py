@@ -8,7 +8,7 @@ from tokenserve.base.budget import Budget
 from tokenserve.base.fields import name_of
 from tokenserve.base.json.reader import parsed_arguments
 from tokenserve.base.json.writer import as_text
-from tokenserve.billing.counting.conversation import Breakdown, Conversation, Count, Message, ToolCall
+from tokenserve.billing.counting.conversation import Breakdown, Conversation, Message, TextCounter, ToolCall
 from tokenserve.billing.counting.providers.openai_images import image_tokens
 from tokenserve.billing.counting.providers.openai_schemas import ToolWriter, response_format
 from tokenserve.billing.counting.providers.tables import row_for
@@ -50,7 +50,7 @@ def framing_for(model: str, api: str) -> Framing:
     return Framing(**row | (responses if api == RESPONSES else chat))
 
 
-def count_request(read: Conversation, model: str, count: Count) -> Breakdown:
+def count_request(read: Conversation, model: str, count: TextCounter) -> Breakdown:
     framing, budget = framing_for(model, read.api), read.budget
     breakdown = Breakdown(framing=framing.primer, images=read.count_images(lambda image: image_tokens(image, model)))
     # Any number of results may repeat the name of one call, so its tokens are remembered.
@@ -74,7 +74,7 @@ def count_request(read: Conversation, model: str, count: Count) -> Breakdown:
     return breakdown
 
 
-def _content(message: Message, name_tokens: dict[str, int], count: Count, budget: Budget) -> int:
+def _content(message: Message, name_tokens: dict[str, int], count: TextCounter, budget: Budget) -> int:
     total = count("".join(message.texts))
     if message.name:
         # A name follows the role after a colon, with which it can merge into one token.
@@ -118,7 +118,7 @@ def _calls_frame(calls: list[ToolCall], framing: Framing) -> int:
     return framing.parallel_calls + framing.parallel_call * len(calls)
 
 
-def _add_declarations(breakdown: Breakdown, read: Conversation, framing: Framing, count: Count) -> None:
+def _add_declarations(breakdown: Breakdown, read: Conversation, framing: Framing, count: TextCounter) -> None:
     has_system = bool(read.messages) and read.messages[0].is_system
     breakdown.framing += framing.message * (not has_system and read.api != RESPONSES)
     # Text can merge across the join, so each part is what it adds to the end of what is before it.
@@ -137,7 +137,7 @@ def _add_declarations(breakdown: Breakdown, read: Conversation, framing: Framing
         breakdown.schema = added(response_format(read.schema, read.budget)) + framing.schema * (not read.tools)
 
 
-def _choice(read: Conversation, framing: Framing, count: Count) -> int:
+def _choice(read: Conversation, framing: Framing, count: TextCounter) -> int:
     name = read.chosen_tool
     if read.api == RESPONSES and read.tool_choice == "required" and len(read.tools) == 1:
         name = name_of(read.tools[0].get("name"), "tools")

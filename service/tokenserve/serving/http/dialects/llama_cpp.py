@@ -96,5 +96,6 @@ def apply_template(model: Model, request: ChatFields, context: RequestContext) -
     """A chat as text, without the BOS and EOS that tokenizing it with add_special puts back."""
     bos, eos = ("".join(model.pieces(ids)) for ids in added_end_ids(model.loaded.info.files.pipeline))
     context.check_batch(len(request.messages), "messages")
-    prompt = model.compiled.spell(model.chat.render(request.chat(), context.budget, model.chat.llama_cpp_format))
+    renderer = model.loaded.chat
+    prompt = model.compiled.spell(renderer.render(request.chat(), context.budget, renderer.llama_cpp_format))
     return {"prompt": prompt.removeprefix(bos).removesuffix(eos)}

@@ -103,9 +103,9 @@ def tokenize(model: Model, request: TokenizePrompt | TokenizeChat, context: Requ
         text, add = request.prompt, request.add_special_tokens
     else:
         context.check_batch(len(request.messages), "messages")
-        text = request.chat_for(model.chat.format)
-        add = model.chat.adds_special_tokens(text)
-    parse, spelled = model.chat.format.parses_plain_prompts, bool(request.return_token_strs)
+        text = request.chat_for(model.loaded.chat.format)
+        add = model.loaded.chat.adds_special_tokens(text)
+    parse, spelled = model.loaded.chat.format.parses_plain_prompts, bool(request.return_token_strs)
     (encoding,) = cached_calls.encodings(
         model, [(text,)], context, add_special=add, parse_special=parse, detailed=spelled
     )

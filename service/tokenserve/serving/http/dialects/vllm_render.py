@@ -127,21 +127,22 @@ def render_completions(model: Model, request: RenderCompletion, context: Request
 def render_chat(model: Model, request: RenderChat, context: RequestContext) -> Reply:
     """A Chat Completions request as ids."""
     items: list[Item] = [(chat := request.chat(),)]
-    if model.chat.format.owns_all_ids:
+    if model.loaded.chat.format.owns_all_ids:
         (encoding,) = cached_calls.encodings(
             model, items, context, offsets="char" if request.return_token_offsets else None
         )
         return _rendered(model, encoding, request.max_completion_tokens or request.max_tokens, request, context)
-    (encoding,) = _encodings(model, items, request, context, model.chat.adds_special_tokens(chat))
+    (encoding,) = _encodings(model, items, request, context, model.loaded.chat.adds_special_tokens(chat))
     return _rendered(model, encoding, _output_of(model, request), request, context)
 
 
 @router.post("/v1/messages/render", response_model=replies.RenderReply)
 def render_messages(model: Model, request: RenderMessages, context: RequestContext) -> Reply:
     """A request to Anthropic's Messages API as ids."""
-    chat = model.chat.read(vars(request), "anthropic", context.budget)
-    (encoding,) = cached_calls.encodings(model, [(chat,)], context, add_special=model.chat.adds_special_tokens(chat))
-    if not model.chat.format.owns_all_ids:
+    chat = model.loaded.chat.read(vars(request), "anthropic", context.budget)
+    add_special = model.loaded.chat.adds_special_tokens(chat)
+    (encoding,) = cached_calls.encodings(model, [(chat,)], context, add_special=add_special)
+    if not model.loaded.chat.format.owns_all_ids:
         check_fits(model, "max_tokens", request.max_tokens)
     return _rendered(model, encoding, request.max_tokens, request, context)
 
@@ -149,8 +150,9 @@ def render_messages(model: Model, request: RenderMessages, context: RequestConte
 @router.post("/v1/responses/render", response_model=replies.RenderReply)
 def render_responses(model: Model, request: RenderResponses, context: RequestContext) -> Reply:
     """A request to OpenAI's Responses API as ids."""
-    chat = model.chat.read(vars(request), "openai-responses", context.budget)
-    (encoding,) = cached_calls.encodings(model, [(chat,)], context, add_special=model.chat.adds_special_tokens(chat))
+    chat = model.loaded.chat.read(vars(request), "openai-responses", context.budget)
+    add_special = model.loaded.chat.adds_special_tokens(chat)
+    (encoding,) = cached_calls.encodings(model, [(chat,)], context, add_special=add_special)
     if request.truncation == "auto":
         (encoding,) = truncated(model, [encoding], tokens_to_keep(model, ALL_THAT_FITS))
     check_fits(model, "max_output_tokens", request.max_output_tokens)
@@ -163,13 +165,13 @@ def _with_suffix(model: Model, prompts: list[Any], request: RenderCompletion, co
         raise InvalidField("suffix needs a prompt of text, with no echo and no truncation", param="suffix")
     if len(suffix) * len(prompts) > (limit := context.settings.max_text_bytes):
         raise TextTooLong(limit=limit)
-    return [model.chat.format.infill(prompt, suffix) for prompt in prompts]
+    return [model.loaded.chat.format.infill(prompt, suffix) for prompt in prompts]
 
 
 def _encodings(
     model: Model, items: list[Item], request: CompletionFields, context: RequestContext, add_special: bool
 ) -> list[Encoding]:
-    parse = model.chat.format.parses_plain_prompts
+    parse = model.loaded.chat.format.parses_plain_prompts
     offsets: Literal["char"] | None = "char" if request.return_token_offsets else None
     if request.truncate_prompt_tokens is None:
         return cached_calls.encodings(
