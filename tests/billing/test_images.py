@@ -5,13 +5,14 @@ import io
 import struct
 import tracemalloc
 import zlib
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image
 from tokenserve.base.budget import Budget
+from tokenserve.billing.counting.apis import image_files
 from tokenserve.billing.counting.apis.images import size_of
 from tokenserve.errors import InvalidField, LimitExceeded, TextTooLong
 
@@ -41,6 +42,16 @@ def picture(format, mode="RGB", options=None, size=(300, 70)):
 
 def size_in(data, budget=None, encode=base64.b64encode):
     return size_of(encode(data).decode(), "image", budget or Budget())
+
+
+@contextmanager
+def memory_under_a_megabyte():
+    tracemalloc.start()
+    try:
+        yield
+        assert tracemalloc.get_traced_memory()[1] < 1_000_000
+    finally:
+        tracemalloc.stop()
 
 
 def png_with(name, contents, times):
@@ -88,12 +99,30 @@ def test_a_damaged_header_is_refused_or_read_as_pillow_reads_it(kind, at, byte, 
 @pytest.mark.parametrize(("name", "prefix"), [(b"iCCP", b"a\0\0"), (b"zTXt", b"a\0\0"), (b"iTXt", b"a\0\1\0\0\0")])
 def test_compressed_chunks_are_not_inflated(name, prefix):
     data = png_with(name, prefix + zlib.compress(bytes(1_000_000)), 50)
-    tracemalloc.start()
-    try:
+    with memory_under_a_megabyte():
         assert size_in(data) == (300, 70)
-        assert tracemalloc.get_traced_memory()[1] < 1_000_000
-    finally:
-        tracemalloc.stop()
+
+
+def test_a_jpegs_exif_is_not_parsed():
+    """Each of its 2,000 entries points at the same 30 KB, of which Pillow would keep a copy for each."""
+    entries = b"".join(struct.pack("<HHII", tag, 7, 30_000, 8) for tag in range(2000))
+    exif = b"Exif\0\0II*\0\x08\0\0\0" + struct.pack("<H", 2000) + entries + bytes(10_000)
+    with memory_under_a_megabyte():
+        assert size_in(picture("JPEG", options={"exif": exif})) == (300, 70)
+
+
+@pytest.mark.parametrize("format", ["PNG", "GIF"])
+def test_no_canvas_is_made_for_an_animation(format):
+    data = picture(format, options=ANIMATED | {"disposal": 1 if format == "PNG" else 2})
+    made = Image.core.get_stats()["new_count"]
+    assert size_in(data) == (300, 70)
+    assert Image.core.get_stats()["new_count"] == made
+
+
+@pytest.mark.parametrize("format", ["BMP", "TIFF"])
+def test_pillows_other_formats_are_refused(format):
+    with pytest.raises(InvalidField):
+        size_in(picture(format))
 
 
 @pytest.mark.parametrize("format", ["PNG", "JPEG", "GIF", "WEBP"])
@@ -101,11 +130,12 @@ def test_a_header_of_many_parts_is_charged_to_the_budget(format):
     data = with_empty_parts(format, 5000)
     assert size_in(data, Budget(1000, 64 << 20)) == (300, 70)
     with pytest.raises(TextTooLong):
-        size_in(data, Budget(1000, 512 << 10))
+        size_in(data, Budget(1000, 32 << 10))
 
 
-def test_the_limit_on_parts_holds_for_all_the_images_of_a_request():
-    data, budget = with_empty_parts("GIF", 130_000), Budget()
+def test_the_limit_on_reads_holds_for_all_the_images_of_a_request(monkeypatch):
+    monkeypatch.setattr(image_files, "MAX_READS_IN_A_REQUEST", 1000)
+    data, budget = with_empty_parts("GIF", 200), Budget()
     assert size_in(data, budget) == (300, 70)
     with pytest.raises(LimitExceeded):
         size_in(data, budget)

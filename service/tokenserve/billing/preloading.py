@@ -1,5 +1,7 @@
 """Does at the start whatever a first estimate would open files for, since file descriptors can run out later."""
 
+from importlib import import_module
+
 from tokenserve.billing.counting import approximations
 from tokenserve.billing.counting.accuracy import read_tables
 from tokenserve.billing.model_identity import identify
@@ -13,6 +15,7 @@ CLAUDES = ("claude-3-5-haiku", "claude-opus-4-7", "claude-opus-4-8")
 
 
 def preload() -> None:
+    import_module("tokenserve.billing.counting.apis.image_files")
     published.bundled()
     published.names()
     read_tables()
