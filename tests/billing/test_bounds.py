@@ -1,13 +1,11 @@
 """Requests whose work could grow faster than their size. At these sizes, quadratic work takes minutes."""
 
+import itertools
 import json
 
 import pytest
 import tiktoken
-from hypothesis import given
-from hypothesis import strategies as st
 from tokenserve.base.budget import Budget
-from tokenserve.base.json.writer import canonical, compact, compact_items, indented
 from tokenserve.billing.counting.requests import count_request
 from tokenserve.billing.lazy_resolver import LazyResolver
 from tokenserve.errors import BodyTooComplex, CallerLeft, LimitExceeded, TextTooLong
@@ -135,24 +133,12 @@ def test_json_inside_a_string_has_limits_too(breakdown, model, arguments):
         breakdown(with_calls(model, arguments))
 
 
+def test_counting_is_not_held_to_a_templates_limit_on_time(breakdown, monkeypatch):
+    monkeypatch.setattr("tokenserve.base.clock.thread_time", itertools.count(step=11).__next__)
+    assert breakdown(with_schema({"properties": {"a": {"enum": [0] * 200_000}}}, "gpt-4o")).tools > 200_000
+
+
 @pytest.mark.parametrize("model", ["gpt-4o", "claude-sonnet-4-5", "gemini-2.5-flash", "gemini-3-flash-preview"])
 def test_work_stops_when_the_caller_has_left(breakdown, model):
     with pytest.raises(CallerLeft):
         breakdown(with_schema({"properties": {"a": {"enum": [0] * MANY}}}, model), budget=stopped_budget())
-
-
-scalars = st.none() | st.booleans() | st.integers() | st.floats() | st.text()
-values = st.recursive(scalars, lambda inner: st.lists(inner) | st.dictionaries(st.text(), inner), max_leaves=10)
-
-
-@given(value=values, times=st.sampled_from([1, 1025]))
-def test_json_is_written_as_the_standard_library_writes_it(value, times):
-    assert compact_items([value] * times, ",", Budget()) == ",".join([compact(value, Budget())] * times)
-    assert compact(value, Budget()) == json.dumps(value, ensure_ascii=False, separators=(",", ":"))
-    assert canonical(value, Budget()) == json.dumps(value, sort_keys=True)
-    assert indented(value, Budget()) == json.dumps(value, ensure_ascii=False, indent=2)
-
-
-def test_more_keys_than_one_batch_are_sorted():
-    value = dict.fromkeys(NAMES[:5000])
-    assert canonical(value, Budget()) == json.dumps(value, sort_keys=True)

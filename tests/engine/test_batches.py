@@ -27,7 +27,7 @@ TEXTS = ["hello world", None, "", "Größe 中文 🦊", "a text that is too lon
 
 
 def many_texts(count):
-    """Enough for several shares, with rows too long to be gathered among them."""
+    """Enough for several groups, with rows too long to be buffered among them."""
     seeded, fragments = random.Random(count), [*FRAGMENTS, *SPECIAL, *PROSE.split(" "), *[" "] * 100]
     return ["".join(seeded.choices(fragments, k=seeded.choice([0, 1, 5, 20, 20, 20, 20, 400]))) for _ in range(count)]
 

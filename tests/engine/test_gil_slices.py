@@ -1,4 +1,4 @@
-"""Work that is done in blocks gives what it would in one piece. The blocks are tiny, so they cut everywhere."""
+"""Work that is done in slices gives what it would in one piece. The slices are tiny, so they cut everywhere."""
 
 import random
 import re
@@ -17,7 +17,7 @@ TEXT = PROSE + " Don't , he said . 猫 🙂 é"
 
 
 @pytest.fixture
-def tiny_blocks(monkeypatch):
+def tiny_slices(monkeypatch):
     monkeypatch.setattr(gil_slices, "ITEMS", 6)
     monkeypatch.setattr(gil_slices, "CHARS", 5)
 
@@ -25,7 +25,7 @@ def tiny_blocks(monkeypatch):
 @given(
     st.text("ab ", max_size=40), st.lists(st.tuples(st.text("ab ", min_size=1, max_size=7), st.text("ab", max_size=2)))
 )
-def test_replacing(tiny_blocks, text, replacements):
+def test_replacing(tiny_slices, text, replacements):
     expected = text
     for old, new in replacements:
         expected = expected.replace(old, new)
@@ -33,7 +33,7 @@ def test_replacing(tiny_blocks, text, replacements):
 
 
 @given(st.lists(st.sampled_from([*b"a\x80\x9f\xa0\xbf\xc2\xe0\xe4\xed\xf0\xf4\xff"]), max_size=40).map(bytes))
-def test_decoding_broken_utf8(tiny_blocks, data):
+def test_decoding_broken_utf8(tiny_slices, data):
     assert gil_slices.decode_utf8(data, "replace") == data.decode(errors="replace")
 
 
@@ -47,7 +47,7 @@ def test_long_strings_of_different_widths_are_joined(chars):
 
 @pytest.mark.parametrize("name", ["gpt2", "bert-base-uncased", "t5-small"])
 @pytest.mark.parametrize("form", [list, tuple, iter, lambda ids: array("I", ids), lambda ids: array("q", ids)])
-@pytest.mark.usefixtures("tiny_blocks")
+@pytest.mark.usefixtures("tiny_slices")
 def test_decoding_pieces_and_streams(name, form):
     ours, reference = loaded(hub_file(name)), TokenizersReference(hub_file(name))
     ids, stream = reference.encode(TEXT, False)[0], ours.stream_decoder()
@@ -55,7 +55,7 @@ def test_decoding_pieces_and_streams(name, form):
     assert ours.pieces(form(ids)) == list(map(reference.library.id_to_token, ids))
 
 
-@pytest.mark.usefixtures("tiny_blocks")
+@pytest.mark.usefixtures("tiny_slices")
 def test_offsets_and_type_ids_of_a_pair():
     reference = TokenizersReference(hub_file("bert-base-uncased")).library
     reference.enable_truncation(45)
@@ -68,7 +68,7 @@ def test_offsets_and_type_ids_of_a_pair():
 
 
 @pytest.mark.parametrize("bad", [-1, 50257])
-@pytest.mark.usefixtures("tiny_blocks")
+@pytest.mark.usefixtures("tiny_slices")
 def test_an_unknown_id_is_placed_in_the_whole_sequence(bad):
     with pytest.raises(UnknownId, match="position 20"):
         loaded("gpt2").decode([50256] * 20 + [bad], skip_special_tokens=True)

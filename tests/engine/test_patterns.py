@@ -8,11 +8,11 @@ import tiktoken
 import tokenizers
 from tokenizers import pre_tokenizers
 from tokenserve.engine import Encoder, Vocabulary, WordEncoder
-from tokenserve.engine.lowering import DEEPSEEK_SPLITS, lower_splitters
 from tokenserve.engine.patterns import known
 from tokenserve.engine.patterns.automaton import automaton_for
 from tokenserve.engine.patterns.syntax import parse
-from tokenserve.engine.steps import Regex, Split
+from tokenserve.engine.preprocessing import Regex, Split
+from tokenserve.engine.stage_builders import DEEPSEEK_SPLITS, splitter_stages
 from tokenserve.errors import PatternTimeout, UnsupportedVocabulary
 
 from tests.references import unless_it_panics
@@ -30,7 +30,7 @@ INSERTS = [
 
 
 def splitter(pattern, dialect, behavior="Isolated", invert=False):
-    return splitting(lower_splitters([Split(Regex(pattern, dialect), behavior, invert)]))
+    return splitting(splitter_stages([Split(Regex(pattern, dialect), behavior, invert)]))
 
 
 def splitting(stages):
@@ -88,7 +88,7 @@ def test_kimis_pattern_on_every_kind_of_han(portable, full, monkeypatch):
 @pytest.mark.parametrize("portable", ["", "1"])
 def test_deepseeks_three_patterns_in_two_stages(portable, full, monkeypatch):
     monkeypatch.setenv("TOKENSERVE_PORTABLE", portable)
-    stages = lower_splitters(DEEPSEEK_SPLITS)
+    stages = splitter_stages(DEEPSEEK_SPLITS)
     assert len(stages) == 2
     patterns = [tokenizers.Regex(step.pattern.source) for step in DEEPSEEK_SPLITS]
     ours, theirs = splitting(stages), pre_tokenizers.Sequence([pre_tokenizers.Split(p, "isolated") for p in patterns])

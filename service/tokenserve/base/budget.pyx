@@ -54,7 +54,7 @@ cdef class Budget:
         return budget
 
     def spend(self, Py_ssize_t tokens):
-        """Accounts for tokens that came from elsewhere, such as a cache or a template."""
+        """Accounts for tokens that came from elsewhere, such as a cache or a post-processor."""
         self.take(tokens, 0)
 
     cdef int take(self, Py_ssize_t tokens, Py_ssize_t size) except -1:

@@ -7,8 +7,8 @@ from functools import cached_property
 from tokenserve.engine import byte_level, gil_slices
 from tokenserve.engine.batches.padding import Padding
 from tokenserve.engine.cut_points import CutPoints
-from tokenserve.engine.decoding import NO_LIMIT, plan_decoding, plan_raw_joiner
-from tokenserve.engine.kernels.decoder import Joiner
+from tokenserve.engine.decoding import NO_LIMIT, plan_decoding, plan_raw_decoder
+from tokenserve.engine.kernels.decoder import IdDecoder
 from tokenserve.engine.pipeline import Bpe, Pipeline
 from tokenserve.engine.planner import added_spellings, plan_encoder, reads_bytes
 from tokenserve.engine.post_processor import Encoding, TextSlot, added_count, assemble, has_type_ids
@@ -28,12 +28,12 @@ class CompiledPipeline:
         self.vocab_size = max(len(pipeline.model.vocabulary), max(self.added, default=0) + 1)
         # Whether some pattern needs the regex library, which is far slower than the rest.
         self.uses_regex = self.encoder.uses_regex
-        self.added_count = added_count(pipeline.template.single)
-        self.text_copies = len(pipeline.template.single) - self.added_count
+        self.added_count = added_count(pipeline.post_processor.single)
+        self.text_copies = len(pipeline.post_processor.single) - self.added_count
         # Whether one text's ids are given as they are: without add_special_tokens, and with it.
-        self.is_plain = pipeline.template.layout(1, False) == (TextSlot(0),)
-        self.is_plain_with_special = pipeline.template.layout(1, True) == (TextSlot(0),)
-        self.has_single_type_ids = has_type_ids(pipeline.template.single, 1)
+        self.is_plain = pipeline.post_processor.layout(1, False) == (TextSlot(0),)
+        self.is_plain_with_special = pipeline.post_processor.layout(1, True) == (TextSlot(0),)
+        self.has_single_type_ids = has_type_ids(pipeline.post_processor.single, 1)
 
     @cached_property
     def is_byte_level(self) -> bool:
@@ -64,11 +64,11 @@ class CompiledPipeline:
         >>> tokenserve.load("gpt2").compiled.joined_bytes([31373, 995])
         b'hello world'
         """
-        return self._raw_joiner.join_bytes(self.decoding.select(ids, False), max_bytes)
+        return self._raw_decoder.join_bytes(self.decoding.select(ids, False), max_bytes)
 
     def with_special_tokens(self, encoding: Encoding) -> Encoding:
         """One text's encoding, with the tokens that `add_special_tokens` would have put around it."""
-        return assemble(self.pipeline.template.single, [encoding])
+        return assemble(self.pipeline.post_processor.single, [encoding])
 
     def spell(self, prompt: Prompt) -> str:
         """A prompt as one string, with its ids spelled out. This is the string that its offsets refer to."""
@@ -92,5 +92,5 @@ class CompiledPipeline:
         return CutPoints(self.pipeline, self.added)
 
     @cached_property
-    def _raw_joiner(self) -> Joiner:
-        return plan_raw_joiner(self.decoding, self.added)
+    def _raw_decoder(self) -> IdDecoder:
+        return plan_raw_decoder(self.decoding, self.added)

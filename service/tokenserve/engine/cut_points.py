@@ -14,11 +14,11 @@ from dataclasses import replace
 from functools import cache, cached_property
 from typing import NamedTuple
 
-from tokenserve.engine import byte_level, steps, unicode
+from tokenserve.engine import byte_level, preprocessing, unicode
 from tokenserve.engine.patterns import known, neighbours
 from tokenserve.engine.patterns.neighbours import has, keeps_apart, may_read, surely_matches, tree_of
 from tokenserve.engine.pipeline import Bpe, Pipeline
-from tokenserve.engine.planner import has_seams, normalizing
+from tokenserve.engine.planner import has_merge_boundaries, normalizing
 
 # Added tokens and normalizers may strip these from the ends of a piece.
 STRIPPED = "".join(chr(code) for pair in unicode.ranges(unicode.named("whitespace")) for code in range(*pair)) + "▁"
@@ -59,8 +59,8 @@ class CutPoints:
             before, after = _respelled(splitter, before)[-1], _respelled(splitter, after)[0]
         return self._tokens is not None and (before + after).encode() not in self._tokens
 
-    def _normalized(self, step: steps.Normalizer, around: Around) -> Around | None:
-        if isinstance(step, steps.Prepend | steps.Strip):  # These change only the ends of a piece.
+    def _normalized(self, step: preprocessing.Normalizer, around: Around) -> Around | None:
+        if isinstance(step, preprocessing.Prepend | preprocessing.Strip):  # These change only the ends of a piece.
             return around
         text, point, parts = around.left + around.right, len(around.left), _parting_of(step)
         points = [at for at in range(1, len(text)) if parts(text[at - 1], text[at])]
@@ -73,7 +73,7 @@ class CutPoints:
     def _tokens(self) -> bytes | None:
         """All of a BPE's tokens, if only a token that has two characters can join them."""
         model = self._pipeline.model
-        if not isinstance(model, Bpe) or model.raw_bytes or not has_seams(model):
+        if not isinstance(model, Bpe) or model.raw_bytes or not has_merge_boundaries(model):
             return None
         return b"\xff".join(filter(None, model.vocabulary))
 
@@ -102,24 +102,33 @@ def _within_its_piece(around: Around) -> Around | None:
     return Around(left, right) if left and right else None
 
 
-def _in_plain_steps(step: steps.Normalizer) -> list[steps.Normalizer]:
+def _in_plain_steps(step: preprocessing.Normalizer) -> list[preprocessing.Normalizer]:
     """What a step does to the inside of a piece."""
-    if isinstance(step, steps.SentencePieceNormalizer) and not step.charsmap:
+    if isinstance(step, preprocessing.SentencePieceNormalizer) and not step.charsmap:
         if step.collapse_spaces and any(" " in symbol for symbol in step.protected):
             return [step]
-        return [*[steps.Replace(steps.Regex(" +"), " ")] * step.collapse_spaces, steps.Replace(" ", step.space)]
+        return [
+            *[preprocessing.Replace(preprocessing.Regex(" +"), " ")] * step.collapse_spaces,
+            preprocessing.Replace(" ", step.space),
+        ]
     return [step]
 
 
-def _parting_of(step: steps.Normalizer) -> Parting:
+def _parting_of(step: preprocessing.Normalizer) -> Parting:
     match step:
-        case steps.Lowercase() | steps.StripAccents() | steps.Nmt() | steps.SpellBytes() | steps.FoldChars():
+        case (
+            preprocessing.Lowercase()
+            | preprocessing.StripAccents()
+            | preprocessing.Nmt()
+            | preprocessing.SpellBytes()
+            | preprocessing.FoldChars()
+        ):
             return lambda left, right: True
-        case steps.NormalForm() | steps.BertNormalizer():
+        case preprocessing.NormalForm() | preprocessing.BertNormalizer():
             return lambda left, right: _stands_alone(right)
-        case steps.Precompiled():  # It works on one grapheme cluster at a time.
+        case preprocessing.Precompiled():  # It works on one grapheme cluster at a time.
             return lambda left, right: _stands_alone(left) and _stands_alone(right) and left + right != "\r\n"
-        case steps.Replace(pattern) if neighbours.group_kinds(tree_of(pattern)) <= {neighbours.PLAIN}:
+        case preprocessing.Replace(pattern) if neighbours.group_kinds(tree_of(pattern)) <= {neighbours.PLAIN}:
             return lambda left, right: keeps_apart(pattern, left, right)
     return lambda left, right: False
 
@@ -137,35 +146,35 @@ def _stands_alone(char: str) -> bool:
     )
 
 
-def _cuts(step: steps.Splitter, left: str, right: str) -> bool | None:
+def _cuts(step: preprocessing.Splitter, left: str, right: str) -> bool | None:
     """Whether a splitter always cuts between these characters, or never does. None if that depends on the rest."""
     spaces = unicode.named("whitespace")
     has_space = has(spaces, left) or has(spaces, right)
     match step:
-        case steps.Split():
+        case preprocessing.Split():
             return _pattern_cuts(step, left, right)
-        case steps.ByteLevel(_, use_regex):
-            return use_regex and _pattern_cuts(steps.Split(steps.Regex(known.GPT2)), left, right)
-        case steps.Metaspace(marker, _, split):
+        case preprocessing.ByteLevel(_, use_regex):
+            return use_regex and _pattern_cuts(preprocessing.Split(preprocessing.Regex(known.GPT2)), left, right)
+        case preprocessing.Metaspace(marker, _, split):
             return split and right in (" ", marker)
-        case steps.MarkWords():
+        case preprocessing.MarkWords():
             return False
-        case steps.WhitespaceSplit():
+        case preprocessing.WhitespaceSplit():
             return has_space
-        case steps.BertSplit():
+        case preprocessing.BertSplit():
             return has_space or any(has(unicode.named("punctuation"), char) for char in (left, right))
-        case steps.WordsAndSymbols():
+        case preprocessing.WordsAndSymbols():
             return has_space or has(unicode.named("word"), left) != has(unicode.named("word"), right)
-        case steps.Digits(individual):
+        case preprocessing.Digits(individual):
             digits = [has(unicode.named("numeric"), char) for char in (left, right)]
             return any(digits) and (individual or not all(digits) or None)
-        case steps.Punctuation(behavior):
+        case preprocessing.Punctuation(behavior):
             marks = [has(unicode.named("punctuation"), char) for char in (left, right)]
             return _delimiters_cut(behavior, marks, marks)
     return None
 
 
-def _pattern_cuts(step: steps.Split, left: str, right: str) -> bool | None:
+def _pattern_cuts(step: preprocessing.Split, left: str, right: str) -> bool | None:
     if step.invert and step.behavior in ("Removed", "Isolated"):  # Either way, each match and each gap stands alone.
         step = replace(step, invert=False)
     if step.invert or not keeps_apart(step.pattern, left, right):
@@ -175,7 +184,7 @@ def _pattern_cuts(step: steps.Split, left: str, right: str) -> bool | None:
     return _delimiters_cut(step.behavior, surely, perhaps)
 
 
-def _delimiters_cut(behavior: steps.Behavior, surely: list[bool], perhaps: list[bool]) -> bool | None:
+def _delimiters_cut(behavior: preprocessing.Behavior, surely: list[bool], perhaps: list[bool]) -> bool | None:
     """The lists say whether the left and the right character are in a match. No match has both."""
     if not any(perhaps):
         return False
@@ -189,7 +198,7 @@ def _delimiters_cut(behavior: steps.Behavior, surely: list[bool], perhaps: list[
     return any(surely) or None
 
 
-def _respelled(step: steps.Splitter, char: str) -> str:
-    if isinstance(step, steps.ByteLevel):
+def _respelled(step: preprocessing.Splitter, char: str) -> str:
+    if isinstance(step, preprocessing.ByteLevel):
         return byte_level.spell(char.encode())
-    return step.marker if isinstance(step, steps.Metaspace) and char == " " else char
+    return step.marker if isinstance(step, preprocessing.Metaspace) and char == " " else char

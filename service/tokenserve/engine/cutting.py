@@ -56,7 +56,7 @@ class TokenizedText:
     text: str
     starts: Sequence[int]  # Of each token, in characters.
     ends: Sequence[int]
-    count: Callable[[str], int]  # With the template's tokens, if they are wanted.
+    count: Callable[[str], int]  # With the post-processor's tokens, if they are wanted.
     budget: Budget
 
 

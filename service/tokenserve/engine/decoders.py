@@ -11,7 +11,7 @@ from tokenserve.base.budget import Budget
 from tokenserve.engine import gil_slices
 from tokenserve.engine.byte_level import unspell
 from tokenserve.engine.patterns.search import replace_all
-from tokenserve.engine.steps import SPACE_MARKER, Pattern, SentencePieceNormalizer
+from tokenserve.engine.preprocessing import SPACE_MARKER, Pattern, SentencePieceNormalizer
 
 SPACED_PUNCTUATION = (" .", " ?", " !", " ,", " ' ", " n't", " 'm", " 's", " 've", " 're")
 
@@ -177,7 +177,7 @@ class Fuse:
 @dataclass(frozen=True, slots=True)
 class UnspellBytes:
     def decode(self, tokens: list[str]) -> list[str]:
-        raw = b"".join(b"".join(map(unspell, block)) for block in gil_slices.blocks_of(tokens))
+        raw = b"".join(b"".join(map(unspell, portion)) for portion in gil_slices.sliced(tokens))
         return [gil_slices.decode_utf8(raw, "replace")]
 
 

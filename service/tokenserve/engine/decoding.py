@@ -17,11 +17,11 @@ from tokenserve.engine.decoders import (
     UnspellBytes,
     fallback_byte,
 )
-from tokenserve.engine.kernels.decoder import Joiner
+from tokenserve.engine.kernels.decoder import IdDecoder
 from tokenserve.engine.kernels.tables.vocabulary import Vocabulary
 from tokenserve.engine.pipeline import Bpe, Pipeline, Unigram
 from tokenserve.engine.planner import normalizing
-from tokenserve.engine.steps import SPACE_MARKER
+from tokenserve.engine.preprocessing import SPACE_MARKER
 from tokenserve.errors import ReplyTooLarge, UnknownId
 
 # The text of an id at the start, where it differs from the table's, and whether the start goes on.
@@ -40,7 +40,7 @@ class Rewrite:
 
 @dataclass(frozen=True, slots=True)
 class Decoding:
-    joiner: Joiner
+    id_decoder: IdDecoder
     opening: Opening | None = None
     byte_ids: frozenset[int] = frozenset()
     bad_byte_spoils_run: bool = False
@@ -59,12 +59,12 @@ class Decoding:
         """The ids as a new array, without the special ones if asked. Raises UnknownId for any other value."""
         # The kernel needs the GIL to read Python's integers, but not to read an array of its own type.
         if (type(ids) is list and len(ids) <= gil_slices.ITEMS) or (isinstance(ids, array) and ids.typecode == "I"):
-            return self.joiner.select(ids, skip_special)
+            return self.id_decoder.select(ids, skip_special)
         selected, position = array("I"), 0
         try:
-            for block in gil_slices.blocks_of(ids):
-                selected += self.joiner.select(block, skip_special)
-                position += len(block)
+            for portion in gil_slices.sliced(ids):
+                selected += self.id_decoder.select(portion, skip_special)
+                position += len(portion)
         except UnknownId as error:
             raise UnknownId(error.id, position=position + error.position) from None
         return selected
@@ -72,10 +72,10 @@ class Decoding:
     def decode_selected(self, ids: "array[int]", max_bytes: int = NO_LIMIT) -> str:
         if self.joins:
             tokens = [self._join(ids, max_bytes)]
-        elif self.joiner.measure(ids) > max_bytes:
+        elif self.id_decoder.measure(ids) > max_bytes:
             raise ReplyTooLarge(limit=max_bytes)
         else:
-            tokens = gil_slices.map_distinct(lambda id: self.joiner.surface(id).decode(), ids)
+            tokens = gil_slices.map_distinct(lambda id: self.id_decoder.surface(id).decode(), ids)
         for decoder in self.then:
             tokens = decoder.decode(tokens)
         return tokens[0] if len(tokens) == 1 else gil_slices.join(tokens)
@@ -84,7 +84,7 @@ class Decoding:
         text, start, goes_on = "", 0, True
         while self.opening and goes_on and start < len(ids) and (opened := self.opening(ids[start])):
             (text, goes_on), start = opened, start + 1
-        rest = self.joiner.join(ids, start, max_bytes)
+        rest = self.id_decoder.join(ids, start, max_bytes)
         return gil_slices.join([text, rest]) if text else rest
 
 
@@ -107,12 +107,12 @@ def plan_decoding(pipeline: Pipeline, added: dict[int, str]) -> Decoding:
         decoders.append(decoder)
 
     if isinstance(pipeline.model, Bpe) and pipeline.model.raw_bytes:
-        return Decoding(Joiner(vocabulary, added_bytes, special_ids, (), False))
+        return Decoding(IdDecoder(vocabulary, added_bytes, special_ids, (), False))
     if decoders and isinstance(decoders[0], UnspellBytes):
         raw = vocabulary.unspelled(byte_level.ALPHABET)
         overrides = {id: token for id in raw.gaps() if (token := vocabulary.token(id)) is not None}
         overrides |= {id: byte_level.unspell(spelling) for id, spelling in added.items()}
-        return Decoding(Joiner(raw, overrides, special_ids, (), False), then=decoders[1:])
+        return Decoding(IdDecoder(raw, overrides, special_ids, (), False), then=decoders[1:])
 
     rules = [
         rule for rule in takewhile(lambda rule: isinstance(rule, TokenRule), decoders) if isinstance(rule, TokenRule)
@@ -122,7 +122,7 @@ def plan_decoding(pipeline: Pipeline, added: dict[int, str]) -> Decoding:
     falls_back = bool(rest) and isinstance(rest[0], JoinFallbackBytes) and not first_apart
     rest = rest[falls_back:]
     if rest and not isinstance(rest[0], Fuse | CloseSpaces):
-        return Decoding(Joiner(vocabulary, added_bytes, special_ids, (), False), then=decoders, joins=False)
+        return Decoding(IdDecoder(vocabulary, added_bytes, special_ids, (), False), then=decoders, joins=False)
 
     def text_of(id: int, token: bytes | None, first: bool) -> str:
         text = added[id] if id in added else (token or b"").decode()
@@ -142,7 +142,7 @@ def plan_decoding(pipeline: Pipeline, added: dict[int, str]) -> Decoding:
     surfaces = Vocabulary(None if token is None else surface(id, token) for id, token in enumerate(vocabulary))
     overrides = {id: surface(id, None) for id in added}
     return Decoding(
-        Joiner(surfaces, overrides, special_ids, byte_ids, True),
+        IdDecoder(surfaces, overrides, special_ids, byte_ids, True),
         opening=(lambda id: (text_of(id, vocabulary.token(id), True), False)) if first_apart else None,
         byte_ids=frozenset(byte_ids),
         bad_byte_spoils_run=True,
@@ -150,9 +150,9 @@ def plan_decoding(pipeline: Pipeline, added: dict[int, str]) -> Decoding:
     )
 
 
-def plan_raw_joiner(decoding: Decoding, added: dict[int, str]) -> Joiner:
-    """A joiner for which an added token that decodes to nothing, as SentencePiece's <s> does, is its own spelling."""
-    return decoding.joiner.with_empty_filled({id: spelling.encode() for id, spelling in added.items()})
+def plan_raw_decoder(decoding: Decoding, added: dict[int, str]) -> IdDecoder:
+    """A decoder for which an added token that decodes to nothing, as SentencePiece's <s> does, is its own spelling."""
+    return decoding.id_decoder.with_empty_filled({id: spelling.encode() for id, spelling in added.items()})
 
 
 def _with_spaces(vocabulary: Vocabulary) -> Vocabulary:
@@ -172,14 +172,14 @@ def _plan_llama_cpp(
     surfaces = vocabulary.unspelled(byte_level.ALPHABET) if decoder.byte_level else _with_spaces(vocabulary)
     overrides = {id: vocabulary.token(id) or b"" for id in surfaces.gaps()} | dict.fromkeys(decoder.silent_ids, b"")
     overrides |= _fallback_bytes(vocabulary, decoder.byte_ids)
-    joiner = Joiner(surfaces, overrides | added, special_ids, (), False)
+    id_decoder = IdDecoder(surfaces, overrides | added, special_ids, (), False)
 
     def opening(id: int) -> tuple[str, bool] | None:
-        surface = joiner.surface(id)
+        surface = id_decoder.surface(id)
         return (surface[1:].decode(errors="replace"), False) if surface.startswith(b" ") else None
 
     return Decoding(
-        joiner,
+        id_decoder,
         opening=opening if decoder.drops_first_space else None,
         then=[each for each in pipeline.decoders if isinstance(each, CloseSpaces)],
         opens_before_skipping=decoder.drops_first_space and not decoder.starts_after_skipping,
@@ -191,7 +191,7 @@ def _plan_sentencepiece(decoder: SentencePieceDecoder, pipeline: Pipeline, speci
     overrides = dict.fromkeys(decoder.control_ids, b"") | _fallback_bytes(vocabulary, decoder.byte_ids)
     if pipeline.model.unknown_id is not None:
         overrides[pipeline.model.unknown_id] = decoder.unknown_surface.encode()
-    joiner = Joiner(_with_spaces(vocabulary), overrides, special_ids, decoder.byte_ids, False)
+    id_decoder = IdDecoder(_with_spaces(vocabulary), overrides, special_ids, decoder.byte_ids, False)
 
     def opening(id: int) -> tuple[str, bool] | None:
         if id in overrides:
@@ -200,7 +200,7 @@ def _plan_sentencepiece(decoder: SentencePieceDecoder, pipeline: Pipeline, speci
         return text, not text and decoder.drops_leading_spaces
 
     return Decoding(
-        joiner,
+        id_decoder,
         opening=opening if decoder.drops_first_space else None,
         byte_ids=decoder.byte_ids,
         then=[Rewrite(normalizing([decoder.denormalizer]))] if decoder.denormalizer else [],

@@ -1,4 +1,4 @@
-"""Work on long sequences and texts, done a block at a time so that other threads can run in between.
+"""Work on long sequences and texts, done a slice at a time so that other threads can run in between.
 
 One call into C, such as `set(ids)` or `text.replace(...)`, holds the GIL until it ends, however long its input is.
 A loop in Python offers the GIL at every turn.
@@ -15,20 +15,20 @@ from tokenserve.base.text_buffer import concatenate
 Item = TypeVar("Item")
 Key = TypeVar("Key", bound=Hashable)
 
-# A block takes a few milliseconds at most. ITEMS is even, so that no block of a flat array of pairs splits one.
+# A slice takes a few milliseconds at most. ITEMS is even, so that no slice of a flat array of pairs splits one.
 ITEMS = 1 << 15
 CHARS = 1 << 18
 
 
-def blocks_of(items: Iterable[Item]) -> Iterator[Sequence[Item]]:
-    """The items in order, in blocks of at most ITEMS."""
+def sliced(items: Iterable[Item]) -> Iterator[Sequence[Item]]:
+    """The items in order, in slices of at most ITEMS."""
     if isinstance(items, list | tuple | array):
         for start in range(0, len(items), ITEMS):
             yield items[start : start + ITEMS]
     else:
         rest = iter(items)
-        while block := list(islice(rest, ITEMS)):
-            yield block
+        while portion := list(islice(rest, ITEMS)):
+            yield portion
 
 
 def map_distinct(compute: Callable[[Key], Item], keys: Sequence[Key]) -> list[Item]:
@@ -41,10 +41,10 @@ def map_distinct(compute: Callable[[Key], Item], keys: Sequence[Key]) -> list[It
         return list(map(compute, keys))
     known: dict[Key, Item] = {}
     results: list[Item] = []
-    for block in blocks_of(keys):
-        for key in set(block).difference(known):
+    for portion in sliced(keys):
+        for key in set(portion).difference(known):
             known[key] = compute(key)
-        results += map(known.__getitem__, block)
+        results += map(known.__getitem__, portion)
     return results
 
 
@@ -53,8 +53,8 @@ def extend(target: "array[int]", values: "array[int]") -> None:
     if len(values) <= ITEMS:
         target += values
         return
-    for block in blocks_of(values):
-        target.extend(block)
+    for portion in sliced(values):
+        target.extend(portion)
 
 
 def subarray(values: "array[int]", start: int, end: int) -> "array[int]":
@@ -68,7 +68,7 @@ def subarray(values: "array[int]", start: int, end: int) -> "array[int]":
 
 def join(parts: list[str]) -> str:
     """What `"".join(parts)` gives."""
-    return concatenate(parts if len(parts) <= ITEMS else ["".join(block) for block in blocks_of(parts)])
+    return concatenate(parts if len(parts) <= ITEMS else ["".join(portion) for portion in sliced(parts)])
 
 
 def substring(text: str, start: int, end: int) -> str:
@@ -101,7 +101,7 @@ def decode_utf8(data: bytes | memoryview, errors: str) -> str:
     """What `str(data, "utf-8", errors)` gives, where `errors` is a handler that does not raise."""
     parts, at = [], 0
     while at < len(data):
-        # A character that the block cuts in two is left for the next block.
+        # A character that the slice cuts in two is left for the next slice.
         part, used = utf_8_decode(data[at : at + CHARS], errors, at + CHARS >= len(data))
         parts.append(part)
         at += used

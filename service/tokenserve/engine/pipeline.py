@@ -1,6 +1,6 @@
 """What a vocabulary file describes, whatever its format.
 
-Text goes through added tokens, normalizers, splitters, the model and the template. Ids come back
+Text goes through added tokens, normalizers, splitters, the model and the post-processor. Ids come back
 through the decoders.
 """
 
@@ -13,8 +13,8 @@ from tokenserve.engine.batches.padding import Padding, Side
 from tokenserve.engine.decoders import Decoder
 from tokenserve.engine.kernels.models.bpe.merges import Merges
 from tokenserve.engine.kernels.tables.vocabulary import Vocabulary
-from tokenserve.engine.post_processor import Template
-from tokenserve.engine.steps import Normalizer, Splitter
+from tokenserve.engine.post_processor import PostProcessor
+from tokenserve.engine.preprocessing import Normalizer, Splitter
 
 
 def to_float32(value: float) -> float:
@@ -86,7 +86,7 @@ class Pipeline:
     added_tokens: tuple[AddedToken, ...] = ()
     normalizers: tuple[Normalizer, ...] = ()
     splitters: tuple[Splitter, ...] = ()
-    template: Template = Template()  # noqa: RUF009 (it is frozen)
+    post_processor: PostProcessor = PostProcessor()  # noqa: RUF009 (it is frozen)
     decoders: tuple[Decoder, ...] = ()
     first_cuts: tuple[Splitter, ...] = ()  # Made before even the added tokens are looked for.
     # Neither changes the ids of a whole text, so pipelines that differ only in these are equal.

@@ -3,26 +3,26 @@
 from collections.abc import Callable, Sequence
 from functools import cache
 
-from tokenserve.engine import byte_level, steps, unicode
+from tokenserve.engine import byte_level, preprocessing, unicode
 from tokenserve.engine.kernels.chain.added import AddedTokens
 from tokenserve.engine.kernels.chain.stage import Stage
 from tokenserve.engine.kernels.encoder import Encoder
 from tokenserve.engine.kernels.models import unigram, wordpiece
 from tokenserve.engine.kernels.models.bpe import encoders as bpe
 from tokenserve.engine.kernels.models.word_encoder import WordEncoder
-from tokenserve.engine.kernels.split.seams import SeamSplitter
+from tokenserve.engine.kernels.split.merge_boundaries import MergeBoundarySplitter
 from tokenserve.engine.kernels.tables.char_classes import CharClasses
 from tokenserve.engine.kernels.tables.vocabulary import Vocabulary
-from tokenserve.engine.lowering import lower_normalizer, lower_splitters
 from tokenserve.engine.pipeline import AddedToken, Algorithm, Bpe, Pipeline, Unigram, WordPiece
+from tokenserve.engine.stage_builders import normalizer_stages, splitter_stages
 from tokenserve.errors import UnsupportedVocabulary, excerpt
 
 
 def plan_encoder(pipeline: Pipeline, added: dict[int, str]) -> Encoder:
     """`added` has the added tokens' spellings, normalized where the token is."""
     model, stages = pipeline.model, word_stages(pipeline, added)
-    if isinstance(model, Bpe) and has_seams(model):
-        stages.append(SeamSplitter(model.vocabulary, model.merges.made_ids()))
+    if isinstance(model, Bpe) and has_merge_boundaries(model):
+        stages.append(MergeBoundarySplitter(model.vocabulary, model.merges.made_ids()))
     special_ids = [token.id for token in pipeline.added_tokens if token.special]
     return Encoder(stages, _model_stage(model, special_ids, reads_bytes(pipeline)), _needs_origins(pipeline))
 
@@ -30,11 +30,11 @@ def plan_encoder(pipeline: Pipeline, added: dict[int, str]) -> Encoder:
 def word_stages(pipeline: Pipeline, added: dict[int, str]) -> list[Stage]:
     """All that comes before the model."""
     return [
-        *lower_splitters(pipeline.first_cuts),
+        *splitter_stages(pipeline.first_cuts),
         *_added_stages([token for token in pipeline.added_tokens if not token.normalized], added),
         *_normalizer_stages(pipeline.normalizers),
         *_added_stages([token for token in pipeline.added_tokens if token.normalized], added),
-        *lower_splitters(pipeline.splitters, keep_bytes=reads_bytes(pipeline)),
+        *splitter_stages(pipeline.splitters, keep_bytes=reads_bytes(pipeline)),
     ]
 
 
@@ -46,7 +46,7 @@ def added_spellings(pipeline: Pipeline) -> dict[int, str]:
     return spellings
 
 
-def normalizing(normalizers: Sequence[steps.Normalizer]) -> Callable[[str], str]:
+def normalizing(normalizers: Sequence[preprocessing.Normalizer]) -> Callable[[str], str]:
     encoder = Encoder(_normalizer_stages(normalizers), WordEncoder(Vocabulary([]), None, (), False))
     return lambda text: b"".join(word for word, _ in encoder.words(text)).decode()
 
@@ -58,7 +58,7 @@ def reads_bytes(pipeline: Pipeline) -> bool:
         return False
     if model.raw_bytes:
         return True
-    if not pipeline.splitters or not isinstance(pipeline.splitters[-1], steps.ByteLevel):
+    if not pipeline.splitters or not isinstance(pipeline.splitters[-1], preprocessing.ByteLevel):
         return False
     special = {token.content for token in pipeline.added_tokens if token.special}
     complete = all(model.vocabulary.id_of(c.encode()) is not None and c not in special for c in byte_level.ALPHABET)
@@ -67,8 +67,8 @@ def reads_bytes(pipeline: Pipeline) -> bool:
     )
 
 
-def _normalizer_stages(normalizers: Sequence[steps.Normalizer]) -> list[Stage]:
-    return [stage for step in normalizers for stage in lower_normalizer(step)]
+def _normalizer_stages(normalizers: Sequence[preprocessing.Normalizer]) -> list[Stage]:
+    return [stage for step in normalizers for stage in normalizer_stages(step)]
 
 
 def _added_stages(tokens: list[AddedToken], spellings: dict[int, str]) -> list[Stage]:
@@ -92,7 +92,7 @@ def _word_chars(needed: bool) -> CharClasses:
     return CharClasses([(unicode.named("word"), 1)] if needed else [])
 
 
-def has_seams(model: Bpe) -> bool:
+def has_merge_boundaries(model: Bpe) -> bool:
     """Whether every character becomes symbols of its own, and merges join only what they spell."""
     if not model.byte_fallback or model.whole_words or model.prefix or model.suffix:
         return False
@@ -107,7 +107,7 @@ def has_seams(model: Bpe) -> bool:
 def _needs_origins(pipeline: Pipeline) -> bool:
     """Metaspace's "first" asks where a piece came from. Its position says so only in the text as given."""
     for index, step in enumerate(pipeline.splitters):
-        if isinstance(step, steps.Metaspace) and step.prepend == "first" and (index or pipeline.normalizers):
+        if isinstance(step, preprocessing.Metaspace) and step.prepend == "first" and (index or pipeline.normalizers):
             return True
     return False
 

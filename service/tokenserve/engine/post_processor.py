@@ -44,8 +44,8 @@ class Encoding:
         if self.spans is None:
             return None
         pairs: list[tuple[int, int]] = []
-        for block in gil_slices.blocks_of(self.spans):
-            pairs += zip(block[::2], block[1::2], strict=True)
+        for portion in gil_slices.sliced(self.spans):
+            pairs += zip(portion[::2], portion[1::2], strict=True)
         return pairs
 
     def first(self, count: int) -> "Encoding":
@@ -62,7 +62,7 @@ class Encoding:
 
 
 @dataclass(frozen=True, slots=True)
-class Template:
+class PostProcessor:
     single: Layout = (TextSlot(0),)
     pair: Layout = (TextSlot(0), TextSlot(1, type_id=1))
     trims: tuple[bool, ...] = ()  # For each pass that trims spaces off offsets: whether the first is spared.
@@ -72,7 +72,7 @@ class Template:
         return slots if add_special_tokens else tuple(slot for slot in slots if isinstance(slot, TextSlot))
 
 
-def surrounding(before: Sequence[int] = (), after: Sequence[int] = ()) -> Template:
+def surrounding(before: Sequence[int] = (), after: Sequence[int] = ()) -> PostProcessor:
     """The same tokens around each text."""
 
     def around(index: int) -> Layout:
@@ -82,17 +82,17 @@ def surrounding(before: Sequence[int] = (), after: Sequence[int] = ()) -> Templa
             *(TokenSlot(id, index) for id in after),
         )
 
-    return Template(around(0), around(0) + around(1))
+    return PostProcessor(around(0), around(0) + around(1))
 
 
-def bert_template(cls: int, sep: int) -> Template:
+def bert_post_processor(cls: int, sep: int) -> PostProcessor:
     first = (TokenSlot(cls), TextSlot(0), TokenSlot(sep))
-    return Template(first, (*first, TextSlot(1, 1), TokenSlot(sep, 1)))
+    return PostProcessor(first, (*first, TextSlot(1, 1), TokenSlot(sep, 1)))
 
 
-def roberta_template(cls: int, sep: int, trims: tuple[bool, ...] = ()) -> Template:
+def roberta_post_processor(cls: int, sep: int, trims: tuple[bool, ...] = ()) -> PostProcessor:
     first = (TokenSlot(cls), TextSlot(0), TokenSlot(sep))
-    return Template(first, (*first, TokenSlot(sep), TextSlot(1), TokenSlot(sep)), trims)
+    return PostProcessor(first, (*first, TokenSlot(sep), TextSlot(1), TokenSlot(sep)), trims)
 
 
 def added_count(layout: Layout) -> int:
@@ -125,10 +125,10 @@ def assemble(layout: Layout, texts: Sequence[Encoding], with_type_ids: bool = Fa
     return Encoding(ids, None if texts[0].spans is None else spans, type_ids if with_type_ids else None)
 
 
-def share_limit(sizes: Sequence[int], limit: int) -> list[int]:
+def longest_first(sizes: Sequence[int], limit: int) -> list[int]:
     """How many tokens each text keeps: the longer is cut first, and an odd token goes to it.
 
-    >>> share_limit([3, 20], 10), share_limit([20, 8], 11)
+    >>> longest_first([3, 20], 10), longest_first([20, 8], 11)
     ([3, 7], [6, 5])
     """
     if len(sizes) == 1:

@@ -51,7 +51,7 @@ class StreamDecoder:
             return ""
         if len(selected) <= gil_slices.ITEMS:
             return self._steps(selected)
-        return gil_slices.join([self._steps(block) for block in gil_slices.blocks_of(selected)])
+        return gil_slices.join([self._steps(portion) for portion in gil_slices.sliced(selected)])
 
     def finish(self) -> str:
         """The text still held back. Call it once, after the last id."""
@@ -71,7 +71,7 @@ class StreamDecoder:
                 self._opening = None
             if opened:
                 return opened[0]
-        surface = decoding.joiner.surface(id)
+        surface = decoding.id_decoder.surface(id)
         if id not in decoding.byte_ids:
             return self._release() + self._utf8.decode(surface)
         self._held.append(id)
@@ -85,7 +85,7 @@ class StreamDecoder:
             return ""
         held, self._held = self._held, array("I")
         self._utf8.reset()
-        return self._decoding.joiner.join(held)
+        return self._decoding.id_decoder.join(held)
 
     def _filtered(self, text: str, last: bool) -> str:
         for apply in self._filters or ():

@@ -12,8 +12,8 @@ from tokenserve.engine import cutting, explaining, gil_slices
 from tokenserve.engine.batches import encoding as batches
 from tokenserve.engine.batches.batch import Batch, Part
 from tokenserve.engine.batches.padding import Side
+from tokenserve.engine.batches.parallel import map_row_groups
 from tokenserve.engine.batches.sequences import sequences_in
-from tokenserve.engine.batches.sharing import in_shares
 from tokenserve.engine.batches.texts import Texts
 from tokenserve.engine.compiled import CompiledPipeline
 from tokenserve.engine.decoding import NO_LIMIT
@@ -27,8 +27,8 @@ from tokenserve.engine.post_processor import (
     TextSlot,
     assemble,
     has_type_ids,
+    longest_first,
     room_for_texts,
-    share_limit,
 )
 from tokenserve.engine.prompt import ParsedText, Prompt, Segment
 from tokenserve.engine.sampling import Sample, check_sample_type, seeded
@@ -52,7 +52,11 @@ class Tokenizer:
         self.compiled = compiled = CompiledPipeline(pipeline) if isinstance(pipeline, Pipeline) else pipeline
         # Every call reads some of these, and a second lookup shows on short texts. So does a `cached_property` here or
         # in a subclass, since touching an object's `__dict__` makes all its attributes slower to read.
-        self._encoder, self._decoding, self._template = compiled.encoder, compiled.decoding, compiled.pipeline.template
+        self._encoder, self._decoding, self._post_processor = (
+            compiled.encoder,
+            compiled.decoding,
+            compiled.pipeline.post_processor,
+        )
         self._added_count, self._text_copies = compiled.added_count, compiled.text_copies
         self._is_plain, self._is_plain_with_special = compiled.is_plain, compiled.is_plain_with_special
 
@@ -96,7 +100,7 @@ class Tokenizer:
             ids = self._encode_part(text, parse_special_tokens, None, None, budget).ids
         if self._is_plain_with_special if add_special_tokens else self._is_plain:
             return ids
-        return assemble(self._template.layout(1, add_special_tokens), [Encoding(ids)]).ids
+        return assemble(self._post_processor.layout(1, add_special_tokens), [Encoding(ids)]).ids
 
     def count(
         self,
@@ -152,7 +156,7 @@ class Tokenizer:
             return self._encode_part(text, parse_special_tokens, None, None, budget)
         check_sample_type(sample)
         texts = [text] if text_pair is None else [text, text_pair]
-        layout, budget = self._template.layout(len(texts), add_special_tokens), self._shared(budget)
+        layout, budget = self._post_processor.layout(len(texts), add_special_tokens), self._shared(budget)
         if offsets is not None:
             _check_choice("offsets", offsets, spans.UNITS)
             offsets = cast(Unit, as_text(offsets))
@@ -162,17 +166,17 @@ class Tokenizer:
             self._encode_part(part, parse_special_tokens, offsets, sample and seeded(sample, pipeline, at), budget)
             for at, part in enumerate(texts)
         ]
-        sizes = shares = [len(part.ids) for part in parts]
+        sizes = kept = [len(part.ids) for part in parts]
         if room is not None:
-            shares = share_limit(sizes, room)
+            kept = longest_first(sizes, room)
             keep = Encoding.last if (truncation_side or self.truncation_side) == "left" else Encoding.first
-            parts = list(map(keep, parts, shares))
+            parts = list(map(keep, parts, kept))
         if layout == (TextSlot(0),) and text_pair is None:
             encoding = parts[0]
         else:
             with_type_ids = text_pair is not None or (self.compiled.has_single_type_ids and has_type_ids(layout, 1))
             encoding = assemble(layout, parts, with_type_ids)
-        encoding.truncated = any(share < size for share, size in zip(shares, sizes, strict=True))
+        encoding.truncated = any(left < size for left, size in zip(kept, sizes, strict=True))
         return encoding
 
     def decode(self, ids: Iterable[int], *, skip_special_tokens: bool = False, max_bytes: int = NO_LIMIT) -> str:
@@ -214,7 +218,7 @@ class Tokenizer:
         if seconds is not None and len(seconds) != len(firsts):
             raise InvalidField("text_pairs needs one text for each of texts", param="text_pairs")
         texts_in_row = 1 if seconds is None else 2
-        layout = self._template.layout(texts_in_row, add_special_tokens)
+        layout = self._post_processor.layout(texts_in_row, add_special_tokens)
         room = None if max_tokens is None else room_for_texts(layout, max_tokens)
         side = self.truncation_side if truncation_side is None else truncation_side
         _check_choice("truncation_side", side, SIDES)
@@ -242,7 +246,7 @@ class Tokenizer:
                 )
             return batches.tokenized_part(start, sides, tokenize, offsets is not None, with_type_ids)
 
-        return Batch(in_shares(firsts, encode, threads), with_type_ids, self.compiled.padding)
+        return Batch(map_row_groups(firsts, encode, threads), with_type_ids, self.compiled.padding)
 
     def count_batch(
         self,
@@ -265,7 +269,7 @@ class Tokenizer:
             with batches.naming_the_row(column, start):
                 return count_rows(self._encoder, rows, parse_special_tokens, budget, self._text_copies, added)
 
-        return list(chain.from_iterable(in_shares(column, count, threads)))
+        return list(chain.from_iterable(map_row_groups(column, count, threads)))
 
     def decode_batch(
         self, sequences: Any, *, skip_special_tokens: bool = False, max_bytes: int = NO_LIMIT
@@ -300,8 +304,8 @@ class Tokenizer:
 
     def token_bytes(self, id: int) -> bytes:
         """What an id adds in the middle of a text: perhaps part of a character. A special token is its own text."""
-        joiner = self._decoding.joiner
-        return joiner.surface(joiner.select([id], False)[0]) or self.compiled.added.get(id, "").encode()
+        id_decoder = self._decoding.id_decoder
+        return id_decoder.surface(id_decoder.select([id], False)[0]) or self.compiled.added.get(id, "").encode()
 
     def truncate(
         self,
@@ -324,7 +328,7 @@ class Tokenizer:
         if keep is None:
             keep = "end" if self.truncation_side == "left" else "start"
         _check_choice("keep", keep, ("start", "end"))
-        room_for_texts(self._template.layout(1, add_special_tokens), limit := as_token_limit(max_tokens))
+        room_for_texts(self._post_processor.layout(1, add_special_tokens), limit := as_token_limit(max_tokens))
         return cutting.truncate(self._tokenized(text, add_special_tokens, parse_special_tokens, budget), limit, keep)
 
     def chunks(
@@ -372,7 +376,7 @@ class Tokenizer:
             text = as_text(text)
         if unit is None:
             return Encoding(self._encoder.encode(text, parse_special, budget, sample))
-        trims = self._template.trims
+        trims = self._post_processor.trims
         ids, positions, margins = self._encoder.track(text, parse_special, budget, sample, bool(trims))
         if trims:
             spans.convert(text, positions, "byte", "char", budget)
@@ -396,10 +400,10 @@ class Tokenizer:
                 part = self._encode_part(segment.text, isinstance(segment, ParsedText), unit, sample, budget)
             gil_slices.extend(ids, part.ids)
             if part.spans is not None:
-                for block in gil_slices.blocks_of(part.spans):
+                for portion in gil_slices.sliced(part.spans):
                     if budget is not None:
                         budget.check_stopped()
-                    positions.extend(map(start.__add__, block) if start else block)
+                    positions.extend(map(start.__add__, portion) if start else portion)
             start += length
         return Encoding(ids, positions if unit else None)
 

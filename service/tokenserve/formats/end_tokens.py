@@ -13,7 +13,7 @@ END_TOKENS = {
 
 def added_end_ids(pipeline: Pipeline) -> tuple[tuple[int, ...], tuple[int, ...]]:
     """The BOS, if add_special_tokens gives a text one, and likewise the EOS."""
-    slots = pipeline.template.single
+    slots = pipeline.post_processor.single
     before, after = ((slot.id,) if isinstance(slot, TokenSlot) else () for slot in (slots[0], slots[-1]))
     return before, after
 

@@ -167,11 +167,13 @@ def _with_sentence_config(files: ModelFiles, sentence: SentenceConfig, config: M
     sentence.check_supported(dict(files.config))
     pipeline = sentence.apply(files.pipeline)
     if ends := {key: value for key, value in sentence.load_arguments.items() if key in END_ARGUMENTS}:
-        pipeline = replace(pipeline, template=config.asked_ends(pipeline, ends))
+        pipeline = replace(pipeline, post_processor=config.asked_ends(pipeline, ends))
     limit, source = sentence.limit(dict(files.config), config.limit()) or (None, None)
     changed = replace(files, pipeline=pipeline, max_model_len=limit, max_model_len_source=source)
     if pipeline != files.pipeline:
-        difference = f"{pipeline.normalizers != files.pipeline.normalizers} {pipeline.template}"
+        # Users have stored these fingerprints, so the text that goes into them cannot follow the class's name.
+        ends_added = repr(pipeline.post_processor).replace("PostProcessor", "Template", 1)
+        difference = f"{pipeline.normalizers != files.pipeline.normalizers} {ends_added}"
         follows = f"{files.follows}, with sentence-transformers' settings"
         changed = replace(changed, fingerprint=variant_fingerprint(files.fingerprint, difference), follows=follows)
     elif limit == files.max_model_len:

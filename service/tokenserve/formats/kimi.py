@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from tokenserve.engine import steps
+from tokenserve.engine import preprocessing
 from tokenserve.engine.patterns.known import KIMI
 from tokenserve.engine.pipeline import Pipeline
 from tokenserve.formats import ranks
@@ -38,7 +38,7 @@ def _pipeline(text: str, config: ModelConfig) -> Pipeline:
     ids = range(first, max(first + RESERVED_TOKENS, *(id + 1 for id in named if id < first + 2 * RESERVED_TOKENS), 0))
     special = {named[id].content if id in named else f"<|reserved_token_{id}|>": id for id in ids}
     pipeline = ranks.read_rank_file(text, ReadOptions(pattern=KIMI, special_tokens=special))
-    return replace(pipeline, first_cuts=(steps.FixedLength(LONGEST_TEXT), steps.LongRuns(LONGEST_RUN)))
+    return replace(pipeline, first_cuts=(preprocessing.FixedLength(LONGEST_TEXT), preprocessing.LongRuns(LONGEST_RUN)))
 
 
 def _with_chat_format(model: ModelFiles) -> ModelFiles:

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from tokenserve.engine.batches.padding import Padding
 from tokenserve.engine.pipeline import AddedToken, Pipeline
-from tokenserve.engine.post_processor import Template
+from tokenserve.engine.post_processor import PostProcessor
 from tokenserve.formats.auto_tokenizer import added_tokens, remote_code
 from tokenserve.formats.auto_tokenizer.building import ClassInputs, build
 from tokenserve.formats.auto_tokenizer.python_steps import with_python_steps
@@ -114,18 +114,18 @@ class ModelConfig:
         if self.entry:
             pipeline = build(self.class_name, self.entry, inputs)
         else:
-            pipeline = replace(file, template=inputs.asked_ends() or file.template)
+            pipeline = replace(file, post_processor=inputs.asked_ends() or file.post_processor)
         if self._follows_remote_code and inputs.flag("add_eos_token"):
-            pipeline = replace(pipeline, template=self.asked_ends(pipeline, {"add_eos_token": True}))
+            pipeline = replace(pipeline, post_processor=self.asked_ends(pipeline, {"add_eos_token": True}))
         return with_python_steps(self.class_name, pipeline, inputs, self._model)
 
-    def asked_ends(self, pipeline: Pipeline, arguments: Json) -> Template:
-        """The template when add_bos_token or add_eos_token is among the arguments that the class is made with."""
+    def asked_ends(self, pipeline: Pipeline, arguments: Json) -> PostProcessor:
+        """The post-processor when add_bos_token or add_eos_token is among the arguments that the class is made with."""
         if self.entry and not self.entry["obeys_add_bos_token"]:
-            return pipeline.template
+            return pipeline.post_processor
         tokens = {key: value for key, value in self.settings().items() if not key.startswith("add_")}
         settings = (self.entry["settings"] if self.entry else {}) | tokens | arguments
-        return ClassInputs(pipeline, settings, False, False).asked_ends() or pipeline.template
+        return ClassInputs(pipeline, settings, False, False).asked_ends() or pipeline.post_processor
 
     def with_padding(self, pipeline: Pipeline) -> Pipeline:
         """transformers takes only the sides and the pad token's spelling from a tokenizer.json, and no pad type id."""

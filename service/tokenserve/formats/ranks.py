@@ -8,7 +8,7 @@ from collections.abc import Mapping, Sequence
 from tokenserve.engine import Merges, Vocabulary
 from tokenserve.engine.pipeline import AddedToken, Bpe, Pipeline
 from tokenserve.engine.post_processor import surrounding
-from tokenserve.engine.steps import Regex, Split
+from tokenserve.engine.preprocessing import Regex, Split
 from tokenserve.errors import InvalidVocabulary, UnsupportedVocabulary, excerpt
 from tokenserve.formats.encodings import ENCODINGS, PublishedEncoding
 from tokenserve.formats.fields import checked_id
@@ -69,5 +69,5 @@ def ranked_pipeline(vocabulary: Vocabulary, pattern: str, special: Mapping[str, 
         Bpe(vocabulary, merges, raw_bytes=True, whole_words=True),
         added_tokens=tuple(AddedToken(content, id) for content, id in special.items()),
         splitters=(Split(Regex(pattern, "rust"), "Removed", invert=True),),
-        template=surrounding(before=first),
+        post_processor=surrounding(before=first),
     )

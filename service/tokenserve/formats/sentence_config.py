@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import replace
 
-from tokenserve.engine import steps
+from tokenserve.engine import preprocessing
 from tokenserve.engine.pipeline import Pipeline
 from tokenserve.errors import UnsupportedVocabulary
 from tokenserve.formats.context_length import ContextLength, stated
@@ -80,10 +80,12 @@ class SentenceConfig:
         pipeline = with_padding_settings(pipeline, self.load_arguments | of_task | self._call_arguments)
         if not self._fields.get("do_lower_case") or _lowercases(pipeline.normalizers):
             return pipeline
-        return replace(pipeline, normalizers=(steps.Lowercase(), *pipeline.normalizers))
+        return replace(pipeline, normalizers=(preprocessing.Lowercase(), *pipeline.normalizers))
 
 
-def _lowercases(normalizers: tuple[steps.Normalizer, ...]) -> bool:
+def _lowercases(normalizers: tuple[preprocessing.Normalizer, ...]) -> bool:
     """sentence-transformers does add its step before BERT's, but that changes nothing if BERT's lowercases."""
     first = normalizers[0] if normalizers else None
-    return steps.Lowercase() in normalizers or (isinstance(first, steps.BertNormalizer) and first.lowercase)
+    return preprocessing.Lowercase() in normalizers or (
+        isinstance(first, preprocessing.BertNormalizer) and first.lowercase
+    )

@@ -8,8 +8,8 @@ from typing import Any
 from tokenserve.engine import Merges
 from tokenserve.engine.decoders import SentencePieceDecoder
 from tokenserve.engine.pipeline import AddedToken, Bpe, Pipeline, Unigram, to_float32
-from tokenserve.engine.post_processor import Template, surrounding
-from tokenserve.engine.steps import SPACE_MARKER, SentencePieceNormalizer
+from tokenserve.engine.post_processor import PostProcessor, surrounding
+from tokenserve.engine.preprocessing import SPACE_MARKER, SentencePieceNormalizer
 from tokenserve.errors import UnsupportedVocabulary, excerpt
 from tokenserve.formats.auto_tokenizer.converting import converted
 from tokenserve.formats.file_set import VocabularyFile
@@ -67,7 +67,7 @@ def _pipeline(proto: Any) -> Pipeline:
         _bpe(pieces) if is_bpe else _unigram(pieces),
         added_tokens=tuple(added),
         normalizers=(_normalizer(settings, protected, proto.trainer.treat_whitespace_as_suffix),),
-        template=_template(pieces, proto.trainer),
+        post_processor=_post_processor(pieces, proto.trainer),
         decoders=(decoder,),
     )
 
@@ -83,7 +83,7 @@ def _normalizer(settings: Any, protected: tuple[str, ...], as_suffix: bool) -> S
     )
 
 
-def _template(pieces: Pieces, trainer: Any) -> Template:
+def _post_processor(pieces: Pieces, trainer: Any) -> PostProcessor:
     """The file does not say which its model wants. Llama, Mistral and Gemma want BOS; T5, which has none, EOS."""
     found = [pieces.vocabulary.id_of(piece) for piece in (trainer.bos_piece, trainer.eos_piece)]
     bos, eos = ([id] if id is not None and pieces.types[id] == CONTROL else [] for id in found)

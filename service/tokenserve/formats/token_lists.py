@@ -4,11 +4,11 @@ import re
 from dataclasses import replace
 from pathlib import Path
 
-from tokenserve.engine import Vocabulary, steps
+from tokenserve.engine import Vocabulary, preprocessing
 from tokenserve.engine.byte_level import ALPHABET
 from tokenserve.engine.decoders import JoinWordPieces, UnspellBytes
 from tokenserve.engine.pipeline import AddedToken, Bpe, Pipeline, WordPiece
-from tokenserve.engine.post_processor import Template, bert_template
+from tokenserve.engine.post_processor import PostProcessor, bert_post_processor
 from tokenserve.errors import InvalidVocabulary, UnsupportedVocabulary
 from tokenserve.formats.fields import Json, vocabulary_from
 from tokenserve.formats.file_set import VocabularyFile
@@ -113,9 +113,11 @@ def _wordpiece(text: str, lowercase: bool | None, unknown: str) -> Pipeline:
     return Pipeline(
         WordPiece(vocabulary, ids[unknown]),
         added_tokens=tuple(AddedToken(token, id) for token, id in ids.items()),
-        normalizers=(steps.BertNormalizer(strip_accents=lowercase, lowercase=lowercase),),
-        splitters=(steps.BertSplit(),),
-        template=bert_template(ids["[CLS]"], ids["[SEP]"]) if {"[CLS]", "[SEP]"} <= ids.keys() else Template(),
+        normalizers=(preprocessing.BertNormalizer(strip_accents=lowercase, lowercase=lowercase),),
+        splitters=(preprocessing.BertSplit(),),
+        post_processor=bert_post_processor(ids["[CLS]"], ids["[SEP]"])
+        if {"[CLS]", "[SEP]"} <= ids.keys()
+        else PostProcessor(),
         decoders=(JoinWordPieces(),),
     )
 
@@ -136,10 +138,10 @@ def _bpe(ids: Json, merges_text: str, pattern: str | None, any_style: bool = Fal
         raise InvalidVocabulary(
             "merges.txt leaves many tokens unmade; it is cut short, or belongs to another vocab.json"
         )
-    split = (steps.Split(steps.Regex(pattern)),) if pattern else ()
+    split = (preprocessing.Split(preprocessing.Regex(pattern)),) if pattern else ()
     return Pipeline(
         Bpe(vocabulary, merges),
         added_tokens=tuple(AddedToken(token, ids[token]) for token in special),
-        splitters=(*split, steps.ByteLevel(use_regex=not pattern)),
+        splitters=(*split, preprocessing.ByteLevel(use_regex=not pattern)),
         decoders=(UnspellBytes(),),
     )

@@ -4,11 +4,11 @@ import re
 import warnings
 from itertools import accumulate
 
-from tokenserve.engine.steps import SPACE_MARKER
+from tokenserve.engine.preprocessing import SPACE_MARKER
 from tokenserve.training.corpus import TrainingWarning
 from tokenserve.training.kernels.counting import WordCounts
 from tokenserve.training.options import TrainingOptions, require_room
-from tokenserve.training.recipes import Recipe
+from tokenserve.training.pipeline_config import PipelineConfig
 
 # The share of the text whose characters keep a token. It is the default of sentencepiece's character_coverage.
 COVERAGE = 0.9995
@@ -16,11 +16,11 @@ COVERAGE = 0.9995
 SHARE_OF_ROOM = 0.5
 
 
-def within_room(words: WordCounts, options: TrainingOptions, recipe: Recipe) -> WordCounts:
+def within_room(words: WordCounts, options: TrainingOptions, pipeline: PipelineConfig) -> WordCounts:
     """The words as they are if all their characters fit, and otherwise without the rarest."""
     if options.kind == "bytes":
         return words
-    counts, room = words.alphabet(), options.vocab_size - len(recipe.reserved)
+    counts, room = words.alphabet(), options.vocab_size - len(pipeline.reserved)
     # WordPiece has a second token for a character that continues a word.
     later = words.alphabet(after_first=True) if options.kind == "wordpiece" else {}
     if len(counts) + len(later) <= room:
@@ -30,12 +30,12 @@ def within_room(words: WordCounts, options: TrainingOptions, recipe: Recipe) -> 
     total = sum(counts.values())
     covered = accumulate(map(counts.__getitem__, ranked))
     kept = next(number for number, count in enumerate(covered, 1) if count >= COVERAGE * total)
-    if recipe.byte_fallback and kept > room:
+    if pipeline.byte_fallback and kept > room:
         kept = max(int(SHARE_OF_ROOM * room), 1)
-    can_fall_back = not recipe.byte_fallback and options.kind != "wordpiece"
+    can_fall_back = not pipeline.byte_fallback and options.kind != "wordpiece"
     needed = kept + sum(char in later for char in ranked[:kept])
-    require_room(options.vocab_size, len(recipe.reserved), needed, can_fall_back)
-    if not recipe.byte_fallback:
+    require_room(options.vocab_size, len(pipeline.reserved), needed, can_fall_back)
+    if not pipeline.byte_fallback:
         share = sum(map(counts.__getitem__, ranked[kept:])) / total
         loss = f"the {len(ranked) - kept:,} rarest characters, {share:.3%} of the text, do not fit and will be unknown"
         advice = "ask for a larger vocabulary" + ", or for byte_fallback" * can_fall_back

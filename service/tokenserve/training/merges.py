@@ -7,7 +7,7 @@ from tokenserve.formats.fields import Json
 from tokenserve.training.kernels.counting import Spelled, WordCounts
 from tokenserve.training.kernels.merging import Merger
 from tokenserve.training.options import Progress, TrainingOptions, require_room
-from tokenserve.training.recipes import UNKNOWN, Recipe
+from tokenserve.training.pipeline_config import UNKNOWN, PipelineConfig
 
 CONTINUATION = "##"
 MAX_WORD_CHARS = 100
@@ -21,8 +21,8 @@ class Learned:
     merges: list[tuple[str, str]]
 
 
-def train_bpe(words: WordCounts, options: TrainingOptions, recipe: Recipe, progress: Progress) -> Json:
-    learned = learn_merges(words, options, recipe.reserved, progress)
+def train_bpe(words: WordCounts, options: TrainingOptions, pipeline: PipelineConfig, progress: Progress) -> Json:
+    learned = learn_merges(words, options, pipeline.reserved, progress)
     return {
         "type": "BPE",
         "dropout": None,
@@ -30,20 +30,20 @@ def train_bpe(words: WordCounts, options: TrainingOptions, recipe: Recipe, progr
         "continuing_subword_prefix": None,
         "end_of_word_suffix": None,
         "fuse_unk": False,
-        "byte_fallback": recipe.byte_fallback,
+        "byte_fallback": pipeline.byte_fallback,
         "ignore_merges": False,
         "vocab": learned.ids,
         "merges": learned.merges,
     }
 
 
-def train_wordpiece(words: WordCounts, options: TrainingOptions, recipe: Recipe, progress: Progress) -> Json:
+def train_wordpiece(words: WordCounts, options: TrainingOptions, pipeline: PipelineConfig, progress: Progress) -> Json:
     return {
         "type": "WordPiece",
         "unk_token": "[UNK]",
         "continuing_subword_prefix": CONTINUATION,
         "max_input_chars_per_word": MAX_WORD_CHARS,
-        "vocab": learn_merges(words, options, recipe.reserved, progress).ids,
+        "vocab": learn_merges(words, options, pipeline.reserved, progress).ids,
     }
 
 

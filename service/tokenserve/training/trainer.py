@@ -21,7 +21,7 @@ from tokenserve.training.folder import write_folder
 from tokenserve.training.kernels.counting import WordCounts
 from tokenserve.training.merges import MAX_WORD_CHARS, train_bpe, train_wordpiece
 from tokenserve.training.options import Progress, TrainingOptions
-from tokenserve.training.recipes import Recipe, recipe_for
+from tokenserve.training.pipeline_config import PipelineConfig, pipeline_config_for
 from tokenserve.training.roles import tokenizer_config
 from tokenserve.training.unigram import train_unigram
 
@@ -74,9 +74,9 @@ class _EvenSample:
 
 def train(texts: Iterable[str], options: TrainingOptions, progress: Progress | None = None) -> Trained:
     report = progress or (lambda stage, done, total: None)
-    recipe, sample, size, blank = recipe_for(options), _EvenSample(), 0, True
+    pipeline, sample, size, blank = pipeline_config_for(options), _EvenSample(), 0, True
     words = WordCounts(MAX_WORD_CHARS) if options.algorithm == "wordpiece" else WordCounts()
-    counter = _counter(recipe, words)
+    counter = _counter(pipeline, words)
     for text in texts:
         counter.count(text, parse_special=True)
         sample.offer(text)
@@ -85,8 +85,8 @@ def train(texts: Iterable[str], options: TrainingOptions, progress: Progress | N
     if blank or not len(words):
         raise InvalidCorpus("the corpus is empty: it has no words to learn from")
     del counter  # It would keep the old words in memory beside the new.
-    words = within_room(words, options, recipe)
-    json = orjson.dumps(recipe.document(TRAINERS[options.algorithm](words, options, recipe, report))) + b"\n"
+    words = within_room(words, options, pipeline)
+    json = orjson.dumps(pipeline.document(TRAINERS[options.algorithm](words, options, pipeline, report))) + b"\n"
     tokenizer = Tokenizer(read_tokenizer_json(orjson.loads(json)))
     if tokenizer.vocab_size < options.vocab_size:
         message = (
@@ -107,6 +107,6 @@ def measure(tokenizer: Tokenizer, texts: Iterable[str], advice: str | None = Non
     return Report(tokenizer.vocab_size, size / max(tokens, 1), unknown / max(tokens, 1), advice)
 
 
-def _counter(recipe: Recipe, words: WordCounts) -> Encoder:
-    """The recipe's own steps, ending in a count of the words where the model will be."""
-    return Encoder(word_stages(recipe.without_model(), {}), words)
+def _counter(pipeline: PipelineConfig, words: WordCounts) -> Encoder:
+    """The pipeline's own stages, ending in a count of the words where the model will be."""
+    return Encoder(word_stages(pipeline.without_model(), {}), words)

@@ -10,7 +10,7 @@ from tokenserve.training.kernels.counting import Spelled, WordCounts
 from tokenserve.training.kernels.lattice import Lattice
 from tokenserve.training.kernels.substrings import frequent_substrings
 from tokenserve.training.options import Progress, TrainingOptions
-from tokenserve.training.recipes import Recipe
+from tokenserve.training.pipeline_config import PipelineConfig
 
 # More seeds than this let rare whole words crowd out the common parts: slower, and worse on other text.
 SEEDS_PER_PIECE = 6
@@ -23,8 +23,8 @@ LEAST_FINAL_COUNT = 0.5
 SCORE_DIGITS = 6
 
 
-def train_unigram(words: WordCounts, options: TrainingOptions, recipe: Recipe, progress: Progress) -> Json:
-    reserved, alphabet = recipe.reserved, words.alphabet()
+def train_unigram(words: WordCounts, options: TrainingOptions, pipeline: PipelineConfig, progress: Progress) -> Json:
+    reserved, alphabet = pipeline.reserved, words.alphabet()
     wanted = options.vocab_size - len(reserved)
     progress("Finding substrings", 0, None)
     seeds = _seeds(words, alphabet, set(reserved), wanted, options.max_piece_chars)
@@ -44,7 +44,7 @@ def train_unigram(words: WordCounts, options: TrainingOptions, recipe: Recipe, p
         "type": "Unigram",
         "unk_id": 0,
         "vocab": _scored(reserved, pieces, counts),
-        "byte_fallback": recipe.byte_fallback,
+        "byte_fallback": pipeline.byte_fallback,
     }
 
 

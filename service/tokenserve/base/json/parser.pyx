@@ -27,7 +27,7 @@ def loads(str text not None, Budget budget not None, Py_ssize_t max_values, bint
 
     It raises ValueError or RecursionError where json.loads does.
     """
-    cdef Parser parser = Parser.__new__(Parser)
+    cdef JsonParser parser = JsonParser.__new__(JsonParser)
     parser._text, parser._budget, parser._max_values, parser._counts_keys = text, budget, max_values, counts_keys
     value = parser._value()
     parser._peek()
@@ -38,7 +38,7 @@ def loads(str text not None, Budget budget not None, Py_ssize_t max_values, bint
 
 @cython.final
 @cython.no_gc
-cdef class Parser:
+cdef class JsonParser:
     cdef str _text
     cdef Budget _budget
     cdef Py_ssize_t _at, _max_values

@@ -34,7 +34,7 @@ def to_json(x, ensure_ascii=False, indent=None, separators=None, sort_keys=False
     if type(comma) is not str or type(colon) is not str or (indent is not None and type(indent) is not str):
         # Whether such options fail depends on the value, and on the version of Python.
         return json.dumps(x, ensure_ascii=ensure_ascii, indent=indent, separators=(comma, colon), sort_keys=sort_keys)
-    cdef Writer writer = new_writer(budget, comma, colon)
+    cdef JsonWriter writer = new_writer(budget, comma, colon)
     writer.indent, writer.ascii_only, writer.sorts = indent, ensure_ascii, sort_keys
     return writer.text_of(x)
 
@@ -51,7 +51,7 @@ def as_text(value, Budget budget not None):
 
 def compact_items(list values not None, str separator not None, Budget budget not None):
     """Each value as compact JSON, with the separator between them."""
-    cdef Writer writer = new_writer(budget, ",", ":")
+    cdef JsonWriter writer = new_writer(budget, ",", ":")
     cdef str before = ""
     for value in values:
         writer.output.write(before)
@@ -62,20 +62,20 @@ def compact_items(list values not None, str separator not None, Budget budget no
 
 def canonical(value, Budget budget not None):
     """JSON with its keys sorted at every depth, and escapes for whatever is not ASCII."""
-    cdef Writer writer = new_writer(budget, ", ", ": ")
+    cdef JsonWriter writer = new_writer(budget, ", ", ": ")
     writer.ascii_only = writer.sorts = True
     return writer.text_of(value)
 
 
 def indented(value, Budget budget not None):
     """What `indent=2` gives, except that nothing is indented by more than DEEPEST_INDENT levels."""
-    cdef Writer writer = new_writer(budget, ",", ": ")
+    cdef JsonWriter writer = new_writer(budget, ",", ": ")
     writer.indent, writer.widest_margin = "  ", len("\n") + 2 * DEEPEST_INDENT
     return writer.text_of(value)
 
 
-cdef Writer new_writer(Budget budget, str comma, str colon):
-    cdef Writer writer = Writer.__new__(Writer)
+cdef JsonWriter new_writer(Budget budget, str comma, str colon):
+    cdef JsonWriter writer = JsonWriter.__new__(JsonWriter)
     writer.output = TextBuffer.__new__(TextBuffer, budget)
     writer.comma, writer.colon, writer.widest_margin = comma, colon, PY_SSIZE_T_MAX
     return writer
@@ -83,7 +83,7 @@ cdef Writer new_writer(Budget budget, str comma, str colon):
 
 @cython.final
 @cython.no_gc
-cdef class Writer:
+cdef class JsonWriter:
     cdef TextBuffer output
     cdef str comma, colon, indent
     cdef Py_ssize_t widest_margin

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 from tokenserve.base.plaintext import text_blocks
 from tokenserve.base.records import columns, file_names, parquet
-from tokenserve.base.records.detection import Sample, sampled
+from tokenserve.base.records.detection import RowSample, sampled
 from tokenserve.base.records.folders import Walk
 from tokenserve.base.records.quoting import UnclearQuotes
 from tokenserve.errors import BinaryFile, InvalidField, MissingField, UnreadableText, WrongEncoding, excerpt, listed
@@ -105,7 +105,7 @@ class DataReader:
             return Content(True, iter(()))
         return Content(True, self._columns(file, blocks, [self._field_of(file, sample)], as_it_is))
 
-    def _field_of(self, file: DataFile, sample: Sample) -> str:
+    def _field_of(self, file: DataFile, sample: RowSample) -> str:
         other, plain = map(self.options.spelled, ("field", "plain"))
         usual = self.options.usual_field if self._may_have_usual_field(file.path.name) else None
         if usual and usual in sample.names and not sample.has_much_more_than(usual):

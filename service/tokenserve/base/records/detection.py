@@ -40,7 +40,7 @@ WORDS = re.compile(r"[^\W\d_]\S* +\S*[^\W\d_]|[^\W\0-\u0dff]{4}")
 
 
 @dataclass(frozen=True, slots=True)
-class Sample:
+class RowSample:
     """The fields of a data set, and its first rows."""
 
     names: list[str]
@@ -98,15 +98,15 @@ def _may_hold_words(value: Any) -> bool:
     return isinstance(value, list | dict) and bool(value)
 
 
-def sample_of_rows(rows: list[Any]) -> Sample:
-    return Sample(list(dict.fromkeys(name for row in rows if isinstance(row, dict) for name in row)), rows)
+def sample_of_rows(rows: list[Any]) -> RowSample:
+    return RowSample(list(dict.fromkeys(name for row in rows if isinstance(row, dict) for name in row)), rows)
 
 
-def sampled(name: str, blocks: Iterator[str]) -> tuple[Sample | None, Iterator[str]]:
+def sampled(name: str, blocks: Iterator[str]) -> tuple[RowSample | None, Iterator[str]]:
     """A sample if the file of this name is a data set, and its blocks again."""
     start = next(blocks, "")
     if file_names.DATA_FILE.search(name) and EMPTY.fullmatch(start) and len(start) < SAMPLED_TABLE_CHARS:
-        return Sample([], []), chain([start], blocks)
+        return RowSample([], []), chain([start], blocks)
     if file_names.TABLE.search(name) and not is_json(start):
         return _of_table(name, start), chain([start], blocks)
     has_json_name = bool(file_names.JSON.search(name) or file_names.JSON_LINES.search(name))
@@ -158,7 +158,7 @@ def _is_mainly_text(document: dict[str, Any]) -> bool:
     return any(plain_name(each) in TEXT_NAMES for each in names)
 
 
-def _of_array_under_a_heading(start: str) -> Sample | None:
+def _of_array_under_a_heading(start: str) -> RowSample | None:
     """As it is copied from a chat or a README, which may be for its texts or to be sent as it is."""
     if not (heading := FENCE_OR_COMMENT.match(start)) or not ARRAY.match(start, heading.end()):
         return None
@@ -166,7 +166,7 @@ def _of_array_under_a_heading(start: str) -> Sample | None:
     return replace(sample, is_doubtful=True) if sample.text_field() else None
 
 
-def _of_table(name: str, start: str) -> Sample:
+def _of_table(name: str, start: str) -> RowSample:
     lines = _top_lines(start)
     header = _header_in(name, lines)
     above, separator = header or (0, separators_for(name)[0])
@@ -174,10 +174,10 @@ def _of_table(name: str, start: str) -> Sample:
     names = [name.strip() for name in names]
     if not header or (above and len(names) == 1):
         rows = []  # The names may be a row's cells, so only a usual name can be trusted.
-    return Sample(list(filter(None, names)), [dict(zip(names, row, strict=False)) for row in rows])
+    return RowSample(list(filter(None, names)), [dict(zip(names, row, strict=False)) for row in rows])
 
 
-def _of_nameless_table(start: str) -> Sample | None:
+def _of_nameless_table(start: str) -> RowSample | None:
     """Prose has commas too, so the header must look like one, and the rows must agree with it."""
     if not _may_have_header(start[:SNIFFED_BYTES]):
         return None

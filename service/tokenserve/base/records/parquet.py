@@ -11,7 +11,7 @@ from typing import IO, Any
 
 from tokenserve.base.extras import from_extra
 from tokenserve.base.plaintext import STANDARD_INPUT
-from tokenserve.base.records.detection import SAMPLED_ROWS, Sample
+from tokenserve.base.records.detection import SAMPLED_ROWS, RowSample
 from tokenserve.base.records.fields import plain_name
 from tokenserve.errors import MissingField, UnreadableText, excerpt
 
@@ -36,7 +36,7 @@ def is_parquet(path: Path) -> bool:
         return False  # Whatever reads it next will say why.
 
 
-def text_columns(path: Path, fields: Sequence[str], choose: Callable[[Sample], str]) -> Iterator[Any]:
+def text_columns(path: Path, fields: Sequence[str], choose: Callable[[RowSample], str]) -> Iterator[Any]:
     """Arrow arrays of strings. A field is a column's name, or a dotted path into a column of structs.
 
     If there are no fields, `choose` picks one.
@@ -53,13 +53,13 @@ def text_columns(path: Path, fields: Sequence[str], choose: Callable[[Sample], s
                     yield column
 
 
-def _sample_of(file: Any) -> Sample:
+def _sample_of(file: Any) -> RowSample:
     """Strings are read, nested ones too. Any other column that may hold words, such as of images, has a stand-in."""
     schema = file.schema_arrow
     strings = [column.name for column in schema if _holds_strings(str(column.type))]
     others = {column.name: [column.name] if column.type.num_fields else 0 for column in schema}
     first = next(file.iter_batches(SAMPLED_ROWS, columns=strings, use_threads=False), None) if strings else None
-    return Sample(list(schema.names), [others | row for row in (first.to_pylist() if first else [{}])])
+    return RowSample(list(schema.names), [others | row for row in (first.to_pylist() if first else [{}])])
 
 
 def _holds_strings(type_name: str) -> bool:

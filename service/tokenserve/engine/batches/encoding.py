@@ -1,4 +1,4 @@
-"""Turns one share of a batch's rows into a part of its result."""
+"""Turns one group of a batch's rows into a part of its result."""
 
 import sys
 from array import array
@@ -18,7 +18,7 @@ from tokenserve.engine.kernels.batch.encoding import encode_rows, null_flags
 from tokenserve.engine.post_processor import Encoding, Layout, TextSlot, has_type_ids
 from tokenserve.errors import InvalidField
 
-# A share's rows from the column of texts and, if there is one, from the column of second texts.
+# A group's rows from the column of texts and, if there is one, from the column of second texts.
 Sides = Sequence[tuple[Texts, Rows]]
 
 

@@ -30,7 +30,7 @@ ctypedef struct Entry:  # Where one id's bytes are in the blob. An id that is no
 
 
 @cython.final
-cdef class Joiner:
+cdef class IdDecoder:
     """Turns ids into text. An id's "surface" is the bytes that it stands for. Invalid UTF-8 becomes U+FFFD.
 
     The reference libraries differ over a run of byte fallback tokens (`byte_ids`) that is not valid UTF-8. Normally
@@ -68,7 +68,7 @@ cdef class Joiner:
                     self.entries[id].flags |= flag
 
     def with_empty_filled(self, dict spellings not None):
-        """A joiner in which each of these ids that stands for no bytes stands for its spelling instead."""
+        """A decoder in which each of these ids that stands for no bytes stands for its spelling instead."""
         cdef size_t id
         cdef dict filled = {}
         for id, spelling in spellings.items():
@@ -77,7 +77,7 @@ cdef class Joiner:
         if not filled:
             return self
         surfaces = Vocabulary([self.surface(id) if self.knows(id) else None for id in range(self.size)])
-        return Joiner(surfaces, filled, (), (), False)
+        return IdDecoder(surfaces, filled, (), (), False)
 
     cdef inline bint knows(self, size_t id) noexcept nogil:
         return id < self.size and self.entries[id].flags

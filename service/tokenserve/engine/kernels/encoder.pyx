@@ -9,7 +9,7 @@ from tokenserve.base.string_views cimport String, view_of
 from .base.memory cimport BULK, Buffer, release, uint32_array
 from .base.transcoding cimport to_utf8
 from .chain.stage cimport MAX_STAGES, Run, Sampling, Span, Stage, Text, check_stopped, stop_flag_of, too_much_text
-from .models.gatherer cimport Gatherer
+from .models.word_buffer cimport WordBuffer
 from .models.word_encoder cimport WordEncoder
 from .models.wordcache cimport WordCache
 
@@ -68,7 +68,7 @@ cdef class Encoder:
         self.stages = len(stages) + 1
         if self.stages > MAX_STAGES:
             raise InvalidVocabulary(f"the pipeline has over {MAX_STAGES} steps")
-        self.first, self.model = Gatherer(model), model
+        self.first, self.model = WordBuffer(model), model
         self.always_tracks = always_tracks
         for slot, stage in enumerate(reversed(stages), 1):
             stage.next, stage.slot, self.first = self.first, slot, stage
@@ -129,7 +129,7 @@ cdef class Encoder:
         run.parse_special, run.tracking = parse_special, self.always_tracks
         run.counting = run.trimming = run.sampling.on = False
         run.count = run.room = run.counted = 0
-        run.words = run.gathered = run.budget = NULL
+        run.words = run.pending = run.budget = NULL
         run.max_tokens, run.max_bytes = SIZE_MAX, MAX_TEXT_BYTES
         run.stopped = stop_flag_of(budget)
         if budget is not None:

@@ -6,7 +6,7 @@ from functools import cache
 from tokenserve.engine import unicode
 from tokenserve.engine.kernels.split import scanners
 from tokenserve.engine.kernels.tables.char_classes import CharClasses
-from tokenserve.engine.steps import Regex
+from tokenserve.engine.preprocessing import Regex
 
 _CONTRACTION = r"(?i:'s|'t|'re|'ve|'m|'ll|'d)"
 _SPACES = r"\s*[\r\n]+|\s+(?!\S)|\s+"

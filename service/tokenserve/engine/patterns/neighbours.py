@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from tokenserve.engine import unicode
 from tokenserve.engine.patterns.syntax import Chars, Group, Node, Repeat, can_be_empty, parse
-from tokenserve.engine.steps import Pattern
+from tokenserve.engine.preprocessing import Pattern
 from tokenserve.engine.unicode import Edges
 
 PLAIN, ATOMIC = ":", ">"
@@ -54,7 +54,7 @@ def keeps_apart(pattern: Pattern, left: str, right: str) -> bool:
 
     That holds if no attempt can go on from the left one to the right one, even to look ahead, and none looks back.
 
-    >>> from tokenserve.engine.steps import Regex
+    >>> from tokenserve.engine.preprocessing import Regex
     >>> keeps_apart(Regex(" ?[a-z]+"), "a", " "), keeps_apart(Regex(" ?[a-z]+"), " ", "a")
     (True, False)
     """

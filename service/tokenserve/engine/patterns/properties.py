@@ -5,7 +5,7 @@ from functools import cache
 from string import ascii_letters
 
 from tokenserve.engine import unicode
-from tokenserve.engine.steps import Dialect
+from tokenserve.engine.preprocessing import Dialect
 from tokenserve.engine.unicode import Edges
 
 LONG_CATEGORY_NAMES = {

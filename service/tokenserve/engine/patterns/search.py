@@ -15,7 +15,7 @@ from tokenserve.engine.kernels.split.thousands import ThousandsMatcher
 from tokenserve.engine.patterns.alphabet import Alphabet
 from tokenserve.engine.patterns.automaton import automaton_for
 from tokenserve.engine.patterns.syntax import Chars, Group, Node, Repeat, can_be_empty, look, parse
-from tokenserve.engine.steps import Pattern, Regex
+from tokenserve.engine.preprocessing import Pattern, Regex
 from tokenserve.engine.unicode import Edges
 from tokenserve.errors import PatternTimeout, UnsupportedVocabulary
 

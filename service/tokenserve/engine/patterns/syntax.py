@@ -7,7 +7,7 @@ from typing import NoReturn
 
 from tokenserve.engine import unicode
 from tokenserve.engine.patterns import properties
-from tokenserve.engine.steps import Regex
+from tokenserve.engine.preprocessing import Regex
 from tokenserve.engine.unicode import Edges, llama_cpp
 from tokenserve.errors import UnsupportedVocabulary, excerpt
 

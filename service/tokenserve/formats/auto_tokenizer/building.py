@@ -4,9 +4,9 @@ import json
 from dataclasses import dataclass, replace
 from typing import Any
 
-from tokenserve.engine import steps
+from tokenserve.engine import preprocessing
 from tokenserve.engine.pipeline import Algorithm, Bpe, Pipeline, Unigram, WordPiece
-from tokenserve.engine.post_processor import Template, surrounding
+from tokenserve.engine.post_processor import PostProcessor, surrounding
 from tokenserve.errors import InvalidVocabulary, excerpt
 from tokenserve.formats.fields import Json, get
 from tokenserve.formats.tokenizer_json import component_readers
@@ -39,7 +39,7 @@ class ClassInputs:
                 return id
         raise InvalidVocabulary(f"the config names no {name} that is in the vocabulary")
 
-    def asked_ends(self) -> Template | None:
+    def asked_ends(self) -> PostProcessor | None:
         """transformers heeds add_bos_token and add_eos_token only where there is no tokenizer.json."""
         if self.has_tokenizer_json:
             return None
@@ -53,20 +53,22 @@ def build(class_name: str, entry: Json, inputs: ClassInputs) -> Pipeline:
     file = inputs.file
     if entry["algorithm"] != file.model.algorithm and not entry["keeps_file"]:
         raise InvalidVocabulary(f"the config calls for {class_name}, which is not {file.model.algorithm}")
-    charsmaps = [step for step in file.normalizers if isinstance(step, steps.Precompiled)]
+    charsmaps = [step for step in file.normalizers if isinstance(step, preprocessing.Precompiled)]
     switches = inputs.settings | {"has_charsmap": bool(charsmaps), "has_post_processor": inputs.has_post_processor}
     chosen = {name: _variant(options, switches) for name, options in entry["components"].items()}
-    template = inputs.asked_ends() if entry["obeys_add_bos_token"] else None
-    if template is None and chosen["post_processor"] != "of the file":
-        template = component_readers.read_template(_with_ids(chosen["post_processor"], inputs))
-    file = replace(file, template=template or file.template)
+    post_processor = inputs.asked_ends() if entry["obeys_add_bos_token"] else None
+    if post_processor is None and chosen["post_processor"] != "of the file":
+        post_processor = component_readers.read_post_processor(_with_ids(chosen["post_processor"], inputs))
+    file = replace(file, post_processor=post_processor or file.post_processor)
     if entry["keeps_file"]:
         return file
     normalizers = component_readers.read_normalizers(chosen["normalizer"])
     return replace(
         file,
         model=_model(class_name, entry, chosen["model"], inputs),
-        normalizers=tuple(charsmaps[0] if isinstance(step, steps.Precompiled) else step for step in normalizers),
+        normalizers=tuple(
+            charsmaps[0] if isinstance(step, preprocessing.Precompiled) else step for step in normalizers
+        ),
         splitters=component_readers.read_splitters(chosen["pre_tokenizer"]),
         decoders=component_readers.read_decoders(chosen["decoder"]),
     )

@@ -5,9 +5,9 @@ from array import array
 from collections.abc import Mapping
 from typing import Any
 
-from tokenserve.engine import Merges, Vocabulary, decoders, steps
+from tokenserve.engine import Merges, Vocabulary, decoders, preprocessing
 from tokenserve.engine.pipeline import AddedToken, Bpe, Pipeline, Unigram
-from tokenserve.engine.steps import SPACE_MARKER, Regex
+from tokenserve.engine.preprocessing import SPACE_MARKER, Regex
 from tokenserve.formats.auto_tokenizer.added_tokens import MAX_NUMBERED
 from tokenserve.formats.auto_tokenizer.table import AS_WRITTEN
 from tokenserve.formats.fields import get
@@ -65,25 +65,27 @@ def _without_class(proto: Any, pieces: Pieces, is_legacy: bool) -> Pipeline:
     ranked = sorted(normal, key=lambda text: -pieces.scores[normal[text]])
     merges = _merges(ranked, normal, len(pieces.texts))
     model = Bpe(pieces.vocabulary, merges, False, bool(user_defined), pieces.unknown_id, True, pieces.byte_fallback)
-    normalizers: list[steps.Normalizer] = [*_charsmap(proto)]
+    normalizers: list[preprocessing.Normalizer] = [*_charsmap(proto)]
     if settings.remove_extra_whitespaces:
-        normalizers += [steps.Replace(Regex(r"\A +| +\z"), ""), steps.Replace(Regex(" {2,}"), " ")]
+        normalizers += [preprocessing.Replace(Regex(r"\A +| +\z"), ""), preprocessing.Replace(Regex(" {2,}"), " ")]
     if settings.escape_whitespaces:
-        normalizers.append(steps.Replace(" ", SPACE_MARKER))
-    splitters: list[steps.Splitter] = []
+        normalizers.append(preprocessing.Replace(" ", SPACE_MARKER))
+    splitters: list[preprocessing.Splitter] = []
     decoding: list[decoders.Decoder] = [decoders.ReplaceInToken(SPACE_MARKER, " ")]
     decoding += [*[decoders.JoinFallbackBytes()] * pieces.byte_fallback, decoders.Fuse()]
     if settings.add_dummy_prefix:
-        normalizers += [steps.Replace(Regex(rf"\A{SPACE_MARKER}"), 2 * SPACE_MARKER)] * is_legacy
-        splitters.append(steps.Metaspace(prepend="always" if is_legacy else "first", split=False))
+        normalizers += [preprocessing.Replace(Regex(rf"\A{SPACE_MARKER}"), 2 * SPACE_MARKER)] * is_legacy
+        splitters.append(preprocessing.Metaspace(prepend="always" if is_legacy else "first", split=False))
         decoding.append(decoders.StripToken(" ", 1, 0))
     if user_defined:
-        splitters.append(steps.Split(Regex("|".join(map(re.escape, sorted(user_defined, key=len, reverse=True))))))
+        splitters.append(
+            preprocessing.Split(Regex("|".join(map(re.escape, sorted(user_defined, key=len, reverse=True)))))
+        )
     return Pipeline(model, normalizers=tuple(normalizers), splitters=tuple(splitters), decoders=tuple(decoding))
 
 
-def _charsmap(proto: Any) -> tuple[steps.Normalizer, ...]:
-    return (steps.Precompiled(rules),) if (rules := proto.normalizer.precompiled_charsmap) else ()
+def _charsmap(proto: Any) -> tuple[preprocessing.Normalizer, ...]:
+    return (preprocessing.Precompiled(rules),) if (rules := proto.normalizer.precompiled_charsmap) else ()
 
 
 def _merges(texts: list[str], ids: Mapping[str, int], size: int) -> Merges:

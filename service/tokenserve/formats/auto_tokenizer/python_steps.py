@@ -3,10 +3,10 @@
 from collections.abc import Callable
 from dataclasses import replace
 
-from tokenserve.engine import decoders, steps
+from tokenserve.engine import decoders, preprocessing
 from tokenserve.engine.patterns import known
 from tokenserve.engine.pipeline import Bpe, Pipeline
-from tokenserve.engine.post_processor import Layout, Template, TextSlot, TokenSlot
+from tokenserve.engine.post_processor import Layout, PostProcessor, TextSlot, TokenSlot
 from tokenserve.errors import InvalidVocabulary, UnsupportedVocabulary, excerpt
 from tokenserve.formats.auto_tokenizer.building import ClassInputs
 from tokenserve.formats.auto_tokenizer.table import table
@@ -42,8 +42,8 @@ def _may_fix_pattern(pipeline: Pipeline, model_config: Json) -> bool:
 
 def _with_tekkens_pattern(pipeline: Pipeline) -> Pipeline:
     first, *rest = pipeline.splitters
-    alone = steps.ByteLevel(use_regex=False) if isinstance(first, steps.Metaspace) else first
-    return replace(pipeline, splitters=(steps.Split(steps.Regex(known.TEKKEN)), *(rest or [alone])))
+    alone = preprocessing.ByteLevel(use_regex=False) if isinstance(first, preprocessing.Metaspace) else first
+    return replace(pipeline, splitters=(preprocessing.Split(preprocessing.Regex(known.TEKKEN)), *(rest or [alone])))
 
 
 def _whisper(pipeline: Pipeline, inputs: ClassInputs) -> Pipeline:
@@ -60,8 +60,8 @@ def _whisper(pipeline: Pipeline, inputs: ClassInputs) -> Pipeline:
         prefix.append(inputs.id_of("<|notimestamps|>"))
     first: Layout = (*map(TokenSlot, prefix), TextSlot(0))
     eos = inputs.id_of("eos_token")
-    template = Template((*first, TokenSlot(eos)), (*first, TextSlot(1, 1), TokenSlot(eos, 1)))
-    return _decoding_with(replace(pipeline, template=template), decoders.DropTimestamps())
+    post_processor = PostProcessor((*first, TokenSlot(eos)), (*first, TextSlot(1, 1), TokenSlot(eos, 1)))
+    return _decoding_with(replace(pipeline, post_processor=post_processor), decoders.DropTimestamps())
 
 
 def _code_llama(pipeline: Pipeline, inputs: ClassInputs) -> Pipeline:

@@ -6,7 +6,7 @@ from itertools import pairwise
 
 from tokenserve.engine import Merges
 from tokenserve.engine.byte_level import ALPHABET
-from tokenserve.engine.steps import Split
+from tokenserve.engine.preprocessing import Split
 from tokenserve.errors import UnsupportedVocabulary, excerpt
 from tokenserve.formats.gguf.header import Header
 from tokenserve.formats.gguf.pre_tokenizers import split

@@ -5,11 +5,11 @@ from array import array
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 
-from tokenserve.engine import steps
+from tokenserve.engine import preprocessing
 from tokenserve.engine.decoders import SPACED_PUNCTUATION, CloseSpaces, Decoder, LlamaCppDecoder
 from tokenserve.engine.pipeline import Bpe, Pipeline, Unigram, WordPiece, to_float32
-from tokenserve.engine.post_processor import Template, bert_template, surrounding
-from tokenserve.engine.steps import SPACE_MARKER, Regex
+from tokenserve.engine.post_processor import PostProcessor, bert_post_processor, surrounding
+from tokenserve.engine.preprocessing import SPACE_MARKER, Regex
 from tokenserve.errors import InvalidVocabulary, UnsupportedVocabulary, excerpt
 from tokenserve.formats.gguf import merges
 from tokenserve.formats.gguf.header import Header
@@ -18,7 +18,7 @@ from tokenserve.formats.gguf.tokens import Tokens
 from tokenserve.formats.sentencepiece_proto import BYTE, CONTROL, NORMAL, UNKNOWN, UNUSED, USER_DEFINED
 
 CLOSE_SPACES = CloseSpaces(tuple(spaced for spaced in SPACED_PUNCTUATION if spaced != " n't"))
-MARK_SPACES = steps.Replace(" ", SPACE_MARKER)
+MARK_SPACES = preprocessing.Replace(" ", SPACE_MARKER)
 STANDS_ALONE = (
     r"\p{P}$+<=>^`|~\x{3400}-\x{4DBF}\x{4E00}-\x{9FFF}\x{F900}-\x{FAFF}\x{20000}-\x{2A6DF}\x{2A700}-\x{2B81F}"
     r"\x{2B920}-\x{2CEAF}\x{2F800}-\x{2FA1F}"
@@ -39,7 +39,7 @@ class Metadata:
             raise InvalidVocabulary(f"it does not say which is its {role} token")
         return self.roles[role]
 
-    def template(self, bos: bool, eos: bool, forces_bos: bool = False) -> Template:
+    def post_processor(self, bos: bool, eos: bool, forces_bos: bool = False) -> PostProcessor:
         """`bos` and `eos` say whether each is added if the file does not."""
         before = [self.id_of("bos")] if forces_bos or self.header.flag("add_bos_token", bos) else []
         return surrounding(before, [self.id_of("eos")] if self.header.flag("add_eos_token", eos) else [])
@@ -57,11 +57,14 @@ class Metadata:
 
 
 def _sentencepiece_bpe(metadata: Metadata) -> Pipeline:
-    tokens, prefix = metadata.tokens, [steps.Prepend(SPACE_MARKER)] * metadata.header.flag("add_space_prefix", True)
+    tokens, prefix = (
+        metadata.tokens,
+        [preprocessing.Prepend(SPACE_MARKER)] * metadata.header.flag("add_space_prefix", True),
+    )
     return Pipeline(
         Bpe(tokens.vocabulary, merges.scored_merges(tokens), unknown_id=metadata.roles.get("unk"), byte_fallback=True),
         normalizers=(*prefix, MARK_SPACES),
-        template=metadata.template(bos=True, eos=False),
+        post_processor=metadata.post_processor(bos=True, eos=False),
         decoders=metadata.decoders(has_prefix=True, cleans_spaces=False),
     )
 
@@ -73,9 +76,12 @@ def _listed_bpe(metadata: Metadata) -> Pipeline:
     model = Bpe(tokens.vocabulary, merges.listed_merges(metadata.header, tokens), whole_words=pre.whole_words)
     if pre.whole_line_breaks:
         merges.check_line_breaks_merge(tokens, model.merges)
-    last_splits: tuple[steps.Splitter, ...]
+    last_splits: tuple[preprocessing.Splitter, ...]
     if pre.spelling == "bytes":
-        last_splits = (*merges.splits_at_missing_bytes(tokens, pre.whole_words), steps.ByteLevel(use_regex=False))
+        last_splits = (
+            *merges.splits_at_missing_bytes(tokens, pre.whole_words),
+            preprocessing.ByteLevel(use_regex=False),
+        )
     elif pre.has_unknown_token:
         if any(SPACE_MARKER in text for text in tokens.texts):
             raise UnsupportedVocabulary(f"a token with {SPACE_MARKER} is not supported with this pre-tokenizer")
@@ -83,14 +89,14 @@ def _listed_bpe(metadata: Metadata) -> Pipeline:
     else:
         model = replace(model, byte_fallback=merges.has_byte_tokens(tokens))
         last_splits = merges.splits_at_missing_chars(tokens, marks_spaces=pre.spelling == "marked")
-    first_marker = [steps.Metaspace(prepend="first", split=False)] * marks_start
+    first_marker = [preprocessing.Metaspace(prepend="first", split=False)] * marks_start
     # llama.cpp reads plain tokens back as if they were spelled in bytes, unless it has a rule for them.
     unspells = pre.spelling != "marked" and not pre.has_unknown_token
     return Pipeline(
         model,
         normalizers=(*[MARK_SPACES] * (pre.spelling == "marked"), *pre.normalizers),
         splitters=(*first_marker, *pre.splits, *last_splits),
-        template=metadata.template(bos=pre.bos == "yes", eos=False, forces_bos=pre.bos == "always"),
+        post_processor=metadata.post_processor(bos=pre.bos == "yes", eos=False, forces_bos=pre.bos == "always"),
         decoders=metadata.decoders(False, pre.cleans_spaces, unspells, marks_start),
     )
 
@@ -114,8 +120,8 @@ def _bpe_without_spaces(metadata: Metadata) -> Pipeline:
     lowercase = metadata.header.flag("normalizer.lowercase", metadata.header.text("tokenizer.ggml.pre") != "whitespace")
     return replace(
         pipeline,
-        normalizers=(*pipeline.normalizers, *[steps.FoldChars(True, False)] * lowercase),
-        splitters=(steps.WhitespaceSplit(), *pipeline.splitters),
+        normalizers=(*pipeline.normalizers, *[preprocessing.FoldChars(True, False)] * lowercase),
+        splitters=(preprocessing.WhitespaceSplit(), *pipeline.splitters),
     )
 
 
@@ -128,9 +134,9 @@ def _wordpiece(metadata: Metadata) -> Pipeline:
     words = split(rf"[{STANDS_ALONE}]|[^\s{STANDS_ALONE}]+", "Removed", invert=True)
     return Pipeline(
         WordPiece(metadata.tokens.vocabulary, metadata.id_of("unk"), prefix="", max_word_chars=ANY_LENGTH),
-        normalizers=(steps.FoldChars(lowercase, strips_accents), steps.Replace(unseen, "")),
-        splitters=(words, steps.MarkWords(SPACE_MARKER)),
-        template=bert_template(metadata.id_of("bos"), metadata.id_of("sep")),
+        normalizers=(preprocessing.FoldChars(lowercase, strips_accents), preprocessing.Replace(unseen, "")),
+        splitters=(words, preprocessing.MarkWords(SPACE_MARKER)),
+        post_processor=bert_post_processor(metadata.id_of("bos"), metadata.id_of("sep")),
         decoders=metadata.decoders(has_prefix=False, cleans_spaces=True),
     )
 
@@ -142,24 +148,28 @@ def _unigram(metadata: Metadata) -> Pipeline:
         scores[id] = 0
     unmatchable = frozenset(range(len(scores))) - frozenset(tokens.ids_of(NORMAL, USER_DEFINED, UNUSED))
     charsmap = bytes(metadata.header.get("tokenizer.ggml.precompiled_charsmap", array) or b"")
-    rules = steps.SentencePieceNormalizer(charsmap, (), " ", False, False, False)
-    composing = [steps.NormalForm("NFC")] * metadata.header.flag("normalizer.nfc", False)
+    rules = preprocessing.SentencePieceNormalizer(charsmap, (), " ", False, False, False)
+    composing = [preprocessing.NormalForm("NFC")] * metadata.header.flag("normalizer.nfc", False)
     spans_words = any(SPACE_MARKER in text[1:] for id, text in enumerate(tokens.texts) if id not in unmatchable)
     return Pipeline(
         Unigram(tokens.vocabulary, scores, metadata.id_of("unk"), unknown_score, unmatchable=unmatchable),
         normalizers=(*composing, rules, *_unigram_spaces(metadata.header)),
-        splitters=() if spans_words else (steps.Metaspace(prepend="never"),),
-        template=metadata.template(bos=False, eos=True),
+        splitters=() if spans_words else (preprocessing.Metaspace(prepend="never"),),
+        post_processor=metadata.post_processor(bos=False, eos=True),
         decoders=metadata.decoders(has_prefix=False, cleans_spaces=False),
     )
 
 
-def _unigram_spaces(header: Header) -> tuple[steps.Normalizer, ...]:
+def _unigram_spaces(header: Header) -> tuple[preprocessing.Normalizer, ...]:
     if header.flag("remove_extra_whitespaces", False):
-        return steps.Prepend(" "), steps.Replace(Regex(r" +\z"), ""), steps.Replace(Regex(" +"), SPACE_MARKER)
+        return (
+            preprocessing.Prepend(" "),
+            preprocessing.Replace(Regex(r" +\z"), ""),
+            preprocessing.Replace(Regex(" +"), SPACE_MARKER),
+        )
     if header.flag("add_space_prefix", False):
         # A text of nothing but spaces gets no prefix.
-        return steps.Prepend(" "), steps.Replace(Regex(r"\A (?= *\z)"), ""), MARK_SPACES
+        return preprocessing.Prepend(" "), preprocessing.Replace(Regex(r"\A (?= *\z)"), ""), MARK_SPACES
     return (MARK_SPACES,)
 
 

@@ -7,9 +7,9 @@ letter's case beyond ASCII, for example. They follow src/llama-vocab.cpp and src
 from dataclasses import dataclass, replace
 from typing import Literal
 
-from tokenserve.engine import steps
+from tokenserve.engine import preprocessing
 from tokenserve.engine.patterns import known
-from tokenserve.engine.steps import SPACE_MARKER, Behavior, Regex, Split
+from tokenserve.engine.preprocessing import SPACE_MARKER, Behavior, Regex, Split
 from tokenserve.errors import UnsupportedVocabulary, excerpt
 from tokenserve.formats.gguf import char_sets
 
@@ -26,7 +26,7 @@ NON_JOINER = "\u200c"
 
 @dataclass(frozen=True, slots=True)
 class PreTokenizer:
-    splits: tuple[steps.Splitter, ...]
+    splits: tuple[preprocessing.Splitter, ...]
     cleans_spaces: bool = False  # When it decodes.
     whole_words: bool = False
     whole_line_breaks: bool = False
@@ -35,7 +35,7 @@ class PreTokenizer:
     # Tokens are spelled in GPT-2's alphabet of bytes, with ▁ for a space, or as they are.
     spelling: Literal["bytes", "marked", "plain"] = "bytes"
     has_unknown_token: bool = False
-    normalizers: tuple[steps.Normalizer, ...] = ()
+    normalizers: tuple[preprocessing.Normalizer, ...] = ()
 
 
 def split(source: str, behavior: Behavior = "Isolated", invert: bool = False) -> Split:
@@ -103,15 +103,15 @@ SUPER_BPE = (split(NUMBER), split("[0-9]{3}(?=(?:[0-9]{3})*(?![0-9]))", "MergedW
 YOUTU_SCRIPTS = f"[{char_sets.YOUTU_HANGUL}]+|[{char_sets.YOUTU_PUNCTUATION}]+|[{char_sets.BOPOMOFO}]+"
 
 MMBERT = PreTokenizer(
-    (*LINES, steps.Metaspace(prepend="never")),
+    (*LINES, preprocessing.Metaspace(prepend="never")),
     cleans_spaces=True,
     whole_line_breaks=True,
     spelling="marked",
     # Each line that has text starts with one marker.
     normalizers=(
-        steps.Prepend(SPACE_MARKER),
-        steps.Replace(Regex(rf"\A{SPACE_MARKER}(?=[\n{SPACE_MARKER}])"), ""),
-        steps.Replace(Regex(rf"\n(?=[^\n{SPACE_MARKER}])"), f"\n{SPACE_MARKER}"),
+        preprocessing.Prepend(SPACE_MARKER),
+        preprocessing.Replace(Regex(rf"\A{SPACE_MARKER}(?=[\n{SPACE_MARKER}])"), ""),
+        preprocessing.Replace(Regex(rf"\n(?=[^\n{SPACE_MARKER}])"), f"\n{SPACE_MARKER}"),
     ),
 )
 NEMOTRON_EMBED = PreTokenizer(
@@ -119,14 +119,18 @@ NEMOTRON_EMBED = PreTokenizer(
     cleans_spaces=True,
     whole_words=True,
     bos="yes",
-    normalizers=tuple(steps.Replace(bracket + NON_JOINER, bracket) for bracket in "[<"),
+    normalizers=tuple(preprocessing.Replace(bracket + NON_JOINER, bracket) for bracket in "[<"),
 )
 SOPRANO = PreTokenizer(
     _splits(DIGIT, r"\s+|[\p{L}\p{N}_]+|[^\p{L}\p{N}_\s]+"),
     cleans_spaces=True,
     spelling="plain",
     has_unknown_token=True,
-    normalizers=(steps.Replace(Regex(r"\s+"), " "), steps.Replace("İ", "i\u0307"), steps.FoldChars(True, False)),
+    normalizers=(
+        preprocessing.Replace(Regex(r"\s+"), " "),
+        preprocessing.Replace("İ", "i\u0307"),
+        preprocessing.FoldChars(True, False),
+    ),
 )
 LIKE_LLAMA_3 = PreTokenizer(LLAMA_3, cleans_spaces=True, whole_words=True, bos="yes")
 

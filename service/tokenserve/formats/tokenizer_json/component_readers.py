@@ -5,8 +5,15 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import Literal, NoReturn
 
-from tokenserve.engine import decoders, steps
-from tokenserve.engine.post_processor import Layout, Template, TextSlot, TokenSlot, bert_template, roberta_template
+from tokenserve.engine import decoders, preprocessing
+from tokenserve.engine.post_processor import (
+    Layout,
+    PostProcessor,
+    TextSlot,
+    TokenSlot,
+    bert_post_processor,
+    roberta_post_processor,
+)
 from tokenserve.errors import InvalidVocabulary, UnsupportedVocabulary, excerpt
 from tokenserve.formats.fields import Json, checked_id, get, get_char, get_choice, get_optional
 
@@ -39,84 +46,88 @@ def _unknown(role: str, kind: str) -> NoReturn:
     raise UnsupportedVocabulary(f"the {role} {excerpt(kind)} is not supported")
 
 
-def _pattern(component: Json) -> steps.Pattern:
+def _pattern(component: Json) -> preprocessing.Pattern:
     pattern = get(component, "pattern", dict)
-    return steps.Regex(get(pattern, "Regex", str)) if "Regex" in pattern else get(pattern, "String", str)
+    return preprocessing.Regex(get(pattern, "Regex", str)) if "Regex" in pattern else get(pattern, "String", str)
 
 
-def _metaspace(component: Json) -> steps.Metaspace:
+def _metaspace(component: Json) -> preprocessing.Metaspace:
     default = "always" if get(component, "add_prefix_space", bool, True) else "never"
-    scheme = get_choice(component, "prepend_scheme", steps.PrependScheme, default)
+    scheme = get_choice(component, "prepend_scheme", preprocessing.PrependScheme, default)
     if default == "never" != scheme:
         raise InvalidVocabulary("Metaspace has add_prefix_space off, but a prepend_scheme that prepends")
-    return steps.Metaspace(get_char(component, "replacement"), scheme, get(component, "split", bool, True))
+    return preprocessing.Metaspace(get_char(component, "replacement"), scheme, get(component, "split", bool, True))
 
 
-def read_normalizers(component: object) -> tuple[steps.Normalizer, ...]:
+def read_normalizers(component: object) -> tuple[preprocessing.Normalizer, ...]:
     return tuple(_normalizer(kind, fields) for kind, fields in _flattened(component, "normalizers"))
 
 
-def _normalizer(kind: str, fields: Json) -> steps.Normalizer:
+def _normalizer(kind: str, fields: Json) -> preprocessing.Normalizer:
     match kind:
         case "NFC" | "NFD" | "NFKC" | "NFKD":
-            return steps.NormalForm(get_choice(fields, "type", Literal["NFC", "NFD", "NFKC", "NFKD"]))
+            return preprocessing.NormalForm(get_choice(fields, "type", Literal["NFC", "NFD", "NFKC", "NFKD"]))
         case "BertNormalizer" | "Bert":
             lowercase = get(fields, "lowercase", bool)
             clean, chinese = get(fields, "clean_text", bool), get(fields, "handle_chinese_chars", bool)
-            return steps.BertNormalizer(clean, chinese, get(fields, "strip_accents", bool, lowercase), lowercase)
+            return preprocessing.BertNormalizer(
+                clean, chinese, get(fields, "strip_accents", bool, lowercase), lowercase
+            )
         case "Lowercase":
-            return steps.Lowercase()
+            return preprocessing.Lowercase()
         case "StripAccents":
-            return steps.StripAccents()
+            return preprocessing.StripAccents()
         case "Nmt":
-            return steps.Nmt()
+            return preprocessing.Nmt()
         case "ByteLevel":
-            return steps.SpellBytes()
+            return preprocessing.SpellBytes()
         case "Strip":
-            return steps.Strip(get(fields, "strip_left", bool), get(fields, "strip_right", bool))
+            return preprocessing.Strip(get(fields, "strip_left", bool), get(fields, "strip_right", bool))
         case "Replace":
-            return steps.Replace(_pattern(fields), get(fields, "content", str))
+            return preprocessing.Replace(_pattern(fields), get(fields, "content", str))
         case "Prepend":
-            return steps.Prepend(get(fields, "prepend", str))
+            return preprocessing.Prepend(get(fields, "prepend", str))
         case "Precompiled":
             try:
-                return steps.Precompiled(base64.b64decode(get(fields, "precompiled_charsmap", str), validate=True))
+                return preprocessing.Precompiled(
+                    base64.b64decode(get(fields, "precompiled_charsmap", str), validate=True)
+                )
             except ValueError:
                 raise InvalidVocabulary("precompiled_charsmap is not Base64") from None
     _unknown("normalizer", kind)
 
 
-def read_splitters(component: object) -> tuple[steps.Splitter, ...]:
+def read_splitters(component: object) -> tuple[preprocessing.Splitter, ...]:
     return tuple(_splitter(kind, fields) for kind, fields in _flattened(component, "pretokenizers"))
 
 
-def _splitter(kind: str, fields: Json) -> steps.Splitter:
+def _splitter(kind: str, fields: Json) -> preprocessing.Splitter:
     match kind:
         case "ByteLevel":
-            return steps.ByteLevel(get(fields, "add_prefix_space", bool), get(fields, "use_regex", bool, True))
+            return preprocessing.ByteLevel(get(fields, "add_prefix_space", bool), get(fields, "use_regex", bool, True))
         case "Split":
-            behavior = get_choice(fields, "behavior", steps.Behavior)
-            return steps.Split(_pattern(fields), behavior, get(fields, "invert", bool))
+            behavior = get_choice(fields, "behavior", preprocessing.Behavior)
+            return preprocessing.Split(_pattern(fields), behavior, get(fields, "invert", bool))
         case "Metaspace":
             return _metaspace(fields)
         case "BertPreTokenizer":
-            return steps.BertSplit()
+            return preprocessing.BertSplit()
         case "Whitespace":
-            return steps.WordsAndSymbols()
+            return preprocessing.WordsAndSymbols()
         case "WhitespaceSplit":
-            return steps.WhitespaceSplit()
+            return preprocessing.WhitespaceSplit()
         case "UnicodeScripts":
-            return steps.ScriptSplit()
+            return preprocessing.ScriptSplit()
         case "CharDelimiterSplit":
-            return steps.Split(get_char(fields, "delimiter"), "Removed")
+            return preprocessing.Split(get_char(fields, "delimiter"), "Removed")
         case "Punctuation":
-            return steps.Punctuation(get_choice(fields, "behavior", steps.Behavior, "Isolated"))
+            return preprocessing.Punctuation(get_choice(fields, "behavior", preprocessing.Behavior, "Isolated"))
         case "Digits":
-            return steps.Digits(get(fields, "individual_digits", bool))
+            return preprocessing.Digits(get(fields, "individual_digits", bool))
         case "FixedLength":
             if not (length := get(fields, "length", int, 5)):
                 raise InvalidVocabulary("FixedLength has a length of 0")
-            return steps.FixedLength(length)
+            return preprocessing.FixedLength(length)
     _unknown("pre-tokenizer", kind)
 
 
@@ -151,22 +162,24 @@ def _decoder(kind: str, fields: Json) -> decoders.Decoder:
     _unknown("decoder", kind)
 
 
-def read_template(component: object) -> Template:
+def read_post_processor(component: object) -> PostProcessor:
     templates, trims = [], []
     for kind, fields in _flattened(component, "processors"):
         if kind in ("ByteLevel", "RobertaProcessing") and get_optional(fields, "trim_offsets", bool):
             trims.append(get(fields, "add_prefix_space", bool))
         if kind == "TemplateProcessing":
-            templates.append(Template(_layout(fields, "single", "A"), _layout(fields, "pair", "AB")))
+            templates.append(PostProcessor(_layout(fields, "single", "A"), _layout(fields, "pair", "AB")))
         elif kind in ("BertProcessing", "RobertaProcessing"):
             # tokenizers tells these two apart by their fields, whatever the type says.
-            build = roberta_template if {"trim_offsets", "add_prefix_space"} <= fields.keys() else bert_template
+            build = (
+                roberta_post_processor if {"trim_offsets", "add_prefix_space"} <= fields.keys() else bert_post_processor
+            )
             templates.append(build(*(checked_id(get(fields, key, list)[1]) for key in ("cls", "sep"))))
         elif kind != "ByteLevel":
             _unknown("post-processor", kind)
     if len(templates) > 1:
         raise UnsupportedVocabulary("a sequence of two post-processors that both add tokens is not supported")
-    return replace(templates[0] if templates else Template(), trims=tuple(trims))
+    return replace(templates[0] if templates else PostProcessor(), trims=tuple(trims))
 
 
 def _layout(fields: Json, key: str, texts: str) -> Layout:

@@ -27,7 +27,7 @@ def read_tokenizer_json(document: Json) -> Pipeline:
         with_added_tokens(model, (), map(read_added_token, get(document, "added_tokens", list, []))),
         component_readers.read_normalizers(document.get("normalizer")),
         component_readers.read_splitters(document.get("pre_tokenizer")),
-        component_readers.read_template(document.get("post_processor")),
+        component_readers.read_post_processor(document.get("post_processor")),
         component_readers.read_decoders(document.get("decoder")),
     )
     return with_stored_padding(pipeline, document)

@@ -21,7 +21,7 @@ cdef double LEAST_COUNT = 1e-30  # Keeps every character's score finite.
 #     0 --a--> 1 --b--> 2
 #      `-------ab------^
 ctypedef struct Edge:
-    # At first, the log-probability of all paths that end with this edge. `gather` changes it to those paths' share,
+    # At first, the log-probability of all paths that end with this edge. `sum_edges` changes it to those paths' share,
     # from 0 to 1, of all the paths to the same point.
     double value
     uint32_t id, start, next
@@ -127,7 +127,7 @@ cdef class Lattice:
         for at in range(size):
             if is_continuation(word[at]):
                 continue
-            self.gather(self.points + at, best_only)
+            self.sum_edges(self.points + at, best_only)
             self.edges = <Edge*>reserve(&self.edge_buffer, (used + self.pieces.longest) * sizeof(Edge))
             node = self.trie.nodes
             for end in range(at + 1, size + 1):
@@ -138,10 +138,10 @@ cdef class Lattice:
                     value = self.points[at].value + self.scores.data.as_doubles[node.id]
                     self.edges[used] = Edge(value, node.id, at, self.points[end].edges)
                     self.points[end].edges, used = used, used + 1
-        self.gather(self.points + size, best_only)
+        self.sum_edges(self.points + size, best_only)
         return 0
 
-    cdef inline void gather(self, Point* point, bint best_only) noexcept:
+    cdef inline void sum_edges(self, Point* point, bint best_only) noexcept:
         """Scores a point by adding up the edges that end there, and gives each edge its share of that sum.
 
         With `best_only`, the point takes the best edge's score, and that edge becomes the head of its list.

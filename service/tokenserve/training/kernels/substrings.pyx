@@ -39,7 +39,7 @@ cdef int by_coverage(const void* first, const void* second) noexcept nogil:
 
 
 @cython.final
-cdef class Search:
+cdef class SubstringSearch:
     cdef Spelled words
     cdef size_t longest, wanted, size
     cdef int64_t min_count, least_coverage
@@ -89,7 +89,7 @@ def frequent_substrings(Spelled words not None, size_t longest, size_t wanted, i
 
     The symbols of `words` must be code points.
     """
-    cdef Search search = Search()
+    cdef SubstringSearch search = SubstringSearch()
     cdef Pages suffix_pages = Pages(words.size * sizeof(uint64_t))
     cdef Pages found_pages = Pages(2 * (wanted + 1) * sizeof(Found))
     cdef uint64_t* suffixes = <uint64_t*>suffix_pages.data

@@ -113,7 +113,7 @@ class WebpFile(Base64File):
 class StillGif(GifImagePlugin.GifImageFile):
     """Pillow fills a canvas for a first frame that is to be cleared afterwards. Here none ever is."""
 
-    disposal_method = property(lambda self: 0, lambda self, method: None)  # type: ignore[assignment]
+    disposal_method = property(lambda self: 0, lambda self, method: None)
 
 
 # By a file's first three bytes.

@@ -12,7 +12,7 @@ from tokenserve.errors import InvalidSettings, TemplateRefused, TokenserveError
 from tokenserve.formats.end_tokens import END_TOKENS
 from tokenserve.training.corpus import TrainingWarning
 from tokenserve.training.options import TrainingOptions
-from tokenserve.training.recipes import recipe_for
+from tokenserve.training.pipeline_config import pipeline_config_for
 from tokenserve.training.roles import roles_for
 
 # A template may insist on a system message or forbid one, so it need render only one of these.
@@ -30,7 +30,7 @@ def with_chat_template(options: TrainingOptions, path: Path) -> TrainingOptions:
         raise InvalidSettings(f"{path}: cannot read the chat template: {error.strerror}") from None
     except TokenserveError as error:
         raise InvalidSettings(f"{path}: {error}") from None
-    if unreserved := sorted(set(MARKER.findall(prompts)) - set(recipe_for(options).special_tokens)):
+    if unreserved := sorted(set(MARKER.findall(prompts)) - set(pipeline_config_for(options).special_tokens)):
         message = f"the chat template writes {', '.join(unreserved)}, which will be plain text unless reserved"
         warnings.warn(f"{message} as special tokens", TrainingWarning, stacklevel=3)
     return replace(options, chat_template=source)

@@ -1,1 +1,1 @@
-"""Many texts in one call: reading them in place, encoding them, and putting the template around each."""
+"""Many texts in one call: reading them in place, encoding them, and putting the special tokens around each."""

@@ -1,4 +1,4 @@
-"""For each row, what `assemble` and `share_limit` in template.py do for one text or one pair."""
+"""For each row, what `assemble` and `longest_first` in post_processor.py do for one text or one pair."""
 
 from cpython cimport array
 from libc.stdint cimport INT32_MAX, uint8_t, uint32_t
@@ -75,14 +75,14 @@ cdef size_t measure(const Plan* plan, const uint8_t* nulls, size_t rows, uint32_
     offsets[0] = 0
     for row in range(rows):
         if not nulls[row]:
-            cut[row] = share_room(plan, row, kept)
+            cut[row] = cut_longest_first(plan, row, kept)
             for slot in range(plan.slot_count):
                 total += kept[plan.slots[slot].source]
         offsets[row + 1] = total
     return total
 
 
-cdef inline bint share_room(const Plan* plan, size_t row, size_t* kept) noexcept nogil:
+cdef inline bint cut_longest_first(const Plan* plan, size_t row, size_t* kept) noexcept nogil:
     """Writes how many tokens a slot of each source has, and returns whether any were cut off."""
     cdef size_t first = size_of(&plan.sides[0], row)
     cdef size_t second = size_of(&plan.sides[1], row) if plan.side_count == 2 else 0
@@ -100,7 +100,7 @@ cdef inline void write_row(const Plan* plan, size_t row, size_t at, uint32_t* id
     cdef size_t index, position, size, start
     cdef const Slot* slot
     cdef const Side* side
-    share_room(plan, row, kept)
+    cut_longest_first(plan, row, kept)
     for index in range(plan.slot_count):
         slot = &plan.slots[index]
         size = kept[slot.source]

@@ -15,7 +15,7 @@ from tokenserve.base.budget cimport Budget
 from ..base.memory cimport uint32_array
 from ..chain.stage cimport Run
 from ..encoder cimport Encoder, RunMemory
-from ..models.gatherer cimport Gathered, end_row
+from ..models.word_buffer cimport PendingWords, end_row
 from .columns cimport Rows
 
 from tokenserve.errors import InvalidField, TooManyTokens
@@ -83,10 +83,10 @@ cdef int process(Encoder encoder, RunMemory memory, Rows rows, Budget budget, ui
 cdef Py_ssize_t run_rows(Encoder encoder, RunMemory memory, Rows rows, uint32_t* offsets) except -1 nogil:
     """Returns the bytes to take from the budget."""
     cdef Run* run = &memory.run
-    cdef Gathered gathered
+    cdef PendingWords pending
     cdef size_t row, size, total = 0
-    gathered.offsets, gathered.settled_rows, gathered.rows, gathered.count, gathered.size = offsets, 0, 0, 0, 0
-    run.gathered = &gathered if run.cache != NULL and not run.tracking else NULL
+    pending.offsets, pending.encoded_rows, pending.rows, pending.count, pending.size = offsets, 0, 0, 0, 0
+    run.pending = &pending if run.cache != NULL and not run.tracking else NULL
     offsets[0] = 0
     for row in range(rows.count):
         if rows.texts[row].length:
@@ -94,12 +94,12 @@ cdef Py_ssize_t run_rows(Encoder encoder, RunMemory memory, Rows rows, uint32_t*
             total += size
             if run.budget != NULL:
                 run.max_bytes -= min(size, run.max_bytes)
-        if run.gathered == NULL:
+        if run.pending == NULL:
             offsets[row + 1] = run.count + run.counted
         else:
-            end_row(&gathered)
-    if run.gathered != NULL:
-        encoder.first.settle(run)
+            end_row(&pending)
+    if run.pending != NULL:
+        encoder.first.encode_pending(run)
     return total
 
 

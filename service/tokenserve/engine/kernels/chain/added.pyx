@@ -84,8 +84,8 @@ cdef class AddedTokens(Stage):
             if flags & STRIP_RIGHT:
                 end = strip_right(data, end, piece.end, flags & ONLY_ASCII)
             self.pass_gap(run, text, done, start)
-            if run.gathered != NULL:
-                self.settle(run)
+            if run.pending != NULL:
+                self.encode_pending(run)
             if start < end:
                 emit(run, text, self.ids.data.as_uints[found], start, end)
             done = end

@@ -55,11 +55,11 @@ ctypedef struct Run:  # Everything that one call changes. Stages themselves are 
     void* cache         # The WordCache to use, or NULL. The run's RunMemory keeps it alive.
     void* budget        # The Budget, or NULL. It is never NULL if a stage searches with the regex library.
     void* words         # If not NULL, a Python list to which the last stage appends its words without encoding them.
-    void* gathered      # In a batch, the words that are waiting for the model; otherwise NULL. See gatherer.pxd.
+    void* pending      # In a batch, the words that are waiting for the model; otherwise NULL. See word_buffer.pxd.
     const uint8_t* stopped  # Another thread sets this byte when the caller has left. The pointer is never NULL.
     Workspace[MAX_STAGES] workspaces
 
-ctypedef struct Outbox:  # The pieces that a stage has cut and not yet handed on.
+ctypedef struct OutQueue:  # The pieces that a stage has cut and not yet handed on.
     size_t count
     Span[BATCH_ROOM] pieces
 
@@ -70,8 +70,8 @@ cdef class Stage:
     cdef bint uses_regex
     cdef int take(self, Run* run, const Text* text, const Span* pieces, size_t count) except -1 nogil
 
-    # Turns the gathered words into tokens. A stage must call this before it appends a token of its own in a batch.
-    cdef int settle(self, Run* run) except -1 nogil
+    # Turns the pending words into tokens. A stage must call this before it appends a token of its own in a batch.
+    cdef int encode_pending(self, Run* run) except -1 nogil
 
 
 cdef int grow_tokens(Run* run, size_t more) except -1 nogil
@@ -111,14 +111,14 @@ cdef inline Span origin_of_range(const Text* text, size_t start, size_t end) noe
     return Span(origin_of(text, start).start, origin_of(text, end - 1).end)
 
 
-cdef inline int flush(Stage stage, Run* run, const Text* text, Outbox* out) except -1 nogil:
+cdef inline int flush(Stage stage, Run* run, const Text* text, OutQueue* out) except -1 nogil:
     if out.count:
         stage.next.take(run, text, out.pieces, out.count)
         out.count = 0
     return 0
 
 
-cdef inline int send(Stage stage, Run* run, const Text* text, Outbox* out, size_t start, size_t end) except -1 nogil:
+cdef inline int send(Stage stage, Run* run, const Text* text, OutQueue* out, size_t start, size_t end) except -1 nogil:
     """Queues a piece for the next stage, unless it is empty, and hands the batch on when it is full."""
     out.pieces[out.count] = Span(start, end)
     out.count += end > start

@@ -23,8 +23,8 @@ cdef class Stage:
         with gil:
             raise NotImplementedError
 
-    cdef int settle(self, Run* run) except -1 nogil:
-        return self.next.settle(run)
+    cdef int encode_pending(self, Run* run) except -1 nogil:
+        return self.next.encode_pending(run)
 
 
 cdef int grow_tokens(Run* run, size_t more) except -1 nogil:

@@ -22,7 +22,7 @@ from tokenserve.errors import LimitExceeded, UnencodableText
 
 cdef enum:
     REBASE_AT = 100000   # When a float32 sum passes this, sentencepiece subtracts it from all sums, to keep precision.
-    SETTLE_AFTER = 2048  # After this many bytes, the path is written out at the next point that no piece crosses.
+    COMMIT_AFTER = 2048  # After this many bytes, the path is written out at the next point that no piece crosses.
     SHORT_WORD = 128
     MAX_RANKED_PATHS = 1 << 23
 
@@ -108,7 +108,7 @@ cdef class Unigram(WordEncoder):
         cells[0] = Cell(0, 0, 0)
         while at < size:
             check_stopped(stopped)
-            if at == reach and at > SETTLE_AFTER:
+            if at == reach and at > COMMIT_AFTER:
                 self.write_path(output, cells, at)
                 cells[0], data, size, at, reach = cells[at], data + at, size - at, 0, 0
             here = cells[at].score

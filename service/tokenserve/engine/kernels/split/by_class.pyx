@@ -6,7 +6,7 @@ from ..base.byte_sets cimport ByteSet, fill_set, member_mask
 from ..base.native cimport bits_below, count_bits, lowest_bit, without_lowest_bit
 from ..base.utf8 cimport CODE_POINTS, first_byte, read_char
 from ..base.vector cimport avx2_void, lowest_bit_or_64, use_vectors
-from ..chain.stage cimport BATCH, STRIDE, Outbox, Run, Span, Text, check_stopped, flush, send
+from ..chain.stage cimport BATCH, STRIDE, OutQueue, Run, Span, Text, check_stopped, flush, send
 from ..tables.char_classes cimport CharClasses
 from .splitters cimport Splitter, replaced_if
 
@@ -49,7 +49,7 @@ cdef class ClassSplitter(Splitter):
             fill_set(&self.sets.ascii[kind], [byte for byte in range(0x80) if classes.of[byte] == kind])
         fill_set(&self.sets.leads, [byte for byte in range(256) if is_lead[byte]])
 
-    cdef int split(self, Run* run, const Text* text, Span piece, Outbox* out) except -1 nogil:
+    cdef int split(self, Run* run, const Text* text, Span piece, OutQueue* out) except -1 nogil:
         if not self.vectors:
             return self.split_by_chars(run, text, piece, out)
         cdef Progress done = Progress(piece.start, piece.start, DROPPED_CLASS)
@@ -60,7 +60,7 @@ cdef class ClassSplitter(Splitter):
                 flush(self, run, text, out)
         return 0 if done.previous == DROPPED_CLASS else send(self, run, text, out, done.start, piece.end)
 
-    cdef int split_by_chars(self, Run* run, const Text* text, Span piece, Outbox* out) except -1 nogil:
+    cdef int split_by_chars(self, Run* run, const Text* text, Span piece, OutQueue* out) except -1 nogil:
         cdef const uint16_t* class_of = self.classes.of
         cdef const uint8_t* data = text.data
         cdef size_t size, cut, stop, at = piece.start, start = at, count = out.count
@@ -86,9 +86,9 @@ cdef class ClassSplitter(Splitter):
 
 
 cdef avx2_void cut_blocks(
-    const Sets* sets, const uint8_t* data, size_t stop, Progress* done, Outbox* out
+    const Sets* sets, const uint8_t* data, size_t stop, Progress* done, OutQueue* out
 ) noexcept nogil:
-    """Cuts 64 bytes at a time, until the outbox is full. Each mask has a bit for each byte:
+    """Cuts 64 bytes at a time, until the queue is full. Each mask has a bit for each byte:
 
         text       a b , , _ c        _ is a space.
         dropped    . . . . 1 .

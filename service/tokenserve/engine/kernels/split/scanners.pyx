@@ -4,7 +4,7 @@ from libc.stdint cimport uint64_t
 
 from ..base.native cimport count_bits, highest_bit, without_lowest_bit
 from ..base.vector cimport avx2_void, lowest_bit_or_64, use_vectors
-from ..chain.stage cimport BATCH, Outbox, Run, Span, Text, flush, send
+from ..chain.stage cimport BATCH, OutQueue, Run, Span, Text, flush, send
 from ..tables.char_classes cimport CharClasses
 from .splitters cimport Splitter
 from .word_ends cimport (
@@ -45,7 +45,7 @@ cdef class Scanner(Splitter):
             NULL, 0, classes.of, letters, max_digits, contractions, whole_final_space, digits_first, slashes
         )
 
-    cdef int split(self, Run* run, const Text* text, Span piece, Outbox* out) except -1 nogil:
+    cdef int split(self, Run* run, const Text* text, Span piece, OutQueue* out) except -1 nogil:
         cdef Scan scan = self.options
         cdef size_t end, at = piece.start
         scan.data, scan.end = text.data, piece.end
@@ -61,8 +61,8 @@ cdef class Scanner(Splitter):
         return 0
 
 
-cdef avx2_void split_blocks(const Scan* scan, Family family, size_t* at, Outbox* out) noexcept nogil:
-    """Cuts block after block, until the outbox is full or the masks cannot tell where the next word ends."""
+cdef avx2_void split_blocks(const Scan* scan, Family family, size_t* at, OutQueue* out) noexcept nogil:
+    """Cuts block after block, until the queue is full or the masks cannot tell where the next word ends."""
     # Passing the family as a constant makes the compiler build a loop for each, without the masks that it does not use.
     if family == GPT2:
         split_blocks_as(scan[0], GPT2, at, out)
@@ -74,7 +74,7 @@ cdef avx2_void split_blocks(const Scan* scan, Family family, size_t* at, Outbox*
         split_blocks_as(scan[0], DEEPSEEK, at, out)
 
 
-cdef inline void split_blocks_as(Scan scan, Family family, size_t* position, Outbox* out) noexcept nogil:
+cdef inline void split_blocks_as(Scan scan, Family family, size_t* position, OutQueue* out) noexcept nogil:
     cdef size_t at = position[0], count = out.count
     cdef uint64_t ends
     while count < BATCH and scan.end - at >= SHORTEST_BLOCK:

@@ -1,12 +1,12 @@
 from ..base.byte_sets cimport ByteSet
-from ..chain.stage cimport Outbox, Run, Span, Stage, Text
+from ..chain.stage cimport OutQueue, Run, Span, Stage, Text
 
 
 cdef class Splitter(Stage):
     cdef ByteSet needed  # If `passes_others`, a piece that has none of these bytes is handed on as it is.
     cdef bint passes_others
     cdef int pass_pieces_without(self, object edges) except -1
-    cdef int split(self, Run* run, const Text* text, Span piece, Outbox* out) except -1 nogil
+    cdef int split(self, Run* run, const Text* text, Span piece, OutQueue* out) except -1 nogil
 
 
 cdef inline size_t replaced_if(size_t flag, size_t value, size_t other) noexcept nogil:

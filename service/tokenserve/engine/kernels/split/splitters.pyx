@@ -6,7 +6,7 @@ from ..base.byte_sets cimport ByteSet, fill_set, fill_with_starts, member_mask, 
 from ..base.native cimport bits_below, load32, lowest_bit, without_lowest_bit
 from ..base.utf8 cimport char_size, read_char
 from ..chain.matchers cimport Matcher, Search, new_search
-from ..chain.stage cimport Outbox, Run, Span, Stage, Text, check_stopped, flush, send
+from ..chain.stage cimport OutQueue, Run, Span, Stage, Text, check_stopped, flush, send
 from ..tables.char_classes cimport CharClasses
 
 cdef enum Behavior:
@@ -25,7 +25,7 @@ ctypedef struct Pending:  # The piece being built from neighbouring matches and 
 
 cdef class Splitter(Stage):
     cdef int take(self, Run* run, const Text* text, const Span* pieces, size_t count) except -1 nogil:
-        cdef Outbox out
+        cdef OutQueue out
         cdef size_t index, found = 0
         out.count = 0
         for index in range(count):
@@ -43,7 +43,7 @@ cdef class Splitter(Stage):
         self.passes_others = edges is not None
         return fill_with_starts(&self.needed, edges or ())
 
-    cdef int split(self, Run* run, const Text* text, Span piece, Outbox* out) except -1 nogil:
+    cdef int split(self, Run* run, const Text* text, Span piece, OutQueue* out) except -1 nogil:
         return send(self, run, text, out, piece.start, piece.end)
 
 
@@ -67,7 +67,7 @@ cdef class MatchSplitter(Splitter):
         if not (invert and self.behavior == REMOVED):
             self.pass_pieces_without(matcher.openers)
 
-    cdef int split(self, Run* run, const Text* text, Span piece, Outbox* out) except -1 nogil:
+    cdef int split(self, Run* run, const Text* text, Span piece, OutQueue* out) except -1 nogil:
         cdef Search search = new_search(run, text.data, piece, &run.workspaces[self.slot].scratch)
         cdef Pending pending = Pending(piece.start, piece.start, False)
         cdef Span match
@@ -82,7 +82,7 @@ cdef class MatchSplitter(Splitter):
         return send(self, run, text, out, pending.start, pending.end)
 
     cdef inline int extend(
-        self, Run* run, const Text* text, Outbox* out, Pending* pending, size_t end, bint delimiter
+        self, Run* run, const Text* text, OutQueue* out, Pending* pending, size_t end, bint delimiter
     ) except -1 nogil:
         """Adds the text up to `end` to the pending piece, or sends that piece on and starts another."""
         cdef bint joins = (
@@ -111,7 +111,7 @@ cdef class MarkerSplitter(Splitter):
         fill_set(&self.starts, encoded[:1])
         self.pass_pieces_without([ord(marker), ord(marker) + 1])
 
-    cdef int split(self, Run* run, const Text* text, Span piece, Outbox* out) except -1 nogil:
+    cdef int split(self, Run* run, const Text* text, Span piece, OutQueue* out) except -1 nogil:
         cdef size_t at, start = piece.start, block = start + 1
         cdef uint64_t found
         while block < piece.end:
@@ -133,7 +133,7 @@ cdef class ScriptSplitter(Splitter):
     def __init__(self, CharClasses scripts not None):
         self.scripts = scripts
 
-    cdef int split(self, Run* run, const Text* text, Span piece, Outbox* out) except -1 nogil:
+    cdef int split(self, Run* run, const Text* text, Span piece, OutQueue* out) except -1 nogil:
         cdef size_t size, at = piece.start, start = piece.end
         cdef uint32_t code, script = 0
         while at < piece.end:
@@ -152,7 +152,7 @@ cdef class LengthSplitter(Splitter):
     def __init__(self, size_t length):
         self.length = max(length, <size_t>1)
 
-    cdef int split(self, Run* run, const Text* text, Span piece, Outbox* out) except -1 nogil:
+    cdef int split(self, Run* run, const Text* text, Span piece, OutQueue* out) except -1 nogil:
         cdef size_t start, chars, at = piece.start
         while at < piece.end:
             start, chars = at, 0
@@ -171,7 +171,7 @@ cdef class LongRunSplitter(Splitter):
     def __init__(self, CharClasses classes not None, size_t length):
         self.classes, self.length = classes, max(length, <size_t>1)
 
-    cdef int split(self, Run* run, const Text* text, Span piece, Outbox* out) except -1 nogil:
+    cdef int split(self, Run* run, const Text* text, Span piece, OutQueue* out) except -1 nogil:
         cdef size_t size, at = piece.start, start = at, in_a_row = 0
         cdef uint32_t code, current, previous = 0
         while at < piece.end and piece.end - piece.start > self.length:

@@ -11,7 +11,7 @@ from libc.stdint cimport uint8_t, uint16_t, uint32_t
 from ..base.memory cimport checked_array
 from ..base.utf8 cimport read_char
 from ..chain.matchers cimport Matcher, Search, new_search
-from ..chain.stage cimport BATCH, STRIDE, Outbox, Run, Span, Text, check_stopped, flush, send
+from ..chain.stage cimport BATCH, STRIDE, OutQueue, Run, Span, Text, check_stopped, flush, send
 from ..tables.char_classes cimport CharClasses
 from .splitters cimport Splitter, replaced_if
 
@@ -50,7 +50,7 @@ cdef class StreamSplitter(Splitter):
         if keeps_gaps:
             self.pass_pieces_without(matcher.openers)
 
-    cdef int split(self, Run* run, const Text* text, Span piece, Outbox* out) except -1 nogil:
+    cdef int split(self, Run* run, const Text* text, Span piece, OutQueue* out) except -1 nogil:
         cdef Search search = new_search(run, text.data, piece, &run.workspaces[self.slot].scratch)
         cdef Place place = Place(piece.start, piece.start, piece.start, 0)
         cdef uint32_t cell
@@ -70,8 +70,8 @@ cdef class StreamSplitter(Splitter):
             return self.send_match(run, text, out, place.gap, Span(place.start, piece.end))
         return send(self, run, text, out, place.gap, piece.end) if self.keeps_gaps else 0
 
-    cdef inline uint32_t stream(self, const uint8_t* data, size_t stop, Place* place, Outbox* out) noexcept nogil:
-        """Reads until `stop`, a full outbox or a stuck cell, and returns the last cell."""
+    cdef inline uint32_t stream(self, const uint8_t* data, size_t stop, Place* place, OutQueue* out) noexcept nogil:
+        """Reads until `stop`, a full queue or a stuck cell, and returns the last cell."""
         cdef const uint32_t* table = self.table.data.as_uints
         cdef const uint16_t* class_of = self.classes.of
         cdef size_t size, ends, gap = place.gap, start = place.start, at = place.at, count = out.count
@@ -93,7 +93,7 @@ cdef class StreamSplitter(Splitter):
         place[0], out.count = Place(gap, start, at, row), count
         return cell
 
-    cdef int catch_up(self, Run* run, const Text* text, Search* search, Place* place, Outbox* out) except -1 nogil:
+    cdef int catch_up(self, Run* run, const Text* text, Search* search, Place* place, OutQueue* out) except -1 nogil:
         """Matches in the ordinary way, from the attempt's start to past where it got stuck."""
         cdef Span match
         search.at = place.start
@@ -106,7 +106,7 @@ cdef class StreamSplitter(Splitter):
         place[0] = Place(place.gap, place.gap, place.gap, 0)
         return 0
 
-    cdef inline int send_match(self, Run* run, const Text* text, Outbox* out, size_t gap, Span match) except -1 nogil:
+    cdef inline int send_match(self, Run* run, const Text* text, OutQueue* out, size_t gap, Span match) except -1 nogil:
         if self.keeps_gaps:
             send(self, run, text, out, gap, match.start)
         return send(self, run, text, out, match.start, match.end)

@@ -98,7 +98,7 @@ def _tokens(
     tokenizer: Tokenizer, text: bytes, encoding: Encoding, add_special_tokens: bool, end: tuple[int, str] | None
 ) -> Iterator[Reply]:
     """TEI adds `end` by a second post-processor, which takes each slot of the first for a text of its own."""
-    layout = tokenizer.compiled.pipeline.template.layout(1, add_special_tokens)
+    layout = tokenizer.compiled.pipeline.post_processor.layout(1, add_special_tokens)
     copies = sum(isinstance(slot, TextSlot) for slot in layout)
     each = (len(encoding.ids) - len(layout) + copies) // max(copies, 1)
     spans = iter(encoding.spans or ())

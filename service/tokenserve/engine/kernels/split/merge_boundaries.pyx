@@ -1,8 +1,7 @@
 """Cuts text that has no word splitter, so that a character-level BPE can cache its words.
 
 No merge can cross a point between two characters that stand side by side in no token. Cutting there
-changes no id. Such a point is called a seam. If no token has a letter followed by "▁", then "▁to▁be" can be encoded as
-"▁to" and "▁be".
+changes no id. If no token has a letter followed by "▁", then "▁to▁be" can be encoded as "▁to" and "▁be".
 """
 
 from libc.stdint cimport uint8_t, uint32_t, uint64_t
@@ -11,7 +10,7 @@ from ..base.byte_sets cimport ByteSet, fill_set, member_mask
 from ..base.memory cimport Pages
 from ..base.native cimport bits_below, lowest_bit, without_lowest_bit
 from ..base.utf8 cimport char_at, read_char
-from ..chain.stage cimport BATCH, Outbox, Run, Span, Text, check_stopped, flush, send
+from ..chain.stage cimport BATCH, OutQueue, Run, Span, Text, check_stopped, flush, send
 from ..tables.vocabulary cimport Vocabulary
 from .splitters cimport Splitter
 
@@ -38,10 +37,10 @@ cdef inline uint64_t is_clear(const uint64_t* bits, uint32_t bit) noexcept nogil
     return ~bits[bit >> 6] >> (bit & 63) & 1
 
 
-cdef class SeamSplitter(Splitter):
+cdef class MergeBoundarySplitter(Splitter):
     cdef Pages joined  # The filter. It has a bit set for each two characters that are neighbours in a merged token.
 
-    # Missing a seam changes no id, so only likely places are tried: on both sides of ASCII that is not a letter
+    # Missing a boundary changes no id, so only likely places are tried: on both sides of ASCII that is not a letter
     # (`symbols`), and before each character beyond ASCII (`leads`).
     cdef ByteSet symbols, leads
 
@@ -60,7 +59,7 @@ cdef class SeamSplitter(Splitter):
                 bit, left = pair_bit(left, right), right
                 (<uint64_t*>self.joined.data)[bit >> 6] |= 1ULL << (bit & 63)
 
-    cdef int split(self, Run* run, const Text* text, Span piece, Outbox* out) except -1 nogil:
+    cdef int split(self, Run* run, const Text* text, Span piece, OutQueue* out) except -1 nogil:
         cdef Progress done = Progress(piece.start, char_at(text.data + piece.start))
         cdef size_t left_over, block = piece.start + 1
         cdef uint64_t tried
@@ -78,9 +77,9 @@ cdef class SeamSplitter(Splitter):
 
 
 cdef inline Progress cut_block(
-    const uint64_t* joined, const uint8_t* data, size_t block, uint64_t tried, Progress done, Outbox* out
+    const uint64_t* joined, const uint8_t* data, size_t block, uint64_t tried, Progress done, OutQueue* out
 ) noexcept nogil:
-    """Cuts at the seams among the positions in `tried`, a mask with one bit for each of 64 bytes from `block`."""
+    """Cuts at the boundaries among the positions in `tried`, a mask with one bit for each of 64 bytes from `block`."""
     cdef Span* piece = out.pieces + out.count
     cdef uint32_t left, bit, at
     piece.start = done.start
@@ -90,7 +89,7 @@ cdef inline Progress cut_block(
         left = data[at - 1] if data[at - 1] < 0x80 else done.last_read
         done.last_read = char_at(data + at)
         bit = pair_bit(left, done.last_read)
-        # The CPU cannot predict seams. So the cut is always written, but `piece` moves on only at a seam.
+        # The CPU cannot predict boundaries. So the cut is always written, but `piece` moves on only at a boundary.
         piece[0].end = piece[1].start = at
         piece += is_clear(joined, bit)
     out.count = piece - out.pieces

@@ -1,12 +1,16 @@
 """Our JSON reader and writer, against Python's own, which is what vLLM and transformers use."""
 
 import json
+import re
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from tokenserve.base.budget import Budget
+from tokenserve.base.json import reader
 from tokenserve.base.json.parser import TooManyValues, loads
+from tokenserve.base.json.writer import canonical, compact, compact_items, indented
+from tokenserve.errors import BodyTooComplex
 
 from tests.chat.rendering import REFUSED, ours, theirs
 
@@ -43,6 +47,25 @@ def test_long_texts_are_written_as_transformers_writes_them(piece):
     assert ours(source, value=value) == theirs(source, value=value)
 
 
+@given(VALUES)
+def test_each_style_is_written_as_python_writes_it(value):
+    tight = json.dumps(value, ensure_ascii=False, separators=(",", ":"))
+    assert compact(value, Budget()) == tight
+    assert compact_items([value, value], " | ", Budget()) == f"{tight} | {tight}"
+    assert canonical(value, Budget()) == json.dumps(value, sort_keys=True)
+    assert indented(value, Budget()) == json.dumps(value, ensure_ascii=False, indent=2)
+
+
+def test_indents_stop_growing_at_twelve_levels():
+    value = json.loads("[" * 15 + "0" + "]" * 15)
+    assert indented(value, Budget()) == re.sub(" {24,}", " " * 24, json.dumps(value, indent=2))
+
+
+def test_more_keys_than_one_batch_are_sorted():
+    value = dict.fromkeys(map(str, range(5000)))
+    assert canonical(value, Budget()) == json.dumps(value, sort_keys=True)
+
+
 @given(VALUES, st.sampled_from([None, 1]), st.booleans())
 def test_json_is_read_as_python_reads_it(value, indent, ascii_only):
     text = json.dumps(value, indent=indent, ensure_ascii=ascii_only)
@@ -73,3 +96,15 @@ def test_keys_and_values_are_counted():
     assert read('{"a": [1, 2]}', max_values=5) == {"a": [1, 2]}
     with pytest.raises(TooManyValues):
         read('{"a": [1, 2]}', max_values=4)
+
+
+def test_counted_arguments_have_a_limit_for_each_call_and_one_for_the_request(monkeypatch):
+    monkeypatch.setattr(reader, "MAX_VALUES_IN_A_CALL", 4)
+    monkeypatch.setattr(reader, "MAX_ARGUMENT_VALUES", 10)
+    with pytest.raises(BodyTooComplex, match="over 4 "):
+        reader.parsed_arguments("[1, 2, 3, 4]", Budget())
+    budget = Budget()
+    for _ in range(2):
+        assert reader.parsed_arguments('{"a": [1, 2]}', budget) == {"a": [1, 2]}
+    with pytest.raises(BodyTooComplex, match="over 10 "):
+        reader.parsed_arguments("[1, 2]", budget)

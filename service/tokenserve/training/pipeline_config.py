@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from tokenserve.engine.byte_level import FALLBACK_TOKENS
 from tokenserve.engine.patterns import known
 from tokenserve.engine.pipeline import Pipeline
-from tokenserve.engine.steps import SPACE_MARKER
+from tokenserve.engine.preprocessing import SPACE_MARKER
 from tokenserve.formats.fields import Json
 from tokenserve.formats.token_lists import BERT_SPECIAL_TOKENS
 from tokenserve.formats.tokenizer_json.pipeline import read_tokenizer_json
@@ -20,7 +20,7 @@ WORDS_AND_SPACE_RUNS = r"[\t\n\r]+|▁?[^▁\t\n\r]+|▁+(?![^▁\t\n\r])|▁+"
 
 
 @dataclass(frozen=True, slots=True)
-class Recipe:
+class PipelineConfig:
     special_tokens: list[str]
     byte_fallback: bool
     normalizers: list[Json]
@@ -52,13 +52,13 @@ class Recipe:
         return read_tokenizer_json(self.document({"type": "BPE", "vocab": {}, "merges": []}))
 
 
-def recipe_for(options: TrainingOptions) -> Recipe:
+def pipeline_config_for(options: TrainingOptions) -> PipelineConfig:
     asked_for = [*options.special_tokens, *options.named_tokens.values()]
     normalizers: list[Json] = [{"type": "NFKC"}] * options.nfkc
     if options.kind == "wordpiece":
         bert = {"clean_text": True, "handle_chinese_chars": True, "strip_accents": None, "lowercase": options.lowercase}
         ends = {name: [token, BERT_SPECIAL_TOKENS.index(token)] for name, token in (("sep", "[SEP]"), ("cls", "[CLS]"))}
-        return Recipe(
+        return PipelineConfig(
             list(dict.fromkeys([*BERT_SPECIAL_TOKENS, *asked_for])),
             False,
             [*normalizers, {"type": "BertNormalizer", **bert}],
@@ -69,10 +69,10 @@ def recipe_for(options: TrainingOptions) -> Recipe:
     normalizers += [{"type": "Lowercase"}] * options.lowercase
     if options.kind == "bytes":
         splitters = [_isolating(SPLIT_PATTERNS[options.split]), BYTE_LEVEL]
-        return Recipe(list(dict.fromkeys(asked_for)), False, normalizers, splitters, [BYTE_LEVEL])
+        return PipelineConfig(list(dict.fromkeys(asked_for)), False, normalizers, splitters, [BYTE_LEVEL])
     special = list(dict.fromkeys([UNKNOWN, *asked_for]))
     if options.kind == "characters":
-        return Recipe(special, options.byte_fallback, normalizers, [_isolating(r"\s+")], JOIN_BYTES)
+        return PipelineConfig(special, options.byte_fallback, normalizers, [_isolating(r"\s+")], JOIN_BYTES)
     metaspace = {"type": "Metaspace", "replacement": SPACE_MARKER, "split": True}
     if options.collapse_whitespace:
         splitters = [{"type": "WhitespaceSplit"}, metaspace | {"prepend_scheme": "always"}]
@@ -84,7 +84,9 @@ def recipe_for(options: TrainingOptions) -> Recipe:
         splitters = [_isolating(r"[\t\n\r]+"), metaspace | {"prepend_scheme": "never"}]
     decoders: list[Json] = [{"type": "Replace", "pattern": {"String": SPACE_MARKER}, "content": " "}, *JOIN_BYTES]
     decoders.append({"type": "Strip", "content": " ", "start": 1, "stop": 0})
-    return Recipe(special, options.byte_fallback or options.kind == "sentencepiece", normalizers, splitters, decoders)
+    return PipelineConfig(
+        special, options.byte_fallback or options.kind == "sentencepiece", normalizers, splitters, decoders
+    )
 
 
 def _isolating(pattern: str) -> Json:

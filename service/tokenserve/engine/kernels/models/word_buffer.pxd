@@ -5,24 +5,24 @@ from ..chain.stage cimport BATCH_ROOM, Run, Span, Stage
 from .word_encoder cimport WordEncoder
 
 cdef enum:
-    GATHERED_BYTES = 8192
+    PENDING_BYTES = 8192
 
 # The words of some rows, waiting for the model. After the rows "a b" and "c", with 40 ids from earlier rows:
 #
 #     data       a bc
 #     words      "a", " b", "c"
-#     offsets    ... 40 | 2 3        From `settled_rows` on, a row's end is an index in `words` and not yet in the ids.
-ctypedef struct Gathered:
+#     offsets    ... 40 | 2 3        From `encoded_rows` on, a row's end is an index in `words` and not yet in the ids.
+ctypedef struct PendingWords:
     uint32_t* offsets
-    size_t settled_rows, rows, count, size
+    size_t encoded_rows, rows, count, size
     Span[BATCH_ROOM] words
-    uint8_t[GATHERED_BYTES + PADDING] data
+    uint8_t[PENDING_BYTES + PADDING] data
 
 
-cdef class Gatherer(Stage):
+cdef class WordBuffer(Stage):
     cdef WordEncoder model
 
 
-cdef inline void end_row(Gathered* gathered) noexcept nogil:
-    gathered.rows += 1
-    gathered.offsets[gathered.rows] = gathered.count
+cdef inline void end_row(PendingWords* pending) noexcept nogil:
+    pending.rows += 1
+    pending.offsets[pending.rows] = pending.count

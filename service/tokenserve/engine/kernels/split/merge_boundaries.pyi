@@ -3,5 +3,5 @@ from collections.abc import Iterable
 from tokenserve.engine.kernels.chain.stage import Stage
 from tokenserve.engine.kernels.tables.vocabulary import Vocabulary
 
-class SeamSplitter(Stage):
+class MergeBoundarySplitter(Stage):
     def __init__(self, vocabulary: Vocabulary, merged_ids: Iterable[int]) -> None: ...

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from functools import cache
 
-from tokenserve.engine import byte_level, steps, unicode
+from tokenserve.engine import byte_level, preprocessing, unicode
 from tokenserve.engine.kernels.chain.automaton import AutomatonMatcher
 from tokenserve.engine.kernels.chain.matchers import RunMatcher
 from tokenserve.engine.kernels.chain.stage import Stage
@@ -35,44 +35,45 @@ from tokenserve.engine.unicode import llama_cpp
 from tokenserve.errors import UnsupportedVocabulary
 
 DEEPSEEK_SPLITS = tuple(
-    steps.Split(steps.Regex(source)) for source in (known.DEEPSEEK_DIGITS, known.DEEPSEEK_CJK, known.DEEPSEEK)
+    preprocessing.Split(preprocessing.Regex(source))
+    for source in (known.DEEPSEEK_DIGITS, known.DEEPSEEK_CJK, known.DEEPSEEK)
 )
 
 
-def lower_normalizer(step: steps.Normalizer) -> list[Stage]:
+def normalizer_stages(step: preprocessing.Normalizer) -> list[Stage]:
     match step:
-        case steps.NormalForm(form):
+        case preprocessing.NormalForm(form):
             return [_normal_form(form)]
-        case steps.Lowercase():
+        case preprocessing.Lowercase():
             return [CharMap(unicode.table("mappings")["lowercase"])]
-        case steps.StripAccents():
+        case preprocessing.StripAccents():
             return [CharMap({}, dropped=unicode.named("combining_mark"))]
-        case steps.Nmt():
+        case preprocessing.Nmt():
             return [CharMap(unicode.table("mappings")["nmt"])]
-        case steps.SpellBytes():
+        case preprocessing.SpellBytes():
             return [ByteSpeller(byte_level.ALPHABET)]
-        case steps.BertNormalizer():
+        case preprocessing.BertNormalizer():
             return _bert_normalizer(step)
-        case steps.FoldChars(lowercase, strip_accents):
+        case preprocessing.FoldChars(lowercase, strip_accents):
             return [CharMap(llama_cpp.folded_chars(lowercase, strip_accents))]
-        case steps.Strip(left, right):
+        case preprocessing.Strip(left, right):
             return [Stripper(left, right)]
-        case steps.Replace(pattern, content):
+        case preprocessing.Replace(pattern, content):
             return [_replacer(pattern, content)]
-        case steps.Prepend(prefix):
+        case preprocessing.Prepend(prefix):
             if not prefix:
                 raise UnsupportedVocabulary("a Prepend normalizer with nothing to prepend is not supported")
             return [Prepender(prefix, "", False)]
-        case steps.Precompiled(charsmap):
+        case preprocessing.Precompiled(charsmap):
             return [ClusterRules(Rules(charsmap), _grapheme_classes())]
-        case steps.SentencePieceNormalizer(charsmap, protected, space, prefix, suffix, collapse):
+        case preprocessing.SentencePieceNormalizer(charsmap, protected, space, prefix, suffix, collapse):
             symbols = [symbol.encode() for symbol in protected]
             if not charsmap and not collapse:
                 return [LongestRules(Rules(b""), symbols, " ", prefix, suffix, False), CharMap({" ": space})]
             return [LongestRules(Rules(charsmap), symbols, space, prefix, suffix, collapse)]
 
 
-def lower_splitters(splitters: Sequence[steps.Splitter], keep_bytes: bool = False) -> list[Stage]:
+def splitter_stages(splitters: Sequence[preprocessing.Splitter], keep_bytes: bool = False) -> list[Stage]:
     """With `keep_bytes`, a final ByteLevel does not spell the bytes, for a model that reads them as they are."""
     stages: list[Stage] = []
     if tuple(map(_as_published, splitters[: len(DEEPSEEK_SPLITS)])) == DEEPSEEK_SPLITS:
@@ -80,28 +81,28 @@ def lower_splitters(splitters: Sequence[steps.Splitter], keep_bytes: bool = Fals
         scanner = known.KnownPattern("deepseek", digits_first=True).scanner()
         stages, splitters = [_splitter(DEEPSEEK_SPLITS[1]), scanner], splitters[len(DEEPSEEK_SPLITS) :]
     for index, step in enumerate(splitters):
-        has_spaces = not (index and isinstance(splitters[index - 1], steps.WhitespaceSplit))
+        has_spaces = not (index and isinstance(splitters[index - 1], preprocessing.WhitespaceSplit))
         stages += _splitter_stages(step, not keep_bytes or index + 1 < len(splitters), has_spaces)
     return stages
 
 
-def _splitter_stages(step: steps.Splitter, spell_bytes: bool, has_spaces: bool) -> list[Stage]:
+def _splitter_stages(step: preprocessing.Splitter, spell_bytes: bool, has_spaces: bool) -> list[Stage]:
     whitespace = (unicode.named("whitespace"), DROP)
     stages: list[Stage] = []
     match step:
-        case steps.Split():
+        case preprocessing.Split():
             stages.append(_splitter(step))
-        case steps.ByteLevel(add_prefix_space, use_regex):
+        case preprocessing.ByteLevel(add_prefix_space, use_regex):
             if add_prefix_space:
                 stages.append(Prepender(" ", " ", False))
             if use_regex:
-                stages.append(_splitter(steps.Split(steps.Regex(known.GPT2))))
+                stages.append(_splitter(preprocessing.Split(preprocessing.Regex(known.GPT2))))
             if spell_bytes:
                 stages.append(ByteSpeller(byte_level.ALPHABET))
-        case steps.Metaspace(marker, "always", True) if not has_spaces:
+        case preprocessing.Metaspace(marker, "always", True) if not has_spaces:
             # This order gives the same words, and is quicker because the text has no markers yet to look at.
             stages += [MarkerSplitter(marker), Prepender(marker, marker, False)]
-        case steps.Metaspace(marker, prepend, split):
+        case preprocessing.Metaspace(marker, prepend, split):
             # Prepending comes first, while a piece's position is still its place in the text.
             if prepend != "never":
                 stages.append(Prepender(marker, marker + " ", prepend == "first"))
@@ -109,57 +110,57 @@ def _splitter_stages(step: steps.Splitter, spell_bytes: bool, has_spaces: bool) 
                 stages.append(_replacer(" ", marker))
             if split:
                 stages.append(MarkerSplitter(marker))
-        case steps.MarkWords(marker):
+        case preprocessing.MarkWords(marker):
             stages.append(Prepender(marker, "", False))
-        case steps.BertSplit():
+        case preprocessing.BertSplit():
             stages.append(ClassSplitter(CharClasses([(unicode.named("punctuation"), ISOLATE), whitespace])))
-        case steps.WordsAndSymbols():
+        case preprocessing.WordsAndSymbols():
             stages.append(ClassSplitter(CharClasses([(unicode.named("word"), RUN), whitespace])))
-        case steps.WhitespaceSplit():
+        case preprocessing.WhitespaceSplit():
             stages.append(ClassSplitter(CharClasses([whitespace])))
-        case steps.Digits(individual):
+        case preprocessing.Digits(individual):
             digits = RunMatcher(unicode.named("numeric"), 1, 1)
             stages.append(MatchSplitter(digits, "Isolated" if individual else "Contiguous", False))
-        case steps.Punctuation(behavior):
+        case preprocessing.Punctuation(behavior):
             stages.append(MatchSplitter(RunMatcher(unicode.named("punctuation"), 1, 1), behavior, False))
-        case steps.ScriptSplit():
+        case preprocessing.ScriptSplit():
             groups = enumerate(unicode.table("script_groups").values(), 1)
             stages.append(ScriptSplitter(CharClasses((edges, number) for number, edges in groups)))
-        case steps.FixedLength(length):
+        case preprocessing.FixedLength(length):
             stages.append(LengthSplitter(length))
-        case steps.LongRuns(length):
+        case preprocessing.LongRuns(length):
             spaces = unicode.union(unicode.named("whitespace"), unicode.of_chars("\x1c\x1d\x1e\x1f"))
             stages.append(LongRunSplitter(CharClasses([(spaces, 1)]), length))
     return stages
 
 
-def _as_published(step: steps.Splitter) -> steps.Splitter:
-    if isinstance(step, steps.Split) and isinstance(step.pattern, steps.Regex):
+def _as_published(step: preprocessing.Splitter) -> preprocessing.Splitter:
+    if isinstance(step, preprocessing.Split) and isinstance(step.pattern, preprocessing.Regex):
         return replace(step, pattern=replace(step.pattern, source=known.with_escapes(step.pattern.source)))
     return step
 
 
-def _known_pattern(step: steps.Split) -> known.KnownPattern | None:
-    if isinstance(step.pattern, steps.Regex) and (pattern := known.recognize(step.pattern)):
+def _known_pattern(step: preprocessing.Split) -> known.KnownPattern | None:
+    if isinstance(step.pattern, preprocessing.Regex) and (pattern := known.recognize(step.pattern)):
         keeps_only_matches = step.behavior == "Removed" and step.invert
         if step.behavior == "Isolated" or (keeps_only_matches and not pattern.leaves_gaps):
             return pattern
     return None
 
 
-def _splitter(step: steps.Split) -> Stage:
+def _splitter(step: preprocessing.Split) -> Stage:
     if pattern := _known_pattern(step):
         return pattern.scanner()
     matcher, keeps_gaps = matcher_for(step.pattern), step.behavior == "Isolated"
     sets_matches_apart = keeps_gaps or (step.behavior == "Removed" and step.invert)
-    if sets_matches_apart and isinstance(step.pattern, steps.Regex) and isinstance(matcher, AutomatonMatcher):
+    if sets_matches_apart and isinstance(step.pattern, preprocessing.Regex) and isinstance(matcher, AutomatonMatcher):
         automaton = automaton_for(parse(step.pattern))
         if stage := automaton and automaton.splitter(keeps_gaps):
             return stage
     return MatchSplitter(matcher, step.behavior, step.invert)
 
 
-def _replacer(pattern: steps.Pattern, content: str) -> Stage:
+def _replacer(pattern: preprocessing.Pattern, content: str) -> Stage:
     if isinstance(pattern, str) and len(pattern) == 1 and len(content.encode()) <= MAX_MAPPED_BYTES:
         return CharMap({pattern: content})
     if content and can_match_empty(pattern):
@@ -168,7 +169,7 @@ def _replacer(pattern: steps.Pattern, content: str) -> Stage:
     return Replacer(matcher_for(pattern), content)
 
 
-def _bert_normalizer(step: steps.BertNormalizer) -> list[Stage]:
+def _bert_normalizer(step: preprocessing.BertNormalizer) -> list[Stage]:
     stages: list[Stage] = []
     if step.clean_text or step.space_chinese:
         spaces = [chr(code) for pair in unicode.ranges(unicode.named("whitespace")) for code in range(*pair)]
