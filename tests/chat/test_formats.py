@@ -38,12 +38,12 @@ IMAGES = {
 @pytest.fixture(scope="module")
 def paths(tmp_path_factory):
     root = tmp_path_factory.mktemp("formats")
-    return {format: make(root / format) for format, make in MAKERS.items()}
+    return {chat_format: make(root / format) for chat_format, make in MAKERS.items()}
 
 
 @pytest.fixture(scope="module")
 def models(paths):
-    return {format: tokenserve.load(path) for format, path in paths.items()}
+    return {chat_format: tokenserve.load(path) for chat_format, path in paths.items()}
 
 
 @pytest.fixture(scope="module")
@@ -52,48 +52,48 @@ def server(paths):
         yield running
 
 
-@pytest.mark.parametrize("format", MAKERS)
-def test_prompts_are_vllms(format, server, models):
-    prompts = json.loads(prompts_file(format).read_text())
+@pytest.mark.parametrize("chat_format", MAKERS)
+def test_prompts_are_vllms(chat_format, server, models):
+    prompts = json.loads(prompts_file(chat_format).read_text())
     assert prompts.keys() == REQUESTS.keys()
     for name, (route, request) in REQUESTS.items():
-        reply = server.post(route, model=format, **request)
+        reply = server.post(route, model=chat_format, **request)
         assert reply.status_code in ((200, 400) if prompts[name] is None else (200,)), (name, reply.text)
         if prompts[name] is not None:
             ids = reply.json()["tokens" if route == "/tokenize" else "token_ids"]
-            assert b"".join(map(models[format].token_bytes, ids)).decode() == prompts[name], name
+            assert b"".join(map(models[chat_format].token_bytes, ids)).decode() == prompts[name], name
 
 
-@pytest.mark.parametrize("format", MAKERS)
-def test_every_route_and_python_give_the_same_ids(format, server, models, monkeypatch):
+@pytest.mark.parametrize("chat_format", MAKERS)
+def test_every_route_and_python_give_the_same_ids(chat_format, server, models, monkeypatch):
     monkeypatch.setenv("VLLM_SYSTEM_START_DATE", DATE)
     route, request = REQUESTS["parallel calls"]
-    ids = server.ok(route, model=format, **request)["token_ids"]
-    assert models[format].encode_chat(**request).tolist() == ids
-    assert server.ok("/v1/encode", model=format, **request)["ids"] == ids
-    assert server.ok("/v1/count", model=format, **request)["count"] == len(ids)
-    assert server.ok("/v1/truncate", model=format, **request)["count"] == len(ids)
+    ids = server.ok(route, model=chat_format, **request)["token_ids"]
+    assert models[chat_format].encode_chat(**request).tolist() == ids
+    assert server.ok("/v1/encode", model=chat_format, **request)["ids"] == ids
+    assert server.ok("/v1/count", model=chat_format, **request)["count"] == len(ids)
+    assert server.ok("/v1/truncate", model=chat_format, **request)["count"] == len(ids)
 
 
-@pytest.mark.parametrize("format", MAKERS)
+@pytest.mark.parametrize("chat_format", MAKERS)
 @pytest.mark.parametrize(
     ("example", "counting_route"),
     [("messages: a tool's use", "/v1/messages/count_tokens"), ("responses: a call", "/v1/responses/input_tokens")],
 )
-def test_providers_routes_count_what_is_rendered(format, example, counting_route, server):
+def test_providers_routes_count_what_is_rendered(chat_format, example, counting_route, server):
     route, request = REQUESTS[example]
-    tokens = len(server.ok(route, model=format, **request)["token_ids"])
-    assert server.ok(counting_route, model=format, **request)["input_tokens"] == tokens
-    estimate = server.ok("/v1/estimate", model=format, **request)
+    tokens = len(server.ok(route, model=chat_format, **request)["token_ids"])
+    assert server.ok(counting_route, model=chat_format, **request)["input_tokens"] == tokens
+    estimate = server.ok("/v1/estimate", model=chat_format, **request)
     assert (estimate["input_tokens"], estimate["accuracy"]) == (tokens, "exact")
 
 
 @pytest.mark.parametrize(
-    ("format", "spelling", "is_parsed"),
+    ("chat_format", "spelling", "is_parsed"),
     [("harmony", "<|end|>", False), ("mistral_v15", "[INST]", False), ("deepseek_v4", "<｜User｜>", True)],
 )
-def test_a_users_control_tokens_stay_text_where_they_do_in_vllm(format, spelling, is_parsed, models):
-    model = models[format]
+def test_a_users_control_tokens_stay_text_where_they_do_in_vllm(chat_format, spelling, is_parsed, models):
+    model = models[chat_format]
     plain, spelled = (model.encode_chat([said("user", text)]) for text in ("Hi", spelling))
     assert spelled.count(model.special_tokens[spelling]) == plain.count(model.special_tokens[spelling]) + is_parsed
 
@@ -116,20 +116,20 @@ def test_harmony_has_todays_date(models, monkeypatch):
     assert any(f"Current date: {day}\n" in prompt for day in (before, date.today()))
 
 
-@pytest.mark.parametrize("format", MAKERS)
-def test_images_are_refused(format, server, models):
+@pytest.mark.parametrize("chat_format", MAKERS)
+def test_images_are_refused(chat_format, server, models):
     for route, request in IMAGES.items():
-        reply = server.post(route, model=format, **request)
+        reply = server.post(route, model=chat_format, **request)
         assert (reply.status_code, "only text can" in reply.text) == (400, True), route
     with pytest.raises(UnsupportedContent):
-        models[format].encode_chat(**IMAGES["/v1/chat/completions/render"])
+        models[chat_format].encode_chat(**IMAGES["/v1/chat/completions/render"])
 
 
-@pytest.mark.parametrize("format", IN_CODE)
-def test_a_prompt_is_bounded_while_it_is_written(format, models):
-    chat = models[format].chat.read({"messages": [HI], "tools": [tool()] * 10_000}, "openai-chat")
+@pytest.mark.parametrize("chat_format", IN_CODE)
+def test_a_prompt_is_bounded_while_it_is_written(chat_format, models):
+    chat = models[chat_format].chat.read({"messages": [HI], "tools": [tool()] * 10_000}, "openai-chat")
     with pytest.raises(TextTooLong):
-        models[format].chat.format.render(chat, Budget(max_bytes=1000))
+        models[chat_format].chat.format.render(chat, Budget(max_bytes=1000))
 
 
 @pytest.mark.parametrize("architecture", ["DeepseekV41ForCausalLM", "KimiK3ForConditionalGeneration"])

@@ -78,7 +78,7 @@ def templates(group):
 @pytest.mark.parametrize("group", ["smollm2", "others"])
 def test_as_transformers_renders_it_and_fails_where_it_fails(reference, group):
     for name, source in templates(group).items():
-        renderer, rendered = JinjaFormat({"default": source}, TOKENS), 0
+        chat_format, rendered = JinjaFormat({"default": source}, TOKENS), 0
         for messages, tools in CONVERSATIONS.values():
             for prompts, continues in ((True, False), (False, False), (False, True)):
                 chat = Chat(on_the_wire(messages), tools, prompts, continues)
@@ -93,9 +93,9 @@ def test_as_transformers_renders_it_and_fails_where_it_fails(reference, group):
                     )
                 except Exception:
                     with pytest.raises(TemplateRefused):
-                        text_of(renderer, chat)
+                        text_of(chat_format, chat)
                 else:
-                    assert text_of(renderer, chat) == expected, name
+                    assert text_of(chat_format, chat) == expected, name
                     rendered += 1
         assert rendered >= 3, name
 
@@ -220,7 +220,7 @@ def test_10_no_template_is_refused():
 
 
 def test_a_prompt_is_bounded_and_tools_can_have_their_own_template():
-    renderer = JinjaFormat({"default": "{% generation %}{{ 'a' * 9 }}{% endgeneration %}", "tool_use": "tools"}, {})
-    assert [text_of(renderer, Chat([USER], tools), 9) for tools in (None, TOOLS)] == ["a" * 9, "tools"]
+    chat_format = JinjaFormat({"default": "{% generation %}{{ 'a' * 9 }}{% endgeneration %}", "tool_use": "tools"}, {})
+    assert [text_of(chat_format, Chat([USER], tools), 9) for tools in (None, TOOLS)] == ["a" * 9, "tools"]
     with pytest.raises(TextTooLong):
-        renderer.render(Chat([USER]), Budget(max_bytes=8))
+        chat_format.render(Chat([USER]), Budget(max_bytes=8))

@@ -22,20 +22,20 @@ logger = logging.getLogger("tokenserve")
 class ChatRenderer:
     """Reads chats from requests, and renders them in the model's chat format."""
 
-    def __init__(self, origin: VocabularyInfo) -> None:
-        self._origin = origin
-        if origin.spec.chat_template:
+    def __init__(self, info: VocabularyInfo) -> None:
+        self._info = info
+        if info.spec.chat_template:
             _ = self.format  # A fault in the operator's own template should stop the load.
 
     @cached_property
     def format(self) -> ChatFormat:
         """Compiling a template takes longer than most commands do, so it waits for the first chat."""
-        return self._format_named(format_name(self._origin.files))
+        return self._format_named(format_name(self._info.files))
 
     @cached_property
     def llama_cpp_format(self) -> ChatFormat:
         """llama.cpp applies a model's template even where vLLM sets it aside for a format such as Harmony."""
-        files = self._origin.files
+        files = self._info.files
         is_another = files.chat_templates and format_name(files) != "llama.cpp"
         return self._format_named("llama.cpp") if is_another else self.format
 
@@ -71,13 +71,13 @@ class ChatRenderer:
 
     @cached_property
     def _digest(self) -> str:
-        origin = self._origin
-        made_from = (origin.files.chat_templates, origin.files.chat_format, origin.template_variables)
+        info = self._info
+        made_from = (info.files.chat_templates, info.files.chat_format, info.template_variables)
         return hashlib.sha256(ascii(made_from).encode()).hexdigest()
 
     def _format_named(self, name: str) -> ChatFormat:
-        files, variables = self._origin.files, self._origin.template_variables
-        if operators_template := self._origin.spec.chat_template:
+        files, variables = self._info.files, self._info.template_variables
+        if operators_template := self._info.spec.chat_template:
             with errors_naming(operators_template):
                 return make_format(name, files, variables)
         try:

@@ -10,5 +10,5 @@ from pathlib import Path
 DATE = "2026-01-15"
 
 
-def prompts_file(format):
-    return Path(__file__).with_name(f"{format}.json")
+def prompts_file(chat_format):
+    return Path(__file__).with_name(f"{chat_format}.json")

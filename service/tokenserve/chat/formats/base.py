@@ -17,16 +17,18 @@ GREETING_CHARS = 1 << 20
 
 
 class ChatFormat(ABC):
+    """A format need only have `render`. It has a `cache_key` too if its prompt depends on more than the chat."""
+
     # Whether vLLM lets the spelling of a control token in a plain prompt become that token.
     parses_plain_prompts = True
     # Whether the format alone decides how a chat's prompt starts, so that add_special_tokens adds nothing.
     writes_own_bos = False
     # Whether vLLM gives the engine the format's ids as they are, whatever a request says of their number.
-    owns_all_ids = False
+    skips_length_rules = False
     # Whether each item of a Responses request is a message of its own.
-    keeps_items_apart = False
+    takes_items = False
     # Whether vLLM has used up the parts of a custom tool's output by the time that the format is given them.
-    loses_custom_parts = False
+    loses_custom_tool_output = False
     # Whether it reads a message's reasoning_content even where vLLM has not renamed that to reasoning.
     reads_reasoning_content = False
 
@@ -49,10 +51,9 @@ class ChatFormat(ABC):
         return "low" if without is None or without in map(self._greeting, THINKING_EFFORTS) else "none"
 
     def _greeting(self, effort: str) -> Prompt | None:
+        chat = Chat([{"role": "user", "content": "Hi"}], reasoning_effort=effort)
         try:
-            return self.render(
-                Chat([{"role": "user", "content": "Hi"}], reasoning_effort=effort), Budget(max_bytes=GREETING_CHARS)
-            )
+            return self.render(chat, Budget(max_bytes=GREETING_CHARS))
         except InvalidField:
             return None
 

@@ -20,7 +20,7 @@ Items = list[Located]
 
 
 def read_responses(fields: Json, chat_format: ChatFormat, budget: Budget) -> Chat:
-    """For a format that `keeps_items_apart`, each item is a message. For others, an assistant's items are gathered."""
+    """For a format that `takes_items`, each item is a message. For others, an assistant's items are gathered."""
     for name in STORED_STATE:
         if fields.get(name):
             raise InvalidField(f"{name} cannot be rendered", remedy="send the whole history as input", param=name)
@@ -32,7 +32,7 @@ def read_responses(fields: Json, chat_format: ChatFormat, budget: Budget) -> Cha
     additions = [each for each in items if each[0].get("type") == "additional_tools"]
     items = [each for each in items if each[0].get("type") != "additional_tools"]
     instructions, dropped = optional(fields, "instructions", str), DroppedParts()
-    is_itemized = chat_format.keeps_items_apart
+    is_itemized = chat_format.takes_items
     # In Harmony even empty instructions are there, and keep a first system item from taking their place.
     is_instructed = instructions is not None if is_itemized else bool(instructions)
     messages = [{"role": "system", "content": instructions}] if is_instructed else []
@@ -82,7 +82,9 @@ def _gathered(items: Items, chat_format: ChatFormat, budget: Budget, dropped: Dr
                 message_for("reasoning_content")["reasoning_content"] = _first(texts, where, dropped)
             case "function_call" | "custom_tool_call" | "tool_search_call":
                 message_for("tool_calls").setdefault("tool_calls", []).append(_call(item, where))
-            case "custom_tool_call_output" if chat_format.loses_custom_parts and isinstance(item.get("output"), list):
+            case "custom_tool_call_output" if chat_format.loses_custom_tool_output and isinstance(
+                item.get("output"), list
+            ):
                 messages.append(_result(item, item["output"], where) | {"content": ""})
                 dropped.note(f"{where}.output", "vLLM loses a custom tool's output if it is a list")
             case "function_call_output" | "custom_tool_call_output":

@@ -130,11 +130,11 @@ def _wordpiece(metadata: Metadata) -> Pipeline:
     lowercase = metadata.header.flag("normalizer.lowercase", True)
     strips_accents = metadata.header.flag("normalizer.strip_accents", lowercase)
     marks = r"\p{M}" if strips_accents else ""
-    unseen = Regex(rf"[\p{{Cc}}\p{{Cf}}\p{{Co}}\x{{FFFD}}{marks}&&\S]+", "llama.cpp")
+    invisible = Regex(rf"[\p{{Cc}}\p{{Cf}}\p{{Co}}\x{{FFFD}}{marks}&&\S]+", "llama.cpp")
     words = split(rf"[{STANDS_ALONE}]|[^\s{STANDS_ALONE}]+", "Removed", invert=True)
     return Pipeline(
         WordPiece(metadata.tokens.vocabulary, metadata.id_of("unk"), prefix="", max_word_chars=ANY_LENGTH),
-        normalizers=(preprocessing.FoldChars(lowercase, strips_accents), preprocessing.Replace(unseen, "")),
+        normalizers=(preprocessing.FoldChars(lowercase, strips_accents), preprocessing.Replace(invisible, "")),
         splitters=(words, preprocessing.MarkWords(SPACE_MARKER)),
         post_processor=bert_post_processor(metadata.id_of("bos"), metadata.id_of("sep")),
         decoders=metadata.decoders(has_prefix=False, cleans_spaces=True),

@@ -32,8 +32,8 @@ class HarmonyFormat(ChatFormat):
     """The prompt always ends by opening the assistant's turn, so the options about its ending have no effect."""
 
     writes_own_bos = True
-    owns_all_ids = True
-    keeps_items_apart = True
+    skips_length_rules = True
+    takes_items = True
     reads_reasoning_content = True
 
     def __init__(self, files: ModelFiles, variables: Mapping[str, Any]) -> None:

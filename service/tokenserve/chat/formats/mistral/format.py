@@ -43,7 +43,7 @@ Pieces = Iterator[int | str]
 class MistralFormat(ChatFormat):
     parses_plain_prompts = False
     writes_own_bos = True
-    loses_custom_parts = True
+    loses_custom_tool_output = True
     reads_reasoning_content = True
 
     def __init__(self, files: ModelFiles, variables: Mapping[str, Any]) -> None:

@@ -8,7 +8,7 @@ from tokenserve.model.model import Model
 from tokenserve.serving.operations.context import Request, RequestContext
 
 
-class Lenient(BaseModel, Request):
+class DialectRequest(BaseModel, Request):
     """These servers ignore fields that they do not know. vLLM also converts values as pydantic does, so "16" is 16."""
 
     model_config = ConfigDict(extra="ignore", allow_inf_nan=False)
@@ -28,7 +28,7 @@ class Lenient(BaseModel, Request):
             return context.resolver.with_ids(None)
 
 
-class AsWritten(Lenient):
+class TokenizerJsonRequest(DialectRequest):
     """For the servers that follow a model's tokenizer.json, where transformers would rebuild it from the config."""
 
     model_config = ConfigDict(strict=True)

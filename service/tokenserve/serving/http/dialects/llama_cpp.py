@@ -12,7 +12,7 @@ from tokenserve.formats.end_tokens import added_end_ids
 from tokenserve.model.model import Model
 from tokenserve.serving.http.body_route import ForeignRoute
 from tokenserve.serving.http.dialects import replies
-from tokenserve.serving.http.dialects.base import AsWritten
+from tokenserve.serving.http.dialects.base import TokenizerJsonRequest
 from tokenserve.serving.http.dialects.vllm import ChatFields
 from tokenserve.serving.http.error_replies import foreign_status, message_of
 from tokenserve.serving.http.routes.replies import ANY_ERROR
@@ -44,7 +44,7 @@ def _in_slices(items: Any, check: ValidatorFunctionWrapHandler) -> Any:
     return [item for part in checked_slices(items, check) for item in part] if isinstance(items, list) else check(items)
 
 
-class TokenizeContent(AsWritten):
+class TokenizeContent(TokenizerJsonRequest):
     content: str | Annotated[list[str | int], Field(fail_fast=True), WrapValidator(_in_slices)]
     add_special: bool = False
     parse_special: bool = True

@@ -7,7 +7,7 @@ from fastapi import APIRouter
 from tokenserve.base.validation import validated
 from tokenserve.model.model import Model
 from tokenserve.serving.http.dialects import llama_cpp, replies, tei, vllm
-from tokenserve.serving.http.dialects.base import Lenient
+from tokenserve.serving.http.dialects.base import DialectRequest
 from tokenserve.serving.http.error_replies import ErrorShape
 from tokenserve.serving.http.request import HttpRequest
 from tokenserve.serving.http.routes.replies import ANY_ERROR
@@ -16,7 +16,7 @@ from tokenserve.serving.operations.context import RequestContext
 from tokenserve.serving.operations.replies import Reply
 from tokenserve.serving.operations.requests import ID_WORK, Ids
 
-BY_FIELD: dict[str, tuple[type[Lenient], ErrorShape]] = {
+BY_FIELD: dict[str, tuple[type[DialectRequest], ErrorShape]] = {
     "messages": (vllm.TokenizeChat, vllm.error_shape),
     "prompt": (vllm.TokenizePrompt, vllm.error_shape),
     "content": (llama_cpp.TokenizeContent, llama_cpp.error_shape),
@@ -25,12 +25,12 @@ BY_FIELD: dict[str, tuple[type[Lenient], ErrorShape]] = {
 
 
 class TokenizeRoute(vllm.VllmRoute):
-    def request_from(self, fields: dict[str, Any], http_request: HttpRequest) -> Lenient:
+    def request_from(self, fields: dict[str, Any], http_request: HttpRequest) -> DialectRequest:
         schema, http_request.error_shape = BY_FIELD[next(filter(fields.__contains__, BY_FIELD), "prompt")]
         return validated(schema, fields)
 
 
-class Detokenize(Lenient):
+class Detokenize(DialectRequest):
     tokens: Ids
 
     def estimated_work(self, size: int) -> int:

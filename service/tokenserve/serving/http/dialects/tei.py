@@ -13,7 +13,7 @@ from tokenserve.engine.tokenizer import Tokenizer
 from tokenserve.errors import InvalidField, Overloaded, TextTooLong, TokenserveError, UnknownId, excerpt
 from tokenserve.model.model import Model
 from tokenserve.serving.http.body_route import ForeignRoute
-from tokenserve.serving.http.dialects.base import AsWritten
+from tokenserve.serving.http.dialects.base import TokenizerJsonRequest
 from tokenserve.serving.http.error_replies import message_of, status_of
 from tokenserve.serving.http.routes.replies import ANY_ERROR
 from tokenserve.serving.operations import cached_calls
@@ -41,7 +41,7 @@ class TeiRoute(ForeignRoute):
     error_shape = error_shape
 
 
-class TokenizeInputs(AsWritten):
+class TokenizeInputs(TokenizerJsonRequest):
     inputs: str | Texts
     add_special_tokens: bool = True
     prompt_name: str | None = None
@@ -54,7 +54,7 @@ class TokenizeInputs(AsWritten):
         return PIECES_FACTOR * size + each * len(self.texts())
 
 
-class DecodeIds(AsWritten):
+class DecodeIds(TokenizerJsonRequest):
     ids: Ids | Annotated[list[Ids], Field(fail_fast=True)]
     skip_special_tokens: bool = True
 

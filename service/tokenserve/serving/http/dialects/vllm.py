@@ -15,7 +15,7 @@ from tokenserve.model.model import Model
 from tokenserve.serving.http.asgi import CurrentRequest, run_operation
 from tokenserve.serving.http.body_route import ForeignRoute
 from tokenserve.serving.http.dialects import replies
-from tokenserve.serving.http.dialects.base import Lenient
+from tokenserve.serving.http.dialects.base import DialectRequest
 from tokenserve.serving.http.error_replies import foreign_status, message_of
 from tokenserve.serving.http.routes.replies import ANY_ERROR
 from tokenserve.serving.operations import cached_calls
@@ -40,7 +40,7 @@ class VllmRoute(ForeignRoute):
     error_shape = error_shape
 
 
-class ChatFields(Lenient):
+class ChatFields(DialectRequest):
     messages: Objects
     add_special_tokens: bool = False
     add_generation_prompt: bool = True
@@ -61,7 +61,7 @@ class ChatFields(Lenient):
         return size + MESSAGE_WORK * len(self.messages)
 
 
-class TokenizePrompt(Lenient):
+class TokenizePrompt(DialectRequest):
     prompt: str
     add_special_tokens: bool = True
     return_token_strs: bool | None = False
@@ -117,13 +117,13 @@ def tokenize(model: Model, request: TokenizePrompt | TokenizeChat, context: Requ
 async def tokenizer_info(http_request: CurrentRequest, model: str | None = None) -> Response:
     """The model's tokenizer_config.json, with tokens as strings."""
     http_request.error_shape = error_shape
-    info = run_operation(http_request, _tokenizer_info, Lenient(model=model))
+    info = run_operation(http_request, _tokenizer_info, DialectRequest(model=model))
     # A config may hold Infinity, which is not JSON.
     finite = json.loads(json.dumps(info), parse_constant=lambda _: None)
     return Response(json.dumps(finite), media_type="application/json")
 
 
-def _tokenizer_info(model: Model, request: Lenient, context: RequestContext) -> Reply:
+def _tokenizer_info(model: Model, request: DialectRequest, context: RequestContext) -> Reply:
     files, special = model.loaded.info.files, model.special_tokens
     info = {
         "tokenizer_class": "TokenizersBackend",

@@ -11,7 +11,7 @@ from tokenserve.engine.post_processor import Encoding
 from tokenserve.errors import InvalidField, TextTooLong
 from tokenserve.model.model import Model
 from tokenserve.serving.http.dialects import replies
-from tokenserve.serving.http.dialects.base import Lenient
+from tokenserve.serving.http.dialects.base import DialectRequest
 from tokenserve.serving.http.dialects.vllm import ChatFields, VllmRoute
 from tokenserve.serving.http.dialects.vllm_truncation import (
     ALL_THAT_FITS,
@@ -30,7 +30,7 @@ from tokenserve.serving.operations.requests import MESSAGE_WORK, Ids, Object, Ob
 OutputLimit = Annotated[int, Field(ge=0, lt=1 << 31)]
 
 
-class EchoedFields(Lenient):
+class EchoedFields(DialectRequest):
     """What every render reply repeats of its request."""
 
     temperature: float | None = None
@@ -127,7 +127,7 @@ def render_completions(model: Model, request: RenderCompletion, context: Request
 def render_chat(model: Model, request: RenderChat, context: RequestContext) -> Reply:
     """A Chat Completions request as ids."""
     items: list[Item] = [(chat := request.chat(),)]
-    if model.loaded.chat.format.owns_all_ids:
+    if model.loaded.chat.format.skips_length_rules:
         (encoding,) = cached_calls.encodings(
             model, items, context, offsets="char" if request.return_token_offsets else None
         )
@@ -142,7 +142,7 @@ def render_messages(model: Model, request: RenderMessages, context: RequestConte
     chat = model.loaded.chat.read(vars(request), "anthropic", context.budget)
     add_special = model.loaded.chat.adds_special_tokens(chat)
     (encoding,) = cached_calls.encodings(model, [(chat,)], context, add_special=add_special)
-    if not model.loaded.chat.format.owns_all_ids:
+    if not model.loaded.chat.format.skips_length_rules:
         check_fits(model, "max_tokens", request.max_tokens)
     return _rendered(model, encoding, request.max_tokens, request, context)
 
