@@ -13,6 +13,10 @@ from pathlib import Path
 from types import ModuleType
 from typing import TYPE_CHECKING, Any
 
+# Only a clone keeps the package in a folder of this name. The check comes before any compiled module is imported.
+if __file__.endswith("/service/tokenserve/__init__.py"):
+    import_module("tokenserve.base.build_check").check_compiled_modules()
+
 from tokenserve.base.arguments import as_json_value, as_text
 from tokenserve.errors import EstimateWarning, InvalidField, TokenserveError
 from tokenserve.version import VERSION as __version__
