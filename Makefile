@@ -4,18 +4,27 @@ INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --co
 CYTHON := $(shell find service -name '*.pyx' -o -name '*.pxd' -o -name '*.h')
 # A Python module that has a .pxd file beside it is compiled too.
 BUILD_INPUTS := pyproject.toml setup.py constraints.txt $(CYTHON) $(wildcard $(CYTHON:.pxd=.py))
+# The times of files do not show that a source has been moved or deleted, but importing tokenserve does.
+OUTDATED := $(shell $(BIN)/python -c 'import tokenserve' 2>/dev/null || echo outdated)
+# Writes one of pyproject.toml's lists of requirements to the target's .txt file.
+list = $(BIN)/python -c 'import tomllib; print(*tomllib.load(open("pyproject.toml", "rb"))$(1), sep="\n")' > $@.txt
 PYTEST := $(BIN)/pytest --numprocesses 2 --dist loadgroup
 SECONDS ?= 600
 LLAMA_CPP := build/llama.cpp/lib/libllama.so
 export LLAMA_CPP_LIBRARY ?= $(abspath $(firstword $(wildcard build/llama.cpp-current/bin/libllama.so $(LLAMA_CPP))))
 # The tests start hundreds of processes, each of which would otherwise compile the package again.
 unexport PYTHONDONTWRITEBYTECODE
+VLLM := vllm==0.35.*
+# Wheels are built for each Python from 3.11 on that pyenv has, or else for PYTHON.
+PYTHONS ?= $(or $(wildcard $(shell pyenv root 2>/dev/null)/versions/3.1[1-9].*[0-9]/bin/python),$(PYTHON))
 RELEASE := 36e4fed0c3020888a78be3d5f254efac81735728
 
-.PHONY: run test slow exact agreement classes recipes typescript lowest deployment llama-cpp llama-cpp-current release-guard released lint sanitize threads aarch64 fuzz benchmark faults load proto clean
+.PHONY: run compile modules outdated test slow exact agreement classes recipes typescript lowest beside-vllm compatible wheels deployment llama-cpp llama-cpp-current release-guard released lint sanitize threads aarch64 fuzz benchmark faults load proto clean
 
 run: .venv/runtime  ## Serve. Pass options as ARGS="--port 9000".
 	$(BIN)/tokenserve serve $(ARGS)
+
+compile: .venv/runtime  ## Rebuild the compiled modules whose sources have changed. The other targets do this first.
 
 test: .venv/tests
 	$(PYTEST) -m 'not slow' $(ARGS)
@@ -48,7 +57,21 @@ typescript: .venv/tests  ## Generate two TypeScript clients, compile them and ru
 	$(BIN)/pytest tests/typescript $(ARGS)
 
 lowest:  ## Build and test with every dependency at its stated lower bound. PYTHON=python3.12 includes the extra `claude`.
-	scripts/check_lowest $(PYTHON) $(ARGS)
+	mkdir -p build/lowest
+	$(PYTHON) scripts/lowest_versions.py > build/lowest/pins.txt
+	scripts/check_versions $(PYTHON) build/lowest $(ARGS)
+
+beside-vllm:  ## Build and test with the versions that installing vLLM forces. It does not install vLLM.
+	mkdir -p build/beside-vllm
+	scripts/resolve_with $(PYTHON) '$(VLLM)' > build/beside-vllm/pins.txt
+	scripts/check_versions $(PYTHON) build/beside-vllm $(ARGS)
+
+compatible:  ## Check that the dependencies resolve together with each of these packages.
+	for package in '$(VLLM)' 'litellm[proxy]' trl sentence-transformers; do \
+		scripts/resolve_with $(PYTHON) "$$package" | grep "^$${package%%[=[]*}==" || exit 1; done
+
+wheels:  ## Build manylinux wheels and the sdist in dist/, and try the wheels. For example, PYTHONS="python3.12 python3.13".
+	scripts/build_wheels $(PYTHONS)
 
 deployment: .venv/tests  ## Check deploy/. It needs kubectl, prometheus and promtool, and no cluster.
 	test -x build/manifests/bin/python || $(BIN)/python -m venv build/manifests
@@ -98,22 +121,41 @@ faults: .venv/tests  ## A worker's memory and waits under hostile traffic.
 load: .venv/tests  ## For example: make load ARGS="folder-of-text --seconds 600"
 	$(BIN)/python -m load.soak $(ARGS)
 
-proto: .venv/tests
-	$(BIN)/python -m grpc_tools.protoc -Iservice --python_out=service --pyi_out=service service/tokenserve/serving/grpc/v1/tokenizer.proto
+# The generated code refuses any protobuf older than its generator's, so this one matches our lower bound.
+proto:
+	test -x build/protoc/bin/python || $(PYTHON) -m venv build/protoc
+	build/protoc/bin/python -m pip install --quiet grpcio-tools==1.71.0
+	build/protoc/bin/python -m grpc_tools.protoc -Iservice --python_out=service --pyi_out=service service/tokenserve/serving/grpc/v1/tokenizer.proto
 
 clean:
-	rm -rf .venv build load/.peers
+	rm -rf .venv build dist load/.peers service/.compiled.*
 	find service -name '*.so' -delete
 
-.venv/runtime: $(BUILD_INPUTS)
+# Compiling keeps the cores busy while pip waits for its downloads.
+.venv/runtime: $(BUILD_INPUTS) $(OUTDATED) .venv/build-tools
+	@$(MAKE) --no-print-directory --jobs 2 .venv/dependencies modules
+	touch $@
+
+modules:
+	$(INSTALL) --no-build-isolation --no-deps --editable .
+
+# A recent pip does half the work of the one that comes with Python 3.11.
+.venv/build-tools: pyproject.toml constraints.txt
 	@$(PYTHON) -c 'import sys; sys.exit("tokenserve needs Python 3.11 or later; try make PYTHON=python3.12" if sys.version_info < (3, 11) else 0)'
+	@test -x $(BIN)/python || echo "Installing dependencies and compiling the engine. This takes about a minute on two cores."
 	test -x $(BIN)/python || $(PYTHON) -m venv .venv
-	@echo "Installing dependencies and compiling the engine; this takes a minute or two."
-	$(INSTALL) --editable .
+	@$(call list,["build-system"]["requires"])
+	$(INSTALL) --no-compile --requirement $@.txt 'pip>=25'
+	touch $@
+
+# Python compiles the modules that are used as it first imports them, which is much less work than pip's compiling all.
+.venv/dependencies: pyproject.toml constraints.txt
+	@$(call list,["project"]["dependencies"])
+	$(INSTALL) --no-compile --requirement $@.txt
 	touch $@
 
 .venv/tests .venv/linters: .venv/%: pyproject.toml constraints.txt | .venv/runtime
-	$(BIN)/python -c 'import tomllib; print(*tomllib.load(open("pyproject.toml", "rb"))["dependency-groups"]["$*"], sep="\n")' > $@.txt
+	@$(call list,["dependency-groups"]["$*"])
 	$(INSTALL) --requirement $@.txt
 	touch $@
 

@@ -1,8 +1,7 @@
 from google.protobuf.internal import containers as _containers
 from google.protobuf import descriptor as _descriptor
 from google.protobuf import message as _message
-from collections.abc import Iterable as _Iterable, Mapping as _Mapping
-from typing import ClassVar as _ClassVar, Optional as _Optional, Union as _Union
+from typing import ClassVar as _ClassVar, Iterable as _Iterable, Mapping as _Mapping, Optional as _Optional, Union as _Union
 
 DESCRIPTOR: _descriptor.FileDescriptor
 
@@ -48,7 +47,7 @@ class EncodeRequest(_message.Message):
     continue_final_message: bool
     reasoning_effort: str
     truncation_side: str
-    def __init__(self, model: _Optional[str] = ..., text: _Optional[str] = ..., add_special_tokens: _Optional[bool] = ..., parse_special_tokens: _Optional[bool] = ..., pieces: _Optional[bool] = ..., offsets: _Optional[str] = ..., sample: _Optional[_Union[Sample, _Mapping]] = ..., text_pair: _Optional[str] = ..., max_tokens: _Optional[int] = ..., chat_json: _Optional[str] = ..., add_generation_prompt: _Optional[bool] = ..., continue_final_message: _Optional[bool] = ..., reasoning_effort: _Optional[str] = ..., truncation_side: _Optional[str] = ...) -> None: ...
+    def __init__(self, model: _Optional[str] = ..., text: _Optional[str] = ..., add_special_tokens: bool = ..., parse_special_tokens: bool = ..., pieces: bool = ..., offsets: _Optional[str] = ..., sample: _Optional[_Union[Sample, _Mapping]] = ..., text_pair: _Optional[str] = ..., max_tokens: _Optional[int] = ..., chat_json: _Optional[str] = ..., add_generation_prompt: bool = ..., continue_final_message: bool = ..., reasoning_effort: _Optional[str] = ..., truncation_side: _Optional[str] = ...) -> None: ...
 
 class EncodeResponse(_message.Message):
     __slots__ = ("model", "vocabulary", "ids", "count", "pieces", "offsets", "type_ids", "prompt", "truncated", "attention_mask")
@@ -72,7 +71,7 @@ class EncodeResponse(_message.Message):
     prompt: str
     truncated: bool
     attention_mask: _containers.RepeatedScalarFieldContainer[int]
-    def __init__(self, model: _Optional[str] = ..., vocabulary: _Optional[str] = ..., ids: _Optional[_Iterable[int]] = ..., count: _Optional[int] = ..., pieces: _Optional[_Iterable[str]] = ..., offsets: _Optional[_Iterable[int]] = ..., type_ids: _Optional[_Iterable[int]] = ..., prompt: _Optional[str] = ..., truncated: _Optional[bool] = ..., attention_mask: _Optional[_Iterable[int]] = ...) -> None: ...
+    def __init__(self, model: _Optional[str] = ..., vocabulary: _Optional[str] = ..., ids: _Optional[_Iterable[int]] = ..., count: _Optional[int] = ..., pieces: _Optional[_Iterable[str]] = ..., offsets: _Optional[_Iterable[int]] = ..., type_ids: _Optional[_Iterable[int]] = ..., prompt: _Optional[str] = ..., truncated: bool = ..., attention_mask: _Optional[_Iterable[int]] = ...) -> None: ...
 
 class EncodeBatchRequest(_message.Message):
     __slots__ = ("model", "texts", "add_special_tokens", "parse_special_tokens", "pieces", "offsets", "sample", "text_pairs", "max_tokens", "padding", "pad_id", "truncation_side")
@@ -100,7 +99,7 @@ class EncodeBatchRequest(_message.Message):
     padding: str
     pad_id: int
     truncation_side: str
-    def __init__(self, model: _Optional[str] = ..., texts: _Optional[_Iterable[str]] = ..., add_special_tokens: _Optional[bool] = ..., parse_special_tokens: _Optional[bool] = ..., pieces: _Optional[bool] = ..., offsets: _Optional[str] = ..., sample: _Optional[_Union[Sample, _Mapping]] = ..., text_pairs: _Optional[_Iterable[str]] = ..., max_tokens: _Optional[int] = ..., padding: _Optional[str] = ..., pad_id: _Optional[int] = ..., truncation_side: _Optional[str] = ...) -> None: ...
+    def __init__(self, model: _Optional[str] = ..., texts: _Optional[_Iterable[str]] = ..., add_special_tokens: bool = ..., parse_special_tokens: bool = ..., pieces: bool = ..., offsets: _Optional[str] = ..., sample: _Optional[_Union[Sample, _Mapping]] = ..., text_pairs: _Optional[_Iterable[str]] = ..., max_tokens: _Optional[int] = ..., padding: _Optional[str] = ..., pad_id: _Optional[int] = ..., truncation_side: _Optional[str] = ...) -> None: ...
 
 class EncodeBatchResponse(_message.Message):
     __slots__ = ("model", "vocabulary", "results", "total")
@@ -134,7 +133,7 @@ class CountRequest(_message.Message):
     add_generation_prompt: bool
     continue_final_message: bool
     reasoning_effort: str
-    def __init__(self, model: _Optional[str] = ..., text: _Optional[str] = ..., add_special_tokens: _Optional[bool] = ..., parse_special_tokens: _Optional[bool] = ..., chat_json: _Optional[str] = ..., text_pair: _Optional[str] = ..., add_generation_prompt: _Optional[bool] = ..., continue_final_message: _Optional[bool] = ..., reasoning_effort: _Optional[str] = ...) -> None: ...
+    def __init__(self, model: _Optional[str] = ..., text: _Optional[str] = ..., add_special_tokens: bool = ..., parse_special_tokens: bool = ..., chat_json: _Optional[str] = ..., text_pair: _Optional[str] = ..., add_generation_prompt: bool = ..., continue_final_message: bool = ..., reasoning_effort: _Optional[str] = ...) -> None: ...
 
 class CountResponse(_message.Message):
     __slots__ = ("model", "vocabulary", "count", "accuracy", "typical_error", "not_counted", "note")
@@ -164,7 +163,7 @@ class CountBatchRequest(_message.Message):
     texts: _containers.RepeatedScalarFieldContainer[str]
     add_special_tokens: bool
     parse_special_tokens: bool
-    def __init__(self, model: _Optional[str] = ..., texts: _Optional[_Iterable[str]] = ..., add_special_tokens: _Optional[bool] = ..., parse_special_tokens: _Optional[bool] = ...) -> None: ...
+    def __init__(self, model: _Optional[str] = ..., texts: _Optional[_Iterable[str]] = ..., add_special_tokens: bool = ..., parse_special_tokens: bool = ...) -> None: ...
 
 class CountBatchResponse(_message.Message):
     __slots__ = ("model", "vocabulary", "results", "total", "accuracy", "note")
@@ -190,7 +189,7 @@ class DecodeRequest(_message.Message):
     model: str
     ids: _containers.RepeatedScalarFieldContainer[int]
     skip_special_tokens: bool
-    def __init__(self, model: _Optional[str] = ..., ids: _Optional[_Iterable[int]] = ..., skip_special_tokens: _Optional[bool] = ...) -> None: ...
+    def __init__(self, model: _Optional[str] = ..., ids: _Optional[_Iterable[int]] = ..., skip_special_tokens: bool = ...) -> None: ...
 
 class DecodeResponse(_message.Message):
     __slots__ = ("model", "vocabulary", "text")
@@ -216,7 +215,7 @@ class DecodeBatchRequest(_message.Message):
     model: str
     sequences: _containers.RepeatedCompositeFieldContainer[Sequence]
     skip_special_tokens: bool
-    def __init__(self, model: _Optional[str] = ..., sequences: _Optional[_Iterable[_Union[Sequence, _Mapping]]] = ..., skip_special_tokens: _Optional[bool] = ...) -> None: ...
+    def __init__(self, model: _Optional[str] = ..., sequences: _Optional[_Iterable[_Union[Sequence, _Mapping]]] = ..., skip_special_tokens: bool = ...) -> None: ...
 
 class DecodeBatchResponse(_message.Message):
     __slots__ = ("model", "vocabulary", "results")
@@ -252,7 +251,7 @@ class TruncateRequest(_message.Message):
     add_generation_prompt: bool
     continue_final_message: bool
     reasoning_effort: str
-    def __init__(self, model: _Optional[str] = ..., text: _Optional[str] = ..., add_special_tokens: _Optional[bool] = ..., parse_special_tokens: _Optional[bool] = ..., max_tokens: _Optional[int] = ..., reserve: _Optional[int] = ..., keep: _Optional[str] = ..., chat_json: _Optional[str] = ..., add_generation_prompt: _Optional[bool] = ..., continue_final_message: _Optional[bool] = ..., reasoning_effort: _Optional[str] = ...) -> None: ...
+    def __init__(self, model: _Optional[str] = ..., text: _Optional[str] = ..., add_special_tokens: bool = ..., parse_special_tokens: bool = ..., max_tokens: _Optional[int] = ..., reserve: _Optional[int] = ..., keep: _Optional[str] = ..., chat_json: _Optional[str] = ..., add_generation_prompt: bool = ..., continue_final_message: bool = ..., reasoning_effort: _Optional[str] = ...) -> None: ...
 
 class TruncateResponse(_message.Message):
     __slots__ = ("model", "vocabulary", "text", "count", "truncated", "messages_json", "dropped", "accuracy", "not_counted")
@@ -274,7 +273,7 @@ class TruncateResponse(_message.Message):
     dropped: _containers.RepeatedScalarFieldContainer[int]
     accuracy: str
     not_counted: _containers.RepeatedScalarFieldContainer[str]
-    def __init__(self, model: _Optional[str] = ..., vocabulary: _Optional[str] = ..., text: _Optional[str] = ..., count: _Optional[int] = ..., truncated: _Optional[bool] = ..., messages_json: _Optional[str] = ..., dropped: _Optional[_Iterable[int]] = ..., accuracy: _Optional[str] = ..., not_counted: _Optional[_Iterable[str]] = ...) -> None: ...
+    def __init__(self, model: _Optional[str] = ..., vocabulary: _Optional[str] = ..., text: _Optional[str] = ..., count: _Optional[int] = ..., truncated: bool = ..., messages_json: _Optional[str] = ..., dropped: _Optional[_Iterable[int]] = ..., accuracy: _Optional[str] = ..., not_counted: _Optional[_Iterable[str]] = ...) -> None: ...
 
 class ChunkRequest(_message.Message):
     __slots__ = ("model", "text", "add_special_tokens", "parse_special_tokens", "max_tokens", "overlap", "offsets")
@@ -292,7 +291,7 @@ class ChunkRequest(_message.Message):
     max_tokens: int
     overlap: int
     offsets: str
-    def __init__(self, model: _Optional[str] = ..., text: _Optional[str] = ..., add_special_tokens: _Optional[bool] = ..., parse_special_tokens: _Optional[bool] = ..., max_tokens: _Optional[int] = ..., overlap: _Optional[int] = ..., offsets: _Optional[str] = ...) -> None: ...
+    def __init__(self, model: _Optional[str] = ..., text: _Optional[str] = ..., add_special_tokens: bool = ..., parse_special_tokens: bool = ..., max_tokens: _Optional[int] = ..., overlap: _Optional[int] = ..., offsets: _Optional[str] = ...) -> None: ...
 
 class TextChunk(_message.Message):
     __slots__ = ("text", "start", "end", "count")
