@@ -38,7 +38,7 @@ IMAGES = {
 @pytest.fixture(scope="module")
 def paths(tmp_path_factory):
     root = tmp_path_factory.mktemp("formats")
-    return {chat_format: make(root / format) for chat_format, make in MAKERS.items()}
+    return {chat_format: make(root / chat_format) for chat_format, make in MAKERS.items()}
 
 
 @pytest.fixture(scope="module")

@@ -10,6 +10,7 @@ from pathlib import Path
 from tokenserve.base.plaintext import decode_vocabulary
 from tokenserve.engine.pipeline import Pipeline
 from tokenserve.errors import InvalidVocabulary, UnreadableText, VocabularyError
+from tokenserve.formats.auto_tokenizer.remote_code import tei_end_token
 from tokenserve.formats.chat_templates import read_chat_templates
 from tokenserve.formats.fields import Json, parse_json
 from tokenserve.formats.model_config import ModelConfig
@@ -22,7 +23,7 @@ from tokenserve.formats.model_files import (
     variant_fingerprint,
     with_config_names,
 )
-from tokenserve.formats.pooling import MODULES_FILE
+from tokenserve.formats.pooling import MODULES_FILE, is_pooling
 from tokenserve.formats.sentence_config import END_ARGUMENTS, SentenceConfig
 
 MAX_FILE_BYTES = 256 << 20
@@ -157,8 +158,8 @@ class VocabularyFile:
             config=settings,
             chat_templates=read_chat_templates(self.path.parent, settings, self.files.read_text),
             chat_format=config.chat_format(),
-            is_pooling=config.is_pooling(self.files.optional_json(self.path.with_name(MODULES_FILE))),
-            for_tei=ForTei(sentence.prompts, config.tei_end_token()),
+            is_pooling=is_pooling(config.config_json, self.files.optional_json(self.path.with_name(MODULES_FILE))),
+            for_tei=ForTei(sentence.prompts, tei_end_token(config.config_json)),
         )
         return files if self.files.options.transformers_only else _with_sentence_config(files, sentence, config)
 

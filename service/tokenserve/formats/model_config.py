@@ -14,7 +14,6 @@ from tokenserve.formats.context_length import ContextLength, context_length
 from tokenserve.formats.fields import Json, get, get_optional
 from tokenserve.formats.model_files import ChatFormatSpec
 from tokenserve.formats.padding import BASE_SETTINGS, stored_sides, with_padding_settings
-from tokenserve.formats.pooling import is_pooling
 from tokenserve.formats.tokenizer_json.pipeline import read_added_token, with_added_tokens
 
 CONFIG_FILES = ("tokenizer_config.json", "config.json", "special_tokens_map.json", "added_tokens.json")
@@ -24,16 +23,15 @@ LATE_LIST, MERGED_LIST = "additional_special_tokens", "extra_special_tokens"
 class ModelConfig:
     def __init__(self, read: Callable[[str], Json], is_byte_level: bool = False) -> None:
         """`read` gives a config file by name, or {} if it is missing."""
-        self._tokenizer, self._model, special_map, self._added_ids = map(read, CONFIG_FILES)
-        self.model_type = get_optional(self._model, "model_type", str)
-        self.declared_class = get_optional(self._tokenizer, "tokenizer_class", str) or get_optional(
-            self._model, "tokenizer_class", str
-        )
+        self._tokenizer, self.config_json, special_map, self._added_ids = map(read, CONFIG_FILES)
+        self.model_type = get_optional(self.config_json, "model_type", str)
+        declared = (get_optional(each, "tokenizer_class", str) for each in (self._tokenizer, self.config_json))
+        self.declared_class = next(filter(None, declared), None)
         self.present = bool(self._tokenizer or self.model_type)
         self.remote_class = remote_code.remote_class(self._tokenizer)
         self._follows_remote_code = False
         self._file_sides: Json = {}
-        self.use_class(class_for(self._tokenizer, self._model, is_byte_level) if self.present else AS_WRITTEN)
+        self.use_class(class_for(self._tokenizer, self.config_json, is_byte_level) if self.present else AS_WRITTEN)
         # The older files count only where the newer table is missing.
         self._lists_added_tokens = "added_tokens_decoder" in self._tokenizer
         older = {} if self._lists_added_tokens else special_map
@@ -69,16 +67,10 @@ class ModelConfig:
         self._fields = self._fields | {"clean_up_tokenization_spaces": False}
 
     def limit(self) -> ContextLength | None:
-        return context_length(self._model, self._tokenizer)
-
-    def is_pooling(self, modules: object) -> bool:
-        return is_pooling(self._model, modules)
-
-    def tei_end_token(self) -> tuple[int, str] | None:
-        return remote_code.tei_end_token(self._model)
+        return context_length(self.config_json, self._tokenizer)
 
     def chat_format(self) -> ChatFormatSpec:
-        architectures = self._model.get("architectures")
+        architectures = self.config_json.get("architectures")
         first = architectures[0] if isinstance(architectures, list) and architectures else ""
         return ChatFormatSpec(model=f"{self.model_type}/{first}")
 
@@ -117,7 +109,7 @@ class ModelConfig:
             pipeline = replace(file, post_processor=inputs.asked_ends() or file.post_processor)
         if self._follows_remote_code and inputs.flag("add_eos_token"):
             pipeline = replace(pipeline, post_processor=self.asked_ends(pipeline, {"add_eos_token": True}))
-        return with_python_steps(self.class_name, pipeline, inputs, self._model)
+        return with_python_steps(self.class_name, pipeline, inputs, self.config_json)
 
     def asked_ends(self, pipeline: Pipeline, arguments: Json) -> PostProcessor:
         """The post-processor when add_bos_token or add_eos_token is among the arguments that the class is made with."""

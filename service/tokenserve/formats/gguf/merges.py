@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from itertools import pairwise
 
 from tokenserve.engine import Merges
-from tokenserve.engine.byte_level import ALPHABET
+from tokenserve.engine.byte_level import ALPHABET, FALLBACK_TOKENS
 from tokenserve.engine.preprocessing import Split
 from tokenserve.errors import UnsupportedVocabulary, excerpt
 from tokenserve.formats.gguf.header import Header
@@ -16,7 +16,6 @@ from tokenserve.formats.gguf.tokens import Tokens
 FOUR_BYTE_STARTS = {0xF0: 0x10000, 0xF1: 0x40000, 0xF2: 0x80000, 0xF3: 0xC0000, 0xF4: 0x100000, 0xF5: 0x110000}
 LONGEST_RUN = 128
 NOT_IN_UTF8 = {0xC0, 0xC1, *range(0xF5, 0x100)}
-BYTE_TOKENS = [f"<0x{byte:02X}>" for byte in range(256)]
 
 
 def listed_merges(header: Header, tokens: Tokens) -> Merges:
@@ -54,7 +53,7 @@ def splits_at_missing_bytes(tokens: Tokens, whole_words: bool) -> tuple[Split, .
 
 
 def has_byte_tokens(tokens: Tokens) -> bool:
-    return not tokens.ids.keys().isdisjoint(BYTE_TOKENS)
+    return not tokens.ids.keys().isdisjoint(FALLBACK_TOKENS)
 
 
 def splits_at_missing_chars(tokens: Tokens, marks_spaces: bool) -> tuple[Split, ...]:
@@ -63,7 +62,7 @@ def splits_at_missing_chars(tokens: Tokens, marks_spaces: bool) -> tuple[Split, 
         listed = _listed(ord(text) for text in tokens.texts if len(text) == 1)
         return (split(f"[{listed}]+", "Removed", invert=True),)
     unneeded = NOT_IN_UTF8 | {byte for byte in range(0x80) if chr(byte) in tokens.ids or (marks_spaces and byte == 32)}
-    missing = [byte for byte, token in enumerate(BYTE_TOKENS) if token not in tokens.ids and byte not in unneeded]
+    missing = [byte for byte, token in enumerate(FALLBACK_TOKENS) if token not in tokens.ids and byte not in unneeded]
     if missing and missing[-1] >= 0x80:
         raise UnsupportedVocabulary(f"a vocabulary that has no token for byte {missing[-1]} is not supported")
     return (split(f"[{_listed(missing)}]", "Removed"),) if missing else ()

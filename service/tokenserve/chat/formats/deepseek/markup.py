@@ -7,16 +7,22 @@ from tokenserve.base.budget import Budget
 from tokenserve.base.fields import required
 from tokenserve.base.json.writer import to_json
 from tokenserve.chat.chat import Chat, Json
-from tokenserve.chat.formats.base import refusal, refusing_deep_nesting
+from tokenserve.chat.formats.base import ChatFormat, refusal, refusing_deep_nesting
 from tokenserve.chat.formats.jinja.messages import prepare_tools
 from tokenserve.chat.kernels.output import collect, join
 from tokenserve.chat.parts import functions_of
 from tokenserve.engine.prompt import ParsedText, Prompt
 from tokenserve.errors import InvalidField, TemplateRefused, excerpt
+from tokenserve.formats.model_files import ModelFiles
 
 BOS, EOS = "<｜begin▁of▁sentence｜>", "<｜end▁of▁sentence｜>"
 USER, ASSISTANT = "<｜User｜>", "<｜Assistant｜>"
 THINK, END_THINK = "<think>", "</think>"
+
+
+class DeepSeekFormat(ChatFormat):
+    def __init__(self, files: ModelFiles, defaults: Mapping[str, Any]) -> None:
+        self._defaults = defaults
 
 
 def tools_for(chat: Chat, arguments: Mapping[str, Any]) -> object:

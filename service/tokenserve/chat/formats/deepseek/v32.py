@@ -1,18 +1,16 @@
 """DeepSeek 3.2's chat format, as vLLM 0.35 writes it."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any
 
 from tokenserve.base.budget import Budget, tick
 from tokenserve.chat.chat import Chat, Json
-from tokenserve.chat.formats.base import ChatFormat, refusal
+from tokenserve.chat.formats.base import refusal
 from tokenserve.chat.formats.deepseek import markup
 from tokenserve.chat.formats.deepseek.markup import ASSISTANT, BOS, END_THINK, EOS, THINK, USER
 from tokenserve.chat.formats.jinja.messages import prepare_messages
 from tokenserve.chat.parts import check_ending
 from tokenserve.engine.prompt import Prompt
-from tokenserve.formats.model_files import ModelFiles
 
 TOOLS = """
 
@@ -48,10 +46,7 @@ Here are the functions available in JSONSchema format:
 """
 
 
-class DeepSeek32Format(ChatFormat):
-    def __init__(self, files: ModelFiles, defaults: Mapping[str, Any]) -> None:
-        self._defaults = defaults
-
+class DeepSeek32Format(markup.DeepSeekFormat):
     def render(self, chat: Chat, budget: Budget) -> Prompt:
         check_ending(chat)
         arguments = chat.arguments_over(self._defaults)

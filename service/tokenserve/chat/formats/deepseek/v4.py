@@ -2,18 +2,16 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from typing import Any
 
 from tokenserve.base.budget import Budget, tick
 from tokenserve.chat.chat import Chat, Json
-from tokenserve.chat.formats.base import ChatFormat, refusal
+from tokenserve.chat.formats.base import refusal
 from tokenserve.chat.formats.deepseek import markup
 from tokenserve.chat.formats.deepseek.markup import ASSISTANT, BOS, END_THINK, EOS, THINK, USER
 from tokenserve.chat.formats.jinja.messages import prepare_messages
 from tokenserve.chat.kernels.output import join
 from tokenserve.engine.prompt import Prompt
 from tokenserve.errors import excerpt
-from tokenserve.formats.model_files import ModelFiles
 
 TOOLS = """
 
@@ -66,11 +64,8 @@ TASKS = ("action", "query", "authority", "domain", "title", "read_url")
 REMINDER = "latest_reminder"
 
 
-class DeepSeek4Format(ChatFormat):
+class DeepSeek4Format(markup.DeepSeekFormat):
     """The last message decides how the prompt ends, so the options about its ending have no effect."""
-
-    def __init__(self, files: ModelFiles, defaults: Mapping[str, Any]) -> None:
-        self._defaults = defaults
 
     def render(self, chat: Chat, budget: Budget) -> Prompt:
         arguments = chat.arguments_over(self._defaults)
