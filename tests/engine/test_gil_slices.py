@@ -90,12 +90,12 @@ def test_breaks_are_found_across_blocks(monkeypatch, text, pattern):
 
 def test_joined_bytes_are_not_repaired():
     # GPT-2 has the bytes of "猫" as the tokens 163, 234 and 104.
-    assert loaded("gpt2").joined_bytes([31373, 163, 234, 50256], 20) == b"hello\xe7\x8c<|endoftext|>"
-    assert loaded("gpt2").joined_bytes([]) == b""
+    assert loaded("gpt2").compiled.joined_bytes([31373, 163, 234, 50256], 20) == b"hello\xe7\x8c<|endoftext|>"
+    assert loaded("gpt2").compiled.joined_bytes([]) == b""
     with pytest.raises(ReplyTooLarge):
-        loaded("gpt2").joined_bytes([31373, 163, 234, 50256], 19)
+        loaded("gpt2").compiled.joined_bytes([31373, 163, 234, 50256], 19)
     with pytest.raises(UnknownId, match="position 1"):
-        loaded("gpt2").joined_bytes([0, 50257])
+        loaded("gpt2").compiled.joined_bytes([0, 50257])
 
 
 def test_joined_bytes_keep_the_first_space_and_spell_control_tokens():

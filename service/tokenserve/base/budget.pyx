@@ -4,12 +4,18 @@ cimport cython
 from cpython.contextvars cimport PyContextVar_New, PyContextVar_Reset, PyContextVar_Set, get_value
 from cpython.pyport cimport PY_SSIZE_T_MAX
 from cpython.time cimport monotonic
+from libc.stdint cimport uint8_t
 
 import heapq
 from itertools import islice
 
 from tokenserve.base.clock import cpu_seconds
 from tokenserve.errors import CallerLeft, LimitExceeded, TextTooLong, TooManyTokens
+
+
+cdef extern from *:
+    void store_atomically "__atomic_store_n"(uint8_t* address, int value, int order)
+    const int RELAXED "__ATOMIC_RELAXED"
 
 UNLIMITED = PY_SSIZE_T_MAX
 LARGEST_TEXT = MAX_TEXT_BYTES
@@ -89,7 +95,7 @@ cdef class Budget:
         original_of(self)._search_overrun = seconds
 
     def stop(self):
-        self.stopped[0] = 1
+        store_atomically(self.stopped, 1, RELAXED)
 
     cpdef int check_stopped(self) except -1:
         if self.stopped[0]:

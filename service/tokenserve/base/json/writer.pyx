@@ -44,7 +44,7 @@ def compact(value, Budget budget not None):
     return new_writer(budget, ",", ":").text_of(value)
 
 
-def as_text(value, Budget budget not None):
+def text_or_json(value, Budget budget not None):
     """A text as it is, and anything else as compact JSON."""
     return value if isinstance(value, str) else compact(value, budget)
 

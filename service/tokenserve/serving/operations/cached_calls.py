@@ -77,7 +77,7 @@ def encodings(
     limit = token_limit(context, bool(detailed or offsets))
     # Tokens that max_tokens cuts off are made, but not returned.
     kept = context.budget.renewed(limit)
-    made = context.budget.renewed(limit) if max_tokens is None else context.budget
+    made = context.budget.renewed(limit) if max_tokens is None and (detailed or offsets) else context.budget
 
     def encode(index: int) -> Encoding:
         item = items[index]

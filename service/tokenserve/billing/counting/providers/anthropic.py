@@ -7,7 +7,7 @@ from itertools import pairwise
 
 from tokenserve.base.budget import Budget
 from tokenserve.base.json.reader import parsed_arguments
-from tokenserve.base.json.writer import as_text, canonical, indented
+from tokenserve.base.json.writer import text_or_json, canonical, indented
 from tokenserve.billing.counting.conversation import Breakdown, Conversation, Image, Json, TextCounter, ToolCall, shrunk
 from tokenserve.billing.counting.providers.tables import row_for
 from tokenserve.errors import InvalidField
@@ -58,7 +58,7 @@ def count_request(read: Conversation, model: str, count: TextCounter) -> Breakdo
         own = "\n".join(message.texts)
         texts = [
             own.rstrip() if message.is_system else own,
-            *(as_text(result.value, budget) for result in budget.paced(message.results)),
+            *(text_or_json(result.value, budget) for result in budget.paced(message.results)),
         ]
         calls = sum(_call(call, framing, count, budget) for call in budget.paced(message.calls))
         breakdown.messages.append(sum(map(count, budget.paced(texts))) + calls)
@@ -106,7 +106,7 @@ def _declaration(tool: Json, budget: Budget) -> str:
 def _call(call: ToolCall, framing: Framing, count: TextCounter, budget: Budget) -> int:
     arguments = value if isinstance(value := parsed_arguments(call.arguments, budget), dict) else {}
     items = budget.paced(arguments.items())
-    return count(call.name) + sum(framing.argument + count(key) + count(as_text(item, budget)) for key, item in items)
+    return count(call.name) + sum(framing.argument + count(key) + count(text_or_json(item, budget)) for key, item in items)
 
 
 def image_tokens(image: Image, framing: Framing) -> int | None:

@@ -7,7 +7,7 @@ from itertools import groupby
 from tokenserve.base.budget import Budget
 from tokenserve.base.fields import name_of
 from tokenserve.base.json.reader import parsed_arguments
-from tokenserve.base.json.writer import as_text
+from tokenserve.base.json.writer import text_or_json
 from tokenserve.billing.counting.conversation import Breakdown, Conversation, Message, TextCounter, ToolCall
 from tokenserve.billing.counting.providers.openai_images import image_tokens
 from tokenserve.billing.counting.providers.openai_schemas import ToolWriter, response_format
@@ -82,12 +82,12 @@ def _content(message: Message, name_tokens: dict[str, int], count: TextCounter, 
     for result in message.results:
         budget.tick()
         total += count(result.name) if result.name else name_tokens.get(result.id, 0)
-        total += count(as_text(result.value, budget))
+        total += count(text_or_json(result.value, budget))
     return total
 
 
 def _arguments(call: ToolCall, framing: Framing, budget: Budget) -> str:
-    return as_text(parsed_arguments(call.arguments, budget) if framing.compacts else call.arguments, budget)
+    return text_or_json(parsed_arguments(call.arguments, budget) if framing.compacts else call.arguments, budget)
 
 
 def _wrapped(calls: list[ToolCall], framing: Framing, budget: Budget) -> str:
