@@ -20,7 +20,7 @@ from hypothesis import HealthCheck, Phase, given, seed, settings
 from tokenserve import Sample
 from tokenserve.base.budget import Budget
 from tokenserve.base.json.id_arrays import write_array
-from tokenserve.engine import measure_json as measure
+from tokenserve.base.json.scanner import measure
 from tokenserve.engine.byte_level import ALPHABET
 from tokenserve.errors import InvalidField, LimitExceeded, VocabularyError
 
