@@ -127,9 +127,9 @@ def test_images_are_refused(chat_format, server, models):
 
 @pytest.mark.parametrize("chat_format", IN_CODE)
 def test_a_prompt_is_bounded_while_it_is_written(chat_format, models):
-    chat = models[chat_format].chat.read({"messages": [HI], "tools": [tool()] * 10_000}, "openai-chat")
+    chat = models[chat_format].loaded.chat.read({"messages": [HI], "tools": [tool()] * 10_000}, "openai-chat")
     with pytest.raises(TextTooLong):
-        models[chat_format].chat.format.render(chat, Budget(max_bytes=1000))
+        models[chat_format].loaded.chat.format.render(chat, Budget(max_bytes=1000))
 
 
 @pytest.mark.parametrize("architecture", ["DeepseekV41ForCausalLM", "KimiK3ForConditionalGeneration"])
@@ -184,9 +184,9 @@ def test_a_name_that_is_repeated_is_not_copied_past_the_limit(models):
     tracemalloc.start()
     try:
         with pytest.raises(TextTooLong):
-            models["jinja"].chat.read({"input": "Hi", "tools": [namespace]}, "openai-responses", budget)
+            models["jinja"].loaded.chat.read({"input": "Hi", "tools": [namespace]}, "openai-responses", budget)
         with pytest.raises(TextTooLong):
-            models["harmony"].chat.render(Chat([asked, *[said("tool", "", tool_call_id="a")] * 1000]), budget)
+            models["harmony"].loaded.chat.render(Chat([asked, *[said("tool", "", tool_call_id="a")] * 1000]), budget)
         assert tracemalloc.get_traced_memory()[1] < 10 << 20
     finally:
         tracemalloc.stop()

@@ -7,7 +7,7 @@ from itertools import pairwise
 
 from tokenserve.base.budget import Budget
 from tokenserve.base.json.reader import parsed_arguments
-from tokenserve.base.json.writer import text_or_json, canonical, indented
+from tokenserve.base.json.writer import canonical, indented, text_or_json
 from tokenserve.billing.counting.conversation import Breakdown, Conversation, Image, Json, TextCounter, ToolCall, shrunk
 from tokenserve.billing.counting.providers.tables import row_for
 from tokenserve.errors import InvalidField
@@ -106,7 +106,9 @@ def _declaration(tool: Json, budget: Budget) -> str:
 def _call(call: ToolCall, framing: Framing, count: TextCounter, budget: Budget) -> int:
     arguments = value if isinstance(value := parsed_arguments(call.arguments, budget), dict) else {}
     items = budget.paced(arguments.items())
-    return count(call.name) + sum(framing.argument + count(key) + count(text_or_json(item, budget)) for key, item in items)
+    return count(call.name) + sum(
+        framing.argument + count(key) + count(text_or_json(item, budget)) for key, item in items
+    )
 
 
 def image_tokens(image: Image, framing: Framing) -> int | None:
