@@ -1,6 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
-INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
+PIP_INSTALL := install --quiet --disable-pip-version-check --constraint constraints.txt
+INSTALL := $(BIN)/python -m pip $(PIP_INSTALL)
 CYTHON := $(shell find service -name '*.pyx' -o -name '*.pxd' -o -name '*.h')
 # A Python module that has a .pxd file beside it is compiled too.
 BUILD_INPUTS := pyproject.toml setup.py constraints.txt $(CYTHON) $(wildcard $(CYTHON:.pxd=.py))
@@ -139,13 +140,16 @@ clean:
 modules:
 	$(INSTALL) --no-build-isolation --no-deps --editable .
 
-# A recent pip does half the work of the one that comes with Python 3.11.
+# A recent pip does half the work of the one that comes with Python 3.11. Installing that one first would take several
+# seconds, so it is done only if PYTHON has no pip that can do the job.
 .venv/build-tools: pyproject.toml constraints.txt
 	@$(PYTHON) -c 'import sys; sys.exit("tokenserve needs Python 3.11 or later; try make PYTHON=python3.12" if sys.version_info < (3, 11) else 0)'
 	@test -x $(BIN)/python || echo "Installing dependencies and compiling the engine. This takes about a minute on two cores."
-	test -x $(BIN)/python || $(PYTHON) -m venv .venv
+	test -x $(BIN)/python || $(PYTHON) -m venv --without-pip .venv
 	@$(call list,["build-system"]["requires"])
-	$(INSTALL) --no-compile --requirement $@.txt 'pip>=25'
+	@echo 'pip>=25' >> $@.txt
+	$(PYTHON) -m pip --python $(BIN)/python $(PIP_INSTALL) --no-compile --requirement $@.txt 2>/dev/null \
+		|| { $(BIN)/python -m ensurepip --default-pip && $(INSTALL) --no-compile --requirement $@.txt; }
 	touch $@
 
 # Python compiles the modules that are used as it first imports them, which is much less work than pip's compiling all.
