@@ -25,7 +25,7 @@ RELEASE := 36e4fed0c3020888a78be3d5f254efac81735728
 run: .venv/runtime  ## Serve. Pass options as ARGS="--port 9000".
 	$(BIN)/tokenserve serve $(ARGS)
 
-compile: .venv/runtime  ## Rebuild the compiled modules whose sources have changed. The other targets do this first.
+compile: .venv/runtime  ## Rebuild the compiled modules whose sources have changed. So does any target that uses .venv.
 
 test: .venv/tests
 	$(PYTEST) -m 'not slow' $(ARGS)
@@ -137,7 +137,7 @@ clean:
 	@$(MAKE) --no-print-directory --jobs 2 .venv/dependencies modules
 	touch $@
 
-modules:
+modules: .venv/build-tools
 	$(INSTALL) --no-build-isolation --no-deps --editable .
 
 # A recent pip does half the work of the one that comes with Python 3.11. Installing that one first would take several

@@ -24,11 +24,11 @@ from tokenserve.version import VERSION as __version__
 if TYPE_CHECKING:
     from tokenserve.billing.estimates import Estimate
     from tokenserve.engine.batches.batch import Batch
-    from tokenserve.engine.cutting import Chunk, Truncation
     from tokenserve.engine.post_processor import Encoding
     from tokenserve.engine.sampling import Sample
     from tokenserve.engine.streaming import StreamDecoder
     from tokenserve.engine.tokenizer import Tokenizer
+    from tokenserve.engine.truncating import Chunk, Truncation
     from tokenserve.model.fitting import ChatTruncation
     from tokenserve.model.model import Model
     from tokenserve.training.trainer import Trained
@@ -54,14 +54,14 @@ __all__ = [
 _MODULES = {
     "Batch": "engine.batches.batch",
     "ChatTruncation": "model.fitting",
-    "Chunk": "engine.cutting",
+    "Chunk": "engine.truncating",
     "Encoding": "engine.post_processor",
     "Estimate": "billing.estimates",
     "Model": "model.model",
     "Sample": "engine.sampling",
     "StreamDecoder": "engine.streaming",
     "Tokenizer": "engine.tokenizer",
-    "Truncation": "engine.cutting",
+    "Truncation": "engine.truncating",
 }
 
 
@@ -73,10 +73,10 @@ def __getattr__(name: str) -> Any:
 
 def _restore(recipe: bytes) -> "Model":
     """Pickled models name this function, so it stays here however the code behind it moves."""
-    from tokenserve.billing.priced_model import PricedModel
+    from tokenserve.billing.library_model import LibraryModel
     from tokenserve.model.pickling import restore
 
-    return restore(recipe, PricedModel)
+    return restore(recipe, LibraryModel)
 
 
 # The models that version 0.2.0 pickled name it as tokenserve.library.pickling.restore.
@@ -116,7 +116,7 @@ def load(
     """
     from dataclasses import replace
 
-    from tokenserve.billing.priced_model import PricedModel
+    from tokenserve.billing.library_model import LibraryModel
     from tokenserve.catalog.vocabularies import VocabularySpec
     from tokenserve.model.loading import load_vocabulary
 
@@ -139,9 +139,9 @@ def load(
         if model := models.configured(source):
             info = model.loaded.info
             loaded = load_vocabulary(replace(info.spec, **options), info.offline) if options else model.loaded
-            return PricedModel(loaded, model.name, prices)
+            return LibraryModel(loaded, model.name, prices)
     loaded = load_vocabulary(spec, bool(offline))
-    return PricedModel(loaded, loaded.name_asked_for(spec), prices)
+    return LibraryModel(loaded, loaded.name_asked_for(spec), prices)
 
 
 def estimate(
@@ -173,8 +173,8 @@ def estimate(
     from tokenserve.billing import estimates
     from tokenserve.billing.counting.apis.detection import model_of
     from tokenserve.billing.lazy_resolver import shared_resolver
-    from tokenserve.billing.models import BillableModel
-    from tokenserve.billing.priced_model import price_list_of
+    from tokenserve.billing.library_model import price_list_of
+    from tokenserve.billing.models import ModelWithIds
     from tokenserve.model.model import Model
 
     body = as_text(request) if isinstance(request, str) else as_json_value(request, "request")
@@ -192,7 +192,7 @@ def estimate(
     }
     fields = {name: as_json_value(value, name) for name, value in given.items()}
     options = validated(estimates.EstimateOptions, fields | {"at": at.date() if isinstance(at, datetime) else at})
-    billable = BillableModel(model.loaded, model.name) if isinstance(model, Model) else None
+    billable = ModelWithIds(model.loaded, model.name) if isinstance(model, Model) else None
     if billable and config is None:
         return estimates.estimate(billable, body, options, price_list_of(model))
     models = shared_resolver(None if config is None else Path(config), bool(offline))

@@ -9,8 +9,8 @@ from hypothesis import strategies as st
 from tokenserve.billing.logs.usage import read_usage
 from tokenserve.billing.model_identity import identify
 from tokenserve.billing.pricing.list_prices import listed, sellers
+from tokenserve.billing.pricing.price_options import PriceOptions
 from tokenserve.billing.pricing.prices import PriceList
-from tokenserve.billing.pricing.service_tier import ServiceTier
 
 from tests.billing.bills import NOON, ROW, listed_cost
 from tests.references import data_path
@@ -49,7 +49,7 @@ def test_usage_is_read_and_priced_as_genai_prices_does_it(counts):
         reply = {"model": model, "modelVersion": model, field: usage}
         expected = extract_usage(reply, provider_id=seller, api_flavor=flavor).calc_price(genai_request_timestamp=NOON)
         ours, unknown = read_usage(usage)
-        cost, _ = PriceList({}).rate_card(identify(model), ServiceTier(), NOON).cost(ours, ours["input_tokens"])
+        cost, _ = PriceList({}).rate_card(identify(model), PriceOptions(), NOON).cost(ours, ours["input_tokens"])
         assert (cost, unknown) == (expected.total_price, [])
 
 
@@ -61,7 +61,7 @@ def test_every_listed_model_has_genai_prices_cost(seller, size):
     identities = [each for each in identities if listed(each) and each.seller == seller]
     assert len(identities) > len(sellers()[seller].models) / 2
     for identity in identities:
-        cost, _ = PriceList({}).rate_card(identity, ServiceTier(), NOON).cost(usage, size)
+        cost, _ = PriceList({}).rate_card(identity, PriceOptions(), NOON).cost(usage, size)
         assert cost == listed_cost(identity.parsed.sold_as, seller, **usage), identity
 
 

@@ -11,7 +11,7 @@ import pytest
 import tokenizers
 import tokenserve
 from tokenserve.base.budget import Budget
-from tokenserve.billing.models import BillableModel
+from tokenserve.billing.models import ModelWithIds
 from tokenserve.engine import convert_offsets
 from tokenserve.engine.patterns import search
 from tokenserve.engine.prompt import PlainText, Prompt
@@ -112,7 +112,7 @@ def test_a_search_stops_between_its_turns(tmp_path, monkeypatch):
         lambda model: model.encode(Prompt(tuple(map(PlainText, "abcde")))),
         lambda model: model.truncate("a b c", 9),
         lambda model: list(model.chunks("a b c", 1)),
-        lambda model: list(map(BillableModel(model.loaded, model.name).counter(Budget(PLENTY, PLENTY)), "abcde")),
+        lambda model: list(map(ModelWithIds(model.loaded, model.name).counter(Budget(PLENTY, PLENTY)), "abcde")),
         lambda model: [model.count("a", budget=budget.renewed()) for budget in [Budget(9, 9)] * 5],
     ],
     ids=["pieces", "pair", "counted prompt", "prompt", "truncate", "chunks", "one budget", "renewed budgets"],

@@ -7,7 +7,7 @@ from array import array
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from tokenserve.engine import cutting, gil_slices
+from tokenserve.engine import gil_slices, truncating
 from tokenserve.errors import ReplyTooLarge, UnknownId
 
 from tests.references import SentencePieceReference, TokenizersReference, hub_file, loaded
@@ -79,13 +79,15 @@ def test_a_decoding_of_megabytes():
     assert loaded("gpt2").decode(ids) == TokenizersReference(hub_file("gpt2")).decode(ids)
 
 
-@given(st.text('a. \n"。', max_size=80), st.sampled_from([pattern for pattern, _ in cutting.BREAKS]))
+@given(st.text('a. \n"。', max_size=80), st.sampled_from([pattern for pattern, _ in truncating.BREAKS]))
 def test_breaks_are_found_across_blocks(monkeypatch, text, pattern):
-    monkeypatch.setattr(cutting, "SEARCH_BLOCK", 12)
-    monkeypatch.setattr(cutting, "LONGEST_BREAK", 8)
+    monkeypatch.setattr(truncating, "SEARCH_BLOCK", 12)
+    monkeypatch.setattr(truncating, "LONGEST_BREAK", 8)
     text = re.sub(" {4,}", " ", text)
     source = loaded("gpt2")._tokenized(text, False, False, None)
-    assert cutting._last_breaks(source, pattern, 0, len(text)) == [each.end() for each in pattern.finditer(text)][-2:]
+    assert (
+        truncating._last_breaks(source, pattern, 0, len(text)) == [each.end() for each in pattern.finditer(text)][-2:]
+    )
 
 
 def test_joined_bytes_are_not_repaired():

@@ -32,7 +32,7 @@ cdef object active = PyContextVar_New("budget", NULL)
 @cython.final
 @cython.no_gc
 cdef class Budget:
-    """What one request may use. The engine, the chat formats and billing are all given the same one.
+    """What one request may use. The engine, the chat formats and billing are all given it, or a renewal of it.
 
         tokens   The engine takes the ids that it returns from `max_tokens`.
         text     The text that the engine reads, the text that a render builds (`allow`), and the work of counting a
@@ -56,7 +56,8 @@ cdef class Budget:
         cdef Budget budget = Budget.__new__(
             Budget, self.max_tokens if max_tokens < 0 else max_tokens, self.max_bytes if max_bytes < 0 else max_bytes
         )
-        budget._original, budget.stopped, budget._is_timed = original_of(self), self.stopped, timed
+        budget._original, budget.stopped = original_of(self), self.stopped
+        budget._is_timed = timed and self._is_timed
         return budget
 
     def spend(self, Py_ssize_t tokens):

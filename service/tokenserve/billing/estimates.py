@@ -13,8 +13,8 @@ from tokenserve.billing.counting.by_provider import RequestCount
 from tokenserve.billing.counting.conversation import Breakdown, Conversation, Json
 from tokenserve.billing.counting.requests import added_to_a_text, count_request
 from tokenserve.billing.models import AnyModel
+from tokenserve.billing.pricing.price_options import caches_for_an_hour, price_options_of, replies_asked, tier_named
 from tokenserve.billing.pricing.prices import Cost, PriceList
-from tokenserve.billing.pricing.service_tier import caches_for_an_hour, replies_asked, service_tier_of, tier_named
 from tokenserve.model.context_window import Window
 
 PLAIN_TEXT = "text"
@@ -67,8 +67,8 @@ def estimate(
 
 
 def priced(model: AnyModel, counted: RequestCount, body: Json, options: EstimateOptions, prices: PriceList) -> Estimate:
-    service_tier = (
-        service_tier_of(body)._replace(name=tier_named(options.tier)) if options.tier else service_tier_of(body)
+    price_options = (
+        price_options_of(body)._replace(tier=tier_named(options.tier)) if options.tier else price_options_of(body)
     )
     limits = prices.limits(model.identity, model.max_model_len)
     # The tokens that the model adds to a plain text take room, although they are not counted.
@@ -85,7 +85,7 @@ def priced(model: AnyModel, counted: RequestCount, body: Json, options: Estimate
         note=model.note,
         breakdown=counted.breakdown,
         not_counted=counted.conversation.not_counted,
-        cost=prices.cost(model.identity, _usage(counted, body, options), service_tier, options.at),
+        cost=prices.cost(model.identity, _usage(counted, body, options), price_options, options.at),
         context=window.with_uncounted_input() if counted.is_partial else window,
     )
 

@@ -22,7 +22,7 @@ from tokenserve.model.model import Model
 NOT_IN_A_NAME = re.compile(r"[^a-z0-9.:@_-]")
 
 
-class BillableModel(Model):
+class ModelWithIds(Model):
     """A model with ids, as billing and the server see it. It adds the attributes that an `EstimatedModel` has."""
 
     # Of a plain text's count.
@@ -57,10 +57,10 @@ class EstimatedModel:
         return self.vocabulary == "ctok"
 
 
-AnyModel = BillableModel | EstimatedModel
+AnyModel = ModelWithIds | EstimatedModel
 
 
-def is_open_model(model: AnyModel) -> TypeGuard[BillableModel]:
+def is_open_model(model: AnyModel) -> TypeGuard[ModelWithIds]:
     """Whether its chats are counted by rendering them, rather than by a provider's rules."""
     return model.identity.is_open
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property, lru_cache
 
 from tokenserve.billing.model_identity import ModelIdentity, identify
-from tokenserve.billing.models import AnyModel, BillableModel, estimated_model
+from tokenserve.billing.models import AnyModel, ModelWithIds, estimated_model
 from tokenserve.billing.pricing.list_prices import listed_names
 from tokenserve.billing.pricing.prices import PriceList
 from tokenserve.catalog import published
@@ -34,12 +34,12 @@ class Resolver:
     hosted_aliases: Mapping[str, str] = field(default_factory=dict)  # As in smart=claude-opus-5, by alias.
 
     @cached_property
-    def models(self) -> tuple[BillableModel, ...]:
+    def models(self) -> tuple[ModelWithIds, ...]:
         """One for each vocabulary, under the vocabulary's own name."""
-        return tuple(BillableModel(loaded, loaded.info.name) for loaded in self.registry.vocabularies)
+        return tuple(ModelWithIds(loaded, loaded.info.name) for loaded in self.registry.vocabularies)
 
     @cached_property
-    def with_ids(self) -> Callable[[str | None], BillableModel]:
+    def with_ids(self) -> Callable[[str | None], ModelWithIds]:
         """Gives the model of a name, or the default for None."""
         return lru_cache(REMEMBERED_NAMES)(self._with_ids)
 
@@ -77,13 +77,13 @@ class Resolver:
         check_unused(self.hosted_aliases, registry.by_own_name)
         return replace(self, registry=registry), name
 
-    def _with_ids(self, name: str | None) -> BillableModel:
+    def _with_ids(self, name: str | None) -> ModelWithIds:
         name = self.default_model if name is None else name
         if self.hosted_meaning(name):
             raise NoPublicVocabulary(name)
         if (loaded := self.registry.find(name)) is None:
             raise self.registry.why_missing(name) or self._unknown(name)
-        return BillableModel(loaded, name)
+        return ModelWithIds(loaded, name)
 
     def _any_model(self, name: str | None) -> AnyModel:
         name = self.default_model if name is None else name

@@ -150,7 +150,7 @@ def read_files(source: Source, spec: VocabularySpec, offline: bool) -> PinnedFil
         path = spec.chat_template.absolute()
         with errors_naming(path):
             templates = {"default": decode_text(path.read_bytes())}
-        chat_format = ChatFormatSpec(is_operators=True)
+        chat_format = ChatFormatSpec(has_custom_template=True)
         files = replace(files, chat_templates=templates, chat_format=chat_format, paths=(*files.paths, path))
     return PinnedFiles(pinned, files)
 

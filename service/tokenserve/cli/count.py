@@ -7,7 +7,7 @@ from typing import Annotated, Any
 import typer
 
 from tokenserve.base.records.data_sets import ReadingOptions
-from tokenserve.billing.models import AnyModel, BillableModel
+from tokenserve.billing.models import AnyModel, ModelWithIds
 from tokenserve.billing.pricing.prices import money, sum_of
 from tokenserve.billing.pricing.text_prices import InputPricer
 from tokenserve.catalog.published import is_hosted_only
@@ -73,7 +73,7 @@ def _model_and_pricer(
     if not is_priced and not is_hosted_only(source):
         try:
             own = load_source(source, config, offline)
-            return BillableModel(own.loaded, own.name), None
+            return ModelWithIds(own.loaded, own.name), None
         except NoPublicVocabulary:  # It is an alias of a hosted model.
             pass
     # Reading the settings takes longer than counting a small file does.

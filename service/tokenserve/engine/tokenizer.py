@@ -8,7 +8,7 @@ from typing import Any, Literal, cast
 
 from tokenserve.base.arguments import as_text, as_token_limit
 from tokenserve.base.budget import UNLIMITED, Budget
-from tokenserve.engine import cutting, explaining, gil_slices
+from tokenserve.engine import explaining, gil_slices, truncating
 from tokenserve.engine.batches import encoding as batches
 from tokenserve.engine.batches.batch import Batch, Part
 from tokenserve.engine.batches.padding import Side
@@ -312,11 +312,11 @@ class Tokenizer:
         text: str,
         max_tokens: int,
         *,
-        keep: cutting.Keep | None = None,
+        keep: truncating.Keep | None = None,
         add_special_tokens: bool = True,
         parse_special_tokens: bool = False,
         budget: Budget | None = None,
-    ) -> cutting.Truncation:
+    ) -> truncating.Truncation:
         """The longest start or end of the text that stops between tokens and encodes within the limit.
 
         `keep` is "start" or "end". Without it, the text is cut on the model's `truncation_side`.
@@ -329,7 +329,7 @@ class Tokenizer:
             keep = "end" if self.truncation_side == "left" else "start"
         _check_choice("keep", keep, ("start", "end"))
         room_for_texts(self._post_processor.layout(1, add_special_tokens), limit := as_token_limit(max_tokens))
-        return cutting.truncate(self._tokenized(text, add_special_tokens, parse_special_tokens, budget), limit, keep)
+        return truncating.truncate(self._tokenized(text, add_special_tokens, parse_special_tokens, budget), limit, keep)
 
     def chunks(
         self,
@@ -340,7 +340,7 @@ class Tokenizer:
         add_special_tokens: bool = True,
         parse_special_tokens: bool = False,
         budget: Budget | None = None,
-    ) -> Iterator[cutting.Chunk]:
+    ) -> Iterator[truncating.Chunk]:
         """Slices that each encode within the limit and together cover the text. Positions are characters.
 
         Each chunk repeats `overlap` tokens of the one before it.
@@ -352,8 +352,10 @@ class Tokenizer:
         if overlap < 0:
             raise InvalidField("overlap cannot be negative", param="overlap")
         limit, overlap = as_token_limit(max_tokens), as_integer(overlap)
-        cutting.check_chunk_size(limit, overlap, self._added_count if add_special_tokens else 0)
-        return cutting.chunks(self._tokenized(text, add_special_tokens, parse_special_tokens, budget), limit, overlap)
+        truncating.check_chunk_size(limit, overlap, self._added_count if add_special_tokens else 0)
+        return truncating.chunks(
+            self._tokenized(text, add_special_tokens, parse_special_tokens, budget), limit, overlap
+        )
 
     def explain(
         self, text: str, *, nbest: int = 5, parse_special_tokens: bool = False
@@ -416,7 +418,7 @@ class Tokenizer:
             return 1
         return self._encoder.count(segment.text, isinstance(segment, ParsedText), budget)
 
-    def _tokenized(self, text: str, add: bool, parse: bool, budget: Budget | None) -> cutting.TokenizedText:
+    def _tokenized(self, text: str, add: bool, parse: bool, budget: Budget | None) -> truncating.TokenizedText:
         text = as_text(text)
         budget = budget or Budget()
         _, positions, _ = self._encoder.track(text, parse, budget, None, False)
@@ -428,7 +430,7 @@ class Tokenizer:
             unlimited = budget.renewed(UNLIMITED, UNLIMITED)
             return self.count(part, add_special_tokens=add, parse_special_tokens=parse, budget=unlimited)
 
-        return cutting.TokenizedText(text, view[::2], view[1::2], count, budget)
+        return truncating.TokenizedText(text, view[::2], view[1::2], count, budget)
 
 
 def _length_in(unit: Unit, text: str, budget: Budget | None) -> int:

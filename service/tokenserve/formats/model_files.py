@@ -36,7 +36,7 @@ class ChatFormatSpec:
 
     name: str = "jinja"
     model: str = ""  # "MODEL_TYPE/ARCHITECTURE", from config.json.
-    is_operators: bool = False  # Whether the operator's template has taken the place of the model's own format.
+    has_custom_template: bool = False  # Whether the operator's template has taken the place of the model's own format.
     version: str | None = None
     settings: Mapping[str, Any] = field(default_factory=dict)
 

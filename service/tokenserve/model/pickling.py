@@ -27,7 +27,7 @@ KEPT_MODELS = 4
 POOL_MODULES = ("multiprocessing", "multiprocess")  # datasets uses the second.
 
 Prices = Mapping[str, Mapping[str, Any]]  # The [prices] of the config that a model was loaded with, as JSON.
-ModelClass = Callable[[LoadedVocabulary, str, Prices], Model]
+ModelFactory = Callable[[LoadedVocabulary, str, Prices], Model]
 
 # A process pool unpickles its function, and so the model, for every task. Loading takes far longer than most tasks.
 _restored: OrderedDict[bytes, tuple[Model, list[Stamp | None]]] = OrderedDict()
@@ -53,7 +53,7 @@ class _Unusable(Model):
         raise self._error
 
 
-def restore(recipe: bytes, make: ModelClass) -> Model:
+def restore(recipe: bytes, make: ModelFactory) -> Model:
     try:
         return _kept_or_loaded(recipe, make)
     except TokenserveError as error:
@@ -63,7 +63,7 @@ def restore(recipe: bytes, make: ModelClass) -> Model:
         raise
 
 
-def _kept_or_loaded(recipe: bytes, make: ModelClass) -> Model:
+def _kept_or_loaded(recipe: bytes, make: ModelFactory) -> Model:
     with _restoring:
         model, stamps = _restored.pop(recipe, (None, None))
     if model is None or stamps != model.loaded.info.files.stamps():
@@ -76,7 +76,7 @@ def _kept_or_loaded(recipe: bytes, make: ModelClass) -> Model:
     return model
 
 
-def _load(recipe: dict[str, Any], make: ModelClass) -> Model:
+def _load(recipe: dict[str, Any], make: ModelFactory) -> Model:
     if recipe["version"] > VERSION:
         raise VocabularyError("this model was pickled by a later release of tokenserve", remedy="upgrade tokenserve")
     fields = recipe["spec"]

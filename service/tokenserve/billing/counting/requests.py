@@ -17,7 +17,7 @@ from tokenserve.billing.counting.by_provider import (
 )
 from tokenserve.billing.counting.conversation import Breakdown, Conversation, Json, TextCounter
 from tokenserve.billing.counting.message_sizes import message_sizes
-from tokenserve.billing.models import AnyModel, BillableModel, is_open_model
+from tokenserve.billing.models import AnyModel, ModelWithIds, is_open_model
 from tokenserve.chat.chat import Chat, WireForm
 from tokenserve.chat.parts import functions_of
 from tokenserve.engine.prompt import Prompt
@@ -102,7 +102,7 @@ def _count_completions(model: AnyModel, body: Json, budget: Budget | None) -> Re
     return count_inputs(body, COMPLETIONS, count_prompt, added, "exact", budget)
 
 
-def _breakdown_of(model: BillableModel, chat: Chat, prompt: Prompt, budget: Budget | None, by_part: bool) -> Breakdown:
+def _breakdown_of(model: ModelWithIds, chat: Chat, prompt: Prompt, budget: Budget | None, by_part: bool) -> Breakdown:
     """The total is the prompt's. The messages and the tools are counted apart, and the rest is framing."""
 
     def tokens_in(prompt: Prompt) -> int:

@@ -17,8 +17,8 @@ from tokenserve.billing.logs.totals import Total
 from tokenserve.billing.model_identity import ModelIdentity
 from tokenserve.billing.models import AnyModel
 from tokenserve.billing.pricing.list_prices import is_part_of, usual_seller
+from tokenserve.billing.pricing.price_options import replies_asked, tier_named
 from tokenserve.billing.pricing.rates import RateCard
-from tokenserve.billing.pricing.service_tier import replies_asked, tier_named
 from tokenserve.catalog import published
 from tokenserve.catalog.model_names import is_maker, seller_named
 from tokenserve.errors import InvalidLog, TokenserveError, UnknownTier, Unpriced, excerpt
@@ -176,9 +176,9 @@ class LinePricer:
 
     def _rate_card(self, name: str, identity: ModelIdentity, logged: LoggedRequest, at: datetime) -> RateCard | None:
         tier = self._options.tier
-        service_tier = logged.service_tier._replace(name=tier_named(tier)) if tier else logged.service_tier
+        price_options = logged.price_options._replace(tier=tier_named(tier)) if tier else logged.price_options
         try:
-            rate_card = self._models.resolver.prices.rate_card(identity, service_tier, at)
+            rate_card = self._models.resolver.prices.rate_card(identity, price_options, at)
         except UnknownTier as error:
             self._report(Unpriced(f"{excerpt(name)}: {error.cause}", remedy="--tier sets another"), True)
             return None

@@ -12,11 +12,11 @@ from tokenserve.billing.logs.key_roles import LogObject, ObjectPath, first_in, p
 from tokenserve.billing.logs.unbilled import FAILED, NO_CALL, NotBilled, check_billed, has_failed, is_a_row_of_totals
 from tokenserve.billing.logs.usage import RecordedUsage, read_usage, unit_spelled
 from tokenserve.billing.logs.values import NUMBER, count_of, is_true
-from tokenserve.billing.pricing.service_tier import (
+from tokenserve.billing.pricing.price_options import (
     USUAL_TIERS,
-    ServiceTier,
+    PriceOptions,
     caches_for_an_hour,
-    service_tier_of,
+    price_options_of,
     tier_named,
 )
 from tokenserve.errors import InvalidLog
@@ -39,7 +39,7 @@ class LoggedRequest:
     recorded: RecordedUsage | None = None
     request: Json | None = None
     api: str | None = None
-    service_tier: ServiceTier = field(default_factory=ServiceTier)
+    price_options: PriceOptions = field(default_factory=PriceOptions)
     time: tuple[str, Any] = ("", None)  # The field, and its value.
     requests: int = 1  # A row may sum many.
     is_long: bool | None = None  # Whether they have the long-context rate, if the row says.
@@ -84,12 +84,12 @@ def _read_span(record: Json, attributes: Json, wants_request: bool) -> LoggedReq
     request = spans.request_in(attributes) if wants_request or recorded is None else None
     if recorded is None and request is None:
         raise InvalidLog("the span has a model, but no gen_ai.usage attributes")
-    seller, service_tier = (
+    seller, price_options = (
         spans.first_of(attributes, spans.SELLER),
-        ServiceTier(tier_named(spans.first_of(attributes, spans.TIER))),
+        PriceOptions(tier_named(spans.first_of(attributes, spans.TIER))),
     )
     return LoggedRequest(
-        asked, served, seller, recorded, request, None, service_tier, first_in((LogObject(record),), "time")
+        asked, served, seller, recorded, request, None, price_options, first_in((LogObject(record),), "time")
     )
 
 
@@ -120,7 +120,7 @@ def _read_record(top: LogObject, named: NamedFields) -> LoggedRequest:
         raise NotBilled(FAILED)
     if around_request:
         logged.request = _request_in(around_request[-1].fields)
-        logged.service_tier = service_tier_of(logged.request)
+        logged.price_options = price_options_of(logged.request)
     elif logged.recorded is None:
         raise _nothing_to_bill(top)
 
@@ -140,7 +140,7 @@ def _read_record(top: LogObject, named: NamedFields) -> LoggedRequest:
     if is_a_row_of_totals(top, logged.asked or logged.served, bool(logged.time[0])):
         raise NotBilled("it is a row of totals")
     if batches.is_from_a_batch(record):
-        logged.service_tier = logged.service_tier._replace(name="batch")
+        logged.price_options = logged.price_options._replace(tier="batch")
         logged.api = None if logged.recorded else batches.api_of(record)
     else:
         _add_what_columns_say(logged, top)
@@ -226,14 +226,13 @@ def _model_elsewhere(paths: list[ObjectPath]) -> str | None:
 
 def _add_what_the_reply_says(logged: LoggedRequest, recorded: RecordedUsage, usage: Json, reply: ObjectPath) -> None:
     """A provider may serve a request on another tier than it asked for."""
-    said, own = service_tier_of(usage), LogObject(usage)
+    said, own = price_options_of(usage), LogObject(usage)
     key, tier = first_in((own, *reply), "tier")
     if not key and isinstance(details := usage.get("input_token_details"), dict):  # LangChain counts by tier.
         key = tier = next((each for each in USUAL_TIERS if each in details), "")
-    if said.name or said.in_us_only or key or "speed" in usage:
-        logged.service_tier = ServiceTier(
-            said.name or tier_named(tier), said.in_us_only or logged.service_tier.in_us_only
-        )
+    if said.tier or said.in_us_only or key or "speed" in usage:
+        in_us_only = said.in_us_only or logged.price_options.in_us_only
+        logged.price_options = logged.price_options._replace(tier=said.tier or tier_named(tier), in_us_only=in_us_only)
     if not reply[0].fields.keys().isdisjoint(tool_fees.MARKER_KEYS):
         tool_fees.add_tool_fees(recorded, reply[0].fields, logged.served or logged.asked or "")
     if "iterations" in usage:
@@ -251,15 +250,15 @@ def _add_what_columns_say(logged: LoggedRequest, row: LogObject) -> None:
     for key in row.roles.batch:
         value = str(row.fields[key]).strip().lower()
         if "batch" in key.lower() and is_true(value):
-            logged.service_tier = logged.service_tier._replace(name="batch")
+            logged.price_options = logged.price_options._replace(tier="batch")
         elif value in USUAL_TIERS:
-            logged.service_tier = logged.service_tier._replace(name=value)
+            logged.price_options = logged.price_options._replace(tier=value)
             logged.caveat = TIER_OR_PLAN if value == "priority" else None
     if row.roles.cost:
         logged.own_cost = first_in((row,), "cost")[1]
-        if not logged.service_tier.name:  # LiteLLM's table of spend has no reply.
+        if not logged.price_options.tier:  # LiteLLM's table of spend has no reply.
             tier = tier_named(value_at(row.fields, "metadata.cost_breakdown.service_tier"))
-            logged.service_tier = logged.service_tier._replace(name=tier)
+            logged.price_options = logged.price_options._replace(tier=tier)
     # Anthropic's usage reports keep the requests that have the long-context rate apart.
     if "200k" in (window := str(row.fields.get("context_window"))):
         logged.is_long = window.startswith(("200k", ">"))

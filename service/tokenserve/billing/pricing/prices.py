@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING, Any
 from tokenserve.billing.model_identity import ModelIdentity
 from tokenserve.billing.pricing.context_limits import ContextLimits, limits_of
 from tokenserve.billing.pricing.list_prices import listed, sellers
+from tokenserve.billing.pricing.price_options import USUAL_TIERS, PriceOptions, tier_named
 from tokenserve.billing.pricing.rates import RateCard, Steps, Usage, rate_card_for
-from tokenserve.billing.pricing.service_tier import USUAL_TIERS, ServiceTier, tier_named
 from tokenserve.catalog.model_names import hosted_table
 from tokenserve.errors import InvalidField, UnknownTier, excerpt
 
@@ -89,20 +89,22 @@ class PriceList:
         own = self.own(identity)
         return limits_of(identity, (own and own.max_model_len) or known)
 
-    def rate_card(self, identity: ModelIdentity, service_tier: ServiceTier, at: datetime) -> RateCard | None:
+    def rate_card(self, identity: ModelIdentity, price_options: PriceOptions, at: datetime) -> RateCard | None:
         """`at` is in UTC. None if the model has no price, and UnknownTier if it has none for this tier."""
         minute = time(at.hour, at.minute, tzinfo=UTC) if _varies_by_hour(identity) else NOON
-        return self._rate_card(identity, service_tier, at.date(), minute)
+        return self._rate_card(identity, price_options, at.date(), minute)
 
     def cost(
-        self, identity: ModelIdentity, usage: Usage, service_tier: ServiceTier | None = None, at: date | None = None
+        self, identity: ModelIdentity, usage: Usage, price_options: PriceOptions | None = None, at: date | None = None
     ) -> Cost:
         """Of one request. Its output is priced if the usage has output_tokens, even 0."""
         size, read, written = (usage.get(f"{part}_tokens", 0) for part in PARTS[:3])
         if read + written > size:
             raise InvalidField(f"cached tokens are part of the input, which is {size:,}", param="cached_tokens")
         day = at or datetime.now(UTC).date()
-        if (rate_card := self.rate_card(identity, service_tier or ServiceTier(), datetime.combine(day, NOON))) is None:
+        if (
+            rate_card := self.rate_card(identity, price_options or PriceOptions(), datetime.combine(day, NOON))
+        ) is None:
             return Cost()
         total, unpriced = rate_card.cost({unit: count for unit, count in usage.items() if count}, size)
         if unpriced:
@@ -118,9 +120,9 @@ class PriceList:
         return Cost(input_cost, read_cost, write_cost, output if "output_tokens" in usage else None, total, day)
 
     def _find_rate_card(
-        self, identity: ModelIdentity, service_tier: ServiceTier, day: date, minute: time
+        self, identity: ModelIdentity, price_options: PriceOptions, day: date, minute: time
     ) -> RateCard | None:
-        entry, own, tier = listed(identity), self.own(identity), service_tier.name
+        entry, own, tier = listed(identity), self.own(identity), price_options.tier
         moment = datetime.combine(min(day, _last_listed_day(identity, entry)), minute)
         contexts = _tier_contexts(identity, entry, moment)
         is_halved = entry and "batch" not in contexts and identity.seller in HALF_PRICE_BATCHES
@@ -142,7 +144,7 @@ class PriceList:
             prices = (prices or {}) | given if given else prices
         if prices is None or not _has_its_wholes(prices):
             return None
-        if service_tier.in_us_only and identity.seller == "anthropic":
+        if price_options.in_us_only and identity.seller == "anthropic":
             prices = _scaled(prices, US_ONLY_FACTOR, ())
         return rate_card_for(tuple(prices.items()))
 

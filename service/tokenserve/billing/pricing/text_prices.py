@@ -5,8 +5,8 @@ from datetime import UTC, datetime
 from decimal import Decimal
 
 from tokenserve.billing.models import AnyModel
+from tokenserve.billing.pricing.price_options import PriceOptions, tier_named
 from tokenserve.billing.pricing.prices import NOON, PriceList
-from tokenserve.billing.pricing.service_tier import ServiceTier, tier_named
 from tokenserve.model.model import Model
 
 
@@ -15,7 +15,7 @@ class InputPricer:
 
     def __init__(self, model: AnyModel, prices: PriceList, tier: str | None, has_special_tokens: bool) -> None:
         today = datetime.combine(datetime.now(UTC).date(), NOON)
-        self._rate_card = prices.rate_card(model.identity, ServiceTier(tier_named(tier)), today)
+        self._rate_card = prices.rate_card(model.identity, PriceOptions(tier_named(tier)), today)
         self.limit = prices.limits(model.identity, model.max_model_len).input
         # The model reads a text between its own tokens, whether or not those are counted.
         self._uncounted = model.count("", add_special_tokens=not has_special_tokens) if isinstance(model, Model) else 0

@@ -9,9 +9,9 @@ from tokenserve.chat.formats.base import ChatFormat, NoFormat
 from tokenserve.formats.model_files import ModelFiles
 
 
-class Row(NamedTuple):
+class FormatEntry(NamedTuple):
     # What makes the format from a model's files and template variables. It is imported only when a model needs it.
-    maker: str | None
+    factory_path: str | None
     # Patterns for "MODEL_TYPE/ARCHITECTURE" in config.json. vLLM ignores the templates of a model that matches one.
     models: tuple[str, ...] = ()
     refusal: str = "vLLM renders chats for {} in code, not by a template, and tokenserve lacks that format"
@@ -19,21 +19,23 @@ class Row(NamedTuple):
 
 # The first row that matches a model's config wins. If none does, the vocabulary's loader has named the row.
 CHAT_FORMATS = {
-    "jinja": Row("jinja.format:for_model"),
-    "llama.cpp": Row("llama_cpp.format:for_model"),
-    "mistral": Row("mistral.format:MistralFormat"),
-    "harmony": Row("harmony.format:HarmonyFormat", ("gpt_oss/*",)),
-    "deepseek_v32": Row("deepseek.v32:DeepSeek32Format", ("*/DeepseekV32ForCausalLM", "deepseek_v32/")),
-    "deepseek_v4": Row(
+    "jinja": FormatEntry("jinja.format:for_model"),
+    "llama.cpp": FormatEntry("llama_cpp.format:for_model"),
+    "mistral": FormatEntry("mistral.format:MistralFormat"),
+    "harmony": FormatEntry("harmony.format:HarmonyFormat", ("gpt_oss/*",)),
+    "deepseek_v32": FormatEntry("deepseek.v32:DeepSeek32Format", ("*/DeepseekV32ForCausalLM", "deepseek_v32/")),
+    "deepseek_v4": FormatEntry(
         "deepseek.v4:DeepSeek4Format",
         ("*/DeepseekV4ForCausalLM", "*/DeepseekV4ForConditionalGeneration", "deepseek_v4/"),
     ),
-    "deepseek_v41": Row(None, ("*/DeepseekV41ForCausalLM", "deepseek_v41/")),
-    "hy_v4": Row(None, ("*/HYV4VLForConditionalGeneration", "hy_v4/")),
-    "inkling": Row(None, ("*/Inkling*",)),
-    "kimi_k25": Row(None),
-    "kimi_k3": Row(None, ("*/KimiK3ForConditionalGeneration", "*/KimiK31ForConditionalGeneration", "kimi_k3/")),
-    "ollama": Row(None, (), "Ollama renders its chats with Go's templates or in code, which tokenserve cannot match"),
+    "deepseek_v41": FormatEntry(None, ("*/DeepseekV41ForCausalLM", "deepseek_v41/")),
+    "hy_v4": FormatEntry(None, ("*/HYV4VLForConditionalGeneration", "hy_v4/")),
+    "inkling": FormatEntry(None, ("*/Inkling*",)),
+    "kimi_k25": FormatEntry(None),
+    "kimi_k3": FormatEntry(None, ("*/KimiK3ForConditionalGeneration", "*/KimiK31ForConditionalGeneration", "kimi_k3/")),
+    "ollama": FormatEntry(
+        None, (), "Ollama renders its chats with Go's templates or in code, which tokenserve cannot match"
+    ),
 }
 
 
@@ -44,7 +46,7 @@ def format_name(files: ModelFiles) -> str:
 
 
 def make_format(name: str, files: ModelFiles, variables: Mapping[str, Any]) -> ChatFormat:
-    if (row := CHAT_FORMATS[name]).maker is None:
+    if (row := CHAT_FORMATS[name]).factory_path is None:
         return NoFormat(row.refusal.format(name))
-    made: ChatFormat = resolve_name(f"{__package__}.{row.maker}")(files, variables)
+    made: ChatFormat = resolve_name(f"{__package__}.{row.factory_path}")(files, variables)
     return made

@@ -27,7 +27,7 @@ class GrpcRequest(RawRequest):
         self.state, self.operation, self.url, self.body = state, method.operation, state.route.encode(), b""
         self._method = method
 
-    def costs(self) -> tuple[int, int]:
+    def parsed_size(self) -> tuple[int, int]:
         return message_costs(bytes(self.body), self._method.request_type, self.state.settings)
 
     def read(self) -> Any:

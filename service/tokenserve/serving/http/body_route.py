@@ -64,7 +64,7 @@ class BodyRoute(APIRoute):
         fields = self.schema.model_json_schema()["properties"]
         return {name: fields[name] for name in PLAIN_TEXT_OPTIONS if name in fields} | {"body": BODY_OPTION}
 
-    def costs(self, http_request: HttpRequest) -> tuple[int, int]:
+    def parsed_size(self, http_request: HttpRequest) -> tuple[int, int]:
         """How many values the body has, and the bytes that it will take once it is read."""
         body = http_request.body
         values, size = 1, BYTES_PER_BYTE * len(body)

@@ -23,7 +23,7 @@ HEADERS_BY_CACHE_SOURCE = {
 
 
 class BodyReader(Protocol):
-    def costs(self, http_request: "HttpRequest") -> tuple[int, int]: ...
+    def parsed_size(self, http_request: "HttpRequest") -> tuple[int, int]: ...
 
     def read(self, http_request: "HttpRequest") -> Request: ...
 
@@ -63,9 +63,9 @@ class HttpRequest(RawRequest):
     def decompressor(self) -> Gunzip | None:
         return Gunzip(self.body) if is_gzip(self.body, self.headers.get(b"content-encoding", b"")) else None
 
-    def costs(self) -> tuple[int, int]:
+    def parsed_size(self) -> tuple[int, int]:
         assert self.route
-        return self.route.costs(self)
+        return self.route.parsed_size(self)
 
     def read(self) -> Request:
         assert self.route is not None

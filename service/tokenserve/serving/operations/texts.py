@@ -9,7 +9,7 @@ from tokenserve.billing.models import AnyModel
 from tokenserve.chat.chat import Json
 from tokenserve.chat.kernels.output import collect
 from tokenserve.engine import convert_offsets
-from tokenserve.engine.cutting import Chunk
+from tokenserve.engine.truncating import Chunk
 from tokenserve.errors import LimitExceeded, ReplyTooLarge, TextTooLong
 from tokenserve.model.context_window import room_in
 from tokenserve.model.fitting import fit_chat

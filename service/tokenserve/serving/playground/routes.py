@@ -26,7 +26,7 @@ class ChatRoute(ForeignRoute):
 class FileRoute(ForeignRoute):
     """The body is a file, which is read as the command line would read it. The runner has undone any gzip."""
 
-    def costs(self, http_request: HttpRequest) -> tuple[int, int]:
+    def parsed_size(self, http_request: HttpRequest) -> tuple[int, int]:
         return 1, BYTES_PER_BYTE * len(http_request.body)
 
     def read(self, http_request: HttpRequest) -> operations.OpenedFile:

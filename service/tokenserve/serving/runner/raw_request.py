@@ -30,7 +30,7 @@ class RawRequest:
         """None if the body is not compressed."""
         return None
 
-    def costs(self) -> tuple[int, int]:
+    def parsed_size(self) -> tuple[int, int]:
         """How many values the body has, and the bytes that it will take once it is read."""
         raise NotImplementedError
 

@@ -159,7 +159,7 @@ class Runner:
                 await self._decompress(raw)
                 request = await self._read(raw)
             else:
-                self._hold(state, raw.costs()[1])
+                self._grow_reservation(state, raw.parsed_size()[1])
             raw.body = b""
             body = await self._run(raw, request)
             self.admission.check_reply(state.reservation, len(body))
@@ -174,7 +174,7 @@ class Runner:
             return
         state = raw.state
         while not decompressor.done:
-            self._hold(state, len(raw.body) + len(decompressor.inflated))
+            self._grow_reservation(state, len(raw.body) + len(decompressor.inflated))
             await self._submit(state, self.thread_pools.medium, partial(decompressor.step, MIN_LARGE_WORK))
             if len(decompressor.inflated) > (limit := state.settings.max_body_bytes):
                 raise BodyTooLarge(limit=limit)
@@ -184,13 +184,13 @@ class Runner:
 
     async def _read(self, raw: RawRequest) -> Request:
         state, pools = raw.state, self.thread_pools
-        self._hold(state, state.size)
+        self._grow_reservation(state, state.size)
         if state.size >= MIN_LARGE_WORK:
-            _, parsed_bytes = await self._submit(state, pools.medium, raw.costs)
-            await self._reserve(state, parsed_bytes + _work_bytes(state.size))
+            _, parsed_bytes = await self._submit(state, pools.medium, raw.parsed_size)
+            await self._take_pool_memory(state, parsed_bytes + _work_bytes(state.size))
             return await self._submit(state, pools.large, raw.read)
-        values, parsed_bytes = raw.costs()
-        self._hold(state, parsed_bytes)
+        values, parsed_bytes = raw.parsed_size()
+        self._grow_reservation(state, parsed_bytes)
         return raw.read() if values <= INLINE_VALUES else await self._submit(state, pools.medium, raw.read)
 
     async def _run(self, raw: RawRequest, request: Request) -> bytes:
@@ -204,7 +204,7 @@ class Runner:
 
         while True:
             work = self._estimated_work(state, model, request)
-            self._hold(state, min(work, MAX_COUNTED_WORK) // WORK_PER_RESERVED_BYTE)
+            self._grow_reservation(state, min(work, MAX_COUNTED_WORK) // WORK_PER_RESERVED_BYTE)
             try:
                 return await self._run_job(state, work, job)
             except LookupPending as pending:
@@ -212,7 +212,7 @@ class Runner:
             except TextTooLong as error:
                 self._allow_expansion(state, error)
 
-    def _hold(self, state: RequestState, size: int) -> None:
+    def _grow_reservation(self, state: RequestState, size: int) -> None:
         """Raises the request's reservation to this many bytes."""
         assert state.reservation
         self.admission.resize(state.reservation, max(size, state.reservation.bytes))
@@ -233,7 +233,7 @@ class Runner:
         state.reservation, state.work_bytes, state.job, state.as_sent = None, 0, None, None
 
     def _estimated_work(self, state: RequestState, model: Any, request: Request) -> int:
-        work, is_slow = MAX_COUNTED_WORK if state.expands else request.estimated_work(state.size), False
+        work, is_slow = MAX_COUNTED_WORK if state.outgrew_limit else request.estimated_work(state.size), False
         if isinstance(model, list):  # A comparison.
             work, is_slow = work * len(model), any(map(attrgetter("is_slow"), model))
         elif model is not None:
@@ -244,7 +244,7 @@ class Runner:
     def _allow_expansion(self, state: RequestState, error: TextTooLong) -> None:
         if state.budget.max_bytes >= min(self.settings.max_text_bytes, LARGEST_TEXT):
             raise error
-        state.expands = True
+        state.outgrew_limit = True
 
     async def _run_job(self, state: RequestState, work: int, job: Callable[[], T]) -> T:
         pool = self.thread_pools.pool_for(work)
@@ -255,10 +255,10 @@ class Runner:
         if pool is self.thread_pools.medium:
             max_bytes = min(max_bytes, MEDIUM_TEXT_BYTES)
         elif state.work_bytes < _work_bytes(work):
-            await self._reserve(state, _work_bytes(work) - state.work_bytes)
+            await self._take_pool_memory(state, _work_bytes(work) - state.work_bytes)
         return await self._submit(state, pool, job, max_bytes)
 
-    async def _reserve(self, state: RequestState, more: int) -> None:
+    async def _take_pool_memory(self, state: RequestState, more: int) -> None:
         try:
             async with asyncio.timeout(self.settings.body_timeout):
                 await self.memory_pool.reserve(more, state.work_bytes)

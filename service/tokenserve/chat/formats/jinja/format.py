@@ -63,7 +63,7 @@ def for_model(files: ModelFiles, variables: Mapping[str, Any]) -> ChatFormat:
     token_check = sanitizing.TokenCheck(files) if files.config.get(sanitizing.SETTING) else None
     chat_format = JinjaFormat(files.chat_templates, variables, token_check)
     # A vocabulary with no config may not tell which tokens the operator's template needs.
-    for name in END_TOKENS if files.chat_format.is_operators and not files.config else ():
+    for name in END_TOKENS if files.chat_format.has_custom_template and not files.config else ():
         if name in chat_format.variables and name not in variables:
             raise InvalidVocabulary(
                 f"the template uses {name}, and the vocabulary does not say which token that is",

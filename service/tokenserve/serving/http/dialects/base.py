@@ -2,7 +2,7 @@
 
 from pydantic import BaseModel, ConfigDict
 
-from tokenserve.billing.models import BillableModel
+from tokenserve.billing.models import ModelWithIds
 from tokenserve.errors import UnknownModel
 from tokenserve.model.model import Model
 from tokenserve.serving.operations.context import Request, RequestContext
@@ -17,7 +17,7 @@ class DialectRequest(BaseModel, Request):
 
     def model_in(self, context: RequestContext) -> Model:
         model = self._named_in(context)
-        return BillableModel(variant, model.name) if (variant := model.loaded.for_vllm) else model
+        return ModelWithIds(variant, model.name) if (variant := model.loaded.for_vllm) else model
 
     def _named_in(self, context: RequestContext) -> Model:
         try:
@@ -35,4 +35,4 @@ class TokenizerJsonRequest(DialectRequest):
 
     def model_in(self, context: RequestContext) -> Model:
         model = self._named_in(context)
-        return BillableModel(variant, model.name) if (variant := model.loaded.as_written) else model
+        return ModelWithIds(variant, model.name) if (variant := model.loaded.as_written) else model

@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from tokenserve.model.pickling import Prices
 
 
-class PricedModel(Model):
+class LibraryModel(Model):
     # It adds its prices and, for OpenAI's models, how OpenAI counts a chat. `help()` should show it as any Model.
     __doc__ = Model.__doc__
 
@@ -35,9 +35,9 @@ class PricedModel(Model):
         if self._identity.is_open:
             return super()._count_chat(fields, stacklevel)
         from tokenserve.billing.counting.requests import count_chat
-        from tokenserve.billing.models import BillableModel
+        from tokenserve.billing.models import ModelWithIds
 
-        counted = count_chat(BillableModel(self.loaded, self.name), fields)
+        counted = count_chat(ModelWithIds(self.loaded, self.name), fields)
         if counted.accuracy != "exact":
             left_out = "".join(f", and leaves out {part}" for part in counted.conversation.not_counted[:1])
             message = f"this count for {self.name} is an estimate{left_out}; tokenserve.estimate gives the details"
@@ -50,5 +50,5 @@ def price_list_of(model: object) -> "PriceList":
     from tokenserve.billing.pricing.prices import PriceList
     from tokenserve.model.config import PriceSpec
 
-    own = model._prices if isinstance(model, PricedModel) else {}
+    own = model._prices if isinstance(model, LibraryModel) else {}
     return PriceList({name: PriceSpec(**fields) for name, fields in own.items()})

@@ -13,8 +13,8 @@ STANDARD_TIERS = ("", "standard", "default", "auto", "standard_only", "unspecifi
 TIER_PREFIXES = ("service_tier_", "traffic_type_", "on_demand_")
 
 
-class ServiceTier(NamedTuple):
-    name: str | None = None  # None for the standard one.
+class PriceOptions(NamedTuple):
+    tier: str | None = None  # None for the standard one.
     in_us_only: bool = False  # Anthropic's inference_geo.
 
 
@@ -31,9 +31,9 @@ def tier_named(name: object) -> str | None:
     return None if tier in STANDARD_TIERS else tier
 
 
-def service_tier_of(request: Json) -> ServiceTier:
+def price_options_of(request: Json) -> PriceOptions:
     tier = "fast" if request.get("speed") == "fast" else request.get("service_tier") or request.get("serviceTier")
-    return ServiceTier(tier_named(tier), request.get("inference_geo") == "us")
+    return PriceOptions(tier_named(tier), request.get("inference_geo") == "us")
 
 
 def replies_asked(request: Json) -> int:
