@@ -1,3 +1,4 @@
+import { parsedOrNothing } from "./json_positions.js";
 import { showWait } from "./messages.js";
 import { recall, remember } from "./storage.js";
 
@@ -54,7 +55,7 @@ export async function request(path, body, signal) {
   } catch {
     throw new ApiError({ code: "unreachable", message: "the server does not answer" }, true);
   }
-  const value = parsed(text);
+  const value = parsedOrNothing(text);
   if (reply.ok && value) return value;
   if (value?.error?.message) throw new ApiError(value.error, TRANSIENT_STATUSES.includes(reply.status));
   // This is not from us. Some proxies answer 404, or with a page of their own, while they have no server to ask.
@@ -76,14 +77,6 @@ export async function withRetries(task, signal) {
     }
   } finally {
     showWait(task, "");
-  }
-}
-
-function parsed(text) {
-  try {
-    return JSON.parse(text);
-  } catch {
-    return null;
   }
 }
 

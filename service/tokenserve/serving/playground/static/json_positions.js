@@ -113,6 +113,14 @@ class JsonScanner {
   }
 }
 
+export function parsedOrNothing(json) {
+  try {
+    return JSON.parse(json);
+  } catch {
+    return undefined;
+  }
+}
+
 /** The first fault, as its `at` and its `message`, or null. */
 export function firstErrorIn(text) {
   try {

@@ -1,7 +1,7 @@
 // Makes a request's body of the chat or of what was pasted, and says what is wrong with it and where.
 
 import { isCurl, readCurl, UnreadableCommand } from "./curl.js";
-import { firstErrorIn, lineAndColumn, spanOf, stepsOf } from "./json_positions.js";
+import { firstErrorIn, lineAndColumn, parsedOrNothing, spanOf, stepsOf } from "./json_positions.js";
 import { shownIn, state } from "./state.js";
 import { withLf } from "./typing.js";
 
@@ -22,14 +22,6 @@ export class BadInput extends Error {
   constructor(message, { place, mend } = {}) {
     super(message);
     Object.assign(this, { place, mend });
-  }
-}
-
-function parsedOrNothing(json) {
-  try {
-    return JSON.parse(json);
-  } catch {
-    return undefined;
   }
 }
 

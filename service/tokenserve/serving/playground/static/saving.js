@@ -1,5 +1,6 @@
 // Keeps `state` and its history for as long as the tab lasts. They are one item, so that neither outlives the other.
 
+import { parsedOrNothing } from "./json_positions.js";
 import { state, validFieldsOf } from "./state.js";
 import { forget, recall, remember } from "./storage.js";
 import { steps, stepsWithin } from "./undo.js";
@@ -16,18 +17,10 @@ const MOST_KEPT_CHARACTERS = 5_000_000;
 // What storage held when this page last read or wrote it.
 let known = null;
 
-function parsed(json) {
-  try {
-    return JSON.parse(json) ?? {};
-  } catch {
-    return {};
-  }
-}
-
 /** Gives "nothing", "all", or "outdated" if the input that came last had no room. */
 export function restore() {
   known = recall("sessionStorage", STATE_ITEM);
-  const saved = parsed(known);
+  const saved = parsedOrNothing(known) ?? {};
   Object.assign(state, validFieldsOf({ theme: recall("localStorage", THEME_ITEM) }), validFieldsOf(saved));
   Object.assign(steps, saved[STEPS_FIELD] ?? { undo: [], redo: [] });
   if (known === null) return "nothing";
