@@ -54,7 +54,6 @@ DIRECTIVES = {"language_level": 3, "auto_pickle": False}
 class Kind:
     directives: dict[str, bool]
     flags: list[str]
-    gcc_flags: list[str]
     headers: str  # gcc reads these once, and not for each module.
 
 
@@ -63,18 +62,14 @@ KERNEL = Kind(
     directives={"boundscheck": False, "wraparound": False, "cdivision": True, "binding": False},
     # Fused multiply-add would round scores differently from the reference libraries.
     flags=["-ffp-contract=off"],
-    gcc_flags=[],
     headers=PYTHON_H + "#ifdef __x86_64__\n#include <immintrin.h>\n#endif\n",
 )
-# These passes take over a quarter of gcc's time, and find next to nothing in code that mostly calls Python.
-SLOW_PASSES = ["code-hoisting", "expensive-optimizations", "gcse", "ipa-cp", "ipa-icf", "rerun-cse-after-loop"]
-SLOW_PASSES += ["schedule-insns2", "thread-jumps", "tree-pre", "tree-pta", "tree-tail-merge", "tree-vrp"]
 PYTHON = Kind(
     # The annotations are for mypy. Cython would make stricter checks of them, and refuse subclasses.
     directives={"annotation_typing": False},
     # These modules have no long loops, so what slows them is the amount of code that a request passes through.
+    # Less optimization would build them a third sooner, but they would run 5 to 10% more instructions.
     flags=[] if "-O0" in os.environ.get("CFLAGS", "") else ["-O2"],
-    gcc_flags=[f"-fno-{name}" for name in SLOW_PASSES],
     headers=PYTHON_H,
 )
 
@@ -186,7 +181,7 @@ class BuildModules(build_ext):
         command, flags = self.compiler.compiler_so, FLAGS + kind.flags
         if b"Free Software Foundation" not in subprocess.run([*command, "--version"], capture_output=True).stdout:
             return flags
-        flags += GCC_FLAGS + kind.gcc_flags
+        flags += GCC_FLAGS
         if modules < 4:
             return flags
         # A precompiled header holds the flags that it was compiled with, so kinds cannot share one.
