@@ -99,7 +99,8 @@ def _fields(message: Message, settings: Settings) -> Reply:
         elif field.message_type:
             fields[field.name] = _fields(value, settings)
         else:
-            fields[field.name] = list(value) if field.is_repeated else value
+            # The ways to ask a field whether it is repeated differ between versions of protobuf.
+            fields[field.name] = value if isinstance(value, (str, int, float, bytes)) else list(value)
     return fields
 
 
