@@ -5,7 +5,6 @@ _Item = TypeVar("_Item")
 
 UNLIMITED: int
 LARGEST_TEXT: int
-MAX_SECONDS: int
 
 class Budget:
     json_values: int

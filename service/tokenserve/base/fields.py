@@ -61,6 +61,15 @@ def text_of(value: object, param: str) -> str:
     return value or ""
 
 
+def objects_in(value: object) -> list[Json]:
+    """This and the next pass over what has another type, where `objects` and `object_of` refuse it."""
+    return [item for item in value if isinstance(item, dict)] if isinstance(value, list) else []
+
+
+def object_in(value: object) -> Json:
+    return value if isinstance(value, dict) else {}
+
+
 def blocks_of(content: object, param: str) -> list[Json]:
     """Content that is a string is one block of text."""
     return [{"type": "text", "text": content}] if isinstance(content, str) else objects(content, param)

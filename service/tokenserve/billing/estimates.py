@@ -7,10 +7,11 @@ from typing import Annotated, Any
 from pydantic import Field
 
 from tokenserve.base.budget import Budget
+from tokenserve.base.fields import Json
 from tokenserve.base.validation import Strict
 from tokenserve.billing.counting.apis.detection import Api
 from tokenserve.billing.counting.by_provider import RequestCount
-from tokenserve.billing.counting.conversation import Breakdown, Conversation, Json
+from tokenserve.billing.counting.conversation import Breakdown, Conversation
 from tokenserve.billing.counting.requests import added_to_a_text, count_request
 from tokenserve.billing.models import AnyModel
 from tokenserve.billing.pricing.price_options import caches_for_an_hour, price_options_of, replies_asked, tier_named

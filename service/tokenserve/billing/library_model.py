@@ -3,8 +3,8 @@
 import warnings
 from typing import TYPE_CHECKING, Any
 
+from tokenserve.base.fields import Json
 from tokenserve.billing.model_identity import identify
-from tokenserve.chat.chat import Json
 from tokenserve.errors import EstimateWarning
 from tokenserve.model.loading import LoadedVocabulary
 from tokenserve.model.model import Model

@@ -86,9 +86,15 @@ class _Cached:
     record: DownloadRecord
 
     def file(self, name: str) -> Path | None:
-        is_gguf = name.lower().endswith(".gguf")
-        header = hub_gguf.kept_header(self.repository, self.revision, name) if is_gguf else None
-        return header or _cached(self.repository, self.revision, name)
+        from huggingface_hub import try_to_load_from_cache
+
+        if name.lower().endswith(".gguf") and (header := hub_gguf.kept_header(self.repository, self.revision, name)):
+            return header
+        try:
+            found = try_to_load_from_cache(self.repository, name, revision=self.revision)
+        except ValueError as error:
+            raise VocabularyUnavailable(f"{self.repository} is not a repository's name ({error})") from None
+        return Path(found) if isinstance(found, str) else None
 
     def fetch_all(self, names: Iterable[str]) -> None:
         """The cache has whichever of them it has."""
@@ -171,16 +177,6 @@ def _commit_of(path: Path, inside: str) -> str | None:
     """Both caches keep each commit's files in a folder of that name."""
     name = path.parents[inside.count("/")].name
     return name if COMMIT.fullmatch(name) else None
-
-
-def _cached(repository: str, revision: str, name: str) -> Path | None:
-    from huggingface_hub import try_to_load_from_cache
-
-    try:
-        found = try_to_load_from_cache(repository, name, revision=revision)
-    except ValueError as error:
-        raise VocabularyUnavailable(f"{repository} is not a repository's name ({error})") from None
-    return Path(found) if isinstance(found, str) else None
 
 
 def _probe(repository: str, revision: str) -> int:

@@ -9,11 +9,12 @@ from pathlib import Path
 
 from tokenserve.catalog import ollama, published
 from tokenserve.catalog.downloads import fetch_url, has_digest
-from tokenserve.catalog.folders import base_of_adapter, snapshot_in
-from tokenserve.catalog.hub import Download, fetch_repository
+from tokenserve.catalog.hub import ADAPTER_FILE, COMMIT, Download, fetch_repository
 from tokenserve.catalog.model_names import LONGEST_NAME
-from tokenserve.errors import NoPublicVocabulary, UnknownModel, VocabularyUnavailable
+from tokenserve.errors import InvalidVocabulary, NoPublicVocabulary, UnknownModel, VocabularyUnavailable
 from tokenserve.formats.detect import FILE_ENDINGS, VOCABULARY_FILES, holds_vocabulary, read
+from tokenserve.formats.fields import get
+from tokenserve.formats.file_set import errors_naming, peek_at_object
 from tokenserve.formats.model_files import ModelFiles, ReadOptions
 
 MOST_SUGGESTIONS = 3
@@ -69,7 +70,7 @@ class Source:
 
     def base(self, download: Download) -> "Source | None":
         """The source of the base model, if this is an adapter that has no vocabulary."""
-        if not download.path.is_dir() or not (name := base_of_adapter(download.path)):
+        if not download.path.is_dir() or not (name := _base_of_adapter(download.path)):
             return None
         beside = download.path / name
         try:
@@ -135,7 +136,7 @@ def _on_hub(address: str) -> Source:
 def _on_disk(path: Path) -> Source:
     if not path.is_dir():
         return Source(path.parent.name if path.name in VOCABULARY_FILES else path.stem, path)
-    if not holds_vocabulary(path) and (snapshot := snapshot_in(path)):
+    if not holds_vocabulary(path) and (snapshot := _snapshot_in(path)):
         return Source(path.name.removeprefix("models--").replace("--", "/"), snapshot)
     return Source(path.name, path)
 
@@ -163,3 +164,22 @@ def nearest_names(name: str, names: Iterable[str]) -> list[str]:
     close = difflib.get_close_matches(bare, known, n=MOST_SUGGESTIONS, cutoff=0.75)
     longer = sorted((each for each in known if len(bare) > 2 and each.startswith(bare)), key=len)
     return list(dict.fromkeys([*close, *longer]))[:MOST_SUGGESTIONS]
+
+
+def _snapshot_in(folder: Path) -> Path | None:
+    """The main branch's files, if this is one of the hub cache's models--ORG--REPO folders."""
+    if not (snapshots := sorted(folder.glob("snapshots/*/"))):
+        return None
+    with errors_naming(main := folder / "refs" / "main"):
+        commit = main.read_text().strip() if main.exists() else ""
+    if COMMIT.fullmatch(commit) or len(snapshots) == 1:
+        return folder / "snapshots" / commit if COMMIT.fullmatch(commit) else snapshots[0]
+    raise InvalidVocabulary(f"{folder} has several snapshots and no main branch", remedy="give one of those folders")
+
+
+def _base_of_adapter(folder: Path) -> str | None:
+    """The model that a LoRA adapter was trained on. An adapter that has a vocabulary of its own uses that instead."""
+    if not (config := folder / ADAPTER_FILE).exists() or holds_vocabulary(folder):
+        return None
+    with errors_naming(config):
+        return get(peek_at_object(config), "base_model_name_or_path", str)

@@ -4,7 +4,8 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal, TypedDict
 
-Json = dict[str, Any]
+from tokenserve.base.fields import Json as Json
+
 # OpenAI's Chat Completions, Anthropic's Messages, and OpenAI's Responses.
 WireForm = Literal["openai-chat", "anthropic", "openai-responses"]
 

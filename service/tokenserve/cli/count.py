@@ -12,8 +12,7 @@ from tokenserve.billing.pricing.prices import money, sum_of
 from tokenserve.billing.pricing.text_prices import InputPricer
 from tokenserve.catalog.published import is_hosted_only
 from tokenserve.cli import options
-from tokenserve.cli.inputs import Inputs
-from tokenserve.cli.loading import load_source
+from tokenserve.cli.inputs import Inputs, load_source
 from tokenserve.cli.output import dollars, printable, progress, warn, write, write_json
 from tokenserve.datasets.counting import CountOptions, DataCounter, FileCount
 from tokenserve.errors import NoPublicVocabulary

@@ -9,8 +9,7 @@ import typer
 from tokenserve.base.json.id_arrays import write_array
 from tokenserve.base.records.data_sets import ReadingOptions
 from tokenserve.cli import options
-from tokenserve.cli.inputs import Inputs
-from tokenserve.cli.loading import load_source
+from tokenserve.cli.inputs import Inputs, load_source
 from tokenserve.cli.output import printable, write, write_json
 from tokenserve.errors import InvalidField, excerpt
 

@@ -1,4 +1,4 @@
-"""The texts that a command is given: files, folders, or standard input."""
+"""What a command is given: a model, and texts in files, folders or standard input."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -6,6 +6,7 @@ from pathlib import Path
 
 import typer
 
+import tokenserve
 from tokenserve.base.plaintext import STANDARD_INPUT
 from tokenserve.base.records.columns import strings_in
 from tokenserve.base.records.data_sets import DataFile, DataReader, ReadingOptions, Skipped
@@ -55,3 +56,10 @@ class Inputs:
     def finish(self) -> None:
         if self._failed:
             raise typer.Exit(1)
+
+
+def load_source(source: str, config: Path | None, offline: bool) -> "tokenserve.Model":
+    from tokenserve.catalog.vocabularies import spec_fields
+
+    # Beside a config, a source may be written as it is there, NAME=SOURCE. The name has no use here.
+    return tokenserve.load(spec_fields(source)["source"] if config else source, config=config, offline=offline)

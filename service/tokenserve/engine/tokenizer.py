@@ -13,8 +13,7 @@ from tokenserve.engine.batches import encoding as batches
 from tokenserve.engine.batches.batch import Batch, Part
 from tokenserve.engine.batches.padding import Side
 from tokenserve.engine.batches.parallel import map_row_groups
-from tokenserve.engine.batches.sequences import sequences_in
-from tokenserve.engine.batches.texts import Texts
+from tokenserve.engine.batches.texts import Texts, sequences_in
 from tokenserve.engine.compiled import CompiledPipeline
 from tokenserve.engine.decoding import NO_LIMIT
 from tokenserve.engine.ids import Ids

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from tokenserve.formats.fields import Json
+from tokenserve.base.fields import Json
 
 MISTRAL_FILE = "params.json"
 LENGTH_KEYS = (

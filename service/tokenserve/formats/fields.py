@@ -6,11 +6,11 @@ from typing import Any, TypeVar, cast, get_args
 
 import orjson
 
+from tokenserve.base.fields import Json as Json
 from tokenserve.engine import MAX_IDS, Vocabulary
 from tokenserve.errors import InvalidVocabulary, excerpt
 
 T = TypeVar("T")
-Json = dict[str, Any]
 
 REQUIRED: Any = object()
 

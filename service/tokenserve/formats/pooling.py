@@ -1,6 +1,6 @@
 """Whether vLLM 0.35 runs a model to embed or classify, which it calls pooling, instead of to generate."""
 
-from tokenserve.formats.fields import Json
+from tokenserve.base.fields import Json, objects_in
 
 MODULES_FILE = "modules.json"
 POOLING_MODULES = (
@@ -24,13 +24,8 @@ def is_pooling(model_config: Json, modules: object) -> bool:
     >>> is_pooling({"architectures": ["BertModel"]}, None), is_pooling({"architectures": ["GPT2LMHeadModel"]}, None)
     (True, False)
     """
-    if any(isinstance(module, dict) and module.get("type") in POOLING_MODULES for module in _listed(modules)):
+    if any(module.get("type") in POOLING_MODULES for module in objects_in(modules)):
         return True
-    known = [
-        name for name in map(str, _listed(model_config.get("architectures"))) if name.endswith(GENERATING + POOLING)
-    ]
+    names = given if isinstance(given := model_config.get("architectures"), list) else []
+    known = [name for name in map(str, names) if name.endswith(GENERATING + POOLING)]
     return bool(known) and not known[0].endswith(GENERATING)
-
-
-def _listed(value: object) -> list[object]:
-    return value if isinstance(value, list) else []

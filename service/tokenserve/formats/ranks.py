@@ -40,11 +40,7 @@ def read_rank_file(text: str, options: ReadOptions) -> Pipeline:
     special = options.special_tokens
     if special is None:
         special = published.special_tokens() if published else {}
-    first = (
-        [special[published.first_token]]
-        if published and published.first_token and published.first_token in special
-        else []
-    )
+    first = [id for token, id in special.items() if published and token == published.first_token]
     return ranked_pipeline(Vocabulary(tokens_by_rank(data)), pattern, special, first)
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
-from tokenserve.chat.chat import Json
+from tokenserve.base.fields import Json, objects_in
 from tokenserve.errors import DoesNotFit
 
 KEPT_ROLES = ("system", "developer")
@@ -65,17 +65,12 @@ def _last_results(messages: list[Json]) -> dict[int, int]:
     for at, message in enumerate(messages):
         if message.get("role") == "assistant":
             latest = at
-            calls = calls if isinstance(calls := message.get("tool_calls"), list) else []
-            callers |= {call["id"]: at for call in calls if isinstance(call, dict) and isinstance(call.get("id"), str)}
+            calls = objects_in(message.get("tool_calls"))
+            callers |= {call["id"]: at for call in calls if isinstance(call.get("id"), str)}
         elif message.get("role") in ("tool", "function"):
             id = message.get("tool_call_id")
             last_result[callers.get(id, latest) if isinstance(id, str) else latest] = at
-        elif _has_result_block(message):
+        elif any(part.get("type") == "tool_result" for part in objects_in(message.get("content"))):
+            # Claude's chats may be in Anthropic's form, where a result is part of a user's message.
             last_result[latest] = at
     return last_result
-
-
-def _has_result_block(message: Json) -> bool:
-    """Claude's chats may be in Anthropic's form, where a result is part of a user's message."""
-    content = message.get("content")
-    return isinstance(content, list) and any(isinstance(p, dict) and p.get("type") == "tool_result" for p in content)

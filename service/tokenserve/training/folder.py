@@ -8,8 +8,8 @@ from tempfile import TemporaryFile
 import orjson
 
 from tokenserve.base.atomic_files import overwriting
+from tokenserve.base.fields import Json
 from tokenserve.formats.chat_templates import TEMPLATE_FILES
-from tokenserve.formats.fields import Json
 from tokenserve.training.corpus import TrainingWarning
 
 VOCABULARY_FILE, CONFIG_FILE = "tokenizer.json", "tokenizer_config.json"

@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass
 
+from tokenserve.base.fields import Json
 from tokenserve.engine.byte_level import ALPHABET
-from tokenserve.formats.fields import Json
 from tokenserve.training.kernels.counting import Spelled, WordCounts
 from tokenserve.training.kernels.merging import Merger
 from tokenserve.training.options import Progress, TrainingOptions, require_room

@@ -2,11 +2,11 @@
 
 from dataclasses import dataclass
 
+from tokenserve.base.fields import Json
 from tokenserve.engine.byte_level import FALLBACK_TOKENS
 from tokenserve.engine.patterns import known
 from tokenserve.engine.pipeline import Pipeline
 from tokenserve.engine.preprocessing import SPACE_MARKER
-from tokenserve.formats.fields import Json
 from tokenserve.formats.token_lists import BERT_SPECIAL_TOKENS
 from tokenserve.formats.tokenizer_json.pipeline import read_tokenizer_json
 from tokenserve.training.options import TrainingOptions

@@ -1,7 +1,7 @@
 """The roles of a trained vocabulary's special tokens, and the tokenizer_config.json that states them."""
 
+from tokenserve.base.fields import Json
 from tokenserve.formats.end_tokens import end_tokens_of
-from tokenserve.formats.fields import Json
 from tokenserve.training.options import TrainingOptions
 from tokenserve.training.pipeline_config import UNKNOWN, pipeline_config_for
 

@@ -8,12 +8,12 @@ from pathlib import Path
 
 import orjson
 
+from tokenserve.base.fields import Json
 from tokenserve.base.plaintext import utf8_size
 from tokenserve.engine import Encoder
 from tokenserve.engine.planner import word_stages
 from tokenserve.engine.tokenizer import Tokenizer
 from tokenserve.errors import InvalidCorpus
-from tokenserve.formats.fields import Json
 from tokenserve.formats.tokenizer_json.pipeline import read_tokenizer_json
 from tokenserve.training.alphabets import within_room
 from tokenserve.training.corpus import TrainingWarning

@@ -4,8 +4,8 @@ import math
 from array import array
 from collections.abc import Sequence
 
+from tokenserve.base.fields import Json
 from tokenserve.engine import Vocabulary
-from tokenserve.formats.fields import Json
 from tokenserve.training.kernels.counting import Spelled, WordCounts
 from tokenserve.training.kernels.lattice import Lattice
 from tokenserve.training.kernels.substrings import frequent_substrings

@@ -4,16 +4,17 @@ from dataclasses import dataclass
 from typing import Any
 
 from tokenserve.base.budget import Budget
-from tokenserve.base.fields import asked_output
+from tokenserve.base.fields import Json, asked_output
 from tokenserve.billing.counting.accuracy import accuracy_of
 from tokenserve.billing.counting.apis import anthropic as anthropic_api
 from tokenserve.billing.counting.apis import gemini as gemini_api
 from tokenserve.billing.counting.apis import openai as openai_api
 from tokenserve.billing.counting.apis.known_fields import OPENAI as KNOWN
-from tokenserve.billing.counting.conversation import Breakdown, Conversation, Json, TextCounter
+from tokenserve.billing.counting.conversation import Breakdown, Conversation, TextCounter
 from tokenserve.billing.counting.providers import anthropic, gemini, openai
 from tokenserve.billing.models import AnyModel
-from tokenserve.errors import BodyTooComplex, InvalidField
+from tokenserve.chat.formats.base import refusing_deep_nesting
+from tokenserve.errors import InvalidField
 
 COMPLETIONS, EMBEDDINGS = "openai-completions", "openai-embeddings"
 READERS = {
@@ -57,10 +58,8 @@ def count_by_provider(model: AnyModel, body: Json, api: str, budget: Budget | No
     for option in _template_options_in(body):
         conversation.skip(option, "only a chat template takes it")
     name = model.identity.name
-    try:
+    with refusing_deep_nesting():
         breakdown = PROVIDERS[provider](conversation, name, model.counter(budget))
-    except RecursionError:
-        raise BodyTooComplex("a schema or a tool call's arguments nest too deep") from None
     return RequestCount(breakdown, conversation, *accuracy_of(conversation, provider, name, model.vocabulary))
 
 

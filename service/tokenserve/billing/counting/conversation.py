@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from tokenserve.base.budget import Budget
+from tokenserve.base.fields import Json
 
-Json = dict[str, Any]
 TextCounter = Callable[[str], int]
 
 MAX_NOTES = 100

@@ -1,10 +1,9 @@
 """Fits a provider's request, in any of the providers' forms, to a number of tokens."""
 
 from collections.abc import Callable
-from typing import Any
 
+from tokenserve.base.fields import Json, objects_in
 from tokenserve.billing.counting.apis.detection import GEMINI_WRAPPERS
-from tokenserve.chat.chat import Json
 from tokenserve.errors import InvalidField
 from tokenserve.model.fitting import fit_chat
 
@@ -39,16 +38,9 @@ def fit_request(body: Json, count: Callable[[Json], int], room: int) -> tuple[Js
 def _outline(item: Json) -> Json:
     """As much of a Chat Completions message as it takes to tell where turns start."""
     kind = str(item.get("type"))
-    if kind.endswith("_output") or any(map(_is_gemini_result, _listed(item.get("parts")))):
+    parts = objects_in(given if isinstance(given := item.get("parts"), list) else [given])
+    if kind.endswith("_output") or any("functionResponse" in part or "function_response" in part for part in parts):
         return {"role": "tool", "tool_call_id": item.get("call_id")}
     if kind.endswith("_call") or item.get("role") == "model":
         return {"role": "assistant", "tool_calls": [{"id": item.get("call_id")}]}
     return ({"role": "user"} | item) if "parts" in item else item  # Gemini lets a user's turn leave its role out.
-
-
-def _is_gemini_result(part: Any) -> bool:
-    return isinstance(part, dict) and not part.keys().isdisjoint({"functionResponse", "function_response"})
-
-
-def _listed(value: Any) -> list[Any]:
-    return value if isinstance(value, list) else [value]

@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator
 
+from tokenserve.base.fields import Json
 from tokenserve.base.json.writer import to_json
 from tokenserve.billing.counting.conversation import TextCounter
-from tokenserve.chat.chat import Json
 from tokenserve.chat.parts import calls_of, parts_of, reasoning_of
 
 END_OF_REASONING = "</think>"

@@ -6,7 +6,7 @@ from functools import partial
 from typing import cast
 
 from tokenserve.base.budget import Budget
-from tokenserve.base.fields import asked_output, optional
+from tokenserve.base.fields import Json, asked_output, optional
 from tokenserve.billing.counting.apis.detection import Api, detect_api
 from tokenserve.billing.counting.by_provider import (
     COMPLETIONS,
@@ -15,7 +15,7 @@ from tokenserve.billing.counting.by_provider import (
     count_by_provider,
     count_inputs,
 )
-from tokenserve.billing.counting.conversation import Breakdown, Conversation, Json, TextCounter
+from tokenserve.billing.counting.conversation import Breakdown, Conversation, TextCounter
 from tokenserve.billing.counting.message_sizes import message_sizes
 from tokenserve.billing.models import AnyModel, ModelWithIds, is_open_model
 from tokenserve.chat.chat import Chat, WireForm

@@ -1,6 +1,6 @@
 """Tells the lines of each provider's batch files, whose requests have a lower price."""
 
-from tokenserve.billing.counting.conversation import Json
+from tokenserve.base.fields import Json, object_in
 from tokenserve.errors import InvalidLog, excerpt
 
 APIS = {
@@ -20,13 +20,13 @@ def is_from_a_batch(record: Json) -> bool:
         return False
     if "recordId" in record:
         return "modelInput" in record
-    if _has(record, "request", "contents") or _has(record, "response", "usageMetadata"):
+    if "contents" in object_in(record.get("request")) or "usageMetadata" in object_in(record.get("response")):
         return "processed_time" in record or record.keys() <= GEMINIS_KEYS
     if "url" in record:
         # A proxy's log has a url and a body too, but with the reply beside them.
         return isinstance(record.get("body"), dict) and "response" not in record
-    is_openais_result = _has(record, "response", "status_code") and _has(record, "response", "body")
-    is_anthropics = isinstance(record.get("params"), dict) or _has(record, "result", "message")
+    is_openais_result = {"status_code", "body"} <= object_in(record.get("response")).keys()
+    is_anthropics = isinstance(record.get("params"), dict) or "message" in object_in(record.get("result"))
     return "custom_id" in record and (is_openais_result or is_anthropics)
 
 
@@ -37,7 +37,3 @@ def api_of(record: Json) -> str | None:
     if str(record["url"]) not in APIS:
         raise InvalidLog(f"requests to {excerpt(record['url'])} cannot be counted")
     return APIS[record["url"]]
-
-
-def _has(record: Json, key: str, inner: str) -> bool:
-    return isinstance(record.get(key), dict) and inner in record[key]

@@ -10,12 +10,12 @@ from typing import Any
 
 import orjson
 
+from tokenserve.base.fields import Json
 from tokenserve.base.plaintext import STANDARD_INPUT
 from tokenserve.base.records.fields import MISSING, value_at
 from tokenserve.base.records.json_values import Damaged
 from tokenserve.base.records.reading import records_in
 from tokenserve.base.records.tables import NoHeader
-from tokenserve.billing.counting.conversation import Json
 from tokenserve.billing.lazy_resolver import LazyResolver
 from tokenserve.billing.logs.key_roles import header_score
 from tokenserve.billing.logs.line_pricing import LinePricer, PricingOptions

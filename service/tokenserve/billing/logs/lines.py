@@ -3,10 +3,10 @@
 from dataclasses import dataclass, field
 from typing import Any
 
+from tokenserve.base.fields import Json
 from tokenserve.base.records.fields import MISSING, plain_name, value_at
 from tokenserve.base.records.json_values import unpacked
 from tokenserve.billing.counting.apis.known_fields import ANTHROPIC, GEMINI, OPENAI
-from tokenserve.billing.counting.conversation import Json
 from tokenserve.billing.logs import batches, spans, tool_fees
 from tokenserve.billing.logs.key_roles import LogObject, ObjectPath, first_in, paths_in
 from tokenserve.billing.logs.unbilled import FAILED, NO_CALL, NotBilled, check_billed, has_failed, is_a_row_of_totals

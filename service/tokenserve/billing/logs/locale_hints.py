@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 from typing import Any
 
-from tokenserve.billing.counting.conversation import Json
+from tokenserve.base.fields import Json
 from tokenserve.billing.logs.key_roles import LogObject
 
 YEAR_LAST = re.compile(r"\s*(\d\d?)[/-](\d\d?)[/-](?:20)?(\d\d)(?!\d)(.*)")

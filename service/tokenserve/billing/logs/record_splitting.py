@@ -3,10 +3,9 @@
 from collections.abc import Iterable, Iterator
 from typing import Any
 
+from tokenserve.base.fields import Json, objects_in
 from tokenserve.base.records.fields import MISSING, value_at
-from tokenserve.billing.counting.conversation import Json
 from tokenserve.billing.logs.spans import spans_in
-from tokenserve.billing.logs.values import objects_in
 
 MARKER_KEYS = frozenset(("resourceSpans", "resource_spans", "data", "results", "generations", "schemaType"))
 STREAM_MARKER_KEYS = frozenset(("responseId", "requestId", "object"))

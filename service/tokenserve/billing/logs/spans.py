@@ -3,10 +3,9 @@
 from collections.abc import Iterator
 from typing import Any
 
+from tokenserve.base.fields import Json, object_in, objects_in
 from tokenserve.base.records.fields import value_at
 from tokenserve.base.records.json_values import unpacked
-from tokenserve.billing.counting.conversation import Json
-from tokenserve.billing.logs.values import objects_in
 
 USAGE_PREFIXES = ("gen_ai.usage.", "llm.token_count.", "llm.usage.")
 VERCELS_DETAILS = ("ai.usage.cachedInputTokens", "ai.usage.reasoningTokens")
@@ -21,8 +20,7 @@ TIER = ("openai.response.service_tier", "gen_ai.openai.response.service_tier", "
 def spans_in(export: Json) -> Iterator[Json]:
     """The spans of one OTLP export, each with its attributes and its resource's as plain objects."""
     for by_resource in objects_in(value_at(export, "resourceSpans")):
-        resource = by_resource.get("resource")
-        about = {"attributes": _plain(resource.get("attributes")) if isinstance(resource, dict) else {}}
+        about = {"attributes": _plain(object_in(by_resource.get("resource")).get("attributes"))}
         for by_scope in objects_in(value_at(by_resource, "scopeSpans")):
             for span in objects_in(by_scope.get("spans")):
                 yield span | {"attributes": _plain(span.get("attributes")), "resource": about}

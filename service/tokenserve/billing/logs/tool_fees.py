@@ -1,10 +1,9 @@
 """What a reply shows to be billed outside its usage: searches, and other work that the provider did for it."""
 
+from tokenserve.base.fields import Json, objects_in
 from tokenserve.base.records.fields import MISSING, value_at
-from tokenserve.billing.counting.conversation import Json
 from tokenserve.billing.counting.providers.gemini import version_of
 from tokenserve.billing.logs.usage import RecordedUsage, read_usage
-from tokenserve.billing.logs.values import objects_in
 
 MARKER_KEYS = ("output", "content", "candidates", "tool_usage")
 UNPRICED_CALLS = ("code_interpreter_call", "image_generation_call")

@@ -1,7 +1,7 @@
 """Tells the records that are sound, but stand for nothing that is billed."""
 
+from tokenserve.base.fields import Json
 from tokenserve.base.records.fields import value_at
-from tokenserve.billing.counting.conversation import Json
 from tokenserve.billing.logs.key_roles import LogObject
 from tokenserve.billing.logs.usage import unit_spelled
 from tokenserve.billing.logs.values import is_true

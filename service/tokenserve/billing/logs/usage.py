@@ -5,8 +5,8 @@ from functools import cache, lru_cache
 from importlib.resources import files
 from typing import Any, NamedTuple
 
+from tokenserve.base.fields import Json
 from tokenserve.base.records.fields import plain_name
-from tokenserve.billing.counting.conversation import Json
 from tokenserve.billing.logs.values import MOST_TOKENS, NULLS, count_of
 from tokenserve.billing.pricing.list_prices import is_part_of, sellers, units
 from tokenserve.errors import InvalidLog

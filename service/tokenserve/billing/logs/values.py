@@ -7,7 +7,6 @@ from datetime import UTC, datetime, timedelta
 from decimal import Decimal, InvalidOperation
 from functools import lru_cache
 
-from tokenserve.billing.counting.conversation import Json
 from tokenserve.errors import BadValue, UnclearValue
 
 MOST_TOKENS = 1 << 40
@@ -22,10 +21,6 @@ NUMBER = re.compile(r"\d+(?:\.\d+)?(?:[eE]\+?\d\d?)?")
 NULLS = frozenset(("", "-", "NULL", "null", "None", "NaN", "nan", "NA", "<NA>", "N/A", "n/a", "\\N"))
 # dateutil reads UTC-5 as POSIX does, as five hours ahead. JavaScript adds the zone's name in brackets.
 AROUND_AN_OFFSET = re.compile(r"(?:UTC|GMT)(?=[+-]\d)| \([^()]*\)$")
-
-
-def objects_in(value: object) -> list[Json]:
-    return [item for item in value if isinstance(item, dict)] if isinstance(value, list) else []
 
 
 def is_true(value: object) -> bool:

@@ -1,10 +1,9 @@
 """What a request or a reply says about its own price, besides its tokens."""
 
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from tokenserve.base.fields import count_in
-from tokenserve.billing.counting.conversation import Json
+from tokenserve.base.fields import Json, count_in, object_in, objects_in
 
 MOST_REPLIES = 1 << 16
 USUAL_TIERS = ("batch", "flex", "priority")
@@ -38,8 +37,7 @@ def price_options_of(request: Json) -> PriceOptions:
 
 def replies_asked(request: Json) -> int:
     """Each of several replies is billed, although the input is billed once."""
-    config = request.get("generationConfig") or request.get("generation_config")
-    config = config if isinstance(config, dict) else {}
+    config = object_in(request.get("generationConfig") or request.get("generation_config"))
     asked = request.get("n") or config.get("candidateCount") or config.get("candidate_count")
     # The Completions API writes `best_of` replies, of which it returns n, and does so for each prompt.
     each = max(count_in(asked, MOST_REPLIES), count_in(request.get("best_of"), MOST_REPLIES), 1)
@@ -56,12 +54,8 @@ def caches_for_an_hour(request: Json) -> bool:
 
 def _parts(request: Json) -> Iterator[Json]:
     yield request
-    yield from _objects(request.get("system"))
-    yield from _objects(request.get("tools"))
-    for message in _objects(request.get("messages")):
+    yield from objects_in(request.get("system"))
+    yield from objects_in(request.get("tools"))
+    for message in objects_in(request.get("messages")):
         yield message
-        yield from _objects(message.get("content"))
-
-
-def _objects(value: Any) -> Iterator[Json]:
-    return (item for item in (value if isinstance(value, list) else ()) if isinstance(item, dict))
+        yield from objects_in(message.get("content"))

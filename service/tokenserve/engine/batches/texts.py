@@ -1,4 +1,4 @@
-"""A caller's texts, in whatever kind of column they come, as rows for the kernels."""
+"""A caller's texts as rows for the kernels, or its sequences of ids, in whatever kind of column they come."""
 
 import sys
 from bisect import bisect_right
@@ -84,3 +84,11 @@ def _arrow_column(array: Any, param: str) -> ArrowColumn:
 
 def _bytes_of(buffer: Any) -> memoryview:
     return memoryview(buffer if buffer is not None and buffer.size else b"").cast("B")
+
+
+def sequences_in(given: Any) -> Iterable[Any]:
+    """Each row as something that `decode` takes, or None for a null."""
+    if hasattr(given, "isna"):  # pandas has several ways to write a null.
+        return (None if is_null else row for row, is_null in zip(given, given.isna(), strict=True))
+    # Arrow's rows are scalars.
+    return (row.as_py() if hasattr(row, "as_py") else row for row in given)

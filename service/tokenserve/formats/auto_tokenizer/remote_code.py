@@ -1,7 +1,7 @@
 """Tokenizers whose code is in the model's folder. It is never run, so a folder loads only if we know what it does."""
 
+from tokenserve.base.fields import Json, object_in
 from tokenserve.errors import UnsupportedVocabulary, excerpt
-from tokenserve.formats.fields import Json
 from tokenserve.formats.model_files import FOLLOW_TRANSFORMERS
 
 # For each class that we have read, its defaults. Each of these is transformers' class of the same name, except that
@@ -33,6 +33,5 @@ def check_known(name: str) -> None:
 
 
 def tei_end_token(model_config: Json) -> tuple[int, str] | None:
-    auto_map = model_config.get("auto_map")
-    found = (model_config.get("model_type"), auto_map.get("AutoModel") if isinstance(auto_map, dict) else None)
+    found = (model_config.get("model_type"), object_in(model_config.get("auto_map")).get("AutoModel"))
     return TEI_END_TOKEN if found == TEI_MODEL else None

@@ -1,1 +1,1 @@
-"""GGUF files, tokenized as llama.cpp build 9222 tokenizes them."""
+"""GGUF files, tokenized as llama.cpp at commit f5e6915 tokenizes them."""

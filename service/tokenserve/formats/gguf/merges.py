@@ -1,10 +1,9 @@
 """The merges of a GGUF file's BPE: listed, or for SentencePiece's kind, told by the tokens' scores."""
 
 from array import array
-from collections.abc import Iterable, Iterator
-from itertools import pairwise
+from collections.abc import Iterable
 
-from tokenserve.engine import Merges
+from tokenserve.engine import Merges, reference_models
 from tokenserve.engine.byte_level import ALPHABET, FALLBACK_TOKENS
 from tokenserve.engine.preprocessing import Split
 from tokenserve.errors import UnsupportedVocabulary, excerpt
@@ -91,15 +90,6 @@ def check_line_breaks_merge(tokens: Tokens, merges: Merges) -> None:
     for run in (text for text in tokens.texts if not text.strip("\n")):
         if len(run) > LONGEST_RUN:
             raise UnsupportedVocabulary(f"a token of over {LONGEST_RUN} line breaks is not supported")
-        parts = [tokens.ids.get("\n", 0)] * len(run)
-        while joins := list(_joins(parts, merges)):
-            _, at, made = min(joins)
-            parts[at : at + 2] = [made]
+        parts, _ = reference_models.merge([tokens.ids.get("\n", 0)] * len(run), merges.get)
         if parts != [tokens.ids[run]]:
             raise UnsupportedVocabulary(f"its token for {len(run)} line breaks is one that no merges lead to")
-
-
-def _joins(parts: list[int], merges: Merges) -> Iterator[tuple[int, int, int]]:
-    for at, pair in enumerate(pairwise(parts)):
-        if found := merges.get(pair):
-            yield found[0], at, found[1]

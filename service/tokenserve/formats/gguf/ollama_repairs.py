@@ -7,8 +7,9 @@ import base64
 import re
 from array import array
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
+from tokenserve.base.fields import Json
 from tokenserve.formats.gguf.header import Header
 from tokenserve.formats.sentencepiece_proto import BYTE, NORMAL
 
@@ -20,15 +21,13 @@ MEDIA_TENSORS = ("v.", "mm.", "a.", "model.vision_tower.")
 MISTRAL_KEYS = ("mistral3.rope.scaling.beta_fast", "mistral3.rope.scaling.mscale_all_dim", "mistral3.rope.scaling_beta")
 END_OF_TEXT, START_OF_HEADER, END_OF_TURN = 128001, 128006, 128009  # In Llama 3.
 
-Fields = dict[str, Any]
-
 
 def _has_media(header: Header) -> bool:
     return any(name.startswith(MEDIA_TENSORS) for name in header.tensors)
 
 
 class Repair(NamedTuple):
-    changes: Callable[[Header], Fields]
+    changes: Callable[[Header], Json]
     # Whether llama.cpp refuses a file that needs the changes. If it loads it, it loads it without them.
     only_ollama_loads: Callable[[Header], bool] = lambda header: True
 
@@ -42,17 +41,17 @@ def _rows(header: Header, tensor: str) -> int | None:
     return None if shape is None else (*shape, 1, 1)[1]
 
 
-def _first_tokens(header: Header, count: int | None) -> Fields:
+def _first_tokens(header: Header, count: int | None) -> Json:
     lists = {TOKENS: header.require(TOKENS, list), SCORES: header.get(SCORES, array), TYPES: header.get(TYPES, array)}
     return {key: each[:count] for key, each in lists.items() if each and count is not None and len(each) > count}
 
 
-def _gemma_3(header: Header) -> Fields:
+def _gemma_3(header: Header) -> Json:
     """It lists tokens for images that have no embedding. EmbeddingGemma, with its dense layers, is left as it is."""
     return {} if "dense.0.weight" in header.tensors else _first_tokens(header, _rows(header, "token_embd.weight"))
 
 
-def _gemma_3n(header: Header) -> Fields:
+def _gemma_3n(header: Header) -> Json:
     count = _rows(header, "per_layer_token_embd.weight")
     if count is None or _rows(header, "token_embd.weight") in (None, count):
         return {}
@@ -66,32 +65,32 @@ def _gemma_3n_type(token: bytes, given: int) -> int:
     return BYTE if re.fullmatch(b"<0x..>", token) else NORMAL if token.startswith(b"<unused") else given
 
 
-def _gemma_4(header: Header) -> Fields:
+def _gemma_4(header: Header) -> Json:
     return {KIND: b"gemma4"} if header.text(KIND) == "llama" else {}
 
 
-def _lfm_2(header: Header) -> Fields:
+def _lfm_2(header: Header) -> Json:
     is_ollamas = "output_norm.weight" in header.tensors and "token_embd_norm.weight" not in header.tensors
     return {PRE: b"lfm2"} if is_ollamas else {}
 
 
-def _llama_3(header: Header) -> Fields:
+def _llama_3(header: Header) -> Json:
     tokens, template = header.get(TOKENS, list) or [], header.text("tokenizer.chat_template")
     if len(tokens) <= END_OF_TURN or tokens[END_OF_TURN] != b"<|eot_id|>":
         return {}
     if tokens[START_OF_HEADER] != b"<|start_header_id|>" and not re.search(r"<\|(start_header|eot)_id\|>", template):
         return {}
-    changes: Fields = {PRE: b"llama-bpe"} if _has_no_pre(header) else {}
+    changes: Json = {PRE: b"llama-bpe"} if _has_no_pre(header) else {}
     eos = header.get(EOS, int)
     return changes | {EOS: END_OF_TURN} if eos == END_OF_TEXT or (changes and eos is None) else changes
 
 
-def _mistral_3(header: Header) -> Fields:
+def _mistral_3(header: Header) -> Json:
     is_ollamas = _has_no_pre(header) and (any(key in header for key in MISTRAL_KEYS) or _has_media(header))
     return {PRE: b"tekken"} if is_ollamas else {}
 
 
-def _arctic_embed_2(header: Header) -> Fields:
+def _arctic_embed_2(header: Header) -> Json:
     """Its normalizer's rules are stored as a list of the characters of their base64."""
     if header.text(KIND) != "t5" or not header.has(CHARSMAP, list):
         return {}
@@ -113,7 +112,7 @@ REPAIRS = {
 }
 
 
-def repairs_for(header: Header, is_in_store: bool) -> Fields:
+def repairs_for(header: Header, is_in_store: bool) -> Json:
     """The fields that Ollama changes. Outside its store, there are none unless only Ollama can load the file."""
     repair = REPAIRS.get(header.text("general.architecture"))
     changes = repair.changes(header) if repair else {}

@@ -1,12 +1,11 @@
-"""Estimate, compare, and the count of a provider's request."""
+"""Estimate, compare, and the reply to the count of a provider's request."""
 
 from dataclasses import dataclass
 
+from tokenserve.base.fields import Json
 from tokenserve.billing import comparison, estimates
-from tokenserve.billing.counting import requests
 from tokenserve.billing.counting.apis.detection import model_of
 from tokenserve.billing.counting.by_provider import RequestCount
-from tokenserve.billing.counting.conversation import Json
 from tokenserve.billing.models import AnyModel
 from tokenserve.serving.operations.context import DETAIL_FACTOR, Request, RequestContext
 from tokenserve.serving.operations.replies import Reply, from_model
@@ -32,11 +31,6 @@ def estimate(model: AnyModel, request: EstimateRequest, context: RequestContext)
     result = estimates.estimate(model, request.body, request.options, context.resolver.prices, context.budget)
     context.tokens += result.input_tokens
     return result.as_json()
-
-
-def count_request(model: AnyModel, request: EstimateRequest, context: RequestContext) -> Reply:
-    counted = requests.count_request(model, request.body, request.options.api, context.budget)
-    return counted_reply(model, counted, context)
 
 
 def counted_reply(model: AnyModel, counted: RequestCount, context: RequestContext) -> Reply:

@@ -2,11 +2,11 @@
 
 from array import array
 
+from tokenserve.base.fields import Json
 from tokenserve.base.json.writer import to_json
 from tokenserve.base.plaintext import utf8_size
 from tokenserve.billing.counting.requests import count_chat
 from tokenserve.billing.models import AnyModel
-from tokenserve.chat.chat import Json
 from tokenserve.chat.kernels.output import collect
 from tokenserve.engine import convert_offsets
 from tokenserve.engine.truncating import Chunk

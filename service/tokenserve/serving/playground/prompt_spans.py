@@ -19,6 +19,7 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
+from tokenserve.base.fields import object_in, objects_in
 from tokenserve.chat.chat import Chat, Json
 from tokenserve.errors import InvalidField
 
@@ -57,13 +58,9 @@ def spans_from_request(chat: Chat, prompt: str, render: Callable[[Chat], str]) -
 
 def _functions_in(chat: Chat) -> list[Json]:
     """The tools and the calls."""
-    calls = [call for each in chat.messages if isinstance(listed := each.get("tool_calls"), list) for call in listed]
-    named = (each for each in (*(chat.tools or ()), *calls) if isinstance(each, dict))
-    return [
-        each
-        for each in named
-        if isinstance(each.get("function"), dict) and isinstance(each["function"].get("name"), str)
-    ]
+    calls = [call for each in chat.messages for call in objects_in(each.get("tool_calls"))]
+    named = (*objects_in(chat.tools), *calls)
+    return [each for each in named if isinstance(object_in(each.get("function")).get("name"), str)]
 
 
 class _Marker:

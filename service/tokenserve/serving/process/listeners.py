@@ -1,5 +1,6 @@
 """The sockets that a server listens on, and its certificate. They are opened once, before any worker starts."""
 
+import logging
 import socket
 import ssl
 from collections.abc import Iterator
@@ -11,6 +12,8 @@ from tokenserve.errors import InvalidSettings
 from tokenserve.serving.settings import Settings
 
 BACKLOG = 2048
+
+logger = logging.getLogger("tokenserve")
 
 
 @dataclass(frozen=True)
@@ -107,3 +110,15 @@ def _naming(place: object) -> Iterator[None]:
         yield
     except OSError as error:
         raise InvalidSettings(f"cannot listen on {place}: {error.strerror or error}") from None
+
+
+def publish_address(listener: socket.socket, settings: Settings) -> None:
+    """Writes "https 0.0.0.0 8443" or "http unix /run/tokens.sock" for deploy/healthcheck.py, which sees no flags."""
+    if settings.address_file is None:
+        return
+    bound = listener.getsockname()
+    place = f"unix {settings.uds.absolute()}" if settings.uds else f"{bound[0]} {bound[1]}"
+    try:
+        settings.address_file.write_text(f"{'https' if settings.tls_cert else 'http'} {place}")
+    except OSError as error:
+        logger.warning("the health check will fail (%s); set TOKENSERVE_ADDRESS_FILE to a writable path", error)

@@ -11,8 +11,7 @@ from tokenserve.serving.cache.entries import engine_version
 from tokenserve.serving.grpc.server import check_port
 from tokenserve.serving.http.protocol.file_descriptors import raise_limit_on_files
 from tokenserve.serving.process import signals
-from tokenserve.serving.process.address_file import publish_address
-from tokenserve.serving.process.listeners import Listeners, bound
+from tokenserve.serving.process.listeners import Listeners, bound, publish_address
 from tokenserve.serving.process.loaded_config import LoadedConfig
 from tokenserve.serving.process.misspelt_variables import misspelt_variables
 from tokenserve.serving.process.reloading import Reloader

@@ -2,20 +2,23 @@
 
 from tokenserve.base.budget import Budget
 from tokenserve.base.fields import (
+    Json,
     asked_output,
     blocks_of,
     label_of,
     name_of,
+    object_in,
     object_of,
     objects,
     text_of,
 )
 from tokenserve.billing.counting.apis.images import size_of
 from tokenserve.billing.counting.apis.known_fields import ANTHROPIC as KNOWN
-from tokenserve.billing.counting.conversation import Conversation, Image, Json, Message, ToolCall, ToolResult
+from tokenserve.billing.counting.conversation import Conversation, Image, Message, ToolCall, ToolResult
 from tokenserve.errors import InvalidField
 
 CHOICES = {"any": "required", "tool": "named", "none": "none"}
+AS_TEXT = ("text", "content")  # The kinds of source of a document that can be counted.
 MEASURED_THINKING = ("", "disabled", "enabled", "adaptive")
 
 
@@ -87,7 +90,7 @@ def _message(read: Conversation, role: str, content: object, param: str, inside:
                 read.skip(f"{where}.citations", "the marks around cited text")
         elif kind == "image":
             message.images.append(_image(block, where, read.budget))
-        elif kind == "document" and inside != "document" and _source(block).get("type") in ("text", "content"):
+        elif kind == "document" and inside != "document" and object_in(block.get("source")).get("type") in AS_TEXT:
             _read_document(read, block, where, message)
         elif kind == "tool_use" and not inside:
             name = name_of(block.get("name") or "", where)
@@ -105,19 +108,15 @@ def _message(read: Conversation, role: str, content: object, param: str, inside:
     return message
 
 
-def _source(block: Json) -> Json:
-    return block["source"] if isinstance(block.get("source"), dict) else {}
-
-
 def _image(block: Json, param: str, budget: Budget) -> Image:
-    source = _source(block)
+    source = object_in(block.get("source"))
     size = size_of(text_of(source.get("data"), param), param, budget) if source.get("type") == "base64" else None
     oversized = object_of(block.get("transformations"), f"{param}.transformations").get("oversized_image")
     return Image(param, size, may_shrink=oversized != "error")
 
 
 def _read_document(read: Conversation, block: Json, param: str, message: Message) -> None:
-    source = _source(block)
+    source = object_in(block.get("source"))
     content = text_of(source.get("data"), param) if source["type"] == "text" else source.get("content")
     inner = _message(read, message.role, content, f"{param}.source.content", inside="document")
     message.texts += [text_of(block[key], f"{param}.{key}") for key in ("title", "context") if block.get(key)]

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Iterator
 from typing import Literal
 
-from tokenserve.billing.counting.conversation import Json
+from tokenserve.base.fields import Json, objects_in
 from tokenserve.billing.model_identity import ModelIdentity
 from tokenserve.catalog.model_names import hosted_table, in_googles_api
 from tokenserve.errors import InvalidField
@@ -83,12 +83,8 @@ def _has_any(fields: Json, names: Iterable[str]) -> bool:
 
 def _places(body: Json) -> Iterator[tuple[str, Json]]:
     yield "request", body
-    yield from (("thinking", each) for each in _objects([body.get("thinking")]))
-    yield from (("tool", tool) for tool in _objects(body.get("tools")))
-    for message in _objects(body["messages"]):
+    yield from (("thinking", each) for each in objects_in([body.get("thinking")]))
+    yield from (("tool", tool) for tool in objects_in(body.get("tools")))
+    for message in objects_in(body["messages"]):
         yield "message", message
-        yield from (("part", part) for part in _objects(message.get("content")))
-
-
-def _objects(value: object) -> list[Json]:
-    return [item for item in value if isinstance(item, dict)] if isinstance(value, list) else []
+        yield from (("part", part) for part in objects_in(message.get("content")))

@@ -7,10 +7,10 @@ from itertools import islice
 from pydantic.alias_generators import to_camel
 
 from tokenserve.base.budget import Budget
-from tokenserve.base.fields import asked_output, label_of, name_of, object_of, objects, text_of
+from tokenserve.base.fields import Json, asked_output, label_of, name_of, object_of, objects, text_of
 from tokenserve.billing.counting.apis.images import size_of
 from tokenserve.billing.counting.apis.known_fields import GEMINI as KNOWN
-from tokenserve.billing.counting.conversation import Conversation, Image, Json, Message, ToolCall, ToolResult
+from tokenserve.billing.counting.conversation import Conversation, Image, Message, ToolCall, ToolResult
 from tokenserve.errors import InvalidField
 
 # No key that is read is longer, and `to_camel` takes quadratic time.

@@ -2,6 +2,7 @@
 
 from tokenserve.base.budget import Budget
 from tokenserve.base.fields import (
+    Json,
     asked_output,
     blocks_of,
     label_of,
@@ -12,7 +13,7 @@ from tokenserve.base.fields import (
 )
 from tokenserve.billing.counting.apis.images import size_of_url
 from tokenserve.billing.counting.apis.known_fields import OPENAI as KNOWN
-from tokenserve.billing.counting.conversation import Conversation, Image, Json, Message, ToolCall, ToolResult
+from tokenserve.billing.counting.conversation import Conversation, Image, Message, ToolCall, ToolResult
 from tokenserve.errors import InvalidField
 
 TEXT_KEYS = {"text": "text", "input_text": "text", "output_text": "text", "refusal": "refusal"}

@@ -6,9 +6,10 @@ from dataclasses import dataclass
 from itertools import pairwise
 
 from tokenserve.base.budget import Budget
+from tokenserve.base.fields import Json
 from tokenserve.base.json.reader import parsed_arguments
 from tokenserve.base.json.writer import canonical, indented, text_or_json
-from tokenserve.billing.counting.conversation import Breakdown, Conversation, Image, Json, TextCounter, ToolCall, shrunk
+from tokenserve.billing.counting.conversation import Breakdown, Conversation, Image, TextCounter, ToolCall, shrunk
 from tokenserve.billing.counting.providers.tables import row_for
 from tokenserve.errors import InvalidField
 

@@ -5,10 +5,10 @@ import re
 from dataclasses import dataclass
 
 from tokenserve.base.budget import Budget
-from tokenserve.base.fields import name_of, text_of
+from tokenserve.base.fields import Json, name_of, text_of
 from tokenserve.base.json.reader import parsed_arguments
 from tokenserve.base.json.writer import compact
-from tokenserve.billing.counting.conversation import Breakdown, Conversation, Image, Json, TextCounter
+from tokenserve.billing.counting.conversation import Breakdown, Conversation, Image, TextCounter
 from tokenserve.billing.counting.providers.gemini_declarations import declaration
 from tokenserve.billing.counting.providers.gemini_python import python_declaration
 from tokenserve.billing.counting.providers.gemini_schemas import inlined

@@ -1,8 +1,8 @@
 """A tool as Gemini 3 sees it, which is the style of FunctionGemma's declarations."""
 
 from tokenserve.base.budget import Budget
+from tokenserve.base.fields import Json
 from tokenserve.base.json.writer import compact
-from tokenserve.billing.counting.conversation import Json
 
 # It stands for the string delimiter, which is a special token. A digit is always a token by itself in Gemma's
 # vocabulary, and no digit in the text has to be told apart from it.

@@ -3,9 +3,8 @@
 import re
 
 from tokenserve.base.budget import Budget
-from tokenserve.base.fields import label_of
+from tokenserve.base.fields import Json, label_of
 from tokenserve.base.json.writer import compact
-from tokenserve.billing.counting.conversation import Json
 
 LINE_WITH_TEXT = re.compile(r"\n(?=.)")
 SCALARS = {"string": "str", "integer": "int", "number": "float", "boolean": "bool", "null": "None", "object": "dict"}

@@ -3,7 +3,7 @@
 from collections import Counter
 
 from tokenserve.base.budget import Budget
-from tokenserve.billing.counting.conversation import Json
+from tokenserve.base.fields import Json, object_in
 
 # Gemini unrolls a cycle a few times. The same limit keeps the result within three times the size of the request.
 MAX_COPIES_OF_A_TARGET = 3
@@ -36,8 +36,7 @@ class _Inliner:
             if key == "$ref":
                 target = self._target(value)
             elif key == "properties":
-                fields = value.items() if isinstance(value, dict) else ()
-                own[key] = {name: self.copy(field) for name, field in self._budget.paced(fields)}
+                own[key] = {name: self.copy(field) for name, field in self._budget.paced(object_in(value).items())}
             elif key == "anyOf":
                 own[key] = [self.copy(each) for each in self._budget.paced(value if isinstance(value, list) else [])]
             elif key == "items":

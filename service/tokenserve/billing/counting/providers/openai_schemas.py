@@ -5,9 +5,8 @@ from typing import Any, TypeVar
 from urllib.parse import unquote
 
 from tokenserve.base.budget import Budget
-from tokenserve.base.fields import label_of, name_of
+from tokenserve.base.fields import Json, label_of, name_of, object_in
 from tokenserve.base.json.writer import compact, compact_items
-from tokenserve.billing.counting.conversation import Json
 from tokenserve.errors import LimitExceeded
 
 T = TypeVar("T")
@@ -46,7 +45,7 @@ class ToolWriter:
         return "".join(self._pieces)
 
     def _function(self, function: Json) -> None:
-        self._root = parameters = _schema(function.get("parameters"))
+        self._root = parameters = object_in(function.get("parameters"))
         self._known.clear()
         name = name_of(function.get("name"), "tools")
         self._pieces += (self._comment(function.get("description")), f"type {name} = (")
@@ -91,7 +90,7 @@ class ToolWriter:
         elif (options := _options(schema)) is not None:
             for at, option in enumerate(options):
                 self._pieces.append(" | " if at else "")
-                self._type(_schema(option), depth + 1)
+                self._type(object_in(option), depth + 1)
         elif isinstance(schema.get("type"), list):
             self._type_list(schema, depth + 1)
         else:
@@ -123,7 +122,7 @@ class ToolWriter:
 
     def _single_type(self, schema: Json, kind: object, depth: int) -> None:
         if kind == "array":
-            self._type(_schema(schema.get("items")), depth + 1)
+            self._type(object_in(schema.get("items")), depth + 1)
             self._pieces.append("[]")
         elif kind == "object" or "properties" in schema:
             self._object(schema, depth)
@@ -131,7 +130,7 @@ class ToolWriter:
             self._pieces.append(SCALARS.get(kind, "any") if isinstance(kind, str) else "any")
 
     def _object(self, schema: Json, depth: int) -> None:
-        pieces, properties = self._pieces, _schema(schema.get("properties"))
+        pieces, properties = self._pieces, object_in(schema.get("properties"))
         if not properties:
             pieces.append("object")
             return
@@ -139,7 +138,7 @@ class ToolWriter:
         start, field_ends = len(pieces), []
         pieces.append("{\n")
         for name, given in properties.items():
-            self._field(name, _schema(given), name in required, depth)
+            self._field(name, object_in(given), name in required, depth)
             field_ends.append(len(pieces) - 1)
         pieces.append("}")
         # Only now is it known whether any field, at any depth, has a comment.
@@ -152,7 +151,7 @@ class ToolWriter:
     def _field(self, name: str, field: Json, is_required: bool, depth: int) -> None:
         before = "  " if self._indented and depth else self._heading(field)
         after = (
-            f" // default: {self._charge(self._once(self._default, field['default']))}" if "default" in field else ""
+            f" // default: {self._charge(self._once(self._constant, field['default']))}" if "default" in field else ""
         )
         self._line_breaks += bool(before or after) or "\n" in name
         self._pieces += (before, self._charge(name), ": " if is_required else "?: ")
@@ -176,9 +175,6 @@ class ToolWriter:
     def _constant(self, value: object) -> str:
         return compact(value, self._budget)
 
-    def _default(self, value: object) -> str:
-        return compact(value, self._budget)
-
     def _choices(self, values: list[object]) -> str:
         return compact_items(values, " | ", self._budget)
 
@@ -192,7 +188,7 @@ class ToolWriter:
         for key in reference.split("/")[1:]:
             if not found:
                 break
-            found = _schema(found.get(unquote(key).replace("~1", "/").replace("~0", "~")))
+            found = object_in(found.get(unquote(key).replace("~1", "/").replace("~0", "~")))
         return found
 
 
@@ -232,7 +228,3 @@ def _pruned(schema: Any, budget: Budget, names: bool = False) -> Any:
         for key, value in budget.paced(schema.items())
         if names or key not in ("required", "additionalProperties")
     }
-
-
-def _schema(value: object) -> Json:
-    return value if isinstance(value, dict) else {}

@@ -29,10 +29,12 @@ def tools_for(chat: Chat, arguments: Mapping[str, Any]) -> object:
     return arguments["tools"] if "tools" in arguments else chat.tools and prepare_tools(chat.tools)
 
 
-def schema_lines(tools: object) -> str:
+def tools_block(template: str, message: Json) -> str:
+    if not (tools := message.get("tools")):
+        return ""
     if not isinstance(tools, list):
         raise InvalidField("tools should be a list of objects", param="tools")
-    return join(map(to_json, functions_of(tools)), "\n")
+    return template.format(join(map(to_json, functions_of(tools)), "\n"))
 
 
 def calls_block(tag: str, calls: list[Json]) -> Iterator[str]:

@@ -73,7 +73,7 @@ class _PromptBuilder:
             if role == "tool":
                 yield from self._result(message, at, at - caller, len(self.messages[caller].get("tool_calls", ())))
             elif role == "system":
-                yield message["content"] + _tools(message)
+                yield message["content"] + markup.tools_block(TOOLS, message)
             elif role in ("user", "developer"):
                 yield USER + (message["content"] if role == "user" else _from_developer(message))
                 if self.chat.add_generation_prompt or not is_last:
@@ -116,11 +116,7 @@ class _PromptBuilder:
             yield ASSISTANT + self._opening(at)
 
 
-def _tools(message: Json) -> str:
-    return TOOLS.format(markup.schema_lines(message["tools"])) if message.get("tools") else ""
-
-
 def _from_developer(message: Json) -> str:
     if not message["content"]:
         raise refusal("a developer's message is empty")
-    return f"{_tools(message)}\n\n# The user's message is: {message['content']}"
+    return f"{markup.tools_block(TOOLS, message)}\n\n# The user's message is: {message['content']}"

@@ -120,11 +120,11 @@ class _PromptBuilder:
             tick()
             match message["role"]:
                 case "system":
-                    yield _text(message) + _tools(message)
+                    yield _text(message) + markup.tools_block(TOOLS, message)
                 case "developer":
                     if not (text := _text(message)):
                         raise refusal("a developer's message is empty")
-                    yield USER + text + _tools(message)
+                    yield USER + text + markup.tools_block(TOOLS, message)
                 case "user":
                     yield USER + join(map(_member, _in_call_order(message["members"], call_order)), "\n\n")
                 case "assistant":
@@ -180,7 +180,3 @@ def _text(message: Json) -> str:
     if message["role"] != "tool" and any(part["type"] != "text" for part in content):
         raise refusal("only a tool's result may refer to a tool")
     return "\n\n".join([part.get("text", "[Unsupported tool_reference]") for part in content])
-
-
-def _tools(message: Json) -> str:
-    return TOOLS.format(markup.schema_lines(message["tools"])) if message.get("tools") else ""

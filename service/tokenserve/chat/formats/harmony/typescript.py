@@ -10,8 +10,8 @@ from typing import Any
 
 import orjson
 
+from tokenserve.base.fields import Json, object_in
 from tokenserve.base.json.writer import to_json
-from tokenserve.chat.chat import Json
 from tokenserve.chat.kernels.output import join
 from tokenserve.errors import InvalidField
 
@@ -78,7 +78,7 @@ def _nullable_type(schema: Json, margin: str) -> str:
 
 
 def _union(variants: list[Any], margin: str) -> Iterator[str]:
-    for variant in map(_as_object, variants):
+    for variant in map(object_in, variants):
         yield f"\n{margin} | {_nullable_type(variant, margin + '   ')}"
         yield _trailing(_text(variant, "description"), _default(variant, quotes_enums=True))
 
@@ -86,8 +86,8 @@ def _union(variants: list[Any], margin: str) -> Iterator[str]:
 def _object(schema: Json, margin: str) -> Iterator[str]:
     yield _comment(_text(schema, "description"), margin) + "{\n"
     needed = {name for name in _list(schema, "required") if isinstance(name, str)}
-    for name, given in _as_object(schema.get("properties")).items():
-        member, label = _as_object(given), f"{margin}{name}{'' if name in needed else '?'}:"
+    for name, given in object_in(schema.get("properties")).items():
+        member, label = object_in(given), f"{margin}{name}{'' if name in needed else '?'}:"
         yield from _heading(member, margin)
         if isinstance(member.get("oneOf"), list):
             yield from _union_member(member, label, margin)
@@ -109,7 +109,7 @@ def _heading(member: Json, margin: str) -> Iterator[str]:
 
 def _union_member(member: Json, label: str, margin: str) -> Iterator[str]:
     """The member's description stands above it, unless its first variant has the same one."""
-    variants, description = [*map(_as_object, member["oneOf"])], _text(member, "description")
+    variants, description = [*map(object_in, member["oneOf"])], _text(member, "description")
     above = None if variants and _text(variants[0], "description") == description else description
     yield f"{_comment(above, margin)}{_comment(_default(member), margin)}{label}\n"
     for at, variant in enumerate(variants):
@@ -152,10 +152,6 @@ def _comment(text: str | None, margin: str) -> str:
 def _trailing(*comments: str | None) -> str:
     present = [comment for comment in comments if comment is not None]
     return f" // {' '.join(present)}" if present else ""
-
-
-def _as_object(value: object) -> Json:
-    return value if isinstance(value, dict) else {}
 
 
 def _text(schema: Json, key: str) -> str | None:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterable, Iterator
+from itertools import chain
 from typing import Any
 
 from jinja2 import filters, pass_eval_context
@@ -40,13 +41,7 @@ def indent(s: Any, width: Any = 4, first: Any = False, blank: Any = False) -> st
         return filters.do_indent(s, margin, first, blank)
     lines = _lines(s + "\n")
     top = margin + next(lines) if first else next(lines)
-    return output.join(_indented(top, lines, margin, blank), "\n")
-
-
-def _indented(top: str, lines: Iterable[str], margin: str, blank: bool) -> Iterator[str]:
-    yield top
-    for line in lines:
-        yield margin + line if line or blank else line
+    return output.join(chain([top], (margin + line if line or blank else line for line in lines)), "\n")
 
 
 def _lines(text: str) -> Iterator[str]:

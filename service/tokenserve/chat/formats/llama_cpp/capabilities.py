@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 from tokenserve.base.budget import Budget
-from tokenserve.chat.chat import Json
+from tokenserve.base.fields import Json
 from tokenserve.chat.formats.jinja.template import ChatTemplate
 from tokenserve.chat.formats.llama_cpp.families import Family, family_of
 from tokenserve.chat.formats.llama_cpp.reasoning_marks import inferred_family

@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from itertools import groupby
 
-from tokenserve.chat.chat import Json
+from tokenserve.base.fields import Json
 
 HARMONY_CHANNEL = "<|channel|>"
 TRANSLATION_LANGUAGES = {"source_lang_code": "en-GB", "target_lang_code": "en-GB"}

@@ -5,9 +5,9 @@ from operator import not_
 from typing import Any
 
 from tokenserve.base.budget import Budget
+from tokenserve.base.fields import Json
 from tokenserve.base.json.reader import parsed_json
 from tokenserve.base.json.writer import to_json
-from tokenserve.chat.chat import Json
 from tokenserve.chat.formats.llama_cpp.capabilities import Capabilities
 from tokenserve.chat.formats.llama_cpp.environment import ASCII_SPACE
 from tokenserve.chat.formats.llama_cpp.families import HARMONY_CHANNEL

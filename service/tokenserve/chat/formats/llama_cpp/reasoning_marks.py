@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable
 from itertools import takewhile
 from operator import eq
 
-from tokenserve.chat.chat import Json
+from tokenserve.base.fields import Json
 from tokenserve.chat.formats.llama_cpp.environment import ASCII_SPACE
 from tokenserve.chat.formats.llama_cpp.families import Family
 

@@ -7,6 +7,7 @@ from pydantic import RootModel
 
 from tokenserve.base.validation import validated
 from tokenserve.billing.counting.apis.detection import Api
+from tokenserve.billing.counting.requests import count_request
 from tokenserve.billing.estimates import EstimateOptions
 from tokenserve.billing.models import AnyModel
 from tokenserve.errors import TokenserveError
@@ -100,7 +101,8 @@ native.post("/v1/compare", response_model=replies.CompareReply)(estimates.compar
 
 
 def _counted(field: str, model: AnyModel, request: EstimateRequest, context: RequestContext) -> Reply:
-    reply = estimates.count_request(model, request, context)
+    counted = count_request(model, request.body, request.options.api, context.budget)
+    reply = estimates.counted_reply(model, counted, context)
     return {field: reply["count"], **{key: reply[key] for key in ("accuracy", "typical_error", "not_counted", "note")}}
 
 

@@ -1,7 +1,6 @@
 """The OpenAPI document, made fit for trying out in a browser and for generating clients."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any
 
 import orjson
 from fastapi.openapi.utils import get_openapi
@@ -9,11 +8,10 @@ from fastapi.routing import APIRoute
 from pydantic.alias_generators import to_camel
 from starlette.routing import BaseRoute
 
+from tokenserve.base.fields import Json
 from tokenserve.serving.http.body_route import BodyRoute
 from tokenserve.serving.http.routes.examples import EXAMPLES, Example
 from tokenserve.version import VERSION
-
-Json = dict[str, Any]
 
 
 def openapi_json(routes: Sequence[BaseRoute], root_path: str, needs_key: bool) -> bytes:
