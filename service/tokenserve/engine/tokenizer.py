@@ -21,14 +21,7 @@ from tokenserve.engine.kernels import offsets as spans
 from tokenserve.engine.kernels.batch.columns import Rows
 from tokenserve.engine.kernels.batch.encoding import count_rows
 from tokenserve.engine.pipeline import Pipeline
-from tokenserve.engine.post_processor import (
-    Encoding,
-    TextSlot,
-    assemble,
-    has_type_ids,
-    longest_first,
-    room_for_texts,
-)
+from tokenserve.engine.post_processor import Encoding, TextSlot, assemble, has_type_ids, longest_first, room_for_texts
 from tokenserve.engine.prompt import ParsedText, Prompt, Segment
 from tokenserve.engine.sampling import Sample, check_sample_type, seeded
 from tokenserve.engine.streaming import StreamDecoder
@@ -51,11 +44,9 @@ class Tokenizer:
         self.compiled = compiled = CompiledPipeline(pipeline) if isinstance(pipeline, Pipeline) else pipeline
         # Every call reads some of these, and a second lookup shows on short texts. So does a `cached_property` here or
         # in a subclass, since touching an object's `__dict__` makes all its attributes slower to read.
-        self._encoder, self._decoding, self._post_processor = (
-            compiled.encoder,
-            compiled.decoding,
-            compiled.pipeline.post_processor,
-        )
+        self._encoder = compiled.encoder
+        self._decoding = compiled.decoding
+        self._post_processor = compiled.pipeline.post_processor
         self._added_count, self._text_copies = compiled.added_count, compiled.text_copies
         self._is_plain, self._is_plain_with_special = compiled.is_plain, compiled.is_plain_with_special
 

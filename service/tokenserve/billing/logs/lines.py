@@ -84,10 +84,8 @@ def _read_span(record: Json, attributes: Json, wants_request: bool) -> LoggedReq
     request = spans.request_in(attributes) if wants_request or recorded is None else None
     if recorded is None and request is None:
         raise InvalidLog("the span has a model, but no gen_ai.usage attributes")
-    seller, price_options = (
-        spans.first_of(attributes, spans.SELLER),
-        PriceOptions(tier_named(spans.first_of(attributes, spans.TIER))),
-    )
+    seller = spans.first_of(attributes, spans.SELLER)
+    price_options = PriceOptions(tier_named(spans.first_of(attributes, spans.TIER)))
     return LoggedRequest(
         asked, served, seller, recorded, request, None, price_options, first_in((LogObject(record),), "time")
     )

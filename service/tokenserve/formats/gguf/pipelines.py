@@ -57,10 +57,8 @@ class Metadata:
 
 
 def _sentencepiece_bpe(metadata: Metadata) -> Pipeline:
-    tokens, prefix = (
-        metadata.tokens,
-        [preprocessing.Prepend(SPACE_MARKER)] * metadata.header.flag("add_space_prefix", True),
-    )
+    tokens = metadata.tokens
+    prefix = [preprocessing.Prepend(SPACE_MARKER)] * metadata.header.flag("add_space_prefix", True)
     return Pipeline(
         Bpe(tokens.vocabulary, merges.scored_merges(tokens), unknown_id=metadata.roles.get("unk"), byte_fallback=True),
         normalizers=(*prefix, MARK_SPACES),

@@ -135,10 +135,8 @@ def _padded(
     model: Model, encodings: list[Encoding], request: requests.EncodeBatchRequest, context: RequestContext
 ) -> list[Reply]:
     """`count` stays that of the text's own tokens."""
-    padding, longest = (
-        model.compiled.padding.overridden(request.pad_id),
-        max((len(each.ids) for each in encodings), default=0),
-    )
+    padding = model.compiled.padding.overridden(request.pad_id)
+    longest = max((len(each.ids) for each in encodings), default=0)
     if padding.id is not None and padding.id >= model.vocab_size:
         raise InvalidField(f"pad_id must be below {model.vocab_size:,}, the vocabulary's size", param="pad_id")
     width = padding.width(longest, request.max_tokens if request.padding == "max_tokens" else None, None)

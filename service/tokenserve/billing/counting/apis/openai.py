@@ -1,16 +1,7 @@
 """OpenAI's Chat Completions and Responses."""
 
 from tokenserve.base.budget import Budget
-from tokenserve.base.fields import (
-    Json,
-    asked_output,
-    blocks_of,
-    label_of,
-    name_of,
-    object_of,
-    objects,
-    text_of,
-)
+from tokenserve.base.fields import Json, asked_output, blocks_of, label_of, name_of, object_of, objects, text_of
 from tokenserve.billing.counting.apis.images import size_of_url
 from tokenserve.billing.counting.apis.known_fields import OPENAI as KNOWN
 from tokenserve.billing.counting.conversation import Conversation, Image, Message, ToolCall, ToolResult

@@ -37,11 +37,9 @@ class MessageConverter:
 
     def _message(self, given: Json, at: int) -> Json:
         self._budget.tick()
-        role, parts, form = (
-            role_of(given, at),
-            converted_parts(given, at, self._trimmed),
-            self._capabilities.content_form,
-        )
+        role = role_of(given, at)
+        parts = converted_parts(given, at, self._trimmed)
+        form = self._capabilities.content_form
         message: Json = {"role": "system" if role == "developer" and not self._knows_developer else role}
         if form == "parts" or (form == "as given" and parts and isinstance(given["content"], list)):
             message["content"] = parts or [{"type": "text", "text": ""}]

@@ -66,10 +66,8 @@ def tokenize(model: Model, request: TokenizeContent, context: RequestContext) ->
     if given_ids := [item for item in items if isinstance(item, int)]:
         cached_calls.decodings(model, [given_ids], context, skip_special=True, param="content")
     texts = [(item,) for item in items if isinstance(item, str)]
-    encodings, ids = (
-        iter(cached_calls.encodings(model, texts, context, parse_special=request.parse_special)),
-        array("I"),
-    )
+    encodings = iter(cached_calls.encodings(model, texts, context, parse_special=request.parse_special))
+    ids = array("I")
     for at, item in enumerate(items):
         if isinstance(item, int):
             ids.append(item)
