@@ -126,7 +126,7 @@ load: .venv/tests  ## For example: make load ARGS="folder-of-text --seconds 600"
 proto:
 	test -x build/protoc/bin/python || $(PYTHON) -m venv build/protoc
 	build/protoc/bin/python -m pip install --quiet grpcio-tools==1.71.0
-	build/protoc/bin/python -m grpc_tools.protoc -Iservice --python_out=service --pyi_out=service service/tokenserve/serving/grpc/v1/tokenizer.proto
+	build/protoc/bin/python -m grpc_tools.protoc -Iservice --python_out=service service/tokenserve/serving/grpc/v1/tokenizer.proto
 
 clean:
 	rm -rf .venv build dist load/.peers service/.compiled.*
