@@ -138,7 +138,7 @@ clean:
 	touch $@
 
 modules: .venv/build-tools
-	$(INSTALL) --no-build-isolation --no-deps --editable .
+	PYTHONWARNINGS='ignore:Editable installation' $(INSTALL) --no-build-isolation --no-deps --editable .
 
 # A recent pip does half the work of the one that comes with Python 3.11. Installing that one first would take several
 # seconds, so it is done only if PYTHON has no pip that can do the job.
