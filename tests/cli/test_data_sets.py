@@ -64,6 +64,7 @@ def test_several_fields_and_a_dotted_path(tmp_path, name):
     assert list(strings_in(reader.content(next(reader.files([tmp_path / name]))).parts)) == ["b"]
 
 
+@pytest.mark.skipif(not hasattr(pyarrow.MemoryPool, "total_bytes_allocated"), reason="this pyarrow keeps no total")
 def test_categories_in_parquet_take_no_more_work_than_their_rows(tmp_path):
     """Arrow counts every byte that it allocates, which measures work without a clock."""
     column = pyarrow.array(map(str, range(200_000)))

@@ -56,7 +56,9 @@ def _download(url: str, target: Path) -> None:
     from rich.progress import BarColumn, DownloadColumn, Progress
 
     columns = ("{task.description}", BarColumn(), DownloadColumn())
-    progress = Progress(*columns, console=Console(stderr=True), transient=True, disable=not sys.stderr.isatty())
+    # Rich 13 prints an empty line even for a disabled bar, unless the console is quiet.
+    console = Console(stderr=True, quiet=not sys.stderr.isatty())
+    progress = Progress(*columns, console=console, transient=True, disable=console.quiet)
     with target.open("wb") as file, progress, closing(_blocks_of(url)) as blocks:
         task = progress.add_task(url.rsplit("/", 1)[-1], total=None)
         for block, total in blocks:

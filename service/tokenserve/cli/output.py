@@ -78,7 +78,9 @@ def progress() -> Iterator[Callable[[str, int, int | None], None]]:
     from rich.console import Console
     from rich.progress import Progress as Display
 
-    with Display(console=Console(stderr=True), transient=True, disable=not sys.stderr.isatty()) as display:
+    # Rich 13 prints an empty line even for a disabled bar, unless the console is quiet.
+    console = Console(stderr=True, quiet=not sys.stderr.isatty())
+    with Display(console=console, transient=True, disable=console.quiet) as display:
         task, last_line = display.add_task("Reading", total=None), monotonic()
 
         def show(stage: str, done: int, total: int | None) -> None:
