@@ -10,7 +10,7 @@ from tokenserve.chat.chat import ChatOptions
 from tokenserve.serving.grpc.v1 import tokenizer_pb2
 
 from tests.chat.folders import with_config
-from tests.references import TokenizersReference, data_path, hub_file
+from tests.references import TokenizersReference, data_path, hub_file, loaded
 from tests.servers import free_port, run, serving
 from tests.thinker import model_folder
 
@@ -90,9 +90,9 @@ def test_every_interface_gives_the_estimates_count(interfaces, gpt_4o, folder, m
         reply = interfaces.grpc(route.removeprefix("/v1/").title(), model=model, chat_json=json.dumps(chat), **more)
         assert (reply.count, reply.accuracy, reply.not_counted) == expected
     if model in ("thinker", "gpt-4o"):
-        loaded = gpt_4o if model == "gpt-4o" else tokenserve.load(folder)
+        in_python = gpt_4o if model == "gpt-4o" else loaded(folder)
         with warnings.catch_warnings(record=True, action="always") as warned:
-            assert loaded.count_chat(**chat) == loaded.truncate_chat(**chat).count == estimate["input_tokens"]
+            assert in_python.count_chat(**chat) == in_python.truncate_chat(**chat).count == estimate["input_tokens"]
         assert bool(warned) == (estimate["accuracy"] != "exact")
 
 

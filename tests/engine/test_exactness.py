@@ -62,7 +62,9 @@ def test_corpus(pair, name, full):
             check(pair, document, True)
 
 
-@pytest.mark.parametrize("block_size", [1, 37, 1000])
+@pytest.mark.parametrize(
+    "block_size", [pytest.param(1, marks=pytest.mark.slow), 37, pytest.param(1000, marks=pytest.mark.slow)]
+)
 @pytest.mark.slow_under_sanitizers
 def test_a_streamed_count_is_the_whole_one(pair, block_size, full):
     ours, seeded = pair[0], random.Random(block_size)

@@ -65,7 +65,7 @@ def fancy_regex_words(pattern, text):
     return [word for id in encoding.encode(text) if (word := encoding.decode([id]))]
 
 
-@pytest.mark.parametrize("portable", ["", "1"])
+@pytest.mark.parametrize("portable", ["", pytest.param("1", marks=pytest.mark.slow)])
 @pytest.mark.parametrize("pattern", PUBLISHED)
 def test_published_patterns(pattern, portable, full, monkeypatch):
     monkeypatch.setenv("TOKENSERVE_PORTABLE", portable)

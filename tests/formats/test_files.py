@@ -3,6 +3,7 @@ import io
 import json
 import random
 import shutil
+from functools import cache
 
 import pytest
 import sentencepiece
@@ -31,6 +32,11 @@ def rank_file(ranks=RANKS):
     return "".join(f"{base64.b64encode(token).decode()} {rank}\n" for token, rank in ranks.items())
 
 
+@cache
+def reference_for(name):
+    return tokenizers.Tokenizer.from_file(str(hub_file(name)))
+
+
 @pytest.mark.parametrize("save", SAVED)
 @pytest.mark.parametrize(
     ("name", "files"),
@@ -45,7 +51,7 @@ def rank_file(ranks=RANKS):
 def test_however_it_was_saved(tmp_path, save, name, files):
     for file in files:
         (tmp_path / file).write_bytes(SAVED[save](hub_file(name, file).read_bytes().decode()))
-    ours, reference = tokenserve.load(tmp_path / files[0]), tokenizers.Tokenizer.from_file(str(hub_file(name)))
+    ours, reference = tokenserve.load(tmp_path / files[0]), reference_for(name)
     expected = reference.encode(TEXT, add_special_tokens=False).ids
     assert ours.encode(TEXT).tolist() == expected
     assert ours.decode(expected) == reference.decode(expected, skip_special_tokens=False)

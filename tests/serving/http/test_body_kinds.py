@@ -3,6 +3,7 @@
 import gzip
 import json
 import subprocess
+from functools import cache
 
 import pytest
 
@@ -16,8 +17,13 @@ TYPES = [None, FETCH, FORM, "text/plain", "text/plain; charset=utf-8", "text/mar
 TEXT = "[1] Notes\r\n\r\n[a link](b) = 100% naïve + {braces}\n--\n"
 
 
+@cache
+def gpt2():
+    return TokenizersReference(hub_file("gpt2"))
+
+
 def ids_of(text):
-    return TokenizersReference(hub_file("gpt2")).encode(text, parse=False)[0]
+    return gpt2().encode(text, parse=False)[0]
 
 
 def send(server, body, kind, route="/v1/encode"):
