@@ -144,7 +144,7 @@ modules: .venv/build-tools
 # seconds, so it is done only if PYTHON has no pip that can do the job.
 .venv/build-tools: pyproject.toml constraints.txt
 	@$(PYTHON) -c 'import sys; sys.exit("tokenserve needs Python 3.11 or later; try make PYTHON=python3.12" if sys.version_info < (3, 11) else 0)'
-	@test -x $(BIN)/python || echo "Installing dependencies and compiling the engine. This takes about a minute on two cores."
+	@test -x $(BIN)/python || echo "Installing dependencies and compiling the engine. This takes a minute or two on two cores."
 	test -x $(BIN)/python || $(PYTHON) -m venv --without-pip .venv
 	@$(call list,["build-system"]["requires"])
 	@echo 'pip>=25' >> $@.txt
