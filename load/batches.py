@@ -10,7 +10,8 @@ import sys
 import tempfile
 from pathlib import Path
 
-from tokenserve.base.plaintext import decode_text, files_under
+from tokenserve.base.plaintext import decode_text
+from tokenserve.base.records.folders import Walk
 
 from load.library import OURS, contest, documents, fastest_peer, ratios
 from load.measures import with_spread
@@ -27,7 +28,8 @@ def main() -> None:
     parser.add_argument("--runs", type=int, default=7)
     parser.add_argument("--megabytes", type=float, default=6, help="of each corpus")
     arguments = parser.parse_args()
-    corpora = {path.stem: decode_text(path.read_bytes()).encode() for path in files_under(arguments.folder)}
+    paths = Walk(arguments.folder, print, skips_ignored=False).files()
+    corpora = {path.stem: decode_text(path.read_bytes()).encode() for path in paths}
     corpora = {name: data[: int(arguments.megabytes * 1e6)] for name, data in corpora.items() if len(data) > 1e6}
     print("| Vocabulary | Row bytes | Corpus | MB/s | Fastest peer | Its MB/s | Times the peer | Times one thread |")
     print("|---" * 8 + "|")

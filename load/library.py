@@ -16,7 +16,8 @@ from collections import defaultdict
 from pathlib import Path
 from typing import Any
 
-from tokenserve.base.plaintext import decode_text, files_under
+from tokenserve.base.plaintext import decode_text
+from tokenserve.base.records.folders import Walk
 
 from load import other_patterns
 from load.measures import with_spread
@@ -39,7 +40,7 @@ def documents(data: bytes, size: int) -> list[str]:
 def cut_texts(folder: Path, megabytes: float) -> dict[str, list[str]]:
     """Each file gives three parts that share no text: to check, for 4 KB documents, and for short ones."""
     texts: dict[str, list[str]] = {"check": []}
-    for path in files_under(folder):
+    for path in Walk(folder, print, skips_ignored=False).files():
         data = decode_text(path.read_bytes()).encode()
         checked = CHECKED_DOCUMENTS * DOCUMENT
         if len(data) > 3 * checked:

@@ -11,11 +11,12 @@ from contextlib import suppress
 from pathlib import Path
 from tempfile import TemporaryFile
 
-from tokenserve.base.plaintext import decode_text, files_under
+from tokenserve.base.plaintext import decode_text
+from tokenserve.base.records.folders import Walk
 
 
 def text_of(folder: Path) -> str:
-    return "".join(decode_text(path.read_bytes()) for path in files_under(folder))
+    return "".join(decode_text(path.read_bytes()) for path in Walk(folder, print, skips_ignored=False).files())
 
 
 def megabytes(pid: int, field: str = "VmRSS") -> float:

@@ -6,7 +6,8 @@ import random
 from array import array
 
 import pytest
-from tokenserve.base.plaintext import BLOCK_BYTES, SNIFFED_BYTES, decode_text, files_under, lines_of, text_blocks
+from tokenserve.base.plaintext import BLOCK_BYTES, SNIFFED_BYTES, decode_text, lines_of, text_blocks
+from tokenserve.base.records.folders import Walk
 from tokenserve.errors import BinaryFile, UnreadableText, WrongEncoding
 
 from tests.texts import FRAGMENTS, PROSE
@@ -188,7 +189,7 @@ def test_a_folder_is_listed_in_order_without_hidden_files(tmp_path):
     (tmp_path / "a").mkdir()
     for name in ("b", "a/c", ".hidden"):
         (tmp_path / name).touch()
-    assert list(files_under(tmp_path)) == [tmp_path / "a/c", tmp_path / "b"]
+    assert Walk(tmp_path, print).files() == [tmp_path / "a/c", tmp_path / "b"]
 
 
 def test_lines_end_in_any_way_and_across_blocks():

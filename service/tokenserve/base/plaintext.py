@@ -4,9 +4,10 @@ import codecs
 import gzip
 import io
 import json
+import re
 import sys
 import zlib
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import ExitStack
 from itertools import chain
 from pathlib import Path
@@ -21,6 +22,8 @@ SNIFFED_BYTES = 4096
 MARKED_ENCODINGS = ("utf-8-sig", "utf-16", "utf-32")
 # Python has codecs that are not character sets, and some that take quadratic time.
 NOT_CHARSETS = {"idna", "punycode", "raw-unicode-escape", "undefined", "unicode-escape"}
+# Where a block may end without changing its words, in order of preference.
+WORD_ENDS = (re.compile(r".*\S\r?\n(?=\S)", re.DOTALL), re.compile(r".*\S(?=\s)", re.DOTALL))
 NAME_IT = "save it as UTF-8, or name its encoding"
 
 
@@ -91,16 +94,6 @@ def _looks_binary(start: bytes, encoding: str) -> bool:
     return start.startswith(b"%PDF-") or "\0" in start[:SNIFFED_BYTES].decode(encoding, "ignore")
 
 
-def files_under(path: Path, children: Callable[[Path], Iterable[Path]] = Path.iterdir) -> Iterator[Path]:
-    """A file itself, or a folder's files in a repeatable order, without the hidden ones or linked folders."""
-    if path == STANDARD_INPUT or not path.is_dir():
-        yield path
-        return
-    for child in sorted(children(path)):
-        if not child.name.startswith(".") and (child.is_file() or (child.is_dir() and not child.is_symlink())):
-            yield from files_under(child, children)
-
-
 def utf8_size(text: str) -> int:
     return len(text) if text.isascii() else len(text.encode(errors="surrogatepass"))
 
@@ -136,6 +129,18 @@ def _decoded(stream: IO[bytes] | gzip.GzipFile, charset: str | None, allow_binar
             yield _checked_for_nul(decoder.decode(block, final=not block), encoding, charset)
         except UnicodeDecodeError as error:
             raise _wrong_encoding(encoding, error, bytes_read) from None
+
+
+def between_words(blocks: Iterable[str], size: int) -> Iterator[str]:
+    """The same text, cut after a line or a word whenever more than `size` characters have gathered."""
+    held = ""
+    for block in blocks:
+        held += block
+        if len(held) > size:
+            cut = next((found.end() for pattern in WORD_ENDS if (found := pattern.match(held))), len(held))
+            yield held[:cut]
+            held = held[cut:]
+    yield held
 
 
 def lines_of(blocks: Iterable[str], longest: int) -> Iterator[tuple[int, str]]:

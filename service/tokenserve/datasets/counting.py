@@ -10,6 +10,7 @@ from typing import Any, Self
 
 from tokenserve.base.cores import usable_cores
 from tokenserve.base.heap import give_back_freed_memory
+from tokenserve.base.plaintext import between_words
 from tokenserve.billing.models import AnyModel
 from tokenserve.engine.batches.texts import Texts
 from tokenserve.engine.long_texts import Slice, slices_of
@@ -25,7 +26,6 @@ TEXT_OVERHEAD = 256
 # An estimate of a longer text is the sum of its parts' estimates.
 LONGEST_ESTIMATED_CHARS = 16 << 20
 WARNED_CHARS = 32 << 20
-LAST_SPACE = re.compile(r".*\S(?=\s)", re.DOTALL)
 
 
 @dataclass(slots=True)
@@ -84,7 +84,7 @@ class DataCounter:
 
     def _slices(self, file: FileCount, blocks: Iterable[str]) -> Iterator[Slice]:
         if not isinstance(self._model, Model):
-            yield from _between_words(blocks)
+            yield from (Slice(text, 1) for text in between_words(blocks, LONGEST_ESTIMATED_CHARS))
             return
         held = 0
 
@@ -150,14 +150,3 @@ class DataCounter:
         except InvalidField as error:
             row, cause = re.findall(r"(?s)texts\[(\d+)\]: (.*)", error.cause)[0]
             raise InvalidField(f"{file_of(int(row)).name}: {cause}", remedy=error.remedy) from None
-
-
-def _between_words(blocks: Iterable[str]) -> Iterator[Slice]:
-    held = ""
-    for block in blocks:
-        if len(held) >= LONGEST_ESTIMATED_CHARS:
-            cut = found.end() if (found := LAST_SPACE.match(held, len(held) - 4096)) else len(held)
-            yield Slice(held[:cut], 1)
-            held = held[cut:]
-        held += block
-    yield Slice(held, 1)

@@ -1,18 +1,14 @@
 """Streams a corpus as texts of bounded size: files, folders, standard input, and columns of data sets."""
 
-import re
 import warnings
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import replace
 from pathlib import Path
 
-from tokenserve.base.plaintext import BLOCK_BYTES
+from tokenserve.base.plaintext import BLOCK_BYTES, between_words
 from tokenserve.base.records.columns import strings_in
 from tokenserve.base.records.data_sets import DataReader, ReadingOptions, Skipped
 from tokenserve.errors import BinaryFile, InvalidCorpus, MissingCorpusField, MissingField, UnreadableText, WrongEncoding
-
-# Where a block may end without changing its words, in order of preference.
-CUTS = (re.compile(r".*\S\r?\n(?=\S)", re.DOTALL), re.compile(r".*\S(?=\s)", re.DOTALL))
 
 
 class TrainingWarning(UserWarning):
@@ -29,7 +25,7 @@ def read_corpus(paths: Iterable[Path], options: ReadingOptions, skip: Collection
     for file in files:
         try:
             is_column, parts = reader.content(file)
-            yield from strings_in(parts) if is_column else _between_words(parts)
+            yield from strings_in(parts) if is_column else between_words(parts, BLOCK_BYTES // 4)
         except Skipped as reason:
             _warn(f"{file.path} was skipped: {reason}")
         except MissingField as error:
@@ -42,14 +38,3 @@ def read_corpus(paths: Iterable[Path], options: ReadingOptions, skip: Collection
 
 def _warn(message: str) -> None:
     warnings.warn(message, TrainingWarning, stacklevel=3)
-
-
-def _between_words(blocks: Iterable[str]) -> Iterator[str]:
-    held = ""
-    for block in blocks:
-        held += block
-        if len(held) > BLOCK_BYTES // 4:
-            cut = next((found.end() for pattern in CUTS if (found := pattern.match(held))), len(held))
-            yield held[:cut]
-            held = held[cut:]
-    yield held

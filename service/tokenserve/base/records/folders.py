@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from tokenserve.base.plaintext import files_under
+from tokenserve.base.plaintext import STANDARD_INPUT
 from tokenserve.base.records.file_names import ABOUT_A_FOLDER
 from tokenserve.base.records.git import IgnoreRules
 from tokenserve.errors import UnreadableText, listed
@@ -21,14 +21,16 @@ class Walk:
     exclude: Sequence[str] = ()  # Patterns, as in a .gitignore.
     skips_ignored: bool = True
     option: str = "--no-ignore"  # How the user turns `skips_ignored` off.
-    _rules: dict[Path, IgnoreRules] = field(default_factory=dict)
     _left_out: list[Path] = field(default_factory=list)
     _links: list[Path] = field(default_factory=list)
 
     def files(self, is_incidental: Callable[[str], object] = ABOUT_A_FOLDER.fullmatch) -> list[Path]:
         """`is_incidental` tells by its name a file that no one would name the folder for."""
         is_excluded = _matcher(self.exclude, self.given)
-        found = list(files_under(self.given, lambda folder: self._children(folder, is_excluded)))
+        if self.given == STANDARD_INPUT or not self.given.is_dir():
+            return [self.given]
+        rules = IgnoreRules.of(self.given, self.warn) if self.skips_ignored else None
+        found = list(self._files_in(self.given, rules, is_excluded))
         if self._left_out and all(is_incidental(path.name) for path in found):
             # Whoever names a folder of which git ignores all but a README, as with data/*.txt, means what is in it.
             return Walk(self.given, self.warn, self.exclude, skips_ignored=False).files()
@@ -38,8 +40,7 @@ class Walk:
             self._note("left out links that lead to a folder or to nothing", self._links)
         return found
 
-    def _children(self, folder: Path, is_excluded: Callable[[Path], bool]) -> Iterator[Path]:
-        rules = self._rules_in(folder) if self.skips_ignored else None
+    def _files_in(self, folder: Path, rules: IgnoreRules | None, is_excluded: Callable[[Path], bool]) -> Iterator[Path]:
         for child in sorted(folder.iterdir()):
             if child.name.startswith(".") or is_excluded(child):
                 continue
@@ -47,14 +48,10 @@ class Walk:
                 self._left_out.append(child)
             elif child.is_symlink() and not child.is_file():
                 self._links.append(child)
-            else:
+            elif child.is_dir():
+                yield from self._files_in(child, rules and rules.inside(child.name), is_excluded)
+            elif child.is_file():
                 yield child
-
-    def _rules_in(self, folder: Path) -> IgnoreRules:
-        is_top = folder == self.given
-        rules = IgnoreRules.of(folder, self.warn) if is_top else self._rules[folder.parent].inside(folder.name)
-        self._rules[folder] = rules
-        return rules
 
     def _note(self, what: str, paths: list[Path]) -> None:
         nearest = sorted(paths, key=lambda path: len(path.parts))[:MOST_NAMED]
