@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from tokenserve.errors import InvalidVocabulary, VocabularyUnavailable, excerpt
+from tokenserve.formats.context_length import ContextLength
 from tokenserve.formats.fields import Json, get
 from tokenserve.formats.file_set import errors_naming, peek_at_object
 from tokenserve.formats.model_files import ModelFiles
@@ -34,7 +35,7 @@ class StoredModel:
             return files
         trained = files.chat_format.settings.get("context_length") or self.context
         source = "Ollama's num_ctx" if self.context <= trained else "context_length, which is below Ollama's num_ctx"
-        return replace(files, max_model_len=min(self.context, trained), max_model_len_source=source)
+        return replace(files, limit=ContextLength(min(self.context, trained), source))
 
 
 def find(name: str) -> StoredModel:

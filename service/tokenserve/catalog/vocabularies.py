@@ -118,7 +118,7 @@ class VocabularyInfo:
         # Models that share a vocabulary need not share its files' limit.
         if match and name.lower() not in (self.name.lower(), match.entry.name, str(match.entry.repository).lower()):
             return None, None
-        return self.files.max_model_len, self.files.max_model_len_source
+        return self.files.limit or (None, None)
 
 
 def _names_a_model(source: str) -> bool:

@@ -129,7 +129,5 @@ def _read_mistrals_own(vocabulary: Path, files: FileSet) -> ModelFiles:
     model = _read_file(VocabularyFile(vocabulary, files, in_folder=False))
     model = mistral.with_mistrals_padding(model)
     settings = files.optional_object(vocabulary.with_name(MISTRAL_FILE))
-    limit = mistral_length(
-        settings, files.sentence_config(vocabulary).max_seq_length() or files.config(vocabulary).limit()
-    )
-    return replace(model, max_model_len=limit.tokens, max_model_len_source=limit.source) if limit else model
+    of_config = files.sentence_config(vocabulary).max_seq_length() or files.config(vocabulary).limit()
+    return replace(model, limit=mistral_length(settings, of_config) or model.limit)

@@ -149,12 +149,10 @@ class VocabularyFile:
         if not config:
             return files
         sentence, settings = self.files.sentence_config(self.path), config.settings()
-        limit, source = sentence.max_seq_length() or config.limit() or (None, None)
         files = replace(
             files,
             pipeline=config.with_padding(pipeline),
-            max_model_len=limit,
-            max_model_len_source=source,
+            limit=sentence.max_seq_length() or config.limit(),
             config=settings,
             chat_templates=read_chat_templates(self.path.parent, settings, self.files.read_text),
             chat_format=config.chat_format(),
@@ -169,15 +167,14 @@ def _with_sentence_config(files: ModelFiles, sentence: SentenceConfig, config: M
     pipeline = sentence.apply(files.pipeline)
     if ends := {key: value for key, value in sentence.load_arguments.items() if key in END_ARGUMENTS}:
         pipeline = replace(pipeline, post_processor=config.asked_ends(pipeline, ends))
-    limit, source = sentence.limit(dict(files.config), config.limit()) or (None, None)
-    changed = replace(files, pipeline=pipeline, max_model_len=limit, max_model_len_source=source)
+    limit = sentence.limit(dict(files.config), config.limit())
+    changed = replace(files, pipeline=pipeline, limit=limit)
     if pipeline != files.pipeline:
         # Users have stored these fingerprints, so the text that goes into them cannot follow the class's name.
         ends_added = repr(pipeline.post_processor).replace("PostProcessor", "Template", 1)
         difference = f"{pipeline.normalizers != files.pipeline.normalizers} {ends_added}"
         follows = f"{files.follows}, with sentence-transformers' settings"
         changed = replace(changed, fingerprint=variant_fingerprint(files.fingerprint, difference), follows=follows)
-    elif limit == files.max_model_len:
+    elif (limit and limit.tokens) == (files.limit and files.limit.tokens):
         return changed
-    plain = ForVllm(files.pipeline, files.fingerprint, files.max_model_len, files.max_model_len_source)
-    return replace(changed, for_vllm=plain)
+    return replace(changed, for_vllm=ForVllm(files.pipeline, files.fingerprint, files.limit))

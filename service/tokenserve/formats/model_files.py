@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 from tokenserve.base.file_stamps import Stamp, stamp_of
 from tokenserve.engine.pipeline import Pipeline
+from tokenserve.formats.context_length import ContextLength
 
 FOLLOW_TRANSFORMERS = (
     'for the ids of AutoTokenizer\'s defaults, set follow = "transformers" in its table in a config file, or in load()'
@@ -46,8 +47,7 @@ class ForVllm(NamedTuple):
 
     pipeline: Pipeline
     fingerprint: str
-    max_model_len: int | None
-    max_model_len_source: str | None
+    limit: ContextLength | None
 
 
 @dataclass(frozen=True, slots=True)
@@ -66,8 +66,7 @@ class ModelFiles:
     file_format: str
     file: Path
     fingerprint: str  # Of all that decides a text's ids. Chat templates are not part of it.
-    max_model_len: int | None = None
-    max_model_len_source: str | None = None
+    limit: ContextLength | None = None
     config: Mapping[str, Any] = field(default_factory=dict)  # tokenizer_config.json, as transformers completes it.
     chat_templates: Mapping[str, str] = field(default_factory=dict)
     chat_format: ChatFormatSpec = ChatFormatSpec()

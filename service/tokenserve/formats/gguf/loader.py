@@ -6,6 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from tokenserve.errors import InvalidVocabulary
+from tokenserve.formats.context_length import ContextLength
 from tokenserve.formats.file_set import VocabularyFile
 from tokenserve.formats.gguf.header import Header
 from tokenserve.formats.gguf.ollama_repairs import repairs_for
@@ -49,7 +50,7 @@ def model_among(names: Iterable[str]) -> str | None:
 def _describe(header: Header, path: Path, fingerprint: str) -> ModelFiles:
     pipeline, end_tokens = pipeline_of(header)
     limit_key = f"{header.text('general.architecture')}.context_length"
-    limit = max(header.get(limit_key, int) or 0, 0) or None
+    limit = header.get(limit_key, int) or 0
     templates = {name: source for name, key in TEMPLATE_KEYS.items() if (source := header.text(key))}
     if "tool_use" in templates and templates.get("default", "chatml") == "chatml":
         templates["default"] = templates["tool_use"]
@@ -58,8 +59,7 @@ def _describe(header: Header, path: Path, fingerprint: str) -> ModelFiles:
         "gguf",
         path,
         fingerprint,
-        max_model_len=limit,
-        max_model_len_source=limit_key if limit else None,
+        limit=ContextLength(limit, limit_key) if limit > 0 else None,
         config=end_tokens,
         chat_templates={name: CHATML if source == "chatml" else source for name, source in templates.items()},
         chat_format=ChatFormatSpec("llama.cpp"),
@@ -69,9 +69,8 @@ def _describe(header: Header, path: Path, fingerprint: str) -> ModelFiles:
 
 def _run_by_ollama(files: ModelFiles) -> ModelFiles:
     """Ollama has its own ways to render a chat and to choose a window, so the file's template and limit do not hold."""
-    chat_format = ChatFormatSpec("ollama", settings={"context_length": files.max_model_len})
-    unlimited = replace(files, max_model_len=None, max_model_len_source=None)
-    return replace(unlimited, chat_templates={}, chat_format=chat_format, follows=OLLAMA)
+    chat_format = ChatFormatSpec("ollama", settings={"context_length": files.limit and files.limit.tokens})
+    return replace(files, limit=None, chat_templates={}, chat_format=chat_format, follows=OLLAMA)
 
 
 def load(file: VocabularyFile) -> ModelFiles:
