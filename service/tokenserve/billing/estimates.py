@@ -12,8 +12,8 @@ from tokenserve.base.validation import Strict
 from tokenserve.billing.counting.apis.detection import Api
 from tokenserve.billing.counting.by_provider import RequestCount
 from tokenserve.billing.counting.conversation import Breakdown, Conversation
-from tokenserve.billing.counting.requests import added_to_a_text, count_request
-from tokenserve.billing.models import AnyModel
+from tokenserve.billing.counting.requests import count_request
+from tokenserve.billing.models import AnyModel, added_to_a_text
 from tokenserve.billing.pricing.price_options import caches_for_an_hour, price_options_of, replies_asked, tier_named
 from tokenserve.billing.pricing.prices import Cost, PriceList
 from tokenserve.model.context_window import Window
@@ -68,9 +68,8 @@ def estimate(
 
 
 def priced(model: AnyModel, counted: RequestCount, body: Json, options: EstimateOptions, prices: PriceList) -> Estimate:
-    price_options = (
-        price_options_of(body)._replace(tier=tier_named(options.tier)) if options.tier else price_options_of(body)
-    )
+    asked = price_options_of(body)
+    price_options = asked._replace(tier=tier_named(options.tier)) if options.tier else asked
     limits = prices.limits(model.identity, model.max_model_len)
     # The tokens that the model adds to a plain text take room, although they are not counted.
     added = added_to_a_text(model) if counted.conversation.api == PLAIN_TEXT else 0

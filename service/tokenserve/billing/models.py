@@ -65,6 +65,11 @@ def is_open_model(model: AnyModel) -> TypeGuard[ModelWithIds]:
     return model.identity.is_open
 
 
+def added_to_a_text(model: Model | EstimatedModel) -> int:
+    """The tokens, such as [CLS] and [SEP], between which the model reads a plain text."""
+    return model.count("", add_special_tokens=True) if isinstance(model, Model) else 0
+
+
 def estimated_model(
     name: str,
     identity: ModelIdentity,

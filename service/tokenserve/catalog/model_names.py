@@ -26,9 +26,9 @@ class ParsedName(NamedTuple):
     sold_as: str  # The name in the seller's price list.
     model: str  # The maker's name for it. Of a fine-tuned model, its base.
 
-    @property
-    def is_fine_tuned(self) -> bool:
-        return self.sold_as.startswith("ft:") or ".ft-" in self.sold_as
+
+def is_fine_tuned(name: str) -> bool:
+    return name.startswith("ft:") or ".ft-" in name
 
 
 @cache

@@ -27,17 +27,15 @@ def window_for(limit: int | None, prompt_tokens: int, output_tokens: int) -> Win
     >>> window_for(100, 90, 10), window_for(100, 90, 11).fits
     (Window(limit=100, remaining=0, fits=True), False)
     """
-    left = remaining(limit, prompt_tokens, output_tokens)
-    return Window(limit, left, None if left is None else left >= 0)
-
-
-def remaining(limit: int | None, prompt_tokens: int, output_tokens: int) -> int | None:
-    return None if limit is None else limit - prompt_tokens - output_tokens
+    if limit is None:
+        return Window(None, None, None)
+    left = limit - prompt_tokens - output_tokens
+    return Window(limit, left, left >= 0)
 
 
 def room_in(limit: int | None, reserve: int) -> int:
     """The most tokens that a prompt may have if `reserve` are to stay free."""
-    if (room := remaining(limit, 0, reserve)) is None:
+    if (room := window_for(limit, 0, reserve).remaining) is None:
         raise InvalidField("this model's limit is not known", remedy="give max_tokens", param="max_tokens")
     if reserve < 0:
         raise InvalidField("reserve cannot be negative", param="reserve")

@@ -35,14 +35,9 @@ class RequestCount:
     added_to_each: int = 0  # The tokens, such as [CLS], that the model puts around each separate input.
 
     @property
-    def has_separate_inputs(self) -> bool:
-        """Whether `breakdown.messages` are texts that the model reads one at a time."""
-        return self.conversation.api in (COMPLETIONS, EMBEDDINGS)
-
-    @property
     def longest_input(self) -> int:
-        """What must fit in the window."""
-        if not self.has_separate_inputs:
+        """What must fit in the window. A model reads the inputs of completions and embeddings one at a time."""
+        if self.conversation.api not in (COMPLETIONS, EMBEDDINGS):
             return self.breakdown.total
         return max(self.breakdown.messages, default=0) + self.added_to_each
 

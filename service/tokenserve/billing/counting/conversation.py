@@ -82,9 +82,13 @@ class Conversation:
         if len(self.not_counted) <= MAX_NOTES:
             self.not_counted.append(f"{param}: {what[:100]}" if len(self.not_counted) < MAX_NOTES else "and more")
 
-    def skip_stored(self, request: Json, *names: str) -> None:
-        for name in filter(request.get, names):
-            self.skip(name, "its content is with the provider")
+    def skip_if_set(self, given: Json, name: str, what: str, within: str = "") -> None:
+        if given.get(name):
+            self.skip(f"{within}.{name}" if within else name, what)
+
+    def skip_stored(self, given: Json, *names: str, within: str = "") -> None:
+        for name in names:
+            self.skip_if_set(given, name, "its content is with the provider", within)
 
     def skip_unknown(self, given: Json, known: frozenset[str], param: str) -> None:
         """Notes each field that is set and is neither read nor known to be free, since it may be billed."""

@@ -17,7 +17,7 @@ from tokenserve.billing.counting.by_provider import (
 )
 from tokenserve.billing.counting.conversation import Breakdown, Conversation, TextCounter
 from tokenserve.billing.counting.message_sizes import message_sizes
-from tokenserve.billing.models import AnyModel, ModelWithIds, is_open_model
+from tokenserve.billing.models import AnyModel, ModelWithIds, added_to_a_text, is_open_model
 from tokenserve.chat.chat import Chat, WireForm
 from tokenserve.chat.parts import functions_of
 from tokenserve.engine.prompt import Prompt
@@ -65,11 +65,6 @@ def count_request(
     prompt = model.loaded.chat.render(chat, budget)
     breakdown = _breakdown_of(model, chat, prompt, budget, by_part)
     return PromptCount(breakdown, conversation, "exact", 0.0, chat=chat, prompt=prompt)
-
-
-def added_to_a_text(model: AnyModel) -> int:
-    """The tokens, such as [CLS] and [SEP], between which the model reads a plain text."""
-    return model.count("", add_special_tokens=True) if isinstance(model, Model) else 0
 
 
 def dropped_part_notes(model: Model, chat: Chat) -> list[str]:

@@ -4,7 +4,7 @@ from functools import cache, lru_cache
 from typing import Any
 
 from tokenserve.billing.model_identity import ModelIdentity
-from tokenserve.catalog.model_names import CLOUDS, LONGEST_NAME, without_maker
+from tokenserve.catalog.model_names import CLOUDS, LONGEST_NAME, is_fine_tuned, without_maker
 
 
 @cache
@@ -38,8 +38,7 @@ def listed(identity: ModelIdentity) -> Any:
     if seller is None or (entry := entry_of(seller, name) or entry_of(seller, without_maker(name))) is None:
         return None
     # Some of the list's patterns would give a fine-tuned model its base's price.
-    is_for_fine_tuned = entry.id.startswith("ft:") or ".ft-" in entry.id
-    return entry if is_for_fine_tuned == identity.parsed.is_fine_tuned else None
+    return entry if is_fine_tuned(entry.id) == is_fine_tuned(name) else None
 
 
 def entry_of(seller: str, name: str) -> Any:

@@ -4,10 +4,9 @@ from collections import Counter
 from datetime import UTC, datetime
 from decimal import Decimal
 
-from tokenserve.billing.models import AnyModel
+from tokenserve.billing.models import AnyModel, added_to_a_text
 from tokenserve.billing.pricing.price_options import PriceOptions, tier_named
 from tokenserve.billing.pricing.prices import NOON, PriceList
-from tokenserve.model.model import Model
 
 
 class InputPricer:
@@ -18,7 +17,7 @@ class InputPricer:
         self._rate_card = prices.rate_card(model.identity, PriceOptions(tier_named(tier)), today)
         self.limit = prices.limits(model.identity, model.max_model_len).input
         # The model reads a text between its own tokens, whether or not those are counted.
-        self._uncounted = model.count("", add_special_tokens=not has_special_tokens) if isinstance(model, Model) else 0
+        self._uncounted = 0 if has_special_tokens else added_to_a_text(model)
 
     def cost(self, texts_by_count: Counter[int]) -> Decimal | None:
         if self._rate_card is None or self._rate_card.cost({"input_tokens": 1}, 1)[1]:

@@ -62,6 +62,7 @@ class ChatFormat(ABC):
         return True
 
     def shows_documents(self) -> bool:
+        """Only transformers passes them on. llama.cpp does not, even to a template that names them."""
         return False
 
     def infill(self, prefix: str, suffix: str) -> str:

@@ -151,12 +151,13 @@ def _padded(
 
 
 def _count_chat(model: AnyModel, request: requests.CountRequest, context: RequestContext) -> Reply:
-    chat, pair = request.chat(), request.text_pair
+    pair = request.text_pair
     if not is_open_model(model):
         if pair is not None:
             raise InvalidField("a hosted model's chat cannot be paired with a text", param="text_pair")
         return counted_reply(model, count_chat(model, request.chat_fields(), context.budget), context)
     # This is the count that `count_chat` makes, through the cache.
+    chat = request.chat()
     add = model.loaded.chat.adds_special_tokens(chat)
     (counted,) = cached_calls.counts(model, [(chat,) if pair is None else (chat, pair)], context, add, True)
     reply = from_model(model, count=counted, accuracy=model.accuracy)

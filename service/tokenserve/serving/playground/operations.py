@@ -9,7 +9,7 @@ from tokenserve.base.json.writer import to_json
 from tokenserve.billing import estimates
 from tokenserve.billing.counting import requests
 from tokenserve.billing.counting.fitting import fit_request
-from tokenserve.billing.models import AnyModel
+from tokenserve.billing.models import AnyModel, added_to_a_text
 from tokenserve.billing.pricing.list_prices import listed_names
 from tokenserve.chat.chat import Chat, Json
 from tokenserve.chat.kernels.output import collect
@@ -63,7 +63,7 @@ def compare_in_windows(models: list[AnyModel], request: CompareRequest, context:
     """The reply of /v1/compare, with how the text fits each model."""
     reply = compare(models, request, context)
     for model, result in zip(models, reply["results"], strict=True):
-        added = 0 if request.add_special_tokens else requests.added_to_a_text(model)
+        added = 0 if request.add_special_tokens else added_to_a_text(model)
         result["context"] = asdict(_window(model, result["count"] + added, 0, context))
     return reply
 

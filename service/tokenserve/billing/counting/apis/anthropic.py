@@ -10,6 +10,7 @@ from tokenserve.base.fields import (
     object_in,
     object_of,
     objects,
+    required,
     text_of,
 )
 from tokenserve.billing.counting.apis.images import size_of
@@ -24,11 +25,9 @@ MEASURED_THINKING = ("", "disabled", "enabled", "adaptive")
 
 def read_messages(request: Json, budget: Budget) -> Conversation:
     read = Conversation("anthropic", output_tokens=asked_output(request, "max_tokens"), budget=budget)
-    if request.get("messages") is None:
-        raise InvalidField("messages is required", param="messages")
     if request.get("system"):
         read.messages.append(_message(read, "system", request["system"], "system"))
-    for at, given in enumerate(budget.paced(objects(request["messages"], "messages"))):
+    for at, given in enumerate(budget.paced(objects(required(request, "messages", list), "messages"))):
         param = f"messages[{at}]"
         role = text_of(given.get("role"), f"{param}.role") or "user"
         if given.get("content") is None and role in ("user", "assistant"):
@@ -62,8 +61,7 @@ def _read_tools(read: Conversation, request: Json) -> None:
 def _read_options(read: Conversation, request: Json) -> None:
     config = object_of(request.get("output_config"), "output_config")
     read.schema = object_of(config.get("format") or request.get("output_format"), "output_config.format") or None
-    if config.get("task_budget"):
-        read.skip("output_config.task_budget", "the text that tells the model of its budget")
+    read.skip_if_set(config, "task_budget", "the text that tells the model of its budget", "output_config")
     read.skip_unknown(config, KNOWN["output_config"], "output_config")
     read.thinking = label_of(object_of(request.get("thinking"), "thinking").get("type") or "")
     if read.thinking not in MEASURED_THINKING:
@@ -73,8 +71,7 @@ def _read_options(read: Conversation, request: Json) -> None:
         read.skip("thread", "its earlier messages are with the provider")
     if object_of(request.get("resumption"), "resumption").get("token"):
         read.skip("resumption.token", "the turn that it continues is with the provider")
-    if request.get("compaction"):
-        read.skip("compaction", "the instructions for summarizing")
+    read.skip_if_set(request, "compaction", "the instructions for summarizing")
     if request.get("context_management"):
         read.skip("context_management", "the provider may clear or summarize messages, which are counted in full")
 
@@ -86,8 +83,7 @@ def _message(read: Conversation, role: str, content: object, param: str, inside:
         kind, where = label_of(block.get("type")), f"{param}[{at}]"
         if kind == "text":
             message.texts.append(text_of(block.get("text"), where))
-            if block.get("citations"):
-                read.skip(f"{where}.citations", "the marks around cited text")
+            read.skip_if_set(block, "citations", "the marks around cited text", where)
         elif kind == "image":
             message.images.append(_image(block, where, read.budget))
         elif kind == "document" and inside != "document" and object_in(block.get("source")).get("type") in AS_TEXT:
@@ -102,8 +98,7 @@ def _message(read: Conversation, role: str, content: object, param: str, inside:
         else:
             read.skip(where, f"a block of type {kind}")
             continue
-        if block.get("toolset_name"):
-            read.skip(f"{where}.toolset_name", "the name of a set of tools")
+        read.skip_if_set(block, "toolset_name", "the name of a set of tools", where)
         read.skip_unknown(block, KNOWN[kind], where)
     return message
 

@@ -53,8 +53,8 @@ def read_contents(body: Json, budget: Budget) -> Conversation:
         _read_tool(read, tool, f"tools[{at}]")
     # A responseJsonSchema is not billed.
     read.schema = {"schema": config["responseSchema"]} if "responseSchema" in config else None
-    for name in filter(config.get, MAY_BE_BILLED):
-        read.skip(f"generationConfig.{name}", "whatever it adds to the prompt")
+    for name in MAY_BE_BILLED:
+        read.skip_if_set(config, name, "whatever it adds to the prompt", "generationConfig")
     read.skip_stored(request, "cachedContent", "continuationToken")
     read.skip_unknown(request, KNOWN["request"], "request")
     read.skip_unknown(config, KNOWN["generationConfig"], "generationConfig")
@@ -113,8 +113,7 @@ def _read_media(read: Conversation, part: Json, param: str, detail: str, message
 
 
 def _skip_extras(read: Conversation, part: Json, param: str) -> None:
-    if part.get("thoughtSignature"):
-        read.skip(f"{param}.thoughtSignature", "the earlier thinking that it stands for")
+    read.skip_if_set(part, "thoughtSignature", "the earlier thinking that it stands for", param)
     read.skip_unknown(part, KNOWN["part"], param)
 
 

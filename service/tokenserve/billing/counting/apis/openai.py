@@ -30,8 +30,7 @@ def read_chat(request: Json, budget: Budget) -> Conversation:
             message.calls.append(_call(function, call.get("id"), param))
         if message.role in ("tool", "function"):
             _as_result(message, given.get("tool_call_id"))
-        if given.get("audio"):
-            read.skip_stored({f"{param}.audio": given["audio"]}, f"{param}.audio")
+        read.skip_stored(given, "audio", within=param)
         read.skip_unknown(given, KNOWN["chat_message"], param)
         read.messages.append(message)
     functions = objects(request.get("functions"), "functions")
@@ -41,10 +40,8 @@ def read_chat(request: Json, budget: Budget) -> Conversation:
     read.schema = object_of(wanted.get("json_schema"), "response_format.json_schema") or None
     if request.get("web_search_options") is not None:
         read.skip("web_search_options", "what the search finds")
-    if request.get("prediction"):
-        read.skip("prediction", "the predicted tokens that the model rejects, which are billed as output")
-    if request.get("audio"):
-        read.skip("audio", "the instructions for speaking")
+    read.skip_if_set(request, "prediction", "the predicted tokens that the model rejects, which are billed as output")
+    read.skip_if_set(request, "audio", "the instructions for speaking")
     read.skip_unknown(request, KNOWN["chat"], "request")
     return read
 
@@ -65,12 +62,11 @@ def read_responses(request: Json, budget: Budget) -> Conversation:
     read.skip_stored(request, "previous_response_id", "conversation", "prompt")
     if object_of(request.get("reasoning"), "reasoning").get("mode") == "pro":
         read.skip("reasoning.mode", "pro mode's hidden input")
-    if request.get("context_management"):
-        read.skip("context_management", "the provider may summarize the input, which is counted in full")
+    read.skip_if_set(request, "context_management", "the provider may summarize the input, which is counted in full")
     if object_of(request.get("image"), "image").get("context_compression") == "enabled":
         read.skip("image.context_compression", "the provider may compress images, which are counted in full")
-    if object_of(request.get("background_options"), "background_options").get("continuation_id"):
-        read.skip("background_options.continuation_id", "its content is with the provider")
+    background = object_of(request.get("background_options"), "background_options")
+    read.skip_stored(background, "continuation_id", within="background_options")
     read.skip_unknown(request, KNOWN["responses"], "request")
     return read
 
@@ -82,8 +78,7 @@ def _item(read: Conversation, item: Json, param: str) -> Message:
     if kind == "message":
         read.skip_unknown(item, KNOWN["message"], param)
         return _message(read, text_of(item.get("role"), f"{param}.role"), item.get("content"), f"{param}.content")
-    if item.get("namespace"):
-        read.skip(f"{param}.namespace", "the namespace of a tool")
+    read.skip_if_set(item, "namespace", "the namespace of a tool", param)
     if kind in ("function_call", "custom_tool_call"):
         read.skip_unknown(item, KNOWN["call"], param)
         return Message("assistant", calls=[_call(item, item.get("call_id"), param)])
@@ -157,10 +152,8 @@ def _read_function(read: Conversation, function: Json, param: str) -> None:
         read.skip(param, "a deferred tool, which is billed only once the model has loaded it")
         return
     read.tools.append(function)
-    if function.get("async"):
-        read.skip(f"{param}.async", "the instructions for calling a tool without waiting")
-    if function.get("output_schema"):
-        read.skip(f"{param}.output_schema", "the type of the tool's result")
+    read.skip_if_set(function, "async", "the instructions for calling a tool without waiting", param)
+    read.skip_if_set(function, "output_schema", "the type of the tool's result", param)
     if function.get("allowed_callers") not in (None, [], ["direct"]):
         read.skip(f"{param}.allowed_callers", "the instructions for calling a tool from code")
     read.skip_unknown(function, KNOWN["function"], param)

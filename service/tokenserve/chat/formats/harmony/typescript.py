@@ -4,6 +4,7 @@ The text is not always valid TypeScript. Its oddities, such as an object's descr
 format. Each function is a generator of the text's pieces, and `margin` is the indent of the lines that it starts.
 """
 
+import re
 import sys
 from collections.abc import Iterator
 from typing import Any
@@ -16,6 +17,7 @@ from tokenserve.chat.kernels.output import join
 from tokenserve.errors import InvalidField
 
 SIMPLE_TYPES = {"number": "number", "integer": "number", "boolean": "boolean"}
+LINE = re.compile(r".*+\n|.+")
 SIXTY_FOUR_BITS = range(-(1 << 63), 1 << 64)
 
 
@@ -43,13 +45,8 @@ def declarations(functions: list[Json]) -> Iterator[str]:
 
 
 def _comment_lines(text: str) -> Iterator[str]:
-    start = 0
-    while start < len(text):
-        if (end := text.find("\n", start)) < 0:
-            yield f"// {text[start:]}\n"
-            return
-        yield "// " + text[start:end].removesuffix("\r") + "\n"
-        start = end + 1
+    for line in LINE.finditer(text):
+        yield "// " + line[0].removesuffix("\r\n").removesuffix("\n") + "\n"
 
 
 def _type(schema: object, margin: str) -> str:

@@ -30,10 +30,6 @@ class LlamaCppFormat(TemplateFormat[LlamaCppTemplate]):
         text = self._template_for(chat).prompt(chat, self._defaults, budget)
         return Prompt((*self._before, ParsedText(text.removeprefix(self._bos).removesuffix(self._eos)), *self._after))
 
-    def shows_documents(self) -> bool:
-        """llama.cpp passes none on, even to a template that names them."""
-        return False
-
 
 def for_model(files: ModelFiles, variables: Mapping[str, Any]) -> ChatFormat:
     return NoFormat() if files.chat_templates.keys().isdisjoint(TEMPLATE_NAMES) else LlamaCppFormat(files, variables)

@@ -1,9 +1,10 @@
 """How vLLM fits a prompt, and the output that is asked for, into a model's context window."""
 
+from tokenserve.billing.models import added_to_a_text
 from tokenserve.engine.batches.padding import Side
 from tokenserve.engine.post_processor import Encoding
 from tokenserve.errors import InvalidField
-from tokenserve.model.context_window import remaining, window_for
+from tokenserve.model.context_window import window_for
 from tokenserve.model.model import Model
 
 ALL_THAT_FITS = -1
@@ -26,7 +27,7 @@ def truncated(
     cut = Encoding.first if keeps_start else Encoding.last
     if add_special and side is None and kept is not None:
         # With no side, vLLM leaves the cut to the tokenizer, which spares the tokens that it adds.
-        room = max(kept - model.count("", add_special_tokens=True), 0)
+        room = max(kept - added_to_a_text(model), 0)
         return [model.compiled.with_special_tokens(cut(encoding, room)) for encoding in encodings]
     if add_special:
         encodings = [*map(model.compiled.with_special_tokens, encodings)]
@@ -40,7 +41,7 @@ def check_fits(model: Model, param: str, tokens: int | None) -> None:
 
 def output_that_fits(model: Model, prompt_tokens: int, output: int | None) -> int | None:
     """A prompt must leave room for one token. The output that is asked for is cut to the room there is."""
-    if (room := remaining(model.max_model_len, prompt_tokens, 0)) is None:
+    if (room := window_for(model.max_model_len, prompt_tokens, 0).remaining) is None:
         return output
     if room < 1:
         cause = _over_the_limit(model, "prompt", prompt_tokens)
