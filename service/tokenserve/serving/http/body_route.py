@@ -74,17 +74,19 @@ class BodyRoute(APIRoute):
         return values, size
 
     def read(self, http_request: HttpRequest) -> Request:
-        if not http_request.query:
-            fields = self._body_fields(http_request)
-        else:
+        if http_request.query:
             options = decoding.query_fields(http_request.query)
             kind = options.pop("body", None) if self.takes_plain_text else None
             fields = decoding.with_options(self._body_fields(http_request, kind), options, self.schema)
+        elif http_request.says_json:
+            fields = json_object(http_request.body, http_request.state.settings)
+        else:
+            fields = self._body_fields(http_request)
         http_request.state.asked_model = fields.get("model")
         return validated(self.schema, fields)  # type: ignore[no-any-return]
 
     def _is_json(self, http_request: HttpRequest) -> bool:
-        return not self.takes_plain_text or http_request.headers.get(b"content-type") == b"application/json"
+        return not self.takes_plain_text or http_request.says_json
 
     def _body_fields(self, http_request: HttpRequest, kind: str | None = None) -> dict[str, Any]:
         body, settings = http_request.body, http_request.state.settings

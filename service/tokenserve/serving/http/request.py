@@ -57,6 +57,10 @@ class HttpRequest(RawRequest):
         """httptools has checked that this is a number of 64 bits, but allows more leading zeros than Python does."""
         return int(self.headers.get(b"content-length", b"").lstrip(b"0") or 0)
 
+    @property
+    def says_json(self) -> bool:
+        return self.headers.get(b"content-type") == b"application/json"
+
     def may_be_compressed(self) -> bool:
         return b"content-encoding" in self.headers or self.body[:2] == GZIP_MAGIC
 

@@ -110,12 +110,13 @@ class TextOrChat(Strict):
 
     @model_validator(mode="after")
     def _has_one(self) -> Self:
-        if (self.text is None) == (self.messages is None):
+        has_text = self.text is not None
+        if has_text and CHAT_ONLY_FIELDS.isdisjoint(self.__pydantic_fields_set__):
+            return self
+        if has_text == (self.messages is not None):
             raise InvalidField("send either text or messages", param="text")
-        if self.text is not None:
-            for name in CHAT_ONLY_FIELDS & self.__pydantic_fields_set__:
-                if getattr(self, name) is not None:
-                    raise InvalidField("tools and the template's options need messages in place of text", param="text")
+        if has_text and any(getattr(self, name) is not None for name in CHAT_ONLY_FIELDS):
+            raise InvalidField("tools and the template's options need messages in place of text", param="text")
         return self
 
     def chat_fields(self) -> Json:

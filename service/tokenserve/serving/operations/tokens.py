@@ -61,7 +61,8 @@ def count(model: AnyModel, request: requests.CountRequest, context: RequestConte
         return from_model(model, count=counted, accuracy=model.accuracy, note=model.note)
     add, parse = request.add_special_tokens, request.parse_special_tokens
     (counted,) = cached_calls.counts(model, [(text,) if pair is None else (text, pair)], context, add, parse)
-    return from_model(model, count=counted, accuracy=model.accuracy)
+    # This is the commonest request, and calling from_model would add 2% to it.
+    return {"model": model.name, "vocabulary": model.vocabulary, "count": counted, "accuracy": model.accuracy}
 
 
 def count_batch(model: AnyModel, request: requests.CountBatchRequest, context: RequestContext) -> Reply:
