@@ -5,19 +5,18 @@ imported when it is first called, which spares `tokenserve --help` a tenth of a 
 """
 
 import os
-import sys
 from collections.abc import Iterable, Mapping
 from datetime import date, datetime
 from importlib import import_module
 from pathlib import Path
-from types import ModuleType
 from typing import TYPE_CHECKING, Any
 
 # Only a clone keeps the package in a folder of this name. The check comes before any compiled module is imported.
-if __file__.endswith("/service/tokenserve/__init__.py"):
+if os.path.realpath(__file__).endswith("/service/tokenserve/__init__.py"):
     import_module("tokenserve.base.build_check").check_compiled_modules()
 
 from tokenserve.base.arguments import as_json_value, as_text
+from tokenserve.base.moved_names import add_old_modules
 from tokenserve.errors import EstimateWarning, InvalidField, TokenserveError
 from tokenserve.version import VERSION as __version__
 
@@ -79,9 +78,7 @@ def _restore(recipe: bytes) -> "Model":
     return restore(recipe, LibraryModel)
 
 
-# The models that version 0.2.0 pickled name it as tokenserve.library.pickling.restore.
-_old_pickling = sys.modules["tokenserve.library"] = sys.modules["tokenserve.library.pickling"] = ModuleType("pickling")
-vars(_old_pickling).update(restore=_restore, __path__=[])
+add_old_modules()
 
 
 def __dir__() -> list[str]:

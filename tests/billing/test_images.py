@@ -129,7 +129,7 @@ def test_pillows_other_formats_are_refused(format):
 def test_a_header_of_many_parts_is_charged_to_the_budget(format):
     data = with_empty_parts(format, 5000)
     assert size_in(data, Budget(1000, 64 << 20)) == (300, 70)
-    with pytest.raises(TextTooLong):
+    with pytest.raises(TextTooLong, match="metadata"):
         size_in(data, Budget(1000, 32 << 10))
 
 

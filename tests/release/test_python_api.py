@@ -43,3 +43,8 @@ def test_models_that_the_release_pickled_open(trained_folder, tmp_path):
     old = OLD.python_output(PROGRAMS / "pickle_models.py", tmp_path / "models.pickle", *sources)
     assert len(old) == len(sources)
     assert_kept(old, NEW.python_output(PROGRAMS / "pickle_models.py", tmp_path / "models.pickle"))
+
+
+def test_results_that_the_release_pickled_open(tmp_path):
+    command = (PROGRAMS / "pickle_results.py", tmp_path / "results.pickle")
+    assert_kept(OLD.python_output(*command), NEW.python_output(*command))

@@ -10,7 +10,7 @@ import sys
 import zlib
 from pathlib import Path
 
-SOURCE = Path(__file__).absolute().parents[2]
+SOURCE = Path(__file__).resolve().parents[2]
 # For each compiled module: {"sources": {a path under SOURCE: its checksum}}. Each Python has its own modules.
 RECORD = SOURCE / f".compiled.{sys.implementation.cache_tag}.json"
 REMEDY = "Run `make compile` to rebuild, or `pip install --editable .` in an environment of your own."

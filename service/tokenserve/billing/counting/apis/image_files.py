@@ -11,7 +11,7 @@ from typing import IO, cast
 from PIL import GifImagePlugin, Image, JpegImagePlugin, PngImagePlugin, WebPImagePlugin
 
 from tokenserve.base.budget import Budget
-from tokenserve.errors import LimitExceeded
+from tokenserve.errors import LimitExceeded, TextTooLong
 
 # An ordinary header takes a few dozen reads, but one can be made of millions of tiny parts.
 MAX_READS_IN_A_REQUEST = 1_000_000
@@ -38,10 +38,13 @@ def read_size(encoded: str, param: str, budget: Budget) -> tuple[int, int] | Non
     plugin, file = format
     try:
         width, height = plugin(cast(IO[bytes], file(digits, param, budget))).size
+        if file is WebpFile:
+            budget.charge(min(width * height, MOST_CHARGED_PIXELS) // PIXELS_PER_CHARGE)
     except DAMAGE:
         return None
-    if file is WebpFile:
-        budget.charge(min(width * height, MOST_CHARGED_PIXELS) // PIXELS_PER_CHARGE)
+    except TextTooLong as error:
+        # The class stays, since it tells the server to try again with more room.
+        raise error.prefixed(f"{param} has so much metadata that, counted with it, ") from None
     return width, height
 
 
