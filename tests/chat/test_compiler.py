@@ -7,7 +7,7 @@ from jinja2.compiler import CodeGenerator
 from jinja2.runtime import Context
 from tokenserve.chat.formats.jinja.compiler import Compiler
 from tokenserve.chat.formats.jinja.environment import environment
-from tokenserve.chat.kernels.context import new_context
+from tokenserve.chat.kernels.sandbox import new_context
 
 from tests.chat.rendering import REFUSED, ours, theirs
 

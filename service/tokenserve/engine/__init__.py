@@ -10,11 +10,4 @@ from tokenserve.engine.kernels.models.word_encoder import WordEncoder
 from tokenserve.engine.kernels.offsets import convert as convert_offsets
 from tokenserve.engine.kernels.tables.vocabulary import MAX_IDS, Vocabulary
 
-__all__ = [
-    "MAX_IDS",
-    "Encoder",
-    "Merges",
-    "Vocabulary",
-    "WordEncoder",
-    "convert_offsets",
-]
+__all__ = ["MAX_IDS", "Encoder", "Merges", "Vocabulary", "WordEncoder", "convert_offsets"]

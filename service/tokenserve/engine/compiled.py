@@ -7,7 +7,7 @@ from functools import cached_property
 from tokenserve.engine import byte_level, gil_slices
 from tokenserve.engine.batches.padding import Padding
 from tokenserve.engine.cut_points import CutPoints
-from tokenserve.engine.decoding import NO_LIMIT, plan_decoding, plan_raw_decoder
+from tokenserve.engine.decoding import NO_LIMIT, plan_decoding
 from tokenserve.engine.kernels.decoder import IdDecoder
 from tokenserve.engine.pipeline import Bpe, Pipeline
 from tokenserve.engine.planner import added_spellings, plan_encoder, reads_bytes
@@ -93,4 +93,5 @@ class CompiledPipeline:
 
     @cached_property
     def _raw_decoder(self) -> IdDecoder:
-        return plan_raw_decoder(self.decoding, self.added)
+        """Here an added token that decodes to nothing, as SentencePiece's <s> does, is its own spelling."""
+        return self.decoding.id_decoder.with_empty_filled({id: text.encode() for id, text in self.added.items()})

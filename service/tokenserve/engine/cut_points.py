@@ -25,7 +25,7 @@ STRIPPED = "".join(chr(code) for pair in unicode.ranges(unicode.named("whitespac
 HANGUL_JAMO = (0x1100, 0x1200)
 LONGEST_OVERLAP = 256
 
-Parting = Callable[[str, str], bool]  # Whether a step works separately on each side of these two neighbours.
+Separability = Callable[[str, str], bool]  # Whether a step works separately on each side of these two neighbours.
 
 
 class Around(NamedTuple):
@@ -62,8 +62,8 @@ class CutPoints:
     def _normalized(self, step: preprocessing.Normalizer, around: Around) -> Around | None:
         if isinstance(step, preprocessing.Prepend | preprocessing.Strip):  # These change only the ends of a piece.
             return around
-        text, point, parts = around.left + around.right, len(around.left), _parting_of(step)
-        points = [at for at in range(1, len(text)) if parts(text[at - 1], text[at])]
+        text, point, separates = around.left + around.right, len(around.left), _separability_of(step)
+        points = [at for at in range(1, len(text)) if separates(text[at - 1], text[at])]
         if point not in points:
             return None
         normalize = self._normalizing(step)
@@ -114,7 +114,7 @@ def _in_plain_steps(step: preprocessing.Normalizer) -> list[preprocessing.Normal
     return [step]
 
 
-def _parting_of(step: preprocessing.Normalizer) -> Parting:
+def _separability_of(step: preprocessing.Normalizer) -> Separability:
     match step:
         case (
             preprocessing.Lowercase()

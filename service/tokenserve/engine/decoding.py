@@ -150,11 +150,6 @@ def plan_decoding(pipeline: Pipeline, added: dict[int, str]) -> Decoding:
     )
 
 
-def plan_raw_decoder(decoding: Decoding, added: dict[int, str]) -> IdDecoder:
-    """A decoder for which an added token that decodes to nothing, as SentencePiece's <s> does, is its own spelling."""
-    return decoding.id_decoder.with_empty_filled({id: spelling.encode() for id, spelling in added.items()})
-
-
 def _with_spaces(vocabulary: Vocabulary) -> Vocabulary:
     marker = SPACE_MARKER.encode()
     return Vocabulary(token and token.replace(marker, b" ") for token in vocabulary)

@@ -113,37 +113,13 @@ def _needs_origins(pipeline: Pipeline) -> bool:
 
 
 def _model_stage(model: Algorithm, special_ids: list[int], on_bytes: bool) -> WordEncoder:
-    vocabulary = model.vocabulary
     match model:
-        case Bpe() if on_bytes:
-            raw = vocabulary if model.raw_bytes else vocabulary.unspelled(byte_level.ALPHABET)
-            return bpe.ByteBpe(raw, vocabulary, byte_level.ALPHABET, model.merges, special_ids, model.whole_words)
         case Bpe():
-            return bpe.CharBpe(
-                vocabulary,
-                model.merges,
-                special_ids,
-                model.whole_words,
-                model.unknown_id,
-                model.fuse_unknown,
-                model.byte_fallback,
-                model.prefix.encode(),
-                model.suffix.encode(),
-            )
+            return (bpe.ByteBpe if on_bytes else bpe.CharBpe)(model, special_ids)
         case WordPiece():
-            prefix = model.prefix.encode()
-            return wordpiece.WordPiece(vocabulary, special_ids, model.unknown_id, prefix, model.max_word_chars)
+            return wordpiece.WordPiece(model, special_ids)
         case Unigram():
-            matchable = vocabulary
+            matchable = model.vocabulary
             if model.unmatchable:
-                matchable = Vocabulary(None if id in model.unmatchable else t for id, t in enumerate(vocabulary))
-            return unigram.Unigram(
-                vocabulary,
-                matchable,
-                model.scores,
-                special_ids,
-                model.unknown_id,
-                model.unknown_score,
-                model.byte_fallback,
-                model.sentencepiece,
-            )
+                matchable = Vocabulary(None if id in model.unmatchable else t for id, t in enumerate(matchable))
+            return unigram.Unigram(model, matchable, special_ids)

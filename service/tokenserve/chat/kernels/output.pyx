@@ -62,12 +62,8 @@ cdef class Output(TextBuffer):
         return self.write(quote)
 
 
-cdef inline Output new_output():
+cpdef Output start_output():
     return Output.__new__(Output, current_budget())
-
-
-def start_output():
-    return new_output()
 
 
 cpdef str text_of(object value):
@@ -76,7 +72,7 @@ cpdef str text_of(object value):
         return <str>value
     if type(value) is not list and type(value) is not dict:
         return str(value)
-    cdef Output output = new_output()
+    cdef Output output = start_output()
     output.write_repr(value)
     return output.finish()
 
@@ -95,7 +91,7 @@ def concat(values):
 
 
 cpdef str join(values, str separator):
-    cdef Output output = new_output()
+    cdef Output output = start_output()
     cdef bint is_first = True
     for value in values:
         output.budget.tick()

@@ -1,4 +1,4 @@
-"""Short cuts through Jinja's sandbox for the values that chats are made of.
+"""Short cuts through Jinja's sandbox and its Context, for the values that chats are made of.
 
 A short cut is taken only for an exact built-in type, or one of ours, where the sandbox's answer is known beforehand.
 Everything else is put to the sandbox itself.
@@ -9,7 +9,7 @@ from cpython.dict cimport PyDict_GetItemWithError
 from cpython.method cimport PyMethod_Check
 from cpython.object cimport PyObject
 
-from jinja2 import runtime
+from jinja2 import nodes, runtime
 from jinja2.sandbox import ImmutableSandboxedEnvironment, SecurityError
 
 from tokenserve.base.budget cimport current_budget
@@ -22,6 +22,8 @@ cdef extern from "Python.h":
     PyObject* PyCFunction_GET_SELF(object)
 
 cdef object sandbox = ImmutableSandboxedEnvironment()
+cdef object Context = runtime.Context
+cdef object EvalContext = nodes.EvalContext
 cdef object Undefined = runtime.Undefined
 cdef object UndefinedError = runtime.Undefined()._undefined_exception
 cdef object missing = runtime.missing
@@ -46,6 +48,33 @@ cpdef object undefined(hint=None, obj=missing, name=None):
     value._undefined_name = name
     value._undefined_exception = UndefinedError
     return value
+
+
+def new_context(environment, dict variables not None, dict blocks not None, /):
+    """What Context(environment, variables, None, blocks) gives, in an environment that does not escape HTML.
+
+    Running the Context's Python code would take a fifth of a short chat's time.
+    """
+    evaluation = allocate(EvalContext)
+    evaluation.environment = environment
+    evaluation.autoescape = False
+    evaluation.volatile = False
+    context = allocate(Context)
+    context.parent = variables
+    context.vars = {}
+    context.environment = environment
+    context.eval_ctx = evaluation
+    context.exported_vars = set()
+    context.name = None
+    context.globals_keys = set()
+    context.blocks = {name: [block] for name, block in blocks.items()}
+    return context
+
+
+def resolve(context, name, /):
+    """What context.resolve_or_missing(name) gives."""
+    cdef dict assigned = context.vars
+    return assigned[name] if name in assigned else (<dict?>context.parent).get(name, missing)
 
 
 @cython.final

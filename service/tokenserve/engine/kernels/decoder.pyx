@@ -87,15 +87,15 @@ cdef class IdDecoder:
         cdef array.array kept = self.to_array(ids)
         cdef size_t count, given = len(kept)
         if given < MANY_IDS:
-            count = self.sift(kept.data.as_uints, given, skip_special)
+            count = self.check_and_filter(kept.data.as_uints, given, skip_special)
         else:
             with nogil:
-                count = self.sift(kept.data.as_uints, given, skip_special)
+                count = self.check_and_filter(kept.data.as_uints, given, skip_special)
         if count < given:
             array.resize(kept, count)
         return kept
 
-    cdef Py_ssize_t sift(self, uint32_t* ids, size_t given, bint skip_special) except -1 nogil:
+    cdef Py_ssize_t check_and_filter(self, uint32_t* ids, size_t given, bint skip_special) except -1 nogil:
         """Checks the ids, moves those that are kept to the front, and returns how many they are."""
         cdef const Entry* entries = self.entries
         cdef size_t at, count = 0, size = self.size

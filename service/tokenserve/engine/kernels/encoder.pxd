@@ -1,11 +1,27 @@
 cimport cython
+from libc.stdint cimport uint8_t, uint32_t
 
 from tokenserve.base.budget cimport Budget
 from tokenserve.base.string_views cimport String
 
-from .base.memory cimport Buffer
-from .chain.stage cimport Run, Stage
+from .base.memory cimport PADDING, Buffer
+from .chain.stage cimport BATCH_ROOM, Run, Span, Stage
 from .models.word_encoder cimport WordEncoder
+
+cdef enum:
+    RELEASE_GIL_FROM = 1024  # Text with fewer characters is encoded in less time than it takes to get the GIL back.
+    PENDING_BYTES = 8192
+
+# The words of some rows, waiting for the model. After the rows "a b" and "c", with 40 ids from earlier rows:
+#
+#     data       a bc
+#     words      "a", " b", "c"
+#     offsets    ... 40 | 2 3        From `encoded_rows` on, a row's end is an index in `words` and not yet in the ids.
+ctypedef struct PendingWords:
+    uint32_t* offsets
+    size_t encoded_rows, rows, count, size
+    Span[BATCH_ROOM] words
+    uint8_t[PENDING_BYTES + PADDING] data
 
 
 @cython.final

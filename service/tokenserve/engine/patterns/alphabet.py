@@ -5,7 +5,7 @@ from itertools import pairwise
 
 from tokenserve.engine import unicode
 from tokenserve.engine.kernels.tables.char_classes import CharClasses
-from tokenserve.engine.patterns.syntax import Chars, Group, Node, Repeat
+from tokenserve.engine.patterns.syntax import Chars, Node, parts_of
 from tokenserve.engine.unicode import Edges
 from tokenserve.errors import UnsupportedVocabulary
 
@@ -22,7 +22,7 @@ class Alphabet:
     """
 
     def __init__(self, tree: Node) -> None:
-        sets = list(dict.fromkeys(_sets_in(tree)))
+        sets = list(dict.fromkeys(part.members for part in parts_of(tree) if isinstance(part, Chars)))
         if len(sets) > MAX_SETS:
             raise UnsupportedVocabulary("a pattern is too large")
         # Between two neighbouring points, every character is in the same sets.
@@ -47,13 +47,3 @@ class Alphabet:
         # A new table is all zeros, and a page of it takes no memory until it is written.
         ranges = zip(pairwise(self._points), self._numbers, strict=True)
         return CharClasses((edges, number) for edges, number in ranges if number)
-
-
-def _sets_in(node: Node) -> list[Edges]:
-    match node:
-        case Chars():
-            return [node.members]
-        case Repeat():
-            return _sets_in(node.item)
-        case Group():
-            return [edges for items in node.branches for item in items for edges in _sets_in(item)]

@@ -82,7 +82,7 @@ class _Builder:
         self._program, self._alphabet = program, alphabet
         self._columns = range(alphabet.size + 1)  # The last stands for an edge of the text.
         self._states, self._numbers, self._steps = [DEAD], {DEAD: 0}, 0
-        self._stand_in = self._stand_ins()
+        self._representative = self._representatives()
 
     def automaton(self) -> Automaton:
         starts, rows = [self._number((self._program.start,), before) for before in self._columns], []
@@ -91,14 +91,14 @@ class _Builder:
             rows.append([(self._number(following, after), ends) for after, (following, ends) in enumerate(moves)])
         return Automaton(self._alphabet, starts, rows)
 
-    def _stand_ins(self) -> list[int]:
+    def _representatives(self) -> list[int]:
         """For each class, the first that no guard can tell from it when it comes before a point. That saves states."""
         guards, first = self._program.guards.values(), dict[tuple[bool, ...], int]()
         rows = [tuple((row, after) in guard for guard in guards for after in self._columns) for row in self._columns]
         return [first.setdefault(row, before) for before, row in enumerate(rows)]
 
     def _number(self, threads: tuple[int, ...], before: int) -> int:
-        state = (threads, self._stand_in[before]) if threads else DEAD
+        state = (threads, self._representative[before]) if threads else DEAD
         if state not in self._numbers:
             if len(self._states) == MAX_STATES:
                 raise Inexpressible

@@ -53,16 +53,7 @@ class KnownPattern:
     han_apart: bool = False
 
     def scanner(self) -> scanners.Scanner:
-        return scanners.Scanner(
-            _classes(self.han_apart),
-            self.family,
-            self.max_digits,
-            self.contractions,
-            self.marks_are_letters,
-            self.whole_final_space,
-            self.digits_first,
-            self.slashes,
-        )
+        return scanners.Scanner(_classes(self.han_apart), self)
 
 
 _IN_BOTH_DIALECTS = {

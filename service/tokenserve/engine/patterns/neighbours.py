@@ -1,12 +1,12 @@
 """What a pattern can do at two neighbouring characters, whatever text is around them."""
 
 from bisect import bisect_right
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
 from tokenserve.engine import unicode
-from tokenserve.engine.patterns.syntax import Chars, Group, Node, Repeat, can_be_empty, parse
+from tokenserve.engine.patterns.syntax import Chars, Group, Node, Repeat, can_be_empty, parse, parts_of
 from tokenserve.engine.preprocessing import Pattern
 from tokenserve.engine.unicode import Edges
 
@@ -30,14 +30,6 @@ def tree_of(pattern: Pattern) -> Node:
 
 def has(members: Edges, char: str) -> bool:
     return bisect_right(members, ord(char)) % 2 == 1
-
-
-def parts_of(node: Node) -> Iterator[Node]:
-    yield node
-    if isinstance(node, Repeat):
-        yield from parts_of(node.item)
-    elif isinstance(node, Group):
-        yield from (part for items in node.branches for item in items for part in parts_of(item))
 
 
 def group_kinds(node: Node) -> set[str]:

@@ -10,8 +10,7 @@ from time import monotonic, thread_time
 
 from tokenserve.base.budget import Budget
 from tokenserve.engine import gil_slices, unicode
-from tokenserve.engine.kernels.chain.matchers import LiteralMatcher, Matcher, RegexMatcher, RunMatcher
-from tokenserve.engine.kernels.split.thousands import ThousandsMatcher
+from tokenserve.engine.kernels.chain.matchers import LiteralMatcher, Matcher, RegexMatcher, RunMatcher, ThousandsMatcher
 from tokenserve.engine.patterns.alphabet import Alphabet
 from tokenserve.engine.patterns.automaton import automaton_for
 from tokenserve.engine.patterns.syntax import Chars, Group, Node, Repeat, can_be_empty, look, parse

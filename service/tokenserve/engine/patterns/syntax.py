@@ -1,6 +1,7 @@
 """Parses Oniguruma's and fancy-regex's patterns into one tree, refusing what it cannot match exactly."""
 
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import NoReturn
@@ -46,6 +47,14 @@ NOT_NEWLINE = Chars(unicode.complement(NEWLINE.members))
 
 def look(kind: str, *items: Node) -> Group:
     return Group((items,), kind)
+
+
+def parts_of(node: Node) -> Iterator[Node]:
+    yield node
+    if isinstance(node, Repeat):
+        yield from parts_of(node.item)
+    elif isinstance(node, Group):
+        yield from (part for items in node.branches for item in items for part in parts_of(item))
 
 
 def can_be_empty(node: Node) -> bool:

@@ -71,11 +71,7 @@ cdef class WordCounts(WordEncoder):
             while at < word.size:
                 at += read_char(word_data(self, word) + at, &code)
                 counts[code] += word.count
-        found = {}
-        for code in range(<uint32_t>CODE_POINTS):
-            if counts[code]:
-                found[chr(code)] = counts[code]
-        return found
+        return {chr(code): counts[code] for code in range(<uint32_t>CODE_POINTS) if counts[code]}
 
     cdef int take(self, Run* run, const Text* text, const Span* pieces, size_t count) except -1 nogil:
         cdef size_t index

@@ -21,12 +21,11 @@ from tokenserve.chat.kernels.sandbox import is_field
 # These come last in the generated module, so Macro, Namespace and str_join replace Jinja's own.
 IMPORTS = (
     "from types import MethodType",
-    "from tokenserve.chat.kernels.context import resolve as resolve_in",
     "from tokenserve.chat.kernels.loop import Loop",
     "from tokenserve.chat.kernels.operators import add, is_in",
     "from tokenserve.chat.kernels.output import concat as str_join, only_text, start_output",
     "from tokenserve.chat.kernels.sandbox import Macro, Namespace, get_attribute, get_field, get_item",
-    "from tokenserve.chat.kernels.sandbox import undefined as make_undefined",
+    "from tokenserve.chat.kernels.sandbox import resolve as resolve_in, undefined as make_undefined",
 )
 # These can hand the `loop` variable to code that stands elsewhere, or that runs after the loop has ended.
 CAPTURING = (nodes.Macro, nodes.CallBlock, nodes.Block, nodes.Include, nodes.Import, nodes.FromImport)

@@ -9,8 +9,8 @@ from tokenserve.base.budget import Budget
 from tokenserve.chat.formats.jinja.content_format import wants_parts
 from tokenserve.chat.formats.jinja.environment import environment
 from tokenserve.chat.formats.jinja.time_formats import time_formats
-from tokenserve.chat.kernels.context import new_context
 from tokenserve.chat.kernels.output import collect
+from tokenserve.chat.kernels.sandbox import new_context
 from tokenserve.errors import CallerLeft, InvalidVocabulary, LimitExceeded, TemplateFailed
 
 QUOTED_CHARS = 300

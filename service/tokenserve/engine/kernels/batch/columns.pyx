@@ -65,7 +65,7 @@ cdef class Rows:
         """The rows as Python's strings, with None for a null."""
         cdef list found = []
         cdef size_t index
-        strings = (owner for owner in self._owners if type(owner) is str)
+        strings = iter([owner for owner in self._owners if type(owner) is str])
         for index in range(self.count):
             if self.texts[index].data == NULL:
                 found.append(None)

@@ -14,14 +14,10 @@ from tokenserve.base.budget cimport Budget
 
 from ..base.memory cimport uint32_array
 from ..chain.stage cimport Run
-from ..encoder cimport Encoder, RunMemory
-from ..models.word_buffer cimport PendingWords, end_row
+from ..encoder cimport RELEASE_GIL_FROM, Encoder, PendingWords, RunMemory
 from .columns cimport Rows
 
 from tokenserve.errors import InvalidField, TooManyTokens
-
-cdef enum:
-    RELEASE_GIL_FROM = 1024  # As in encoder.pyx.
 
 
 def encode_rows(Encoder encoder not None, Rows rows not None, bint parse_special, Budget budget):
@@ -97,7 +93,8 @@ cdef Py_ssize_t run_rows(Encoder encoder, RunMemory memory, Rows rows, uint32_t*
         if run.pending == NULL:
             offsets[row + 1] = run.count + run.counted
         else:
-            end_row(&pending)
+            pending.rows += 1
+            offsets[pending.rows] = pending.count
     if run.pending != NULL:
         encoder.first.encode_pending(run)
     return total

@@ -10,5 +10,5 @@ class AutomatonMatcher(Matcher):
         starts: Sequence[int],
         targets: Sequence[int],
         accepts: Sequence[int],
-        openers: Sequence[int],
+        first_chars: Sequence[int],
     ) -> None: ...

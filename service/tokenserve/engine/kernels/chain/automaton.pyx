@@ -35,8 +35,8 @@ cdef class AutomatonMatcher(Matcher):
     cdef size_t columns, checkpoint_bytes, spacing_bits
     cdef bint looks_behind
 
-    def __init__(self, CharClasses classes not None, starts, targets, accepts, openers):
-        """`starts` has the first state for each class before a match, and `openers` the characters that can open one.
+    def __init__(self, CharClasses classes not None, starts, targets, accepts, first_chars):
+        """`starts` has the first state for each class before a match, and `first_chars` those that can begin one.
 
         `targets` and `accepts` have each cell's next state and its flag. State 0 is dead.
         """
@@ -49,9 +49,9 @@ cdef class AutomatonMatcher(Matcher):
             raise ValueError("a class has no column")
         cells = [target * self.columns << 1 | bool(flag) for target, flag in zip(targets, accepts, strict=True)]
         self.table, self.starts = checked_array(cells, "I"), checked_array([s * self.columns for s in starts], "I")
-        fill_with_starts(&self.first_bytes, openers)
-        can_be_empty = any(any(accepts[start * self.columns:(start + 1) * self.columns]) for start in set(starts))
-        self.openers = None if can_be_empty else openers
+        fill_with_starts(&self.first_bytes, first_chars)
+        can_be_empty = any([any(accepts[start * self.columns:(start + 1) * self.columns]) for start in set(starts)])
+        self.first_chars = None if can_be_empty else first_chars
         # A checkpoint has a bit for each state. They are far enough apart to take no more memory than the text does.
         self.checkpoint_bytes = (states + 7) // 8
         self.spacing_bits = max(LEAST_SPACING_BITS, (<object>self.checkpoint_bytes).bit_length())

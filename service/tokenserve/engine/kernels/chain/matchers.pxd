@@ -19,7 +19,7 @@ cdef inline Search new_search(const Run* run, const uint8_t* data, Span piece, B
 
 cdef class Matcher:
     cdef bint uses_regex
-    cdef object openers  # The edges of a set that has each match's first character, or None if that is not known.
+    cdef object first_chars  # The edges of a set that has each match's first character, or None if that is not known.
 
     # Call `begin` once for a Search, and then `advance` for each match until it returns False.
     cdef int begin(self, Search* search) except -1 nogil

@@ -1,6 +1,7 @@
 """Ways to find a pattern's matches, left to right, for the stages that split and replace."""
 
-from libc.stdint cimport uint16_t, uint32_t
+cimport cython
+from libc.stdint cimport SIZE_MAX, uint16_t, uint32_t
 from libc.string cimport memchr, memcmp
 
 from tokenserve.base.string_views cimport PyUnicode_New, String, copy_units, view_of
@@ -28,7 +29,7 @@ cdef class LiteralMatcher(Matcher):
     def __init__(self, str literal not None):
         if not literal:
             raise ValueError("a literal cannot be empty")
-        self.literal, self.openers = literal.encode(), (ord(literal[0]), ord(literal[0]) + 1)
+        self.literal, self.first_chars = literal.encode(), (ord(literal[0]), ord(literal[0]) + 1)
         self.data, self.size = self.literal, len(self.literal)
 
     cdef bint advance(self, Search* search, Span* match) except -1 nogil:
@@ -58,9 +59,14 @@ cdef class RunMatcher(Matcher):
             raise ValueError("a run cannot be empty")
         self.members, self.least, self.most = CharClasses([(edges, 1)]), least, most
         fill_with_starts(&self.starts, edges)
-        self.openers = edges
+        self.first_chars = edges
 
     cdef bint advance(self, Search* search, Span* match) except -1 nogil:
+        return <size_t>self.next_run(search, match) >= self.least
+
+    @cython.final
+    cdef inline Py_ssize_t next_run(self, Search* search, Span* match) except -1 nogil:
+        """Returns the next match's length in characters, which is under `least` if there is none."""
         cdef const uint16_t* member = self.members.of
         cdef size_t size, at = search.at, start = at, length = 0
         cdef uint32_t code
@@ -80,7 +86,38 @@ cdef class RunMatcher(Matcher):
             at += size
         search.at = at
         match[0] = Span(start, at)
-        return length >= self.least
+        return length
+
+
+cdef class ThousandsMatcher(RunMatcher):
+    """Matches as the regex D{least,3}(?=(?:D{3})*(?!D)) would, but in linear time. `edges` are those of the set D.
+
+    In "1234567" the matches are 1, 234 and 567 if `least` is 1, and only the last two if it is 3.
+    A Search's `taken` is the end of the number that is being handed out.
+    """
+
+    cdef size_t shortest_group
+
+    def __init__(self, edges, size_t least):
+        RunMatcher.__init__(self, edges, 1, SIZE_MAX)
+        self.shortest_group = least
+
+    cdef bint advance(self, Search* search, Span* match) except -1 nogil:
+        cdef size_t length, _
+        while search.at < search.end:
+            length = 3
+            if search.at >= search.taken:
+                length = self.next_run(search, match)
+                if not length:
+                    break
+                search.at, search.taken, length = match.start, match.end, (length - 1) % 3 + 1
+            match.start = search.at
+            for _ in range(length):
+                search.at += char_size(search.data[search.at])
+            match.end = search.at
+            if length >= self.shortest_group:
+                return True
+        return False
 
 
 cdef class RegexMatcher(Matcher):

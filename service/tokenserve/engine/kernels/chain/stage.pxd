@@ -55,7 +55,7 @@ ctypedef struct Run:  # Everything that one call changes. Stages themselves are 
     void* cache         # The WordCache to use, or NULL. The run's RunMemory keeps it alive.
     void* budget        # The Budget, or NULL. It is never NULL if a stage searches with the regex library.
     void* words         # If not NULL, a Python list to which the last stage appends its words without encoding them.
-    void* pending      # In a batch, the words that are waiting for the model; otherwise NULL. See word_buffer.pxd.
+    void* pending      # In a batch, the words that are waiting for the model; otherwise NULL. See encoder.pxd.
     const uint8_t* stopped  # Another thread sets this byte when the caller has left. The pointer is never NULL.
     Workspace[MAX_STAGES] workspaces
 

@@ -64,19 +64,16 @@ cdef class Unigram(WordEncoder):
     cdef bint sentencepiece
     cdef bint has_modest_scores  # No sum over a short word can overflow.
 
-    def __init__(
-        self, Vocabulary vocabulary not None, Vocabulary matchable not None, scores, special_ids, unknown_id,
-        double unknown_score, bint byte_fallback, bint sentencepiece,
-    ):
+    def __init__(self, model, Vocabulary matchable not None, special_ids):
         """`matchable` is the vocabulary with gaps for the pieces that text never matches."""
-        WordEncoder.__init__(self, vocabulary, unknown_id, special_ids, byte_fallback)
-        self.trie, self.scores = Trie(matchable), checked_array(scores, "d")
-        if not len(self.scores) == vocabulary.size == matchable.size:
+        WordEncoder.__init__(self, model.vocabulary, model.unknown_id, special_ids, model.byte_fallback)
+        self.trie, self.scores = Trie(matchable), checked_array(model.scores, "d")
+        if not len(self.scores) == self.vocabulary.size == matchable.size:
             raise ValueError("every id needs a score")
-        self.unknown_score, self.sentencepiece, self.unknown_is_text = unknown_score, sentencepiece, True
-        self.has_modest_scores = max(map(abs, self.scores), default=0) + abs(unknown_score) < 1e300
+        self.unknown_score, self.sentencepiece, self.unknown_is_text = model.unknown_score, model.sentencepiece, True
+        self.has_modest_scores = max(map(abs, self.scores), default=0) + abs(self.unknown_score) < 1e300
         self.scores = self.scores + checked_array([-INFINITY], "d")  # This is for a node at which no piece ends.
-        if not sentencepiece:
+        if not self.sentencepiece:
             self.fill_widths(b"")
             self.start_cache()
 

@@ -5,7 +5,6 @@ from libc.stdint cimport uint32_t
 from ..base.utf8 cimport count_chars
 from ..chain.stage cimport Run, Span, check_stopped, reserve_tokens
 from ..tables.trie cimport Node, Trie, longest_match, step
-from ..tables.vocabulary cimport Vocabulary
 from .word_encoder cimport Word, WordEncoder
 
 
@@ -14,11 +13,10 @@ cdef class WordPiece(WordEncoder):
     cdef const Node* after_prefix  # The node for the prefix, "##", where a word's later tokens start. It may be NULL.
     cdef size_t max_chars
 
-    def __init__(
-        self, Vocabulary vocabulary not None, special_ids, uint32_t unknown_id, bytes prefix not None, size_t max_chars
-    ):
-        WordEncoder.__init__(self, vocabulary, unknown_id, special_ids, False)
-        self.trie, self.max_chars = Trie(vocabulary), max_chars
+    def __init__(self, model, special_ids):
+        cdef bytes prefix = model.prefix.encode()
+        WordEncoder.__init__(self, model.vocabulary, <uint32_t>model.unknown_id, special_ids, False)
+        self.trie, self.max_chars = Trie(model.vocabulary), model.max_word_chars
         self.after_prefix = self.trie.nodes
         for byte in prefix:
             if self.after_prefix != NULL:

@@ -66,7 +66,7 @@ cdef int resolve_changes(Draft* draft, size_t start, const Text* text, Span sour
     return 0
 
 
-cdef inline int hand_on(Stage stage, Draft* draft, const Span* pieces, size_t count) except -1 nogil:
+cdef inline int send_draft(Stage stage, Draft* draft, const Span* pieces, size_t count) except -1 nogil:
     draft.workspace.written += draft.size
     if draft.workspace.written > draft.run.max_bytes:
         return too_much_text(draft.run)
@@ -85,7 +85,7 @@ cdef class Rewriter(Stage):
             self.rewrite(text, pieces[index], &draft)
             rewritten[kept] = Span(start, draft.size)
             kept += draft.size > start
-        return hand_on(self, &draft, rewritten, kept)
+        return send_draft(self, &draft, rewritten, kept)
 
     cdef int rewrite(self, const Text* text, Span piece, Draft* draft) except -1 nogil:
         return keep(draft, text, piece.start, piece.end)
@@ -286,7 +286,7 @@ cdef class Prepender(Rewriter):
             at += size
             rewritten[index].end = at
         draft.size = at
-        return hand_on(self, &draft, rewritten, count)
+        return send_draft(self, &draft, rewritten, count)
 
 
 cdef class Stripper(Rewriter):

@@ -33,16 +33,14 @@ cdef class Scanner(Splitter):
     cdef Scan options
     cdef bint vectors
 
-    def __init__(
-        self, CharClasses classes not None, str family, size_t max_digits,
-        bint contractions, bint marks_are_letters, bint whole_final_space, bint digits_first, bint slashes,
-    ):
-        if max_digits not in (1, 3):
+    def __init__(self, CharClasses classes not None, pattern):
+        """`pattern` is a KnownPattern."""
+        if pattern.max_digits not in (1, 3):
             raise ValueError("digits go singly or in threes")
-        self.classes, self.family, self.vectors = classes, FAMILIES.index(family), use_vectors()
-        letters = LETTER | MARK if marks_are_letters else LETTER
+        self.classes, self.family, self.vectors = classes, FAMILIES.index(pattern.family), use_vectors()
         self.options = Scan(
-            NULL, 0, classes.of, letters, max_digits, contractions, whole_final_space, digits_first, slashes
+            NULL, 0, classes.of, LETTER | MARK if pattern.marks_are_letters else LETTER, pattern.max_digits,
+            pattern.contractions, pattern.whole_final_space, pattern.digits_first, pattern.slashes,
         )
 
     cdef int split(self, Run* run, const Text* text, Span piece, OutQueue* out) except -1 nogil:

@@ -65,7 +65,7 @@ cdef class MatchSplitter(Splitter):
         self.matcher, self.behavior, self.invert = matcher, BEHAVIORS.index(behavior), invert
         self.uses_regex = matcher.uses_regex
         if not (invert and self.behavior == REMOVED):
-            self.pass_pieces_without(matcher.openers)
+            self.pass_pieces_without(matcher.first_chars)
 
     cdef int split(self, Run* run, const Text* text, Span piece, OutQueue* out) except -1 nogil:
         cdef Search search = new_search(run, text.data, piece, &run.workspaces[self.slot].scratch)

@@ -48,7 +48,7 @@ cdef class StreamSplitter(Splitter):
             raise ValueError("the table is not whole")
         self.table = checked_array([state * (self.edge + 1) << FLAG_BITS | flags for state, flags in cells], "I")
         if keeps_gaps:
-            self.pass_pieces_without(matcher.openers)
+            self.pass_pieces_without(matcher.first_chars)
 
     cdef int split(self, Run* run, const Text* text, Span piece, OutQueue* out) except -1 nogil:
         cdef Search search = new_search(run, text.data, piece, &run.workspaces[self.slot].scratch)

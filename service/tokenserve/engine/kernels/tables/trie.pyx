@@ -2,7 +2,7 @@
 
 from cpython cimport array
 
-from ..base.memory cimport release, reserve, uint32_array
+from ..base.memory cimport checked_array, release, reserve
 from .vocabulary cimport token_data, token_size
 
 from tokenserve.errors import InvalidVocabulary
@@ -23,11 +23,8 @@ cdef class Trie:
     def __init__(self, Vocabulary vocabulary not None):
         cdef list tokens = list(vocabulary)
         cdef list order = sorted([id for id, token in enumerate(tokens) if token], key=tokens.__getitem__)
-        cdef array.array ids = uint32_array(NULL, len(order))
+        cdef array.array ids = checked_array(order, "I")
         cdef Buffer stack = Buffer(NULL, 0)
-        cdef size_t at
-        for at in range(len(order)):
-            ids.data.as_uints[at] = order[at]
         self._first_free = 1
         self._extend(512)
         try:

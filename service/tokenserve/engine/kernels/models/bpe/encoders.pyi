@@ -1,28 +1,8 @@
-from tokenserve.engine.kernels.models.bpe.merges import Merges
 from tokenserve.engine.kernels.models.word_encoder import WordEncoder
-from tokenserve.engine.kernels.tables.vocabulary import Vocabulary
+from tokenserve.engine.pipeline import Bpe
 
 class ByteBpe(WordEncoder):
-    def __init__(
-        self,
-        vocabulary: Vocabulary,
-        spellings: Vocabulary,
-        alphabet: str,
-        merges: Merges,
-        special_ids: list[int],
-        whole_words: bool,
-    ) -> None: ...
+    def __init__(self, model: Bpe, special_ids: list[int]) -> None: ...
 
 class CharBpe(WordEncoder):
-    def __init__(
-        self,
-        vocabulary: Vocabulary,
-        merges: Merges,
-        special_ids: list[int],
-        whole_words: bool,
-        unknown_id: int | None,
-        fuse_unknown: bool,
-        byte_fallback: bool,
-        prefix: bytes,
-        suffix: bytes,
-    ) -> None: ...
+    def __init__(self, model: Bpe, special_ids: list[int]) -> None: ...

@@ -16,6 +16,8 @@ from .short_words cimport (
     GROUP_WORDS, SHORT_WORD_SYMBOLS, WordGroup, add_word, clear_group, has_room, next_symbols, read_tokens,
 )
 
+from tokenserve.engine.byte_level import ALPHABET
+
 ctypedef struct Symbols:  # A word before any merge: usually one token for each of its bytes or characters.
     uint32_t* ids
     uint32_t* ends  # Where each ends in the word; NULL unless spans are wanted.
@@ -141,16 +143,15 @@ cdef class ByteBpe(Bpe):
     cdef uint8_t[256] spelled_size
     cdef bint has_every_byte
 
-    def __init__(
-        self, Vocabulary vocabulary not None, Vocabulary spellings not None, str alphabet not None,
-        Merges merges not None, special_ids, bint whole_words,
-    ):
+    def __init__(self, model, special_ids):
+        cdef Vocabulary vocabulary = model.vocabulary if model.raw_bytes else model.vocabulary.unspelled(ALPHABET)
         WordEncoder.__init__(self, vocabulary, None, special_ids, False)
-        self.spellings, self.merges, self.whole_words, self.symbols_per_byte = spellings, merges, whole_words, 1
+        self.spellings, self.merges, self.whole_words = model.vocabulary, <Merges?>model.merges, model.whole_words
+        self.symbols_per_byte = 1
         for byte in range(256):
             id = vocabulary.id_of(bytes([byte]))
             self.symbol_of[byte] = ABSENT if id is None else id
-            self.spelled_size[byte] = len(alphabet[byte].encode())
+            self.spelled_size[byte] = len(ALPHABET[byte].encode())
         self.has_every_byte = ABSENT not in [self.symbol_of[byte] for byte in range(256)]
         self.fill_widths(b"")
         self.start_cache()
@@ -199,23 +200,22 @@ cdef class CharBpe(Bpe):
     cdef size_t prefix_size, suffix_size
     cdef bint fuse_unknown
 
-    def __init__(
-        self, Vocabulary vocabulary not None, Merges merges not None, special_ids, bint whole_words, unknown_id,
-        bint fuse_unknown, bint byte_fallback, bytes prefix not None, bytes suffix not None,
-    ):
+    def __init__(self, model, special_ids):
+        cdef Vocabulary vocabulary = model.vocabulary
+        cdef bytes prefix = model.prefix.encode(), suffix = model.suffix.encode()
         cdef size_t id, size
         cdef uint32_t code
-        WordEncoder.__init__(self, vocabulary, unknown_id, special_ids, byte_fallback)
-        self.merges, self.whole_words, self.fuse_unknown = merges, whole_words, fuse_unknown
+        WordEncoder.__init__(self, vocabulary, model.unknown_id, special_ids, model.byte_fallback)
+        self.merges, self.whole_words, self.fuse_unknown = <Merges?>model.merges, model.whole_words, model.fuse_unknown
         self.prefix, self.prefix_data, self.prefix_size = prefix, prefix, len(prefix)
         self.suffix, self.suffix_data, self.suffix_size = suffix, suffix, len(suffix)
-        self.symbols_per_byte = 1 + (len(prefix) + len(suffix) if byte_fallback else 0)
+        self.symbols_per_byte = 1 + (len(prefix) + len(suffix) if model.byte_fallback else 0)
         self.symbol_of = Pages(4 * CODE_POINTS)
         for id in range(vocabulary.size):
             size = token_size(vocabulary, id)
             if size and read_char(token_data(vocabulary, id), &code) == size:
                 (<uint32_t*>self.symbol_of.data)[code] = id + 1
-        if not prefix and not suffix and not any([merges.takes_part(id) for id in self.stand_in_ids()]):
+        if not prefix and not suffix and not any([self.merges.takes_part(id) for id in self.stand_in_ids()]):
             self.fill_widths(b"")
         self.start_cache()
 

@@ -1,2 +1,0 @@
-cdef list split(str text, str separator)
-cdef str stripped(str text, str chars, bint left, bint right)
