@@ -4,6 +4,7 @@ import json
 
 import pytest
 from tokenserve.billing.counting.accuracy import accuracy_of
+from tokenserve.billing.counting.approximations import CTOK_CHARS, claude_by_ctok
 from tokenserve.billing.counting.conversation import Conversation
 
 from load.score_billing import Scored, by_row, evidence, score
@@ -94,3 +95,12 @@ def test_a_refused_record_counts_against_the_score():
     requests = [chat(), chat(model="no such model")]
     lines = [json.dumps({"api": "openai-chat", "request": request, "prompt_tokens": 14}) for request in requests]
     assert [each.error for each in by_row(score(lines, []))["openai-chat | own vocabulary | all"]] == [0, 1]
+
+
+def test_texts_that_follow_a_long_one_are_sampled_without_bias():
+    if (approximation := claude_by_ctok("claude-sonnet-4-5")) is None:
+        pytest.skip("ctok needs Python 3.12")
+    text, count = "The quick brown fox jumps over the lazy dog, and then it rests. " * 100, approximation.counter(None)
+    whole = count(text)
+    count(text * (CTOK_CHARS // len(text)))
+    assert count(text) == pytest.approx(whole, rel=0.05)

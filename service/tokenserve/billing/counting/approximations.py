@@ -17,6 +17,8 @@ from tokenserve.errors import ModelUnavailable
 CLAUDE, NEWER_CLAUDE, GEMINI = 1.12, 1.5, 1.04
 # ctok manages about 0.3 MB a second and holds the GIL, so longer text is counted by even samples.
 CTOK_CHARS, CTOK_SAMPLES = 200_000, 50
+# Each cut adds about half a token, so samples of a few characters would make a count far too high.
+CTOK_SHORTEST_SAMPLE = 200
 # A budget is charged for that slowness, so that a small one runs out within milliseconds. The charge has a ceiling,
 # so that a larger budget refuses no text that it would take for another model.
 CTOK_CALL_BYTES, CTOK_CHAR_BYTES, CTOK_MAX_CHARGE = 2048, 384, 1 << 20
@@ -88,11 +90,13 @@ def _ctok_counter(version: tuple[int, int], budget: Budget) -> TextCounter:
 
     def count(text: str) -> int:
         nonlocal left
-        size = max(left, 200) // CTOK_SAMPLES + 1
+        allowed = max(left, CTOK_SHORTEST_SAMPLE)
         left = max(left - len(text), 0)
-        if len(text) <= 2 * CTOK_SAMPLES * size:
+        if len(text) <= 2 * allowed:
             return whole(text)
-        sample = "".join(text[start : start + size] for start in range(0, len(text), len(text) // CTOK_SAMPLES))
+        samples = min(allowed // CTOK_SHORTEST_SAMPLE, CTOK_SAMPLES)
+        size, step = allowed // samples, len(text) // samples
+        sample = "".join(text[start : start + size] for start in range((step - size) // 2, samples * step, step))
         return round(whole(sample) * len(text) / len(sample))
 
     return count
