@@ -10,7 +10,7 @@ import httpx
 import pytest
 from tokenserve.billing.resolver import resolver_for
 from tokenserve.catalog import published
-from tokenserve.serving.settings import read_settings
+from tokenserve.serving.settings import read_config, settings_from
 
 from tests.references import data_path
 from tests.servers import certificate, run, serving, wait_for
@@ -58,7 +58,7 @@ def test_the_health_check_fails_when_nothing_listens(env):
 
 
 def served(flags=None, config=None):
-    resolver = resolver_for(read_settings(flags or {}, config))
+    resolver = resolver_for(settings_from(flags or {}, read_config(config) if config else {}))
     return [model.name for model in resolver.models], resolver.default_model
 
 
@@ -84,7 +84,7 @@ def test_a_hosted_model_that_is_preinstalled_is_not_lost_and_may_be_the_default(
     monkeypatch.setenv("TOKENSERVE_PREINSTALLED", "claude-opus-5 first.json")
     assert served() == ([*BUNDLED, "first"], "first")
     monkeypatch.setenv("TOKENSERVE_PREINSTALLED", "claude-opus-5")
-    resolver = resolver_for(read_settings({}, None))
+    resolver = resolver_for(settings_from({}, {}))
     assert (resolver.default_model, resolver.hosted_meaning("claude-opus-5")) == ("claude-opus-5", "claude-opus-5")
     assert caplog.text == ""
 

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 import yaml
-from tokenserve.serving.settings import read_settings
+from tokenserve.serving.settings import read_config, settings_from
 
 FOLDER = Path(__file__).parents[2] / "deploy" / "kubernetes"
 POD = yaml.safe_load((FOLDER / "deployment.yaml").read_text())["spec"]["template"]
@@ -14,7 +14,7 @@ POD = yaml.safe_load((FOLDER / "deployment.yaml").read_text())["spec"]["template
 
 @pytest.fixture
 def settings():
-    return read_settings({}, FOLDER / "tokenserve.toml")
+    return settings_from({}, read_config(FOLDER / "tokenserve.toml"))
 
 
 def test_the_pod_has_the_ports_of_its_config(settings):
@@ -36,4 +36,4 @@ def test_the_config_and_the_keys_are_mounted_as_folders(settings):
 def test_the_example_in_the_configs_comment_is_accepted(tmp_path):
     text = re.sub("(?m)^# (?=vocabulary =)", "", (FOLDER / "tokenserve.toml").read_text())
     (config := tmp_path / "tokenserve.toml").write_text(text)
-    assert [spec.source for spec in read_settings({}, config).vocabulary] == ["o200k_base", "/models/mine"]
+    assert [spec.source for spec in settings_from({}, read_config(config)).vocabulary] == ["o200k_base", "/models/mine"]

@@ -115,10 +115,6 @@ class Settings(BaseSettings, ModelsConfig):
         return self
 
 
-def read_settings(flags: dict[str, Any], config: Path | None) -> Settings:
-    return settings_from(flags, read_config(config) if config else {})
-
-
 def settings_from(flags: dict[str, Any], from_file: dict[str, Any]) -> Settings:
     from_environment = read_variables()
     # Kubernetes and Docker links set TOKENSERVE_PORT=tcp://... for a service named tokenserve, and so on.

@@ -1,7 +1,7 @@
 import pytest
 from tokenserve.errors import InvalidSettings
 from tokenserve.serving.process.misspelt_variables import misspelt_variables
-from tokenserve.serving.settings import Settings, read_settings
+from tokenserve.serving.settings import Settings, settings_from
 
 from tests.servers import run
 
@@ -53,7 +53,7 @@ def test_other_near_misses_are_named_but_not_the_variables_of_kubernetes(monkeyp
         | dict.fromkeys(["TOKENSERVE_REDIS_ULR", "TOKENSERVE_VOCAB", "TOKENSERVE_API_BASE", "TOKENIZERS_KEY"], "x")
     ).items():
         monkeypatch.setenv(name, value)
-    settings = read_settings({}, None)
+    settings = settings_from({}, {})
     assert (settings.port, settings.grpc_port, settings.metrics_port) == (8000, None, None)
     assert misspelt_variables(settings) == [
         "TOKENSERVE_REDIS_ULR is not a setting; did you mean TOKENSERVE_REDIS_URL?",
