@@ -28,8 +28,10 @@ def test_a_log_that_is_not_read_holds_nothing_up_and_then_says_what_it_dropped()
         lines = [process.stderr.readline() for _ in range(5000)]
         print(file=process.stdin, flush=True)
         lines += iter(process.stderr.readline, "warning: last\n")
-    *kept, note = lines
-    assert note.startswith(f"warning: {20_000 - len(kept):,} lines were dropped")
+    # There is more than one note if the writer made room during the flood.
+    dropped = [int(line.split()[1].replace(",", "")) for line in lines if "lines were dropped" in line]
+    assert dropped
+    assert sum(dropped) + lines.count(f"warning: {'x' * 100}\n") == 20_000
 
 
 @pytest.mark.slow
