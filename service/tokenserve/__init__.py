@@ -1,7 +1,7 @@
 """Exact, fast tokenization for BPE, WordPiece and Unigram vocabularies.
 
-`load` gives a model, `estimate` counts and prices a request, and `train` learns a vocabulary. What each needs is
-imported when it is first called, which spares `tokenserve --help` a tenth of a second.
+`load` gives a model, `estimate` counts and prices a request, `bill` prices logs, and `train` learns a vocabulary. What
+each needs is imported when it is first called, which spares `tokenserve --help` a tenth of a second.
 """
 
 import os
@@ -17,11 +17,12 @@ if os.path.realpath(__file__).endswith("/service/tokenserve/__init__.py"):
 
 from tokenserve.base.arguments import as_json_value, as_text
 from tokenserve.base.moved_names import add_old_modules
-from tokenserve.errors import EstimateWarning, InvalidField, TokenserveError
+from tokenserve.errors import BillWarning, EstimateWarning, InvalidField, TokenserveError
 from tokenserve.version import VERSION as __version__
 
 if TYPE_CHECKING:
     from tokenserve.billing.estimates import Estimate
+    from tokenserve.billing.logs.bills import Bill
     from tokenserve.engine.batches.batch import Batch
     from tokenserve.engine.post_processor import Encoding
     from tokenserve.engine.sampling import Sample
@@ -34,6 +35,8 @@ if TYPE_CHECKING:
 
 __all__ = [
     "Batch",
+    "Bill",
+    "BillWarning",
     "ChatTruncation",
     "Chunk",
     "Encoding",
@@ -46,12 +49,14 @@ __all__ = [
     "TokenserveError",
     "Truncation",
     "__version__",
+    "bill",
     "estimate",
     "load",
     "train",
 ]
 _MODULES = {
     "Batch": "engine.batches.batch",
+    "Bill": "billing.logs.bills",
     "ChatTruncation": "model.fitting",
     "Chunk": "engine.truncating",
     "Encoding": "engine.post_processor",
@@ -196,6 +201,77 @@ def estimate(
     models.forget_failures()
     named = billable or models.any_model(model_of(body if isinstance(body, dict) else {}, options.model))
     return estimates.estimate(named, body, options, models.resolver.prices)
+
+
+def bill(
+    paths: Iterable[str | os.PathLike[str]] | str | os.PathLike[str],
+    *,
+    by: Iterable[str] | str = "model",
+    since: date | str | None = None,
+    until: date | str | None = None,
+    log_format: str | None = None,
+    usage_field: str | None = None,
+    request_field: str | None = None,
+    time_field: str | None = None,
+    date_format: str | None = None,
+    charset: str | None = None,
+    model: str | None = None,
+    as_model: str | None = None,
+    api: str | None = None,
+    output_tokens: int | None = None,
+    tier: str | None = None,
+    at: date | str | None = None,
+    config: str | os.PathLike[str] | None = None,
+    offline: bool = False,
+) -> "Bill":
+    """Adds up what the calls in some logs cost. `paths` are files or folders. Money is `Decimal`.
+
+    The options are those of `tokenserve estimate`. A line that cannot be read or priced raises nothing: it is in the
+    bill's `findings`, `has_faults` is true, and a `BillWarning` is given.
+
+    >>> import tempfile
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     _ = Path(folder, "usage.csv").write_text("model,input_tokens,output_tokens\\ngpt-4o,100000,10000")
+    ...     result = bill(folder, at="2026-11-02")
+    >>> result.rows[0].group, float(result.total.cost)
+    ({'model': 'gpt-4o'}, 0.35)
+    """
+    import warnings
+
+    from tokenserve.billing.lazy_resolver import shared_resolver
+    from tokenserve.billing.logs.bills import Biller
+    from tokenserve.billing.logs.files import logs_under
+    from tokenserve.billing.logs.options import BillOptions
+
+    def warn(message: str) -> None:
+        warnings.warn(message, BillWarning, stacklevel=3)
+
+    since, until, at = (day.date() if isinstance(day, datetime) else day for day in (since, until, at))
+    options = BillOptions.checked(
+        by=list(dict.fromkeys([by] if isinstance(by, str) else by)),
+        since=since,
+        until=until,
+        log_format=log_format,
+        usage_field=usage_field,
+        request_field=request_field,
+        time_field=time_field,
+        date_format=date_format,
+        charset=charset,
+        model=model,
+        as_model=as_model,
+        api=api,
+        output_tokens=output_tokens,
+        tier=tier,
+        at=at,
+    )
+    given = [paths] if isinstance(paths, str | os.PathLike) else paths
+    logs = [log for path in given for log in logs_under(Path(path).expanduser(), warn)]
+    models = shared_resolver(None if config is None else Path(config), bool(offline))
+    models.forget_failures()
+    result = Biller(logs, models, options).whole()
+    if fault := next((finding for finding in result.findings if finding.is_fault), None):
+        warn(f"the total is not the whole cost; the first of the bill's faults is at {fault.where}: {fault.message}")
+    return result
 
 
 def train(

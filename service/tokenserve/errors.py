@@ -82,6 +82,10 @@ def _rebuilt(kind: type[TokenserveError], args: tuple[object, ...], fields: dict
     return error
 
 
+class BillWarning(UserWarning):
+    """A bill leaves out some of its logs, which could not be read or priced."""
+
+
 class EstimateWarning(UserWarning):
     """A count that is returned as a bare number is an estimate."""
 

@@ -1,13 +1,11 @@
 """Makes bills in the tests' own process, and works out what genai-prices says that they should be."""
 
 import json
+import warnings
 from datetime import UTC, date, datetime
 
+import tokenserve
 from genai_prices import Usage, calc_price
-from tokenserve.billing.lazy_resolver import shared_resolver
-from tokenserve.billing.logs.bills import Bill, BillOptions
-from tokenserve.billing.logs.line_pricing import PricingOptions
-from tokenserve.billing.logs.lines import NamedFields
 
 DAY = date(2026, 11, 15)
 NOON = datetime(2026, 11, 15, 12, tzinfo=UTC)
@@ -19,13 +17,19 @@ def json_lines(*records):
     return "".join(json.dumps(record) + "\n" for record in records)
 
 
-def bill_of(path, at=DAY, config=None, fields=None, pricing=None, **options):
-    """The bill, with its rows in `groups` and its findings' causes in `notes`."""
-    options = BillOptions(PricingOptions(**pricing or {}), NamedFields(**fields or {}), at=at, **options)
-    bill = Bill(shared_resolver(config, offline=False), options)
-    bill.groups = dict(bill.rows([path], lambda lines: None))
-    bill.notes = {finding.error.cause: finding.lines for finding in bill.findings.by_cause.values()}
-    return bill
+def bill_of(paths, at=DAY, **options):
+    with warnings.catch_warnings(action="ignore", category=tokenserve.BillWarning):
+        return tokenserve.bill(paths, at=at, **options)
+
+
+def groups(bill):
+    """The rows by the values of their groups."""
+    return {tuple(row.group.values()): row for row in bill.rows}
+
+
+def notes(bill):
+    """How many lines each finding has."""
+    return {finding.message: finding.lines for finding in bill.findings}
 
 
 def listed_cost(model, seller, at=NOON, **usage):

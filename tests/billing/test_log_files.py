@@ -8,7 +8,7 @@ from decimal import Decimal
 import pytest
 from tokenserve.errors import InvalidLog
 
-from tests.billing.bills import ROW, bill_of, json_lines
+from tests.billing.bills import ROW, bill_of, groups, json_lines, notes
 from tests.references import data_path
 
 
@@ -44,7 +44,7 @@ BY_HAND = {
 def test_every_sample_log_gives_its_total():
     bills = {path.name: bill_of(path) for path in data_path("billing", "logs").iterdir()}
     assert {name: bill.total.cost for name, bill in bills.items()} == BY_HAND
-    assert not any(bill.findings.has_faults for bill in bills.values())
+    assert not any(bill.has_faults for bill in bills.values())
 
 
 TABLE = "model,prompt_tokens,completion_tokens\ngpt-4o,100000,10000\ngpt-4o,100000,10000\n"
@@ -69,7 +69,7 @@ SAVED = {
 @pytest.mark.parametrize("way", SAVED)
 def test_the_way_that_a_log_is_saved_does_not_change_its_bill(bill, way):
     made = bill(SAVED[way])
-    assert (made.total.requests, made.total.cost, made.findings.has_faults) == (2, 2 * GPT_4O, False)
+    assert (made.total.requests, made.total.cost, made.has_faults) == (2, 2 * GPT_4O, False)
 
 
 @pytest.mark.parametrize(
@@ -86,7 +86,7 @@ def test_the_way_that_a_log_is_saved_does_not_change_its_bill(bill, way):
     ],
 )
 def test_a_line_is_in_its_own_day_in_utc(bill, time):
-    assert list(bill(ROW | {"timestamp": time}, by=("day", "month")).groups) == [("2026-11-15", "2026-11")]
+    assert list(groups(bill(ROW | {"timestamp": time}, by=("day", "month")))) == [("2026-11-15", "2026-11")]
 
 
 def test_a_line_has_the_prices_of_its_own_day(bill):
@@ -99,8 +99,8 @@ def test_a_line_has_the_prices_of_its_own_day(bill):
 def test_a_date_that_can_be_read_two_ways_needs_its_format(bill):
     row = ROW | {"date": "03/11/2026"}
     refused = bill(row, by=("day",))
-    assert (refused.total.refused, "day or the month first" in str(refused.notes)) == (1, True)
-    assert list(bill(row, by=("day",), date_format="%d/%m/%Y").groups) == [("2026-11-03",)]
+    assert (refused.total.refused, "day or the month first" in str(notes(refused))) == (1, True)
+    assert list(groups(bill(row, by=("day",), date_format="%d/%m/%Y"))) == [("2026-11-03",)]
 
 
 @pytest.mark.parametrize(
@@ -108,7 +108,7 @@ def test_a_date_that_can_be_read_two_ways_needs_its_format(bill):
 )
 def test_the_other_dates_of_a_file_settle_one_that_is_unclear(bill, others, day):
     made = bill(*(ROW | {"date": each} for each in ["3/11/2026 9:15 PM", *others]), by=("line", "day"))
-    assert next(iter(made.groups)) == (1, day)
+    assert next(iter(groups(made))) == (1, day)
 
 
 @pytest.mark.parametrize(("other", "tokens"), [("1.234", 80_000 + 1234), ("1234.000", 80 + 1234)])
@@ -124,17 +124,17 @@ def test_only_the_days_asked_for_are_billed(bill):
 @pytest.mark.parametrize("count", [-1, 1.5, "many", True, 1e30, "100.000"])
 def test_a_count_that_is_no_clear_whole_number_is_refused(bill, count):
     made = bill(ROW, ROW | {"prompt_tokens": count})
-    assert (made.total.cost, made.total.refused, made.findings.has_faults) == (GPT_4O, 1, True)
+    assert (made.total.cost, made.total.refused, made.has_faults) == (GPT_4O, 1, True)
 
 
 def test_one_cause_is_reported_once_with_its_count(bill):
     made = bill(json_lines(ROW, *[ROW | {"model": "mystery"}] * 3) + "{oops\n" * 2)
-    assert sorted(made.notes.values()) == [2, 3]
+    assert sorted(notes(made).values()) == [2, 3]
     assert (made.total.requests, made.total.unpriced, made.total.refused, made.total.cost) == (4, 3, 2, GPT_4O)
-    assert made.groups["mystery",].cost is None
+    assert groups(made)["mystery",].cost is None
 
 
-@pytest.mark.parametrize("options", [{"by": ("teem",)}, {"fields": {"usage": "teem"}}, {"fields": {"request": "teem"}}])
+@pytest.mark.parametrize("options", [{"by": ("teem",)}, {"usage_field": "teem"}, {"request_field": "teem"}])
 def test_a_field_that_no_line_has_is_an_error(bill, options):
     with pytest.raises(InvalidLog, match=r"no line has the field 'teem'.*'team'"):
         bill(ROW | {"team": "ads"}, **options)
@@ -151,4 +151,4 @@ def test_a_log_with_no_requests_is_an_error(bill, log):
 )
 def test_a_file_that_is_cut_short_or_is_no_log_is_a_fault(bill, log):
     made = bill(log)
-    assert (made.findings.has_faults, made.total.refused) == (True, 1)
+    assert (made.has_faults, made.total.refused) == (True, 1)

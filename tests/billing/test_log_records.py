@@ -6,13 +6,13 @@ import pytest
 from genai_prices import extract_usage
 from hypothesis import given
 from hypothesis import strategies as st
-from tokenserve.billing.logs.usage import read_usage
+from tokenserve.billing.logs.old_usage import read_usage
 from tokenserve.billing.model_identity import identify
 from tokenserve.billing.pricing.list_prices import listed, sellers
 from tokenserve.billing.pricing.price_options import PriceOptions
 from tokenserve.billing.pricing.prices import PriceList
 
-from tests.billing.bills import NOON, ROW, listed_cost
+from tests.billing.bills import NOON, ROW, groups, listed_cost, notes
 from tests.references import data_path
 
 COUNTS = st.integers(0, 150_000)
@@ -101,7 +101,7 @@ ONE_REQUEST = {
 @pytest.mark.parametrize("shape", ONE_REQUEST)
 def test_each_of_these_is_one_request_at_the_standard_price(bill, shape):
     made = bill(*ONE_REQUEST[shape])
-    assert (made.total.requests, made.total.cost, made.findings.has_faults) == (1, Decimal("0.35"), False)
+    assert (made.total.requests, made.total.cost, made.has_faults) == (1, Decimal("0.35"), False)
     assert made.total.estimated_share == 0
 
 
@@ -145,21 +145,21 @@ def test_searches_in_a_reply_are_billed(bill):
 )
 def test_a_billed_part_without_a_price_is_reported(bill, part, record):
     made = bill(record)
-    assert (made.total.cost, made.total.incomplete, made.findings.has_faults) == (Decimal("0.35"), 1, True)
-    assert part in str(made.notes)
+    assert (made.total.cost, made.total.incomplete, made.has_faults) == (Decimal("0.35"), 1, True)
+    assert part in str(notes(made))
 
 
 def test_as_model_counts_the_request_again_where_the_log_has_it(bill):
     data_path("vocabularies", "tiktoken-cache")
     usage = {"input_tokens": 17, "output_tokens": 100}
     with_request = {"request": REQUEST | {"model": "claude-sonnet-4-5"}, "usage": usage}
-    made = bill(with_request, {"model": "claude-opus-4-5", "usage": usage}, pricing={"as_model": "gpt-4o"})
-    assert {key: (total.input_tokens, total.estimated) for (key,), total in made.groups.items()} == {
+    made = bill(with_request, {"model": "claude-opus-4-5", "usage": usage}, as_model="gpt-4o")
+    assert {key: (total.input_tokens, total.estimated) for (key,), total in groups(made).items()} == {
         "claude-sonnet-4-5": (14, 0),
         "claude-opus-4-5": (17, 1),
     }
     assert made.total.cost == listed_cost("gpt-4o", "openai", input_tokens=14 + 17, output_tokens=200)
-    assert "no whole request that can be counted again" in str(made.notes)
+    assert "no whole request that can be counted again" in str(notes(made))
 
 
 FLAT = {"model": "gpt-4o", "input_tokens": 100_000, "output_tokens": 10_000}
@@ -223,13 +223,13 @@ BY_HAND = {
 def test_these_records_cost_what_they_should(bill, shape):
     records, cost = BY_HAND[shape]
     made = bill(*records)
-    assert (made.total.cost, made.findings.has_faults) == (Decimal(cost), False)
+    assert (made.total.cost, made.has_faults) == (Decimal(cost), False)
 
 
 def test_vertex_keeps_the_price_of_a_name_that_the_gemini_api_reroutes(bill):
     row = FLAT | {"model": "gemini-2.5-pro", "date": "2026-12-10"}
     made = bill(row | {"provider": "vertex_ai"}, row | {"provider": "gemini"}, at=None, by=("provider",))
-    assert [total.cost for total in made.groups.values()] == [Decimal("0.1125"), Decimal("0.225")]
+    assert [total.cost for total in groups(made).values()] == [Decimal("0.1125"), Decimal("0.225")]
 
 
 def test_a_region_that_the_list_lacks_is_not_given_the_usual_price(bill):
@@ -238,21 +238,21 @@ def test_a_region_that_the_list_lacks_is_not_given_the_usual_price(bill):
 
 def test_rows_of_totals_are_told_from_rows_that_only_say_sum(bill):
     table = "date,task,input_tokens,output_tokens\n2026-11-10,sum,100000,10000\n,a Total,100000,10000\n,,100000,10000\n"
-    assert bill(table, pricing={"model": "gpt-4o"}).total.requests == 1
+    assert bill(table, model="gpt-4o").total.requests == 1
 
 
 def test_a_named_column_of_input_keeps_the_columns_beside_it(bill):
-    assert bill(
-        {"model": "gpt-4o", "n": 100_000, "output_tokens": 10_000}, fields={"usage": "n"}
-    ).total.cost == Decimal("0.35")
+    assert bill({"model": "gpt-4o", "n": 100_000, "output_tokens": 10_000}, usage_field="n").total.cost == Decimal(
+        "0.35"
+    )
 
 
 @pytest.mark.parametrize("part", [{"prompt": "summarise_v2"}, {"input": "More.", "previous_response_id": "r"}])
 def test_as_model_keeps_the_recorded_count_of_a_request_that_is_not_whole(bill, part):
     data_path("vocabularies", "tiktoken-cache")
-    assert bill(FLAT | part, pricing={"as_model": "gpt-4o"}).total.cost == Decimal("0.35")
+    assert bill(FLAT | part, as_model="gpt-4o").total.cost == Decimal("0.35")
 
 
 def test_a_logs_own_fields_do_not_keep_a_request_from_being_counted_again(bill):
     data_path("vocabularies", "tiktoken-cache")
-    assert bill(REQUEST | {"team": "a", "usage": USAGE}, pricing={"as_model": "gpt-4o"}).total.input_tokens == 14
+    assert bill(REQUEST | {"team": "a", "usage": USAGE}, as_model="gpt-4o").total.input_tokens == 14

@@ -28,7 +28,7 @@ def validated(schema: type[Schema], fields: dict[str, Any]) -> Schema:
         request: Schema = schema.__pydantic_validator__.validate_python(fields)
         return request
     except ValidationError as error:
-        raise _invalid_field(error, schema) from None
+        raise first_problem(error, schema) from None
 
 
 def first_fields(given: Any) -> Any:
@@ -53,7 +53,7 @@ def unknown_field(name: str, schema: type[BaseModel]) -> InvalidField:
     return InvalidField(f"there is no field {excerpt(name)}", remedy=hint, param=name)
 
 
-def _invalid_field(error: ValidationError, schema: type[BaseModel]) -> InvalidField:
+def first_problem(error: ValidationError, schema: type[BaseModel] = Strict) -> InvalidField:
     problems = error.errors(include_url=False, include_input=False)
     # A misspelt field also makes the right one missing, and the misspelling is the more useful to hear of.
     problem = next((problem for problem in problems if problem["type"] == "extra_forbidden"), problems[0])

@@ -15,8 +15,8 @@ import orjson
 
 from tokenserve.base.atomic_files import naming_in_errors, scratch_folder
 from tokenserve.base.extras import from_extra
-from tokenserve.billing.logs.bills import Bill, GroupKey
-from tokenserve.billing.logs.totals import Total
+from tokenserve.billing.logs.bills import Biller
+from tokenserve.billing.logs.totals import Row, Total
 from tokenserve.billing.pricing.prices import money
 from tokenserve.cli.output import column_widths, dollars, escaped, table_line
 from tokenserve.errors import InvalidField
@@ -32,8 +32,8 @@ SHEET_NAME = "Bill"
 HEADER_BYTES = 4096
 SHEET_ROWS = 1_048_576
 
-BillRows = Iterable[tuple[GroupKey, Total]]
-ReportWriter = Callable[[Bill, BillRows, IO[bytes]], None]
+BillRows = Iterable[Row]
+ReportWriter = Callable[[Biller, BillRows, IO[bytes]], None]
 
 
 def is_report(path: Path) -> bool:
@@ -50,22 +50,23 @@ def is_report(path: Path) -> bool:
     return not header or has_columns or bool(re.match(rb'\{"by":\[.*?\],"rows":\[', header))
 
 
-def write_brief_table(bill: Bill, rows: BillRows, output: IO[bytes]) -> None:
-    billed = [(key, total) for key, total in rows if total.requests]
+def write_brief_table(bill: Biller, rows: BillRows, output: IO[bytes]) -> None:
+    billed = [row for row in rows if row.requests]
     _write_table(bill, billed, output, (*BRIEF_COLUMNS, *["refused"] * bool(bill.total.refused)))
 
 
-def write_table(bill: Bill, rows: BillRows, output: IO[bytes]) -> None:
+def write_table(bill: Biller, rows: BillRows, output: IO[bytes]) -> None:
     _write_table(bill, rows, output, COLUMNS[:-2])
 
 
-def _write_table(bill: Bill, rows: BillRows, output: IO[bytes], columns: tuple[str, ...]) -> None:
+def _write_table(bill: Biller, rows: BillRows, output: IO[bytes], columns: tuple[str, ...]) -> None:
     by = bill.options.by
 
     def lines() -> Iterator[list[str]]:
         yield [*by, *(column.replace("_", " ") for column in columns)]
-        for key, total in rows:
-            yield [*(escaped(str(part)) or "(none)" for part in key), *(_shown(total, each) for each in columns)]
+        for row in rows:
+            labels = (escaped(str(part)) or "(none)" for part in row.group.values())
+            yield [*labels, *(_shown(row, each) for each in columns)]
         yield ["total", *[""] * (len(by) - 1), *(_shown(bill.total, each) for each in columns)]
 
     remaining = lines()
@@ -86,33 +87,35 @@ def _fields(total: Total) -> dict[str, Any]:
     return {column: getattr(total, column) for column in COLUMNS} | {"cost": money(total.cost)}
 
 
-def write_json(bill: Bill, rows: BillRows, output: IO[bytes]) -> None:
-    by = bill.options.by
-    output.write(b'{"by":%b,"rows":[' % orjson.dumps(by))
-    for index, (key, total) in enumerate(rows):
-        row = dict(zip(by, key, strict=True)) | _fields(total)
-        output.write(b"," * bool(index) + orjson.dumps(row))
+def write_json(bill: Biller, rows: BillRows, output: IO[bytes]) -> None:
+    output.write(b'{"by":%b,"rows":[' % orjson.dumps(bill.options.by))
+    for index, row in enumerate(rows):
+        output.write(b"," * bool(index) + orjson.dumps(row.group | _fields(row)))
     findings = [
-        {
-            "where": escaped(each.where),
-            "message": escaped(each.error.cause),
-            "lines": each.lines,
-            "fault": each.is_fault,
-        }
-        for each in bill.findings.by_cause.values()
+        {"where": escaped(each.where), "message": escaped(each.message), "lines": each.lines, "fault": each.is_fault}
+        for each in bill.findings
     ]
-    as_model = bill.options.pricing.as_model
-    rest = {"total": _fields(bill.total), "currency": "USD", "as_model": as_model, "findings": findings}
+    formats = [
+        {
+            "name": each.name,
+            "requests": each.requests,
+            "own_cost": money(each.own_cost),
+            "our_cost": money(each.our_cost),
+        }
+        for each in bill.formats
+    ]
+    rest: dict[str, Any] = {"total": _fields(bill.total), "currency": "USD", "as_model": bill.options.as_model}
+    rest |= {"findings": findings, "formats": formats}
     output.write(b"]," + orjson.dumps(rest, option=orjson.OPT_APPEND_NEWLINE)[1:])
 
 
-def write_csv(bill: Bill, rows: BillRows, output: IO[bytes]) -> None:
+def write_csv(bill: Biller, rows: BillRows, output: IO[bytes]) -> None:
     """It has no row for the total, so that a column can be summed as it is."""
     text = io.TextIOWrapper(output, encoding="utf-8", newline="")
     try:
         writer = csv.writer(text)
         writer.writerow([*map(_as_text, bill.options.by), *COLUMNS])
-        writer.writerows([*map(_as_text, key), *_fields(total).values()] for key, total in rows)
+        writer.writerows([*map(_as_text, row.group.values()), *_fields(row).values()] for row in rows)
     finally:
         text.detach()
 
@@ -128,7 +131,7 @@ def workbook_writer() -> ReportWriter:
     return _write_workbook
 
 
-def _write_workbook(bill: Bill, rows: BillRows, output: IO[bytes]) -> None:
+def _write_workbook(bill: Biller, rows: BillRows, output: IO[bytes]) -> None:
     from xlsxwriter import Workbook
     from xlsxwriter.exceptions import FileCreateError
 
@@ -146,7 +149,7 @@ def _write_workbook(bill: Bill, rows: BillRows, output: IO[bytes]) -> None:
     output.write(zipped.getvalue())
 
 
-def _write_sheet(bill: Bill, rows: BillRows, book: Any, bold: Any) -> None:
+def _write_sheet(bill: Biller, rows: BillRows, book: Any, bold: Any) -> None:
     from xlsxwriter.utility import xl_range
 
     by, names = bill.options.by, [*bill.options.by, *COLUMNS]
@@ -164,10 +167,10 @@ def _write_sheet(bill: Bill, rows: BillRows, book: Any, bold: Any) -> None:
     for column, name in enumerate(names):
         sheet.write_string(0, column, name, bold)
     row = 0
-    for row, (key, total) in enumerate(rows, 1):
+    for row, total in enumerate(rows, 1):
         if row + 3 > SHEET_ROWS:
             raise InvalidField(f"a sheet holds {SHEET_ROWS:,} rows, and the report has more", remedy="write CSV")
-        labels = [_typed(name, part) for name, part in zip(by, key, strict=True)]
+        labels = [_typed(name, part) for name, part in total.group.items()]
         for column, value in enumerate([*labels, *(getattr(total, each) for each in COLUMNS)]):
             put(row, column, value)
     sheet.autofilter(0, 0, row, len(names) - 1)
@@ -181,9 +184,9 @@ def _write_sheet(bill: Bill, rows: BillRows, book: Any, bold: Any) -> None:
             put(row + 2, column, value)
 
 
-def _write_findings(bill: Bill, book: Any, bold: Any) -> None:
+def _write_findings(bill: Biller, book: Any, bold: Any) -> None:
     """The workbook travels without the command's messages, so it carries them."""
-    if findings := bill.findings.by_cause.values():
+    if findings := bill.findings:
         sheet = book.add_worksheet("Notes")
         sheet.set_column(1, 1, 30)
         sheet.set_column(2, 2, 120)
@@ -191,7 +194,7 @@ def _write_findings(bill: Bill, book: Any, bold: Any) -> None:
         for row, finding in enumerate(findings, 1):
             sheet.write_number(row, 0, finding.lines)
             sheet.write_string(row, 1, escaped(finding.where))
-            sheet.write_string(row, 2, escaped(finding.error.cause))
+            sheet.write_string(row, 2, escaped(finding.message))
 
 
 def _typed(name: str, part: str | int) -> str | int | date:

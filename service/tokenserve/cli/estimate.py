@@ -2,7 +2,7 @@
 
 import os
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from datetime import datetime
 from pathlib import Path
@@ -12,19 +12,19 @@ import typer
 
 from tokenserve.base.atomic_files import naming_in_errors, overwriting
 from tokenserve.base.plaintext import STANDARD_INPUT
-from tokenserve.base.records.folders import Walk
 from tokenserve.billing.counting.apis.detection import Api
 from tokenserve.billing.lazy_resolver import LazyResolver
-from tokenserve.billing.logs.bills import Bill, BillOptions
-from tokenserve.billing.logs.line_pricing import PricingOptions
-from tokenserve.billing.logs.lines import NamedFields
+from tokenserve.billing.logs.bills import Biller
+from tokenserve.billing.logs.files import logs_under
+from tokenserve.billing.logs.options import BillOptions
+from tokenserve.billing.logs.totals import ZERO, FormatTotal
 from tokenserve.billing.pricing.prices import money
 from tokenserve.cli import bill_reports
 from tokenserve.cli.options import AsJson, Charset, Config, Files, Offline, Sources
 from tokenserve.cli.output import dollars, escaped, progress, warn
 from tokenserve.cli.remedies import REMEDIES
 from tokenserve.cli.streams import STANDARD_OUTPUT
-from tokenserve.errors import InvalidField, InvalidLog, excerpt
+from tokenserve.errors import InvalidField, InvalidLog
 
 ReportFormat = Literal["table", "json", "csv", "xlsx"]
 DAY = ["%Y-%m-%d"]
@@ -34,7 +34,7 @@ def estimate(
     files: Files = None,
     by: Annotated[
         list[str] | None,
-        typer.Option(metavar="KEY", help="Group by model (the default), day, month, line or any field. Repeatable."),
+        typer.Option(metavar="KEY", help="Group by model (the default), day, line, project or any field. Repeatable."),
     ] = None,
     format: Annotated[
         ReportFormat | None, typer.Option(help="Left out: by --output's ending, or else a table.")
@@ -45,6 +45,9 @@ def estimate(
     as_model: Annotated[str | None, typer.Option(help="What the same requests would cost on this model.")] = None,
     model: Annotated[str | None, typer.Option("--model", "-m", help="Overrides each request's.")] = None,
     api: Annotated[Api | None, typer.Option(help="Left out: told from each request.")] = None,
+    log_format: Annotated[
+        str | None, typer.Option(metavar="NAME", help="Such as claude-code or otel. Left out: told from each line.")
+    ] = None,
     request_field: Annotated[str | None, typer.Option(help="Where a line has its request, such as a.b.")] = None,
     usage_field: Annotated[str | None, typer.Option(help="Where a line has its recorded usage, which wins.")] = None,
     time_field: Annotated[str | None, typer.Option(help="Where a line has its date.")] = None,
@@ -60,38 +63,45 @@ def estimate(
     config: Config = None,
     offline: Offline = False,
 ) -> None:
-    """It reads JSON Lines, JSON and CSV, and exits with 1 if a line is bad or unpriced.
+    """It reads JSON Lines, JSON, CSV and agents' folders, and exits with 1 if a line is bad or unpriced.
 
     \b
     Example: tokenserve estimate --by team --by day --output november.xlsx logs/
     """
     output = None if output == STANDARD_INPUT else output
-    paths = _each_once(path for given in files or [STANDARD_INPUT] for path in _logs_under(given, output))
+    paths = [path for given in files or [STANDARD_INPUT] for path in _logs_under(given, output)]
     write_report = _writer_for("json" if as_json else format or _format_of(output), is_brief=not by, output=output)
     models = LazyResolver(config, offline)
     for source in vocabulary or ():
         models.add(source)
     options = BillOptions(
-        PricingOptions(model, as_model, api, output_tokens, tier),
-        NamedFields(request_field, usage_field, time_field),
-        _keys(by),
-        at=at and at.date(),
+        by=tuple(dict.fromkeys(by or ["model"])),
         since=since and since.date(),
         until=until and until.date(),
+        log_format=log_format,
+        usage_field=usage_field,
+        request_field=request_field,
+        time_field=time_field,
         date_format=date_format,
         charset=charset,
+        model=model,
+        as_model=as_model,
+        api=api,
+        output_tokens=output_tokens,
+        tier=tier,
+        at=at and at.date(),
     )
-    bill = Bill(models, options)
+    bill = Biller(paths, models, options)
     try:
         with _opened(output) as stream, progress() as show:
-            rows = bill.rows(paths, lambda lines: show(f"{lines:,} lines", 0, None))
-            write_report(bill, rows, stream)
-            if output and bill.findings.has_faults and not bill.total.requests:
+            write_report(bill, bill.rows(lambda lines: show(f"{lines:,} lines", 0, None)), stream)
+            if output and not bill.total.requests:
                 raise InvalidLog(f"no request could be billed, so {output} was not written")
     finally:
         _warn_of_findings(bill)
+    warn(_formats_found(bill))
     warn(_summary(bill))
-    if bill.findings.has_faults:
+    if any(finding.is_fault for finding in bill.findings):
         raise typer.Exit(1)
 
 
@@ -99,8 +109,7 @@ def _logs_under(given: Path, report: Path | None) -> Iterator[Path]:
     """An earlier report in a folder of logs would be billed as one more log."""
     if report and given != STANDARD_INPUT:
         given.stat()  # A misspelt name must not cost the user the report that is there.
-    # Logs are the very thing that git is told to ignore.
-    for path in Walk(given, lambda note: warn(escaped(note)), skips_ignored=False).files():
+    for path in logs_under(given, lambda note: warn(escaped(note))):
         if report is None or not _is_same_file(path, report):
             yield path
         elif path == given or not bill_reports.is_report(path):
@@ -113,14 +122,6 @@ def _is_same_file(log: Path, report: Path) -> bool:
             os.fstat(0) if log == STANDARD_INPUT else log.stat(), report.stat()
         )
     return False
-
-
-def _each_once(paths: Iterable[Path]) -> list[Path]:
-    seen: dict[str, Path] = {}
-    for path in paths:
-        if seen.setdefault(name := str(path.resolve()).removesuffix(".gz"), path) is not path:
-            raise InvalidField(f"{seen[name]} and {path} would bill the same requests twice", remedy="leave one out")
-    return list(seen.values())
 
 
 def _format_of(output: Path | None) -> str | None:
@@ -138,13 +139,6 @@ def _writer_for(format: str | None, is_brief: bool, output: Path | None) -> bill
     return {"json": bill_reports.write_json, "csv": bill_reports.write_csv}.get(str(format), bill_reports.write_table)
 
 
-def _keys(by: list[str] | None) -> tuple[str, ...]:
-    for key in by or ():
-        if key in bill_reports.COLUMNS:
-            raise InvalidField(f"the report has a column named {excerpt(key)} already, so it cannot group by that")
-    return tuple(dict.fromkeys(by or ["model"]))
-
-
 @contextmanager
 def _opened(output: Path | None) -> Iterator[IO[bytes]]:
     if output is None:
@@ -156,14 +150,25 @@ def _opened(output: Path | None) -> Iterator[IO[bytes]]:
             yield stream
 
 
-def _warn_of_findings(bill: Bill) -> None:
-    for finding in bill.findings.by_cause.values():
+def _warn_of_findings(bill: Biller) -> None:
+    for finding in bill.findings:
         count = f" ({finding.lines:,} lines)" if finding.lines > 1 else ""
         warn(escaped(f"{finding.where}: {finding.error.worded(REMEDIES)}{count}"))
 
 
-def _summary(bill: Bill) -> str:
-    total, as_model = bill.total, bill.options.pricing.as_model
+def _formats_found(bill: Biller) -> str:
+    def described(format: FormatTotal) -> str:
+        requests = f"{format.requests:,} request{'s' * (format.requests != 1)}"
+        if format.own_cost is None:
+            return f"{format.name} ({requests})"
+        own, ours = dollars(money(round(format.own_cost, 6))), dollars(money(round(format.our_cost or ZERO, 6)))
+        return f"{format.name} ({requests}; where it records a cost, that is {own} and ours is {ours})"
+
+    return f"log formats found: {', '.join(map(described, bill.formats)) or 'none'}"
+
+
+def _summary(bill: Biller) -> str:
+    total, as_model = bill.total, bill.options.as_model
     parts = [f"the total{f' on {as_model}' if as_model else ''} is {dollars(money(total.cost))}"]
     if total.estimated_share is not None:
         days = " to ".join(dict.fromkeys(map(str, (total.first_price_date, total.last_price_date))))

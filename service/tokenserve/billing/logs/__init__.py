@@ -1,1 +1,1 @@
-"""Reads what a log's record says of a request: its model, its usage, its time and its tier."""
+"""Turns logs into a bill. A format reads a log's lines as calls, each call is kept once, and then they are priced."""

@@ -1,211 +1,158 @@
-"""Turns logs into a bill: it reads each line, prices it, and sums the lines by group."""
+"""Turns logs into a bill: it reads their calls, keeps each once, prices them, and sums them by group."""
 
-import unicodedata
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
-from datetime import UTC, date, datetime
+from dataclasses import dataclass, fields
+from datetime import date
+from itertools import islice
 from operator import itemgetter
 from pathlib import Path
-from typing import Any
 
-import orjson
-
-from tokenserve.base.fields import Json
-from tokenserve.base.plaintext import STANDARD_INPUT
-from tokenserve.base.records.fields import MISSING, value_at
-from tokenserve.base.records.json_values import Damaged
-from tokenserve.base.records.reading import records_in
-from tokenserve.base.records.tables import NoHeader
 from tokenserve.billing.lazy_resolver import LazyResolver
-from tokenserve.billing.logs.key_roles import header_score
-from tokenserve.billing.logs.line_pricing import LinePricer, PricingOptions
-from tokenserve.billing.logs.lines import LoggedRequest, NamedFields, read_line
-from tokenserve.billing.logs.locale_hints import LocaleHints
-from tokenserve.billing.logs.record_splitting import records_within, without_earlier_chunks
-from tokenserve.billing.logs.totals import Findings, Total
-from tokenserve.billing.logs.unbilled import NotBilled
-from tokenserve.billing.logs.values import moment_of
-from tokenserve.billing.pricing.prices import NOON
-from tokenserve.errors import BinaryFile, InvalidLog, TokenserveError, UnclearValue, excerpt, listed
+from tokenserve.billing.logs.calls import Position
+from tokenserve.billing.logs.files import check_each_is_named_once
+from tokenserve.billing.logs.findings import Finding, Findings
+from tokenserve.billing.logs.ledger import CallSum, Ledger
+from tokenserve.billing.logs.options import BillOptions
+from tokenserve.billing.logs.own_costs import OwnCosts
+from tokenserve.billing.logs.pricing import Pricer, Terms
+from tokenserve.billing.logs.reading import OUTSIDE_THE_DATES, LogReader, Refusal, label_of, left_out
+from tokenserve.billing.logs.totals import ZERO, FormatTotal, Row, Total
+from tokenserve.errors import InvalidField, InvalidLog, TokenserveError, excerpt
 
-OWN_KEYS = ("model", "day", "month", "line")
 MOST_GROUPS = 200_000
 MOST_KEY_CHARS = 32_000_000
-LINES_BETWEEN_PROGRESS = 1000
-
-NO_DATE = InvalidLog("there is no date, so today's prices are used", remedy="name a day with --at")
+# Lines are put in order this many at a time.
+MOST_SORTED_LINES = 100_000
+COLUMN_NAMES = {"cost", "estimated_share", *(each.name for each in fields(Total))} - {"priced_cost", "estimated_cost"}
 
 GroupKey = tuple[str | int, ...]
+Share = tuple[Position, GroupKey, Total]  # What some lines add to a group, and the first of them.
 
 
 @dataclass(frozen=True, slots=True)
-class BillOptions:
-    pricing: PricingOptions
-    fields: NamedFields
-    by: Sequence[str] = ("model",)
-    at: date | None = None
-    since: date | None = None
-    until: date | None = None
-    date_format: str | None = None
-    charset: str | None = None
-
-
 class Bill:
-    """`total` and `findings` are whole once `rows` has been read to its end."""
+    """What some logs cost: a row for each group, and their `total`.
 
-    def __init__(self, models: LazyResolver, options: BillOptions) -> None:
-        self.options, self.total, self.findings = options, Total(), Findings()
-        self._pricer = LinePricer(models, options.pricing, self._report)
-        self._fixed_moment = datetime.combine(options.at or datetime.now(UTC).date(), NOON)
-        self._needs_dates = bool(not options.at or options.since or options.until or {"day", "month"} & {*options.by})
-        named = [key for key in options.by if key not in OWN_KEYS]
-        self._unmatched = {*named, *filter(None, (options.fields.request, options.fields.usage, options.fields.time))}
-        self._first_fields: list[str] = []
-        self._file, self._number, self._has_several_files = "", 0, False
-        self._hints: LocaleHints | None = None
+    A row has the report's columns, such as `cost` and `input_tokens`, and its `group`, such as {"model": "gpt-4o"}.
+    `findings` has each reason to doubt the bill, with its `message`, its first line (`where`) and its number of
+    `lines`. `formats` has each log format that was found.
+    """
 
-    def rows(self, paths: Sequence[Path], show: Callable[[int], None]) -> Iterator[tuple[GroupKey, Total]]:
-        """In order of their keys; or, by line, in the log's own order, with nothing held. `show` gets the progress."""
-        self._has_several_files = len(paths) > 1
-        lines = self._lines(paths, show)
-        for key, total in lines if "line" in self.options.by else _summed(lines):
+    rows: list[Row]
+    total: Total
+    findings: list[Finding]
+    formats: list[FormatTotal]
+
+    @property
+    def has_faults(self) -> bool:
+        """Whether some line could not be read or priced, so that the total is not the whole cost."""
+        return any(finding.is_fault for finding in self.findings)
+
+
+class Biller:
+    """Makes a bill's rows one at a time. Its other parts are whole once `rows` has been read to its end."""
+
+    def __init__(self, paths: Sequence[Path], models: LazyResolver, options: BillOptions) -> None:
+        check_each_is_named_once(paths)
+        if taken := COLUMN_NAMES.intersection(options.by):
+            cause = f"the report has a column named {excerpt(min(taken))} already, so it cannot group by that"
+            raise InvalidField(cause, param="by")
+        self.options, self.total = options, Total()
+        self._paths, self._findings = paths, Findings(paths)
+        self._reader, self._pricer = LogReader(models, options, self._findings), Pricer(models, options)
+        self._formats: dict[str, FormatTotal] = {}
+        self._own_costs = OwnCosts()
+
+    def whole(self) -> Bill:
+        return Bill(list(self.rows(lambda lines: None)), self.total, self.findings, self.formats)
+
+    @property
+    def findings(self) -> list[Finding]:
+        return self._findings.in_order()
+
+    @property
+    def formats(self) -> list[FormatTotal]:
+        return [self._formats.get(name) or FormatTotal(name) for name in sorted(self._reader.formats)]
+
+    def rows(self, show: Callable[[int], None]) -> Iterator[Row]:
+        """In order of their groups, or of their lines. `show` gets the number of lines that have been read."""
+        shares, by = self._shares(show), self.options.by
+        for key, total in _by_line(shares) if "line" in by else _by_group(shares):
             self.total.add(total)
-            yield key, total
+            row = Row(group=dict(zip(by, key, strict=True)))
+            row.add(total)
+            yield row
+        for position, difference, lines in self._own_costs.differences():
+            self._findings.add(position, difference, False, lines)
+        if not (self.total.requests or self.total.refused):
+            raise InvalidLog("there are no requests to bill" if self._reader.lines else "the log has no requests")
 
-    def _lines(self, paths: Sequence[Path], show: Callable[[int], None]) -> Iterator[tuple[GroupKey, Total]]:
-        seen, has_rows = 0, False
-        for seen, record in enumerate(self._records(paths), 1):
-            if seen % LINES_BETWEEN_PROGRESS == 0:
-                show(seen)
-            if self._unmatched and isinstance(record, dict):
-                self._first_fields = self._first_fields or list(record)
-                self._unmatched = {path for path in self._unmatched if value_at(record, path) is MISSING}
-            if row := self._line(record):
-                has_rows = True
-                yield row
-        if self._unmatched and self._first_fields:
-            known = listed(self._first_fields)
-            raise InvalidLog(f"no line has the field {excerpt(min(self._unmatched))}; the first has {known}")
-        if not has_rows:
-            raise InvalidLog("there are no requests to bill" if seen else "the log has no requests")
-
-    def _records(self, paths: Sequence[Path]) -> Iterator[Any]:
-        for path in paths:
-            self._file, self._hints = str(path), None
-            try:
-                for number, record in without_earlier_chunks(
-                    records_in(path, self._header_score, self.options.charset)
-                ):
-                    self._number = number
-                    yield from records_within(record)
-            except NoHeader as error:
-                self._number = 0
-                yield Damaged(f"it is not JSON, or CSV with columns such as model and input_tokens; {error.cause}")
-            except BinaryFile:
-                self._number = 0
-                yield InvalidLog(
-                    "it is not text", remedy="save a spreadsheet as CSV, or name the encoding with --charset"
-                )
-            except TokenserveError as error:
-                self._number = 0
-                yield error
-
-    def _header_score(self, cells: list[str]) -> int:
-        named = (self.options.fields.request, self.options.fields.usage)
-        return header_score(cells) + sum(cell.strip() in named for cell in cells)
-
-    def _line(self, record: Any) -> tuple[GroupKey, Total] | None:
-        logged, moment = None, None
+    def _shares(self, show: Callable[[int], None]) -> Iterator[Share]:
+        ledger, terms_of = Ledger(keeps_lines_apart="line" in self.options.by), self._pricer.terms_of
         try:
-            if type(record) is not dict:
-                raise _refusal_of(record)
-            try:
-                logged, moment = self._read(record)
-            except UnclearValue:
-                logged, moment = self._read(self._files_hints().clarified(record))
-            line = self._pricer.price(logged, moment if moment and not self.options.at else self._fixed_moment)
-        except NotBilled as reason:
-            self._report(InvalidLog(f"left out, since {reason}"), False)
-            return None
-        except RecursionError:
-            self._report(InvalidLog("it nests too deep"), True)
-            line = Total(refused=1)
-        except TokenserveError as error:
-            self._report(error, True)
-            line = Total(refused=1)
-        return tuple([self._part_of_key(name, record, logged, moment) for name in self.options.by]), line
+            for call in self._reader.read(self._paths, show):
+                if isinstance(call, Refusal):
+                    yield call.position, self._key(*call), Total(refused=1)
+                    continue
+                ledger.add(call, terms_of(call))
+                if ledger.is_full:
+                    yield from self._priced(ledger.take_sums())
+            yield from self._priced(ledger.take_the_rest())
+        finally:
+            ledger.close()
 
-    def _read(self, record: Json) -> tuple[LoggedRequest, datetime | None]:
-        logged = read_line(record, self.options.fields, wants_request=bool(self.options.pricing.as_model))
-        return logged, self._moment_of(logged) if self._needs_dates else None
+    def _priced(self, sums: Iterable[CallSum]) -> Iterator[Share]:
+        for calls in sums:
+            terms = Terms(*calls.terms)
+            day, model = date.fromordinal(terms.day) if terms.day else None, terms.asked or terms.served
 
-    def _files_hints(self) -> LocaleHints:
-        """This reads the file a second time, which a pipe does not allow."""
-        if self._hints is None:
-            path, self._hints = Path(self._file), LocaleHints(())
-            if path != STANDARD_INPUT and path.is_file():
-                records = records_in(path, self._header_score, self.options.charset)
-                self._hints = LocaleHints(record for _, record in records)
-        return self._hints
+            def report(error: TokenserveError, is_fault: bool, calls: CallSum = calls) -> None:
+                self._findings.add(calls.first, error, is_fault, calls.lines)
 
-    def _moment_of(self, logged: LoggedRequest) -> datetime | None:
-        options, (name, value) = self.options, logged.time
-        if value is None:
-            if options.since or options.until:
-                raise InvalidLog("there is no date to hold to --since or --until", remedy="name it with --time-field")
-            if logged.recorded and not options.at:
-                self._report(NO_DATE, False)
-            return None
-        moment = moment_of(value, name, options.date_format)
-        if (options.since and moment.date() < options.since) or (options.until and moment.date() > options.until):
-            raise NotBilled("it is outside the dates asked for")
-        return moment
+            if day and not self.options.includes(day):
+                report(left_out(OUTSIDE_THE_DATES), False)
+                continue
+            total = self._pricer.price(terms, calls.requests, calls.counts, report)
+            self._add_to_format(terms.format, str(self.options.model or model), calls, total)
+            yield calls.first, self._key(calls.first, terms.labels, model, day), total
 
-    def _part_of_key(self, name: str, record: Any, logged: LoggedRequest | None, moment: datetime | None) -> str | int:
-        if name == "model":
-            return _label(self.options.pricing.model or (logged and (logged.asked or logged.served)))
-        if name in ("day", "month"):
-            return moment.date().isoformat()[: 10 if name == "day" else 7] if moment else ""
-        if name == "line":
-            return _label(self._where()) if self._has_several_files else self._number
-        return _label(value_at(record, name) if type(record) is dict else None)
+    def _add_to_format(self, name: str, model: str, calls: CallSum, total: Total) -> None:
+        format = self._formats.get(name) or self._formats.setdefault(name, FormatTotal(name))
+        format.requests += total.requests
+        if calls.own_cost is not None and total.cost is not None and not total.estimated_cost:
+            format.own_cost = (format.own_cost or ZERO) + calls.own_cost
+            format.our_cost = (format.our_cost or ZERO) + total.cost
+            self._own_costs.add(model, calls.first, calls.lines, calls.own_cost, total.cost)
 
-    def _where(self) -> str:
-        return f"{self._file}:{self._number}" if self._number else self._file
-
-    def _report(self, error: TokenserveError, is_fault: bool) -> None:
-        self.findings.add(self._where(), error, is_fault)
+    def _key(self, position: Position, labels: tuple[str, ...], model: str | None, day: date | None) -> GroupKey:
+        own: dict[str, str | int] = {
+            "model": label_of(self.options.model or model),
+            "day": day.isoformat() if day else "",
+            "month": day.isoformat()[:7] if day else "",
+            "line": label_of(self._findings.where(position)) if len(self._paths) > 1 else position[1],
+        }
+        others = iter(labels)
+        return tuple([own[name] if name in own else next(others) for name in self.options.by])
 
 
-def _refusal_of(record: Any) -> TokenserveError:
-    if isinstance(record, TokenserveError):
-        return record
-    return InvalidLog(record.cause if isinstance(record, Damaged) else "it is not a JSON object")
+def _by_line(shares: Iterator[Share]) -> Iterator[tuple[GroupKey, Total]]:
+    while some := sorted(islice(shares, MOST_SORTED_LINES), key=itemgetter(0, 1)):
+        yield from _summed(some).items()
 
 
-def _label(value: Any) -> str:
-    """Values that look alike fall in one group."""
-    if value is None or value is MISSING:
-        return ""
-    if not isinstance(value, str):
-        try:
-            return orjson.dumps(value).decode()
-        except orjson.JSONEncodeError:
-            return ascii(value)
-    if not value.isascii():
-        value = unicodedata.normalize("NFC", value.encode(errors="replace").decode())
-    return str(value.strip())
+def _by_group(shares: Iterable[Share]) -> list[tuple[GroupKey, Total]]:
+    return sorted(_summed(shares).items(), key=itemgetter(0))
 
 
-def _summed(lines: Iterable[tuple[GroupKey, Total]]) -> list[tuple[GroupKey, Total]]:
+def _summed(shares: Iterable[Share]) -> dict[GroupKey, Total]:
     groups: dict[GroupKey, Total] = {}
     chars = 0
-    for key, line in lines:
+    for _, key, total in shares:
         if (group := groups.get(key)) is not None:
-            group.add(line)
+            group.add(total)
             continue
-        groups[key], chars = line, chars + len(str(key))
+        groups[key], chars = total, chars + len(str(key))
         if len(groups) > MOST_GROUPS or chars > MOST_KEY_CHARS:
             cause = f"the report has too many groups, or names too long, to hold; the most is {MOST_GROUPS:,} groups"
-            raise InvalidLog(cause, remedy="group by less, or add --by line, which holds none")
-    return sorted(groups.items(), key=itemgetter(0))
+            raise InvalidLog(cause, remedy="group by less, or add --by line, which has no such limit")
+    return groups

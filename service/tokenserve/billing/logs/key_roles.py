@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 from tokenserve.base.fields import Json
 from tokenserve.base.records.fields import plain_name
-from tokenserve.billing.logs.usage import is_usage_column, unit_spelled
+from tokenserve.billing.logs.old_usage import is_usage_column, unit_spelled
 
 # For each role, the names that it has, the surest first. They are as `plain_name` gives them.
 NAMES = {

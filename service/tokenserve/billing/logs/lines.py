@@ -9,8 +9,9 @@ from tokenserve.base.records.json_values import unpacked
 from tokenserve.billing.counting.apis.known_fields import ANTHROPIC, GEMINI, OPENAI
 from tokenserve.billing.logs import batches, spans, tool_fees
 from tokenserve.billing.logs.key_roles import LogObject, ObjectPath, first_in, paths_in
+from tokenserve.billing.logs.old_usage import RecordedUsage, read_usage, unit_spelled
+from tokenserve.billing.logs.options import BillOptions
 from tokenserve.billing.logs.unbilled import FAILED, NO_CALL, NotBilled, check_billed, has_failed, is_a_row_of_totals
-from tokenserve.billing.logs.usage import RecordedUsage, read_usage, unit_spelled
 from tokenserve.billing.logs.values import NUMBER, count_of, is_true
 from tokenserve.billing.pricing.price_options import (
     USUAL_TIERS,
@@ -47,30 +48,21 @@ class LoggedRequest:
     caveat: InvalidLog | None = None
 
 
-@dataclass(frozen=True, slots=True)
-class NamedFields:
-    """Dotted paths to where a log has these, if they are not to be looked for."""
-
-    request: str | None = None
-    usage: str | None = None
-    time: str | None = None
-
-
-def read_line(record: Json, named: NamedFields, wants_request: bool = False) -> LoggedRequest:
+def read_line(record: Json, named: BillOptions, wants_request: bool = False) -> LoggedRequest:
     """`wants_request` has the request found even where its usage is recorded."""
     top = LogObject(record)
     roles = top.roles
     if roles.packed:
         record = top.fields = record | {key: unpacked(record[key]) for key in roles.packed}
     attributes = spans.attributes_of(record) if "attributes" in record or roles.has_dots else None
-    if attributes is not None and not (named.usage or named.request or roles.usage or roles.usage_columns):
+    if attributes is not None and not (named.usage_field or named.request_field or roles.usage or roles.usage_columns):
         logged = _read_span(record, attributes, wants_request)
     else:
         check_billed(record)
         logged = _read_record(LogObject(_nested(record)) if roles.has_dots else top, named)
-    if named.time:
-        value = value_at(record, named.time)
-        logged.time = (named.time, None if value is MISSING or value == "" else value)
+    if named.time_field:
+        value = value_at(record, named.time_field)
+        logged.time = (named.time_field, None if value is MISSING or value == "" else value)
     return logged
 
 
@@ -109,10 +101,10 @@ def _nested(row: Json) -> Json:
     return nested
 
 
-def _read_record(top: LogObject, named: NamedFields) -> LoggedRequest:
+def _read_record(top: LogObject, named: BillOptions) -> LoggedRequest:
     record, paths = top.fields, paths_in(top)
-    usage, around_usage = _named_usage(top, named.usage) or _find_usage(paths)
-    around_request = _named_request(top, named.request) or _find_request(paths)
+    usage, around_usage = _named_usage(top, named.usage_field) or _find_usage(paths)
+    around_request = _named_request(top, named.request_field) or _find_request(paths)
     logged = LoggedRequest(recorded=read_usage(usage) if usage else None)
     if logged.recorded is None and has_failed(record):
         raise NotBilled(FAILED)

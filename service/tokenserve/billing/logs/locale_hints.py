@@ -6,21 +6,23 @@ from collections.abc import Iterable
 from typing import Any
 
 from tokenserve.base.fields import Json
-from tokenserve.billing.logs.key_roles import LogObject
+from tokenserve.base.records.fields import plain_name
 
 YEAR_LAST = re.compile(r"\s*(\d\d?)[/-](\d\d?)[/-](?:20)?(\d\d)(?!\d)(.*)")
 POINT_AND_ZEROS = re.compile(r"\s*([1-9]\d{0,2})\.000\s*")
 # A count is a whole number, so 1.234 can only be over a thousand.
 WITH_THOUSANDS = re.compile(r"\s*[1-9]\d{0,2}(?:(?:\.\d{3}){2,}|\.(?!000)\d{3})\s*")
 WITH_DECIMALS = re.compile(r"\s*(?:(?:0|\d{4,})\.0+|\d+\.00?)\s*")
+ABOUT_TOKENS = re.compile(r"token|cache|evalcount|input|output")
+ABOUT_MONEY = re.compile(r"cost|price|usd")
 MOST_DATE_COLUMNS = 100
 
 
 class LocaleHints:
     """
     >>> rows = [{"day": "03/11/2026", "input_tokens": "80.000"}, {"day": "25/11/2026", "input_tokens": "1.234"}]
-    >>> LocaleHints(rows).clarified(rows[0])
-    {'day': '2026-11-03', 'input_tokens': '80000'}
+    >>> LocaleHints(rows).clarified(rows[0])["input_tokens"], LocaleHints(rows).clear_date("day", "03/11/2026")
+    ('80000', '2026-11-03')
     """
 
     def __init__(self, rows: Iterable[Any]) -> None:
@@ -32,11 +34,10 @@ class LocaleHints:
                 self._learn_from(row)
 
     def _learn_from(self, row: Json) -> None:
-        counts = LogObject(row).roles.usage_columns
         for column, cell in row.items():
             if not isinstance(cell, str):
                 continue
-            if column in counts:
+            if _holds_counts(column):
                 if WITH_THOUSANDS.fullmatch(cell) or WITH_DECIMALS.fullmatch(cell):
                     self._points_mark_thousands.add(not WITH_DECIMALS.fullmatch(cell))
             elif (date := YEAR_LAST.match(cell)) and len(self._has_day_first) < MOST_DATE_COLUMNS:
@@ -45,22 +46,23 @@ class LocaleHints:
                     self._has_day_first[column].add(first > 12)
 
     def clarified(self, row: Json) -> Json:
-        """The row, with those of its unclear cells that can be settled written clearly."""
-        counts = LogObject(row).roles.usage_columns
-        return row | {
-            column: self._clear_count(cell) if column in counts else self._clear_date(column, cell)
-            for column, cell in row.items()
-            if isinstance(cell, str)
-        }
+        """The row, with those of its unclear counts that can be settled written clearly."""
+        counts = (column for column, cell in row.items() if isinstance(cell, str) and _holds_counts(column))
+        return row | {column: self._clear_count(row[column]) for column in counts}
 
     def _clear_count(self, cell: str) -> str:
         if len(self._points_mark_thousands) != 1 or not (count := POINT_AND_ZEROS.fullmatch(cell)):
             return cell
         return f"{count[1]}000" if True in self._points_mark_thousands else count[1]
 
-    def _clear_date(self, column: str, cell: str) -> str:
+    def clear_date(self, column: str, cell: str) -> str:
         shown = self._has_day_first.get(column, set())
         if len(shown) != 1 or not (date := YEAR_LAST.match(cell)):
             return cell
         day, month = (date[1], date[2]) if True in shown else (date[2], date[1])
         return f"20{date[3]}-{month:0>2}-{day:0>2}{date[4]}"
+
+
+def _holds_counts(column: str) -> bool:
+    name = plain_name(column)
+    return bool(ABOUT_TOKENS.search(name)) and not ABOUT_MONEY.search(name)

@@ -1,6 +1,6 @@
 """Where a log's lines and its requests are not one to one: many requests in a record, or one on many lines."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from typing import Any
 
 from tokenserve.base.fields import Json, objects_in
@@ -64,32 +64,3 @@ def _with_bedrocks_counts(record: Json) -> Json:
     return record | {
         "usage": {name: n for name, path in counts.items() if (n := value_at(record, path)) is not MISSING}
     }
-
-
-def without_earlier_chunks(lines: Iterable[tuple[int, Any]]) -> Iterator[tuple[int, Any]]:
-    """Of the lines in a row that are parts of one reply, only the last has its whole usage."""
-    held, held_id = None, None
-    for line in lines:
-        reply_id = _id_if_in_parts(line[1])
-        if held and reply_id != held_id:
-            yield held
-        if reply_id and not _is_the_last_part(line[1]):
-            held, held_id = line, reply_id
-        else:
-            held = None
-            yield line
-    if held:
-        yield held
-
-
-def _id_if_in_parts(record: Any) -> Any:
-    if type(record) is not dict or STREAM_MARKER_KEYS.isdisjoint(record):
-        return None
-    if record.get("object") == "chat.completion.chunk":
-        return record.get("id")
-    # An agent's transcript has a line for each block of a message.
-    return record.get("requestId") if "uuid" in record and "message" in record else record.get("responseId")
-
-
-def _is_the_last_part(record: Json) -> bool:
-    return any(candidate.get("finishReason") for candidate in objects_in(record.get("candidates")))

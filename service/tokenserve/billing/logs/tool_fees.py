@@ -3,7 +3,7 @@
 from tokenserve.base.fields import Json, objects_in
 from tokenserve.base.records.fields import MISSING, value_at
 from tokenserve.billing.counting.providers.gemini import version_of
-from tokenserve.billing.logs.usage import RecordedUsage, read_usage
+from tokenserve.billing.logs.old_usage import RecordedUsage, read_usage
 
 MARKER_KEYS = ("output", "content", "candidates", "tool_usage")
 UNPRICED_CALLS = ("code_interpreter_call", "image_generation_call")

@@ -1,20 +1,17 @@
-"""The sums of a bill, and what it has to say of its lines."""
+"""The sums of a bill."""
 
-import re
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from datetime import date
 from decimal import Decimal
 
-from tokenserve.errors import BadValue, TokenserveError
-
 ZERO = Decimal(0)
-MOST_FINDINGS = 100
-# Lines that differ only in these have one cause.
-PARTICULARS = re.compile(r"\[\d+\]| on \d{4}-\d\d-\d\d.*")
 
 
 @dataclass(slots=True)
 class Total:
+    """It has the columns of a report. Money is `Decimal`, in US dollars."""
+
     requests: int = 0
     input_tokens: int = 0  # With the next two.
     cached_tokens: int = 0
@@ -29,6 +26,12 @@ class Total:
     estimated_cost: Decimal = ZERO  # The part that rests on an estimated input or an assumed output.
     first_price_date: date | None = None
     last_price_date: date | None = None
+
+    @classmethod
+    def of_usage(cls, requests: int, usage: Mapping[str, int]) -> "Total":
+        units = ("input_tokens", "cache_read_tokens", "cache_write_tokens", "output_tokens", "output_reasoning_tokens")
+        input_tokens, cached, written, output, reasoning = (usage.get(unit, 0) for unit in units)
+        return cls(requests, input_tokens, cached, written, output, reasoning)
 
     def add(self, other: "Total") -> None:
         self.requests += other.requests
@@ -49,6 +52,7 @@ class Total:
 
     @property
     def cost(self) -> Decimal | None:
+        """None if no request has a price."""
         return self.priced_cost if self.unpriced < self.requests else None
 
     @property
@@ -60,29 +64,15 @@ class Total:
 
 
 @dataclass(slots=True)
-class Finding:
-    where: str  # The first line that has it.
-    error: TokenserveError
-    is_fault: bool  # Whether the bill lacks something because of it.
-    lines: int = 0
+class Row(Total):
+    group: dict[str, str | int] = field(default_factory=dict)  # Its value of each thing that the bill is grouped by.
 
 
-@dataclass
-class Findings:
-    """Each cause once, with its count."""
+@dataclass(slots=True)
+class FormatTotal:
+    """What was read in one log format. If it records its own cost, that is set beside ours for the same requests."""
 
-    by_cause: dict[str, Finding] = field(default_factory=dict)
-
-    def add(self, where: str, error: TokenserveError, is_fault: bool) -> None:
-        cause = error.kind if isinstance(error, BadValue) else error.cause
-        if cause not in self.by_cause:
-            cause = PARTICULARS.sub("", cause)
-        if cause not in self.by_cause and len(self.by_cause) >= MOST_FINDINGS:
-            error = TokenserveError(cause := f"there are more {'faults' if is_fault else 'notes'} than can be listed")
-        if cause not in self.by_cause:
-            self.by_cause[cause] = Finding(where, error.with_traceback(None), is_fault)
-        self.by_cause[cause].lines += 1
-
-    @property
-    def has_faults(self) -> bool:
-        return any(finding.is_fault for finding in self.by_cause.values())
+    name: str
+    requests: int = 0
+    own_cost: Decimal | None = None
+    our_cost: Decimal | None = None

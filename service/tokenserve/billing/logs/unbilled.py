@@ -2,17 +2,14 @@
 
 from tokenserve.base.fields import Json
 from tokenserve.base.records.fields import value_at
+from tokenserve.billing.logs.calls import NotBilled as NotBilled
 from tokenserve.billing.logs.key_roles import LogObject
-from tokenserve.billing.logs.usage import unit_spelled
+from tokenserve.billing.logs.old_usage import unit_spelled
 from tokenserve.billing.logs.values import is_true
 
 FAILED = "the request failed, and so was not billed"
 NO_CALL = "it is not a call to a model"
 FAILED_STATUSES = ("error", "failed", "failure")
-
-
-class NotBilled(Exception):
-    """Its reason follows the words "left out, since"."""
 
 
 def check_billed(record: Json) -> None:

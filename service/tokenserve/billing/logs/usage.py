@@ -1,192 +1,158 @@
-"""Recorded usage, in any provider's or library's spelling, as genai-prices' units."""
+"""Reads a usage object by a table of what its fields mean, as genai-prices' units."""
 
-import tomllib
-from functools import cache, lru_cache
-from importlib.resources import files
+import re
+from collections.abc import Iterable, Mapping
+from fnmatch import fnmatchcase
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 from tokenserve.base.fields import Json
 from tokenserve.base.records.fields import plain_name
 from tokenserve.billing.logs.values import MOST_TOKENS, NULLS, count_of
-from tokenserve.billing.pricing.list_prices import is_part_of, sellers, units
+from tokenserve.billing.pricing.list_prices import is_part_of, units
 from tokenserve.errors import InvalidLog
 
-# genai-prices' descriptions of the replies that each way of counting is used in. Its `extract_usage` follows them at a
-# tenth of a millisecond a reply, takes one spelling of each field, and passes over the fields that it does not know.
-GEMINI = (("google", "default"),)
-CHAT = (("openai", "chat"),)
-RESPONSES = (("openai", "responses"), ("openai", "realtime"), ("openai", "images"))
-# In these the input leaves out the cached tokens.
-MESSAGES = (("anthropic", "default"), ("aws", "default"))
-MESSAGES_MARKER_KEYS = {"cachereadinputtokens", "cachecreationinputtokens", "cachewriteinputtokens"}
 MODALITIES = ("text", "audio", "image", "video")
+CACHED_MODALITIES = frozenset(f"cache_{kind}_read_tokens" for kind in MODALITIES)
+BETWEEN_WORDS = re.compile(r"(?<=[a-z])(?=[A-Z])|[\s-]+")
 DEEPEST_FIELD = 4
+REMEMBERED_SHAPES = 256
 
 
 class RecordedUsage(NamedTuple):
-    usage: dict[str, int]
-    unknown: list[str]  # What may be billed, but is no unit of the price list.
+    usage: dict[str, int]  # A unit includes its parts: input_tokens includes cache_read_tokens, for example.
+    unknown: tuple[str, ...] = ()  # What may be billed, but is no unit of the price list.
 
 
-class UsageField(NamedTuple):
-    adds_to: tuple[str, ...] = ()
-    stands_for: str | None = None  # It gives this unit, unless another field has.
-    is_unknown: bool = False
+class Meanings(NamedTuple):
+    """Of the fields of one usage object, by their paths."""
+
+    adding: list[tuple[str, list[str]]]
+    repeating: list[tuple[str, str]]
+    unknown: list[str]
 
 
-@cache
-def _table() -> dict[str, Any]:
-    return tomllib.loads(files(__package__).joinpath("usage_fields.toml").read_text(encoding="utf-8"))
+class UsageFields:
+    """What each field of one producer's usage objects means.
 
+    A field is named by its dotted path, in which letter case, spaces, dashes and underscores make no difference. An
+    item of a list is named by its modality or its lifetime, as in promptTokensDetails.AUDIO.tokenCount.
 
-@cache
-def _spellings(section: str = "spellings") -> dict[str, str]:
-    return {plain_name(name): unit for unit, names in _table()[section].items() for name in names}
+    - `adds` gives the units that a field adds to, separated by spaces.
+    - `repeats` gives the unit that a field stands for if no field has added to it, and no earlier one stands for it.
+    - `free` has the fields that cost nothing, or are part of another count and have its price. A * matches anything.
 
+    Besides the price list's units, there is total_tokens, which is checked against the input and the output.
 
-@cache
-def _free_endings() -> tuple[str, ...]:
-    return tuple(map(plain_name, _table()["free"]["fields"]))
-
-
-@cache
-def _providers_fields(replies: tuple[tuple[str, str], ...]) -> dict[str, tuple[str, ...]]:
-    fields: dict[str, dict[str, None]] = {}
-    for seller, flavor in replies:
-        extractor = next(each for each in sellers()[seller].extractors if each.api_flavor == flavor)
-        for mapping in extractor.mappings:
-            steps = [mapping.path] if isinstance(mapping.path, str) else mapping.path
-            path = ".".join(step if isinstance(step, str) else step.match.equals for step in steps)
-            fields.setdefault(plain_name(path), {})[mapping.dest] = None
-    return {path: tuple(adds_to) for path, adds_to in fields.items()}
-
-
-def unit_spelled(name: str) -> str | None:
-    return _spellings().get(plain_name(name))
-
-
-def is_usage_column(name: str) -> bool:
-    """Whether a field that stands among a row's others belongs to its usage."""
-    plain = plain_name(name)
-    is_about_tokens = plain.endswith(("tokens", "tokencount", "tokensdetails", "tokendetails"))
-    return (is_about_tokens or plain in _spellings()) and not _is_limit(plain)
-
-
-def _is_limit(plain: str) -> bool:
-    return plain.startswith("max") or plain == "budgettokens"
-
-
-def read_usage(given: Json, input_has_cached: bool = False) -> RecordedUsage | None:
-    """None if it has no number. With `input_has_cached`, Anthropic's names do not mean Anthropic's way of counting.
-
-    >>> read_usage({"input_tokens": 5, "cache_read_input_tokens": 20, "output_tokens": 0}).usage
-    {'input_tokens': 25, 'cache_read_tokens': 20, 'output_tokens': 0}
+    >>> fields = UsageFields({"fresh": "input_tokens", "hit": "input_tokens cache_read_tokens"}, free=["*_ms"])
+    >>> fields.read({"fresh": 5, "hit": 20, "wait_ms": 3, "holograms": 1})
+    RecordedUsage(usage={'input_tokens': 25, 'cache_read_tokens': 20}, unknown=('holograms',))
     """
-    numbers: Json = {}
-    _gather(given, "", numbers, DEEPEST_FIELD)
-    if "prompt_tokens" in numbers and "input_tokens" in numbers:
-        # A table for several providers may fill the others' columns with zeros.
-        numbers = {path: value for path, value in numbers.items() if _is_some_number(value)} or numbers
-    usage: dict[str, int] = {}
-    others, unknown = [], []
-    for (path, value), field in zip(numbers.items(), _fields_for(tuple(numbers), input_has_cached), strict=True):
-        if field.is_unknown:
-            if _is_some_number(value):
-                unknown.append(path)
-        elif field.adds_to or (field.stands_for and not _is_a_flag(path, value)):
-            count = value if type(value) is int and 0 <= value < MOST_TOKENS else count_of(value, path)
-            for unit in field.adds_to:
+
+    def __init__(
+        self, adds: Mapping[str, str], repeats: Mapping[str, str] | None = None, free: Iterable[str] = ()
+    ) -> None:
+        self.adds, self.repeats, self.free = adds, repeats or {}, tuple(free)
+        self._adds = {plain_name(path): units.split() for path, units in adds.items()}
+        self._repeats = {plain_name(path): unit for path, unit in self.repeats.items()}
+        self._free = list(map(_in_snake_case, self.free))
+        self.meanings = lru_cache(REMEMBERED_SHAPES)(self._find_meanings)
+
+    def read(self, given: Json) -> RecordedUsage | None:
+        """None if it has no count. A field that is not in the table is listed as unknown, unless it is zero."""
+        return self.read_flat(flattened(given))
+
+    def read_flat(self, values: Json) -> RecordedUsage | None:
+        """As `read`, for what `flattened` gives."""
+        adding, repeating, strange = self.meanings(tuple(values))
+        usage: dict[str, int] = {}
+        for path, adds_to in adding:
+            if type(count := values[path]) is not int or not 0 <= count < MOST_TOKENS:
+                count = count_of(count, path)
+            for unit in adds_to:
                 usage[unit] = usage.get(unit, 0) + count
-            if field.stands_for:
-                others.append((field.stands_for, count))
-    for unit, count in others:
-        usage[unit] = usage.get(unit) or count
-    if not usage and not unknown:
-        return None
-    return RecordedUsage(_completed(usage, unknown), unknown)
+        for path, unit in repeating:
+            if type(count := values[path]) is not int or not 0 <= count < MOST_TOKENS:
+                count = count_of(count, path)
+            usage[unit] = usage.get(unit) or count
+        unknown = tuple([path for path in strange if is_some_number(values[path])]) if strange else ()
+        return checked(usage, unknown) if usage or unknown else None
+
+    def _find_meanings(self, paths: tuple[str, ...]) -> Meanings:
+        meanings, seen = Meanings([], [], []), set()
+        for path in paths:
+            name = plain_name(path)
+            if name in self._adds:
+                if name not in seen:  # Some writers give a field in two spellings.
+                    meanings.adding.append((path, self._adds[name]))
+            elif name in self._repeats:
+                meanings.repeating.append((path, self._repeats[name]))
+            elif not any(fnmatchcase(_in_snake_case(path), pattern) for pattern in self._free):
+                meanings.unknown.append(path)
+            seen.add(name)
+        return meanings
 
 
-def _gather(given: Json, prefix: str, numbers: Json, depth: int) -> None:
+def _in_snake_case(path: str) -> str:
+    return BETWEEN_WORDS.sub("_", path[:200].strip()).lower()
+
+
+def flattened(given: Json) -> Json:
+    """The values that are not null, by their dotted paths."""
+    values: Json = {}
+    _gather(given, "", values, DEEPEST_FIELD)
+    return values
+
+
+def _gather(given: Json, prefix: str, values: Json, depth: int) -> None:
     for key, value in given.items():
         kind = type(value)
-        if kind is dict and depth:
-            _gather(value, f"{prefix}{key}.", numbers, depth - 1)
+        if kind is int:
+            values[prefix + key] = value
+        elif kind is dict and depth:
+            _gather(value, f"{prefix}{key}.", values, depth - 1)
         elif kind is list and depth:
-            # Gemini and Bedrock list their details, each under a modality or a lifetime.
             for item in value:
                 if type(item) is dict and (label := item.get("modality") or item.get("ttl")):
-                    _gather(item, f"{prefix}{key}.{label}.", numbers, 0)
+                    _gather(item, f"{prefix}{key}.{label}.", values, 0)
         elif value is not None and not (kind is str and value in NULLS):
-            numbers[prefix + key] = value
+            values[prefix + key] = value
 
 
-def _is_a_flag(path: str, value: object) -> bool:
-    """A column named "cached" may hold a count, or only say whether there was a hit."""
-    return path.lower() == "cached" and str(value).strip().lower() in ("true", "false", "yes", "no", "t", "f")
-
-
-def _is_some_number(value: object) -> bool:
+def is_some_number(value: Any) -> bool:
     if isinstance(value, str):
         return value.strip()[:1].isdigit() and bool(value.strip(" 0.,"))
     return type(value) in (int, float) and value != 0
 
 
-@lru_cache(maxsize=1024)
-def _fields_for(paths: tuple[str, ...], input_has_cached: bool) -> list[UsageField]:
-    plain = list(map(plain_name, paths))
-    if "prompttokencount" in plain:
-        replies: tuple[tuple[str, str], ...] = GEMINI
-    elif "prompttokens" in plain:
-        replies = CHAT
-    else:
-        is_messages = "inputtokens" in plain and not input_has_cached and not MESSAGES_MARKER_KEYS.isdisjoint(plain)
-        replies = MESSAGES if is_messages else RESPONSES
-    own, spellings, fields = _providers_fields(replies), _spellings("short_spellings") | _spellings(), []
-    for index, name in enumerate(plain):
-        if name in own and name not in plain[:index]:
-            fields.append(UsageField(adds_to=own[name]))
-        else:
-            unit = spellings.get(name)
-            fields.append(UsageField(stands_for=unit, is_unknown=not unit and not name.endswith(_free_endings())))
-    return fields
-
-
-def _completed(usage: dict[str, int], unknown: list[str]) -> dict[str, int]:
-    """The usage without its zeros, and checked against its own total."""
+def checked(usage: dict[str, int], unknown: tuple[str, ...] = ()) -> RecordedUsage:
+    """The usage without its zeros, once it has been checked against its own total and its parts."""
     total = usage.pop("total_tokens", None)
-    if (uncached := usage.pop("uncached_input_tokens", None)) is not None:
-        written = usage.get("cache_write_tokens") or _written_by_lifetime(usage)
-        usage.setdefault("input_tokens", uncached + usage.get("cache_read_tokens", 0) + written)
     if "input_tokens" not in usage:
         raise InvalidLog("the usage has no count of input tokens, such as prompt_tokens or input_tokens")
-    if len(usage) > 2:
+    if 0 in usage.values():
         usage = {unit: count for unit, count in usage.items() if count or unit in ("input_tokens", "output_tokens")}
-    if by_lifetime := _written_by_lifetime(usage):
+    if "cache_write_5m_tokens" in usage or "cache_write_1h_tokens" in usage:
+        by_lifetime = usage.get("cache_write_5m_tokens", 0) + usage.get("cache_write_1h_tokens", 0)
         usage.setdefault("cache_write_tokens", by_lifetime)
-    if total is not None:
-        _reconcile(usage, total, unknown)
-    if len(usage) > 2:
+    if total and (surplus := total - usage["input_tokens"] - usage.get("output_tokens", 0)):
+        unknown += _reconcile(usage, surplus)
+    if len(usage) > 2 or "output_tokens" not in usage:
         _check_parts(usage)
-    return usage
+    return RecordedUsage(usage, unknown)
 
 
-def _written_by_lifetime(usage: dict[str, int]) -> int:
-    return usage.get("cache_write_5m_tokens", 0) + usage.get("cache_write_1h_tokens", 0)
-
-
-def _reconcile(usage: dict[str, int], total: int, unknown: list[str]) -> None:
-    """The total shows what a writer has left out of the input or the output."""
-    surplus = total - usage["input_tokens"] - usage.get("output_tokens", 0)
+def _reconcile(usage: dict[str, int], surplus: int) -> tuple[str, ...]:
+    """The total shows what a writer has left out of the input or the output. This gives what it leaves unexplained."""
     cached = usage.get("cache_read_tokens", 0) + usage.get("cache_write_tokens", 0)
     # If the total is short by the cached tokens, the input had them already, although it has Anthropic's names.
     if surplus == cached or (surplus == -cached and usage["input_tokens"] >= 2 * cached):
         usage["input_tokens"] += surplus
-    elif surplus <= 0:
-        return
-    elif surplus == usage.get("output_reasoning_tokens") or "output_tokens" not in usage:
+    elif surplus == usage.get("output_reasoning_tokens") or (surplus > 0 and "output_tokens" not in usage):
         usage["output_tokens"] = usage.get("output_tokens", 0) + surplus
-    else:
-        unknown.append("the part of total_tokens that is neither input nor output")
+    elif surplus > 0:
+        return ("the part of total_tokens that is neither input nor output",)
+    return ()
 
 
 def _check_parts(usage: dict[str, int]) -> None:
@@ -199,7 +165,7 @@ def _check_parts(usage: dict[str, int]) -> None:
         if usage[part] > usage.get(whole, 0):
             raise InvalidLog(f"the usage has more {part} than {whole}, which should include them")
     # Gemini lists only those kinds of cached tokens that there are, and the library does not take the rest for 0.
-    if "cache_read_tokens" in usage and any(f"cache_{kind}_read_tokens" in usage for kind in MODALITIES):
+    if not CACHED_MODALITIES.isdisjoint(usage):
         for kind in MODALITIES:
             if f"input_{kind}_tokens" in usage:
                 usage.setdefault(f"cache_{kind}_read_tokens", 0)

@@ -17,6 +17,7 @@ SPREADSHEET_EPOCH = datetime(1899, 12, 30, tzinfo=UTC)
 SPREADSHEET_DAYS = range(36_526, 73_051)  # The years 2000 to 2099.
 YEAR_FIRST, DOTTED = re.compile(r"\d{4}\D"), re.compile(r"\d\d?\.\d\d?\.")
 NUMBER = re.compile(r"\d+(?:\.\d+)?(?:[eE]\+?\d\d?)?")
+NUMBER_WITH_EXPONENT = re.compile(r"\d{1,15}(?:\.\d{1,30})?(?:[eE]-\d\d?)?")
 # How databases and data frames write an empty cell.
 NULLS = frozenset(("", "-", "NULL", "null", "None", "NaN", "nan", "NA", "<NA>", "N/A", "n/a", "\\N"))
 # dateutil reads UTC-5 as POSIX does, as five hours ahead. JavaScript adds the zone's name in brackets.
@@ -53,6 +54,19 @@ def _number_in(text: str, name: str) -> Decimal | None:
     return number if number.is_finite() else None
 
 
+def dollars_in(value: object) -> Decimal | None:
+    """A cost that a log records. Writers that do not know a model's price give 0, which is taken for no cost at all.
+
+    >>> [dollars_in(value) for value in (0.1, "$0.25", 0, "unknown")]
+    [Decimal('0.1'), Decimal('0.25'), None, None]
+    """
+    if type(value) not in (int, float, str, Decimal) or not NUMBER_WITH_EXPONENT.fullmatch(
+        text := str(value).strip(" $")
+    ):
+        return None
+    return Decimal(text) or None
+
+
 def moment_of(value: object, name: str, format: str | None = None) -> datetime:
     """In UTC, which is also taken for a time that has no zone. `format` is strptime's.
 
@@ -69,6 +83,8 @@ def moment_of(value: object, name: str, format: str | None = None) -> datetime:
             moment = _from_number(float(value))  # type: ignore[arg-type]
         else:
             raise ValueError
+        if moment.tzinfo is UTC:
+            return moment
         return moment.astimezone(UTC) if moment.tzinfo else moment.replace(tzinfo=UTC)
     except (ValueError, OverflowError, UserWarning, RuntimeWarning):
         remedy = "give its form with --date-format, or name another field with --time-field"
@@ -78,7 +94,7 @@ def moment_of(value: object, name: str, format: str | None = None) -> datetime:
 def _parsed(text: str, name: str, format: str | None) -> datetime:
     if format:
         return datetime.strptime(text, format)
-    if NUMBER.fullmatch(text):
+    if text[4:5] != "-" and NUMBER.fullmatch(text):
         return _from_number(float(text))
     try:
         return datetime.fromisoformat(text)

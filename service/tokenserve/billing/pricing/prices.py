@@ -91,7 +91,7 @@ class PriceList:
 
     def rate_card(self, identity: ModelIdentity, price_options: PriceOptions, at: datetime) -> RateCard | None:
         """`at` is in UTC. None if the model has no price, and UnknownTier if it has none for this tier."""
-        minute = time(at.hour, at.minute, tzinfo=UTC) if _varies_by_hour(identity) else NOON
+        minute = time(at.hour, at.minute, tzinfo=UTC) if varies_by_hour(identity) else NOON
         return self._rate_card(identity, price_options, at.date(), minute)
 
     def cost(
@@ -157,7 +157,7 @@ def _last_listed_day(identity: ModelIdentity, entry: Any) -> date:
 
 
 @lru_cache(maxsize=1024)
-def _varies_by_hour(identity: ModelIdentity) -> bool:
+def varies_by_hour(identity: ModelIdentity) -> bool:
     prices = entry.prices if (entry := listed(identity)) else None
     return isinstance(prices, list) and any(hasattr(each.constraint, "start_time") for each in prices)
 

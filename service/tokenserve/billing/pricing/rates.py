@@ -37,15 +37,15 @@ class RateCard:
     def __init__(self, prices: Prices) -> None:
         self._prices = dict(prices)
         self.prices_output = "output_mtok" in self._prices
-        self._thresholds = sorted({start for steps in self._prices.values() for start, _ in steps}, reverse=True)
+        self.thresholds = sorted({start for steps in self._prices.values() for start, _ in steps}, reverse=True)
         self._unit_rates = lru_cache(REMEMBERED_SHAPES)(self._find_unit_rates)
 
     def has_a_higher_rate_at(self, size: int) -> bool:
-        return len(self._thresholds) > 1 and size > self._thresholds[-2]
+        return len(self.thresholds) > 1 and size > self.thresholds[-2]
 
     def cost(self, usage: Usage, size: int, requests: int = 1) -> tuple[Decimal, tuple[str, ...]]:
         """The dollars, and the units that they leave out for want of a price. `size` is one request's input."""
-        for threshold in self._thresholds:
+        for threshold in self.thresholds:
             if size > threshold:
                 break
         else:

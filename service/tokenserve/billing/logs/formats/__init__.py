@@ -1,0 +1,1 @@
+"""One module for each producer of logs. `table.py` lists them."""

@@ -1,0 +1,104 @@
+"""Keeps each call once, at its final usage, and sums the calls that have the same terms."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from decimal import Decimal
+from operator import add
+from typing import Any
+
+from tokenserve.base.spilling import SpillingDict
+from tokenserve.billing.logs.calls import Call, Position
+
+# Each takes about 500 bytes.
+MOST_HELD_CALLS = 200_000
+MOST_HELD_SUMS = 50_000
+
+TermsKey = tuple[Any, ...]
+# A call: the rank that chooses among those with one identity, and then its terms, its requests, its counts, its own
+# cost and its position. A plain tuple is the smallest to hold, and the quickest to write to a file.
+Entry = tuple[Any, ...]
+RANK = 4
+
+
+@dataclass(slots=True)
+class CallSum:
+    terms: TermsKey
+    requests: int
+    counts: list[int]
+    own_cost: Decimal | None
+    first: Position
+    lines: int = 1
+
+
+class Ledger:
+    def __init__(self, keeps_lines_apart: bool) -> None:
+        self._keeps_lines_apart = keeps_lines_apart
+        self._identified = SpillingDict(_final, MOST_HELD_CALLS)
+        self._shared_terms: dict[TermsKey, TermsKey] = {}
+        self._sums: dict[Any, CallSum] = {}
+        self.is_full = False  # Whether `take_sums` should be called.
+
+    def add(self, call: Call, terms: TermsKey) -> None:
+        assert call.recorded
+        usage, position = call.recorded.usage, (call.file, call.line)
+        if call.identity is None:
+            self._sum(terms, call.requests, tuple(usage.values()), call.own_cost, position)
+            return
+        if len(self._shared_terms) > MOST_HELD_SUMS:
+            self._shared_terms.clear()
+        # The final usage is the largest. Of equal ones, the most detailed counts, and then the earliest.
+        earliness = -call.moment.timestamp() if call.moment else float("-inf")
+        self._identified.add(
+            call.identity,
+            (
+                usage.get("output_tokens", 0), usage["input_tokens"], len(usage), earliness,
+                self._shared_terms.setdefault(terms, terms), call.requests, tuple(usage.values()), call.own_cost,
+                position,
+            ),
+        )  # fmt: skip
+
+    def take_sums(self) -> list[CallSum]:
+        sums, self._sums, self.is_full = self._sums, {}, False
+        return list(sums.values())
+
+    def take_the_rest(self) -> Iterator[CallSum]:
+        """For when every call has been added."""
+        for entry in self._identified.take_values():
+            self._sum(*entry[RANK:])
+            if self.is_full:
+                yield from self.take_sums()
+        yield from self.take_sums()
+
+    def close(self) -> None:
+        self._identified.close()
+
+    def _sum(
+        self, terms: TermsKey, requests: int, counts: tuple[int, ...], own_cost: Decimal | None, position: Position
+    ) -> None:
+        key = (terms, position) if self._keeps_lines_apart else terms
+        if (held := self._sums.get(key)) is None:
+            self._sums[key] = CallSum(terms, requests, list(counts), own_cost, position)
+            self.is_full = len(self._sums) >= MOST_HELD_SUMS
+            return
+        held.lines += 1
+        held.requests += requests
+        held.counts = list(map(add, held.counts, counts))
+        if own_cost and held.own_cost is not None:
+            held.own_cost += own_cost
+        if position < held.first:
+            held.first = position
+
+
+def _final(one: Entry, other: Entry) -> Entry:
+    """The choice never depends on which came first."""
+    if one[:RANK] != other[:RANK]:
+        return one if one[:RANK] > other[:RANK] else other
+    if one[RANK:-1] == other[RANK:-1]:
+        return one if one[-1] < other[-1] else other
+    return max(one, other, key=_detail)
+
+
+def _detail(entry: Entry) -> tuple[int, str]:
+    """How much it says, such as a tier or a seller that the other lacks. Its text settles what is left."""
+    terms = [sorted(term) if isinstance(term, frozenset) else term for term in entry[RANK]]
+    return sum(map(bool, terms)), repr((terms, entry[RANK + 1 : -1]))
