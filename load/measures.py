@@ -43,10 +43,14 @@ def in_milliseconds(seconds: Sequence[float]) -> str:
 
 
 def run_command(*arguments: str | Path) -> tuple[str, float, float]:
-    """Runs tokenserve, and gives its output, its seconds and its peak memory in MB. Linux only."""
+    return run_measured([sys.executable, "-m", "tokenserve", *arguments])
+
+
+def run_measured(command: Sequence[str | Path]) -> tuple[str, float, float]:
+    """A command's output, its seconds and its peak memory in MB. Linux only."""
     started, peak = time.perf_counter(), 0.0
     with TemporaryFile("w+") as output:
-        process = subprocess.Popen([sys.executable, "-m", "tokenserve", *arguments], stdout=output)
+        process = subprocess.Popen(command, stdout=output)
         # The kernel's own figure for a child that has ended would include the memory that it was forked with.
         while process.poll() is None:
             time.sleep(0.05)

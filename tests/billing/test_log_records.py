@@ -6,7 +6,7 @@ import pytest
 from genai_prices import extract_usage
 from hypothesis import given
 from hypothesis import strategies as st
-from tokenserve.billing.logs.old_usage import read_usage
+from tokenserve.billing.logs.own.usage_names import read_usage
 from tokenserve.billing.model_identity import identify
 from tokenserve.billing.pricing.list_prices import listed, sellers
 from tokenserve.billing.pricing.price_options import PriceOptions
@@ -50,7 +50,7 @@ def test_usage_is_read_and_priced_as_genai_prices_does_it(counts):
         expected = extract_usage(reply, provider_id=seller, api_flavor=flavor).calc_price(genai_request_timestamp=NOON)
         ours, unknown = read_usage(usage)
         cost, _ = PriceList({}).rate_card(identify(model), PriceOptions(), NOON).cost(ours, ours["input_tokens"])
-        assert (cost, unknown) == (expected.total_price, [])
+        assert (cost, unknown) == (expected.total_price, ())
 
 
 @pytest.mark.parametrize("seller", ["openai", "anthropic", "google", "aws", "azure", "deepseek", "x-ai"])

@@ -72,7 +72,9 @@ class Biller:
 
     @property
     def formats(self) -> list[FormatTotal]:
-        return [self._formats.get(name) or FormatTotal(name) for name in sorted(self._reader.formats)]
+        return [
+            self._formats.get(name) or FormatTotal(name) for name in sorted({*self._reader.formats, *self._formats})
+        ]
 
     def rows(self, show: Callable[[int], None]) -> Iterator[Row]:
         """In order of their groups, or of their lines. `show` gets the number of lines that have been read."""

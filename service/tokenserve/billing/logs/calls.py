@@ -38,10 +38,10 @@ class Call:
     own_cost: Any = None  # In dollars, by the log's writer.
     record: Json | None = None  # Where --by and --time-field look, if that is not the line itself.
     line: int = 0  # Its line, if that is not the one being read.
+    format: str = ""  # Its format, if that is not the one that gives it.
 
     # The bill fills these in, and drops `request` and `record`, before it holds a call.
     file: int = 0
-    format: str = ""
     moment: datetime | None = None
     labels: tuple[str, ...] = ()
     caveats: frozenset[str] = frozenset()

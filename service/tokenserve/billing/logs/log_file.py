@@ -1,7 +1,7 @@
 """Reads one file: it tells each line's format, and has that format read it."""
 
-from collections.abc import Iterable, Iterator
-from functools import lru_cache
+from collections.abc import Iterator
+from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -12,9 +12,10 @@ from tokenserve.base.records.reading import records_in
 from tokenserve.base.records.tables import NoHeader
 from tokenserve.billing.logs.formats import table
 from tokenserve.billing.logs.formats.base import LogFormat
-from tokenserve.billing.logs.formats.own import OwnLog
 from tokenserve.billing.logs.locale_hints import LocaleHints
 from tokenserve.billing.logs.options import BillOptions
+from tokenserve.billing.logs.own.format import OwnLog
+from tokenserve.billing.logs.own.key_roles import header_score
 from tokenserve.errors import BinaryFile, InvalidLog, TokenserveError
 
 # A file may start with ordinary lines of a format that only a later line shows.
@@ -27,30 +28,31 @@ class LogFile:
     def __init__(self, path: Path, options: BillOptions, forced: type[LogFormat] | None) -> None:
         self.path, self.options = path, options
         self.line = 0
-        self.readers: dict[type[LogFormat], LogFormat] = {}  # Those that have been given a line.
         self._own, self._forced = OwnLog(self), forced
+        self.readers: dict[type[LogFormat], LogFormat] = {OwnLog: self._own}  # With those that have been given a line.
         self._candidates = lru_cache(REMEMBERED_SHAPES)(self._find_candidates)
         self._instances: dict[type[LogFormat], LogFormat] = {OwnLog: self._own}
-        self._hints: LocaleHints | None = None
+        self._has_other_lines = False
 
     def lines(self) -> Iterator[tuple[LogFormat, Json] | tuple[None, TokenserveError]]:
         """Each line with its format, or what is wrong with it. `line` is its number, or 0 for the whole file."""
-        undecided: list[tuple[int, Json]] | None = []
-        for line, record in self._records():
+        undecided: list[tuple[int, Json]] = []
+        for count, (line, record) in enumerate(self._records(), 1):
             self.line = line
             if type(record) is not dict:
                 yield None, _refusal_of(record)
-            elif reader := self._reader_of_line(record):
+            elif reader := self._instance(self._forced) if self._forced else self.reader_for(record):
                 self.readers[type(reader)] = reader
-                yield reader, record
-            elif undecided is None:
-                yield from self._unless_ordinary([(self.line, record)])
-            else:
-                undecided.append((self.line, record))
-                if len(undecided) == MOST_UNDECIDED_LINES:
-                    yield from self._unless_ordinary(undecided)
-                    undecided = None
-        yield from self._unless_ordinary(undecided or ())
+                self._has_other_lines |= reader.has_other_lines
+                # People add their own fields to a reply, such as its date.
+                yield self._own if reader.is_often_wrapped and not self._forced else reader, record
+            elif (count > MOST_UNDECIDED_LINES and not self._has_other_lines) or self._own.recognizes(record):
+                yield self._own, record
+            elif not self._has_other_lines:
+                undecided.append((line, record))
+            if count == MOST_UNDECIDED_LINES:
+                yield from self._unless_ordinary(undecided)
+        yield from self._unless_ordinary(undecided)
 
     def reader_for(self, record: Json) -> LogFormat | None:
         find = self._candidates if len(record) <= MOST_REMEMBERED_KEYS else self._find_candidates
@@ -59,23 +61,25 @@ class LogFile:
                 return reader
         return None
 
+    def reply_reader(self, record: Json) -> LogFormat | None:
+        if (reader := self.reader_for(record)) and reader.is_often_wrapped:
+            return self.readers.setdefault(type(reader), reader)
+        return None
+
+    def records_again(self) -> Iterator[Json]:
+        if self.path != STANDARD_INPUT and self.path.is_file():
+            yield from (record for _, record in self._records() if type(record) is dict)
+
+    @cached_property
     def hints(self) -> LocaleHints:
-        """This reads the file a second time, which a pipe does not allow."""
-        if self._hints is None:
-            can_be_read_again = self.path != STANDARD_INPUT and self.path.is_file()
-            self._hints = LocaleHints(record for _, record in (self._records() if can_be_read_again else ()))
-        return self._hints
+        return LocaleHints(self.records_again())
 
-    def _reader_of_line(self, record: Json) -> LogFormat | None:
-        if self._forced:
-            return self._instance(self._forced)
-        return self.reader_for(record) or (self._own if self._own.recognizes(record) else None)
-
-    def _unless_ordinary(self, lines: Iterable[tuple[int, Json]]) -> Iterator[tuple[LogFormat, Json]]:
+    def _unless_ordinary(self, lines: list[tuple[int, Json]]) -> Iterator[tuple[LogFormat, Json]]:
         """These have no usage and no named format. They may be requests."""
-        if not any(format.has_other_lines for format in self.readers):
+        if not self._has_other_lines:
             for self.line, record in lines:
-                yield self.readers.setdefault(OwnLog, self._own), record
+                yield self._own, record
+        lines.clear()
 
     def _find_candidates(self, keys: tuple[str, ...]) -> list[LogFormat]:
         return list(map(self._instance, table.formats_marked_by(keys)))
@@ -97,7 +101,8 @@ class LogFile:
             yield 0, error
 
     def _header_score(self, cells: list[str]) -> int:
-        return self._own.header_score(cells) + 2 * len(table.formats_marked_by(cells))
+        named = (self.options.request_field, self.options.usage_field)
+        return header_score(cells) + sum(cell.strip() in named for cell in cells) + len(table.formats_marked_by(cells))
 
 
 def _refusal_of(record: Any) -> TokenserveError:

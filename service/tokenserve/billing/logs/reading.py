@@ -16,10 +16,10 @@ from tokenserve.billing.lazy_resolver import LazyResolver
 from tokenserve.billing.logs.calls import Call, NotBilled, Note, Part, Position
 from tokenserve.billing.logs.findings import Findings
 from tokenserve.billing.logs.formats.base import Found, LogFormat
-from tokenserve.billing.logs.formats.own import OwnLog
 from tokenserve.billing.logs.formats.table import format_named
 from tokenserve.billing.logs.log_file import LogFile
 from tokenserve.billing.logs.options import BillOptions
+from tokenserve.billing.logs.own.format import OwnLog
 from tokenserve.billing.logs.recounting import Recounter
 from tokenserve.billing.logs.values import dollars_in, moment_of
 from tokenserve.errors import InvalidLog, TokenserveError, UnclearValue, excerpt, listed
@@ -43,7 +43,7 @@ class Refusal(NamedTuple):
 class LogReader:
     def __init__(self, models: LazyResolver, options: BillOptions, findings: Findings) -> None:
         self._options, self._findings = options, findings
-        self.formats: dict[str, None] = {}  # The names of those that were found.
+        self.formats: set[str] = set()  # The named ones that were found.
         self.lines = 0
         self._forced = format_named(options.log_format) if options.log_format else None
         self._recounter = Recounter(models, options, lambda error: findings.add(self._position, error, False))
@@ -86,15 +86,17 @@ class LogReader:
                 try:
                     found = list(reader.read(record))
                 except UnclearValue:
-                    found = list(reader.read(self._log.hints().clarified(record)))
+                    found = list(reader.read(self._log.hints.clarified(record)))
             except (NotBilled, TokenserveError, RecursionError) as error:
                 yield from self._instead(error, record)
             else:
                 yield from self._taken(reader, found, record)
         for reader in self._log.readers.values():
             yield from self._taken(reader, reader.finish(), {})
-            self.formats[reader.name] = None
-            if type(reader) is not OwnLog and (self._options.usage_field or self._options.request_field):
+            if type(reader) is OwnLog:
+                continue
+            self.formats.add(reader.name)
+            if not reader.is_often_wrapped and (self._options.usage_field or self._options.request_field):
                 cause = f"lines in the format {reader.name} are read without --usage-field and --request-field"
                 self._findings.add((self._file, 0), InvalidLog(cause), False)
 
@@ -103,7 +105,7 @@ class LogReader:
         for each in found:
             call = each if isinstance(each, Call) else each.call
             if call:
-                call.file, call.line, call.format = self._file, call.line or self._log.line, reader.name
+                call.file, call.line, call.format = self._file, call.line or self._log.line, call.format or reader.name
             if isinstance(each, Note):
                 self._note(each)
                 continue
@@ -151,7 +153,7 @@ class LogReader:
         try:
             return moment_of(value, name, options.date_format)
         except UnclearValue:
-            return moment_of(self._log.hints().clear_date(name, value), name)
+            return moment_of(self._log.hints.clear_date(name, value), name)
 
     def _labels_of(self, record: Json) -> tuple[str, ...]:
         return tuple([label_of(value_at(record, name)) for name in self._labelled_by])

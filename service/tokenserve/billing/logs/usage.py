@@ -42,7 +42,8 @@ class UsageFields:
     - `repeats` gives the unit that a field stands for if no field has added to it, and no earlier one stands for it.
     - `free` has the fields that cost nothing, or are part of another count and have its price. A * matches anything.
 
-    Besides the price list's units, there is total_tokens, which is checked against the input and the output.
+    Besides the price list's units, there is total_tokens, which is checked against the input and the output, and
+    uncached_input_tokens, which makes up the input together with the cached tokens.
 
     >>> fields = UsageFields({"fresh": "input_tokens", "hit": "input_tokens cache_read_tokens"}, free=["*_ms"])
     >>> fields.read({"fresh": 5, "hit": 20, "wait_ms": 3, "holograms": 1})
@@ -128,18 +129,24 @@ def is_some_number(value: Any) -> bool:
 def checked(usage: dict[str, int], unknown: tuple[str, ...] = ()) -> RecordedUsage:
     """The usage without its zeros, once it has been checked against its own total and its parts."""
     total = usage.pop("total_tokens", None)
+    if (uncached := usage.pop("uncached_input_tokens", None)) is not None:
+        written = usage.get("cache_write_tokens") or _written_by_lifetime(usage)
+        usage.setdefault("input_tokens", uncached + usage.get("cache_read_tokens", 0) + written)
     if "input_tokens" not in usage:
         raise InvalidLog("the usage has no count of input tokens, such as prompt_tokens or input_tokens")
     if 0 in usage.values():
         usage = {unit: count for unit, count in usage.items() if count or unit in ("input_tokens", "output_tokens")}
     if "cache_write_5m_tokens" in usage or "cache_write_1h_tokens" in usage:
-        by_lifetime = usage.get("cache_write_5m_tokens", 0) + usage.get("cache_write_1h_tokens", 0)
-        usage.setdefault("cache_write_tokens", by_lifetime)
+        usage.setdefault("cache_write_tokens", _written_by_lifetime(usage))
     if total and (surplus := total - usage["input_tokens"] - usage.get("output_tokens", 0)):
         unknown += _reconcile(usage, surplus)
     if len(usage) > 2 or "output_tokens" not in usage:
         _check_parts(usage)
     return RecordedUsage(usage, unknown)
+
+
+def _written_by_lifetime(usage: dict[str, int]) -> int:
+    return usage.get("cache_write_5m_tokens", 0) + usage.get("cache_write_1h_tokens", 0)
 
 
 def _reconcile(usage: dict[str, int], surplus: int) -> tuple[str, ...]:

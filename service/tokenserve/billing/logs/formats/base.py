@@ -21,6 +21,12 @@ class Log(Protocol):
     def reader_for(self, record: Json) -> "LogFormat | None":
         """The named format that recognizes an object, such as a reply that a line has inside it."""
 
+    def reply_reader(self, record: Json) -> "LogFormat | None":
+        """The same, but only of the formats that are often wrapped."""
+
+    def records_again(self) -> Iterator[Json]:
+        """Reads the file from its start. A pipe cannot be, and gives nothing."""
+
 
 class LogFormat:
     """An instance reads one file, so it may remember that file's earlier lines.

@@ -8,7 +8,7 @@ from typing import Any
 from tokenserve.base.plaintext import STANDARD_INPUT
 from tokenserve.base.records.fields import plain_name
 from tokenserve.billing.logs.formats.base import LogFormat
-from tokenserve.billing.logs.formats.own import OwnLog
+from tokenserve.billing.logs.own.format import OwnLog
 from tokenserve.errors import InvalidField, excerpt
 
 # The first that recognizes a line reads it. A line that none does is read as one of a user's own log.

@@ -5,20 +5,21 @@ from typing import Any, NamedTuple
 
 from tokenserve.base.fields import Json
 from tokenserve.base.records.fields import plain_name
-from tokenserve.billing.logs.old_usage import is_usage_column, unit_spelled
+from tokenserve.billing.logs.own.usage_names import is_usage_column, unit_spelled
 
 # For each role, the names that it has, the surest first. They are as `plain_name` gives them.
 NAMES = {
-    "usage": "usagedetails usage usagemetadata tokenusage usageobject",
-    "model": "model modelname modelid modelversion lsmodelname llmmodel modelpermaslug deployment engine",
-    "seller": "customllmprovider provider modelprovider lsprovider providername",
-    "time": "timestamp starttime starttimeunixnano startingat datetime date usagedate usagedateutc dateutc createdat "
-    "created createtime day time ts requesttime requestedat processedtime eventtime loggedat timestamputc timeutc",
+    "usage": "usage usagemetadata tokenusage",
+    "model": "model modelname modelid modelversion llmmodel deployment engine",
+    "seller": "customllmprovider provider modelprovider providername",
+    "time": "timestamp starttime datetime date usagedate dateutc createdat "
+    "created createtime day time ts requesttime requestedat eventtime loggedat timestamputc timeutc",
     "tier": "servicetier traffictype",
-    "batch": "isbatch batch usagetype tier",
+    "batch": "isbatch batch tier",
     "requests": "requests nummodelrequests numrequests nrequests requestcount successfulrequests apirequests "
     "totalrequests calls numcalls ncalls callcount apicalls",
-    "cost": "spend responsecost",
+    "cost": "cost costusd totalcost totalcostusd spend",
+    "signs_of_no_charge": "cachehit firstpricedate findings",
     "prompt": "messages contents generatecontentrequest input instructions prompt",
     # A table, and some logs, have these as JSON in a string.
     "packed": "usage usagemetadata request requestbody response responsebody body result params metadata attributes "
@@ -41,21 +42,26 @@ class KeyRoles(NamedTuple):
     batch: tuple[str, ...]
     requests: tuple[str, ...]
     cost: tuple[str, ...]
+    signs_of_no_charge: tuple[str, ...]
     prompt: tuple[str, ...]
     packed: tuple[str, ...]
     usage_columns: tuple[str, ...]
     others: tuple[str, ...]  # These may hold objects that are worth a look.
     has_dots: bool
 
+    @property
+    def has_usage(self) -> bool:
+        return bool(self.usage or self.usage_columns)
+
 
 class LogObject:
     """A record, or an object inside one, with the roles of its keys."""
 
-    __slots__ = ("fields", "roles")
+    __slots__ = ("fields", "key", "roles")
 
-    def __init__(self, fields: Json) -> None:
+    def __init__(self, fields: Json, key: str = "") -> None:
         keys = tuple(fields)
-        self.fields = fields
+        self.fields, self.key = fields, key
         self.roles = _remembered_roles_of(keys) if len(keys) <= MOST_REMEMBERED_KEYS else _roles_of(keys)
 
 
@@ -88,12 +94,8 @@ def paths_in(record: LogObject) -> list[ObjectPath]:
     for path in paths:
         fields = path[-1].fields
         for key in path[-1].roles.others:
-            value = fields[key]
-            # LangChain has a list for each prompt, and in that a reply for each choice, all with the same usage.
-            while type(value) is list and key == "generations" and value:
-                value = value[0]
-            if type(value) is dict and value and len(paths) < MOST_OBJECTS:
-                paths.append((*path, LogObject(value)))
+            if type(value := fields[key]) is dict and value and len(paths) < MOST_OBJECTS:
+                paths.append((*path, LogObject(value, key)))
     return paths
 
 
@@ -104,3 +106,8 @@ def first_in(parts: ObjectPath, role: str) -> tuple[str, Any]:
             if (value := part.fields[key]) is not None and value != "":
                 return key, value
     return "", None
+
+
+def text_in(parts: ObjectPath, role: str) -> str | None:
+    value = first_in(parts, role)[1]
+    return value.strip() or None if isinstance(value, str) else None
