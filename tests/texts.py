@@ -41,10 +41,13 @@ PROSE = (
     "the younger ones had work to do, and they did it without complaint.\n\n"
 )
 
+# codec="utf-8" gives the same ones, but takes seconds to find them.
+CHARACTERS = st.characters(exclude_categories=["Cs"])
+
 
 def awkward_text(extra=(), max_size=30):
     fragment = st.sampled_from([*FRAGMENTS, *extra])
-    return st.lists(st.one_of(fragment, fragment, st.characters(codec="utf-8")), max_size=max_size).map("".join)
+    return st.lists(st.one_of(fragment, fragment, CHARACTERS), max_size=max_size).map("".join)
 
 
 def colliding_words(families, lead=1):
