@@ -14,11 +14,14 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 
 import httpx
 import pytest
 import redis
+
+from tests.forks import Fork, can_fork
 
 COMMAND = [sys.executable, "-m", "tokenserve"]
 
@@ -30,13 +33,35 @@ def environment(extra=None):
     return {k: v for k, v in os.environ.items() if not k.startswith("TOKENSERVE_") or k in kept} | (extra or {})
 
 
-def run(*arguments, input=b"", env=None, cwd=None, command=COMMAND):
-    done = subprocess.run(
-        [*command, *map(str, arguments)], input=input, capture_output=True, env=environment(env), cwd=cwd, timeout=120
-    )
+def run(*arguments, input=b"", env=None, cwd=None, command=None):
+    arguments, env = list(map(str, arguments)), environment(env)
+    if not command and can_fork(env):
+        done = _run_in_a_fork(arguments, input, env, cwd)
+    else:
+        arguments = [*(command or COMMAND), *arguments]
+        done = subprocess.run(arguments, input=input, capture_output=True, env=env, cwd=cwd, timeout=120)
     done.stdout, done.stderr = done.stdout.decode(), done.stderr.decode()
     assert "Traceback" not in done.stderr
     return done
+
+
+def _run_in_a_fork(arguments, input, env, cwd):
+    def feed():
+        with suppress(BrokenPipeError), os.fdopen(writing, "wb") as pipe:
+            pipe.write(input)
+
+    reading, writing = os.pipe()
+    with tempfile.TemporaryFile() as stdout, tempfile.TemporaryFile() as stderr:
+        process = Fork(arguments, [reading, stdout.fileno(), stderr.fileno()], env, cwd)
+        os.close(reading)
+        threading.Thread(target=feed, daemon=True).start()
+        try:
+            status = process.wait(120)
+        finally:
+            process.kill()
+        stdout.seek(0)
+        stderr.seek(0)
+        return subprocess.CompletedProcess(arguments, status, stdout.read(), stderr.read())
 
 
 def wait_for(condition, seconds=60):
@@ -49,7 +74,7 @@ def wait_for(condition, seconds=60):
 
 @dataclass
 class Server:
-    process: subprocess.Popen
+    process: subprocess.Popen | Fork
     log_path: Path
     url: str = ""
     client: httpx.Client = None
@@ -88,11 +113,22 @@ class Server:
         return sum(sample.value for sample in samples if labels.items() <= sample.labels.items())
 
 
+@cache
+def _usual_roots():
+    """Each client would otherwise read them again."""
+    return httpx.create_ssl_context(trust_env=False)
+
+
 @contextmanager
-def serving(*arguments, env=None, command=COMMAND, **client_options):
+def serving(*arguments, env=None, command=None, **client_options):
+    arguments, env = ["serve", "--port", "0", *map(str, arguments)], environment(env)
+    # `Server.workers` knows a worker by its command line, and a fork has none of its own.
+    has_workers = any(argument.startswith("--workers") for argument in arguments)
     with tempfile.NamedTemporaryFile() as log:
-        command = [*command, "serve", "--port", "0", *map(str, arguments)]
-        process = subprocess.Popen(command, stderr=log, env=environment(env), start_new_session=True)
+        if not command and not has_workers and can_fork(env):
+            process = Fork(arguments, [0, 1, log.fileno()], env)
+        else:
+            process = subprocess.Popen([*(command or COMMAND), *arguments], stderr=log, env=env, start_new_session=True)
         server = Server(process, Path(log.name))
 
         def address():
@@ -101,6 +137,7 @@ def serving(*arguments, env=None, command=COMMAND, **client_options):
 
         try:
             server.url = wait_for(address)[1].replace("unix:", "http://localhost")
+            client_options.setdefault("verify", _usual_roots())
             with httpx.Client(base_url=server.url, timeout=60, trust_env=False, **client_options) as server.client:
                 assert server.client.get("/health").status_code == 200
                 yield server
@@ -207,7 +244,7 @@ def repeating(action, threads=2):
     results, stop = [], threading.Event()
 
     def work():
-        with httpx.Client(timeout=60, trust_env=False) as client:
+        with httpx.Client(timeout=60, trust_env=False, verify=_usual_roots()) as client:
             while not stop.is_set() and (result := action(client)) is not None:
                 results.append(result)
 

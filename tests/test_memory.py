@@ -5,7 +5,7 @@ import sys
 import pytest
 
 from load.measures import megabytes
-from tests.servers import serving
+from tests.servers import COMMAND, serving
 
 LETTERS = bytes((string.ascii_lowercase * 9).encode().ljust(256))
 
@@ -13,7 +13,7 @@ LETTERS = bytes((string.ascii_lowercase * 9).encode().ljust(256))
 @pytest.mark.skipif(sys.platform != "linux", reason="memory is read from /proc")
 def test_memory_stays_bounded_on_words_that_never_repeat():
     seeded = random.Random(0)
-    with serving("-v", "gpt2", "--cache-policy=off") as server:
+    with serving("-v", "gpt2", "--cache-policy=off", command=COMMAND) as server:
 
         def memory_after(requests):
             for _ in range(requests):

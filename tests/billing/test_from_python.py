@@ -10,7 +10,7 @@ import tokenserve
 from tokenserve.errors import InvalidField, InvalidSettings, ModelUnavailable, NoPublicVocabulary, UnknownModel
 
 from tests.references import data_path, loaded
-from tests.servers import run
+from tests.servers import COMMAND, run
 from tests.thinker import TEMPLATE
 
 QUESTION = [{"role": "user", "content": "What is the capital of France?"}]  # OpenAI bills 14 tokens for it.
@@ -91,7 +91,7 @@ print(tokenserve.load("mine", config={str(config)!r}).count("a tokenizer"))
 """
     # GPT-2 has "a", " token" and "izer", where T5 has four tokens.
     assert run("-c", program, env=variables, command=[sys.executable]).stdout.split() == ["3", "3"]
-    assert run("count", "-v", "gpt2", input=b"a tokenizer", env=variables).stdout.split()[0] == "3"
+    assert run("count", "-v", "gpt2", input=b"a tokenizer", env=variables, command=COMMAND).stdout.split()[0] == "3"
 
 
 @pytest.mark.parametrize("line", ['vocabularies = "mine=gpt2"', '[price.gpt2]\ninput = "1"', "ofline = true"])

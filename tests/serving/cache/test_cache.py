@@ -10,7 +10,7 @@ import pytest
 import tokenizers
 from tokenserve.catalog import published
 
-from tests.servers import RedisServer, certificate, free_port, repeating, serving, wait_for
+from tests.servers import COMMAND, RedisServer, certificate, free_port, repeating, serving, wait_for
 from tests.texts import PROSE
 from tests.wire import connection, post, read_answer
 
@@ -20,8 +20,8 @@ LARGE = PROSE * 1000
 PATIENT = ("--redis-timeout", "2")
 
 
-def replica(url, *options, source=FILE):
-    return serving("-v", f"m={source}", "--redis-url", url, *options)
+def replica(url, *options, source=FILE, command=None):
+    return serving("-v", f"m={source}", "--redis-url", url, *options, command=command)
 
 
 def ids_of(text):
@@ -47,7 +47,12 @@ def check_that_the_second_gets_a_hit(first, second, small_from):
 
 
 def test_a_second_replica_gets_a_hit():
-    with RedisServer() as redis, replica(redis.url, *PATIENT) as first, replica(redis.url, *PATIENT) as second:
+    """The two have different interpreters, so that they do not hash strings alike."""
+    with (
+        RedisServer() as redis,
+        replica(redis.url, *PATIENT) as first,
+        replica(redis.url, *PATIENT, command=COMMAND) as second,
+    ):
         check_that_the_second_gets_a_hit(first, second, ["bypass"] * 3)
 
 

@@ -10,7 +10,7 @@ from pathlib import Path
 import grpc
 
 from tests.references import hub_file
-from tests.servers import free_port, serving
+from tests.servers import COMMAND, free_port, serving
 from tests.wire import answer_to, post
 
 KEY = "a-key"
@@ -60,7 +60,8 @@ def target_server(*options, with_gpt_4o=True):
         Path(folder, "indenting.jinja").write_text(INDENTING_TEMPLATE)
         (config := Path(folder, "config.toml")).write_text(CONFIG % ('"o200k_base",' if with_gpt_4o else ""))
         grpc_port = free_port()
-        with serving("--config", config, "--grpc-port", grpc_port, *options, headers={"x-api-key": KEY}) as server:
+        options = ("--config", config, "--grpc-port", grpc_port, *options)
+        with serving(*options, command=COMMAND, headers={"x-api-key": KEY}) as server:
             yield server, Target(server.port, grpc_port)
 
 

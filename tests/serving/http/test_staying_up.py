@@ -16,7 +16,7 @@ from tokenserve.catalog import published
 from tokenserve.serving.settings import Settings
 
 from load.measures import megabytes
-from tests.servers import certificate, free_port, repeating, run, serving, wait_for
+from tests.servers import COMMAND, certificate, free_port, repeating, run, serving, wait_for
 from tests.texts import PROSE
 from tests.wire import connection, head, post, read_answer, rest_of
 
@@ -36,7 +36,7 @@ def little_room():
 @pytest.fixture(scope="module")
 def few_permits():
     options = ("--max-requests-in-flight=2", "--cache-policy=always", "--cache-bytes=0")
-    with serving("-v", "tiny-unigram", *TINY, *options) as server:
+    with serving("-v", "tiny-unigram", *TINY, *options, command=COMMAND) as server:
         yield server
 
 

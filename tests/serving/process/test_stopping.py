@@ -132,7 +132,7 @@ def test_a_client_that_was_refused_and_stays_does_not_hold_up_the_exit():
 
 @pytest.mark.slow
 def test_a_request_that_outlasts_the_shutdown_is_told_so_and_logged():
-    with serving(*TINY, "--drain-seconds=0", "--shutdown-timeout=1") as server:
+    with serving(*TINY, "--drain-seconds=0", "--shutdown-timeout=1", command=COMMAND) as server:
         unfinished = connection(server, head(2, "/v1/count", "Content-Type: text/plain", "Expect: 100-continue"))
         assert unfinished.recv(4096).startswith(b"HTTP/1.1 100")
         server.process.terminate()
