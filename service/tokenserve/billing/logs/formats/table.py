@@ -8,12 +8,16 @@ from typing import Any
 from tokenserve.base.plaintext import STANDARD_INPUT
 from tokenserve.base.records.fields import plain_name
 from tokenserve.billing.logs.formats.base import LogFormat
+from tokenserve.billing.logs.formats.claude_code import ClaudeCode
+from tokenserve.billing.logs.formats.codex import Codex
 from tokenserve.billing.logs.own.format import OwnLog
 from tokenserve.errors import InvalidField, excerpt
 
 # The first that recognizes a line reads it. A line that none does is read as one of a user's own log.
 FORMATS: list[type[LogFormat]] = [
     # Agents' transcripts: Claude Code and Codex.
+    ClaudeCode,
+    Codex,
     # Agents' transcripts: Gemini CLI and OpenCode.
     # Gateways, frameworks and traces.
     # Providers' usage reports and exports.
