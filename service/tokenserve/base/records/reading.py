@@ -6,9 +6,9 @@ from itertools import chain
 from pathlib import Path
 from typing import Any
 
-from tokenserve.base.plaintext import text_blocks
+from tokenserve.base.plaintext import lines_of, text_blocks
 from tokenserve.base.records.file_names import JSON_LINES
-from tokenserve.base.records.json_values import json_documents, json_lines
+from tokenserve.base.records.json_values import LONGEST_RECORD, json_documents, json_lines, parsed
 from tokenserve.base.records.tables import HeaderScore, table_rows
 
 ARRAY = re.compile(r"\s*\[\s*(?:[{\]]|$)")
@@ -16,6 +16,7 @@ ARRAY = re.compile(r"\s*\[\s*(?:[{\]]|$)")
 OPEN_OBJECT = re.compile(r"\s*\{(?:[^\r\n]*[{\[,:])?[ \t]*[\r\n]")
 # A log may start with a damaged line, or with a program's own output.
 OBJECT_LINE = re.compile(r'\s*\{|(?:[^\r\n]*[\r\n]+){1,5}?\{"[^"]')
+SERVER_SENT_EVENTS = re.compile(r"\s*(?:(?::|event:|id:|retry:)[^\r\n]*[\r\n]\s*){0,1000}data: ?\{")
 
 
 def records_in(path: Path, score: HeaderScore, charset: str | None = None) -> Iterator[tuple[int, Any]]:
@@ -23,6 +24,8 @@ def records_in(path: Path, score: HeaderScore, charset: str | None = None) -> It
     blocks = text_blocks(path, charset)
     start = next(blocks, "")
     blocks = chain([start], blocks)
+    if SERVER_SENT_EVENTS.match(start):
+        return _data_of_events(blocks)
     return json_records(path.name, start, blocks) if is_json(start) else table_rows(blocks, score)
 
 
@@ -35,3 +38,11 @@ def json_records(name: str, start: str, blocks: Iterable[str]) -> Iterator[tuple
     if ARRAY.match(start) or OPEN_OBJECT.match(start) or not (is_json(start) or JSON_LINES.search(name)):
         return json_documents(blocks)
     return json_lines(blocks)
+
+
+def _data_of_events(blocks: Iterable[str]) -> Iterator[tuple[int, Any]]:
+    """The JSON in a saved stream of server-sent events, where each event has it on one line."""
+    for number, line in lines_of(blocks, LONGEST_RECORD):
+        data = line.removeprefix("data:").strip()
+        if data and data != "[DONE]" and not line.startswith((":", "event:", "id:", "retry:")):
+            yield number, parsed(data)

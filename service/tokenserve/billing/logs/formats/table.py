@@ -7,9 +7,16 @@ from typing import Any
 
 from tokenserve.base.plaintext import STANDARD_INPUT
 from tokenserve.base.records.fields import plain_name
+from tokenserve.billing.logs.formats.anthropic import AnthropicReplies, AnthropicStream
 from tokenserve.billing.logs.formats.base import LogFormat
+from tokenserve.billing.logs.formats.batches import AnthropicBatch, BedrockBatch, GeminiBatch, OpenAIBatch
+from tokenserve.billing.logs.formats.bedrock import ConverseReplies, InvocationLog
 from tokenserve.billing.logs.formats.claude_code import ClaudeCode
 from tokenserve.billing.logs.formats.codex import Codex
+from tokenserve.billing.logs.formats.gemini import GeminiReplies
+from tokenserve.billing.logs.formats.ollama import OllamaReplies
+from tokenserve.billing.logs.formats.openai import OpenAIReplies
+from tokenserve.billing.logs.formats.openai_streams import OpenAIChunks, OpenAIEvents
 from tokenserve.billing.logs.own.format import OwnLog
 from tokenserve.errors import InvalidField, excerpt
 
@@ -22,6 +29,19 @@ FORMATS: list[type[LogFormat]] = [
     # Gateways, frameworks and traces.
     # Providers' usage reports and exports.
     # Providers' batches, replies and streams.
+    OpenAIBatch,
+    AnthropicBatch,
+    GeminiBatch,
+    BedrockBatch,
+    InvocationLog,
+    OpenAIChunks,
+    OpenAIReplies,
+    OpenAIEvents,
+    AnthropicReplies,
+    AnthropicStream,
+    GeminiReplies,
+    ConverseReplies,
+    OllamaReplies,
     OwnLog,
 ]
 
