@@ -113,6 +113,7 @@ BY_HAND = {
         2,
         "0.452",
     ),
+    "events in records of a log's own": ([{"event": each} for each in (start(), {"type": "ping"}, delta())], 1, "0.45"),
     "compaction": (
         [
             MESSAGE
@@ -206,7 +207,7 @@ LISTED = [
     ([GROUNDED], "gemini-2.5-pro", "google", {"web_searches": 1}),
     ([GROUNDED | {"modelVersion": "gemini-3-flash-preview"}], "gemini-3-flash-preview", "google", {"web_searches": 2}),
     ([CHUNK | {"model": LLAMA, "x_groq": {"usage": USAGE | {"queue_time": 0.1}}}], LLAMA, "groq", {}),
-    ([CHAT | {"id": "gen-1", "model": "deepseek/deepseek-chat"}], "deepseek/deepseek-chat", "openrouter", {}),
+    ([CHAT | {"id": "gen-1", "model": "qwen/qwen3-32b"}], "qwen/qwen3-32b", "openrouter", {}),
     (
         [CHAT | {"prompt_filter_results": [{}], "usage": USAGE | {"latency_checkpoint": {"engine_tbt_ms": 6}}}],
         "gpt-4o",

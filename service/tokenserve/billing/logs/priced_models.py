@@ -16,6 +16,8 @@ def priced_as(resolver: Resolver, asked: str | None, served: str | None, logged_
     # A log says "openai" of anything that speaks OpenAI's protocol.
     logged_seller = None if logged_seller and is_maker(logged_seller) else logged_seller
     seller = identities[0].parsed.seller or seller_named(logged_seller or "")
+    if logged_seller == "ollama":  # It runs a model under any name that its user gives it, even gpt-4o.
+        seller = logged_seller
     if seller:
         identities = [identity.sold_by(seller, logged_seller) for identity in identities]
     elif not logged_seller:

@@ -67,6 +67,7 @@ class AnthropicStream(LogFormat):
 
     name = "anthropic-stream"
     markers = ("type",)
+    is_often_wrapped = True
 
     def __init__(self, log: Log) -> None:
         super().__init__(log)

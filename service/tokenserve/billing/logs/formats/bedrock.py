@@ -71,7 +71,6 @@ class InvocationLog(LogFormat):
 
     name = "bedrock-invocations"
     markers = ("schemaType modelId",)
-    is_often_wrapped = True
 
     def recognizes(self, record: Json) -> bool:
         return record.get("schemaType") == "ModelInvocationLog"

@@ -11,7 +11,8 @@ from tokenserve.errors import InvalidLog
 
 EVENTS = (
     "response.", "session.created", "session.updated", "conversation.created", "conversation.item.",
-    "input_audio_buffer.", "output_audio_buffer.", "rate_limits.", "mcp_list_tools.", "image_generation.", "image_edit.",
+    "input_audio_buffer.", "output_audio_buffer.", "rate_limits.", "mcp_list_tools.", "image_generation.",
+    "image_edit.",
 )  # fmt: skip
 ENDINGS = ("response.completed", "response.incomplete", "response.failed", "response.done")
 TRANSCRIBED = "conversation.item.input_audio_transcription.completed"
