@@ -7,6 +7,7 @@ from datetime import datetime, timedelta
 from pathlib import Path
 from typing import Any
 
+from tokenserve.base.extras import from_extra
 from tokenserve.base.fields import Json, object_in
 from tokenserve.base.records.json_values import json_lines
 from tokenserve.billing.logs.calls import STANDARD_PRICE, Call, Note, Part, identity_of
@@ -266,10 +267,7 @@ def _time_of(line: Json) -> datetime | None:
 
 
 def _unpacked_text(path: Path) -> Iterator[str]:
-    try:
-        import pyarrow  # type: ignore[import-untyped]
-    except ImportError:
-        raise InvalidLog("it is compressed with Zstandard", remedy="install tokenserve[data] to read it") from None
+    pyarrow = from_extra("pyarrow", extra="data", feature="a rollout that is compressed with Zstandard")
     try:
         with io.TextIOWrapper(pyarrow.input_stream(str(path), compression="zstd"), encoding="utf-8") as text:
             while block := text.read(BLOCK_CHARS):
