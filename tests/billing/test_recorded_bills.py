@@ -10,7 +10,7 @@ from tests.references import data_path
 
 pytestmark = pytest.mark.xdist_group("recorded bills")
 
-CLAUDE = ("ctok", 0.021, 0.7) if find_spec("ctok") else ("o200k_base, scaled", 0.04, 0.075)
+CLAUDE = ("ctok", 0.021, 0.7) if find_spec("ctok") else ("o200k_base, scaled", 0.035, 0.1)
 
 
 @pytest.fixture(scope="module")

@@ -8,6 +8,8 @@ PROSE_FIELDS = ("message", "note", "max_model_len_source")
 OPAQUE_FIELD = "fingerprint"
 # This is a measurement, which moves whenever a counting rule gets better or a record is added.
 MEASURED_FIELD = "typical_error"
+# Claude's and Gemini's counts are estimates, which the changelog says have been made closer. These fields follow them.
+ESTIMATED_FIELDS = ("count", "input_tokens", "totalTokens", "breakdown", "cost", "context")
 KEPT_HEADERS = ("content-type", "allow", "retry-after", "www-authenticate", "x-request-id")
 # A bundled vocabulary's path starts with the folder that its version is installed in.
 INSTALL_FOLDER = re.compile(r'/[^"]*/(?=tiny-\w+/tokenizer\.json")')
@@ -57,6 +59,19 @@ def without_prose(value):
         key: "(prose)" if key in (*PROSE_FIELDS, "error") and isinstance(item, str) else without_prose(item)
         for key, item in value.items()
     }
+
+
+def without_estimates(value, is_estimated=False):
+    """Replaces each value that follows from an estimated count by its type.
+
+    >>> without_estimates({"model": "claude", "breakdown": {"messages": [7]}})
+    {'model': 'claude', 'breakdown': {'messages': ['int']}}
+    """
+    if isinstance(value, list):
+        return [without_estimates(item, is_estimated) for item in value]
+    if isinstance(value, dict):
+        return {key: without_estimates(item, is_estimated or key in ESTIMATED_FIELDS) for key, item in value.items()}
+    return type(value).__name__ if is_estimated else value
 
 
 def observed(reply):

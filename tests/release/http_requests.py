@@ -4,7 +4,7 @@ import gzip
 import json
 from dataclasses import dataclass
 
-from tests.release.comparing import observed
+from tests.release.comparing import observed, without_estimates
 
 KEY = "first-key"
 BERT, T5, SMOL, CLAUDE = "bert-base-uncased", "t5-small", "smollm2", "claude-sonnet-4-5"
@@ -39,6 +39,8 @@ class Request:
         seen = observed(server.client.request(self.method, self.target, content=self.body, headers=headers))
         if self.target.startswith("/v1/estimate") and seen["body"].get("not_counted"):
             del seen["body"]["context"]  # The release wrongly says that such a request fits.
+        if CLAUDE.encode() in (self.body or b"") or "gemini" in self.target:
+            seen["body"] = without_estimates(seen["body"])
         return seen
 
 

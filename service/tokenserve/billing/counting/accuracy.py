@@ -11,8 +11,10 @@ from typing import Any
 
 import orjson
 
-from tokenserve.billing.counting.conversation import Conversation
+from tokenserve.billing.counting.conversation import Conversation, TextCounter
 from tokenserve.billing.counting.providers.tables import FILES, families_in, family_of
+from tokenserve.billing.counting.token_weights import WeightedCounter
+from tokenserve.billing.counting.token_weights import table as weights_table
 
 DATED = re.compile(r"-(?:\d{4}-\d\d-\d\d|\d{8})$")
 RULES = {"openai": "openai", "anthropic": "anthropic", "google": "gemini"}
@@ -27,6 +29,7 @@ def _table() -> dict[str, Any]:
 def read_tables() -> None:
     """Reads every file that counting a request needs, so that no request has to open one."""
     _table()
+    weights_table()
     for file in FILES:
         families_in(file)
 
@@ -37,6 +40,15 @@ def accuracy_of(read: Conversation, provider: str, model: str, counter: str) -> 
     if (evidence := row.get(measurable_family(read, provider, model))) is None:
         return "estimate", None
     return ("exact", 0.0) if undated(model) in evidence["exact_for"] else ("estimate", evidence["typical_error"])
+
+
+def error_with_text(billed_error: float | None, count: TextCounter, total: int) -> float | None:
+    """The recorded bills are mostly English, so a request's own text may have a larger error, or an unmeasured one."""
+    if billed_error is None or not isinstance(count, WeightedCounter):
+        return billed_error
+    if (error := count.typical_error()) is None:
+        return None
+    return max(billed_error, round(error * min(count.counted / max(total, 1), 1), 4))
 
 
 def measurable_family(read: Conversation, provider: str, model: str) -> str | None:

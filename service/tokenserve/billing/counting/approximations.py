@@ -9,12 +9,11 @@ from typing import Any
 from tokenserve.base.budget import Budget
 from tokenserve.billing.counting.conversation import TextCounter
 from tokenserve.billing.counting.providers.anthropic import version_of
+from tokenserve.billing.counting.token_weights import CLAUDE, GEMINI, NEWER_CLAUDE, WeightedCounter, weights_for
 from tokenserve.billing.model_identity import ModelIdentity
 from tokenserve.engine.tokenizer import Tokenizer
 from tokenserve.errors import ModelUnavailable
 
-# Tokens for each of o200k_base's, on English. Code takes up to 14% more, and other languages up to 30%.
-CLAUDE, NEWER_CLAUDE, GEMINI = 1.12, 1.5, 1.04
 # ctok manages about 0.3 MB a second and holds the GIL, so longer text is counted by even samples.
 CTOK_CHARS, CTOK_SAMPLES = 200_000, 50
 # Each cut adds about half a token, so samples of a few characters would make a count far too high.
@@ -108,13 +107,12 @@ def _is_gemma_3(tokenizer: Tokenizer) -> bool:
 
 def _scaled_from_o200k(identity: ModelIdentity, o200k: Tokenizer) -> Approximation:
     if identity.provider == "google":
-        ratio, better = GEMINI, "name gemma-3 as a vocabulary, in the config or on the command line"
+        target, better = GEMINI, "name gemma-3 as a vocabulary, in the config or on the command line"
     else:
-        ratio = CLAUDE if version_of(identity.name) < (4, 7) else NEWER_CLAUDE
+        target = CLAUDE if version_of(identity.name) < (4, 7) else NEWER_CLAUDE
         better = "run pip install '.[claude]' in tokenserve's folder, on Python 3.12 or later"
-
-    def counter(budget: Budget | None) -> TextCounter:
-        return lambda text: round(o200k.count(text, budget=budget) * ratio)
-
-    note = f"scaled from o200k_base by {ratio}, which suits English; for a better count, {better}"
-    return Approximation("o200k_base, scaled", counter, note)
+    note = (
+        "scaled from o200k_base token by token, which is usually within 5% on a page of text, "
+        f"but further off on a few words or in a less common script; for a better count, {better}"
+    )
+    return Approximation("o200k_base, scaled", partial(WeightedCounter, weights_for(target, o200k), o200k), note)

@@ -5,7 +5,7 @@ from typing import Any
 
 from tokenserve.base.budget import Budget
 from tokenserve.base.fields import Json, asked_output
-from tokenserve.billing.counting.accuracy import accuracy_of
+from tokenserve.billing.counting.accuracy import accuracy_of, error_with_text
 from tokenserve.billing.counting.apis import anthropic as anthropic_api
 from tokenserve.billing.counting.apis import gemini as gemini_api
 from tokenserve.billing.counting.apis import openai as openai_api
@@ -52,10 +52,11 @@ def count_by_provider(model: AnyModel, body: Json, api: str, budget: Budget | No
     conversation, provider = READERS[api](body, budget), model.identity.provider
     for option in _template_options_in(body):
         conversation.skip(option, "only a chat template takes it")
-    name = model.identity.name
+    name, count = model.identity.name, model.counter(budget)
     with refusing_deep_nesting():
-        breakdown = PROVIDERS[provider](conversation, name, model.counter(budget))
-    return RequestCount(breakdown, conversation, *accuracy_of(conversation, provider, name, model.vocabulary))
+        breakdown = PROVIDERS[provider](conversation, name, count)
+    accuracy, billed_error = accuracy_of(conversation, provider, name, model.vocabulary)
+    return RequestCount(breakdown, conversation, accuracy, error_with_text(billed_error, count, breakdown.total))
 
 
 def _template_options_in(body: Json) -> list[str]:
