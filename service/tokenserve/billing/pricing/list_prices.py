@@ -4,6 +4,7 @@ from functools import cache, lru_cache
 from typing import Any
 
 from tokenserve.billing.model_identity import ModelIdentity
+from tokenserve.billing.pricing.same_model import is_named_by
 from tokenserve.catalog.model_names import CLOUDS, LONGEST_NAME, is_fine_tuned, without_maker
 
 
@@ -47,7 +48,8 @@ def entry_of(seller: str, name: str) -> Any:
 
 @lru_cache(maxsize=1024)
 def _entry_of(seller: str, name: str) -> Any:
-    return sellers()[seller].find_model(name, all_providers=list(sellers().values()))
+    entry = sellers()[seller].find_model(name, all_providers=list(sellers().values()))
+    return entry if entry and is_named_by(entry, name.lower()) else None
 
 
 def listed_names(seller: str) -> list[str]:
