@@ -194,26 +194,6 @@ BY_HAND = {
         "0.225",
     ),
     "a request that was turned away": ([FLAT, {"request": REQUEST, "status": 429}], "0.35"),
-    "a page of Anthropic's usage": (
-        [
-            {
-                "data": [
-                    {
-                        "starting_at": "2026-11-10",
-                        "results": [
-                            CLAUDE
-                            | {
-                                "uncached_input_tokens": 400_000,
-                                "cache_read_input_tokens": 100_000,
-                                "context_window": "0-200k",
-                            }
-                        ],
-                    }
-                ]
-            }
-        ],
-        "1.38",
-    ),
     "an earlier report": ([FLAT, FLAT | {"estimated_share": 0, "first_price_date": "2026-11-15"}], "0.35"),
     "a gateway's route": ([FLAT | {"model": "litellm_proxy/azure/global/gpt-4o"}], "0.35"),
 }

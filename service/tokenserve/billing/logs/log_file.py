@@ -102,7 +102,9 @@ class LogFile:
 
     def _header_score(self, cells: list[str]) -> int:
         named = (self.options.request_field, self.options.usage_field)
-        return header_score(cells) + sum(cell.strip() in named for cell in cells) + len(table.formats_marked_by(cells))
+        # This key marks several APIs' pages, but in a table it is more likely a team's name.
+        formats = table.formats_marked_by(cell for cell in cells if cell.strip().lower() != "data")
+        return header_score(cells) + sum(cell.strip() in named for cell in cells) + len(formats)
 
 
 def _refusal_of(record: Any) -> TokenserveError:

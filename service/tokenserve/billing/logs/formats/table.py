@@ -8,6 +8,7 @@ from typing import Any
 from tokenserve.base.plaintext import STANDARD_INPUT
 from tokenserve.base.records.fields import plain_name
 from tokenserve.billing.logs.formats.anthropic import AnthropicReplies, AnthropicStream
+from tokenserve.billing.logs.formats.anthropic_usage import AnthropicUsage, ClaudeCodeAnalytics
 from tokenserve.billing.logs.formats.base import LogFormat
 from tokenserve.billing.logs.formats.batches import AnthropicBatch, BedrockBatch, GeminiBatch, OpenAIBatch
 from tokenserve.billing.logs.formats.bedrock import ConverseReplies, InvocationLog
@@ -17,6 +18,8 @@ from tokenserve.billing.logs.formats.gemini import GeminiReplies
 from tokenserve.billing.logs.formats.ollama import OllamaReplies
 from tokenserve.billing.logs.formats.openai import OpenAIReplies
 from tokenserve.billing.logs.formats.openai_streams import OpenAIChunks, OpenAIEvents
+from tokenserve.billing.logs.formats.openai_usage import OpenAiUsage
+from tokenserve.billing.logs.formats.openrouter import OpenRouterActivity, OpenRouterGeneration
 from tokenserve.billing.logs.own.format import OwnLog
 from tokenserve.errors import InvalidField, excerpt
 
@@ -28,6 +31,11 @@ FORMATS: list[type[LogFormat]] = [
     # Agents' transcripts: Gemini CLI and OpenCode.
     # Gateways, frameworks and traces.
     # Providers' usage reports and exports.
+    OpenAiUsage,
+    AnthropicUsage,
+    ClaudeCodeAnalytics,
+    OpenRouterGeneration,
+    OpenRouterActivity,
     # Providers' batches, replies and streams.
     OpenAIBatch,
     AnthropicBatch,
