@@ -1,5 +1,7 @@
 """Finds the logs in a coding agent's folder by their names alone, since its other files hold credentials."""
 
+import os
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import NamedTuple
 
@@ -42,3 +44,13 @@ class AgentFolder(NamedTuple):
         except OSError:
             return False
         return entries <= set(self.log_folders) or not entries.isdisjoint(self.other_entries)
+
+
+def logs_within(folder: Path, is_home: Callable[[Path], bool], patterns: Iterable[str]) -> list[Path] | None:
+    """As `AgentFolder.logs_in`, for an agent that keeps other files among its logs. The patterns start at its home."""
+    # Either may be the one with the agent's name, if there is a link on the way.
+    for whole in (Path(os.path.normpath(folder.absolute())), folder.resolve()):
+        if home := next(filter(is_home, (whole, *whole.parents)), None):
+            found = (path for pattern in patterns for path in home.glob(pattern) if path.is_relative_to(whole))
+            return sorted(folder / path.relative_to(whole) for path in found)
+    return None

@@ -15,10 +15,12 @@ from tokenserve.billing.logs.formats.bedrock import ConverseReplies, InvocationL
 from tokenserve.billing.logs.formats.claude_code import ClaudeCode
 from tokenserve.billing.logs.formats.codex import Codex
 from tokenserve.billing.logs.formats.gemini import GeminiReplies
+from tokenserve.billing.logs.formats.gemini_cli import GeminiCli
 from tokenserve.billing.logs.formats.ollama import OllamaReplies
 from tokenserve.billing.logs.formats.openai import OpenAIReplies
 from tokenserve.billing.logs.formats.openai_streams import OpenAIChunks, OpenAIEvents
 from tokenserve.billing.logs.formats.openai_usage import OpenAiUsage
+from tokenserve.billing.logs.formats.opencode import OpenCode
 from tokenserve.billing.logs.formats.openrouter import OpenRouterActivity, OpenRouterGeneration
 from tokenserve.billing.logs.own.format import OwnLog
 from tokenserve.errors import InvalidField, excerpt
@@ -29,6 +31,8 @@ FORMATS: list[type[LogFormat]] = [
     ClaudeCode,
     Codex,
     # Agents' transcripts: Gemini CLI and OpenCode.
+    GeminiCli,
+    OpenCode,
     # Gateways, frameworks and traces.
     # Providers' usage reports and exports.
     OpenAiUsage,
