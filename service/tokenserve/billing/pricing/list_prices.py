@@ -49,7 +49,16 @@ def entry_of(seller: str, name: str) -> Any:
 @lru_cache(maxsize=1024)
 def _entry_of(seller: str, name: str) -> Any:
     entry = sellers()[seller].find_model(name, all_providers=list(sellers().values()))
-    return entry if entry and is_named_by(entry, name.lower()) else None
+    if entry and is_named_by(entry, name.lower()):
+        return entry
+    return _free_entry(name) if seller == "openrouter" and name.endswith(":free") else None
+
+
+def _free_entry(name: str) -> Any:
+    """OpenRouter's free variants come and go, and the list has only some of them."""
+    from genai_prices.types import ClauseEquals, ModelInfo, ModelPrice
+
+    return ModelInfo(id=name, match=ClauseEquals(name), prices=ModelPrice())
 
 
 def listed_names(seller: str) -> list[str]:

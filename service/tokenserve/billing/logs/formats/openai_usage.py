@@ -41,7 +41,7 @@ OLDER_USAGE = UsageFields(
 UNPRICED = {"images": "images", "usage_bytes": "vector stores", "num_sessions": "code interpreter sessions"}
 
 
-class OpenAiUsage(UsageReport):
+class OpenAIUsage(UsageReport):
     """A row is one result of a bucket. A bucket with no use is no call. An API key's id is an owner's.
 
     Written from UsageCompletionsResponse in openai 3.76, from the older descriptions in OpenAI's OpenAPI document, and

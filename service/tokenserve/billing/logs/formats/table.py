@@ -19,7 +19,7 @@ from tokenserve.billing.logs.formats.gemini_cli import GeminiCli
 from tokenserve.billing.logs.formats.ollama import OllamaReplies
 from tokenserve.billing.logs.formats.openai import OpenAIReplies
 from tokenserve.billing.logs.formats.openai_streams import OpenAIChunks, OpenAIEvents
-from tokenserve.billing.logs.formats.openai_usage import OpenAiUsage
+from tokenserve.billing.logs.formats.openai_usage import OpenAIUsage
 from tokenserve.billing.logs.formats.opencode import OpenCode
 from tokenserve.billing.logs.formats.openrouter import OpenRouterActivity, OpenRouterGeneration
 from tokenserve.billing.logs.own.format import OwnLog
@@ -35,7 +35,7 @@ FORMATS: list[type[LogFormat]] = [
     OpenCode,
     # Gateways, frameworks and traces.
     # Providers' usage reports and exports.
-    OpenAiUsage,
+    OpenAIUsage,
     AnthropicUsage,
     ClaudeCodeAnalytics,
     OpenRouterGeneration,
