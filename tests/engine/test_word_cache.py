@@ -16,6 +16,7 @@ from tests.texts import PROSE, colliding_words, scattered
 CACHE_BYTES = 16 << 20
 # A stored word takes its own bytes, and four for each of its ids.
 ID_BYTES = 4
+LETTERS = (string.ascii_lowercase.encode() * 10)[:256]
 
 
 def cache_of(tokenizer):
@@ -38,7 +39,7 @@ def test_a_full_cache_is_renewed_and_ids_stay_right(name):
     seeded, first = random.Random(0), cache_of(ours)
 
     def new_words(count):
-        return " ".join("".join(seeded.choices(string.ascii_lowercase, k=seeded.randint(2, 90))) for _ in range(count))
+        return b" ".join(seeded.randbytes(seeded.randint(2, 90)).translate(LETTERS) for _ in range(count)).decode()
 
     def assert_right(text):
         assert ours.encode(text).tolist() == reference.encode(text, False)[0]
