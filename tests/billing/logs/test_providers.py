@@ -114,6 +114,16 @@ BY_HAND = {
         "0.452",
     ),
     "events in records of a log's own": ([{"event": each} for each in (start(), {"type": "ping"}, delta())], 1, "0.45"),
+    "streams whose short id comes again": (
+        [
+            CHUNK | {"id": "chatcmpl-7", "created": time, "usage": usage}
+            for time in (1794700800, 1794700900)
+            for usage in (None, USAGE)
+        ],
+        2,
+        "0.7",
+    ),
+    "Mistral's spelling": ([CHAT | {"usage": USAGE | {"prompt_token_details": {"cached_tokens": 80_000}}}], 1, "0.25"),
     "compaction": (
         [
             MESSAGE
@@ -179,6 +189,7 @@ def test_a_stream_may_be_saved_as_it_was_sent(bill):
     [
         ([CHUNK, CHUNK], "usage is not in the log"),
         ([event("created", usage=None), event("in_progress", usage=None)], "usage is not in the log"),
+        ([CHUNK | {"id": "chatcmpl-7"}] * 2, "usage is not in the log"),
         ([GEMINIS_CHUNK], "usage is not in the log"),
         ([start()], "cut short"),
         ([delta(input_tokens=5)], "no message_start"),
@@ -278,4 +289,5 @@ def test_a_replys_own_cost_is_checked(bill):
 def test_a_model_that_ollama_ran_has_no_sellers_price(bill):
     made = bill_of(SAMPLES / "ollama.jsonl")
     assert (made.total.requests, made.total.input_tokens, made.total.cost, made.total.refused) == (1, 100_000, None, 0)
+    assert made.total.cached_tokens == 500
     assert bill(CHAT | {"system_fingerprint": "fp_ollama"}).total.cost is None

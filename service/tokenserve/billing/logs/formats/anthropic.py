@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from tokenserve.base.fields import Json, object_in, objects_in
 from tokenserve.billing.logs.calls import FAILED, Call, NotBilled, Note, identity_of
 from tokenserve.billing.logs.formats.base import Log, LogFormat
-from tokenserve.billing.logs.formats.replies import dated, recorded_in, text_in
+from tokenserve.billing.logs.formats.replies import MOST_OPEN_STREAMS, dated, recorded_in, text_in
 from tokenserve.billing.logs.usage import RecordedUsage, UsageFields
 from tokenserve.billing.pricing.price_options import price_options_of
 from tokenserve.errors import InvalidLog
@@ -24,7 +24,6 @@ EVENTS = (
 HELPERS_EVENTS = ("text", "citation", "thinking", "signature", "input_json")
 HELPERS_KEYS = frozenset(("snapshot", "signature"))
 INPUT_COUNTS = ("input_tokens", "cache_read_input_tokens", "cache_creation_input_tokens")
-MOST_OPEN_STREAMS = 1000
 UNSURE_OF_DELTA = InvalidLog(
     "streams with different prices are open at once, and a message_delta does not say whose it is, so the latest has it"
 )

@@ -9,7 +9,13 @@ from tokenserve.billing.logs.formats.replies import dated, recorded_in, text_in
 from tokenserve.billing.logs.usage import UsageFields, flattened
 from tokenserve.billing.logs.values import is_true
 
-USAGE = UsageFields({"prompt_eval_count": "input_tokens", "eval_count": "output_tokens"})
+USAGE = UsageFields(
+    {
+        "prompt_eval_count": "input_tokens",
+        "prompt_eval_cached_count": "cache_read_tokens",
+        "eval_count": "output_tokens",
+    }
+)
 
 
 class OllamaReplies(LogFormat):
@@ -37,7 +43,9 @@ class OllamaReplies(LogFormat):
         }
 
     def read(self, record: Json) -> Iterable[Call]:
-        counts = flattened({name: value for name, value in record.items() if name.endswith("eval_count")})
+        counts = flattened(
+            {name: value for name, value in record.items() if "eval_" in name and name.endswith("_count")}
+        )
         if not counts and (record.get("done_reason") in ("load", "unload") or not is_true(record.get("done", True))):
             return ()
         # It leaves out a count of 0.

@@ -6,7 +6,7 @@ from decimal import Decimal
 from tokenserve.base.fields import Json, object_in, objects_in
 from tokenserve.billing.logs.calls import Call, identity_of
 from tokenserve.billing.logs.formats.base import LogFormat
-from tokenserve.billing.logs.formats.replies import dated, recorded_in, text_in
+from tokenserve.billing.logs.formats.replies import recorded_in, text_in
 from tokenserve.billing.logs.usage import RecordedUsage, UsageFields
 from tokenserve.billing.logs.values import count_of
 from tokenserve.billing.pricing.price_options import PriceOptions, tier_named
@@ -42,6 +42,7 @@ CHAT_USAGE = UsageFields(
         "output_tokens": "output_tokens",
         "prompt_cache_hit_tokens": "cache_read_tokens",  # DeepSeek.
         "num_cached_tokens": "cache_read_tokens",  # Mistral.
+        "prompt_token_details.cached_tokens": "cache_read_tokens",  # Mistral.
         "cached_tokens": "cache_read_tokens",  # Moonshot and Together.
         "reasoning_tokens": "output_reasoning_tokens",  # SGLang and Together.
         # LiteLLM's proxy adds these to a reply of Claude's. Its prompt_tokens has them already.
@@ -116,11 +117,12 @@ def call_of(reply: Json) -> Call:
     call = Call(recorded, None, text_in(reply.get("model")))
     if "output" in reply or "tool_usage" in reply:
         call.recorded = with_tool_fees(recorded, reply)
-    elif _is_embeddings(reply):
+    elif reply.get("object") == "list":
         call.api = "openai-embeddings"
-    elif "b64_json" in reply or _is_images(reply):
+    elif "b64_json" in reply or ("data" in reply and _is_images(reply)):
         call.recorded = _of_images(recorded, reply)
-    dated(call, reply, "created", "created_at")
+    call.time_field = name = "created" if "created" in reply else "created_at"
+    call.time = reply.get(name) or None
     if reply_id := reply.get("id"):
         call.identity = identity_of(reply_id, call.served, call.time, recorded.usage["input_tokens"])
     if tier := reply.get("service_tier") or usage.get("service_tier"):  # Mistral has it in the usage.
@@ -164,7 +166,7 @@ def _is_embeddings(reply: Json) -> bool:
 
 
 def _is_images(reply: Json) -> bool:
-    return "data" in reply and any("b64_json" in each or "url" in each for each in objects_in(reply["data"]))
+    return any("b64_json" in each or "url" in each for each in objects_in(reply.get("data")))
 
 
 def _of_images(recorded: RecordedUsage, reply: Json) -> RecordedUsage:

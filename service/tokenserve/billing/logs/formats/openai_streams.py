@@ -6,7 +6,7 @@ from tokenserve.base.fields import Json, object_in
 from tokenserve.billing.logs.calls import FAILED, SHORTEST_UNIQUE_ID, Call, NotBilled, Part
 from tokenserve.billing.logs.formats.base import Found, Log, LogFormat
 from tokenserve.billing.logs.formats.openai import call_of, seller_of
-from tokenserve.billing.logs.formats.replies import dated, text_in, unfinished
+from tokenserve.billing.logs.formats.replies import MOST_OPEN_STREAMS, dated, text_in, unfinished
 from tokenserve.errors import InvalidLog
 
 EVENTS = (
@@ -14,6 +14,7 @@ EVENTS = (
     "input_audio_buffer.", "output_audio_buffer.", "rate_limits.", "mcp_list_tools.", "image_generation.",
     "image_edit.",
 )  # fmt: skip
+CHUNK = "chat.completion.chunk"
 ENDINGS = ("response.completed", "response.incomplete", "response.failed", "response.done")
 TRANSCRIBED = "conversation.item.input_audio_transcription.completed"
 
@@ -29,19 +30,34 @@ class OpenAIChunks(LogFormat):
     markers = ("object choices", "object usage")
     is_often_wrapped = True
 
+    def __init__(self, log: Log) -> None:
+        super().__init__(log)
+        self._awaited: dict[str, Call] = {}  # Streams whose ids are too short to be identities, as Ollama's are.
+
     def recognizes(self, record: Json) -> bool:
         kind = record.get("object")
         if kind == "text_completion":
             return not record.get("usage")
         # Azure starts a stream with what its filter made of the prompt.
-        return kind == "chat.completion.chunk" or (kind == "" and "prompt_filter_results" in record)
+        return kind == CHUNK or (kind == "" and "prompt_filter_results" in record)
 
     def read(self, record: Json) -> Iterable[Call]:
+        reply_id = text_in(record.get("id")) or ""
         if usage := record.get("usage") or object_in(record.get("x_groq")).get("usage"):
+            self._awaited.pop(reply_id, None)
             return (call_of(record | {"usage": usage}),)
         if not self.recognizes(record):
             raise InvalidLog("it is not a chunk of OpenAI's")
-        return [call] if (call := _awaiting_usage(record)) else []
+        call = _awaiting_usage(record)
+        if call.identity:
+            return (call,)
+        if reply_id and record.get("object") == CHUNK and reply_id not in self._awaited:
+            call.record, call.line = record, self.log.line
+            self._awaited[reply_id] = call
+        return [self._awaited.pop(next(iter(self._awaited)))] if len(self._awaited) > MOST_OPEN_STREAMS else []
+
+    def finish(self) -> Iterable[Call]:
+        return self._awaited.values()
 
 
 class OpenAIEvents(LogFormat):
@@ -88,7 +104,8 @@ class OpenAIEvents(LogFormat):
         if response.get("usage") and kind != "response.created":
             call = call_of(response)
         elif kind not in ENDINGS or response.get("status") != "failed":
-            if (call := _awaiting_usage(response)) and call.identity:
+            call = _awaiting_usage(response)
+            if call.identity:
                 yield Part(call.identity, None, call if call.time else dated(call, event))
             return
         if reply_id := text_in(response.get("id")):
@@ -103,9 +120,8 @@ class OpenAIEvents(LogFormat):
         return calls if len(calls) == len(parts) else ()
 
 
-def _awaiting_usage(reply: Json) -> Call | None:
-    """None if its id is too short to tell its stream from another."""
-    if len(reply_id := text_in(reply.get("id")) or "") < SHORTEST_UNIQUE_ID:
-        return None
-    call = Call(unfinished(), None, text_in(reply.get("model")), seller_of(reply), reply_id)
+def _awaiting_usage(reply: Json) -> Call:
+    reply_id = text_in(reply.get("id")) or ""
+    identity = reply_id if len(reply_id) >= SHORTEST_UNIQUE_ID else None
+    call = Call(unfinished(), None, text_in(reply.get("model")), seller_of(reply), identity)
     return dated(call, reply, "created", "created_at")

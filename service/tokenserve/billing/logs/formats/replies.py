@@ -5,7 +5,7 @@ from tokenserve.billing.logs.calls import Call
 from tokenserve.billing.logs.usage import RecordedUsage, UsageFields
 from tokenserve.errors import InvalidLog
 
-NO_USAGE = "the reply has no usage"
+MOST_OPEN_STREAMS = 1000
 # People add one of these to a reply that has no time of its own.
 ADDED_TIMES = ("timestamp", "created_at", "created", "datetime", "date", "time", "ts")
 
@@ -16,7 +16,7 @@ def text_in(value: object) -> str | None:
 
 def recorded_in(usage: object, fields: UsageFields) -> RecordedUsage:
     if type(usage) is not dict or (recorded := fields.read(usage)) is None:
-        raise InvalidLog(NO_USAGE)
+        raise InvalidLog("the reply has no usage")
     return recorded
 
 
