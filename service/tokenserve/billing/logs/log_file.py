@@ -104,7 +104,8 @@ class LogFile:
         named = (self.options.request_field, self.options.usage_field)
         # This key marks several APIs' pages, but in a table it is more likely a team's name.
         formats = table.formats_marked_by(cell for cell in cells if cell.strip().lower() != "data")
-        return header_score(cells) + sum(cell.strip() in named for cell in cells) + len(formats)
+        marked = sum(any(format.markers) for format in formats)  # An empty marker fits any line.
+        return header_score(cells) + sum(cell.strip() in named for cell in cells) + marked
 
 
 def _refusal_of(record: Any) -> TokenserveError:

@@ -16,12 +16,17 @@ from tokenserve.billing.logs.formats.claude_code import ClaudeCode
 from tokenserve.billing.logs.formats.codex import Codex
 from tokenserve.billing.logs.formats.gemini import GeminiReplies
 from tokenserve.billing.logs.formats.gemini_cli import GeminiCli
+from tokenserve.billing.logs.formats.langchain import LangChainCallback, LangChainMessages
+from tokenserve.billing.logs.formats.langsmith import LangSmithRuns
+from tokenserve.billing.logs.formats.litellm import LiteLlmCalls, LiteLlmDays
 from tokenserve.billing.logs.formats.ollama import OllamaReplies
 from tokenserve.billing.logs.formats.openai import OpenAIReplies
 from tokenserve.billing.logs.formats.openai_streams import OpenAIChunks, OpenAIEvents
 from tokenserve.billing.logs.formats.openai_usage import OpenAIUsage
 from tokenserve.billing.logs.formats.opencode import OpenCode
 from tokenserve.billing.logs.formats.openrouter import OpenRouterActivity, OpenRouterGeneration
+from tokenserve.billing.logs.formats.opentelemetry import Spans
+from tokenserve.billing.logs.formats.vercel import VercelResults
 from tokenserve.billing.logs.own.format import OwnLog
 from tokenserve.errors import InvalidField, excerpt
 
@@ -34,6 +39,13 @@ FORMATS: list[type[LogFormat]] = [
     GeminiCli,
     OpenCode,
     # Gateways, frameworks and traces.
+    LiteLlmCalls,
+    LiteLlmDays,
+    LangSmithRuns,
+    LangChainMessages,
+    LangChainCallback,
+    Spans,
+    VercelResults,
     # Providers' usage reports and exports.
     OpenAIUsage,
     AnthropicUsage,
