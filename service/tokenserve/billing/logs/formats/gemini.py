@@ -80,8 +80,8 @@ def call_of(reply: Json, model: str | None = None) -> Call:
         # Before version 3, a prompt is billed once however many searches it leads to.
         recorded.usage["web_searches"] = queries if version_of(served or model or "") >= 3 else 1
     traffic = _either(usage, "trafficType", "traffic_type")
-    reply_id, time = _either(reply, "responseId", "response_id"), _either(reply, "createTime", "create_time")
-    call = Call(recorded, None, served, "vertex_ai" if traffic else None, identity_of(reply_id, served, time))
+    identity = identity_of(_either(reply, "responseId", "response_id"), served)
+    call = Call(recorded, None, served, "vertex_ai" if traffic else None, identity)
     if tier := _either(usage, "serviceTier", "service_tier") or traffic:
         call.price_options = PriceOptions(tier_named(tier) or tier_named(traffic))
     return dated(call, reply, "createTime", "create_time")

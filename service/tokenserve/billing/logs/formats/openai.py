@@ -98,13 +98,15 @@ class OpenAIReplies(LogFormat):
     """
 
     name = "openai"
-    markers = ("object usage", "choices usage", "created data usage")
+    markers = ("object usage", "choices usage", "output usage", "created data usage")
     is_often_wrapped = True
 
     def recognizes(self, record: Json) -> bool:
         if type(usage := record.get("usage")) is not dict or not usage:
             return False
-        return record.get("object") in OBJECTS or "choices" in record or _is_embeddings(record) or _is_images(record)
+        if record.get("object") in OBJECTS or "choices" in record:
+            return True
+        return _is_embeddings(record) or _is_images(record) or _has_tool_calls(record)
 
     def read(self, record: Json) -> Iterable[Call]:
         return (call_of(record),)
@@ -159,6 +161,12 @@ def with_tool_fees(recorded: RecordedUsage, reply: Json) -> RecordedUsage:
     fees = {"web_searches": count_of(billed, "num_requests"), "storage_searches": kinds.count("file_search_call")}
     usage = recorded.usage | {unit: count for unit, count in fees.items() if count and unit not in recorded.usage}
     return RecordedUsage(usage, recorded.unknown + tuple(kind for kind in UNPRICED_CALLS if kind in kinds))
+
+
+def _has_tool_calls(reply: Json) -> bool:
+    """A log may keep only part of a Response, and the calls in it have fees."""
+    has_calls = any(str(item.get("type")).endswith("_call") for item in objects_in(reply.get("output")))
+    return has_calls and ("input_tokens" in reply["usage"] or "prompt_tokens" in reply["usage"])
 
 
 def _is_embeddings(reply: Json) -> bool:
