@@ -67,7 +67,7 @@ class TraceFormat(LogFormat):
     def settle(cls, parts: list[Part]) -> Iterator[Call | Note]:
         if parts[0].scope == NO_TRACE and not all(part.call for part in parts):
             yield from (Note(CALLS_ELSEWHERE, call=part.call) for part in parts if part.call)
-        elif len(parts) == 1 or parts[0].scope == NO_TRACE:
+        elif len(parts) == 1 or parts[0].scope == NO_TRACE or _is_plain(parts):
             for part in parts:
                 yield from _as_a_call(part)
         else:
@@ -141,6 +141,13 @@ class _Trace:
             except TokenserveError:
                 self._periods[key] = None
         return self._periods[key]
+
+
+def _is_plain(parts: list[Part]) -> bool:
+    """In most traces no span comes twice, and none that has a call can have another under it."""
+    parents = {part.details.parent for part in parts}
+    is_nested = any(call and (span.is_wrapper or span.id in parents) for _, span, call in parts)
+    return not is_nested and len({part.details.id for part in parts}) == len(parts)
 
 
 def _as_a_call(part: Part) -> Iterator[Call | Note]:
