@@ -1,5 +1,6 @@
 """tokenserve estimate."""
 
+import gc
 import os
 import sys
 from collections.abc import Iterator
@@ -92,6 +93,8 @@ def estimate(
         at=at and at.date(),
     )
     bill = Biller(paths, models, options)
+    # A bill holds many small objects and makes no cycles, so frequent collections would only slow it.
+    gc.set_threshold(100_000)
     try:
         with _opened(output) as stream, progress() as show:
             write_report(bill, bill.rows(lambda lines: show(f"{lines:,} lines", 0, None)), stream)

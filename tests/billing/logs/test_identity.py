@@ -28,13 +28,18 @@ def reply(number, day, input, output):
 
 def gemini_chunk(number, day, input, output):
     usage = {"promptTokenCount": input, "candidatesTokenCount": output}
-    return {"responseId": f"r{number}", "createTime": day, "modelVersion": "gemini-2.5-flash", "usageMetadata": usage}
+    return {
+        "responseId": f"r{number:021}",
+        "createTime": day,
+        "modelVersion": "gemini-2.5-flash",
+        "usageMetadata": usage,
+    }
 
 
 def span(number, day, input, output):
     attributes = {"gen_ai.operation.name": "chat", "gen_ai.request.model": "gpt-4o"}
     attributes |= {"gen_ai.usage.input_tokens": input, "gen_ai.usage.output_tokens": output}
-    context = {"trace_id": f"0x{number % 3:032x}", "span_id": f"0x{number:016x}"}
+    context = {"trace_id": f"0x{number % 3 + 1:032x}", "span_id": f"0x{number:016x}"}
     return {"name": "chat", "context": context, "start_time": day, "attributes": attributes}
 
 
@@ -92,3 +97,12 @@ def test_spilled_values_are_all_combined():
         sums.add(str(key), 1)
         expected[key] += 1
     assert sorted(sums.take_values()) == sorted(filter(None, expected))
+
+
+def test_a_batchs_requests_are_not_billed_beside_their_results(bill):
+    body = {"model": "smollm2", "messages": [{"role": "system", "content": "Hi"}]}
+    requests = [{"custom_id": name, "url": "/v1/chat/completions", "body": body} for name in "abc"]
+    result = {"status_code": 200, "body": reply(1, None, 7, 5)["response"] | {"object": "chat.completion"}}
+    failure = {"status_code": 400, "body": {}}
+    made = bill(*requests, {"custom_id": "a", "response": result}, {"custom_id": "b", "response": failure})
+    assert {key: row.requests for key, row in groups(made).items()} == {("gpt-4o",): 1, ("smollm2",): 1}

@@ -8,14 +8,14 @@ from operator import itemgetter
 from pathlib import Path
 
 from tokenserve.billing.lazy_resolver import LazyResolver
-from tokenserve.billing.logs.calls import Position
+from tokenserve.billing.logs.calls import Position, left_out
 from tokenserve.billing.logs.files import check_each_is_named_once
 from tokenserve.billing.logs.findings import Finding, Findings
 from tokenserve.billing.logs.ledger import CallSum, Ledger
 from tokenserve.billing.logs.options import BillOptions
 from tokenserve.billing.logs.own_costs import OwnCosts
 from tokenserve.billing.logs.pricing import Pricer, Terms
-from tokenserve.billing.logs.reading import OUTSIDE_THE_DATES, LogReader, Refusal, label_of, left_out
+from tokenserve.billing.logs.reading import OUTSIDE_THE_DATES, LogReader, Refusal, label_of
 from tokenserve.billing.logs.totals import ZERO, FormatTotal, Row, Total
 from tokenserve.errors import InvalidField, InvalidLog, TokenserveError, excerpt
 
@@ -90,13 +90,13 @@ class Biller:
             raise InvalidLog("there are no requests to bill" if self._reader.lines else "the log has no requests")
 
     def _shares(self, show: Callable[[int], None]) -> Iterator[Share]:
-        ledger, terms_of = Ledger(keeps_lines_apart="line" in self.options.by), self._pricer.terms_of
+        ledger = Ledger(self._pricer, keeps_lines_apart="line" in self.options.by)
         try:
             for call in self._reader.read(self._paths, show):
                 if isinstance(call, Refusal):
                     yield call.position, self._key(*call), Total(refused=1)
                     continue
-                ledger.add(call, terms_of(call))
+                ledger.add(call)
                 if ledger.is_full:
                     yield from self._priced(ledger.take_sums())
             yield from self._priced(ledger.take_the_rest())

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from tokenserve.base.fields import Json
 from tokenserve.billing.logs.usage import RecordedUsage
 from tokenserve.billing.pricing.price_options import PriceOptions
-from tokenserve.errors import TokenserveError
+from tokenserve.errors import InvalidLog, TokenserveError
 
 STANDARD_PRICE = PriceOptions()
 # Ollama's ids are chatcmpl- and a number under a thousand. A provider's have twenty random characters or more.
@@ -68,6 +68,10 @@ class Note(NamedTuple):
 
 class NotBilled(Exception):
     """A sound line that looks like a call, but costs nothing. Its reason follows the words "left out, since"."""
+
+
+def left_out(reason: str) -> InvalidLog:
+    return InvalidLog(f"left out, since {reason}")
 
 
 def identity_of(reply_id: object, *qualifiers: object) -> str | None:

@@ -1,6 +1,7 @@
 """The logs that a user's paths stand for."""
 
 from collections.abc import Callable, Iterable
+from functools import cache
 from pathlib import Path
 
 from tokenserve.base.plaintext import STANDARD_INPUT
@@ -11,10 +12,20 @@ from tokenserve.errors import InvalidField
 
 def logs_under(given: Path, warn: Callable[[str], None]) -> list[Path]:
     """Of an agent's folder, these are only its transcripts."""
-    if given != STANDARD_INPUT and given.is_dir() and (found := table.logs_in(given)) is not None:
-        return found
+    if given == STANDARD_INPUT or not given.is_dir():
+        return [given]
+    if (transcripts := table.logs_in(given)) is not None:
+        return transcripts
+    logs: dict[Path, None] = {}
+    logs_in = cache(table.logs_in)
     # Logs are the very thing that git is told to ignore.
-    return Walk(given, warn, skips_ignored=False).files()
+    for path in Walk(given, warn, skips_ignored=False).files():
+        folders = (given / inner for inner in reversed(path.relative_to(given).parents[:-1]))
+        if (agents := next((folder for folder in folders if logs_in(folder) is not None), None)) is None:
+            logs[path] = None
+        elif (transcripts := logs_in(agents)) and transcripts[0] not in logs:
+            logs.update(dict.fromkeys(transcripts))
+    return list(logs)
 
 
 def check_each_is_named_once(paths: Iterable[Path]) -> None:

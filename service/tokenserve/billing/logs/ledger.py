@@ -1,17 +1,17 @@
 """Keeps each call once, at its final usage, and sums the calls that have the same terms."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 from decimal import Decimal
-from operator import add
 from typing import Any
 
 from tokenserve.base.spilling import SpillingDict
 from tokenserve.billing.logs.calls import Call, Position
+from tokenserve.billing.logs.pricing import LONGEST_REQUEST, Pricer
 
 # Each takes about 500 bytes.
 MOST_HELD_CALLS = 200_000
 MOST_HELD_SUMS = 50_000
+NOON_MINUTE = 12 * 60
 
 TermsKey = tuple[Any, ...]
 # A call: the rank that chooses among those with one identity, and then its terms, its requests, its counts, its own
@@ -20,27 +20,25 @@ Entry = tuple[Any, ...]
 RANK = 4
 
 
-@dataclass(slots=True)
 class CallSum:
-    terms: TermsKey
-    requests: int
-    counts: list[int]
-    own_cost: Decimal | None
-    first: Position
-    lines: int = 1
+    def __init__(
+        self, terms: TermsKey, requests: int, counts: list[int], own_cost: Decimal | None, first: Position
+    ) -> None:
+        self.terms, self.requests, self.counts, self.own_cost, self.first = terms, requests, counts, own_cost, first
+        self.lines = 1
 
 
 class Ledger:
-    def __init__(self, keeps_lines_apart: bool) -> None:
-        self._keeps_lines_apart = keeps_lines_apart
+    def __init__(self, pricer: Pricer, keeps_lines_apart: bool) -> None:
+        self._listing, self._keeps_lines_apart = pricer.listing, keeps_lines_apart
         self._identified = SpillingDict(_final, MOST_HELD_CALLS)
         self._shared_terms: dict[TermsKey, TermsKey] = {}
         self._sums: dict[Any, CallSum] = {}
         self.is_full = False  # Whether `take_sums` should be called.
 
-    def add(self, call: Call, terms: TermsKey) -> None:
-        assert call.recorded
-        usage, position = call.recorded.usage, (call.file, call.line)
+    def add(self, call: Call) -> None:
+        assert call.recorded is not None
+        terms, usage, position = self._terms_of(call), call.recorded.usage, (call.file, call.line)
         if call.identity is None:
             self._sum(terms, call.requests, tuple(usage.values()), call.own_cost, position)
             return
@@ -64,13 +62,35 @@ class Ledger:
     def take_the_rest(self) -> Iterator[CallSum]:
         """For when every call has been added."""
         for entry in self._identified.take_values():
-            self._sum(*entry[RANK:])
+            _, _, _, _, terms, requests, counts, own_cost, position = entry
+            self._sum(terms, requests, counts, own_cost, position)
             if self.is_full:
                 yield from self.take_sums()
         yield from self.take_sums()
 
     def close(self) -> None:
         self._identified.close()
+
+    def _terms_of(self, call: Call) -> TermsKey:
+        """The fields of `Terms`."""
+        assert call.recorded is not None
+        (usage, unknown), (tier, in_us_only), moment = call.recorded, call.price_options, call.moment
+        day, minute = moment.toordinal() if moment else 0, NOON_MINUTE
+        listing = self._listing(call.asked, call.served, call.seller, tier, in_us_only, day, minute)
+        size = usage["input_tokens"] // call.requests if call.is_long is None else LONGEST_REQUEST * call.is_long
+        if listing.varies_by_hour and moment:
+            minute = moment.hour * 60 + moment.minute
+        if size <= LONGEST_REQUEST:
+            for threshold in listing.thresholds:
+                if size > threshold:
+                    size = threshold + 1
+                    break
+            else:
+                size = 0
+        return (
+            call.format, call.labels, call.asked, call.served, call.seller, tier, in_us_only, day, minute, size,
+            call.may_be_a_sum, tuple(usage), unknown, call.caveats, call.own_cost is not None,
+        )  # fmt: skip
 
     def _sum(
         self, terms: TermsKey, requests: int, counts: tuple[int, ...], own_cost: Decimal | None, position: Position
@@ -82,7 +102,8 @@ class Ledger:
             return
         held.lines += 1
         held.requests += requests
-        held.counts = list(map(add, held.counts, counts))
+        for index, count in enumerate(counts):
+            held.counts[index] += count
         if own_cost and held.own_cost is not None:
             held.own_cost += own_cost
         if position < held.first:

@@ -1,7 +1,7 @@
 """Reads one file: it tells each line's format, and has that format read it."""
 
 from collections.abc import Iterator
-from functools import cached_property, lru_cache
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -33,6 +33,9 @@ class LogFile:
         self._candidates = lru_cache(REMEMBERED_SHAPES)(self._find_candidates)
         self._instances: dict[type[LogFormat], LogFormat] = {OwnLog: self._own}
         self._has_other_lines = False
+        self._hints: LocaleHints | None = None
+        self._last_asked: Json | None = None  # With the answer of `reader_for`, which is asked twice about a line.
+        self._last_reader: LogFormat | None = None
 
     def lines(self) -> Iterator[tuple[LogFormat, Json] | tuple[None, TokenserveError]]:
         """Each line with its format, or what is wrong with it. `line` is its number, or 0 for the whole file."""
@@ -55,11 +58,15 @@ class LogFile:
         yield from self._unless_ordinary(undecided)
 
     def reader_for(self, record: Json) -> LogFormat | None:
-        find = self._candidates if len(record) <= MOST_REMEMBERED_KEYS else self._find_candidates
-        for reader in find(tuple(record)):
-            if reader.recognizes(record):
-                return reader
-        return None
+        if record is not self._last_asked:
+            find = self._candidates if len(record) <= MOST_REMEMBERED_KEYS else self._find_candidates
+            found = None
+            for reader in find(tuple(record)):
+                if reader.recognizes(record):
+                    found = reader
+                    break
+            self._last_asked, self._last_reader = record, found
+        return self._last_reader
 
     def reply_reader(self, record: Json) -> LogFormat | None:
         if (reader := self.reader_for(record)) and reader.is_often_wrapped:
@@ -68,11 +75,13 @@ class LogFile:
 
     def records_again(self) -> Iterator[Json]:
         if self.path != STANDARD_INPUT and self.path.is_file():
-            yield from (record for _, record in self._records() if type(record) is dict)
+            for _, record in self._records():
+                if type(record) is dict:
+                    yield record
 
-    @cached_property
     def hints(self) -> LocaleHints:
-        return LocaleHints(self.records_again())
+        self._hints = self._hints or LocaleHints(self.records_again())
+        return self._hints
 
     def _unless_ordinary(self, lines: list[tuple[int, Json]]) -> Iterator[tuple[LogFormat, Json]]:
         """These have no usage and no named format. They may be requests."""
@@ -90,15 +99,11 @@ class LogFile:
     def _records(self) -> Iterator[tuple[int, Any]]:
         try:
             yield from table.records_in(self.path) or records_in(self.path, self._header_score, self.options.charset)
-        except NoHeader as error:
-            yield 0, InvalidLog(f"it is not JSON, or CSV with columns such as model and input_tokens; {error.cause}")
-        except BinaryFile:
-            yield (
-                0,
-                InvalidLog("it is not text", remedy="save a spreadsheet as CSV, or name the encoding with --charset"),
-            )
         except TokenserveError as error:
-            yield 0, error
+            failure = error
+        else:
+            return
+        yield 0, failure
 
     def _header_score(self, cells: list[str]) -> int:
         named = (self.options.request_field, self.options.usage_field)
@@ -109,6 +114,10 @@ class LogFile:
 
 
 def _refusal_of(record: Any) -> TokenserveError:
+    if isinstance(record, NoHeader):
+        return InvalidLog(f"it is not JSON, or CSV with columns such as model and input_tokens; {record.cause}")
+    if isinstance(record, BinaryFile):
+        return InvalidLog("it is not text", remedy="save a spreadsheet as CSV, or name the encoding with --charset")
     if isinstance(record, TokenserveError):
         return record
     return InvalidLog(record.cause if isinstance(record, Damaged) else "it is not a JSON object")

@@ -4,10 +4,9 @@ from collections.abc import Callable
 from datetime import UTC, date, datetime, time
 from decimal import Decimal
 from functools import lru_cache
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from tokenserve.billing.lazy_resolver import LazyResolver
-from tokenserve.billing.logs.calls import Call
 from tokenserve.billing.logs.options import BillOptions
 from tokenserve.billing.logs.priced_models import priced_as
 from tokenserve.billing.logs.recounting import COUNTED, ESTIMATED, INCOMPLETE, OUTPUT_ASSUMED, OUTPUT_MISSING
@@ -28,7 +27,6 @@ TAKEN_AS_LONG = InvalidLog(
 )
 # No model with a long-context rate takes more, unless the price list says so.
 LONGEST_REQUEST = 1_050_000
-NOON_MINUTE = 12 * 60
 REMEMBERED_LISTINGS = 16_384
 
 # Takes something to say of the calls, and whether the bill lacks something because of it.
@@ -36,7 +34,7 @@ AddFinding = Callable[[TokenserveError, bool], None]
 
 
 class Terms(NamedTuple):
-    """All that the calls of one sum share. `terms_of` gives these as a plain tuple, which is far quicker to make."""
+    """All that the calls of one sum share. The ledger keeps these as a plain tuple, which is far quicker to make."""
 
     format: str
     labels: tuple[str, ...]
@@ -70,28 +68,8 @@ class Pricer:
     def __init__(self, models: LazyResolver, options: BillOptions) -> None:
         self._models, self._options = models, options
         self._today = datetime.now(UTC).date()
-        self._listing = lru_cache(REMEMBERED_LISTINGS)(self._find_listing)
+        self.listing = lru_cache(REMEMBERED_LISTINGS)(self._find_listing)
         self._identity = lru_cache(maxsize=4096)(self._find_identity)
-
-    def terms_of(self, call: Call) -> tuple[Any, ...]:
-        assert call.recorded
-        (usage, unknown), (tier, in_us_only), moment = call.recorded, call.price_options, call.moment
-        day, minute = moment.toordinal() if moment else 0, NOON_MINUTE
-        listing = self._listing(call.asked, call.served, call.seller, tier, in_us_only, day, minute)
-        size = usage["input_tokens"] // call.requests if call.is_long is None else LONGEST_REQUEST * call.is_long
-        if listing.varies_by_hour and moment:
-            minute = moment.hour * 60 + moment.minute
-        if size <= LONGEST_REQUEST:
-            for threshold in listing.thresholds:
-                if size > threshold:
-                    size = threshold + 1
-                    break
-            else:
-                size = 0
-        return (
-            call.format, call.labels, call.asked, call.served, call.seller, tier, in_us_only, day, minute, size,
-            call.may_be_a_sum, tuple(usage), unknown, call.caveats, call.own_cost is not None,
-        )  # fmt: skip
 
     def price(self, terms: Terms, requests: int, counts: list[int], report: AddFinding) -> Total:
         """Calls that lack a price are reported, and their tokens are still summed."""
@@ -104,7 +82,7 @@ class Pricer:
         if not (terms.day or self._options.at or COUNTED in caveats):
             report(NO_DATE, False)
         names = terms.asked, terms.served, terms.seller
-        listing = self._listing(*names, terms.tier, terms.in_us_only, terms.day, terms.minute)
+        listing = self.listing(*names, terms.tier, terms.in_us_only, terms.day, terms.minute)
         if (cost := self._cost(listing, terms, usage, total, report)) is None:
             total.unpriced = requests
             return total

@@ -13,7 +13,7 @@ from tokenserve.base.fields import Json
 from tokenserve.base.records.fields import MISSING, value_at
 from tokenserve.base.spilling import SpillingDict
 from tokenserve.billing.lazy_resolver import LazyResolver
-from tokenserve.billing.logs.calls import Call, NotBilled, Note, Part, Position
+from tokenserve.billing.logs.calls import Call, NotBilled, Note, Part, Position, left_out
 from tokenserve.billing.logs.findings import Findings
 from tokenserve.billing.logs.formats.base import Found, LogFormat
 from tokenserve.billing.logs.formats.table import format_named
@@ -76,21 +76,7 @@ class LogReader:
             self.lines += 1
             if self.lines % LINES_BETWEEN_PROGRESS == 0:
                 show(self.lines)
-            if isinstance(record, TokenserveError):
-                yield from self._instead(record, {})
-                continue
-            assert reader
-            if self._unmatched:
-                self._look_for_fields(record)
-            try:
-                try:
-                    found = list(reader.read(record))
-                except UnclearValue:
-                    found = list(reader.read(self._log.hints.clarified(record)))
-            except (NotBilled, TokenserveError, RecursionError) as error:
-                yield from self._instead(error, record)
-            else:
-                yield from self._taken(reader, found, record)
+            yield from self._read_line(reader, record)
         for reader in self._log.readers.values():
             yield from self._taken(reader, reader.finish(), {})
             if type(reader) is OwnLog:
@@ -99,6 +85,21 @@ class LogReader:
             if not reader.is_often_wrapped and (self._options.usage_field or self._options.request_field):
                 cause = f"lines in the format {reader.name} are read without --usage-field and --request-field"
                 self._findings.add((self._file, 0), InvalidLog(cause), False)
+
+    def _read_line(self, reader: LogFormat | None, record: Any) -> list[Call | Refusal]:
+        # This must be no generator. Cython's crash if they yield while handling an error whose traceback was dropped.
+        if reader is None:
+            return self._instead(record, {})
+        if self._unmatched:
+            self._look_for_fields(record)
+        try:
+            try:
+                found = list(reader.read(record))
+            except UnclearValue:
+                found = list(reader.read(self._log.hints().clarified(record)))
+        except (NotBilled, TokenserveError, RecursionError) as error:
+            return self._instead(error, record)
+        return self._taken(reader, found, record)
 
     def _taken(self, reader: LogFormat, found: Iterable[Found], record: Json) -> list[Call | Refusal]:
         taken: list[Call | Refusal] = []
@@ -111,7 +112,7 @@ class LogReader:
                 continue
             try:
                 if call:
-                    self._prepare(call, call.record or record, can_be_dropped=each is call and call.identity is None)
+                    self._prepare(call, call.record or record, each is call and call.identity is None)
             except (NotBilled, TokenserveError, RecursionError) as error:
                 taken += self._instead(error, record, call)
                 continue
@@ -153,16 +154,18 @@ class LogReader:
         try:
             return moment_of(value, name, options.date_format)
         except UnclearValue:
-            return moment_of(self._log.hints.clear_date(name, value), name)
+            return moment_of(self._log.hints().clear_date(name, value), name)
 
     def _labels_of(self, record: Json) -> tuple[str, ...]:
-        return tuple([label_of(value_at(record, name)) for name in self._labelled_by])
+        return tuple(
+            [label_of(record[name] if name in record else value_at(record, name)) for name in self._labelled_by]
+        )
 
     def _look_for_fields(self, record: Json) -> None:
         self._first_fields = self._first_fields or list(record)
         self._unmatched = {path for path in self._unmatched if value_at(record, path) is MISSING}
 
-    def _instead(self, error: Exception, record: Json, call: Call | None = None) -> list[Refusal]:
+    def _instead(self, error: Exception, record: Json, call: Call | None = None) -> list[Call | Refusal]:
         """Reports why a line gives no call."""
         position = (call.file, call.line) if call else self._position
         if isinstance(error, NotBilled):
@@ -187,10 +190,6 @@ class LogReader:
                     self._note(each)
                 else:
                     yield each
-
-
-def left_out(reason: str) -> InvalidLog:
-    return InvalidLog(f"left out, since {reason}")
 
 
 def label_of(value: Any) -> str:

@@ -12,6 +12,7 @@ from tokenserve.billing.logs.values import MOST_TOKENS, NULLS, count_of
 from tokenserve.billing.pricing.list_prices import is_part_of, units
 from tokenserve.errors import InvalidLog
 
+MAIN_UNITS = frozenset(("input_tokens", "output_tokens", "cache_read_tokens", "cache_write_tokens"))
 MODALITIES = ("text", "audio", "image", "video")
 CACHED_MODALITIES = frozenset(f"cache_{kind}_read_tokens" for kind in MODALITIES)
 BETWEEN_WORDS = re.compile(r"(?<=[a-z])(?=[A-Z])|[\s-]+")
@@ -140,7 +141,12 @@ def checked(usage: dict[str, int], unknown: tuple[str, ...] = ()) -> RecordedUsa
         usage.setdefault("cache_write_tokens", _written_by_lifetime(usage))
     if total and (surplus := total - usage["input_tokens"] - usage.get("output_tokens", 0)):
         unknown += _reconcile(usage, surplus)
-    if len(usage) > 2 or "output_tokens" not in usage:
+    if usage.get("cache_read_tokens", 0) + usage.get("cache_write_tokens", 0) > usage["input_tokens"]:
+        raise InvalidLog(
+            "the usage has more cached tokens than input tokens",
+            remedy="if its input leaves them out, name them cache_read_input_tokens and cache_creation_input_tokens",
+        )
+    if not MAIN_UNITS.issuperset(usage):
         _check_parts(usage)
     return RecordedUsage(usage, unknown)
 
@@ -163,11 +169,6 @@ def _reconcile(usage: dict[str, int], surplus: int) -> tuple[str, ...]:
 
 
 def _check_parts(usage: dict[str, int]) -> None:
-    if usage.get("cache_read_tokens", 0) + usage.get("cache_write_tokens", 0) > usage["input_tokens"]:
-        raise InvalidLog(
-            "the usage has more cached tokens than input tokens",
-            remedy="if its input leaves them out, name them cache_read_input_tokens and cache_creation_input_tokens",
-        )
     for part, whole in _parts_and_wholes(tuple(usage)):
         if usage[part] > usage.get(whole, 0):
             raise InvalidLog(f"the usage has more {part} than {whole}, which should include them")
@@ -180,6 +181,7 @@ def _check_parts(usage: dict[str, int]) -> None:
 
 @lru_cache(maxsize=1024)
 def _parts_and_wholes(used: tuple[str, ...]) -> list[tuple[str, str]]:
-    wholes = ("input_tokens", "output_tokens", "cache_read_tokens", "cache_write_tokens")
     parts = [unit for unit in used if unit in units()]
-    return [(part, whole) for part in parts for whole in wholes if part != whole and is_part_of(part, whole)]
+    return [
+        (part, whole) for part in parts for whole in sorted(MAIN_UNITS) if part != whole and is_part_of(part, whole)
+    ]

@@ -75,6 +75,8 @@ def moment_of(value: object, name: str, format: str | None = None) -> datetime:
     {'2026-11-15T00:00:00+00:00'}
     """
     try:
+        if type(value) is str and value[4:11:3] == "--T" and value[-1] == "Z" and not format:
+            return datetime.fromisoformat(value)  # Most logs have this form, and the rest of this takes twice as long.
         if isinstance(value, dict) and len(value) == 1 and "$date" in value:
             value = value["$date"]
         if isinstance(value, str):
@@ -83,8 +85,6 @@ def moment_of(value: object, name: str, format: str | None = None) -> datetime:
             moment = _from_number(float(value))  # type: ignore[arg-type]
         else:
             raise ValueError
-        if moment.tzinfo is UTC:
-            return moment
         return moment.astimezone(UTC) if moment.tzinfo else moment.replace(tzinfo=UTC)
     except (ValueError, OverflowError, UserWarning, RuntimeWarning):
         remedy = "give its form with --date-format, or name another field with --time-field"

@@ -1,16 +1,17 @@
 """Each provider's batch files, whose requests have a lower price.
 
 A line of an input file has a request, which is counted. Its custom_id or key may come again in another batch, so it has
-no identity. A line of a result file is known by its reply's id.
+no identity. A line of a result file is known by its reply's id, and takes the place of one request with its custom_id.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from operator import attrgetter
 
 from tokenserve.base.fields import Json, object_in
 from tokenserve.base.records.json_values import unpacked
-from tokenserve.billing.logs.calls import FAILED, Call, NotBilled
+from tokenserve.billing.logs.calls import FAILED, Call, NotBilled, Note, Part, left_out
 from tokenserve.billing.logs.formats import anthropic, bedrock, gemini, openai
-from tokenserve.billing.logs.formats.base import LogFormat
+from tokenserve.billing.logs.formats.base import Found, LogFormat
 from tokenserve.billing.logs.formats.replies import dated, text_in
 from tokenserve.billing.pricing.price_options import price_options_of
 from tokenserve.errors import InvalidLog, excerpt
@@ -24,13 +25,32 @@ APIS = {
 }
 GEMINIS_KEYS = {"key", "request", "response", "error", "status", "processed_time"}
 ANTHROPICS_FAILURES = ("errored", "canceled", "expired")
+NAMES_OF_A_REQUEST = ("custom_id", "key", "recordId")
+REQUEST, RESULT = "request", "result"
+HAS_A_RESULT = left_out("its result is among the logs, and is billed in its place")
 
 
 class _Batch(LogFormat):
-    def read(self, record: Json) -> Iterable[Call]:
-        call = self.call_of(record)
+    def read(self, record: Json) -> Iterable[Found]:
+        name = next(filter(None, map(text_in, map(record.get, NAMES_OF_A_REQUEST))), None)
+        try:
+            call = self.call_of(record)
+        except NotBilled as reason:
+            if name is None:
+                raise
+            return Note(left_out(str(reason))), Part(name, RESULT)
         call.price_options = call.price_options._replace(tier="batch")
-        return (call if call.time else dated(call, record, "processed_time"),)
+        call = call if call.time else dated(call, record, "processed_time")
+        return (Part(name, RESULT if call.recorded else REQUEST, call) if name else call,)
+
+    @classmethod
+    def settle(cls, parts: list[Part]) -> Iterator[Call | Note]:
+        results = [part.call for part in parts if part.details == RESULT]
+        answered = len({(call and call.identity) or number for number, call in enumerate(results)})
+        requests = [part.call for part in parts if part.details == REQUEST and part.call]
+        requests.sort(key=attrgetter("file", "line"))
+        yield from (Note(HAS_A_RESULT, call=call) for call in requests[:answered])
+        yield from filter(None, results + requests[answered:])
 
     def call_of(self, record: Json) -> Call:
         raise NotImplementedError

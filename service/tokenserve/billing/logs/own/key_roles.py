@@ -1,7 +1,7 @@
 """Finds the parts of a record by their names, wherever its writer has put them."""
 
 from functools import lru_cache
-from typing import Any, NamedTuple
+from typing import Any
 
 from tokenserve.base.fields import Json
 from tokenserve.base.records.fields import plain_name
@@ -31,60 +31,44 @@ MOST_OBJECTS = 64
 MOST_REMEMBERED_KEYS = 300
 
 
-class KeyRoles(NamedTuple):
+class KeyRoles:
     """Which of an object's keys have each role."""
 
-    usage: tuple[str, ...]
-    model: tuple[str, ...]
-    seller: tuple[str, ...]
-    time: tuple[str, ...]
-    tier: tuple[str, ...]
-    batch: tuple[str, ...]
-    requests: tuple[str, ...]
-    cost: tuple[str, ...]
-    signs_of_no_charge: tuple[str, ...]
-    prompt: tuple[str, ...]
-    packed: tuple[str, ...]
-    usage_columns: tuple[str, ...]
-    others: tuple[str, ...]  # These may hold objects that are worth a look.
-    has_dots: bool
-
-    @property
-    def has_usage(self) -> bool:
-        return bool(self.usage or self.usage_columns)
+    def __init__(self, keys: tuple[str, ...]) -> None:
+        by_name = {plain_name(key): key for key in reversed(keys)}
+        self.by_role = roles = {
+            role: tuple([by_name[name] for name in names.split() if name in by_name]) for role, names in NAMES.items()
+        }
+        self.usage, self.model, self.prompt = roles["usage"], roles["model"], roles["prompt"]
+        self.tier, self.batch, self.requests = roles["tier"], roles["batch"], roles["requests"]
+        self.cost, self.packed, self.signs_of_no_charge = roles["cost"], roles["packed"], roles["signs_of_no_charge"]
+        columns = tuple(filter(is_usage_column, keys))
+        self.usage_columns = columns if any(map(unit_spelled, columns)) else ()
+        self.has_usage, self.has_dots = bool(self.usage or self.usage_columns), "." in "".join(keys)
+        taken = {*self.usage_columns, *self.usage}
+        # These may hold objects that are worth a look.
+        self.others = tuple([key for key in keys if plain_name(key) not in CONTENT and key not in taken])
 
 
 class LogObject:
     """A record, or an object inside one, with the roles of its keys."""
 
-    __slots__ = ("fields", "key", "roles")
-
     def __init__(self, fields: Json, key: str = "") -> None:
         keys = tuple(fields)
         self.fields, self.key = fields, key
-        self.roles = _remembered_roles_of(keys) if len(keys) <= MOST_REMEMBERED_KEYS else _roles_of(keys)
+        self.roles = _remembered_roles_of(keys) if len(keys) <= MOST_REMEMBERED_KEYS else KeyRoles(keys)
 
 
 ObjectPath = tuple[LogObject, ...]  # A record, and each object on the way to one inside it.
 
 
-def _roles_of(keys: tuple[str, ...]) -> KeyRoles:
-    by_name = {plain_name(key): key for key in reversed(keys)}
-    roles = {role: tuple(by_name[name] for name in names.split() if name in by_name) for role, names in NAMES.items()}
-    columns = tuple(filter(is_usage_column, keys))
-    columns = columns if any(map(unit_spelled, columns)) else ()
-    taken = {*columns, *roles["usage"]}
-    others = tuple(key for key in keys if plain_name(key) not in CONTENT and key not in taken)
-    return KeyRoles(**roles, usage_columns=columns, others=others, has_dots=any("." in key for key in keys))
-
-
-_remembered_roles_of = lru_cache(maxsize=512)(_roles_of)
+_remembered_roles_of = lru_cache(maxsize=512)(KeyRoles)
 
 
 def header_score(cells: list[str]) -> int:
     """How many of a row's cells name something that a bill needs."""
     names = [name for cell in cells for name in {cell, cell.rpartition(".")[2]} if len(name) < 100]
-    roles = _roles_of(tuple(names))
+    roles = KeyRoles(tuple(names))
     return len({*roles.usage, *roles.model, *roles.packed, *roles.prompt, *roles.usage_columns})
 
 
@@ -92,17 +76,21 @@ def paths_in(record: LogObject) -> list[ObjectPath]:
     """The record and the objects inside it, the outer ones first."""
     paths: list[ObjectPath] = [(record,)]
     for path in paths:
-        fields = path[-1].fields
-        for key in path[-1].roles.others:
-            if type(value := fields[key]) is dict and value and len(paths) < MOST_OBJECTS:
+        holder = path[-1]
+        for key in holder.roles.others:
+            if type(value := holder.fields[key]) is dict and value and len(paths) < MOST_OBJECTS:
                 paths.append((*path, LogObject(value, key)))
     return paths
+
+
+def columns_of(row: LogObject) -> Json:
+    return {key: row.fields[key] for key in row.roles.usage_columns}
 
 
 def first_in(parts: ObjectPath, role: str) -> tuple[str, Any]:
     """The first key with this role that has a value, and that value. Both are empty if there is none."""
     for part in parts:
-        for key in getattr(part.roles, role):
+        for key in part.roles.by_role[role]:
             if (value := part.fields[key]) is not None and value != "":
                 return key, value
     return "", None

@@ -5,6 +5,8 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from tokenserve.billing.logs.calls import Call, Note
+from tokenserve.billing.logs.formats.base import Found
+from tokenserve.billing.logs.own.usage_names import unit_spelled
 from tokenserve.billing.pricing.list_prices import usual_seller
 from tokenserve.catalog import published
 from tokenserve.catalog.model_names import unpublished_maker
@@ -52,19 +54,21 @@ class RowsOfTotals:
         self._over_a_group: Held | None = None
         self._last: Call | None = None
 
-    def take(self, call: Call) -> list[Call | Note]:
+    def take(self, call: Call) -> list[Found]:
         """What can now be billed or noted. A call must have its own `record` and `line`, since it may be held."""
         input, output = _counts_of(call)
-        found: list[Call | Note] = []
+        found: list[Found] = []
         if self._last:
             found, self._last = [self._last], None
-        is_sum = input in (self._input, self._input - self._group_start.input) or self._over_a_group is not None
-        if not (is_sum or self._number == 0 or self._lacks_something(call)):
+        may_be_a_sum = input == self._input or input == self._input - self._group_start.input
+        if may_be_a_sum or self._number == 0 or self._lacks_something(call):
+            found += self._take_doubtful(call)
+        else:
             self._add(call, input, output)
-            return [*found, call] if found else [call]
-        return found + list(self._take_doubtful(call))
+            found.append(call)
+        return found
 
-    def finish(self) -> Iterator[Call | Note]:
+    def finish(self) -> Iterator[Found]:
         yield from self._end_group()
         if self._last:
             yield from self._at_an_end(self._last, self._number - 1)
@@ -75,7 +79,7 @@ class RowsOfTotals:
             else:
                 yield from self._at_an_end(call, rest.number) if _is_sum_of(call, rest) else [call]
 
-    def _take_doubtful(self, call: Call) -> Iterator[Call | Note]:
+    def _take_doubtful(self, call: Call) -> Iterator[Found]:
         lacks_something = self._lacks_something(call)
         if lacks_something:
             yield from self._end_group()
@@ -85,7 +89,7 @@ class RowsOfTotals:
             yield Note(A_ROW_OF_TOTALS, call=call)
             return
         self._add(call, *_counts_of(call))
-        if self._first is None:
+        if self._number == 1:
             self._first = Held(call, self._rows())
         elif lacks_something:
             self._over_a_group = Held(call, self._rows())
@@ -94,7 +98,7 @@ class RowsOfTotals:
         else:
             yield call
 
-    def _end_group(self) -> Iterator[Call | Note]:
+    def _end_group(self) -> Iterator[Found]:
         """Settles the row that may be the total of those since it. The first row may be that too."""
         held, self._over_a_group = self._over_a_group or self._first, None
         if held is None:
@@ -107,7 +111,7 @@ class RowsOfTotals:
         elif held is not self._first:
             yield call
 
-    def _at_an_end(self, call: Call, others: int) -> list[Call | Note]:
+    def _at_an_end(self, call: Call, others: int) -> list[Found]:
         """For a first or last row that is the sum of the others."""
         if others < 2:
             return [call]
@@ -169,6 +173,10 @@ class RunningTotals:
             yield Note(InvalidLog(cause, remedy=remedy), is_fault=True)
 
 
+def may_be_running(name: str) -> bool:
+    return bool(SO_FAR.search(name)) and unit_spelled(name) != "total_tokens"
+
+
 def _counts_of(call: Call) -> tuple[int, int]:
     assert call.recorded
     return call.recorded.usage["input_tokens"], call.recorded.usage.get("output_tokens", 0)
@@ -183,7 +191,8 @@ def _is_sum_of(call: Call, rows: Rows) -> bool:
 
 
 def _has_time(call: Call) -> bool:
-    return call.time is not None and (type(call.time) is not str or DIGIT.search(call.time) is not None)
+    time = call.time
+    return time is not None and (type(time) is not str or time[:1].isdigit() or DIGIT.search(time) is not None)
 
 
 def _is_a_model(name: str) -> bool:

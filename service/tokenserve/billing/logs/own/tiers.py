@@ -2,6 +2,7 @@
 
 from tokenserve.base.fields import Json
 from tokenserve.billing.logs.calls import STANDARD_PRICE, Call
+from tokenserve.billing.logs.formats import langchain
 from tokenserve.billing.logs.formats.base import Log
 from tokenserve.billing.logs.own.key_roles import LogObject, ObjectPath, first_in
 from tokenserve.billing.logs.values import is_true
@@ -9,6 +10,7 @@ from tokenserve.billing.pricing.price_options import USUAL_TIERS, PriceOptions, 
 from tokenserve.errors import InvalidLog, excerpt
 
 SAID_IN_A_USAGE = frozenset(("service_tier", "serviceTier", "trafficType", "traffic_type", "speed", "inference_geo"))
+SAID_IN_A_USAGE |= {"input_token_details"}  # LangChain counts by tier.
 # No one would name a customer's plan this.
 ONLY_PROVIDERS_TIERS = {"batch", "default", "auto"}
 
@@ -25,7 +27,7 @@ class TierColumns:
         if not options.tier and (top.roles.tier or around[-1].roles.tier or not SAID_IN_A_USAGE.isdisjoint(usage)):
             said, (key, tier) = price_options_of(usage), first_in((LogObject(usage), around[-1], top), "tier")
             is_said = key or "speed" in usage
-            tier = said.tier or (tier_named(tier) if is_said else asked.tier)
+            tier = said.tier or langchain.tier_of(usage) or (tier_named(tier) if is_said else asked.tier)
             options = PriceOptions(tier, options.in_us_only or said.in_us_only or asked.in_us_only)
         elif asked is not STANDARD_PRICE:
             options = PriceOptions(options.tier or asked.tier, options.in_us_only or asked.in_us_only)

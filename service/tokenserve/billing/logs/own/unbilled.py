@@ -2,9 +2,11 @@
 
 from tokenserve.base.fields import Json
 from tokenserve.base.records.fields import value_at
-from tokenserve.billing.logs.calls import NotBilled
+from tokenserve.billing.logs.calls import FAILED, NotBilled
+from tokenserve.billing.logs.own.key_roles import LogObject, ObjectPath, first_in
 from tokenserve.billing.logs.own.usage_names import unit_spelled
 from tokenserve.billing.logs.values import is_true
+from tokenserve.errors import InvalidLog
 
 FAILED_STATUSES = ("error", "failed", "failure")
 
@@ -22,8 +24,18 @@ def _counts_cached_tokens(record: Json) -> bool:
     return any(isinstance(value, dict) or unit_spelled(key) == "cache_read_tokens" for key, value in record.items())
 
 
-def has_failed(record: Json) -> bool:
-    """For a record that has no usage."""
+def check_has_a_request(line: LogObject, request: ObjectPath) -> None:
+    """For a line that has no usage. It passes only if it has a request that was not turned away."""
+    if _has_failed(line.fields):
+        raise NotBilled(FAILED)
+    if request:
+        return
+    if line.roles.requests and line.roles.usage_columns and not first_in((line,), "model")[0]:
+        raise NotBilled("it is a period with no requests")
+    raise InvalidLog("it has no usage and no request", remedy="name them with --usage-field or --request-field")
+
+
+def _has_failed(record: Json) -> bool:
     statuses = [
         str(value_at(record, path)).strip().lower() for path in ("response.status_code", "status_code", "status")
     ]

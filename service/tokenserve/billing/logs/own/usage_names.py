@@ -7,7 +7,7 @@ from typing import Any
 
 from tokenserve.base.fields import Json
 from tokenserve.base.records.fields import plain_name
-from tokenserve.billing.logs.formats import anthropic, bedrock, gemini, openai
+from tokenserve.billing.logs.formats import anthropic, bedrock, gemini, langchain, openai, vercel
 from tokenserve.billing.logs.usage import RecordedUsage, UsageFields, flattened, is_some_number
 
 # Of those that know equally many of a usage's fields, the first reads it.
@@ -17,6 +17,8 @@ PRODUCERS = (
     anthropic.USAGE,
     bedrock.CONVERSE_USAGE,
     gemini.USAGE,
+    langchain.USAGE,
+    vercel.USAGE,
 )
 NO_PRODUCER = UsageFields({})
 FLAGS = ("true", "false", "yes", "no", "t", "f")

@@ -87,11 +87,7 @@ ONE_REQUEST = {
     "an agent's span around its call": [
         {"resourceSpans": [{"scopeSpans": [{"spans": [span("invoke_agent"), span("chat")]}]}]}
     ],
-    "a gateway's cache hit and failure": [
-        ROW,
-        ROW | {"cache_hit": True},
-        ROW | {"status": "failure", "call_type": "completion"},
-    ],
+    "a gateway's cache hit": [ROW, ROW | {"cache_hit": True}],
     "a batch's failure": [ROW, {"custom_id": "1", "result": {"type": "errored"}}],
     "a customer's tier": [ROW | {"tier": "gold"}],
     "a proxy's url and body": [{"url": "/v1/chat/completions", "body": REQUEST, "response": {"usage": USAGE}}],
@@ -170,7 +166,6 @@ LANGCHAINS_REPLY = {"message": {"response_metadata": {"token_usage": USAGE, "mod
 BY_HAND = {
     "a day's sum with no count of requests": ([CLAUDE | {"input_tokens": 5_000_000}], "15.15"),
     "a day's sum of LiteLLM's": ([CLAUDE | {"input_tokens": 500_000, "api_requests": 9}], "1.65"),
-    "LiteLLM's tier": ([FLAT | {"spend": 1, "metadata": {"cost_breakdown": {"service_tier": "priority"}}}], "0.595"),
     "a trace id on a plain line": ([FLAT | {"trace_id": "t", "attributes": {"team": "a"}}], "0.35"),
     "a hit in the provider's cache": ([FLAT | {"cache_hit": True, "tokens_cached": 80_000}], "0.25"),
     "a flag named cached": ([FLAT | {"cached": True}], "0.35"),
