@@ -22,10 +22,10 @@ RELEASE := 36e4fed0c3020888a78be3d5f254efac81735728
 
 .PHONY: run compile modules outdated test slow exact agreement classes recipes typescript lowest beside-vllm compatible wheels deployment llama-cpp llama-cpp-current release-guard released lint sanitize threads aarch64 fuzz benchmark faults load proto clean
 
-run: .venv/runtime  ## Serve. Pass options as ARGS="--port 9000".
+run: .venv/server  ## Serve. Pass options as ARGS="--port 9000".
 	$(BIN)/tokenserve serve $(ARGS)
 
-compile: .venv/runtime  ## Rebuild the compiled modules whose sources have changed. So does any target that uses .venv.
+compile: .venv/runtime  ## Build the compiled modules that are missing or whose sources have changed.
 
 test: .venv/tests
 	$(PYTEST) -m 'not slow' $(ARGS)
@@ -133,9 +133,9 @@ clean:
 	find service -name '*.so' -delete
 
 # Compiling keeps the cores busy while pip waits for its downloads.
-.venv/runtime: $(BUILD_INPUTS) $(OUTDATED) .venv/build-tools
-	@$(MAKE) --no-print-directory --jobs 2 .venv/dependencies modules
-	touch $@
+.venv/runtime .venv/server: $(BUILD_INPUTS) $(OUTDATED) .venv/build-tools
+	@SERVER_ONLY=$(findstring server,$@) $(MAKE) --no-print-directory --jobs 2 .venv/dependencies modules
+	touch $@ .venv/server
 
 modules: .venv/build-tools
 	PYTHONWARNINGS='ignore:Editable installation' $(INSTALL) --no-build-isolation --no-deps --editable .

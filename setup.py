@@ -1,7 +1,8 @@
 """Builds the compiled modules. Everything else about the package is in pyproject.toml.
 
-There are two kinds. A kernel is a .pyx file. A Python module that every short request passes through is compiled as it
-stands if it has a .pxd file beside it, which gives the C types of its attributes and of its busiest methods.
+There are two kinds. A kernel is a .pyx file. A Python module that every short request, or every line of a log, passes
+through is compiled as it stands if it has a .pxd file beside it. That gives the C types of its attributes and of its
+busiest methods.
 
 Each core takes one module at a time, has Cython translate it to C in build/cython, and compiles that. A module is
 built again only if the content of its sources or the way to build it has changed.
@@ -30,6 +31,7 @@ from setuptools import Extension, find_packages, setup
 from setuptools.command.build_ext import build_ext
 
 SOURCE = Path("service")
+LOG_READERS = SOURCE / "tokenserve/billing/logs"
 TRANSLATED = Path("build/cython")
 HEADERS = sorted(SOURCE.rglob("*.h"))
 INCLUDE_FOLDERS = sorted({str(header.parent) for header in HEADERS})
@@ -84,6 +86,9 @@ def find_modules() -> list[Extension]:
     # The sanitizers are for the kernels, and their build is slow enough without the rest.
     if "-fsanitize" not in os.environ.get("CFLAGS", ""):
         paths += [path for path in SOURCE.rglob("*.py") if path.with_suffix(".pxd").exists()]
+    # A server never reads logs, so `make run` does not wait for those modules. Until they are built, they run as Python.
+    if os.environ.get("SERVER_ONLY") and not any(LOG_READERS.rglob("*.so")):
+        paths = [path for path in paths if LOG_READERS not in path.parents]
     paths.sort(key=lambda path: (-path.stat().st_size, path))
     modules = [Extension(".".join(path.relative_to(SOURCE).with_suffix("").parts), [str(path)]) for path in paths]
     return [Extension(SHARED_MODULE, []), *modules]

@@ -57,13 +57,22 @@ class SpillingDict(Generic[Value]):
                 partition = SpillingDict(self._combine, self._most_held, self._size_of, self._level + 1)
                 for offset in offsets:
                     file.seek(offset)
-                    for key, value in pickle.load(file).items():
-                        partition.add(key, value)
+                    partition._add_all(pickle.load(file))
                 yield from partition.take_values()
 
     def close(self) -> None:
         if self._file:
             self._file.close()
+
+    def _add_all(self, values: dict[Hashable, Value]) -> None:
+        """As `add` for each, but quicker, since most keys come only once."""
+        added = sum(map(self._size_of, values.values())) if self._size_of else 0
+        for key in self._held.keys() & values.keys():
+            values[key] = self._combine(self._held[key], values[key])
+        self._held.update(values)
+        self._size = self._size + added if self._size_of else len(self._held)
+        if self._size > self._most_held and self._level < MOST_LEVELS:
+            self._spill()
 
     def _spill(self) -> None:
         partitions: list[dict[Hashable, Value]] = [{} for _ in range(PARTITIONS)]
@@ -77,5 +86,7 @@ class SpillingDict(Generic[Value]):
             for offsets, partition in zip(self._offsets, partitions, strict=True):
                 if partition:
                     offsets.append(file.tell())
-                    pickle.dump(partition, file, pickle.HIGHEST_PROTOCOL)
+                    pickler = pickle.Pickler(file, pickle.HIGHEST_PROTOCOL)
+                    pickler.fast = True  # No value refers to itself, and keeping track would double the time.
+                    pickler.dump(partition)
             file.flush()

@@ -1,7 +1,8 @@
 """What a log format makes of a line."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from datetime import datetime
+from operator import attrgetter
 from typing import Any, NamedTuple
 
 from tokenserve.base.fields import Json
@@ -18,7 +19,7 @@ FAILED = "the request failed, and so was not billed"
 Position = tuple[int, int]  # The number of a file among those that are read, and of a line in it.
 
 
-@dataclass(slots=True)
+@dataclass
 class Call:
     """One request to a model, or a sum of requests. It has its usage, or its request, or both."""
 
@@ -45,6 +46,12 @@ class Call:
     moment: datetime | None = None
     labels: tuple[str, ...] = ()
     caveats: frozenset[str] = frozenset()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Call, _values_of(self)
+
+
+_values_of = attrgetter(*(field.name for field in fields(Call)))
 
 
 class Part(NamedTuple):

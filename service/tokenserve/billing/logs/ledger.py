@@ -1,5 +1,6 @@
 """Keeps each call once, at its final usage, and sums the calls that have the same terms."""
 
+import marshal
 from collections.abc import Iterator
 from decimal import Decimal
 from typing import Any
@@ -15,7 +16,7 @@ NOON_MINUTE = 12 * 60
 
 TermsKey = tuple[Any, ...]
 # A call: the rank that chooses among those with one identity, and then its terms, its requests, its counts, its own
-# cost and its position. A plain tuple is the smallest to hold, and the quickest to write to a file.
+# cost and its position. A plain tuple, with the terms as bytes, is the smallest to hold and the quickest to write.
 Entry = tuple[Any, ...]
 RANK = 4
 
@@ -32,7 +33,7 @@ class Ledger:
     def __init__(self, pricer: Pricer, keeps_lines_apart: bool) -> None:
         self._listing, self._keeps_lines_apart = pricer.listing, keeps_lines_apart
         self._identified = SpillingDict(_final, MOST_HELD_CALLS)
-        self._shared_terms: dict[TermsKey, TermsKey] = {}
+        self._packed_terms: dict[TermsKey, bytes] = {}
         self._sums: dict[Any, CallSum] = {}
         self.is_full = False  # Whether `take_sums` should be called.
 
@@ -42,16 +43,17 @@ class Ledger:
         if call.identity is None:
             self._sum(terms, call.requests, tuple(usage.values()), call.own_cost, position)
             return
-        if len(self._shared_terms) > MOST_HELD_SUMS:
-            self._shared_terms.clear()
+        if (packed := self._packed_terms.get(terms)) is None:
+            if len(self._packed_terms) > MOST_HELD_SUMS:
+                self._packed_terms.clear()
+            packed = self._packed_terms[terms] = marshal.dumps(terms)
         # The final usage is the largest. Of equal ones, the most detailed counts, and then the earliest.
         earliness = -call.moment.timestamp() if call.moment else float("-inf")
         self._identified.add(
             call.identity,
             (
                 usage.get("output_tokens", 0), usage["input_tokens"], len(usage), earliness,
-                self._shared_terms.setdefault(terms, terms), call.requests, tuple(usage.values()), call.own_cost,
-                position,
+                packed, call.requests, tuple(usage.values()), call.own_cost, position,
             ),
         )  # fmt: skip
 
@@ -93,10 +95,12 @@ class Ledger:
         )  # fmt: skip
 
     def _sum(
-        self, terms: TermsKey, requests: int, counts: tuple[int, ...], own_cost: Decimal | None, position: Position
+        self, terms: Any, requests: int, counts: tuple[int, ...], own_cost: Decimal | None, position: Position
     ) -> None:
+        """`terms` may be packed."""
         key = (terms, position) if self._keeps_lines_apart else terms
         if (held := self._sums.get(key)) is None:
+            terms = marshal.loads(terms) if type(terms) is bytes else terms
             self._sums[key] = CallSum(terms, requests, list(counts), own_cost, position)
             self.is_full = len(self._sums) >= MOST_HELD_SUMS
             return
@@ -114,12 +118,12 @@ def _final(one: Entry, other: Entry) -> Entry:
     """The choice never depends on which came first."""
     if one[:RANK] != other[:RANK]:
         return one if one[:RANK] > other[:RANK] else other
-    if one[RANK:-1] == other[RANK:-1]:
+    if one[RANK:-1] == other[RANK:-1] or _detail(one) == _detail(other):
         return one if one[-1] < other[-1] else other
     return max(one, other, key=_detail)
 
 
 def _detail(entry: Entry) -> tuple[int, str]:
     """How much it says, such as a tier or a seller that the other lacks. Its text settles what is left."""
-    terms = [sorted(term) if isinstance(term, frozenset) else term for term in entry[RANK]]
+    terms = [sorted(term) if isinstance(term, frozenset) else term for term in marshal.loads(entry[RANK])]
     return sum(map(bool, terms)), repr((terms, entry[RANK + 1 : -1]))

@@ -91,7 +91,7 @@ class LogFile:
         lines.clear()
 
     def _find_candidates(self, keys: tuple[str, ...]) -> list[LogFormat]:
-        return list(map(self._instance, table.formats_marked_by(keys)))
+        return [self._instance(format) for format in table.formats_marked_by(keys) if format.may_have_keys(keys)]
 
     def _instance(self, format: type[LogFormat]) -> LogFormat:
         return self._instances.get(format) or self._instances.setdefault(format, format(self))

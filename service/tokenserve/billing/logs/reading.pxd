@@ -1,3 +1,6 @@
+cimport cython
+
+from tokenserve.billing.logs.calls cimport Call
 from tokenserve.billing.logs.log_file cimport LogFile
 
 
@@ -11,9 +14,10 @@ cdef class LogReader:
     cdef bint _needs_dates
 
     cdef list _read_line(self, reader, record)
+    @cython.locals(call=Call)
     cdef list _taken(self, reader, found, dict record)
-    cdef _prepare(self, call, dict record, bint can_be_dropped)
-    cdef _moment_of(self, call, dict record)
+    cdef _prepare(self, Call call, dict record, bint can_be_dropped)
+    cdef _moment_of(self, Call call, dict record)
     cdef tuple _labels_of(self, dict record)
 
 

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from tokenserve.base.fields import Json
 from tokenserve.base.records.fields import plain_name
-from tokenserve.billing.logs.values import MOST_TOKENS, NULLS, count_of
+from tokenserve.billing.logs.values import MOST_DIGITS, MOST_TOKENS, NULLS, count_of
 from tokenserve.billing.pricing.list_prices import is_part_of, units
 from tokenserve.errors import InvalidLog
 
@@ -69,13 +69,11 @@ class UsageFields:
         adding, repeating, strange = self.meanings(tuple(values))
         usage: dict[str, int] = {}
         for path, adds_to in adding:
-            if type(count := values[path]) is not int or not 0 <= count < MOST_TOKENS:
-                count = count_of(count, path)
+            count = _count_in(values[path], path)
             for unit in adds_to:
                 usage[unit] = usage.get(unit, 0) + count
         for path, unit in repeating:
-            if type(count := values[path]) is not int or not 0 <= count < MOST_TOKENS:
-                count = count_of(count, path)
+            count = _count_in(values[path], path)
             usage[unit] = usage.get(unit) or count
         unknown = tuple([path for path in strange if is_some_number(values[path])]) if strange else ()
         return checked(usage, unknown) if usage or unknown else None
@@ -93,6 +91,15 @@ class UsageFields:
                 meanings.unknown.append(path)
             seen.add(name)
         return meanings
+
+
+def _count_in(value: Any, path: str) -> int:
+    """The usual kinds of count are spared a call to Python."""
+    if type(value) is int and 0 <= value < MOST_TOKENS:
+        return value
+    if type(value) is str and len(value) < MOST_DIGITS and value.isdecimal():
+        return int(value)
+    return count_of(value, path)
 
 
 def _in_snake_case(path: str) -> str:

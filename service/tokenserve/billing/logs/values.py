@@ -33,8 +33,6 @@ def count_of(value: object, name: str) -> int:
     >>> [count_of(value, "tokens") for value in (12.0, "12", "1,234", "1.234.567", "1 234,0", "1.2e3")]
     [12, 12, 1234, 1234567, 1234, 1200]
     """
-    if type(value) is str and value.isdecimal() and len(value) < MOST_DIGITS:
-        return int(value)
     number = _number_in(value, name) if isinstance(value, str) else value
     if type(number) not in (int, float, Decimal) or not 0 <= number < MOST_TOKENS or number % 1:  # type: ignore[operator]
         raise BadValue(f"{name} is not a whole number of tokens", value)

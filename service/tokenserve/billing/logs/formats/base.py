@@ -1,6 +1,6 @@
 """What a log format says of its producer's logs."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from pathlib import Path
 from typing import Any, ClassVar, Protocol
 
@@ -46,6 +46,11 @@ class LogFormat:
 
     def __init__(self, log: Log) -> None:
         self.log = log
+
+    @classmethod
+    def may_have_keys(cls, keys: Collection[str]) -> bool:
+        """For what markers cannot say. It is asked once for each set of keys that has the markers."""
+        return True
 
     def recognizes(self, record: Json) -> bool:
         """Whether a line that has the markers is this format's."""

@@ -1,6 +1,7 @@
 """LangChain's messages, results and usage callback."""
 
-from collections.abc import Iterator
+import re
+from collections.abc import Collection, Iterator
 
 from tokenserve.base.fields import Json, object_in, objects_in
 from tokenserve.base.records.json_values import unpacked
@@ -13,6 +14,7 @@ from tokenserve.billing.logs.values import count_of
 from tokenserve.billing.pricing.price_options import PriceOptions, tier_named
 from tokenserve.errors import InvalidLog
 
+NOT_A_MODEL = re.compile(r"usage|token|^(?:id|model|timestamp|time|date)$", re.IGNORECASE)
 TIERS = ("flex", "priority")
 USAGE = UsageFields(
     {
@@ -73,13 +75,15 @@ class LangChainCallback(LogFormat):
     name = "langchain-callback"
     markers = ("",)  # Its keys are models' names.
 
+    @classmethod
+    def may_have_keys(cls, keys: Collection[str]) -> bool:
+        return bool(keys) and not any(map(NOT_A_MODEL.search, keys))
+
     def recognizes(self, record: Json) -> bool:
-        for name, usage in record.items():
-            if type(usage) is not dict or "total_tokens" not in usage or "input_tokens" not in usage:
-                return False
-            if "model" in usage or "usage" in name.lower() or "token" in name.lower():
-                return False
-        return bool(record)
+        return all(
+            type(usage) is dict and "total_tokens" in usage and "input_tokens" in usage and "model" not in usage
+            for usage in record.values()
+        )
 
     def read(self, record: Json) -> Iterator[Call]:
         for model, usage in record.items():

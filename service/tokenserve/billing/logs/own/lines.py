@@ -87,8 +87,9 @@ class LineReader:
                 if usage or not (request or _has_usage_outside(reply, paths)):
                     raise
                 continue
-            for call in its:
-                if isinstance(call, Call):
+            for each in its:
+                if isinstance(each, Call):
+                    call = each
                     call.format, call.record = reader.name, paths[0][0].fields
                     self._add_what_the_line_says(call, paths, around, request, usage if type(usage) is dict else {})
             found += its

@@ -88,7 +88,8 @@ class RowsOfTotals:
             self._group_start = rows
             yield Note(A_ROW_OF_TOTALS, call=call)
             return
-        self._add(call, *_counts_of(call))
+        input, output = _counts_of(call)
+        self._add(call, input, output)
         if self._number == 1:
             self._first = Held(call, self._rows())
         elif lacks_something:
