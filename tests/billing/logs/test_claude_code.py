@@ -5,6 +5,7 @@ from decimal import Decimal
 from pathlib import Path
 
 import pytest
+import tokenserve
 
 from tests.billing.bills import bill_of, groups, json_lines, notes
 
@@ -112,3 +113,10 @@ def test_of_its_folder_only_the_transcripts_are_read(tmp_path, name):
         made = bill_of(folder, by=["project"])
         assert (groups(made)["/home/ann/shop",].cost, made.findings) == (COST + Decimal("0.0225"), [])
     assert list(groups(bill_of(subagents, by=["session"]))) == [(SESSION,)]
+
+
+def test_a_folder_inside_its_own_is_not_left_out_in_silence(tmp_path):
+    (runs := tmp_path / ".claude" / "runs").mkdir(parents=True)
+    shutil.copy(SAMPLES / "claude-code-stream-fork.jsonl", runs)
+    with pytest.warns(tokenserve.BillWarning, match="runs: left out, since"):
+        tokenserve.bill([runs, SAMPLES / "claude-code.jsonl"])

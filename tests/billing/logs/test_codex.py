@@ -90,7 +90,7 @@ def test_unrelated_threads_with_the_same_usage_are_both_billed(tmp_path):
 def test_no_model_is_guessed():
     made = bill_of(SAMPLES / "codex-exec.jsonl")
     assert made.has_faults and made.total.input_tokens == 33_000
-    assert any("names no model" in finding.message for finding in made.findings)
+    assert [finding.message for finding in made.findings] == ["it names no model"]
 
 
 def test_execs_older_events_are_each_a_call(bill):

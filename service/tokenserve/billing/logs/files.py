@@ -9,12 +9,19 @@ from tokenserve.base.records.folders import Walk
 from tokenserve.billing.logs.formats import table
 from tokenserve.errors import InvalidField
 
+NO_TRANSCRIPTS = (
+    "left out, since only an agent's own logs are read from its folders, and this has none; name any other files"
+    " themselves"
+)
+
 
 def logs_under(given: Path, warn: Callable[[str], None]) -> list[Path]:
     """Of an agent's folder, these are only its transcripts."""
     if given == STANDARD_INPUT or not given.is_dir():
         return [given]
     if (transcripts := table.logs_in(given)) is not None:
+        if not transcripts:
+            warn(f"{given}: {NO_TRANSCRIPTS}")
         return transcripts
     logs: dict[Path, None] = {}
     logs_in = cache(table.logs_in)

@@ -10,6 +10,9 @@ from tokenserve.base.validation import first_problem
 from tokenserve.billing.counting.apis.detection import Api
 from tokenserve.billing.estimates import Tokens
 
+# The model of a call that neither the log nor the options name. Another line may yet name it, or repeat the call.
+UNNAMED = "(no model)"
+
 
 # It is no pydantic model, since a model's attributes are slow to read, and these are read for every line.
 @dataclass(frozen=True, slots=True)

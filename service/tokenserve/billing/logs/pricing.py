@@ -7,7 +7,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from tokenserve.billing.lazy_resolver import LazyResolver
-from tokenserve.billing.logs.options import BillOptions
+from tokenserve.billing.logs.options import UNNAMED, BillOptions
 from tokenserve.billing.logs.priced_models import priced_as
 from tokenserve.billing.logs.recounting import COUNTED, ESTIMATED, INCOMPLETE, OUTPUT_ASSUMED, OUTPUT_MISSING
 from tokenserve.billing.logs.totals import Total
@@ -155,4 +155,6 @@ class Pricer:
 
 
 def _no_price(name: str, part: str = "") -> Unpriced:
+    if name == UNNAMED:
+        return Unpriced("it names no model", remedy="bill this file by itself, and give one with --model")
     return Unpriced(f"{excerpt(name)} has no price{part}", remedy="give it one under [prices] in --config")

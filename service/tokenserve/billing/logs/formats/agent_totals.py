@@ -1,17 +1,12 @@
-"""What Claude Code's and Codex's running totals have in common."""
+"""What the coding agents' formats have in common: their running totals, and lines that name no model."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
-from tokenserve.billing.logs.calls import Call, Note
-from tokenserve.billing.logs.options import BillOptions
+from tokenserve.billing.logs.calls import Call
+from tokenserve.billing.logs.options import UNNAMED, BillOptions
 from tokenserve.billing.logs.usage import RecordedUsage, checked
-from tokenserve.errors import InvalidLog
 
-# A call has this for its model until the other lines have been read, since one of them may name it or repeat the call.
-UNNAMED = "(no model)"
-NO_MODEL = InvalidLog("it names no model", remedy="bill this file by itself, and give one with --model")
 INPUT_PARTS = ("cache_read_tokens", "cache_write_tokens")
 PARTS = {"output_reasoning_tokens": "output_tokens", "cache_write_1h_tokens": "cache_write_tokens"}
 
@@ -50,10 +45,3 @@ def sum_like(call: Call, counts: Counts) -> Call:
     usage |= {part: min(counts[part], counts[whole]) for part, whole in PARTS.items()}
     recorded: RecordedUsage = checked(usage, call.recorded.unknown)
     return replace(call, recorded=recorded, identity=None, own_cost=None, is_long=False)
-
-
-def with_notes_of_no_model(calls: Iterable[Call]) -> Iterator[Call | Note]:
-    for call in calls:
-        if call.served == UNNAMED:
-            yield Note(NO_MODEL, True, call)
-        yield call

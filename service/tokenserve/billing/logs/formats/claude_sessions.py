@@ -15,15 +15,8 @@ from typing import Any, NamedTuple
 from tokenserve.base.fields import Json, object_in
 from tokenserve.billing.logs.calls import Call, Note, Part
 from tokenserve.billing.logs.formats import anthropic
-from tokenserve.billing.logs.formats.agent_totals import (
-    UNNAMED,
-    Counts,
-    counts_of,
-    sum_like,
-    text_in,
-    tokens_in,
-    with_notes_of_no_model,
-)
+from tokenserve.billing.logs.formats.agent_totals import Counts, counts_of, sum_like, text_in, tokens_in
+from tokenserve.billing.logs.options import UNNAMED
 from tokenserve.billing.logs.usage import RecordedUsage, UsageFields
 from tokenserve.billing.logs.values import dollars_in
 from tokenserve.billing.pricing.price_options import PriceOptions, price_options_of
@@ -106,7 +99,7 @@ def settled(parts: list[Part]) -> Iterator[Call | Note]:
         return
     replies = [part.details for part in parts if type(part.details) is not Totals]
     if results := [each for each in totals if each[0].kind == "result"]:
-        yield from with_notes_of_no_model(_billed(results, replies, streamed))
+        yield from _billed(results, replies, streamed)
         return
     yield from streamed
     state, call = totals[-1]

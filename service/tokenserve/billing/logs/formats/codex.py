@@ -13,9 +13,10 @@ from tokenserve.base.records.json_values import json_lines
 from tokenserve.billing.logs.calls import STANDARD_PRICE, Call, Note, Part, identity_of
 from tokenserve.billing.logs.formats import codex_threads
 from tokenserve.billing.logs.formats.agent_folders import AgentFolder
-from tokenserve.billing.logs.formats.agent_totals import UNNAMED, model_or_unnamed, text_in, with_notes_of_no_model
+from tokenserve.billing.logs.formats.agent_totals import model_or_unnamed, text_in
 from tokenserve.billing.logs.formats.base import Found, Log, LogFormat
 from tokenserve.billing.logs.formats.codex_threads import Sighting
+from tokenserve.billing.logs.options import UNNAMED
 from tokenserve.billing.logs.usage import RecordedUsage, UsageFields
 from tokenserve.billing.pricing.price_options import PriceOptions, tier_named
 from tokenserve.errors import InvalidLog
@@ -132,7 +133,7 @@ class Codex(LogFormat):
     @classmethod
     def settle(cls, parts: list[Part]) -> Iterable[Call | Note]:
         is_one_usage = type(parts[0].details) is Sighting
-        return with_notes_of_no_model((codex_threads.originals if is_one_usage else codex_threads.turns)(parts))
+        return codex_threads.originals(parts) if is_one_usage else codex_threads.turns(parts)
 
     @classmethod
     def logs_in(cls, folder: Path) -> list[Path] | None:

@@ -5,7 +5,8 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from tokenserve.billing.logs.calls import Call, Part
-from tokenserve.billing.logs.formats.agent_totals import UNNAMED, Counts, counts_of, sum_like, tokens_in
+from tokenserve.billing.logs.formats.agent_totals import Counts, counts_of, sum_like, tokens_in
+from tokenserve.billing.logs.options import UNNAMED
 
 
 class Sighting(NamedTuple):

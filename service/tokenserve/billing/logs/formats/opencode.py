@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from tokenserve.base.fields import Json
 from tokenserve.billing.logs.calls import Call, Note, Part
 from tokenserve.billing.logs.formats import opencode_storage
-from tokenserve.billing.logs.formats.agent_totals import model_or_unnamed, text_in, with_notes_of_no_model
+from tokenserve.billing.logs.formats.agent_totals import model_or_unnamed, text_in
 from tokenserve.billing.logs.formats.base import Found, LogFormat
 from tokenserve.billing.logs.usage import UsageFields, flattened
 from tokenserve.billing.logs.values import count_of
@@ -147,7 +147,7 @@ class OpenCode(LogFormat):
 
     @classmethod
     def settle(cls, parts: list[Part]) -> Iterable[Call | Note]:
-        return with_notes_of_no_model(_originals(parts))
+        return _originals(parts)
 
     @classmethod
     def logs_in(cls, folder: Path) -> list[Path] | None:
