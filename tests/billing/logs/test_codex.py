@@ -120,3 +120,13 @@ def test_a_call_before_the_model_is_named_has_the_files_only_model(bill):
     session, context = start("a")
     assert bill(session, count(1, 1), context, count(2, 3)).total.cost == 3 * COST
     assert bill(session, count(1, 1), context, line("turn_context", model="gpt-5-mini"), count(2, 3)).has_faults
+
+
+def test_a_fork_whose_own_response_has_its_parents_usage_is_billed_too(tmp_path):
+    def call(number, at):
+        return [line("token_usage_record", at, response_id=f"resp_{number:024}", usage=usage(1)), count(1, number, at)]
+
+    fork = [*start("b", "03T09:00:00", forked_from_id="a"), *call(1, "03T09:00:00"), *call(2, "03T09:00:09")]
+    written(tmp_path, a=[*start("a"), *call(1, "02T09:01:00")], b=fork)
+    days = {day: row.cost for (day,), row in groups(bill_of(tmp_path, by=["day"])).items()}
+    assert days == {"2026-11-02": COST, "2026-11-03": COST}

@@ -28,7 +28,8 @@ def originals(parts: list[Part]) -> list[Call]:
     if len(seen) == 1:
         return [seen[0][1]]
     threads = {sighting.thread for sighting, _ in seen}
-    seen = [each for each in seen if each[0].ancestors.isdisjoint(threads)] or seen
+    # Only a call with no identity has to be judged by whether an ancestor has its usage.
+    seen = [(each, call) for each, call in seen if call.identity or each.ancestors.isdisjoint(threads)] or seen
     # With the parent's file gone, its forks' copies stand for one call.
     own = [each for each in seen if not each[0].seems_copied]
     with_records = {sighting.thread if own else "" for sighting, _ in own or seen if sighting.total is None}
