@@ -113,3 +113,54 @@ def test_a_line_supplies_what_its_reply_lacks(bill):
         ("a", "2026-11-02"): Decimal("0.45"),
         ("b", "2026-11-03"): Decimal("0.45"),
     }
+
+
+REQUEST = {"model": "gpt-4o", "messages": [{"role": "user", "content": "Hi"}]}
+REPLY = {"id": "chatcmpl-" + "a" * 29, "object": "chat.completion", "model": "gpt-4o", "choices": [], "usage": USAGE}
+LAST_CHUNK = REPLY | {"object": "chat.completion.chunk"}
+CHUNK = LAST_CHUNK | {"usage": None}
+
+
+@pytest.mark.parametrize(
+    ("line", "cost"),
+    [
+        ({"chunks": [CHUNK, LAST_CHUNK]}, "0.35"),
+        ({"request": REQUEST, "response": [CHUNK, CHUNK, LAST_CHUNK]}, "0.35"),
+        ({"request": REQUEST, "tries": [{"got": REPLY}, {"got": REPLY | {"id": "chatcmpl-" + "b" * 29}}]}, "0.7"),
+        ({"response": REPLY, "steps": [REPLY | {"id": "chatcmpl-" + "b" * 29}, REPLY]}, "0.7"),
+        ({"model": "gpt-4o", "usage": USAGE, "first_chunk": CHUNK}, "0.35"),
+    ],
+)
+def test_a_line_may_keep_a_streams_chunks_or_a_list_of_replies(bill, line, cost):
+    made = bill(line)
+    assert (made.total.cost, made.has_faults) == (Decimal(cost), False)
+
+
+@pytest.mark.parametrize(
+    ("line", "place"),
+    [
+        (REQUEST | {"steps": [ROW, ROW]}, "'steps'"),
+        ({"plan": ROW, "answer": ROW | {"prompt_tokens": 5}}, "'answer'"),
+        (ROW | {"judge": ROW | {"prompt_tokens": 5}}, "'judge'"),
+        ({"a": {"model": "gpt-4o", "usage": USAGE}, "response": REPLY | {"usage": {"prompt_tokens": 5}}}, "'a'"),
+    ],
+)
+def test_a_line_with_several_calls_is_not_billed_as_one_in_silence(bill, line, place):
+    made = bill(line)
+    assert made.has_faults
+    assert place in str(notes(made))
+
+
+def test_a_repeat_of_one_call_is_no_total_for_lacking_a_date(bill):
+    assert bill(HEADER + ADS + ",shop,gpt-4o,100000,10000\n" * 2).total.cost == Decimal("1.05")
+
+
+@pytest.mark.parametrize("label", ["Total", "All"])
+def test_a_labelled_subtotal_may_name_its_model(bill, label):
+    group = f"gpt-4o,ads,100000,10000\ngpt-4o,shop,60000,20000\ngpt-4o,{label},160000,30000\n"
+    assert bill("model,team,input_tokens,output_tokens\n" + group * 2).total.cost == Decimal("1.4")
+
+
+def test_a_bad_row_of_a_page_counts_as_refused(bill):
+    row = ROW | {"date": "2026-11-02", "model_permaslug": "openai/gpt-4o", "requests": 1}
+    assert bill({"data": [row, row | {"prompt_tokens": "many"}]}).total.refused == 1

@@ -15,7 +15,7 @@ from tokenserve.base.spilling import SpillingDict
 from tokenserve.billing.lazy_resolver import LazyResolver
 from tokenserve.billing.logs.calls import Call, NotBilled, Note, Part, Position, left_out
 from tokenserve.billing.logs.findings import Findings
-from tokenserve.billing.logs.formats.base import Found, LogFormat
+from tokenserve.billing.logs.formats.base import Found, LogFormat, RefusedRow
 from tokenserve.billing.logs.formats.table import format_named
 from tokenserve.billing.logs.log_file import LogFile
 from tokenserve.billing.logs.options import BillOptions
@@ -108,7 +108,10 @@ class LogReader:
             if call:
                 call.file, call.line, call.format = self._file, call.line or self._log.line, call.format or reader.name
             if isinstance(each, Note):
-                self._note(each)
+                if isinstance(each, RefusedRow):
+                    taken += self._instead(each.error, record)
+                else:
+                    self._note(each)
                 continue
             try:
                 if call:
@@ -134,7 +137,7 @@ class LogReader:
                 if not options.includes(call.moment.date()):
                     raise NotBilled(OUTSIDE_THE_DATES)
         if not (model := options.as_model or options.model or call.asked or call.served):
-            raise InvalidLog("it names no model", remedy="give one with --model")
+            raise InvalidLog("it names no model", remedy="give one with --model, which sets the model of every line")
         if call.recorded is None or options.as_model or "output_tokens" not in call.recorded.usage:
             self._recounter.complete(call, model)
         if call.own_cost is not None:

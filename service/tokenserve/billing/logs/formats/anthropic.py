@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from tokenserve.base.fields import Json, object_in, objects_in
 from tokenserve.billing.logs.calls import FAILED, Call, NotBilled, Note, identity_of
 from tokenserve.billing.logs.formats.base import Log, LogFormat
-from tokenserve.billing.logs.formats.replies import MOST_OPEN_STREAMS, dated, recorded_in, text_in
+from tokenserve.billing.logs.formats.replies import MOST_OPEN_STREAMS, dated, recorded_in, text_or_none
 from tokenserve.billing.logs.usage import RecordedUsage, UsageFields
 from tokenserve.billing.pricing.price_options import price_options_of
 from tokenserve.errors import InvalidLog
@@ -144,7 +144,7 @@ def with_delta(message: Json, event: Json) -> Json:
 
 def call_of(message: Json) -> Call:
     """One Message. It raises InvalidLog if that has no usage."""
-    usage, served = object_in(message.get("usage")), text_in(message.get("model"))
+    usage, served = object_in(message.get("usage")), text_or_none(message.get("model"))
     recorded = recorded_in(usage, USAGE)
     if iterations := usage.get("iterations"):
         recorded = _with_iterations(recorded, objects_in(iterations))

@@ -11,6 +11,10 @@ from tokenserve.billing.logs.options import BillOptions
 Found = Call | Part | Note
 
 
+class RefusedRow(Note):
+    """A row that cannot be read, in a line whose other rows can."""
+
+
 class Log(Protocol):
     """The file that is being read."""
 

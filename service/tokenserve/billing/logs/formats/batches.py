@@ -12,7 +12,7 @@ from tokenserve.base.records.json_values import unpacked
 from tokenserve.billing.logs.calls import FAILED, Call, NotBilled, Note, Part, left_out
 from tokenserve.billing.logs.formats import anthropic, bedrock, gemini, openai
 from tokenserve.billing.logs.formats.base import Found, LogFormat
-from tokenserve.billing.logs.formats.replies import dated, text_in
+from tokenserve.billing.logs.formats.replies import dated, text_or_none
 from tokenserve.billing.pricing.price_options import price_options_of
 from tokenserve.errors import InvalidLog, excerpt
 
@@ -32,7 +32,7 @@ HAS_A_RESULT = left_out("its result is among the logs, and is billed in its plac
 
 class _Batch(LogFormat):
     def read(self, record: Json) -> Iterable[Found]:
-        name = next(filter(None, map(text_in, map(record.get, NAMES_OF_A_REQUEST))), None)
+        name = next(filter(None, map(text_or_none, map(record.get, NAMES_OF_A_REQUEST))), None)
         try:
             call = self.call_of(record)
         except NotBilled as reason:
@@ -72,7 +72,7 @@ class OpenAIBatch(_Batch):
 
     def call_of(self, record: Json) -> Call:
         if "response" not in record:
-            url = text_in(record.get("url"))
+            url = text_or_none(record.get("url"))
             if url and url not in APIS:
                 raise InvalidLog(f"requests to {excerpt(url)} cannot be counted")
             return _to_count(_part(record, "body"), APIS.get(url or ""))
@@ -118,7 +118,7 @@ class GeminiBatch(_Batch):
         request, response = _part(record, "request"), _part(record, "response")
         if response:
             call = gemini.call_of(response, self.log.options.model)
-            call.request, call.asked = request or None, text_in(request.get("model"))
+            call.request, call.asked = request or None, text_or_none(request.get("model"))
         elif record.get("error") or record.get("status"):
             raise NotBilled(FAILED)
         else:
@@ -150,4 +150,6 @@ def _part(record: Json, name: str) -> Json:
 def _to_count(request: Json, api: str | None) -> Call:
     if not request:
         raise InvalidLog("it has no usage and no request")
-    return Call(asked=text_in(request.get("model")), request=request, api=api, price_options=price_options_of(request))
+    return Call(
+        asked=text_or_none(request.get("model")), request=request, api=api, price_options=price_options_of(request)
+    )

@@ -7,7 +7,7 @@ from tokenserve.base.records.json_values import unpacked
 from tokenserve.billing.logs.calls import FAILED, Call, NotBilled, identity_of
 from tokenserve.billing.logs.formats import anthropic, openai
 from tokenserve.billing.logs.formats.base import LogFormat
-from tokenserve.billing.logs.formats.replies import dated, recorded_in, text_in
+from tokenserve.billing.logs.formats.replies import dated, recorded_in, text_or_none
 from tokenserve.billing.logs.usage import UsageFields
 from tokenserve.billing.pricing.price_options import PriceOptions, caches_for_an_hour, tier_named
 from tokenserve.errors import InvalidLog
@@ -57,7 +57,7 @@ class ConverseReplies(LogFormat):
         if _is_another_event(record):
             return ()
         call = _converses_call(record if "usage" in record else object_in(record.get("metadata")))
-        call.asked = text_in(record.get("modelId") or record.get("model"))
+        call.asked = text_or_none(record.get("modelId") or record.get("model"))
         about = object_in(record.get("ResponseMetadata"))
         call.identity = identity_of(about.get("RequestId"), call.recorded)
         return (dated(dated(call, record), object_in(about.get("HTTPHeaders"))),)
@@ -81,7 +81,7 @@ class InvocationLog(LogFormat):
             raise NotBilled(FAILED)
         request = object_in(unpacked(given.get("inputBodyJson")))
         call = call_of(unpacked(output.get("outputBodyJson")), request, given | output)
-        call.asked, call.seller = text_in(record.get("modelId")), "aws"
+        call.asked, call.seller = text_or_none(record.get("modelId")), "aws"
         call.identity = call.identity or identity_of(record.get("requestId"), record.get("timestamp"), call.recorded)
         return (dated(call, record),)
 
@@ -126,7 +126,7 @@ def _gathered(events: list[Json], counts: Json) -> Json:
 def _converses_call(reply: Json) -> Call:
     usage = object_in(reply.get("usage"))
     router = object_in(object_in(reply.get("trace")).get("promptRouter"))
-    call = Call(recorded_in(_renamed(usage) | usage, CONVERSE_USAGE), served=text_in(router.get("invokedModelId")))
+    call = Call(recorded_in(_renamed(usage) | usage, CONVERSE_USAGE), served=text_or_none(router.get("invokedModelId")))
     if object_in(reply.get("performanceConfig")).get("latency") == "optimized":
         call.price_options = PriceOptions("latency-optimized")
     elif tier := object_in(reply.get("serviceTier")).get("type"):

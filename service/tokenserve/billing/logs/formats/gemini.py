@@ -7,7 +7,7 @@ from tokenserve.base.fields import Json, object_in, objects_in
 from tokenserve.billing.counting.providers.gemini import version_of
 from tokenserve.billing.logs.calls import Call, Note, identity_of
 from tokenserve.billing.logs.formats.base import LogFormat
-from tokenserve.billing.logs.formats.replies import dated, recorded_in, text_in, unfinished
+from tokenserve.billing.logs.formats.replies import dated, recorded_in, text_or_none, unfinished
 from tokenserve.billing.logs.usage import UsageFields
 from tokenserve.billing.pricing.price_options import PriceOptions, tier_named
 from tokenserve.errors import InvalidLog
@@ -75,7 +75,7 @@ def call_of(reply: Json, model: str | None = None) -> Call:
     is_early = not _has_counts(reply) and _is_an_early_chunk(reply)
     recorded = unfinished() if is_early else recorded_in(usage, USAGE)
     recorded.usage.setdefault("output_tokens", 0)  # Google leaves out a count of 0.
-    served = text_in(_either(reply, "modelVersion", "model_version")) or text_in(reply.get("model"))
+    served = text_or_none(_either(reply, "modelVersion", "model_version")) or text_or_none(reply.get("model"))
     if queries := sum(map(_queries_in, objects_in(reply.get("candidates")))):
         # Before version 3, a prompt is billed once however many searches it leads to.
         recorded.usage["web_searches"] = queries if version_of(served or model or "") >= 3 else 1
@@ -105,7 +105,7 @@ def _has_ended(reply: Json) -> bool:
 
 
 def _is_an_early_chunk(reply: Json) -> bool:
-    has_id = text_in(_either(reply, "responseId", "response_id"))
+    has_id = text_or_none(_either(reply, "responseId", "response_id"))
     return bool(has_id and objects_in(reply.get("candidates")) and (_usage_of(reply) or not _has_ended(reply)))
 
 

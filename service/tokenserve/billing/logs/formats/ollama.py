@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from tokenserve.base.fields import Json
 from tokenserve.billing.logs.calls import Call
 from tokenserve.billing.logs.formats.base import LogFormat
-from tokenserve.billing.logs.formats.replies import dated, recorded_in, text_in
+from tokenserve.billing.logs.formats.replies import dated, recorded_in, text_or_none
 from tokenserve.billing.logs.usage import UsageFields, flattened
 from tokenserve.billing.logs.values import is_true
 
@@ -50,6 +50,8 @@ class OllamaReplies(LogFormat):
             return ()
         # It leaves out a count of 0.
         recorded = recorded_in(counts and {"prompt_eval_count": 0, "eval_count": 0} | counts, USAGE)
-        time, duration = text_in(record.get("created_at")), record.get("total_duration")
+        time, duration = text_or_none(record.get("created_at")), record.get("total_duration")
         identity = f"ollama {time} {duration}" if time and duration else None
-        return (dated(Call(recorded, None, text_in(record.get("model")), "ollama", identity), record, "created_at"),)
+        return (
+            dated(Call(recorded, None, text_or_none(record.get("model")), "ollama", identity), record, "created_at"),
+        )

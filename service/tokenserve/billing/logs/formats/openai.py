@@ -6,7 +6,7 @@ from decimal import Decimal
 from tokenserve.base.fields import Json, object_in, objects_in
 from tokenserve.billing.logs.calls import Call, identity_of
 from tokenserve.billing.logs.formats.base import LogFormat
-from tokenserve.billing.logs.formats.replies import recorded_in, text_in
+from tokenserve.billing.logs.formats.replies import recorded_in, text_or_none
 from tokenserve.billing.logs.usage import RecordedUsage, UsageFields
 from tokenserve.billing.logs.values import count_of
 from tokenserve.billing.pricing.price_options import PriceOptions, tier_named
@@ -116,7 +116,7 @@ def call_of(reply: Json) -> Call:
     """One reply, or the chunk of a stream that has its usage. It raises InvalidLog if there is none."""
     usage = object_in(reply.get("usage"))
     recorded = recorded_in(usage, CHAT_USAGE if "prompt_tokens" in usage else RESPONSES_USAGE)
-    call = Call(recorded, None, text_in(reply.get("model")))
+    call = Call(recorded, None, text_or_none(reply.get("model")))
     if "output" in reply or "tool_usage" in reply:
         call.recorded = with_tool_fees(recorded, reply)
     elif reply.get("object") == "list":

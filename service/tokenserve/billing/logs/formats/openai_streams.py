@@ -6,7 +6,7 @@ from tokenserve.base.fields import Json, object_in
 from tokenserve.billing.logs.calls import FAILED, SHORTEST_UNIQUE_ID, Call, NotBilled, Part
 from tokenserve.billing.logs.formats.base import Found, Log, LogFormat
 from tokenserve.billing.logs.formats.openai import call_of, seller_of
-from tokenserve.billing.logs.formats.replies import MOST_OPEN_STREAMS, dated, text_in, unfinished
+from tokenserve.billing.logs.formats.replies import MOST_OPEN_STREAMS, dated, text_or_none, unfinished
 from tokenserve.errors import InvalidLog
 
 EVENTS = (
@@ -42,7 +42,7 @@ class OpenAIChunks(LogFormat):
         return kind == CHUNK or (kind == "" and "prompt_filter_results" in record)
 
     def read(self, record: Json) -> Iterable[Call]:
-        reply_id = text_in(record.get("id")) or ""
+        reply_id = text_or_none(record.get("id")) or ""
         if usage := record.get("usage") or object_in(record.get("x_groq")).get("usage"):
             self._awaited.pop(reply_id, None)
             return (call_of(record | {"usage": usage}),)
@@ -75,7 +75,7 @@ class OpenAIEvents(LogFormat):
         self._session: Json = {}
 
     def recognizes(self, record: Json) -> bool:
-        kind = text_in(record.get("type")) or ""
+        kind = text_or_none(record.get("type")) or ""
         if kind == "error":
             return "sequence_number" in record or ("event_id" in record and type(record.get("error")) is dict)
         is_a_users_row = "model" in record and "b64_json" not in record
@@ -108,7 +108,7 @@ class OpenAIEvents(LogFormat):
             if call.identity:
                 yield Part(call.identity, None, call if call.time else dated(call, event))
             return
-        if reply_id := text_in(response.get("id")):
+        if reply_id := text_or_none(response.get("id")):
             yield Part(reply_id, None)
         if call:
             yield call if call.time else dated(call, event)
@@ -121,7 +121,7 @@ class OpenAIEvents(LogFormat):
 
 
 def _awaiting_usage(reply: Json) -> Call:
-    reply_id = text_in(reply.get("id")) or ""
+    reply_id = text_or_none(reply.get("id")) or ""
     identity = reply_id if len(reply_id) >= SHORTEST_UNIQUE_ID else None
-    call = Call(unfinished(), None, text_in(reply.get("model")), seller_of(reply), identity)
+    call = Call(unfinished(), None, text_or_none(reply.get("model")), seller_of(reply), identity)
     return dated(call, reply, "created", "created_at")

@@ -10,7 +10,7 @@ MOST_OPEN_STREAMS = 1000
 ADDED_TIMES = ("timestamp", "created_at", "created", "datetime", "date", "time", "ts")
 
 
-def text_in(value: object) -> str | None:
+def text_or_none(value: object) -> str | None:
     return value or None if type(value) is str else None
 
 

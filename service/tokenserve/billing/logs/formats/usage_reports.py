@@ -8,7 +8,7 @@ from tokenserve.base.fields import Json
 from tokenserve.base.records.fields import plain_name
 from tokenserve.base.records.json_values import unpacked
 from tokenserve.billing.logs.calls import Call, NotBilled, Note, Part
-from tokenserve.billing.logs.formats.base import Found, LogFormat
+from tokenserve.billing.logs.formats.base import Found, LogFormat, RefusedRow
 from tokenserve.billing.logs.values import NULLS, count_of
 from tokenserve.errors import InvalidLog, TokenserveError, UnclearValue
 
@@ -102,7 +102,7 @@ class UsageReport(LogFormat):
             except TokenserveError as error:
                 if len(rows) == 1 or isinstance(error, UnclearValue):
                     raise
-                yield Note(error, is_fault=True)
+                yield RefusedRow(error)
         if "has_more" in record:
             yield Part(PAGES, record["has_more"] is True)
 

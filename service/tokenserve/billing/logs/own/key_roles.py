@@ -96,6 +96,6 @@ def first_in(parts: ObjectPath, role: str) -> tuple[str, Any]:
     return "", None
 
 
-def text_in(parts: ObjectPath, role: str) -> str | None:
+def first_text_in(parts: ObjectPath, role: str) -> str | None:
     value = first_in(parts, role)[1]
     return value.strip() or None if isinstance(value, str) else None

@@ -1,7 +1,7 @@
 cimport cython
 
 from tokenserve.billing.logs.calls cimport Call
-from tokenserve.billing.logs.own.key_roles cimport LogObject, columns_of, first_in, paths_in, text_in
+from tokenserve.billing.logs.own.key_roles cimport LogObject, columns_of, first_in, paths_in, first_text_in
 
 
 cdef class LineReader:

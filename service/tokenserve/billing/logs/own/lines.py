@@ -6,12 +6,13 @@ from tokenserve.base.records.json_values import unpacked
 from tokenserve.billing.counting.apis.known_fields import ANTHROPIC, GEMINI, OPENAI
 from tokenserve.billing.logs.calls import SHORTEST_UNIQUE_ID, Call
 from tokenserve.billing.logs.formats.base import Found, Log
-from tokenserve.billing.logs.own.key_roles import LogObject, ObjectPath, columns_of, first_in, paths_in, text_in
+from tokenserve.billing.logs.formats.replies import unfinished
+from tokenserve.billing.logs.own.key_roles import LogObject, ObjectPath, columns_of, first_in, first_text_in, paths_in
 from tokenserve.billing.logs.own.sums import RowsOfTotals, RunningTotals, may_be_running
 from tokenserve.billing.logs.own.tiers import SAID_IN_A_USAGE, TierColumns
 from tokenserve.billing.logs.own.unbilled import check_billed, check_has_a_request
 from tokenserve.billing.logs.own.usage_names import read_usage
-from tokenserve.billing.logs.own.usage_search import find_usage
+from tokenserve.billing.logs.own.usage_search import check_has_no_counts, find_usage, other_calls
 from tokenserve.billing.logs.values import NUMBER, count_of
 from tokenserve.billing.pricing.price_options import caches_for_an_hour
 from tokenserve.errors import InvalidLog
@@ -45,7 +46,9 @@ class LineReader:
         request = self._request_in(paths)
         replies: list[LogObject] = []
         if self._reads_replies and (found := self._read_replies(paths, request, replies)):
-            return found
+            if replies[0] is top:
+                return found
+            return self._with_usage_outside(self._with_listed(found, paths, request, replies), paths, replies)
         if replies:
             paths = [around for around in paths if len(around) == 1 or not _is_inside(around, replies)]
         if len(paths) == 1 and not (top.roles.usage or self._usage_field):
@@ -57,11 +60,13 @@ class LineReader:
         call = Call(read_usage(usage) if usage else None)
         call.record, call.line = record, self._log.line
         if call.recorded is None:
+            if (listed := self._read_lists(paths, request)) is not None:
+                return listed
             check_has_a_request(top, request)
             self._add_what_the_line_says(call, paths, around, request, {})
             return [call]
         if len(around) > 1:
-            call.served = text_in(around[-1:], "model")
+            call.served = first_text_in(around[-1:], "model")
         self._add_what_the_line_says(call, paths, around, request, usage if name else {})
         if name and (identity := _reply_id_in(around[-1].fields)):
             call.identity = identity
@@ -95,6 +100,49 @@ class LineReader:
             found += its
         return found
 
+    def _with_listed(
+        self, found: list[Found], paths: list[ObjectPath], request: ObjectPath, replies: list[LogObject]
+    ) -> list[Found]:
+        """Beside its last reply, a line may list those that led to it. Only identities can tell them from copies."""
+        skipped = [*replies, *request[1:][-1:]]
+        items = _items_in([around for around in paths if not _is_inside(around, skipped)])
+        if not items or self._usage_field or not all(map(_is_identified, found)):
+            return found
+        for item in items:
+            found += filter(_is_identified, self._read_replies(_paths_from(item), request, []))
+        return found
+
+    def _with_usage_outside(self, found: list[Found], paths: list[ObjectPath], replies: list[LogObject]) -> list[Found]:
+        """A line's own usage makes up for a chunk that has none. Beside a whole reply, it may be another call's."""
+        outside = [around for around in paths if around[-1].roles.has_usage and not _is_inside(around, replies)]
+        if not outside:
+            return found
+        calls = [each for each in found if isinstance(each, Call)]
+        if len(calls) == 1 and calls[0].recorded == unfinished():
+            usage = find_usage([paths[0], *filter(_is_nested, outside)], self._usage_field)[0]
+            calls[0].recorded = read_usage(usage) or calls[0].recorded
+            return found
+        if self._usage_field or not calls:
+            return found
+        with_models = [around for around in outside if _is_nested(around) and around[-1].roles.model]
+        return [*found, *other_calls(with_models, calls)]
+
+    def _read_lists(self, paths: list[ObjectPath], request: ObjectPath) -> list[Found] | None:
+        """A line with no usage of its own may keep a stream's chunks, or several replies. None if it does not."""
+        found: list[Found] = []
+        in_lists: list[ObjectPath] = []
+        has_replies = False
+        for item in _items_in(paths):
+            replies: list[LogObject] = []
+            inside = _paths_from(item)
+            found += self._read_replies(inside, request, replies)
+            has_replies |= bool(replies)
+            in_lists += [around for around in inside if not _is_inside(around, replies)]
+        if has_replies:
+            return found
+        check_has_no_counts(in_lists)
+        return None
+
     def _request_in(self, paths: list[ObjectPath]) -> ObjectPath:
         top = paths[0][0]
         if self._request_field and isinstance(body := unpacked(value_at(top.fields, self._request_field)), dict):
@@ -112,12 +160,12 @@ class LineReader:
     ) -> None:
         top, holder = around[0], around[-1]
         everything = around + request[1:] if request else around
-        if asked := text_in(request[::-1] if request else around[:1], "model"):
+        if asked := first_text_in(request[::-1] if request else around[:1], "model"):
             call.asked = asked
         elif call.asked is None and len(paths) > 1:
             call.asked = _model_elsewhere(paths)
         if call.seller is None:
-            call.seller = text_in(everything, "seller")
+            call.seller = first_text_in(everything, "seller")
         name, time = first_in(everything, "time")
         if name:
             call.time_field, call.time = name, time
@@ -163,6 +211,29 @@ def _unflattened(row: Json, packed: tuple[str, ...]) -> Json:
     return nested
 
 
+def _items_in(paths: list[ObjectPath]) -> list[ObjectPath]:
+    return [
+        (*around, LogObject(item, key))
+        for around in paths
+        for key in around[-1].roles.others
+        if type(items := around[-1].fields[key]) is list
+        for item in items
+        if type(item) is dict
+    ]
+
+
+def _paths_from(item: ObjectPath) -> list[ObjectPath]:
+    return [item + around[1:] for around in paths_in(item[-1])]
+
+
+def _is_identified(found: Found) -> bool:
+    return isinstance(found, Call) and found.identity is not None
+
+
+def _is_nested(around: ObjectPath) -> bool:
+    return len(around) > 1
+
+
 def _is_inside(around: ObjectPath, objects: list[LogObject]) -> bool:
     return not set(around).isdisjoint(objects)
 
@@ -188,7 +259,7 @@ def _model_elsewhere(paths: list[ObjectPath]) -> str | None:
     """A log may keep a request's model and leave out its text."""
     for around in paths[1:]:
         holder = around[-1]
-        if not holder.roles.usage and (model := text_in((holder,), "model")):
+        if not holder.roles.usage and (model := first_text_in((holder,), "model")):
             return model
     return None
 

@@ -13,6 +13,7 @@ from tokenserve.catalog.model_names import unpublished_maker
 from tokenserve.errors import InvalidLog, excerpt
 
 TOTALS_LABEL = re.compile(r"\s*(?:totals?|subtotal|sum|.{,100} total)[ :]*", re.IGNORECASE)
+MARGIN_LABEL = re.compile("All")  # In a pivot table of pandas.
 DIGIT = re.compile(r"\d")
 SO_FAR = re.compile(r"total|cumul|running|session|so_?far", re.IGNORECASE)
 
@@ -48,7 +49,7 @@ class RowsOfTotals:
     def __init__(self) -> None:
         self._number = self._input = self._output = 0
         self._group_start = Rows(0, 0, 0)
-        self._has_models = self._has_times = self._ratios_differ = False
+        self._has_models = self._has_times = self._has_totals = self._ratios_differ = False
         # Each of these may yet prove to be a total.
         self._first: Held | None = None
         self._over_a_group: Held | None = None
@@ -85,8 +86,14 @@ class RowsOfTotals:
             yield from self._end_group()
         rows = self._rows()
         if self._is_total_of(call, rows) or self._is_total_of(call, rows.without(self._group_start)):
-            self._group_start = rows
+            self._group_start, self._has_totals = rows, True
             yield Note(A_ROW_OF_TOTALS, call=call)
+            return
+        if lacks_something and rows.number == 1 and _is_sum_of(call, rows):
+            yield Note(PERHAPS_TOTALS, call=call)
+            self._add(call, rows.input, rows.output)
+            self._group_start = self._rows()
+            yield call
             return
         input, output = _counts_of(call)
         self._add(call, input, output)
@@ -108,7 +115,7 @@ class RowsOfTotals:
         if self._is_total_of(call, group) or (held is not self._first and self._is_labelled(call)):
             yield self._left_out(call, group if _is_sum_of(call, group) else held.rows_so_far.without(_row_of(call)))
             self._number, self._input, self._output = self._group_start = self._rows().without(_row_of(call))
-            self._first = None if held is self._first else self._first
+            self._first, self._has_totals = None if held is self._first else self._first, True
         elif held is not self._first:
             yield call
 
@@ -146,8 +153,14 @@ class RowsOfTotals:
     def _is_total_of(self, call: Call, rows: Rows) -> bool:
         if not _is_sum_of(call, rows):
             return False
-        has_a_label_for_a_model = rows.number > 1 and call.asked is not None and not _is_a_model(call.asked)
-        return self._lacks_something(call) or has_a_label_for_a_model or self._is_labelled(call)
+        if _has_cell(call, TOTALS_LABEL) or (rows.number > 1 and _has_cell(call, MARGIN_LABEL)):
+            return True
+        if call.asked is None:
+            return self._lacks_something(call)
+        if rows.number > 1:
+            return self._lacks_something(call) or not _is_a_model(call.asked)
+        # Two calls may well have the same counts, so this is a total only in a table that has had others.
+        return self._lacks_something(call) and (self._has_totals or not _is_a_model(call.asked))
 
     def _is_labelled(self, call: Call) -> bool:
         """A row that says that it is a total is one, even if some of its rows are missing."""
@@ -189,6 +202,10 @@ def _row_of(call: Call) -> Rows:
 
 def _is_sum_of(call: Call, rows: Rows) -> bool:
     return rows.input > 0 and _counts_of(call) == (rows.input, rows.output)
+
+
+def _has_cell(call: Call, label: re.Pattern[str]) -> bool:
+    return any(isinstance(cell, str) and label.fullmatch(cell) for cell in (call.record or {}).values())
 
 
 def _has_time(call: Call) -> bool:
