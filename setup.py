@@ -86,7 +86,7 @@ def find_modules() -> list[Extension]:
     # The sanitizers are for the kernels, and their build is slow enough without the rest.
     if "-fsanitize" not in os.environ.get("CFLAGS", ""):
         paths += [path for path in SOURCE.rglob("*.py") if path.with_suffix(".pxd").exists()]
-    # A server never reads logs, so `make run` does not wait for those modules. Until they are built, they run as Python.
+    # A server never reads logs, so `make run` does not wait for those modules. Until built, they run as Python.
     if os.environ.get("SERVER_ONLY") and not any(LOG_READERS.rglob("*.so")):
         paths = [path for path in paths if LOG_READERS not in path.parents]
     paths.sort(key=lambda path: (-path.stat().st_size, path))
