@@ -164,3 +164,17 @@ def test_a_labelled_subtotal_may_name_its_model(bill, label):
 def test_a_bad_row_of_a_page_counts_as_refused(bill):
     row = ROW | {"date": "2026-11-02", "model_permaslug": "openai/gpt-4o", "requests": 1}
     assert bill({"data": [row, row | {"prompt_tokens": "many"}]}).total.refused == 1
+
+
+def test_a_row_with_a_providers_id_is_that_replys_call(bill):
+    reply = {"id": "chatcmpl-" + "a" * 29, "object": "chat.completion", "model": "gpt-4o", "usage": USAGE}
+    assert bill(reply, ROW | {"id": reply["id"]}, ROW | {"id": 7, "response_id": reply["id"]}).total.requests == 1
+
+
+def test_a_request_among_an_agents_lines_is_counted(bill):
+    agents = {"type": "user", "uuid": "u", "sessionId": "s", "message": {"role": "user", "content": "Hi"}}
+    assert bill(agents, {"model": "smollm2", "messages": [{"role": "system", "content": "Hi"}]}).total.requests == 1
+
+
+def test_a_model_that_the_logs_seller_lacks_has_its_makers_price(bill):
+    assert bill(ROW | {"provider": "bedrock"}, model="gpt-4o").total.cost == Decimal("0.35")

@@ -139,6 +139,8 @@ class Pricer:
         options = self._options
         if name := options.as_model or options.model:
             identity = self._identity(name, None, None if options.as_model else seller)
+            if not self._models.resolver.prices.has_price(identity):
+                identity = self._identity(name, None, None)  # The user's name need not be as that seller spells it.
         else:
             name, identity = str(asked or served), self._identity(asked, served, seller)
         price_options = PriceOptions(tier_named(options.tier) if options.tier else tier, in_us_only)

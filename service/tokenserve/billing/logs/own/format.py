@@ -22,7 +22,9 @@ class OwnLog(LogFormat):
         self._lines = LineReader(log)
 
     def recognizes(self, record: Json) -> bool:
-        """Whether it has counts of tokens, in whatever shape."""
+        """Whether it has counts of tokens, in whatever shape, or is plainly a request."""
+        if "model" in record and "messages" in record:
+            return True
         return any(around[-1].roles.has_usage for around in paths_in(LogObject(record)))
 
     def read(self, record: Json) -> Iterable[Found]:

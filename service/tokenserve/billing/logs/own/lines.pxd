@@ -24,3 +24,4 @@ cdef class LineReader:
 cdef bint _has_json_in_a_cell(LogObject row) except -1
 @cython.locals(holder=LogObject)
 cdef _model_elsewhere(list paths)
+cdef _reply_id_in(dict holder)

@@ -68,7 +68,7 @@ class LineReader:
         if len(around) > 1:
             call.served = first_text_in(around[-1:], "model")
         self._add_what_the_line_says(call, paths, around, request, usage if name else {})
-        if name and (identity := _reply_id_in(around[-1].fields)):
+        if identity := _reply_id_in(around[-1].fields):
             call.identity = identity
             return [call]
         self._watch_for_running_totals(call, name or around[-1].roles.usage_columns[0])
@@ -251,7 +251,7 @@ def _is_a_prompt(value: object) -> bool:
 
 def _reply_id_in(holder: Json) -> str | None:
     """Only a provider's id is sure to be of one call. A log's own may be a user's, or be shared by retries."""
-    id = holder.get("id")
+    id = holder.get("response_id") or holder.get("id")
     return id if type(id) is str and id.startswith(REPLY_ID_STARTS) and len(id) >= SHORTEST_UNIQUE_ID else None
 
 
