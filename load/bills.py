@@ -1,6 +1,6 @@
 """Times `tokenserve estimate` beside the release on logs of a million calls, and beside ccusage on transcripts.
 
-python -m load.bills [--rows N] [--runs N] [--ccusage COMMAND]
+python -m load.bills [--rows N] [--logs NAME...] [--runs N] [--ccusage COMMAND]
 """
 
 import argparse
@@ -25,6 +25,7 @@ Json = dict[str, Any]
 MODELS = ("gpt-4o", "gpt-5.4", "azure/gpt-4o-mini", "claude-sonnet-4-5", "claude-haiku-4-5", "gemini-2.5-pro")
 NOVEMBER_FIRST = 1_793_491_200
 CALLS_IN_A_SESSION = 200
+LOGS = ("rows.jsonl", "rows.csv", "replies.jsonl")
 OURS = "tokenserve"
 
 
@@ -107,11 +108,12 @@ def output_tokens_in(report: Json) -> int:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rows", type=int, default=1_000_000)
+    parser.add_argument("--logs", nargs="*", choices=LOGS, default=LOGS)
     parser.add_argument("--runs", type=int, default=3)
     parser.add_argument("--ccusage", help="the command that runs ccusage 18; the transcripts have a tenth of the calls")
     arguments = parser.parse_args()
     with TemporaryDirectory() as folder:
-        for name in ("rows.jsonl", "rows.csv", "replies.jsonl"):
+        for name in arguments.logs:
             write_log(log := Path(folder, name), arguments.rows)
             options = ["estimate", "--by", "team", "--by", "day", "--json", log]
             commands = {OURS: [*COMMAND, *options], "the release": [RELEASE_PYTHON, "-P", "-m", "tokenserve", *options]}

@@ -25,3 +25,5 @@ cdef bint _has_json_in_a_cell(LogObject row) except -1
 @cython.locals(holder=LogObject)
 cdef _model_elsewhere(list paths)
 cdef _reply_id_in(dict holder)
+@cython.locals(around=tuple, holder=LogObject)
+cdef bint _may_have_more_beside(LogObject reply, list paths) except -1

@@ -46,7 +46,7 @@ class LineReader:
         request = self._request_in(paths)
         replies: list[LogObject] = []
         if self._reads_replies and (found := self._read_replies(paths, request, replies)):
-            if replies[0] is top:
+            if not _may_have_more_beside(replies[0], paths):
                 return found
             return self._with_usage_outside(self._with_listed(found, paths, request, replies), paths, replies)
         if replies:
@@ -188,6 +188,15 @@ class LineReader:
             self.running[name] = RunningTotals(name) if may_be_running(name) else None
         if running := self.running.get(name):
             running.add(call)
+
+
+def _may_have_more_beside(reply: LogObject, paths: list[ObjectPath]) -> bool:
+    """Most lines have no usage and no list outside their reply."""
+    for around in paths:
+        holder = around[-1]
+        if reply not in around and (holder.roles.has_usage or list in map(type, holder.fields.values())):
+            return True
+    return False
 
 
 def _has_json_in_a_cell(row: LogObject) -> bool:
