@@ -1,0 +1,1 @@
+"""Images in a chat: their files, their hashes, and the ids that each family of models gives them."""

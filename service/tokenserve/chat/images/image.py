@@ -1,0 +1,81 @@
+"""From an image in a request to its bytes and its size, as vLLM reads it. No pixel is decoded."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from tokenserve.base.budget import Budget
+from tokenserve.errors import BatchTooLarge, InvalidField, UnsupportedContent
+
+MAX_IMAGES = 999  # vLLM's default for --limit-mm-per-prompt.
+# What a budget is charged for opening a file at all.
+IMAGE_CHARGE = 4 << 10
+
+
+class ImagePart(NamedTuple):
+    """As a request has it. Base64 in the Messages form becomes a data URL."""
+
+    url: str
+    uuid: str | None
+    param: str
+
+
+@dataclass(frozen=True, slots=True)
+class Image:
+    """The size is after orientation. `is_converted` says that vLLM would have to convert the pixels to RGB."""
+
+    data: bytes = field(repr=False)
+    width: int
+    height: int
+    is_converted: bool
+    uuid: str | None
+    param: str
+
+
+class NotFetched(UnsupportedContent):
+    """Some images are at http or https URLs. A server may download `parts`, and render the chat again."""
+
+    def __init__(self, parts: Sequence[ImagePart]) -> None:
+        cause = f"{parts[0].param} is a link to an image, and the library downloads none"
+        super().__init__(cause, remedy="send the image itself, as a data URL", param=parts[0].param)
+        self.parts = parts
+
+
+def read_images(parts: Sequence[ImagePart], budget: Budget, fetched: Mapping[str, bytes]) -> list[Image]:
+    """`fetched` has the files that have been downloaded, by URL. No error quotes a URL or a file."""
+    from tokenserve.chat.images.headers import read_header  # Pillow is slow to import.
+
+    if len(parts) > MAX_IMAGES:
+        cause = f"the chat has {len(parts):,} images and the limit is {MAX_IMAGES:,}"
+        raise BatchTooLarge(cause, param=parts[MAX_IMAGES].param, limit=MAX_IMAGES)
+    if links := [part for part in parts if _is_link(part.url) and part.url not in fetched]:
+        raise NotFetched(links)
+    budget.charge(IMAGE_CHARGE * len(parts))
+    images = []
+    for part in parts:
+        data = fetched[part.url] if _is_link(part.url) else _decoded(part)
+        images.append(Image(data, *read_header(data, part.param, budget), part.uuid, part.param))
+    return images
+
+
+def _is_link(url: str) -> bool:
+    return url[:8].lower().startswith(("http://", "https://"))
+
+
+def _decoded(part: ImagePart) -> bytes:
+    """A data URL's bytes. Its media type is ignored, since the bytes tell the format."""
+    import pybase64
+
+    url, uuid, param = part
+    if not url and uuid is not None:
+        cause = f"{param} has a uuid and no image, and tokenserve remembers no images"
+        raise UnsupportedContent(cause, remedy="send the image with its uuid", param=param)
+    comma = url.find(",")
+    if url[:5].lower() != "data:" or comma < 0 or not url.endswith(";base64", 0, comma):
+        cause = f"{param} should be an http or https URL, or a data URL that starts like data:image/png;base64,"
+        raise InvalidField(cause, param=param)
+    try:
+        return pybase64.b64decode(url[comma + 1 :], validate=True)
+    except ValueError:
+        remedy = "use the standard alphabet, with padding and without line breaks"
+        raise InvalidField(f"{param} is not valid Base64", remedy=remedy, param=param) from None
