@@ -14,6 +14,7 @@ from tokenserve.formats.fields import get_optional
 from tokenserve.formats.file_set import FileSet, VocabularyFile, errors_naming, peek_at_object
 from tokenserve.formats.gguf import loader as gguf
 from tokenserve.formats.gguf.header import MAGIC
+from tokenserve.formats.image_settings import PROCESSOR_FILES, read_image_settings, with_mistrals_params
 from tokenserve.formats.model_files import ModelFiles, ReadOptions, variant_fingerprint
 from tokenserve.formats.sentencepiece_proto import looks_like_sentencepiece
 from tokenserve.formats.tokenizer_json import loader as tokenizer_json
@@ -111,7 +112,16 @@ def _read_folder(folder: Path, files: FileSet) -> ModelFiles:
     if mistral.VERSIONED_NAME.fullmatch(found[0].name):
         return _read_mistrals_own(found[0], files)
     files.digest.update(b"folder")
-    return _read_file(VocabularyFile(found[0], files, in_folder=True))
+    model = _read_file(VocabularyFile(found[0], files, in_folder=True))
+    return model if model.file_format == "gguf" else _with_image_settings(model, folder, files)
+
+
+def _with_image_settings(model: ModelFiles, folder: Path, files: FileSet) -> ModelFiles:
+    """These files are read apart from the others, so that they are not in the fingerprint of a text's ids."""
+    apart = FileSet(files.options)
+    images = read_image_settings(lambda name: apart.optional_object(folder / name), files.options.lacks_processor)
+    files.paths += [path for path in apart.paths if path.name in PROCESSOR_FILES]
+    return replace(model, images=images)
 
 
 def _vocabularies_in(folder: Path) -> list[Path]:
@@ -130,4 +140,5 @@ def _read_mistrals_own(vocabulary: Path, files: FileSet) -> ModelFiles:
     model = mistral.with_mistrals_padding(model)
     settings = files.optional_object(vocabulary.with_name(MISTRAL_FILE))
     of_config = files.sentence_config(vocabulary).max_seq_length() or files.config(vocabulary).limit()
-    return replace(model, limit=mistral_length(settings, of_config) or model.limit)
+    images = with_mistrals_params(model.images, settings)
+    return replace(model, limit=mistral_length(settings, of_config) or model.limit, images=images)

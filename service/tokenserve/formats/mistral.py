@@ -11,6 +11,7 @@ from tokenserve.engine.pipeline import Pipeline
 from tokenserve.errors import InvalidVocabulary
 from tokenserve.formats.fields import Json, checked_id, get, get_optional
 from tokenserve.formats.file_set import VocabularyFile
+from tokenserve.formats.image_settings import ImageSettings
 from tokenserve.formats.model_files import ChatFormatSpec, ModelFiles
 from tokenserve.formats.padding import BASE_SETTINGS, with_padding_settings
 from tokenserve.formats.ranks import ranked_pipeline
@@ -30,7 +31,9 @@ def load_tekken(file: VocabularyFile) -> ModelFiles:
         return with_mistrals_padding(model)
     version = get_optional(document["config"], "version", str)
     settings = get(document, "model_settings_builder", dict, {})
-    return replace(model, chat_format=ChatFormatSpec("mistral", version=version, settings=settings))
+    of_images = document.get("multimodal") or document.get("image")
+    images = ImageSettings(image_processor=of_images, image_processor_file=file.path.name)
+    return replace(model, chat_format=ChatFormatSpec("mistral", version=version, settings=settings), images=images)
 
 
 def _tekken_pipeline(document: Json) -> Pipeline:

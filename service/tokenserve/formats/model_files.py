@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 from tokenserve.base.file_stamps import Stamp, stamp_of
 from tokenserve.engine.pipeline import Pipeline
 from tokenserve.formats.context_length import ContextLength
+from tokenserve.formats.image_settings import ImageSettings
 
 FOLLOW_TRANSFORMERS = (
     'for the ids of AutoTokenizer\'s defaults, set follow = "transformers" in its table in a config file, or in load()'
@@ -29,6 +30,8 @@ class ReadOptions:
     repository: str | None = None  # transformers reads some as written, by their name.
     # A folder: neither its own code nor sentence-transformers' files count.
     transformers_only: bool = False
+    # A folder from the hub: its processor's files may exist although the cache does not have them.
+    lacks_processor: bool = False
 
 
 @dataclass(frozen=True, slots=True)
@@ -78,6 +81,7 @@ class ModelFiles:
     for_vllm: ForVllm | None = None
     is_pooling: bool = False  # Whether vLLM would run it to embed or classify.
     for_tei: ForTei = ForTei()
+    images: ImageSettings = field(default_factory=ImageSettings)  # It has a fingerprint of its own.
 
     def has_same_tokenizer(self, other: "ModelFiles") -> bool:
         """Padding is in no fingerprint, since it changes no text's ids."""
