@@ -101,6 +101,9 @@ def load(
     follow: str | None = None,
     chat_template: str | os.PathLike[str] | None = None,
     chat_template_kwargs: Mapping[str, Any] | None = None,
+    reasoning_effort_map: Mapping[str, str] | None = None,
+    exclude_tools_when_tool_choice_none: bool | None = None,
+    chat_template_content_format: str | None = None,
     config: str | os.PathLike[str] | None = None,
 ) -> "Model":
     """Loads a catalog or model name, a file, a model folder, hf:ORG/REPO[/PATH][@REVISION] or ollama:NAME[:TAG].
@@ -108,6 +111,8 @@ def load(
     A rank file that is not a published one needs `pattern` and `special_tokens`, or the name of an `encoding` that
     has them. `lowercase` is for a vocab.txt. `chat_template` is a Jinja file to use in place of the model's own,
     and `chat_template_kwargs` are variables that every chat gives the template, such as `eos_token`.
+    `reasoning_effort_map`, `exclude_tools_when_tool_choice_none` and `chat_template_content_format` do what vLLM's
+    flags of those names do.
     `follow="transformers"` reads a folder as AutoTokenizer does by default: without its own code, which is otherwise
     refused unless it is known, and without sentence-transformers' settings.
     With `config`, the path of a server's config file, `source` may also be a name from there, and the model has the
@@ -124,8 +129,14 @@ def load(
 
     if not isinstance(chat_template_kwargs, Mapping | None):
         raise TypeError("chat_template_kwargs should be a mapping of names to values")
+    given: dict[str, object]
     given = {"encoding": encoding, "pattern": pattern, "special_tokens": special_tokens, "lowercase": lowercase}
     given |= {"chat_template_kwargs": chat_template_kwargs, "follow": follow}
+    given |= {
+        "reasoning_effort_map": reasoning_effort_map,
+        "exclude_tools_when_tool_choice_none": exclude_tools_when_tool_choice_none,
+        "chat_template_content_format": chat_template_content_format,
+    }
     options = {name: as_json_value(value, name) for name, value in given.items() if value is not None}
     if chat_template is not None:
         options["chat_template"] = Path(chat_template).expanduser()

@@ -10,7 +10,7 @@ from tokenserve.base.atomic_files import replacing
 from tokenserve.catalog.downloads import cache_folder
 
 # This goes up whenever more kinds of file are fetched, since an older record would hide that they are missing.
-VERSION = 3
+VERSION = 4
 
 
 class DownloadRecord:

@@ -3,7 +3,7 @@
 import logging
 import re
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import TypeVar
@@ -17,6 +17,7 @@ from tokenserve.formats import kimi
 from tokenserve.formats.chat_templates import TEMPLATE_FILES
 from tokenserve.formats.context_length import MISTRAL_FILE
 from tokenserve.formats.detect import FILE_ENDINGS, VOCABULARY_FILES, versioned_file_in
+from tokenserve.formats.generation_config import GENERATION_FILE
 from tokenserve.formats.gguf.loader import first_part, model_among
 from tokenserve.formats.mistral import VERSIONED_NAME, mistral_vocabulary
 from tokenserve.formats.model_config import CONFIG_FILES
@@ -41,6 +42,8 @@ class Download:
     # The names of all the repository's files, where they decide how it is read. Otherwise None.
     listing: tuple[str, ...] | None = None
     commit: str | None = None
+    # Whether it is from a cache that neither has generation_config.json nor knows that there is none.
+    may_lack_generation_file: bool = False
 
 
 def fetch_repository(repository: str, revision: str, offline: bool, inside: str = "") -> Download:
@@ -54,6 +57,8 @@ def fetch_repository(repository: str, revision: str, offline: bool, inside: str 
     if kept and COMMIT.fullmatch(revision) and record.covers(kept.path):
         return kept
     fallback = kept if kept and cache.is_whole(kept.path, inside) else None
+    if fallback and not cache.knows_of(GENERATION_FILE, fallback.path, inside):
+        fallback = replace(fallback, may_lack_generation_file=True)
     if offline or constants.HF_HUB_OFFLINE:
         if fallback:
             return fallback
@@ -101,15 +106,19 @@ class _Cached:
 
     def is_whole(self, path: Path, inside: str) -> bool:
         """Another program may have fetched the vocabulary alone, which gives other ids than its folder does."""
+        if path.is_dir() and not self.record.lacking(path).isdisjoint((*SETTINGS_FILES, *TEMPLATE_FILES)):
+            return False
+        return self.knows_of(CONFIG_FILES[0], path, inside)
+
+    def knows_of(self, name: str, path: Path, inside: str) -> bool:
+        """Whether it has this file of the folder at `path`, or knows that the repository does not."""
         from huggingface_hub import try_to_load_from_cache
 
         if path.is_file() or self.record.covers(path):
             return True
-        if not self.record.lacking(path).isdisjoint((*SETTINGS_FILES, *TEMPLATE_FILES)):
-            return False
-        # The hub's cache also records which files a repository does not have.
-        config = f"{inside}/{CONFIG_FILES[0]}".lstrip("/")
-        return try_to_load_from_cache(self.repository, config, revision=self.revision) is not None
+        return (
+            try_to_load_from_cache(self.repository, f"{inside}/{name}".lstrip("/"), revision=self.revision) is not None
+        )
 
     def names_in(self, folder: str) -> tuple[str, ...] | None:
         return self.record.listing()
@@ -166,7 +175,7 @@ def _gather_folder(source: _Cached | _Remote, folder: str) -> Download | None:
     found = next(filter(None, map(fetch, [own] if own else (*VOCABULARY_FILES, ADAPTER_FILE))), None)
     if found is None:
         return _gather(source, folder + name) if (name := source.gguf_in(folder)) else None
-    names = (*SETTINGS_FILES, *TEMPLATE_FILES, *["merges.txt"] * (found.name == "vocab.json"))
+    names = (*SETTINGS_FILES, GENERATION_FILE, *TEMPLATE_FILES, *["merges.txt"] * (found.name == "vocab.json"))
     source.fetch_all(folder + name for name in names)
     if versioned := versioned_file_in(found.parent):
         fetch(versioned)

@@ -66,6 +66,8 @@ class Source:
         if base := self.base(download):
             return base.read(options, offline)
         files = read(download.path, replace(options, listing=download.listing, repository=self.repository))
+        if download.may_lack_generation_file:
+            files = replace(files, sampling_defaults=None)
         return self.stored.applied_to(files) if self.stored else files, self._pinned(download)
 
     def base(self, download: Download) -> "Source | None":

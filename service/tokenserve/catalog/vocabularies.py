@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
 from pathlib import Path
-from typing import Annotated, Any, ClassVar, Literal
+from typing import Annotated, Any, ClassVar, Literal, get_args
 
 from annotated_types import Gt, Len
 
@@ -19,6 +19,8 @@ from tokenserve.formats.gguf.loader import OLLAMA
 from tokenserve.formats.model_files import ChatFormatSpec, ModelFiles, ReadOptions
 
 Name = Annotated[str, Len(1, LONGEST_NAME)]
+ContentFormat = Literal["auto", "string", "openai"]
+EFFORTS = ("none", "minimal", "low", "medium", "high", "xhigh", "max")
 
 
 @dataclass(frozen=True, slots=True)
@@ -42,6 +44,18 @@ class VocabularySpec:
     chat_template: Path | None = None
     chat_template_kwargs: dict[str, Any] = field(default_factory=dict)
     follow: Literal["transformers"] | None = None
+    reasoning_effort_map: dict[str, str] = field(default_factory=dict)
+    exclude_tools_when_tool_choice_none: bool = False
+    chat_template_content_format: ContentFormat = "auto"
+
+    def __post_init__(self) -> None:
+        efforts = self.reasoning_effort_map
+        if not isinstance(efforts, dict) or not all(key in EFFORTS and type(to) is str for key, to in efforts.items()):
+            cause = f"reasoning_effort_map must map efforts to texts, and the efforts are {', '.join(EFFORTS)}"
+            raise InvalidField(cause, param="reasoning_effort_map")
+        if self.chat_template_content_format not in get_args(ContentFormat):
+            cause = 'chat_template_content_format must be "auto", "string" or "openai"'
+            raise InvalidField(cause, param="chat_template_content_format")
 
     @property
     def read_options(self) -> ReadOptions:

@@ -47,6 +47,7 @@ class Chat:
     unset_arguments: Collection[str] = ()  # Those of the template arguments whose value asks for the default.
     response_format: Json | None = None
     add_special_tokens: bool = False  # Only a wish: `ChatRenderer.adds_special_tokens` decides.
+    forbids_calls: bool = False  # Whether the request's tool_choice is "none".
     is_itemized: bool = False  # Whether each message is one item: a text, reasoning, a tool call or its result.
     keeps_key_order: bool = False  # Otherwise a template gets calls and tools with their keys in OpenAI's order.
     dropped_parts: Sequence[tuple[str, str]] = ()

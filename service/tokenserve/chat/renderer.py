@@ -9,6 +9,7 @@ from tokenserve.catalog.vocabularies import VocabularyInfo
 from tokenserve.chat.chat import Chat, Json, WireForm
 from tokenserve.chat.formats.base import ChatFormat, NoFormat
 from tokenserve.chat.formats.choice import format_name, make_format
+from tokenserve.chat.vllm_flags import chat_with_flags, flags_of, format_with_flags
 from tokenserve.chat.wire.completions import read_chat_completion
 from tokenserve.chat.wire.messages import read_messages
 from tokenserve.chat.wire.responses import read_responses
@@ -24,13 +25,14 @@ class ChatRenderer:
 
     def __init__(self, info: VocabularyInfo) -> None:
         self._info = info
+        self._flags = flags_of(info.spec)
         if info.spec.chat_template:
             _ = self.format  # A fault in the operator's own template should stop the load.
 
     @cached_property
     def format(self) -> ChatFormat:
         """Compiling a template takes longer than most commands do, so it waits for the first chat."""
-        return self._format_named(format_name(self._info.files))
+        return format_with_flags(self._format_named(format_name(self._info.files)), self._info.spec)
 
     @cached_property
     def llama_cpp_format(self) -> ChatFormat:
@@ -58,6 +60,8 @@ class ChatRenderer:
 
     def render(self, chat: Chat, budget: Budget | None = None, chat_format: ChatFormat | None = None) -> Prompt:
         """The one way from a chat to what `encode`, `count` and `tokenize` take. Every route and method uses it."""
+        if self._flags and chat_format is None:  # llama.cpp's route names its format, and has no such flags.
+            chat = chat_with_flags(chat, self._info.spec)
         return (chat_format or self.format).render(chat, budget.renewed() if budget else Budget())
 
     def adds_special_tokens(self, chat: Chat) -> bool:
@@ -72,7 +76,7 @@ class ChatRenderer:
     @cached_property
     def _digest(self) -> str:
         info = self._info
-        made_from = (info.files.chat_templates, info.files.chat_format, info.template_variables)
+        made_from = (info.files.chat_templates, info.files.chat_format, info.template_variables, *self._flags)
         return hashlib.sha256(ascii(made_from).encode()).hexdigest()
 
     def _format_named(self, name: str) -> ChatFormat:

@@ -12,6 +12,7 @@ from tokenserve.formats.auto_tokenizer.table import table
 from tokenserve.formats.context_length import MISTRAL_FILE, mistral_length
 from tokenserve.formats.fields import get_optional
 from tokenserve.formats.file_set import FileSet, VocabularyFile, errors_naming, peek_at_object
+from tokenserve.formats.generation_config import read_sampling_defaults
 from tokenserve.formats.gguf import loader as gguf
 from tokenserve.formats.gguf.header import MAGIC
 from tokenserve.formats.image_settings import PROCESSOR_FILES, read_image_settings, with_mistrals_params
@@ -71,6 +72,8 @@ def read(path: Path, options: ReadOptions | None = None) -> ModelFiles:
         model = _read_folder(path, files) if path.is_dir() else _read_file(VocabularyFile(path, files, in_folder=False))
     if model.pipeline.truncation_side == "left":  # It decides which ids a text keeps, whichever file it came from.
         model = replace(model, fingerprint=variant_fingerprint(model.fingerprint, "truncated on the left"))
+    if path.is_dir():
+        model = replace(model, sampling_defaults=read_sampling_defaults(path, files))
     return replace(model, paths=tuple(files.paths))
 
 

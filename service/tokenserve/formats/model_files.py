@@ -11,6 +11,9 @@ from tokenserve.engine.pipeline import Pipeline
 from tokenserve.formats.context_length import ContextLength
 from tokenserve.formats.image_settings import ImageSettings
 
+# The options in generation_config.json. None if they are not known, since the file is damaged or was never fetched.
+SamplingDefaults = tuple[tuple[str, float], ...] | None
+
 FOLLOW_TRANSFORMERS = (
     'for the ids of AutoTokenizer\'s defaults, set follow = "transformers" in its table in a config file, or in load()'
 )
@@ -82,6 +85,7 @@ class ModelFiles:
     is_pooling: bool = False  # Whether vLLM would run it to embed or classify.
     for_tei: ForTei = ForTei()
     images: ImageSettings = field(default_factory=ImageSettings)  # It has a fingerprint of its own.
+    sampling_defaults: SamplingDefaults = ()
 
     def has_same_tokenizer(self, other: "ModelFiles") -> bool:
         """Padding is in no fingerprint, since it changes no text's ids."""

@@ -53,7 +53,8 @@ class Model(Tokenizer):
         - `add_generation_prompt` ends the prompt with the start of the assistant's turn. It is on by default.
         - `continue_final_message` leaves the last message open instead.
         - `reasoning_effort`, `documents` and `response_format` go to the formats that take them.
-        - `tool_choice` and `parallel_tool_calls` change what a hosted model bills, and no open model's prompt.
+        - `tool_choice` and `parallel_tool_calls` change what a hosted model bills. An open model's prompt changes
+          only if it was loaded with `exclude_tools_when_tool_choice_none`.
         - `chat_template_kwargs` gives the template further variables.
 
         >>> import tokenserve

@@ -1,9 +1,10 @@
 """A chat format turns a chat into a prompt."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from functools import cached_property
+from types import MappingProxyType
 
 from tokenserve.base.budget import Budget
 from tokenserve.chat.chat import Chat
@@ -31,6 +32,8 @@ class ChatFormat(ABC):
     loses_custom_tool_output = False
     # Whether it reads a message's reasoning_content even where vLLM has not renamed that to reasoning.
     reads_reasoning_content = False
+    # The operator's reasoning_effort_map. A chat that is given to `render` has been through it already.
+    effort_map: Mapping[str, str] = MappingProxyType({})
 
     @abstractmethod
     def render(self, chat: Chat, budget: Budget) -> Prompt: ...
@@ -51,11 +54,14 @@ class ChatFormat(ABC):
         return "low" if without is None or without in map(self._greeting, THINKING_EFFORTS) else "none"
 
     def _greeting(self, effort: str) -> Prompt | None:
-        chat = Chat([{"role": "user", "content": "Hi"}], reasoning_effort=effort)
+        chat = Chat([{"role": "user", "content": "Hi"}], reasoning_effort=self.effort_map.get(effort, effort))
         try:
             return self.render(chat, Budget(max_bytes=GREETING_CHARS))
         except InvalidField:
             return None
+
+    def set_content_format(self, wants_parts: bool) -> None:  # noqa: B027 (most formats ignore it, as in vLLM)
+        """Overrules what was detected of whether a template takes a message's content as parts or as one text."""
 
     def shows_tools(self) -> bool:
         """Whether a chat's tools have any effect on its prompt."""

@@ -30,6 +30,7 @@ def read_chat_completion(fields: Mapping[str, Any]) -> Chat:
         arguments,
         unset_among(arguments) if arguments else (),
         response_format=optional(fields, "response_format", dict),
+        forbids_calls=fields.get("tool_choice") == "none",
         dropped_parts=_ignored(fields) if "system" in fields or "thinking" in fields else (),
     )
 

@@ -44,6 +44,7 @@ def read_messages(fields: Json, chat_format: ChatFormat, budget: Budget) -> Chat
         template_arguments=arguments,
         unset_arguments=unset_among(arguments),
         response_format=None if schema is None else json_schema_response(schema),
+        forbids_calls=isinstance(choice := fields.get("tool_choice"), dict) and choice.get("type") == "none",
         dropped_parts=dropped,
     )
 

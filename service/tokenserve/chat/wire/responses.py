@@ -46,6 +46,7 @@ def read_responses(fields: Json, chat_format: ChatFormat, budget: Budget) -> Cha
         reasoning_effort=optional(optional(fields, "reasoning", dict) or {}, "effort", str, "reasoning"),
         template_arguments=template_arguments(fields),
         add_special_tokens=True,  # So a template that writes a BOS gives two.
+        forbids_calls=fields.get("tool_choice") == "none",
         is_itemized=is_itemized,
         keeps_key_order=True,
         dropped_parts=dropped,

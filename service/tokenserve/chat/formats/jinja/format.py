@@ -44,6 +44,10 @@ class JinjaFormat(TemplateFormat[ChatTemplate]):
             text = template.render(variables, budget)
         return Prompt((ParsedText(text),))
 
+    def set_content_format(self, wants_parts: bool) -> None:
+        for template in self._templates.values():
+            template.wants_parts = wants_parts
+
     def shows_documents(self) -> bool:
         return "documents" in self.variables
 
