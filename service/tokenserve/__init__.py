@@ -101,6 +101,8 @@ def load(
     follow: str | None = None,
     chat_template: str | os.PathLike[str] | None = None,
     chat_template_kwargs: Mapping[str, Any] | None = None,
+    vllm_model: str | None = None,
+    mm_processor_kwargs: Mapping[str, Any] | None = None,
     reasoning_effort_map: Mapping[str, str] | None = None,
     exclude_tools_when_tool_choice_none: bool | None = None,
     chat_template_content_format: str | None = None,
@@ -111,8 +113,9 @@ def load(
     A rank file that is not a published one needs `pattern` and `special_tokens`, or the name of an `encoding` that
     has them. `lowercase` is for a vocab.txt. `chat_template` is a Jinja file to use in place of the model's own,
     and `chat_template_kwargs` are variables that every chat gives the template, such as `eos_token`.
-    `reasoning_effort_map`, `exclude_tools_when_tool_choice_none` and `chat_template_content_format` do what vLLM's
-    flags of those names do.
+    `mm_processor_kwargs`, `reasoning_effort_map`, `exclude_tools_when_tool_choice_none` and
+    `chat_template_content_format` do what vLLM's flags of those names do. `vllm_model` is the model as it was given to
+    vLLM, which goes into the hashes of images.
     `follow="transformers"` reads a folder as AutoTokenizer does by default: without its own code, which is otherwise
     refused unless it is known, and without sentence-transformers' settings.
     With `config`, the path of a server's config file, `source` may also be a name from there, and the model has the
@@ -133,6 +136,8 @@ def load(
     given = {"encoding": encoding, "pattern": pattern, "special_tokens": special_tokens, "lowercase": lowercase}
     given |= {"chat_template_kwargs": chat_template_kwargs, "follow": follow}
     given |= {
+        "vllm_model": vllm_model,
+        "mm_processor_kwargs": mm_processor_kwargs,
         "reasoning_effort_map": reasoning_effort_map,
         "exclude_tools_when_tool_choice_none": exclude_tools_when_tool_choice_none,
         "chat_template_content_format": chat_template_content_format,

@@ -7,6 +7,7 @@ import pytest
 from tests.catalog.local_hub import COMMIT, local_hub
 from tests.chat import folders
 from tests.chat.examples.requests import HI
+from tests.chat.images.vision_folders import vision_folder
 from tests.formats.test_embedding_folders import embedding_folder
 from tests.references import hub_file
 from tests.servers import run, serving
@@ -56,3 +57,18 @@ def test_a_cache_that_lacks_the_configs_is_not_taken_for_the_model(tmp_path):
     assert "cannot be reached" in done.stderr
     done = run("count", "--offline", "--model", f"hf:maker/model@{COMMIT}", input=b"One", env=hub.env)
     assert "tokenserve fetch" in done.stderr
+
+
+@pytest.mark.slow
+def test_a_cache_from_before_images_still_serves_text(tmp_path):
+    vision_folder(tmp_path / "maker" / "seer", "smolvlm")
+    source = f"hf:maker/seer@{COMMIT}"
+    with local_hub(tmp_path) as hub:
+        assert run("fetch", source, env=hub.env).returncode == 0
+        assert {"preprocessor_config.json", "processor_config.json"} <= set(hub.sent)
+        shutil.rmtree(tmp_path / ".own-cache")
+        next(tmp_path.glob(".hub-cache/*/snapshots/*/processor_config.json")).unlink()
+        for options, logged in ((["--offline"], "have not been fetched"), ([], "vllm_model is maker/seer")):
+            with serving("-v", source, *options, env=hub.env) as server:
+                assert server.ok("/v1/count", text="Hi")["count"] == 2
+                assert logged in server.log()

@@ -16,9 +16,10 @@ from tokenserve.errors import VocabularyError, VocabularyUnavailable
 from tokenserve.formats import kimi
 from tokenserve.formats.chat_templates import TEMPLATE_FILES
 from tokenserve.formats.context_length import MISTRAL_FILE
-from tokenserve.formats.detect import FILE_ENDINGS, VOCABULARY_FILES, versioned_file_in
+from tokenserve.formats.detect import FILE_ENDINGS, VOCABULARY_FILES, has_vision_in, versioned_file_in
 from tokenserve.formats.generation_config import GENERATION_FILE
 from tokenserve.formats.gguf.loader import first_part, model_among
+from tokenserve.formats.image_settings import PROCESSOR_FILES
 from tokenserve.formats.mistral import VERSIONED_NAME, mistral_vocabulary
 from tokenserve.formats.model_config import CONFIG_FILES
 from tokenserve.formats.pooling import MODULES_FILE
@@ -44,6 +45,7 @@ class Download:
     commit: str | None = None
     # Whether it is from a cache that neither has generation_config.json nor knows that there is none.
     may_lack_generation_file: bool = False
+    may_lack_processor: bool = False  # The same, of the files that say how images become tokens.
 
 
 def fetch_repository(repository: str, revision: str, offline: bool, inside: str = "") -> Download:
@@ -59,6 +61,8 @@ def fetch_repository(repository: str, revision: str, offline: bool, inside: str 
     fallback = kept if kept and cache.is_whole(kept.path, inside) else None
     if fallback and not cache.knows_of(GENERATION_FILE, fallback.path, inside):
         fallback = replace(fallback, may_lack_generation_file=True)
+    if fallback and not all(cache.knows_of(name, fallback.path, inside) for name in PROCESSOR_FILES):
+        fallback = replace(fallback, may_lack_processor=True)
     if offline or constants.HF_HUB_OFFLINE:
         if fallback:
             return fallback
@@ -177,6 +181,8 @@ def _gather_folder(source: _Cached | _Remote, folder: str) -> Download | None:
         return _gather(source, folder + name) if (name := source.gguf_in(folder)) else None
     names = (*SETTINGS_FILES, GENERATION_FILE, *TEMPLATE_FILES, *["merges.txt"] * (found.name == "vocab.json"))
     source.fetch_all(folder + name for name in names)
+    if has_vision_in(found.parent):
+        source.fetch_all(folder + name for name in PROCESSOR_FILES)
     if versioned := versioned_file_in(found.parent):
         fetch(versioned)
     return Download(found.parent, listing if own else None, _commit_of(found, folder))

@@ -65,6 +65,7 @@ class Source:
         download = self.fetch(offline)
         if base := self.base(download):
             return base.read(options, offline)
+        options = replace(options, may_lack_processor=download.may_lack_processor)
         files = read(download.path, replace(options, listing=download.listing, repository=self.repository))
         if download.may_lack_generation_file:
             files = replace(files, sampling_defaults=None)

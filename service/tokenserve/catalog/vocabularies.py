@@ -44,11 +44,17 @@ class VocabularySpec:
     chat_template: Path | None = None
     chat_template_kwargs: dict[str, Any] = field(default_factory=dict)
     follow: Literal["transformers"] | None = None
+    vllm_model: Annotated[str, Len(1)] | None = None
+    mm_processor_kwargs: dict[str, Any] = field(default_factory=dict)
     reasoning_effort_map: dict[str, str] = field(default_factory=dict)
     exclude_tools_when_tool_choice_none: bool = False
     chat_template_content_format: ContentFormat = "auto"
 
     def __post_init__(self) -> None:
+        if not isinstance(self.vllm_model, str | None) or self.vllm_model == "":
+            raise InvalidField("vllm_model must be the model's name or path as vLLM was given it", param="vllm_model")
+        if not isinstance(self.mm_processor_kwargs, dict):
+            raise InvalidField("mm_processor_kwargs must map names to values", param="mm_processor_kwargs")
         efforts = self.reasoning_effort_map
         if not isinstance(efforts, dict) or not all(key in EFFORTS and type(to) is str for key, to in efforts.items()):
             cause = f"reasoning_effort_map must map efforts to texts, and the efforts are {', '.join(EFFORTS)}"
@@ -110,6 +116,11 @@ class VocabularyInfo:
         tokens = {key: value for key, value in config.items() if key.endswith("_token") and isinstance(value, str)}
         return (tokens if config else end_tokens_of(self.files.pipeline)) | self.spec.chat_template_kwargs
 
+    @property
+    def vllm_model(self) -> str:
+        """The model as it was given to vLLM, which goes into the hashes of images."""
+        return self.spec.vllm_model or self.spec.source
+
     def model_meant_by(self, name: str) -> str:
         """An alias of one of OpenAI's models, as in prod=gpt-4o, means that model and not only its vocabulary."""
         spec = self.spec
@@ -148,6 +159,10 @@ class PinnedFiles:
     files: ModelFiles
 
     def info_for(self, source: Source, spec: VocabularySpec, offline: bool) -> VocabularyInfo:
+        if self.files.images.has_vision and not spec.vllm_model:
+            # vLLM is given a revision apart from the model.
+            given = spec.source.removeprefix("hf:").partition("@")[0] if source.repository else spec.source
+            spec = replace(spec, vllm_model=given)
         spec = spec if source.entry and _names_a_model(spec.source) else replace(spec, source=self.pinned)
         if spec.chat_template:
             spec = replace(spec, chat_template=spec.chat_template.absolute())

@@ -77,7 +77,8 @@ class ChatRenderer:
     def _digest(self) -> str:
         info = self._info
         made_from = (info.files.chat_templates, info.files.chat_format, info.template_variables, *self._flags)
-        return hashlib.sha256(ascii(made_from).encode()).hexdigest()
+        of_images = (info.files.images.fingerprint, info.spec.mm_processor_kwargs)
+        return hashlib.sha256(ascii((made_from, of_images)).encode()).hexdigest()
 
     def _format_named(self, name: str) -> ChatFormat:
         files, variables = self._info.files, self._info.template_variables

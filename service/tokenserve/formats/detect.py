@@ -15,7 +15,13 @@ from tokenserve.formats.file_set import FileSet, VocabularyFile, errors_naming, 
 from tokenserve.formats.generation_config import read_sampling_defaults
 from tokenserve.formats.gguf import loader as gguf
 from tokenserve.formats.gguf.header import MAGIC
-from tokenserve.formats.image_settings import PROCESSOR_FILES, read_image_settings, with_mistrals_params
+from tokenserve.formats.image_settings import (
+    CONFIG_FILE,
+    PROCESSOR_FILES,
+    has_vision,
+    read_image_settings,
+    with_mistrals_params,
+)
 from tokenserve.formats.model_files import ModelFiles, ReadOptions, variant_fingerprint
 from tokenserve.formats.sentencepiece_proto import looks_like_sentencepiece
 from tokenserve.formats.tokenizer_json import loader as tokenizer_json
@@ -82,6 +88,10 @@ def holds_vocabulary(folder: Path) -> bool:
     return bool(_vocabularies_in(folder))
 
 
+def has_vision_in(folder: Path) -> bool:
+    return (path := folder / CONFIG_FILE).exists() and has_vision(peek_at_object(path))
+
+
 def versioned_file_in(folder: Path) -> str | None:
     """A folder may have a tokenizer.json for each version of transformers, of which the last that applies is used."""
     tokenizer_config = peek_at_object(path) if (path := folder / "tokenizer_config.json").exists() else {}
@@ -122,7 +132,7 @@ def _read_folder(folder: Path, files: FileSet) -> ModelFiles:
 def _with_image_settings(model: ModelFiles, folder: Path, files: FileSet) -> ModelFiles:
     """These files are read apart from the others, so that they are not in the fingerprint of a text's ids."""
     apart = FileSet(files.options)
-    images = read_image_settings(lambda name: apart.optional_object(folder / name), files.options.lacks_processor)
+    images = read_image_settings(lambda name: apart.optional_object(folder / name), files.options.may_lack_processor)
     files.paths += [path for path in apart.paths if path.name in PROCESSOR_FILES]
     return replace(model, images=images)
 

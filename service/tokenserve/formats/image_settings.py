@@ -43,7 +43,7 @@ def has_vision(config: Json) -> bool:
     return isinstance(config.get("vision_config"), dict)
 
 
-def read_image_settings(read: ReadObject, lacks_processor: bool) -> ImageSettings:
+def read_image_settings(read: ReadObject, may_lack_processor: bool) -> ImageSettings:
     settings = ImageSettings()
     try:
         config = read(CONFIG_FILE)
@@ -52,7 +52,7 @@ def read_image_settings(read: ReadObject, lacks_processor: bool) -> ImageSetting
         if not has_vision(config):
             return settings
         settings = replace(settings, has_vision=True, config=config)
-        if lacks_processor:
+        if may_lack_processor:
             cause = f"{' and '.join(PROCESSOR_FILES)} have not been fetched into this machine's cache"
             return settings.refused(cause, "load the model once while the hub can be reached")
         settings = replace(settings, processor=read(PROCESSOR_FILE))

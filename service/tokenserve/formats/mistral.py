@@ -73,6 +73,12 @@ def mistral_vocabulary(names: Collection[str]) -> str | None:
     return "tekken.json" if "tekken.json" in names else max(matching(names, "tokenizer.model.v*"), default=None)
 
 
+def sentencepiece_image_settings(file_name: str) -> ImageSettings:
+    """Its name tells these too. m1 is the only version of them."""
+    settings = {"image_patch_size": 16, "max_image_size": 1024} if file_name.endswith("m1") else None
+    return ImageSettings(image_processor=settings, image_processor_file=file_name)
+
+
 def sentencepiece_chat_format(file_name: str) -> ChatFormatSpec:
     """Only its name tells one of Mistral's files, and the version of its format."""
     named = VERSIONED_NAME.fullmatch(file_name)

@@ -34,7 +34,7 @@ class ReadOptions:
     # A folder: neither its own code nor sentence-transformers' files count.
     transformers_only: bool = False
     # A folder from the hub: its processor's files may exist although the cache does not have them.
-    lacks_processor: bool = False
+    may_lack_processor: bool = False
 
 
 @dataclass(frozen=True, slots=True)

@@ -13,7 +13,7 @@ from tokenserve.engine.preprocessing import SPACE_MARKER, SentencePieceNormalize
 from tokenserve.errors import UnsupportedVocabulary, excerpt
 from tokenserve.formats.auto_tokenizer.converting import converted
 from tokenserve.formats.file_set import VocabularyFile
-from tokenserve.formats.mistral import sentencepiece_chat_format
+from tokenserve.formats.mistral import sentencepiece_chat_format, sentencepiece_image_settings
 from tokenserve.formats.model_files import ModelFiles
 from tokenserve.formats.sentencepiece_proto import (
     BPE,
@@ -41,7 +41,8 @@ def load(file: VocabularyFile) -> ModelFiles:
             param=str(file.path),
         )
     model = file.describe("sentencepiece", _pipeline(proto), "sentencepiece")
-    return replace(model, chat_format=sentencepiece_chat_format(file.path.name))
+    name = file.path.name
+    return replace(model, chat_format=sentencepiece_chat_format(name), images=sentencepiece_image_settings(name))
 
 
 def _pipeline(proto: Any) -> Pipeline:

@@ -107,4 +107,6 @@ def _beside(folder: Path, given: Any) -> Any:
     if spec.chat_template:
         spec = replace(spec, chat_template=(folder / spec.chat_template).absolute())
     is_file = spec.source.lower() not in known_names() and os.path.exists(folder / spec.source)  # noqa: PTH110
-    return replace(spec, source=str((folder / spec.source).absolute())) if is_file else spec
+    if not is_file or (path := str((folder / spec.source).absolute())) == spec.source:
+        return spec
+    return replace(spec, source=path, vllm_model=spec.vllm_model or spec.source)

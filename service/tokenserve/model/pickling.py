@@ -38,6 +38,8 @@ def recipe_for(model: Model, prices: Prices) -> bytes:
     """The same model always gives the same bytes, which caches that hash a pickled function rely on."""
     info = model.loaded.info
     recipe = {"version": VERSION, "name": model.name, "spec": asdict(info.spec), "offline": info.offline}
+    if info.files.images.has_vision:
+        recipe["images"] = info.files.images.fingerprint
     if prices:
         recipe["prices"] = prices
     return orjson.dumps(recipe | {"fingerprints": _fingerprints(info)}, default=str)
@@ -95,6 +97,11 @@ def _load(recipe: dict[str, Any], make: ModelFactory) -> Model:
             "ids could differ",
             remedy="put the old files back, or load the model again",
         )
+    images = info.files.images
+    # A recipe from before images has no such fingerprint. Text does not depend on these files, so it is still served.
+    if recipe.get("images", images.fingerprint) != images.fingerprint:
+        images = images.refused("its image settings have changed since it was loaded", "load the model again")
+        info = replace(info, files=replace(info.files, images=images))
     return make(LoadedVocabulary(info), recipe["name"], recipe.get("prices", {}))
 
 
