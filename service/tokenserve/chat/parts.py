@@ -1,9 +1,13 @@
 """The pieces of a Chat Completions message that every format reads: its parts, reasoning and tool calls."""
 
-from typing import Any
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any
 
 from tokenserve.chat.chat import Chat, Json
 from tokenserve.errors import InvalidField, UnsupportedContent, excerpt
+
+if TYPE_CHECKING:
+    from tokenserve.chat.images.image import ImagePart
 
 # Each kind of part that counts as text, and the key that holds it.
 TEXT_KEYS = {
@@ -14,17 +18,31 @@ TEXT_KEYS = {
     "thinking": "thinking",
     "tool_reference": "name",
 }
+IMAGE_TYPES = ("image_url", "input_image")
 # Claude Code starts its system prompt with a line that changes in every request, and would defeat a prefix cache.
 BILLING_HEADER = "x-anthropic-billing-header"
 
 Part = tuple[str, str, Json]  # Its kind, its text, and the part as it was sent.
 
 
+class MovedPart(dict[str, Any]):
+    """A part that a wire form has put into a message. It keeps its path in the request, for errors."""
+
+    def __init__(self, part: Json, param: str) -> None:
+        super().__init__(part)
+        self.param = param
+
+
+class UnexpectedImage(UnsupportedContent):
+    """A chat that was read as text has an image."""
+
+
 def unsupported(kind: object, param: str) -> UnsupportedContent:
-    return UnsupportedContent(f"a part of type {excerpt(kind)} cannot be rendered exactly; only text can", param=param)
+    return UnsupportedContent(f"a part of type {excerpt(kind)} cannot be rendered exactly", param=param)
 
 
-def parts_of(content: object, param: str) -> list[Part]:
+def parts_of(content: object, param: str, image_marker: str | None = None) -> list[Part]:
+    """An image is of the kind "image", and has the marker for its text. With no marker, it is refused."""
     if content is None or isinstance(content, str):
         return [] if content is None else [("text", content, {})]
     if not isinstance(content, list):
@@ -33,6 +51,12 @@ def parts_of(content: object, param: str) -> list[Part]:
     for at, given in enumerate(content):
         part = given if isinstance(given, dict) else {"text": given}
         kind = part.get("type", "text" if "text" in part else None)
+        if (kind != "text" or "image_url" in part) and is_image(part):
+            if image_marker is None:
+                cause = f"tokenserve cannot render a part of type {excerpt(part.get('type') or 'image_url')}"
+                raise UnexpectedImage(f"{cause} in this chat format", param=_path_of(part, f"{param}[{at}]"))
+            parts.append(("image", image_marker, part))
+            continue
         if not isinstance(kind, str) or kind not in TEXT_KEYS:
             raise unsupported(kind, f"{param}[{at}]")
         if not isinstance(text := part.get(TEXT_KEYS[kind]), str):
@@ -43,6 +67,46 @@ def parts_of(content: object, param: str) -> list[Part]:
 
 def texts_of(content: object, param: str) -> list[str]:
     return [text for _, text, _ in parts_of(content, param)]
+
+
+def is_image(part: Json) -> bool:
+    """vLLM goes by a part's keys if it has no type, or has a uuid."""
+    kind = part.get("type")
+    return kind in IMAGE_TYPES or ("image_url" in part and (kind is None or part.get("uuid") is not None))
+
+
+def image_parts(chat: Chat) -> "list[ImagePart]":
+    """The chat's images, in the order of its messages."""
+    for message in chat.messages:
+        if type(message.get("content")) is not str:
+            return [*_image_parts(chat.messages)]
+    return []
+
+
+def _image_parts(messages: list[Json]) -> "Iterator[ImagePart]":
+    for index, message in enumerate(messages):
+        if isinstance(content := message.get("content"), list):
+            for at, part in enumerate(content):
+                if isinstance(part, dict) and is_image(part):
+                    yield _image_part(part, _path_of(part, f"messages[{index}].content[{at}]"))
+
+
+def _image_part(part: Json, param: str) -> "ImagePart":
+    from tokenserve.chat.images.image import ImagePart
+
+    url, uuid = part.get("image_url"), part.get("uuid")
+    if isinstance(url, dict):
+        url = url.get("url")
+    if not url or not isinstance(url, str):
+        remedy = "send the image itself; none is stored, so a uuid or a file's id cannot stand for one"
+        raise InvalidField("an image needs a URL", remedy=remedy, param=param)
+    if not isinstance(uuid, str | None):
+        raise InvalidField("an image's uuid should be text", param=f"{param}.uuid")
+    return ImagePart(url, uuid, param)
+
+
+def _path_of(part: Json, in_chat: str) -> str:
+    return part.param if isinstance(part, MovedPart) else in_chat
 
 
 def role_of(message: Json, at: int) -> str:

@@ -4,6 +4,7 @@ One string cannot say which of its special tokens are the format's and which wer
 in `Prompt((3, PlainText("[INST] hi"), 4))`, the ids 3 and 4 are control tokens, and the user's `[INST]` stays text.
 """
 
+from array import array
 from dataclasses import dataclass
 
 
@@ -21,7 +22,16 @@ class PlainText:
     text: str
 
 
-Segment = int | ParsedText | PlainText
+@dataclass(frozen=True, slots=True)
+class ExpandedText:
+    """Text that has a marker for each image, and its ids once each marker has become as many as its image needs."""
+
+    text: str
+    ids: "array[int]"
+    images: range  # From the first image's first id to the last image's last.
+
+
+Segment = int | ParsedText | PlainText | ExpandedText
 
 
 @dataclass(frozen=True, slots=True)

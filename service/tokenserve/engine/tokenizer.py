@@ -22,7 +22,7 @@ from tokenserve.engine.kernels.batch.columns import Rows
 from tokenserve.engine.kernels.batch.encoding import count_rows
 from tokenserve.engine.pipeline import Pipeline
 from tokenserve.engine.post_processor import Encoding, TextSlot, assemble, has_type_ids, longest_first, room_for_texts
-from tokenserve.engine.prompt import ParsedText, Prompt, Segment
+from tokenserve.engine.prompt import ExpandedText, ParsedText, Prompt, Segment
 from tokenserve.engine.sampling import Sample, check_sample_type, seeded
 from tokenserve.engine.streaming import StreamDecoder
 from tokenserve.errors import InvalidField
@@ -161,6 +161,8 @@ class Tokenizer:
             kept = longest_first(sizes, room)
             keep = Encoding.last if (truncation_side or self.truncation_side) == "left" else Encoding.first
             parts = list(map(keep, parts, kept))
+            if isinstance(text, Prompt):
+                _check_images_kept(text, kept[0], truncation_side or self.truncation_side)
         if layout == (TextSlot(0),) and text_pair is None:
             encoding = parts[0]
         else:
@@ -388,6 +390,8 @@ class Tokenizer:
             length = _length_in(unit, self.compiled.spell_segment(segment), budget) if unit else 0
             if isinstance(segment, int):
                 part = Encoding(array("I", [segment]), array("I", [0, length]) if unit else None)
+            elif isinstance(segment, ExpandedText):
+                part = _expanded(segment, unit, sample, budget)
             else:
                 part = self._encode_part(segment.text, isinstance(segment, ParsedText), unit, sample, budget)
             gil_slices.extend(ids, part.ids)
@@ -406,6 +410,8 @@ class Tokenizer:
     def _count_segment(self, segment: Segment, budget: Budget | None) -> int:
         if isinstance(segment, int):
             return 1
+        if isinstance(segment, ExpandedText):
+            return len(segment.ids)
         return self._encoder.count(segment.text, isinstance(segment, ParsedText), budget)
 
     def _tokenized(self, text: str, add: bool, parse: bool, budget: Budget | None) -> truncating.TokenizedText:
@@ -421,6 +427,25 @@ class Tokenizer:
             return self.count(part, add_special_tokens=add, parse_special_tokens=parse, budget=unlimited)
 
         return truncating.TokenizedText(text, view[::2], view[1::2], count, budget)
+
+
+def _expanded(segment: ExpandedText, unit: Unit | None, sample: Sample | None, budget: Budget | None) -> Encoding:
+    if unit is not None:
+        raise InvalidField("a chat with images has no offsets, since an image's tokens have no text", param="offsets")
+    if sample is not None:
+        raise InvalidField("a chat with images cannot be split at random", param="sample")
+    if budget is not None:
+        budget.spend(len(segment.ids))
+    return Encoding(segment.ids)
+
+
+def _check_images_kept(prompt: Prompt, kept: int, side: Side) -> None:
+    for segment in prompt.segments:
+        if isinstance(segment, ExpandedText):
+            needed = len(segment.ids) - segment.images.start if side == "left" else segment.images.stop
+            if kept < needed:
+                remedy = "raise it, or drop whole turns by truncating the chat"
+                raise InvalidField("max_tokens would cut or drop an image", remedy=remedy, param="max_tokens")
 
 
 def _length_in(unit: Unit, text: str, budget: Budget | None) -> int:

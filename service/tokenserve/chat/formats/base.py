@@ -34,6 +34,8 @@ class ChatFormat(ABC):
     reads_reasoning_content = False
     # The operator's reasoning_effort_map. A chat that is given to `render` has been through it already.
     effort_map: Mapping[str, str] = MappingProxyType({})
+    # Whether it writes one marker for each image of a chat that has an `image_marker`.
+    takes_images = False
 
     @abstractmethod
     def render(self, chat: Chat, budget: Budget) -> Prompt: ...

@@ -7,9 +7,9 @@ from tokenserve.base.fields import Located, located, optional, required
 from tokenserve.chat.chat import Chat, DroppedParts, Json
 from tokenserve.chat.formats.base import ChatFormat
 from tokenserve.chat.kernels.output import collect
-from tokenserve.chat.parts import BILLING_HEADER, unsupported
+from tokenserve.chat.parts import BILLING_HEADER, MovedPart, unsupported
 from tokenserve.chat.wire.completions import function_call, json_schema_response, template_arguments, unset_among
-from tokenserve.errors import InvalidField, excerpt
+from tokenserve.errors import InvalidField, UnsupportedContent, excerpt
 
 TOOL_CHANGES = ("tool_addition", "tool_removal")
 UNRENDERED_BLOCKS = ("redacted_thinking", "tool_reference", *TOOL_CHANGES)
@@ -70,29 +70,33 @@ def _turn(role: str, given: Json, within: str, budget: Budget, dropped: DroppedP
     if isinstance(given.get("content"), str):
         return [{"role": role, "content": given["content"]}]
     required(given, "content", list, within)
-    texts: list[str] = []
+    said: list[str | Json] = []  # Texts and images.
     thoughts, calls, results = [], [], []
     for block, where in located(given, "content", within):
         budget.tick()
         match kind := block.get("type"):
             case "text":
-                texts += filter(None, [optional(block, "text", str, where)])
+                said += filter(None, [optional(block, "text", str, where)])
+            case "image":
+                said.append(_image(block, where))
             case "thinking":
                 thoughts.append(optional(block, "thinking", str, where))
             case "tool_use":
                 id, name = (optional(block, key, str, where) or "" for key in ("id", "name"))
                 calls.append(function_call(id, name, optional(block, "input", dict, where) or {}))
             case "tool_result" if role == "user":
-                results.append(_tool_result(block, where, dropped))
+                results += _tool_result(block, where, dropped)
             case "tool_result":
-                texts.append(collect(["Tool result: ", block.get("content") or ""], budget))
+                said.append(collect(["Tool result: ", block.get("content") or ""], budget))
             case _ if kind not in UNRENDERED_BLOCKS:
                 raise unsupported(kind, where)
     message: Json = {"role": role}
-    if texts:
-        message["content"] = texts[0] if len(texts) == 1 else [{"type": "text", "text": text} for text in texts]
+    if len(said) == 1 and isinstance(said[0], str):
+        message["content"] = said[0]
+    elif said:
+        message["content"] = [{"type": "text", "text": part} if isinstance(part, str) else part for part in said]
     if role == "user":
-        return [*results, message] if texts else results
+        return [*results, message] if said else results
     if any(thought is not None for thought in thoughts):
         message["reasoning_content"] = "".join(filter(None, thoughts))
     if calls:
@@ -100,20 +104,34 @@ def _turn(role: str, given: Json, within: str, budget: Budget, dropped: DroppedP
     return [message]
 
 
-def _tool_result(block: Json, within: str, dropped: DroppedParts) -> Json:
-    texts, references = [], []
+def _image(block: Json, within: str) -> Json:
+    source, where = required(block, "source", dict, within), f"{within}.source"
+    if (kind := source.get("type", "base64")) == "url":
+        url = required(source, "url", str, where)
+    elif kind == "base64":
+        media_type = optional(source, "media_type", str, where) or "image/jpeg"
+        url = f"data:{media_type};base64,{required(source, 'data', str, where)}"
+    else:
+        raise UnsupportedContent(f"an image's source must be base64 or url, not {excerpt(kind)}", param=where)
+    return MovedPart({"type": "image_url", "image_url": {"url": url}}, within)
+
+
+def _tool_result(block: Json, within: str, dropped: DroppedParts) -> list[Json]:
+    """Its images follow it, in a message of the user's."""
+    texts, references, images = [], [], []
     for part, where in _blocks(block, "content", within):
         if (kind := part.get("type")) == "text":
             texts.append(optional(part, "text", str, where) or "")
         elif kind == "image":
-            raise unsupported(kind, where)
+            images.append(_image(part, where))
         elif kind != "tool_reference":
             dropped.note(where, f"vLLM leaves a block of type {excerpt(kind)} out of a tool's result")
         elif name := part.get("tool_name") or part.get("name"):
             references.append({"type": kind, "name": name})
     text = "\n".join(texts)
     content = [*references, *([{"type": "text", "text": text}] if text else [])] if references else text
-    return {"role": "tool", "tool_call_id": optional(block, "tool_use_id", str, within) or "", "content": content}
+    result = {"role": "tool", "tool_call_id": optional(block, "tool_use_id", str, within) or "", "content": content}
+    return [result, {"role": "user", "content": images}] if images else [result]
 
 
 def _tools(fields: Json) -> list[Json] | None:

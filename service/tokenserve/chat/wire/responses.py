@@ -8,7 +8,7 @@ from tokenserve.base.json.writer import to_json
 from tokenserve.chat.chat import Chat, DroppedParts, Json
 from tokenserve.chat.formats.base import ChatFormat
 from tokenserve.chat.kernels.output import collect
-from tokenserve.chat.parts import texts_of
+from tokenserve.chat.parts import MovedPart, parts_of
 from tokenserve.chat.wire.completions import function_call, template_arguments
 from tokenserve.chat.wire.responses_tools import TOOL_SEARCH, found_tools, qualified, read_tools
 from tokenserve.errors import InvalidField, UnsupportedContent, excerpt
@@ -72,7 +72,7 @@ def _gathered(items: Items, chat_format: ChatFormat, budget: Budget, dropped: Dr
         budget.tick()
         match kind := item.get("type", "message"):
             case "message" if item.get("role") == "assistant":
-                texts = texts_of(item.get("content"), f"{where}.content")
+                texts = _assistant_texts(item.get("content"), f"{where}.content")
                 message_for("content")["content"] = _first(texts, where, dropped)
             case "message":
                 messages.append(_message(item, where))
@@ -129,10 +129,28 @@ def _one_by_one(items: Items, budget: Budget) -> Iterator[Json]:
 
 
 def _message(item: Json, within: str) -> Json:
-    # This refuses an image under its path in the request, which the format that renders it no longer knows.
-    texts_of(item.get("content"), f"{within}.content")
+    content = _content(item.get("content"), f"{within}.content")
     kept: Json = {key: item[key] for key in ("name", "task", "tools") if key in item}
-    return {"role": required(item, "role", str, within), "content": item.get("content"), **kept}
+    return {"role": required(item, "role", str, within), "content": content, **kept}
+
+
+def _content(content: object, param: str) -> object:
+    """Checks the parts under their paths in the request, which the format that renders them no longer knows."""
+    parts = parts_of(content, param, image_marker="")
+    if isinstance(content, list):
+        return [
+            MovedPart(part, f"{param}[{at}]") if parts[at][0] == "image" else part for at, part in enumerate(content)
+        ]
+    return content
+
+
+def _assistant_texts(content: object, param: str) -> list[str]:
+    texts = []
+    for kind, text, _ in parts_of(content, param, image_marker=""):
+        if kind == "image":
+            raise UnsupportedContent("an assistant's message in a Responses request can have no image", param=param)
+        texts.append(text)
+    return texts
 
 
 def _texts(item: Json, name: str, within: str) -> list[str]:
@@ -151,7 +169,7 @@ def _call(item: Json, within: str) -> Json:
 
 
 def _result(item: Json, output: object, within: str) -> Json:
-    texts_of(output, f"{within}.output")
+    output = _content(output, f"{within}.output")
     return {"role": "tool", "tool_call_id": required(item, "call_id", str, within), "content": output}
 
 

@@ -20,6 +20,8 @@ CONTINUE_MARK = "CONTINUE_FINAL_MESSAGE_TAG "
 
 
 class JinjaFormat(TemplateFormat[ChatTemplate]):
+    takes_images = True
+
     def __init__(
         self, sources: Mapping[str, str], defaults: Mapping[str, Any], token_check: sanitizing.TokenCheck | None = None
     ) -> None:

@@ -4,6 +4,7 @@ from tokenserve.base.budget import Budget
 from tokenserve.base.json.reader import parsed_json
 from tokenserve.chat.chat import Chat, Json
 from tokenserve.chat.parts import BILLING_HEADER, Part, calls_of, functions_of, parts_of, reasoning_of, role_of
+from tokenserve.errors import InvalidField
 
 # vLLM passes on a part's other keys, such as cache_control, but not these, which it has a meaning for.
 KNOWN_PART_KEYS = frozenset({
@@ -67,7 +68,10 @@ def _message(chat: Chat, at: int, as_parts: bool, budget: Budget) -> Json:
     if role == "assistant" and not content and isinstance(given.get("refusal"), str):
         content = given["refusal"]
     if type(content) is not str or role == "system" or (as_parts and role != "tool"):
-        content = _content(parts_of(content, f"messages[{at}].content"), role, as_parts)
+        parts = parts_of(content, param := f"messages[{at}].content", chat.image_marker)
+        if chat.image_marker is not None and not as_parts:
+            parts = _markers_first(parts, chat.image_marker, param)
+        content = _content(parts, role, as_parts)
     message: Json = {"role": role, "content": content}
     if role == "assistant":
         if calls := calls_of(given, at):
@@ -92,9 +96,18 @@ def _content(parts: list[Part], role: str, as_parts: bool) -> str | list[Json]:
         parts = _without_billing_headers(parts)
     if not as_parts:
         return "\n".join([text for _, text, _ in parts if text])
-    if role == "tool" and all(kind != "tool_reference" for kind, _, _ in parts):
+    if role == "tool" and all(kind != "tool_reference" and kind != "image" for kind, _, _ in parts):
         return "\n".join([text for _, text, _ in parts])
     return [_part(*part) for part in parts]
+
+
+def _markers_first(parts: list[Part], marker: str, param: str) -> list[Part]:
+    """A marker that the user has typed places one of the message's images. The other images go before the text."""
+    images, texts = [part for part in parts if part[0] == "image"], [part for part in parts if part[0] != "image"]
+    typed = sum(text.count(marker) for _, text, _ in texts) if images else 0
+    if typed > len(images):
+        raise InvalidField(f"this message has {marker} in its text more often than it has images", param=param)
+    return images[typed:] + texts
 
 
 def _without_billing_headers(parts: list[Part]) -> list[Part]:
@@ -110,7 +123,7 @@ def _without_billing_headers(parts: list[Part]) -> list[Part]:
 def _part(kind: str, text: str, given: Json) -> Json:
     if kind == "tool_reference":
         return {"type": kind, "name": text}
-    part = {"type": "text", "text": text}
+    part = {"type": kind} if kind == "image" else {"type": "text", "text": text}
     if len(given) > 1:
         part.update((key, value) for key, value in given.items() if key not in KNOWN_PART_KEYS)
     return part

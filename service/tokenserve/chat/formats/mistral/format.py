@@ -19,7 +19,7 @@ from tokenserve.base.json.writer import to_json
 from tokenserve.chat.chat import Chat, Json
 from tokenserve.chat.formats.base import ChatFormat, control_ids, prompt_of, refusal
 from tokenserve.chat.formats.mistral.settings import check_rules, settings_for
-from tokenserve.chat.formats.mistral.turns import BLANK_LINE, Thought, ToolCall, Turn, turns_of
+from tokenserve.chat.formats.mistral.turns import BLANK_LINE, Picture, Thought, ToolCall, Turn, turns_of
 from tokenserve.chat.parts import check_ending, functions_of
 from tokenserve.engine.prompt import Prompt
 from tokenserve.errors import InvalidVocabulary, excerpt
@@ -45,6 +45,7 @@ class MistralFormat(ChatFormat):
     writes_own_bos = True
     loses_custom_tool_output = True
     reads_reasoning_content = True
+    takes_images = True
 
     def __init__(self, files: ModelFiles, variables: Mapping[str, Any]) -> None:
         if (spec := files.chat_format).version not in VERSIONS:
@@ -72,6 +73,8 @@ class _PromptBuilder:
     def pieces(self) -> Pieces:
         turns = turns_of(self._chat, self._version)
         self._check_last(turns)
+        if self._chat.image_marker is not None:
+            self._check_images(turns)
         if self._version < 7:
             turns = _with_system_in_question(turns, in_first=self._version == 1)
         questions = [at for at, turn in enumerate(turns) if turn.role == "user"] or [-1]
@@ -88,8 +91,26 @@ class _PromptBuilder:
                 yield from self._result(turn)
             elif turn.role == "system":
                 yield from self._between("SYSTEM_PROMPT", *self._spoken(turn))
+            elif self._version == 1:
+                yield f"[INST] {turn.text} [/INST]"
             else:
-                yield from [f"[INST] {turn.text} [/INST]"] if self._version == 1 else self._between("INST", turn.text)
+                yield from self._between("INST", *self._shown(turn))
+
+    def _check_images(self, turns: list[Turn]) -> None:
+        if self._version < 3 or "[IMG]" not in self._ids:
+            raise refusal("this version has no images")
+        for turn in turns:
+            if turn.has_images and turn.role != "user" and (turn.role != "tool" or self._version < 15):
+                raise refusal(f"it has no place for an image in a message of the {turn.role}")
+        order = [chunk.message for turn in turns for chunk in turn.chunks if isinstance(chunk, Picture)]
+        if order != sorted(order):  # vLLM would pair each image with another's place.
+            raise refusal("tool results that have images must be in the order of their calls")
+
+    def _shown(self, turn: Turn) -> list[int | str]:
+        """A turn's texts and images. Each image is one marker, which is later replaced by all its ids."""
+        if self._chat.image_marker is None or turn.has_thoughts:
+            return [turn.text]
+        return [chunk if isinstance(chunk, str) else self._ids["[IMG]"] for chunk in turn.chunks]
 
     def _check_last(self, turns: list[Turn]) -> None:
         if not turns:
@@ -111,7 +132,7 @@ class _PromptBuilder:
     def _spoken(self, turn: Turn) -> Pieces:
         for chunk in turn.chunks:
             if not isinstance(chunk, Thought):
-                yield chunk
+                yield str(chunk)
             elif self._version < 13 or not {"[THINK]", "[/THINK]"} <= self._ids.keys():
                 raise refusal("this model does not think, so its messages can have no reasoning")
             else:
@@ -149,7 +170,7 @@ class _PromptBuilder:
     def _result(self, turn: Turn) -> tuple[int | str, ...]:
         self._check_takes_tools()
         if self._version >= 13:
-            return self._between("TOOL_RESULTS", turn.text)
+            return self._between("TOOL_RESULTS", *self._shown(turn))
         if self._version >= 7:
             return self._between("TOOL_RESULTS", turn.call_id, self._ids["[TOOL_CONTENT]"], turn.text)
         content = parsed_json(turn.text, self._budget, turn.text) if turn.text else {}
@@ -176,7 +197,10 @@ def _with_system_in_question(turns: list[Turn], in_first: bool) -> list[Turn]:
         turns.insert(0, Turn("user", []))
     if system:
         question = next(turn for turn in (turns if in_first else reversed(turns)) if turn.role == "user")
-        question.chunks = [system + BLANK_LINE + question.text]
+        if question.has_images:  # Then the system text is tokenized on its own.
+            question.chunks.insert(0, system + BLANK_LINE)
+        else:
+            question.chunks = [system + BLANK_LINE + question.text]
     return turns
 
 

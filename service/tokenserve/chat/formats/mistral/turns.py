@@ -22,6 +22,14 @@ class Thought(NamedTuple):
     is_closed: bool = True
 
 
+@dataclass(frozen=True, slots=True)
+class Picture:
+    message: int  # The index of the message that has it.
+
+
+Chunk = str | Thought | Picture
+
+
 class ToolCall(NamedTuple):
     id: str
     name: str
@@ -31,7 +39,7 @@ class ToolCall(NamedTuple):
 @dataclass(slots=True)
 class Turn:
     role: str
-    chunks: list[str | Thought]  # No text is empty, and no two texts are neighbours.
+    chunks: list[Chunk]  # No text is empty, and no two texts are neighbours.
     calls: list[ToolCall] = field(default_factory=list)
     call_id: str = ""  # This and the name are those of a tool's result.
     name: str | None = None
@@ -39,7 +47,9 @@ class Turn:
 
     @property
     def text(self) -> str:
-        """All that a turn says, where it may not have thoughts."""
+        """All that a turn says, where it may have neither thoughts nor images."""
+        if self.has_images:
+            raise refusal(f"it has no place for an image in a message of the {self.role}")
         if self.has_thoughts:
             raise refusal(f"it has no place for thinking in a message of the {self.role}")
         return "".join(map(str, self.chunks))
@@ -47,6 +57,10 @@ class Turn:
     @property
     def has_thoughts(self) -> bool:
         return any(isinstance(chunk, Thought) for chunk in self.chunks)
+
+    @property
+    def has_images(self) -> bool:
+        return Picture in map(type, self.chunks)
 
 
 def turns_of(chat: Chat, version: int) -> list[Turn]:
@@ -57,10 +71,13 @@ def turns_of(chat: Chat, version: int) -> list[Turn]:
         if role in ("user", "assistant"):
             messages = list(run)
             calls = [call for at, message in messages for call in _calls(message, at)] if role == "assistant" else []
-            turns.append(Turn(role, _joined(messages, between_parts), calls))
+            chunks = _joined(messages, between_parts, chat.image_marker)
+            if len(chunks) == 2 and isinstance(chunks[0], str) and isinstance(chunks[1], Picture):
+                chunks.reverse()  # A lone image always goes before its text.
+            turns.append(Turn(role, chunks, calls))
             unanswered += [call.id for call in calls]
             continue
-        singles = [_single(role, message, at, between_parts) for at, message in run]
+        singles = [_single(role, message, at, between_parts, chat.image_marker) for at, message in run]
         if role == "tool":
             if version >= 11:
                 order = {id: rank for rank, id in enumerate(unanswered)}
@@ -77,9 +94,9 @@ def _role(indexed: tuple[int, Json]) -> str:
     return ROLES[role]
 
 
-def _single(role: str, message: Json, at: int, between_parts: str) -> Turn:
+def _single(role: str, message: Json, at: int, between_parts: str, image_marker: str | None) -> Turn:
     call_id, name = (optional(message, key, str, f"messages[{at}]") for key in ("tool_call_id", "name"))
-    chunks = _joined([(at, message)], between_parts)
+    chunks = _joined([(at, message)], between_parts, image_marker)
     return Turn(role, chunks, call_id=(call_id or "")[-ID_CHARS:], name=name, has_content=bool(message.get("content")))
 
 
@@ -91,14 +108,14 @@ def _calls(message: Json, at: int) -> Iterator[ToolCall]:
         yield ToolCall(id[-ID_CHARS:], required(function, "name", str, within), function.get("arguments"))
 
 
-def _joined(messages: list[tuple[int, Json]], between_parts: str) -> list[str | Thought]:
-    chunks: list[str | Thought] = []
+def _joined(messages: list[tuple[int, Json]], between_parts: str, image_marker: str | None) -> list[Chunk]:
+    chunks: list[Chunk] = []
     texts: list[str] = []
     for at, message in messages:
         tick()
         separator = BLANK_LINE
-        for chunk in _chunks(message, at):
-            if isinstance(chunk, Thought):
+        for chunk in _chunks(message, at, image_marker):
+            if not isinstance(chunk, str):
                 chunks += ["".join(texts), chunk] if texts else [chunk]
                 texts = []
             elif chunk:
@@ -107,10 +124,13 @@ def _joined(messages: list[tuple[int, Json]], between_parts: str) -> list[str | 
     return [*chunks, "".join(texts)] if texts else chunks
 
 
-def _chunks(message: Json, at: int) -> Iterator[str | Thought]:
+def _chunks(message: Json, at: int, image_marker: str | None) -> Iterator[Chunk]:
     if message["role"] == "assistant" and (reasoning := reasoning_of(message, at)) is not None:
         yield Thought(reasoning)
-    for kind, text, given in parts_of(message.get("content"), f"messages[{at}].content"):
+    for kind, text, given in parts_of(message.get("content"), f"messages[{at}].content", image_marker):
         if kind == "tool_reference":
             raise unsupported(kind, f"messages[{at}].content")
-        yield Thought(text, given.get("closed") is not False) if kind == "thinking" else text
+        if kind == "image":
+            yield Picture(at)
+        else:
+            yield Thought(text, given.get("closed") is not False) if kind == "thinking" else text
