@@ -2,20 +2,29 @@
 
 import hashlib
 import logging
-from functools import cached_property
+from dataclasses import replace
+from functools import cached_property, partial
+from typing import TYPE_CHECKING
 
 from tokenserve.base.budget import Budget
 from tokenserve.catalog.vocabularies import VocabularyInfo
 from tokenserve.chat.chat import Chat, Json, WireForm
 from tokenserve.chat.formats.base import ChatFormat, NoFormat
 from tokenserve.chat.formats.choice import format_name, make_format
+from tokenserve.chat.images.prompt import ImagePrompt
+from tokenserve.chat.parts import UnexpectedImage, image_parts
 from tokenserve.chat.vllm_flags import chat_with_flags, flags_of, format_with_flags
 from tokenserve.chat.wire.completions import read_chat_completion
 from tokenserve.chat.wire.messages import read_messages
 from tokenserve.chat.wire.responses import read_responses
-from tokenserve.engine.prompt import Prompt
-from tokenserve.errors import VocabularyError
+from tokenserve.engine.compiled import CompiledPipeline
+from tokenserve.engine.prompt import ExpandedText, Prompt
+from tokenserve.engine.tokenizer import Tokenizer
+from tokenserve.errors import UnsupportedContent, VocabularyError
 from tokenserve.formats.file_set import errors_naming
+
+if TYPE_CHECKING:
+    from tokenserve.chat.images.families import ImageFamily
 
 logger = logging.getLogger("tokenserve")
 
@@ -23,8 +32,8 @@ logger = logging.getLogger("tokenserve")
 class ChatRenderer:
     """Reads chats from requests, and renders them in the model's chat format."""
 
-    def __init__(self, info: VocabularyInfo) -> None:
-        self._info = info
+    def __init__(self, info: VocabularyInfo, compiled: CompiledPipeline) -> None:
+        self._info, self._compiled = info, compiled
         self._flags = flags_of(info.spec)
         if info.spec.chat_template:
             _ = self.format  # A fault in the operator's own template should stop the load.
@@ -40,6 +49,14 @@ class ChatRenderer:
         files = self._info.files
         is_another = files.chat_templates and format_name(files) != "llama.cpp"
         return self._format_named("llama.cpp") if is_another else self.format
+
+    @cached_property
+    def image_family(self) -> "ImageFamily":
+        """Raises `UnsupportedContent` if the model takes no images, or if its rule for them is not known."""
+        from tokenserve.chat.images.families import family_for
+
+        encode = partial(Tokenizer(self._compiled).encode, parse_special_tokens=True)
+        return family_for(self._info.files, self._info.spec.mm_processor_kwargs, encode)
 
     @property
     def has_format(self) -> bool:
@@ -62,7 +79,29 @@ class ChatRenderer:
         """The one way from a chat to what `encode`, `count` and `tokenize` take. Every route and method uses it."""
         if self._flags and chat_format is None:  # llama.cpp's route names its format, and has no such flags.
             chat = chat_with_flags(chat, self._info.spec)
-        return (chat_format or self.format).render(chat, budget.renewed() if budget else Budget())
+        chat_format = chat_format or self.format
+        try:
+            return chat_format.render(chat, budget.renewed() if budget else Budget())
+        except UnexpectedImage:  # Looking for images first would slow every chat that has none.
+            if not chat_format.takes_images:
+                raise
+        return self._render_with_images(chat, budget or Budget(), chat_format)
+
+    def _render_with_images(self, chat: Chat, budget: Budget, chat_format: ChatFormat) -> ImagePrompt:
+        from tokenserve.chat.images.image import read_images
+
+        parts = image_parts(chat)
+        try:
+            family = self.image_family
+        except UnsupportedContent as error:
+            error.param = parts[0].param
+            raise
+        marked = chat_format.render(replace(chat, image_marker=family.marker_text), budget.renewed())
+        images = read_images(parts, budget, chat.fetched)
+        ids = Tokenizer(self._compiled).encode(marked, budget=budget.renewed())
+        ids, spans = family.expand(ids, images, budget.renewed())
+        extent = range(spans[0].offset, spans[-1].offset + spans[-1].length)
+        return ImagePrompt((ExpandedText(self._compiled.spell(marked), ids, extent),), tuple(images), tuple(spans))
 
     def adds_special_tokens(self, chat: Chat) -> bool:
         """Whether the tokenizer's special tokens go around this chat's prompt. Nothing else decides that."""

@@ -17,7 +17,7 @@ class LoadedVocabulary:
     def __init__(self, info: VocabularyInfo, compiled: CompiledPipeline | None = None) -> None:
         """`compiled`, if it is given, must have been built from the same files."""
         self.info, self.compiled = info, compiled or compile_files(info.files)
-        self.chat = ChatRenderer(info)
+        self.chat = ChatRenderer(info, self.compiled)
 
     def prepare(self) -> None:
         """Does now what would otherwise wait for its first use, such as compiling the chat template."""

@@ -55,12 +55,28 @@ class SamplingParams(ReplySchema):
     top_p: float | None = None
 
 
+class Placeholder(ReplySchema):
+    offset: int
+    length: int
+    is_embed: list[bool] | None = Field(description="Which of the ids are the image token. Null if all are.")
+
+
+class Features(ReplySchema):
+    """Each list is under the key `image`, and follows the order of the images in the messages."""
+
+    mm_hashes: dict[str, list[str]]
+    mm_placeholders: dict[str, list[Placeholder]]
+    kwargs_data: None
+    kwargs_refs: None
+    mm_metadata: None
+
+
 class RenderReply(ReplySchema):
     request_id: str
     token_ids: list[int]
     sampling_params: SamplingParams
     model: str
-    features: None
+    features: Features | None = Field(description="Null unless the chat has images.")
     token_offsets: list[Span] | None
     stream: bool | None
     stream_options: dict[str, Any] | None

@@ -9,6 +9,7 @@ from tokenserve.chat.chat import Chat
 from tokenserve.chat.formats.base import ChatFormat
 from tokenserve.chat.formats.harmony.format import HarmonyFormat
 from tokenserve.chat.formats.harmony.turns import has_unreadable_parts
+from tokenserve.chat.parts import image_parts
 from tokenserve.chat.wire.completions import read_chat_completion
 from tokenserve.errors import TokenserveError
 from tokenserve.model.model import Model
@@ -16,6 +17,7 @@ from tokenserve.serving.http.asgi import CurrentRequest, run_operation
 from tokenserve.serving.http.body_route import ForeignRoute
 from tokenserve.serving.http.dialects import replies
 from tokenserve.serving.http.dialects.base import DialectRequest
+from tokenserve.serving.http.dialects.vllm_images import ImageFields
 from tokenserve.serving.http.error_replies import foreign_status, message_of
 from tokenserve.serving.http.routes.replies import ANY_ERROR
 from tokenserve.serving.operations import cached_calls
@@ -40,7 +42,7 @@ class VllmRoute(ForeignRoute):
     error_shape = error_shape
 
 
-class ChatFields(DialectRequest):
+class ChatFields(ImageFields):
     messages: Objects
     add_special_tokens: bool = False
     add_generation_prompt: bool = True
@@ -105,6 +107,8 @@ def tokenize(model: Model, request: TokenizePrompt | TokenizeChat, context: Requ
         context.check_batch(len(request.messages), "messages")
         text = request.chat_for(model.loaded.chat.format)
         add = model.loaded.chat.adds_special_tokens(text)
+        if (request.mm_processor_kwargs or request.media_io_kwargs) and image_parts(text):
+            request.check_image_options()
     parse, spelled = model.loaded.chat.format.parses_plain_prompts, bool(request.return_token_strs)
     (encoding,) = cached_calls.encodings(
         model, [(text,)], context, add_special=add, parse_special=parse, detailed=spelled

@@ -18,13 +18,16 @@ def tokens_to_keep(model: Model, truncate_prompt_tokens: int | None) -> int | No
     return truncate_prompt_tokens
 
 
+def keeps_start(model: Model, side: Side | None) -> bool:
+    """vLLM sets the model's own truncation_side aside, and chooses by what the model is for."""
+    return side == "right" if side else model.loaded.info.files.is_pooling
+
+
 def truncated(
     model: Model, encodings: list[Encoding], kept: int | None, side: Side | None = None, add_special: bool = False
 ) -> list[Encoding]:
     """`add_special` asks for the special tokens, which the encodings must then lack."""
-    # vLLM sets the model's own truncation_side aside, and chooses by what the model is for.
-    keeps_start = side == "right" if side else model.loaded.info.files.is_pooling
-    cut = Encoding.first if keeps_start else Encoding.last
+    cut = Encoding.first if keeps_start(model, side) else Encoding.last
     if add_special and side is None and kept is not None:
         # With no side, vLLM leaves the cut to the tokenizer, which spares the tokens that it adds.
         room = max(kept - added_to_a_text(model), 0)

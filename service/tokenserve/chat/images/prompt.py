@@ -1,0 +1,18 @@
+"""The prompt of a chat that has images."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from tokenserve.engine.prompt import Prompt
+
+if TYPE_CHECKING:
+    from tokenserve.chat.images.families import ImageSpan
+    from tokenserve.chat.images.image import Image
+
+
+@dataclass(frozen=True, slots=True)
+class ImagePrompt(Prompt):
+    """Its one segment is an `ExpandedText`. Each image has a span of its ids, before any special tokens are added."""
+
+    images: "tuple[Image, ...]"
+    spans: "tuple[ImageSpan, ...]"
