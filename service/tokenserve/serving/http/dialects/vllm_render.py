@@ -6,6 +6,7 @@ from typing import Annotated, Any, Literal
 from fastapi import APIRouter
 from pydantic import Field
 
+from tokenserve.chat.parts import image_parts
 from tokenserve.engine.batches.padding import Side
 from tokenserve.engine.post_processor import Encoding
 from tokenserve.errors import InvalidField, TextTooLong
@@ -13,6 +14,7 @@ from tokenserve.model.model import Model
 from tokenserve.serving.http.dialects import replies
 from tokenserve.serving.http.dialects.base import DialectRequest
 from tokenserve.serving.http.dialects.vllm import ChatFields, VllmRoute
+from tokenserve.serving.http.dialects.vllm_images import ImageFields, encoding_and_features
 from tokenserve.serving.http.dialects.vllm_truncation import (
     ALL_THAT_FITS,
     check_fits,
@@ -72,7 +74,7 @@ class RenderChat(ChatFields, CompletionFields):
         return super().estimated_work(DETAIL_FACTOR * size if self.return_token_offsets else size)
 
 
-class ToolsAndTemplate(EchoedFields):
+class ToolsAndTemplate(EchoedFields, ImageFields):
     tools: Objects | None = None
     chat_template: str | None = None
     chat_template_kwargs: Object | None = None
@@ -127,6 +129,10 @@ def render_completions(model: Model, request: RenderCompletion, context: Request
 def render_chat(model: Model, request: RenderChat, context: RequestContext) -> Reply:
     """A Chat Completions request as ids."""
     items: list[Item] = [(chat := request.chat(),)]
+    if image_parts(chat):
+        kept = tokens_to_keep(model, request.truncate_prompt_tokens)
+        encoding, features = encoding_and_features(model, chat, request, context, kept, request.truncation_side)
+        return _rendered(model, encoding, _output_of(model, request), request, context) | {"features": features}
     if model.loaded.chat.format.skips_length_rules:
         (encoding,) = cached_calls.encodings(
             model, items, context, offsets="char" if request.return_token_offsets else None
@@ -140,6 +146,10 @@ def render_chat(model: Model, request: RenderChat, context: RequestContext) -> R
 def render_messages(model: Model, request: RenderMessages, context: RequestContext) -> Reply:
     """A request to Anthropic's Messages API as ids."""
     chat = model.loaded.chat.read(vars(request), "anthropic", context.budget)
+    if image_parts(chat):
+        check_fits(model, "max_tokens", request.max_tokens)
+        encoding, features = encoding_and_features(model, chat, request, context)
+        return _rendered(model, encoding, request.max_tokens, request, context) | {"features": features}
     add_special = model.loaded.chat.adds_special_tokens(chat)
     (encoding,) = cached_calls.encodings(model, [(chat,)], context, add_special=add_special)
     if not model.loaded.chat.format.skips_length_rules:
@@ -151,6 +161,11 @@ def render_messages(model: Model, request: RenderMessages, context: RequestConte
 def render_responses(model: Model, request: RenderResponses, context: RequestContext) -> Reply:
     """A request to OpenAI's Responses API as ids."""
     chat = model.loaded.chat.read(vars(request), "openai-responses", context.budget)
+    if image_parts(chat):
+        check_fits(model, "max_output_tokens", request.max_output_tokens)
+        kept = tokens_to_keep(model, ALL_THAT_FITS) if request.truncation == "auto" else None
+        encoding, features = encoding_and_features(model, chat, request, context, kept, param="truncation")
+        return _rendered(model, encoding, request.max_output_tokens, request, context) | {"features": features}
     add_special = model.loaded.chat.adds_special_tokens(chat)
     (encoding,) = cached_calls.encodings(model, [(chat,)], context, add_special=add_special)
     if request.truncation == "auto":
