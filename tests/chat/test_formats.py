@@ -30,7 +30,7 @@ MAKERS = {
 IN_CODE = ["harmony", "deepseek_v32", "deepseek_v4", "mistral_v15"]
 IMAGES = {
     "/v1/chat/completions/render": {"messages": [said("user", [{"type": "image_url", "image_url": {"url": "x"}}])]},
-    "/v1/messages/render": {"messages": [said("user", [{"type": "image", "source": {}}])]},
+    "/v1/messages/render": {"messages": [said("user", [{"type": "image", "source": {"data": "x"}}])]},
     "/v1/responses/render": {"input": [said("user", [{"type": "input_image", "image_url": "x"}])]},
 }
 
@@ -117,10 +117,10 @@ def test_harmony_has_todays_date(models, monkeypatch):
 
 
 @pytest.mark.parametrize("chat_format", MAKERS)
-def test_images_are_refused(chat_format, server, models):
+def test_a_model_for_text_refuses_images(chat_format, server, models):
     for route, request in IMAGES.items():
         reply = server.post(route, model=chat_format, **request)
-        assert (reply.status_code, "only text can" in reply.text) == (400, True), route
+        assert (reply.status_code, "image" in reply.text) == (400, True), route
     with pytest.raises(UnsupportedContent):
         models[chat_format].encode_chat(**IMAGES["/v1/chat/completions/render"])
 

@@ -159,7 +159,7 @@ def test_2_and_3_content_becomes_a_string_or_parts():
     ]
     assert contents(messages) == ["", "a\nb\nc\nd", "no"]
     assert contents(messages, LOOP) == [[], "a\n\nb\nc\nd", [{"type": "text", "text": "no"}]]
-    with pytest.raises(UnsupportedContent, match="image_url"):
+    with pytest.raises(UnsupportedContent, match="image"):
         contents([{"role": "user", "content": [{"type": "image_url", "image_url": {"url": "data:,"}}]}])
 
 

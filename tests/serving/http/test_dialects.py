@@ -93,7 +93,7 @@ def test_vllm_completions_render(server):
             "/v1/chat/completions/render",
             {"messages": [{"role": "user", "content": [{"type": "image_url"}]}], "model": "smollm2"},
             400,
-            "exactly",
+            "an image needs a URL",
         ),
     ],
 )
