@@ -55,8 +55,9 @@ class ChatRenderer:
         """Raises `UnsupportedContent` if the model takes no images, or if its rule for them is not known."""
         from tokenserve.chat.images.families import family_for
 
-        encode = partial(Tokenizer(self._compiled).encode, parse_special_tokens=True)
-        return family_for(self._info.files, self._info.spec.mm_processor_kwargs, encode)
+        tokenizer = Tokenizer(self._compiled)
+        encode = partial(tokenizer.encode, parse_special_tokens=True)
+        return family_for(self._info.files, self._info.spec.mm_processor_kwargs, encode, tokenizer.decode)
 
     @property
     def has_format(self) -> bool:

@@ -104,7 +104,7 @@ def _content(parts: list[Part], role: str, as_parts: bool) -> str | list[Json]:
 def _markers_first(parts: list[Part], marker: str, param: str) -> list[Part]:
     """A marker that the user has typed places one of the message's images. The other images go before the text."""
     images, texts = [part for part in parts if part[0] == "image"], [part for part in parts if part[0] != "image"]
-    typed = sum(text.count(marker) for _, text, _ in texts) if images else 0
+    typed = sum(text.count(marker) for _, text, _ in texts) if images and marker else 0
     if typed > len(images):
         raise InvalidField(f"this message has {marker} in its text more often than it has images", param=param)
     return images[typed:] + texts
