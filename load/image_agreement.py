@@ -1,0 +1,77 @@
+"""The part of `load.agreement` that sends chats with images, and compares the ids and each image's place and hash."""
+
+import json
+import re
+import sys
+import tempfile
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+import httpx
+
+from load.random_chats import Json
+from load.random_images import CHAT, IMAGE_ROUTES, image_request_for, markers_among
+from tests.servers import serving
+
+COLUMNS = ("same", "differ", "both refuse", "only we answer")
+PIXEL = "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAIAAACQd1PeAAAADElEQVR4nGNgYGAAAAAEAAH2FzhVAAAAAElFTkSuQmCC"
+
+
+def facts_in(reply: Json) -> Json:
+    features = reply.get("features") or {}
+    ids = reply.get("token_ids", reply.get("tokens"))
+    return {"ids": ids, "places": features.get("mm_placeholders"), "hashes": features.get("mm_hashes")}
+
+
+def outcome_of(theirs: httpx.Response, ours: httpx.Response) -> tuple[str, str]:
+    """One of the columns, and what differs."""
+    if ours.status_code >= 500 or (theirs.is_success and not ours.is_success):
+        return "differ", f"  tokenserve: {ours.status_code} {ours.text[:300]}"
+    if not theirs.is_success:
+        return "only we answer" if ours.is_success else "both refuse", ""
+    expected, found = facts_in(theirs.json()), facts_in(ours.json())
+    lines = [
+        f"  {name}: {_briefly(facts[name])} from {server}"
+        for name in expected
+        if expected[name] != found[name]
+        for server, facts in (("vLLM", expected), ("tokenserve", found))
+    ]
+    return "differ" if lines else "same", "\n".join(lines)
+
+
+def _briefly(value: object) -> str:
+    """As JSON, with each run of one item written once."""
+    return re.sub(r"\b(\w+, )\1{2,}", lambda run: f"{len(run[0]) // len(run[1])} x {run[1]}", json.dumps(value))[:1500]
+
+
+def images_agree(vllm: httpx.Client, source: str, routes: Iterable[str], seeds: Sequence[int], show: int) -> bool:
+    """Prints a row for each route that takes a chat, or nothing if vLLM's model takes no images."""
+    card = vllm.get("/v1/models").raise_for_status().json()["data"][0]
+
+    def ask(route: str, request: Json) -> httpx.Response:
+        return vllm.post(route, json=request | {"model": card["id"]})
+
+    pixel = {"type": "image_url", "image_url": {"url": f"data:image/png;base64,{PIXEL}"}}
+    if not seeds or ask(CHAT, {"messages": [{"role": "user", "content": [pixel]}], "mm_payload": "none"}).is_error:
+        return True
+    markers = markers_among(lambda text: ask("/tokenize", {"prompt": text, "add_special_tokens": False}).json()["count"])
+    is_sound = True
+    with tempfile.TemporaryDirectory() as folder:
+        # A model's root is the string that vLLM was started with, which goes into each hash.
+        entry = {"name": "m", "source": str(Path(source).resolve()) if Path(source).exists() else source}
+        lines = [f"{key} = {json.dumps(value)}" for key, value in (entry | {"vllm_model": card["root"]}).items()]
+        (config := Path(folder, "config.toml")).write_text("\n".join(["[[vocabulary]]", *lines]))
+        with serving("--config", config) as server:
+            for route in (route for route in routes if route in IMAGE_ROUTES):
+                outcomes: Counter[str] = Counter()
+                for seed in seeds:
+                    request = image_request_for(route, seed, markers)
+                    outcome, detail = outcome_of(ask(route, request), server.post(route, **request))
+                    outcomes[outcome] += 1
+                    if detail and outcomes[outcome] <= show:
+                        sent = re.sub(r"[\w+/]{60,}=*", "...", json.dumps(request, ensure_ascii=False))
+                        print(f"{route} with images, seed {seed}: {sent}\n{detail}", file=sys.stderr)
+                print(f"{route:28}", *(f"{outcomes[name]:15,}" for name in COLUMNS), " with images", flush=True)
+                is_sound &= bool(outcomes["same"]) and not outcomes["differ"]
+    return is_sound
