@@ -55,7 +55,9 @@ def images_agree(vllm: httpx.Client, source: str, routes: Iterable[str], seeds: 
     pixel = {"type": "image_url", "image_url": {"url": f"data:image/png;base64,{PIXEL}"}}
     if not seeds or ask(CHAT, {"messages": [{"role": "user", "content": [pixel]}], "mm_payload": "none"}).is_error:
         return True
-    markers = markers_among(lambda text: ask("/tokenize", {"prompt": text, "add_special_tokens": False}).json()["count"])
+    markers = markers_among(
+        lambda text: ask("/tokenize", {"prompt": text, "add_special_tokens": False}).json()["count"]
+    )
     is_sound = True
     with tempfile.TemporaryDirectory() as folder:
         # A model's root is the string that vLLM was started with, which goes into each hash.

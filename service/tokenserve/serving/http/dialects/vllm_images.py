@@ -72,7 +72,9 @@ def encoding_and_features(
             if not 0 <= span.offset + shift <= kept - span.length:
                 cause = f"keeping only {kept:,} tokens would cut or drop the image at {image.param}"
                 raise InvalidField(cause, remedy="keep more, or send fewer or smaller images", param=param)
-    places = [{"offset": span.offset + shift, "length": span.length, "is_embed": span.is_embed} for span in prompt.spans]
+    places = [
+        {"offset": span.offset + shift, "length": span.length, "is_embed": span.is_embed} for span in prompt.spans
+    ]
     return encoding, {
         "mm_hashes": {"image": [image_hash(image, model.loaded.info.vllm_model) for image in prompt.images]},
         "mm_placeholders": {"image": places},
