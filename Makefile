@@ -20,7 +20,7 @@ VLLM := vllm==0.35.*
 PYTHONS ?= $(or $(wildcard $(shell pyenv root 2>/dev/null)/versions/3.1[1-9].*[0-9]/bin/python),$(PYTHON))
 RELEASE := 36e4fed0c3020888a78be3d5f254efac81735728
 
-.PHONY: run compile modules outdated test slow exact agreement classes recipes typescript lowest beside-vllm compatible wheels deployment llama-cpp llama-cpp-current release-guard released lint sanitize threads aarch64 fuzz benchmark faults load proto clean
+.PHONY: run compile modules outdated test slow exact images agreement classes recipes typescript lowest beside-vllm compatible wheels deployment llama-cpp llama-cpp-current release-guard released lint sanitize threads aarch64 fuzz benchmark faults load proto clean
 
 run: .venv/server  ## Serve. Pass options as ARGS="--port 9000".
 	$(BIN)/tokenserve serve $(ARGS)
@@ -35,6 +35,9 @@ slow: .venv/tests  ## The few long tests that `make test` leaves out.
 
 exact: .venv/tests  ## The whole corpus in TOKENSERVE_TEST_DATA, and every code point.
 	$(PYTEST) --full tests/engine tests/formats/test_gguf.py
+
+images: .venv/tests  ## vLLM's recorded answers to chats with images: make images FOLDERS=folder-of-model-folders
+	TOKENSERVE_VISION_FOLDERS=$(or $(FOLDERS),$(error set FOLDERS)) $(BIN)/pytest -m slow tests/chat/images $(ARGS)
 
 agreement: .venv/tests  ## Compare with a running vLLM: make agreement ARGS="http://127.0.0.1:8100 model-folder"
 	$(BIN)/python -m load.agreement $(ARGS)
