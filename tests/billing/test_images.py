@@ -12,8 +12,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image
 from tokenserve.base.budget import Budget
-from tokenserve.billing.counting.apis import image_files
 from tokenserve.billing.counting.apis.images import size_of
+from tokenserve.chat.images import charged_files
 from tokenserve.errors import InvalidField, LimitExceeded, TextTooLong
 
 EXIF = b"Exif\0\0II*\0\x08\0\0\0\0\0\0\0\0\0"
@@ -134,7 +134,7 @@ def test_a_header_of_many_parts_is_charged_to_the_budget(format):
 
 
 def test_the_limit_on_reads_holds_for_all_the_images_of_a_request(monkeypatch):
-    monkeypatch.setattr(image_files, "MAX_READS_IN_A_REQUEST", 1000)
+    monkeypatch.setattr(charged_files, "MAX_READS_IN_A_REQUEST", 1000)
     data, budget = with_empty_parts("GIF", 200), Budget()
     assert size_in(data, budget) == (300, 70)
     with pytest.raises(LimitExceeded):

@@ -1,5 +1,6 @@
 """The service's settings. Each is a flag, a TOKENSERVE_* variable and a config key, in that order of rank."""
 
+import ipaddress
 import re
 import socket
 from pathlib import Path
@@ -32,6 +33,18 @@ def _path_prefix(given: str) -> str:
     return prefix
 
 
+def _media_host(given: str) -> str:
+    """As a URL has it, in small letters, and without the brackets of an IPv6 address."""
+    host = given.lower().removeprefix("[").removesuffix("]")
+    if not re.fullmatch(r"[\w.-]+", host, re.ASCII):
+        try:
+            ipaddress.IPv6Address(host)
+        except ValueError:
+            cause = f"allowed_media_domain: {excerpt(given)} is not a host such as images.example.com"
+            raise InvalidSettings(cause, remedy="write it in ASCII, with no scheme, port, path or *") from None
+    return host
+
+
 def _limit(default: float, description: str) -> Any:
     return Field(default, description=description, gt=0, le=1 << 40)
 
@@ -57,6 +70,9 @@ class Settings(BaseSettings, ModelsConfig):
     cors_origin: Annotated[list[Annotated[str, AfterValidator(_origin)]], BeforeValidator(split_at_commas)] = Field(
         [], description="Let web pages from this origin call us, or from any with *. Repeatable."
     )
+    allowed_media_domain: Annotated[
+        list[Annotated[str, AfterValidator(_media_host)]], BeforeValidator(split_at_commas)
+    ] = Field([], description="Download the images that chats link to on this host. Repeatable.")
     workers: int = Field(1, ge=1, le=1024, description="Worker processes.")
     log_level: Literal["debug", "info", "warning", "error"] = Field("info", description="The least level logged.")
     log_format: Literal["auto", "json", "text"] = Field("auto", description="auto is text on a terminal, else JSON.")
@@ -81,9 +97,10 @@ class Settings(BaseSettings, ModelsConfig):
     redis_min_chars: int | None = Field(None, description="Replaces the break-even that auto goes by.", gt=0)
 
     max_bytes_in_flight: int = _limit(128 * MIB, "Requests and unread replies that a worker holds; more get 503.")
-    max_requests_in_flight: int = _limit(2048, "Requests that wait for a thread or for Redis; more get 503.")
+    max_requests_in_flight: int = _limit(2048, "Requests that wait for a thread, Redis or a download; more get 503.")
     header_timeout: float = _limit(10, "Seconds for a request's headers to arrive.")
     body_timeout: float = _limit(30, "Seconds for a body to arrive, and for a large reply to be read.")
+    media_timeout: float = _limit(10, "Seconds for all the images that a chat links to to be downloaded.")
     keep_alive: int = _limit(620, "Seconds that an idle connection stays open. Keep it above the load balancer's.")
     drain_seconds: int = Field(3, description="After SIGTERM, how long to go on accepting while /health fails.", ge=0)
     shutdown_timeout: int = _limit(25, "After that, how long to wait for requests in flight.")

@@ -1,15 +1,20 @@
 """From an image in a request to its bytes and its size, as vLLM reads it. No pixel is decoded."""
 
 from collections.abc import Mapping, Sequence
+from contextvars import ContextVar
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from tokenserve.base.budget import Budget
-from tokenserve.errors import BatchTooLarge, InvalidField, UnsupportedContent
+from tokenserve.errors import BatchTooLarge, InvalidField, LimitExceeded, UnsupportedContent
 
 MAX_IMAGES = 999  # vLLM's default for --limit-mm-per-prompt.
 # What a budget is charged for opening a file at all.
 IMAGE_CHARGE = 4 << 10
+
+# What a server has downloaded for the request that this thread is answering, by URL. Many operations read and render a
+# chat of their own, deep inside, and this reaches them all.
+fetched_files: ContextVar[Mapping[str, bytes]] = ContextVar("fetched_files")
 
 
 class ImagePart(NamedTuple):
@@ -36,25 +41,29 @@ class NotFetched(UnsupportedContent):
     """Some images are at http or https URLs. A server may download `parts`, and render the chat again."""
 
     def __init__(self, parts: Sequence[ImagePart]) -> None:
-        cause = f"{parts[0].param} is a link to an image, and the library downloads none"
+        cause = f"{parts[0].param} is a link to an image, and no images are downloaded"
         super().__init__(cause, remedy="send the image itself, as a data URL", param=parts[0].param)
         self.parts = parts
 
 
 def read_images(parts: Sequence[ImagePart], budget: Budget, fetched: Mapping[str, bytes]) -> list[Image]:
     """`fetched` has the files that have been downloaded, by URL. No error quotes a URL or a file."""
-    from tokenserve.chat.images.headers import read_header  # Pillow is slow to import.
+    from tokenserve.chat.images.headers import MAX_PIXELS, read_header  # Pillow is slow to import.
 
     if len(parts) > MAX_IMAGES:
         cause = f"the chat has {len(parts):,} images and the limit is {MAX_IMAGES:,}"
         raise BatchTooLarge(cause, param=parts[MAX_IMAGES].param, limit=MAX_IMAGES)
+    fetched = fetched_files.get(fetched)
     if links := [part for part in parts if _is_link(part.url) and part.url not in fetched]:
         raise NotFetched(links)
     budget.charge(IMAGE_CHARGE * len(parts))
-    images = []
+    images, pixels = [], 0
     for part in parts:
         data = fetched[part.url] if _is_link(part.url) else _decoded(part)
         images.append(Image(data, *read_header(data, part.param, budget), part.uuid, part.param))
+        if (pixels := pixels + images[-1].width * images[-1].height) > MAX_PIXELS:
+            cause = f"the chat's images have over {MAX_PIXELS:,} pixels between them"
+            raise LimitExceeded(cause, remedy="scale them down, or send fewer", param=part.param, limit=MAX_PIXELS)
     return images
 
 

@@ -28,6 +28,8 @@ def look_up(
     if is_chat and context.as_sent:
         # Writing the chat out again would add a tenth to its time, and the request's own bytes tell as much apart.
         body, address = context.as_sent
+        if _has_images(items[0][0], body):  # type: ignore[arg-type]
+            return None
         subjects, local_from = [(body if type(body) is bytes else bytes(body), address)], 0
     elif isinstance(items[0][0], str) and (context.size >= cache.smallest_request or model.compiled.uses_regex):
         subjects, local_from = (
@@ -42,3 +44,14 @@ def look_up(
     if (chat_format := model.loaded.chat.cache_key() if is_chat else ()) is not None:
         context.lookup = cache.look_up((model.fingerprint, kind, options, chat_format), subjects, chosen, redis_from)
     return context.lookup
+
+
+def _has_images(chat: Chat, body: bytes | bytearray) -> bool:
+    """No image may stay in a cache, even as a key, and the image behind a link may change."""
+    for message in chat.messages:
+        content = message.get("content")
+        if isinstance(content, list):
+            for part in content:
+                if isinstance(part, dict) and "image_url" in part:
+                    return True
+    return bool(chat.dropped_parts) and b"image" in body

@@ -76,5 +76,6 @@ def _modules_for(settings: Settings) -> list[str]:
     return [
         "uvloop",
         *(grpc if settings.grpc_port else []),
+        *(["tokenserve.serving.runner.image_downloads"] if settings.allowed_media_domain else []),
         *(["tokenserve.serving.cache.redis_tier"] if settings.redis_url else []),
     ]

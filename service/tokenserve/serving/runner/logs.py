@@ -6,6 +6,7 @@ import queue
 import re
 import sys
 import threading
+import warnings
 from contextlib import suppress
 from datetime import UTC, datetime
 from math import inf
@@ -91,6 +92,9 @@ def configure_logging(settings: Settings) -> None:
     handler.setFormatter(_TextFormatter() if plain else _JsonFormatter())
     logging.basicConfig(handlers=[handler], level=logging.WARNING, force=True)
     logger.setLevel(settings.log_level.upper())
+    # Pillow's complaints about a caller's image quote from it, and Python remembers each warning that it has shown.
+    warnings.filterwarnings("ignore", module=r"PIL\.")
+    logging.getLogger("PIL").setLevel(logging.CRITICAL)
 
 
 def warn_rate_limited(message: str) -> None:

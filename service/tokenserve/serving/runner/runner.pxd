@@ -15,7 +15,7 @@ cdef class Runner:
     cdef Py_ssize_t _inline_text_bytes
     cdef bint _logs_every_request
     cdef public object catch_up
-    cdef object _monitoring, _tracer
+    cdef object _monitoring, _tracer, _downloader
 
     cpdef RequestState begin(self, dict headers)
 

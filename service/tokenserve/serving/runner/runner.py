@@ -10,7 +10,7 @@ because a key is checked before the body has arrived, and because one gRPC strea
 import asyncio
 import errno
 import traceback
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from concurrent.futures import Executor
 from functools import partial
 from operator import attrgetter
@@ -18,13 +18,16 @@ from time import perf_counter
 from typing import Any, TypeVar
 
 from tokenserve.base.budget import LARGEST_TEXT, Budget
+from tokenserve.base.json.reader import BYTES_PER_BYTE, WHOLE_UP_TO_BYTES
 from tokenserve.billing.resolver import Resolver
+from tokenserve.chat.images.image import ImagePart, NotFetched, fetched_files
 from tokenserve.errors import BodyTooLarge, TextTooLong, TokenserveError
 from tokenserve.serving.cache.local_tier import LocalTier
 from tokenserve.serving.cache.policy import Policy
 from tokenserve.serving.cache.tiers import Cache, LookupPending
 from tokenserve.serving.operations.context import SLOW_FACTOR, Operation, Request
 from tokenserve.serving.runner.admission import Admission, Headers
+from tokenserve.serving.runner.image_sizes import IMAGE_BYTES_PER_WORK, image_bytes_in
 from tokenserve.serving.runner.logs import log_crash, log_request
 from tokenserve.serving.runner.memory_monitor import MemoryMonitor
 from tokenserve.serving.runner.memory_pool import MemoryPool
@@ -49,6 +52,8 @@ POOL_BYTES_PER_WORK, MAX_COUNTED_WORK = 10, 32 << 20
 POOL_BYTES_PER_BYTE_IN_FLIGHT = 2.5
 # A request that waits holds this much of its work as if it were bytes, which keeps the threads' queues short.
 WORK_PER_RESERVED_BYTE = 8
+# Once a request is parsed, each byte of an image's Base64 is held as text, and then as a file.
+BYTES_PER_IMAGE_BYTE = 2
 
 
 class Runner:
@@ -65,6 +70,7 @@ class Runner:
         self.thread_pools = ThreadPools(settings.workers)
         self.memory_monitor = MemoryMonitor(settings, self.admission, self.memory_pool, self.thread_pools.maintenance)
         self.cache = _cache_for(settings, local, self.metrics)
+        self._downloader = _downloader_for(settings, self.admission)
         self.draining = asyncio.Event()
         self._tracer = tracer_from_environment()
         self._logs_every_request = settings.access_log
@@ -80,6 +86,8 @@ class Runner:
         self.metrics.publish()
         if self.cache and self.cache.redis:
             await self.cache.redis.close()
+        if self._downloader:
+            await self._downloader.close()
         self.thread_pools.close()
         if self._tracer:
             await asyncio.to_thread(self._tracer.close)
@@ -142,7 +150,7 @@ class Runner:
         state.budget, tokens = Budget(self.settings.max_tokens, self._inline_text_bytes), state.tokens
         try:
             return operation(model, request, state)
-        except LookupPending:
+        except (LookupPending, NotFetched):
             pass
         except TextTooLong as error:
             self._allow_expansion(state, error)
@@ -158,6 +166,7 @@ class Runner:
             if request is None:
                 await self._decompress(raw)
                 request = await self._read(raw)
+                self._discount_images(state, request)
             else:
                 self._grow_reservation(state, raw.parsed_size()[1])
             raw.body = b""
@@ -185,7 +194,8 @@ class Runner:
     async def _read(self, raw: RawRequest) -> Request:
         state, pools = raw.state, self.thread_pools
         self._grow_reservation(state, state.size)
-        if state.size >= MIN_LARGE_WORK:
+        # A few photos make a large body, but one that is quick to parse.
+        if state.size >= MIN_LARGE_WORK and (state.size > WHOLE_UP_TO_BYTES or b"base64" not in raw.body):
             _, parsed_bytes = await self._submit(state, pools.medium, raw.parsed_size)
             await self._take_pool_memory(state, parsed_bytes + _work_bytes(state.size))
             return await self._submit(state, pools.large, raw.read)
@@ -193,14 +203,27 @@ class Runner:
         self._grow_reservation(state, parsed_bytes)
         return raw.read() if values <= INLINE_VALUES else await self._submit(state, pools.medium, raw.read)
 
+    def _discount_images(self, state: RequestState, request: Request) -> None:
+        """Images take far less work than text of their size, and less memory. A chat that has some is not cached."""
+        if image_bytes := min(image_bytes_in(request), state.size):
+            state.size -= image_bytes - image_bytes // IMAGE_BYTES_PER_WORK
+            state.as_sent = None
+            assert state.reservation
+            if (needed := state.reservation.bytes - (BYTES_PER_BYTE - BYTES_PER_IMAGE_BYTE) * image_bytes) > 0:
+                self.admission.record(state.reservation, needed)
+
     async def _run(self, raw: RawRequest, request: Request) -> bytes:
         """Runs the operation, and serializes its result, in the place that suits the request."""
         state = raw.state
         model, tokens = request.model_in(state), state.tokens
+        files: dict[str, bytes] = {}  # The images that it links to, by URL.
 
         def job() -> bytes:
-            state.tokens = tokens
-            return raw.serialize(raw.operation(model, request, state))
+            state.tokens, before = tokens, fetched_files.set(files)
+            try:
+                return raw.serialize(raw.operation(model, request, state))
+            finally:
+                fetched_files.reset(before)
 
         while True:
             work = self._estimated_work(state, model, request)
@@ -209,8 +232,18 @@ class Runner:
                 return await self._run_job(state, work, job)
             except LookupPending as pending:
                 await pending.wait()
+            except NotFetched as links:
+                if not self._downloader:
+                    raise
+                await self._download(state, links.parts, files)
             except TextTooLong as error:
                 self._allow_expansion(state, error)
+
+    async def _download(self, state: RequestState, parts: Sequence[ImagePart], files: dict[str, bytes]) -> None:
+        assert state.reservation
+        held = state.reservation.bytes
+        files |= await self._downloader.download(parts, files, lambda size: self._grow_reservation(state, held + size))
+        state.size += sum([len(files[part.url]) for part in parts]) // IMAGE_BYTES_PER_WORK
 
     def _grow_reservation(self, state: RequestState, size: int) -> None:
         """Raises the request's reservation to this many bytes."""
@@ -283,6 +316,14 @@ def _timed(state: RequestState, job: Callable[[], T]) -> T:
 
 def _work_bytes(work: int) -> int:
     return POOL_BYTES_PER_WORK * min(work, MAX_COUNTED_WORK)
+
+
+def _downloader_for(settings: Settings, admission: Admission) -> Any:
+    if not settings.allowed_media_domain:
+        return None
+    from tokenserve.serving.runner.image_downloads import ImageDownloader
+
+    return ImageDownloader(settings, admission)
 
 
 def _cache_for(settings: Settings, local: LocalTier, metrics: Metrics) -> Cache | None:
