@@ -1,6 +1,6 @@
-"""Compares tokenserve's ids with those of a running vLLM, on generated requests to each of its routes.
+"""Compares tokenserve's ids and sampling options with a running vLLM's, on generated requests to each of its routes.
 
-It starts tokenserve on the model's folder, and exits with 1 if any request that vLLM answered got other ids, or none.
+It starts tokenserve on the model's folder, and exits with 1 if any request that vLLM answered got another answer.
 gpt-oss writes the date into its prompt, so give both the same VLLM_SYSTEM_START_DATE, or none.
 
     python -m load.agreement http://127.0.0.1:8100 MODEL_FOLDER
@@ -19,6 +19,7 @@ import httpx
 
 from load.random_chats import Json
 from load.random_requests import ROUTES, request_for
+from load.render_options import option_differences, with_options
 from tests.servers import serving
 
 TOKENS_SHOWN = 12
@@ -32,12 +33,13 @@ class Tally:
     reports: list[tuple[int, str]] = field(default_factory=list)  # Each with the size of its request.
 
 
-def answer_from(client: httpx.Client, route: str, request: Json) -> tuple[int, Answer]:
+def answer_from(client: httpx.Client, route: str, request: Json) -> tuple[int, Answer, list[Json]]:
+    """Also gives the whole reply for each prompt."""
     reply = client.post(route, content=json.dumps(request), headers={"content-type": "application/json"})
     if reply.status_code != 200:
-        return reply.status_code, f"{reply.status_code} {reply.text[:300]}"
+        return reply.status_code, f"{reply.status_code} {reply.text[:300]}", []
     prompts = fields if isinstance(fields := reply.json(), list) else [fields]
-    return 200, [prompt["tokens" if route == "/tokenize" else "token_ids"] for prompt in prompts]
+    return 200, [prompt["tokens" if route == "/tokenize" else "token_ids"] for prompt in prompts], prompts
 
 
 def first_difference(ours: httpx.Client, theirs: list[list[int]], found: Answer) -> str:
@@ -55,17 +57,22 @@ def first_difference(ours: httpx.Client, theirs: list[list[int]], found: Answer)
 def compare(vllm: httpx.Client, ours: httpx.Client, model: str, route: str, seeds: range) -> Tally:
     tally = Tally()
     for seed in seeds:
-        request = request_for(route, seed)
-        _, theirs = answer_from(vllm, route, request | {"model": model})
-        status, found = answer_from(ours, route, request)
+        request = with_options(route, seed, request_for(route, seed))
+        _, theirs, their_replies = answer_from(vllm, route, request | {"model": model})
+        status, found, replies = answer_from(ours, route, request)
+        pairs = zip(their_replies, replies, strict=False) if route.endswith("/render") else ()
+        unlike = [line for pair in pairs for line in option_differences(request, *pair)]
         if isinstance(theirs, str) and status < 500:
             tally.outcomes["only we answer" if status == 200 else "both refuse"] += 1
-        elif found == theirs and status == 200:
+        elif found == theirs and status == 200 and not unlike:
             tally.outcomes["same"] += 1
         else:
             tally.outcomes["differ"] += 1
             sent = json.dumps(request, ensure_ascii=False)
-            detail = f"  tokenserve: {found}" if isinstance(theirs, str) else first_difference(ours, theirs, found)
+            if isinstance(theirs, str):
+                detail = f"  tokenserve: {found}"
+            else:
+                detail = "\n".join(unlike) if found == theirs else first_difference(ours, theirs, found)
             tally.reports.append((len(sent), f"{route}, seed {seed}: {sent}\n{detail}"))
     return tally
 
@@ -73,7 +80,7 @@ def compare(vllm: httpx.Client, ours: httpx.Client, model: str, route: str, seed
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("url", help="Where vLLM listens. If it needs a key, set VLLM_API_KEY.")
-    parser.add_argument("source", help="The model that it serves, as tokenserve's --vocabulary takes it.")
+    parser.add_argument("source", help="The model that it serves, as --vocabulary takes it, or a .toml config file.")
     parser.add_argument("--requests", type=int, default=2000, help="For each route.")
     parser.add_argument("--first-seed", type=int, default=0)
     parser.add_argument("--routes", nargs="+", choices=ROUTES, default=list(ROUTES))
@@ -86,7 +93,7 @@ def main() -> None:
     columns, is_sound = ("same", "differ", "both refuse", "only we answer"), True
     with (
         httpx.Client(base_url=options.url, headers=headers, timeout=120, trust_env=False) as vllm,
-        serving("--vocabulary", options.source) as server,
+        serving("--config" if options.source.endswith(".toml") else "--vocabulary", options.source) as server,
     ):
         model = vllm.get("/v1/models").raise_for_status().json()["data"][0]["id"]
         print(f"{'':28}", *(f"{name:>15}" for name in columns))

@@ -60,6 +60,23 @@ def test_a_cache_that_lacks_the_configs_is_not_taken_for_the_model(tmp_path):
 
 
 @pytest.mark.slow
+def test_sampling_defaults_are_fetched_and_are_named_if_a_cache_lacks_them(tmp_path):
+    (tmp_path / "maker").mkdir()
+    embedding_folder(tmp_path / "maker" / "model", {"generation_config.json": {"top_k": 7}})
+
+    def rendered(*options):
+        with serving("-v", "hf:maker/model", *options, env=hub.env) as server:
+            (reply,) = server.ok("/v1/completions/render", prompt="One")
+        return reply["sampling_params"].get("top_k"), reply["not_rendered"]
+
+    with local_hub(tmp_path) as hub:
+        assert rendered() == (7, [])
+        shutil.rmtree(tmp_path / ".own-cache")
+        next(tmp_path.glob(".hub-cache/*/snapshots/*/generation_config.json")).unlink()
+        assert rendered("--offline") == (None, ["generation_config.json"])
+
+
+@pytest.mark.slow
 def test_a_cache_from_before_images_still_serves_text(tmp_path):
     vision_folder(tmp_path / "maker" / "seer", "smolvlm")
     source = f"hf:maker/seer@{COMMIT}"

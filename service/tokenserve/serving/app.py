@@ -41,7 +41,8 @@ def create_app(runner: Runner, lifespans: Sequence[Lifespan] = ()) -> FastAPI:
         async with AsyncExitStack() as running:
             for each in lifespans:
                 await running.enter_async_context(each(runner))
-            yield {"dispatcher": Dispatcher(app, app.routes, runner, PROBE_PATHS | PAGE_PATHS | {root_path})}
+            open_paths = PROBE_PATHS | PAGE_PATHS | vllm.OPEN_PATHS | {root_path}
+            yield {"dispatcher": Dispatcher(app, app.routes, runner, open_paths)}
         await runner.close()
 
     routers = [

@@ -46,14 +46,17 @@ class BodyRoute(APIRoute):
 
     def documented(self) -> APIRoute:
         """The route with its schemas, which are too slow to build at every start."""
-        route = APIRoute(self.path, _described(self.operation, self.path, self.schema), **self._options)
+        return self.documented_with(self.schema)
+
+    def documented_with(self, schema: Any) -> APIRoute:
+        route = APIRoute(self.path, _described(self.operation, self.path, schema), **self._options)
         route.openapi_extra = {}
         if self.takes_plain_text:
             route.openapi_extra["requestBody"] = PLAIN_TEXT_BODY
         if query := self.query_schemas():
             route.openapi_extra["parameters"] = [
-                {"name": name, "in": "query", "description": schema.get("description"), "schema": schema}
-                for name, schema in query.items()
+                {"name": name, "in": "query", "description": each.get("description"), "schema": each}
+                for name, each in query.items()
             ]
         return route
 

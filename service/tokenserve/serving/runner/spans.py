@@ -16,7 +16,7 @@ from tokenserve.serving.runner.request_state import RequestState
 from tokenserve.version import VERSION
 
 # Probes and scrapes would outnumber the requests that anyone wants to see.
-UNTRACED_ROUTES = frozenset({"/health", "/livez", "/metrics"})
+UNTRACED_ROUTES = frozenset({"/health", "/livez", "/ping", "/metrics"})
 # By OpenTelemetry's conventions, a server's span is an error only if the fault is the server's.
 GRPC_FAULTS = frozenset({"UNKNOWN", "INTERNAL", "UNAVAILABLE"})
 # These would quote a caller's faulty headers, at any length.

@@ -33,6 +33,7 @@ class HarmonyFormat(ChatFormat):
 
     writes_own_bos = True
     skips_length_rules = True
+    wraps_grammars = True
     takes_items = True
     reads_reasoning_content = True
 

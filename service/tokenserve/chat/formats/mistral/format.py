@@ -43,6 +43,7 @@ Pieces = Iterator[int | str]
 class MistralFormat(ChatFormat):
     parses_plain_prompts = False
     writes_own_bos = True
+    wraps_grammars = True
     loses_custom_tool_output = True
     reads_reasoning_content = True
     takes_images = True

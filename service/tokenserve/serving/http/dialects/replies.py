@@ -50,9 +50,12 @@ class ApplyTemplateReply(ReplySchema):
 
 
 class SamplingParams(ReplySchema):
-    max_tokens: int | None = None
-    temperature: float | None = None
-    top_p: float | None = None
+    """It also has the request's other options, over the model's defaults, as vLLM names them."""
+
+    model_config = ConfigDict(extra="allow")
+
+    max_tokens: int | None = Field(description="Null if neither the request nor the model gives a limit.")
+    temperature: float
 
 
 class Placeholder(ReplySchema):
@@ -82,6 +85,19 @@ class RenderReply(ReplySchema):
     stream_options: dict[str, Any] | None
     cache_salt: str | None
     priority: int
+    return_token_ids: bool | None
+    kv_transfer_params: dict[str, Any] | None
+    ec_transfer_params: dict[str, Any] | None
+    output_mode: str
+    content_parts: None
+    parse_context: None
+    reasoning_ended: bool | None
+    reasoning_parser_kwargs: None
+    not_rendered: list[str] = Field(description="What vLLM might give otherwise, mostly because of its parsers.")
+
+
+class Version(ReplySchema):
+    version: str = Field(description="The release of vLLM whose ids and hashes tokenserve gives.")
 
 
 class TokenizerInfo(ReplySchema):

@@ -13,19 +13,23 @@ from tokenserve.chat.parts import image_parts
 from tokenserve.chat.wire.completions import read_chat_completion
 from tokenserve.errors import TokenserveError
 from tokenserve.model.model import Model
-from tokenserve.serving.http.asgi import CurrentRequest, run_operation
+from tokenserve.serving.http.asgi import CurrentRequest, CurrentRunner, run_operation
 from tokenserve.serving.http.body_route import ForeignRoute
 from tokenserve.serving.http.dialects import replies
 from tokenserve.serving.http.dialects.base import DialectRequest
 from tokenserve.serving.http.dialects.vllm_images import ImageFields
 from tokenserve.serving.http.error_replies import foreign_status, message_of
 from tokenserve.serving.http.routes.replies import ANY_ERROR
+from tokenserve.serving.http.routes.status import health
 from tokenserve.serving.operations import cached_calls
 from tokenserve.serving.operations.caching import Text
 from tokenserve.serving.operations.context import RequestContext
 from tokenserve.serving.operations.replies import Reply
 from tokenserve.serving.operations.requests import MESSAGE_WORK, PIECES_FACTOR, Object, Objects
 
+VLLM_VERSION = "0.35.0"
+# vLLM asks for no key on these.
+OPEN_PATHS = frozenset({"/ping", "/version"})
 ERROR_TYPES = {400: "BadRequestError", 404: "NotFoundError", 408: "RequestTimeoutError", 503: "ServiceUnavailableError"}
 USUAL_END_TOKENS = ("<|endoftext|>", "<|end_of_text|>", "</s>", "<eos>")
 
@@ -125,6 +129,20 @@ async def tokenizer_info(http_request: CurrentRequest, model: str | None = None)
     # A config may hold Infinity, which is not JSON.
     finite = json.loads(json.dumps(info), parse_constant=lambda _: None)
     return Response(json.dumps(finite), media_type="application/json")
+
+
+@info_router.get("/version", response_model=replies.Version)
+async def version() -> Any:
+    """The release of vLLM that these routes follow, for a client that chooses what to send by it."""
+    return {"version": VLLM_VERSION}
+
+
+@info_router.post("/ping", include_in_schema=False)
+@info_router.get("/ping", response_class=Response)
+async def ping(runner: CurrentRunner) -> Response:
+    """/health with an empty body, under the name that SageMaker probes."""
+    await health(runner)
+    return Response()
 
 
 def _tokenizer_info(model: Model, request: DialectRequest, context: RequestContext) -> Reply:

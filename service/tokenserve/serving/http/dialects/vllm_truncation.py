@@ -43,13 +43,13 @@ def check_fits(model: Model, param: str, tokens: int | None) -> None:
 
 
 def output_that_fits(model: Model, prompt_tokens: int, output: int | None) -> int | None:
-    """A prompt must leave room for one token. The output that is asked for is cut to the room there is."""
-    if (room := window_for(model.max_model_len, prompt_tokens, 0).remaining) is None:
+    """A prompt must leave room for one token. The output is cut to the room there is, and is that by default."""
+    if (limit := model.max_model_len) is None:
         return output
-    if room < 1:
+    if (room := limit - prompt_tokens) < 1:
         cause = _over_the_limit(model, "prompt", prompt_tokens)
         raise InvalidField(cause, remedy="leave room for some output", param="prompt")
-    return output and min(output, room)
+    return room if output is None or output > room else output
 
 
 def _over_the_limit(model: Model, param: str, tokens: int) -> str:

@@ -1,0 +1,115 @@
+"""What vLLM's four render routes share: how a request's options are read, and the reply that holds them."""
+
+from typing import Any, ClassVar
+
+from fastapi.routing import APIRoute
+from orjson import Fragment
+from pydantic import create_model
+
+from tokenserve.base.fields import Json
+from tokenserve.base.validation import validated
+from tokenserve.chat.chat import Chat
+from tokenserve.engine.post_processor import Encoding
+from tokenserve.errors import BatchTooLarge, InvalidField
+from tokenserve.model.model import Model
+from tokenserve.serving.http.dialects.base import DialectRequest
+from tokenserve.serving.http.dialects.vllm import VllmRoute
+from tokenserve.serving.http.dialects.vllm_options import COMPLETIONS, RESPONSES, Api
+from tokenserve.serving.http.dialects.vllm_sampling import Sampling, as_json, default_sampling, sampling_for
+from tokenserve.serving.http.dialects.vllm_truncation import output_that_fits
+from tokenserve.serving.http.request import HttpRequest
+from tokenserve.serving.operations.context import Request, RequestContext
+from tokenserve.serving.operations.replies import Pairs, Reply
+
+
+class RenderRequest(DialectRequest):
+    api: ClassVar[Api]
+    options: ClassVar[Json | None] = None  # The route gives a request its own if its body has any.
+
+
+class RenderRoute(VllmRoute):
+    def request_from(self, fields: Json, http_request: HttpRequest) -> Request:
+        request: RenderRequest = validated(self.schema, fields)
+        api: Api = self.schema.api
+        offered_id = http_request.headers.get(b"x-request-id")
+        if offered_id is not None and api is not RESPONSES:
+            # The header wins over the body. Most often it is the id of the request in our log already.
+            fields.pop("request_id", None)
+            if (id := offered_id.decode("latin-1")) != http_request.state.id:
+                vars(request)["options"] = api.options_in(fields) | {"request_id": id}
+        if not api.names.isdisjoint(fields):
+            own = vars(request)
+            if "options" not in own:
+                own["options"] = api.options_in(fields)
+            own["tool_choice"] = fields.get("tool_choice")  # The readers of chats look for it here.
+        return request
+
+    def documented(self) -> APIRoute:
+        schema = self.schema
+        options: Any = {name: (kind | None, None) for name, kind in schema.api.types.items() if kind is not Any}
+        return self.documented_with(create_model(schema.__name__, __base__=schema, **options))
+
+
+def completion_replies(
+    model: Model, encodings: list[Encoding], output: int, request: RenderRequest, context: RequestContext
+) -> list[Reply]:
+    defaults, name = model.loaded.info.files.sampling_defaults, request.model or model.name
+    if options := request.options:
+        sampling, id = sampling_for(COMPLETIONS, defaults, False, options), options.get("request_id", context.id)
+    else:
+        sampling, id = default_sampling(COMPLETIONS, defaults, False), context.id
+    id = COMPLETIONS.id_prefix + id
+    if len(encodings) == 1:
+        return [_reply(model, encodings[0], output, sampling, id, name)]
+    if options and len(as_json(options)) * len(encodings) > (limit := context.settings.max_body_bytes):
+        cause = f"the options are repeated for each of {len(encodings):,} prompts, which takes over {limit:,} bytes"
+        raise BatchTooLarge(cause, remedy="send fewer prompts at a time", param="prompt", limit=limit)
+    return [_reply(model, each, output, sampling, f"{id}-{at}", name) for at, each in enumerate(encodings)]
+
+
+def chat_reply(
+    model: Model,
+    encoding: Encoding,
+    output: int | None,
+    request: RenderRequest,
+    chat: Chat,
+    context: RequestContext,
+    as_if_cut_to: int | None = None,
+) -> Reply:
+    """vLLM works out the room for output from truncate_prompt_tokens, `as_if_cut_to`, even where it cuts nothing."""
+    api, defaults, id = request.api, model.loaded.info.files.sampling_defaults, context.id
+    may_call_tools = chat.tools is not None and not chat.forbids_calls
+    if options := request.options:
+        if "kv_transfer_params" in options and options["kv_transfer_params"].get("prompt_token_ids") is not None:
+            cause = "kv_transfer_params.prompt_token_ids may take the place of the chat's own ids in vLLM"
+            raise InvalidField(cause, remedy="leave it out", param="kv_transfer_params.prompt_token_ids")
+        sampling = sampling_for(api, defaults, may_call_tools, options, model.loaded.chat.format.wraps_grammars)
+        id = options.get("request_id", id)
+        if api is not RESPONSES or "request_id" not in options:
+            id = api.id_prefix + id
+    else:
+        sampling, id = default_sampling(api, defaults, may_call_tools), api.id_prefix + id
+    output = sampling.default_output if output is None else output
+    return _reply(model, encoding, output, sampling, id, request.model or model.name, as_if_cut_to)
+
+
+def _reply(
+    model: Model,
+    encoding: Encoding,
+    output: int | None,
+    sampling: Sampling,
+    id: str,
+    name: str,
+    as_if_cut_to: int | None = None,
+) -> Reply:
+    if not (tokens := len(ids := encoding.ids)):
+        raise InvalidField("the prompt has no tokens", param="prompt")
+    if as_if_cut_to and 0 < as_if_cut_to < tokens:
+        tokens = as_if_cut_to
+    output = output_that_fits(model, tokens, output)
+    reply = sampling.fields.copy()
+    reply["request_id"], reply["token_ids"], reply["model"] = id, ids, name
+    reply["sampling_params"] = Fragment(sampling.opening + (b"null}" if output is None else b"%d}" % output))
+    if encoding.spans is not None:
+        reply["token_offsets"] = Pairs(encoding.spans)
+    return reply
