@@ -1,9 +1,11 @@
 // The fields where the user enters a text, a chat or a request. Every change to those goes through the history.
 
+import { folded, hasLongBase64, unfolded } from "./attachments.js";
 import { isCurl, mayHoldCommand } from "./curl.js";
 import { byId, counted, fromTemplate, onRemoveClick } from "./dom.js";
-import { onFileDropped, textOf } from "./files.js";
+import { onFileDropped, onFilesPicked, textOf } from "./files.js";
 import { clearMessages, showProblem, notify } from "./messages.js";
+import { isPicture, picturesIn, urlOf, withPictures } from "./pictures.js";
 import { fromCurl, meantFor } from "./requests.js";
 import { shownIn, state, unkept } from "./state.js";
 import { edited, lineEndsOf, onEdit, withLf } from "./typing.js";
@@ -33,6 +35,17 @@ function select(field, start, end) {
   field.setSelectionRange(start, end);
 }
 
+/** What is copied has the Base64 itself, since a stand-in means nothing elsewhere. */
+function copyUnfolded(event) {
+  const { value, selectionStart, selectionEnd } = event.target;
+  const selected = value.slice(selectionStart, selectionEnd);
+  const whole = unfolded(selected);
+  if (whole === selected) return;
+  event.preventDefault();
+  event.clipboardData.setData("text/plain", whole);
+  if (event.type === "cut") document.execCommand("delete");
+}
+
 /** As `record`, but a `command` is only shown. All the edits of one command make one step, which takes it away. */
 function recordEdit({ command, ...fields }, about, run) {
   const isSameCommand = command && unkept.request !== null && "request" in (steps.undo.at(-1)?.patches ?? {});
@@ -57,12 +70,25 @@ export class Editors {
     }
     byId("add-message").addEventListener("click", () => this.addMessage());
     byId("add-tool").addEventListener("click", () => this.addTool());
-    byId("open").addEventListener("click", () => byId("file").click());
-    byId("file").addEventListener("change", ({ target }) => {
-      if (target.files.length) this.open([...target.files]);
-      target.value = "";
-    });
-    onFileDropped((files) => this.open(files));
+    onFilesPicked(byId("open"), byId("file"), (files) => this.open(files));
+    onFilesPicked(byId("add-picture"), byId("picture"), (files) => this.addPictures(files));
+    onFileDropped((files, target) => this.open(files, target));
+    addEventListener("paste", (event) => this.onPaste(event));
+    for (const name of ["copy", "cut"]) byId("request").addEventListener(name, copyUnfolded);
+  }
+
+  /** It takes pictures, and keeps long Base64 out of the request's field, which would take seconds to lay it out. */
+  onPaste(event) {
+    const { clipboardData, target } = event;
+    const [pictures, text] = [picturesIn(clipboardData), clipboardData.getData("text/plain")];
+    if (pictures.length && state.view !== "text") {
+      event.preventDefault();
+      this.addPictures(pictures, target);
+    } else if (target === byId("request") && hasLongBase64(text)) {
+      event.preventDefault();
+      const { value, selectionStart, selectionEnd } = target;
+      this.replaceRequest(value.slice(0, selectionStart) + withLf(text) + value.slice(selectionEnd), "pasting");
+    }
   }
 
   /** Puts `state` in the fields. The rows of the messages are used again, so that the focus stays where it is. */
@@ -73,11 +99,29 @@ export class Editors {
     this.lastMeant = meantFor(state.request);
     byId("tools-part").open ||= state.tools !== "";
     while (rows.children.length > state.messages.length) rows.lastChild.remove();
-    state.messages.forEach(({ role, content }, index) => {
+    state.messages.forEach(({ role, content, images = [] }, index) => {
       const row = rows.children[index] ?? rows.appendChild(this.rowFor(index));
       row.querySelector("select").value = role;
       fill(row.querySelector("textarea"), content);
+      this.drawPictures(row.querySelector(".pictures"), images, index);
     });
+  }
+
+  drawPictures(box, urls, index) {
+    if (box.dataset.urls === urls.join(" ")) return;
+    box.dataset.urls = urls.join(" ");
+    const pictures = urls.map((url, at) => {
+      const picture = fromTemplate("thumbnail");
+      const [image, remove] = picture.children;
+      Object.assign(image, { src: unfolded(url), alt: `Picture ${at + 1}` });
+      onRemoveClick(remove, () => {
+        const messages = state.messages.with(index, { ...state.messages[index], images: urls.toSpliced(at, 1) });
+        this.replace({ messages }, { label: "removing a picture" });
+        byId("add-picture").focus({ preventScroll: true });
+      });
+      return picture;
+    });
+    box.replaceChildren(...pictures);
   }
 
   /** What the text is, beside its field. */
@@ -132,13 +176,15 @@ export class Editors {
 
   replaceRequest(text, label) {
     const { notice, ...fields } = this.requestEdit(text);
+    fields.request = folded(fields.request);
     this.replace(fields, { label, view: "request" }, notice);
   }
 
   /** Takes the reply of playground/fit. */
   takeFitted({ request, dropped }, notice) {
     const messages = state.messages.filter((_, index) => !dropped.includes(index));
-    this.replace(state.view === "request" ? { request } : { messages }, { label: "fitting the chat" }, notice);
+    const fields = state.view === "request" ? { request: folded(request) } : { messages };
+    this.replace(fields, { label: "fitting the chat" }, notice);
   }
 
   rowFor(index) {
@@ -169,9 +215,29 @@ export class Editors {
     byId("tools").focus();
   }
 
-  async open(files) {
+  /** In a chat they go to the message that has `target` in it, or else to the user's last turn. */
+  async addPictures(files, target) {
+    const [{ view }, row] = [state, target?.closest?.(".message")];
+    const about = { label: files.length > 1 ? "adding pictures" : `adding ${files[0].name}`, view };
+    try {
+      const urls = await Promise.all(files.map(urlOf));
+      if (view === "request") return this.replace({ request: withPictures(shownIn("request"), urls) }, about);
+      const { messages } = state;
+      const last = messages.length - (messages.at(-1)?.role === "user" ? 1 : 0);
+      const index = row?.parentNode ? [...row.parentNode.children].indexOf(row) : last;
+      const message = messages[index] ?? { role: "user", content: "" };
+      const images = [...(message.images ?? []), ...urls];
+      this.replace({ messages: messages.toSpliced(index, 1, { ...message, images }) }, about);
+      byId("messages").children[index].scrollIntoView({ block: "nearest" });
+    } catch (error) {
+      showProblem(error.message);
+    }
+  }
+
+  async open(files, target) {
+    if (state.view !== "text" && files.length && files.every(isPicture)) return this.addPictures(files, target);
     if (files.length !== 1) return showProblem("Drop one file at a time.");
-    // A file that is dropped on a chat can only be a request. The view may be another by the time that it is read.
+    // Any other file on a chat can only be a request. The view may be another by the time that it is read.
     const [[file], isText] = [files, state.view === "text"];
     this.opening?.abort();
     const { signal } = (this.opening = new AbortController());

@@ -31,6 +31,14 @@ export function onFileDropped(take) {
     document.body.classList.remove("dropping");
     if (!carriesFile(event)) return;
     event.preventDefault();
-    take([...event.dataTransfer.files]);
+    take([...event.dataTransfer.files], event.target);
+  });
+}
+
+export function onFilesPicked(button, input, take) {
+  button.addEventListener("click", () => input.click());
+  input.addEventListener("change", () => {
+    if (input.files.length) take([...input.files]);
+    input.value = "";
   });
 }

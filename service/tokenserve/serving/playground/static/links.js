@@ -1,5 +1,6 @@
 // A link carries one view's input after its #, which no server is sent.
 
+import { folded, unfolded, withAttachments } from "./attachments.js";
 import { firstValuesOf, state, validFieldsOf } from "./state.js";
 
 const LINK_START = "#state=";
@@ -16,7 +17,8 @@ export const hasLink = () => location.hash.startsWith(LINK_START);
 /** Null if the input is more than `linkedFields` would open. */
 export async function asLink() {
   const names = ["view", "theme", "pieces", ...LINKED_FIELDS[state.view]];
-  const json = new Blob([JSON.stringify(Object.fromEntries(names.map((name) => [name, state[name]])))]);
+  const fields = Object.fromEntries(names.map((name) => [name, state[name]]));
+  const json = new Blob([JSON.stringify({ ...fields, ...withAttachments(fields, unfolded) })]);
   if (json.size > LARGEST_LINKED_BYTES) return null;
   const packed = json.stream().pipeThrough(new CompressionStream("deflate"));
   const bytes = new Uint8Array(await new Response(packed).arrayBuffer());
@@ -37,6 +39,7 @@ export async function linkedFields(fragment) {
   });
   const unpacked = new Blob([bytes]).stream().pipeThrough(new DecompressionStream("deflate")).pipeThrough(bounded);
   const given = validFieldsOf(await new Response(unpacked).json());
+  Object.assign(given, withAttachments(given, folded));
   // What this tab had of the link's view, such as a random split, would change what the link shows.
   return { ...firstValuesOf(LINKED_FIELDS[given.view]), ...(given.view === "text" && { fileName: "" }), ...given };
 }

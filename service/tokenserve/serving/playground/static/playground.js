@@ -28,6 +28,7 @@ const KINDS = {
 const NOT_KEPT = {
   all: "",
   input: "The browser is short of room, so after a reload you can undo only the newest changes.",
+  "no pictures": "The browser has no room for all of these pictures, so after a reload you must add them again.",
   nothing: "The browser has no room for this input, or keeps none, so a reload will lose it.",
 };
 
@@ -206,7 +207,7 @@ class Page {
     const kept = save();
     const hasInput = steps.undo.length + steps.redo.length > 0;
     byId("keeping").textContent = hasInput ? NOT_KEPT[kept] : "";
-    return hasInput && kept === "nothing";
+    return hasInput && (kept === "nothing" || kept === "no pictures");
   }
 
   async share() {

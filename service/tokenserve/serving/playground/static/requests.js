@@ -1,7 +1,9 @@
 // Makes a request's body of the chat or of what was pasted, and says what is wrong with it and where.
 
+import { firstLostIn, unfolded } from "./attachments.js";
 import { isCurl, readCurl, UnreadableCommand } from "./curl.js";
 import { firstErrorIn, lineAndColumn, parsedOrNothing, spanOf, stepsOf } from "./json_positions.js";
+import { FORMS, partsOf } from "./pictures.js";
 import { shownIn, state } from "./state.js";
 import { withLf } from "./typing.js";
 
@@ -12,6 +14,7 @@ const FIELDS_OF_FAMILIES = {
   Gemini: ["contents", "generateContentRequest", "generate_content_request"],
   Claude: ["anthropic_version", "system"],
 };
+const LOST = "has a picture or a file that the page could not keep. Remove that, and add it again.";
 const CURLY_QUOTES = /[“”„]/g;
 
 /**
@@ -57,19 +60,27 @@ function checkRequest() {
   if (value === null || typeof value !== "object") {
     throw new BadInput('A request is a JSON object, such as {"messages": […]}. Count a text under "Plain text".');
   }
+  const span = firstLostIn(withLf(request));
+  if (span) throw new BadInput(`The request ${LOST}`, { place: { id: "request", span } });
+}
+
+function asSent({ role, content, images }, index) {
+  if (!images?.length) return { role, content };
+  if (images.some(firstLostIn)) throw new BadInput(`Message ${index + 1} ${LOST}`, { place: { message: index } });
+  return { role, content: partsOf(FORMS.completions, content, images.map(unfolded)) };
 }
 
 /** The body of a request for the chat. JSON that the user wrote goes as written, since 1.0 and 1 are other tokens. */
 export function chatBody() {
   if (state.view === "request") {
     checkRequest();
-    return state.request.toWellFormed();
+    return unfolded(state.request.toWellFormed());
   }
   if (state.tools.trim() && !Array.isArray(parsed("tools", "The tools are"))) {
     throw new BadInput("The tools should be a JSON list.");
   }
   const tools = state.tools.trim() && `, "tools": ${state.tools.toWellFormed()}`;
-  return `{"messages": ${JSON.stringify(state.messages)}${tools}}`;
+  return `{"messages": ${JSON.stringify(state.messages.map(asSent))}${tools}}`;
 }
 
 /** Where the field that the server calls `param` is: its `name` in words, and its `place`. Null if it is nowhere. */

@@ -1,5 +1,6 @@
 // Keeps `state` and its history for as long as the tab lasts. They are one item, so that neither outlives the other.
 
+import { restoreAttachments, saveAttachments } from "./attachments.js";
 import { parsedOrNothing } from "./json_positions.js";
 import { state, validFieldsOf } from "./state.js";
 import { forget, recall, remember } from "./storage.js";
@@ -20,6 +21,7 @@ let known = null;
 /** Gives "nothing", "all", or "outdated" if the input that came last had no room. */
 export function restore() {
   known = recall("sessionStorage", STATE_ITEM);
+  restoreAttachments();
   const saved = parsedOrNothing(known) ?? {};
   Object.assign(state, validFieldsOf({ theme: recall("localStorage", THEME_ITEM) }), validFieldsOf(saved));
   Object.assign(steps, saved[STEPS_FIELD] ?? { undo: [], redo: [] });
@@ -32,8 +34,20 @@ export const wasSavedElsewhere = () => recall("sessionStorage", STATE_ITEM) !== 
 
 const countOf = ({ undo, redo }) => undo.length + redo.length;
 
-/** Gives what the browser had room for: "all", "input" with only the newest steps, or "nothing". */
+/** Gives what the browser had room for: "all", "input" with only the newest steps, "no pictures", or "nothing". */
 export function save() {
+  const input = JSON.stringify([state.request, state.messages]);
+  let kept = saveState();
+  if (kept !== "all") {
+    // A picture is in a file of the user's, and what was typed is nowhere else.
+    saveAttachments(input, 0);
+    kept = saveState();
+  }
+  const hasPictures = saveAttachments(input, MOST_KEPT_CHARACTERS - (known?.length ?? 0));
+  return hasPictures || kept === "nothing" ? kept : "no pictures";
+}
+
+function saveState() {
   const most = Math.max(MOST_KEPT_CHARACTERS - JSON.stringify(state).length, 0);
   for (let room = most, tried = Infinity; tried > 0; room = Math.floor(0.8 * room)) {
     const kept = stepsWithin(room);

@@ -2,6 +2,7 @@
 
 export const MOST_PANELS = 8;
 const MOST_MESSAGES = 4096;
+const MOST_PICTURES = 4096;
 const ROLES = ["system", "developer", "user", "assistant"];
 
 const EXAMPLE_REQUEST = {
@@ -24,7 +25,9 @@ const isOneOf =
   (value) =>
     choices.includes(value);
 const isListOf = (most, isItem) => (value) => Array.isArray(value) && value.length <= most && value.every(isItem);
-const isMessage = (value) => ROLES.includes(value?.role) && isText(value.content);
+const isDataUrl = (value) => isText(value) && value.startsWith("data:image/");
+const isMessage = (value) =>
+  ROLES.includes(value?.role) && isText(value.content) && isListOf(MOST_PICTURES, isDataUrl)(value.images ?? []);
 const isSample = (value) => value === null || (isText(value.model) && Number.isInteger(value.sample?.seed));
 
 /** Each field's first value, and a check, since a link may come from anyone. */

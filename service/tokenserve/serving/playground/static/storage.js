@@ -10,6 +10,8 @@ function attempt(storageName, use, otherwise) {
 
 export const recall = (storageName, item) => attempt(storageName, (storage) => storage.getItem(item), null);
 export const forget = (storageName, item) => attempt(storageName, (storage) => storage.removeItem(item));
+export const itemsStartingWith = (storageName, start) =>
+  attempt(storageName, Object.keys, []).filter((item) => item.startsWith(start));
 
 /** Says whether it worked. If not, the old value is still there. */
 export const remember = (storageName, item, value) =>

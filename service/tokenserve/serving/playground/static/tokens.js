@@ -4,12 +4,18 @@ import { COLOURS, counted, element } from "./dom.js";
 const DRAWN_AT_ONCE = 600;
 const NEAR_THE_END_PIXELS = 400;
 
-/** Tokens that share a character are one group, since the character can be drawn only once. */
-function groupsOf({ offsets }, apart) {
+/** Tokens that share a character are one group, since the character can be drawn only once. So are an image's. */
+function groupsOf({ offsets, images = [] }, apart) {
   const groups = [];
+  const imagesByOffset = new Map(images.map((image, index) => [image.offset, { ...image, number: index + 1 }]));
   offsets.forEach(([start, end], index) => {
     const last = groups.at(-1);
-    if (!apart && last && start < last.end && start < end) {
+    const image = imagesByOffset.get(index);
+    if (image) {
+      groups.push({ first: index, count: image.length, start, end, image });
+    } else if (last?.image && index < last.first + last.count) {
+      return;
+    } else if (!apart && last && start < last.end && start < end) {
       last.count += 1;
       last.end = Math.max(last.end, end);
     } else {
@@ -17,6 +23,11 @@ function groupsOf({ offsets }, apart) {
     }
   });
   return groups;
+}
+
+function imageToken({ number, width, height, length }) {
+  const label = `Image ${number} · ${width}×${height} · ${counted(length, "token")}`;
+  return Object.assign(element("span", "image", label), { role: "option" });
 }
 
 /** A box that draws its items as they are scrolled to, so that a long text costs no more than a short one. */
@@ -89,6 +100,10 @@ export class TokenView {
     this.tokens.box.removeAttribute("aria-activedescendant");
     this.tokens.fill(groups.length, (index) => {
       const group = groups[index];
+      if (group.image) {
+        drawnUpTo = group.end;
+        return ["", imageToken(group.image)];
+      }
       const token = element("span", classOf(group.first + group.count - 1) || `c${index % COLOURS}`);
       const pieces = of(encoding.pieces, group);
       const dropped = asPieces ? "" : text.slice(drawnUpTo, group.start);
@@ -107,7 +122,9 @@ export class TokenView {
       const direction = marksDirections && directionOf(text.slice(group.start, group.end));
       return direction ? [element("span", direction), token, element("span", direction)] : [dropped, token];
     });
-    this.ids.fill(groups.length, (index) => [" ", element("span", "", of(encoding.ids, groups[index]).join(" "))]);
+    const idsOf = (group) =>
+      group.image ? `[${counted(group.count, "id")} of image ${group.image.number}]` : of(encoding.ids, group).join(" ");
+    this.ids.fill(groups.length, (index) => [" ", element("span", "", idsOf(groups[index]))]);
   }
 
   choose(index, isByUser = true) {
