@@ -17,6 +17,7 @@ import tiktoken
 import tokenizers
 import tokenserve
 
+from tests import smolvlm
 from tests.references import data_path
 from tests.servers import RedisServer, environment, free_port, serving
 
@@ -79,7 +80,8 @@ def test_the_readme_runs_a_sidecar(tmp_path):
 def test_console_examples(tmp_path):
     found = [example for page in PAGES for example in examples(page)]
     assert len(found) >= 5
-    with serving(*(f"--vocabulary={name}" for name in ("gpt2", "bert-base-uncased", "t5-small", "smollm2"))) as server:
+    names = ("gpt2", "bert-base-uncased", "t5-small", "smollm2", f"smolvlm={smolvlm.SOURCE}")
+    with serving(*(f"--vocabulary={name}" for name in names)) as server:
         for command, expected in found:
             done = shell(command.replace("localhost:8000", server.url), tmp_path)
             assert done.stdout.strip() == expected.strip(), command

@@ -59,6 +59,13 @@ class ChatRenderer:
         encode = partial(tokenizer.encode, parse_special_tokens=True)
         return family_for(self._info.files, self._info.spec.mm_processor_kwargs, encode, tokenizer.decode)
 
+    @cached_property
+    def takes_images(self) -> bool:
+        try:
+            return self.format.takes_images and self.image_family is not None
+        except UnsupportedContent:
+            return False
+
     @property
     def has_format(self) -> bool:
         return not isinstance(self.format, NoFormat)
@@ -88,6 +95,10 @@ class ChatRenderer:
                 raise
         return self._render_with_images(chat, budget or Budget(), chat_format)
 
+    def with_markers(self, chat: Chat) -> Chat:
+        """A chat that renders as the text of this one's prompt, with a marker for each image. No image is read."""
+        return replace(chat, image_marker=self.image_family.marker_text)
+
     def _render_with_images(self, chat: Chat, budget: Budget, chat_format: ChatFormat) -> ImagePrompt:
         from tokenserve.chat.images.image import read_images
 
@@ -97,7 +108,7 @@ class ChatRenderer:
         except UnsupportedContent as error:
             error.param = parts[0].param
             raise
-        marked = chat_format.render(replace(chat, image_marker=family.marker_text), budget.renewed())
+        marked = chat_format.render(self.with_markers(chat), budget.renewed())
         images = read_images(parts, budget, chat.fetched)
         ids = Tokenizer(self._compiled).encode(marked, budget=budget.renewed())
         ids, spans = family.expand(ids, images, budget.renewed())

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 from tokenserve.base.fields import Json, objects_in
+from tokenserve.chat.images.reading_once import images_read_once
 from tokenserve.errors import DoesNotFit
 
 KEPT_ROLES = ("system", "developer")
@@ -29,17 +30,18 @@ def fit_chat(messages: list[Json], count: Callable[[list[Json]], int], room: int
         dropped = [at for at, message in enumerate(old) if message.get("role") not in KEPT_ROLES]
         return ChatTruncation(kept, count(kept), bool(dropped), dropped)
 
-    if (best := without(0)).count <= room:
-        return best
-    too_few, enough = 0, len(starts) - 1
-    if not enough or (best := without(enough)).count > room:
-        raise DoesNotFit(best.count, limit=room)
-    while enough - too_few > 1:
-        middle = (too_few + enough) // 2
-        if (tried := without(middle)).count <= room:
-            best, enough = tried, middle
-        else:
-            too_few = middle
+    with images_read_once():
+        if (best := without(0)).count <= room:
+            return best
+        too_few, enough = 0, len(starts) - 1
+        if not enough or (best := without(enough)).count > room:
+            raise DoesNotFit(best.count, limit=room)
+        while enough - too_few > 1:
+            middle = (too_few + enough) // 2
+            if (tried := without(middle)).count <= room:
+                best, enough = tried, middle
+            else:
+                too_few = middle
     return best
 
 

@@ -45,10 +45,15 @@ class Model(Tokenizer):
         """Whether it has a chat format, and so can render and encode a chat."""
         return self.loaded.chat.has_format
 
+    @property
+    def takes_images(self) -> bool:
+        """Whether its chats may have images, as `image_url` parts with data URLs."""
+        return self.loaded.chat.takes_images
+
     def render_chat(self, messages: Objects, tools: Objects | None = None, **options: Unpack[ChatOptions]) -> str:
         """The prompt that the model reads for a chat. Messages and tools are in OpenAI's Chat Completions form.
 
-        The options are those of /v1/encode:
+        An image shows as the template writes it, before that is expanded. The options are those of /v1/encode:
 
         - `add_generation_prompt` ends the prompt with the start of the assistant's turn. It is on by default.
         - `continue_final_message` leaves the last message open instead.

@@ -45,7 +45,7 @@ class _Search:
 
 
 def _texts_and_thoughts(message: Json, at: int) -> tuple[list[str], list[str]]:
-    parts = parts_of(message.get("content"), "messages")
+    parts = parts_of(message.get("content"), "messages", image_marker="")
     if message.get("role") != "assistant":
         return [text for _, text, _ in parts], []
     texts, thoughts = [], [reasoning_of(message, at) or ""]

@@ -19,6 +19,7 @@ from tokenserve.billing.counting.conversation import Breakdown, Conversation, Te
 from tokenserve.billing.counting.message_sizes import message_sizes
 from tokenserve.billing.models import AnyModel, ModelWithIds, added_to_a_text, is_open_model
 from tokenserve.chat.chat import Chat, WireForm
+from tokenserve.chat.images.prompt import ImagePrompt
 from tokenserve.chat.parts import functions_of
 from tokenserve.engine.prompt import Prompt
 from tokenserve.errors import InvalidField, NoChatTemplate, TemplateRefused, excerpt
@@ -98,7 +99,7 @@ def _count_completions(model: AnyModel, body: Json, budget: Budget | None) -> Re
 
 
 def _breakdown_of(model: ModelWithIds, chat: Chat, prompt: Prompt, budget: Budget | None, by_part: bool) -> Breakdown:
-    """The total is the prompt's. The messages and the tools are counted apart, and the rest is framing."""
+    """The total is the prompt's. The messages, the images and the tools are counted apart, and the rest is framing."""
 
     def tokens_in(prompt: Prompt) -> int:
         # The same text is counted up to three times here, and each time it has the whole budget.
@@ -109,6 +110,8 @@ def _breakdown_of(model: ModelWithIds, chat: Chat, prompt: Prompt, budget: Budge
     if not by_part:
         return Breakdown([total])
     breakdown = Breakdown(message_sizes(chat.messages, model.compiled.spell(prompt), model.counter(budget)))
+    if isinstance(prompt, ImagePrompt):
+        breakdown.images = sum(span.length for span in prompt.spans)
     if chat.tools:
         # Where the chat cannot be rendered without its tools, they stay part of the framing.
         with suppress(NoChatTemplate, TemplateRefused):

@@ -3,9 +3,11 @@
 from collections.abc import Mapping, Sequence
 from contextvars import ContextVar
 from dataclasses import dataclass, field
+from functools import partial
 from typing import NamedTuple
 
 from tokenserve.base.budget import Budget
+from tokenserve.chat.images.reading_once import once
 from tokenserve.errors import BatchTooLarge, InvalidField, LimitExceeded, UnsupportedContent
 
 MAX_IMAGES = 999  # vLLM's default for --limit-mm-per-prompt.
@@ -57,10 +59,14 @@ def read_images(parts: Sequence[ImagePart], budget: Budget, fetched: Mapping[str
     if links := [part for part in parts if _is_link(part.url) and part.url not in fetched]:
         raise NotFetched(links)
     budget.charge(IMAGE_CHARGE * len(parts))
+
+    def read(part: ImagePart) -> tuple[bytes, int, int, bool]:
+        data = fetched[part.url] if _is_link(part.url) else _decoded(part)
+        return data, *read_header(data, part.param, budget)
+
     images, pixels = [], 0
     for part in parts:
-        data = fetched[part.url] if _is_link(part.url) else _decoded(part)
-        images.append(Image(data, *read_header(data, part.param, budget), part.uuid, part.param))
+        images.append(Image(*once(("image at", part.url), partial(read, part)), part.uuid, part.param))
         if (pixels := pixels + images[-1].width * images[-1].height) > MAX_PIXELS:
             cause = f"the chat's images have over {MAX_PIXELS:,} pixels between them"
             raise LimitExceeded(cause, remedy="scale them down, or send fewer", param=part.param, limit=MAX_PIXELS)

@@ -36,6 +36,7 @@ def describe(model: Model, request: Request, context: RequestContext) -> Reply:
         "unknown_id": model.compiled.pipeline.model.unknown_id,
         "file": (entry and files.file_format == "tiktoken" and entry.url) or str(files.file),
         "chat": model.takes_chats,
+        "images": model.takes_images,
         "format": files.file_format,
         "follows": files.follows,
         "fingerprint": model.fingerprint,

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from tokenserve.billing.models import EstimatedModel
+from tokenserve.chat.images.prompt import ImagePrompt
 from tokenserve.model.model import Model
 
 Reply = dict[str, Any]
@@ -29,6 +30,13 @@ class JsonText:
 
     def __init__(self, text: str) -> None:
         self.text = text
+
+
+def image_spans(prompt: ImagePrompt, shift: int = 0) -> list[Reply]:
+    return [
+        {"offset": span.offset + shift, "length": span.length, "width": image.width, "height": image.height}
+        for image, span in zip(prompt.images, prompt.spans, strict=True)
+    ]
 
 
 def from_model(model: Model | EstimatedModel, **fields: Any) -> Reply:

@@ -5,7 +5,9 @@ from collections.abc import Sequence
 from tokenserve.billing.counting.requests import count_chat, dropped_part_notes
 from tokenserve.billing.models import AnyModel, is_open_model
 from tokenserve.chat.chat import Chat
-from tokenserve.engine.post_processor import Encoding
+from tokenserve.chat.images.prompt import ImagePrompt
+from tokenserve.chat.parts import image_parts
+from tokenserve.engine.post_processor import Encoding, longest_first
 from tokenserve.engine.prompt import Prompt
 from tokenserve.engine.sampling import Sample
 from tokenserve.errors import InvalidField, LimitExceeded, TextTooLong
@@ -14,22 +16,38 @@ from tokenserve.serving.operations import cached_calls, requests
 from tokenserve.serving.operations.caching import Item, Text
 from tokenserve.serving.operations.context import RequestContext
 from tokenserve.serving.operations.estimates import counted_reply
-from tokenserve.serving.operations.replies import Pairs, Reply, from_model
+from tokenserve.serving.operations.replies import Pairs, Reply, from_model, image_spans
 
 
 def encode(model: Model, request: requests.EncodeRequest, context: RequestContext) -> Reply:
     """Text, or a chat, to ids."""
     text: Text = request.chat() if request.text is None else request.text
     chat = text if isinstance(text, Chat) else None
-    if request.offsets and chat:
-        # Offsets refer to the prompt, so the reply has that too.
+    if chat and (request.offsets or image_parts(chat)):
+        # Offsets refer to the prompt, so the reply has that too. Only the prompt knows where its images are.
         text = cached_calls.prompt_for(model, chat, context)
     item: Item = (text,) if request.text_pair is None else (text, request.text_pair)
     (encoding,) = _encodings(model, [item], request, context, chat)
     reply = from_model(model, **_tokens(model, encoding, request))
     if isinstance(text, Prompt):
-        reply["prompt"] = model.compiled.spell(text)
+        if isinstance(text, ImagePrompt):
+            reply["images"] = image_spans(text, -_cut_from_start(model, text, encoding, request, context))
+        else:
+            reply["prompt"] = model.compiled.spell(text)
     return reply
+
+
+def _cut_from_start(
+    model: Model, prompt: Prompt, encoding: Encoding, request: requests.EncodeRequest, context: RequestContext
+) -> int:
+    """How many of the prompt's first ids max_tokens has dropped."""
+    if not encoding.truncated or (request.truncation_side or model.truncation_side) != "left":
+        return 0
+    whole = model.count(prompt)
+    if request.text_pair is None:
+        return whole - len(encoding.ids)
+    paired = model.count(request.text_pair, parse_special_tokens=True, budget=context.budget.renewed())
+    return whole - longest_first([whole, paired], len(encoding.ids))[0]
 
 
 def encode_batch(model: Model, request: requests.EncodeBatchRequest, context: RequestContext) -> Reply:

@@ -1,7 +1,9 @@
 """What the playground needs beyond the API. These replies change with the page."""
 
+from array import array
 from dataclasses import asdict, dataclass
 from functools import cache, partial
+from itertools import chain
 
 from pydantic import Field
 
@@ -12,7 +14,9 @@ from tokenserve.billing.counting.fitting import fit_request
 from tokenserve.billing.models import AnyModel, added_to_a_text
 from tokenserve.billing.pricing.list_prices import listed_names
 from tokenserve.chat.chat import Chat, Json
+from tokenserve.chat.images.prompt import ImagePrompt
 from tokenserve.chat.kernels.output import collect
+from tokenserve.chat.parts import image_parts
 from tokenserve.engine import convert_offsets
 from tokenserve.engine.prompt import Prompt
 from tokenserve.model.context_window import Window
@@ -20,12 +24,13 @@ from tokenserve.model.model import Model
 from tokenserve.serving.operations import cached_calls
 from tokenserve.serving.operations.context import SLOW_FACTOR, Request, RequestContext
 from tokenserve.serving.operations.estimates import EstimateRequest, compare
-from tokenserve.serving.operations.replies import Pairs, Reply
+from tokenserve.serving.operations.replies import Pairs, Reply, image_spans
 from tokenserve.serving.operations.requests import CompareRequest
+from tokenserve.serving.playground.image_offsets import expanded_offsets
 from tokenserve.serving.playground.prompt_spans import Span, spans_from_request
 
 SELLERS = {"Claude": "anthropic", "Gemini": "google"}
-# Drawing a prompt copies its request several times, in plain Python. A larger one gets only its estimate.
+# Drawing a prompt copies its request several times, in plain Python. One with more text gets only its estimate.
 LARGEST_DRAWN_BYTES = 2 << 20
 
 
@@ -79,9 +84,14 @@ def show_chat(model: AnyModel, request: ChatViewRequest, context: RequestContext
         return reply | {"roles": [message.role for message in counted.conversation.messages]}
     assert isinstance(model, Model)
     reply["roles"] = [message.get("role") for message in counted.chat.messages]
-    return (
-        reply | _drawn(model, counted.chat, counted.prompt, context) if context.size <= LARGEST_DRAWN_BYTES else reply
-    )
+    if context.size - sum(len(part.url) for part in image_parts(counted.chat)) > LARGEST_DRAWN_BYTES:
+        return reply
+    if not isinstance(counted.prompt, ImagePrompt):
+        return reply | _drawn(model, counted.chat, counted.prompt, context)
+    if estimate.input_tokens > context.settings.max_detailed_tokens:
+        return reply
+    marked = model.loaded.chat.with_markers(counted.chat)  # Only text has offsets.
+    return reply | _drawn(model, marked, cached_calls.prompt_for(model, marked, context), context, counted.prompt)
 
 
 def fit_to_budget(model: AnyModel, request: ChatViewRequest, context: RequestContext) -> Reply:
@@ -102,17 +112,29 @@ def _window(model: AnyModel, input_tokens: int, output_tokens: int, context: Req
     return limits.window(input_tokens, output_tokens)
 
 
-def _drawn(model: Model, chat: Chat, prompt: Prompt, context: RequestContext) -> Reply:
+def _drawn(
+    model: Model, chat: Chat, prompt: Prompt, context: RequestContext, expanded: ImagePrompt | None = None
+) -> Reply:
     context.check_batch(len(chat.messages), "messages")
     add = model.loaded.chat.adds_special_tokens(chat)
     (encoding,) = cached_calls.encodings(model, [(prompt,)], context, add_special=add, offsets="char")
     assert encoding.spans is not None
     spell = model.compiled.spell
-    text, offsets = spell(prompt), encoding.spans[:]
+    text, ids, images = spell(prompt), encoding.ids, []
+    places: list[Span] | None = list(zip(encoding.spans[::2], encoding.spans[1::2], strict=True))
+    if expanded and places:
+        ids = model.tokenize(expanded, add_special_tokens=add).ids
+        images = image_spans(expanded)
+        ranges = [range(image["offset"], image["offset"] + image["length"]) for image in images]
+        places = expanded_offsets(text, zip(encoding.ids, places, strict=True), ids, ranges)
+        context.tokens += len(ids) - len(encoding.ids)
+    if places is None:
+        return {}
     spans = spans_from_request(chat, text, lambda marked: spell(cached_calls.prompt_for(model, marked, context)))
-    flags = None if spans is None else _overlapping(list(zip(offsets[::2], offsets[1::2], strict=True)), spans)
+    flags = None if spans is None else _overlapping(places, spans)
+    offsets = array("I", chain.from_iterable(places))
     convert_offsets(text, offsets, "char", "utf16")
-    tokens = {"ids": encoding.ids, "pieces": model.pieces(encoding.ids), "offsets": Pairs(offsets)}
+    tokens = {"ids": ids, "pieces": model.pieces(ids), "offsets": Pairs(offsets), "images": images}
     return {"prompt": text, "encoding": tokens | {"from_request": flags}}
 
 

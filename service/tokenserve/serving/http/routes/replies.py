@@ -67,8 +67,16 @@ class Text(ReplySchema):
     text: str
 
 
+class ImageSpan(ReplySchema):
+    offset: int = Field(description="The index in ids of the image's first token.")
+    length: int
+    width: int = Field(description="In pixels, after orientation.")
+    height: int
+
+
 class EncodeReply(Tokens, FromModel):
     prompt: str | None = None
+    images: list[ImageSpan] | None = None
 
 
 class CountReply(Count, FromModel):
@@ -136,6 +144,7 @@ class ModelCard(ReplySchema):
     unknown_id: int | None = Field(description="The id of the token for text that the vocabulary lacks.")
     file: str
     chat: bool
+    images: bool = Field(description="Whether its chats may have images.")
     format: str
     follows: str = Field(description="The library, or the class of transformers, whose results it gives.")
     fingerprint: str

@@ -1,6 +1,6 @@
 // Makes a request's body of the chat or of what was pasted, and says what is wrong with it and where.
 
-import { firstLostIn, unfolded } from "./attachments.js";
+import { firstLostIn, folded, unfolded } from "./attachments.js";
 import { isCurl, readCurl, UnreadableCommand } from "./curl.js";
 import { firstErrorIn, lineAndColumn, parsedOrNothing, spanOf, stepsOf } from "./json_positions.js";
 import { FORMS, partsOf } from "./pictures.js";
@@ -115,7 +115,7 @@ export function fromCurl(text) {
     const [, inPath, inQuery] = words.map((word) => word.match(MODEL_IN_URL)).find(Boolean) ?? [];
     const unexpanded = variables.length ? ` ${variables.join(", ")} is counted as written, without its value.` : "";
     return {
-      request: body,
+      request: folded(body),
       model: inPath ?? new URLSearchParams(`model=${inQuery ?? ""}`).get("model"),
       notice: `This is the body of the curl command.${unexpanded}`,
     };
