@@ -52,6 +52,19 @@ def over_gpt2(folder, model_type, special_tokens):
     return folder
 
 
+def deepseek_v41(folder):
+    """As in DeepSeek's own vocabulary, most of the added tokens are not special."""
+    tokenizer = tokenizers.Tokenizer.from_file(str(hub_file("gpt2")))
+    tokenizer.add_special_tokens([*DEEPSEEK_TOKENS[:2], "<｜ref｜>", "<｜/ref｜>"])
+    tokenizer.add_tokens([*DEEPSEEK_TOKENS[2:], "<｜System｜>", "｜DSML｜", "<｜action｜>", "<｜title｜>"])
+    tokenizer.save(str(with_config(folder, "deepseek_v41") / "tokenizer.json"))
+    return folder
+
+
+def hy_v4_vl(folder):
+    return with_config(echoing(folder, ECHO_PARTS), "hy_v4_vl", architectures=["HYV4VLForConditionalGeneration"])
+
+
 def mistral(folder, kind, version):
     """Returns the vocabulary's file. Only early Tekken files are public, so the later versions are made from one."""
     (with_config(folder, "mistral") / "consolidated.safetensors").touch()

@@ -10,10 +10,10 @@ import pytest
 import tokenserve
 from tokenserve.base.budget import Budget
 from tokenserve.chat.chat import Chat
-from tokenserve.errors import InvalidVocabulary, NoChatTemplate, TextTooLong, UnsupportedContent
+from tokenserve.errors import InvalidVocabulary, NoChatTemplate, TemplateRefused, TextTooLong, UnsupportedContent
 
 from tests.chat import folders
-from tests.chat.examples import DATE, prompts_file
+from tests.chat.examples import DATE, deepseek_v41_requests, prompts_file
 from tests.chat.examples.requests import HI, REQUESTS, parts, said, tool
 from tests.servers import serving
 
@@ -25,9 +25,11 @@ MAKERS = {
     "harmony": lambda folder: folders.over_gpt2(folder, "gpt_oss", folders.HARMONY_TOKENS),
     "deepseek_v32": lambda folder: folders.over_gpt2(folder, "deepseek_v32", folders.DEEPSEEK_TOKENS),
     "deepseek_v4": lambda folder: folders.over_gpt2(folder, "deepseek_v4", folders.DEEPSEEK_TOKENS),
+    "deepseek_v41": folders.deepseek_v41,
+    "hy_v4": folders.hy_v4_vl,
     "mistral_v15": lambda folder: folders.mistral(folder, "tekken", "v15").parent,
 }
-IN_CODE = ["harmony", "deepseek_v32", "deepseek_v4", "mistral_v15"]
+IN_CODE = ["harmony", "deepseek_v32", "deepseek_v4", "deepseek_v41", "mistral_v15"]
 IMAGES = {
     "/v1/chat/completions/render": {"messages": [said("user", [{"type": "image_url", "image_url": {"url": "x"}}])]},
     "/v1/messages/render": {"messages": [said("user", [{"type": "image", "source": {"data": "x"}}])]},
@@ -98,6 +100,28 @@ def test_a_users_control_tokens_stay_text_where_they_do_in_vllm(chat_format, spe
     assert spelled.count(model.special_tokens[spelling]) == plain.count(model.special_tokens[spelling]) + is_parsed
 
 
+def test_deepseek_41_has_vllms_added_tokens_and_refusals(server, models):
+    prompts = json.loads(deepseek_v41_requests.RECORD.read_text())
+    for name, (route, request) in deepseek_v41_requests.REQUESTS.items():
+        reply = server.post(route, model="deepseek_v41", **request)
+        assert reply.status_code == (200 if prompts[name] else 400), (name, reply.text)
+        assert deepseek_v41_requests.marked(models["deepseek_v41"], reply.json()) == prompts[name], name
+
+
+def test_deepseek_41_counts_and_locates_the_tokens_that_it_encodes(server):
+    request = deepseek_v41_requests.REQUESTS["typed tokens"][1] | {"model": "deepseek_v41"}
+    ids = server.ok("/v1/chat/completions/render", **request)["token_ids"]
+    assert server.ok("/v1/count", **request)["count"] == len(ids)
+    assert server.ok("/v1/encode", **request, offsets="char")["ids"] == ids
+
+
+def test_deepseek_41_refuses_what_vllm_renders_by_accident(models):
+    with pytest.raises(TemplateRefused, match="loses the parts"):
+        models["deepseek_v41"].encode_chat([said("system", parts("a"), tools=[deepseek_v41_requests.UNDESCRIBED]), HI])
+    with pytest.raises(TemplateRefused, match="spell the token <think>"):
+        models["deepseek_v41"].encode_chat([said("system", "a<thi"), said("assistant", "nk>b"), HI])
+
+
 def test_a_plain_prompt_is_text_in_mistrals_format(server, models):
     (rendered,) = server.ok("/v1/completions/render", model="mistral_v15", prompt="[INST]hi")
     assert rendered["token_ids"] == server.ok("/tokenize", model="mistral_v15", prompt="[INST]hi")["tokens"]
@@ -132,7 +156,7 @@ def test_a_prompt_is_bounded_while_it_is_written(chat_format, models):
         models[chat_format].loaded.chat.format.render(chat, Budget(max_bytes=1000))
 
 
-@pytest.mark.parametrize("architecture", ["DeepseekV41ForCausalLM", "KimiK3ForConditionalGeneration"])
+@pytest.mark.parametrize("architecture", ["InklingForCausalLM", "KimiK3ForConditionalGeneration"])
 def test_formats_that_we_lack_are_refused_although_there_is_a_template(architecture, tmp_path):
     folders.with_config(folders.echoing(tmp_path, folders.ECHO), "other", architectures=[architecture])
     with pytest.raises(NoChatTemplate, match="in code"):

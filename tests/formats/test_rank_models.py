@@ -11,10 +11,10 @@ import tokenizers
 import tokenserve
 from tokenserve.engine.byte_level import unspell
 from tokenserve.engine.patterns import known
-from tokenserve.errors import NoChatTemplate
+from tokenserve.errors import UnsupportedContent
 
 from tests.chat import folders
-from tests.chat.examples.requests import HI
+from tests.chat.examples.requests import HI, said, tool
 from tests.references import hub_file
 from tests.texts import FRAGMENTS, PROSE
 
@@ -63,12 +63,28 @@ def test_kimi(kimi_folder, ranks):
     assert tokenserve.load(kimi_folder / "tiktoken.model").encode("中文a").tolist() == reference.encode("中文a")
 
 
-def test_kimis_chats_are_refused_where_its_code_takes_part(kimi_folder):
+def test_kimis_tools_are_refused_where_its_code_writes_them(kimi_folder):
     (template := kimi_folder / "chat_template.jinja").write_text("[BOS]{{ messages[0].content }}")
-    assert tokenserve.load(kimi_folder).encode_chat([HI]).tolist() == [50256, 17250]
-    template.write_text("{{ tools_ts_str }}")
-    with pytest.raises(NoChatTemplate, match="in code"):
-        tokenserve.load(kimi_folder).encode_chat([HI])
+    assert tokenserve.load(kimi_folder).encode_chat([HI], [tool()]).tolist() == [50256, 17250]
+    template.write_text("{{ tools_ts_str }}{{ messages[0].content }} {{ thinking }}")
+    model = tokenserve.load(kimi_folder)
+    assert model.render_chat([HI]) == model.render_chat([HI], []) == "Hi True"
+    assert model.render_chat([HI], chat_template_kwargs={"thinking": False}) == "Hi False"
+    for options in ({"tools": [tool()]}, {"chat_template_kwargs": {"tools": [tool()]}}):
+        with pytest.raises(UnsupportedContent, match="TypeScript"):
+            model.encode_chat([HI], **options)
+
+
+@pytest.mark.parametrize("of_k25", ["", "{{ tools_ts_str }}"])
+def test_the_lengths_in_kimis_chats_are_counted_from_a_named_token(of_k25, kimi_folder, ranks):
+    """transformers takes the named tokens out of a prompt before the model's code sees the rest."""
+    (kimi_folder / "chat_template.jinja").write_text(of_k25 + "[BOS]{{ messages[0].content }}")
+    reference = tiktoken.Encoding("kimi", pat_str=known.KIMI, mergeable_ranks=ranks, special_tokens={"<think>": 50260})
+    texts = ["the" * 9000, "x" * 16_380, "word" * 3000]
+    parts = [part for text in texts for part in (*kimis_slices(text), "<think>")]
+    expected = [50256, *(id for part in parts for id in reference.encode(part, allowed_special="all"))]
+    chat = [said("user", "<think>".join([*texts, ""]))]
+    assert tokenserve.load(kimi_folder).encode_chat(chat).tolist() == expected
 
 
 def test_whispers_file_ends_with_an_empty_token(tmp_path, ranks):

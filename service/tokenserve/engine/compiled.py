@@ -9,8 +9,9 @@ from tokenserve.engine.batches.padding import Padding
 from tokenserve.engine.cut_points import CutPoints
 from tokenserve.engine.decoding import NO_LIMIT, plan_decoding
 from tokenserve.engine.kernels.decoder import IdDecoder
+from tokenserve.engine.kernels.encoder import Encoder
 from tokenserve.engine.pipeline import Bpe, Pipeline
-from tokenserve.engine.planner import added_spellings, plan_encoder, reads_bytes
+from tokenserve.engine.planner import added_spellings, plan_encoder, plan_model, reads_bytes
 from tokenserve.engine.post_processor import Encoding, TextSlot, added_count, assemble, has_type_ids
 from tokenserve.engine.prompt import Prompt, Segment
 
@@ -23,7 +24,8 @@ class CompiledPipeline:
     def __init__(self, pipeline: Pipeline) -> None:
         self.pipeline = pipeline
         self.added = added_spellings(pipeline)
-        self.encoder = plan_encoder(pipeline, self.added)
+        self._model_stage = plan_model(pipeline)
+        self.encoder = plan_encoder(pipeline, self.added, self._model_stage)
         self.decoding = plan_decoding(pipeline, self.added)
         self.vocab_size = max(len(pipeline.model.vocabulary), max(self.added, default=0) + 1)
         # Whether some pattern needs the regex library, which is far slower than the rest.
@@ -34,6 +36,11 @@ class CompiledPipeline:
         self.is_plain = pipeline.post_processor.layout(1, False) == (TextSlot(0),)
         self.is_plain_with_special = pipeline.post_processor.layout(1, True) == (TextSlot(0),)
         self.has_single_type_ids = has_type_ids(pipeline.post_processor.single, 1)
+
+    @cached_property
+    def literal_encoder(self) -> Encoder:
+        """The encoder of `LiteralText`, which looks for no added token."""
+        return plan_encoder(self.pipeline, self.added, self._model_stage, finds_added=False)
 
     @cached_property
     def is_byte_level(self) -> bool:

@@ -18,13 +18,19 @@ from tokenserve.engine.stage_builders import normalizer_stages, splitter_stages
 from tokenserve.errors import UnsupportedVocabulary, excerpt
 
 
-def plan_encoder(pipeline: Pipeline, added: dict[int, str]) -> Encoder:
+def plan_model(pipeline: Pipeline) -> WordEncoder:
+    """The last stage. It has the large tables, and is the only one that encoders may share."""
+    special_ids = [token.id for token in pipeline.added_tokens if token.special]
+    return _model_stage(pipeline.model, special_ids, reads_bytes(pipeline))
+
+
+def plan_encoder(pipeline: Pipeline, added: dict[int, str], last: WordEncoder, finds_added: bool = True) -> Encoder:
     """`added` has the added tokens' spellings, normalized where the token is."""
-    model, stages = pipeline.model, word_stages(pipeline, added)
+    model = pipeline.model
+    stages = [stage for stage in word_stages(pipeline, added) if finds_added or not isinstance(stage, AddedTokens)]
     if isinstance(model, Bpe) and has_merge_boundaries(model):
         stages.append(MergeBoundarySplitter(model.vocabulary, model.merges.made_ids()))
-    special_ids = [token.id for token in pipeline.added_tokens if token.special]
-    return Encoder(stages, _model_stage(model, special_ids, reads_bytes(pipeline)), _needs_origins(pipeline))
+    return Encoder(stages, last, _needs_origins(pipeline))
 
 
 def word_stages(pipeline: Pipeline, added: dict[int, str]) -> list[Stage]:

@@ -23,6 +23,11 @@ class PlainText:
 
 
 @dataclass(frozen=True, slots=True)
+class LiteralText(PlainText):
+    """Text that yields no added token at all, not even one that is not special, such as DeepSeek's <think>."""
+
+
+@dataclass(frozen=True, slots=True)
 class ExpandedText:
     """Text that has a marker for each image, and its ids once each marker has become as many as its image needs."""
 

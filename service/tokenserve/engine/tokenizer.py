@@ -20,9 +20,10 @@ from tokenserve.engine.ids import Ids
 from tokenserve.engine.kernels import offsets as spans
 from tokenserve.engine.kernels.batch.columns import Rows
 from tokenserve.engine.kernels.batch.encoding import count_rows
+from tokenserve.engine.kernels.encoder import Encoder
 from tokenserve.engine.pipeline import Pipeline
 from tokenserve.engine.post_processor import Encoding, TextSlot, assemble, has_type_ids, longest_first, room_for_texts
-from tokenserve.engine.prompt import ExpandedText, ParsedText, Prompt, Segment
+from tokenserve.engine.prompt import ExpandedText, LiteralText, ParsedText, Prompt, Segment
 from tokenserve.engine.sampling import Sample, check_sample_type, seeded
 from tokenserve.engine.streaming import StreamDecoder
 from tokenserve.errors import InvalidField
@@ -370,8 +371,13 @@ class Tokenizer:
             text = as_text(text)
         if unit is None:
             return Encoding(self._encoder.encode(text, parse_special, budget, sample))
+        return self._with_offsets(self._encoder, text, parse_special, unit, sample, budget)
+
+    def _with_offsets(
+        self, encoder: Encoder, text: str, parse_special: bool, unit: Unit, sample: Sample | None, budget: Budget | None
+    ) -> Encoding:
         trims = self._post_processor.trims
-        ids, positions, margins = self._encoder.track(text, parse_special, budget, sample, bool(trims))
+        ids, positions, margins = encoder.track(text, parse_special, budget, sample, bool(trims))
         if trims:
             spans.convert(text, positions, "byte", "char", budget)
             for spare_first_space in trims:
@@ -392,8 +398,12 @@ class Tokenizer:
                 part = Encoding(array("I", [segment]), array("I", [0, length]) if unit else None)
             elif isinstance(segment, ExpandedText):
                 part = _expanded(segment, unit, sample, budget)
-            else:
+            elif type(segment) is not LiteralText:
                 part = self._encode_part(segment.text, isinstance(segment, ParsedText), unit, sample, budget)
+            elif unit is None:
+                part = Encoding(self.compiled.literal_encoder.encode(segment.text, False, budget, sample))
+            else:
+                part = self._with_offsets(self.compiled.literal_encoder, segment.text, False, unit, sample, budget)
             gil_slices.extend(ids, part.ids)
             if part.spans is not None:
                 for portion in gil_slices.sliced(part.spans):
@@ -412,7 +422,8 @@ class Tokenizer:
             return 1
         if isinstance(segment, ExpandedText):
             return len(segment.ids)
-        return self._encoder.count(segment.text, isinstance(segment, ParsedText), budget)
+        encoder = self.compiled.literal_encoder if type(segment) is LiteralText else self._encoder
+        return encoder.count(segment.text, isinstance(segment, ParsedText), budget)
 
     def _tokenized(self, text: str, add: bool, parse: bool, budget: Budget | None) -> truncating.TokenizedText:
         text = as_text(text)

@@ -11,7 +11,7 @@ from tokenserve.formats.model_config import ModelConfig
 from tokenserve.formats.model_files import ModelFiles, ReadOptions
 
 FILE_NAME = "tiktoken.model"
-RESERVED_TOKENS = 256
+RESERVED_TOKENS, RESERVED_PREFIX = 256, "<|reserved_token_"
 LONGEST_TEXT, LONGEST_RUN = 400_000, 25_000
 
 
@@ -36,7 +36,7 @@ def _is_kimi(config: ModelConfig) -> bool:
 def _pipeline(text: str, config: ModelConfig) -> Pipeline:
     first, named = len(text.split()) // 2, config.stored_tokens()
     ids = range(first, max(first + RESERVED_TOKENS, *(id + 1 for id in named if id < first + 2 * RESERVED_TOKENS), 0))
-    special = {named[id].content if id in named else f"<|reserved_token_{id}|>": id for id in ids}
+    special = {named[id].content if id in named else f"{RESERVED_PREFIX}{id}|>": id for id in ids}
     pipeline = ranks.read_rank_file(text, ReadOptions(pattern=KIMI, special_tokens=special))
     return replace(pipeline, first_cuts=(preprocessing.FixedLength(LONGEST_TEXT), preprocessing.LongRuns(LONGEST_RUN)))
 
@@ -44,4 +44,4 @@ def _pipeline(text: str, config: ModelConfig) -> Pipeline:
 def _with_chat_format(model: ModelFiles) -> ModelFiles:
     """From K2.5, the model's code describes the tools to its template, in TypeScript."""
     needs_code = any("tools_ts_str" in template for template in model.chat_templates.values())
-    return replace(model, chat_format=replace(model.chat_format, name="kimi_k25")) if needs_code else model
+    return replace(model, chat_format=replace(model.chat_format, name="kimi_k25" if needs_code else "kimi_k2"))

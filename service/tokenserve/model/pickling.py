@@ -116,5 +116,6 @@ def _accepted_fingerprints(recipe: dict[str, Any], files: ModelFiles) -> list[li
 
 def _fingerprints(info: VocabularyInfo) -> list[str]:
     files = info.files
-    chat_format = orjson.dumps([sorted(files.chat_templates.items()), format_name(files) == "jinja"])
+    is_only_a_template = format_name(files) in ("jinja", "kimi_k2")
+    chat_format = orjson.dumps([sorted(files.chat_templates.items()), is_only_a_template])
     return [files.fingerprint, hashlib.sha256(chat_format).hexdigest()]

@@ -32,6 +32,8 @@ class ChatFormat(ABC):
     loses_custom_tool_output = False
     # Whether it reads a message's reasoning_content even where vLLM has not renamed that to reasoning.
     reads_reasoning_content = False
+    # Whether it then passes that over in a message that has a reasoning, even a null one.
+    prefers_null_reasoning = False
     # Whether vLLM's parser for it may rewrite a request's structured outputs in the format's own syntax.
     wraps_grammars = False
     # The operator's reasoning_effort_map. A chat that is given to `render` has been through it already.

@@ -12,7 +12,7 @@ from tokenserve.formats.model_files import ModelFiles
 class FormatEntry(NamedTuple):
     # What makes the format from a model's files and template variables. It is imported only when a model needs it.
     factory_path: str | None
-    # Patterns for "MODEL_TYPE/ARCHITECTURE" in config.json. vLLM ignores the templates of a model that matches one.
+    # Patterns for "MODEL_TYPE/ARCHITECTURE" in config.json. vLLM has code of its own for a model that matches one.
     models: tuple[str, ...] = ()
     refusal: str = "vLLM renders chats for {} in code, not by a template, and tokenserve lacks that format"
 
@@ -28,10 +28,11 @@ CHAT_FORMATS = {
         "deepseek.v4:DeepSeek4Format",
         ("*/DeepseekV4ForCausalLM", "*/DeepseekV4ForConditionalGeneration", "deepseek_v4/"),
     ),
-    "deepseek_v41": FormatEntry(None, ("*/DeepseekV41ForCausalLM", "deepseek_v41/")),
-    "hy_v4": FormatEntry(None, ("*/HYV4VLForConditionalGeneration", "hy_v4/")),
+    "deepseek_v41": FormatEntry("deepseek.v41:DeepSeek41Format", ("*/DeepseekV41ForCausalLM", "deepseek_v41/")),
+    "hy_v4": FormatEntry("jinja.format:for_model_of_strings", ("*/HYV4VLForConditionalGeneration", "hy_v4_vl/")),
     "inkling": FormatEntry(None, ("*/Inkling*",)),
-    "kimi_k25": FormatEntry(None),
+    "kimi_k2": FormatEntry("jinja.kimi:for_k2"),
+    "kimi_k25": FormatEntry("jinja.kimi:for_k25"),
     "kimi_k3": FormatEntry(None, ("*/KimiK3ForConditionalGeneration", "*/KimiK31ForConditionalGeneration", "kimi_k3/")),
     "ollama": FormatEntry(
         None, (), "Ollama renders its chats with Go's templates or in code, which tokenserve cannot match"

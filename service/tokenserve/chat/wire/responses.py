@@ -130,7 +130,7 @@ def _one_by_one(items: Items, budget: Budget) -> Iterator[Json]:
 
 def _message(item: Json, within: str) -> Json:
     content = _content(item.get("content"), f"{within}.content")
-    kept: Json = {key: item[key] for key in ("name", "task", "tools") if key in item}
+    kept: Json = {key: item[key] for key in ("name", "task", "tools", "response_format") if key in item}
     return {"role": required(item, "role", str, within), "content": content, **kept}
 
 

@@ -1,9 +1,9 @@
-"""What the two versions share: their special tokens, and DSML, the markup of tool calls."""
+"""What all versions share: their special tokens, and DSML, the markup of tool calls."""
 
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from tokenserve.base.budget import Budget
+from tokenserve.base.budget import Budget, tick
 from tokenserve.base.fields import required
 from tokenserve.base.json.writer import to_json
 from tokenserve.chat.chat import Chat, Json
@@ -30,27 +30,50 @@ def tools_for(chat: Chat, arguments: Mapping[str, Any]) -> object:
 
 
 def tools_block(template: str, message: Json) -> str:
-    if not (tools := message.get("tools")):
-        return ""
+    return template.format(schema_lines(functions_in(tools))) if (tools := message.get("tools")) else ""
+
+
+def functions_in(tools: object) -> list[Json]:
     if not isinstance(tools, list):
         raise InvalidField("tools should be a list of objects", param="tools")
-    return template.format(join(map(to_json, functions_of(tools)), "\n"))
+    return functions_of(tools)
 
 
-def calls_block(tag: str, calls: list[Json]) -> Iterator[str]:
-    yield f"\n\n<｜DSML｜{tag}>\n"
-    for call in calls:
-        function = call["function"]
-        yield f'<｜DSML｜invoke name="{required(function, "name", str, "tool_calls")}">\n'
-        yield join(map(_parameter, function["arguments"].items()), "\n")
-        yield "\n</｜DSML｜invoke>\n"
-    yield f"</｜DSML｜{tag}>"
+def schema_lines(functions: list[Json]) -> str:
+    return join(map(to_json, functions), "\n")
 
 
-def _parameter(member: tuple[str, object]) -> str:
-    name, value = member
-    is_string, written = ("true", value) if isinstance(value, str) else ("false", to_json(value))
-    return f'<｜DSML｜parameter name="{name}" string="{is_string}">{written}</｜DSML｜parameter>'
+class Markup(str):
+    """A text of the format's own. Version 4.1 looks for added tokens only in these, and never in a client's text."""
+
+    __slots__ = ()
+
+
+class Dsml:
+    """Writes tool calls. The versions differ in the names of its three tags."""
+
+    def __init__(self, calls: str, invoke: str = "invoke", parameter: str = "parameter") -> None:
+        self.tags = {"calls": calls, "invoke": invoke, "parameter": parameter}
+        self._start, self._end = Markup(f"\n\n<｜DSML｜{calls}>\n"), Markup(f"</｜DSML｜{calls}>")
+        self._start_call = Markup(f'<｜DSML｜{invoke} name="')
+        self._end_call = Markup(f"</｜DSML｜{invoke}>\n")
+        self._start_parameter = Markup(f'<｜DSML｜{parameter} name="')
+        self._end_parameter = Markup(f"</｜DSML｜{parameter}>\n")
+
+    def block(self, calls: list[Json]) -> Iterator[str]:
+        yield self._start
+        for call in calls:
+            function = call["function"]
+            yield self._start_call
+            yield required(function, "name", str, "tool_calls") + ('">\n' if function["arguments"] else '">\n\n')
+            for name, value in function["arguments"].items():
+                tick()
+                is_string, written = ("true", value) if isinstance(value, str) else ("false", to_json(value))
+                yield self._start_parameter
+                yield f'{name}" string="{is_string}">{written}'
+                yield self._end_parameter
+            yield self._end_call
+        yield self._end
 
 
 def last_asked(messages: list[Json]) -> int:

@@ -12,6 +12,7 @@ from tokenserve.chat.formats.jinja.messages import prepare_messages
 from tokenserve.chat.parts import check_ending
 from tokenserve.engine.prompt import Prompt
 
+DSML = markup.Dsml("function_calls")
 TOOLS = """
 
 ## Tools
@@ -109,7 +110,7 @@ class _PromptBuilder:
                 yield END_THINK
         yield content
         if calls:
-            yield from markup.calls_block("function_calls", calls)
+            yield from DSML.block(calls)
         if not is_continued:
             yield EOS
         if is_last and self.chat.add_generation_prompt:

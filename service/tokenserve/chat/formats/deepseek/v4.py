@@ -1,49 +1,19 @@
 """DeepSeek 4's chat format, as vLLM 0.35 writes it."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 from tokenserve.base.budget import Budget, tick
 from tokenserve.chat.chat import Chat, Json
 from tokenserve.chat.formats.base import refusal
-from tokenserve.chat.formats.deepseek import markup
+from tokenserve.chat.formats.deepseek import markup, turns
 from tokenserve.chat.formats.deepseek.markup import ASSISTANT, BOS, END_THINK, EOS, THINK, USER
 from tokenserve.chat.formats.jinja.messages import prepare_messages
 from tokenserve.chat.kernels.output import join
 from tokenserve.engine.prompt import Prompt
-from tokenserve.errors import excerpt
 
-TOOLS = """
-
-## Tools
-
-You have access to a set of tools to help answer the user's question. You can invoke tools by writing a \
-"<｜DSML｜tool_calls>" block like the following:
-
-<｜DSML｜tool_calls>
-<｜DSML｜invoke name="$TOOL_NAME">
-<｜DSML｜parameter name="$PARAMETER_NAME" string="true|false">$PARAMETER_VALUE</｜DSML｜parameter>
-...
-</｜DSML｜invoke>
-<｜DSML｜invoke name="$TOOL_NAME2">
-...
-</｜DSML｜invoke>
-</｜DSML｜tool_calls>
-
-String parameters should be specified as is and set `string="true"`. For all other types (numbers, booleans, arrays, \
-objects), pass the value in JSON format and set `string="false"`.
-
-If thinking_mode is enabled (triggered by <think>), you MUST output your complete reasoning inside <think>...</think> \
-BEFORE any tool calls or final response.
-
-Otherwise, output directly after </think> with tool calls or final response.
-
-### Available Tool Schemas
-
-{}
-
-You MUST strictly follow the above defined tool name and parameter schemas to invoke tool calls.
-"""
+DSML = markup.Dsml("tool_calls")
+TOOLS = turns.TOOLS.format_map(DSML.tags)
 HIGH_EFFORT = """Reasoning Effort: Absolute maximum with no shortcuts permitted.
 You MUST be very thorough in your thinking and comprehensively decompose the problem to resolve the root cause, \
 rigorously stress-testing your logic against all potential paths, edge cases, and adversarial scenarios.
@@ -60,51 +30,25 @@ assumption remains unchecked and no error remains undiscovered.
 
 """
 LOW_EFFORTS = ("minimal", "low", "medium")
-TASKS = ("action", "query", "authority", "domain", "title", "read_url")
 REMINDER = "latest_reminder"
 
 
-class DeepSeek4Format(markup.DeepSeekFormat):
+class DeepSeek4Format(turns.InfillingFormat):
     """The last message decides how the prompt ends, so the options about its ending have no effect."""
 
     def render(self, chat: Chat, budget: Budget) -> Prompt:
         arguments = chat.arguments_over(self._defaults)
-        messages = _merged(prepare_messages(chat, as_parts=True, knows_developer=True, budget=budget))
+        messages = turns.merged(prepare_messages(chat, as_parts=True, knows_developer=True, budget=budget))
         if tools := markup.tools_for(chat, arguments):
-            _give_tools(messages, tools)
-        effort = arguments.get("reasoning_effort")
-        switches = [arguments[name] for name in ("thinking", "enable_thinking") if name in arguments]
-        thinks = effort != "none" and (not switches or any(switches))
-        forgets = bool(arguments.get("drop_thinking", True)) and not any(each.get("tools") for each in messages)
+            turns.give_tools(messages, tools)
+        effort, thinks = arguments.get("reasoning_effort"), turns.thinks(arguments)
+        forgets = turns.forgets_reasoning(arguments, messages)
         if thinks and forgets:
             last = markup.last_asked(messages)
             messages = [each for at, each in enumerate(messages) if at >= last or each["role"] != "developer"]
         heading = "" if not thinks or effort in LOW_EFFORTS else MAX_EFFORT if effort == "max" else HIGH_EFFORT
         builder = _PromptBuilder(messages, thinks, markup.last_asked(messages) if forgets else -1)
         return markup.parsed_prompt(builder.texts(heading), budget)
-
-    def infill(self, prefix: str, suffix: str) -> str:
-        return f"<｜fim▁begin｜>{prefix}<｜fim▁hole｜>{suffix}<｜fim▁end｜>"
-
-
-def _merged(messages: list[Json]) -> list[Json]:
-    """A run of users' messages and tools' results becomes one user's message, whose `members` they are."""
-    merged: list[Json] = []
-    for message in messages:
-        if message["role"] not in ("user", "tool"):
-            merged.append(message)
-        elif merged and "members" in merged[-1] and (message["role"] == "tool" or not merged[-1]["task"]):
-            merged[-1]["members"].append(message)
-        else:
-            task = message.get("task") if message["role"] == "user" else None
-            merged.append({"role": "user", "members": [message], "task": task})
-    return merged
-
-
-def _give_tools(messages: list[Json], tools: object) -> None:
-    if (system := next((message for message in messages if message["role"] == "system"), None)) is None:
-        messages.insert(0, system := {"role": "system", "content": ""})
-    system["tools"] = tools
 
 
 @dataclass(slots=True)
@@ -126,11 +70,11 @@ class _PromptBuilder:
                         raise refusal("a developer's message is empty")
                     yield USER + text + markup.tools_block(TOOLS, message)
                 case "user":
-                    yield USER + join(map(_member, _in_call_order(message["members"], call_order)), "\n\n")
+                    yield USER + join(map(_member, turns.in_call_order(message["members"], call_order)), "\n\n")
                 case "assistant":
                     yield from self._assistant(message, at)
                     if calls := message.get("tool_calls"):
-                        call_order = {_id(call, "id"): rank for rank, call in enumerate(calls) if _id(call, "id")}
+                        call_order = turns.ranks_of(calls)
                 case "latest_reminder":
                     yield f"<｜{REMINDER}｜>{_text(message)}"
                 case _:
@@ -144,30 +88,16 @@ class _PromptBuilder:
             yield (message.get("reasoning") or "") + END_THINK
         yield _text(message)
         if calls := message.get("tool_calls"):
-            yield from markup.calls_block("tool_calls", calls)
+            yield from DSML.block(calls)
         yield EOS
 
     def _handover(self, message: Json, at: int) -> str:
         """What stands between a message and the assistant's turn after it."""
         if (task := message.get("task")) is not None:
-            if task not in TASKS:
-                raise refusal(f"it has no task {excerpt(task)}")
-            opening = ASSISTANT + (THINK if self.thinks else END_THINK) if task == "action" else ""
-            return f"{opening}<｜{task}｜>"
+            return turns.task_opening(task, self.thinks)
         if message["role"] in ("user", "developer", "system"):
             return ASSISTANT + (THINK if self.thinks and at >= self.thinks_from else END_THINK)
         return ""
-
-
-def _in_call_order(members: list[Json], call_order: Mapping[str, int]) -> list[Json]:
-    """The results are sorted among their own places, and what the user said stays where it is."""
-    results = [member for member in members if member["role"] == "tool"]
-    ordered = iter(sorted(results, key=lambda result: call_order.get(_id(result, "tool_call_id"), 0)))
-    return [next(ordered) if member["role"] == "tool" else member for member in members]
-
-
-def _id(holder: Json, key: str) -> str:
-    return value if isinstance(value := holder.get(key), str) else ""
 
 
 def _member(message: Json) -> str:

@@ -1,6 +1,6 @@
 """The chat format of a model that has a Jinja template, as vLLM and transformers apply it."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 from tokenserve.base.budget import Budget
@@ -61,13 +61,15 @@ class JinjaFormat(TemplateFormat[ChatTemplate]):
         return variables
 
 
-def for_model(files: ModelFiles, variables: Mapping[str, Any]) -> ChatFormat:
+def for_model(
+    files: ModelFiles, variables: Mapping[str, Any], make: Callable[..., JinjaFormat] = JinjaFormat
+) -> ChatFormat:
     if files.chat_templates.keys().isdisjoint(TEMPLATE_NAMES):
         if files.file_format == "tekken":
             return NoFormat("the folder has no chat template, nor the consolidated.safetensors of Mistral's own format")
         return NoFormat()
     token_check = sanitizing.TokenCheck(files) if files.config.get(sanitizing.SETTING) else None
-    chat_format = JinjaFormat(files.chat_templates, variables, token_check)
+    chat_format = make(files.chat_templates, variables, token_check)
     # A vocabulary with no config may not tell which tokens the operator's template needs.
     for name in END_TOKENS if files.chat_format.has_custom_template and not files.config else ():
         if name in chat_format.variables and name not in variables:
@@ -75,6 +77,13 @@ def for_model(files: ModelFiles, variables: Mapping[str, Any]) -> ChatFormat:
                 f"the template uses {name}, and the vocabulary does not say which token that is",
                 remedy=f'give {name} in chat_template_kwargs ("" if there is none), or load the model\'s folder',
             )
+    return chat_format
+
+
+def for_model_of_strings(files: ModelFiles, variables: Mapping[str, Any]) -> ChatFormat:
+    """HY 4 VL's template loops over a message's parts, but vLLM gives it each message as one text all the same."""
+    chat_format = for_model(files, variables)
+    chat_format.set_content_format(wants_parts=False)
     return chat_format
 
 

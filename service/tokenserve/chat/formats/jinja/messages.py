@@ -1,5 +1,7 @@
 """Turns OpenAI's wire format into what a template is given, step for step as vLLM 0.35 does."""
 
+from types import UnionType
+
 from tokenserve.base.budget import Budget
 from tokenserve.base.json.reader import parsed_json
 from tokenserve.chat.chat import Chat, Json
@@ -11,6 +13,12 @@ KNOWN_PART_KEYS = frozenset({
     "type", "text", "uuid", "name", "refusal", "thinking", "closed", "data", "file", "prompt_cache_breakpoint",
     "image_url", "image_embeds", "image_pil", "audio_url", "audio_embeds", "input_audio", "video_url", "video_embeds",
 })  # fmt: skip
+FUNCTION_FIELDS: dict[str, type | UnionType] = {
+    "name": str,
+    "description": str,
+    "parameters": dict,
+    "strict": bool | None,
+}
 
 
 def prepare_messages(chat: Chat, as_parts: bool, knows_developer: bool, budget: Budget) -> list[Json]:
@@ -75,7 +83,7 @@ def _message(chat: Chat, at: int, as_parts: bool, budget: Budget) -> Json:
     message: Json = {"role": role, "content": content}
     if role == "assistant":
         if calls := calls_of(given, at):
-            message["tool_calls"] = [_tool_call(call, chat, budget) for call in calls]
+            message["tool_calls"] = [prepare_call(call, chat, budget) for call in calls]
         if (reasoning := reasoning_of(given, at)) is not None:
             # vLLM sets the last two, and transformers then puts the first in front.
             message = {"thinking": reasoning, **message, "reasoning": reasoning, "reasoning_content": reasoning}
@@ -83,7 +91,7 @@ def _message(chat: Chat, at: int, as_parts: bool, budget: Budget) -> Json:
     elif role == "tool" and (call_id := given.get("tool_call_id")) is not None:
         message["tool_call_id"] = call_id
     elif role == "developer" and (tools := given.get("tools")) is not None:
-        message["tools"] = tools if chat.keeps_key_order else _own_tools(tools)
+        message["tools"] = tools if chat.keeps_key_order else prepare_own_tools(tools)
     if "name" in given and isinstance(given["name"], str):
         message["name"] = given["name"]
     if "task" in given and isinstance(given["task"], str):
@@ -129,7 +137,7 @@ def _part(kind: str, text: str, given: Json) -> Json:
     return part
 
 
-def _tool_call(call: Json, chat: Chat, budget: Budget) -> Json:
+def prepare_call(call: Json, chat: Chat, budget: Budget) -> Json:
     """Some templates print a call whole, so its keys are put in the order that vLLM's validation leaves them in."""
     function = call["function"]
     arguments = function.get("arguments")
@@ -141,11 +149,17 @@ def _tool_call(call: Json, chat: Chat, budget: Budget) -> Json:
     return {**call, "function": {**function, "arguments": arguments if isinstance(arguments, dict) else {}}}
 
 
-def _own_tools(tools: object) -> object:
-    """A developer message's tools, in the order that vLLM's validation leaves their keys in."""
+def prepare_own_tools(tools: object) -> object:
+    """A message's own tools. vLLM's validation puts their keys in OpenAI's order, unless one of them fails it."""
     if not isinstance(tools, list):
         return tools
-    functions = [_led_by(each, ("name", "description", "parameters", "strict")) for each in functions_of(tools)]
+    given = functions_of(tools)
+    has_bad_field = any(
+        key in each and not isinstance(each[key], kind) for each in given for key, kind in FUNCTION_FIELDS.items()
+    )
+    if has_bad_field or any("type" not in tool for tool in tools):
+        return tools
+    functions = [_led_by(each, tuple(FUNCTION_FIELDS)) for each in given]
     return [
         _led_by(tool, ("function", "type")) | {"function": each} for tool, each in zip(tools, functions, strict=True)
     ]

@@ -87,6 +87,10 @@ class TokenizeChat(ChatFields):
             chat.messages = [
                 each | {"reasoning_content": None} if "reasoning_content" in each else each for each in chat.messages
             ]
+        elif chat_format.prefers_null_reasoning:
+            chat.messages = [
+                each | {"reasoning_content": None} if "reasoning" in each else each for each in chat.messages
+            ]
         if isinstance(chat_format, HarmonyFormat):  # A message that cannot be read is not refused, but left empty.
             chat.messages = [
                 each | {"content": None}
