@@ -88,4 +88,4 @@ def test_a_cache_from_before_images_still_serves_text(tmp_path):
         for options, logged in ((["--offline"], "have not been fetched"), ([], "vllm_model is maker/seer")):
             with serving("-v", source, *options, env=hub.env) as server:
                 assert server.ok("/v1/count", text="Hi")["count"] == 2
-                assert logged in server.log()
+                assert logged in server.log

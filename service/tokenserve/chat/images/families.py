@@ -89,7 +89,7 @@ def _family_of(found: ImageSettings) -> Family:
     if not found.architecture:
         refuse(f"it has no {CONFIG_FILE} that names an architecture", "if it takes images, load its whole folder")
     if (family := FAMILIES.get(found.architecture)) is None:
-        known = "tokenserve does not know how it turns images into tokens"
+        known = "tokenserve does not know its rule" if found.has_vision else "its config describes no vision encoder"
         refuse(f"its architecture is {found.architecture:.80}, and {known}")
     if not found.has_vision:
         refuse(f"the {CONFIG_FILE} of this {found.architecture} has no vision_config")
