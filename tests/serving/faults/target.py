@@ -9,6 +9,7 @@ from pathlib import Path
 
 import grpc
 
+from tests.chat.images.vision_folders import vision_folder
 from tests.references import hub_file
 from tests.servers import COMMAND, free_port, serving
 from tests.wire import answer_to, post
@@ -21,11 +22,13 @@ INDENTING_TEMPLATE = "{% for message in messages %}{{ message.content }}{% endfo
 BACKTRACKING = "a+a+a+a+(?=bb)"
 CONFIG = f"""
 api_keys = ["{KEY}"]
+allowed_media_domain = ["127.0.0.1"]
 vocabulary = [
     "gpt2",
     %s
     {{ name = "indenting", source = "tiny-bpe", chat_template = "indenting.jinja" }},
     {{ name = "backtracking", source = "backtracking.json" }},
+    {{ name = "vision", source = "./vision" }},
 ]
 """
 # CANCELLED is how the gRPC library refuses a call that has waited too long for its handler to start.
@@ -50,13 +53,14 @@ class Target:
 
 @contextmanager
 def target_server(*options, with_gpt_4o=True):
-    """One worker at the default limits, with gRPC and a key."""
+    """One worker at the default limits, with gRPC and a key. It may download images from loopback."""
     document = json.loads(hub_file("gpt2").read_text())
     split = {"type": "Split", "pattern": {"Regex": BACKTRACKING}, "behavior": "Isolated", "invert": False}
     steps = [{"type": "WhitespaceSplit"}, split, document["pre_tokenizer"]]
     document["pre_tokenizer"] = {"type": "Sequence", "pretokenizers": steps}
     with tempfile.TemporaryDirectory() as folder:
         Path(folder, "backtracking.json").write_text(json.dumps(document))
+        vision_folder(Path(folder, "vision"), "qwen2.5-vl")
         Path(folder, "indenting.jinja").write_text(INDENTING_TEMPLATE)
         (config := Path(folder, "config.toml")).write_text(CONFIG % ('"o200k_base",' if with_gpt_4o else ""))
         grpc_port = free_port()

@@ -7,6 +7,8 @@ from contextlib import ExitStack, closing
 import pytest
 
 from load.measures import megabytes
+from tests.chat.images.files import data_url, saved
+from tests.image_hosts import chat_of
 from tests.references import data_path
 from tests.servers import wait_for
 from tests.serving.faults import crowds
@@ -75,10 +77,12 @@ def test_others_are_served_while_a_crowd_misbehaves(crowd, expected, target):
 
 def test_first_requests_need_no_file_descriptor():
     chat = {"model": "gpt-4o" if HAS_GPT_4O else "indenting", "messages": [{"role": "user", "content": "Hi"}]}
+    pictures = [data_url(saved(format)) for format in ("JPEG", "PNG", "AVIF", "TIFF")]
     page = "GET %s HTTP/1.1\r\nHost: x\r\n%s\r\n\r\n"
     first_requests = [
         *(post(path, chat, *HEADERS) for path in ("/v1/count", "/v1/estimate")),
         post("/v1/count", {"text": " a" * 1_000_000}, *HEADERS),
+        post("/v1/chat/completions/render", {"model": "vision", "messages": chat_of(*pictures)}, *HEADERS),
         post("/v1/compare", {"text": "a"}, *HEADERS),
         *((page % (path, HEADERS[0])).encode() for path in ("/", "/docs", "/v1/models", "/openapi.json", "/metrics")),
     ]
