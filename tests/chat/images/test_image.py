@@ -59,6 +59,7 @@ ODD_FILES = {
     "a TIFF with XMP": saved("TIFF", tiffinfo={700: XMP}),
     "a TIFF whose tag overrules its XMP": saved("TIFF", tiffinfo={700: XMP, 0x0112: 1}),
     "a compressed TIFF on its side": saved("TIFF", exif=exif(6), compression="tiff_lzw"),
+    "a big TIFF": saved("TIFF", big_tiff=True),
     "a WebP with XMP": saved("WEBP", xmp=XMP),
     "an AVIF with XMP": saved("AVIF", xmp=XMP, speed=10),
     "an icon of bitmaps": saved("ICO", bitmap_format="bmp"),
@@ -138,6 +139,11 @@ def test_the_limits_on_pixels_and_images_are_vllms():
 def test_a_costly_header_is_charged_to_the_budget(data):
     with pytest.raises(TextTooLong, match="metadata"):
         header_of(data, Budget(1000, 512 << 10))
+
+
+def test_a_tiff_of_countless_strips_is_refused():
+    with pytest.raises(LimitExceeded, match="strips"):
+        header_of(directory((273, 1, 70_000, b"\0\0\0\x08"), data=bytes(70_000)))
 
 
 def test_metadata_that_decides_nothing_is_free():

@@ -36,7 +36,7 @@ def images_that_claim_billions_of_pixels(scale):
 
 
 def images_of_many_empty_chunks(scale):
-    return count_of([with_chunks(PNG, after=chunk(b"IDAT", b"") * int(MOST_BYTES * scale / 12))], "text_too_long")
+    return count_of([with_chunks(PNG, after=chunk(b"IDAT", b"") * int(MOST_BYTES * scale / 12))], "limit_exceeded")
 
 
 def images_whose_texts_inflate(scale):
@@ -51,10 +51,10 @@ def images_with_exif_of_many_fractions(scale):
 
 def images_of_many_strips(scale):
     """Pillow makes a tile of each of a TIFF's offsets, which here take a byte each."""
-    strips = int(1_000_000 * scale)
+    strips = 65_000
     sides = [(tag, 4, 1, SIZE[0].to_bytes(4)) for tag in (256, 257)]
     tiff = directory(*sides, (273, 1, strips, b"\0\0\0\x08"), (278, 3, 1, b"\0\1\0\0"), data=b"\x08" * strips)
-    return count_of([tiff])
+    return count_of([tiff] * int(300 * scale), "text_too_long")
 
 
 def _linking_to(target, paths, clients, links, meanwhile, expected):

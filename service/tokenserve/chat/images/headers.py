@@ -23,8 +23,8 @@ MAX_PIXELS = 178_956_970
 # The rest of vLLM's formats, in the order in which it tries them. It leaves out those, such as EPS, that run a program.
 OTHER_FORMATS = (
     *("BLP", "BMP", "CUR", "DCX", "DDS", "DIB", "FITS", "FLI", "FTEX", "GBR", "IM", "IMT", "IPTC", "JPEG2000"),
-    *("MCIDAS", "MSP", "PCD", "PCX", "PIXAR", "PPM", "PSD", "QOI", "SGI", "SPIDER", "SUN", "TGA", "TIFF", "XBM"),
-    *("XPM", "XVTHUMB"),
+    *("MCIDAS", "MSP", "PCD", "PCX", "PIXAR", "PPM", "PSD", "QOI", "SGI", "SPIDER", "SUN", "TGA", "XBM", "XPM"),
+    "XVTHUMB",
 )
 EXIF_START, XMP_START = b"Exif\0\0", b"http://ns.adobe.com/xap/1.0/\0"
 END_OF_JPEG, END_OF_GIF = b"\xff\xd9", b"\0;"
@@ -32,12 +32,19 @@ TIFF_PARTS = (
     (TiffImagePlugin.STRIPOFFSETS, TiffImagePlugin.STRIPBYTECOUNTS),
     (TiffImagePlugin.TILEOFFSETS, TiffImagePlugin.TILEBYTECOUNTS),
 )
+BIG_TIFF = 43  # The version of the format whose header is twice as long.
+MAX_TIFF_PARTS, TIFF_PART_CHARGE = 1 << 16, 256
 # What Pillow's readers raise for a file that they cannot read.
 DAMAGE = (SyntaxError, OSError, ValueError, RuntimeError, LookupError, TypeError, ArithmeticError, struct.error)
 DAMAGE_IN_RARE_FORMATS = (AssertionError, AttributeError)
 
 # The width and the height after orientation, and whether vLLM would convert the pixels to RGB.
 Header = tuple[int, int, bool]
+
+
+def preload() -> None:
+    """Imports the readers of all the formats, which Pillow would otherwise do when it first meets a rare one."""
+    Image.init()
 
 
 def read_header(data: bytes, param: str, budget: Budget) -> Header:
@@ -167,18 +174,31 @@ def _ico(file: ChargedFile) -> Header:
     return width, height // 2, True
 
 
+def _tiff(file: ChargedFile) -> Header:
+    """Pillow makes an object for each strip or tile as it opens the file, so they are counted first."""
+    head = file.read(8)
+    tags = TiffImagePlugin.ImageFileDirectory_v2(head + file.read(8) if BIG_TIFF in head[2:4] else head)
+    file.seek(tags.next)
+    file.opened_by(tags.load)
+    if (parts := max(len(tags.get(at, ())) for at, _ in TIFF_PARTS)) > MAX_TIFF_PARTS:
+        cause = f"{file.param} has over {MAX_TIFF_PARTS:,} strips or tiles"
+        raise LimitExceeded(cause, param=file.param, limit=MAX_TIFF_PARTS)
+    file.charge_read(TIFF_PART_CHARGE * parts)
+    image = ChargedFile(file.data, file.param, file.budget, MAX_HEADER_BYTES).opened_by(TiffImagePlugin.TiffImageFile)
+    # Pillow has already turned the size by a TIFF's own tag, which wins over its XMP.
+    header = _header(image, file, {} if ExifTags.Base.Orientation in tags else image.info)
+    if any(tags[at][-1] + tags[size][-1] > len(file.data) for at, size in TIFF_PARTS if at in tags and size in tags):
+        raise EOFError
+    return header
+
+
 def _other(file: ChargedFile) -> Header:
     image = file.opened_by(partial(Image.open, formats=OTHER_FORMATS))
-    metadata, ends = image.info, [tile[2] + 1 for tile in image.tile[-1:]]
-    if isinstance(image, TiffImagePlugin.TiffImageFile):
-        tags = image.tag_v2
-        # Pillow has already turned the size by a TIFF's own tag, which wins over its XMP.
-        metadata = {} if ExifTags.Base.Orientation in tags else metadata
-        ends += [tags[at][-1] + tags[size][-1] for at, size in TIFF_PARTS if at in tags and size in tags]
-    elif isinstance(image, BmpImagePlugin.BmpImageFile) and image.tile[0][0] == "raw":
+    ends = [tile[2] + 1 for tile in image.tile[-1:]]
+    if isinstance(image, BmpImagePlugin.BmpImageFile) and image.tile[0][0] == "raw":
         _, _, start, (_, row_bytes, _) = cast(Any, image.tile[0])
         ends.append(start + row_bytes * image.height - 3)  # The last row may lack its padding.
-    header = _header(image, file, metadata)
+    header = _header(image, file, image.info)
     if max(ends, default=0) > len(file.data):
         raise EOFError
     return header
@@ -191,4 +211,5 @@ READERS: dict[bytes, Callable[[Any], Header]] = {
     b"RIFF": _webp,
     b"GIF8": _gif,
     b"\0\0\1\0": _ico,
+    **dict.fromkeys(TiffImagePlugin.PREFIXES, _tiff),
 }

@@ -14,7 +14,7 @@ from tokenserve.errors import TokenserveError
 EXIF, EXIF_IN_HEX, XMP, XMP_TEXT = KEYS = ("exif", "Raw profile type exif", "xmp", "XML:com.adobe.xmp")
 SIDEWAYS = (5, 6, 7, 8)
 INNER_DIRECTORIES = (ExifTags.IFD.Exif, ExifTags.IFD.GPSInfo, ExifTags.IFD.Interop)
-# Pillow makes objects of up to 250 bytes for each byte of a header.
+# Pillow takes about a microsecond, and some tens of bytes, for each byte of a header.
 MAX_HEADER_BYTES = 1 << 20
 
 

@@ -65,9 +65,19 @@ def _loaded(settings: Settings, listeners: Listeners) -> LoadedConfig:
     log_startup(settings, first.resolver, listeners.address(settings))
     preload()
     pages.files()
+    if any(model.loaded.info.files.images.has_vision for model in first.resolver.models):
+        _preload_for_images()
     for module in _modules_for(settings):
         import_module(module)
     return first
+
+
+def _preload_for_images() -> None:
+    from tokenserve.chat.images import headers
+
+    headers.preload()
+    for module in ("blake3", "pybase64", "tokenserve.chat.images.families", "tokenserve.chat.images.hashes"):
+        import_module(module)
 
 
 def _modules_for(settings: Settings) -> list[str]:
