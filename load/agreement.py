@@ -1,6 +1,7 @@
 """Compares tokenserve's ids and sampling options with a running vLLM's, on generated requests to each of its routes.
 
 It starts tokenserve on the model's folder, and exits with 1 if any request that vLLM answered got another answer.
+If the model takes images, chats with images are sent too, and each image's place and hash must also be the same.
 gpt-oss writes the date into its prompt, so give both the same VLLM_SYSTEM_START_DATE, or none.
 
     python -m load.agreement http://127.0.0.1:8100 MODEL_FOLDER
@@ -17,6 +18,7 @@ from operator import eq
 
 import httpx
 
+from load.image_agreement import images_agree
 from load.random_chats import Json
 from load.random_requests import ROUTES, request_for
 from load.render_options import option_differences, with_options
@@ -82,6 +84,7 @@ def main() -> None:
     parser.add_argument("url", help="Where vLLM listens. If it needs a key, set VLLM_API_KEY.")
     parser.add_argument("source", help="The model that it serves, as --vocabulary takes it, or a .toml config file.")
     parser.add_argument("--requests", type=int, default=2000, help="For each route.")
+    parser.add_argument("--image-requests", type=int, default=100, help="For each route that takes a chat.")
     parser.add_argument("--first-seed", type=int, default=0)
     parser.add_argument("--routes", nargs="+", choices=ROUTES, default=list(ROUTES))
     parser.add_argument("--show", type=int, default=3, help="How many differences to print for each route.")
@@ -104,6 +107,8 @@ def main() -> None:
                 print(report, file=sys.stderr)
             # A route on which vLLM answered nothing was not compared at all.
             is_sound &= bool(tally.outcomes["same"]) and not tally.reports
+        image_seeds = range(options.first_seed, options.first_seed + options.image_requests)
+        is_sound &= images_agree(vllm, options.source, options.routes, image_seeds, options.show)
     sys.exit(not is_sound)
 
 
