@@ -59,21 +59,28 @@ def images_agree(vllm: httpx.Client, source: str, routes: Iterable[str], seeds: 
         lambda text: ask("/tokenize", {"prompt": text, "add_special_tokens": False}).json()["count"]
     )
     is_sound = True
-    with tempfile.TemporaryDirectory() as folder:
-        # A model's root is the string that vLLM was started with, which goes into each hash.
-        entry = {"name": "m", "source": str(Path(source).resolve()) if Path(source).exists() else source}
-        lines = [f"{key} = {json.dumps(value)}" for key, value in (entry | {"vllm_model": card["root"]}).items()]
-        (config := Path(folder, "config.toml")).write_text("\n".join(["[[vocabulary]]", *lines]))
-        with serving("--config", config) as server:
-            for route in (route for route in routes if route in IMAGE_ROUTES):
-                outcomes: Counter[str] = Counter()
-                for seed in seeds:
-                    request = image_request_for(route, seed, markers)
-                    outcome, detail = outcome_of(ask(route, request), server.post(route, **request))
-                    outcomes[outcome] += 1
-                    if detail and outcomes[outcome] <= show:
-                        sent = re.sub(r"[\w+/]{60,}=*", "...", json.dumps(request, ensure_ascii=False))
-                        print(f"{route} with images, seed {seed}: {sent}\n{detail}", file=sys.stderr)
-                print(f"{route:28}", *(f"{outcomes[name]:15,}" for name in COLUMNS), " with images", flush=True)
-                is_sound &= bool(outcomes["same"]) and not outcomes["differ"]
+    with tempfile.TemporaryDirectory() as folder, serving("--config", _config(source, card, folder)) as server:
+        for route in (route for route in routes if route in IMAGE_ROUTES):
+            outcomes: Counter[str] = Counter()
+            for seed in seeds:
+                request = image_request_for(route, seed, markers)
+                outcome, detail = outcome_of(ask(route, request), server.post(route, **request))
+                outcomes[outcome] += 1
+                if detail and outcomes[outcome] <= show:
+                    sent = re.sub(r"[\w+/]{60,}=*", "...", json.dumps(request, ensure_ascii=False))
+                    print(f"{route} with images, seed {seed}: {sent}\n{detail}", file=sys.stderr)
+            print(f"{route:28}", *(f"{outcomes[name]:15,}" for name in COLUMNS), " with images", flush=True)
+            is_sound &= bool(outcomes["same"]) and not outcomes["differ"]
     return is_sound
+
+
+def _config(source: str, card: Json, folder: str) -> Path:
+    """A config file is used as it is, so that its vllm_model is checked too."""
+    if source.endswith(".toml"):
+        return Path(source)
+    # A model's root is the string that vLLM was started with, which goes into each hash.
+    entry = {"name": "m", "vllm_model": card["root"]}
+    entry["source"] = str(Path(source).resolve()) if Path(source).exists() else source
+    lines = [f"{key} = {json.dumps(value, ensure_ascii=False)}" for key, value in entry.items()]
+    (config := Path(folder, "config.toml")).write_text("\n".join(["[[vocabulary]]", *lines]))
+    return config

@@ -60,7 +60,8 @@ def encoding_and_features(
     request.check_image_options()
     request.check_payload()
     prompt = cached_calls.prompt_for(model, chat, context)
-    assert isinstance(prompt, ImagePrompt)
+    if not isinstance(prompt, ImagePrompt):  # The format has passed over the message that has the image.
+        raise UnsupportedContent("this model's chat format has no place for an image", param="messages")
     add_special = model.loaded.chat.adds_special_tokens(chat)
     (encoding,) = cached_calls.encodings(model, [(prompt,)], context, add_special=add_special)
     shift = _added_before(model) if add_special else 0
