@@ -10,15 +10,6 @@ from tokenserve.base.fields import Json as Json
 WireForm = Literal["openai-chat", "anthropic", "openai-responses"]
 
 
-class _NothingFetched(dict[str, bytes]):
-    """A dataclass takes only a hashable value as a default, and a factory would be called for every chat."""
-
-    __hash__ = object.__hash__  # type: ignore[assignment]
-
-
-NOTHING_FETCHED: Mapping[str, bytes] = _NothingFetched()
-
-
 class ChatOptions(TypedDict, total=False):
     """What may be said of a chat beside its messages and tools. `Model.render_chat` describes each."""
 
@@ -60,7 +51,6 @@ class Chat:
     is_itemized: bool = False  # Whether each message is one item: a text, reasoning, a tool call or its result.
     keeps_key_order: bool = False  # Otherwise a template gets calls and tools with their keys in OpenAI's order.
     dropped_parts: Sequence[tuple[str, str]] = ()
-    fetched: Mapping[str, bytes] = NOTHING_FETCHED  # The images that the server has downloaded, by URL.
     image_marker: str | None = None  # The text that stands for an image. Only `ChatRenderer` sets it, for a format.
 
     def arguments_over(self, defaults: Mapping[str, Any]) -> Json:
