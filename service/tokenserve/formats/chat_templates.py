@@ -9,12 +9,15 @@ from tokenserve.formats.fields import get, parse_json
 TEMPLATE_FILES = ("chat_template.jinja", "chat_template.json", "additional_chat_templates/tool_use.jinja")
 
 
-def read_chat_templates(folder: Path, config: Mapping[str, Any], read: Callable[[Path], str]) -> dict[str, str]:
+def read_chat_templates(
+    folder: Path, config: Mapping[str, Any], read: Callable[[Path], str], has_vision: bool
+) -> dict[str, str]:
     default, for_processor, tool_use = (folder / name for name in TEMPLATE_FILES)
     templates = {name: read(path) for name, path in (("default", default), ("tool_use", tool_use)) if path.exists()}
-    if templates:
+    # A processor prefers its older file to the others, unless there are several of them.
+    if "tool_use" in templates or (templates and not has_vision):
         return templates
-    if isinstance(stored := config.get("chat_template"), list):
+    if isinstance(stored := None if templates else config.get("chat_template"), list):
         templates = {get(entry, "name", str): get(entry, "template", str) for entry in stored}
     elif isinstance(stored, str):
         templates = {"default": stored}

@@ -13,6 +13,7 @@ from tokenserve.errors import InvalidVocabulary, UnreadableText, VocabularyError
 from tokenserve.formats.auto_tokenizer.remote_code import tei_end_token
 from tokenserve.formats.chat_templates import read_chat_templates
 from tokenserve.formats.fields import Json, parse_json
+from tokenserve.formats.image_settings import has_vision
 from tokenserve.formats.model_config import ModelConfig
 from tokenserve.formats.model_files import (
     ChatFormatSpec,
@@ -154,7 +155,9 @@ class VocabularyFile:
             pipeline=config.with_padding(pipeline),
             limit=sentence.max_seq_length() or config.limit(),
             config=settings,
-            chat_templates=read_chat_templates(self.path.parent, settings, self.files.read_text),
+            chat_templates=read_chat_templates(
+                self.path.parent, settings, self.files.read_text, has_vision(config.config_json)
+            ),
             chat_format=config.chat_format(),
             is_pooling=is_pooling(config.config_json, self.files.optional_json(self.path.with_name(MODULES_FILE))),
             for_tei=ForTei(sentence.prompts, tei_end_token(config.config_json)),

@@ -109,13 +109,20 @@ def _accepted_fingerprints(recipe: dict[str, Any], files: ModelFiles) -> list[li
     of_ids, of_chats = recipe["fingerprints"]
     if recipe["version"] > 1:
         return [[of_ids, of_chats]]
+    # The first version passed over chat_template.json if there was a chat_template.jinja, which now serves tools.
+    if files.images.has_vision and (jinja := files.chat_templates.get("tool_use")):
+        is_same = of_chats == _chat_fingerprint(replace(files, chat_templates={"default": jinja}))
+        of_chats = _chat_fingerprint(files) if is_same else of_chats
     # The first version's lacks the names of the files that it covers, which are the first few that were read.
     covered = (files.paths[: last + 1] for last in range(len(files.paths)))
     return [[with_config_names(of_ids, paths, files.file), of_chats] for paths in covered]
 
 
 def _fingerprints(info: VocabularyInfo) -> list[str]:
-    files = info.files
+    return [info.files.fingerprint, _chat_fingerprint(info.files)]
+
+
+def _chat_fingerprint(files: ModelFiles) -> str:
     is_only_a_template = format_name(files) in ("jinja", "kimi_k2")
     chat_format = orjson.dumps([sorted(files.chat_templates.items()), is_only_a_template])
-    return [files.fingerprint, hashlib.sha256(chat_format).hexdigest()]
+    return hashlib.sha256(chat_format).hexdigest()

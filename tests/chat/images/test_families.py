@@ -12,6 +12,7 @@ from tokenserve.chat.images.image import Image
 from tokenserve.errors import InvalidField, UnsupportedContent
 
 from tests.chat import folders
+from tests.chat.examples.requests import tool
 from tests.chat.images.vision_folders import MODELS, tokenizer, vision_folder
 
 SIZES = [(1, 1), (42, 70), (640, 480), (1280, 720), (720, 1280), (1920, 1080), (4032, 3024), (3000, 20)]
@@ -163,3 +164,9 @@ def test_vllms_model_is_the_source_as_it_was_given(tmp_path, monkeypatch):
     (config := tmp_path / "config.toml").write_text('[[vocabulary]]\nname = "m"\nsource = "./seer"')
     models = [tokenserve.load("./seer"), tokenserve.load("m", config=config), tokenserve.load("seer", vllm_model="a/b")]
     assert [pickle.loads(pickle.dumps(model)).loaded.info.vllm_model for model in models] == ["./seer", "./seer", "a/b"]
+
+
+def test_the_processors_older_template_file_wins_as_in_transformers(tmp_path):
+    (vision_folder(tmp_path, "qwen2.5-vl") / "chat_template.json").write_text('{"chat_template": "of the processor"}')
+    model, chat = tokenserve.load(tmp_path), [{"role": "user", "content": "Hi"}]
+    assert (model.render_chat(chat), model.render_chat(chat, [tool()])) == ("of the processor", "Hi")
