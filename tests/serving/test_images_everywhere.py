@@ -1,13 +1,17 @@
 """A chat with images has one count on every interface. The spans' lengths are vLLM's, and other ids are tokenizers'."""
 
 import json
+import subprocess
 
 import pytest
 import tokenserve
 from tokenserve.chat.images import headers
+from tokenserve.chat.images.families import ImageSpan
+from tokenserve.chat.images.prompt import ImagePrompt
 
 from tests.references import loaded
 from tests.rpc_clients import call, serving_both
+from tests.servers import COMMAND, environment
 from tests.smolvlm import SOURCE, SPAN_LENGTHS, count_of, png_url, reference_ids
 
 WIDE, STRIP = (640, 480), (3000, 20)
@@ -101,6 +105,18 @@ def test_an_estimate_has_the_images_apart(server, api):
     for reply in (post(server, "/v1/estimate", **BODIES[api]), from_python):
         assert (reply["api"], reply["input_tokens"], reply["breakdown"]) == (api, total, parts)
         assert (reply["accuracy"], reply["not_counted"]) == ("exact", [])
+
+
+def test_the_command_counts_requests(tmp_path):
+    (file := tmp_path / "requests.jsonl").write_text("\n".join(map(json.dumps, BODIES.values())))
+    command = [*COMMAND, "estimate", f"--vocabulary=m={SOURCE}", "--model=m", file]
+    printed = subprocess.run(command, capture_output=True, text=True, env=environment()).stdout
+    assert f"{len(BODIES) * count_of(PROMPT, WIDE, STRIP):,}" in printed.splitlines()[-1].split()
+
+
+def test_an_id_that_two_of_gemma_3_s_spans_share_is_counted_once():
+    spans = (ImageSpan(4, 260, None), ImageSpan(263, 260, None))
+    assert ImagePrompt((), (), spans).image_ranges() == [range(4, 264), range(264, 523)]
 
 
 def test_a_turn_s_images_are_dropped_with_it(server):

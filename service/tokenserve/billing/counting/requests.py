@@ -111,7 +111,7 @@ def _breakdown_of(model: ModelWithIds, chat: Chat, prompt: Prompt, budget: Budge
         return Breakdown([total])
     breakdown = Breakdown(message_sizes(chat.messages, model.compiled.spell(prompt), model.counter(budget)))
     if isinstance(prompt, ImagePrompt):
-        breakdown.images = sum(span.length for span in prompt.spans)
+        breakdown.images = sum(map(len, prompt.image_ranges()))
     if chat.tools:
         # Where the chat cannot be rendered without its tools, they stay part of the framing.
         with suppress(NoChatTemplate, TemplateRefused):

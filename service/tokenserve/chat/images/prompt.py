@@ -16,3 +16,10 @@ class ImagePrompt(Prompt):
 
     images: "tuple[Image, ...]"
     spans: "tuple[ImageSpan, ...]"
+
+    def image_ranges(self) -> list[range]:
+        """Each image's ids. Gemma 3's adjacent spans share an id, which here belongs only to the first."""
+        ranges = [range(0)]
+        for span in self.spans:
+            ranges.append(range(max(span.offset, ranges[-1].stop), span.offset + span.length))
+        return ranges[1:]

@@ -125,8 +125,7 @@ def _drawn(
     if expanded and places:
         ids = model.tokenize(expanded, add_special_tokens=add).ids
         images = image_spans(expanded)
-        ranges = [range(image["offset"], image["offset"] + image["length"]) for image in images]
-        places = expanded_offsets(text, zip(encoding.ids, places, strict=True), ids, ranges)
+        places = expanded_offsets(text, zip(encoding.ids, places, strict=True), ids, expanded.image_ranges())
         context.tokens += len(ids) - len(encoding.ids)
     if places is None:
         return {}

@@ -12,7 +12,7 @@ function groupsOf({ offsets, images = [] }, apart) {
     const last = groups.at(-1);
     const image = imagesByOffset.get(index);
     if (image) {
-      groups.push({ first: index, count: image.length, start, end, image });
+      groups.push({ first: index, count: image.length, start, end: offsets[index + image.length - 1][1], image });
     } else if (last?.image && index < last.first + last.count) {
       return;
     } else if (!apart && last && start < last.end && start < end) {
