@@ -22,8 +22,9 @@ READ_CHARGE, BYTE_CHARGE = 64, 32
 # libwebp sets aside a canvas. A large one costs no more, since its pages are never touched.
 PIXELS_PER_CHARGE, MOST_CHARGED_PIXELS = 64, 8 << 20
 
-JPEG_METADATA = {bytes([marker]) for marker in (*range(0xE0, 0xF0), 0xFE)}  # APP0 to APP15, and COM.
-APP1 = b"\xe1"
+# The markers of metadata, which are APP0 to APP15 and COM, and of the Huffman and quantization tables.
+SKIPPED_IN_A_JPEG = {bytes([0xFF, marker]) for marker in (*range(0xE0, 0xF0), 0xFE, 0xC4, 0xDB)}
+APP1 = b"\xff\xe1"
 
 
 class Bytes(Protocol):
@@ -85,21 +86,27 @@ class ChargedFile:
 
 
 class JpegFile(ChargedFile):
-    """Empties the segments of metadata. `app1` says where those are that may hold EXIF or XMP."""
+    """Shows each run of segments that say nothing of the size as one empty segment.
+
+    `app1` says where those are that may hold EXIF or XMP.
+    """
 
     def __init__(self, data: Bytes, param: str, budget: Budget, most_parsed: int = UNLIMITED) -> None:
         super().__init__(data, param, budget, most_parsed)
         self.app1: list[slice] = []
 
     def read(self, size: int = -1) -> bytes:
-        start, data = self._position, super().read(size)
         # After a marker, Pillow reads the segment's length, which counts its own two bytes.
-        if size == 2 and (marker := self.data[start - 1 : start]) in JPEG_METADATA:
-            end = self.seek(start + max(int.from_bytes(data), 2))
-            if marker == APP1:
-                self.app1.append(slice(start + 2, end))
-            return b"\0\2"
-        return data
+        if size != 2 or (head := self.data[(start := self._position - 2) : start + 4])[:2] not in SKIPPED_IN_A_JPEG:
+            return super().read(size)
+        while head[:2] in SKIPPED_IN_A_JPEG:
+            self.charge_read(BYTE_CHARGE * len(head))
+            end = start + 2 + max(int.from_bytes(head[2:]), 2)
+            if head[:2] == APP1:
+                self.app1.append(slice(start + 4, end))
+            start, head = end, self.data[end : end + 4]
+        self._position = start
+        return b"\0\2"
 
 
 class StillGif(GifImagePlugin.GifImageFile):

@@ -5,8 +5,8 @@ This is only a guess at the work. A request whose text turns out to be longer is
 
 from tokenserve.serving.operations.context import Request
 
-# Decoding and hashing are some 30 times as quick as tokenizing. The rest is for reading headers.
-IMAGE_BYTES_PER_WORK = 16
+# Decoding and hashing are about this many times as quick as tokenizing. Reading headers is charged to the budget.
+IMAGE_BYTES_PER_WORK = 48
 # The event loop looks at no more messages and parts than this.
 MOST_LOOKED_AT = 2048
 
