@@ -92,13 +92,13 @@ class JpegFile(ChargedFile):
     """
 
     def __init__(self, data: Bytes, param: str, budget: Budget, most_parsed: int = UNLIMITED) -> None:
-        super().__init__(data, param, budget, most_parsed)
+        ChargedFile.__init__(self, data, param, budget, most_parsed)
         self.app1: list[slice] = []
 
     def read(self, size: int = -1) -> bytes:
         # After a marker, Pillow reads the segment's length, which counts its own two bytes.
         if size != 2 or (head := self.data[(start := self._position - 2) : start + 4])[:2] not in SKIPPED_IN_A_JPEG:
-            return super().read(size)
+            return ChargedFile.read(self, size)
         while head[:2] in SKIPPED_IN_A_JPEG:
             self.charge_read(BYTE_CHARGE * len(head))
             end = start + 2 + max(int.from_bytes(head[2:]), 2)
