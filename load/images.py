@@ -1,6 +1,6 @@
 """The CPU time that tokenserve and other servers take to render a chat with four new 1280x720 JPEGs of about 200 kB.
 
-All the servers get the same requests, in turns of a few, with the others suspended, so that all meet the same noise.
+All the servers get the same requests, in turns, with the others suspended, so that all meet the same noise.
 No server sees an image twice. A server's time is that of all its processes and threads, and its ids must equal ours.
 A peer is a command line with {model} and {port} in it:
 
@@ -80,8 +80,8 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("model", type=Path, help="the folder of a model that takes images")
     parser.add_argument("--peer", action="append", default=[], metavar="NAME=COMMAND", help="it serves the model as m")
-    parser.add_argument("--turns", type=int, default=15, help="of each server, after one that warms it up")
-    parser.add_argument("--requests", type=int, default=8, help="in each turn")
+    parser.add_argument("--turns", type=int, default=7, help="of each server, after one that warms it up")
+    parser.add_argument("--requests", type=int, default=30, help="in each turn")
     arguments = parser.parse_args()
     commands = {OURS: [*COMMAND, "serve", "--vocabulary=m={model}", "--port={port}"]}
     commands |= {name: shlex.split(command) for name, _, command in (peer.partition("=") for peer in arguments.peer)}
