@@ -8,6 +8,7 @@ import tokenserve
 from tokenserve.chat.images import headers
 from tokenserve.chat.images.families import ImageSpan
 from tokenserve.chat.images.prompt import ImagePrompt
+from tokenserve.errors import InvalidField, UnsupportedContent
 
 from tests.references import loaded
 from tests.rpc_clients import call, serving_both
@@ -140,3 +141,20 @@ def test_a_model_says_whether_it_takes_images(server):
     assert expected.items() <= {card.id: card.images for card in call(server.channel, "ListModels").data}.items()
     assert (loaded(SOURCE).takes_images, loaded("smollm2").takes_images) == (True, False)
     assert post(server, "/v1/count", model="smollm2", messages=MESSAGES)["error"]["code"] == "unsupported_content"
+
+
+@pytest.mark.parametrize("name", ["mm_processor_kwargs", "media_io_kwargs"])
+@pytest.mark.parametrize("api", BODIES)
+def test_no_count_passes_over_options_that_would_change_an_image(server, api, name):
+    body = BODIES[api] | {name: {"size": {"longest_edge": 512}}}
+    route = {"anthropic": "/v1/messages/count_tokens", "openai-responses": "/v1/responses/input_tokens"}
+    assert f"cannot set {name}" in post(server, route.get(api, "/v1/estimate"), **body)["error"]["message"]
+    with pytest.raises(InvalidField, match=name):
+        tokenserve.estimate(body, model=loaded(SOURCE))
+
+
+def test_an_image_in_another_form_is_told_the_right_one():
+    with pytest.raises(UnsupportedContent, match="image_url"):
+        loaded(SOURCE).count_chat([{"role": "user", "content": [{"type": "image", "image": png_url(WIDE)}]}])
+    with pytest.raises(UnsupportedContent, match="user's message"):
+        tokenserve.estimate(BODIES["anthropic"] | {"system": [anthropic_image(png_url(WIDE))]}, model=loaded(SOURCE))

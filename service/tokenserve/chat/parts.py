@@ -19,6 +19,8 @@ TEXT_KEYS = {
     "tool_reference": "name",
 }
 IMAGE_TYPES = ("image_url", "input_image")
+# transformers and Anthropic have a part of type "image" instead.
+AS_IMAGE_URL = "send an image as a part of type image_url, or of type input_image in a Responses request"
 # Claude Code starts its system prompt with a line that changes in every request, and would defeat a prefix cache.
 BILLING_HEADER = "x-anthropic-billing-header"
 
@@ -37,8 +39,8 @@ class UnexpectedImage(UnsupportedContent):
     """A chat that was read as text has an image."""
 
 
-def unsupported(kind: object, param: str) -> UnsupportedContent:
-    return UnsupportedContent(f"a part of type {excerpt(kind)} cannot be rendered exactly", param=param)
+def unsupported(kind: object, param: str, remedy: str | None = None) -> UnsupportedContent:
+    return UnsupportedContent(f"a part of type {excerpt(kind)} cannot be rendered exactly", remedy=remedy, param=param)
 
 
 def parts_of(content: object, param: str, image_marker: str | None = None) -> list[Part]:
@@ -58,7 +60,7 @@ def parts_of(content: object, param: str, image_marker: str | None = None) -> li
             parts.append(("image", image_marker, part))
             continue
         if not isinstance(kind, str) or kind not in TEXT_KEYS:
-            raise unsupported(kind, f"{param}[{at}]")
+            raise unsupported(kind, f"{param}[{at}]", AS_IMAGE_URL if kind == "image" else None)
         if not isinstance(text := part.get(TEXT_KEYS[kind]), str):
             raise InvalidField(f"a {kind} part needs its {TEXT_KEYS[kind]}", param=f"{param}[{at}]")
         parts.append((kind, text, part))

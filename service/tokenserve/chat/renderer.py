@@ -109,7 +109,7 @@ class ChatRenderer:
             error.param = parts[0].param
             raise
         marked = chat_format.render(self.with_markers(chat), budget.renewed())
-        images = read_images(parts, budget, {})  # A server gives its downloads through `fetched_files`.
+        images = read_images(parts, budget)
         ids = Tokenizer(self._compiled).encode(marked, budget=budget.renewed())
         ids, spans = family.expand(ids, images, budget.renewed())
         extent = range(spans[0].offset, spans[-1].offset + spans[-1].length)

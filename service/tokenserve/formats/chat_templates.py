@@ -17,7 +17,8 @@ def read_chat_templates(
     # A processor prefers its older file to the others, unless there are several of them.
     if "tool_use" in templates or (templates and not has_vision):
         return templates
-    if isinstance(stored := None if templates else config.get("chat_template"), list):
+    stored = None if templates else config.get("chat_template")
+    if isinstance(stored, list):
         templates = {get(entry, "name", str): get(entry, "template", str) for entry in stored}
     elif isinstance(stored, str):
         templates = {"default": stored}

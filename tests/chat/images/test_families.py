@@ -9,6 +9,7 @@ import tokenserve
 from tokenserve.base.budget import Budget
 from tokenserve.chat.images.families import family_for
 from tokenserve.chat.images.image import Image
+from tokenserve.chat.images.spans import MarkedByText
 from tokenserve.errors import InvalidField, UnsupportedContent
 
 from tests.chat import folders
@@ -45,9 +46,15 @@ def family_of(model):
     )
 
 
+def span_length(family, picture):
+    marker = family.encode(family.marker_text) if isinstance(family, MarkedByText) else [family.marker]
+    ids, _ = family.expand(array("I", marker), [picture], Budget())
+    return len(ids)
+
+
 def lengths(folder):
     family = family_of(tokenserve.load(folder))
-    return [len(family.span_ids(image(*size))) for size in SIZES]
+    return [span_length(family, image(*size)) for size in SIZES]
 
 
 def expanded(folder, text, images, reference):
@@ -89,7 +96,7 @@ def test_a_llava_with_pixtrals_encoder_has_pixtrals_rule(tmp_path):
 )
 def test_the_operators_kwargs_go_over_the_files(tmp_path, name, kwargs, length):
     model = tokenserve.load(vision_folder(tmp_path, name), mm_processor_kwargs=kwargs)
-    assert len(family_of(pickle.loads(pickle.dumps(model))).span_ids(image())) == length
+    assert span_length(family_of(pickle.loads(pickle.dumps(model))), image()) == length
 
 
 def test_the_first_markers_are_replaced_and_the_rest_stay(tmp_path):
@@ -143,7 +150,7 @@ def test_what_is_unknown_or_absurd_refuses_only_images(tmp_path, name, changes, 
     model = tokenserve.load(vision_folder(tmp_path, name, changes), mm_processor_kwargs=kwargs)
     assert model.render_chat([{"role": "user", "content": "Hi"}]) == "Hi"
     with pytest.raises(UnsupportedContent, match=named):
-        family_of(model).span_ids(image())
+        span_length(family_of(model), image())
 
 
 @pytest.mark.parametrize("content", ["{", '{"max_pixels": 401408}'])

@@ -68,7 +68,7 @@ WRITTEN_FORMATS = "AVIF BLP BMP DDS DIB GIF ICO IM JPEG JPEG2000 MSP PCX PNG PPM
 
 
 def read(url, uuid=None, budget=None):
-    return read_images([ImagePart(url, uuid, "image")], budget or Budget(), {})[0]
+    return read_images([ImagePart(url, uuid, "image")], budget or Budget())[0]
 
 
 def header_of(data, budget=None):
@@ -121,9 +121,9 @@ def test_the_limits_on_pixels_and_images_are_vllms():
     with pytest.raises(LimitExceeded, match="178,956,970 pixels"):
         header_of(png_that_claims(178_956_971, 1))
     with pytest.raises(LimitExceeded, match="178,956,970 pixels between them"):
-        read_images([ImagePart(data_url(png_that_claims(10_000, 10_000)), None, "image")] * 2, Budget(), {})
+        read_images([ImagePart(data_url(png_that_claims(10_000, 10_000)), None, "image")] * 2, Budget())
     with pytest.raises(BatchTooLarge, match="999"):
-        read_images([ImagePart(data_url(PNG), None, "image")] * 1000, Budget(), {})
+        read_images([ImagePart(data_url(PNG), None, "image")] * 1000, Budget())
 
 
 @pytest.mark.parametrize(
@@ -133,8 +133,9 @@ def test_the_limits_on_pixels_and_images_are_vllms():
         with_chunks(PNG, after=chunk(b"zTXt", b"xmp\0\0" + zlib.compress(bytes(1 << 20))) * 10),
         with_segments(JPEG, b"Exif\0\0" + directory(TURNED, (282, 5, 4000, b"\0\0\0\x08"), data=b"\1" * 32_000)),
         JPEG[:2] + b"\xff" * 20_000 + JPEG[2:],
+        with_segments(JPEG, *[b""] * 3000, marker=b"\xff\xfe"),
     ],
-    ids=["chunks", "inflating", "fractions", "padding"],
+    ids=["chunks", "inflating", "fractions", "padding", "segments"],
 )
 def test_a_costly_header_is_charged_to_the_budget(data):
     with pytest.raises(TextTooLong, match="metadata"):

@@ -19,6 +19,7 @@ from tokenserve.billing.counting.conversation import Breakdown, Conversation, Te
 from tokenserve.billing.counting.message_sizes import message_sizes
 from tokenserve.billing.models import AnyModel, ModelWithIds, added_to_a_text, is_open_model
 from tokenserve.chat.chat import Chat, WireForm
+from tokenserve.chat.images.image import refuse_image_options
 from tokenserve.chat.images.prompt import ImagePrompt
 from tokenserve.chat.parts import functions_of
 from tokenserve.engine.prompt import Prompt
@@ -64,6 +65,8 @@ def count_request(
     output = asked_output(body, "max_completion_tokens", "max_tokens", "max_output_tokens")
     conversation = Conversation(api, output_tokens=output, not_counted=dropped_part_notes(model, chat))
     prompt = model.loaded.chat.render(chat, budget)
+    if isinstance(prompt, ImagePrompt):
+        refuse_image_options(body)
     breakdown = _breakdown_of(model, chat, prompt, budget, by_part)
     return PromptCount(breakdown, conversation, "exact", 0.0, chat=chat, prompt=prompt)
 

@@ -48,14 +48,23 @@ class NotFetched(UnsupportedContent):
         self.parts = parts
 
 
-def read_images(parts: Sequence[ImagePart], budget: Budget, fetched: Mapping[str, bytes]) -> list[Image]:
-    """`fetched` has the files that have been downloaded, by URL. No error quotes a URL or a file."""
+def refuse_image_options(request: Mapping[str, object]) -> None:
+    """For a request that has images. These would change their spans or hashes, and vLLM too refuses them by default."""
+    if request.get("mm_processor_kwargs"):
+        remedy = "leave it out, and set it for the model in tokenserve's config file"
+        raise InvalidField("a request cannot set mm_processor_kwargs", remedy=remedy, param="mm_processor_kwargs")
+    if request.get("media_io_kwargs"):
+        raise InvalidField("a request cannot set media_io_kwargs", remedy="leave it out", param="media_io_kwargs")
+
+
+def read_images(parts: Sequence[ImagePart], budget: Budget) -> list[Image]:
+    """A link must be among the `fetched_files`. No error quotes a URL or a file."""
     from tokenserve.chat.images.headers import MAX_PIXELS, read_header  # Pillow is slow to import.
 
     if len(parts) > MAX_IMAGES:
         cause = f"the chat has {len(parts):,} images and the limit is {MAX_IMAGES:,}"
         raise BatchTooLarge(cause, param=parts[MAX_IMAGES].param, limit=MAX_IMAGES)
-    fetched = fetched_files.get(fetched)
+    fetched = fetched_files.get({})
     if links := [part for part in parts if _is_link(part.url) and part.url not in fetched]:
         raise NotFetched(links)
     budget.charge(IMAGE_CHARGE * len(parts))
@@ -81,10 +90,7 @@ def _decoded(part: ImagePart) -> bytes:
     """A data URL's bytes. Its media type is ignored, since the bytes tell the format."""
     import pybase64
 
-    url, uuid, param = part
-    if not url and uuid is not None:
-        cause = f"{param} has a uuid and no image, and tokenserve remembers no images"
-        raise UnsupportedContent(cause, remedy="send the image with its uuid", param=param)
+    url, param = part.url, part.param
     comma = url.find(",")
     if url[:5].lower() != "data:" or comma < 0 or not url.endswith(";base64", 0, comma):
         cause = f"{param} should be an http or https URL, or a data URL that starts like data:image/png;base64,"

@@ -31,9 +31,6 @@ class ImageFamily:
     layout: Callable[[int, int], Runs]  # From the columns and the rows.
     embedded: int | None = None  # The id that stands for a part of the image, where a span has others too.
 
-    def span_ids(self, image: Image) -> list[int]:
-        return [id for id, count in self._runs(image) for _ in range(count)]
-
     def expand(
         self, ids: "array[int]", images: Sequence[Image], budget: Budget
     ) -> tuple["array[int]", list[ImageSpan]]:

@@ -61,7 +61,7 @@ def _system_text(holder: Json, name: str, within: str) -> str:
         if (kind := block.get("type")) == "text":
             texts.append(optional(block, "text", str, where) or "")
         elif kind not in UNRENDERED_BLOCKS:
-            raise unsupported(kind, where)
+            raise unsupported(kind, where, "move it to a user's message" if kind == "image" else None)
     return "".join(text for text in texts if not text.startswith(BILLING_HEADER))
 
 

@@ -9,6 +9,7 @@ from tokenserve.chat.chat import Chat
 from tokenserve.chat.formats.base import ChatFormat
 from tokenserve.chat.formats.harmony.format import HarmonyFormat
 from tokenserve.chat.formats.harmony.turns import has_unreadable_parts
+from tokenserve.chat.images.image import refuse_image_options
 from tokenserve.chat.parts import image_parts
 from tokenserve.chat.wire.completions import read_chat_completion
 from tokenserve.errors import TokenserveError
@@ -116,7 +117,7 @@ def tokenize(model: Model, request: TokenizePrompt | TokenizeChat, context: Requ
         text = request.chat_for(model.loaded.chat.format)
         add = model.loaded.chat.adds_special_tokens(text)
         if (request.mm_processor_kwargs or request.media_io_kwargs) and image_parts(text):
-            request.check_image_options()
+            refuse_image_options(vars(request))
     parse, spelled = model.loaded.chat.format.parses_plain_prompts, bool(request.return_token_strs)
     (encoding,) = cached_calls.encodings(
         model, [(text,)], context, add_special=add, parse_special=parse, detailed=spelled

@@ -6,6 +6,7 @@ from typing import Any, Literal
 from pydantic import Field
 
 from tokenserve.chat.chat import Chat
+from tokenserve.chat.images.image import refuse_image_options
 from tokenserve.chat.images.prompt import ImagePrompt
 from tokenserve.engine.batches.padding import Side
 from tokenserve.engine.post_processor import Encoding
@@ -27,13 +28,6 @@ class ImageFields(DialectRequest):
     return_mm_kwargs: bool | None = Field(None, description="Only false is served.")
     mm_processor_kwargs: Any = Field(None, description="Refused, as in vLLM. It is a setting of the model.")
     media_io_kwargs: Any = Field(None, description="Refused, as in vLLM.")
-
-    def check_image_options(self) -> None:
-        if self.mm_processor_kwargs:
-            remedy = "leave it out, and set it for the model in tokenserve's config file"
-            raise InvalidField("a request cannot set mm_processor_kwargs", remedy=remedy, param="mm_processor_kwargs")
-        if self.media_io_kwargs:
-            raise InvalidField("a request cannot set media_io_kwargs", param="media_io_kwargs")
 
     def check_payload(self) -> None:
         """A router leaves vLLM's default of tensors in place and reads none, so only asking by name is refused."""
@@ -57,7 +51,7 @@ def encoding_and_features(
     """The chat must have images. `kept` is the most tokens to keep, and `param` is the field that asked for that."""
     from tokenserve.chat.images.hashes import image_hash
 
-    request.check_image_options()
+    refuse_image_options(vars(request))
     request.check_payload()
     prompt = cached_calls.prompt_for(model, chat, context)
     if not isinstance(prompt, ImagePrompt):  # The format has passed over the message that has the image.
