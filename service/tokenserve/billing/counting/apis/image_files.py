@@ -64,7 +64,7 @@ class PngFile(ChargedFile):
         data = super().read(size)
         # Pillow reads a chunk's length and name together. Its contents and a checksum of four bytes follow.
         while size == 8 and data[4:5].islower():
-            self.seek(self._position + int.from_bytes(data[:4]) + 4)
+            self.seek(self.tell() + int.from_bytes(data[:4]) + 4)
             data = super().read(size)
         return data
 
