@@ -13,7 +13,7 @@ from tokenserve.errors import InvalidVocabulary, UnreadableText, VocabularyError
 from tokenserve.formats.auto_tokenizer.remote_code import tei_end_token
 from tokenserve.formats.chat_templates import read_chat_templates
 from tokenserve.formats.fields import Json, parse_json
-from tokenserve.formats.image_settings import has_vision
+from tokenserve.formats.image_settings import PROCESSOR_FILE, has_vision
 from tokenserve.formats.model_config import ModelConfig
 from tokenserve.formats.model_files import (
     ChatFormatSpec,
@@ -108,6 +108,14 @@ def peek_at_object(path: Path) -> Json:
     return FileSet(ReadOptions()).read_object(path)
 
 
+def _processor_config(folder: Path) -> Json:
+    """If it is damaged, the model refuses images and still serves text."""
+    try:
+        return peek_at_object(path) if (path := folder / PROCESSOR_FILE).exists() else {}
+    except VocabularyError:
+        return {}
+
+
 class VocabularyFile:
     """A file that may be a vocabulary. Only as much of it is read as it takes to tell its format."""
 
@@ -150,14 +158,13 @@ class VocabularyFile:
         if not config:
             return files
         sentence, settings = self.files.sentence_config(self.path), config.settings()
+        processor = _processor_config(self.path.parent) if has_vision(config.config_json) else None
         files = replace(
             files,
             pipeline=config.with_padding(pipeline),
             limit=sentence.max_seq_length() or config.limit(),
             config=settings,
-            chat_templates=read_chat_templates(
-                self.path.parent, settings, self.files.read_text, has_vision(config.config_json)
-            ),
+            chat_templates=read_chat_templates(self.path.parent, settings, self.files.read_text, processor),
             chat_format=config.chat_format(),
             is_pooling=is_pooling(config.config_json, self.files.optional_json(self.path.with_name(MODULES_FILE))),
             for_tei=ForTei(sentence.prompts, tei_end_token(config.config_json)),

@@ -177,3 +177,16 @@ def test_the_processors_older_template_file_wins_as_in_transformers(tmp_path):
     (vision_folder(tmp_path, "qwen2.5-vl") / "chat_template.json").write_text('{"chat_template": "of the processor"}')
     model, chat = tokenserve.load(tmp_path), [{"role": "user", "content": "Hi"}]
     assert (model.render_chat(chat), model.render_chat(chat, [tool()])) == ("of the processor", "Hi")
+
+
+@pytest.mark.parametrize("has_older_file", [False, True])
+def test_a_template_in_the_processors_config_wins_as_in_transformers(tmp_path, has_older_file):
+    before = tokenserve.load(vision_folder(tmp_path, "qwen2.5-vl"))
+    if has_older_file:
+        (tmp_path / "chat_template.json").write_text('{"chat_template": "of the older file"}')
+    (tmp_path / PROCESSOR).write_text('{"chat_template": "of the config"}')
+    model, chat = tokenserve.load(tmp_path), [{"role": "user", "content": "Hi"}]
+    assert (model.render_chat(chat), model.render_chat(chat, [tool()])) == ("of the config", "Hi")
+    assert model.fingerprint == before.fingerprint
+    (tmp_path / PROCESSOR).write_text("{")
+    assert tokenserve.load(tmp_path).render_chat(chat) == ("of the older file" if has_older_file else "Hi")
