@@ -18,7 +18,9 @@ cdef class Ledger:
 
     @cython.locals(usage=dict)
     cpdef add(self, Call call)
+
     @cython.locals(usage=dict)
     cdef tuple _terms_of(self, Call call)
+
     @cython.locals(held=CallSum, index=Py_ssize_t)
     cdef _sum(self, terms, requests, tuple counts, own_cost, tuple position)

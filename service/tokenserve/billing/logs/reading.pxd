@@ -14,6 +14,7 @@ cdef class LogReader:
     cdef bint _needs_dates
 
     cdef list _read_line(self, reader, record)
+
     @cython.locals(call=Call)
     cdef list _taken(self, reader, found, dict record)
     cdef _prepare(self, Call call, dict record, bint can_be_dropped)

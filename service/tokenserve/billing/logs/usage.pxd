@@ -7,6 +7,7 @@ cdef class UsageFields:
     cdef list _free
 
     cpdef read(self, dict given)
+
     @cython.locals(adding=list, repeating=list, adds_to=list, usage=dict)
     cpdef read_flat(self, dict values)
 

@@ -17,6 +17,8 @@ cdef class LogObject:
 @cython.locals(path=tuple, holder=LogObject)
 cpdef list paths_in(LogObject record)
 cpdef dict columns_of(LogObject row)
+
+
 @cython.locals(part=LogObject)
 cpdef tuple first_in(tuple parts, str role)
 cpdef first_text_in(tuple parts, str role)
