@@ -108,6 +108,7 @@ def test_an_estimate_has_the_images_apart(server, api):
         assert (reply["accuracy"], reply["not_counted"]) == ("exact", [])
 
 
+@pytest.mark.slow
 def test_the_command_counts_requests(tmp_path):
     (file := tmp_path / "requests.jsonl").write_text("\n".join(map(json.dumps, BODIES.values())))
     command = [*COMMAND, "estimate", f"--vocabulary=m={SOURCE}", "--model=m", file]
