@@ -46,14 +46,17 @@ def _briefly(value: object) -> str:
 
 
 def images_agree(vllm: httpx.Client, source: str, routes: Iterable[str], seeds: Sequence[int], show: int) -> bool:
-    """Prints a row for each route that takes a chat, or nothing if vLLM's model takes no images."""
+    """Prints a row for each route that takes a chat, or vLLM's reason if its model takes no images."""
     card = vllm.get("/v1/models").raise_for_status().json()["data"][0]
 
     def ask(route: str, request: Json) -> httpx.Response:
         return vllm.post(route, json=request | {"model": card["id"]})
 
     pixel = {"type": "image_url", "image_url": {"url": f"data:image/png;base64,{PIXEL}"}}
-    if not seeds or ask(CHAT, {"messages": [{"role": "user", "content": [pixel]}], "mm_payload": "none"}).is_error:
+    if not seeds:
+        return True
+    if (probe := ask(CHAT, {"messages": [{"role": "user", "content": [pixel]}], "mm_payload": "none"})).is_error:
+        print(f"No images were compared, because vLLM refuses them: {probe.status_code} {probe.text[:200]}")
         return True
     markers = markers_among(
         lambda text: ask("/tokenize", {"prompt": text, "add_special_tokens": False}).json()["count"]

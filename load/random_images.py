@@ -20,6 +20,15 @@ MODES = {
     "BMP": ("RGB", "RGBA", "P", "L", "1"),
     "TIFF": ("RGB", "RGBA", "P", "L", "CMYK"),
 }
+FRAMES = {"save_all": True}
+# Other ways to save a format, each of which changes its header.
+VARIANTS: dict[str, tuple[Json, ...]] = {
+    "PNG": (FRAMES,),
+    "JPEG": ({"progressive": True},),
+    "WEBP": (FRAMES, {"lossless": True}),
+    "GIF": (FRAMES, {"transparency": 0}),
+    "TIFF": ({"big_tiff": True}, {"compression": "tiff_lzw"}),
+}
 ORIENTATION = 274
 TEXTS = ("What is this?", "Compare them.", " ", "", "\n", "Look:\n\n", "\n\n\nand", "これは何ですか", "a\n\n\n\n")
 # Each family's marker, which a user may type. To the other families it is ordinary text.
@@ -73,20 +82,30 @@ def _turns(draw: Random, markers: Sequence[str]) -> list[tuple[str, Content]]:
 
 def _image(draw: Random) -> Json:
     file_format = draw.choice(list(MODES))
-    # Most are small, because vLLM resizes every pixel.
-    most = 11.5 if draw.random() < 0.15 and file_format in ("PNG", "JPEG") else 8.5
-    size = round(2 ** draw.uniform(0, most)), round(2 ** draw.uniform(2, most))
-    image = Image.new(draw.choice(MODES[file_format]), size if draw.random() < 0.5 else size[::-1])
-    options: Json = {}
+    image = Image.new(draw.choice(MODES[file_format]), _size(draw, may_be_large=file_format in ("PNG", "JPEG")))
+    options = dict(draw.choice(VARIANTS[file_format])) if file_format in VARIANTS and draw.random() < 0.3 else {}
+    if options.get("save_all"):
+        options["append_images"] = [Image.new(image.mode, image.size, 1 if image.mode == "1" else 200)]
     if file_format not in ("GIF", "BMP") and draw.random() < 0.4:
         options["exif"] = exif = Image.Exif()
         exif[ORIENTATION] = draw.randint(1, 8)
+    if file_format in ("JPEG", "WEBP", "AVIF") and draw.random() < 0.15:
+        options["xmp"] = b'<rdf:Description tiff:Orientation="%d"/>' % draw.randint(1, 8)
     if file_format == "PNG" and image.mode in ("RGB", "P") and draw.random() < 0.2:
         options["transparency"] = (0, 0, 0) if image.mode == "RGB" else 0
     image.save(file := io.BytesIO(), file_format, **options)
     made = {"media_type": f"image/{file_format.lower()}", "data": base64.b64encode(file.getvalue()).decode()}
     # vLLM remembers the image of a uuid, so none is used twice.
     return made | {"uuid": f"{draw.getrandbits(64):x}"} if draw.random() < 0.15 else made
+
+
+def _size(draw: Random, may_be_large: bool) -> tuple[int, int]:
+    """Most are small, because vLLM resizes every pixel. The largest exceed any family's published bounds."""
+    if may_be_large and draw.random() < 0.04:
+        return draw.randrange(3000, 5500), draw.randrange(3000, 5500)
+    most = 11.5 if may_be_large and draw.random() < 0.3 else 8.5
+    size = round(2 ** draw.uniform(0, most)), round(2 ** draw.uniform(2, most))
+    return size if draw.random() < 0.5 else size[::-1]
 
 
 def _url(image: Json) -> str:

@@ -54,6 +54,11 @@ VALUES: dict[str, tuple[object, ...]] = {
     **dict.fromkeys(("echo", "include_reasoning"), SWITCH[:2]),
 }
 COMPARED_ELSEWHERE = ("token_ids", "token_offsets", "features", "model", "not_rendered")
+# The fields that the manual lists as coming from vLLM's parsers.
+MAY_BE_MISSING = {
+    "parse_context", "reasoning_ended", "reasoning_parser_kwargs", "sampling_params.structured_outputs",
+    "sampling_params.skip_special_tokens",
+}  # fmt: skip
 
 
 def with_options(route: str, seed: int, request: Json) -> Json:
@@ -87,8 +92,8 @@ def _logprobs(dice: Dice, route: str) -> Json:
 
 
 def option_differences(request: Json, theirs: Json, ours: Json) -> list[str]:
-    """A field may differ only if our reply says that it is not rendered."""
-    skipped = {*COMPARED_ELSEWHERE, *ours.get("not_rendered", ())}
+    """A field may differ only if both the manual and our reply say that it is not rendered."""
+    skipped = {*COMPARED_ELSEWHERE, *MAY_BE_MISSING.intersection(ours.get("not_rendered", ()))}
     expected, given = _flat(theirs), _flat(ours)
     if str(request.get("request_id")) not in expected.get("request_id", ""):  # Each server has made up its own.
         skipped.add("request_id")
