@@ -11,11 +11,10 @@ from pathlib import Path
 import httpx
 
 from load.random_chats import Json
-from load.random_images import CHAT, IMAGE_ROUTES, image_request_for, markers_among
+from load.random_images import IMAGE_ROUTES, image_request_for, markers_among, one_pixel_request
 from tests.servers import serving
 
 COLUMNS = ("same", "differ", "both refuse", "only we answer")
-PIXEL = "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAIAAACQd1PeAAAADElEQVR4nGNgYGAAAAAEAAH2FzhVAAAAAElFTkSuQmCC"
 
 
 def facts_in(reply: Json) -> Json:
@@ -46,24 +45,25 @@ def _briefly(value: object) -> str:
 
 
 def images_agree(vllm: httpx.Client, source: str, routes: Iterable[str], seeds: Sequence[int], show: int) -> bool:
-    """Prints a row for each route that takes a chat, or vLLM's reason if its model takes no images."""
+    """Prints a row for each route that takes a chat, or vLLM's reason if it takes no images there."""
     card = vllm.get("/v1/models").raise_for_status().json()["data"][0]
 
     def ask(route: str, request: Json) -> httpx.Response:
         return vllm.post(route, json=request | {"model": card["id"]})
 
-    pixel = {"type": "image_url", "image_url": {"url": f"data:image/png;base64,{PIXEL}"}}
-    if not seeds:
-        return True
-    if (probe := ask(CHAT, {"messages": [{"role": "user", "content": [pixel]}], "mm_payload": "none"})).is_error:
-        print(f"No images were compared, because vLLM refuses them: {probe.status_code} {probe.text[:200]}")
+    def takes_images(route: str) -> bool:
+        if (reply := ask(route, one_pixel_request(route))).is_error:
+            print(f"{route:28} vLLM refuses images: {reply.status_code} {reply.text[:120]}")
+        return reply.is_success
+
+    if not (routes := [route for route in routes if seeds and route in IMAGE_ROUTES and takes_images(route)]):
         return True
     markers = markers_among(
         lambda text: ask("/tokenize", {"prompt": text, "add_special_tokens": False}).json()["count"]
     )
     is_sound = True
     with tempfile.TemporaryDirectory() as folder, serving("--config", _config(source, card, folder)) as server:
-        for route in (route for route in routes if route in IMAGE_ROUTES):
+        for route in routes:
             outcomes: Counter[str] = Counter()
             for seed in seeds:
                 request = image_request_for(route, seed, markers)

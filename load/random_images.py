@@ -37,6 +37,7 @@ MARKERS = (
     "<IMG_CONTEXT>", "<image>", "<|begin_of_image|><|image|><|end_of_image|>",
 )  # fmt: skip
 CALL_ID = "abcdefghi"
+PIXEL = "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAIAAACQd1PeAAAADElEQVR4nGNgYGAAAAAEAAH2FzhVAAAAAElFTkSuQmCC"
 
 Content = list[str | Json]  # Texts, and images with the keys media_type, data and perhaps uuid.
 
@@ -48,16 +49,24 @@ def markers_among(count: Callable[[str], int]) -> Sequence[str]:
 
 def image_request_for(route: str, seed: int, markers: Sequence[str] = MARKERS) -> Json:
     draw = Random(f"{route} {seed}")
-    turns = _turns(draw, markers)
+    request = _request(draw, route, _turns(draw, markers))
+    if route == CHAT and draw.random() < 0.2:
+        request["truncate_prompt_tokens"] = draw.choice([-1, round(2 ** draw.uniform(4, 12))])
+        request["truncation_side"] = draw.choice([None, "left", "right"])
+    return request
+
+
+def one_pixel_request(route: str) -> Json:
+    return _request(Random(0), route, [("user", [{"media_type": "image/png", "data": PIXEL}])])
+
+
+def _request(draw: Random, route: str, turns: list[tuple[str, Content]]) -> Json:
     if route == MESSAGES:
         request: Json = {"messages": [_anthropic(*turn) for turn in turns], "max_tokens": 5}
     elif route == RESPONSES:
         request = {"input": [_item(*turn) for turn in turns]}
     else:
         request = {"messages": [_message(draw, *turn) for turn in turns], "add_special_tokens": draw.random() < 0.3}
-    if route == CHAT and draw.random() < 0.2:
-        request["truncate_prompt_tokens"] = draw.choice([-1, round(2 ** draw.uniform(4, 12))])
-        request["truncation_side"] = draw.choice([None, "left", "right"])
     return request | {"mm_payload": "none"}
 
 
