@@ -34,7 +34,13 @@ def test_options_are_handed_on_as_vllm_hands_them(renderer):
         reply = renderer.ok(case["route"], **case["request"])
         reply = reply[0] if case["route"] == COMPLETIONS else reply
         assert not option_differences(case["request"], {"parse_context": None} | case["reply"], reply), case["request"]
-        assert not any(name.startswith("sampling_params") for name in reply["not_rendered"])
+        assert "sampling_params.structured_outputs" not in reply["not_rendered"]
+
+
+def test_no_request_gets_the_options_of_an_earlier_one(renderer):
+    for fields, expected in (({"top_k": 3}, 3), ({"top_k": 4}, 4), ({"top_k": 3, "model": "damaged"}, 3), ({}, 50)):
+        params = renderer.ok(CHAT, messages=HI, **fields)["sampling_params"]
+        assert (params["top_k"], params["temperature"]) == (expected, 1.0 if "model" in fields else 0.6)
 
 
 def test_the_header_names_a_request_before_the_body_does(renderer):
@@ -49,15 +55,21 @@ def test_what_cannot_be_given_is_named(renderer):
         return renderer.ok(CHAT, messages=HI, **fields)["not_rendered"]
 
     always = ["parse_context", "reasoning_ended", "reasoning_parser_kwargs"]
-    assert lacking() == lacking(tools=TOOLS, tool_choice="none") == always
-    assert lacking(tools=TOOLS)[3:] == ["sampling_params.structured_outputs", "sampling_params.skip_special_tokens"]
-    assert lacking(model="damaged")[3:] == ["generation_config.json"]
+    special = "sampling_params.skip_special_tokens"
+    assert lacking(skip_special_tokens=False) == always
+    assert lacking() == lacking(tools=TOOLS, tool_choice="none") == [*always, special]
+    assert lacking(tools=TOOLS)[3:] == ["sampling_params.structured_outputs", special]
+    assert lacking(model="damaged")[4:] == ["generation_config.json"]
+    # With Gemma 4's tool parser, vLLM turns it off for this request, which has no tools.
+    assert special in renderer.ok("/v1/messages/render", messages=HI, max_tokens=5)["not_rendered"]
+    assert renderer.ok(COMPLETIONS, prompt="Hi")[0]["not_rendered"] == []
 
 
 @pytest.mark.parametrize(
     ("fields", "param"),
     [
         ({"seed": "soon"}, "seed"),
+        ({"temperature": "hot"}, "temperature"),
         ({"logit_bias": {"yes": 1}}, "logit_bias"),
         ({"response_format": {"type": "json_schema"}}, "response_format.json_schema"),
         ({"kv_transfer_params": {"prompt_token_ids": [1]}}, "kv_transfer_params.prompt_token_ids"),

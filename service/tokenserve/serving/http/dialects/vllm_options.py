@@ -92,6 +92,12 @@ COMPLETION_APIS = OPENAI_APIS | {
     "return_token_ids": bool,
 }
 
+# A client sends the same values for these again and again, and none of them holds a user's text or a secret.
+USUAL = frozenset({
+    "temperature", "top_p", "top_k", "min_p", "presence_penalty", "frequency_penalty", "repetition_penalty", "n",
+    "min_tokens", "ignore_eos", "logprobs", "top_logprobs", "priority", "stream", "stream_options", "tool_choice",
+})  # fmt: skip
+
 
 class Api:
     """The options of one render route."""
@@ -103,9 +109,12 @@ class Api:
         self.types, self._rename, self.id_prefix, self.not_rendered = types, rename, id_prefix, not_rendered
         self.names = frozenset(types)
 
-    def options_in(self, fields: Json) -> Json:
+    def given_in(self, fields: Json) -> Json:
         """An option that is null counts as left out."""
-        given = {name: value for name, value in fields.items() if name in self.names and value is not None}
+        names = self.names
+        return {name: value for name, value in fields.items() if name in names and value is not None}
+
+    def checked(self, given: Json) -> Json:
         try:
             options: Json = self._validate(given)
         except ValidationError as error:

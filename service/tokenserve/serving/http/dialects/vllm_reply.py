@@ -14,17 +14,21 @@ from tokenserve.errors import BatchTooLarge, InvalidField
 from tokenserve.model.model import Model
 from tokenserve.serving.http.dialects.base import DialectRequest
 from tokenserve.serving.http.dialects.vllm import VllmRoute
-from tokenserve.serving.http.dialects.vllm_options import COMPLETIONS, RESPONSES, Api
-from tokenserve.serving.http.dialects.vllm_sampling import Sampling, as_json, default_sampling, sampling_for
+from tokenserve.serving.http.dialects.vllm_options import COMPLETIONS, RESPONSES, USUAL, Api
+from tokenserve.serving.http.dialects.vllm_sampling import Sampling, as_json, sampling_for, usual_sampling
 from tokenserve.serving.http.dialects.vllm_truncation import output_that_fits
 from tokenserve.serving.http.request import HttpRequest
 from tokenserve.serving.operations.context import Request, RequestContext
 from tokenserve.serving.operations.replies import Pairs, Reply
 
+LONGEST_USUAL_OPTIONS = 512  # In bytes. They are kept as a cache's key.
+
 
 class RenderRequest(DialectRequest):
     api: ClassVar[Api]
-    options: ClassVar[Json | None] = None  # The route gives a request its own if its body has any.
+    # If its body has options, the route gives a request one of these: the second if it can, since that is cached.
+    options: ClassVar[Json | None] = None
+    usual_options: ClassVar[bytes] = b"{}"
 
 
 class RenderRoute(VllmRoute):
@@ -36,11 +40,15 @@ class RenderRoute(VllmRoute):
             # The header wins over the body. Most often it is the id of the request in our log already.
             fields.pop("request_id", None)
             if (id := offered_id.decode("latin-1")) != http_request.state.id:
-                vars(request)["options"] = api.options_in(fields) | {"request_id": id}
+                vars(request)["options"] = api.checked(api.given_in(fields)) | {"request_id": id}
         if not api.names.isdisjoint(fields):
             own = vars(request)
             if "options" not in own:
-                own["options"] = api.options_in(fields)
+                given = api.given_in(fields)
+                if USUAL.issuperset(given) and len(written := as_json(given)) <= LONGEST_USUAL_OPTIONS:
+                    own["usual_options"] = written
+                else:
+                    own["options"] = api.checked(given)
             own["tool_choice"] = fields.get("tool_choice")  # The readers of chats look for it here.
         return request
 
@@ -57,7 +65,7 @@ def completion_replies(
     if options := request.options:
         sampling, id = sampling_for(COMPLETIONS, defaults, False, options), options.get("request_id", context.id)
     else:
-        sampling, id = default_sampling(COMPLETIONS, defaults, False), context.id
+        sampling, id = usual_sampling(COMPLETIONS, defaults, False, request.usual_options), context.id
     id = COMPLETIONS.id_prefix + id
     if len(encodings) == 1:
         return [_reply(model, encodings[0], output, sampling, id, name)]
@@ -88,7 +96,7 @@ def chat_reply(
         if api is not RESPONSES or "request_id" not in options:
             id = api.id_prefix + id
     else:
-        sampling, id = default_sampling(api, defaults, may_call_tools), api.id_prefix + id
+        sampling, id = usual_sampling(api, defaults, may_call_tools, request.usual_options), api.id_prefix + id
     output = sampling.default_output if output is None else output
     return _reply(model, encoding, output, sampling, id, request.model or model.name, as_if_cut_to)
 

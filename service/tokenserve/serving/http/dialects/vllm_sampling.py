@@ -11,7 +11,7 @@ from tokenserve.base.fields import Json
 from tokenserve.errors import InvalidField
 from tokenserve.formats.generation_config import GENERATION_FILE
 from tokenserve.formats.model_files import SamplingDefaults
-from tokenserve.serving.http.dialects.vllm_options import FROM_PARSERS, RESPONSES, Api
+from tokenserve.serving.http.dialects.vllm_options import COMPLETIONS, FROM_PARSERS, RESPONSES, Api
 
 # vLLM writes these even when they have the values that the engine would assume.
 ALWAYS_WRITTEN: Json = {
@@ -82,8 +82,9 @@ class Sampling(NamedTuple):
 
 
 @lru_cache(maxsize=256)
-def default_sampling(api: Api, defaults: SamplingDefaults, may_call_tools: bool) -> Sampling:
-    return sampling_for(api, defaults, may_call_tools, {})
+def usual_sampling(api: Api, defaults: SamplingDefaults, may_call_tools: bool, given: bytes) -> Sampling:
+    """`given` has a request's options as JSON, not yet checked. All of them are among the usual ones."""
+    return sampling_for(api, defaults, may_call_tools, api.checked(json.loads(given)))
 
 
 def sampling_for(
@@ -110,7 +111,7 @@ def sampling_for(
         lacking.remove("reasoning_ended")
     if may_call_tools or (wraps_grammars and "structured_outputs" in params):
         lacking.append(GRAMMAR)
-    if may_call_tools and "skip_special_tokens" not in params:
+    if api is not COMPLETIONS and "skip_special_tokens" not in params:  # Parsers turn it off even with no tools.
         lacking.append(SPECIAL_TOKENS)
     if defaults is None:
         lacking.append(GENERATION_FILE)
