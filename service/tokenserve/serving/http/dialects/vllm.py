@@ -143,11 +143,11 @@ async def version() -> Any:
 
 
 @info_router.post("/ping", include_in_schema=False)
-@info_router.get("/ping", response_class=Response)
+@info_router.get("/ping", response_class=PlainTextResponse)
 async def ping(runner: CurrentRunner) -> Response:
     """/health with an empty body, under the name that SageMaker probes."""
     await health(runner)
-    return Response()
+    return PlainTextResponse()
 
 
 def _tokenizer_info(model: Model, request: DialectRequest, context: RequestContext) -> Reply:
