@@ -11,7 +11,7 @@ from pathlib import Path
 import httpx
 
 from load.random_chats import Json
-from load.random_images import IMAGE_ROUTES, image_request_for, markers_among, one_pixel_request
+from load.random_images import CHAT, IMAGE_ROUTES, image_request_for, markers_among, one_pixel_request
 from tests.servers import serving
 
 COLUMNS = ("same", "differ", "both refuse", "only we answer")
@@ -56,14 +56,18 @@ def images_agree(vllm: httpx.Client, source: str, routes: Iterable[str], seeds: 
             print(f"{route:28} vLLM refuses images: {reply.status_code} {reply.text[:120]}")
         return reply.is_success
 
-    if not (routes := [route for route in routes if seeds and route in IMAGE_ROUTES and takes_images(route)]):
+    if not seeds:
+        return True
+    # Harmony does not refuse an image, but leaves it out.
+    if not (probe := ask(CHAT, one_pixel_request(CHAT))).is_success or not probe.json()["features"]:
+        print("No images were compared:", "vLLM leaves them out." if probe.is_success else probe.text[:200])
         return True
     markers = markers_among(
         lambda text: ask("/tokenize", {"prompt": text, "add_special_tokens": False}).json()["count"]
     )
     is_sound = True
     with tempfile.TemporaryDirectory() as folder, serving("--config", _config(source, card, folder)) as server:
-        for route in routes:
+        for route in (route for route in routes if route in IMAGE_ROUTES and takes_images(route)):
             outcomes: Counter[str] = Counter()
             for seed in seeds:
                 request = image_request_for(route, seed, markers)
