@@ -4,6 +4,7 @@ import json
 from typing import Any
 
 from fastapi import APIRouter, Response
+from fastapi.responses import PlainTextResponse
 
 from tokenserve.chat.chat import Chat
 from tokenserve.chat.formats.base import ChatFormat
