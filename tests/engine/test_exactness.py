@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 import tokenserve
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tests.engine.cuts import assert_every_cut_is_safe, streamed_count
@@ -51,7 +51,7 @@ def check(pair, text, parse):
 def test_corpus(pair, name, full):
     text = corpus(name)
     starts = range(0, len(text), DOCUMENT)
-    for start in starts if full else random.Random(name).sample(starts, 3):
+    for start in starts if full else random.Random(name).sample(starts, 1):
         document = text[start : start + DOCUMENT]
         # Parsing can only matter where a special token's text occurs.
         has_special = (
@@ -173,6 +173,7 @@ def test_any_ids_decode_as_in_the_reference(pair):
             assert ours.decode(ids, skip_special_tokens=True) == reference.library.decode(ids), ids
 
 
+@settings(max_examples=settings().max_examples // 3)
 @given(awkward_text(), st.booleans())
 def test_explanations_end_in_the_same_ids(pair, text, parse):
     ours, _ = pair

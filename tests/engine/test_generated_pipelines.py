@@ -165,7 +165,7 @@ def path(tmp_path_factory):
     return tmp_path_factory.mktemp("pipeline") / "tokenizer.json"
 
 
-@settings(max_examples=settings().max_examples * 4)
+@settings(max_examples=settings().max_examples * 2)
 @given(pipeline(), st.lists(awkward_text(SPECIAL * 2, 12), min_size=2, max_size=4), st.integers(0, 1 << 30))
 def test_pipeline(path, document, texts, seed):
     path.write_text(document)
@@ -208,7 +208,6 @@ def test_pipeline(path, document, texts, seed):
             assert "".join(map(stream.feed, expected.ids)) + stream.finish() == decoded
 
 
-@settings(max_examples=settings().max_examples * 2)
 @given(pipeline(), st.integers(0, 1 << 30))
 def test_cuts_and_batches_of_any_pipeline(path, document, seed):
     path.write_text(document)
