@@ -1,7 +1,8 @@
 """Exact, fast tokenization for BPE, WordPiece and Unigram vocabularies.
 
-`load` gives a model, `estimate` counts and prices a request, `bill` prices logs, and `train` learns a vocabulary. What
-each needs is imported when it is first called, which spares `tokenserve --help` a tenth of a second.
+`load` gives a model, `estimate` counts and prices a request, `bill` prices logs, and `train` learns a vocabulary.
+`accelerate` speeds up tiktoken and transformers. What each needs is imported when it is first called, which spares
+`tokenserve --help` a tenth of a second.
 """
 
 import os
@@ -9,7 +10,7 @@ from collections.abc import Iterable, Mapping
 from datetime import date, datetime
 from importlib import import_module
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar, overload
 
 # Only a clone keeps the package in a folder of this name. The check comes before any compiled module is imported.
 if os.path.realpath(__file__).endswith("/service/tokenserve/__init__.py"):
@@ -21,6 +22,7 @@ from tokenserve.errors import BillWarning, EstimateWarning, InvalidField, Tokens
 from tokenserve.version import VERSION as __version__
 
 if TYPE_CHECKING:
+    from tokenserve.accelerating.libraries import Acceleration
     from tokenserve.billing.estimates import Estimate
     from tokenserve.billing.logs.bills import Bill
     from tokenserve.engine.batches.batch import Batch
@@ -34,6 +36,7 @@ if TYPE_CHECKING:
     from tokenserve.training.trainer import Trained
 
 __all__ = [
+    "Acceleration",
     "Batch",
     "Bill",
     "BillWarning",
@@ -49,12 +52,15 @@ __all__ = [
     "TokenserveError",
     "Truncation",
     "__version__",
+    "accelerate",
+    "acceleration",
     "bill",
     "estimate",
     "load",
     "train",
 ]
 _MODULES = {
+    "Acceleration": "accelerating.libraries",
     "Batch": "engine.batches.batch",
     "Bill": "billing.logs.bills",
     "ChatTruncation": "model.fitting",
@@ -67,6 +73,8 @@ _MODULES = {
     "Tokenizer": "engine.tokenizer",
     "Truncation": "engine.truncating",
 }
+_Tokenizer = TypeVar("_Tokenizer")
+_THE_PROCESS = object()  # A tokenizer that is None by mistake must not accelerate everything.
 
 
 def __getattr__(name: str) -> Any:
@@ -160,6 +168,33 @@ def load(
             return LibraryModel(loaded, model.name, prices)
     loaded = load_vocabulary(spec, bool(offline))
     return LibraryModel(loaded, loaded.name_asked_for(spec), prices)
+
+
+@overload
+def accelerate() -> None: ...
+@overload
+def accelerate(tokenizer: _Tokenizer) -> _Tokenizer: ...
+def accelerate(tokenizer: object = _THE_PROCESS) -> object:
+    """Runs tiktoken and transformers on tokenserve's engine. They give the same results, only sooner.
+
+    With no argument, it covers every tokenizer in the process, whether it is loaded before or after the call, and it
+    imports neither library. With a tiktoken `Encoding` or a transformers tokenizer, it covers that object and returns
+    it. Whatever the engine cannot match exactly is left to the original, and `acceleration` says why.
+    """
+    from tokenserve.accelerating.libraries import accelerate_process, adapter_of
+
+    if tokenizer is _THE_PROCESS:
+        accelerate_process()
+        return None
+    adapter_of(tokenizer).accelerate_one(tokenizer)
+    return tokenizer
+
+
+def acceleration(tokenizer: object) -> "Acceleration":
+    """Whether a tiktoken `Encoding` or a transformers tokenizer is accelerated. If not, the result has a `reason`."""
+    from tokenserve.accelerating.libraries import Acceleration, adapter_of
+
+    return Acceleration(adapter_of(tokenizer).why_not(tokenizer))
 
 
 def estimate(
