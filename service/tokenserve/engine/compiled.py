@@ -4,15 +4,16 @@ from collections.abc import Iterable
 from dataclasses import replace
 from functools import cached_property
 
-from tokenserve.engine import byte_level, gil_slices
+from tokenserve.engine import byte_level, gil_slices, planner
 from tokenserve.engine.batches.padding import Padding
 from tokenserve.engine.cut_points import CutPoints
-from tokenserve.engine.decoding import NO_LIMIT, plan_decoding
+from tokenserve.engine.decoding import NO_LIMIT, Decoding, plan_decoding
 from tokenserve.engine.kernels.decoder import IdDecoder
 from tokenserve.engine.kernels.encoder import Encoder
+from tokenserve.engine.kernels.models.word_encoder import WordEncoder
+from tokenserve.engine.kernels.split.merge_boundaries import MergeBoundarySplitter
 from tokenserve.engine.pipeline import Bpe, Pipeline
-from tokenserve.engine.planner import added_spellings, plan_encoder, plan_model, reads_bytes
-from tokenserve.engine.post_processor import Encoding, TextSlot, added_count, assemble, has_type_ids
+from tokenserve.engine.post_processor import Encoding, TextSlot, added_count, assemble
 from tokenserve.engine.prompt import Prompt, Segment
 
 USUAL_PAD_TOKENS = ("[PAD]", "<pad>")
@@ -21,12 +22,25 @@ USUAL_PAD_TOKENS = ("[PAD]", "<pad>")
 class CompiledPipeline:
     """It is slow to build and large, so all the tokenizers of one vocabulary share one, as their `compiled`."""
 
-    def __init__(self, pipeline: Pipeline) -> None:
+    def __init__(self, pipeline: Pipeline, like: "CompiledPipeline | None" = None) -> None:
+        """It shares what it can with `like`, if that has the very same object as its pipeline's `model`."""
         self.pipeline = pipeline
-        self.added = added_spellings(pipeline)
-        self._model_stage = plan_model(pipeline)
-        self.encoder = plan_encoder(pipeline, self.added, self._model_stage)
-        self.decoding = plan_decoding(pipeline, self.added)
+        self._model_stage: WordEncoder = (
+            like._model_stage
+            if like and planner.have_same_model_stage(pipeline, like.pipeline)
+            else planner.plan_model(pipeline)
+        )
+        self._merge_boundaries: MergeBoundarySplitter | None = (
+            like._merge_boundaries
+            if like and pipeline.model is like.pipeline.model
+            else planner.plan_merge_boundaries(pipeline.model)
+        )
+        if like and planner.have_same_encoder(pipeline, like.pipeline):
+            self.added: dict[int, str] = like.added
+            self.encoder: Encoder = like.encoder
+        else:
+            self.added = planner.added_spellings(pipeline)
+            self.encoder = planner.plan_encoder(pipeline, self.added, self._merge_boundaries, self._model_stage)
         self.vocab_size = max(len(pipeline.model.vocabulary), max(self.added, default=0) + 1)
         # Whether some pattern needs the regex library, which is far slower than the rest.
         self.uses_regex = self.encoder.uses_regex
@@ -35,17 +49,22 @@ class CompiledPipeline:
         # Whether one text's ids are given as they are: without add_special_tokens, and with it.
         self.is_plain = pipeline.post_processor.layout(1, False) == (TextSlot(0),)
         self.is_plain_with_special = pipeline.post_processor.layout(1, True) == (TextSlot(0),)
-        self.has_single_type_ids = has_type_ids(pipeline.post_processor.single, 1)
+
+    @cached_property
+    def decoding(self) -> Decoding:
+        return plan_decoding(self.pipeline, self.added)
 
     @cached_property
     def literal_encoder(self) -> Encoder:
         """The encoder of `LiteralText`, which looks for no added token."""
-        return plan_encoder(self.pipeline, self.added, self._model_stage, finds_added=False)
+        return planner.plan_encoder(
+            self.pipeline, self.added, self._merge_boundaries, self._model_stage, finds_added=False
+        )
 
     @cached_property
     def is_byte_level(self) -> bool:
         """Whether its tokens are runs of bytes, so that one may hold part of a character."""
-        return reads_bytes(self.pipeline)
+        return planner.reads_bytes(self.pipeline)
 
     @property
     def special_tokens(self) -> dict[str, int]:
@@ -64,6 +83,15 @@ class CompiledPipeline:
         checked = self.decoding.select(ids, False)
         return gil_slices.map_distinct(lambda id: added.get(id) or spell(model.vocabulary.token(id) or b""), checked)
 
+    def token_to_id(self, piece: str) -> int | None:
+        if (id := self._added_ids.get(piece)) is not None:
+            return id
+        model = self.pipeline.model
+        if isinstance(model, Bpe) and model.raw_bytes:
+            token = byte_level.unspell(piece)
+            return model.vocabulary.id_of(token) if byte_level.spell(token) == piece else None
+        return model.vocabulary.id_of(piece.encode(errors="surrogatepass"))
+
     def joined_bytes(self, ids: Iterable[int], max_bytes: int = NO_LIMIT) -> bytes:
         """The `token_bytes` of each id, end to end. More than `max_bytes` of them is an error.
 
@@ -75,7 +103,7 @@ class CompiledPipeline:
 
     def with_special_tokens(self, encoding: Encoding) -> Encoding:
         """One text's encoding, with the tokens that `add_special_tokens` would have put around it."""
-        return assemble(self.pipeline.post_processor.single, [encoding])
+        return assemble(self.pipeline.post_processor.single, encoding)
 
     def spell(self, prompt: Prompt) -> str:
         """A prompt as one string, with its ids spelled out. This is the string that its offsets refer to."""
@@ -93,6 +121,10 @@ class CompiledPipeline:
         (True, False)
         """
         return self._cut_points.holds(left, right)
+
+    @cached_property
+    def _added_ids(self) -> dict[str, int]:
+        return {token.content: token.id for token in self.pipeline.added_tokens}
 
     @cached_property
     def _cut_points(self) -> CutPoints:

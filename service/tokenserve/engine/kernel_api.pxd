@@ -8,6 +8,9 @@
 # This file only passes names on. It has no module at run time, and inline functions are still inlined. Each name is
 # documented where it is declared. tests/engine/test_kernel_api.py enforces the rule.
 
+# An id as a Python integer, from a table of ready ones.
+from .kernels.base.ints cimport int_of
+
 # Memory: a Buffer grows, Pages have a fixed size and start zeroed, and checked_array makes a typed array.
 from .kernels.base.memory cimport Buffer, Pages, checked_array, release, reserve
 

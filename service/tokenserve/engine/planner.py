@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from functools import cache
+from operator import attrgetter
 
 from tokenserve.engine import byte_level, preprocessing, unicode
 from tokenserve.engine.kernels.chain.added import AddedTokens
@@ -20,26 +21,46 @@ from tokenserve.errors import UnsupportedVocabulary, excerpt
 
 def plan_model(pipeline: Pipeline) -> WordEncoder:
     """The last stage. It has the large tables, and is the only one that encoders may share."""
-    special_ids = [token.id for token in pipeline.added_tokens if token.special]
-    return _model_stage(pipeline.model, special_ids, reads_bytes(pipeline))
+    return _model_stage(pipeline.model, _special_ids_in_model(pipeline), reads_bytes(pipeline))
 
 
-def plan_encoder(pipeline: Pipeline, added: dict[int, str], last: WordEncoder, finds_added: bool = True) -> Encoder:
-    """`added` has the added tokens' spellings, normalized where the token is."""
-    model = pipeline.model
-    stages = [stage for stage in word_stages(pipeline, added) if finds_added or not isinstance(stage, AddedTokens)]
+def have_same_model_stage(one: Pipeline, other: Pipeline) -> bool:
+    return one.model is other.model and all(of(one) == of(other) for of in (_special_ids_in_model, reads_bytes))
+
+
+def have_same_encoder(one: Pipeline, other: Pipeline) -> bool:
+    steps = attrgetter("first_cuts", "added_tokens", "normalizers", "splitters")
+    return one.model is other.model and steps(one) == steps(other)
+
+
+def plan_merge_boundaries(model: Algorithm) -> MergeBoundarySplitter | None:
     if isinstance(model, Bpe) and has_merge_boundaries(model):
-        stages.append(MergeBoundarySplitter(model.vocabulary, model.merges.made_ids()))
-    return Encoder(stages, last, _needs_origins(pipeline))
+        return MergeBoundarySplitter(model.vocabulary, model.merges.made_ids())
+    return None
+
+
+def plan_encoder(
+    pipeline: Pipeline,
+    added: dict[int, str],
+    merge_boundaries: MergeBoundarySplitter | None,
+    last: WordEncoder,
+    finds_added: bool = True,
+) -> Encoder:
+    """`added` has the added tokens' spellings, normalized where the token is."""
+    stages = [stage for stage in word_stages(pipeline, added) if finds_added or not isinstance(stage, AddedTokens)]
+    if merge_boundaries is not None:
+        stages.append(merge_boundaries.copy())
+    return Encoder(stages, last, _needs_origins(pipeline), _special_places(pipeline))
 
 
 def word_stages(pipeline: Pipeline, added: dict[int, str]) -> list[Stage]:
     """All that comes before the model."""
+    places = _special_places(pipeline)
     return [
         *splitter_stages(pipeline.first_cuts),
-        *_added_stages([token for token in pipeline.added_tokens if not token.normalized], added),
+        *_added_stages([token for token in pipeline.added_tokens if not token.normalized], added, places),
         *_normalizer_stages(pipeline.normalizers),
-        *_added_stages([token for token in pipeline.added_tokens if token.normalized], added),
+        *_added_stages([token for token in pipeline.added_tokens if token.normalized], added, places),
         *splitter_stages(pipeline.splitters, keep_bytes=reads_bytes(pipeline)),
     ]
 
@@ -77,12 +98,23 @@ def _normalizer_stages(normalizers: Sequence[preprocessing.Normalizer]) -> list[
     return [stage for step in normalizers for stage in normalizer_stages(step)]
 
 
-def _added_stages(tokens: list[AddedToken], spellings: dict[int, str]) -> list[Stage]:
+def _special_ids_in_model(pipeline: Pipeline) -> list[int]:
+    size = len(pipeline.model.vocabulary)
+    return sorted(token.id for token in pipeline.added_tokens if token.special and token.id < size)
+
+
+def _special_places(pipeline: Pipeline) -> dict[str, int]:
+    """An id cannot stand for a special token here, since one id may have two spellings."""
+    contents = dict.fromkeys(token.content for token in pipeline.added_tokens if token.special)
+    return {content: place for place, content in enumerate(contents)}
+
+
+def _added_stages(tokens: list[AddedToken], spellings: dict[int, str], places: dict[str, int]) -> list[Stage]:
     rounds = sorted({token.round for token in tokens})
-    return [_added_stage([token for token in tokens if token.round == round], spellings) for round in rounds]
+    return [_added_stage([token for token in tokens if token.round == round], spellings, places) for round in rounds]
 
 
-def _added_stage(tokens: list[AddedToken], spellings: dict[int, str]) -> Stage:
+def _added_stage(tokens: list[AddedToken], spellings: dict[int, str], places: dict[str, int]) -> Stage:
     by_spelling: dict[str, AddedToken] = {}
     for token in tokens:
         spelling = spellings[token.id] if token.normalized else token.content
@@ -90,7 +122,7 @@ def _added_stage(tokens: list[AddedToken], spellings: dict[int, str]) -> Stage:
             fault = "the same text as another" if spelling else "nothing"
             raise UnsupportedVocabulary(f"the added token {excerpt(token.content)} normalizes to {fault}")
         by_spelling[spelling] = token
-    return AddedTokens(by_spelling, _word_chars(any(token.single_word for token in tokens)))
+    return AddedTokens(by_spelling, _word_chars(any(token.single_word for token in tokens)), places)
 
 
 @cache

@@ -2,12 +2,17 @@
 
 from array import array
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, fields
+from typing import Any, Literal
 
 from tokenserve.base.arguments import as_token_limit
 from tokenserve.engine import gil_slices
 from tokenserve.engine.ids import Ids
 from tokenserve.errors import InvalidField
+
+Strategy = Literal["longest_first", "only_first", "only_second"]
+
+NONE = 0xFFFFFFFF  # In a flat array, the word and the text of a token that the post-processor or padding has added.
 
 
 @dataclass(frozen=True, slots=True)
@@ -25,18 +30,38 @@ class TokenSlot:
 Layout = tuple[TextSlot | TokenSlot, ...]
 
 
+class _WithOrigin:
+    """`origin`, if it is set, is a function and its arguments that give the same encoding with its word ids.
+
+    It is no field of the dataclass, so that nothing compares, copies or pickles it.
+    """
+
+    __slots__ = ("origin",)
+    origin: "tuple[Any, ...] | Encoding"  # Once it has been called, it is its result.
+
+    def set_origin(self, origin: "tuple[Any, ...] | Encoding") -> None:
+        self.origin = origin
+
+
 # Nothing changes one. It is not frozen only because making a frozen one takes as long as tokenizing a sentence.
 @dataclass(slots=True)
-class Encoding:
+class Encoding(_WithOrigin):
     """A text's `ids`, with their `offsets` if those were asked for, and with `type_ids` if the text is a pair.
 
     A single text has `type_ids` too if they are not all 0, as XLNet's are not.
+
+    `word_ids`, `sequence_ids` and `special_tokens_mask` of what `tokenize` gave are worked out when they are first
+    read, unless the call asked for them. A batch's rows, a copy and a pickle have them only if it did, and else None.
     """
 
     ids: "array[int]"
     spans: "array[int] | None" = None  # Each token's start and end, in one flat array.
     type_ids: "array[int] | None" = None
     truncated: bool = False  # Whether max_tokens cut any token off.
+    # These two flat arrays are there only if they were asked for. They have NONE where the lists have None.
+    word_numbers: "array[int] | None" = field(default=None, repr=False)
+    sequence_numbers: "array[int] | None" = field(default=None, repr=False)
+    windows: "list[Encoding] | None" = field(default=None, repr=False)  # The overflow, if it was asked for.
 
     @property
     def offsets(self) -> list[tuple[int, int]] | None:
@@ -47,6 +72,36 @@ class Encoding:
         for portion in gil_slices.sliced(self.spans):
             pairs += zip(portion[::2], portion[1::2], strict=True)
         return pairs
+
+    @property
+    def overflowing(self) -> "list[Encoding]":
+        """What max_tokens cut off, as further encodings. It is empty unless a `stride` was given."""
+        return self.windows or []
+
+    @property
+    def word_ids(self) -> list[int | None] | None:
+        """The index of each token's word in its own text, or None for a token that add_special_tokens added."""
+        return _with_nones((self.detailed() if self.word_numbers is None else self).word_numbers)
+
+    @property
+    def sequence_ids(self) -> list[int | None] | None:
+        """For each token, 0 if it is the first text's, 1 if it is the second's, and otherwise None."""
+        return _with_nones((self.detailed() if self.sequence_numbers is None else self).sequence_numbers)
+
+    @property
+    def special_tokens_mask(self) -> list[int] | None:
+        """1 for each token that add_special_tokens added, and 0 for those of the texts, special or not."""
+        flags = (self.detailed() if self.sequence_numbers is None else self).special_flags()
+        return None if flags is None else flags.tolist()
+
+    def special_flags(self) -> "array[int] | None":
+        """`special_tokens_mask` as a flat array, if it was asked for."""
+        if self.sequence_numbers is None:
+            return None
+        flags = array("I")
+        for portion in gil_slices.sliced(self.sequence_numbers):
+            flags.extend(map(NONE.__eq__, portion))
+        return flags
 
     def first(self, count: int) -> "Encoding":
         """The first `count` tokens, without type ids."""
@@ -60,16 +115,38 @@ class Encoding:
         spans = None if self.spans is None else gil_slices.subarray(self.spans, 2 * start, 2 * end)
         return Encoding(gil_slices.subarray(self.ids, start, end), spans)
 
+    def detailed(self) -> "Encoding":
+        """The same encoding with both flat arrays if it has an origin, and otherwise itself."""
+        origin = getattr(self, "origin", self)
+        if isinstance(origin, Encoding):
+            return origin
+        detailed: Encoding = origin[0](*origin[1:])
+        self.set_origin(detailed)
+        return detailed
+
+    def __getstate__(self) -> tuple[None, dict[str, Any]]:
+        return None, {each.name: getattr(self, each.name) for each in fields(self)}
+
+    def __setstate__(self, state: tuple[None, dict[str, Any]]) -> None:
+        Encoding.__init__(self, **state[1])
+
+
+def _with_nones(numbers: "array[int] | None") -> list[int | None] | None:
+    return None if numbers is None else [None if number == NONE else number for number in numbers]
+
 
 @dataclass(frozen=True, slots=True)
 class PostProcessor:
     single: Layout = (TextSlot(0),)
     pair: Layout = (TextSlot(0), TextSlot(1, type_id=1))
     trims: tuple[bool, ...] = ()  # For each pass that trims spaces off offsets: whether the first is spared.
+    # tokenizers' templates leave a text's overflow with the text's index as its type id. RoBERTa's processor does too,
+    # unless it adds its tokens.
+    types_overflow: bool = False
 
     def layout(self, texts: int, add_special_tokens: bool) -> Layout:
         slots = self.single if texts == 1 else self.pair
-        return slots if add_special_tokens else tuple(slot for slot in slots if isinstance(slot, TextSlot))
+        return slots if add_special_tokens else tuple([slot for slot in slots if isinstance(slot, TextSlot)])
 
 
 def surrounding(before: Sequence[int] = (), after: Sequence[int] = ()) -> PostProcessor:
@@ -92,11 +169,11 @@ def bert_post_processor(cls: int, sep: int) -> PostProcessor:
 
 def roberta_post_processor(cls: int, sep: int, trims: tuple[bool, ...] = ()) -> PostProcessor:
     first = (TokenSlot(cls), TextSlot(0), TokenSlot(sep))
-    return PostProcessor(first, (*first, TokenSlot(sep), TextSlot(1), TokenSlot(sep)), trims)
+    return PostProcessor(first, (*first, TokenSlot(sep), TextSlot(1), TokenSlot(sep)), trims, types_overflow=True)
 
 
 def added_count(layout: Layout) -> int:
-    return sum(isinstance(slot, TokenSlot) for slot in layout)
+    return list(map(type, layout)).count(TokenSlot)
 
 
 def room_for_texts(layout: Layout, max_tokens: int) -> int:
@@ -109,20 +186,29 @@ def has_type_ids(layout: Layout, texts: int) -> bool:
     return texts > 1 or any(slot.type_id for slot in layout)
 
 
-def assemble(layout: Layout, texts: Sequence[Encoding], with_type_ids: bool = False) -> Encoding:
-    ids, spans, type_ids = Ids("I"), array("I"), Ids("I")
+def assemble(layout: Layout, text: Encoding) -> Encoding:
+    """One text's ids and offsets, with the layout's tokens around them."""
+    ids, spans = Ids("I"), array("I")
     for slot in layout:
         if isinstance(slot, TextSlot):
-            part = texts[slot.index]
-            gil_slices.extend(ids, part.ids)
-            if part.spans is not None:
-                gil_slices.extend(spans, part.spans)
+            gil_slices.extend(ids, text.ids)
+            if text.spans is not None:
+                gil_slices.extend(spans, text.spans)
         else:
             ids.append(slot.id)
             spans.extend((0, 0))
-        while with_type_ids and len(type_ids) < len(ids):
-            type_ids += array("I", [slot.type_id]) * min(len(ids) - len(type_ids), gil_slices.ITEMS)
-    return Encoding(ids, None if texts[0].spans is None else spans, type_ids if with_type_ids else None)
+    return Encoding(ids, None if text.spans is None else spans)
+
+
+def kept_of_first(sizes: Sequence[int], room: int, strategy: Strategy) -> int:
+    """How many tokens the first text keeps, where the strategy can fit the texts into the room.
+
+    >>> [kept_of_first([8, 6], 10, strategy) for strategy in ("longest_first", "only_first", "only_second")]
+    [5, 4, 8]
+    """
+    if strategy == "longest_first" or not room:
+        return min(sizes[0], longest_first(sizes, room)[0])
+    return min(sizes[0], room - sum(sizes[1:])) if strategy == "only_first" else sizes[0]
 
 
 def longest_first(sizes: Sequence[int], limit: int) -> list[int]:

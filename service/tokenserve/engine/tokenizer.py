@@ -1,36 +1,34 @@
 """Text to ids and back, for one vocabulary."""
 
 from array import array
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain
 from operator import index as as_integer
-from typing import Any, Literal, cast
+from typing import Any
 
 from tokenserve.base.arguments import as_text, as_token_limit
 from tokenserve.base.budget import UNLIMITED, Budget
-from tokenserve.engine import explaining, gil_slices, truncating
-from tokenserve.engine.batches import encoding as batches
+from tokenserve.engine import explaining, single_texts, truncating
 from tokenserve.engine.batches.batch import Batch, Part
 from tokenserve.engine.batches.padding import Side
 from tokenserve.engine.batches.parallel import map_row_groups
-from tokenserve.engine.batches.texts import Texts, sequences_in
+from tokenserve.engine.batches.plan import SIDES, Plan, check_choice, check_pairs, naming_the_row
+from tokenserve.engine.batches.plan import Unit as Unit
+from tokenserve.engine.batches.texts import SplitTexts, Texts, sequences_in
 from tokenserve.engine.compiled import CompiledPipeline
 from tokenserve.engine.decoding import NO_LIMIT
-from tokenserve.engine.ids import Ids
 from tokenserve.engine.kernels import offsets as spans
 from tokenserve.engine.kernels.batch.columns import Rows
 from tokenserve.engine.kernels.batch.encoding import count_rows
-from tokenserve.engine.kernels.encoder import Encoder
 from tokenserve.engine.pipeline import Pipeline
-from tokenserve.engine.post_processor import Encoding, TextSlot, assemble, has_type_ids, longest_first, room_for_texts
-from tokenserve.engine.prompt import ExpandedText, LiteralText, ParsedText, Prompt, Segment
+from tokenserve.engine.post_processor import Encoding, Strategy, assemble, room_for_texts
+from tokenserve.engine.prompt import Prompt
 from tokenserve.engine.sampling import Sample, check_sample_type, seeded
+from tokenserve.engine.special_tokens import ParseSpecial, chosen_special_tokens
 from tokenserve.engine.streaming import StreamDecoder
 from tokenserve.errors import InvalidField
 
-Unit = Literal["char", "byte", "utf16"]
-
-SIDES = ("right", "left")
+DEFAULT_STRATEGY: Strategy = "longest_first"
 
 
 class Tokenizer:
@@ -38,6 +36,7 @@ class Tokenizer:
 
     Two switches recur. `add_special_tokens` adds the model's own tokens, such as [CLS] and [SEP].
     `parse_special_tokens` lets text such as <|endoftext|> become its special token; leave it off for users' text.
+    It may also be a collection of the only spellings that may.
     A method that is given a `budget` stops with an error as soon as that is spent, or stopped.
     """
 
@@ -76,7 +75,7 @@ class Tokenizer:
         text: str | Prompt,
         *,
         add_special_tokens: bool = False,
-        parse_special_tokens: bool = False,
+        parse_special_tokens: ParseSpecial = False,
         budget: Budget | None = None,
     ) -> "array[int]":
         """The text's ids, as an array of unsigned 32-bit integers. `tolist()` makes that a list.
@@ -87,18 +86,20 @@ class Tokenizer:
         """
         if type(text) is str:
             ids = self._encoder.encode(text, parse_special_tokens, budget)
+        elif isinstance(text, Prompt):
+            ids = single_texts.prompt_ids(self.compiled, text, self._shared(budget))
         else:
-            ids = self._encode_part(text, parse_special_tokens, None, None, budget).ids
+            ids = self._encoder.encode(as_text(text), parse_special_tokens, budget)
         if self._is_plain_with_special if add_special_tokens else self._is_plain:
             return ids
-        return assemble(self._post_processor.layout(1, add_special_tokens), [Encoding(ids)]).ids
+        return assemble(self._post_processor.layout(1, add_special_tokens), Encoding(ids)).ids
 
     def count(
         self,
         text: str | Prompt,
         *,
         add_special_tokens: bool = False,
-        parse_special_tokens: bool = False,
+        parse_special_tokens: ParseSpecial = False,
         budget: Budget | None = None,
     ) -> int:
         """How many ids `encode` would give. It keeps none of them, so it needs less memory.
@@ -111,7 +112,7 @@ class Tokenizer:
             count = self._encoder.count(text, parse_special_tokens, budget)
         elif isinstance(text, Prompt):
             budget = self._shared(budget)
-            count = sum(self._count_segment(segment, budget) for segment in text.segments)
+            count = sum(single_texts.segment_count(self.compiled, segment, budget) for segment in text.segments)
         else:
             count = self._encoder.count(as_text(text), parse_special_tokens, budget)
         count *= self._text_copies
@@ -119,57 +120,77 @@ class Tokenizer:
 
     def tokenize(
         self,
-        text: str | Prompt,
-        text_pair: str | None = None,
+        text: str | Prompt | Sequence[str],
+        text_pair: str | Sequence[str] | None = None,
         *,
         add_special_tokens: bool = False,
-        parse_special_tokens: bool = False,
+        parse_special_tokens: ParseSpecial = False,
         offsets: Unit | None = None,
         max_tokens: int | None = None,
+        truncation: Strategy = DEFAULT_STRATEGY,
         truncation_side: Side | None = None,
+        stride: int | None = None,
+        word_ids: bool = False,
+        special_tokens_mask: bool = False,
+        is_split_into_words: bool = False,
         sample: Sample | None = None,
         budget: Budget | None = None,
     ) -> Encoding:
-        """Encodes with the extras: a second text and type ids, offsets, a token limit, or a random split.
+        """Encodes with the extras: a second text and type ids, offsets, word ids, a token limit, or a random split.
 
         `offsets` is the unit that each token's start and end are given in: "char", "byte" or "utf16".
-        `max_tokens` drops tokens, from the longer text of a pair first, and sets `truncated` if it does. They are
-        dropped on the `truncation_side`, "right" or "left", which is the model's own unless it is given.
+        `max_tokens` drops tokens, and sets `truncated` if it does. `truncation` says from which text of a pair:
+        "longest_first", "only_first" or "only_second". They are dropped on the `truncation_side`, "right" or "left",
+        which is the model's own unless it is given. With a `stride`, even 0, they are kept in `overflowing`, as
+        windows that each repeat that many tokens of the one before.
+
+        `word_ids` and `special_tokens_mask` have those worked out at once, and not when they are first read. With
+        `is_split_into_words`, each text is a list of words, and a token's offsets count from the start of its word.
 
         >>> import tokenserve
         >>> tokenserve.load("gpt2").tokenize("hello world", offsets="char").offsets
         [(0, 5), (5, 11)]
+        >>> encoding = tokenserve.load("gpt2").tokenize("a tokenizer", max_tokens=2, stride=1)
+        >>> encoding.word_ids, [window.word_ids for window in encoding.overflowing]
+        ([0, 1], [[1, 1]])
         """
-        if truncation_side is not None:
-            _check_choice("truncation_side", truncation_side, SIDES)
-        wants_only_ids = text_pair is None and offsets is None and max_tokens is None and sample is None
-        if wants_only_ids and (self._is_plain_with_special if add_special_tokens else self._is_plain):
-            return self._encode_part(text, parse_special_tokens, None, None, budget)
-        check_sample_type(sample)
-        texts = [text] if text_pair is None else [text, text_pair]
-        layout, budget = self._post_processor.layout(len(texts), add_special_tokens), self._shared(budget)
-        if offsets is not None:
-            _check_choice("offsets", offsets, spans.UNITS)
-            offsets = cast(Unit, as_text(offsets))
-        room = None if max_tokens is None else room_for_texts(layout, max_tokens)
-        pipeline = self.compiled.pipeline
-        parts = [
-            self._encode_part(part, parse_special_tokens, offsets, sample and seeded(sample, pipeline, at), budget)
-            for at, part in enumerate(texts)
-        ]
-        sizes = kept = [len(part.ids) for part in parts]
-        if room is not None:
-            kept = longest_first(sizes, room)
-            keep = Encoding.last if (truncation_side or self.truncation_side) == "left" else Encoding.first
-            parts = list(map(keep, parts, kept))
-            if isinstance(text, Prompt):
-                _check_images_kept(text, kept[0], truncation_side or self.truncation_side)
-        if layout == (TextSlot(0),) and text_pair is None:
-            encoding = parts[0]
-        else:
-            with_type_ids = text_pair is not None or (self.compiled.has_single_type_ids and has_type_ids(layout, 1))
-            encoding = assemble(layout, parts, with_type_ids)
-        encoding.truncated = any(left < size for left, size in zip(kept, sizes, strict=True))
+        if (
+            text_pair is None and offsets is None and max_tokens is None and sample is None and stride is None
+            and not (word_ids or special_tokens_mask or is_split_into_words)
+            and type(text) is str and type(parse_special_tokens) is bool
+            and truncation is DEFAULT_STRATEGY and (truncation_side is None or truncation_side in SIDES)
+            and (self._is_plain_with_special if add_special_tokens else self._is_plain)
+        ):  # fmt: skip
+            encoding = Encoding(self._encoder.encode(text, parse_special_tokens, budget))
+            if budget is None:
+                origin = (_plain_with_words, self, text, parse_special_tokens, add_special_tokens)
+                encoding.origin = origin  # type: ignore[misc]  # To call set_origin would show on short texts.
+            return encoding
+        texts = (text,) if text_pair is None else (text, text_pair)
+        samples = (None, None) if sample is None else self._seeded(sample)
+        # A list of words could change before its word ids were read, and they cost little.
+        word_ids = word_ids or is_split_into_words
+        plan = Plan(
+            self._post_processor,
+            pairs=text_pair is not None,
+            add_special_tokens=add_special_tokens,
+            parse_special_tokens=parse_special_tokens,
+            offsets=offsets,
+            max_tokens=max_tokens,
+            truncation=truncation,
+            truncation_side=self.compiled.pipeline.truncation_side if truncation_side is None else truncation_side,
+            stride=stride,
+            word_ids=word_ids,
+            sequence_ids=word_ids or special_tokens_mask,
+            type_ids=None,
+            is_split_into_words=is_split_into_words,
+        )
+        encoding = single_texts.encoding_of(self.compiled, plan, texts, samples, self._shared(budget))
+        # Work that is left for later would escape a budget.
+        if budget is None and not word_ids:
+            single_texts.note_origins(
+                encoding, (_with_words, self, plan, texts, samples, add_special_tokens, max_tokens)
+            )
         return encoding
 
     def decode(self, ids: Iterable[int], *, skip_special_tokens: bool = False, max_bytes: int = NO_LIMIT) -> str:
@@ -189,10 +210,15 @@ class Tokenizer:
         text_pairs: Any = None,
         *,
         add_special_tokens: bool = False,
-        parse_special_tokens: bool = False,
+        parse_special_tokens: ParseSpecial = False,
         offsets: Unit | None = None,
         max_tokens: int | None = None,
+        truncation: Strategy = DEFAULT_STRATEGY,
         truncation_side: Side | None = None,
+        stride: int | None = None,
+        word_ids: bool = False,
+        special_tokens_mask: bool = False,
+        is_split_into_words: bool = False,
         sample: Sample | None = None,
         threads: int | None = None,
         budget: Budget | None = None,
@@ -200,53 +226,48 @@ class Tokenizer:
         """Encodes a list of texts, or a NumPy, pandas, polars or Arrow column, on all cores or on `threads`.
 
         The options are those of `tokenize`, and `text_pairs` has a second text for each. A null stays a null. With a
-        seeded `sample`, row i has the seed plus i.
+        seeded `sample`, row i has the seed plus i. With a `stride`, each window is a row of the batch.
 
         >>> import tokenserve
         >>> tokenserve.load("gpt2").encode_batch(["hello world", "hi"]).tolist()
         [[31373, 995], [5303]]
         """
         check_sample_type(sample)
-        firsts, seconds = Texts(texts, "texts"), None if text_pairs is None else Texts(text_pairs, "text_pairs")
-        if seconds is not None and len(seconds) != len(firsts):
-            raise InvalidField("text_pairs needs one text for each of texts", param="text_pairs")
-        texts_in_row = 1 if seconds is None else 2
-        layout = self._post_processor.layout(texts_in_row, add_special_tokens)
-        room = None if max_tokens is None else room_for_texts(layout, max_tokens)
-        side = self.truncation_side if truncation_side is None else truncation_side
-        _check_choice("truncation_side", side, SIDES)
-        with_type_ids = has_type_ids(layout, texts_in_row)
-
-        def tokenize(row: int, *texts: str) -> Encoding:
-            return self.tokenize(
-                *texts,
-                add_special_tokens=add_special_tokens,
-                parse_special_tokens=parse_special_tokens,
-                offsets=offsets,
-                max_tokens=max_tokens,
-                truncation_side=side,
-                sample=sample and sample.for_row(row),
-                budget=budget,
-            )
+        read = SplitTexts if is_split_into_words else Texts
+        firsts, seconds = read(texts, "texts"), None if text_pairs is None else read(text_pairs, "text_pairs")
+        if seconds is not None:
+            check_pairs(len(firsts), len(seconds))
+        plan = Plan(
+            self._post_processor,
+            pairs=seconds is not None,
+            add_special_tokens=add_special_tokens,
+            parse_special_tokens=parse_special_tokens,
+            offsets=offsets,
+            max_tokens=max_tokens,
+            truncation=truncation,
+            truncation_side=self.truncation_side if truncation_side is None else truncation_side,
+            stride=stride,
+            word_ids=word_ids,
+            sequence_ids=word_ids or special_tokens_mask,
+            type_ids=None,
+            is_split_into_words=is_split_into_words,
+        )
 
         def encode(start: int, rows: Rows) -> Part:
-            sides = [(firsts, rows)]
-            if seconds is not None:
-                sides.append((seconds, seconds.rows(start, start + rows.count)))
-            if offsets is None and sample is None:
-                return batches.encoded_part(
-                    self._encoder, start, sides, layout, room, side, parse_special_tokens, budget
-                )
-            return batches.tokenized_part(start, sides, tokenize, offsets is not None, with_type_ids)
+            sides = [rows] if seconds is None else [rows, seconds.rows(start, start + rows.count)]
+            samples = (None, None) if sample is None else self._seeded(sample.for_row(start))
+            return plan.encode_group(self._encoder, sides, samples, budget, start)
 
-        return Batch(map_row_groups(firsts, encode, threads), with_type_ids, self.compiled.padding)
+        asked = {"word_ids": word_ids, "special_tokens_mask": special_tokens_mask, "overflow": stride is not None}
+        extras = [name for name, is_asked in asked.items() if is_asked]
+        return Batch(map_row_groups(firsts, encode, threads), plan.has_type_ids, self.compiled.padding, extras)
 
     def count_batch(
         self,
         texts: Any,
         *,
         add_special_tokens: bool = False,
-        parse_special_tokens: bool = False,
+        parse_special_tokens: ParseSpecial = False,
         threads: int | None = None,
         budget: Budget | None = None,
     ) -> list[int | None]:
@@ -257,10 +278,13 @@ class Tokenizer:
         [2, None]
         """
         column, added = Texts(texts, "texts"), self._added_count if add_special_tokens else 0
+        parse = chosen_special_tokens(parse_special_tokens)
 
         def count(start: int, rows: Rows) -> list[int | None]:
-            with batches.naming_the_row(column, start):
-                return count_rows(self._encoder, rows, parse_special_tokens, budget, self._text_copies, added)
+            try:
+                return count_rows(self._encoder, rows, parse, budget, self._text_copies, added)
+            except InvalidField as error:
+                raise naming_the_row(error, "texts", start) from None
 
         return list(chain.from_iterable(map_row_groups(column, count, threads)))
 
@@ -295,6 +319,15 @@ class Tokenizer:
         """The vocabulary's spelling of each id. Raw bytes are spelled in GPT-2's alphabet."""
         return self.compiled.pieces(ids)
 
+    def token_to_id(self, piece: str) -> int | None:
+        """The id of a token as `pieces` spells it, or None if there is no such token.
+
+        >>> import tokenserve
+        >>> tokenserve.load("gpt2").token_to_id("Ġworld"), tokenserve.load("gpt2").token_to_id("no such token")
+        (995, None)
+        """
+        return self.compiled.token_to_id(as_text(piece, "piece"))
+
     def token_bytes(self, id: int) -> bytes:
         """What an id adds in the middle of a text: perhaps part of a character. A special token is its own text."""
         id_decoder = self._decoding.id_decoder
@@ -307,7 +340,7 @@ class Tokenizer:
         *,
         keep: truncating.Keep | None = None,
         add_special_tokens: bool = True,
-        parse_special_tokens: bool = False,
+        parse_special_tokens: ParseSpecial = False,
         budget: Budget | None = None,
     ) -> truncating.Truncation:
         """The longest start or end of the text that stops between tokens and encodes within the limit.
@@ -320,7 +353,7 @@ class Tokenizer:
         """
         if keep is None:
             keep = "end" if self.truncation_side == "left" else "start"
-        _check_choice("keep", keep, ("start", "end"))
+        check_choice("keep", keep, ("start", "end"))
         room_for_texts(self._post_processor.layout(1, add_special_tokens), limit := as_token_limit(max_tokens))
         return truncating.truncate(self._tokenized(text, add_special_tokens, parse_special_tokens, budget), limit, keep)
 
@@ -331,7 +364,7 @@ class Tokenizer:
         *,
         overlap: int = 0,
         add_special_tokens: bool = True,
-        parse_special_tokens: bool = False,
+        parse_special_tokens: ParseSpecial = False,
         budget: Budget | None = None,
     ) -> Iterator[truncating.Chunk]:
         """Slices that each encode within the limit and together cover the text. Positions are characters.
@@ -351,84 +384,32 @@ class Tokenizer:
         )
 
     def explain(
-        self, text: str, *, nbest: int = 5, parse_special_tokens: bool = False
+        self, text: str, *, nbest: int = 5, parse_special_tokens: ParseSpecial = False
     ) -> list[explaining.ExplainedWord]:
         """Why each word splits as it does: its merges, its longest matches, or its `nbest` best splits."""
         if nbest < 1:
             raise InvalidField("nbest must be at least 1", param="nbest")
-        words = self._encoder.words(as_text(text), parse_special_tokens)
-        return explaining.explain(self.compiled.pipeline, words, self.pieces, as_integer(nbest), parse_special_tokens)
+        parse = chosen_special_tokens(parse_special_tokens)
+        words = self._encoder.words(as_text(text), parse)
+        parses_all = parse if isinstance(parse, bool) else parse.issuperset(self.special_tokens)
+        return explaining.explain(self.compiled.pipeline, words, self.pieces, as_integer(nbest), parses_all)
 
     def __reduce__(self) -> tuple[Any, ...]:
         raise TypeError("a tokenizer pickles only if it has files; save it, and pickle tokenserve.load(folder)")
 
-    def _encode_part(
-        self, text: str | Prompt, parse_special: bool, unit: Unit | None, sample: Sample | None, budget: Budget | None
-    ) -> Encoding:
-        if isinstance(text, Prompt):
-            return self._encode_prompt(text, unit, sample, budget)
-        if type(text) is not str:
-            text = as_text(text)
-        if unit is None:
-            return Encoding(self._encoder.encode(text, parse_special, budget, sample))
-        return self._with_offsets(self._encoder, text, parse_special, unit, sample, budget)
-
-    def _with_offsets(
-        self, encoder: Encoder, text: str, parse_special: bool, unit: Unit, sample: Sample | None, budget: Budget | None
-    ) -> Encoding:
-        trims = self._post_processor.trims
-        ids, positions, margins = encoder.track(text, parse_special, budget, sample, bool(trims))
-        if trims:
-            spans.convert(text, positions, "byte", "char", budget)
-            for spare_first_space in trims:
-                spans.trim(positions, margins, spare_first_space, budget)
-        spans.convert(text, positions, "char" if trims else "byte", unit, budget)
-        return Encoding(ids, positions)
-
-    def _encode_prompt(
-        self, prompt: Prompt, unit: Unit | None, sample: Sample | None, budget: Budget | None
-    ) -> Encoding:
-        if len(prompt.segments) == 1 and isinstance(whole := prompt.segments[0], ParsedText):
-            return self._encode_part(whole.text, True, unit, sample, budget)
-        ids, positions, start = Ids("I"), array("I"), 0
-        budget = self._shared(budget)
-        for segment in prompt.segments:
-            length = _length_in(unit, self.compiled.spell_segment(segment), budget) if unit else 0
-            if isinstance(segment, int):
-                part = Encoding(array("I", [segment]), array("I", [0, length]) if unit else None)
-            elif isinstance(segment, ExpandedText):
-                part = _expanded(segment, unit, sample, budget)
-            elif type(segment) is not LiteralText:
-                part = self._encode_part(segment.text, isinstance(segment, ParsedText), unit, sample, budget)
-            elif unit is None:
-                part = Encoding(self.compiled.literal_encoder.encode(segment.text, False, budget, sample))
-            else:
-                part = self._with_offsets(self.compiled.literal_encoder, segment.text, False, unit, sample, budget)
-            gil_slices.extend(ids, part.ids)
-            if part.spans is not None:
-                for portion in gil_slices.sliced(part.spans):
-                    if budget is not None:
-                        budget.check_stopped()
-                    positions.extend(map(start.__add__, portion) if start else portion)
-            start += length
-        return Encoding(ids, positions if unit else None)
+    def _seeded(self, sample: Sample) -> tuple[Sample | None, Sample | None]:
+        """For the first text and the second."""
+        check_sample_type(sample)
+        return seeded(sample, self.compiled.pipeline, 0), seeded(sample, self.compiled.pipeline, 1)
 
     def _shared(self, budget: Budget | None) -> Budget | None:
         """A budget for work of several parts. Even a caller who gave none gets one time limit for all the searches."""
         return Budget() if budget is None and self._encoder.uses_regex else budget
 
-    def _count_segment(self, segment: Segment, budget: Budget | None) -> int:
-        if isinstance(segment, int):
-            return 1
-        if isinstance(segment, ExpandedText):
-            return len(segment.ids)
-        encoder = self.compiled.literal_encoder if type(segment) is LiteralText else self._encoder
-        return encoder.count(segment.text, isinstance(segment, ParsedText), budget)
-
-    def _tokenized(self, text: str, add: bool, parse: bool, budget: Budget | None) -> truncating.TokenizedText:
+    def _tokenized(self, text: str, add: bool, parse: ParseSpecial, budget: Budget | None) -> truncating.TokenizedText:
         text = as_text(text)
-        budget = budget or Budget()
-        _, positions, _ = self._encoder.track(text, parse, budget, None, False)
+        budget, parse = budget or Budget(), chosen_special_tokens(parse)
+        _, positions = self._encoder.track(text, parse, budget)
         spans.convert(text, positions, "byte", "char", budget)
         view = memoryview(positions)
 
@@ -440,31 +421,29 @@ class Tokenizer:
         return truncating.TokenizedText(text, view[::2], view[1::2], count, budget)
 
 
-def _expanded(segment: ExpandedText, unit: Unit | None, sample: Sample | None, budget: Budget | None) -> Encoding:
-    if unit is not None:
-        raise InvalidField("a chat with images has no offsets, since an image's tokens have no text", param="offsets")
-    if sample is not None:
-        raise InvalidField("a chat with images cannot be split at random", param="sample")
-    if budget is not None:
-        budget.spend(len(segment.ids))
-    return Encoding(segment.ids)
+def _plain_with_words(tokenizer: Tokenizer, text: str, parse: bool, add: bool) -> Encoding:
+    return tokenizer.tokenize(text, add_special_tokens=add, parse_special_tokens=parse, word_ids=True)
 
 
-def _check_images_kept(prompt: Prompt, kept: int, side: Side) -> None:
-    for segment in prompt.segments:
-        if isinstance(segment, ExpandedText):
-            needed = len(segment.ids) - segment.images.start if side == "left" else segment.images.stop
-            if kept < needed:
-                remedy = "raise it, or drop whole turns by truncating the chat"
-                raise InvalidField("max_tokens would cut or drop an image", remedy=remedy, param="max_tokens")
-
-
-def _length_in(unit: Unit, text: str, budget: Budget | None) -> int:
-    whole = array("I", [0, len(text)])
-    spans.convert(text, whole, "char", unit, budget)
-    return whole[1]
-
-
-def _check_choice(param: str, value: str, choices: tuple[str, ...]) -> None:
-    if value not in choices:
-        raise InvalidField(f"{param} must be one of {', '.join(choices)}", param=param)
+def _with_words(
+    tokenizer: Tokenizer,
+    plan: Plan,
+    texts: Sequence[Any],
+    samples: Sequence[Sample | None],
+    add: bool,
+    limit: int | None,
+) -> Encoding:
+    """The samples have their seeds, so that a random split comes out as it did."""
+    detailed = Plan(
+        tokenizer.compiled.pipeline.post_processor,
+        pairs=len(texts) == 2,
+        add_special_tokens=add,
+        parse_special_tokens=plan.parse_special,
+        max_tokens=limit,
+        truncation=plan.truncation,
+        truncation_side=plan.truncation_side,
+        stride=plan.stride,
+        word_ids=True,
+        sequence_ids=True,
+    )
+    return single_texts.encoding_of(tokenizer.compiled, detailed, texts, samples, None)

@@ -54,4 +54,6 @@ def load_vocabulary(spec: VocabularySpec, offline: bool) -> LoadedVocabulary:
 
 def compile_files(files: ModelFiles) -> CompiledPipeline:
     with errors_naming(files.file):
-        return CompiledPipeline(files.pipeline)
+        compiled = CompiledPipeline(files.pipeline)
+        _ = compiled.decoding  # Built now, it is shared by forked workers, and its faults name the file.
+        return compiled

@@ -11,6 +11,7 @@ from tokenserve.chat.wire.completions import read_chat_completion
 from tokenserve.engine.batches.padding import Side
 from tokenserve.engine.tokenizer import Tokenizer
 from tokenserve.errors import InvalidField, excerpt
+from tokenserve.formats.end_tokens import end_tokens_named_by
 from tokenserve.model.context_window import room_in
 from tokenserve.model.fitting import ChatTruncation, fit_chat
 from tokenserve.model.loading import LoadedVocabulary
@@ -39,6 +40,27 @@ class Model(Tokenizer):
         self.loaded = loaded
         self.name, self.vocabulary, self.fingerprint = name, loaded.info.name, loaded.info.files.fingerprint
         self.max_model_len, self.max_model_len_source = loaded.info.limit_for(name)
+
+    @property
+    def bos_id(self) -> int | None:
+        """The id of the token that starts a text, as in transformers, or None if the model names none."""
+        return self._id_in_role("bos_token")
+
+    @property
+    def eos_id(self) -> int | None:
+        """The id of the token that ends a text, as in transformers, or None if the model names none.
+
+        >>> import tokenserve
+        >>> tokenserve.load("gpt2").eos_id, tokenserve.load("bert-base-uncased").eos_id
+        (50256, None)
+        """
+        return self._id_in_role("eos_token")
+
+    @property
+    def pad_id(self) -> int | None:
+        """The id of the token that pads a batch, as in transformers, or None if the model names none."""
+        files = self.loaded.info.files
+        return files.pipeline.padding.id if files.config else self.compiled.padding.id
 
     @property
     def takes_chats(self) -> bool:
@@ -136,6 +158,10 @@ class Model(Tokenizer):
         return self
 
     __copy__ = __deepcopy__
+
+    def _id_in_role(self, role: str) -> int | None:
+        spelling = end_tokens_named_by(self.loaded.info.files).get(role)
+        return self.token_to_id(spelling) if spelling else None
 
     def _input_limit(self) -> int | None:
         return self.max_model_len

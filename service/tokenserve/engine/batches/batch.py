@@ -2,16 +2,17 @@
 
 from array import array
 from bisect import bisect_right
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass
-from itertools import accumulate, pairwise
+from itertools import accumulate, chain, groupby, pairwise
+from operator import attrgetter
 from operator import index as as_integer
 from typing import Any, overload
 
 from tokenserve.base.extras import from_extra
 from tokenserve.engine.batches.padding import Padding, Side
 from tokenserve.engine.kernels.batch.assembling import uint32_slice
-from tokenserve.engine.post_processor import Encoding
+from tokenserve.engine.post_processor import NONE, Encoding
 
 
 @dataclass(slots=True)
@@ -24,6 +25,11 @@ class Part:
     truncated: bytearray | None = None
     type_ids: "array[int] | None" = None
     spans: "array[int] | None" = None
+    word_ids: "array[int] | None" = None  # This and the next have NONE for the post-processor's tokens.
+    sequence_ids: "array[int] | None" = None
+    samples: "array[int] | None" = (
+        None  # With overflow, each row is a window, and this is its text's index in the part.
+    )
 
     def encoding(self, row: int) -> Encoding | None:
         if self.nulls[row]:
@@ -31,9 +37,21 @@ class Part:
         start, end = self.offsets[row], self.offsets[row + 1]
         spans = None if self.spans is None else uint32_slice(self.spans, 2 * start, 2 * end)
         type_ids = None if self.type_ids is None else uint32_slice(self.type_ids, start, end)
-        return Encoding(
-            uint32_slice(self.ids, start, end), spans, type_ids, bool(self.truncated and self.truncated[row])
-        )
+        words = None if self.word_ids is None else uint32_slice(self.word_ids, start, end)
+        sequences = None if self.sequence_ids is None else uint32_slice(self.sequence_ids, start, end)
+        truncated = bool(self.truncated and self.truncated[row])
+        return Encoding(uint32_slice(self.ids, start, end), spans, type_ids, truncated, words, sequences)
+
+    def encodings_by_text(self) -> Iterator[Encoding | None]:
+        """Each text's first window, with its others as the overflow."""
+        if self.samples is None:
+            yield from map(self.encoding, range(len(self.nulls)))
+            return
+        for _, rows in groupby(range(len(self.samples)), self.samples.__getitem__):
+            first, *later = map(self.encoding, rows)
+            if first is not None:
+                first.windows = list(filter(None, later))
+            yield first
 
 
 # It is not declared a Sequence, because polars would then store its rows as opaque objects.
@@ -44,9 +62,13 @@ class Batch:
     >>> batch = tokenserve.load("gpt2").encode_batch(["hello world", None, "hi"])
     >>> len(batch), batch[2], batch.tolist()
     (3, array('I', [5303]), [[31373, 995], None, [5303]])
+
+    With a `stride`, each window of a text is a row of its own, and `samples` says which text it is from.
     """
 
-    def __init__(self, parts: list[Part], has_type_ids: bool, padding: Padding) -> None:
+    def __init__(self, parts: list[Part], has_type_ids: bool, padding: Padding, extras: Collection[str] = ()) -> None:
+        """`extras` names the further matrices that `padded` gives."""
+        self._extras = extras
         self._parts, self._has_type_ids, self._padding = parts, has_type_ids, padding
         self._starts = [0, *accumulate(len(part.nulls) for part in parts)]
 
@@ -79,6 +101,25 @@ class Batch:
     def encodings(self) -> Iterator[Encoding | None]:
         """Each row, as `encoding` gives it."""
         return (part.encoding(row) for part in self._parts for row in range(len(part.nulls)))
+
+    def encodings_by_text(self) -> Iterator[Encoding | None]:
+        """What `tokenize` would give for each text. It differs from `encodings` in that it nests the overflow."""
+        return chain.from_iterable(part.encodings_by_text() for part in self._parts)
+
+    @property
+    def samples(self) -> list[int]:
+        """For each row, the index of its text. Only with a `stride` can a text have several rows.
+
+        >>> import tokenserve
+        >>> batch = tokenserve.load("gpt2").encode_batch(["a b c", "d"], max_tokens=2, stride=0)
+        >>> batch.tolist(), batch.samples
+        ([[64, 275], [269], [67]], [0, 0, 1])
+        """
+        found: list[int] = []
+        for part in self._parts:
+            start = found[-1] + 1 if found else 0
+            found += map(start.__add__, range(len(part.nulls)) if part.samples is None else part.samples)
+        return found
 
     def tolist(self) -> list[list[int] | None]:
         """Plain lists, which every library and `json.dumps` can take."""
@@ -118,7 +159,9 @@ class Batch:
     ) -> dict[str, Any]:
         """`input_ids`, `attention_mask` and, for pairs, `token_type_ids`, as NumPy matrices of int64.
 
-        As in transformers, an input that is not among the model's `model_input_names` is left out.
+        As in transformers, an input that is not among the model's `model_input_names` is left out. If the batch
+        was made with them, there are also `special_tokens_mask`, `word_ids` and `sequence_ids`, in which -1 stands
+        for None, and with a `stride` there is `overflow_to_sample_mapping`, which is `samples`.
 
         Rows are padded to `length`, or to the longest, and then up to a `multiple_of`. The `side` and the `pad_id` are
         the model's own unless they are given. A null row is all padding.
@@ -148,4 +191,12 @@ class Batch:
             found["attention_mask"] = is_token.astype(numpy.int64)
         if padding.has_type_ids and self._has_type_ids:
             found["token_type_ids"] = matrix(lambda part: part.type_ids, padding.type_id)
+        if "special_tokens_mask" in self._extras:
+            found["special_tokens_mask"] = (matrix(lambda part: part.sequence_ids, NONE) == NONE).astype(numpy.int64)
+        if "word_ids" in self._extras:
+            for name in ("word_ids", "sequence_ids"):
+                numbers = matrix(attrgetter(name), NONE)
+                found[name] = numpy.where(numbers == NONE, -1, numbers)
+        if "overflow" in self._extras:
+            found["overflow_to_sample_mapping"] = numpy.array(self.samples, numpy.int64)
         return found

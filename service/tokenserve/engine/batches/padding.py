@@ -6,7 +6,7 @@ from operator import index as as_integer
 from typing import Literal
 
 from tokenserve.engine.kernels.tables.vocabulary import MAX_IDS
-from tokenserve.engine.post_processor import Encoding
+from tokenserve.engine.post_processor import NONE, Encoding
 from tokenserve.errors import InvalidField
 
 Side = Literal["right", "left"]
@@ -48,7 +48,7 @@ class Padding:
         return -(-width // step) * step
 
     def pad(self, encoding: Encoding, width: int) -> tuple[Encoding, "array[int]"]:
-        """One row at this width, and its attention mask. A pad token's offsets are (0, 0)."""
+        """One row at this width, and its attention mask. A pad token's offsets are (0, 0), and it has no word."""
         assert self.id is not None
         missing = width - len(encoding.ids)
 
@@ -61,4 +61,8 @@ class Padding:
             None if encoding.type_ids is None or not self.has_type_ids else filled(encoding.type_ids, self.type_id)
         )
         mask = filled(array("I", [1]) * len(encoding.ids), 0)
-        return Encoding(filled(encoding.ids, self.id), spans, type_ids, encoding.truncated), mask
+        words, sequences = (
+            None if numbers is None else filled(numbers, NONE)
+            for numbers in (encoding.word_numbers, encoding.sequence_numbers)
+        )
+        return Encoding(filled(encoding.ids, self.id), spans, type_ids, encoding.truncated, words, sequences), mask

@@ -30,12 +30,32 @@ class Texts:
         return rows
 
 
-def _columns_of(given: Any, param: str) -> list[Column]:
-    if type(given) is list:
-        return [ListColumn(given, param)]
+class SplitTexts(Texts):
+    """Texts that are each a list of words."""
+
+    def __init__(self, given: Any, param: str) -> None:
+        _check_is_column(given, param)
+        self.param, self._texts = param, list(given if isinstance(given, list) else sequences_in(given))
+
+    def __len__(self) -> int:
+        return len(self._texts)
+
+    def rows(self, start: int, stop: int, enough: int = sys.maxsize) -> Rows:
+        rows = Rows()
+        rows.extend_split(self._texts, start, stop, enough, self.param)
+        return rows
+
+
+def _check_is_column(given: Any, param: str) -> None:
     is_table = hasattr(given, "columns") or hasattr(given, "column_names")
     if is_table or isinstance(given, str | bytes | Mapping | set) or not isinstance(given, Iterable):
         raise TypeError(f"{param} must be a list or one column of texts, not {type(given).__name__}")
+
+
+def _columns_of(given: Any, param: str) -> list[Column]:
+    if type(given) is list:
+        return [ListColumn(given, param)]
+    _check_is_column(given, param)
     if hasattr(given, "isna") and not _is_backed_by_arrow(given):
         # pandas has several ways to write a null.
         given = [None if is_null else text for text, is_null in zip(given, given.isna(), strict=True)]
@@ -87,7 +107,7 @@ def _bytes_of(buffer: Any) -> memoryview:
 
 
 def sequences_in(given: Any) -> Iterable[Any]:
-    """Each row as something that `decode` takes, or None for a null."""
+    """Each row as a sequence of ids or of words, or None for a null."""
     if hasattr(given, "isna"):  # pandas has several ways to write a null.
         return (None if is_null else row for row, is_null in zip(given, given.isna(), strict=True))
     # Arrow's rows are scalars.

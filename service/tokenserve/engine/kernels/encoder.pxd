@@ -28,7 +28,7 @@ ctypedef struct PendingWords:
 cdef class RunMemory:
     cdef Run run
     cdef Buffer input
-    cdef object cache, budget  # These keep alive what the run points to.
+    cdef object cache, budget, allowed  # These keep alive what the run points to.
     cdef void release_over(self, size_t size, size_t stages) noexcept
 
 
@@ -37,11 +37,13 @@ cdef class Encoder:
     cdef Stage first
     cdef WordEncoder model
     cdef size_t stages
+    cdef dict special_places
     cdef bint always_tracks
     cdef readonly bint uses_regex
 
     # Each `start` needs its `finish`. Between them, the memory belongs to one thread.
-    cdef RunMemory start(self, bint parse_special, Budget budget, object sampling)
+    cdef RunMemory start(self, object parse_special, Budget budget, object sampling)
+    cdef int allow(self, RunMemory memory, object parse_special) except -1
     cdef int finish(self, RunMemory memory) except -1
     cdef int process(self, RunMemory memory, str text, Budget budget) except -1
 

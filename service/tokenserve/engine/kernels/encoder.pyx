@@ -7,6 +7,7 @@ from libc.string cimport memcpy
 from tokenserve.base.budget cimport MAX_TEXT_BYTES
 from tokenserve.base.string_views cimport view_of
 
+from .base.ints cimport list_of
 from .base.memory cimport BULK, release, uint32_array
 from .base.transcoding cimport to_utf8
 from .chain.stage cimport (
@@ -14,6 +15,7 @@ from .chain.stage cimport (
 )
 from .models.wordcache cimport WordCache
 
+from tokenserve.engine.special_tokens import chosen_special_tokens
 from tokenserve.errors import InvalidVocabulary
 
 cdef enum:
@@ -34,6 +36,7 @@ cdef class RunMemory:
         release_if_over(&self.run.id_buffer, size)
         release_if_over(&self.run.span_buffer, size)
         release_if_over(&self.run.margin_buffer, size)
+        release_if_over(&self.run.word_buffer, size)
         release_if_over(&self.run.split_ids, size)
         for slot in range(stages):
             release_if_over(&self.run.workspaces[slot].text, size)
@@ -61,20 +64,21 @@ cdef class Encoder:
 
     It links the stages to each other, so no stage may be given to a second Encoder. `always_tracks` is for a chain in
     which some stage needs to know where its text came from, even when the caller wants no offsets.
+    `special_places` numbers the special tokens' spellings from 0, as it does for the AddedTokens stages.
     """
 
-    def __init__(self, list stages not None, WordEncoder model not None, bint always_tracks=False):
+    def __init__(self, list stages not None, WordEncoder model not None, bint always_tracks=False, special_places=()):
         cdef Stage stage
         self.stages = len(stages) + 1
         if self.stages > MAX_STAGES:
             raise InvalidVocabulary(f"the pipeline has over {MAX_STAGES} steps")
         self.first, self.model = WordBuffer(model), model
-        self.always_tracks = always_tracks
+        self.always_tracks, self.special_places = always_tracks, dict(special_places)
         for slot, stage in enumerate(reversed(stages), 1):
             stage.next, stage.slot, self.first = self.first, slot, stage
             self.uses_regex |= stage.uses_regex
 
-    def encode(self, str text not None, bint parse_special=False, Budget budget=None, sampling=None):
+    def encode(self, str text not None, parse_special=False, Budget budget=None, sampling=None):
         """The text's ids, as an array of uint32. With `parse_special`, a special token's text becomes its id."""
         cdef RunMemory memory = self.start(parse_special, budget, sampling)
         try:
@@ -83,7 +87,16 @@ cdef class Encoder:
         finally:
             self.finish(memory)
 
-    def count(self, str text not None, bint parse_special=False, Budget budget=None):
+    def encode_list(self, str text not None, parse_special=False, Budget budget=None):
+        """What `encode` gives, as a list."""
+        cdef RunMemory memory = self.start(parse_special, budget, None)
+        try:
+            self.process(memory, text, budget)
+            return list_of(memory.run.ids, memory.run.count)
+        finally:
+            self.finish(memory)
+
+    def count(self, str text not None, parse_special=False, Budget budget=None):
         """How many ids `encode` would give. It does not keep them, and does not take them from the budget."""
         cdef RunMemory memory = self.start(parse_special, budget, None)
         memory.run.counting = True
@@ -93,25 +106,18 @@ cdef class Encoder:
         finally:
             self.finish(memory)
 
-    def track(self, str text not None, bint parse_special, Budget budget, sampling, bint with_margins):
-        """Returns three flat arrays: the ids, each token's start and end in UTF-8 bytes, and its margins.
-
-        The margins are how many spaces each token starts and ends with. That array is empty unless they are asked for.
-        """
-        cdef RunMemory memory = self.start(parse_special, budget, sampling)
+    def track(self, str text not None, parse_special, Budget budget):
+        """Returns two flat arrays: the ids, and each token's start and end in UTF-8 bytes."""
+        cdef RunMemory memory = self.start(parse_special, budget, None)
         cdef Run* run = &memory.run
-        run.tracking, run.trimming = True, with_margins
+        run.tracking = True
         try:
             self.process(memory, text, budget)
-            return (
-                uint32_array(run.ids, run.count),
-                uint32_array(run.spans, 2 * run.count),
-                uint32_array(run.margins, 2 * run.count if with_margins else 0),
-            )
+            return uint32_array(run.ids, run.count), uint32_array(run.spans, 2 * run.count)
         finally:
             self.finish(memory)
 
-    def words(self, str text not None, bint parse_special=False):
+    def words(self, str text not None, parse_special=False):
         """Runs every stage but the last. Lists each word as (bytes, None), and each added token as (bytes, id)."""
         cdef RunMemory memory = self.start(parse_special, None, None)
         cdef list words = []
@@ -122,12 +128,14 @@ cdef class Encoder:
         finally:
             self.finish(memory)
 
-    cdef RunMemory start(self, bint parse_special, Budget budget, object sampling):
+    cdef RunMemory start(self, object parse_special, Budget budget, object sampling):
         cdef RunMemory memory = idle_runs.pop() if idle_runs else RunMemory()
         cdef Run* run = &memory.run
         cdef WordCache cache = None if sampling is not None else self.model.cache
-        run.parse_special, run.tracking = parse_special, self.always_tracks
-        run.counting = run.trimming = run.sampling.on = False
+        run.parse_special, run.allowed, run.tracking = parse_special is True, NULL, self.always_tracks
+        if parse_special is not False and parse_special is not True:
+            self.allow(memory, parse_special)
+        run.counting = run.trimming = run.numbering = run.sampling.on = False
         run.count = run.room = run.counted = 0
         run.words = run.pending = run.budget = NULL
         run.max_tokens, run.max_bytes = SIZE_MAX, MAX_TEXT_BYTES
@@ -147,6 +155,25 @@ cdef class Encoder:
             memory.budget = Budget()
             run.budget = <void*>memory.budget
         return memory
+
+    cdef int allow(self, RunMemory memory, object parse_special) except -1:
+        """Has the run parse the special tokens that a collection spells. Other spellings mean nothing."""
+        spellings = parse_special if type(parse_special) is frozenset else chosen_special_tokens(parse_special)
+        if type(spellings) is bool:
+            memory.run.parse_special = spellings
+            return 0
+        cdef dict places = self.special_places
+        cdef bytearray allowed = bytearray(len(places))
+        cdef size_t count = 0
+        for spelling in spellings if len(spellings) < len(places) else places:
+            if spelling in places and spelling in spellings:
+                allowed[places[spelling]] = 1
+                count += 1
+        if count == len(places):
+            memory.run.parse_special = True
+        elif count:
+            memory.allowed, memory.run.allowed = allowed, allowed
+        return 0
 
     cdef int process(self, RunMemory memory, str text, Budget budget) except -1:
         cdef String string = view_of(text)
@@ -179,6 +206,8 @@ cdef class Encoder:
 
     cdef int finish(self, RunMemory memory) except -1:
         memory.cache = memory.budget = None
+        if memory.run.allowed != NULL:
+            memory.allowed = None
         memory.release_over(KEPT_BYTES, self.stages)
         if len(idle_runs) < KEPT_RUNS:
             idle_runs.append(memory)

@@ -1,4 +1,4 @@
-"""Moves flat arrays of spans between units, in place."""
+"""Moves flat arrays of spans between units, and trims them, in place."""
 
 from cpython cimport array
 from libc.stdint cimport uint8_t, uint32_t
@@ -7,13 +7,9 @@ from libc.string cimport memset
 from tokenserve.base.budget cimport Budget
 from tokenserve.base.string_views cimport String, view_of
 
-from .base.strings cimport read_code, starts_pair
+from .base.strings cimport UNCHECKED_UTF8, read_code, starts_pair
+from .base.utf8 cimport char_size, is_continuation
 from .chain.stage cimport check_stopped, stop_flag_of
-
-cdef enum Unit:
-    CHAR
-    BYTE
-    UTF16
 
 UNITS = ("char", "byte", "utf16")
 
@@ -33,6 +29,8 @@ cdef inline Py_ssize_t seek(
 ) except -1 nogil:
     """Moves the cursor to `target`, which is in the unit `source`, and returns that point in the unit `wanted`."""
     cdef size_t index
+    if text.width == UNCHECKED_UTF8:
+        return seek_in_utf8(text, cursor, target, source, wanted, stopped)
     while cursor.at[source] > target:
         index = cursor.at[<int>CHAR] - 1
         move(text, cursor, index - (index > 0 and starts_pair(text, index - 1)), -1)
@@ -42,6 +40,29 @@ cdef inline Py_ssize_t seek(
     return cursor.at[wanted]
 
 
+cdef Py_ssize_t seek_in_utf8(
+    const String* text, Cursor* cursor, size_t target, int source, int wanted, const uint8_t* stopped
+) except -1 nogil:
+    """The bytes are another library's, so it stays within them whatever they hold."""
+    cdef const uint8_t* data = <const uint8_t*>text.data
+    cdef size_t at = cursor.at[<int>BYTE]
+    while at and (cursor.at[source] > target or at < text.length and is_continuation(data[at])):
+        at -= 1
+        move_over_byte(cursor, data[at], -1)
+    while at < text.length and (cursor.at[source] < target or is_continuation(data[at])):
+        check_stopped(stopped)
+        move_over_byte(cursor, data[at], 1)
+        at += 1
+    return cursor.at[wanted]
+
+
+cdef inline void move_over_byte(Cursor* cursor, uint8_t byte, int direction) noexcept nogil:
+    cursor.at[<int>BYTE] += direction
+    if not is_continuation(byte):
+        cursor.at[<int>CHAR] += direction
+        cursor.at[<int>UTF16] += direction * (1 + (char_size(byte) == 4))
+
+
 def convert(str text not None, array.array spans not None, str source, str wanted, Budget budget=None):
     """Converts start, end, start, end... between two of UNITS. In "é!", the bytes 2 to 3 are the characters 1 to 2.
 
@@ -49,39 +70,48 @@ def convert(str text not None, array.array spans not None, str source, str wante
     """
     cdef const uint8_t* stopped = stop_flag_of(budget)
     cdef String string = view_of(text)
-    cdef int from_unit = UNITS.index(source), to_unit = UNITS.index(wanted)
-    cdef size_t index, count = checked_length(spans)
-    cdef uint32_t* values = spans.data.as_uints
-    # Spans can overlap, but their starts mostly rise and so do their ends. With a cursor for each, few moves go back.
-    cdef Cursor[2] cursors
-    if string.ascii or from_unit == to_unit:
-        return
-    memset(cursors, 0, sizeof(cursors))
-    with nogil:
-        for index in range(count):
-            if not index & 1 and values[index] >= cursors[1].at[from_unit]:
-                cursors[0] = cursors[1]
-            values[index] = seek(&string, &cursors[index & 1], values[index], from_unit, to_unit, stopped)
-
-
-def trim(array.array spans not None, array.array margins not None, bint spare_first_space, Budget budget=None):
-    """Takes each token's spaces off its span, in characters, as tokenizers' trim_offsets does."""
-    cdef size_t index, count = min(checked_length(spans), checked_length(margins)) // 2
-    cdef const uint8_t* stopped = stop_flag_of(budget)
-    cdef uint32_t* span
-    cdef uint32_t leading, trailing
-    with nogil:
-        for index in range(count):
-            check_stopped(stopped)
-            span = spans.data.as_uints + 2 * index
-            leading, trailing = margins.data.as_uints[2 * index], margins.data.as_uints[2 * index + 1]
-            if leading and not (spare_first_space and leading == 1 and (index == 0 or span[0] == 0)):
-                span[0] = min(span[0] + leading, span[1])
-            if trailing and span[1] >= trailing:
-                span[1] = max(span[1] - trailing, span[0])
-
-
-cdef size_t checked_length(array.array values) except? 0:
-    if values.typecode != "I":
+    cdef Unit from_unit = UNITS.index(source), to_unit = UNITS.index(wanted)
+    if spans.typecode != "I":
         raise TypeError("spans are arrays of uint32")
-    return len(values)
+    cdef size_t count = len(spans) // 2
+    if not string.ascii and from_unit != to_unit:
+        with nogil:
+            convert_spans(&string, <Span*>spans.data.as_uints, count, from_unit, to_unit, stopped)
+
+
+cdef int convert_spans(
+    const String* text, Span* spans, size_t count, Unit source, Unit wanted, const uint8_t* stopped
+) except -1 nogil:
+    # Spans can overlap, but their starts mostly rise and so do their ends. With a cursor for each, few moves go back.
+    cdef Cursor starts, ends
+    cdef size_t index
+    if text.ascii or source == wanted:
+        return 0
+    memset(&ends, 0, sizeof(ends))
+    starts = ends
+    for index in range(count):
+        if spans[index].start >= ends.at[<int>source]:
+            starts = ends
+        spans[index].start = seek(text, &starts, spans[index].start, source, wanted, stopped)
+        spans[index].end = seek(text, &ends, spans[index].end, source, wanted, stopped)
+    return 0
+
+
+cdef int trim_spans(
+    Span* spans, const Span* margins, size_t count, bint spares_first_space, bint are_first, const uint8_t* stopped
+) except -1 nogil:
+    """Takes each token's spaces off its span, in characters, as tokenizers' trim_offsets does.
+
+    With `are_first`, each token is treated as it would be if truncation had left it the first of its text.
+    """
+    cdef size_t index
+    cdef Span* span
+    cdef uint32_t leading, trailing
+    for index in range(count):
+        check_stopped(stopped)
+        span, leading, trailing = spans + index, margins[index].start, margins[index].end
+        if leading and not (spares_first_space and leading == 1 and (are_first or span.start == 0)):
+            span.start = min(span.start + leading, span.end)
+        if trailing and span.end >= trailing:
+            span.end = max(span.end - trailing, span.start)
+    return 0

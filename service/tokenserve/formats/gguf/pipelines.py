@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 
 from tokenserve.engine import preprocessing
 from tokenserve.engine.decoders import SPACED_PUNCTUATION, CloseSpaces, Decoder, LlamaCppDecoder
+from tokenserve.engine.batches.padding import Padding
 from tokenserve.engine.pipeline import Bpe, Pipeline, Unigram, WordPiece, to_float32
 from tokenserve.engine.post_processor import PostProcessor, bert_post_processor, surrounding
 from tokenserve.engine.preprocessing import SPACE_MARKER, Regex
@@ -193,4 +194,5 @@ def pipeline_of(header: Header) -> tuple[Pipeline, dict[str, str]]:
     pre = PRE_TOKENIZERS.get(header.text("tokenizer.ggml.pre")) if kind in ("gpt2", "whitespace") else None
     roles = tokens.roles({"eos": default_roles["eos"]} if pre and pre.bos == "no default" else default_roles)
     ends = {f"{role}_token": tokens.texts[roles[role]] if role in roles else "" for role in ("bos", "eos")}
-    return replace(build(Metadata(header, tokens, roles)), added_tokens=tokens.added()), ends
+    pipeline = build(Metadata(header, tokens, roles))
+    return replace(pipeline, added_tokens=tokens.added(), padding=Padding(tokens.id_under("padding"))), ends

@@ -62,7 +62,7 @@ class Tokens:
 
     def roles(self, defaults: Mapping[str, int]) -> dict[str, int]:
         """The ids of those of bos, eos, unk and sep that there are. An id that is out of range counts as not given."""
-        given = {role: self._id_under(key) for role, key in ROLE_KEYS.items()}
+        given = {role: self.id_under(key) for role, key in ROLE_KEYS.items()}
         known = {role: id for role, id in defaults.items() if id < len(self.texts)}
         return known | {role: id for role, id in given.items() if id is not None}
 
@@ -81,7 +81,7 @@ class Tokens:
             raise InvalidVocabulary(f"it has {len(self.texts):,} tokens, but only {len(values):,} in {name}")
         return values[: len(self.texts)].tolist()
 
-    def _id_under(self, key: str) -> int | None:
+    def id_under(self, key: str) -> int | None:
         id = self._header.get(f"tokenizer.ggml.{key}_token_id", int)
         return id if id is not None and 0 <= id < len(self.texts) else None
 
@@ -91,7 +91,7 @@ class Tokens:
                 self.types[self.ids[spelling]] = kind
 
         for keys, spellings in INFILL_TOKENS.items():
-            if all(self._id_under(key) is None for key in keys.split()):
+            if all(self.id_under(key) is None for key in keys.split()):
                 retype(CONTROL, *[spelling for spelling in spellings.split() if spelling in self.ids][:1])
         retype(CONTROL, *ENDING_TOKENS.split())
         if self._header.text("tokenizer.ggml.pre") == "flint":
@@ -99,7 +99,7 @@ class Tokens:
         retype(USER_DEFINED, *HARMONY_TOKENS)
         if self.ids.keys() & {"<|call|>", "<|calls|>"} and self.ids.keys() & {"<|return|>", "<|flush|>"}:
             retype(USER_DEFINED, "<|end|>")
-        if self.ids.keys() & WITH_PLAIN_END_TAG or self.ids.get("<|plamo:eos|>", -1) == self._id_under("eos"):
+        if self.ids.keys() & WITH_PLAIN_END_TAG or self.ids.get("<|plamo:eos|>", -1) == self.id_under("eos"):
             retype(NORMAL, "</s>")
 
     def _stripping(self, tokens: list[AddedToken]) -> list[AddedToken]:

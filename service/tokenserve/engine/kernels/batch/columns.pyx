@@ -6,7 +6,7 @@ is copied, by to_utf8.
 
 cimport cython
 from cpython.list cimport PyList_GET_ITEM
-from libc.stdint cimport int32_t, int64_t, uint8_t
+from libc.stdint cimport SIZE_MAX, int32_t, int64_t, uint8_t
 from libc.string cimport memcpy
 
 from tokenserve.base.string_views cimport view_of
@@ -61,10 +61,28 @@ cdef class Rows:
             self.size += self.texts[self.count].length + ROW_OVERHEAD
             self.count += 1
 
+    def extend_split(self, list texts not None, size_t start, size_t stop, size_t enough, str param not None):
+        """Like `extend`, for texts that are each a list of words. One Rows cannot have both kinds."""
+        cdef size_t index, before
+        if self.words is None:
+            self.words = Rows()
+        for index in range(start, stop):
+            if self.size >= enough or index >= len(texts):
+                break
+            given, before = texts[index], self.words.count
+            if given is not None:
+                self.words.add_words(given, param, index)
+            self.texts = <String*>reserve(&self._memory, (self.count + 1) * sizeof(String))
+            self.texts[self.count] = NULL_ROW if given is None else String(&NO_TEXT, self.words.count - before, 1, True)
+            self.count += 1
+            self.size = self.words.size + self.count * ROW_OVERHEAD
+
     def strings(self):
-        """The rows as Python's strings, with None for a null."""
+        """The rows that `extend` added, as Python's strings, with None for a null."""
         cdef list found = []
         cdef size_t index
+        if self.words is not None:
+            raise ValueError("rows of words have no strings")
         strings = iter([owner for owner in self._owners if type(owner) is str])
         for index in range(self.count):
             if self.texts[index].data == NULL:
@@ -74,6 +92,29 @@ cdef class Rows:
             else:
                 found.append(next(strings))
         return found
+
+    cdef int add_words(self, object words, str param, size_t index) except -1:
+        if not isinstance(words, (list, tuple)) and getattr(words, "ndim", 0) != 1:
+            raise TypeError(f"with is_split_into_words, a text is a list of words, not {type(words).__name__}")
+        for word in words:
+            if type(word) is not str:
+                word = as_text(word, f"each word of {param}[{index}]")
+            self._owners.append(word)
+            self.texts = <String*>reserve(&self._memory, (self.count + 1) * sizeof(String))
+            self.texts[self.count] = view_of(<str>word)
+            self.size += self.texts[self.count].length + ROW_OVERHEAD
+            self.count += 1
+        return 0
+
+
+def rows_of(list texts not None, str param not None, bint are_split):
+    """All of a list at once."""
+    cdef Rows rows = Rows()
+    if are_split:
+        rows.extend_split(texts, 0, len(texts), SIZE_MAX, param)
+    else:
+        rows.extend(ListColumn(texts, param), 0, len(texts), SIZE_MAX)
+    return rows
 
 
 @cython.final

@@ -27,13 +27,13 @@ cdef enum:
 
 cdef class AddedTokens(Stage):
     cdef Trie trie
-    cdef array.array ids, flags
+    cdef array.array ids, flags, places
     cdef CharClasses word_chars
     cdef ByteSet starts
     cdef bint all_special
 
-    def __init__(self, dict tokens not None, CharClasses word_chars not None):
-        """`tokens` maps the text to look for to its AddedToken."""
+    def __init__(self, dict tokens not None, CharClasses word_chars not None, dict places not None):
+        """`tokens` maps the text to look for to its AddedToken. `places` has each special one's index in `allowed`."""
         cdef list spellings = [text.encode() for text in tokens]
         self.trie = Trie(Vocabulary(spellings))
         self.ids = checked_array([token.id for token in tokens.values()], "I")
@@ -43,13 +43,14 @@ cdef class AddedTokens(Stage):
             + UNPARSED * token.unparsed + REFUSED * token.refused
             for token in tokens.values()
         ], "B")
+        self.places = checked_array([places[token.content] if token.special else 0 for token in tokens.values()], "I")
         self.word_chars = word_chars
         self.all_special = all([token.special for token in tokens.values()])
         fill_set(&self.starts, {spelling[0] for spelling in spellings if spelling})
 
     cdef int take(self, Run* run, const Text* text, const Span* pieces, size_t count) except -1 nogil:
         cdef size_t index
-        if self.all_special and not run.parse_special:
+        if self.all_special and not run.parse_special and run.allowed == NULL:
             return self.next.take(run, text, pieces, count)
         for index in range(count):
             self.take_piece(run, text, pieces[index])
@@ -72,8 +73,14 @@ cdef class AddedTokens(Stage):
             # If this match is rejected below, the search resumes after it. So a shorter token inside it is not found,
             # which is also what the tokenizers library does.
             flags = self.flags.data.as_uchars[found]
-            if flags & UNPARSED or flags & SPECIAL and not run.parse_special:
+            if flags & UNPARSED:
                 continue
+            if flags & SPECIAL and not run.parse_special:
+                if run.allowed == NULL:
+                    continue
+                if not run.allowed[self.places.data.as_uints[found]]:
+                    at = start + 1  # Here the rule is tiktoken's, which does find an allowed token inside this one.
+                    continue
             if flags & REFUSED:
                 with gil:
                     raise refusal(data[start:end].decode())
@@ -131,6 +138,9 @@ cdef int emit(Run* run, const Text* text, uint32_t id, size_t start, size_t end)
         run.spans[run.count] = origin_of_range(text, start, end)
     if run.trimming:
         run.margins[run.count] = margins_of(text.data + start, end - start)
+    if run.numbering:
+        run.word_ids[run.count] = run.word
+        run.word += 1
     run.count += 1
     if run.words != NULL:
         with gil:

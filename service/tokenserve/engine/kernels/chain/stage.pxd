@@ -6,7 +6,8 @@
 #                            `-> appends the id of <eos>, once the text before it has gone through
 #
 # A run that is "tracking" also records which bytes of the input each token came from. One that is "trimming" also
-# counts the spaces at each token's ends, so that they can be taken off its offsets.
+# counts the spaces at each token's ends, so that they can be taken off its offsets. One that is "numbering" also
+# records each token's word: an added token is a word, and so is each piece that the pipeline's splitters leave.
 #
 # A run stops soon after its caller leaves. The last stage calls check_stopped for each batch, and so does any loop that
 # could spend long on one piece, since a single word can be the whole text.
@@ -42,7 +43,8 @@ ctypedef struct Sampling:
     uint64_t state
 
 ctypedef struct Run:  # Everything that one call changes. Stages themselves are read-only.
-    bint parse_special, counting, tracking, trimming
+    bint parse_special, counting, tracking, trimming, numbering
+    const uint8_t* allowed  # Unless it is NULL, these special tokens are parsed without parse_special. See AddedTokens.
     Sampling sampling
     size_t max_tokens, max_bytes
     size_t count, room  # How many tokens are in the three arrays below, and how many would fit.
@@ -50,7 +52,10 @@ ctypedef struct Run:  # Everything that one call changes. Stages themselves are 
     uint32_t* ids
     Span* spans         # When tracking.
     Span* margins       # When trimming: each token's leading and trailing spaces.
-    Buffer id_buffer, span_buffer, margin_buffer
+    uint32_t* word_ids  # When numbering.
+    uint32_t word       # The number of the word that the next token belongs to.
+    bint inside_word    # Whether the pieces that reach the model are only parts of that word.
+    Buffer id_buffer, span_buffer, margin_buffer, word_buffer
     Buffer split_ids    # The ids that WordEncoder.split_together made for the current batch.
     void* cache         # The WordCache to use, or NULL. The run's RunMemory keeps it alive.
     void* budget        # The Budget, or NULL. It is never NULL if a stage searches with the regex library.

@@ -34,6 +34,8 @@ cdef int grow_tokens(Run* run, size_t more) except -1 nogil:
         run.spans = <Span*>reserve(&run.span_buffer, room * sizeof(Span))
     if run.trimming:
         run.margins = <Span*>reserve(&run.margin_buffer, room * sizeof(Span))
+    if run.numbering:
+        run.word_ids = <uint32_t*>reserve(&run.word_buffer, room * sizeof(uint32_t))
     run.room = room
     return 0
 

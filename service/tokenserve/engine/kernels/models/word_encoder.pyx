@@ -237,6 +237,8 @@ cdef class WordEncoder(Stage):
                 memcpy(run.spans + first, run.spans + end, counts[index] * sizeof(Span))
                 run.count = end
             self._trace(run, text, pieces[index], first, counts[index])
+            if run.numbering:
+                number_word(run, first, counts[index])
             first += counts[index]
         return 0
 
@@ -271,6 +273,14 @@ cdef class WordEncoder(Stage):
                 return False
             run.spans[index], at = Span(at, at + width), at + width
         return at == size
+
+
+cdef inline void number_word(Run* run, size_t first, size_t count) noexcept nogil:
+    """A word that has no tokens still takes a number, as it does in the tokenizers library."""
+    cdef size_t index
+    for index in range(first, first + count):
+        run.word_ids[index] = run.word
+    run.word += not run.inside_word
 
 
 cdef inline Word word_at(const Text* text, Span piece, bint with_spans) noexcept nogil:

@@ -59,6 +59,24 @@ cdef class MergeBoundarySplitter(Splitter):
                 bit, left = pair_bit(left, right), right
                 (<uint64_t*>self.joined.data)[bit >> 6] |= 1ULL << (bit & 63)
 
+    def copy(self):
+        """A stage for another chain, which shares the filter."""
+        cdef MergeBoundarySplitter other = MergeBoundarySplitter.__new__(MergeBoundarySplitter)
+        other.joined, other.symbols, other.leads = self.joined, self.symbols, self.leads
+        return other
+
+    cdef int take(self, Run* run, const Text* text, const Span* pieces, size_t count) except -1 nogil:
+        cdef size_t index
+        if not run.numbering:
+            return Splitter.take(self, run, text, pieces, count)
+        # These cuts are only a shortcut, so they start no new word.
+        run.inside_word = True
+        for index in range(count):
+            Splitter.take(self, run, text, pieces + index, 1)
+            run.word += 1
+        run.inside_word = False
+        return 0
+
     cdef int split(self, Run* run, const Text* text, Span piece, OutQueue* out) except -1 nogil:
         cdef Progress done = Progress(piece.start, char_at(text.data + piece.start))
         cdef size_t left_over, block = piece.start + 1
