@@ -3,7 +3,7 @@
 from importlib import import_module
 
 TESTED_VERSIONS = {
-    "tiktoken": ("0.14.0",),
+    "tiktoken": ("0.13.0", "0.14.0"),
     "tokenizers": ("0.23.3",),
     "transformers": ("5.25.1", "5.26.0", "5.27.0", "5.27.1"),
 }
