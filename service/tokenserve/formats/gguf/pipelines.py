@@ -6,8 +6,8 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 
 from tokenserve.engine import preprocessing
-from tokenserve.engine.decoders import SPACED_PUNCTUATION, CloseSpaces, Decoder, LlamaCppDecoder
 from tokenserve.engine.batches.padding import Padding
+from tokenserve.engine.decoders import SPACED_PUNCTUATION, CloseSpaces, Decoder, LlamaCppDecoder
 from tokenserve.engine.pipeline import Bpe, Pipeline, Unigram, WordPiece, to_float32
 from tokenserve.engine.post_processor import PostProcessor, bert_post_processor, surrounding
 from tokenserve.engine.preprocessing import SPACE_MARKER, Regex
