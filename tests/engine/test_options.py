@@ -6,6 +6,7 @@ import json
 import pickle
 import random
 import weakref
+from array import array
 from collections import Counter
 
 import pyarrow
@@ -16,7 +17,7 @@ from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 from tokenizers import models, pre_tokenizers, processors
 from tokenserve.base.budget import Budget
-from tokenserve.engine.prompt import ParsedText, PlainText, Prompt
+from tokenserve.engine.prompt import ExpandedText, ParsedText, PlainText, Prompt
 from tokenserve.engine.tokenizer import Tokenizer
 from tokenserve.errors import CallerLeft, InvalidField, TooManyTokens, UnsupportedVocabulary
 
@@ -141,7 +142,7 @@ def test_published_vocabularies(name):
     file = data_path("vocabularies", name, "tokenizer.json") if name in ("gemma3", "deepseek-v4") else hub_file(name)
     ours, reference = loaded(file), tokenizers.Tokenizer.from_file(str(file))
     reference.no_padding()
-    seen = compare(ours, reference, random.Random(name), list(ours.special_tokens)[-3:], 60)
+    seen = compare(ours, reference, random.Random(name), list(ours.special_tokens)[-3:], 120)
     assert all(seen[outcome] for outcome in ("whole", "overflow", "stride", "truncation")), seen
 
 
@@ -312,3 +313,15 @@ def test_a_prompts_words_are_numbered_through_its_segments():
     assert [described(each, FIELDS) for each in (found, *found.overflowing)] == [
         described(each, FIELDS) for each in (expected, *expected.overflowing)
     ]
+
+
+def test_no_option_cuts_an_image():
+    model, prompt = loaded("gpt2"), Prompt((ExpandedText("a<image>b", array("I", range(10)), range(1, 7)),))
+    fitting = model.tokenize(prompt, "a b c", max_tokens=10, truncation="only_first", special_tokens_mask=True)
+    assert fitting.sequence_ids == [0] * 7 + [1] * 3
+    assert len(model.tokenize(prompt, "a b c", max_tokens=11, truncation="only_second").ids) == 11
+    refused = {"max_tokens": {"max_tokens": 9, "truncation": "only_first"}, "stride": {"stride": 0}}
+    for param, options in (refused | {"word_ids": {"word_ids": True}}).items():
+        with pytest.raises(InvalidField, match="image") as refusal:
+            model.tokenize(prompt, "a b c", **options)
+        assert refusal.value.param == param

@@ -227,3 +227,9 @@ def test_a_truncated_or_damaged_file_gets_a_clear_error(small):
         path.write_bytes(whole[:at] + b"\x7f" + whole[at + 1 :])
         with pytest.raises(VocabularyError, match=r"version 127|header is damaged"):
             tokenserve.load(path)
+
+
+def test_the_roles_are_the_files(small):
+    model = tokenserve.load(small(bos_token_id=2, eos_token_id=1, padding_token_id=8))
+    assert (model.bos_id, model.eos_id, model.pad_id) == (2, 1, 8)
+    assert tokenserve.load(small("other.gguf")).pad_id is None

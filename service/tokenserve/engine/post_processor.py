@@ -3,6 +3,7 @@
 from array import array
 from collections.abc import Sequence
 from dataclasses import dataclass, field, fields
+from operator import attrgetter
 from typing import Any, Literal
 
 from tokenserve.base.arguments import as_token_limit
@@ -28,6 +29,8 @@ class TokenSlot:
 
 
 Layout = tuple[TextSlot | TokenSlot, ...]
+
+_type_id_of = attrgetter("type_id")
 
 
 class _WithOrigin:
@@ -146,7 +149,9 @@ class PostProcessor:
 
     def layout(self, texts: int, add_special_tokens: bool) -> Layout:
         slots = self.single if texts == 1 else self.pair
-        return slots if add_special_tokens else tuple([slot for slot in slots if isinstance(slot, TextSlot)])
+        if add_special_tokens or (len(slots) == 1 and type(slots[0]) is TextSlot):
+            return slots
+        return tuple([slot for slot in slots if isinstance(slot, TextSlot)])
 
 
 def surrounding(before: Sequence[int] = (), after: Sequence[int] = ()) -> PostProcessor:
@@ -183,7 +188,7 @@ def room_for_texts(layout: Layout, max_tokens: int) -> int:
 
 
 def has_type_ids(layout: Layout, texts: int) -> bool:
-    return texts > 1 or any(slot.type_id for slot in layout)
+    return texts > 1 or any(map(_type_id_of, layout))
 
 
 def assemble(layout: Layout, text: Encoding) -> Encoding:

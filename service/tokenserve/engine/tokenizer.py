@@ -170,21 +170,14 @@ class Tokenizer:
         samples = (None, None) if sample is None else self._seeded(sample)
         # A list of words could change before its word ids were read, and they cost little.
         word_ids = word_ids or is_split_into_words
+        pairs, sequence_ids, type_ids = text_pair is not None, word_ids or special_tokens_mask, None
+        if truncation_side is None:
+            truncation_side = self.compiled.pipeline.truncation_side
+        # To pass these by name would add a tenth to the time of a short text.
         plan = Plan(
-            self._post_processor,
-            pairs=text_pair is not None,
-            add_special_tokens=add_special_tokens,
-            parse_special_tokens=parse_special_tokens,
-            offsets=offsets,
-            max_tokens=max_tokens,
-            truncation=truncation,
-            truncation_side=self.compiled.pipeline.truncation_side if truncation_side is None else truncation_side,
-            stride=stride,
-            word_ids=word_ids,
-            sequence_ids=word_ids or special_tokens_mask,
-            type_ids=None,
-            is_split_into_words=is_split_into_words,
-        )
+            self._post_processor, pairs, add_special_tokens, parse_special_tokens, offsets, max_tokens, truncation,
+            truncation_side, stride, word_ids, sequence_ids, type_ids, is_split_into_words,
+        )  # fmt: skip
         encoding = single_texts.encoding_of(self.compiled, plan, texts, samples, self._shared(budget))
         # Work that is left for later would escape a budget.
         if budget is None and not word_ids:

@@ -46,7 +46,6 @@ class Plan:
     def __init__(
         self,
         post_processor: PostProcessor,
-        *,
         pairs: bool = False,
         add_special_tokens: bool = False,
         parse_special_tokens: ParseSpecial = False,

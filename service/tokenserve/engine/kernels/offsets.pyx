@@ -16,6 +16,8 @@ UNITS = ("char", "byte", "utf16")
 ctypedef struct Cursor:
     size_t[3] at  # The same point, in each unit.
 
+ctypedef Py_ssize_t (*Seek)(const String*, Cursor*, size_t, int, int, const uint8_t*) except -1 nogil
+
 
 cdef inline void move(const String* text, Cursor* cursor, size_t index, int direction) noexcept nogil:
     cdef uint32_t code
@@ -29,8 +31,6 @@ cdef inline Py_ssize_t seek(
 ) except -1 nogil:
     """Moves the cursor to `target`, which is in the unit `source`, and returns that point in the unit `wanted`."""
     cdef size_t index
-    if text.width == UNCHECKED_UTF8:
-        return seek_in_utf8(text, cursor, target, source, wanted, stopped)
     while cursor.at[source] > target:
         index = cursor.at[<int>CHAR] - 1
         move(text, cursor, index - (index > 0 and starts_pair(text, index - 1)), -1)
@@ -82,18 +82,27 @@ def convert(str text not None, array.array spans not None, str source, str wante
 cdef int convert_spans(
     const String* text, Span* spans, size_t count, Unit source, Unit wanted, const uint8_t* stopped
 ) except -1 nogil:
+    if text.ascii or source == wanted:
+        return 0
+    # The compiler makes a loop for each of the two, which spares it a test at every step.
+    if text.width == UNCHECKED_UTF8:
+        return seek_each(seek_in_utf8, text[0], spans, count, source, wanted, stopped)
+    return seek_each(seek, text[0], spans, count, source, wanted, stopped)
+
+
+cdef inline int seek_each(
+    Seek seek_one, String text, Span* spans, size_t count, int source, int wanted, const uint8_t* stopped
+) except -1 nogil:
     # Spans can overlap, but their starts mostly rise and so do their ends. With a cursor for each, few moves go back.
     cdef Cursor starts, ends
     cdef size_t index
-    if text.ascii or source == wanted:
-        return 0
     memset(&ends, 0, sizeof(ends))
     starts = ends
     for index in range(count):
-        if spans[index].start >= ends.at[<int>source]:
+        if spans[index].start >= ends.at[source]:
             starts = ends
-        spans[index].start = seek(text, &starts, spans[index].start, source, wanted, stopped)
-        spans[index].end = seek(text, &ends, spans[index].end, source, wanted, stopped)
+        spans[index].start = seek_one(&text, &starts, spans[index].start, source, wanted, stopped)
+        spans[index].end = seek_one(&text, &ends, spans[index].end, source, wanted, stopped)
     return 0
 
 
