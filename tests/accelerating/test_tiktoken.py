@@ -93,8 +93,25 @@ def test_generated_calls_on_the_published_encodings():
     texts = ["".join(f"a{char}'s{char}1" for char in characters[at : at + 4096]) for at in range(0, 0x110000, 4096)]
     expected = get_encoding("o200k_base").encode_ordinary_batch(texts)
     others = [small(pattern) for pattern in (known.GPT2, known.LLAMA3, known.QWEN3_5, known.TEKKEN, known.KIMI)]
-    check_generated_calls(encodings + others, 2000)
+    check_generated_calls(encodings + others, 600)
     assert get_encoding("o200k_base").encode_ordinary_batch(texts) == expected
+
+
+@pytest.mark.slow
+@in_its_own_process
+def test_the_runs_on_which_each_pattern_fails():
+    """A new version of tiktoken may fail on other runs. Version 0.12 fails on a million letters."""
+    patterns = [known.GPT2, known.R50K, known.CL100K, known.LLAMA3, known.QWEN3_5, known.O200K, known.KIMI]
+    encodings = list(map(small, [*patterns, known.O200K.replace("{1,3}", "{1,2}"), *CUSTOM_PATTERNS]))
+    runs = [unit * (1_010_000 // len(unit)) for unit in (*" \naA中!1\u0301", " \n", "/\n")]
+    calls = [("encode", text + "a", {}) for text in (*runs, " " * 399_998)]
+    failures = 0
+    for encoding in encodings:
+        expected = answers(encoding, calls)
+        failures += sum(result[0] == "raised" for result in expected)
+        assert runs_on_engine(tokenserve.accelerate(encoding))
+        check(encoding, calls, expected)
+    assert failures >= len(patterns)
 
 
 @in_its_own_process

@@ -23,21 +23,17 @@ class EngineCore:
         self._rust_core, self._encode_list, self._encode_array = rust_core, encoder.encode_list, encoder.encode
 
     def encode_ordinary(self, text: Any) -> Any:
-        if type(text) is str and len(text) < BLOCK:
-            return self._encode_list(text)
-        return self._encode_list(str.__str__(text)) if _suits_engine(text) else self._rust_core.encode_ordinary(text)
+        return self._encode_list(_exact(text)) if _suits_engine(text) else self._rust_core.encode_ordinary(text)
 
     def encode(self, text: Any, allowed_special: Any) -> Any:
-        if type(text) is str and len(text) < BLOCK and type(allowed_special) is set and not allowed_special:
-            return self._encode_list(text)
         if (parsed := self._parsed(allowed_special)) is not None and _suits_engine(text):
-            return self._encode_list(str.__str__(text), parsed)
+            return self._encode_list(_exact(text), parsed)
         return self._rust_core.encode(text, allowed_special)
 
     def encode_to_tiktoken_buffer(self, text: Any, allowed_special: Any) -> Any:
         # `encode_to_numpy` does not ask again, so here a surrogate is an error.
-        if (parsed := self._parsed(allowed_special)) is not None and _suits_engine(text) and _is_unicode(text):
-            return memoryview(self._encode_array(str.__str__(text), parsed)).toreadonly()
+        if (parsed := self._parsed(allowed_special)) is not None and _suits_engine(text) and _is_unicode(_exact(text)):
+            return memoryview(self._encode_array(_exact(text), parsed)).toreadonly()
         return self._rust_core.encode_to_tiktoken_buffer(text, allowed_special)
 
     def _parsed(self, allowed: Any) -> bool | set[str] | frozenset[str] | None:
@@ -54,17 +50,23 @@ class EngineCore:
 def _suits_engine(text: Any) -> bool:
     if not issubclass(type(text), str):
         return False
-    if (length := str.__len__(text)) < BLOCK:
-        return True
-    exact = str.__str__(text)  # This is the text itself, unless it is of a subclass.
-    blocks = (exact[end - BLOCK : end] for end in range(BLOCK, length + 1, BLOCK))
-    return length <= LONGEST_TEXT and not any(map(str.isspace, blocks))
+    exact = _exact(text)
+    return len(exact) < BLOCK or (len(exact) <= LONGEST_TEXT and not _has_block_of_spaces(exact))
+
+
+def _exact(text: str) -> str:
+    """The engine takes no subclass of str, such as NumPy's."""
+    return text if type(text) is str else str.__str__(text)
+
+
+def _has_block_of_spaces(text: str) -> bool:
+    return any(text[end - BLOCK : end].isspace() for end in range(BLOCK, len(text) + 1, BLOCK))
 
 
 def _is_unicode(text: str) -> bool:
     try:
-        if not str.isascii(text):
-            str.encode(text)
+        if not text.isascii():
+            text.encode()
     except UnicodeEncodeError:
         return False
     return True

@@ -11,6 +11,7 @@ back. Each character that no branch matches also counts as backtracking, so ther
 from collections.abc import Sequence
 
 from tokenserve.engine import unicode
+from tokenserve.engine.patterns import known
 from tokenserve.engine.patterns.syntax import ANY, Chars, Group, Node, Repeat, can_be_empty, look, parse, parts_of
 from tokenserve.engine.preprocessing import Regex
 from tokenserve.engine.unicode import Edges
@@ -21,7 +22,10 @@ Branch = Sequence[Node]
 
 
 def why_unsuitable(pattern: str) -> str | None:
-    tree = parse(Regex(pattern, "rust"))
+    regex = Regex(pattern, "rust")
+    if (published := known.recognize(regex)) and not published.leaves_gaps:
+        return None  # These all pass, and parsing one can take a third of the time to start.
+    tree = parse(regex)
     if can_be_empty(tree):
         return "The encoding's pattern can match empty text, on which tiktoken fails."
     if not _backtracks([tree]):
