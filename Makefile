@@ -20,7 +20,7 @@ VLLM := vllm==0.35.*
 PYTHONS ?= $(or $(wildcard $(shell pyenv root 2>/dev/null)/versions/3.1[1-9].*[0-9]/bin/python),$(PYTHON))
 RELEASE := 36e4fed0c3020888a78be3d5f254efac81735728
 
-.PHONY: run compile modules outdated test slow exact images agreement classes recipes typescript lowest beside-vllm compatible wheels deployment llama-cpp llama-cpp-current release-guard released lint sanitize threads aarch64 fuzz benchmark faults load proto clean
+.PHONY: run compile modules outdated test slow exact images agreement classes tiktoken recipes typescript lowest beside-vllm compatible wheels deployment llama-cpp llama-cpp-current release-guard released lint sanitize threads aarch64 fuzz benchmark faults load proto clean
 
 run: .venv/server  ## Serve. Pass options as ARGS="--port 9000".
 	$(BIN)/tokenserve serve $(ARGS)
@@ -46,6 +46,9 @@ classes: .venv/tests  ## Every tokenizer class of transformers, as 4.57 and 5 sa
 	test -x build/transformers-4/bin/python || $(BIN)/python -m venv build/transformers-4
 	build/transformers-4/bin/python -m pip install --quiet 'transformers==4.57.*' sentencepiece protobuf
 	$(BIN)/python -m load.classes build/transformers-4/bin/python $(ARGS)
+
+tiktoken: .venv/tests  ## tiktoken's own tests, with the process accelerated, for each version that is.
+	PYTHON=$(BIN)/python scripts/check_tiktoken $(ARGS)
 
 recipes: .venv/tests  ## The manual's recipes for Ray, on two nodes on loopback, and for LangChain and LlamaIndex.
 	test -x build/recipes/bin/python || $(BIN)/python -m venv build/recipes

@@ -25,7 +25,7 @@ from load.peers import ONE_THREAD, python_for
 
 VOCABULARIES = {
     **dict.fromkeys(("o200k_base", "cl100k_base", "o200k_harmony"), "tiktoken"),
-    **dict.fromkeys(("smollm2", "bert-base-uncased", "t5-small"), "transformers"),
+    **dict.fromkeys(("gpt2", "bert-base-uncased", "t5-small"), "transformers"),
 }
 # fastokens has no drop-in for tiktoken.
 PEERS = {"tiktoken": ["gigatoken"], "transformers": ["gigatoken", "fastokens"]}

@@ -90,7 +90,11 @@ def test_console_examples(tmp_path):
 @pytest.mark.parametrize("page", [page for page in PAGES if ">>> " in page.read_text()], ids=lambda page: page.name)
 def test_python_examples(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    assert doctest.testfile(str(page), module_relative=False).failed == 0
+    if ">>> tokenserve.accelerate(" in page.read_text():  # That would patch the references of all the other tests.
+        done = subprocess.run([sys.executable, "-m", "doctest", page], capture_output=True, text=True)
+        assert done.returncode == 0, done.stdout
+    else:
+        assert doctest.testfile(str(page), module_relative=False).failed == 0
 
 
 @pytest.mark.parametrize(
