@@ -31,6 +31,17 @@ assert "transformers" not in sys.modules
 """)
 
 
+def test_tiktoken_can_be_accelerated_again_after_it_is_reloaded():
+    run("""
+import importlib, tiktoken, tokenserve
+tokenserve.accelerate()
+importlib.reload(tiktoken.core), importlib.reload(tiktoken)
+tokenserve.accelerate()
+ranks = {bytes([n]): n for n in range(256)}
+assert tokenserve.acceleration(tiktoken.Encoding("bytes", pat_str=".", mergeable_ranks=ranks, special_tokens={}))
+""")
+
+
 def test_importing_patches_nothing():
     run("""
 import tiktoken

@@ -29,7 +29,7 @@ def accelerate_one(encoding: tiktoken.Encoding) -> None:
 
 def accelerate_all() -> None:
     if not why_untested("tiktoken"):
-        _install_in_new_encodings()
+        _install_in_new_encodings(tiktoken.Encoding)
         for encoding in _existing_encodings():
             _install(encoding)
 
@@ -61,16 +61,19 @@ def _install(encoding: tiktoken.Encoding) -> StandIn | None:
 
 
 @cache
-def _install_in_new_encodings() -> None:
-    """`get_encoding`, unpickling and copying all end here, under whatever name a program has imported them."""
-    original = tiktoken.Encoding.__init__
+def _install_in_new_encodings(encoding_class: Any) -> None:
+    """`get_encoding`, unpickling and copying all end here, under whatever name a program has imported them.
+
+    It runs once for each class, since reloading tiktoken makes a new one.
+    """
+    original = encoding_class.__init__
 
     @wraps(original)
     def __init__(self: tiktoken.Encoding, *arguments: Any, **options: Any) -> None:
         original(self, *arguments, **options)
         _install(self)
 
-    cast(Any, tiktoken.Encoding).__init__ = __init__
+    encoding_class.__init__ = __init__
 
 
 def _existing_encodings() -> list[tiktoken.Encoding]:
