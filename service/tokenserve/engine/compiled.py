@@ -2,8 +2,8 @@
 
 from collections.abc import Iterable
 from dataclasses import replace
-from functools import cached_property
 
+from tokenserve.base.properties import cached_property
 from tokenserve.engine import byte_level, gil_slices, planner
 from tokenserve.engine.batches.padding import Padding
 from tokenserve.engine.cut_points import CutPoints

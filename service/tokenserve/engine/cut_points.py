@@ -11,9 +11,10 @@ Every doubt is answered with no, which only means that another point is tried.
 import unicodedata
 from collections.abc import Callable
 from dataclasses import replace
-from functools import cache, cached_property
+from functools import cache
 from typing import NamedTuple
 
+from tokenserve.base.properties import cached_property
 from tokenserve.engine import byte_level, preprocessing, unicode
 from tokenserve.engine.patterns import known, neighbours
 from tokenserve.engine.patterns.neighbours import has, keeps_apart, may_read, surely_matches, tree_of

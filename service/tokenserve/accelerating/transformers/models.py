@@ -1,7 +1,6 @@
 """A backend's model: the one part that is slow to read and to build, and so is shared by equal tokenizers."""
 
 from dataclasses import replace
-from functools import cached_property
 from typing import Any
 from weakref import WeakValueDictionary
 
@@ -9,6 +8,7 @@ import orjson
 from tokenizers import models
 
 from tokenserve.accelerating.transformers import changes
+from tokenserve.base.properties import cached_property
 from tokenserve.engine.compiled import CompiledPipeline
 from tokenserve.engine.pipeline import Algorithm, Bpe, Pipeline
 from tokenserve.errors import UnsupportedVocabulary

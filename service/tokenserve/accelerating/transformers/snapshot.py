@@ -4,13 +4,14 @@ Each part runs on the engine, and can also give tokenizers' own equivalent, for 
 """
 
 from collections.abc import Iterator
-from functools import cached_property, lru_cache
+from functools import lru_cache
 from typing import Any
 
 import orjson
 from tokenizers import Tokenizer
 
 from tokenserve.accelerating.transformers.models import ModelSource
+from tokenserve.base.properties import cached_property
 from tokenserve.engine.pipeline import AddedToken, Algorithm, Unigram
 from tokenserve.engine.post_processor import TextSlot, added_count
 from tokenserve.errors import UnsupportedVocabulary, excerpt

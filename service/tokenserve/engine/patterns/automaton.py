@@ -10,8 +10,9 @@ A guard needs the next character, so a match is seen one character late. For `a+
 """
 
 from dataclasses import dataclass
-from functools import cached_property, lru_cache
+from functools import lru_cache
 
+from tokenserve.base.properties import cached_property
 from tokenserve.engine.kernels.chain.automaton import AutomatonMatcher
 from tokenserve.engine.kernels.chain.stage import Stage
 from tokenserve.engine.kernels.split.streaming import ENDS_MATCH, IS_STUCK, STARTS_ATTEMPT, StreamSplitter

@@ -6,9 +6,9 @@ groups of more than one set, are `Inexpressible`.
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from itertools import product
 
+from tokenserve.base.properties import cached_property
 from tokenserve.engine.patterns.alphabet import Alphabet
 from tokenserve.engine.patterns.syntax import Chars, Group, Node, Repeat, look
 
