@@ -82,6 +82,10 @@ def test_encode_says_where_the_images_are(server):
     assert loaded(SOURCE).render_chat(MESSAGES) == PROMPT
     cut = post(server, "/v1/encode", messages=MESSAGES, max_tokens=reply["count"] - 2, truncation_side="left")
     assert (cut["ids"], cut["images"]) == (reply["ids"][2:], spans(cut=2))
+    pair = {"messages": MESSAGES, "text_pair": "a" + " a" * 9, "max_tokens": reply["count"] + 8}
+    for truncation, dropped in (("only_first", 2), ("only_second", 0)):
+        cut = post(server, "/v1/encode", **pair, truncation=truncation, truncation_side="left")
+        assert cut["images"] == spans(cut=dropped)
     assert "image" in post(server, "/v1/encode", messages=MESSAGES, offsets="char")["error"]["message"]
     assert "images" not in post(server, "/v1/encode", messages=MESSAGES[1:2])
 

@@ -10,6 +10,7 @@ from tokenserve.base.budget import Budget
 from tokenserve.base.plaintext import utf8_size
 from tokenserve.billing.models import AnyModel
 from tokenserve.billing.pricing.prices import PriceList, money, sum_of
+from tokenserve.engine.special_tokens import ParseSpecial
 from tokenserve.model.model import Model
 
 WORD = re.compile(r"\S+")
@@ -26,7 +27,7 @@ class PricedText:
 class TextPricer:
     prices: PriceList
     add_special_tokens: bool = False
-    parse_special_tokens: bool = False
+    parse_special_tokens: ParseSpecial = False
     budget: Budget | None = None
 
     def price(self, model: AnyModel, text: str) -> PricedText:

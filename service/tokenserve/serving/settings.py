@@ -111,7 +111,7 @@ class Settings(BaseSettings, ModelsConfig):
     max_json_objects: int = _limit(1_000_000, "Objects, arrays and strings in a JSON body.")
     max_text_bytes: int = _limit(64 * MIB, "A request's text, after normalization.")
     max_tokens: int = _limit(8_000_000, "Tokens in a request or its reply. Counting has no such limit.")
-    max_detailed_tokens: int = _limit(1_000_000, "Tokens returned with pieces or offsets, and chunks returned.")
+    max_detailed_tokens: int = _limit(1_000_000, "Tokens returned with more than their ids, and chunks returned.")
     max_reply_text_bytes: int = _limit(64 * MIB, "Text returned.")
     max_explain_bytes: int = _limit(4 * KIB, "Text to explain.")
     max_nbest: int = _limit(64, "Splits to rank, in explain and in sampling.")

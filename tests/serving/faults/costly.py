@@ -126,6 +126,25 @@ def encoding_many_tokens(scale):
     return Costly("/v1/encode", {"text": " a" * many}, lambda reply: reply["ids"] == [A] * many, clients=2)
 
 
+def windows_of_a_pair(scale):
+    # Each window of one text goes with each window of the other, which makes millions of them.
+    text = " a" * max(int(20_000 * scale), 2000)
+    body = {"text": text, "text_pair": text, "max_tokens": 4, "stride": 1}
+    return Costly("/v1/encode", body, refusal="limit_exceeded", clients=4)
+
+
+def many_small_windows(scale):
+    many = int(60_000 * scale)
+    body = {"text": " a" * many, "max_tokens": 1, "stride": 0, "offsets": "char", "word_ids": True, "pieces": True}
+    return Costly("/v1/encode", body, lambda reply: len(reply["overflowing"]) == many - 1, clients=2)
+
+
+def many_split_words(scale):
+    many = int(900_000 * scale)
+    body = {"words": [" a"] * many, "word_ids": True}
+    return Costly("/v1/encode", body, lambda reply: reply["ids"] == [A] * many, clients=2)
+
+
 def a_png_of_many_colour_profiles(scale):
     picture = png_with(b"iCCP", b"a\0\0" + zlib.compress(bytes(1_000_000)), int(500 * scale))
     part = {"type": "image_url", "image_url": {"url": f"data:image/png;base64,{base64.b64encode(picture).decode()}"}}
@@ -156,6 +175,9 @@ COSTLY = [
     backslashes_and_a_lone_surrogate,
     decoding_many_ids,
     encoding_many_tokens,
+    windows_of_a_pair,
+    many_small_windows,
+    many_split_words,
     a_png_of_many_colour_profiles,
     many_pieces_for_a_slow_pattern,
     many_items_for_a_slow_pattern,

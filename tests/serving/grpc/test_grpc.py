@@ -128,7 +128,7 @@ def test_health_and_reflection(server):
     assert health(server.channel) == health_pb2.HealthCheckResponse.SERVING
     database = ProtoReflectionDescriptorDatabase(server.channel)
     assert "tokenserve.v1.Tokenizer" in database.get_services()
-    assert len(database.FindFileContainingSymbol("tokenserve.v1.Tokenizer").service[0].method) == 10
+    assert len(database.FindFileContainingSymbol("tokenserve.v1.Tokenizer").service[0].method) == 11
 
 
 def test_keys_and_tls(tmp_path):

@@ -47,6 +47,7 @@ EVERY_ROUTE = {
     "/v1/count/batch": {"texts": ["a", "b"]},
     "/v1/decode": {"ids": [5, 6]},
     "/v1/decode/batch": {"sequences": [[5], [6]]},
+    "/v1/lookup": {"pieces": ["a", "no such piece"]},
     "/v1/truncate": {"text": "a b", "max_tokens": 1},
     "/v1/chunk": {"text": "a b", "max_tokens": 1},
     "/v1/explain": {"text": "a b"},

@@ -31,6 +31,7 @@ UNARY: dict[str, tuple[type[BaseModel], Operation]] = {
     "CountBatch": (requests.CountBatchRequest, tokens.count_batch),
     "Decode": (requests.DecodeRequest, tokens.decode),
     "DecodeBatch": (requests.DecodeBatchRequest, tokens.decode_batch),
+    "Lookup": (requests.LookupRequest, tokens.lookup),
     "Truncate": (requests.TruncateRequest, texts.truncate),
     "Chunk": (requests.ChunkRequest, texts.chunk),
     "ListModels": (requests.NoFields, model_info.list_models),

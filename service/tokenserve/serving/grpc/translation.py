@@ -4,8 +4,8 @@ import dataclasses
 from array import array
 from collections import deque
 from functools import cache
-from itertools import islice
-from typing import Any
+from itertools import chain, islice
+from typing import Any, get_origin
 
 from google.protobuf.message import DecodeError, Message
 from grpc import StatusCode
@@ -15,11 +15,18 @@ from tokenserve.base.json.reader import parsing_costs
 from tokenserve.base.validation import SLICE_ITEMS, Schema, validated
 from tokenserve.serving.grpc.wire import length_delimited_fields
 from tokenserve.serving.operations.parsing import json_object
-from tokenserve.serving.operations.replies import JsonText, LazyList, Pairs, Reply
+from tokenserve.serving.operations.replies import Indexes, JsonText, LazyList, Pairs, Reply
+from tokenserve.serving.operations.requests import MAX_LISTED_TOKENS
 from tokenserve.serving.runner.remedies import SERVER_REMEDIES
 from tokenserve.serving.settings import Settings
 
-BATCH_FIELDS = {"EncodeBatchRequest": "texts", "CountBatchRequest": "texts", "DecodeBatchRequest": "sequences"}
+BATCH_FIELDS = {
+    "EncodeBatchRequest": "texts",
+    "CountBatchRequest": "texts",
+    "DecodeBatchRequest": "sequences",
+    "LookupRequest": "pieces",
+}
+WORD_FIELDS = ("words", "words_pair", "words_pairs")
 # A message of up to this many bytes cannot have enough items to matter.
 COUNTED_FROM = 64 << 10
 # A byte may be a whole id, which takes four in protobuf's array, four as that grows, and four in ours.
@@ -59,14 +66,16 @@ def message_costs(data: bytes, kind: type[Message], settings: Settings) -> tuple
 
 
 def request_from(data: bytes, kind: type[Message], schema: type[Schema], settings: Settings) -> Schema:
-    _check_batch(data, kind, settings)
+    if len(data) > COUNTED_FROM:
+        _check_batch(data, kind, settings)
+        _check_words(data, kind, settings)
     try:
         fields = _fields(kind.FromString(data), settings)
     except DecodeError:
         raise errors.UnreadableBody(f"the message is not a {kind.__name__}, or its text is not UTF-8") from None
     if chat := fields.pop("chat_json", None):
         fields = json_object(chat.encode(), settings) | fields
-    else:
+    elif "words" not in fields:
         # An empty value is not sent, but is a value.
         fields = {name: empty() for name, empty in _empty_values(schema)} | fields
     return validated(schema, fields)
@@ -74,17 +83,29 @@ def request_from(data: bytes, kind: type[Message], schema: type[Schema], setting
 
 @cache
 def _empty_values(schema: type[Schema]) -> list[tuple[str, type]]:
-    empties = {"text": str, "texts": list, "ids": list, "sequences": list}
-    return [(name, empty) for name, empty in empties.items() if name in schema.model_fields]
+    fields = schema.model_fields
+    lists = [name for name, field in fields.items() if name == "texts" or get_origin(field.annotation) is list]
+    return [(name, list) for name in lists] + ([("text", str)] if "text" in fields else [])
 
 
 def _check_batch(data: bytes, kind: type[Message], settings: Settings) -> None:
     """An empty text is two bytes on the wire and many more once parsed, so items are counted before parsing."""
-    if len(data) > COUNTED_FROM and (batch := BATCH_FIELDS.get(kind.__name__)):
+    if batch := BATCH_FIELDS.get(kind.__name__):
         limit = settings.max_batch_items
-        # A batch may have a second text for each of its texts, and a few other fields.
-        if next(islice(length_delimited_fields(data), 2 * limit + len(kind.DESCRIPTOR.fields), None), None):
+        # A batch may have a second text for each of its texts, special tokens, and a few other fields.
+        most = 2 * limit + MAX_LISTED_TOKENS + len(kind.DESCRIPTOR.fields)
+        if next(islice(length_delimited_fields(data), most, None), None):
             raise errors.BatchTooLarge(f"{batch} has over {limit:,} items", param=batch, limit=limit)
+
+
+def _check_words(data: bytes, kind: type[Message], settings: Settings) -> None:
+    """Words have the limit that they have in JSON. Each takes at least two bytes."""
+    limit = settings.max_json_objects
+    if len(data) > 2 * limit:
+        numbers = {field.number for field in kind.DESCRIPTOR.fields if field.name in WORD_FIELDS}
+        texts = (bytes(text) for number, text in length_delimited_fields(data) if number in numbers)
+        if next(islice(chain.from_iterable(map(length_delimited_fields, texts)), limit, None), None):
+            raise errors.BodyTooComplex(f"the message has over {limit:,} words", param="words", limit=limit)
 
 
 def _fields(message: Message, settings: Settings) -> Reply:
@@ -96,12 +117,23 @@ def _fields(message: Message, settings: Settings) -> Reply:
         elif field.name == "ids":
             _check_tokens(len(value), settings)
             fields[field.name] = _as_array(value)
+        elif isinstance(value, (str, int, float, bytes)):
+            fields[field.name] = value
+        elif field.name in WORD_FIELDS:
+            fields[field.name] = _words(value)
         elif field.message_type:
             fields[field.name] = _fields(value, settings)
+        elif field.name == "allowed_special_tokens":
+            # Fields come in the order of their numbers, so this replaces the flag. One too many shows the excess.
+            fields["parse_special_tokens"] = value[: MAX_LISTED_TOKENS + 1]
         else:
-            # The ways to ask a field whether it is repeated differ between versions of protobuf.
-            fields[field.name] = value if isinstance(value, (str, int, float, bytes)) else list(value)
+            fields[field.name] = list(value)
     return fields
+
+
+def _words(value: Any) -> list[Any]:
+    """The words of one text, or those of each text in a batch."""
+    return list(value.words) if hasattr(value, "words") else [list(text.words) for text in value]
 
 
 def _check_tokens(count: int, settings: Settings) -> None:
@@ -124,6 +156,8 @@ def fill(message: Any, reply: Reply) -> Any:
         if value is None or name not in message.DESCRIPTOR.fields_by_name:
             continue
         value = value.numbers if isinstance(value, Pairs) else value
+        if isinstance(value, Indexes):
+            value = array("i", value.numbers.tobytes())
         if isinstance(value, dict):
             getattr(message, name).update(value)
         elif isinstance(value, LazyList):

@@ -6,17 +6,20 @@ from itertools import islice
 import orjson
 
 from tokenserve.base.json.id_arrays import write_array
-from tokenserve.serving.operations.replies import JsonText, LazyList, Pairs
+from tokenserve.engine.post_processor import NONE
+from tokenserve.serving.operations.replies import Indexes, JsonText, LazyList, Pairs
 
 WRITTEN_AT_ONCE = 4096
 
 
-def as_fragment(value: "array[int] | Pairs | JsonText | LazyList") -> orjson.Fragment:
+def as_fragment(value: "array[int] | Pairs | Indexes | JsonText | LazyList") -> orjson.Fragment:
     """For the values that orjson does not know. Ids go from their array to JSON without becoming Python integers."""
     if isinstance(value, array):
         return orjson.Fragment(write_array(value))
     if isinstance(value, Pairs):
         return orjson.Fragment(write_array(value.numbers, in_pairs=True))
+    if isinstance(value, Indexes):
+        return orjson.Fragment(write_array(value.numbers).replace(b"%d" % NONE, b"null"))
     if isinstance(value, JsonText):
         return orjson.Fragment(value.text)
     items = iter(value.items)

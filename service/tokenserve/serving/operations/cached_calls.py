@@ -9,7 +9,7 @@ from tokenserve.chat.chat import Chat
 from tokenserve.engine.batches.padding import Side
 from tokenserve.engine.post_processor import Encoding
 from tokenserve.engine.prompt import Prompt
-from tokenserve.engine.sampling import Sample
+from tokenserve.engine.special_tokens import ParseSpecial
 from tokenserve.engine.tokenizer import Unit
 from tokenserve.errors import LimitExceeded, ReplyTooLarge, TooManyTokens, UnknownId
 from tokenserve.model.model import Model
@@ -26,10 +26,11 @@ def prompt_for(model: Model, chat: Chat, context: RequestContext) -> Prompt:
 
 
 def counts(
-    model: Model, items: Sequence[Item], context: RequestContext, add_special: bool, parse_special: bool
+    model: Model, items: Sequence[Item], context: RequestContext, add_special: bool, parse_special: ParseSpecial
 ) -> list[int]:
-    budget = context.budget
-    if (lookup := look_up(model, "count", (add_special, parse_special), items, context)) is not None:
+    budget, options = context.budget, (add_special, parse_special)
+    # A list of special tokens may be long, and the cache does not count the memory of its keys' options.
+    if type(parse_special) is bool and (lookup := look_up(model, "count", options, items, context)) is not None:
         assert context.cache
         found = context.cache.values(
             lookup, lambda index: _count(model, items[index], context, add_special, parse_special, budget)
@@ -48,7 +49,7 @@ def counts(
 
 
 def _count(
-    model: Model, item: Item, context: RequestContext, add_special: bool, parse_special: bool, budget: Budget
+    model: Model, item: Item, context: RequestContext, add_special: bool, parse_special: ParseSpecial, budget: Budget
 ) -> int:
     text = prompt_for(model, item[0], context) if isinstance(item[0], Chat) else item[0]
     if len(item) == 2:
@@ -69,7 +70,6 @@ def encodings(
     offsets: Unit | None = None,
     max_tokens: int | None = None,
     truncation_side: Side | None = None,
-    sample: Sample | None = None,
     detailed: bool = False,
 ) -> list[Encoding]:
     """`detailed` says that each token will be written out, as offsets are, which has a lower limit."""
@@ -90,16 +90,15 @@ def encodings(
             offsets=offsets,
             max_tokens=max_tokens,
             truncation_side=truncation_side,
-            sample=sample and sample.for_row(index),
             budget=made,
         )
         kept.spend(len(encoding.ids))
         return encoding
 
     options = (add_special, parse_special, offsets, max_tokens, truncation_side)
-    if context.cache and sample is None and (lookup := look_up(model, "encode", options, items, context)):
+    if context.cache and (lookup := look_up(model, "encode", options, items, context)):
         found = context.cache.values(lookup, encode)
-    elif len(items) >= BATCH_KERNEL_FROM and offsets is None and sample is None:
+    elif len(items) >= BATCH_KERNEL_FROM and offsets is None:
         batch = model.encode_batch(
             *map(list, zip(*items, strict=True)),
             add_special_tokens=add_special,

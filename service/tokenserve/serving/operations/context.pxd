@@ -6,6 +6,7 @@ cdef class RequestContext:
     cdef readonly Cache cache
     cdef readonly str id
     cdef public Py_ssize_t size, tokens
+    cdef public bint outgrew_limit
     cdef public tuple as_sent
     cdef public object budget
     cdef public Lookup lookup

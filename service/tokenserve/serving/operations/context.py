@@ -15,6 +15,10 @@ DETAIL_FACTOR = 8
 SLOW_FACTOR = 64
 
 
+class NeedsMoreRoom(Exception):
+    """An operation has far more to do than its request's size suggested. It is run again, as a large one."""
+
+
 class RequestContext:
     """The models and limits that hold for one request, and what its operation reports of it."""
 
@@ -26,6 +30,7 @@ class RequestContext:
         self.budget: Budget  # The runner makes one each time that it starts work, to suit where that work runs.
         self.lookup: Lookup | None = None
         self.tokens = 0
+        self.outgrew_limit = False  # Whether it has outgrown the room that a request of its size gets.
 
     @property
     def cache_source(self) -> str:

@@ -18,6 +18,13 @@ class Pairs:
         self.numbers = numbers
 
 
+class Indexes:
+    """A flat array in which a token that has no index has the greatest number. That is null in JSON, and -1 in gRPC."""
+
+    def __init__(self, numbers: "array[int]") -> None:
+        self.numbers = numbers
+
+
 class LazyList:
     """Stands for a list that may be very long. Its items are made, and written, a few thousand at a time."""
 

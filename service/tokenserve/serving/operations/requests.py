@@ -1,9 +1,19 @@
 """What the native operations take. HTTP and gRPC both translate into these."""
 
 from array import array
+from itertools import chain
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, Field, InstanceOf, ValidatorFunctionWrapHandler, WrapValidator, model_validator
+from pydantic import (
+    BeforeValidator,
+    Field,
+    GetCoreSchemaHandler,
+    GetPydanticSchema,
+    InstanceOf,
+    ValidatorFunctionWrapHandler,
+    WrapValidator,
+    model_validator,
+)
 
 from tokenserve.base.validation import SLICE_ITEMS, Strict, checked_slices, first_fields
 from tokenserve.billing.models import AnyModel
@@ -31,7 +41,21 @@ def _packed_if_long(ids: Any, check: ValidatorFunctionWrapHandler) -> Any:
     return packed
 
 
+def _with_one_error(union: Any, schema_of: GetCoreSchemaHandler) -> Any:
+    """pydantic would report each choice's error, under a name of its own making."""
+    message = f"should be true, false or a list of up to {MAX_LISTED_TOKENS:,} special tokens"
+    return {**schema_of(union), "custom_error_type": "parsed_tokens", "custom_error_message": message}
+
+
+MAX_LISTED_TOKENS = 1024
+
 Texts = Annotated[list[str], Field(fail_fast=True)]
+TextLists = Annotated[list[Texts], Field(fail_fast=True)]
+ParsedTokens = Annotated[
+    bool | Annotated[Texts, Field(max_length=MAX_LISTED_TOKENS)],
+    GetPydanticSchema(_with_one_error),
+    Field(description="Let text such as <|endoftext|> become its special token. A list allows only those tokens."),
+]
 Ids = Annotated[list[int], Field(fail_fast=True), WrapValidator(_packed_if_long)]
 # An object is taken as it is. Checking its keys would copy it, and JSON's keys are always text.
 Object = InstanceOf[dict[str, Any]]
@@ -42,6 +66,7 @@ MESSAGE_WORK = 8 * ITEM_WORK
 ID_WORK = 4
 PIECES_FACTOR = 24
 EXPLAIN_FACTOR = 1000
+SLOW_OPTIONS = frozenset({"sample", "stride", "pieces", "offsets", "word_ids", "special_tokens_mask"})
 CHAT_FIELDS = frozenset({"messages", "tools", *ChatOptions.__annotations__})
 # Generated clients send these two with a text as well, since they have defaults.
 CHAT_ONLY_FIELDS = CHAT_FIELDS - {"add_generation_prompt", "continue_final_message"}
@@ -60,7 +85,7 @@ class ForModel(Strict, Request):
 
 class SpecialTokenOptions(Strict):
     add_special_tokens: bool = Field(False, description="Add the model's own tokens, such as [CLS] and [SEP].")
-    parse_special_tokens: bool = Field(False, description="Let text such as <|endoftext|> become its special token.")
+    parse_special_tokens: ParsedTokens = False
 
 
 class TextOptions(SpecialTokenOptions, ForModel):
@@ -86,13 +111,28 @@ class EncodeOptions(TextOptions):
         None, description="Draw a random split."
     )
     text_pair: str | None = Field(None, description="A second text, for models that take pairs.")
-    max_tokens: TokenLimit | None = Field(None, description="Keep at most this many; the longer text is cut first.")
+    max_tokens: TokenLimit | None = Field(None, description="Keep at most this many.")
     truncation_side: Side | None = Field(None, description="Where max_tokens cuts. Left out: the model's side.")
+    truncation: Literal["longest_first", "only_first", "only_second"] | None = Field(
+        None, description="Which text of a pair max_tokens cuts. Left out: longest_first."
+    )
+    stride: TokenLimit | None = Field(
+        None, description="Also return what max_tokens cuts off, in windows that overlap by this many tokens."
+    )
+    word_ids: bool = Field(False, description="Also return the word, and the text of a pair, that each token is from.")
+    special_tokens_mask: bool = Field(False, description="Also return 1 for each added token, and 0 for the others.")
 
-    @property
     def slowdown(self) -> int:
         """How many times as long these options make encoding take."""
-        return SLOW_FACTOR if self.sample else PIECES_FACTOR if self.pieces else DETAIL_FACTOR if self.offsets else 1
+        if SLOW_OPTIONS.isdisjoint(self.__pydantic_fields_set__):  # This is quicker than reading each of them.
+            return 1
+        if self.sample or self.stride is not None:
+            return SLOW_FACTOR
+        return PIECES_FACTOR if self.pieces else DETAIL_FACTOR if self.is_detailed() else 1
+
+    def is_detailed(self) -> bool:
+        """Whether the reply has much more for each token than its id, which puts it under a lower limit."""
+        return bool(self.pieces or self.offsets or self.word_ids or self.special_tokens_mask or self.stride is not None)
 
 
 class TextOrChat(Strict):
@@ -113,6 +153,10 @@ class TextOrChat(Strict):
         has_text = self.text is not None
         if has_text and CHAT_ONLY_FIELDS.isdisjoint(self.__pydantic_fields_set__):
             return self
+        if self.messages is None:
+            has_text = has_text or getattr(self, "words", None) is not None
+        elif type(getattr(self, "parse_special_tokens", None)) is list:
+            raise InvalidField("a chat's format decides which special tokens it has", param="parse_special_tokens")
         if has_text == (self.messages is not None):
             raise InvalidField("send either text or messages", param="text")
         if has_text and any(getattr(self, name) is not None for name in CHAT_ONLY_FIELDS):
@@ -127,30 +171,43 @@ class TextOrChat(Strict):
 
 
 class EncodeRequest(EncodeOptions, TextOrChat):
+    words: Texts | None = Field(None, description="In place of text: one that is already split into words.")
+    words_pair: Texts | None = Field(None, description="With words: a second text that is split in the same way.")
+
     def estimated_work(self, size: int) -> int:
-        return size * self.slowdown + MESSAGE_WORK * len(self.messages or ())
+        if self.words:
+            size += ITEM_WORK * (len(self.words) + len(self.words_pair or ()))
+        return size * self.slowdown() + MESSAGE_WORK * len(self.messages or ())
 
 
 class EncodeBatchRequest(EncodeOptions):
-    texts: Texts
+    texts: Texts | None = None
     text_pairs: Texts | None = Field(None, description="A second text for each, where text_pair is one for all.")
+    words: TextLists | None = Field(None, description="In place of texts: ones that are already split into words.")
+    words_pairs: TextLists | None = Field(None, description="With words: a second text for each, split likewise.")
     padding: Literal["longest", "max_tokens"] | None = Field(
         None, description="Pad each result to this length, and add its attention_mask."
     )
     pad_id: Annotated[int, Field(ge=0)] | None = Field(None, description="Left out: the model's pad token.")
 
     @model_validator(mode="after")
-    def _has_its_length(self) -> Self:
+    def _is_complete(self) -> Self:
+        if self.texts is None and self.words is None:
+            raise InvalidField("texts is required", param="texts")
         if self.padding == "max_tokens" and self.max_tokens is None:
             raise InvalidField("to pad to max_tokens, give max_tokens", param="max_tokens")
         return self
 
     def estimated_work(self, size: int) -> int:
-        work = size + (ITEM_WORK + len(self.text_pair or "")) * len(self.texts)
+        rows = self.texts or self.words or ()
+        work = size + (ITEM_WORK + len(self.text_pair or "")) * len(rows)
+        if self.words:
+            work += ITEM_WORK * sum(map(len, chain(self.words, self.words_pairs or ())))
         if self.padding:
-            width = self.max_tokens if self.padding == "max_tokens" else max(map(len, self.texts), default=0)
-            work += ID_WORK * (width or 0) * len(self.texts)
-        return work * self.slowdown
+            # A row's length in words says little about its tokens, so the request's size stands in for it.
+            longest = size if self.words else max(map(len, rows), default=0)
+            work += ID_WORK * ((self.max_tokens or 0) if self.padding == "max_tokens" else longest) * len(rows)
+        return work * self.slowdown()
 
 
 class CountRequest(CountOptions, TextOrChat):
@@ -183,6 +240,13 @@ class DecodeBatchRequest(DecodeOptions):
 
     def estimated_work(self, size: int) -> int:
         return ID_WORK * size + ITEM_WORK * len(self.sequences)
+
+
+class LookupRequest(ForModel):
+    pieces: Texts = Field(description="Tokens as the vocabulary spells them.")
+
+    def estimated_work(self, size: int) -> int:
+        return size + ITEM_WORK * len(self.pieces)
 
 
 class CutOptions(TextOptions):
@@ -238,7 +302,7 @@ class CompareRequest(SpecialTokenOptions, Request):
 class ExplainRequest(ForModel):
     text: str
     nbest: int = Field(5, ge=1, description="Unigram: how many splits to rank.")
-    parse_special_tokens: bool = False
+    parse_special_tokens: ParsedTokens = False
 
     def estimated_work(self, size: int) -> int:
         return EXPLAIN_FACTOR * len(self.text)

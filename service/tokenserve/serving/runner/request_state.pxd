@@ -8,7 +8,6 @@ cdef class RequestState(RequestContext):
     cdef readonly dict headers
     cdef public bytes method, url
     cdef public Py_ssize_t body_bytes, work_bytes
-    cdef public bint outgrew_limit
     cdef public Reservation reservation
     cdef public object error, asked_model, job
 

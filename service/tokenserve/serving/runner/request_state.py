@@ -41,7 +41,6 @@ class RequestState(RequestContext):
         self.route, self.vocabulary = "other", ""
         self.body_bytes = 0
         self.error: TokenserveError | None = None
-        self.outgrew_limit = False  # Whether its text has outgrown the room that a small request gets.
 
         # These are as the caller sent them, and are only for the log and the trace.
         self.headers = headers

@@ -25,7 +25,7 @@ from tokenserve.errors import BodyTooLarge, TextTooLong, TokenserveError
 from tokenserve.serving.cache.local_tier import LocalTier
 from tokenserve.serving.cache.policy import Policy
 from tokenserve.serving.cache.tiers import Cache, LookupPending
-from tokenserve.serving.operations.context import SLOW_FACTOR, Operation, Request
+from tokenserve.serving.operations.context import SLOW_FACTOR, NeedsMoreRoom, Operation, Request
 from tokenserve.serving.runner.admission import Admission, Headers
 from tokenserve.serving.runner.image_sizes import IMAGE_BYTES_PER_WORK, image_bytes_in
 from tokenserve.serving.runner.logs import log_crash, log_request
@@ -154,6 +154,8 @@ class Runner:
             pass
         except TextTooLong as error:
             self._allow_expansion(state, error)
+        except NeedsMoreRoom:
+            state.outgrew_limit = True
         state.tokens = tokens
         return None
 
@@ -238,6 +240,8 @@ class Runner:
                 await self._download(state, links.parts, files)
             except TextTooLong as error:
                 self._allow_expansion(state, error)
+            except NeedsMoreRoom:
+                state.outgrew_limit = True
 
     async def _download(self, state: RequestState, parts: Sequence[ImagePart], files: dict[str, bytes]) -> None:
         assert state.reservation

@@ -48,6 +48,15 @@ EXAMPLES: dict[str, dict[str, Example]] = {
             "A pair of texts",
             {"model": "bert-base-uncased", "text": QUESTION, "text_pair": PARAGRAPH, "add_special_tokens": True},
         ),
+        "windows": Example(
+            "A question with each window of a passage",
+            {"model": "bert-base-uncased", "text": QUESTION, "text_pair": PARAGRAPH, "add_special_tokens": True}
+            | {"max_tokens": 20, "truncation": "only_second", "stride": 4},
+        ),
+        "words": Example(
+            "Words that are already split, and each token's word",
+            {"model": "bert-base-uncased", "words": ["A", "tokenizer", "splits"], "word_ids": True},
+        ),
         "sample": Example("A random split", {"model": "t5-small", "text": TEXT, "sample": {"alpha": 0.1, "seed": 7}}),
         "plainText": PLAIN_TEXT,
     },
@@ -70,6 +79,7 @@ EXAMPLES: dict[str, dict[str, Example]] = {
     },
     "decode": {"ids": Example("Ids", {"ids": IDS})},
     "decodeBatch": {"sequences": Example("Two sequences", {"sequences": [IDS, IDS[:1]]})},
+    "lookup": {"pieces": Example("Two pieces", {"pieces": ["Hello", "<|endoftext|>"]})},
     "truncate": {
         "text": Example("The start of a text", {"text": PARAGRAPH, "max_tokens": 8}),
         "chat": Example("A chat without its oldest turns", {"model": "gpt-4o", "messages": TURNS, "max_tokens": 20}),

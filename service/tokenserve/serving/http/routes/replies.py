@@ -49,13 +49,21 @@ class FromModel(ReplySchema):
     vocabulary: str
 
 
-class Tokens(ReplySchema):
+class Window(ReplySchema):
     ids: list[int]
     count: int
     pieces: list[str] | None = None
     offsets: list[Span] | None = None
     type_ids: list[int] | None = None
+    word_ids: list[int | None] | None = Field(None, description="Each token's word in its own text.")
+    sequence_ids: list[int | None] | None = Field(None, description="With word_ids: 0 or 1, for each token's text.")
+    special_tokens_mask: list[int] | None = None
+    attention_mask: list[int] | None = Field(None, description="With padding: 1 for a real token, and 0 for a pad.")
+
+
+class Tokens(Window):
     truncated: bool | None = None
+    overflowing: list[Window] | None = Field(None, description="With stride: the windows after the first.")
 
 
 class Count(ReplySchema):
@@ -89,8 +97,12 @@ class DecodeReply(Text, FromModel):
     pass
 
 
+class LookupReply(FromModel):
+    ids: list[int | None] = Field(description="Each piece's id, or null if the vocabulary lacks it.")
+
+
 class BatchTokens(Tokens):
-    attention_mask: list[int] | None = Field(None, description="With padding: 1 for a real token, and 0 for a pad.")
+    pass
 
 
 class EncodeBatchReply(FromModel):
@@ -142,6 +154,9 @@ class ModelCard(ReplySchema):
     aliases: list[str]
     special_tokens: dict[str, int]
     unknown_id: int | None = Field(description="The id of the token for text that the vocabulary lacks.")
+    bos_id: int | None = Field(description="The id of the token that begins a sequence.")
+    eos_id: int | None = Field(description="The id of the token that ends a sequence.")
+    pad_id: int | None
     file: str
     chat: bool
     images: bool = Field(description="Whether its chats may have images.")
