@@ -20,7 +20,16 @@ VLLM := vllm==0.35.*
 PYTHONS ?= $(or $(wildcard $(shell pyenv root 2>/dev/null)/versions/3.1[1-9].*[0-9]/bin/python),$(PYTHON))
 RELEASE := 36e4fed0c3020888a78be3d5f254efac81735728
 
-.PHONY: run compile modules outdated test slow exact images agreement classes tiktoken recipes typescript lowest beside-vllm compatible wheels deployment llama-cpp llama-cpp-current release-guard released lint sanitize threads aarch64 fuzz benchmark faults load proto clean
+# Runs the tests in the folder that has the target's name, with the packages that it lists on top of the project's.
+define test_with_own_packages
+test -x build/$@/bin/python || $(BIN)/python -m venv build/$@
+$(BIN)/python -c 'import site; print(f"import site; site.addsitedir({site.getsitepackages()[0]!r})")' \
+	> "$$(build/$@/bin/python -c 'import site; print(site.getsitepackages()[0])')/project.pth"
+build/$@/bin/python -m pip install --quiet --requirement tests/$@/requirements.txt
+build/$@/bin/python -m pytest tests/$@ $(ARGS)
+endef
+
+.PHONY: run compile modules outdated test slow exact images agreement classes tiktoken recipes callers typescript lowest beside-vllm compatible wheels deployment llama-cpp llama-cpp-current release-guard released lint sanitize threads aarch64 fuzz benchmark faults load proto clean
 
 run: .venv/server  ## Serve. Pass options as ARGS="--port 9000".
 	$(BIN)/tokenserve serve $(ARGS)
@@ -51,11 +60,10 @@ tiktoken: .venv/tests  ## tiktoken's own tests, with the process accelerated, fo
 	PYTHON=$(BIN)/python scripts/check_tiktoken $(ARGS)
 
 recipes: .venv/tests  ## The manual's recipes for Ray, on two nodes on loopback, and for LangChain and LlamaIndex.
-	test -x build/recipes/bin/python || $(BIN)/python -m venv build/recipes
-	$(BIN)/python -c 'import site; print(f"import site; site.addsitedir({site.getsitepackages()[0]!r})")' \
-		> "$$(build/recipes/bin/python -c 'import site; print(site.getsitepackages()[0])')/project.pth"
-	build/recipes/bin/python -m pip install --quiet --requirement tests/recipes/requirements.txt
-	build/recipes/bin/python -m pytest tests/recipes $(ARGS)
+	$(test_with_own_packages)
+
+callers: .venv/tests  ## LiteLLM, LangChain, datasets, transformers, sentence-transformers and TRL, plain and accelerated.
+	$(test_with_own_packages)
 
 typescript: .venv/tests  ## Generate two TypeScript clients, compile them and run them. It needs Node 20.19 or later.
 	mkdir -p build/typescript

@@ -1,0 +1,17 @@
+"""What the programs work on: prose with awkward characters mixed in."""
+
+import random
+import re
+
+from tests.texts import FRAGMENTS, PROSE
+
+_draw = random.Random(0)
+_WORDS = PROSE.split(" ") * 4 + FRAGMENTS
+
+TEXTS = [" ".join(_draw.choices(_WORDS, k=_draw.randint(3, 120))) for _ in range(48)]
+DOCUMENT = "\n\n".join(TEXTS)
+LONG_WORD = re.compile("|".join(re.findall("[a-z]{6,}", PROSE)))
+CHATS = [
+    [{"role": role, "content": text} for role, text in zip(["user", "assistant"] * 2, TEXTS[at : at + 4], strict=True)]
+    for at in range(0, len(TEXTS), 4)
+]
