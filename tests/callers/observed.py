@@ -3,7 +3,7 @@
     python -m tests.callers.observed PROGRAM FOLDER [accelerated]
 
 The program's `results` go to FOLDER/results.json. FOLDER/calls gets a line for each call of those engines, from
-whichever process makes it, with how many of the samples' long words it was given. Other text is not counted,
+whichever process makes it, with how many of the samples' phrases it was given. Other text is not counted,
 since tokenserve tries a few texts of its own on an original before it stands in for it.
 """
 
@@ -16,7 +16,7 @@ from pathlib import Path
 import tokenizers
 from tiktoken._tiktoken import CoreBPE
 
-from tests.callers.samples import LONG_WORD
+from tests.callers.samples import PHRASE
 
 ENGINE_CALLS = {
     CoreBPE: ("encode", "encode_ordinary", "encode_to_tiktoken_buffer"),
@@ -24,13 +24,13 @@ ENGINE_CALLS = {
 }
 
 
-def long_words_in(texts):
-    return len(LONG_WORD.findall(texts)) if isinstance(texts, str) else sum(map(long_words_in, texts))
+def phrases_in(texts):
+    return len(PHRASE.findall(texts)) if isinstance(texts, str) else sum(map(phrases_in, texts))
 
 
 def noting(call, log):
     def noted(self, texts, *arguments, **options):
-        os.write(log, b"%d\n" % long_words_in(texts))
+        os.write(log, b"%d\n" % phrases_in(texts))
         return call(self, texts, *arguments, **options)
 
     return noted

@@ -10,7 +10,8 @@ _WORDS = PROSE.split(" ") * 4 + FRAGMENTS
 
 TEXTS = [" ".join(_draw.choices(_WORDS, k=_draw.randint(3, 120))) for _ in range(48)]
 DOCUMENT = "\n\n".join(TEXTS)
-LONG_WORD = re.compile("|".join(re.findall("[a-z]{6,}", PROSE)))
+_WORD = "|".join(re.findall(r"\b[a-z]{3,}", PROSE))
+PHRASE = re.compile(f"(?:{_WORD}) (?:{_WORD})")  # It tells these samples from other text.
 CHATS = [
     [{"role": role, "content": text} for role, text in zip(["user", "assistant"] * 2, TEXTS[at : at + 4], strict=True)]
     for at in range(0, len(TEXTS), 4)

@@ -11,7 +11,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.callers.samples import DOCUMENT, LONG_WORD
+from tests.callers.samples import DOCUMENT, PHRASE
 
 HERE = Path(__file__).parent
 # Nothing but the hub is contacted.
@@ -25,7 +25,7 @@ QUIET = {
 
 
 def run(program, folder, *options):
-    """The program's results, and how many long words the libraries' own engines were given."""
+    """The program's results, and how many phrases the libraries' own engines were given."""
     folder.mkdir()
     command = [sys.executable, "-m", "tests.callers.observed", program, folder, *options]
     subprocess.run(command, check=True, cwd=HERE.parents[1], env=os.environ | QUIET, timeout=900)
@@ -38,5 +38,5 @@ def test_the_results_are_the_same_and_come_from_our_engine(program, tmp_path):
     found, left_to_the_original = run(program, tmp_path / "accelerated", "accelerated")
     assert all(expected.values())
     assert found == expected
-    assert plain >= len(LONG_WORD.findall(DOCUMENT))
+    assert plain >= len(PHRASE.findall(DOCUMENT))
     assert left_to_the_original == 0
