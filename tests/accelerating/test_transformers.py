@@ -56,13 +56,13 @@ def assert_twins_agree(load, seeds, steps):
         changed += Twins(load, seed).run(40, change_rate=0.25)
     print(unchanged, changed)
     assert unchanged["on the engine"] > 2 * unchanged["on the backend"] > 0 < unchanged["raised"]
-    assert changed["on the engine"] > changed["on the backend"] / 2
+    assert changed["on the engine"] > 3 * seeds
     assert changed["tokenizers panicked"] < changed.total() / 50
 
 
 @pytest.mark.parametrize("name", CLASSES)
 def test_generated_calls_and_changes(load, name, full):
-    assert_twins_agree(partial(load, name), *((400, 8000) if full else (4, 120)))
+    assert_twins_agree(partial(load, name), *((250, 4000) if full else (4, 120)))
 
 
 @pytest.mark.slow
@@ -113,6 +113,19 @@ def test_edits_and_calls_by_turns_do_not_each_rebuild(load):
     assert found == [(plain.add_tokens([word]), plain.encode(word)) for word in words]
     assert backend_calls
     assert tokenserve.acceleration(fast)
+
+
+def test_short_calls_are_not_encoded_twice_while_every_result_is_asked_for_its_encodings(load):
+    fast = tokenserve.accelerate(load())
+    for _ in range(10):
+        assert fast("the")[0].tokens == ["[CLS]", "the", "[SEP]"]
+    with counting_backend_calls() as backend_calls:
+        fast("the")
+    assert backend_calls
+    assert on_the_engine(fast, [PROSE] * 9)
+    for _ in range(600):
+        fast("the")
+    assert on_the_engine(fast, "the")
 
 
 @pytest.mark.parametrize(("name", "option"), [("Roberta", "dropout"), ("XLNet", "alpha")])

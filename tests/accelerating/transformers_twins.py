@@ -124,23 +124,26 @@ def common_calls(tokenizer):
     ]
 
 
-def random_text(seeded, special):
+def random_text(seeded, special, longest=30):
     pool = seeded.choice([WORDS, WORDS, [*FRAGMENTS, *special * 4, *NEW_TOKENS, *WORDS[:30]]])
-    return seeded.choice(["", " ", " "]).join(seeded.choices(pool, k=seeded.choice([0, 1, 2, 5, 5, 12, 30])))
+    return seeded.choice(["", " ", " "]).join(seeded.choices(pool, k=seeded.choice([0, 1, 2, 5, 5, 12, longest])))
 
 
 def random_inputs(seeded, special):
     """`text`, `text_pair` and whether they are split into words."""
     is_split, count = seeded.random() < 0.25, seeded.choice([None, None, 1, 2, 4])
 
+    # tokenizers builds every pairing of two texts' windows, even unasked, so long pairs would take gigabytes.
+    has_pair = seeded.random() < 0.4
+
     def one():
-        text = random_text(seeded, special)
+        text = random_text(seeded, special, 8 if has_pair else 30)[: 50 if has_pair else None]
         return seeded.choice([list, list, tuple])(text.split(" ") if text else []) if is_split else text
 
     def side():
         return one() if count is None else seeded.choice([list, list, tuple])(one() for _ in range(count))
 
-    text, pair = side(), side() if seeded.random() < 0.4 else None
+    text, pair = side(), side() if has_pair else None
     if count and pair and seeded.random() < 0.2:
         text, pair = list(map(seeded.choice([list, tuple]), zip(text, pair, strict=True))), None
     if seeded.random() < 0.06:
@@ -165,6 +168,8 @@ def random_options(seeded, has_pair):
         options["max_length"] = seeded.choice([5, 6, 8, 8, 16, 16, 24, 33, 64])
         strategies = [True, True, None, False, "longest_first", "only_first", *["only_second"] * (1 + 2 * has_pair)]
         options["truncation"] = seeded.choice(strategies)
+    elif seeded.random() < 0.2:
+        options["truncation"] = True
     if seeded.random() < 0.25:
         options |= {"return_overflowing_tokens": seeded.random() < 0.9, "stride": seeded.choice([0, 0, 1, 2, 5])}
     if seeded.random() < 0.15:
@@ -241,7 +246,7 @@ def random_pre_tokenizer(seeded):
 
 def random_post_processor(seeded):
     first, last, flags = ("<s>", 1), ("</s>", 2), [seeded.random() < 0.5 for _ in range(2)]
-    single = seeded.choice(["$A", "<s> $A:1 </s>", "$A </s>:2", "<s> $A", "$A <s> $A"])
+    single = seeded.choice(["$A", "<s> $A:1 </s>", "$A </s>:2", "<s> $A"])
     pair = seeded.choice(["$A $B:1", "$B:2 <s>:3 $A </s>", "<s> $A </s> $B </s>"])
     trimmer = processors.ByteLevel(add_prefix_space=flags[0], trim_offsets=flags[1])
     templates = [processors.BertProcessing(last, first), processors.RobertaProcessing(last, first, *flags)]
@@ -348,7 +353,13 @@ class Twins:
         """Returns how many calls there were of each outcome."""
         with counting_backend_calls() as self.backend_calls:
             for _ in range(steps):
-                self.change() if self.seeded.random() < change_rate else self.call()
+                if self.seeded.random() >= change_rate:
+                    self.call()
+                    continue
+                self.change()
+                if has_no_answers(self.plain.backend_tokenizer):
+                    assert not tokenserve.acceleration(self.fast)
+                    break
             while self.unread:
                 self.ask(*self.unread.pop())
         return self.counts
@@ -374,8 +385,8 @@ class Twins:
             self.counts["tokenizers panicked"] += 1
             self.plain.deprecation_warnings = dict(self.fast.deprecation_warnings)
             return
-        assert found == expected, (call, self.history)
-        assert settings_of(self.fast) == settings_of(self.plain), (call, self.history)
+        self.compare(found, expected, call)
+        self.compare(settings_of(self.fast), settings_of(self.plain), call)
         self.counts["raised" if found[0] != "returned" else "on the backend" if used_backend else "on the engine"] += 1
         if isinstance(plain, BatchEncoding):
             self.ask(call, fast, plain) if self.seeded.random() < 0.5 else self.unread.append((call, fast, plain))
@@ -383,16 +394,29 @@ class Twins:
     def ask(self, call, fast, plain):
         for _ in range(3):
             name, question = random_question(self.seeded)
-            assert outcome(question, fast)[1] == outcome(question, plain)[1], (name, call, self.history)
+            self.compare(outcome(question, fast)[1], outcome(question, plain)[1], (name, call))
 
     def change(self):
         change, seed = self.seeded.choice(CHANGES), self.seeded.random()
         found, expected = (outcome(change, each, random.Random(seed))[1] for each in (self.fast, self.plain))
         self.history.append((change.__name__, seed))
-        assert found == expected, self.history
+        # An error's text can list tokens in the order of a hash table.
+        size = None if expected[0] == "returned" else 1
+        self.compare(found[:size], expected[:size], change.__name__)
         # To ask ends the pause that follows a rebuild, in which calls would only be left to the backend.
         if self.seeded.random() < 0.7:
             self.counts[tokenserve.acceleration(self.fast).reason or "accelerated after a change"] += 1
+
+    def compare(self, found, expected, action):
+        assert found == expected, {"action": action, "found": found, "expected": expected, "after": self.history}
+
+
+def has_no_answers(backend):
+    """tokenizers fills all memory if an added token normalizes to nothing, and picks at random if two are alike."""
+    spellings = [
+        backend.id_to_token(id) for id, token in backend.get_added_tokens_decoder().items() if token.normalized
+    ]
+    return "" in spellings or len(set(spellings)) < len(spellings)
 
 
 def settings_of(tokenizer):

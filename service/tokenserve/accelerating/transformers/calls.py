@@ -30,7 +30,7 @@ def is_from_transformers(function: object) -> bool:
 ORIGINAL = TokenizersBackend._encode_plus
 # `encode_plus` relies on what these do. One that other code has already patched is None here, and so never matches.
 _RELIED_ON = {
-    name: method if is_from_transformers(method := getattr(TokenizersBackend, name)) else None
+    name: getattr(TokenizersBackend, name) if is_from_transformers(getattr(TokenizersBackend, name)) else None
     for name in ("_convert_encoding", "set_truncation_and_padding", "_eventual_warn_about_too_long_sequence")
 }
 
@@ -85,16 +85,15 @@ def encode_plus(
         self.set_truncation_and_padding(
             padding_strategy, truncation_strategy, max_length, stride, pad_to_multiple_of, padding_side
         )
-        if self._tokenizer.encode_special_tokens:
-            self._tokenizer.encode_special_tokens = False
-        # They are not read back from it, since another thread may have set its own by now.
+        if (backend := self._tokenizer).encode_special_tokens:
+            backend.encode_special_tokens = False
+        # The call's own options are not read back from it, since another thread may have set its own by now.
         if truncation_strategy is not DO_NOT_TRUNCATE:
             overflow_stride = stride if return_overflowing_tokens else None
             call.truncation = Truncation(max_length, truncation_strategy.value, self.truncation_side, overflow_stride)
         if padding_strategy is not DO_NOT_PAD:
             length = max_length if padding_strategy is PAD_TO_MAX_LENGTH else None
-            side, token = padding_side or self.padding_side, self.pad_token
-            call.padding = Padding(length, pad_to_multiple_of, side, self.pad_token_id, self.pad_token_type_id, token)
+            call.padding = Padding(length, pad_to_multiple_of, padding_side or self.padding_side, *_pad_token_of(self))
         if return_token_type_ids is None:
             return_token_type_ids = "token_type_ids" in self.model_input_names
         if return_attention_mask is None:
@@ -119,9 +118,19 @@ def _call_for(
     tokenizer: Any, texts: list[Any], pairs: list[Any] | None, is_split_into_words: bool, add_special_tokens: bool
 ) -> Call | None:
     reading = current_reading(tokenizer._tokenizer)
-    if reading is None or reading.steps is None or reading.post_processing is None or replaced_method(tokenizer):
+    if reading is None or reading.steps is None or reading.post_processing is None:
+        return None
+    demand = reading.steps.demand
+    if demand.skips(texts) or replaced_method(tokenizer):
         return None
     return Call(reading.steps, reading.post_processing, texts, pairs, is_split_into_words, add_special_tokens)
+
+
+def _pad_token_of(tokenizer: Any) -> tuple[int, int, str]:
+    """The backend has just been given these, and is quicker to ask, unless another thread has turned padding off."""
+    if (padding := tokenizer._tokenizer.padding) is not None:
+        return padding["pad_id"], padding["pad_type_id"], padding["pad_token"]
+    return tokenizer.pad_token_id, tokenizer.pad_token_type_id, tokenizer.pad_token
 
 
 def _result_of(

@@ -3,7 +3,6 @@
 The result keeps its Call, which has the inputs and the settings as they were, whatever changes afterwards.
 """
 
-from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any, NamedTuple
 
@@ -14,16 +13,20 @@ from tokenserve.accelerating.transformers.snapshot import PostProcessing, Steps
 from tokenserve.engine.batches.batch import Part
 from tokenserve.engine.batches.padding import Side
 from tokenserve.engine.batches.plan import Plan
+from tokenserve.engine.post_processor import Strategy
 from tokenserve.errors import TokenserveError
 
 DEFERRED = "_tokenserve_call"  # A key of a result's `__dict__`, until its Encodings are made.
 
 
 class Truncation(NamedTuple):
-    max_length: int
-    strategy: Any
+    max_length: int | None
+    strategy: Strategy
     side: Side
     overflow_stride: int | None  # None if the overflow is not wanted.
+
+
+NO_TRUNCATION = Truncation(None, "longest_first", "right", None)
 
 
 class Padding(NamedTuple):
@@ -35,20 +38,22 @@ class Padding(NamedTuple):
     token: str
 
 
-@dataclass(slots=True)
 class Call:
-    steps: Steps
-    post_processing: PostProcessing
-    texts: list[Any]
-    pairs: list[Any] | None
-    is_split_into_words: bool
-    add_special_tokens: bool
-    truncation: Truncation | None = None
-    padding: Padding | None = None
-    part: Part = None  # type: ignore[assignment]  # `run` sets this and the next.
-    rows: PaddedRows = None  # type: ignore[assignment]
-    encodings: list[Any] | None = None
-    _details: Part | None = None
+    def __init__(
+        self,
+        steps: Steps,
+        post_processing: PostProcessing,
+        texts: list[Any],
+        pairs: list[Any] | None,
+        is_split_into_words: bool,
+        add_special_tokens: bool,
+    ) -> None:
+        self.steps, self.post_processing, self.texts, self.pairs = steps, post_processing, texts, pairs
+        self.is_split_into_words, self.add_special_tokens = is_split_into_words, add_special_tokens
+        self.truncation: Truncation | None = None
+        self.padding: Padding | None = None
+        self.encodings: list[Any] | None = None
+        self._details: Part | None = None
 
     def room_within(self, max_length: int) -> int:
         return max_length - self.add_special_tokens * self.post_processing.added_counts[self.pairs is not None]
@@ -70,9 +75,12 @@ class Call:
             self._details = self._encode(False, True, True, True)
         return self._details
 
-    def _encode(self, *wanted: bool) -> Part:
-        options = self.pairs is not None, self.is_split_into_words, self.add_special_tokens, self.truncation
-        return _plan(self.post_processing, *options, *wanted).encode(self.steps.encoder, self.texts, self.pairs)
+    def _encode(self, type_ids: bool, sequence_ids: bool, offsets: bool, word_ids: bool) -> Part:
+        plan = _plan(
+            self.post_processing, self.pairs is not None, self.is_split_into_words, self.add_special_tokens,
+            self.truncation, type_ids, sequence_ids, offsets, word_ids,
+        )  # fmt: skip
+        return plan.encode(self.steps.encoder, self.texts, self.pairs)
 
     def has_row(self, index: object) -> bool:
         """False once the Encodings have been made, for a copy of the result, since a program can edit those."""
@@ -80,6 +88,7 @@ class Call:
 
     def make_encodings(self) -> list[Any]:
         if self.encodings is None:
+            self.steps.demand.note_request()
             backend = self._configured(self.steps.take_backend())
             inputs = self.texts if self.pairs is None else list(zip(self.texts, self.pairs, strict=True))
             found = backend.encode_batch(inputs, self.is_split_into_words, self.add_special_tokens)
@@ -119,7 +128,7 @@ def _plan(
     offsets: bool,
     word_ids: bool,
 ) -> Plan:
-    max_tokens, strategy, side, stride = truncation or (None, "longest_first", "right", None)
+    max_tokens, strategy, side, stride = truncation or NO_TRUNCATION
     return Plan(
         post_processing.layouts,
         pairs=has_pairs,
@@ -163,19 +172,19 @@ def is_fast(self: Any) -> bool:
 
 
 def word_ids(self: Any, batch_index: Any = 0) -> Any:
-    if call := _call_of(self, batch_index):
+    if (call := _call_of(self, batch_index)) is not None:
         return call.rows.list_at(batch_index, Field.OPTIONAL, call.details().word_ids, 0)
     return _ORIGINALS["word_ids"](self, batch_index)
 
 
 def sequence_ids(self: Any, batch_index: Any = 0) -> Any:
-    if (call := _call_of(self, batch_index)) and call.post_processing.marks_sequences:
+    if (call := _call_of(self, batch_index)) is not None and call.post_processing.marks_sequences:
         return call.rows.list_at(batch_index, Field.OPTIONAL, call.details().sequence_ids, 0)
     return _ORIGINALS["sequence_ids"](self, batch_index)
 
 
 def tokens(self: Any, batch_index: Any = 0) -> Any:
-    if call := _call_of(self, batch_index):
+    if (call := _call_of(self, batch_index)) is not None:
         spellings, padding = call.steps.spellings, call.padding
         # Padding and the post-processor have spellings of their own, which need not be the vocabulary's.
         given = call.post_processing.spelled_tokens if call.add_special_tokens else []
@@ -193,7 +202,7 @@ def tokens(self: Any, batch_index: Any = 0) -> Any:
 def char_to_token(self: Any, batch_or_char_index: Any, char_index: Any = None, sequence_index: Any = 0) -> Any:
     row, char = (0, batch_or_char_index) if char_index is None else (batch_or_char_index, char_index)
     if (
-        (call := _call_of(self, row))
+        (call := _call_of(self, row)) is not None
         and call.post_processing.marks_sequences
         and type(char) is type(sequence_index) is int
         and 0 <= char < 1 << 32

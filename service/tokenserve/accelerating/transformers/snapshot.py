@@ -10,6 +10,7 @@ from typing import Any
 import orjson
 from tokenizers import Tokenizer
 
+from tokenserve.accelerating.transformers.demand import EncodingDemand
 from tokenserve.accelerating.transformers.models import ModelSource
 from tokenserve.base.properties import cached_property
 from tokenserve.engine.pipeline import AddedToken, Algorithm, Unigram
@@ -51,6 +52,7 @@ class Steps:
             raise UnsupportedVocabulary("it has a pattern that tokenserve runs no faster")
         self.encoder = compiled.encoder
         self.spellings = Spellings(source.shared.algorithm, added, compiled.added)
+        self.demand = EncodingDemand()
         self._idle_backends: list[Any] = []
 
     def take_backend(self) -> Any:

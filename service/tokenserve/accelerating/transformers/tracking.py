@@ -3,7 +3,6 @@
 import os
 import threading
 import time
-from dataclasses import dataclass
 from typing import Any
 
 from tokenizers import Tokenizer
@@ -19,18 +18,19 @@ READING = "_tokenserve_reading"  # A key of a backend's `__dict__`.
 PAUSE_FACTOR = 20
 
 
-@dataclass(slots=True)
 class Reading:
     """What a backend was found to be. It has either `steps` and `post_processing`, or a `reason` why it has not."""
 
-    latest: object
-    own_stamps: changes.Stamps
-    shared_stamps: changes.Stamps
-    paused_until: float = 0
-    source: ModelSource | None = None
-    steps: Steps | None = None
-    post_processing: PostProcessing | None = None
-    reason: str | None = None
+    def __init__(self, backend: Any) -> None:
+        # The stamps are taken first, so that a change made during the reading is seen by the next call.
+        self.latest = changes.latest
+        self.own_stamps: changes.Stamps = backend.__dict__.setdefault(changes.OWN_STAMPS, {}).copy()
+        self.shared_stamps = changes.shared_stamps.copy()
+        self.paused_until = 0.0
+        self.source: ModelSource | None = None
+        self.steps: Steps | None = None
+        self.post_processing: PostProcessing | None = None
+        self.reason: str | None = None
 
 
 def current_reading(backend: Any) -> Reading | None:
@@ -58,10 +58,7 @@ def why_not(backend: Any) -> str | None:
 
 
 def _renew(backend: Any, may_pause: bool) -> Reading | None:
-    # The stamps are copied first, so that a change made during the reading is seen by the next call.
-    new = Reading(
-        changes.latest, backend.__dict__.setdefault(changes.OWN_STAMPS, {}).copy(), changes.shared_stamps.copy()
-    )
+    new = Reading(backend)
     old: Reading | None = backend.__dict__.get(READING)
     if old is None:
         _read(backend, new, changes.KINDS)
