@@ -19,7 +19,7 @@ import tokenserve
 import transformers
 from tokenserve.errors import VocabularyError
 
-from tests.accelerating.transformers_twins import Twins
+from tests.accelerating.transformers_twins import Twins, counting_backend_calls
 from tests.formats import class_folders
 from tests.formats.comparing import SIDE_SETTINGS, assert_agrees, assert_batches_agree, with_sides
 
@@ -53,14 +53,17 @@ def acceleration_of(folder: Path, calls: int) -> tuple[str, str]:
         return "not accelerated: AutoTokenizer fails", ""
     reason = tokenserve.acceleration(tokenserve.accelerate(tokenizer)).reason
     try:
-        counts = Twins(load, seed=0).run(calls, change_rate=0)
+        # A class that is written in Python has no backend, and nothing of it is patched.
+        counts = Twins(load, seed=0).run(calls, change_rate=0) if tokenizer.is_fast else {}
         for seed in () if reason else (1, 2):
             Twins(load, seed).run(calls // 4, change_rate=0.2)
     except AssertionError as error:
         return "differs when accelerated", repr(error)
     if reason:
         return f"not accelerated: {reason.replace(type(tokenizer).__name__, 'class')}", ""
-    if counts["on the engine"] <= counts["on the backend"]:
+    with counting_backend_calls() as backend_calls:
+        tokenizer(["one two", "three"], truncation=True, max_length=16)
+    if backend_calls or not counts["on the engine"]:
         return "differs when accelerated", f"it is said to be accelerated, but its calls were {dict(counts)}"
     return "accelerated", ""
 

@@ -73,6 +73,7 @@ def outcome(action, *arguments):
     handler.emit = lambda record: logged.append(record.getMessage())
     earlier = logger.handlers, logger.level
     logger.handlers = [handler]
+    logging.Logger.warning_once.cache_clear()  # transformers adds this, and the twins would share its memory.
     logger.setLevel(logging.WARNING)
     with warnings.catch_warnings(record=True) as warned:
         warnings.simplefilter("always")
