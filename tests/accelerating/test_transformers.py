@@ -16,7 +16,7 @@ from tokenizers import AddedToken, Regex, models, normalizers, pre_tokenizers, p
 from tokenserve.accelerating import versions
 from tokenserve.catalog import published
 
-from tests.accelerating.transformers_twins import Twins, common_calls, counting_backend_calls, described
+from tests.accelerating.transformers_twins import TEMPLATE, Twins, common_calls, counting_backend_calls, described
 from tests.formats import class_folders
 from tests.texts import PROSE
 
@@ -63,6 +63,20 @@ def assert_twins_agree(load, seeds, steps):
 @pytest.mark.parametrize("name", CLASSES)
 def test_generated_calls_and_changes(load, name, full):
     assert_twins_agree(partial(load, name), *((250, 4000) if full else (4, 120)))
+
+
+@pytest.mark.parametrize("name", ["Bert", "Roberta", "Llama"])
+def test_an_assistants_mask_needs_no_second_encoding(load, name):
+    chat = [{"role": "user", "content": PROSE[:60]}, {"role": "assistant", "content": PROSE[60:120]}]
+
+    def masks(tokenizer):
+        options = {"chat_template": TEMPLATE, "return_assistant_tokens_mask": True, "padding": True}
+        return tokenizer.apply_chat_template([chat, chat * 2], **options)
+
+    found, expected = on_the_engine(masks, tokenserve.accelerate(load(name))), masks(load(name))
+    assert 1 in expected["assistant_masks"][0]
+    assert described(found) == described(expected)
+    assert type(found.encodings[0]) is type(expected.encodings[0])
 
 
 @pytest.mark.slow

@@ -7,7 +7,7 @@ from typing import Any
 from transformers.tokenization_utils_base import BatchEncoding
 from transformers.tokenization_utils_tokenizers import TokenizersBackend
 
-from tokenserve.accelerating.transformers import calls, changes, results, tracking
+from tokenserve.accelerating.transformers import assistant_masks, calls, changes, results, tracking
 from tokenserve.accelerating.transformers.kernels.switch import Switch
 
 # An accelerated tokenizer has this in its `__dict__`. It is plain data, so copies keep it and pickles load anywhere.
@@ -63,6 +63,7 @@ def _install() -> None:
             changes.watch()
             BatchEncoding._encodings = results.EncodingsOnFirstUse()
             BatchEncoding.is_fast = property(results.is_fast, doc=BatchEncoding.is_fast.__doc__)
+            BatchEncoding.encodings = property(assistant_masks.encodings, doc=BatchEncoding.encodings.__doc__)
             for name, shortcut in results.SHORTCUTS.items():
                 original = getattr(BatchEncoding, name)
                 setattr(BatchEncoding, name, Switch(original, update_wrapper(shortcut, original), results.DEFERRED))

@@ -213,6 +213,13 @@ def char_to_token(self: Any, batch_or_char_index: Any, char_index: Any = None, s
     return _ORIGINALS["char_to_token"](self, batch_or_char_index, char_index, sequence_index)
 
 
+def offsets_of(result: Any, row: int) -> list[tuple[int, int]] | None:
+    """None if only the result's Encodings can tell."""
+    if (call := _call_of(result, row)) is not None and call.post_processing.marks_sequences:
+        return call.rows.list_at(row, Field.SPANS, call.details().spans, 0)
+    return None
+
+
 def _call_of(result: Any, row: object) -> Call | None:
     attributes = result.__dict__
     call: Call | None = attributes.get(DEFERRED)
