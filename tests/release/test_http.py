@@ -8,6 +8,14 @@ from tests.release.comparing import assert_kept
 from tests.release.http_requests import HUB_VOCABULARIES, KEY, WITH_HUB_VOCABULARIES, WITH_OPENAI_VOCABULARIES
 from tests.release.versions import both_running, need_openai_vocabularies
 
+# The changelog has these two changes, by which the render routes follow vLLM.
+VLLMS_REQUEST_ID = re.compile(r"(?:cmpl-|chatcmpl-|resp_)(\w+)(?:-\d+)?")
+IGNORED_AS_IN_VLLM = {
+    "POST /v1/completions/render": ["max_completion_tokens"],
+    "POST /v1/messages/render": ["stream_options", "priority"],
+    "POST /v1/responses/render": ["stream_options"],
+}
+
 
 @pytest.fixture(scope="module")
 def servers(trained_folder):
@@ -30,6 +38,9 @@ def default_servers():
 def assert_same_answer(sent, servers):
     old, new = map(sent.send, servers)
     assert old["status"] == sent.status, f"This request does not test what it is meant to: {old}"
+    if sent.target.endswith("/render") and new["status"] == 200:
+        for reply in new["body"] if isinstance(new["body"], list) else [new["body"]]:
+            reply["request_id"] = VLLMS_REQUEST_ID.fullmatch(reply["request_id"])[1]
     assert_kept(old, new)
 
 
@@ -51,7 +62,11 @@ def test_every_released_route_gets_a_good_request(servers):
 
 
 def test_documented_routes_and_request_fields_are_kept(servers):
-    assert_kept(*map(routes_of, servers))
+    old, new = map(routes_of, servers)
+    for route, fields in IGNORED_AS_IN_VLLM.items():
+        for field in fields:
+            del old[route]["application/json"][field]
+    assert_kept(old, new)
 
 
 def routes_of(server):
