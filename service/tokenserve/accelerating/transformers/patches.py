@@ -2,6 +2,7 @@
 
 import threading
 from functools import update_wrapper
+from inspect import isfunction
 from typing import Any
 
 from transformers.tokenization_utils_base import BatchEncoding
@@ -44,11 +45,11 @@ def why_not(tokenizer: Any) -> str | None:
 
 
 def _own_way_to_encode(tokenizer: Any) -> str | None:
-    """An override that never names `_encode_plus` cannot hand the call on to the one that is accelerated."""
+    """The classes that take words with their boxes, or a page's nodes, call the backend from methods of their own."""
     for kind in type(tokenizer).__mro__[: type(tokenizer).__mro__.index(TokenizersBackend)]:
-        code = getattr(vars(kind).get("_encode_plus"), "__code__", None)
-        if code is not None and "_encode_plus" not in code.co_names:
-            return "_encode_plus"
+        for name, member in vars(kind).items():
+            if isfunction(member) and "encode_batch" in member.__code__.co_names:
+                return name
     return None
 
 
