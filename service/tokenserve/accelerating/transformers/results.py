@@ -213,8 +213,8 @@ def char_to_token(self: Any, batch_or_char_index: Any, char_index: Any = None, s
     return _ORIGINALS["char_to_token"](self, batch_or_char_index, char_index, sequence_index)
 
 
-def offsets_of(result: Any, row: int) -> list[tuple[int, int]] | None:
-    """None if only the result's Encodings can tell."""
+def offsets_of(result: Any, row: int) -> Any:
+    """A list of pairs, or None if only the result's Encodings can tell."""
     if (call := _call_of(result, row)) is not None and call.post_processing.marks_sequences:
         return call.rows.list_at(row, Field.SPANS, call.details().spans, 0)
     return None
