@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any, Literal, TypedDict
 
 from tokenserve.base.fields import Json as Json
+from tokenserve.chat.masks.trace import Trace
 
 # OpenAI's Chat Completions, Anthropic's Messages, and OpenAI's Responses.
 WireForm = Literal["openai-chat", "anthropic", "openai-responses"]
@@ -52,6 +53,9 @@ class Chat:
     keeps_key_order: bool = False  # Otherwise a template gets calls and tools with their keys in OpenAI's order.
     dropped_parts: Sequence[tuple[str, str]] = ()
     image_marker: str | None = None  # The text that stands for an image. Only `ChatRenderer` sets it, for a format.
+    # `ChatRenderer` sets these two as well. A finished chat is one to train on: nothing follows its last turn's end.
+    is_finished: bool = False
+    trace: Trace | None = None
 
     def arguments_over(self, defaults: Mapping[str, Any]) -> Json:
         """The variables that a format is given. The chat's own fields win over its template arguments.

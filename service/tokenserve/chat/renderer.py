@@ -2,6 +2,7 @@
 
 import hashlib
 import logging
+from array import array
 from dataclasses import replace
 from functools import cached_property, partial
 from typing import TYPE_CHECKING
@@ -12,13 +13,17 @@ from tokenserve.chat.chat import Chat, Json, WireForm
 from tokenserve.chat.formats.base import ChatFormat, NoFormat
 from tokenserve.chat.formats.choice import format_name, make_format
 from tokenserve.chat.images.prompt import ImagePrompt
+from tokenserve.chat.masks.tokens import ids_and_mask, moved_past_images
+from tokenserve.chat.masks.trace import no_mask
 from tokenserve.chat.parts import UnexpectedImage, image_parts
 from tokenserve.chat.vllm_flags import chat_with_flags, flags_of, format_with_flags
 from tokenserve.chat.wire.completions import read_chat_completion
 from tokenserve.chat.wire.messages import read_messages
 from tokenserve.chat.wire.responses import read_responses
+from tokenserve.engine.batches.plan import Plan
 from tokenserve.engine.compiled import CompiledPipeline
 from tokenserve.engine.prompt import ExpandedText, Prompt
+from tokenserve.engine.single_texts import prompt_ids
 from tokenserve.engine.tokenizer import Tokenizer
 from tokenserve.errors import UnsupportedContent, VocabularyError
 from tokenserve.formats.file_set import errors_naming
@@ -95,6 +100,47 @@ class ChatRenderer:
                 raise
         return self._render_with_images(chat, budget or Budget(), chat_format)
 
+    def render_finished(self, chat: Chat, budget: Budget | None = None) -> Prompt:
+        """The prompt of `render_masked`, for those who need no mask."""
+        return self.render(_finished(chat), budget)
+
+    def encode_masked(self, chat: Chat, budget: Budget | None = None) -> tuple["array[int]", bytearray]:
+        """A chat's ids for training, and for each a byte that is 1 if the assistant wrote it."""
+        _, ids, mask = self.render_masked(chat, budget)
+        return ids, mask
+
+    def render_masked(self, chat: Chat, budget: Budget | None = None) -> tuple[Prompt, "array[int]", bytearray]:
+        """As `encode_masked`, after the prompt."""
+        given = _finished(chat)
+        chat = chat_with_flags(given, self._info.spec) if self._flags else given
+        try:
+            prompt, spans = self.format.render_with_spans(chat, budget.renewed() if budget else Budget())
+        except UnexpectedImage:
+            if not self.format.takes_images:
+                raise
+            prompt, ids, mask = self._masked_with_images(chat, budget or Budget())
+        else:
+            ids, mask = ids_and_mask(self._compiled, self._plan_with_offsets, prompt, spans, budget)
+        if 1 not in mask:
+            if any(each.get("role") == "assistant" and each.get("weight") != 0 for each in chat.messages):
+                raise no_mask("the model's chat format marks nothing in this chat as the assistant's")
+            raise no_mask("the chat has no message of the assistant to train on")
+        return prompt, ids, mask
+
+    @cached_property
+    def _plan_with_offsets(self) -> Plan:
+        post_processor = self._compiled.pipeline.post_processor
+        return Plan(
+            post_processor, False, False, True, "char", None, "longest_first", "right", None, False, False, None, False
+        )
+
+    def _masked_with_images(self, chat: Chat, budget: Budget) -> tuple[Prompt, "array[int]", bytearray]:
+        prompt = self._render_with_images(chat, budget, self.format)
+        marked, spans = self.format.render_with_spans(self.with_markers(chat), budget.renewed())
+        ids, mask = ids_and_mask(self._compiled, self._plan_with_offsets, marked, spans, budget.renewed())
+        expanded = prompt_ids(self._compiled, prompt, budget)
+        return prompt, expanded, moved_past_images(mask, ids, expanded, budget)
+
     def with_markers(self, chat: Chat) -> Chat:
         """A chat that renders as the text of this one's prompt, with a marker for each image. No image is read."""
         return replace(chat, image_marker=self.image_family.marker_text)
@@ -142,3 +188,10 @@ class ChatRenderer:
             # A model whose own template is broken still serves text.
             logger.warning("%s: %s", files.file.parent, error)
             return NoFormat(error.cause)
+
+
+def _finished(chat: Chat) -> Chat:
+    """A server's prompt is always for the model to go on from, and some formats have no other way to end."""
+    if chat.is_finished or chat.add_generation_prompt or chat.continue_final_message:
+        return chat
+    return replace(chat, is_finished=True)

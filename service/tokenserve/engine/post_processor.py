@@ -65,6 +65,8 @@ class Encoding(_WithOrigin):
     word_numbers: "array[int] | None" = field(default=None, repr=False)
     sequence_numbers: "array[int] | None" = field(default=None, repr=False)
     windows: "list[Encoding] | None" = field(default=None, repr=False)  # The overflow, if it was asked for.
+    # Only from `tokenize_chat`: 1 for each token that the assistant writes, and 0 for the others.
+    assistant_mask: "array[int] | None" = field(default=None, repr=False)
 
     @property
     def offsets(self) -> list[tuple[int, int]] | None:

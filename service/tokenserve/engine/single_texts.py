@@ -106,13 +106,13 @@ def _prompt_tokens(
     if plan.unit is None and sample is None and not plan.has_word_ids:
         return Tokens(prompt_ids(compiled, prompt, budget))
     if len(prompt.segments) == 1:
-        return _segment_tokens(compiled, plan, prompt.segments[0], sample, budget)
+        return segment_tokens(compiled, plan, prompt.segments[0], sample, budget)
     ids, start = Ids("I"), 0
     spans = array("I") if plan.unit else None
     first_spans = array("I") if plan.unit and True in plan.trims else None
     word_ids = array("I") if plan.has_word_ids else None
     for segment in prompt.segments:
-        own = _segment_tokens(compiled, plan, segment, sample, budget)
+        own = segment_tokens(compiled, plan, segment, sample, budget)
         gil_slices.extend(ids, own.ids)
         _extend_shifted(spans, own.spans, start, budget)
         _extend_shifted(first_spans, own.first_spans or own.spans, start, budget)
@@ -121,7 +121,7 @@ def _prompt_tokens(
     return Tokens(ids, spans, first_spans, word_ids)
 
 
-def _segment_tokens(
+def segment_tokens(
     compiled: CompiledPipeline, plan: Plan, segment: Segment, sample: Sample | None, budget: Budget | None
 ) -> Tokens:
     if isinstance(segment, int):

@@ -7,8 +7,10 @@ from typing import Any, Unpack
 
 from tokenserve.base.arguments import as_json_value
 from tokenserve.chat.chat import Chat, ChatOptions, Json
+from tokenserve.chat.masks.tokens import as_array, kept_of
 from tokenserve.chat.wire.completions import read_chat_completion
 from tokenserve.engine.batches.padding import Side
+from tokenserve.engine.post_processor import Encoding
 from tokenserve.engine.tokenizer import Tokenizer
 from tokenserve.errors import InvalidField, excerpt
 from tokenserve.formats.end_tokens import end_tokens_named_by
@@ -113,6 +115,37 @@ class Model(Tokenizer):
         """
         prompt = self.loaded.chat.render(_chat(messages, tools, options))
         return self.tokenize(prompt, max_tokens=max_tokens, truncation_side=truncation_side).ids
+
+    def tokenize_chat(
+        self,
+        messages: Objects,
+        tools: Objects | None = None,
+        *,
+        max_tokens: int | None = None,
+        truncation_side: Side | None = None,
+        **options: Unpack[ChatOptions],
+    ) -> Encoding:
+        """A chat to train on: its `ids`, and an `assistant_mask` with 1 for each token that the assistant writes.
+
+        That is its text, reasoning and calls and its end of turn, but not the header that prompts it, nor a message
+        whose `weight` is 0. Here `add_generation_prompt` is off by default. If the mask cannot be told, or the chat has
+        nothing to train on, it raises `InvalidField`.
+
+        >>> import tokenserve
+        >>> model = tokenserve.load("smollm2")
+        >>> encoding = model.tokenize_chat([{"role": "user", "content": "Hi"}, {"role": "assistant", "content": "Yes"}])
+        >>> model.decode([id for id, masked in zip(encoding.ids, encoding.assistant_mask) if masked])
+        'Yes<|im_end|>'
+        """
+        chat = _chat(messages, tools, options)
+        chat.add_generation_prompt = bool(options.get("add_generation_prompt"))
+        prompt, ids, mask = self.loaded.chat.render_masked(chat)
+        encoding = Encoding(ids)
+        if max_tokens is not None or truncation_side is not None:
+            encoding = self.tokenize(prompt, max_tokens=max_tokens, truncation_side=truncation_side)
+            mask = kept_of(mask, len(encoding.ids), truncation_side or self.truncation_side)
+        encoding.assistant_mask = as_array(mask)
+        return encoding
 
     def count_chat(self, messages: Objects, tools: Objects | None = None, **options: Unpack[ChatOptions]) -> int:
         """How many ids `encode_chat` would give.

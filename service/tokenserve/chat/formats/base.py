@@ -3,12 +3,14 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
+from dataclasses import replace
 from functools import cached_property
 from types import MappingProxyType
 
 from tokenserve.base.budget import Budget
 from tokenserve.chat.chat import Chat
 from tokenserve.chat.kernels.output import gather
+from tokenserve.chat.masks.trace import Span, Trace
 from tokenserve.engine.prompt import PlainText, Prompt
 from tokenserve.errors import BodyTooComplex, InvalidField, InvalidVocabulary, NoChatTemplate, TemplateRefused
 from tokenserve.formats.model_files import ModelFiles
@@ -43,6 +45,11 @@ class ChatFormat(ABC):
 
     @abstractmethod
     def render(self, chat: Chat, budget: Budget) -> Prompt: ...
+
+    def render_with_spans(self, chat: Chat, budget: Budget) -> tuple[Prompt, list[Span]]:
+        """The prompt, and the spans of it that the assistant wrote. `render` notes them in the chat's trace."""
+        trace = Trace(chat.messages)
+        return self.render(replace(chat, trace=trace), budget), trace.spans
 
     def cache_key(self) -> tuple[str, ...] | None:
         """All that a prompt depends on just now beside its chat, such as the date. None if that cannot be told."""

@@ -9,6 +9,7 @@ from tokenserve.base.budget import Budget
 from tokenserve.chat.formats.base import control_ids, refusing_deep_nesting
 from tokenserve.chat.formats.deepseek.markup import Markup
 from tokenserve.chat.kernels.output import gather
+from tokenserve.chat.masks.trace import Trace, counted
 from tokenserve.engine.prompt import LiteralText, Prompt, Segment
 from tokenserve.formats.model_files import ModelFiles
 
@@ -20,9 +21,9 @@ class Segmenter:
         self._ids = control_ids(files)
         self._split_markup: dict[str, list[int | str]] = {}  # A format has only a few texts of its own.
 
-    def prompt(self, texts: Iterable[str], budget: Budget) -> Prompt:
+    def prompt(self, texts: Iterable[str], budget: Budget, trace: Trace | None) -> Prompt:
         with refusing_deep_nesting():
-            pieces = gather(self._pieces(texts), budget)
+            pieces = gather(counted(trace, self._pieces(texts)), budget)
         segments: list[Segment] = []
         for kind, run in groupby(pieces, type):
             budget.tick()

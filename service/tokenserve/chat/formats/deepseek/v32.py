@@ -9,6 +9,7 @@ from tokenserve.chat.formats.base import refusal
 from tokenserve.chat.formats.deepseek import markup
 from tokenserve.chat.formats.deepseek.markup import ASSISTANT, BOS, END_THINK, EOS, THINK, USER
 from tokenserve.chat.formats.jinja.messages import prepare_messages
+from tokenserve.chat.masks.trace import assistant_turn, counted
 from tokenserve.chat.parts import check_ending
 from tokenserve.engine.prompt import Prompt
 
@@ -55,7 +56,8 @@ class DeepSeek32Format(markup.DeepSeekFormat):
         if tools := markup.tools_for(chat, arguments):
             messages.insert(0, {"role": "system", "content": "", "tools": tools})
         thinks = bool(arguments.get("thinking") or arguments.get("enable_thinking"))
-        return markup.parsed_prompt(_PromptBuilder(chat, messages, thinks, markup.last_asked(messages)).texts(), budget)
+        builder = _PromptBuilder(chat, messages, thinks, markup.last_asked(messages))
+        return markup.parsed_prompt(counted(chat.trace, builder.texts()), budget)
 
 
 @dataclass(slots=True)
@@ -81,7 +83,9 @@ class _PromptBuilder:
                     yield ASSISTANT + self._opening(at)
             elif role == "assistant":
                 caller = at
-                yield from self._assistant(message, at, is_last)
+                yield from assistant_turn(self.chat.trace, self._assistant(message, at, is_last))
+                if is_last and self.chat.add_generation_prompt:
+                    yield ASSISTANT + self._opening(at)
             else:
                 raise markup.unknown_role(message)
 
@@ -113,8 +117,6 @@ class _PromptBuilder:
             yield from DSML.block(calls)
         if not is_continued:
             yield EOS
-        if is_last and self.chat.add_generation_prompt:
-            yield ASSISTANT + self._opening(at)
 
 
 def _from_developer(message: Json) -> str:

@@ -10,6 +10,7 @@ from tokenserve.chat.formats.deepseek import markup, turns
 from tokenserve.chat.formats.deepseek.markup import ASSISTANT, BOS, END_THINK, EOS, THINK, USER
 from tokenserve.chat.formats.jinja.messages import prepare_messages
 from tokenserve.chat.kernels.output import join
+from tokenserve.chat.masks.trace import assistant_turn, counted
 from tokenserve.engine.prompt import Prompt
 
 DSML = markup.Dsml("tool_calls")
@@ -34,7 +35,7 @@ REMINDER = "latest_reminder"
 
 
 class DeepSeek4Format(turns.InfillingFormat):
-    """The last message decides how the prompt ends, so the options about its ending have no effect."""
+    """Unless the chat is finished, its last message decides how the prompt ends, whatever its options say."""
 
     def render(self, chat: Chat, budget: Budget) -> Prompt:
         arguments = chat.arguments_over(self._defaults)
@@ -47,12 +48,13 @@ class DeepSeek4Format(turns.InfillingFormat):
             last = markup.last_asked(messages)
             messages = [each for at, each in enumerate(messages) if at >= last or each["role"] != "developer"]
         heading = "" if not thinks or effort in LOW_EFFORTS else MAX_EFFORT if effort == "max" else HIGH_EFFORT
-        builder = _PromptBuilder(messages, thinks, markup.last_asked(messages) if forgets else -1)
-        return markup.parsed_prompt(builder.texts(heading), budget)
+        builder = _PromptBuilder(chat, messages, thinks, markup.last_asked(messages) if forgets else -1)
+        return markup.parsed_prompt(counted(chat.trace, builder.texts(heading)), budget)
 
 
 @dataclass(slots=True)
 class _PromptBuilder:
+    chat: Chat
     messages: list[Json]
     thinks: bool
     thinks_from: int  # Reasoning is shown only after the message with this index.
@@ -72,14 +74,15 @@ class _PromptBuilder:
                 case "user":
                     yield USER + join(map(_member, turns.in_call_order(message["members"], call_order)), "\n\n")
                 case "assistant":
-                    yield from self._assistant(message, at)
+                    yield from assistant_turn(self.chat.trace, self._assistant(message, at))
                     if calls := message.get("tool_calls"):
                         call_order = turns.ranks_of(calls)
                 case "latest_reminder":
                     yield f"<｜{REMINDER}｜>{_text(message)}"
                 case _:
                     raise markup.unknown_role(message)
-            if at + 1 == len(self.messages) or self.messages[at + 1]["role"] in ("assistant", REMINDER):
+            is_last = at + 1 == len(self.messages)
+            if not self.chat.is_finished if is_last else self.messages[at + 1]["role"] in ("assistant", REMINDER):
                 yield self._handover(message, at)
 
     def _assistant(self, message: Json, at: int) -> Iterator[str]:

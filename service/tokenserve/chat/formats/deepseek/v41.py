@@ -19,6 +19,7 @@ from tokenserve.chat.formats.deepseek.markup import Markup
 from tokenserve.chat.formats.deepseek.segments import Segmenter
 from tokenserve.chat.formats.jinja.messages import prepare_call, prepare_own_tools
 from tokenserve.chat.kernels.output import join
+from tokenserve.chat.masks.trace import assistant_turn
 from tokenserve.chat.parts import calls_of, check_ending, parts_of, reasoning_of, role_of, unsupported
 from tokenserve.engine.prompt import Prompt
 from tokenserve.errors import InvalidField, excerpt
@@ -52,7 +53,7 @@ class DeepSeek41Format(turns.InfillingFormat):
 
     def render(self, chat: Chat, budget: Budget) -> Prompt:
         check_ending(chat)
-        return self._segmenter.prompt(self._texts(chat, budget), budget)
+        return self._segmenter.prompt(self._texts(chat, budget), budget, chat.trace)
 
     def _texts(self, chat: Chat, budget: Budget) -> Iterator[str]:
         arguments = chat.arguments_over(self._defaults)
@@ -171,7 +172,8 @@ class _PromptBuilder:
             if message["role"] == "user":
                 yield from _question(turns.in_call_order(message["members"], call_order))
             elif message["role"] == "assistant":
-                yield from self._assistant(message, at, is_last and self.chat.continue_final_message)
+                is_continued = is_last and self.chat.continue_final_message
+                yield from assistant_turn(self.chat.trace, self._assistant(message, at, is_continued))
                 if calls := message["tool_calls"]:
                     call_order = turns.ranks_of(calls)
             else:

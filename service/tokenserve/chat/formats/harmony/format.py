@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterator, Mapping
 from datetime import date
+from itertools import groupby
 from typing import Any
 
 from tokenserve.base.budget import Budget
@@ -11,6 +12,7 @@ from tokenserve.chat.formats.base import ChatFormat, control_ids, prompt_of
 from tokenserve.chat.formats.harmony.turns import INSTRUCTING_ROLES, Turn, instructions, texts_in, turns_of
 from tokenserve.chat.formats.harmony.typescript import declarations
 from tokenserve.chat.kernels.output import join
+from tokenserve.chat.masks.trace import counted
 from tokenserve.chat.parts import functions_of
 from tokenserve.engine.prompt import Prompt
 from tokenserve.errors import InvalidField, excerpt
@@ -29,7 +31,7 @@ CHANNEL_OF_CALLS = "\nCalls to these tools must go to the commentary channel: 'f
 
 
 class HarmonyFormat(ChatFormat):
-    """The prompt always ends by opening the assistant's turn, so the options about its ending have no effect."""
+    """Unless the chat is finished, the prompt ends by opening the assistant's turn, whatever its options say."""
 
     writes_own_bos = True
     skips_length_rules = True
@@ -40,9 +42,10 @@ class HarmonyFormat(ChatFormat):
     def __init__(self, files: ModelFiles, variables: Mapping[str, Any]) -> None:
         ids = control_ids(files, *CONTROL_TOKENS)
         self._start, self._channel, self._message, self._end, self._call = (ids[each] for each in CONTROL_TOKENS)
+        self._return = ids.get("<|return|>", self._end)
 
     def render(self, chat: Chat, budget: Budget) -> Prompt:
-        return prompt_of(self._pieces(chat), budget)
+        return prompt_of(counted(chat.trace, self._pieces(chat)), budget)
 
     def cache_key(self) -> tuple[str, ...]:
         return (_today(),)
@@ -51,11 +54,21 @@ class HarmonyFormat(ChatFormat):
         is_instructed = bool(chat.messages) and chat.messages[0].get("role") in INSTRUCTING_ROLES
         texts = texts_in(chat, 0) if is_instructed else []
         given = "".join(texts) if texts else None
-        for turn in (*_preamble(chat, given), *turns_of(chat, first=int(is_instructed))):
+        turns = [*_preamble(chat, given), *turns_of(chat, first=int(is_instructed))]
+        returning = turns[-1] if chat.is_finished and turns[-1].channel == "final" else None
+        for message, run in groupby(turns, lambda turn: turn.message):
+            pieces = self._written(run, returning)
+            if chat.trace and message is not None:
+                pieces = chat.trace.turn(pieces, [message], header=1 + len("assistant"))
+            yield from pieces
+        if not chat.is_finished:
+            yield from (self._start, "assistant")
+
+    def _written(self, turns: Iterator[Turn], returning: Turn | None) -> Iterator[int | str]:
+        for turn in turns:
             yield from self._header(turn)
             yield from turn.texts
-            yield self._call if turn.is_call else self._end
-        yield from (self._start, "assistant")
+            yield self._call if turn.is_call else self._return if turn is returning else self._end
 
     def _header(self, turn: Turn) -> tuple[int | str, ...]:
         if turn.channel is None:

@@ -20,6 +20,7 @@ class Turn(NamedTuple):
     texts: list[str]  # Each is tokenized on its own.
     channel: str | None = None
     recipient: str | None = None
+    message: int | None = None  # The index of the assistant's message that it is part of.
 
     @property
     def is_call(self) -> bool:
@@ -54,7 +55,9 @@ def instructions(text: str) -> str:
 def turns_of(chat: Chat, first: int) -> list[Turn]:
     """The messages from `first` on. The reasoning that led to an answer is not shown again."""
     turns = list(_from_items(chat, first) if chat.is_itemized else _from_messages(chat, first))
-    last_answer = max((at for at, turn in enumerate(turns) if turn.channel == "final"), default=0)
+    # A finished chat's last answer keeps its reasoning, which the model is to learn.
+    earlier = turns[:-1] if chat.is_finished else turns
+    last_answer = max((at for at, turn in enumerate(earlier) if turn.channel == "final"), default=0)
     return [turn for at, turn in enumerate(turns) if at >= last_answer or turn.channel != "analysis"]
 
 
@@ -69,7 +72,8 @@ def _from_messages(chat: Chat, first: int) -> Iterator[Turn]:
         tick()
         role, texts = role_of(message, at), texts_in(chat, at)
         if role == "assistant":
-            yield from _assistant(message, at, texts)
+            turns = _assistant(message, at, texts)
+            yield from (turn._replace(message=at) for turn in turns) if chat.trace else turns
         elif role == "tool":
             yield _result(names.get(optional(message, "tool_call_id", str, f"messages[{at}]")) or "", texts)
         elif role not in INSTRUCTING_ROLES:

@@ -41,9 +41,9 @@ class JinjaFormat(TemplateFormat[ChatTemplate]):
             if not template.mentions_content:
                 raise TemplateRefused("the template never names content, so none can be continued", param="messages")
             final = _mark_end(messages[-1])
-            text = _up_to_mark(template.render(variables, budget), final)
+            text = _up_to_mark(template.render(variables, budget, chat.trace), final)
         else:
-            text = template.render(variables, budget)
+            text = template.render(variables, budget, chat.trace)
         return Prompt((ParsedText(text),))
 
     def set_content_format(self, wants_parts: bool) -> None:

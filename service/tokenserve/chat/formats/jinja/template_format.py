@@ -1,18 +1,26 @@
 """What the formats that apply a model's Jinja templates share, whichever server's way they apply them in."""
 
 from collections.abc import Callable, Mapping
-from functools import cached_property
+from dataclasses import replace
+from functools import cached_property, partial
 from typing import Any, Generic, TypeVar
 
-from tokenserve.chat.chat import Chat
+from tokenserve.base.budget import Budget
+from tokenserve.chat.chat import Chat, Json
 from tokenserve.chat.formats.base import ChatFormat, no_template
 from tokenserve.chat.formats.jinja.environment import strftime_now
 from tokenserve.chat.formats.jinja.template import ChatTemplate, renders_late_system
+from tokenserve.chat.formats.jinja.tracing import TemplateTrace
+from tokenserve.chat.formats.jinja.turn_edges import TOOL, TurnEdges
+from tokenserve.chat.masks.trace import Span
 from tokenserve.chat.parts import check_ending
+from tokenserve.engine.prompt import Prompt
 from tokenserve.errors import InvalidField
 
 TEMPLATE_NAMES = ("default", "tool_use")
 RESERVED_ARGUMENTS = ("chat_template", "tokenize", "messages", "conversation")
+KEPT_EDGES = 64
+LONGEST_EDGES_KEY = 4096
 
 T = TypeVar("T", bound=ChatTemplate)
 
@@ -26,6 +34,41 @@ class TemplateFormat(ChatFormat, Generic[T]):
         self._templates = {name: compile(sources[name]) for name in TEMPLATE_NAMES if name in sources}
         found = [template.time_formats for template in self._templates.values()]
         self._time_formats = None if None in found else sorted(set().union(*filter(None, found)))
+        self._edges: dict[str, TurnEdges] = {}
+
+    def render_with_spans(self, chat: Chat, budget: Budget) -> tuple[Prompt, list[Span]]:
+        trace, template = TemplateTrace(chat.messages), self._template_for(chat)
+        prompt = self.render(replace(chat, trace=trace), budget)
+        if template.has_generation_tags:
+            spans = trace.generated
+        else:
+            first = trace.given[0]
+            system = str(first.get("content")) if template.switches and first["role"] == "system" else ""
+            switches = " ".join([each for each in template.switches if each in system])
+            render = partial(self._trial, chat, switches, budget)
+            key = repr((chat.tools is None, chat.reasoning_effort, chat.template_arguments, switches))
+            if (edges := self._edges.get(key)) is None:
+                edges = TurnEdges(render, *(str(self._defaults.get(name) or "") for name in ("bos_token", "eos_token")))
+                if len(self._edges) >= KEPT_EDGES:
+                    self._edges.clear()
+                if len(key) <= LONGEST_EDGES_KEY:
+                    self._edges[key] = edges
+            spans = edges.spans(trace, render, budget)
+        return prompt, self._in_prompt(trace.without_untrained(spans), trace.text)
+
+    def _in_prompt(self, spans: list[Span], rendered: str) -> list[Span]:
+        """Where these spans of the template's output are in the prompt."""
+        return spans
+
+    def _trial(self, chat: Chat, switches: str, budget: Budget, messages: list[Json], prompts: bool) -> TemplateTrace:
+        """Renders other messages with a chat's options, and with the switches that its system message has."""
+        if switches:
+            messages = [{"role": "system", "content": switches}, *(m for m in messages if m["role"] != "system")]
+        trace = TemplateTrace(messages)
+        trial = replace(chat, messages=messages, tools=None if chat.tools is None else [TOOL], trace=trace)
+        trial.add_generation_prompt, trial.is_finished, trial.continue_final_message = prompts, not prompts, False
+        self.render(trial, budget.renewed())
+        return trace
 
     def cache_key(self) -> tuple[str, ...] | None:
         if not self._time_formats:

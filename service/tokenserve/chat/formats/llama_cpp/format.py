@@ -8,6 +8,7 @@ from tokenserve.chat.chat import Chat
 from tokenserve.chat.formats.base import ChatFormat, NoFormat
 from tokenserve.chat.formats.jinja.template_format import TEMPLATE_NAMES, TemplateFormat
 from tokenserve.chat.formats.llama_cpp.template import LlamaCppTemplate
+from tokenserve.chat.masks.trace import Span
 from tokenserve.engine.prompt import ParsedText, Prompt
 from tokenserve.formats.end_tokens import added_end_ids, end_tokens_of
 from tokenserve.formats.model_files import ModelFiles
@@ -29,6 +30,10 @@ class LlamaCppFormat(TemplateFormat[LlamaCppTemplate]):
     def render(self, chat: Chat, budget: Budget) -> Prompt:
         text = self._template_for(chat).prompt(chat, self._defaults, budget)
         return Prompt((*self._before, ParsedText(text.removeprefix(self._bos).removesuffix(self._eos)), *self._after))
+
+    def _in_prompt(self, spans: list[Span], rendered: str) -> list[Span]:
+        shift = len(self._before) - (len(self._bos) if rendered.startswith(self._bos) else 0)
+        return [(start + shift, end + shift) for start, end in spans]
 
 
 def for_model(files: ModelFiles, variables: Mapping[str, Any]) -> ChatFormat:

@@ -19,6 +19,7 @@ from tokenserve.chat.formats.llama_cpp.messages import (
     optional_fields,
 )
 from tokenserve.chat.formats.llama_cpp.reasoning_marks import shared_length
+from tokenserve.chat.masks.trace import no_mask
 from tokenserve.chat.parts import calls_of, role_of
 from tokenserve.errors import InvalidField
 
@@ -48,16 +49,18 @@ class LlamaCppTemplate(ChatTemplate):
         return capabilities_of(self)
 
     def prompt(self, chat: Chat, defaults: Mapping[str, Any], budget: Budget) -> str:
-        capabilities, continues = self._capabilities, _continues(chat)
+        capabilities, continues = self._capabilities, not chat.is_finished and _continues(chat)
+        if continues and chat.trace:
+            raise no_mask("llama.cpp writes an open answer without the template", "leave the last message closed")
         family, converter = capabilities.family, MessageConverter(self._own_source, capabilities, budget)
         variables = _variables(chat, defaults, capabilities)
         messages = converter.messages(chat.messages[:-1] if continues else chat.messages)
         variables["messages"] = family.adjusted(messages, variables) if family.adjusted else messages
         if chat.add_generation_prompt and not continues:
-            prompt = self.render(variables | {"add_generation_prompt": True}, budget)
+            prompt = self.render(variables | {"add_generation_prompt": True}, budget, chat.trace)
             return f"{prompt}{family.turn}" if family.turn_follows and prompt.endswith(family.turn_follows) else prompt
-        closed = self.render(variables, budget)
-        if family.last_ending:
+        closed = self.render(variables, budget, chat.trace)
+        if family.last_ending and not chat.is_finished:
             closed = family.last_ending[1].join(closed.rsplit(family.last_ending[0], 1))
         if not continues:
             return closed

@@ -20,6 +20,7 @@ from tokenserve.chat.chat import Chat, Json
 from tokenserve.chat.formats.base import ChatFormat, control_ids, prompt_of, refusal
 from tokenserve.chat.formats.mistral.settings import check_rules, settings_for
 from tokenserve.chat.formats.mistral.turns import BLANK_LINE, Picture, Thought, ToolCall, Turn, turns_of
+from tokenserve.chat.masks.trace import assistant_turn, counted
 from tokenserve.chat.parts import check_ending, functions_of
 from tokenserve.engine.prompt import Prompt
 from tokenserve.errors import InvalidVocabulary, excerpt
@@ -58,7 +59,8 @@ class MistralFormat(ChatFormat):
 
     def render(self, chat: Chat, budget: Budget) -> Prompt:
         check_ending(chat)
-        return prompt_of(_PromptBuilder(chat, self._version, self._ids, self._rules, budget).pieces(), budget)
+        builder = _PromptBuilder(chat, self._version, self._ids, self._rules, budget)
+        return prompt_of(counted(chat.trace, builder.pieces()), budget)
 
     def shows_tools(self) -> bool:
         return self._version > 1
@@ -87,7 +89,8 @@ class _PromptBuilder:
             if self._version == 2 and at < questions[-1] and (turn.calls or turn.role == "tool"):
                 continue
             if turn.role == "assistant":
-                yield from self._assistant(turn, is_open=at == len(turns) - 1)
+                is_open = at == len(turns) - 1 and not self._chat.is_finished
+                yield from assistant_turn(self._chat.trace, self._assistant(turn, is_open), turn.messages)
             elif turn.role == "tool":
                 yield from self._result(turn)
             elif turn.role == "system":
@@ -116,7 +119,7 @@ class _PromptBuilder:
     def _check_last(self, turns: list[Turn]) -> None:
         if not turns:
             raise refusal("there are none")
-        if turns[-1].role == "assistant" and not self._chat.continue_final_message:
+        if turns[-1].role == "assistant" and not (self._chat.continue_final_message or self._chat.is_finished):
             raise refusal("the last is the assistant's, and the request does not ask to continue it")
         if turns[-1].role != "assistant" and self._chat.continue_final_message:
             raise refusal("only a message of the assistant can be continued")

@@ -44,6 +44,7 @@ class Turn:
     call_id: str = ""  # This and the name are those of a tool's result.
     name: str | None = None
     has_content: bool = True  # A system message of one empty part has, although it has no chunks.
+    messages: range = range(0)  # The indexes of the messages that a user's or an assistant's turn joins.
 
     @property
     def text(self) -> str:
@@ -74,7 +75,7 @@ def turns_of(chat: Chat, version: int) -> list[Turn]:
             chunks = _joined(messages, between_parts, chat.image_marker)
             if len(chunks) == 2 and isinstance(chunks[0], str) and isinstance(chunks[1], Picture):
                 chunks.reverse()  # A lone image always goes before its text.
-            turns.append(Turn(role, chunks, calls))
+            turns.append(Turn(role, chunks, calls, messages=range(messages[0][0], messages[-1][0] + 1)))
             unanswered += [call.id for call in calls]
             continue
         singles = [_single(role, message, at, between_parts, chat.image_marker) for at, message in run]
