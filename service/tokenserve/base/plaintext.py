@@ -1,7 +1,6 @@
 """Bytes to text, however the file was saved. The one place that decides an encoding."""
 
 import codecs
-import gzip
 import io
 import json
 import re
@@ -13,10 +12,10 @@ from itertools import chain
 from pathlib import Path
 from typing import IO
 
+from tokenserve.base.compression import decompressed
 from tokenserve.errors import BinaryFile, UnreadableText, WrongEncoding, excerpt
 
 STANDARD_INPUT = Path("-")
-GZIP_MAGIC = b"\x1f\x8b"
 BLOCK_BYTES = 1 << 20
 SNIFFED_BYTES = 4096
 MARKED_ENCODINGS = ("utf-8-sig", "utf-16", "utf-32")
@@ -99,25 +98,23 @@ def utf8_size(text: str) -> int:
 
 
 def text_blocks(path: Path, charset: str | None = None, allow_binary: bool = False) -> Iterator[str]:
-    """Streams a file, gzipped or not, or standard input. Whatever goes wrong is UnreadableText."""
+    """Streams a file, compressed or not, or standard input. Whatever goes wrong is UnreadableText."""
     if path == STANDARD_INPUT and sys.stdin is None:
         raise UnreadableText("standard input is closed")
     try:
         with ExitStack() as stack:
             raw = sys.stdin.buffer if path == STANDARD_INPUT else stack.enter_context(path.open("rb"))
-            is_gzip = isinstance(raw, io.BufferedReader) and raw.peek(2).startswith(GZIP_MAGIC)
-            stream = stack.enter_context(gzip.GzipFile(fileobj=raw)) if is_gzip else raw
-            yield from _decoded(stream, charset, allow_binary)
+            yield from _decoded(stack.enter_context(decompressed(raw)), charset, allow_binary)
     except (OSError, EOFError, zlib.error) as error:
         raise UnreadableText(getattr(error, "strerror", None) or str(error)) from None
 
 
 def text_of_file(content: bytes | bytearray) -> str:
-    """What `text_blocks` gives for a file that holds these bytes and is not gzipped."""
+    """What `text_blocks` gives for a file that holds these bytes and is not compressed."""
     return "".join(_decoded(io.BytesIO(content), None, allow_binary=False))
 
 
-def _decoded(stream: IO[bytes] | gzip.GzipFile, charset: str | None, allow_binary: bool) -> Iterator[str]:
+def _decoded(stream: IO[bytes], charset: str | None, allow_binary: bool) -> Iterator[str]:
     start = stream.read(BLOCK_BYTES)
     encoding = encoding_of(start, charset)
     if not allow_binary and _looks_binary(start, encoding):

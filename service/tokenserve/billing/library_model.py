@@ -31,6 +31,11 @@ class LibraryModel(Model):
     def _input_limit(self) -> int | None:
         return price_list_of(self).limits(self._identity, self.max_model_len).input
 
+    def _count_finished_chat(self, fields: Json) -> int:
+        return (
+            super()._count_finished_chat(fields) if self._identity.is_open else self._count_chat(fields, stacklevel=5)
+        )
+
     def _count_chat(self, fields: Json, stacklevel: int) -> int:
         if self._identity.is_open:
             return super()._count_chat(fields, stacklevel)

@@ -51,6 +51,7 @@ class Chat:
     forbids_calls: bool = False  # Whether the request's tool_choice is "none".
     is_itemized: bool = False  # Whether each message is one item: a text, reasoning, a tool call or its result.
     keeps_key_order: bool = False  # Otherwise a template gets calls and tools with their keys in OpenAI's order.
+    is_as_written: bool = False  # Whether a template gets the tools and messages' own keys, as from transformers.
     dropped_parts: Sequence[tuple[str, str]] = ()
     image_marker: str | None = None  # The text that stands for an image. Only `ChatRenderer` sets it, for a format.
     # `ChatRenderer` sets these two as well. A finished chat is one to train on: nothing follows its last turn's end.

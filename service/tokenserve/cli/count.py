@@ -1,6 +1,8 @@
 """tokenserve count."""
 
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -15,9 +17,17 @@ from tokenserve.cli import options
 from tokenserve.cli.inputs import Inputs, load_source
 from tokenserve.cli.output import dollars, printable, progress, warn, write, write_json
 from tokenserve.datasets.counting import CountOptions, DataCounter, FileCount
+from tokenserve.datasets.lengths import length_percentiles
 from tokenserve.errors import NoPublicVocabulary
 
 Row = dict[str, Any]
+STATS_LABELS = {
+    "min": "least",
+    "median": "median",
+    "p95": "95th percentile",
+    "p99": "99th percentile",
+    "max": "greatest",
+}
 
 
 def count(
@@ -28,6 +38,7 @@ def count(
     quotes: options.Quotes = None,
     exclude: options.Exclude = None,
     no_ignore: options.NoIgnore = False,
+    stats: Annotated[bool, typer.Option("--stats", help="Also show how long the rows, or the files, are.")] = False,
     cost: Annotated[bool, typer.Option("--cost", help="Also price the tokens, as input to --model.")] = False,
     tier: Annotated[str | None, typer.Option(help="Price them on this tier, such as batch.")] = None,
     jobs: Annotated[int | None, typer.Option("--jobs", "-j", min=1, help="Threads. Left out: all cores.")] = None,
@@ -38,31 +49,44 @@ def count(
     charset: options.Charset = None,
     offline: options.Offline = False,
 ) -> None:
-    """Claude's and Gemini's counts are estimates.
+    """A field of messages is counted as chats. Claude's and Gemini's counts are estimates.
 
     \b
     Example: tokenserve count --model text-embedding-3-small --cost --field text data/
     """
-    model, pricer = _model_and_pricer(vocabulary, config, offline, cost or bool(tier), tier, add_special_tokens)
+    cost = cost or bool(tier)
+    model, pricer = _model_and_pricer(vocabulary, config, offline, cost or stats, tier, add_special_tokens)
     reading = ReadingOptions(
-        fields=field or (), plain=plain, charset=charset, quotes=quotes, exclude=exclude or (), no_ignore=no_ignore
+        fields=field or (),
+        plain=plain,
+        charset=charset,
+        quotes=quotes,
+        exclude=exclude or (),
+        no_ignore=no_ignore,
+        chats=True,
     )
     inputs = Inputs(files, reading)
     counted = _count_files(inputs, model, CountOptions(add_special_tokens, parse_special_tokens, jobs))
     inputs.check_some(any(file.texts_by_count for file in counted))
-    rows = [{"file": printable(file.name), "count": file.tokens} | _details([file], pricer) for file in counted]
-    total, totals = sum(file.tokens for file in counted), {"accuracy": model.accuracy} | _details(counted, pricer)
+    details = partial(_details, pricer=pricer, cost=cost, stats=stats)
+    rows = [{"file": printable(file.name), "count": file.tokens} | details([file]) for file in counted]
+    accuracy = "estimate" if any(file.is_estimate for file in counted) else model.accuracy
+    total, totals = sum(file.tokens for file in counted), {"accuracy": accuracy} | details(counted)
     if model.note:
         warn(f"an estimate: {model.note}")
-    if pricer and totals["cost"] is None:
+    elif accuracy != "exact":
+        warn(f"an estimate: the rules for {model.name} are not known to be exact for some of these chats")
+    if cost and totals["cost"] is None:
         warn(f"{model.name} has no price; name a model, such as --model gpt-4o, or add one under [prices] in --config")
-    if pricer and (over := totals["over_limit"]):
+    if cost and pricer and (over := totals["over_limit"]):
         texts = f"{over:,} of the {sum(file.texts_by_count.total() for file in counted):,} {_unit_of(counted)}"
         warn(f"{texts} {'is' if over == 1 else 'are'} over {model.name}'s limit of {pricer.limit:,} tokens")
     if as_json:
         write_json({"model": vocabulary, "files": rows, "total": total} | totals)
     else:
         _write_rows(rows if len(rows) == 1 else [*rows, {"file": "total", "count": total} | totals], named=bool(files))
+        if stats:
+            _write_stats(totals["stats"], _unit_of(counted))
     inputs.finish()
 
 
@@ -114,13 +138,30 @@ def _unit_of(files: list[FileCount]) -> str:
     return " and ".join(sorted({"files" if file.rows is None else "rows" for file in files}))
 
 
-def _details(files: list[FileCount], pricer: InputPricer | None) -> Row:
+def _details(files: list[FileCount], pricer: InputPricer | None, cost: bool, stats: bool) -> Row:
     columns = [file.rows for file in files if file.rows is not None]
     details: Row = {"rows": sum(rows.total() for rows in columns)} if columns else {}
-    if pricer:
+    if not pricer:
+        return details
+    over = pricer.limit and sum(pricer.over_limit(file.texts_by_count, file.has_chats) for file in files)
+    if cost:
         details["cost"] = money(sum_of(pricer.cost(file.texts_by_count) for file in files))
-        details["over_limit"] = pricer.limit and sum(pricer.over_limit(file.texts_by_count) for file in files)
+        details["over_limit"] = over
+    if stats:
+        lengths: Counter[int] = Counter()
+        for file in files:
+            lengths.update(file.texts_by_count)
+        limits = {"limit": pricer.limit, "over_limit": over}
+        details["stats"] = {"texts": lengths.total()} | length_percentiles(lengths) | limits
     return details
+
+
+def _write_stats(stats: Row, unit: str) -> None:
+    lines = {unit: stats["texts"]} | {label: stats[key] for key, label in STATS_LABELS.items()}
+    if stats["limit"]:
+        lines[f"over the limit of {stats['limit']:,}"] = stats["over_limit"]
+    label_width, width = max(map(len, lines)), len(f"{max(lines.values()):,}")
+    write("".join(f"{label:<{label_width}}  {value:>{width},}\n" for label, value in lines.items()))
 
 
 def _write_rows(rows: list[Row], named: bool) -> None:

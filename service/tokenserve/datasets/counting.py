@@ -9,12 +9,15 @@ from functools import partial
 from typing import Any, Self
 
 from tokenserve.base.cores import usable_cores
+from tokenserve.base.fields import Json
 from tokenserve.base.heap import give_back_freed_memory
 from tokenserve.base.plaintext import between_words
-from tokenserve.billing.models import AnyModel
+from tokenserve.base.records.chats import ChatCells
+from tokenserve.billing.models import AnyModel, is_open_model
 from tokenserve.engine.batches.texts import Texts
 from tokenserve.engine.long_texts import Slice, slices_of
 from tokenserve.errors import InvalidField
+from tokenserve.model.chat_batches import map_chats
 from tokenserve.model.model import Model
 
 # A thread takes a slice at a time, so a batch has several for each.
@@ -35,6 +38,8 @@ class FileCount:
     name: str
     tokens: int = 0
     rows: Counter[int] | None = None  # Of a column: how many texts have each count.
+    has_chats: bool = False
+    is_estimate: bool = False  # Whether a provider's rules are not known to be exact for one of its chats.
 
     @property
     def texts_by_count(self) -> Counter[int]:
@@ -80,7 +85,27 @@ class DataCounter:
     def add_column(self, file: FileCount, batches: Iterable[Any]) -> None:
         file.rows = Counter()
         for texts in batches:
-            self._start(partial(self._count_rows, file, file.rows, texts))
+            if isinstance(texts, ChatCells):
+                # Rendering holds the GIL, and on this thread a faulty row is reported as its own file's.
+                self._wait()
+                file.has_chats = True
+                _tally(file, file.rows, self._chat_counts(file, texts))
+            else:
+                self._start(partial(self._count_rows, file, file.rows, texts))
+
+    def _chat_counts(self, file: FileCount, chats: ChatCells) -> list[int | None]:
+        if is_open_model(model := self._model):
+            return model.count_chat_batch(chats)
+        from tokenserve.billing.counting.requests import count_request
+
+        def count(fields: Json) -> int:
+            counted = count_request(self._model, fields, "openai-chat", by_part=False)
+            if left_out := counted.conversation.not_counted:
+                raise InvalidField(f"its count would leave out {left_out[0]}")
+            file.is_estimate |= counted.accuracy != "exact"
+            return counted.breakdown.total
+
+        return list(map_chats(count, chats, {}))
 
     def _slices(self, file: FileCount, blocks: Iterable[str]) -> Iterator[Slice]:
         if not isinstance(self._model, Model):
@@ -127,10 +152,7 @@ class DataCounter:
             file.tokens += piece.sign * (count or 0)
 
     def _count_rows(self, file: FileCount, rows: Counter[int], texts: Any) -> None:
-        counts = Counter(self._counts(texts, lambda row: file))
-        found = {count: texts for count, texts in counts.items() if count is not None}
-        rows.update(found)
-        file.tokens += sum(count * texts for count, texts in found.items())
+        _tally(file, rows, self._counts(texts, lambda row: file))
 
     def _counts(self, texts: Any, file_of: Callable[[int], FileCount]) -> list[int | None]:
         if not isinstance(self._model, Model):
@@ -150,3 +172,9 @@ class DataCounter:
         except InvalidField as error:
             row, cause = re.findall(r"(?s)texts\[(\d+)\]: (.*)", error.cause)[0]
             raise InvalidField(f"{file_of(int(row)).name}: {cause}", remedy=error.remedy) from None
+
+
+def _tally(file: FileCount, rows: Counter[int], counts: list[int | None]) -> None:
+    found = {count: texts for count, texts in Counter(counts).items() if count is not None}
+    rows.update(found)
+    file.tokens += sum(count * texts for count, texts in found.items())

@@ -5,15 +5,18 @@ from collections.abc import Iterable, Mapping
 from operator import index as as_integer
 from typing import Any, Unpack
 
-from tokenserve.base.arguments import as_json_value
+from tokenserve.base.arguments import as_json_value, as_token_limit
 from tokenserve.chat.chat import Chat, ChatOptions, Json
 from tokenserve.chat.masks.tokens import as_array, kept_of
 from tokenserve.chat.wire.completions import read_chat_completion
+from tokenserve.engine.batches.batch import Batch
 from tokenserve.engine.batches.padding import Side
+from tokenserve.engine.batches.plan import check_choice
 from tokenserve.engine.post_processor import Encoding
 from tokenserve.engine.tokenizer import Tokenizer
 from tokenserve.errors import InvalidField, excerpt
 from tokenserve.formats.end_tokens import end_tokens_named_by
+from tokenserve.model.chat_batches import Encoded, chat_as_written, map_chats, parts_of
 from tokenserve.model.context_window import room_in
 from tokenserve.model.fitting import ChatTruncation, fit_chat
 from tokenserve.model.loading import LoadedVocabulary
@@ -159,6 +162,47 @@ class Model(Tokenizer):
         """
         return self._count_chat(_chat_fields(messages, tools, options), stacklevel=3)
 
+    def encode_chat_batch(
+        self,
+        chats: Iterable[Any],
+        tools: Objects | None = None,
+        *,
+        assistant_mask: bool = False,
+        max_tokens: int | None = None,
+        truncation_side: Side | None = None,
+        **options: Unpack[ChatOptions],
+    ) -> Batch:
+        """The ids of finished chats, as a trainer reads them, so with no generation prompt unless it is asked for.
+
+        A chat is a list of messages in OpenAI's form or ShareGPT's, the JSON of one, or a data set's whole row. A row's
+        own tools win over `tools`. With `assistant_mask`, the batch also marks the tokens that the assistant writes.
+
+        >>> import tokenserve
+        >>> chat = [{"from": "system", "value": "Hi"}, {"from": "gpt", "value": "Hi"}]
+        >>> batch = tokenserve.load("smollm2").encode_chat_batch([chat, None])
+        >>> len(batch[0]), batch[1]
+        (13, None)
+        """
+        renderer, side = self.loaded.chat, truncation_side or self.truncation_side
+        check_choice("truncation_side", side, ("right", "left"))
+
+        def encode(fields: Json) -> Encoded:
+            chat = chat_as_written(fields, renderer.format)
+            return (
+                renderer.encode_masked(chat) if assistant_mask else (self.encode(renderer.render_finished(chat)), None)
+            )
+
+        limit = None if max_tokens is None else as_token_limit(max_tokens)
+        rows = map_chats(encode, chats, _chat_fields((), tools, options))
+        parts = list(parts_of(rows, assistant_mask, limit, keeps_end=side == "left"))
+        return Batch(parts, False, self.compiled.padding, ["assistant_masks"] if assistant_mask else [])
+
+    def count_chat_batch(
+        self, chats: Iterable[Any], tools: Objects | None = None, **options: Unpack[ChatOptions]
+    ) -> list[int | None]:
+        """How many ids `encode_chat_batch` would give for each chat. OpenAI's models count as in `count_chat`."""
+        return list(map_chats(self._count_finished_chat, chats, _chat_fields((), tools, options)))
+
     def truncate_chat(
         self,
         messages: Objects,
@@ -198,6 +242,10 @@ class Model(Tokenizer):
 
     def _input_limit(self) -> int | None:
         return self.max_model_len
+
+    def _count_finished_chat(self, fields: Json) -> int:
+        renderer = self.loaded.chat
+        return self.count(renderer.render_finished(chat_as_written(fields, renderer.format)))
 
     def _count_chat(self, fields: Json, stacklevel: int) -> int:
         """`stacklevel` is for a subclass that warns its caller of an estimate."""

@@ -1,28 +1,91 @@
-"""The texts in some fields of a data set. Counting, comparing and training all read them through this."""
+"""The texts or chats in some fields of a data set. Counting, comparing and training all read them through this."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain
 from typing import Any
 
 from tokenserve.base.records import file_names
-from tokenserve.base.records.detection import WHOLE_ROW, sampled
+from tokenserve.base.records.chats import CHAT_COLUMNS, ChatCell, ChatCells, is_chat
+from tokenserve.base.records.detection import TEXT_NAMES, WHOLE_ROW, sampled
 from tokenserve.base.records.fields import MISSING, plain_name, value_at
 from tokenserve.base.records.json_values import Damaged
-from tokenserve.base.records.reading import is_json, json_records
+from tokenserve.base.records.reading import is_json, is_json_lines, json_records
 from tokenserve.base.records.tables import NoHeader, separators_for, table_rows
 from tokenserve.errors import InvalidField, MissingField, UnreadableText, excerpt, listed
 
 BATCH_CHARS = 2 << 20
 ROW_OVERHEAD = 64
+BATCH_CHATS = 512
+
+Records = Iterator[tuple[int, Any]]
 
 
-def text_columns(
-    name: str, blocks: Iterator[str], fields: Sequence[str], quotes: bool | None = None
-) -> Iterator[list[str | None]]:
-    """Batches of a few megabytes from the blocks of the file of this name. A null is None."""
+def cells_in(
+    name: str, blocks: Iterator[str], fields: Sequence[str], quotes: bool | None = None, chats: bool = False
+) -> Iterator[list[str | None] | ChatCells]:
+    """Batches of a few megabytes from the blocks of the file of this name. A null is None.
+
+    If `chats` allows them, the first row that has anything in the fields decides between texts and chats.
+    """
+    start, size = next(blocks, ""), 0
+
+    def measured() -> Iterator[str]:
+        nonlocal size
+        for block in chain([start], blocks):
+            size += len(block)
+            yield block
+
+    records = _records(name, measured(), fields, quotes)
+    are_chats, records = _told_apart(records, fields) if chats else (False, records)
+    if not are_chats:
+        yield from _texts(records, fields)
+        return
+    unit, cells = "row" if is_json(start) and not is_json_lines(name, start) else "line", ChatCells()
+    for number, record in records:
+        cells += (_chat_at(record, field, number, unit) for field in fields)
+        if size >= BATCH_CHARS or len(cells) >= BATCH_CHATS:
+            yield cells
+            cells, size = ChatCells(), 0
+    yield cells
+
+
+def holds_chats(first: Any, field: str) -> bool:
+    """A corpus may have a document that is the JSON of a chat, so a string under a text's name is always a text."""
+    return not (isinstance(first, str) and plain_name(field) in TEXT_NAMES) and is_chat(first, field)
+
+
+def mixed_fields() -> UnreadableText:
+    return UnreadableText("some of the fields hold chats, and some do not", remedy="read them in separate runs")
+
+
+def _told_apart(records: Records, fields: Sequence[str]) -> tuple[bool, Records]:
+    """Whether the fields hold chats, and the records again. Leading rows of nulls and empty texts are only counted."""
+    blanks: list[tuple[tuple[Any, ...], int]] = []
+    are_chats, rest = [], []
+    for number, record in records:
+        values = tuple(record if field == WHOLE_ROW else value_at(record, field) for field in fields)
+        are_chats = [holds_chats(v, field) for v, field in zip(values, fields, strict=True) if v not in (None, "")]
+        if are_chats:
+            rest.append((number, record))
+            break
+        blanks.append((values, blanks.pop()[1] + 1 if blanks and blanks[-1][0] == values else 1))
+    if any(are_chats) and not all(are_chats):
+        raise mixed_fields()
+    rows = ((0, dict(zip(fields, values, strict=True))) for values, times in blanks for _ in range(times))
+    return any(are_chats), chain(rows, rest, records)
+
+
+def _chat_at(record: Any, field: str, number: int, unit: str) -> ChatCell | None:
+    if (value := _cell_at(record, field, number, unit)) in (None, ""):
+        return None
+    row = {name: record[name] for name in CHAT_COLUMNS if name in record} if isinstance(record, dict) else {}
+    return ChatCell(value, row, f"{unit} {number:,}")
+
+
+def _texts(records: Records, fields: Sequence[str]) -> Iterator[list[str | None]]:
     texts: list[str | None] = []
     size = 0
-    for number, record in _records(name, blocks, fields, quotes):
+    for number, record in records:
         for field in fields:
             texts.append(text := _text_at(record, field, number))
             size += len(text or "") + ROW_OVERHEAD
@@ -67,14 +130,18 @@ def _records(name: str, blocks: Iterator[str], fields: Sequence[str], quotes: bo
         raise MissingField(f"it is not JSON, or a table with a column {excerpt(fields[0])}", []) from None
 
 
-def _text_at(record: Any, field: str, number: int) -> str | None:
+def _cell_at(record: Any, field: str, number: int, unit: str = "line") -> Any:
     if isinstance(record, Damaged):
-        raise UnreadableText(f"line {number:,}: {record.cause}")
+        raise UnreadableText(f"{unit} {number:,}: {record.cause}")
     if field == WHOLE_ROW and isinstance(record, str | None):
         return record
     if (value := value_at(record, field)) is MISSING:
         names = list(record) if isinstance(record, dict) else []
-        raise MissingField(f"line {number:,} has no field {excerpt(field)}", names, is_at_start=number == 1)
-    if not isinstance(value, str | None):
+        raise MissingField(f"{unit} {number:,} has no field {excerpt(field)}", names, is_at_start=number == 1)
+    return value
+
+
+def _text_at(record: Any, field: str, number: int) -> str | None:
+    if not isinstance(value := _cell_at(record, field, number), str | None):
         raise UnreadableText(f"on line {number:,}, {excerpt(field)} is not text")
     return value

@@ -9,9 +9,9 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from tokenserve.base.plaintext import text_blocks
-from tokenserve.base.records import columns, file_names, parquet
+from tokenserve.base.records import arrow_columns, arrow_files, columns, file_names
 from tokenserve.base.records.detection import RowSample, sampled
-from tokenserve.base.records.folders import Walk
+from tokenserve.base.records.folders import Walk, with_saved_shards
 from tokenserve.base.records.quoting import UnclearQuotes
 from tokenserve.errors import BinaryFile, InvalidField, MissingField, UnreadableText, WrongEncoding, excerpt, listed
 
@@ -32,6 +32,7 @@ class ReadingOptions:
     no_ignore: bool = False
     usual_field: str | None = None  # With it, JSON Lines are data even among code, and this field needs no note.
     in_python: bool = False
+    chats: bool = False  # Whether a column may hold chats, whose batches are then ChatCells.
 
     def __post_init__(self) -> None:
         if self.fields and self.plain:
@@ -53,7 +54,7 @@ class DataFile:
 
 class Content(NamedTuple):
     is_column: bool
-    parts: Iterator[Any]  # A column's batches, which are lists or Arrow arrays, or else the blocks of one text.
+    parts: Iterator[Any]  # A column's batches, which are lists, Arrow arrays or ChatCells, or one text's blocks.
 
 
 @dataclass
@@ -74,7 +75,7 @@ class DataReader:
             is_code = not options.fields and any(file_names.SOURCE_CODE.search(path.name) for path in found)
             data = [path.name for path in found if _is_named_as_rows(path.name)]
             if options.fields or not (is_code or options.plain):
-                found = [path for path in found if not _is_bookkeeping(path.relative_to(given))]
+                found = with_saved_shards([path for path in found if not _is_bookkeeping(path.relative_to(given))])
             elif not options.plain and (whole := [name for name in data if not self._may_have_usual_field(name)]):
                 advice = f"to read their texts, name them or add {options.spelled('field')}"
                 self.warn(f"{given}: it holds code, so files like {excerpt(whole[0])} are not taken as data; {advice}")
@@ -85,10 +86,8 @@ class DataReader:
         if options.fields:
             return Content(True, self._named_columns(file))
         is_plain = options.plain or file.is_among_code
-        if not is_plain and file_names.ARROW_FILE.search(name):
-            raise _unsupported()
-        if not is_plain and parquet.is_parquet(file.path):
-            return Content(True, parquet.text_columns(file.path, (), partial(self._field_of, file)))
+        if not is_plain and arrow_files.format_of(file.path):
+            return Content(True, arrow_columns.cells_in(file.path, (), partial(self._field_of, file), options.chats))
         blocks = self._blocks(file)
         is_prose_or_code = file_names.SOURCE_CODE.search(name) or _is_document(name)
         if options.plain or is_prose_or_code or (file.is_among_code and not self._may_have_usual_field(name)):
@@ -110,7 +109,9 @@ class DataReader:
         usual = self.options.usual_field if self._may_have_usual_field(file.path.name) else None
         if usual and usual in sample.names and not sample.has_much_more_than(usual):
             return usual
-        if (chosen := sample.text_field()) is None:
+        if (chosen := sample.text_field()) is None and self.options.chats:
+            chosen = sample.chat_field()
+        if chosen is None:
             has = f"it has the fields {listed(sample.names)}" if sample.names else "its rows are not texts or objects"
             remedy = f"name the text with {other}, or read the file as it is with {plain}"
             raise UnreadableText(f"it looks like a data set, and {has}", remedy=remedy)
@@ -122,12 +123,12 @@ class DataReader:
 
     def _named_columns(self, file: DataFile) -> Iterator[Any]:
         name, fields = file.path.name, columns.each_once(self.options.fields)
-        if file_names.ARROW_FILE.search(name) or file_names.OTHER_DATA_FILE.search(name):
+        if file_names.OTHER_DATA_FILE.search(name):
             raise _unsupported()
         if file.is_in_a_folder and _is_document(name):
             raise Skipped("it is a document, and not data")
-        if parquet.is_parquet(file.path):
-            return parquet.text_columns(file.path, fields, partial(self._field_of, file))
+        if arrow_files.format_of(file.path):
+            return arrow_columns.cells_in(file.path, fields, partial(self._field_of, file), self.options.chats)
         batches = self._columns(file, self._blocks(file), fields, None)
         try:
             return chain([next(batches, [])], batches)
@@ -139,7 +140,7 @@ class DataReader:
     def _columns(self, file: DataFile, blocks: Iterator[str], fields: list[str], advice: str | None) -> Iterator[Any]:
         try:
             with _advising(advice):
-                yield from columns.text_columns(file.path.name, blocks, fields, self.options.quotes)
+                yield from columns.cells_in(file.path.name, blocks, fields, self.options.quotes, self.options.chats)
         except UnclearQuotes as error:
             text, enclose = map(self.options.spelled, ("no_quotes", "quotes"))
             raise UnclearQuotes(error.cause, remedy=f"say which with {text} or {enclose}") from None

@@ -11,6 +11,7 @@ from typing import Any
 
 from tokenserve.base.plaintext import SNIFFED_BYTES, utf8_size
 from tokenserve.base.records import file_names
+from tokenserve.base.records.chats import is_chat
 from tokenserve.base.records.fields import plain_name
 from tokenserve.base.records.json_values import LONGEST_RECORD, Damaged
 from tokenserve.base.records.reading import ARRAY, is_json, json_records
@@ -68,6 +69,12 @@ class RowSample:
         if len(worded) == 1 and (name := worded[0]) in strings and name.isidentifier():
             return name if _is_prose(list(filter(None, values[name]))) else None
         return None
+
+    def chat_field(self) -> str | None:
+        """The only one that holds chats."""
+        rows = [row for row in self.rows if isinstance(row, dict)]
+        found = [name for name in self.names if any(is_chat(row.get(name), name) for row in rows)]
+        return found[0] if len(found) == 1 and not self.is_doubtful else None
 
     def has_much_more_than(self, name: str) -> bool:
         """Whether another field holds much more text than this one."""
@@ -150,6 +157,8 @@ def _are_rows(values: list[Any], is_mostly_json: bool) -> bool:
 def _is_mainly_text(document: dict[str, Any]) -> bool:
     """One object is most often a document, such as a package.json. It may also be one row, or may wrap the rows."""
     name, largest = max(document.items(), key=lambda member: len(str(member[1])), default=("", None))
+    if any(isinstance(value, list) and value and is_chat(value, key) for key, value in document.items()):
+        return True
     if isinstance(largest, str) and 2 * len(largest) <= sum(len(str(value)) for value in document.values()):
         return False
     names = [name] if isinstance(largest, str | list | dict) else []

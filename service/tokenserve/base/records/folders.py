@@ -1,5 +1,6 @@
 """The files that a path stands for."""
 
+import json
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -10,6 +11,7 @@ from tokenserve.base.records.git import IgnoreRules
 from tokenserve.errors import UnreadableText, listed
 
 MOST_NAMED = 5
+SAVED_STATE = "state.json"
 
 
 @dataclass
@@ -57,6 +59,18 @@ class Walk:
         nearest = sorted(paths, key=lambda path: len(path.parts))[:MOST_NAMED]
         more = f" and {len(paths) - MOST_NAMED:,} more" * (len(paths) > MOST_NAMED)
         self.warn(f"{self.given}: {what}: {listed([str(path.relative_to(self.given)) for path in nearest])}{more}")
+
+
+def with_saved_shards(found: list[Path]) -> list[Path]:
+    """A folder that `datasets` saved lists its shards. The list is no data, and a shard that is gone is an error."""
+    files = set(found)
+    for state in (path for path in found if path.name == SAVED_STATE):
+        try:
+            shards = [state.with_name(each["filename"]) for each in json.loads(state.read_bytes())["_data_files"]]
+        except (OSError, ValueError, LookupError, TypeError, RecursionError):
+            continue
+        files = files - {state} | {shard for shard in shards if not shard.exists()}
+    return sorted(files)
 
 
 def _matcher(patterns: Sequence[str], root: Path) -> Callable[[Path], bool]:

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from tokenserve.base.plaintext import lines_of, text_blocks
+from tokenserve.base.records import arrow_files
 from tokenserve.base.records.file_names import JSON_LINES
 from tokenserve.base.records.json_values import LONGEST_RECORD, json_documents, json_lines, parsed
 from tokenserve.base.records.tables import HeaderScore, table_rows
@@ -21,6 +22,8 @@ SERVER_SENT_EVENTS = re.compile(r"\s*(?:(?::|event:|id:|retry:)[^\r\n]*[\r\n]\s*
 
 def records_in(path: Path, score: HeaderScore, charset: str | None = None) -> Iterator[tuple[int, Any]]:
     """Each record with its number: its line, or its place in JSON that is not JSON Lines. It may be `Damaged`."""
+    if arrow_files.format_of(path):
+        return arrow_files.records_in(path)
     blocks = text_blocks(path, charset)
     start = next(blocks, "")
     blocks = chain([start], blocks)
@@ -35,9 +38,11 @@ def is_json(start: str) -> bool:
 
 def json_records(name: str, start: str, blocks: Iterable[str]) -> Iterator[tuple[int, Any]]:
     """`start` is the first of the blocks of the file of this name."""
-    if ARRAY.match(start) or OPEN_OBJECT.match(start) or not (is_json(start) or JSON_LINES.search(name)):
-        return json_documents(blocks)
-    return json_lines(blocks)
+    return json_lines(blocks) if is_json_lines(name, start) else json_documents(blocks)
+
+
+def is_json_lines(name: str, start: str) -> bool:
+    return not (ARRAY.match(start) or OPEN_OBJECT.match(start)) and bool(is_json(start) or JSON_LINES.search(name))
 
 
 def _data_of_events(blocks: Iterable[str]) -> Iterator[tuple[int, Any]]:

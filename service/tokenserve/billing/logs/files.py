@@ -38,6 +38,6 @@ def logs_under(given: Path, warn: Callable[[str], None]) -> list[Path]:
 def check_each_is_named_once(paths: Iterable[Path]) -> None:
     seen: dict[str, Path] = {}
     for path in paths:
-        if (name := str(path.resolve()).removesuffix(".gz")) in seen:
+        if (name := str(path.resolve()).removesuffix(".gz").removesuffix(".zst")) in seen:
             raise InvalidField(f"{seen[name]} and {path} would bill the same requests twice", remedy="leave one out")
         seen[name] = path

@@ -27,7 +27,7 @@ class InputPricer:
         )
         return sum(costs, Decimal(0))
 
-    def over_limit(self, texts_by_count: Counter[int]) -> int:
-        return sum(
-            texts for count, texts in texts_by_count.items() if self.limit and count + self._uncounted > self.limit
-        )
+    def over_limit(self, texts_by_count: Counter[int], are_chats: bool = False) -> int:
+        """A chat's count already has all of the model's own tokens."""
+        uncounted = 0 if are_chats else self._uncounted
+        return sum(texts for count, texts in texts_by_count.items() if self.limit and count + uncounted > self.limit)

@@ -13,6 +13,7 @@ from tokenserve.base.extras import from_extra
 from tokenserve.engine.batches.padding import Padding, Side
 from tokenserve.engine.kernels.batch.assembling import uint32_slice
 from tokenserve.engine.post_processor import NONE, Encoding
+from tokenserve.errors import InvalidField
 
 
 @dataclass(slots=True)
@@ -30,6 +31,7 @@ class Part:
     samples: "array[int] | None" = (
         None  # With overflow, each row is a window, and this is its text's index in the part.
     )
+    assistant_mask: bytearray | None = None  # A byte for each id.
 
     def encoding(self, row: int) -> Encoding | None:
         if self.nulls[row]:
@@ -40,7 +42,10 @@ class Part:
         words = None if self.word_ids is None else uint32_slice(self.word_ids, start, end)
         sequences = None if self.sequence_ids is None else uint32_slice(self.sequence_ids, start, end)
         truncated = bool(self.truncated and self.truncated[row])
-        return Encoding(uint32_slice(self.ids, start, end), spans, type_ids, truncated, words, sequences)
+        encoding = Encoding(uint32_slice(self.ids, start, end), spans, type_ids, truncated, words, sequences)
+        if self.assistant_mask is not None:
+            encoding.assistant_mask = array("I", iter(self.assistant_mask[start:end]))
+        return encoding
 
     def encodings_by_text(self) -> Iterator[Encoding | None]:
         """Each text's first window, with its others as the overflow."""
@@ -131,17 +136,27 @@ class Batch:
 
     def to_arrow(self) -> Any:
         """A `pyarrow.ChunkedArray` of lists of uint32, which shares the batch's memory."""
+        return self._arrow_lists(attrgetter("ids"), "uint32")
+
+    def assistant_masks(self) -> Any:
+        """A `pyarrow.ChunkedArray` of lists of uint8, with 1 for each token that the assistant writes."""
+        if "assistant_masks" not in self._extras:
+            raise InvalidField("this batch has no masks", remedy="call encode_chat_batch with assistant_mask=True")
+        return self._arrow_lists(attrgetter("assistant_mask"), "uint8")
+
+    def _arrow_lists(self, values_of: Callable[[Part], Any], type_name: str) -> Any:
         pyarrow = from_extra("pyarrow", extra="data", feature="to_arrow")
+        item = pyarrow.type_for_alias(type_name)
 
         def array_of(kind: Any, values: Any) -> Any:
             return pyarrow.Array.from_buffers(kind, len(values), [None, pyarrow.py_buffer(values)])
 
         def lists_of(part: Part) -> Any:
             mask = array_of(pyarrow.uint8(), part.nulls).cast("bool") if 1 in part.nulls else None
-            offsets, ids = array_of(pyarrow.int32(), part.offsets), array_of(pyarrow.uint32(), part.ids)
+            offsets, ids = array_of(pyarrow.int32(), part.offsets), array_of(item, values_of(part))
             return pyarrow.ListArray.from_arrays(offsets, ids, mask=mask)
 
-        return pyarrow.chunked_array(list(map(lists_of, self._parts)), pyarrow.list_(pyarrow.uint32()))
+        return pyarrow.chunked_array(list(map(lists_of, self._parts)), pyarrow.list_(item))
 
     def __arrow_array__(self, type: Any = None) -> Any:
         return self.to_arrow() if type is None else self.to_arrow().cast(type)
@@ -161,7 +176,8 @@ class Batch:
 
         As in transformers, an input that is not among the model's `model_input_names` is left out. If the batch
         was made with them, there are also `special_tokens_mask`, `word_ids` and `sequence_ids`, in which -1 stands
-        for None, and with a `stride` there is `overflow_to_sample_mapping`, which is `samples`.
+        for None, and with a `stride` there is `overflow_to_sample_mapping`, which is `samples`. Chats that were
+        encoded with their masks have `assistant_masks`.
 
         Rows are padded to `length`, or to the longest, and then up to a `multiple_of`. The `side` and the `pad_id` are
         the model's own unless they are given. A null row is all padding.
@@ -197,6 +213,8 @@ class Batch:
             for name in ("word_ids", "sequence_ids"):
                 numbers = matrix(attrgetter(name), NONE)
                 found[name] = numpy.where(numbers == NONE, -1, numbers)
+        if "assistant_masks" in self._extras:
+            found["assistant_masks"] = matrix(attrgetter("assistant_mask"), 0)
         if "overflow" in self._extras:
             found["overflow_to_sample_mapping"] = numpy.array(self.samples, numpy.int64)
         return found

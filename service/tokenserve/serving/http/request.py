@@ -5,7 +5,7 @@ from typing import Any, Protocol
 
 import orjson
 
-from tokenserve.base.plaintext import GZIP_MAGIC
+from tokenserve.base.compression import GZIP_MAGIC
 from tokenserve.errors import TokenserveError
 from tokenserve.serving.http.bodies.compression import Gunzip, is_gzip
 from tokenserve.serving.http.error_replies import ErrorShape, headers_for, native_error

@@ -16,7 +16,7 @@ from tokenserve.billing.logs.formats.base import Found, Log, LogFormat
 FOLDER = AgentFolder(
     ".claude",
     log_folders=("projects",),
-    log_names=("*.jsonl", "*.jsonl.gz"),
+    log_names=("*.jsonl", "*.jsonl.gz", "*.jsonl.zst"),
     usual_log="*/????????-????-????-????-????????????.jsonl",
     other_entries=(".credentials.json", "file-history", "session-env", "shell-snapshots", "statsig"),
     not_logs=frozenset({"journal.jsonl", "tool-results", "memory"}),

@@ -1,15 +1,11 @@
 """Codex's rollout files, and what `codex exec --json` prints."""
 
-import io
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from datetime import datetime, timedelta
 from pathlib import Path
-from typing import Any
 
-from tokenserve.base.extras import from_extra
 from tokenserve.base.fields import Json, object_in
-from tokenserve.base.records.json_values import json_lines
 from tokenserve.billing.logs.calls import STANDARD_PRICE, Call, Note, Part, identity_of
 from tokenserve.billing.logs.formats import codex_threads
 from tokenserve.billing.logs.formats.agent_folders import AgentFolder
@@ -47,7 +43,6 @@ TIERS = {"fast": "priority"}
 LONGEST_PAUSE_IN_A_COPY = timedelta(seconds=1)
 MOST_ANCESTORS = 64
 MOST_UNNAMED_CALLS = 5000
-BLOCK_CHARS = 1 << 20
 
 NO_USAGE = InvalidLog("this version of Codex recorded no usage, so the session is not in the bill")
 SEARCH_FEE = InvalidLog("the cost leaves out any fee for a web search, which Codex does not count")
@@ -138,11 +133,6 @@ class Codex(LogFormat):
     @classmethod
     def logs_in(cls, folder: Path) -> list[Path] | None:
         return FOLDER.logs_in(folder)
-
-    @classmethod
-    def records_in(cls, path: Path) -> Iterator[tuple[int, Any]] | None:
-        """Codex compresses its older rollouts."""
-        return json_lines(_unpacked_text(path)) if path.name.endswith(".jsonl.zst") else None
 
     def _take_session(self, session: Json, line: Json) -> None:
         """The first is the file's own. Any others are part of the history that it inherits."""
@@ -265,13 +255,3 @@ def _time_of(line: Json) -> datetime | None:
         return datetime.fromisoformat(text_in(line.get("timestamp"))).replace(tzinfo=None)
     except ValueError:
         return None
-
-
-def _unpacked_text(path: Path) -> Iterator[str]:
-    pyarrow = from_extra("pyarrow", extra="data", feature="a rollout that is compressed with Zstandard")
-    try:
-        with io.TextIOWrapper(pyarrow.input_stream(str(path), compression="zstd"), encoding="utf-8") as text:
-            while block := text.read(BLOCK_CHARS):
-                yield block
-    except (OSError, ValueError):
-        raise InvalidLog("it cannot be read as text that is compressed with Zstandard") from None

@@ -57,7 +57,7 @@ class JinjaFormat(TemplateFormat[ChatTemplate]):
         variables = {"tools": None, "documents": None, **chat.arguments_over(self._defaults)}
         variables.update(messages=messages, add_generation_prompt=chat.add_generation_prompt)
         if chat.tools is not None and chat.template_arguments.get("tools") is None:
-            variables["tools"] = prepare_tools(chat.tools)
+            variables["tools"] = chat.tools if chat.is_as_written else prepare_tools(chat.tools)
         return variables
 
 

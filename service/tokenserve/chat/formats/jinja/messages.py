@@ -80,6 +80,9 @@ def _message(chat: Chat, at: int, as_parts: bool, budget: Budget) -> Json:
         if chat.image_marker is not None and not as_parts:
             parts = _markers_first(parts, chat.image_marker, param)
         content = _content(parts, role, as_parts)
+    if chat.is_as_written:
+        written = {"tool_calls": [_with_parsed_arguments(call, budget) for call in calls_of(given, at)]}
+        return given | {"content": content} | (written if written["tool_calls"] else {})
     message: Json = {"role": role, "content": content}
     if role == "assistant":
         if calls := calls_of(given, at):
@@ -147,6 +150,12 @@ def prepare_call(call: Json, chat: Chat, budget: Budget) -> Json:
         function = _led_by(function, ("arguments", "name"))
     call = _led_by(call, ("id", "function", "type"))
     return {**call, "function": {**function, "arguments": arguments if isinstance(arguments, dict) else {}}}
+
+
+def _with_parsed_arguments(call: Json, budget: Budget) -> Json:
+    if not isinstance(arguments := call["function"].get("arguments"), str):
+        return call
+    return call | {"function": call["function"] | {"arguments": parsed_json(arguments, budget, {})}}
 
 
 def prepare_own_tools(tools: object) -> object:

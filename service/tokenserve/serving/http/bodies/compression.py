@@ -2,7 +2,7 @@
 
 import zlib
 
-from tokenserve.base.plaintext import GZIP_MAGIC
+from tokenserve.base.compression import GZIP_MAGIC
 from tokenserve.errors import UnreadableBody, excerpt
 from tokenserve.serving.operations.parsing import Body
 

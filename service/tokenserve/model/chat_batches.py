@@ -1,0 +1,98 @@
+"""Many chats at once, as a data set has them: finished, and in OpenAI's form or ShareGPT's."""
+
+from array import array
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from typing import Any, TypeVar
+
+from tokenserve.base.arguments import as_json_value
+from tokenserve.base.records.arrow_values import converter_for
+from tokenserve.base.records.chats import CHAT_NAMES, ChatCell, ChatCells
+from tokenserve.chat.chat import Chat, Json
+from tokenserve.chat.formats.base import ChatFormat
+from tokenserve.chat.formats.jinja.template_format import TemplateFormat
+from tokenserve.chat.wire.completions import read_chat_completion
+from tokenserve.engine.batches.batch import Part
+from tokenserve.errors import InvalidField, TokenserveError, UnreadableText
+
+Result = TypeVar("Result")
+Encoded = tuple["array[int]", bytearray | None]  # A chat's ids, and perhaps its assistant's mask.
+
+PART_TOKENS = 1 << 20
+
+
+def map_chats(work: Callable[[Json], Result], chats: Iterable[Any], shared: Json) -> Iterator[Result | None]:
+    """`work` is given each chat's fields, over those that all share. An error says which chat it is about."""
+    is_from_a_file = isinstance(chats, ChatCells)
+    for cell in chats if is_from_a_file else _cells_of(chats):
+        if cell is None:
+            yield None
+            continue
+        try:
+            fields = {"add_generation_prompt": False} | shared | (own := cell.fields())
+            if isinstance(arguments := own.get("chat_template_kwargs"), dict):
+                fields["chat_template_kwargs"] = (shared.get("chat_template_kwargs") or {}) | arguments
+            result = work(fields)
+        except TokenserveError as error:
+            if is_from_a_file:
+                raise UnreadableText(f"{cell.place}: {error.cause}", remedy=error.remedy) from None
+            raise error.prefixed(f"{cell.place}: ") from None
+        yield result
+
+
+def chat_as_written(fields: Json, chat_format: ChatFormat) -> Chat:
+    """A server rewrites a request's tools and calls, but a trainer gives the template what the data has."""
+    chat = read_chat_completion(fields)
+    chat.is_as_written = True
+    if not isinstance(chat_format, TemplateFormat):
+        # gpt-oss's data sets have the key that its template reads.
+        chat.messages = [
+            {"reasoning": each["thinking"]} | each if "thinking" in each else each for each in chat.messages
+        ]
+    return chat
+
+
+def parts_of(rows: Iterable[Encoded | None], has_mask: bool, limit: int | None, keeps_end: bool) -> Iterator[Part]:
+    """The rows end to end, each cut to the limit."""
+    part = None
+    for row in rows:
+        if part is None:
+            part = Part(array("I"), array("I", [0]), bytearray(), bytearray())
+            part.assistant_mask = bytearray() if has_mask else None
+        ids, mask = row or (array("I"), None)
+        excess = 0 if limit is None else max(len(ids) - limit, 0)
+        kept = slice(excess, None) if keeps_end else slice(len(ids) - excess)
+        part.ids += ids[kept]
+        part.offsets.append(len(part.ids))
+        part.nulls.append(row is None)
+        if part.truncated is not None:
+            part.truncated.append(excess > 0)
+        if mask and part.assistant_mask is not None:
+            part.assistant_mask += mask[kept]
+        if len(part.ids) >= PART_TOKENS:
+            yield part
+            part = None
+    if part is not None:
+        yield part
+
+
+def _cells_of(chats: Any) -> Iterator[ChatCell | None]:
+    if isinstance(chats, str | bytes | Mapping | set) or hasattr(chats, "columns"):
+        raise TypeError(f"chats must be a list or one column of chats or rows, not {type(chats).__name__}")
+    convert = None
+    if hasattr(chats, "to_arrow"):  # polars
+        chats = chats.to_arrow()
+    if hasattr(chats, "to_pylist"):
+        chats, convert = chats.to_pylist(), converter_for(chats.type)
+    for index, given in enumerate(chats):
+        place = f"chats[{index}]"
+        try:
+            chat = as_json_value(convert(given) if convert else given, "a chat")
+        except InvalidField as error:
+            raise error.prefixed(f"{place}: ") from None
+        if not isinstance(chat, dict):
+            yield None if chat is None else ChatCell(chat, {}, place)
+        elif name := next((name for name in CHAT_NAMES if name in chat), None):
+            yield None if chat[name] is None else ChatCell(chat[name], chat, place)
+        else:
+            remedy = "give a list of chats, each a list of messages or a row with messages or conversations"
+            raise InvalidField(f"{place} is not a chat", remedy=remedy, param="chats")

@@ -1,0 +1,154 @@
+"""count on data sets of chats, and chats as batches, against transformers."""
+
+import json
+from functools import cache
+
+import pandas
+import pyarrow.feather
+import pyarrow.parquet
+import pytest
+import tokenserve
+from tokenserve.base.records.data_sets import DataReader, ReadingOptions
+from tokenserve.errors import InvalidField, UnreadableText
+
+from tests.servers import run
+
+MODEL = "Qwen/Qwen3-0.6B"
+WEATHER = {"name": "weather", "parameters": {"type": "object", "properties": {"city": {"type": "string"}}}}
+ADD = {
+    "name": "add",
+    "description": "Adds.",
+    "parameters": {"type": "object", "properties": {"a": {"type": "integer"}}},
+}
+CALLS = [(WEATHER, {"city": "Zürich"}), (ADD, {"a": 1})]
+
+
+def openai_row(function, arguments):
+    call = {"id": "c1", "type": "function", "function": {"name": function["name"], "arguments": arguments}}
+    messages = [
+        {"role": "system", "content": "Be brief."},
+        {"role": "user", "content": "Well?"},
+        {"role": "assistant", "tool_calls": [call]},
+        {"role": "tool", "tool_call_id": "c1", "content": "21"},
+        {"role": "assistant", "content": "It is 21.", "weight": 1},
+    ]
+    return {"messages": messages, "tools": [{"type": "function", "function": function}]}
+
+
+def sharegpt_row(function, arguments):
+    call = json.dumps({"name": function["name"], "arguments": arguments})
+    turns = [("human", "Well?"), ("function_call", call), ("observation", "21"), ("gpt", "It is 21.")]
+    conversations = [{"from": speaker, "value": value} for speaker, value in turns]
+    return {"conversations": conversations, "system": "Be brief.", "tools": json.dumps([function])}
+
+
+OPENAI, SHAREGPT = ([row(*each) for each in CALLS] for row in (openai_row, sharegpt_row))
+FORMS = {
+    "openai": OPENAI,
+    "arguments as strings": [openai_row(function, json.dumps(arguments)) for function, arguments in CALLS],
+    "sharegpt": SHAREGPT,
+    "strings": [{key: json.dumps(value) for key, value in row.items()} for row in OPENAI],
+}
+WRITERS = {
+    "rows.jsonl": lambda rows, path: path.write_text("".join(json.dumps(row) + "\n" for row in rows)),
+    "rows.json": lambda rows, path: path.write_text(json.dumps(rows, indent=1)),
+    "rows.csv": lambda rows, path: pandas.DataFrame(rows).to_csv(path, index=False),
+    "rows.parquet": lambda rows, path: pyarrow.parquet.write_table(pyarrow.Table.from_pylist(rows), path),
+    "rows.feather": lambda rows, path: pandas.DataFrame(rows).to_feather(path),
+}
+
+
+@cache
+def expected():
+    from transformers import AutoTokenizer
+
+    reference = AutoTokenizer.from_pretrained(MODEL)
+    return [
+        reference.apply_chat_template(
+            [{"content": ""} | message for message in row["messages"]], tools=row["tools"], return_dict=False
+        )
+        for row in OPENAI
+    ]
+
+
+@pytest.fixture(scope="module")
+def model():
+    return tokenserve.load(MODEL)
+
+
+def ids_in(model, path, *fields):
+    reader = DataReader(ReadingOptions(fields=fields, chats=True), print)
+    parts = reader.content(next(reader.files([path]))).parts
+    return [ids for part in parts for ids in model.encode_chat_batch(part).tolist()]
+
+
+@pytest.mark.parametrize("name", WRITERS)
+@pytest.mark.parametrize("form", FORMS)
+def test_every_form_in_every_file_gives_the_ids_of_transformers(model, tmp_path, form, name):
+    WRITERS[name](FORMS[form], tmp_path / name)
+    assert ids_in(model, tmp_path / name) == expected()
+
+
+def test_messages_that_are_stored_as_json_values(model, tmp_path):
+    """datasets stores a list of unlike objects in this way."""
+    kind = pyarrow.list_(pyarrow.json_())
+    columns = {key: pyarrow.array([list(map(json.dumps, row[key])) for row in OPENAI]).cast(kind) for key in OPENAI[0]}
+    pyarrow.parquet.write_table(pyarrow.table(columns), tmp_path / "rows.parquet")
+    assert ids_in(model, tmp_path / "rows.parquet") == expected()
+
+
+@pytest.mark.parametrize(
+    ("name", "place"), [("rows.jsonl", "line 3"), ("rows.json", "row 3"), ("rows.parquet", "row 3")]
+)
+@pytest.mark.parametrize(
+    ("message", "cause"),
+    [
+        ({"from": "bing", "value": "Hi"}, "unknown role 'bing'"),
+        ({"from": "gpt", "text": "Hi"}, "no content or value"),
+        ({"from": "function_call", "value": "weather()"}, "calls in message 1"),
+        ({"from": "function_call", "value": '{"name": "a", "arguments": "{"}'}, "not a JSON object"),
+    ],
+)
+def test_a_faulty_row_is_named(model, tmp_path, name, place, message, cause):
+    WRITERS[name]([{"conversations": None}, SHAREGPT[0], {"conversations": [message]}], tmp_path / name)
+    with pytest.raises(UnreadableText, match=f"^{place}: .*{cause}"):
+        ids_in(model, tmp_path / name, "conversations")
+
+
+def test_a_document_that_is_the_json_of_a_chat_stays_a_text(tmp_path):
+    WRITERS["rows.jsonl"]([{"text": (text := json.dumps(OPENAI[0]["messages"]))}], path := tmp_path / "rows.jsonl")
+    reader = DataReader(ReadingOptions(chats=True), print)
+    assert list(reader.content(next(reader.files([path]))).parts) == [[text]]
+
+
+def test_batches_in_python(model):
+    for chats in (OPENAI, SHAREGPT, pyarrow.array(OPENAI)):
+        assert model.encode_chat_batch(chats).tolist() == expected()
+    assert model.count_chat_batch([OPENAI[0]["messages"], None], OPENAI[0]["tools"]) == [len(expected()[0]), None]
+    cut = model.encode_chat_batch(OPENAI, max_tokens=7, truncation_side="left", assistant_mask=True)
+    assert (cut.tolist(), cut.encoding(0).truncated) == ([ids[-7:] for ids in expected()], True)
+    assert cut.padded(8, side="right")["assistant_masks"].tolist() == [[1, 1, 1, 1, 1, 1, 0, 0]] * 2
+    with pytest.raises(InvalidField, match=r"chats\[1\]: the chat has no messages"):
+        model.count_chat_batch([OPENAI[0], []])
+
+
+def test_count_gives_lengths_and_goes_on_after_a_faulty_file(tmp_path):
+    WRITERS["rows.jsonl"]([{"messages": [{"role": "bot", "content": "Hi"}]}], tmp_path / "bad.jsonl")
+    WRITERS["rows.jsonl"](SHAREGPT, tmp_path / "good.jsonl")
+    done = run("count", "-m", MODEL, "--stats", "--json", tmp_path)
+    report, (least, most) = json.loads(done.stdout), sorted(map(len, expected()))
+    assert (done.returncode, "bad.jsonl: line 1: " in done.stderr, report["total"]) == (1, True, least + most)
+    assert [report["stats"][key] for key in ("min", "median", "p95", "max", "over_limit")] == [
+        least,
+        least,
+        most,
+        most,
+        0,
+    ]
+
+
+def test_a_hosted_model_counts_by_its_provider_s_rules():
+    """OpenAI's cookbook: 3 tokens for each message and 1 for its role, and 3 that prompt the reply."""
+    row = {"conversations": [{"from": "human", "value": "hello world"}, {"from": "gpt", "value": "hi", "weight": 0}]}
+    done = run("count", "-m", "gpt-4o", input=json.dumps(row))
+    assert (done.returncode, done.stdout) == (0, f"{4 + 2 + 4 + 1 + 3}\n")
