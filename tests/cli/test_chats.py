@@ -150,5 +150,5 @@ def test_count_gives_lengths_and_goes_on_after_a_faulty_file(tmp_path):
 def test_a_hosted_model_counts_by_its_provider_s_rules():
     """OpenAI's cookbook: 3 tokens for each message and 1 for its role, and 3 that prompt the reply."""
     row = {"conversations": [{"from": "human", "value": "hello world"}, {"from": "gpt", "value": "hi", "weight": 0}]}
-    done = run("count", "-m", "gpt-4o", input=json.dumps(row))
+    done = run("count", "-m", "gpt-4o", input=json.dumps(row).encode())
     assert (done.returncode, done.stdout) == (0, f"{4 + 2 + 4 + 1 + 3}\n")

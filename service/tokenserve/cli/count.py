@@ -86,7 +86,7 @@ def count(
     else:
         _write_rows(rows if len(rows) == 1 else [*rows, {"file": "total", "count": total} | totals], named=bool(files))
         if stats:
-            _write_stats(totals["stats"], _unit_of(counted))
+            _write_stats(details(counted)["stats"], _unit_of(counted))
     inputs.finish()
 
 
