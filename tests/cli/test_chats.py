@@ -1,7 +1,6 @@
 """count on data sets of chats, and chats as batches, against transformers."""
 
 import json
-from functools import cache
 
 import pandas
 import pyarrow.feather
@@ -11,13 +10,22 @@ import tokenserve
 from tokenserve.base.records.data_sets import DataReader, ReadingOptions
 from tokenserve.errors import InvalidField, UnreadableText
 
+from tests.references import hub_file
 from tests.servers import run
 
-MODEL = "Qwen/Qwen3-0.6B"
-WEATHER = {"name": "weather", "parameters": {"type": "object", "properties": {"city": {"type": "string"}}}}
+# It prints tools and calls whole, so a key that is added, lost or moved changes the ids.
+TEMPLATE = (
+    "{{ tools | tojson }}{% for message in messages %}<|im_start|>{{ message.role }}\n{{ message.content }}"
+    "{% for call in message.tool_calls %}{{ call.function | tojson }}{% endfor %}<|im_end|>{{ '\\n' }}{% endfor %}"
+    "{% if add_generation_prompt %}<|im_start|>assistant\n{% endif %}"
+)
+WEATHER = {
+    "name": "weather",
+    "description": "Tells.",
+    "parameters": {"type": "object", "properties": {"city": {"type": "string"}}},
+}
 ADD = {
     "name": "add",
-    "description": "Adds.",
     "parameters": {"type": "object", "properties": {"a": {"type": "integer"}}},
 }
 CALLS = [(WEATHER, {"city": "Zürich"}), (ADD, {"a": 1})]
@@ -58,11 +66,21 @@ WRITERS = {
 }
 
 
-@cache
-def expected():
-    from transformers import AutoTokenizer
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("model")
+    (folder / "tokenizer.json").write_bytes(hub_file("smollm2").read_bytes())
+    config = {"tokenizer_class": "PreTrainedTokenizerFast", "eos_token": "<|im_end|>", "pad_token": "<|im_end|>"}
+    (folder / "tokenizer_config.json").write_text(json.dumps(config | {"chat_template": TEMPLATE}))
+    (folder / "config.json").write_text('{"max_position_embeddings": 4096}')
+    return folder
 
-    reference = AutoTokenizer.from_pretrained(MODEL)
+
+@pytest.fixture(scope="module")
+def expected(folder):
+    from transformers import PreTrainedTokenizerFast
+
+    reference = PreTrainedTokenizerFast.from_pretrained(folder)
     return [
         reference.apply_chat_template(
             [{"content": ""} | message for message in row["messages"]], tools=row["tools"], return_dict=False
@@ -72,8 +90,8 @@ def expected():
 
 
 @pytest.fixture(scope="module")
-def model():
-    return tokenserve.load(MODEL)
+def model(folder):
+    return tokenserve.load(folder)
 
 
 def ids_in(model, path, *fields):
@@ -84,17 +102,17 @@ def ids_in(model, path, *fields):
 
 @pytest.mark.parametrize("name", WRITERS)
 @pytest.mark.parametrize("form", FORMS)
-def test_every_form_in_every_file_gives_the_ids_of_transformers(model, tmp_path, form, name):
+def test_every_form_in_every_file_gives_the_ids_of_transformers(model, expected, tmp_path, form, name):
     WRITERS[name](FORMS[form], tmp_path / name)
-    assert ids_in(model, tmp_path / name) == expected()
+    assert ids_in(model, tmp_path / name) == expected
 
 
-def test_messages_that_are_stored_as_json_values(model, tmp_path):
+def test_messages_that_are_stored_as_json_values(model, expected, tmp_path):
     """datasets stores a list of unlike objects in this way."""
     kind = pyarrow.list_(pyarrow.json_())
     columns = {key: pyarrow.array([list(map(json.dumps, row[key])) for row in OPENAI]).cast(kind) for key in OPENAI[0]}
     pyarrow.parquet.write_table(pyarrow.table(columns), tmp_path / "rows.parquet")
-    assert ids_in(model, tmp_path / "rows.parquet") == expected()
+    assert ids_in(model, tmp_path / "rows.parquet") == expected
 
 
 @pytest.mark.parametrize(
@@ -121,22 +139,22 @@ def test_a_document_that_is_the_json_of_a_chat_stays_a_text(tmp_path):
     assert list(reader.content(next(reader.files([path]))).parts) == [[text]]
 
 
-def test_batches_in_python(model):
+def test_batches_in_python(model, expected):
     for chats in (OPENAI, SHAREGPT, pyarrow.array(OPENAI)):
-        assert model.encode_chat_batch(chats).tolist() == expected()
-    assert model.count_chat_batch([OPENAI[0]["messages"], None], OPENAI[0]["tools"]) == [len(expected()[0]), None]
+        assert model.encode_chat_batch(chats).tolist() == expected
+    assert model.count_chat_batch([OPENAI[0]["messages"], None], OPENAI[0]["tools"]) == [len(expected[0]), None]
     cut = model.encode_chat_batch(OPENAI, max_tokens=7, truncation_side="left", assistant_mask=True)
-    assert (cut.tolist(), cut.encoding(0).truncated) == ([ids[-7:] for ids in expected()], True)
+    assert (cut.tolist(), cut.encoding(0).truncated) == ([ids[-7:] for ids in expected], True)
     assert cut.padded(8, side="right")["assistant_masks"].tolist() == [[1, 1, 1, 1, 1, 1, 0, 0]] * 2
     with pytest.raises(InvalidField, match=r"chats\[1\]: the chat has no messages"):
         model.count_chat_batch([OPENAI[0], []])
 
 
-def test_count_gives_lengths_and_goes_on_after_a_faulty_file(tmp_path):
+def test_count_gives_lengths_and_goes_on_after_a_faulty_file(folder, expected, tmp_path):
     WRITERS["rows.jsonl"]([{"messages": [{"role": "bot", "content": "Hi"}]}], tmp_path / "bad.jsonl")
     WRITERS["rows.jsonl"](SHAREGPT, tmp_path / "good.jsonl")
-    done = run("count", "-m", MODEL, "--stats", "--json", tmp_path)
-    report, (least, most) = json.loads(done.stdout), sorted(map(len, expected()))
+    done = run("count", "-m", folder, "--stats", "--json", tmp_path)
+    report, (least, most) = json.loads(done.stdout), sorted(map(len, expected))
     assert (done.returncode, "bad.jsonl: line 1: " in done.stderr, report["total"]) == (1, True, least + most)
     assert [report["stats"][key] for key in ("min", "median", "p95", "max", "over_limit")] == [
         least,
