@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 from tokenserve.base.fields import Json
 from tokenserve.billing.model_identity import identify
 from tokenserve.errors import EstimateWarning
+from tokenserve.model.chat_batches import as_request
 from tokenserve.model.loading import LoadedVocabulary
 from tokenserve.model.model import Model
 
@@ -32,9 +33,9 @@ class LibraryModel(Model):
         return price_list_of(self).limits(self._identity, self.max_model_len).input
 
     def _count_finished_chat(self, fields: Json) -> int:
-        return (
-            super()._count_finished_chat(fields) if self._identity.is_open else self._count_chat(fields, stacklevel=5)
-        )
+        if self._identity.is_open:
+            return super()._count_finished_chat(fields)
+        return self._count_chat(as_request(fields), stacklevel=5)
 
     def _count_chat(self, fields: Json, stacklevel: int) -> int:
         if self._identity.is_open:

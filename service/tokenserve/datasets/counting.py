@@ -17,7 +17,7 @@ from tokenserve.billing.models import AnyModel, is_open_model
 from tokenserve.engine.batches.texts import Texts
 from tokenserve.engine.long_texts import Slice, slices_of
 from tokenserve.errors import InvalidField
-from tokenserve.model.chat_batches import map_chats
+from tokenserve.model.chat_batches import as_request, map_chats
 from tokenserve.model.model import Model
 
 # A thread takes a slice at a time, so a batch has several for each.
@@ -99,7 +99,7 @@ class DataCounter:
         from tokenserve.billing.counting.requests import count_request
 
         def count(fields: Json) -> int:
-            counted = count_request(self._model, fields, "openai-chat", by_part=False)
+            counted = count_request(self._model, as_request(fields), "openai-chat", by_part=False)
             if left_out := counted.conversation.not_counted:
                 raise InvalidField(f"its count would leave out {left_out[0]}")
             file.is_estimate |= counted.accuracy != "exact"

@@ -1,5 +1,6 @@
 """Many chats at once, as a data set has them: finished, and in OpenAI's form or ShareGPT's."""
 
+import json
 from array import array
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any, TypeVar
@@ -49,6 +50,21 @@ def chat_as_written(fields: Json, chat_format: ChatFormat) -> Chat:
             {"reasoning": each["thinking"]} | each if "thinking" in each else each for each in chat.messages
         ]
     return chat
+
+
+def as_request(fields: Json) -> Json:
+    """A chat as a provider's API takes it: with no weights, and with each call's arguments as a string."""
+
+    def call(given: Json) -> Json:
+        if isinstance(arguments := given["function"]["arguments"], str):
+            return given
+        return given | {"function": given["function"] | {"arguments": json.dumps(arguments, ensure_ascii=False)}}
+
+    messages = [{key: value for key, value in each.items() if key != "weight"} for each in fields["messages"]]
+    for message in messages:
+        if "tool_calls" in message:
+            message["tool_calls"] = list(map(call, message["tool_calls"]))
+    return fields | {"messages": messages}
 
 
 def parts_of(rows: Iterable[Encoded | None], has_mask: bool, limit: int | None, keeps_end: bool) -> Iterator[Part]:
