@@ -13,7 +13,7 @@ from tokenserve.chat.formats.base import ChatFormat
 from tokenserve.chat.formats.jinja.template_format import TemplateFormat
 from tokenserve.chat.wire.completions import read_chat_completion
 from tokenserve.engine.batches.batch import Part
-from tokenserve.errors import InvalidField, TokenserveError, UnreadableText
+from tokenserve.errors import InvalidField, NoChatTemplate, TokenserveError, UnreadableText
 
 Result = TypeVar("Result")
 Encoded = tuple["array[int]", bytearray | None]  # A chat's ids, and perhaps its assistant's mask.
@@ -35,7 +35,8 @@ def map_chats(work: Callable[[Json], Result], chats: Iterable[Any], shared: Json
             result = work(fields)
         except TokenserveError as error:
             if is_from_a_file:
-                raise UnreadableText(f"{cell.place}: {error.cause}", remedy=error.remedy) from None
+                remedy = "name a chat model with --model" if isinstance(error, NoChatTemplate) else error.remedy
+                raise UnreadableText(f"{cell.place}: {error.cause}", remedy=remedy) from None
             raise error.prefixed(f"{cell.place}: ") from None
         yield result
 
@@ -64,7 +65,10 @@ def as_request(fields: Json) -> Json:
     for message in messages:
         if "tool_calls" in message:
             message["tool_calls"] = list(map(call, message["tool_calls"]))
-    return fields | {"messages": messages}
+    request = fields | {"messages": messages}
+    if request.get("add_generation_prompt") is False:
+        del request["add_generation_prompt"]  # A provider bills every request for the start of a reply.
+    return request
 
 
 def parts_of(rows: Iterable[Encoded | None], has_mask: bool, limit: int | None, keeps_end: bool) -> Iterator[Part]:
