@@ -26,11 +26,12 @@ if TYPE_CHECKING:
     from tokenserve.billing.estimates import Estimate
     from tokenserve.billing.logs.bills import Bill
     from tokenserve.engine.batches.batch import Batch
+    from tokenserve.engine.chunking.chunk import Chunk
     from tokenserve.engine.post_processor import Encoding
     from tokenserve.engine.sampling import Sample
     from tokenserve.engine.streaming import StreamDecoder
     from tokenserve.engine.tokenizer import Tokenizer
-    from tokenserve.engine.truncating import Chunk, Truncation
+    from tokenserve.engine.truncating import Truncation
     from tokenserve.model.fitting import ChatTruncation
     from tokenserve.model.model import Model
     from tokenserve.training.trainer import Trained
@@ -64,7 +65,7 @@ _MODULES = {
     "Batch": "engine.batches.batch",
     "Bill": "billing.logs.bills",
     "ChatTruncation": "model.fitting",
-    "Chunk": "engine.truncating",
+    "Chunk": "engine.chunking.chunk",
     "Encoding": "engine.post_processor",
     "Estimate": "billing.estimates",
     "Model": "model.model",

@@ -1,13 +1,12 @@
 """Work that is done in slices gives what it would in one piece. The slices are tiny, so they cut everywhere."""
 
 import random
-import re
 from array import array
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from tokenserve.engine import gil_slices, truncating
+from tokenserve.engine import gil_slices
 from tokenserve.errors import ReplyTooLarge, UnknownId
 
 from tests.references import SentencePieceReference, TokenizersReference, hub_file, loaded
@@ -77,17 +76,6 @@ def test_an_unknown_id_is_placed_in_the_whole_sequence(bad):
 def test_a_decoding_of_megabytes():
     ids = random.Random(0).choices(range(50257), k=300_000)
     assert loaded("gpt2").decode(ids) == TokenizersReference(hub_file("gpt2")).decode(ids)
-
-
-@given(st.text('a. \n"。', max_size=80), st.sampled_from([pattern for pattern, _ in truncating.BREAKS]))
-def test_breaks_are_found_across_blocks(monkeypatch, text, pattern):
-    monkeypatch.setattr(truncating, "SEARCH_BLOCK", 12)
-    monkeypatch.setattr(truncating, "LONGEST_BREAK", 8)
-    text = re.sub(" {4,}", " ", text)
-    source = loaded("gpt2")._tokenized(text, False, False, None)
-    assert (
-        truncating._last_breaks(source, pattern, 0, len(text)) == [each.end() for each in pattern.finditer(text)][-2:]
-    )
 
 
 def test_joined_bytes_are_not_repaired():

@@ -64,12 +64,12 @@ def test_overlap_repeats_that_many_tokens():
 
 @pytest.mark.parametrize("limit", [32, 128, 512])
 @pytest.mark.parametrize("source", ["sample", "corpus"])
-def test_chunks_of_prose_are_full(tokenizer, limit, source):
+def test_chunks_of_prose_are_about_two_thirds_full_or_more(tokenizer, limit, source):
     counts = [
         chunk.count
         for chunk in tokenizer.chunks(PROSE * 99 if source == "sample" else corpus("english")[:200_000], limit)
     ]
-    assert sum(counts) / len(counts) >= 0.8 * limit
+    assert sum(counts) / len(counts) >= 0.65 * limit
 
 
 @pytest.mark.parametrize("method", ["truncate", "chunks", "tokenize"])

@@ -2,6 +2,7 @@
 
 import json
 import re
+from itertools import pairwise
 
 PROSE_FIELDS = ("message", "note", "max_model_len_source")
 # The manual promises that it changes when the ids do, and not that it stays the same otherwise.
@@ -72,6 +73,19 @@ def without_estimates(value, is_estimated=False):
     if isinstance(value, dict):
         return {key: without_estimates(item, is_estimated or key in ESTIMATED_FIELDS) for key, item in value.items()}
     return type(value).__name__ if is_estimated else value
+
+
+def without_cuts(chunks, limit):
+    """What is still promised of chunks, now that they are cut elsewhere, as the changelog says.
+
+    That is their fields, their limit, and the text that they cover with no gap. gRPC's JSON has numbers as strings.
+    """
+    return {
+        "fields": sorted({(name, type(value).__name__) for chunk in chunks for name, value in chunk.items()}),
+        "fit": all(0 < int(chunk["count"]) <= limit for chunk in chunks),
+        "span": [chunks[0]["start"], chunks[-1]["end"]],
+        "no_gaps": all(int(other["start"]) <= int(one["end"]) for one, other in pairwise(chunks)),
+    }
 
 
 def observed(reply):

@@ -9,7 +9,7 @@ from google.protobuf import descriptor_pb2, descriptor_pool, json_format, messag
 from grpc_health.v1 import health_pb2, health_pb2_grpc
 from grpc_reflection.v1alpha.proto_reflection_descriptor_database import ProtoReflectionDescriptorDatabase
 
-from tests.release.comparing import assert_kept
+from tests.release.comparing import assert_kept, without_cuts
 from tests.release.http_requests import BERT, CHAT, KEY, SMOL, SPECIAL, T5, TEXT
 from tests.release.versions import both_running, on_both
 from tests.servers import free_port
@@ -103,6 +103,9 @@ def answer(channel, method, messages, key=KEY):
 def test_replies_are_kept(status, name, messages, channels, released_methods):
     old, new = (answer(channel, released_methods[name], messages) for channel in channels)
     assert old["status"] == status, f"This call does not test what it is meant to: {old}"
+    if name == "Chunk":
+        for reply in (*old["replies"], *new["replies"]):
+            reply["chunks"] = without_cuts(reply["chunks"], messages[0]["max_tokens"])
     assert_kept(old, new)
 
 

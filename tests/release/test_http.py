@@ -1,10 +1,11 @@
 """A client of the release's HTTP routes gets the same answers."""
 
+import json
 import re
 
 import pytest
 
-from tests.release.comparing import assert_kept
+from tests.release.comparing import assert_kept, without_cuts
 from tests.release.http_requests import HUB_VOCABULARIES, KEY, WITH_HUB_VOCABULARIES, WITH_OPENAI_VOCABULARIES
 from tests.release.versions import both_running, need_openai_vocabularies
 
@@ -41,6 +42,10 @@ def assert_same_answer(sent, servers):
     if sent.target.endswith("/render") and new["status"] == 200:
         for reply in new["body"] if isinstance(new["body"], list) else [new["body"]]:
             reply["request_id"] = VLLMS_REQUEST_ID.fullmatch(reply["request_id"])[1]
+    if sent.target.startswith("/v1/chunk") and new["status"] == 200:
+        limit = int(sent.target.partition("max_tokens=")[2] or json.loads(sent.body)["max_tokens"])
+        for reply in (old, new):
+            reply["body"]["chunks"] = without_cuts(reply["body"]["chunks"], limit)
     assert_kept(old, new)
 
 

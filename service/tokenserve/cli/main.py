@@ -18,6 +18,7 @@ COMMANDS = {
     "count": ("count", "Count tokens in files and folders, as wc counts words, and price them."),
     "encode": ("ids", "Turn text into ids."),
     "decode": ("ids", "Turn ids into text."),
+    "chunk": ("chunk", "Split texts into chunks that fit a number of tokens, for retrieval."),
     "compare": ("compare", "Compare vocabularies on the same text."),
     "estimate": ("estimate", "Turn logs, batch files and requests into a bill."),
     "train": ("train", "Learn a vocabulary from text, or from a column of a data set."),

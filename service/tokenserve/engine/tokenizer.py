@@ -15,6 +15,8 @@ from tokenserve.engine.batches.parallel import map_row_groups
 from tokenserve.engine.batches.plan import SIDES, Plan, check_choice, check_pairs, naming_the_row
 from tokenserve.engine.batches.plan import Unit as Unit
 from tokenserve.engine.batches.texts import SplitTexts, Texts, sequences_in
+from tokenserve.engine.chunking.chunk import Chunk
+from tokenserve.engine.chunking.chunker import Chunker, check_chunk_size
 from tokenserve.engine.compiled import CompiledPipeline
 from tokenserve.engine.decoding import NO_LIMIT
 from tokenserve.engine.kernels import offsets as spans
@@ -359,22 +361,19 @@ class Tokenizer:
         add_special_tokens: bool = True,
         parse_special_tokens: ParseSpecial = False,
         budget: Budget | None = None,
-    ) -> Iterator[truncating.Chunk]:
+    ) -> Iterator[Chunk]:
         """Slices that each encode within the limit and together cover the text. Positions are characters.
 
-        Each chunk repeats `overlap` tokens of the one before it.
+        Each begins at a section, paragraph, line, sentence or word, the largest that fits, and a heading stays with
+        what follows it. A chunk repeats up to `overlap` tokens of the one before it.
 
         >>> import tokenserve
         >>> [chunk.text for chunk in tokenserve.load("gpt2").chunks("one two three", 2)]
         ['one two', ' three']
         """
-        if overlap < 0:
-            raise InvalidField("overlap cannot be negative", param="overlap")
         limit, overlap = as_token_limit(max_tokens), as_integer(overlap)
-        truncating.check_chunk_size(limit, overlap, self._added_count if add_special_tokens else 0)
-        return truncating.chunks(
-            self._tokenized(text, add_special_tokens, parse_special_tokens, budget), limit, overlap
-        )
+        check_chunk_size(limit, overlap, self._added_count if add_special_tokens else 0)
+        return Chunker(self._tokenized(text, add_special_tokens, parse_special_tokens, budget), limit, overlap).chunks()
 
     def explain(
         self, text: str, *, nbest: int = 5, parse_special_tokens: ParseSpecial = False

@@ -97,12 +97,16 @@ def _texts(records: Records, fields: Sequence[str]) -> Iterator[list[str | None]
 
 def strings_in(batches: Iterable[Any]) -> Iterator[str]:
     """The texts of some batches, which are lists or Arrow arrays, one by one and without the nulls."""
+    return (text for text in strings_and_nulls_in(batches) if text is not None)
+
+
+def strings_and_nulls_in(batches: Iterable[Any]) -> Iterator[str | None]:
     for batch in batches:
         try:
             texts = batch if isinstance(batch, list) else batch.to_pylist()
         except UnicodeDecodeError:
             raise UnreadableText("a text in it is not valid UTF-8") from None
-        yield from (text for text in texts if text is not None)
+        yield from texts
 
 
 def each_once(fields: Sequence[str]) -> list[str]:

@@ -279,7 +279,7 @@ class TruncateRequest(CutOptions, TextOrChat):
 class ChunkRequest(CutOptions):
     text: str
     max_tokens: TokenLimit
-    overlap: TokenLimit = Field(0, description="Tokens that each chunk repeats from the one before.")
+    overlap: TokenLimit = Field(0, description="The most tokens that a chunk repeats from the one before.")
     offsets: Unit = Field("char", description="The unit of start and end.")
 
     def estimated_work(self, size: int) -> int:

@@ -9,7 +9,7 @@ from tokenserve.billing.counting.requests import count_chat
 from tokenserve.billing.models import AnyModel
 from tokenserve.chat.kernels.output import collect
 from tokenserve.engine import convert_offsets
-from tokenserve.engine.truncating import Chunk
+from tokenserve.engine.chunking.chunk import Chunk
 from tokenserve.errors import LimitExceeded, ReplyTooLarge, TextTooLong
 from tokenserve.model.context_window import room_in
 from tokenserve.model.fitting import fit_chat
@@ -66,7 +66,7 @@ def _written(messages: list[Json], context: RequestContext) -> JsonText:
 
 
 def chunk(model: Model, request: requests.ChunkRequest, context: RequestContext) -> Reply:
-    """Slices of a text that each encode within the limit and together lose nothing."""
+    """Slices of a text that each encode within the limit and together lose nothing. They follow its structure."""
     chunks, size = list[Chunk](), 0
     for each in model.chunks(
         request.text,

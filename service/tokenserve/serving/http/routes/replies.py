@@ -4,8 +4,8 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
+from tokenserve.engine.chunking.chunk import Chunk
 from tokenserve.engine.explaining import ExplainedWord
-from tokenserve.engine.truncating import Chunk
 
 Span = Annotated[list[int], Field(min_length=2, max_length=2)]
 

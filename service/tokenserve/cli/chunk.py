@@ -1,0 +1,67 @@
+"""tokenserve chunk."""
+
+from collections.abc import Iterator
+from functools import partial
+from typing import Annotated, Any
+
+import typer
+
+from tokenserve.base.records.columns import strings_and_nulls_in
+from tokenserve.base.records.data_sets import DataFile, ReadingOptions
+from tokenserve.cli import options
+from tokenserve.cli.inputs import Inputs, load_source
+from tokenserve.cli.output import printable, write_json
+from tokenserve.errors import InvalidField, TextTooLong
+
+
+def chunk(
+    max_tokens: Annotated[int, typer.Option(min=1, help="The most tokens in a chunk.")],
+    files: options.Files = None,
+    overlap: Annotated[int, typer.Option(min=0, help="The most tokens to repeat from the chunk before.")] = 0,
+    vocabulary: options.Source = options.DEFAULT_SOURCE,
+    field: Annotated[str | None, typer.Option(help="The field or column of a data set that has the text.")] = None,
+    plain: options.Plain = False,
+    quotes: options.Quotes = None,
+    exclude: options.Exclude = None,
+    no_ignore: options.NoIgnore = False,
+    add_special_tokens: Annotated[bool, typer.Option(help="Leave room for tokens such as [CLS] and [SEP].")] = True,
+    parse_special_tokens: options.ParseSpecial = False,
+    charset: options.Charset = None,
+    config: options.Config = None,
+    offline: options.Offline = False,
+) -> None:
+    """Writes a line of JSON for each chunk, with its file, start, end, count and text.
+
+    \b
+    Example: tokenserve chunk -v bert-base-uncased --max-tokens 256 --overlap 32 docs/
+    """
+    model = load_source(vocabulary, config, offline)
+    switches: dict[str, Any] = {"add_special_tokens": add_special_tokens, "parse_special_tokens": parse_special_tokens}
+    split = partial(model.chunks, max_tokens=max_tokens, overlap=overlap, **switches)
+    split(text="")  # Sizes that cannot work are refused before any file is read.
+    fields = [field] if field else []
+    reading = ReadingOptions(
+        fields=fields, plain=plain, charset=charset, quotes=quotes, exclude=exclude or (), no_ignore=no_ignore
+    )
+    inputs = Inputs(files, reading)
+    for file in inputs.files():
+        with inputs.reading(file):
+            for row, text in _texts(inputs, file):
+                place = {"file": printable(str(file.path))} | ({} if row is None else {"row": row})
+                try:
+                    for each in split(text=text):
+                        write_json(
+                            place | {"start": each.start, "end": each.end, "count": each.count, "text": each.text}
+                        )
+                except (InvalidField, TextTooLong) as error:
+                    inputs.report(str(file.path) if row is None else f"{file.path}: the row with index {row}", error)
+    inputs.finish()
+
+
+def _texts(inputs: Inputs, file: DataFile) -> Iterator[tuple[int | None, str]]:
+    """A whole file, or each text of a data set with the index of its row. A null has an index too."""
+    is_column, parts = inputs.reader.content(file)
+    if is_column:
+        yield from ((row, text) for row, text in enumerate(strings_and_nulls_in(parts)) if text is not None)
+    else:
+        yield None, "".join(parts)
