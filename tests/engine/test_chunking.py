@@ -7,6 +7,7 @@ import regex
 from tokenserve.base.budget import Budget
 from tokenserve.engine.chunking import breaks
 from tokenserve.engine.chunking.outline import Outline
+from tokenserve.errors import CallerLeft
 
 from tests.references import loaded
 
@@ -121,3 +122,9 @@ def test_breaks_and_headings_are_found_across_blocks(shift):
     assert breaks.PARAGRAPH.first(text, 0, len(text), budget) == point
     assert breaks.PARAGRAPH.last(text, 0, len(text), budget) == point
     assert list(Outline(text, budget).headings.starts) == [point]
+
+
+def test_the_search_for_headings_stops_when_its_caller_has_left():
+    (budget := Budget()).stop()
+    with pytest.raises(CallerLeft):
+        Outline("## A\n" * 99, budget)

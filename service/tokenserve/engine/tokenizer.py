@@ -16,7 +16,6 @@ from tokenserve.engine.batches.plan import SIDES, Plan, check_choice, check_pair
 from tokenserve.engine.batches.plan import Unit as Unit
 from tokenserve.engine.batches.texts import SplitTexts, Texts, sequences_in
 from tokenserve.engine.chunking.chunk import Chunk
-from tokenserve.engine.chunking.chunker import Chunker, check_chunk_size
 from tokenserve.engine.compiled import CompiledPipeline
 from tokenserve.engine.decoding import NO_LIMIT
 from tokenserve.engine.kernels import offsets as spans
@@ -371,6 +370,9 @@ class Tokenizer:
         >>> [chunk.text for chunk in tokenserve.load("gpt2").chunks("one two three", 2)]
         ['one two', ' three']
         """
+        # Compiling its patterns would slow the start of every program that makes no chunks.
+        from tokenserve.engine.chunking.chunker import Chunker, check_chunk_size
+
         limit, overlap = as_token_limit(max_tokens), as_integer(overlap)
         check_chunk_size(limit, overlap, self._added_count if add_special_tokens else 0)
         return Chunker(self._tokenized(text, add_special_tokens, parse_special_tokens, budget), limit, overlap).chunks()

@@ -39,7 +39,7 @@ class Matches(Breaks):
                 if match.end() >= low:
                     return match.end()
                 at = match.start() + 1
-            budget.check_stopped()
+            budget.tick()
             low = stop + 1
         return None
 
@@ -48,7 +48,7 @@ class Matches(Breaks):
             stop = max(high - SEARCH_BLOCK, low)
             if (match := self._last(text, stop - self._longest, high + 1)) and match.end() >= stop:
                 return match.end()
-            budget.check_stopped()
+            budget.tick()
             high = stop - 1
         return None
 

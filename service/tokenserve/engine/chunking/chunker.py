@@ -41,11 +41,12 @@ class Chunker:
     """
 
     def __init__(self, source: TokenizedText, max_tokens: int, overlap: int) -> None:
-        self._source, self._text, self._budget = source, source.text, source.budget
+        self._source, self._text = source, source.text
+        self._budget = source.budget.renewed(timed=False)  # Its ticks let other threads run, and notice a stop.
         self._token_ends = Positions(source.ends)
         self._max_tokens, self._overlap = max_tokens, min(overlap, LARGEST_ROOM)
         self._room = min(max_tokens - source.count(""), LARGEST_ROOM)
-        outline = Outline(source.text, source.budget)
+        outline = Outline(source.text, self._budget)
         self._headings = outline.headings
         # Each kind of break, from the largest. Then how full a chunk must be to end there, if that keeps the next part
         # whole. Then how much of the overlap must be left for it to start there.

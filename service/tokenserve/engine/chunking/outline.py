@@ -62,11 +62,12 @@ class Outline:
         """The start and end of each line that begins as a heading, an underline or a fence does."""
         text = self._text
         for block in range(0, len(text), SEARCH_BLOCK):
-            self._budget.check_stopped()
+            self._budget.tick()
             starts = possible_marks(text, block, block + SEARCH_BLOCK)
             if not block:
                 starts.insert(0, int(text.startswith("\ufeff")))
             for start in starts:
+                self._budget.tick()
                 end = text.find("\n", start, start + LONGEST_LINE) + 1 or len(text)
                 if end - start <= LONGEST_LINE and MARK.match(text, start):
                     yield start, end
