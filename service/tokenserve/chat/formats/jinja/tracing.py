@@ -116,7 +116,7 @@ class _Tracer(NodeTransformer):
             return node
         return nodes.FilterBlock([node], nodes.Filter(None, "trace:generation", [_trace()], [], None, None))
 
-    visit_CallBlock = visit_Scope  # noqa: N815
+    visit_CallBlock = visit_Scope
 
     def visit_Macro(self, node: nodes.Macro) -> nodes.Node:
         self._macros += 1

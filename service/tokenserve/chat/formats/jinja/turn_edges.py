@@ -8,6 +8,8 @@ import re
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
+from itertools import pairwise
+from operator import itemgetter
 
 from tokenserve.base.budget import Budget
 from tokenserve.base.fields import Json
@@ -75,13 +77,14 @@ class TurnEdges:
     """What is known of one template under one set of options."""
 
     def __init__(self, render: Render, bos: str, eos: str) -> None:
-        self._bos = bos
         self._headers: dict[str | None, _Header] = {}
         try:
             trace = render([_QUESTION, _ANSWER, _QUESTION, _ANSWER], False)
             self._prompt = _generation_prompt(render, [_QUESTION])
         except InvalidField:
             raise no_mask("the template refuses the plain chat that would show where its turns are", REMEDY) from None
+        self._bos = "" if self._prompt.startswith(bos) else bos  # SmolLM2's starts every turn.
+        self._result_tag = ""
         _, end = _answer_in(trace).spans[-1]
         ending = trace.text[trace.text.index(ANSWER) + len(ANSWER) : end]
         self._has_ending = bool(ending.strip())
@@ -92,7 +95,9 @@ class TurnEdges:
     def spans(self, trace: TemplateTrace, render: Render, budget: Budget) -> list[tuple[Span, Turn | None]]:
         text = trace.text
         found: list[tuple[Span, Turn | None]] = []
-        previous = "system" if trace.given[0]["role"] in ("system", "developer") else None
+        if "tool" not in self._headers and any(message["role"] == "tool" for message in trace.given):
+            self._header_after("tool", render)  # Its trial shows that results are not taken for the assistant's.
+        previous, answer = _role_before_answer(trace.given), None
         for turn in trace.turns:
             budget.tick()
             if (role := turn.message["role"]) == "assistant":
@@ -104,10 +109,12 @@ class TurnEdges:
                 spans[0] = header.end_in(text, start, end, turn is trace.turns[0]), end
                 spans[-1] = spans[-1][0], self._end_of(text, *spans[-1])
                 found += [(span, turn) for span in spans if span[0] < span[1]]
-            previous = role if role in ("user", "assistant", "tool") else "system"
-        if "tool" not in self._headers and any(message["role"] == "tool" for message in trace.given):
-            self._header_after("tool", render)  # Its trial shows that results are not taken for the assistant's.
-        return found
+                answer = turn
+            elif self._result_tag and role == "tool" and previous == "assistant":
+                if text.startswith(self._result_tag, start := turn.spans[0][0]):
+                    found.append(((start, start + len(self._result_tag)), answer))
+            previous = role if role in HISTORIES else "system"
+        return sorted(found, key=itemgetter(0)) if self._result_tag else found
 
     def _end_of(self, text: str, start: int, end: int) -> int:
         if not self._has_ending:
@@ -119,15 +126,13 @@ class TurnEdges:
         history, prompts = HISTORIES[role], [self._prompt]
         with suppress(InvalidField):
             prompts.append(_generation_prompt(render, history))
-        starts = {each[: unit.end()] for each in map(str.lstrip, prompts) for unit in UNIT.finditer(each)}
-        # Punctuation alone, such as the # of "### Response:", could as well be the start of an answer.
-        ordered = sorted((each for each in starts if any(map(str.isalnum, each))), key=len, reverse=True)
         try:
             trace = render([*history, _ANSWER], False)
         except InvalidField:
             raise no_mask(f"the template refuses the trial of an answer after the role {role}", REMEDY) from None
         start, _ = _answer_in(trace).spans[0]
         lead = trace.text[start : trace.text.index(ANSWER)].removeprefix(self._bos)
+        ordered = _starts_of(prompts, lead)
         header = next((each for each in ordered if each in lead), "")
         before, _, rest = lead.partition(header) if header else ("", "", lead)
         rest = THINKING_TAG.sub("", rest).strip()
@@ -135,6 +140,8 @@ class TurnEdges:
             raise no_mask("the template's generation prompt is not how it starts the assistant's turns", REMEDY)
         if before.strip() and role in ("user", "assistant", "tool"):  # It closes the turn before.
             ordered = [before.lstrip() + each for each in ordered] + ordered
+        if role == "tool":
+            self._result_tag = _tag_of_inner_result(trace)
         self._headers[role] = _Header(ordered, THINKING_TAG.split(header)[0].rstrip())
         return self._headers[role]
 
@@ -144,6 +151,36 @@ class TurnEdges:
             return False
         self._header_after("user", render)
         return lead + ANSWER in render([_QUESTION, _ANSWER], False).text
+
+
+def _role_before_answer(messages: list[Json]) -> str | None:
+    """A template may write the messages that come before the first answer outside its loop."""
+    previous = None
+    for message in messages:
+        if (role := message["role"]) == "assistant":
+            break
+        previous = role if role in HISTORIES else "system"
+    return previous
+
+
+def _starts_of(prompts: list[str], lead: str) -> list[str]:
+    """The headers that these generation prompts allow, the longest first. A trial's answer came after `lead`."""
+    if tag := TAG.match(lead):  # Command R's prompt has a whole turn of instructions before the header.
+        first = tag[0].lstrip()
+        prompts = prompts + [each[each.rindex(first) :] for each in prompts if each.count(first) > 1]
+    # A turn that has lost its reasoning starts as it would have with thinking off.
+    prompts = prompts + [each.replace("<think>", "</think>") for each in prompts]
+    starts = {each[: unit.end()] for each in map(str.lstrip, prompts) for unit in UNIT.finditer(each)}
+    # Punctuation alone, such as the # of "### Response:", could as well be the start of an answer.
+    return sorted((each for each in starts if any(map(str.isalnum, each))), key=len, reverse=True)
+
+
+def _tag_of_inner_result(trace: TemplateTrace) -> str:
+    """Gemma 4 has a call's result inside the assistant's turn, and the model stops by writing the tag that opens it."""
+    for call, result in pairwise(trace.turns):
+        if (call.message["role"], result.message["role"]) == ("assistant", "tool") and result.depth > call.depth:
+            return tag[0] if (tag := TAG.match(trace.text, result.spans[0][0])) else ""
+    return ""
 
 
 def _answer_in(trace: TemplateTrace) -> Turn:
