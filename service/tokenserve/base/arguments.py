@@ -28,10 +28,27 @@ def as_json_value(value: object, param: str) -> Any:
     >>> as_json_value({"ids": (1, 2)}, "request")
     {'ids': [1, 2]}
     """
+    if value is None or type(value) is bool:
+        return value
+    if type(value) is list and all(map(_is_object_of_texts, value)):  # Most chats are, and JSON would not change them.
+        return list(map(dict, value))
     try:
         return json.loads(json.dumps(value, default=_plain))
     except (TypeError, ValueError, RecursionError) as error:
         raise InvalidField(f"{param} must hold only what JSON can: {error}", param=param) from None
+
+
+def _is_object_of_texts(value: object) -> bool:
+    if type(value) is not dict:
+        return False
+    try:
+        for key, text in value.items():
+            if type(key) is not str or type(text) is not str:
+                return False
+            (key + text).encode()
+    except UnicodeEncodeError:  # JSON joins a pair of surrogates.
+        return False
+    return True
 
 
 def _plain(value: Any) -> Any:

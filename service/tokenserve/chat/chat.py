@@ -1,7 +1,8 @@
 """The one value that every way of sending a chat becomes."""
 
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
+from operator import attrgetter
 from typing import Any, Literal, TypedDict
 
 from tokenserve.base.fields import Json as Json
@@ -58,6 +59,10 @@ class Chat:
     is_finished: bool = False
     trace: Trace | None = None
 
+    def copy(self) -> "Chat":
+        """dataclasses.replace would take as long as tokenizing a short chat."""
+        return Chat(*_values_of(self))
+
     def arguments_over(self, defaults: Mapping[str, Any]) -> Json:
         """The variables that a format is given. The chat's own fields win over its template arguments.
 
@@ -76,3 +81,6 @@ class Chat:
         if self.documents is not None:
             arguments["documents"] = self.documents
         return arguments
+
+
+_values_of = attrgetter(*(each.name for each in fields(Chat)))

@@ -111,8 +111,7 @@ class ChatRenderer:
 
     def render_masked(self, chat: Chat, budget: Budget | None = None) -> tuple[Prompt, "array[int]", bytearray]:
         """As `encode_masked`, after the prompt."""
-        given = _finished(chat)
-        chat = chat_with_flags(given, self._info.spec) if self._flags else given
+        chat = _finished(chat_with_flags(chat, self._info.spec) if self._flags else chat)
         try:
             prompt, spans = self.format.render_with_spans(chat, budget.renewed() if budget else Budget())
         except UnexpectedImage:
@@ -194,4 +193,6 @@ def _finished(chat: Chat) -> Chat:
     """A server's prompt is always for the model to go on from, and some formats have no other way to end."""
     if chat.is_finished or chat.add_generation_prompt or chat.continue_final_message:
         return chat
-    return replace(chat, is_finished=True)
+    finished = chat.copy()
+    finished.is_finished = True
+    return finished

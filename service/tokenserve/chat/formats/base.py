@@ -3,7 +3,6 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import replace
 from functools import cached_property
 from types import MappingProxyType
 
@@ -48,8 +47,9 @@ class ChatFormat(ABC):
 
     def render_with_spans(self, chat: Chat, budget: Budget) -> tuple[Prompt, list[Span]]:
         """The prompt, and the spans of it that the assistant wrote. `render` notes them in the chat's trace."""
-        trace = Trace(chat.messages)
-        return self.render(replace(chat, trace=trace), budget), trace.spans
+        traced = chat.copy()
+        traced.trace = trace = Trace(chat.messages)
+        return self.render(traced, budget), trace.spans
 
     def cache_key(self) -> tuple[str, ...] | None:
         """All that a prompt depends on just now beside its chat, such as the date. None if that cannot be told."""

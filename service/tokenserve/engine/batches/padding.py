@@ -65,4 +65,7 @@ class Padding:
             None if numbers is None else filled(numbers, NONE)
             for numbers in (encoding.word_numbers, encoding.sequence_numbers)
         )
-        return Encoding(filled(encoding.ids, self.id), spans, type_ids, encoding.truncated, words, sequences), mask
+        padded = Encoding(filled(encoding.ids, self.id), spans, type_ids, encoding.truncated, words, sequences)
+        if encoding.assistant_mask is not None:
+            padded.assistant_mask = filled(encoding.assistant_mask, 0)
+        return padded, mask

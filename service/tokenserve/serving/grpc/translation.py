@@ -62,6 +62,12 @@ def message_costs(data: bytes, kind: type[Message], settings: Settings) -> tuple
         for chat in deque(chats, maxlen=1):
             values, parsed_bytes = parsing_costs(bytes(chat), settings)
             return values, parsed_bytes + BYTES_PER_MESSAGE_BYTE * len(data)
+    if chats_field := kind.DESCRIPTOR.fields_by_name.get("chats_json"):
+        # A batch that has more fields than these is refused before any is parsed.
+        fields = islice(length_delimited_fields(data), _most_batch_fields(kind, settings))
+        if joined := b",".join([value for number, value in fields if number == chats_field.number]):
+            values, parsed_bytes = parsing_costs(joined, settings)
+            return values, parsed_bytes + BYTES_PER_MESSAGE_BYTE * len(data)
     return len(data) // BYTES_PER_VALUE, BYTES_PER_MESSAGE_BYTE * len(data)
 
 
@@ -75,6 +81,10 @@ def request_from(data: bytes, kind: type[Message], schema: type[Schema], setting
         raise errors.UnreadableBody(f"the message is not a {kind.__name__}, or its text is not UTF-8") from None
     if chat := fields.pop("chat_json", None):
         fields = json_object(chat.encode(), settings) | fields
+    elif chats := fields.pop("chats_json", None):
+        if len(chats) > (limit := settings.max_batch_items):
+            raise errors.BatchTooLarge(f"chats has over {limit:,} items", param="chats", limit=limit)
+        fields["chats"] = [json_object(each.encode(), settings) for each in chats]
     elif "words" not in fields:
         # An empty value is not sent, but is a value.
         fields = {name: empty() for name, empty in _empty_values(schema)} | fields
@@ -88,13 +98,16 @@ def _empty_values(schema: type[Schema]) -> list[tuple[str, type]]:
     return [(name, list) for name in lists] + ([("text", str)] if "text" in fields else [])
 
 
+def _most_batch_fields(kind: type[Message], settings: Settings) -> int:
+    """A batch may have a second text for each of its texts, special tokens, and a few other fields."""
+    return 2 * settings.max_batch_items + MAX_LISTED_TOKENS + len(kind.DESCRIPTOR.fields)
+
+
 def _check_batch(data: bytes, kind: type[Message], settings: Settings) -> None:
     """An empty text is two bytes on the wire and many more once parsed, so items are counted before parsing."""
     if batch := BATCH_FIELDS.get(kind.__name__):
         limit = settings.max_batch_items
-        # A batch may have a second text for each of its texts, special tokens, and a few other fields.
-        most = 2 * limit + MAX_LISTED_TOKENS + len(kind.DESCRIPTOR.fields)
-        if next(islice(length_delimited_fields(data), most, None), None):
+        if next(islice(length_delimited_fields(data), _most_batch_fields(kind, settings), None), None):
             raise errors.BatchTooLarge(f"{batch} has over {limit:,} items", param=batch, limit=limit)
 
 

@@ -66,7 +66,7 @@ MESSAGE_WORK = 8 * ITEM_WORK
 ID_WORK = 4
 PIECES_FACTOR = 24
 EXPLAIN_FACTOR = 1000
-SLOW_OPTIONS = frozenset({"sample", "stride", "pieces", "offsets", "word_ids", "special_tokens_mask"})
+SLOW_OPTIONS = frozenset({"sample", "stride", "pieces", "offsets", "word_ids", "special_tokens_mask", "assistant_mask"})
 CHAT_FIELDS = frozenset({"messages", "tools", *ChatOptions.__annotations__})
 # Generated clients send these two with a text as well, since they have defaults.
 CHAT_ONLY_FIELDS = CHAT_FIELDS - {"add_generation_prompt", "continue_final_message"}
@@ -121,6 +121,11 @@ class EncodeOptions(TextOptions):
     )
     word_ids: bool = Field(False, description="Also return the word, and the text of a pair, that each token is from.")
     special_tokens_mask: bool = Field(False, description="Also return 1 for each added token, and 0 for the others.")
+    assistant_mask: bool = Field(
+        False,
+        description="Of a chat: also return 1 for each token that the assistant writes, and 0 for the others. "
+        "add_generation_prompt is then off unless it is given.",
+    )
 
     def slowdown(self) -> int:
         """How many times as long these options make encoding take."""
@@ -128,15 +133,14 @@ class EncodeOptions(TextOptions):
             return 1
         if self.sample or self.stride is not None:
             return SLOW_FACTOR
-        return PIECES_FACTOR if self.pieces else DETAIL_FACTOR if self.is_detailed() else 1
+        return PIECES_FACTOR if self.pieces else DETAIL_FACTOR if self.is_detailed() or self.assistant_mask else 1
 
     def is_detailed(self) -> bool:
         """Whether the reply has much more for each token than its id, which puts it under a lower limit."""
         return bool(self.pieces or self.offsets or self.word_ids or self.special_tokens_mask or self.stride is not None)
 
 
-class TextOrChat(Strict):
-    text: str | None = None
+class ChatFields(Strict):
     messages: Objects | None = Field(None, description="In place of text: a chat in OpenAI's format.")
     tools: Objects | None = None
     add_generation_prompt: bool = Field(True, description="End with the start of the assistant's turn.")
@@ -147,6 +151,16 @@ class TextOrChat(Strict):
     tool_choice: str | Object | None = Field(None, description="It changes what a hosted model bills.")
     parallel_tool_calls: bool | None = Field(None, description="It changes what a hosted model bills.")
     chat_template_kwargs: Object | None = Field(None, description="More variables for the template.")
+
+    def chat_fields(self) -> Json:
+        return {name: getattr(self, name) for name in CHAT_FIELDS & self.__pydantic_fields_set__}
+
+    def chat(self) -> Chat:
+        return read_chat_completion(self.chat_fields())
+
+
+class TextOrChat(ChatFields):
+    text: str | None = None
 
     @model_validator(mode="after")
     def _has_one(self) -> Self:
@@ -162,12 +176,6 @@ class TextOrChat(Strict):
         if has_text and any(getattr(self, name) is not None for name in CHAT_ONLY_FIELDS):
             raise InvalidField("tools and the template's options need messages in place of text", param="text")
         return self
-
-    def chat_fields(self) -> Json:
-        return {name: getattr(self, name) for name in CHAT_FIELDS & self.__pydantic_fields_set__}
-
-    def chat(self) -> Chat:
-        return read_chat_completion(self.chat_fields())
 
 
 class EncodeRequest(EncodeOptions, TextOrChat):
@@ -185,6 +193,9 @@ class EncodeBatchRequest(EncodeOptions):
     text_pairs: Texts | None = Field(None, description="A second text for each, where text_pair is one for all.")
     words: TextLists | None = Field(None, description="In place of texts: ones that are already split into words.")
     words_pairs: TextLists | None = Field(None, description="With words: a second text for each, split likewise.")
+    chats: Annotated[list[Annotated[ChatFields, BeforeValidator(first_fields)]], Field(fail_fast=True)] | None = Field(
+        None, description="In place of texts: chats, each with its messages, tools and options."
+    )
     padding: Literal["longest", "max_tokens"] | None = Field(
         None, description="Pad each result to this length, and add its attention_mask."
     )
@@ -192,20 +203,29 @@ class EncodeBatchRequest(EncodeOptions):
 
     @model_validator(mode="after")
     def _is_complete(self) -> Self:
-        if self.texts is None and self.words is None:
+        if self.chats is not None:
+            for name in ("texts", "text_pairs", "words", "words_pairs", "offsets"):
+                if getattr(self, name) is not None:
+                    raise InvalidField(f"a batch of chats cannot have {name}", param=name)
+            if isinstance(self.parse_special_tokens, list):
+                raise InvalidField("a chat's format decides which special tokens it has", param="parse_special_tokens")
+        elif self.assistant_mask:
+            raise InvalidField("assistant_mask needs chats in place of texts", param="assistant_mask")
+        elif self.texts is None and self.words is None:
             raise InvalidField("texts is required", param="texts")
         if self.padding == "max_tokens" and self.max_tokens is None:
             raise InvalidField("to pad to max_tokens, give max_tokens", param="max_tokens")
         return self
 
     def estimated_work(self, size: int) -> int:
-        rows = self.texts or self.words or ()
+        rows = self.texts or self.words or self.chats or ()
         work = size + (ITEM_WORK + len(self.text_pair or "")) * len(rows)
         if self.words:
             work += ITEM_WORK * sum(map(len, chain(self.words, self.words_pairs or ())))
+        work += MESSAGE_WORK * sum(len(chat.messages or ()) for chat in self.chats or ())
         if self.padding:
             # A row's length in words says little about its tokens, so the request's size stands in for it.
-            longest = size if self.words else max(map(len, rows), default=0)
+            longest = max(map(len, self.texts)) if self.texts else size
             work += ID_WORK * ((self.max_tokens or 0) if self.padding == "max_tokens" else longest) * len(rows)
         return work * self.slowdown()
 

@@ -12,7 +12,7 @@ from tokenserve.engine.post_processor import NONE, Encoding, longest_first
 from tokenserve.engine.prompt import Prompt
 from tokenserve.errors import InvalidField, LimitExceeded, TextTooLong
 from tokenserve.model.model import Model
-from tokenserve.serving.operations import cached_calls, requests, uncached_encodings
+from tokenserve.serving.operations import cached_calls, chat_encodings, requests, uncached_encodings
 from tokenserve.serving.operations.caching import Item, Text
 from tokenserve.serving.operations.context import RequestContext
 from tokenserve.serving.operations.estimates import counted_reply
@@ -23,6 +23,8 @@ UNCACHED_OPTIONS = frozenset({"sample", "stride", "truncation", "word_ids", "spe
 
 def encode(model: Model, request: requests.EncodeRequest, context: RequestContext) -> Reply:
     """Text, or a chat, to ids."""
+    if request.assistant_mask:
+        return _encode_with_mask(model, request, context)
     if request.words is not None or request.words_pair is not None:
         return _encode_words(model, request, context)
     text: Text = request.chat() if request.text is None else request.text
@@ -38,6 +40,18 @@ def encode(model: Model, request: requests.EncodeRequest, context: RequestContex
             reply["images"] = image_spans(text, -_cut_from_start(model, text, encoding, request, context))
         else:
             reply["prompt"] = model.compiled.spell(text)
+    return reply
+
+
+def _encode_with_mask(model: Model, request: requests.EncodeRequest, context: RequestContext) -> Reply:
+    if request.messages is None or request.words is not None or request.words_pair is not None:
+        raise InvalidField("assistant_mask needs messages in place of text", param="assistant_mask")
+    ((prompt, encoding),) = chat_encodings.encodings(model, [request], request, context)
+    reply = from_model(model, **_tokens(model, encoding, request))
+    if isinstance(prompt, ImagePrompt):
+        reply["images"] = image_spans(prompt, -_cut_from_start(model, prompt, encoding, request, context))
+    elif request.offsets:
+        reply["prompt"] = model.compiled.spell(prompt)
     return reply
 
 
@@ -67,8 +81,10 @@ def _cut_from_start(
 
 
 def encode_batch(model: Model, request: requests.EncodeBatchRequest, context: RequestContext) -> Reply:
-    """Several texts to ids. A batch succeeds or fails whole."""
-    if request.texts is None or request.words is not None or request.words_pairs is not None:
+    """Several texts, or chats, to ids. A batch succeeds or fails whole."""
+    if request.chats is not None:
+        encodings = [each for _, each in chat_encodings.encodings(model, request.chats, request, context, "chats[{}].")]
+    elif request.texts is None or request.words is not None or request.words_pairs is not None:
         encodings = uncached_encodings.encodings(model, _word_items(request), request, context)
     else:
         encodings = _encodings(model, _text_items(request.texts, request, context), request, context)
@@ -195,6 +211,8 @@ def _tokens(model: Model, encoding: Encoding, options: requests.EncodeOptions) -
             fields["sequence_ids"] = Indexes(encoding.sequence_numbers)
         if options.special_tokens_mask:
             fields["special_tokens_mask"] = encoding.special_flags()
+    if encoding.assistant_mask is not None:
+        fields["assistant_mask"] = encoding.assistant_mask
     if encoding.windows is not None:
         fields["overflowing"] = [_as_window(_tokens(model, window, options)) for window in encoding.windows]
     return fields

@@ -37,8 +37,9 @@ class TemplateFormat(ChatFormat, Generic[T]):
         self._edges: dict[str, TurnEdges] = {}
 
     def render_with_spans(self, chat: Chat, budget: Budget) -> tuple[Prompt, list[Span]]:
-        trace, template = TemplateTrace(chat.messages), self._template_for(chat)
-        prompt = self.render(replace(chat, trace=trace), budget)
+        traced, template = chat.copy(), self._template_for(chat)
+        traced.trace = trace = TemplateTrace(chat.messages)
+        prompt = self.render(traced, budget)
         if template.has_generation_tags:
             spans = trace.generated
         else:

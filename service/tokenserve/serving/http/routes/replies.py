@@ -63,6 +63,7 @@ class Window(ReplySchema):
 
 class Tokens(Window):
     truncated: bool | None = None
+    assistant_mask: list[int] | None = Field(None, description="1 for each token that the assistant writes.")
     overflowing: list[Window] | None = Field(None, description="With stride: the windows after the first.")
 
 
