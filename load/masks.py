@@ -21,7 +21,11 @@ from load.measures import with_spread
 
 TAG = re.compile(r"(\{%[-+]?\s*(?:end)?)generation")
 # For each kind of chat: its exchanges, and the characters of a question and of an answer.
-SHAPES = {"1 exchange, 1 KB": (1, 200, 800), "4 exchanges, 5 KB": (4, 250, 1000), "40 exchanges, 50 KB": (40, 250, 1000)}
+SHAPES = {
+    "1 exchange, 1 KB": (1, 200, 800),
+    "4 exchanges, 5 KB": (4, 250, 1000),
+    "40 exchanges, 50 KB": (40, 250, 1000),
+}
 
 
 def chats_in(text: str, exchanges: int, asked: int, answered: int) -> Iterator[list[Json]]:

@@ -24,6 +24,7 @@ FOLDER = Path(find_spec("trl").origin).parent / "chat_templates"
 TAGGED = {path.stem: source for path in sorted(FOLDER.glob("*.jinja")) if TAG.search(source := path.read_text())}
 TOKENS = {"bos_token": "<s>", "eos_token": "</s>"}
 CHATS = [
+    ([user("Hi"), answer(" Hello\n")], None),
     ([{"role": "system", "content": "Be brief."}, user("Größe?"), answer("Groß 🧪"), user("Why"), answer("So")], None),
     ([user("a"), answer("One", reasoning="First"), user("b"), answer("Two", reasoning="Second")], None),
     ([user("a"), answer("", tool_calls=[CALL]), RESULT, answer("Wet")], TOOLS),
@@ -62,7 +63,11 @@ def test_with_tags_and_without(vocabulary, name):
         given = prepare_messages(chat, wants_parts, True, Budget())  # As vLLM gives them to transformers.
         try:
             expected = reference.apply_chat_template(
-                given, tools and prepare_tools(tools), chat_template=source, return_assistant_tokens_mask=True, return_dict=True
+                given,
+                tools and prepare_tools(tools),
+                chat_template=source,
+                return_assistant_tokens_mask=True,
+                return_dict=True,
             )
         except (TemplateError, TypeError):
             continue

@@ -40,7 +40,9 @@ def masked(model, messages, tools=None, **options):
 
 def with_template(folder, source):
     (folder / "chat.jinja").write_text(source)
-    return tokenserve.load(hub_file("smollm2"), chat_template=folder / "chat.jinja", chat_template_kwargs={"bos_token": "<s>"})
+    return tokenserve.load(
+        hub_file("smollm2"), chat_template=folder / "chat.jinja", chat_template_kwargs={"bos_token": "<s>"}
+    )
 
 
 def test_a_turn_is_masked_from_its_header_to_its_end_whatever_the_texts_are():
@@ -110,14 +112,20 @@ def test_qwen3_drops_the_reasoning_of_earlier_turns(tmp_path):
 
 def test_llama_3_writes_a_question_with_tools_outside_its_loop(tmp_path):
     source = data_path("chat-templates", "meta-llama-Llama-3.1-8B-Instruct.jinja").read_text()
-    found = masked(with_template(tmp_path, source), [user("a"), answer("", tool_calls=[CALL]), RESULT, answer("b")], TOOLS)
-    assert found == ['{"name": "f", "parameters": {"a": 1}}<|eot_id|>', "b<|eot_id|>"]
+    found = masked(
+        with_template(tmp_path, source), [user("a"), answer("", tool_calls=[CALL]), RESULT, answer("b")], TOOLS
+    )
+    assert found == ['{"name": "f", "parameters": {"a": 1}}<|eot_id|><', "b<|eot_id|>"]  # Here >< is one token.
 
 
 def test_llama_cpp_closes_the_last_answer(tmp_path):
     fields = gguf_files.of_byte_level(hub_file("smollm2"), "smollm")
     template = "{{ bos_token }}" + CHATML.replace("BODY", "{{ m.content }}")
-    fields |= {"tokenizer.chat_template": template, "tokenizer.ggml.add_bos_token": True, "tokenizer.ggml.bos_token_id": 0}
+    fields |= {
+        "tokenizer.chat_template": template,
+        "tokenizer.ggml.add_bos_token": True,
+        "tokenizer.ggml.bos_token_id": 0,
+    }
     gguf_files.write(tmp_path / "model.gguf", fields)
     model, chat = tokenserve.load(tmp_path / "model.gguf"), [user("a"), answer("One"), user("b"), answer("Two")]
     assert masked(model, chat) == ["One<|im_end|>", "Two<|im_end|>"]
@@ -133,7 +141,11 @@ IN_CODE = {
     ),
     "mistral": (lambda folder: folders.mistral(folder, "tekken", "v13").parent, "One</s>", "[THINK]Hm[/THINK]Two</s>"),
     **{
-        name: (lambda folder, name=name: folders.over_gpt2(folder, name, folders.DEEPSEEK_TOKENS), f"One{EOS}", f"Hm</think>Two{EOS}")
+        name: (
+            lambda folder, name=name: folders.over_gpt2(folder, name, folders.DEEPSEEK_TOKENS),
+            f"One{EOS}",
+            f"Hm</think>Two{EOS}",
+        )
         for name in ("deepseek_v32", "deepseek_v4")
     },
     "deepseek_v41": (folders.deepseek_v41, f"One{EOS}", f"Hm</think>Two{EOS}"),
@@ -149,14 +161,21 @@ def test_in_a_format_in_code_a_last_turn_is_what_follows_its_generation_prompt(t
     assert masked(model, [chat[0], answer("One", weight=0), *chat[2:]], **options) == expected[1:]
     calling = [user("a"), answer("", tool_calls=[CALL], reasoning="Hm"), RESULT, chat[-1]]
     for messages, tools in ((chat, None), (calling[:2], TOOLS), (calling, TOOLS)):
-        prompt, encoding = model.encode_chat(messages[:-1], tools, **options), model.tokenize_chat(messages, tools, **options)
+        prompt, encoding = (
+            model.encode_chat(messages[:-1], tools, **options),
+            model.tokenize_chat(messages, tools, **options),
+        )
         assert encoding.ids[: len(prompt)] == prompt
         assert encoding.assistant_mask[len(prompt) - 1 :].tolist() == [0] + [1] * (len(encoding.ids) - len(prompt))
 
 
 @pytest.mark.parametrize("name", MODELS)
 def test_the_mask_moves_past_images(tmp_path, name):
-    vision_folder(tmp_path, name, {"config.json": {"image_token_index": tokenizer().token_to_id("<image>")}} if name == "llava" else None)
+    vision_folder(
+        tmp_path,
+        name,
+        {"config.json": {"image_token_index": tokenizer().token_to_id("<image>")}} if name == "llava" else None,
+    )
     (tmp_path / "chat_template.jinja").write_text(CHATML.replace("BODY", "{{ m.content }}"))
     model = tokenserve.load(tmp_path)
     if not (marker := model.loaded.chat.image_family.marker_text):

@@ -93,7 +93,7 @@ FILTERS = {
 
 def traced(source: str, environment: Environment) -> Template:
     environment = environment.overlay()
-    environment.filters = environment.filters | FILTERS  # type: ignore[operator]
+    environment.filters = environment.filters | FILTERS
     tree = _Tracer().visit(environment.parse(source))
     return environment.from_string(tree.set_lineno(1).set_environment(environment))
 

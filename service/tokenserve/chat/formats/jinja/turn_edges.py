@@ -111,7 +111,8 @@ class TurnEdges:
                 found += [(span, turn) for span in spans if span[0] < span[1]]
                 answer = turn
             elif self._result_tag and role == "tool" and previous == "assistant":
-                if text.startswith(self._result_tag, start := turn.spans[0][0]):
+                start, end = turn.spans[0]
+                if text.startswith(self._result_tag, start, end):
                     found.append(((start, start + len(self._result_tag)), answer))
             previous = role if role in HISTORIES else "system"
         return sorted(found, key=itemgetter(0)) if self._result_tag else found
