@@ -29,7 +29,7 @@ build/$@/bin/python -m pip install --quiet --requirement tests/$@/requirements.t
 build/$@/bin/python -m pytest tests/$@ $(ARGS)
 endef
 
-.PHONY: run compile modules outdated test slow exact images agreement classes tiktoken recipes callers typescript lowest beside-vllm compatible wheels deployment llama-cpp llama-cpp-current release-guard released lint sanitize threads aarch64 fuzz benchmark faults load proto clean
+.PHONY: run compile modules outdated test slow exact images agreement classes tiktoken recipes callers trainers typescript lowest beside-vllm compatible wheels deployment llama-cpp llama-cpp-current release-guard released lint sanitize threads aarch64 fuzz benchmark faults load proto clean
 
 run: .venv/server  ## Serve. Pass options as ARGS="--port 9000".
 	$(BIN)/tokenserve serve $(ARGS)
@@ -63,6 +63,9 @@ recipes: .venv/tests  ## The manual's recipes for Ray, on two nodes on loopback,
 	$(test_with_own_packages)
 
 callers: .venv/tests  ## LiteLLM, LangChain, datasets, transformers, sentence-transformers and TRL, plain and accelerated.
+	$(test_with_own_packages)
+
+trainers: .venv/tests  ## Megatron's reader and TRL's collator, on the files that `tokenserve encode` writes.
 	$(test_with_own_packages)
 
 typescript: .venv/tests  ## Generate two TypeScript clients, compile them and run them. It needs Node 20.19 or later.

@@ -19,7 +19,10 @@ from functools import cache
 from importlib import import_module
 
 IMPORTED = [
-    *(f"tokenserve.cli.{name}" for name in ("main", "compare", "count", "estimate", "ids", "serve", "train")),
+    *(
+        f"tokenserve.cli.{name}"
+        for name in ("main", "compare", "count", "decode", "encode", "estimate", "serve", "train")
+    ),
     "tokenserve.serving.process.start",
     "tokenserve.serving.process.supervisor",
     "tokenserve.chat.formats.jinja.template",

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-PAGE = Path(__file__).parents[2] / "docs" / "data-sets.md"
+DOCS = Path(__file__).parents[2] / "docs"
 # The second keeps Ray's nodes on loopback, where it would otherwise take the machine's own address.
 os.environ |= {"RAY_USAGE_STATS_ENABLED": "0", "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0", "LANGSMITH_TRACING": "false"}
 
@@ -15,8 +15,9 @@ os.environ |= {"RAY_USAGE_STATS_ENABLED": "0", "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTE
 def recipe():
     """Runs the example that has a word in it, and gives what that defines."""
 
-    def run(word, **names):
-        (code,) = [code for code in re.findall(r"```python\n(.*?)```", PAGE.read_text(), re.DOTALL) if word in code]
+    def run(word, page="data-sets.md", **names):
+        text = (DOCS / page).read_text()
+        (code,) = [code for code in re.findall(r"```python\n(.*?)```", text, re.DOTALL) if word in code]
         exec(code, names)
         return names
 

@@ -1,6 +1,7 @@
 import shutil
 from concurrent.futures import ThreadPoolExecutor
 
+import numpy
 import pyarrow.parquet
 import pytest
 import ray
@@ -69,3 +70,13 @@ def test_a_worker_without_the_file_says_which(recipe, folder, tmp_path):
     (tmp_path / "mine.json").unlink()
     with pytest.raises(Exception, match=r"VocabularyUnavailable.*mine\.json"):
         recipe("import ray")["count_tokens"](folder, model)
+
+
+def test_each_file_is_encoded_in_order(recipe, tmp_path):
+    reference, texts = TokenizersReference(hub_file("gpt2")), list(filter(None, TEXTS))
+    paths = [str(tmp_path / f"{index}.parquet") for index in range(len(texts))]
+    for path, text in zip(paths, texts, strict=True):
+        pyarrow.parquet.write_table(pyarrow.table({"text": [text] * 3}), path)
+    prefixes = recipe("import ray", "training-data.md")["encode_files"](paths, tmp_path / "out", "gpt2")
+    found = [numpy.fromfile(f"{prefix}.bin", numpy.uint16).tolist() for prefix in prefixes]
+    assert found == [[*reference.encode(text, False)[0], 50256] * 3 for text in texts]

@@ -1,5 +1,7 @@
 """Writing a file so that no reader sees half of it, and a failure leaves the old one and nothing else."""
 
+import errno
+import fcntl
 import os
 import secrets
 import shutil
@@ -7,7 +9,7 @@ import signal
 import stat
 import tempfile
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import IO
@@ -65,6 +67,43 @@ def overwriting(target: Path) -> Iterator[IO[bytes]]:
         file.seek(0)
         with target.open("wb") as original:
             shutil.copyfileobj(file, original)
+
+
+@contextmanager
+def replacing_together(targets: Sequence[Path]) -> Iterator[list[Path]]:
+    """For a user's files that belong together. Gives a path to write for each, and follows links.
+
+    No rename can change several files at once. So all the old files but the first are removed before the new ones take
+    their places, in order. Wherever that is stopped, no old file is beside a new one, and the last is there only if all
+    are.
+    """
+    with ExitStack() as stack:
+        reals, drafts = [target.resolve() for target in targets], []
+        for target, real in zip(targets, reals, strict=True):
+            with naming_in_errors(target):
+                real.parent.mkdir(parents=True, exist_ok=True)
+                drafts.append(draft := stack.enter_context(_removed_afterwards(_draft_beside(real))))
+                _start_draft(real, draft)
+        yield drafts
+        for draft in drafts:
+            with draft.open("rb") as file:
+                os.fsync(file.fileno())
+        stack.callback(os.close, folder := os.open(reals[0].parent, os.O_RDONLY))
+        with suppress(OSError):  # Two runs that end together take turns, if the file system has locks.
+            fcntl.flock(folder, fcntl.LOCK_EX)
+        for real in reversed(reals[1:]):
+            real.unlink(missing_ok=True)
+        for draft, real in zip(drafts, reals, strict=True):
+            draft.replace(real)
+
+
+def _start_draft(original: Path, draft: Path) -> None:
+    if original.exists():
+        if not original.is_file():
+            raise OSError(errno.EINVAL, "it is not a regular file")
+        os.close(os.open(original, os.O_WRONLY))  # Renaming would succeed even if the file were read-only.
+        _make_twin(original, draft)
+    draft.touch()
 
 
 def _descriptor_of(path: Path) -> int | None:

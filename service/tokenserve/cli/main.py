@@ -16,8 +16,8 @@ from tokenserve.version import VERSION
 COMMANDS = {
     "serve": ("serve", "Serve vocabularies over HTTP and gRPC, with a playground at /."),
     "count": ("count", "Count tokens in files and folders, as wc counts words, and price them."),
-    "encode": ("ids", "Turn text into ids."),
-    "decode": ("ids", "Turn ids into text."),
+    "encode": ("encode", "Turn text into ids, and data sets into files for training."),
+    "decode": ("decode", "Turn ids into text."),
     "chunk": ("chunk", "Split texts into chunks that fit a number of tokens, for retrieval."),
     "compare": ("compare", "Compare vocabularies on the same text."),
     "estimate": ("estimate", "Turn logs, batch files and requests into a bill."),

@@ -1,4 +1,4 @@
-"""Slices a text of any length so that its count can be worked out from the slices' counts.
+"""Slices a text of any length so that its count and its ids can be worked out from those of the slices.
 
 A model may add tokens at a text's ends, or treat its start specially, so the counts of two halves need not add up.
 Instead, neighbouring slices overlap around a cut point, and the overlap is counted once more and taken away:
@@ -9,7 +9,7 @@ Each of those is a sum of what comes before the point and what comes after it, a
 """
 
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import islice
 from typing import NamedTuple
 
@@ -50,6 +50,19 @@ def slices_of(blocks: Iterable[str], holds: Callable[[str, str], bool]) -> Itera
             yield Slice(tail[start:end], -1)
             held, tail = [], tail[start:] + block
     yield Slice("".join([*held, tail]), 1)
+
+
+def shared_end(ids: Sequence[int], overlap: Sequence[int]) -> int:
+    """How many ids a slice and the overlap after it both end with. That is at least all those after the cut point.
+
+    To join the ids of two slices, drop that many from the end of the first, and the rest of the overlap's length from
+    the start of the second.
+
+    >>> shared_end([1, 5, 6, 7, 2], [1, 9, 7, 2])
+    2
+    """
+    most = min(len(ids), len(overlap))
+    return next((count for count in range(most) if ids[-1 - count] != overlap[-1 - count]), most)
 
 
 def _overlap_in(text: str, holds: Callable[[str, str], bool]) -> int | None:

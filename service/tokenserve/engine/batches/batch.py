@@ -77,6 +77,11 @@ class Batch:
         self._parts, self._has_type_ids, self._padding = parts, has_type_ids, padding
         self._starts = [0, *accumulate(len(part.nulls) for part in parts)]
 
+    @property
+    def parts(self) -> list[Part]:
+        """The rows as they are stored, in order."""
+        return self._parts
+
     def __len__(self) -> int:
         return self._starts[-1]
 

@@ -46,6 +46,11 @@ class SplitTexts(Texts):
         return rows
 
 
+def utf8_column(data: memoryview, offsets: bytes) -> Column:
+    """Texts that stand end to end in `data`, with int64 offsets, as in Arrow. It needs no pyarrow."""
+    return ArrowColumn(None, memoryview(offsets), [data], 0, len(offsets) // 8 - 1, 8, "texts")
+
+
 def _check_is_column(given: Any, param: str) -> None:
     is_table = hasattr(given, "columns") or hasattr(given, "column_names")
     if is_table or isinstance(given, str | bytes | Mapping | set) or not isinstance(given, Iterable):
@@ -55,6 +60,8 @@ def _check_is_column(given: Any, param: str) -> None:
 def _columns_of(given: Any, param: str) -> list[Column]:
     if type(given) is list:
         return [ListColumn(given, param)]
+    if isinstance(given, Column):
+        return [given]
     _check_is_column(given, param)
     if hasattr(given, "isna") and not _is_backed_by_arrow(given):
         # pandas has several ways to write a null.

@@ -1,48 +1,15 @@
-"""tokenserve encode and decode."""
+"""tokenserve decode."""
 
 import re
 from typing import Annotated
 
-import orjson
 import typer
 
-from tokenserve.base.json.id_arrays import write_array
 from tokenserve.base.records.data_sets import ReadingOptions
 from tokenserve.cli import options
 from tokenserve.cli.inputs import Inputs, load_source
 from tokenserve.cli.output import printable, write, write_json
 from tokenserve.errors import InvalidField, excerpt
-
-
-def encode(
-    files: options.Files = None,
-    vocabulary: options.Source = options.DEFAULT_SOURCE,
-    pieces: Annotated[bool, typer.Option("--pieces", help="Write the tokens' spellings.")] = False,
-    add_special_tokens: options.AddSpecial = False,
-    parse_special_tokens: options.ParseSpecial = False,
-    as_json: options.AsJson = False,
-    charset: options.Charset = None,
-    exclude: options.Exclude = None,
-    no_ignore: options.NoIgnore = False,
-    config: options.Config = None,
-    offline: options.Offline = False,
-) -> None:
-    """Writes one line for each file, which is read as it is.
-
-    \b
-    Example: printf 'hello world' | tokenserve encode -v gpt2
-    """
-    reading = ReadingOptions(plain=True, charset=charset, exclude=exclude or (), no_ignore=no_ignore)
-    tokenizer, inputs = load_source(vocabulary, config, offline), Inputs(files, reading)
-    for name, text in inputs:
-        ids = tokenizer.encode(text, add_special_tokens=add_special_tokens, parse_special_tokens=parse_special_tokens)
-        if as_json:
-            fields = {"file": printable(name), "ids": orjson.Fragment(write_array(ids)), "count": len(ids)}
-            write_json(fields | ({"pieces": tokenizer.pieces(ids)} if pieces else {}))
-        else:
-            write(" ".join(tokenizer.pieces(ids)) if pieces else write_array(ids)[1:-1].replace(b",", b" "))
-            write("\n")
-    inputs.finish()
 
 
 def decode(

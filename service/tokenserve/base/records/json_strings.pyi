@@ -1,0 +1,3 @@
+PADDING: bytes
+
+def field_strings(lines: bytes, key: bytes) -> tuple[memoryview, bytes, int] | None: ...
