@@ -139,6 +139,20 @@ def test_a_document_that_is_the_json_of_a_chat_stays_a_text(tmp_path):
     assert list(reader.content(next(reader.files([path]))).parts) == [[text]]
 
 
+@pytest.mark.parametrize("layout", ["```json\n{0}\n{0}\n```\n", "{0},\n{0},\n", "// Chats\n[{0}]"])
+def test_damaged_chats_with_no_file_name_are_not_taken_for_a_text(model, tmp_path, layout):
+    (tmp_path / "rows").write_text(layout.format(json.dumps(SHAREGPT[0])))
+    with pytest.raises(UnreadableText, match="starts like a data set of chats"):
+        ids_in(model, tmp_path / "rows")
+
+
+@pytest.mark.parametrize("key", ["reasoning_content", "thinking", "reasoning"])
+def test_reasoning_reaches_a_template_under_the_names_that_transformers_gives(folder, tmp_path, key):
+    (template := tmp_path / "template.jinja").write_text("{{ messages[0].thinking }} {{ messages[0].reasoning_content }}")
+    model = tokenserve.load(folder, chat_template=str(template))
+    assert model.decode(model.encode_chat_batch([[{"role": "assistant", "content": "", key: "hm"}]])[0]) == "hm hm"
+
+
 def test_batches_in_python(model, expected):
     for chats in (OPENAI, SHAREGPT, pyarrow.array(OPENAI)):
         assert model.encode_chat_batch(chats).tolist() == expected

@@ -9,8 +9,6 @@ from tokenserve.base.arguments import as_json_value
 from tokenserve.base.records.arrow_values import converter_for
 from tokenserve.base.records.chats import CHAT_NAMES, ChatCell, ChatCells
 from tokenserve.chat.chat import Chat, Json
-from tokenserve.chat.formats.base import ChatFormat
-from tokenserve.chat.formats.jinja.template_format import TemplateFormat
 from tokenserve.chat.wire.completions import read_chat_completion
 from tokenserve.engine.batches.batch import Part
 from tokenserve.errors import InvalidField, NoChatTemplate, TokenserveError, UnreadableText
@@ -41,16 +39,18 @@ def map_chats(work: Callable[[Json], Result], chats: Iterable[Any], shared: Json
         yield result
 
 
-def chat_as_written(fields: Json, chat_format: ChatFormat) -> Chat:
+def chat_as_written(fields: Json) -> Chat:
     """A server rewrites a request's tools and calls, but a trainer gives the template what the data has."""
     chat = read_chat_completion(fields)
     chat.is_as_written = True
-    if not isinstance(chat_format, TemplateFormat):
-        # gpt-oss's data sets have the key that its template reads.
-        chat.messages = [
-            {"reasoning": each["thinking"]} | each if "thinking" in each else each for each in chat.messages
-        ]
+    chat.messages = [each if len(each) == 2 else _with_reasoning_aliases(each) for each in chat.messages]
     return chat
+
+
+def _with_reasoning_aliases(message: Json) -> Json:
+    """Data sets have three names for reasoning, and transformers fills in the two that templates read."""
+    found = next((message[key] for key in ("reasoning_content", "thinking", "reasoning") if key in message), None)
+    return message if found is None else {"thinking": found} | message | {"reasoning_content": found}
 
 
 def as_request(fields: Json) -> Json:

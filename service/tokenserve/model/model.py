@@ -187,7 +187,7 @@ class Model(Tokenizer):
         check_choice("truncation_side", side, ("right", "left"))
 
         def encode(fields: Json) -> Encoded:
-            chat = chat_as_written(fields, renderer.format)
+            chat = chat_as_written(fields)
             return (
                 renderer.encode_masked(chat) if assistant_mask else (self.encode(renderer.render_finished(chat)), None)
             )
@@ -245,7 +245,7 @@ class Model(Tokenizer):
 
     def _count_finished_chat(self, fields: Json) -> int:
         renderer = self.loaded.chat
-        return self.count(renderer.render_finished(chat_as_written(fields, renderer.format)))
+        return self.count(renderer.render_finished(chat_as_written(fields)))
 
     def _count_chat(self, fields: Json, stacklevel: int) -> int:
         """`stacklevel` is for a subclass that warns its caller of an estimate."""

@@ -32,6 +32,9 @@ COLUMN_NAME = re.compile(r"(?![\d\s.+-]+$)[^\t,;|]{0,64}")
 STRICT_COLUMN_NAME = re.compile(r"(?:\w[\w .:-]*)?")
 EMPTY = re.compile(r"\s*+(?:\[\s*+\]\s*+)?")
 FENCE_OR_COMMENT = re.compile(r"\s*(?:```|//)[^\r\n]*")
+CHAT_ROW = re.compile(
+    r'\s*+(?:(?:```|//|#)[^\r\n]*+\s*+)?\[?\s*+\{[^\[]{0,4096}\[\s*+\{\s*+"(?:role|content|from|value)"'
+)
 BARE_NAMES = re.compile(r'\s*+[\w .:"-]*+(?:[,;|\t](?! )[\w .:"-]*+)++[\r\n]')
 LETTER = re.compile(r"[^\W\d_]")
 # What programs write in a column of numbers.
@@ -119,7 +122,9 @@ def sampled(name: str, blocks: Iterator[str]) -> tuple[RowSample | None, Iterato
     has_json_name = bool(file_names.JSON.search(name) or file_names.JSON_LINES.search(name))
     if not (has_json_name or is_json(start)):
         table = None if file_names.TXT.search(name) else _of_nameless_table(start)
-        return _of_array_under_a_heading(start) or table, chain([start], blocks)
+        if not (sample := _of_array_under_a_heading(start) or table):
+            _refuse_damaged_chats(start)
+        return sample, chain([start], blocks)
     parts = [start]
     rows, fault = _json_rows(name, start)
     # The first rows may be longer than a block.
@@ -132,7 +137,15 @@ def sampled(name: str, blocks: Iterator[str]) -> tuple[RowSample | None, Iterato
     if not sound and has_json_name and start.strip():
         raise fault or UnreadableText(rows[0].cause if rows else "it has no rows")
     is_data = file_names.JSON_LINES.search(name) or _are_rows(sound, has_json_name or 2 * len(sound) > len(rows))
+    if not is_data and (fault or len(sound) < len(rows)):
+        _refuse_damaged_chats(start)
     return sample_of_rows(sound) if is_data else None, chain(parts, blocks)
+
+
+def _refuse_damaged_chats(start: str) -> None:
+    """As a plain text, their keys and quotes would make a count that looks right."""
+    if CHAT_ROW.match(start):
+        raise UnreadableText("it starts like a data set of chats, but it is not valid JSON or JSON Lines")
 
 
 def _json_rows(name: str, text: str) -> tuple[list[Any], UnreadableText | None]:
