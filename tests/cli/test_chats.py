@@ -148,9 +148,25 @@ def test_damaged_chats_with_no_file_name_are_not_taken_for_a_text(model, tmp_pat
 
 @pytest.mark.parametrize("key", ["reasoning_content", "thinking", "reasoning"])
 def test_reasoning_reaches_a_template_under_the_names_that_transformers_gives(folder, tmp_path, key):
-    (template := tmp_path / "template.jinja").write_text("{{ messages[0].thinking }} {{ messages[0].reasoning_content }}")
+    (template := tmp_path / "template.jinja").write_text(
+        "{{ messages[0].thinking }} {{ messages[0].reasoning_content }}"
+    )
     model = tokenserve.load(folder, chat_template=str(template))
     assert model.decode(model.encode_chat_batch([[{"role": "assistant", "content": "", key: "hm"}]])[0]) == "hm hm"
+
+
+@pytest.mark.parametrize("name", ["rows.csv", "rows.parquet"])
+def test_the_columns_beside_a_chat_are_found_in_any_letter_case(model, expected, tmp_path, name):
+    WRITERS[name]([{key.title(): value for key, value in row.items()} for row in SHAREGPT], tmp_path / name)
+    assert ids_in(model, tmp_path / name) == expected
+
+
+def test_a_table_of_chats_is_never_read_as_texts(model, tmp_path):
+    (tmp_path / "rows").write_text("My export\n\n" + pandas.DataFrame(FORMS["strings"]).to_csv(index=False))
+    WRITERS["rows.csv"]([row | {"messages": ""} for row in FORMS["strings"]], tmp_path / "rows.csv")
+    for name in ("rows", "rows.csv"):
+        with pytest.raises(UnreadableText, match="it looks like a"):
+            ids_in(model, tmp_path / name)
 
 
 def test_batches_in_python(model, expected):

@@ -7,7 +7,7 @@ from typing import Any
 
 from tokenserve.base.records.arrow_files import Table, opened
 from tokenserve.base.records.arrow_values import as_text, converter_for
-from tokenserve.base.records.chats import CHAT_COLUMNS, MEDIA_COLUMNS, ChatCell, ChatCells
+from tokenserve.base.records.chats import MEDIA_COLUMNS, ChatCell, ChatCells, chat_columns_among
 from tokenserve.base.records.columns import holds_chats, mixed_fields
 from tokenserve.base.records.detection import SAMPLED_ROWS, RowSample
 from tokenserve.base.records.fields import plain_name
@@ -64,10 +64,10 @@ def _holds_chats(table: Table, steps: Steps, kind: Any) -> bool:
 
 
 def _chats(table: Table, paths: list[Steps]) -> Iterator[ChatCells]:
-    beside = [name for name in table.schema.names if name in CHAT_COLUMNS]
-    wanted, number = list(dict.fromkeys([*(".".join(steps) for steps in paths), *beside])), 0
+    beside = chat_columns_among(tuple(table.schema.names))
+    wanted, number = list(dict.fromkeys([*(".".join(steps) for steps in paths), *beside.values()])), 0
     for batch in table.batches(wanted, MOST_BATCH_CHATS):
-        columns = [*(_column_at(batch, steps) for steps in paths), *map(batch.column, beside)]
+        columns = [*(_column_at(batch, steps) for steps in paths), *map(batch.column, beside.values())]
         names = [*[""] * len(paths), *beside]
         converters = [
             bool if n in MEDIA_COLUMNS else converter_for(c.type) for n, c in zip(names, columns, strict=True)

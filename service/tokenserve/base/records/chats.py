@@ -6,10 +6,12 @@ The forms are those of OpenAI's fine-tuning files, and of the readers in TRL, LL
 import re
 from collections import deque
 from collections.abc import Mapping
+from functools import lru_cache
 from itertools import count
 from typing import Any, NamedTuple
 
 from tokenserve.base.fields import Json
+from tokenserve.base.records.fields import plain_name
 from tokenserve.base.records.json_values import parsed, unpacked
 from tokenserve.errors import InvalidField, excerpt, listed
 
@@ -75,6 +77,14 @@ def is_chat(value: Any, name: str) -> bool:
     if not value:
         return has_usual_name
     return isinstance(first := _parsed(value[0]), dict) and ("role" in first or {"from", "value"} <= first.keys())
+
+
+@lru_cache(maxsize=256)
+def chat_columns_among(names: tuple[str, ...]) -> dict[str, str]:
+    """The name that each of CHAT_COLUMNS has in this row, whatever its letter case. An exact spelling wins."""
+    by_plain_name = {plain_name(name): name for name in names}
+    found = {column: column if column in names else by_plain_name.get(plain_name(column)) for column in CHAT_COLUMNS}
+    return {column: name for column, name in found.items() if name}
 
 
 def _parsed(value: Any) -> Any:

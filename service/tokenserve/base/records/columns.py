@@ -5,7 +5,7 @@ from itertools import chain
 from typing import Any
 
 from tokenserve.base.records import file_names
-from tokenserve.base.records.chats import CHAT_COLUMNS, ChatCell, ChatCells, is_chat
+from tokenserve.base.records.chats import ChatCell, ChatCells, chat_columns_among, is_chat
 from tokenserve.base.records.detection import TEXT_NAMES, WHOLE_ROW, sampled
 from tokenserve.base.records.fields import MISSING, plain_name, value_at
 from tokenserve.base.records.json_values import Damaged
@@ -78,8 +78,8 @@ def _told_apart(records: Records, fields: Sequence[str]) -> tuple[bool, Records]
 def _chat_at(record: Any, field: str, number: int, unit: str) -> ChatCell | None:
     if (value := _cell_at(record, field, number, unit)) in (None, ""):
         return None
-    row = {name: record[name] for name in CHAT_COLUMNS if name in record} if isinstance(record, dict) else {}
-    return ChatCell(value, row, f"{unit} {number:,}")
+    beside = chat_columns_among(tuple(record)) if isinstance(record, dict) else {}
+    return ChatCell(value, {column: record[name] for column, name in beside.items()}, f"{unit} {number:,}")
 
 
 def _texts(records: Records, fields: Sequence[str]) -> Iterator[list[str | None]]:

@@ -35,6 +35,10 @@ FENCE_OR_COMMENT = re.compile(r"\s*(?:```|//)[^\r\n]*")
 CHAT_ROW = re.compile(
     r'\s*+(?:(?:```|//|#)[^\r\n]*+\s*+)?\[?\s*+\{[^\[]{0,4096}\[\s*+\{\s*+"(?:role|content|from|value)"'
 )
+CHAT_TABLE = re.compile(
+    r'(?:[^\n]*+\n){0,30}?(?:[^\n]*[,;\t] ?)?"?(?:messages|conversations)"?[,;\t\r\n].*?"\[\{(?:""|\')',
+    re.IGNORECASE | re.DOTALL,
+)
 BARE_NAMES = re.compile(r'\s*+[\w .:"-]*+(?:[,;|\t](?! )[\w .:"-]*+)++[\r\n]')
 LETTER = re.compile(r"[^\W\d_]")
 # What programs write in a column of numbers.
@@ -69,7 +73,7 @@ class RowSample:
             return name if (name == "text" or len(usual) == 1) and not self.has_much_more_than(name) else None
         worded = [name for name in self.names if any(map(_may_hold_words, values[name]))]
         # A name of several words may be the first text of a table that has no header.
-        if len(worded) == 1 and (name := worded[0]) in strings and name.isidentifier():
+        if len(worded) == 1 and (name := worded[0]) in strings and name.isidentifier() and name != "tools":
             return name if _is_prose(list(filter(None, values[name]))) else None
         return None
 
@@ -146,6 +150,8 @@ def _refuse_damaged_chats(start: str) -> None:
     """As a plain text, their keys and quotes would make a count that looks right."""
     if CHAT_ROW.match(start):
         raise UnreadableText("it starts like a data set of chats, but it is not valid JSON or JSON Lines")
+    if CHAT_TABLE.match(start, 0, SNIFFED_BYTES):
+        raise UnreadableText("it looks like a table of chats, but its header is unclear")
 
 
 def _json_rows(name: str, text: str) -> tuple[list[Any], UnreadableText | None]:
