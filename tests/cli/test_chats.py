@@ -107,6 +107,7 @@ def test_every_form_in_every_file_gives_the_ids_of_transformers(model, expected,
     assert ids_in(model, tmp_path / name) == expected
 
 
+@pytest.mark.skipif(not hasattr(pyarrow, "json_"), reason="this pyarrow has no type for JSON")
 def test_messages_that_are_stored_as_json_values(model, expected, tmp_path):
     """datasets stores a list of unlike objects in this way."""
     kind = pyarrow.list_(pyarrow.json_())
@@ -139,7 +140,7 @@ def test_a_document_that_is_the_json_of_a_chat_stays_a_text(tmp_path):
     assert list(reader.content(next(reader.files([path]))).parts) == [[text]]
 
 
-@pytest.mark.parametrize("layout", ["```json\n{0}\n{0}\n```\n", "{0},\n{0},\n", "// Chats\n[{0}]"])
+@pytest.mark.parametrize("layout", ["```json\n{0}\n{0}\n```\n", "{0}\n{0},}}\n", "// Chats\n[{0}]"])
 def test_damaged_chats_with_no_file_name_are_not_taken_for_a_text(model, tmp_path, layout):
     (tmp_path / "rows").write_text(layout.format(json.dumps(SHAREGPT[0])))
     with pytest.raises(UnreadableText, match="starts like a data set of chats"):
