@@ -152,3 +152,19 @@ def test_an_input_is_not_written_over(tmp_path):
     before = (rows := write_texts(tmp_path / "rows.parquet", TEXTS)).read_bytes()
     assert "would write over it" in encode("-o", rows, tmp_path).stderr
     assert rows.read_bytes() == before
+
+
+@pytest.mark.parametrize("spelled", [pytest.param(list, marks=pytest.mark.slow), json.dumps])
+def test_chats_have_masks_in_parquet(tmp_path, spelled):
+    chat = [{"role": role, "content": "Hi"} for role in ("system", "user", "assistant")]
+    (rows := tmp_path / "rows.jsonl").write_text('{"messages": null}\n' + json.dumps({"messages": spelled(chat)}))
+    done = run("encode", "-v", "smollm2", "--field", "messages", "--append-eos", "-o", tmp_path / "a.parquet", rows)
+    assert done.returncode == 0, done.stderr
+    (row,) = pyarrow.parquet.read_table(tmp_path / "a.parquet").to_pylist()
+    turns = "".join(f"<|im_start|>{message['role']}\nHi<|im_end|>\n" for message in chat)
+    assert row["input_ids"] == reference("smollm2").encode(f"{turns}<|im_end|>").ids
+    printed = run("encode", "-v", "smollm2", "--field", "messages", "--append-eos", rows).stdout
+    assert list(map(int, printed.split())) == row["input_ids"]
+    written = [id for id, is_own in zip(row["input_ids"], row["assistant_masks"], strict=True) if is_own]
+    assert reference("smollm2").decode(written, skip_special_tokens=False) == "Hi<|im_end|>"
+    assert [label for label in row["labels"] if label != -100] == written

@@ -57,7 +57,8 @@ def encode(vocabulary, output, *arguments):
 @pytest.mark.parametrize("name", WRITERS)
 def test_megatron_and_numpy_read_each_format(tmp_path, name, vocabulary):
     encode(vocabulary, tmp_path / "out.bin", "--append-eos", "--field", "text", write_texts(tmp_path / name, texts()))
-    assert [ids.tolist() for ids in IndexedDataset(str(tmp_path / "out"))[:]] == expected(vocabulary)
+    read = IndexedDataset(str(tmp_path / "out"))  # It unmaps its arrays when it is collected.
+    assert [ids.tolist() for ids in read[:]] == expected(vocabulary)
     assert numpy.memmap(tmp_path / "out.bin", DTYPES[vocabulary], "r").tolist() == list(chain(*expected(vocabulary)))
 
 
@@ -106,4 +107,4 @@ def test_trl_trains_on_the_assistant_alone(tmp_path):
     for chat, answer, ids, labels in zip(chats, answers, batch["input_ids"], batch["labels"], strict=True):
         rendered = tokenizer.apply_chat_template(chat)["input_ids"]
         assert ids[: len(rendered)].tolist() == rendered
-        assert tokenizer.decode(labels[labels != -100]).rstrip("\n") == f"{answer}<|im_end|>"
+        assert tokenizer.decode(labels[labels != -100]) == f"{answer}<|im_end|>"

@@ -22,7 +22,7 @@ from tokenserve.formats.end_tokens import added_end_ids
 from tokenserve.model.model import Model
 
 TASK_CHARS = 256 << 10
-TASKS_FOR_A_THREAD = 3
+TASKS_FOR_A_THREAD = 12  # They keep it busy while the calling thread waits for the disk.
 # Tasks wait with their text or their ids, so on a large machine this is what bounds the memory.
 MOST_WAITING_CHARS = 32 << 20
 TEXT_OVERHEAD = 256

@@ -6,6 +6,7 @@ from abc import ABC, abstractmethod
 from array import array
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, suppress
+from importlib import import_module
 from itertools import accumulate
 from pathlib import Path
 from tempfile import TemporaryFile
@@ -44,8 +45,9 @@ class _FlatWriter(Writer):
     def write(self, documents: Documents) -> None:
         self._file.write(documents.ids)
         if (end := self._file.tell()) - self._written_back >= WRITE_BACK_BYTES and hasattr(os, "posix_fadvise"):
-            # This starts the disk's work now. Otherwise all of it would be left for the fsync at the end.
-            os.posix_fadvise(self._file.fileno(), self._written_back, end - self._written_back, os.POSIX_FADV_DONTNEED)
+            # This starts the disk's work, which would otherwise be left for the fsync at the end. It also frees the
+            # pages that are on the disk already, so that the output does not fill the page cache.
+            os.posix_fadvise(self._file.fileno(), 0, end, os.POSIX_FADV_DONTNEED)
             self._written_back = end
 
 
@@ -132,6 +134,7 @@ class ParquetWriter(Writer):
     """A row for each document. Its ids are int32 for any vocabulary, since PyTorch can do little with uint16."""
 
     keeps_masks = True
+    IGNORED_LABEL = -100
     ROW_GROUP_TOKENS = 2 << 20
 
     def __init__(self, paths: Sequence[Path], id_bytes: int, stack: ExitStack) -> None:
@@ -177,7 +180,10 @@ class ParquetWriter(Writer):
         ids = array_of(arrow.uint16() if self._id_bytes == 2 else arrow.int32(), self._ids).cast(arrow.int32())
         columns = {"input_ids": ids}
         if self._has_masks:
-            columns["assistant_masks"] = array_of(arrow.int8(), self._masks)
+            columns["assistant_masks"] = masks = array_of(arrow.int8(), self._masks)
+            # TRL's trainer makes labels from the masks, but its collator alone ignores them and trains on everything.
+            ignored = arrow.scalar(self.IGNORED_LABEL, arrow.int32())
+            columns["labels"] = import_module("pyarrow.compute").if_else(masks.cast("bool"), ids, ignored)
         offsets = array_of(arrow.int32(), self._offsets)
         table = arrow.table({name: arrow.ListArray.from_arrays(offsets, values) for name, values in columns.items()})
         self._writer = self._writer or self._parquet.ParquetWriter(self._file, table.schema)
