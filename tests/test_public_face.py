@@ -86,6 +86,7 @@ def test_a_model_shows_only_what_users_need():
     """All that the server needs is behind `loaded`, or behind `compiled` for a tokenizer that has no files."""
     for_texts = "encode count tokenize decode truncate chunks explain pieces token_to_id token_bytes stream_decoder"
     for_batches, for_chats = "encode_batch count_batch decode_batch", "render_chat encode_chat count_chat truncate_chat"
+    for_chats += " tokenize_chat encode_chat_batch count_chat_batch"
     facts = "name vocabulary fingerprint algorithm vocab_size special_tokens truncation_side takes_chats"
     limits, roles = "max_model_len max_model_len_source", "bos_id eos_id pad_id"
     expected = f"{for_texts} {for_batches} {for_chats} {facts} {limits} {roles} takes_images loaded compiled".split()

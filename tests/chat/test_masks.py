@@ -99,6 +99,13 @@ def test_generation_tags_give_the_mask_of_transformers_even_inside_a_token(tmp_p
     assert masked(model, [*chat[:-1], answer("world", weight=0)]) == ["hello 🧪"]
 
 
+def test_a_space_between_turns_does_not_mask_the_next_header(tmp_path):
+    source = (
+        "{% for m in messages %}{{ m.role }}: {{ m.content }} {% endfor %}{{ 'assistant:' if add_generation_prompt }}"
+    )
+    assert masked(with_template(tmp_path, source), [user("a"), answer("One"), user("b")]) == [" One"]
+
+
 def test_qwen3_drops_the_reasoning_of_earlier_turns(tmp_path):
     model = with_template(tmp_path, data_path("chat-templates", "trl-qwen3.jinja").read_text())
     chat = [user("a"), answer("<think>\nx\n</think>\n\nOne"), user("b"), answer("Two", reasoning_content="y")]

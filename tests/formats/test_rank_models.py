@@ -87,6 +87,17 @@ def test_the_lengths_in_kimis_chats_are_counted_from_a_named_token(of_k25, kimi_
     assert tokenserve.load(kimi_folder).encode_chat(chat).tolist() == expected
 
 
+def test_the_assistants_mask_holds_in_a_chat_that_is_tokenized_in_slices(kimi_folder):
+    turns = "{% for m in messages %}[BOS]{{ m.role }}:{{ m.content }}<think>{% endfor %}"
+    (kimi_folder / "chat_template.jinja").write_text(turns + "{{ '[BOS]assistant:' if add_generation_prompt }}")
+    model, long = tokenserve.load(kimi_folder), "word " * 6000
+    encoding = model.tokenize_chat(
+        [said("user", long), said("assistant", long), said("user", "a"), said("assistant", "b")]
+    )
+    masked = [id for id, flag in zip(encoding.ids, encoding.assistant_mask, strict=True) if flag]
+    assert model.decode(masked) == f"{long}<think>b<think>"
+
+
 def test_whispers_file_ends_with_an_empty_token(tmp_path, ranks):
     path = write_ranks(tmp_path / "multilingual.tiktoken", ranks, b"= 50256\n")
     model = tokenserve.load(path, encoding="whisper")

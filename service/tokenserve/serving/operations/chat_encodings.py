@@ -10,13 +10,13 @@ from tokenserve.errors import InvalidField
 from tokenserve.model.model import Model
 from tokenserve.serving.operations import uncached_encodings
 from tokenserve.serving.operations.context import RequestContext
-from tokenserve.serving.operations.requests import ChatFields, EncodeOptions
+from tokenserve.serving.operations.requests import ChatInput, EncodeOptions
 
 NOT_WITH_MASK = ("text_pair", "stride", "sample")
 
 
 def encodings(
-    model: Model, chats: Sequence[ChatFields], options: EncodeOptions, context: RequestContext, param: str = ""
+    model: Model, chats: Sequence[ChatInput], options: EncodeOptions, context: RequestContext, param: str = ""
 ) -> list[tuple[Prompt, Encoding]]:
     """`param` names a chat of a batch in errors, with {} for its index."""
     context.check_batch(len(chats), "chats")

@@ -140,7 +140,7 @@ class EncodeOptions(TextOptions):
         return bool(self.pieces or self.offsets or self.word_ids or self.special_tokens_mask or self.stride is not None)
 
 
-class ChatFields(Strict):
+class ChatInput(Strict):
     messages: Objects | None = Field(None, description="In place of text: a chat in OpenAI's format.")
     tools: Objects | None = None
     add_generation_prompt: bool = Field(True, description="End with the start of the assistant's turn.")
@@ -159,7 +159,7 @@ class ChatFields(Strict):
         return read_chat_completion(self.chat_fields())
 
 
-class TextOrChat(ChatFields):
+class TextOrChat(ChatInput):
     text: str | None = None
 
     @model_validator(mode="after")
@@ -193,7 +193,7 @@ class EncodeBatchRequest(EncodeOptions):
     text_pairs: Texts | None = Field(None, description="A second text for each, where text_pair is one for all.")
     words: TextLists | None = Field(None, description="In place of texts: ones that are already split into words.")
     words_pairs: TextLists | None = Field(None, description="With words: a second text for each, split likewise.")
-    chats: Annotated[list[Annotated[ChatFields, BeforeValidator(first_fields)]], Field(fail_fast=True)] | None = Field(
+    chats: Annotated[list[Annotated[ChatInput, BeforeValidator(first_fields)]], Field(fail_fast=True)] | None = Field(
         None, description="In place of texts: chats, each with its messages, tools and options."
     )
     padding: Literal["longest", "max_tokens"] | None = Field(

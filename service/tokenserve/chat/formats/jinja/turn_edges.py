@@ -119,7 +119,9 @@ class TurnEdges:
 
     def _end_of(self, text: str, start: int, end: int) -> int:
         if not self._has_ending:
-            return end + next((len(stop) for stop in self._stops if text.startswith(stop, end)), 0)
+            stop = next((stop for stop in self._stops if text.startswith(stop, end)), "")
+            # A space after the turn, as in LLaVA, is part of the first token of the next header.
+            return end + len(stop) if stop else start + len(text[start:end].rstrip(" "))
         turn = text[start:end].rstrip()
         return start + len(turn.removesuffix(self._after_eos))
 
