@@ -28,3 +28,9 @@ def test_an_overlap_that_leaves_no_room_is_refused():
     done, chunks = chunk("--max-tokens", 4, "--overlap", 4, input=b"a b")
     assert (done.returncode, chunks) == (1, [])
     assert "overlap must be less" in done.stderr
+
+
+def test_half_of_a_surrogate_pair_is_written_as_it_was_counted():
+    done, chunks = chunk("--max-tokens", 9, "--field", "text", input=b'{"text": "a\\ud83d b"}\n{"text": "c"}\n')
+    assert done.returncode == 0
+    assert [(each["text"], each["end"]) for each in chunks] == [("a\ufffd b", 4), ("c", 1)]

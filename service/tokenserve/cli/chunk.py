@@ -1,5 +1,6 @@
 """tokenserve chunk."""
 
+import re
 from collections.abc import Iterator
 from functools import partial
 from typing import Annotated, Any
@@ -12,6 +13,9 @@ from tokenserve.cli import options
 from tokenserve.cli.inputs import Inputs, load_source
 from tokenserve.cli.output import printable, write_json
 from tokenserve.errors import InvalidField, TextTooLong
+
+# JSON can spell half of a UTF-16 pair. UTF-8 cannot, and it is counted as U+FFFD.
+SURROGATE = re.compile(r"[\ud800-\udfff]")
 
 
 def chunk(
@@ -62,6 +66,8 @@ def _texts(inputs: Inputs, file: DataFile) -> Iterator[tuple[int | None, str]]:
     """A whole file, or each text of a data set with the index of its row. A null has an index too."""
     is_column, parts = inputs.reader.content(file)
     if is_column:
-        yield from ((row, text) for row, text in enumerate(strings_and_nulls_in(parts)) if text is not None)
+        for row, text in enumerate(strings_and_nulls_in(parts)):
+            if text is not None:
+                yield row, text if text.isascii() else SURROGATE.sub("\ufffd", text)
     else:
         yield None, "".join(parts)
