@@ -168,3 +168,19 @@ def test_chats_have_masks_in_parquet(tmp_path, spelled):
     written = [id for id, is_own in zip(row["input_ids"], row["assistant_masks"], strict=True) if is_own]
     assert reference("smollm2").decode(written, skip_special_tokens=False) == "Hi<|im_end|>"
     assert [label for label in row["labels"] if label != -100] == written
+
+
+def test_an_input_is_not_taken_for_an_output_because_of_a_file_beside_it(tmp_path):
+    before = (rows := write_texts(tmp_path / "rows.parquet", TEXTS)).read_bytes()
+    (tmp_path / "rows.parquet.json").write_text('{"source": "mine"}')
+    (tmp_path / "more.jsonl").write_text('{"text": "a"}\n')
+    assert "would write over it" in encode("-o", rows, tmp_path).stderr
+    assert rows.read_bytes() == before
+
+
+def test_another_runs_output_in_the_folder_is_no_input(tmp_path):
+    (tmp_path / "a.txt").write_text("!")  # Its id is 0, so the first output is skipped as binary, but not its record.
+    for name in ("first.bin", "second.npy"):
+        done = run("encode", "-v", "gpt2", "-o", tmp_path / name, tmp_path)
+    assert numpy.load(tmp_path / "second.npy").tolist() == [0]
+    assert "left out what an earlier run wrote: 'first.bin'" in done.stderr

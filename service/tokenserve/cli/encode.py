@@ -22,9 +22,11 @@ from tokenserve.cli.output import escaped, printable, progress, warn, write, wri
 from tokenserve.datasets.documents import Documents
 from tokenserve.datasets.encoding import DataEncoder, EncodeOptions, Totals, end_ids_for, id_bytes_for
 from tokenserve.datasets.writers import WRITERS, Writer
-from tokenserve.errors import InvalidField
+from tokenserve.errors import InvalidField, listed
 from tokenserve.model.model import Model
 from tokenserve.version import VERSION
+
+RECORD_START = b'{\n  "tokenserve": '
 
 
 def encode(
@@ -116,7 +118,7 @@ def _print_ids(model: Model, how: EncodeOptions, inputs: Inputs, pieces: bool, a
 def _write_files(model: Model, how: EncodeOptions, inputs: Inputs, output: Path, jobs: int | None) -> dict[str, Any]:
     """Returns the record that it leaves beside the output."""
     kind = WRITERS[output.suffix]
-    targets = [output, *map(output.with_suffix, kind.other_suffixes), output.with_name(f"{output.name}.json")]
+    targets = _files_written_as(output)
     files = _files_to_read(inputs, targets)
     with naming_in_errors(output), replacing_together(targets) as drafts, ExitStack() as stack:
         writer = kind(drafts, id_bytes_for(model), stack)
@@ -147,14 +149,29 @@ def _write_files(model: Model, how: EncodeOptions, inputs: Inputs, output: Path,
     return record
 
 
+def _files_written_as(output: Path) -> list[Path]:
+    """The record is the last."""
+    others = map(output.with_suffix, WRITERS[output.suffix].other_suffixes)
+    return [output, *others, output.with_name(f"{output.name}.json")]
+
+
+def _is_record(path: Path) -> bool:
+    if path.suffix != ".json" or Path(path.stem).suffix not in WRITERS:
+        return False
+    with path.open("rb") as file:
+        return file.read(len(RECORD_START)) == RECORD_START
+
+
 def _files_to_read(inputs: Inputs, targets: list[Path]) -> list[DataFile]:
-    """An earlier run's files are left out of a folder. Any other input would be lost if it were written over."""
+    """Earlier runs' files are left out of a folder. Any other input would be lost if it were written over."""
     files, written = list(inputs.files()), {target.resolve() for target in targets}
-    is_rerun, kept = targets[-1].exists(), []
-    for file in files:
-        if file.path.resolve() not in written:
-            kept.append(file)
-        elif not (file.is_in_a_folder and is_rerun):
+    outputs = [file.path.with_suffix("") for file in files if file.is_in_a_folder and _is_record(file.path)]
+    earlier = {path for output in outputs for path in _files_written_as(output)}
+    if others := [output.name for output in outputs if output.resolve() not in written]:
+        warn(escaped(f"left out what an earlier run wrote: {listed(others)}"))
+    kept = [file for file in files if not (file.is_in_a_folder and file.path in earlier)]
+    for file in kept:
+        if file.path.resolve() in written:
             raise InvalidField(escaped(f"{file.path} is an input, and --output would write over it"))
     return kept
 
