@@ -31,7 +31,7 @@ from setuptools import Extension, find_packages, setup
 from setuptools.command.build_ext import build_ext
 
 SOURCE = Path("service")
-LOG_READERS = SOURCE / "tokenserve/billing/logs"
+UNUSED_BY_SERVER = {SOURCE / "tokenserve/billing/logs", SOURCE / "tokenserve/accelerating"}
 TRANSLATED = Path("build/cython")
 HEADERS = sorted(SOURCE.rglob("*.h"))
 INCLUDE_FOLDERS = sorted({str(header.parent) for header in HEADERS})
@@ -86,9 +86,10 @@ def find_modules() -> list[Extension]:
     # The sanitizers are for the kernels, and their build is slow enough without the rest.
     if "-fsanitize" not in os.environ.get("CFLAGS", ""):
         paths += [path for path in SOURCE.rglob("*.py") if path.with_suffix(".pxd").exists()]
-    # A server never reads logs, so `make run` does not wait for those modules. Until built, they run as Python.
-    if os.environ.get("SERVER_ONLY") and not any(LOG_READERS.rglob("*.so")):
-        paths = [path for path in paths if LOG_READERS not in path.parents]
+    # `make run` does not wait for the Python modules that a server never uses. Until built, they run as Python.
+    unused = {path for path in paths if path.suffix == ".py" and UNUSED_BY_SERVER.intersection(path.parents)}
+    if os.environ.get("SERVER_ONLY") and not any(any(path.parent.glob(f"{path.stem}.*.so")) for path in unused):
+        paths = [path for path in paths if path not in unused]
     paths.sort(key=lambda path: (-path.stat().st_size, path))
     modules = [Extension(".".join(path.relative_to(SOURCE).with_suffix("").parts), [str(path)]) for path in paths]
     return [Extension(SHARED_MODULE, []), *modules]
