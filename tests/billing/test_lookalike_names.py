@@ -7,6 +7,7 @@ import tokenserve
 from tokenserve.billing.pricing.list_prices import entry_of, sellers
 
 from tests.billing.bills import DAY, ROW, listed_cost
+from tests.references import data_path
 
 pytestmark = pytest.mark.xdist_group("billing")
 
@@ -59,6 +60,7 @@ def test_a_lookalike_has_no_price_in_a_bill(bill):
 
 @pytest.mark.parametrize("name", HOSTED_LOOKALIKES)
 def test_a_lookalike_has_no_price_in_an_estimate(name):
+    data_path("vocabularies", "tiktoken-cache")
     assert tokenserve.estimate("hello", model=name, at=DAY).cost.total is None
 
 

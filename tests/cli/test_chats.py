@@ -10,7 +10,7 @@ import tokenserve
 from tokenserve.base.records.data_sets import DataReader, ReadingOptions
 from tokenserve.errors import InvalidField, UnreadableText
 
-from tests.references import hub_file
+from tests.references import data_path, hub_file
 from tests.servers import run
 
 # It prints tools and calls whole, so a key that is added, lost or moved changes the ids.
@@ -198,6 +198,7 @@ def test_count_gives_lengths_and_goes_on_after_a_faulty_file(folder, expected, t
 
 def test_a_hosted_model_counts_by_its_provider_s_rules():
     """OpenAI's cookbook: 3 tokens for each message and 1 for its role, and 3 that prompt the reply."""
+    data_path("vocabularies", "tiktoken-cache")
     row = {"conversations": [{"from": "human", "value": "hello world"}, {"from": "gpt", "value": "hi", "weight": 0}]}
     done = run("count", "-m", "gpt-4o", input=json.dumps(row).encode())
     assert (done.returncode, done.stdout) == (0, f"{4 + 2 + 4 + 1 + 3}\n")
