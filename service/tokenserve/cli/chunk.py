@@ -3,9 +3,10 @@
 import re
 from collections.abc import Iterator
 from functools import partial
-from typing import Annotated, Any
+from pathlib import Path
+from typing import Any
 
-import typer
+import click
 
 from tokenserve.base.records.columns import strings_and_nulls_in
 from tokenserve.base.records.data_sets import DataFile, ReadingOptions
@@ -18,21 +19,40 @@ from tokenserve.errors import InvalidField, TextTooLong
 SURROGATE = re.compile(r"[\ud800-\udfff]")
 
 
+@click.command()
+@click.option("--max-tokens", type=click.IntRange(min=1), required=True, help="The most tokens in a chunk.")
+@options.files
+@click.option(
+    "--overlap", type=click.IntRange(min=0), default=0, help="The most tokens to repeat from the chunk before."
+)
+@options.source
+@click.option("--field", help="The field or column of a data set that has the text.")
+@options.plain
+@options.quotes
+@options.exclude
+@options.no_ignore
+@click.option(
+    "--add-special-tokens/--no-add-special-tokens", default=True, help="Leave room for tokens such as [CLS] and [SEP]."
+)
+@options.parse_special
+@options.charset
+@options.config
+@options.offline
 def chunk(
-    max_tokens: Annotated[int, typer.Option(min=1, help="The most tokens in a chunk.")],
-    files: options.Files = None,
-    overlap: Annotated[int, typer.Option(min=0, help="The most tokens to repeat from the chunk before.")] = 0,
-    vocabulary: options.Source = options.DEFAULT_SOURCE,
-    field: Annotated[str | None, typer.Option(help="The field or column of a data set that has the text.")] = None,
-    plain: options.Plain = False,
-    quotes: options.Quotes = None,
-    exclude: options.Exclude = None,
-    no_ignore: options.NoIgnore = False,
-    add_special_tokens: Annotated[bool, typer.Option(help="Leave room for tokens such as [CLS] and [SEP].")] = True,
-    parse_special_tokens: options.ParseSpecial = False,
-    charset: options.Charset = None,
-    config: options.Config = None,
-    offline: options.Offline = False,
+    max_tokens: int,
+    files: tuple[Path, ...],
+    overlap: int,
+    vocabulary: str,
+    field: str | None,
+    plain: bool,
+    quotes: bool | None,
+    exclude: tuple[str, ...],
+    no_ignore: bool,
+    add_special_tokens: bool,
+    parse_special_tokens: bool,
+    charset: str | None,
+    config: Path | None,
+    offline: bool,
 ) -> None:
     """Writes a line of JSON for each chunk, with its file, start, end, count and text.
 
@@ -45,7 +65,7 @@ def chunk(
     split(text="")  # Sizes that cannot work are refused before any file is read.
     fields = [field] if field else []
     reading = ReadingOptions(
-        fields=fields, plain=plain, charset=charset, quotes=quotes, exclude=exclude or (), no_ignore=no_ignore
+        fields=fields, plain=plain, charset=charset, quotes=quotes, exclude=exclude, no_ignore=no_ignore
     )
     inputs = Inputs(files, reading)
     for file in inputs.files():

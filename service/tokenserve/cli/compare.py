@@ -1,9 +1,9 @@
 """tokenserve compare."""
 
 from itertools import chain, islice
-from typing import Annotated
+from pathlib import Path
 
-import typer
+import click
 
 from tokenserve.base.records.data_sets import ReadingOptions
 from tokenserve.billing import comparison
@@ -14,19 +14,34 @@ from tokenserve.cli.inputs import Inputs
 from tokenserve.cli.output import dollars, write_json, write_table
 
 
+@click.command()
+@options.files
+@options.sources
+@options.fields
+@options.plain
+@options.quotes
+@options.exclude
+@options.no_ignore
+@click.option(
+    "--budget", type=click.IntRange(min=1), default=100_000, help="Show how many words fit in this many tokens."
+)
+@options.as_json
+@options.charset
+@options.config
+@options.offline
 def compare(
-    files: options.Files = None,
-    vocabulary: options.Sources = None,
-    field: options.Fields = None,
-    plain: options.Plain = False,
-    quotes: options.Quotes = None,
-    exclude: options.Exclude = None,
-    no_ignore: options.NoIgnore = False,
-    budget: Annotated[int, typer.Option(min=1, help="Show how many words fit in this many tokens.")] = 100_000,
-    as_json: options.AsJson = False,
-    charset: options.Charset = None,
-    config: options.Config = None,
-    offline: options.Offline = False,
+    files: tuple[Path, ...],
+    vocabulary: tuple[str, ...],
+    field: tuple[str, ...],
+    plain: bool,
+    quotes: bool | None,
+    exclude: tuple[str, ...],
+    no_ignore: bool,
+    budget: int,
+    as_json: bool,
+    charset: str | None,
+    config: Path | None,
+    offline: bool,
 ) -> None:
     """Shows tokens a word, cost, and the premium over the leanest.
 
@@ -34,11 +49,11 @@ def compare(
     Example: tokenserve compare -v gpt-4o -v claude-sonnet-4-5 -v t5-small README.md
     """
     reading = ReadingOptions(
-        fields=field or (), plain=plain, charset=charset, quotes=quotes, exclude=exclude or (), no_ignore=no_ignore
+        fields=field, plain=plain, charset=charset, quotes=quotes, exclude=exclude, no_ignore=no_ignore
     )
     known, inputs = LazyResolver(config, offline), Inputs(files, reading)
     # All are loaded before any is looked up, since one of them may give the best estimate for a hosted model.
-    names = [known.add(source) for source in vocabulary or ()]
+    names = [known.add(source) for source in vocabulary]
     models = list(map(known.any_model, names)) or known.resolver.models or resolver_for(known.config).models
     pricer = comparison.TextPricer(known.resolver.prices)
     texts = (text for _, text in inputs)

@@ -4,9 +4,9 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Any
 
-import typer
+import click
 
 from tokenserve.base.records.data_sets import ReadingOptions
 from tokenserve.billing.models import AnyModel, ModelWithIds
@@ -30,24 +30,42 @@ STATS_LABELS = {
 }
 
 
+@click.command()
+@options.files
+@options.source
+@options.fields
+@options.plain
+@options.quotes
+@options.exclude
+@options.no_ignore
+@click.option("--stats", is_flag=True, help="Also show how long the rows, or the files, are.")
+@click.option("--cost", is_flag=True, help="Also price the tokens, as input to --model.")
+@click.option("--tier", help="Price them on this tier, such as batch.")
+@options.jobs
+@options.config
+@options.add_special
+@options.parse_special
+@options.as_json
+@options.charset
+@options.offline
 def count(
-    files: options.Files = None,
-    vocabulary: options.Source = options.DEFAULT_SOURCE,
-    field: options.Fields = None,
-    plain: options.Plain = False,
-    quotes: options.Quotes = None,
-    exclude: options.Exclude = None,
-    no_ignore: options.NoIgnore = False,
-    stats: Annotated[bool, typer.Option("--stats", help="Also show how long the rows, or the files, are.")] = False,
-    cost: Annotated[bool, typer.Option("--cost", help="Also price the tokens, as input to --model.")] = False,
-    tier: Annotated[str | None, typer.Option(help="Price them on this tier, such as batch.")] = None,
-    jobs: Annotated[int | None, typer.Option("--jobs", "-j", min=1, help="Threads. Left out: all cores.")] = None,
-    config: options.Config = None,
-    add_special_tokens: options.AddSpecial = False,
-    parse_special_tokens: options.ParseSpecial = False,
-    as_json: options.AsJson = False,
-    charset: options.Charset = None,
-    offline: options.Offline = False,
+    files: tuple[Path, ...],
+    vocabulary: str,
+    field: tuple[str, ...],
+    plain: bool,
+    quotes: bool | None,
+    exclude: tuple[str, ...],
+    no_ignore: bool,
+    stats: bool,
+    cost: bool,
+    tier: str | None,
+    jobs: int | None,
+    config: Path | None,
+    add_special_tokens: bool,
+    parse_special_tokens: bool,
+    as_json: bool,
+    charset: str | None,
+    offline: bool,
 ) -> None:
     """A field of messages is counted as chats. Claude's and Gemini's counts are estimates.
 
@@ -57,11 +75,11 @@ def count(
     cost = cost or bool(tier)
     model, pricer = _model_and_pricer(vocabulary, config, offline, cost or stats, tier, add_special_tokens)
     reading = ReadingOptions(
-        fields=field or (),
+        fields=field,
         plain=plain,
         charset=charset,
         quotes=quotes,
-        exclude=exclude or (),
+        exclude=exclude,
         no_ignore=no_ignore,
         chats=True,
     )

@@ -1,9 +1,9 @@
 """tokenserve decode."""
 
 import re
-from typing import Annotated
+from pathlib import Path
 
-import typer
+import click
 
 from tokenserve.base.records.data_sets import ReadingOptions
 from tokenserve.cli import options
@@ -12,13 +12,20 @@ from tokenserve.cli.output import printable, write, write_json
 from tokenserve.errors import InvalidField, excerpt
 
 
+@click.command()
+@options.files
+@options.source
+@click.option("--skip-special-tokens", is_flag=True, help="Leave them out.")
+@options.as_json
+@options.config
+@options.offline
 def decode(
-    files: options.Files = None,
-    vocabulary: options.Source = options.DEFAULT_SOURCE,
-    skip_special_tokens: Annotated[bool, typer.Option("--skip-special-tokens", help="Leave them out.")] = False,
-    as_json: options.AsJson = False,
-    config: options.Config = None,
-    offline: options.Offline = False,
+    files: tuple[Path, ...],
+    vocabulary: str,
+    skip_special_tokens: bool,
+    as_json: bool,
+    config: Path | None,
+    offline: bool,
 ) -> None:
     """Takes numbers, a JSON array, or what `encode --json` writes, and adds nothing to the text.
 

@@ -6,10 +6,10 @@ from contextlib import ExitStack
 from dataclasses import asdict
 from functools import partial
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Any
 
+import click
 import orjson
-import typer
 
 from tokenserve.base.atomic_files import naming_in_errors, replacing_together
 from tokenserve.base.json.id_arrays import write_array
@@ -29,26 +29,42 @@ from tokenserve.version import VERSION
 RECORD_START = b'{\n  "tokenserve": '
 
 
+@click.command()
+@options.files
+@options.source
+@click.option("--output", "-o", type=options.PATH, metavar="FILE", help="Write a .bin, .npy or .parquet file.")
+@options.fields
+@click.option("--append-eos", is_flag=True, help="End each text with the model's EOS.")
+@click.option("--pieces", is_flag=True, help="Write the tokens' spellings.")
+@options.add_special
+@options.parse_special
+@options.as_json
+@options.plain
+@options.quotes
+@options.charset
+@options.exclude
+@options.no_ignore
+@options.jobs
+@options.config
+@options.offline
 def encode(
-    files: options.Files = None,
-    vocabulary: options.Source = options.DEFAULT_SOURCE,
-    output: Annotated[
-        Path | None, typer.Option("--output", "-o", metavar="FILE", help="Write a .bin, .npy or .parquet file.")
-    ] = None,
-    field: options.Fields = None,
-    append_eos: Annotated[bool, typer.Option("--append-eos", help="End each text with the model's EOS.")] = False,
-    pieces: Annotated[bool, typer.Option("--pieces", help="Write the tokens' spellings.")] = False,
-    add_special_tokens: options.AddSpecial = False,
-    parse_special_tokens: options.ParseSpecial = False,
-    as_json: options.AsJson = False,
-    plain: options.Plain = False,
-    quotes: options.Quotes = None,
-    charset: options.Charset = None,
-    exclude: options.Exclude = None,
-    no_ignore: options.NoIgnore = False,
-    jobs: Annotated[int | None, typer.Option("--jobs", "-j", min=1, help="Threads. Left out: all cores.")] = None,
-    config: options.Config = None,
-    offline: options.Offline = False,
+    files: tuple[Path, ...],
+    vocabulary: str,
+    output: Path | None,
+    field: tuple[str, ...],
+    append_eos: bool,
+    pieces: bool,
+    add_special_tokens: bool,
+    parse_special_tokens: bool,
+    as_json: bool,
+    plain: bool,
+    quotes: bool | None,
+    charset: str | None,
+    exclude: tuple[str, ...],
+    no_ignore: bool,
+    jobs: int | None,
+    config: Path | None,
+    offline: bool,
 ) -> None:
     """Prints one line for each file, which is read as it is, or with --field for each cell.
 
@@ -63,12 +79,12 @@ def encode(
     if output and pieces:
         raise InvalidField("--pieces and --output cannot be used together")
     reading = ReadingOptions(
-        fields=field or (),
+        fields=field,
         plain=plain or not (field or output),
         chats=True,
         charset=charset,
         quotes=quotes,
-        exclude=exclude or (),
+        exclude=exclude,
         no_ignore=no_ignore,
     )
     model, inputs = load_source(vocabulary, config, offline), Inputs(files, reading)

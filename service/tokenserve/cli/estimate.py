@@ -7,9 +7,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from datetime import datetime
 from pathlib import Path
-from typing import IO, Annotated, Literal, get_args
+from typing import IO, Literal, get_args
 
-import typer
+import click
 
 from tokenserve.base.atomic_files import naming_in_errors, overwriting
 from tokenserve.base.plaintext import STANDARD_INPUT
@@ -20,49 +20,69 @@ from tokenserve.billing.logs.files import logs_under
 from tokenserve.billing.logs.options import BillOptions
 from tokenserve.billing.logs.totals import ZERO, FormatTotal
 from tokenserve.billing.pricing.prices import money
-from tokenserve.cli import bill_reports
-from tokenserve.cli.options import AsJson, Charset, Config, Files, Offline, Sources
+from tokenserve.cli import bill_reports, options
 from tokenserve.cli.output import dollars, escaped, progress, warn
 from tokenserve.cli.remedies import REMEDIES
 from tokenserve.cli.streams import STANDARD_OUTPUT
 from tokenserve.errors import InvalidField, InvalidLog
 
 ReportFormat = Literal["table", "json", "csv", "xlsx"]
-DAY = ["%Y-%m-%d"]
+DAY = click.DateTime(["%Y-%m-%d"])
 
 
+@click.command()
+@options.files
+@click.option(
+    "--by",
+    multiple=True,
+    metavar="KEY",
+    help="Group by model (the default), day, line, project or any field. Repeatable.",
+)
+@click.option(
+    "--format", type=click.Choice(get_args(ReportFormat)), help="Left out: by --output's ending, or else a table."
+)
+@click.option("--output", "-o", type=options.PATH, help="Write the report to this file.")
+@click.option("--since", type=DAY, help="The first day to bill, in UTC.")
+@click.option("--until", type=DAY, help="The last day to bill.")
+@click.option("--as-model", help="What the same requests would cost on this model.")
+@click.option("--model", "-m", help="Overrides each request's.")
+@click.option("--api", type=click.Choice(get_args(Api)), help="Left out: told from each request.")
+@click.option("--log-format", metavar="NAME", help="Such as claude-code or otel. Left out: told from each line.")
+@click.option("--request-field", help="Where a line has its request, such as a.b.")
+@click.option("--usage-field", help="Where a line has its recorded usage, which wins.")
+@click.option("--time-field", help="Where a line has its date.")
+@click.option("--date-format", help="For unclear dates, such as %d/%m/%Y.")
+@click.option("--output-tokens", type=click.IntRange(min=0), help="Output to assume where none is recorded.")
+@click.option("--tier", help="Such as batch, flex or priority. Left out: each line's.")
+@click.option("--at", type=DAY, help="The day whose prices apply. Left out: each line's.")
+@options.sources
+@options.as_json
+@options.charset
+@options.config
+@options.offline
 def estimate(
-    files: Files = None,
-    by: Annotated[
-        list[str] | None,
-        typer.Option(metavar="KEY", help="Group by model (the default), day, line, project or any field. Repeatable."),
-    ] = None,
-    format: Annotated[
-        ReportFormat | None, typer.Option(help="Left out: by --output's ending, or else a table.")
-    ] = None,
-    output: Annotated[Path | None, typer.Option("--output", "-o", help="Write the report to this file.")] = None,
-    since: Annotated[datetime | None, typer.Option(formats=DAY, help="The first day to bill, in UTC.")] = None,
-    until: Annotated[datetime | None, typer.Option(formats=DAY, help="The last day to bill.")] = None,
-    as_model: Annotated[str | None, typer.Option(help="What the same requests would cost on this model.")] = None,
-    model: Annotated[str | None, typer.Option("--model", "-m", help="Overrides each request's.")] = None,
-    api: Annotated[Api | None, typer.Option(help="Left out: told from each request.")] = None,
-    log_format: Annotated[
-        str | None, typer.Option(metavar="NAME", help="Such as claude-code or otel. Left out: told from each line.")
-    ] = None,
-    request_field: Annotated[str | None, typer.Option(help="Where a line has its request, such as a.b.")] = None,
-    usage_field: Annotated[str | None, typer.Option(help="Where a line has its recorded usage, which wins.")] = None,
-    time_field: Annotated[str | None, typer.Option(help="Where a line has its date.")] = None,
-    date_format: Annotated[str | None, typer.Option(help="For unclear dates, such as %d/%m/%Y.")] = None,
-    output_tokens: Annotated[int | None, typer.Option(min=0, help="Output to assume where none is recorded.")] = None,
-    tier: Annotated[str | None, typer.Option(help="Such as batch, flex or priority. Left out: each line's.")] = None,
-    at: Annotated[
-        datetime | None, typer.Option(formats=DAY, help="The day whose prices apply. Left out: each line's.")
-    ] = None,
-    vocabulary: Sources = None,
-    as_json: AsJson = False,
-    charset: Charset = None,
-    config: Config = None,
-    offline: Offline = False,
+    files: tuple[Path, ...],
+    by: tuple[str, ...],
+    format: ReportFormat | None,
+    output: Path | None,
+    since: datetime | None,
+    until: datetime | None,
+    as_model: str | None,
+    model: str | None,
+    api: Api | None,
+    log_format: str | None,
+    request_field: str | None,
+    usage_field: str | None,
+    time_field: str | None,
+    date_format: str | None,
+    output_tokens: int | None,
+    tier: str | None,
+    at: datetime | None,
+    vocabulary: tuple[str, ...],
+    as_json: bool,
+    charset: str | None,
+    config: Path | None,
+    offline: bool,
 ) -> None:
     """It reads JSON Lines, JSON, CSV and agents' folders, and exits with 1 if a line is bad or unpriced.
 
@@ -73,9 +93,9 @@ def estimate(
     paths = [path for given in files or [STANDARD_INPUT] for path in _logs_under(given, output)]
     write_report = _writer_for("json" if as_json else format or _format_of(output), is_brief=not by, output=output)
     models = LazyResolver(config, offline)
-    for source in vocabulary or ():
+    for source in vocabulary:
         models.add(source)
-    options = BillOptions(
+    how = BillOptions(
         by=tuple(dict.fromkeys(by or ["model"])),
         since=since and since.date(),
         until=until and until.date(),
@@ -92,7 +112,7 @@ def estimate(
         tier=tier,
         at=at and at.date(),
     )
-    bill = Biller(paths, models, options)
+    bill = Biller(paths, models, how)
     # A bill holds many small objects and makes no cycles, so frequent collections would only slow it.
     gc.set_threshold(100_000)
     try:
@@ -105,7 +125,7 @@ def estimate(
     warn(_formats_found(bill))
     warn(_summary(bill))
     if any(finding.is_fault for finding in bill.findings):
-        raise typer.Exit(1)
+        sys.exit(1)
 
 
 def _logs_under(given: Path, report: Path | None) -> Iterator[Path]:

@@ -1,10 +1,9 @@
 """What a command is given: a model, and texts in files, folders or standard input."""
 
+import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-
-import typer
 
 import tokenserve
 from tokenserve.base.plaintext import STANDARD_INPUT
@@ -18,7 +17,7 @@ from tokenserve.errors import TokenserveError, UnreadableText
 class Inputs:
     """Reports what it cannot read and goes on, as wc does; `finish` then sets the exit status."""
 
-    def __init__(self, paths: Sequence[Path] | None, options: ReadingOptions) -> None:
+    def __init__(self, paths: Sequence[Path], options: ReadingOptions) -> None:
         self._paths = paths or [STANDARD_INPUT]
         self.reader = DataReader(options, lambda message: warn(escaped(message)))
         self._failed = False
@@ -51,11 +50,11 @@ class Inputs:
         if not has_texts:
             if not self._failed:
                 warn("there is no text to count")
-            raise typer.Exit(1)
+            sys.exit(1)
 
     def finish(self) -> None:
         if self._failed:
-            raise typer.Exit(1)
+            sys.exit(1)
 
 
 def load_source(source: str, config: Path | None, offline: bool) -> "tokenserve.Model":

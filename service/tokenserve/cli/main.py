@@ -1,12 +1,13 @@
 """The entry point: picks the command, and turns errors into one line and an exit status."""
 
 import sys
+from copy import copy
 from importlib import import_module
 from inspect import cleandoc
-from typing import Annotated
 
-import typer
+import click
 
+from tokenserve.cli.options import FILES_HELP
 from tokenserve.cli.remedies import REMEDIES
 from tokenserve.cli.streams import STANDARD_OUTPUT, described, discard, replace_closed_streams
 from tokenserve.errors import TokenserveError
@@ -27,37 +28,50 @@ COMMANDS = {
 }
 
 
-def _show_version(wanted: bool) -> None:
-    if wanted:
-        print(f"tokenserve {VERSION}")
-        raise typer.Exit
+class _Commands(click.Group):
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command:
+        if cmd_name not in COMMANDS:
+            from difflib import get_close_matches
+
+            meant = ", ".join(map(repr, get_close_matches(cmd_name, COMMANDS)))
+            ctx.fail(f"No such command {cmd_name!r}." + (f" Did you mean {meant}?" if meant else ""))
+        module, summary = COMMANDS[cmd_name]
+        command: click.Command = copy(getattr(import_module(f"tokenserve.cli.{module}"), cmd_name))
+        of_files = [FILES_HELP for parameter in command.params if parameter.name == "files"]
+        command.help = "\n\n".join([summary, *of_files, cleandoc(command.help or "")])
+        return command
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        with formatter.section("Commands"):
+            formatter.write_dl([(name, summary) for name, (_, summary) in COMMANDS.items()])
 
 
-def _root(
-    version: Annotated[bool, typer.Option("--version", callback=_show_version, help="Show the version.")] = False,
-) -> None:
+@click.group(
+    cls=_Commands,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 120, "show_default": True},
+)
+@click.version_option(VERSION, message="tokenserve %(version)s", help="Show the version.")
+def _root() -> None:
     """Exact, fast tokenization for BPE, WordPiece and Unigram vocabularies."""
 
 
 def main() -> None:
-    app = typer.Typer(
-        callback=_root,
-        no_args_is_help=True,
-        add_completion=False,
-        pretty_exceptions_enable=False,
-        rich_markup_mode=None,  # Rich's tables cut long option names short.
-        context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 120},
-    )
     wanted = next((word for word in sys.argv[1:] if not word.startswith("-")), None)
     replace_closed_streams(needs_output=wanted != "serve")
-    for name, (module, summary) in COMMANDS.items():
-        command = getattr(import_module(f"tokenserve.cli.{module}"), name) if name == wanted else lambda: None
-        app.command(name, short_help=summary, help=f"{summary}\n\n{cleandoc(command.__doc__ or '')}")(command)
     try:
         try:
-            app()
+            # click's own way to run a command gives an interrupt and a broken pipe the status of any other failure.
+            with _root.make_context("tokenserve", sys.argv[1:]) as context:
+                _root.invoke(context)
         finally:
             _flush()
+    except click.exceptions.Exit as done:
+        sys.exit(done.exit_code)
+    except click.ClickException as error:
+        error.show()
+        sys.exit(error.exit_code)
+    except KeyboardInterrupt:
+        sys.exit(130)
     except BrokenPipeError:
         sys.exit(141)
     except TokenserveError as error:

@@ -7,13 +7,13 @@ from collections.abc import Iterator
 from dataclasses import asdict
 from itertools import chain
 from pathlib import Path
-from typing import Annotated
+from typing import get_args
 
-import typer
+import click
 
 from tokenserve.base.plaintext import STANDARD_INPUT
 from tokenserve.base.records.data_sets import ReadingOptions
-from tokenserve.cli.options import AsJson, Charset, Exclude, Fields, Files, NoIgnore, Plain, Quotes
+from tokenserve.cli import options
 from tokenserve.cli.output import escaped, progress, warn, write, write_json
 from tokenserve.errors import InvalidCorpus
 from tokenserve.training import trainer
@@ -23,47 +23,84 @@ from tokenserve.training.options import Algorithm, Score, SplitName, Style, Trai
 from tokenserve.training.roles import roles_for
 
 
+@click.command()
+@click.option(
+    "--algorithm",
+    type=click.Choice(get_args(Algorithm)),
+    required=True,
+    help="The rule that decides which pieces are kept.",
+)
+@click.option("--vocab-size", type=int, required=True, help="Tokens in all, special ones included.")
+@click.option("--output", "-o", type=options.PATH, required=True, help="The folder for tokenizer.json and its config.")
+@options.files
+@click.option("--special-token", multiple=True, help="Reserve this token. Repeatable.")
+@click.option("--bos-token", help="Reserve this token as the start of a text.")
+@click.option("--eos-token", help="Reserve this token as the end of a text.")
+@click.option("--pad-token", help="Reserve this token as padding.")
+@click.option("--chat-template", type=options.PATH, help="A Jinja chat template to put in the config.")
+@options.fields
+@options.plain
+@options.quotes
+@options.exclude
+@options.no_ignore
+@click.option("--held-out", multiple=True, type=options.PATH, help="Report on this text, not the training text.")
+@click.option("--lowercase", is_flag=True, help="Lowercase all text.")
+@click.option("--nfkc", is_flag=True, help="Normalize all text to NFKC.")
+@click.option("--style", type=click.Choice(get_args(Style)), default="bytes", help="BPE: what it merges.")
+@click.option(
+    "--split", type=click.Choice(get_args(SplitName)), default="cl100k", help="Byte-level BPE: whose split pattern."
+)
+@click.option(
+    "--score",
+    type=click.Choice(get_args(Score)),
+    default="likelihood",
+    help="WordPiece: what makes a pair best. ratio is the textbook rule.",
+)
+@click.option("--min-frequency", type=int, help="BPE, WordPiece: never merge a rarer pair.")
+@click.option("--byte-fallback", is_flag=True, help="Spell unknown characters in bytes.")
+@click.option("--collapse-whitespace", is_flag=True, help="Make whitespace one ▁.")
+@click.option("--whitespace-pieces", is_flag=True, help="Unigram, SentencePiece-style BPE: learn runs of spaces.")
+@click.option("--drop-share", type=float, default=0.2, help="Unigram: the share of pieces dropped each round.")
+@click.option("--max-piece-chars", type=int, default=16, help="Unigram: the longest piece.")
+@options.charset
+@options.as_json
 def train(
-    algorithm: Annotated[Algorithm, typer.Option(help="The rule that decides which pieces are kept.")],
-    vocab_size: Annotated[int, typer.Option(help="Tokens in all, special ones included.")],
-    output: Annotated[Path, typer.Option("--output", "-o", help="The folder for tokenizer.json and its config.")],
-    files: Files = None,
-    special_token: Annotated[list[str] | None, typer.Option(help="Reserve this token. Repeatable.")] = None,
-    bos_token: Annotated[str | None, typer.Option(help="Reserve this token as the start of a text.")] = None,
-    eos_token: Annotated[str | None, typer.Option(help="Reserve this token as the end of a text.")] = None,
-    pad_token: Annotated[str | None, typer.Option(help="Reserve this token as padding.")] = None,
-    chat_template: Annotated[Path | None, typer.Option(help="A Jinja chat template to put in the config.")] = None,
-    field: Fields = None,
-    plain: Plain = False,
-    quotes: Quotes = None,
-    exclude: Exclude = None,
-    no_ignore: NoIgnore = False,
-    held_out: Annotated[list[Path] | None, typer.Option(help="Report on this text, not the training text.")] = None,
-    lowercase: Annotated[bool, typer.Option("--lowercase", help="Lowercase all text.")] = False,
-    nfkc: Annotated[bool, typer.Option("--nfkc", help="Normalize all text to NFKC.")] = False,
-    style: Annotated[Style, typer.Option(help="BPE: what it merges.")] = "bytes",
-    split: Annotated[SplitName, typer.Option(help="Byte-level BPE: whose split pattern.")] = "cl100k",
-    score: Annotated[
-        Score, typer.Option(help="WordPiece: what makes a pair best. ratio is the textbook rule.")
-    ] = "likelihood",
-    min_frequency: Annotated[int | None, typer.Option(help="BPE, WordPiece: never merge a rarer pair.")] = None,
-    byte_fallback: Annotated[bool, typer.Option("--byte-fallback", help="Spell unknown characters in bytes.")] = False,
-    collapse_whitespace: Annotated[bool, typer.Option("--collapse-whitespace", help="Make whitespace one ▁.")] = False,
-    whitespace_pieces: Annotated[
-        bool, typer.Option("--whitespace-pieces", help="Unigram, SentencePiece-style BPE: learn runs of spaces.")
-    ] = False,
-    drop_share: Annotated[float, typer.Option(help="Unigram: the share of pieces dropped each round.")] = 0.2,
-    max_piece_chars: Annotated[int, typer.Option(help="Unigram: the longest piece.")] = 16,
-    charset: Charset = None,
-    as_json: AsJson = False,
+    algorithm: Algorithm,
+    vocab_size: int,
+    output: Path,
+    files: tuple[Path, ...],
+    special_token: tuple[str, ...],
+    bos_token: str | None,
+    eos_token: str | None,
+    pad_token: str | None,
+    chat_template: Path | None,
+    field: tuple[str, ...],
+    plain: bool,
+    quotes: bool | None,
+    exclude: tuple[str, ...],
+    no_ignore: bool,
+    held_out: tuple[Path, ...],
+    lowercase: bool,
+    nfkc: bool,
+    style: Style,
+    split: SplitName,
+    score: Score,
+    min_frequency: int | None,
+    byte_fallback: bool,
+    collapse_whitespace: bool,
+    whitespace_pieces: bool,
+    drop_share: float,
+    max_piece_chars: int,
+    charset: str | None,
+    as_json: bool,
 ) -> None:
     """\b
     Example: tokenserve train --algorithm bpe --vocab-size 16000 --output mine corpus/
     """
-    options = TrainingOptions(
+    how = TrainingOptions(
         algorithm=algorithm,
         vocab_size=vocab_size,
-        special_tokens=special_token or (),
+        special_tokens=special_token,
         lowercase=lowercase,
         nfkc=nfkc,
         style=style,
@@ -85,19 +122,19 @@ def train(
         # Jinja is slow to import, and most runs have no template.
         from tokenserve.chat.formats.jinja.trial_render import with_chat_template
 
-        options = with_chat_template(options, chat_template)
+        how = with_chat_template(how, chat_template)
         not_text.append(chat_template)
     check_writable(output)
-    _check_present([*(files or ()), *(held_out or ())])
+    _check_present([*files, *held_out])
     reading = ReadingOptions(
-        fields=field or (), plain=plain, charset=charset, quotes=quotes, exclude=exclude or (), no_ignore=no_ignore
+        fields=field, plain=plain, charset=charset, quotes=quotes, exclude=exclude, no_ignore=no_ignore
     )
     unseen = _started(read_corpus(held_out, reading, skip=not_text)) if held_out else None
     with progress() as show:
-        trained = trainer.train(read_corpus(files or [STANDARD_INPUT], reading, skip=not_text), options, show)
+        trained = trainer.train(read_corpus(files or [STANDARD_INPUT], reading, skip=not_text), how, show)
     path = trained.save(output)
     report = trainer.measure(trained.tokenizer, unseen, trained.report.advice) if unseen else trained.report
-    roles = roles_for(options)
+    roles = roles_for(how)
     if as_json:
         write_json({"file": str(path), **asdict(report), "config": str(output / CONFIG_FILE), "roles": roles})
         return

@@ -1,28 +1,30 @@
 """tokenserve fetch and models."""
 
-from typing import Annotated
-
-import typer
+import click
 
 import tokenserve
 from tokenserve.catalog import published
-from tokenserve.cli.options import AsJson
+from tokenserve.cli import options
 from tokenserve.cli.output import write, write_json
 
 SHOWN_MODELS = 4
 
 
-def fetch(
-    sources: Annotated[list[str], typer.Argument(help="Model or catalog names, or hf:ORG/REPO[@REVISION].")],
-) -> None:
-    """\b
+@click.command()
+@click.argument("sources", nargs=-1, required=True)
+def fetch(sources: tuple[str, ...]) -> None:
+    """Each of SOURCES is a model or catalog name, or hf:ORG/REPO[@REVISION].
+
+    \b
     Example: tokenserve fetch gpt-4o bert-base-uncased
     """
     for model in map(tokenserve.load, sources):
         write(f"{model.vocabulary}\t{model.loaded.info.files.file}\n")
 
 
-def models(as_json: AsJson = False) -> None:
+@click.command()
+@options.as_json
+def models(as_json: bool) -> None:
     """Each comes with some of the models that use it; `--json` has them all."""
     rows = [(name, "bundled", list[str]()) for name in published.bundled()]
     for entry in published.entries().values():
