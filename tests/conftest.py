@@ -8,6 +8,8 @@ from tests import forks
 
 os.environ.setdefault("TOKENIZERS_PARALLELISM", "false")
 os.environ.setdefault("TRANSFORMERS_VERBOSITY", "error")
+# No test may be helped or hindered by what another has loaded. tests/catalog/test_table_cache.py turns this on.
+os.environ["TOKENSERVE_TABLE_CACHE_BYTES"] = "0"
 if data := os.environ.get("TOKENSERVE_TEST_DATA"):
     os.environ.setdefault("TIKTOKEN_CACHE_DIR", f"{data}/vocabularies/tiktoken-cache")
 

@@ -29,7 +29,7 @@ _given_ports = set()
 
 
 def environment(extra=None):
-    kept = ("TOKENSERVE_CACHE_DIR",)
+    kept = ("TOKENSERVE_CACHE_DIR", "TOKENSERVE_TABLE_CACHE_BYTES")
     return {k: v for k, v in os.environ.items() if not k.startswith("TOKENSERVE_") or k in kept} | (extra or {})
 
 

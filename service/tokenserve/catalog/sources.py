@@ -11,8 +11,9 @@ from tokenserve.catalog import ollama, published
 from tokenserve.catalog.downloads import fetch_url, has_digest
 from tokenserve.catalog.hub import ADAPTER_FILE, COMMIT, Download, fetch_repository
 from tokenserve.catalog.model_names import LONGEST_NAME
+from tokenserve.catalog.table_cache import read_through_cache
 from tokenserve.errors import InvalidVocabulary, NoPublicVocabulary, UnknownModel, VocabularyUnavailable
-from tokenserve.formats.detect import FILE_ENDINGS, VOCABULARY_FILES, holds_vocabulary, read
+from tokenserve.formats.detect import FILE_ENDINGS, VOCABULARY_FILES, holds_vocabulary
 from tokenserve.formats.fields import get
 from tokenserve.formats.file_set import errors_naming, peek_at_object
 from tokenserve.formats.model_files import ModelFiles, ReadOptions
@@ -66,7 +67,8 @@ class Source:
         if base := self.base(download):
             return base.read(options, offline)
         options = replace(options, may_lack_processor=download.may_lack_processor)
-        files = read(download.path, replace(options, listing=download.listing, repository=self.repository))
+        options = replace(options, listing=download.listing, repository=self.repository)
+        files = read_through_cache(download.path, options)
         if download.may_lack_generation_file:
             files = replace(files, sampling_defaults=None)
         return self.stored.applied_to(files) if self.stored else files, self._pinned(download)

@@ -134,3 +134,8 @@ class CompiledPipeline:
     def _raw_decoder(self) -> IdDecoder:
         """Here an added token that decodes to nothing, as SentencePiece's <s> does, is its own spelling."""
         return self.decoding.id_decoder.with_empty_filled({id: text.encode() for id, text in self.added.items()})
+
+
+def derive_tables(pipeline: Pipeline) -> None:
+    """Builds the tables that the pipeline's model keeps, so that they are pickled with it."""
+    _ = CompiledPipeline(pipeline).decoding

@@ -19,7 +19,7 @@ from tokenserve.engine.decoders import (
 )
 from tokenserve.engine.kernels.decoder import IdDecoder
 from tokenserve.engine.kernels.tables.vocabulary import Vocabulary
-from tokenserve.engine.pipeline import Bpe, Pipeline, Unigram
+from tokenserve.engine.pipeline import Algorithm, Bpe, Pipeline, Unigram, unspelled_vocabulary
 from tokenserve.engine.planner import normalizing
 from tokenserve.engine.preprocessing import SPACE_MARKER
 from tokenserve.errors import ReplyTooLarge, UnknownId
@@ -90,13 +90,14 @@ class Decoding:
 
 def plan_decoding(pipeline: Pipeline, added: dict[int, str]) -> Decoding:
     """`added` has the added tokens' spellings, normalized where the token is."""
-    vocabulary = pipeline.model.vocabulary
+    model, vocabulary = pipeline.model, pipeline.model.vocabulary
     contents = {token.content for token in pipeline.added_tokens if token.special}
     # tokenizers tells a special token by its spelling, so one that normalizing changes is never skipped.
     special_ids = [id for id, spelling in added.items() if spelling in contents]
-    if isinstance(pipeline.model, Unigram):  # Only these can list a spelling twice.
+    if isinstance(model, Unigram):  # Only these can list a spelling twice.
         spelled = {added[id].encode() for id in special_ids}
-        special_ids += [id for id, token in enumerate(vocabulary) if token in spelled and id not in added]
+        alike = model.derived("specials", lambda: [id for id, t in enumerate(vocabulary) if t in spelled], spelled)
+        special_ids += [id for id in alike if id not in added]
     added_bytes = {id: spelling.encode() for id, spelling in added.items()}
     decoders: list[TokenDecoder] = []
     for decoder in pipeline.decoders:
@@ -106,10 +107,10 @@ def plan_decoding(pipeline: Pipeline, added: dict[int, str]) -> Decoding:
             return _plan_llama_cpp(decoder, pipeline, added_bytes, special_ids)
         decoders.append(decoder)
 
-    if isinstance(pipeline.model, Bpe) and pipeline.model.raw_bytes:
+    if isinstance(model, Bpe) and model.raw_bytes:
         return Decoding(IdDecoder(vocabulary, added_bytes, special_ids, (), False))
     if decoders and isinstance(decoders[0], UnspellBytes):
-        raw = vocabulary.unspelled(byte_level.ALPHABET)
+        raw = unspelled_vocabulary(model)
         overrides = {id: token for id in raw.gaps() if (token := vocabulary.token(id)) is not None}
         overrides |= {id: byte_level.unspell(spelling) for id, spelling in added.items()}
         return Decoding(IdDecoder(raw, overrides, special_ids, (), False), then=decoders[1:])
@@ -130,29 +131,32 @@ def plan_decoding(pipeline: Pipeline, added: dict[int, str]) -> Decoding:
             text = rule.rewrite(text, first)
         return text
 
-    byte_ids = set()
+    def build() -> tuple[Vocabulary, dict[int, bytes], frozenset[int]]:
+        byte_ids = set()
 
-    def surface(id: int, token: bytes | None) -> bytes:
-        text = text_of(id, token, False)
-        if falls_back and (byte := fallback_byte(text)) is not None:
-            byte_ids.add(id)
-            return bytes([byte])
-        return text.encode()
+        def surface(id: int, token: bytes | None) -> bytes:
+            text = text_of(id, token, False)
+            if falls_back and (byte := fallback_byte(text)) is not None:
+                byte_ids.add(id)
+                return bytes([byte])
+            return text.encode()
 
-    surfaces = Vocabulary(None if token is None else surface(id, token) for id, token in enumerate(vocabulary))
-    overrides = {id: surface(id, None) for id in added}
+        surfaces = Vocabulary(None if token is None else surface(id, token) for id, token in enumerate(vocabulary))
+        return surfaces, {id: surface(id, None) for id in added}, frozenset(byte_ids)
+
+    surfaces, overrides, byte_ids = model.derived("surfaces", build, (rules, falls_back, added))
     return Decoding(
         IdDecoder(surfaces, overrides, special_ids, byte_ids, True),
         opening=(lambda id: (text_of(id, vocabulary.token(id), True), False)) if first_apart else None,
-        byte_ids=frozenset(byte_ids),
+        byte_ids=byte_ids,
         bad_byte_spoils_run=True,
         then=[decoder for decoder in rest if not isinstance(decoder, Fuse)],
     )
 
 
-def _with_spaces(vocabulary: Vocabulary) -> Vocabulary:
+def _with_spaces(model: Algorithm) -> Vocabulary:
     marker = SPACE_MARKER.encode()
-    return Vocabulary(token and token.replace(marker, b" ") for token in vocabulary)
+    return model.derived("spaced", lambda: Vocabulary(t and t.replace(marker, b" ") for t in model.vocabulary))
 
 
 def _fallback_bytes(vocabulary: Vocabulary, ids: Iterable[int]) -> dict[int, bytes]:
@@ -164,7 +168,7 @@ def _plan_llama_cpp(
     decoder: LlamaCppDecoder, pipeline: Pipeline, added: dict[int, bytes], special_ids: list[int]
 ) -> Decoding:
     vocabulary = pipeline.model.vocabulary
-    surfaces = vocabulary.unspelled(byte_level.ALPHABET) if decoder.byte_level else _with_spaces(vocabulary)
+    surfaces = unspelled_vocabulary(pipeline.model) if decoder.byte_level else _with_spaces(pipeline.model)
     overrides = {id: vocabulary.token(id) or b"" for id in surfaces.gaps()} | dict.fromkeys(decoder.silent_ids, b"")
     overrides |= _fallback_bytes(vocabulary, decoder.byte_ids)
     id_decoder = IdDecoder(surfaces, overrides | added, special_ids, (), False)
@@ -186,7 +190,7 @@ def _plan_sentencepiece(decoder: SentencePieceDecoder, pipeline: Pipeline, speci
     overrides = dict.fromkeys(decoder.control_ids, b"") | _fallback_bytes(vocabulary, decoder.byte_ids)
     if pipeline.model.unknown_id is not None:
         overrides[pipeline.model.unknown_id] = decoder.unknown_surface.encode()
-    id_decoder = IdDecoder(_with_spaces(vocabulary), overrides, special_ids, decoder.byte_ids, False)
+    id_decoder = IdDecoder(_with_spaces(pipeline.model), overrides, special_ids, decoder.byte_ids, False)
 
     def opening(id: int) -> tuple[str, bool] | None:
         if id in overrides:

@@ -5,16 +5,19 @@ through the decoders.
 """
 
 import struct
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from typing import ClassVar
+from typing import Any, ClassVar, TypeVar
 
+from tokenserve.engine import byte_level
 from tokenserve.engine.batches.padding import Padding, Side
 from tokenserve.engine.decoders import Decoder
 from tokenserve.engine.kernels.models.bpe.merges import Merges
 from tokenserve.engine.kernels.tables.vocabulary import Vocabulary
 from tokenserve.engine.post_processor import PostProcessor
 from tokenserve.engine.preprocessing import Normalizer, Splitter
+
+Table = TypeVar("Table")
 
 
 def to_float32(value: float) -> float:
@@ -39,7 +42,22 @@ class AddedToken:
 
 
 @dataclass(frozen=True, slots=True)
-class Bpe:
+class _Model:
+    _derived: dict[str, tuple[object, Any]] = field(default_factory=dict, init=False, compare=False, repr=False)
+
+    def derived(self, name: str, build: Callable[[], Table], inputs: object = None) -> Table:
+        """A table that is slow to build from the model and `inputs`. The latest of each name is pickled with the model.
+
+        So the table cache, and a reload, hand it on ready made.
+        """
+        kept = self._derived.get(name)
+        if kept is None or kept[0] != inputs:
+            kept = self._derived[name] = inputs, build()
+        return kept[1]  # type: ignore[no-any-return]
+
+
+@dataclass(frozen=True, slots=True)
+class Bpe(_Model):
     algorithm: ClassVar = "bpe"
 
     vocabulary: Vocabulary
@@ -54,7 +72,7 @@ class Bpe:
 
 
 @dataclass(frozen=True, slots=True)
-class WordPiece:
+class WordPiece(_Model):
     algorithm: ClassVar = "wordpiece"
 
     vocabulary: Vocabulary
@@ -64,7 +82,7 @@ class WordPiece:
 
 
 @dataclass(frozen=True, slots=True)
-class Unigram:
+class Unigram(_Model):
     algorithm: ClassVar = "unigram"
     UNKNOWN_PENALTY: ClassVar = 10.0
 
@@ -78,6 +96,11 @@ class Unigram:
 
 
 Algorithm = Bpe | WordPiece | Unigram
+
+
+def unspelled_vocabulary(model: Algorithm) -> Vocabulary:
+    """The raw bytes of a byte-level model's tokens, where "Ġthe" is b" the"."""
+    return model.derived("unspelled", lambda: model.vocabulary.unspelled(byte_level.ALPHABET))
 
 
 @dataclass(frozen=True, slots=True)

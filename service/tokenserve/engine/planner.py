@@ -13,6 +13,7 @@ from tokenserve.engine.kernels.models.bpe import encoders as bpe
 from tokenserve.engine.kernels.models.word_encoder import WordEncoder
 from tokenserve.engine.kernels.split.merge_boundaries import MergeBoundarySplitter
 from tokenserve.engine.kernels.tables.char_classes import CharClasses
+from tokenserve.engine.kernels.tables.trie import Trie
 from tokenserve.engine.kernels.tables.vocabulary import Vocabulary
 from tokenserve.engine.pipeline import AddedToken, Algorithm, Bpe, Pipeline, Unigram, WordPiece
 from tokenserve.engine.stage_builders import normalizer_stages, splitter_stages
@@ -21,7 +22,10 @@ from tokenserve.errors import UnsupportedVocabulary, excerpt
 
 def plan_model(pipeline: Pipeline) -> WordEncoder:
     """The last stage. It has the large tables, and is the only one that encoders may share."""
-    return _model_stage(pipeline.model, _special_ids_in_model(pipeline), reads_bytes(pipeline))
+    model, special_ids, on_bytes = pipeline.model, _special_ids_in_model(pipeline), reads_bytes(pipeline)
+    stage = _model_stage(model, special_ids, on_bytes)
+    stage.fill_cache(model.derived("single ids", stage.single_ids, (special_ids, on_bytes)))
+    return stage
 
 
 def have_same_model_stage(one: Pipeline, other: Pipeline) -> bool:
@@ -35,7 +39,7 @@ def have_same_encoder(one: Pipeline, other: Pipeline) -> bool:
 
 def plan_merge_boundaries(model: Algorithm) -> MergeBoundarySplitter | None:
     if isinstance(model, Bpe) and has_merge_boundaries(model):
-        return MergeBoundarySplitter(model.vocabulary, model.merges.made_ids())
+        return model.derived("boundaries", lambda: MergeBoundarySplitter(model.vocabulary, model.merges.made_ids()))
     return None
 
 
@@ -155,9 +159,15 @@ def _model_stage(model: Algorithm, special_ids: list[int], on_bytes: bool) -> Wo
         case Bpe():
             return (bpe.ByteBpe if on_bytes else bpe.CharBpe)(model, special_ids)
         case WordPiece():
-            return wordpiece.WordPiece(model, special_ids)
+            return wordpiece.WordPiece(model, _trie_of(model), special_ids)
         case Unigram():
-            matchable = model.vocabulary
-            if model.unmatchable:
-                matchable = Vocabulary(None if id in model.unmatchable else t for id, t in enumerate(matchable))
-            return unigram.Unigram(model, matchable, special_ids)
+            return unigram.Unigram(model, _trie_of(model), special_ids)
+
+
+def _trie_of(model: WordPiece | Unigram) -> Trie:
+    def build() -> Trie:
+        if isinstance(model, Unigram) and model.unmatchable:
+            return Trie(Vocabulary(None if id in model.unmatchable else t for id, t in enumerate(model.vocabulary)))
+        return Trie(model.vocabulary)
+
+    return model.derived("trie", build)

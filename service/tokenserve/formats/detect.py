@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import NamedTuple, NoReturn
 
 from tokenserve.errors import InvalidVocabulary
-from tokenserve.formats import kimi, mistral, ranks, sentencepiece, token_lists
+from tokenserve.formats import disk, kimi, mistral, ranks, sentencepiece, token_lists
 from tokenserve.formats.auto_tokenizer.table import table
 from tokenserve.formats.context_length import MISTRAL_FILE, mistral_length
 from tokenserve.formats.fields import get_optional
@@ -75,10 +75,11 @@ FILE_ENDINGS = (".gguf", *{Path(name).suffix for name in FILE_NAMES if not name.
 def read(path: Path, options: ReadOptions | None = None) -> ModelFiles:
     files = FileSet(options or ReadOptions())
     with errors_naming(path):
-        model = _read_folder(path, files) if path.is_dir() else _read_file(VocabularyFile(path, files, in_folder=False))
+        is_folder = disk.is_folder(path)
+        model = _read_folder(path, files) if is_folder else _read_file(VocabularyFile(path, files, in_folder=False))
     if model.pipeline.truncation_side == "left":  # It decides which ids a text keeps, whichever file it came from.
         model = replace(model, fingerprint=variant_fingerprint(model.fingerprint, "truncated on the left"))
-    if path.is_dir():
+    if is_folder:
         model = replace(model, sampling_defaults=read_sampling_defaults(path, files))
     return replace(model, paths=tuple(files.paths))
 
@@ -89,12 +90,12 @@ def holds_vocabulary(folder: Path) -> bool:
 
 
 def has_vision_in(folder: Path) -> bool:
-    return (path := folder / CONFIG_FILE).exists() and has_vision(peek_at_object(path))
+    return disk.exists(path := folder / CONFIG_FILE) and has_vision(peek_at_object(path))
 
 
 def versioned_file_in(folder: Path) -> str | None:
     """A folder may have a tokenizer.json for each version of transformers, of which the last that applies is used."""
-    tokenizer_config = peek_at_object(path) if (path := folder / "tokenizer_config.json").exists() else {}
+    tokenizer_config = peek_at_object(path) if disk.exists(path := folder / "tokenizer_config.json") else {}
     chosen, pinned = None, _numbers(table()["transformers"]) if "fast_tokenizer_files" in tokenizer_config else []
     for name in sorted(get_optional(tokenizer_config, "fast_tokenizer_files", list) or ()):
         if re.fullmatch(r"tokenizer\.[\d.]+\.json", name):
@@ -117,7 +118,7 @@ def _read_file(file: VocabularyFile) -> ModelFiles:
 
 
 def _read_folder(folder: Path, files: FileSet) -> ModelFiles:
-    if name := mistral.mistral_vocabulary(files.options.listing or [path.name for path in folder.iterdir()]):
+    if name := mistral.mistral_vocabulary(files.options.listing or disk.names_in(folder)):
         return _read_mistrals_own(folder / name, files)
     versioned = versioned_file_in(folder)
     if not (found := [folder / versioned] if versioned else _vocabularies_in(folder) or _gguf_in(folder)):
@@ -138,12 +139,12 @@ def _with_image_settings(model: ModelFiles, folder: Path, files: FileSet) -> Mod
 
 
 def _vocabularies_in(folder: Path) -> list[Path]:
-    found = [folder / name for name in VOCABULARY_FILES if (folder / name).exists()]
-    return found or sorted(path for pattern in FILE_NAMES if "*" in pattern for path in folder.glob(pattern))
+    found = [folder / name for name in VOCABULARY_FILES if disk.exists(folder / name)]
+    return found or sorted(path for pattern in FILE_NAMES if "*" in pattern for path in disk.glob(folder, pattern))
 
 
 def _gguf_in(folder: Path) -> list[Path]:
-    name = gguf.model_among(path.name for path in folder.iterdir())
+    name = gguf.model_among(disk.names_in(folder))
     return [folder / name] if name else []
 
 

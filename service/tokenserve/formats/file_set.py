@@ -10,6 +10,7 @@ from pathlib import Path
 from tokenserve.base.plaintext import decode_vocabulary
 from tokenserve.engine.pipeline import Pipeline
 from tokenserve.errors import InvalidVocabulary, UnreadableText, VocabularyError
+from tokenserve.formats import disk
 from tokenserve.formats.auto_tokenizer.remote_code import tei_end_token
 from tokenserve.formats.chat_templates import read_chat_templates
 from tokenserve.formats.fields import Json, parse_json
@@ -64,9 +65,9 @@ class FileSet:
         self.digest.update(hashlib.sha256(data).digest())
 
     def read_bytes(self, path: Path) -> bytes:
-        if path.stat().st_size > MAX_FILE_BYTES or not path.is_file():
+        if (data := disk.read_bytes(path, MAX_FILE_BYTES)) is None:
             raise InvalidVocabulary(f"a vocabulary is an ordinary file of at most {MAX_FILE_BYTES:,} bytes")
-        self.note(path, data := path.read_bytes())
+        self.note(path, data)
         return data
 
     def read_text(self, path: Path) -> str:
@@ -80,11 +81,11 @@ class FileSet:
             return document
 
     def optional_object(self, path: Path) -> Json:
-        return self.read_object(path) if path.exists() else {}
+        return self.read_object(path) if disk.exists(path) else {}
 
     def optional_json(self, path: Path) -> object:
         with errors_naming(path):
-            return parse_json(self.read_text(path)) if path.exists() else None
+            return parse_json(self.read_text(path)) if disk.exists(path) else None
 
     def sentence_config(self, beside: Path) -> SentenceConfig:
         return SentenceConfig(lambda name: self.optional_object(beside.with_name(name)))
@@ -111,7 +112,7 @@ def peek_at_object(path: Path) -> Json:
 def _processor_config(folder: Path) -> Json:
     """If it is damaged, the model refuses images and still serves text."""
     try:
-        return peek_at_object(path) if (path := folder / PROCESSOR_FILE).exists() else {}
+        return peek_at_object(path) if disk.exists(path := folder / PROCESSOR_FILE) else {}
     except VocabularyError:
         return {}
 
@@ -124,10 +125,10 @@ class VocabularyFile:
 
     @cached_property
     def head(self) -> bytes:
-        if self.path.exists() and not self.path.is_file():
+        if disk.exists(self.path) and not disk.is_file(self.path):
             return b""  # Opening a pipe could wait for ever.
-        with self.path.open("rb") as file:
-            return file.read(HEAD_BYTES)
+        with disk.reading(self.path) as read:
+            return read(HEAD_BYTES)
 
     @cached_property
     def data(self) -> bytes:

@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from tokenserve.errors import VocabularyError
+from tokenserve.formats import disk
 from tokenserve.formats.fields import Json
 from tokenserve.formats.file_set import FileSet, peek_at_object
 from tokenserve.formats.model_files import SamplingDefaults
@@ -27,7 +28,7 @@ KEPT_IN_CONFIG = ("min_p", "max_new_tokens")
 def read_sampling_defaults(folder: Path, files: FileSet) -> SamplingDefaults:
     """None if the file is damaged. That is no reason to refuse the model, since it changes no ids."""
     try:
-        given = files.read_object(path) if (path := folder / GENERATION_FILE).exists() else _in_config(folder)
+        given = files.read_object(path) if disk.exists(path := folder / GENERATION_FILE) else _in_config(folder)
     except VocabularyError:
         return None
     defaults = tuple((name, given[name]) for name in OPTION_TYPES if given.get(name) is not None)
@@ -35,6 +36,6 @@ def read_sampling_defaults(folder: Path, files: FileSet) -> SamplingDefaults:
 
 
 def _in_config(folder: Path) -> Json:
-    config = peek_at_object(path) if (path := folder / "config.json").exists() else {}
+    config = peek_at_object(path) if disk.exists(path := folder / "config.json") else {}
     sections = [each for each in (config.get("text_config"), config) if isinstance(each, dict)]
     return {name: each[name] for each in sections for name in KEPT_IN_CONFIG if each.get(name) is not None}

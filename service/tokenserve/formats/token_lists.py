@@ -10,6 +10,7 @@ from tokenserve.engine.decoders import JoinWordPieces, UnspellBytes
 from tokenserve.engine.pipeline import AddedToken, Bpe, Pipeline, WordPiece
 from tokenserve.engine.post_processor import PostProcessor, bert_post_processor
 from tokenserve.errors import InvalidVocabulary, UnsupportedVocabulary
+from tokenserve.formats import disk
 from tokenserve.formats.fields import Json, vocabulary_from
 from tokenserve.formats.file_set import VocabularyFile
 from tokenserve.formats.model_config import ModelConfig
@@ -84,10 +85,10 @@ def _completed(
 def _partner(path: Path) -> Path:
     for pair in PARTNERS:
         for own, other in (pair, pair[::-1]):
-            if path.name.endswith(own) and (found := path.with_name(path.name.removesuffix(own) + other)).exists():
+            if path.name.endswith(own) and disk.exists(found := path.with_name(path.name.removesuffix(own) + other)):
                 return found
     wanted = "vocab.json" if path.suffix != ".json" else "merges.txt"
-    if not path.with_name(wanted).exists():
+    if not disk.exists(path.with_name(wanted)):
         raise InvalidVocabulary(f"it needs a {wanted} beside it")
     return path.with_name(wanted)
 

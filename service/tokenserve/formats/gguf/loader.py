@@ -6,6 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from tokenserve.errors import InvalidVocabulary
+from tokenserve.formats import disk
 from tokenserve.formats.context_length import ContextLength
 from tokenserve.formats.file_set import VocabularyFile
 from tokenserve.formats.gguf.header import Header
@@ -76,11 +77,11 @@ def _run_by_ollama(files: ModelFiles) -> ModelFiles:
 def load(file: VocabularyFile) -> ModelFiles:
     """Only the header is read, and only that is in the fingerprint."""
     path = file.path.with_name(first_part(file.path.name))
-    if not path.exists():
+    if not disk.exists(path):
         raise InvalidVocabulary(f"it is a later part of a split model, and its first part, {path.name}, is missing")
     is_in_store = bool(OLLAMA_BLOB.fullmatch(path.name))
-    with path.open("rb") as opened:
-        header = Header(opened.read)
+    with disk.reading(path) as read:
+        header = Header(read)
         repairs = repairs_for(header, is_in_store)
     file.files.note(path, header.raw)
     if repairs:  # The same header gives other ids without them.

@@ -12,6 +12,7 @@ from tokenserve.engine.pipeline import Bpe, Pipeline, Unigram, WordPiece, to_flo
 from tokenserve.engine.post_processor import PostProcessor, bert_post_processor, surrounding
 from tokenserve.engine.preprocessing import SPACE_MARKER, Regex
 from tokenserve.errors import InvalidVocabulary, UnsupportedVocabulary, excerpt
+from tokenserve.formats import disk
 from tokenserve.formats.gguf import merges
 from tokenserve.formats.gguf.header import Header
 from tokenserve.formats.gguf.pre_tokenizers import PRE_TOKENIZERS, PreTokenizer, pre_tokenizer_named, split
@@ -104,6 +105,7 @@ def _pre_tokenizer_of(header: Header) -> PreTokenizer:
     is_gemma = header.text("tokenizer.ggml.model") == "gemma4"
     if not (name := "gemma4" if is_gemma else header.text("tokenizer.ggml.pre")):
         logger.warning("this GGUF file names no pre-tokenizer, so like llama.cpp we split its text in a generic way")
+        disk.read_again_next_time()
     return pre_tokenizer_named(name or "default")
 
 

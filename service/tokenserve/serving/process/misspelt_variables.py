@@ -10,7 +10,7 @@ from tokenserve.serving.settings import Settings
 
 PREFIX = "TOKENSERVE_"
 SETTINGS = [name.upper() for name in Settings.model_fields]  # These are read in any letter case.
-OTHERS = ["CONFIG", "CACHE_DIR", "PORTABLE", "ACCELERATE_VLLM"]
+OTHERS = ["CONFIG", "CACHE_DIR", "TABLE_CACHE_BYTES", "PORTABLE", "ACCELERATE_VLLM"]
 PARTS = re.compile(r"(?P<prefix>(TOKEN_)?[A-Z]+_)_*(?P<rest>\w+)")
 # Kubernetes sets these in every pod, for each service whose name starts as ours does.
 FROM_KUBERNETES = re.compile(r"(\w+_)?(SERVICE_(HOST|PORT)\w*|PORT_\d+_(TCP|UDP|SCTP)\w*)")

@@ -1,22 +1,14 @@
-"""Hands a value to other processes in a file that has no name. They can use its tables without copying them.
-
-A buffer's file is laid out as:
-
-    [ table | table | ... | a pickle of the value's pickle and the tables' spans | where that starts: 8 bytes ]
-
-Each table starts on a page of its own.
-"""
+"""Hands a value to other processes in a file that has no name. They can use its tables without copying them."""
 
 import mmap
 import os
-import pickle
 import tempfile
 from typing import IO, Any
 from weakref import WeakSet
 
-SharedBuffer = IO[bytes]
+from tokenserve.base import packing
 
-FOOTER_BYTES = 8
+SharedBuffer = IO[bytes]
 
 _made_here: WeakSet[SharedBuffer] = WeakSet()
 
@@ -39,22 +31,11 @@ os.register_at_fork(after_in_child=_close_inherited)
 
 
 def pack(value: object, buffer: SharedBuffer) -> None:
-    spans: list[slice] = []
-
-    def write_table(table: pickle.PickleBuffer) -> None:
-        start = buffer.seek(-buffer.tell() % mmap.PAGESIZE, os.SEEK_CUR)
-        spans.append(slice(start, start + buffer.write(table.raw())))
-
-    pickled = pickle.dumps(value, protocol=5, buffer_callback=write_table)
-    tables_end = buffer.tell()
-    pickle.dump((pickled, spans), buffer)
-    buffer.write(tables_end.to_bytes(FOOTER_BYTES))
+    packing.pack(value, buffer.write)
     buffer.flush()
 
 
 def unpack(buffer: SharedBuffer, share: bool = False) -> Any:
     """Shared tables stay in the buffer's memory. A copy gets huge pages, which are faster."""
     mapped = mmap.mmap(buffer.fileno(), 0, access=mmap.ACCESS_READ)
-    pickled, spans = pickle.loads(mapped[int.from_bytes(mapped[-FOOTER_BYTES:]) :])
-    content = memoryview(mapped) if share else mapped
-    return pickle.loads(pickled, buffers=(content[span] for span in spans))
+    return packing.unpack(memoryview(mapped) if share else mapped)

@@ -15,7 +15,6 @@ from ..chain.stage cimport Run, Span, check_stopped, next_random, reserve_tokens
 from ..split.splitters cimport replaced_if
 from ..tables.ids cimport ABSENT
 from ..tables.trie cimport LABEL_BITS, LABEL_MASK, Node, Trie, longest_match, step
-from ..tables.vocabulary cimport Vocabulary
 from .word_encoder cimport Word, WordEncoder
 
 from tokenserve.errors import LimitExceeded, UnencodableText
@@ -64,11 +63,11 @@ cdef class Unigram(WordEncoder):
     cdef bint sentencepiece
     cdef bint has_modest_scores  # No sum over a short word can overflow.
 
-    def __init__(self, model, Vocabulary matchable not None, special_ids):
-        """`matchable` is the vocabulary with gaps for the pieces that text never matches."""
+    def __init__(self, model, Trie trie not None, special_ids):
+        """The trie has the model's pieces, but for those that text never matches."""
         WordEncoder.__init__(self, model.vocabulary, model.unknown_id, special_ids, model.byte_fallback)
-        self.trie, self.scores = Trie(matchable), checked_array(model.scores, "d")
-        if not len(self.scores) == self.vocabulary.size == matchable.size:
+        self.trie, self.scores = trie, checked_array(model.scores, "d")
+        if len(self.scores) != self.vocabulary.size:
             raise ValueError("every id needs a score")
         self.unknown_score, self.sentencepiece, self.unknown_is_text = model.unknown_score, model.sentencepiece, True
         self.has_modest_scores = max(map(abs, self.scores), default=0) + abs(self.unknown_score) < 1e300

@@ -37,7 +37,7 @@ cdef class WordEncoder(Stage):
     cdef bint _uses_special(self, const uint32_t* ids, size_t count) noexcept nogil
     cdef int _compute_together(self, Run* run, Miss** words, size_t count) except -1 nogil
     cdef int _compute(self, Run* run, Word word) except -1 nogil
-    cdef int _cache_tokens(self, Run* run, size_t start, size_t stop) except -1
+    cdef int _find_singles(self, Run* run, size_t start, size_t stop, uint32_t* singles) except -1
     cdef int _take_missed(self, Run* run, Miss* miss) except -1 nogil
     cdef int take_cached(
         self, Run* run, const Text* text, const Span* pieces, size_t count, uint32_t* counts

@@ -1,6 +1,7 @@
 """What BPE, WordPiece and Unigram share: the word cache, offsets, and keeping special tokens out of plain text."""
 
 cimport cython
+from cpython cimport array
 from libc.stdint cimport uint16_t
 from libc.stdlib cimport calloc, free
 from libc.string cimport memcmp, memcpy
@@ -12,7 +13,9 @@ from ..chain.stage cimport (
 )
 from ..tables.ids cimport ABSENT
 from ..tables.vocabulary cimport token_data, token_size
-from .wordcache cimport PERMANENT, SHORT_BYTES, Hits, Table, bucket_of, key_of, miss_of
+from .wordcache cimport PERMANENT, SHORT_BYTES, Hits, Key, Table, bucket_of, key_of, miss_of
+
+import array
 
 from tokenserve.engine.byte_level import FALLBACK_TOKENS
 from tokenserve.errors import UnencodableText
@@ -65,19 +68,26 @@ cdef class WordEncoder(Stage):
         return [self.unknown_id] + [self.byte_ids[byte] for byte in range(256)]
 
     cdef int start_cache(self) except -1:
-        """Creates the cache, and fills it with the short words that encode to a single token.
+        """Creates the cache, which `fill_cache` then fills."""
+        self.cache = WordCache(self.vocabulary.size)
+        return 0
+
+    def single_ids(self):
+        """For each token, the one id that its text encodes to. It is ABSENT if there are several, or the text is long.
 
         Each token's text is split as any word would be, because not every token encodes to itself.
         """
+        if self.cache is None:
+            return array.array("I")
+        cdef array.array singles = array.array("I", [ABSENT]) * self.vocabulary.size
         cdef Run* run = <Run*>calloc(1, sizeof(Run))
         cdef size_t start
         if run == NULL:
             raise MemoryError
         run.stopped = stop_flag_of(None)
-        self.cache = WordCache(self.vocabulary.size)
         try:
             for start in range(0, self.vocabulary.size, BATCH):
-                self._cache_tokens(run, start, min(start + BATCH, <size_t>self.vocabulary.size))
+                self._find_singles(run, start, min(start + BATCH, <size_t>len(singles)), singles.data.as_uints)
         finally:
             release(&run.id_buffer)
             release(&run.split_ids)
@@ -85,23 +95,41 @@ cdef class WordEncoder(Stage):
             release(&run.workspaces[self.slot].origin)
             release(&run.workspaces[self.slot].scratch)
             free(run)
-        return 0
+        return singles
 
-    cdef int _cache_tokens(self, Run* run, size_t start, size_t stop) except -1:
+    def fill_cache(self, array.array singles not None):
+        """Caches for good the words that `single_ids` found. It must come before any text is encoded."""
+        if self.cache is None:
+            return
+        if singles.typecode != "I" or len(singles) != self.vocabulary.size:
+            raise ValueError("every token needs an id")
+        cdef const Table* table = &self.cache.table
+        cdef const uint32_t* ids = singles.data.as_uints
+        cdef Key[BATCH] keys
+        cdef size_t start, stop, id
+        for start in range(0, self.vocabulary.size, BATCH):
+            stop = min(start + BATCH, <size_t>self.vocabulary.size)
+            for id in range(start, stop):
+                keys[id - start] = key_of(table, token_data(self.vocabulary, id), token_size(self.vocabulary, id))
+                prefetch(bucket_of(table, keys[id - start]))
+            for id in range(start, stop):
+                if ids[id] != ABSENT:
+                    self.cache.add_short(keys[id - start], ids + id, 1, PERMANENT)
+
+    cdef int _find_singles(self, Run* run, size_t start, size_t stop, uint32_t* singles) except -1:
         cdef Miss[BATCH] tokens
         cdef Miss* listed[BATCH]
+        cdef uint32_t[BATCH] token_ids
         cdef Miss* token
-        cdef const Table* table = &self.cache.table
         cdef size_t id, index, count = 0
         for id in range(start, stop):
             tokens[count] = miss_of(token_data(self.vocabulary, id), token_size(self.vocabulary, id))
-            listed[count] = &tokens[count]
+            listed[count], token_ids[count] = &tokens[count], id
             count += 0 < tokens[count].size <= SHORT_BYTES
         self._compute_together(run, listed, count)
         run.count, run.parse_special = 0, True
         for index in range(count):
             token = listed[index]
-            prefetch(bucket_of(table, key_of(table, token.data, token.size)))
             try:
                 self._take_missed(run, token)
             except UnencodableText:
@@ -109,7 +137,7 @@ cdef class WordEncoder(Stage):
         for index in range(count):
             token = listed[index]
             if token.worth_keeping and token.count == 1:
-                self.cache.add_short(key_of(table, token.data, token.size), run.ids + token.position, 1, PERMANENT)
+                singles[token_ids[index]] = run.ids[token.position]
         return 0
 
     cdef bint has_bytes(self, const uint8_t* data, size_t size) noexcept nogil:

@@ -13,10 +13,10 @@ cdef class WordPiece(WordEncoder):
     cdef const Node* after_prefix  # The node for the prefix, "##", where a word's later tokens start. It may be NULL.
     cdef size_t max_chars
 
-    def __init__(self, model, special_ids):
+    def __init__(self, model, Trie trie not None, special_ids):
         cdef bytes prefix = model.prefix.encode()
         WordEncoder.__init__(self, model.vocabulary, <uint32_t>model.unknown_id, special_ids, False)
-        self.trie, self.max_chars = Trie(model.vocabulary), model.max_word_chars
+        self.trie, self.max_chars = trie, model.max_word_chars
         self.after_prefix = self.trie.nodes
         for byte in prefix:
             if self.after_prefix != NULL:

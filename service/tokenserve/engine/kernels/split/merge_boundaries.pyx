@@ -59,6 +59,12 @@ cdef class MergeBoundarySplitter(Splitter):
                 bit, left = pair_bit(left, right), right
                 (<uint64_t*>self.joined.data)[bit >> 6] |= 1ULL << (bit & 63)
 
+    def __reduce__(self):
+        return MergeBoundarySplitter, (Vocabulary(()), ()), self.joined
+
+    def __setstate__(self, Pages joined not None):
+        self.joined = joined
+
     def copy(self):
         """A stage for another chain, which shares the filter."""
         cdef MergeBoundarySplitter other = MergeBoundarySplitter.__new__(MergeBoundarySplitter)

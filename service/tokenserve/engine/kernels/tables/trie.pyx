@@ -1,9 +1,12 @@
 """Builds the trie that trie.pxd describes and reads."""
 
 from cpython cimport array
+from libc.string cimport memcpy
 
 from ..base.memory cimport checked_array, release, reserve
 from .vocabulary cimport token_data, token_size
+
+from pickle import PickleBuffer
 
 from tokenserve.errors import InvalidVocabulary
 
@@ -36,6 +39,13 @@ cdef class Trie:
     def __dealloc__(self):
         release(&self._nodes)
         release(&self._used_bases)
+
+    def __reduce__(self):
+        return Trie, (Vocabulary(()),), PickleBuffer((<char*>self.nodes)[:self._size * sizeof(Node)])
+
+    def __setstate__(self, const uint8_t[::1] nodes):
+        self.nodes, self._size = <Node*>reserve(&self._nodes, len(nodes)), len(nodes) // sizeof(Node)
+        memcpy(self.nodes, &nodes[0], len(nodes))
 
     cdef int _extend(self, size_t size) except -1:
         if size > MAX_NODES:

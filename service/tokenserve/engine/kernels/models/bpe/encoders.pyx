@@ -17,6 +17,7 @@ from .short_words cimport (
 )
 
 from tokenserve.engine.byte_level import ALPHABET
+from tokenserve.engine.pipeline import unspelled_vocabulary
 
 ctypedef struct Symbols:  # A word before any merge: usually one token for each of its bytes or characters.
     uint32_t* ids
@@ -144,7 +145,7 @@ cdef class ByteBpe(Bpe):
     cdef bint has_every_byte
 
     def __init__(self, model, special_ids):
-        cdef Vocabulary vocabulary = model.vocabulary if model.raw_bytes else model.vocabulary.unspelled(ALPHABET)
+        cdef Vocabulary vocabulary = model.vocabulary if model.raw_bytes else unspelled_vocabulary(model)
         WordEncoder.__init__(self, vocabulary, None, special_ids, False)
         self.spellings, self.merges, self.whole_words = model.vocabulary, <Merges?>model.merges, model.whole_words
         self.symbols_per_byte = 1

@@ -1,0 +1,4 @@
+from tokenserve.engine.kernels.tables.vocabulary import Vocabulary
+
+class Trie:
+    def __init__(self, vocabulary: Vocabulary) -> None: ...
