@@ -24,7 +24,7 @@ IMPORTED = [
         for name in ("main", "compare", "count", "decode", "encode", "estimate", "serve", "train")
     ),
     "tokenserve.serving.process.start",
-    "tokenserve.serving.process.supervisor",
+    "tokenserve.serving.http.routes.openapi",
     "tokenserve.chat.formats.jinja.template",
     "genai_prices.data",
     "huggingface_hub.file_download",

@@ -6,9 +6,10 @@ from contextlib import AbstractAsyncContextManager, AsyncExitStack, asynccontext
 from functools import cache, partial
 from typing import Any, NoReturn
 
-from fastapi import FastAPI, Request, Response
-from fastapi.responses import RedirectResponse
+from starlette.applications import Starlette
 from starlette.exceptions import HTTPException
+from starlette.requests import Request
+from starlette.responses import RedirectResponse, Response
 from starlette.routing import BaseRoute
 
 from tokenserve.errors import excerpt
@@ -16,7 +17,7 @@ from tokenserve.serving.http.dialects import llama_cpp, shared_paths, tei, vllm,
 from tokenserve.serving.http.dispatcher import Dispatcher
 from tokenserve.serving.http.error_replies import MethodNotAllowed, NotFound
 from tokenserve.serving.http.routes import billing, status, tokens
-from tokenserve.serving.http.routes.openapi import openapi_json
+from tokenserve.serving.http.routing import DeclaredRoute
 from tokenserve.serving.playground import pages
 from tokenserve.serving.playground import routes as playground
 from tokenserve.serving.runner.runner import Runner
@@ -28,7 +29,7 @@ PROBE_PATHS = frozenset({"/health", "/livez"})
 PAGE_PATHS = frozenset({"/", "/docs", "/openapi.json"})
 
 
-def create_app(runner: Runner, lifespans: Sequence[Lifespan] = ()) -> FastAPI:
+def create_app(runner: Runner, lifespans: Sequence[Lifespan] = ()) -> Starlette:
     """Each of `lifespans`, such as another server's, runs for as long as the app does.
 
     The app's lifespan state holds the dispatcher, which is how uvicorn hands that to each connection.
@@ -36,12 +37,14 @@ def create_app(runner: Runner, lifespans: Sequence[Lifespan] = ()) -> FastAPI:
     root_path = runner.settings.root_path
 
     @asynccontextmanager
-    async def lifespan(app: FastAPI) -> AsyncIterator[dict[str, Any]]:
+    async def lifespan(app: Starlette) -> AsyncIterator[dict[str, Any]]:
         await runner.start()
         async with AsyncExitStack() as running:
             for each in lifespans:
                 await running.enter_async_context(each(runner))
             open_paths = PROBE_PATHS | PAGE_PATHS | vllm.OPEN_PATHS | {root_path}
+            # No other route needs it, so the start does not wait. Later, there may be no file descriptor to spare.
+            runner.thread_pools.maintenance.submit(preload_openapi)
             yield {"dispatcher": Dispatcher(app, app.routes, runner, open_paths)}
         await runner.close()
 
@@ -59,10 +62,8 @@ def create_app(runner: Runner, lifespans: Sequence[Lifespan] = ()) -> FastAPI:
         playground.router,
     ]
     routes = [route for router in (*routers, *billing.routers) for route in router.routes]
-    app = _app_of(routes, lifespan=lifespan)
-    describe = cache(partial(openapi_json, routes, root_path))
+    describe = cache(partial(_openapi_json, routes, root_path))
 
-    @app.api_route("/openapi.json", methods=["GET", "HEAD"])
     async def openapi() -> Response:
         # The first one takes long enough to hold up other requests.
         document = await asyncio.wrap_future(
@@ -70,6 +71,7 @@ def create_app(runner: Runner, lifespans: Sequence[Lifespan] = ()) -> FastAPI:
         )
         return Response(document, media_type="application/json")
 
+    app = _app_of([*routes, DeclaredRoute("/openapi.json", openapi, ["GET", "HEAD"])], lifespan=lifespan)
     if root_path:
         # The pages' links are relative, so they work only from an address that ends with a slash.
         app.add_route(root_path, lambda _: RedirectResponse(f"{root_path}/"))
@@ -82,8 +84,20 @@ def metrics_dispatcher(runner: Runner) -> Dispatcher:
     return Dispatcher(_app_of(routes), routes, runner, PROBE_PATHS | {"/metrics"})
 
 
-def _app_of(routes: list[BaseRoute], **options: Any) -> FastAPI:
-    return FastAPI(routes=routes, openapi_url=None, exception_handlers={HTTPException: _raise_as_ours}, **options)
+def preload_openapi() -> None:
+    """Describes a few routes, since FastAPI imports some modules only when it first does so."""
+    _openapi_json(status.probes.routes, "", False)
+
+
+def _openapi_json(routes: Sequence[DeclaredRoute], root_path: str, needs_key: bool) -> bytes:
+    """This is all that needs FastAPI, which is slow to import."""
+    from tokenserve.serving.http.routes.openapi import openapi_json
+
+    return openapi_json(routes, root_path, needs_key)
+
+
+def _app_of(routes: Sequence[BaseRoute], **options: Any) -> Starlette:
+    return Starlette(routes=routes, exception_handlers={HTTPException: _raise_as_ours}, **options)
 
 
 async def _raise_as_ours(request: Request, error: HTTPException) -> NoReturn:

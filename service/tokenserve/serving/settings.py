@@ -1,16 +1,17 @@
 """The service's settings. Each is a flag, a TOKENSERVE_* variable and a config key, in that order of rank."""
 
 import ipaddress
+import json
+import os
 import re
 import socket
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, BeforeValidator, Field, ValidationError, model_validator
-from pydantic_settings import BaseSettings, EnvSettingsSource, ForceDecode, SettingsConfigDict
 
 from tokenserve.errors import InvalidSettings, excerpt
-from tokenserve.model.config import ModelsConfig, PriceSpec, invalid_settings, read_config_file, split_at_commas
+from tokenserve.model.config import ModelsConfig, invalid_settings, read_config_file, split_at_commas
 
 KIB, MIB = 1 << 10, 1 << 20
 PATH_KEYS = ("uds", "tls_cert", "tls_key", "api_keys_file")
@@ -49,12 +50,7 @@ def _limit(default: float, description: str) -> Any:
     return Field(default, description=description, gt=0, le=1 << 40)
 
 
-class Settings(BaseSettings, ModelsConfig):
-    # A list in a variable is written with commas, and not as JSON.
-    model_config = SettingsConfigDict(
-        env_prefix="TOKENSERVE_", env_ignore_empty=True, enable_decoding=False, extra="forbid", frozen=True
-    )
-
+class Settings(ModelsConfig):
     unknown_models_use_default: bool = Field(False, description="On vLLM's, llama.cpp's and TEI's routes only.")
     address_file: Path | None = Field(None, exclude=True)  # The image sets it.
     host: str = Field("127.0.0.1", description="The address to listen on.")
@@ -82,7 +78,6 @@ class Settings(BaseSettings, ModelsConfig):
         [], exclude=True, repr=False
     )
     api_keys_file: Path | None = Field(None, description="Require one of the API keys in this file, one to a line.")
-    prices: Annotated[dict[str, PriceSpec], ForceDecode] = Field({}, exclude=True)
     tls_cert: Path | None = Field(None, description="Serve TLS with this PEM certificate chain.")
     tls_key: Path | None = Field(None, description="The certificate's private key, if it is in a file of its own.")
 
@@ -145,7 +140,17 @@ def settings_from(flags: dict[str, Any], from_file: dict[str, Any]) -> Settings:
 
 
 def read_variables() -> dict[str, Any]:
-    return EnvSettingsSource(Settings)()
+    """Their names may be in any letter case, and an empty one is not set. A list has commas, and prices are JSON."""
+    variables = {name.lower(): value for name, value in os.environ.items()}
+    given: dict[str, Any] = {
+        name: value for name in Settings.model_fields if (value := variables.get(f"tokenserve_{name}"))
+    }
+    if "prices" in given:
+        try:
+            given["prices"] = json.loads(given["prices"])
+        except ValueError as error:
+            raise InvalidSettings(f"TOKENSERVE_PRICES is not JSON: {error}") from None
+    return given
 
 
 def read_config(path: Path) -> dict[str, Any]:

@@ -3,6 +3,7 @@
 import os
 import resource
 from contextlib import ExitStack, closing
+from pathlib import Path
 
 import pytest
 
@@ -75,6 +76,12 @@ def test_others_are_served_while_a_crowd_misbehaves(crowd, expected, target):
     assert expected in crowd(target, SCALE, others_are_served)
 
 
+def is_idle(pid):
+    """It looks several times, since a thread also sleeps while it waits for the GIL."""
+    statuses = list(Path(f"/proc/{pid}/task").glob("*/status"))
+    return all("State:\tS" in status.read_text() for status in 20 * statuses)
+
+
 def test_first_requests_need_no_file_descriptor():
     chat = {"model": "gpt-4o" if HAS_GPT_4O else "indenting", "messages": [{"role": "user", "content": "Hi"}]}
     pictures = [data_url(saved(format)) for format in ("JPEG", "PNG", "AVIF", "TIFF")]
@@ -90,6 +97,7 @@ def test_first_requests_need_no_file_descriptor():
         opened = stack.enter_context(closing(connection(target, (page % ("/livez", HEADERS[0])).encode())))
         file = stack.enter_context(opened.makefile("rb"))
         assert read_answer(file).status == 200
+        wait_for(lambda: is_idle(server.process.pid))  # A thread imports FastAPI just after the start.
         # No new descriptor can have a number under 3.
         resource.prlimit(server.process.pid, resource.RLIMIT_NOFILE, (3, 3))
         for request in first_requests:

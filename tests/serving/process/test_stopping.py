@@ -35,7 +35,7 @@ sys.addaudithook(hook)
 runpy.run_module("tokenserve", run_name="__main__")
 """
 # Before the command line is read, before the config is read, after that, and once the port is open.
-MOMENTS = ["click", "pydantic_settings", "fastapi", "uvloop.loop"]
+MOMENTS = ["click", "pydantic.main", "uvicorn", "uvloop.loop"]
 
 
 def signalled_at(modules, number):

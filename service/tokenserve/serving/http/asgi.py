@@ -1,11 +1,12 @@
-"""Hands a request to FastAPI, which serves every route that takes no body."""
+"""Hands a request to Starlette, which serves every route that takes no body."""
 
 from typing import Annotated, Any
 
-from fastapi import Depends, Request
+from starlette.requests import Request
 from starlette.types import ASGIApp, Message
 
 from tokenserve.serving.http.request import HttpRequest, HttpResponse
+from tokenserve.serving.http.routing import Depends
 from tokenserve.serving.operations import context
 from tokenserve.serving.runner.runner import Runner
 

@@ -8,7 +8,6 @@ from collections.abc import Callable
 from inspect import Parameter, Signature
 from typing import Any, ClassVar, get_type_hints
 
-from fastapi.routing import APIRoute
 from starlette.routing import compile_path
 
 from tokenserve.base.json.reader import BYTES_PER_BYTE, parsing_costs
@@ -17,6 +16,7 @@ from tokenserve.errors import InvalidField
 from tokenserve.serving.http.bodies import decoding, kinds
 from tokenserve.serving.http.error_replies import ErrorShape, native_error
 from tokenserve.serving.http.request import HttpRequest
+from tokenserve.serving.http.routing import DeclaredRoute
 from tokenserve.serving.operations.context import Operation, Request
 from tokenserve.serving.operations.parsing import json_object
 
@@ -29,7 +29,7 @@ BODY_OPTION = {"type": "string", "enum": ["text"], "description": "Read the whol
 PLAIN_TEXT_OPTIONS = ("model", "max_tokens")
 
 
-class BodyRoute(APIRoute):
+class BodyRoute(DeclaredRoute):
     """Its endpoint is an operation, whose `request` parameter's type is the body's schema."""
 
     error_shape: ClassVar[ErrorShape] = native_error
@@ -44,12 +44,12 @@ class BodyRoute(APIRoute):
     def schema_of(self, operation: Operation) -> Any:
         return get_type_hints(operation)["request"]
 
-    def documented(self) -> APIRoute:
+    def documented(self) -> DeclaredRoute:
         """The route with its schemas, which are too slow to build at every start."""
         return self.documented_with(self.schema)
 
-    def documented_with(self, schema: Any) -> APIRoute:
-        route = APIRoute(self.path, _described(self.operation, self.path, schema), **self._options)
+    def documented_with(self, schema: Any) -> DeclaredRoute:
+        route = DeclaredRoute(self.path, _described(self.operation, self.path, schema), **self._options)
         route.openapi_extra = {}
         if self.takes_plain_text:
             route.openapi_extra["requestBody"] = PLAIN_TEXT_BODY

@@ -1,4 +1,4 @@
-"""Finds a request's route and checks its head. Then it goes to the runner if it has a body, or else to FastAPI."""
+"""Finds a request's route and checks its head. Then it goes to the runner if it has a body, or to Starlette."""
 
 from collections.abc import Coroutine, Sequence
 from typing import Any

@@ -4,8 +4,10 @@ from functools import cache
 from importlib.util import find_spec
 from pathlib import Path
 
-from fastapi import APIRouter, Response
 from starlette.exceptions import HTTPException
+from starlette.responses import Response
+
+from tokenserve.serving.http.routing import Router
 
 OWN_FOLDER = Path(__file__).parent / "static"
 SWAGGER_FILES = ("swagger-ui-bundle.js", "swagger-ui.css")
@@ -17,7 +19,7 @@ HEADERS = {
     "Cache-Control": "no-cache",
 }
 
-router = APIRouter(include_in_schema=False)
+router = Router(include_in_schema=False)
 
 
 @cache

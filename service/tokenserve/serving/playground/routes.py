@@ -2,8 +2,6 @@
 
 from typing import Any
 
-from fastapi import APIRouter
-
 from tokenserve.base.json.reader import BYTES_PER_BYTE
 from tokenserve.base.plaintext import text_of_file
 from tokenserve.base.validation import validated
@@ -11,6 +9,7 @@ from tokenserve.errors import LimitExceeded, UnreadableBody, UnreadableText
 from tokenserve.serving.http.bodies import decoding
 from tokenserve.serving.http.body_route import BodyRoute, ForeignRoute
 from tokenserve.serving.http.request import HttpRequest
+from tokenserve.serving.http.routing import Router
 from tokenserve.serving.playground import operations
 
 # A page becomes slow with more, and a browser keeps little more across a reload.
@@ -38,7 +37,7 @@ class FileRoute(ForeignRoute):
             raise UnreadableBody(error.cause, remedy="save it as UTF-8 text") from None
 
 
-router = APIRouter(prefix="/playground", include_in_schema=False)
+router = Router(prefix="/playground", include_in_schema=False)
 router.add_api_route("/compare", operations.compare_in_windows, methods=["POST"], route_class_override=BodyRoute)
 router.add_api_route("/chat", operations.show_chat, methods=["POST"], route_class_override=ChatRoute)
 router.add_api_route("/fit", operations.fit_to_budget, methods=["POST"], route_class_override=ChatRoute)

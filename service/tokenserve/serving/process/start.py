@@ -7,10 +7,12 @@ from importlib import import_module
 from tokenserve.base.atomic_files import remove_drafts
 from tokenserve.base.heap import give_back_freed_memory
 from tokenserve.billing.preloading import preload
+from tokenserve.serving.app import preload_openapi
 from tokenserve.serving.cache.entries import engine_version
 from tokenserve.serving.grpc.server import check_port
 from tokenserve.serving.http.protocol.file_descriptors import raise_limit_on_files
-from tokenserve.serving.process import signals
+from tokenserve.serving.playground import pages
+from tokenserve.serving.process import signals, single_process, supervisor, worker
 from tokenserve.serving.process.listeners import Listeners, bound, publish_address
 from tokenserve.serving.process.loaded_config import LoadedConfig
 from tokenserve.serving.process.misspelt_variables import misspelt_variables
@@ -36,9 +38,6 @@ def serve(settings_reader: SettingsReader, settings: Settings) -> None:
     configure_logging(settings)
     for warning in [*misspelt_variables(settings), *drop_missing_propagators()]:
         logger.warning("%s", warning)
-    # These import FastAPI, which has to wait until the missing propagators have been dropped.
-    from tokenserve.serving.process import single_process, supervisor, worker
-
     if settings.grpc_port:
         check_port(settings)
     with bound(settings) as listeners:
@@ -55,8 +54,6 @@ def serve(settings_reader: SettingsReader, settings: Settings) -> None:
 
 def _loaded(settings: Settings, listeners: Listeners) -> LoadedConfig:
     """It also reads all else that a worker will need, so that a fork shares that and opens no file."""
-    from tokenserve.serving.playground import pages
-
     # It is a digest of the code on disk, where a later upgrade in place would put another version's.
     engine_version()
     first = LoadedConfig.first(settings)
@@ -65,6 +62,8 @@ def _loaded(settings: Settings, listeners: Listeners) -> LoadedConfig:
     log_startup(settings, first.resolver, listeners.address(settings))
     preload()
     pages.files()
+    if settings.workers > 1:  # A single worker does this on a thread, as it serves.
+        preload_openapi()
     if any(model.loaded.info.files.images.has_vision for model in first.resolver.models):
         _preload_for_images()
     for module in _modules_for(settings):

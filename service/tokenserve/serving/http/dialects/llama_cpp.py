@@ -3,7 +3,6 @@
 from array import array
 from typing import Annotated, Any
 
-from fastapi import APIRouter
 from pydantic import Field, ValidatorFunctionWrapHandler, WrapValidator
 
 from tokenserve.base.validation import checked_slices
@@ -16,6 +15,7 @@ from tokenserve.serving.http.dialects.base import TokenizerJsonRequest
 from tokenserve.serving.http.dialects.vllm import ChatFields
 from tokenserve.serving.http.error_replies import foreign_status, message_of
 from tokenserve.serving.http.routes.replies import ANY_ERROR
+from tokenserve.serving.http.routing import Router
 from tokenserve.serving.operations import cached_calls
 from tokenserve.serving.operations.context import ITEM_WORK, RequestContext
 from tokenserve.serving.operations.replies import LazyList, Reply
@@ -57,7 +57,7 @@ class TokenizeContent(TokenizerJsonRequest):
         return (PIECES_FACTOR * size if self.with_pieces else size) + ITEM_WORK * len(self.items())
 
 
-router = APIRouter(route_class=LlamaCppRoute, responses=ANY_ERROR, tags=["llama.cpp"])
+router = Router(route_class=LlamaCppRoute, responses=ANY_ERROR, tags=["llama.cpp"])
 
 
 def tokenize(model: Model, request: TokenizeContent, context: RequestContext) -> Reply:

@@ -2,8 +2,6 @@
 
 from typing import Any
 
-from fastapi import APIRouter
-
 from tokenserve.base.validation import validated
 from tokenserve.model.model import Model
 from tokenserve.serving.http.dialects import llama_cpp, replies, tei, vllm
@@ -11,6 +9,7 @@ from tokenserve.serving.http.dialects.base import DialectRequest
 from tokenserve.serving.http.error_replies import ErrorShape
 from tokenserve.serving.http.request import HttpRequest
 from tokenserve.serving.http.routes.replies import ANY_ERROR
+from tokenserve.serving.http.routing import Router
 from tokenserve.serving.operations import cached_calls
 from tokenserve.serving.operations.context import RequestContext
 from tokenserve.serving.operations.replies import Reply
@@ -50,7 +49,7 @@ def tokenize(
     return vllm.tokenize(model, request, context)
 
 
-router = APIRouter(route_class=vllm.VllmRoute, responses=ANY_ERROR, tags=["vLLM"])
+router = Router(route_class=vllm.VllmRoute, responses=ANY_ERROR, tags=["vLLM"])
 router.add_api_route(
     "/tokenize", tokenize, methods=["POST"], response_model=replies.TokenizeReply, route_class_override=TokenizeRoute
 )

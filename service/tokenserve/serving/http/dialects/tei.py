@@ -5,7 +5,6 @@ from collections.abc import Iterator, Mapping, Sequence
 from itertools import islice
 from typing import Annotated, Any
 
-from fastapi import APIRouter
 from pydantic import Field
 
 from tokenserve.engine.post_processor import Encoding, TextSlot
@@ -16,6 +15,7 @@ from tokenserve.serving.http.body_route import ForeignRoute
 from tokenserve.serving.http.dialects.base import TokenizerJsonRequest
 from tokenserve.serving.http.error_replies import message_of, status_of
 from tokenserve.serving.http.routes.replies import ANY_ERROR
+from tokenserve.serving.http.routing import Router
 from tokenserve.serving.operations import cached_calls
 from tokenserve.serving.operations.context import ITEM_WORK, RequestContext
 from tokenserve.serving.operations.replies import LazyList, Reply
@@ -65,7 +65,7 @@ class DecodeIds(TokenizerJsonRequest):
         return ID_WORK * size + ITEM_WORK * len(self.sequences())
 
 
-router = APIRouter(route_class=TeiRoute, responses=ANY_ERROR, tags=["TEI"])
+router = Router(route_class=TeiRoute, responses=ANY_ERROR, tags=["TEI"])
 
 
 def tokenize(model: Model, request: TokenizeInputs, context: RequestContext) -> list[LazyList]:

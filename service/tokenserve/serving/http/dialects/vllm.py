@@ -3,8 +3,7 @@
 import json
 from typing import Any
 
-from fastapi import APIRouter, Response
-from fastapi.responses import PlainTextResponse
+from starlette.responses import PlainTextResponse, Response
 
 from tokenserve.chat.chat import Chat
 from tokenserve.chat.formats.base import ChatFormat
@@ -23,6 +22,7 @@ from tokenserve.serving.http.dialects.vllm_images import ImageFields
 from tokenserve.serving.http.error_replies import foreign_status, message_of
 from tokenserve.serving.http.routes.replies import ANY_ERROR
 from tokenserve.serving.http.routes.status import health
+from tokenserve.serving.http.routing import Router
 from tokenserve.serving.operations import cached_calls
 from tokenserve.serving.operations.caching import Text
 from tokenserve.serving.operations.context import RequestContext
@@ -106,7 +106,7 @@ class TokenizeChat(ChatFields):
         return super().estimated_work(PIECES_FACTOR * size if self.return_token_strs else size)
 
 
-info_router = APIRouter(responses=ANY_ERROR, tags=["vLLM"])
+info_router = Router(responses=ANY_ERROR, tags=["vLLM"])
 
 
 def tokenize(model: Model, request: TokenizePrompt | TokenizeChat, context: RequestContext) -> Reply:

@@ -3,7 +3,6 @@
 from array import array
 from typing import Annotated, Any, Literal
 
-from fastapi import APIRouter
 from pydantic import Field
 
 from tokenserve.chat.parts import image_parts
@@ -18,6 +17,7 @@ from tokenserve.serving.http.dialects.vllm_reply import RenderRequest, RenderRou
 from tokenserve.serving.http.dialects.vllm_sampling import as_json
 from tokenserve.serving.http.dialects.vllm_truncation import ALL_THAT_FITS, check_fits, tokens_to_keep, truncated
 from tokenserve.serving.http.routes.replies import ANY_ERROR
+from tokenserve.serving.http.routing import Router
 from tokenserve.serving.operations import cached_calls
 from tokenserve.serving.operations.caching import Item
 from tokenserve.serving.operations.context import DETAIL_FACTOR, ITEM_WORK, RequestContext
@@ -104,7 +104,7 @@ class RenderResponses(ToolsAndTemplate):
         return 2 * size + (0 if isinstance(self.input, str) else MESSAGE_WORK * len(self.input))
 
 
-router = APIRouter(route_class=RenderRoute, responses=ANY_ERROR, tags=["vLLM"])
+router = Router(route_class=RenderRoute, responses=ANY_ERROR, tags=["vLLM"])
 
 
 @router.post("/v1/completions/render", response_model=list[replies.RenderReply])

@@ -2,7 +2,6 @@
 
 from typing import Any, ClassVar
 
-from fastapi.routing import APIRoute
 from orjson import Fragment
 from pydantic import create_model
 
@@ -18,6 +17,7 @@ from tokenserve.serving.http.dialects.vllm_options import COMPLETIONS, RESPONSES
 from tokenserve.serving.http.dialects.vllm_sampling import Sampling, as_json, sampling_for, usual_sampling
 from tokenserve.serving.http.dialects.vllm_truncation import output_that_fits
 from tokenserve.serving.http.request import HttpRequest
+from tokenserve.serving.http.routing import DeclaredRoute
 from tokenserve.serving.operations.context import Request, RequestContext
 from tokenserve.serving.operations.replies import Pairs, Reply
 
@@ -52,7 +52,7 @@ class RenderRoute(VllmRoute):
             own["tool_choice"] = fields.get("tool_choice")  # The readers of chats look for it here.
         return request
 
-    def documented(self) -> APIRoute:
+    def documented(self) -> DeclaredRoute:
         schema = self.schema
         options: Any = {name: (kind | None, None) for name, kind in schema.api.types.items() if kind is not Any}
         return self.documented_with(create_model(schema.__name__, __base__=schema, **options))

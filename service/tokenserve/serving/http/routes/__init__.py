@@ -10,6 +10,6 @@ To add a route that takes a body:
 
 4. Give it an example in `examples.py`, under the operation's name in camelCase.
 
-A route with no body is a plain FastAPI endpoint, like those in `status.py`. A route that copies another server's goes
+A route with no body is an async function, like those in `status.py`. A route that copies another server's goes
 in `http/dialects`. A new router must be listed in `serving/app.py`.
 """

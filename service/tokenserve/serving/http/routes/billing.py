@@ -2,7 +2,6 @@
 
 from typing import Any, ClassVar
 
-from fastapi import APIRouter
 from pydantic import RootModel
 
 from tokenserve.base.validation import validated
@@ -16,6 +15,7 @@ from tokenserve.serving.http.body_route import BodyRoute, ForeignRoute
 from tokenserve.serving.http.error_replies import ErrorShape, foreign_status, message_of
 from tokenserve.serving.http.request import HttpRequest
 from tokenserve.serving.http.routes import replies
+from tokenserve.serving.http.routing import Router
 from tokenserve.serving.operations import estimates
 from tokenserve.serving.operations.context import Operation, RequestContext
 from tokenserve.serving.operations.estimates import EstimateRequest
@@ -78,7 +78,7 @@ class EstimateRoute(ProviderRoute):
         return EstimateRequest(fields, validated(EstimateOptions, options))
 
 
-def _provider_router(api: Api, shape: ErrorShape) -> APIRouter:
+def _provider_router(api: Api, shape: ErrorShape) -> Router:
     class Route(ProviderRoute):
         error_shape: ClassVar[ErrorShape] = shape
 
@@ -86,11 +86,11 @@ def _provider_router(api: Api, shape: ErrorShape) -> APIRouter:
             in_path = http_request.path_params.get("model")
             return EstimateRequest(fields, EstimateOptions(api=api, model=in_path))
 
-    return APIRouter(route_class=Route, responses=replies.ANY_ERROR, tags=["Providers"])
+    return Router(route_class=Route, responses=replies.ANY_ERROR, tags=["Providers"])
 
 
-native = APIRouter(route_class=BodyRoute, responses=replies.ERRORS, tags=["Billing"])
-passthrough = APIRouter(route_class=EstimateRoute, responses=replies.ERRORS, tags=["Billing"])
+native = Router(route_class=BodyRoute, responses=replies.ERRORS, tags=["Billing"])
+passthrough = Router(route_class=EstimateRoute, responses=replies.ERRORS, tags=["Billing"])
 openai = _provider_router("openai-responses", _openai_error)
 anthropic = _provider_router("anthropic", _anthropic_error)
 google = _provider_router("gemini", _google_error)

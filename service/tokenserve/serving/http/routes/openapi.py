@@ -4,26 +4,25 @@ from collections.abc import Mapping, Sequence
 
 import orjson
 from fastapi.openapi.utils import get_openapi
-from fastapi.routing import APIRoute
 from pydantic.alias_generators import to_camel
-from starlette.routing import BaseRoute
 
 from tokenserve.base.fields import Json
 from tokenserve.serving.http.body_route import BodyRoute
 from tokenserve.serving.http.routes.examples import EXAMPLES, Example
+from tokenserve.serving.http.routing import DeclaredRoute
 from tokenserve.version import VERSION
 
 
-def openapi_json(routes: Sequence[BaseRoute], root_path: str, needs_key: bool) -> bytes:
+def openapi_json(routes: Sequence[DeclaredRoute], root_path: str, needs_key: bool) -> bytes:
     document = get_openapi(
         title="tokenserve",
         version=VERSION,
         summary="Exact, fast tokenization for BPE, WordPiece and Unigram vocabularies.",
-        routes=[route.documented() if isinstance(route, BodyRoute) else route for route in routes],
+        routes=[(route.documented() if isinstance(route, BodyRoute) else route).in_fastapi() for route in routes],
         servers=[{"url": root_path}] if root_path else None,
     )
     for route in routes:
-        if isinstance(route, APIRoute) and route.include_in_schema:
+        if route.include_in_schema:
             for method in route.methods or ():
                 _complete(document["paths"][route.path_format][method.lower()], to_camel(route.name))
     for schema in document["components"]["schemas"].values():

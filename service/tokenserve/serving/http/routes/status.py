@@ -3,18 +3,18 @@
 import asyncio
 from typing import Any
 
-from fastapi import APIRouter, Response
-from fastapi.responses import PlainTextResponse
 from prometheus_client.exposition import CONTENT_TYPE_PLAIN_0_0_4
+from starlette.responses import PlainTextResponse, Response
 
 from tokenserve.errors import Draining
 from tokenserve.serving.http.asgi import CurrentRequest, CurrentRunner, run_operation
 from tokenserve.serving.http.routes import replies
+from tokenserve.serving.http.routing import Router
 from tokenserve.serving.operations import model_info, requests
 
-router = APIRouter(tags=["Service"])
-probes = APIRouter(tags=["Service"])
-scrapes = APIRouter(tags=["Service"])
+router = Router(tags=["Service"])
+probes = Router(tags=["Service"])
+scrapes = Router(tags=["Service"])
 
 
 @router.get("/v1/models", response_model=replies.ModelList, responses=replies.ERRORS)

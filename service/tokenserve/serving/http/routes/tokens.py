@@ -1,12 +1,11 @@
 """The native routes that take text or ids."""
 
-from fastapi import APIRouter
-
 from tokenserve.serving.http.body_route import BodyRoute
 from tokenserve.serving.http.routes import replies
+from tokenserve.serving.http.routing import Router
 from tokenserve.serving.operations import texts, tokens
 
-router = APIRouter(route_class=BodyRoute, responses=replies.ERRORS, tags=["Tokens"])
+router = Router(route_class=BodyRoute, responses=replies.ERRORS, tags=["Tokens"])
 
 router.post("/v1/encode", response_model=replies.EncodeReply)(tokens.encode)
 router.post("/v1/encode/batch", response_model=replies.EncodeBatchReply)(tokens.encode_batch)
