@@ -60,11 +60,12 @@ class Kind:
 
 
 PYTHON_H = "#define PY_SSIZE_T_CLEAN\n#include <Python.h>\n"
+INTRINSICS_H = "#ifdef __x86_64__\n#include <immintrin.h>\n#elif defined(__aarch64__)\n#include <arm_neon.h>\n#endif\n"
 KERNEL = Kind(
     directives={"boundscheck": False, "wraparound": False, "cdivision": True, "binding": False},
     # Fused multiply-add would round scores differently from the reference libraries.
     flags=["-ffp-contract=off"],
-    headers=PYTHON_H + "#ifdef __x86_64__\n#include <immintrin.h>\n#endif\n",
+    headers=PYTHON_H + INTRINSICS_H,
 )
 PYTHON = Kind(
     # The annotations are for mypy. Cython would make stricter checks of them, and refuse subclasses.

@@ -7,7 +7,7 @@ from .memory cimport reserve
 from .native cimport load64
 from .strings cimport SURROGATE_PREFIX, UNCHECKED_UTF8, read_code
 from .utf8 cimport valid_size, write_char
-from .vector cimport avx2_void, encode_eight, use_vectors
+from .vector cimport encode_eight, use_vectors, vector_void
 
 from tokenserve.errors import InvalidField
 
@@ -54,7 +54,7 @@ cdef Py_ssize_t to_utf8(const String* text, Buffer* buffer) except -1 nogil:
         stop = min(at + BLOCK, text.length)
         out = <uint8_t*>reserve(buffer, size + 4 * BLOCK) + size
         if vectors:
-            write_groups_avx2(text, &at, stop, &out)
+            write_groups_vectorized(text, &at, stop, &out)
         else:
             write_groups(text, &at, stop, &out, False)
         # A group that could not be written at once, or the end of the block, goes one character at a time.
@@ -80,7 +80,7 @@ cdef Py_ssize_t checked_size(const uint8_t* data, size_t size) except -1 nogil:
     return size
 
 
-cdef avx2_void write_groups_avx2(const String* text, size_t* at, size_t stop, uint8_t** out) noexcept nogil:
+cdef vector_void write_groups_vectorized(const String* text, size_t* at, size_t stop, uint8_t** out) noexcept nogil:
     write_groups(text, at, stop, out, True)
 
 

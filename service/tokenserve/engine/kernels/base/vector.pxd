@@ -3,8 +3,8 @@ from libc.stdint cimport uint8_t, uint16_t, uint64_t
 
 cdef extern from "vector.h" nogil:
     # Cython has no syntax for function attributes. A function that returns this type returns void, and is compiled
-    # for AVX2. vector.h documents everything in this file.
-    ctypedef void avx2_void "AVX2 void"
+    # for the CPU's vector instructions. vector.h documents everything in this file.
+    ctypedef void vector_void "VECTORIZED void"
 
     ctypedef struct ByteMasks:
         uint64_t upper, lower, digit, space, newline, whitespace, control, apostrophe, slash, lead, continuation
@@ -12,6 +12,7 @@ cdef extern from "vector.h" nogil:
     ctypedef struct NibbleRows:
         uint8_t[32] rows
 
+    const bint LOADS_STAY_IN_ORDER
     bint use_vectors()
     int lowest_bit_or_64(uint64_t mask)
     ByteMasks classify_bytes(const uint8_t* data)

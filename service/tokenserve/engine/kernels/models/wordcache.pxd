@@ -55,6 +55,10 @@
 # 8 bytes. If it sees the new `high` with the old `low`, which is 0, it misses unless the word's first 8 bytes equal
 # the secret 64-bit seed.
 #
+# ARM uses the portable reader, with its acquire loads, even when NEON is on. A NEON load has no acquire form, and the
+# CPU may load the ids before it, so it would need a real barrier (DMB) for every word. Emulation on x86 would not show
+# that one was missing.
+#
 # Races on purpose
 # ----------------
 # `make threads` runs the cache under ThreadSanitizer, with no suppressions. Three loads can overlap a writer's stores.

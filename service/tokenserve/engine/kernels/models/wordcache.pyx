@@ -8,7 +8,7 @@ from ..base.native cimport (
     THREAD_SANITIZER, check_published, copy_unchecked, fence_acquire, load_acquire, load_acquire32, load_relaxed,
     load_relaxed32, prefetch, store_relaxed, store_relaxed32, store_release, store_release32, try_lock_for,
 )
-from ..base.vector cimport avx2_void, equal_halves, use_vectors
+from ..base.vector cimport LOADS_STAY_IN_ORDER, equal_halves, use_vectors, vector_void
 
 from os import register_at_fork, urandom
 from weakref import WeakSet
@@ -77,7 +77,7 @@ cdef class WordCache:
 
     cdef void find_short(self, const uint8_t* data, const Span* words, size_t count, Hits* hits) noexcept nogil:
         """Looks a batch of words up in the entries."""
-        if self._vectors:
+        if LOADS_STAY_IN_ORDER and self._vectors:
             probe_all_avx2(self.table, data, words, count, hits)
         else:
             probe_all(self.table, data, words, count, hits, False)
@@ -195,7 +195,7 @@ cdef class WordCache:
         return fresh
 
 
-cdef avx2_void probe_all_avx2(
+cdef vector_void probe_all_avx2(
     Table table, const uint8_t* data, const Span* words, size_t count, Hits* hits
 ) noexcept nogil:
     probe_all(table, data, words, count, hits, True)

@@ -5,7 +5,7 @@ from libc.stdint cimport uint8_t, uint16_t, uint32_t, uint64_t
 from ..base.byte_sets cimport ByteSet, fill_set, member_mask
 from ..base.native cimport bits_below, count_bits, lowest_bit, without_lowest_bit
 from ..base.utf8 cimport CODE_POINTS, first_byte, read_char
-from ..base.vector cimport avx2_void, lowest_bit_or_64, use_vectors
+from ..base.vector cimport lowest_bit_or_64, use_vectors, vector_void
 from ..chain.stage cimport BATCH, STRIDE, OutQueue, Run, Span, Text, check_stopped, flush, send
 from ..tables.char_classes cimport CharClasses
 from .splitters cimport Splitter, replaced_if
@@ -85,7 +85,7 @@ cdef class ClassSplitter(Splitter):
         return 0 if previous == DROPPED_CLASS else send(self, run, text, out, start, at)
 
 
-cdef avx2_void cut_blocks(
+cdef vector_void cut_blocks(
     const Sets* sets, const uint8_t* data, size_t stop, Progress* done, OutQueue* out
 ) noexcept nogil:
     """Cuts 64 bytes at a time, until the queue is full. Each mask has a bit for each byte:

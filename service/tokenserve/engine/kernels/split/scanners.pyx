@@ -3,7 +3,7 @@
 from libc.stdint cimport uint64_t
 
 from ..base.native cimport count_bits, highest_bit, without_lowest_bit
-from ..base.vector cimport avx2_void, lowest_bit_or_64, use_vectors
+from ..base.vector cimport lowest_bit_or_64, use_vectors, vector_void
 from ..chain.stage cimport BATCH, OutQueue, Run, Span, Text, flush, send
 from ..tables.char_classes cimport CharClasses
 from .splitters cimport Splitter
@@ -59,7 +59,7 @@ cdef class Scanner(Splitter):
         return 0
 
 
-cdef avx2_void split_blocks(const Scan* scan, Family family, size_t* at, OutQueue* out) noexcept nogil:
+cdef vector_void split_blocks(const Scan* scan, Family family, size_t* at, OutQueue* out) noexcept nogil:
     """Cuts block after block, until the queue is full or the masks cannot tell where the next word ends."""
     # Passing the family as a constant makes the compiler build a loop for each, without the masks that it does not use.
     if family == GPT2:

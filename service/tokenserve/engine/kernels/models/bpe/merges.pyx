@@ -6,7 +6,7 @@ from libc.string cimport memcpy
 
 from ...base.memory cimport Buffer, checked_array, release, reserve
 from ...base.native cimport prefetch
-from ...base.vector cimport avx2_void, use_vectors
+from ...base.vector cimport use_vectors, vector_void
 from ...tables.ids cimport ABSENT
 from ...tables.pairs cimport pair_bucket, pair_key, pair_value
 from ...tables.vocabulary cimport token_data, token_size
@@ -162,7 +162,7 @@ cdef class Merges:
 
     cdef void merge_together(self, WordGroup* group) noexcept nogil:
         if self._vectors:
-            merge_group_avx2(group, &self._view)
+            merge_group_vectorized(group, &self._view)
         else:
             merge_group(group, self._view)
 
@@ -175,5 +175,5 @@ cdef class Merges:
         return read_tokens(&group, 0, job.ids, job.firsts)
 
 
-cdef avx2_void merge_group_avx2(WordGroup* group, const Ranks* ranks) noexcept nogil:
+cdef vector_void merge_group_vectorized(WordGroup* group, const Ranks* ranks) noexcept nogil:
     merge_group(group, ranks[0])
