@@ -3,7 +3,6 @@
 import errno
 import fcntl
 import os
-import secrets
 import shutil
 import signal
 import stat
@@ -132,7 +131,7 @@ def _make_twin(original: Path, draft: Path) -> bool:
 
 
 def _draft_beside(target: Path) -> Path:
-    return target.with_name(f".{target.name[:50]}.{secrets.token_hex(4)}.partial")
+    return target.with_name(f".{target.name[:50]}.{os.urandom(4).hex()}.partial")
 
 
 @contextmanager
@@ -148,7 +147,7 @@ def naming_in_errors(file: Path | str) -> Iterator[None]:
 
 @contextmanager
 def scratch_folder() -> Iterator[Path]:
-    with _removed_afterwards(Path(tempfile.gettempdir(), f"tokenserve-{secrets.token_hex(8)}")) as folder:
+    with _removed_afterwards(Path(tempfile.gettempdir(), f"tokenserve-{os.urandom(8).hex()}")) as folder:
         folder.mkdir(0o700)
         yield folder
 

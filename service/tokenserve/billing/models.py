@@ -4,20 +4,20 @@ import re
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import partial
-from typing import ClassVar, TypeGuard
+from typing import TYPE_CHECKING, ClassVar, TypeGuard
 
 from tokenserve.base.budget import Budget
-from tokenserve.billing.counting.approximations import best_approximation
-from tokenserve.billing.counting.conversation import TextCounter
 from tokenserve.billing.model_identity import ModelIdentity, identify
-from tokenserve.billing.pricing.list_prices import listed_names
-from tokenserve.billing.pricing.prices import PriceList
 from tokenserve.catalog.model_names import LONGEST_NAME, is_plausible
 from tokenserve.catalog.sources import nearest_names
 from tokenserve.engine.tokenizer import Tokenizer
 from tokenserve.errors import UnlistedModel
 from tokenserve.model.loading import LoadedVocabulary
 from tokenserve.model.model import Model
+
+if TYPE_CHECKING:
+    from tokenserve.billing.counting.conversation import TextCounter
+    from tokenserve.billing.pricing.prices import PriceList
 
 NOT_IN_A_NAME = re.compile(r"[^a-z0-9.:@_-]")
 
@@ -34,7 +34,7 @@ class ModelWithIds(Model):
         self.identity = identify(name, loaded.info)
         self.is_slow = loaded.compiled.uses_regex  # Whether even a short text may take so long that it needs a thread.
 
-    def counter(self, budget: Budget | None) -> TextCounter:
+    def counter(self, budget: Budget | None) -> "TextCounter":
         """A function that counts the plain texts of one request, within a budget that they share."""
         return partial(self.count, budget=budget)
 
@@ -47,7 +47,7 @@ class EstimatedModel:
     identity: ModelIdentity
     vocabulary: str  # What counts its text in place of its own vocabulary.
     note: str
-    counter: Callable[[Budget | None], TextCounter]
+    counter: Callable[[Budget | None], "TextCounter"]
 
     accuracy: ClassVar = "estimate"
     max_model_len: ClassVar = None
@@ -73,11 +73,15 @@ def added_to_a_text(model: Model | EstimatedModel) -> int:
 def estimated_model(
     name: str,
     identity: ModelIdentity,
-    prices: PriceList,
+    prices: "PriceList",
     loaded: Iterable[Tokenizer],
     tokenizer_named: Callable[[str], Tokenizer],
 ) -> EstimatedModel:
     """The model of this name, counted by the best approximation that is at hand."""
+    # A command that counts with ids needs neither the providers' rules nor the price list.
+    from tokenserve.billing.counting.approximations import best_approximation
+    from tokenserve.billing.pricing.list_prices import listed_names
+
     model, provider = identity.name, identity.provider
     is_a_name = len(model) <= LONGEST_NAME and not NOT_IN_A_NAME.search(model)
     if not (is_a_name and (is_plausible(provider, model) or prices.has_price(identity))):

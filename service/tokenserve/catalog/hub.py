@@ -1,6 +1,7 @@
 """A model's tokenizer files from the Hugging Face hub, through its own cache and the user's token."""
 
 import logging
+import os
 import re
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
@@ -95,15 +96,25 @@ class _Cached:
     record: DownloadRecord
 
     def file(self, name: str) -> Path | None:
-        from huggingface_hub import try_to_load_from_cache
-
         if name.lower().endswith(".gguf") and (header := hub_gguf.kept_header(self.repository, self.revision, name)):
             return header
+        if snapshot := self._snapshot():
+            return path if os.path.isfile(path := snapshot / name) else None  # noqa: PTH113 (a name may be too long)
+        from huggingface_hub import try_to_load_from_cache
+
         try:
             found = try_to_load_from_cache(self.repository, name, revision=self.revision)
         except ValueError as error:
             raise VocabularyUnavailable(f"{self.repository} is not a repository's name ({error})") from None
         return Path(found) if isinstance(found, str) else None
+
+    def _snapshot(self) -> Path | None:
+        """The folder of a commit that the cache has. Importing the client's own lookup takes a tenth of a second."""
+        from huggingface_hub import constants
+
+        folder = Path(constants.HF_HUB_CACHE, f"models--{self.repository.replace('/', '--')}", "snapshots")
+        is_kept = COMMIT.fullmatch(self.revision) and os.path.isdir(folder / self.revision)  # noqa: PTH112
+        return folder / self.revision if is_kept else None
 
     def fetch_all(self, names: Iterable[str]) -> None:
         """The cache has whichever of them it has."""

@@ -3,7 +3,8 @@
 import re
 import tomllib
 from functools import cache, lru_cache
-from importlib.resources import files
+from importlib import import_module
+from pathlib import Path
 from typing import Any, NamedTuple
 
 LONGEST_NAME = 256
@@ -31,9 +32,13 @@ def is_fine_tuned(name: str) -> bool:
     return name.startswith("ft:") or ".ft-" in name
 
 
+def shipped_folder() -> Path:
+    return Path(import_module("tokenserve.vocabularies").__path__[0])
+
+
 @cache
 def hosted_table() -> dict[str, Any]:
-    return tomllib.loads(files("tokenserve.vocabularies").joinpath("hosted.toml").read_text(encoding="utf-8"))
+    return tomllib.loads((shipped_folder() / "hosted.toml").read_text(encoding="utf-8"))
 
 
 @cache

@@ -1,7 +1,6 @@
 """A model in Ollama's local store, found as Ollama's manifest/paths.go and manifest/manifest.go find it."""
 
 import os
-import platform
 import re
 import sys
 from dataclasses import dataclass, replace
@@ -82,7 +81,7 @@ def _runnable(manifest: Json, store: Path) -> Json | None:
     """A list names the manifests of all its runners, although only some of them may have been pulled."""
     if manifest.get("mediaType") != MANIFEST_LIST:
         return manifest
-    is_apple_silicon = (sys.platform, platform.machine()) == ("darwin", "arm64")
+    is_apple_silicon = (sys.platform, os.uname().machine) == ("darwin", "arm64")
     for runner in RUNNERS_ON_APPLE_SILICON if is_apple_silicon else RUNNERS:
         for entry in get(manifest, "manifests", list, []):
             if get(entry, "runner", str, "").lower() == runner and (child := _if_pulled(entry, store)):

@@ -5,10 +5,9 @@ import tomllib
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cache
-from importlib.resources import files
 from pathlib import Path
 
-from tokenserve.catalog.model_names import parse_name, unpublished_maker
+from tokenserve.catalog.model_names import parse_name, shipped_folder, unpublished_maker
 
 DATE = re.compile(r"-(?:\d{4}-\d\d-\d\d|[01]\d[0-3]\d)$")
 
@@ -39,10 +38,6 @@ class Entry:
 class Match:
     entry: Entry
     max_model_len: int | None = None
-
-
-def shipped_folder() -> Path:
-    return Path(str(files("tokenserve.vocabularies")))
 
 
 @cache

@@ -1,12 +1,10 @@
 """A vocabulary as it is asked for, and as it was found."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Annotated, Any, ClassVar, Literal, get_args
-
-from annotated_types import Gt, Len
 
 from tokenserve.base.plaintext import decode_text
 from tokenserve.catalog import published
@@ -18,7 +16,18 @@ from tokenserve.formats.file_set import errors_naming
 from tokenserve.formats.gguf.loader import OLLAMA
 from tokenserve.formats.model_files import ChatFormatSpec, ModelFiles, ReadOptions
 
-Name = Annotated[str, Len(1, LONGEST_NAME)]
+
+class Within:
+    """Limits for pydantic to check. Its own classes for these would slow every command, by their imports."""
+
+    def __init__(self, **limits: int) -> None:
+        self._limits = limits
+
+    def __get_pydantic_core_schema__(self, kind: type, schema_of: Callable[[type], dict[str, Any]]) -> dict[str, Any]:
+        return schema_of(kind) | self._limits
+
+
+Name = Annotated[str, Within(min_length=1, max_length=LONGEST_NAME)]
 ContentFormat = Literal["auto", "string", "openai"]
 EFFORTS = ("none", "minimal", "low", "medium", "high", "xhigh", "max")
 
@@ -32,11 +41,11 @@ class VocabularySpec:
 
     __pydantic_config__: ClassVar = {"extra": "forbid"}
 
-    source: Annotated[str, Len(1)]
+    source: Annotated[str, Within(min_length=1)]
     name: Name | None = None
     aliases: tuple[Name, ...] = ()
     optional: bool = False
-    max_model_len: Annotated[int, Gt(0)] | None = None
+    max_model_len: Annotated[int, Within(gt=0)] | None = None
     encoding: str | None = None
     pattern: str | None = None
     special_tokens: dict[str, int] | None = None
@@ -44,7 +53,7 @@ class VocabularySpec:
     chat_template: Path | None = None
     chat_template_kwargs: dict[str, Any] = field(default_factory=dict)
     follow: Literal["transformers"] | None = None
-    vllm_model: Annotated[str, Len(1)] | None = None
+    vllm_model: Annotated[str, Within(min_length=1)] | None = None
     mm_processor_kwargs: dict[str, Any] = field(default_factory=dict)
     reasoning_effort_map: dict[str, str] = field(default_factory=dict)
     exclude_tools_when_tool_choice_none: bool = False

@@ -4,14 +4,12 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from tokenserve.base.records.data_sets import ReadingOptions
 from tokenserve.billing.models import AnyModel, ModelWithIds
-from tokenserve.billing.pricing.prices import money, sum_of
-from tokenserve.billing.pricing.text_prices import InputPricer
 from tokenserve.catalog.published import is_hosted_only
 from tokenserve.cli import options
 from tokenserve.cli.inputs import Inputs, load_source
@@ -19,6 +17,9 @@ from tokenserve.cli.output import dollars, printable, progress, warn, write, wri
 from tokenserve.datasets.counting import CountOptions, DataCounter, FileCount
 from tokenserve.datasets.lengths import length_percentiles
 from tokenserve.errors import NoPublicVocabulary
+
+if TYPE_CHECKING:
+    from tokenserve.billing.pricing.text_prices import InputPricer
 
 Row = dict[str, Any]
 STATS_LABELS = {
@@ -110,15 +111,16 @@ def count(
 
 def _model_and_pricer(
     source: str, config: Path | None, offline: bool, is_priced: bool, tier: str | None, add_special_tokens: bool
-) -> tuple[AnyModel, InputPricer | None]:
+) -> tuple[AnyModel, "InputPricer | None"]:
     if not is_priced and not is_hosted_only(source):
         try:
             own = load_source(source, config, offline)
             return ModelWithIds(own.loaded, own.name), None
         except NoPublicVocabulary:  # It is an alias of a hosted model.
             pass
-    # Reading the settings takes longer than counting a small file does.
+    # Importing these takes longer than counting a small file does.
     from tokenserve.billing.lazy_resolver import LazyResolver
+    from tokenserve.billing.pricing.text_prices import InputPricer
 
     models = LazyResolver(config, offline)
     model = models.any_model(models.add(source))
@@ -156,14 +158,14 @@ def _unit_of(files: list[FileCount]) -> str:
     return " and ".join(sorted({"files" if file.rows is None else "rows" for file in files}))
 
 
-def _details(files: list[FileCount], pricer: InputPricer | None, cost: bool, stats: bool) -> Row:
+def _details(files: list[FileCount], pricer: "InputPricer | None", cost: bool, stats: bool) -> Row:
     columns = [file.rows for file in files if file.rows is not None]
     details: Row = {"rows": sum(rows.total() for rows in columns)} if columns else {}
     if not pricer:
         return details
     over = pricer.limit and sum(pricer.over_limit(file.texts_by_count, file.has_chats) for file in files)
     if cost:
-        details["cost"] = money(sum_of(pricer.cost(file.texts_by_count) for file in files))
+        details["cost"] = pricer.total(file.texts_by_count for file in files)
         details["over_limit"] = over
     if stats:
         lengths: Counter[int] = Counter()

@@ -1,5 +1,6 @@
 """The entry point: picks the command, and turns errors into one line and an exit status."""
 
+import gc
 import sys
 from copy import copy
 from importlib import import_module
@@ -39,6 +40,9 @@ class _Commands(click.Group):
         command: click.Command = copy(getattr(import_module(f"tokenserve.cli.{module}"), cmd_name))
         of_files = [FILES_HELP for parameter in command.params if parameter.name == "files"]
         command.help = "\n\n".join([summary, *of_files, cleandoc(command.help or "")])
+        # What has been imported lasts as long as the process, so the collector need never walk it.
+        gc.freeze()
+        gc.enable()
         return command
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:

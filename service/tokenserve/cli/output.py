@@ -2,7 +2,7 @@
 
 import sys
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from time import monotonic
 from typing import Any
 
@@ -10,7 +10,9 @@ import orjson
 
 from tokenserve.cli.streams import STANDARD_OUTPUT, discard
 
-SECONDS_BETWEEN_LINES = 10
+SECONDS_BEFORE_BAR, SECONDS_BETWEEN_LINES = 0.1, 10
+
+Show = Callable[[str, int, int | None], None]  # It is given a stage, how much of that is done, and the total.
 
 
 def write(data: str | bytes) -> None:
@@ -73,23 +75,30 @@ def _tell(line: str) -> None:
 
 
 @contextmanager
-def progress() -> Iterator[Callable[[str, int, int | None], None]]:
-    """A bar on a terminal; elsewhere, a line now and then."""
-    from rich.console import Console
-    from rich.progress import Progress as Display
+def progress() -> Iterator[Show]:
+    """A bar on a terminal; elsewhere, a line now and then. A quick job gets neither, and so does not import rich."""
+    last_line, is_terminal = monotonic(), sys.stderr.isatty()
+    show_on_bar: Show | None = None
 
-    # Rich 13 prints an empty line even for a disabled bar, unless the console is quiet.
-    console = Console(stderr=True, quiet=not sys.stderr.isatty())
-    with Display(console=console, transient=True, disable=console.quiet) as display:
-        task, last_line = display.add_task("Reading", total=None), monotonic()
+    def show(stage: str, done: int, total: int | None) -> None:
+        nonlocal last_line, show_on_bar
+        text = f"{stage} {done / 1e6:,.0f} million characters" if stage == "Reading" else stage
+        if is_terminal and monotonic() - last_line > SECONDS_BEFORE_BAR:
+            show_on_bar = show_on_bar or stack.enter_context(_bar())
+            show_on_bar(text, done, total)
+        elif monotonic() - last_line > SECONDS_BETWEEN_LINES:
+            last_line = monotonic()
+            _tell(text + (f" {done / total:.0%}" if total else ""))
 
-        def show(stage: str, done: int, total: int | None) -> None:
-            nonlocal last_line
-            text = f"{stage} {done / 1e6:,.0f} million characters" if stage == "Reading" else stage
-            if not display.disable:
-                display.update(task, description=text, completed=done, total=total)
-            elif monotonic() - last_line > SECONDS_BETWEEN_LINES:
-                last_line = monotonic()
-                _tell(text + (f" {done / total:.0%}" if total else ""))
-
+    with ExitStack() as stack:
         yield show
+
+
+@contextmanager
+def _bar() -> Iterator[Show]:
+    from rich.console import Console
+    from rich.progress import Progress
+
+    with Progress(console=Console(stderr=True), transient=True) as display:
+        task = display.add_task("Reading", total=None)
+        yield lambda text, done, total: display.update(task, description=text, completed=done, total=total)

@@ -1,6 +1,6 @@
 """The options for a random split, and which of them each algorithm takes."""
 
-import secrets
+import os
 from dataclasses import dataclass, replace
 from operator import index as as_integer
 
@@ -35,7 +35,7 @@ def seeded(sample: Sample, pipeline: Pipeline, text_index: int) -> Sample | None
     _check_options(sample, pipeline)
     if sample.dropout == 0 or sample.nbest == 1:
         return None
-    seed = secrets.randbits(64) if sample.seed is None else as_integer(sample.seed) + (text_index << 63)
+    seed = int.from_bytes(os.urandom(8)) if sample.seed is None else as_integer(sample.seed) + (text_index << 63)
     return replace(sample, seed=seed % (1 << 64))
 
 

@@ -6,7 +6,7 @@ records of its own has its `typical_error`, and the models that it is `exact_for
 
 import re
 from functools import cache
-from importlib.resources import files
+from pathlib import Path
 from typing import Any
 
 import orjson
@@ -22,7 +22,7 @@ RULES = {"openai": "openai", "anthropic": "anthropic", "google": "gemini"}
 
 @cache
 def _table() -> dict[str, Any]:
-    table: dict[str, Any] = orjson.loads(files(__package__).joinpath("accuracy.json").read_bytes())
+    table: dict[str, Any] = orjson.loads(Path(__file__).with_name("accuracy.json").read_bytes())
     return table
 
 

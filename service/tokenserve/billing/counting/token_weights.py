@@ -7,8 +7,8 @@ from array import array
 from bisect import bisect
 from collections import Counter, defaultdict
 from functools import cache, lru_cache
-from importlib.resources import files
 from math import isnan, nan
+from pathlib import Path
 from typing import TypedDict
 from weakref import WeakKeyDictionary
 
@@ -37,7 +37,7 @@ class Table(TypedDict):
 
 @cache
 def table() -> Table:
-    found: Table = orjson.loads(files(__package__).joinpath("token_weights.json").read_bytes())
+    found: Table = orjson.loads(Path(__file__).with_name("token_weights.json").read_bytes())
     return found
 
 

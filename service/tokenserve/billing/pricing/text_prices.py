@@ -1,12 +1,13 @@
 """What plain texts cost as a model's input, and how many of them are too long for it."""
 
 from collections import Counter
+from collections.abc import Iterable
 from datetime import UTC, datetime
 from decimal import Decimal
 
 from tokenserve.billing.models import AnyModel, added_to_a_text
 from tokenserve.billing.pricing.price_options import PriceOptions, tier_named
-from tokenserve.billing.pricing.prices import NOON, PriceList
+from tokenserve.billing.pricing.prices import NOON, PriceList, money, sum_of
 
 
 class InputPricer:
@@ -26,6 +27,10 @@ class InputPricer:
             self._rate_card.cost({"input_tokens": count}, count)[0] * texts for count, texts in texts_by_count.items()
         )
         return sum(costs, Decimal(0))
+
+    def total(self, files: Iterable[Counter[int]]) -> str | None:
+        """The cost of all the files' texts, as a decimal string."""
+        return money(sum_of(map(self.cost, files)))
 
     def over_limit(self, texts_by_count: Counter[int], are_chats: bool = False) -> int:
         """A chat's count already has all of the model's own tokens."""

@@ -5,7 +5,7 @@ A set of characters is its edges: the sorted code points at which membership cha
 
 from collections.abc import Iterable
 from functools import cache
-from importlib.resources import files
+from pathlib import Path
 from typing import Any
 
 import orjson
@@ -24,7 +24,7 @@ GRAPHEME_CLASSES = (
 
 @cache
 def table(name: str) -> dict[str, Any]:
-    loaded: dict[str, Any] = orjson.loads(files(__name__).joinpath(f"{name}.json").read_bytes())
+    loaded: dict[str, Any] = orjson.loads(Path(__file__).with_name(f"{name}.json").read_bytes())
     return loaded
 
 

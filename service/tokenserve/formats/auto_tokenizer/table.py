@@ -2,7 +2,7 @@
 
 from fnmatch import fnmatch
 from functools import cache
-from importlib.resources import files
+from pathlib import Path
 
 import orjson
 
@@ -20,7 +20,7 @@ UNMATCHED_CLASSES = ("LasrTokenizer", "ParakeetTokenizer", "SeamlessM4TTokenizer
 
 @cache
 def table() -> Json:
-    loaded: Json = orjson.loads(files(__package__).joinpath("table.json").read_bytes())
+    loaded: Json = orjson.loads(Path(__file__).with_name("table.json").read_bytes())
     return loaded
 
 

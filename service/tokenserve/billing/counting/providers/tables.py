@@ -10,7 +10,7 @@ import tomllib
 from dataclasses import dataclass
 from fractions import Fraction
 from functools import cache
-from importlib.resources import files
+from pathlib import Path
 from typing import Any
 
 FILES = ("openai", "openai_images", "anthropic", "gemini")
@@ -27,7 +27,7 @@ class Family:
 @cache
 def families_in(file: str) -> list[Family]:
     # With floats, a product that should be a whole number can come out just above it, and be rounded up.
-    table = tomllib.loads(files(__package__).joinpath(f"{file}.toml").read_text("utf-8"), parse_float=Fraction)
+    table = tomllib.loads(Path(__file__).with_name(f"{file}.toml").read_text("utf-8"), parse_float=Fraction)
     families = []
     for name, row in table["families"].items():
         names = re.compile(row.pop("names"))
