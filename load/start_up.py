@@ -7,6 +7,7 @@ compiled modules at each import, which an installed package does not, so give --
 import argparse
 import json
 import os
+import resource
 import shutil
 import socket
 import statistics
@@ -18,8 +19,9 @@ from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
+from typing import NamedTuple
 
-from load.measures import megabytes, with_spread
+from load.measures import cpu_seconds, megabytes, with_spread
 from tests.servers import free_port
 
 RELEASE = "build/release/venv/bin/python"
@@ -29,23 +31,37 @@ LIBRARY = "import sys, tokenserve; print(tokenserve.load(sys.argv[1]).count(sys.
 CHAT = json.dumps({"model": "gpt-4o", "messages": [{"role": "user", "content": "hello"}]}).encode()
 
 Variables = dict[str, str]
-# It is given a Python and its variables, and returns the seconds until the answer, and the megabytes if it is a server.
-Case = Callable[[str, Variables], tuple[float, float]]
 
 
-def program(arguments: list[str], given: bytes, python: str, variables: Variables) -> tuple[float, float]:
-    started = time.perf_counter()
+class Start(NamedTuple):
+    """What it took to get the first answer."""
+
+    seconds: float
+    cpu_seconds: float
+    megabytes: float = 0  # Only of a server.
+
+
+Case = Callable[[str, Variables], Start]  # It is given a Python and its variables.
+
+
+def cpu_of_children() -> float:
+    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return usage.ru_utime + usage.ru_stime
+
+
+def program(arguments: list[str], given: bytes, python: str, variables: Variables) -> Start:
+    started, cpu_before = time.perf_counter(), cpu_of_children()
     done = subprocess.run([python, "-P", *arguments], input=given, capture_output=True, env=variables)
     if done.returncode:
         sys.exit(f"{python} {' '.join(arguments)} failed: {done.stderr.decode()}")
-    return time.perf_counter() - started, 0
+    return Start(time.perf_counter() - started, cpu_of_children() - cpu_before)
 
 
 def command(*arguments: str, given: bytes = b"hello\n") -> Case:
     return partial(program, ["-m", "tokenserve", *arguments], given)
 
 
-def server(source: str, path: str, body: bytes, python: str, variables: Variables) -> tuple[float, float]:
+def server(source: str, path: str, body: bytes, python: str, variables: Variables) -> Start:
     head = f"POST {path} HTTP/1.1\r\nHost: localhost\r\nContent-Type: application/json\r\nContent-Length: {len(body)}"
     port, started = free_port(), time.perf_counter()
     arguments = [python, "-P", "-m", "tokenserve", "serve", "-v", source, "--port", str(port)]
@@ -56,7 +72,7 @@ def server(source: str, path: str, body: bytes, python: str, variables: Variable
                     connection.sendall(f"{head}\r\n\r\n".encode() + body)
                     if not (reply := connection.recv(4096)).startswith(b"HTTP/1.1 200"):
                         sys.exit(f"{' '.join(arguments)} answered {reply!r}")
-                    return time.perf_counter() - started, megabytes(process.pid)
+                    return Start(time.perf_counter() - started, cpu_seconds(process.pid), megabytes(process.pid))
                 time.sleep(0.005)
             sys.exit(f"{' '.join(arguments)} did not start")
         finally:
@@ -82,7 +98,7 @@ def measure(name: str, case: Case, python: str, runs: int) -> None:
     with tempfile.TemporaryDirectory() as folder:
         variables = own_cache(Path(folder))
 
-        def first_run() -> tuple[float, float]:
+        def first_run() -> Start:
             shutil.rmtree(Path(folder, "tables"), ignore_errors=True)
             return case(python, variables)
 
@@ -95,11 +111,14 @@ def measure(name: str, case: Case, python: str, runs: int) -> None:
         rounds = [{who: turn() for who, turn in turns.items()} for _ in range(runs + 1)][1:]
     print(name)
     for who in turns:
-        seconds, memory = zip(*(each[who] for each in rounds), strict=True)
-        line = f"  {who:<10}{with_spread([1000 * each for each in seconds])} ms"
-        for base in {"release", "tiktoken"}.intersection(turns) if who in ("ours", "first run") else ():
-            line += f", {statistics.median(each[who][0] / each[base][0] for each in rounds):.2f} of {base}"
-        print(line + (f", {statistics.median(memory):.0f} MB" if any(memory) else ""), flush=True)
+        seconds, cpu, memory = zip(*(each[who] for each in rounds), strict=True)
+        line = f"  {who:<10}{with_spread(seconds)} s, {statistics.median(cpu):.2f} s of CPU"
+        line += f", {statistics.median(memory):.0f} MB" if any(memory) else ""
+        for peer in list(turns)[2:] if who in ("ours", "first run") else ():
+            of_time = statistics.median(each[who].seconds / each[peer].seconds for each in rounds)
+            of_cpu = statistics.median(each[who].cpu_seconds / each[peer].cpu_seconds for each in rounds)
+            line += f"; against {peer}, {of_time:.2f} of the time and {of_cpu:.2f} of the CPU"
+        print(line, flush=True)
 
 
 def own_cache(folder: Path) -> Variables:

@@ -2,11 +2,11 @@
 
 import re
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
 from decimal import Decimal
 from typing import Any
 
 from tokenserve.base.budget import Budget
+from tokenserve.base.frozen import frozen
 from tokenserve.base.plaintext import utf8_size
 from tokenserve.billing.models import AnyModel
 from tokenserve.billing.pricing.prices import PriceList, money, sum_of
@@ -16,14 +16,14 @@ from tokenserve.model.model import Model
 WORD = re.compile(r"\S+")
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class PricedText:
     count: int
     unknown_tokens: int
     cost: Decimal | None
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class TextPricer:
     prices: PriceList
     add_special_tokens: bool = False

@@ -2,11 +2,11 @@
 
 import re
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
 from functools import partial
 from typing import TYPE_CHECKING, ClassVar, TypeGuard
 
 from tokenserve.base.budget import Budget
+from tokenserve.base.frozen import frozen
 from tokenserve.billing.model_identity import ModelIdentity, identify
 from tokenserve.catalog.model_names import LONGEST_NAME, is_plausible
 from tokenserve.catalog.sources import nearest_names
@@ -39,7 +39,7 @@ class ModelWithIds(Model):
         return partial(self.count, budget=budget)
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class EstimatedModel:
     """Claude, Gemini or a new GPT: a hosted model without public ids, whose text is counted by an approximation."""
 

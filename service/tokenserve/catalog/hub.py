@@ -4,11 +4,12 @@ import logging
 import os
 import re
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import TypeVar
 
+from tokenserve.base.frozen import frozen
 from tokenserve.catalog import hub_gguf
 from tokenserve.catalog.download_records import DownloadRecord
 from tokenserve.catalog.downloads import not_fetched
@@ -38,7 +39,7 @@ Answer = TypeVar("Answer")
 logger = logging.getLogger("tokenserve")
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Download:
     path: Path
     # The names of all the repository's files, where they decide how it is read. Otherwise None.
@@ -87,7 +88,7 @@ def fetch_repository(repository: str, revision: str, offline: bool, inside: str 
     return fetched
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class _Cached:
     """A repository as far as this machine has it."""
 
@@ -142,7 +143,7 @@ class _Cached:
         return hub_gguf.kept_name(self.repository, self.revision, folder)
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class _Remote:
     repository: str
     revision: str

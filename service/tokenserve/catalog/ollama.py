@@ -3,9 +3,10 @@
 import os
 import re
 import sys
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 
+from tokenserve.base.frozen import frozen
 from tokenserve.errors import InvalidVocabulary, VocabularyUnavailable, excerpt
 from tokenserve.formats.context_length import ContextLength
 from tokenserve.formats.fields import Json, get
@@ -24,7 +25,7 @@ RUNNERS_ON_APPLE_SILICON = ("mlx", "llamacpp", "ggml")
 NAME = re.compile(r"((?:\w[\w.:-]*/)?(?:\w[\w.-]*/)?\w[\w.-]*)(?::(\w[\w.-]*))?")
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class StoredModel:
     gguf: Path
     context: int | None  # The window that its Modelfile sets. Without one, Ollama chooses by the GPU's memory.

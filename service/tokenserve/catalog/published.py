@@ -3,16 +3,17 @@
 import re
 import tomllib
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import field
 from functools import cache
 from pathlib import Path
 
+from tokenserve.base.frozen import frozen
 from tokenserve.catalog.model_names import parse_name, shipped_folder, unpublished_maker
 
 DATE = re.compile(r"-(?:\d{4}-\d\d-\d\d|[01]\d[0-3]\d)$")
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Entry:
     name: str
     licence: str
@@ -34,7 +35,7 @@ class Entry:
         return _entry_named, (self.name,)
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Match:
     entry: Entry
     max_model_len: int | None = None

@@ -4,9 +4,10 @@ import difflib
 import os
 import re
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 
+from tokenserve.base.frozen import frozen
 from tokenserve.catalog import ollama, published
 from tokenserve.catalog.downloads import fetch_url, has_digest
 from tokenserve.catalog.hub import ADAPTER_FILE, COMMIT, Download, fetch_repository
@@ -22,7 +23,7 @@ MOST_SUGGESTIONS = 3
 HUB_ID = re.compile(r"\w[\w.-]*/\w[\w.-]*(/[^@]+)?(@.+)?")
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Source:
     name: str
     path: Path | None = None

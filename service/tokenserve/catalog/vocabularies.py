@@ -6,6 +6,7 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Annotated, Any, ClassVar, Literal, get_args
 
+from tokenserve.base.frozen import frozen
 from tokenserve.base.plaintext import decode_text
 from tokenserve.catalog import published
 from tokenserve.catalog.model_names import LONGEST_NAME
@@ -103,7 +104,7 @@ def spec_fields(given: Any) -> Any:
     return {"name": name, "source": source} if is_named else {"source": given}
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class VocabularyInfo:
     """Where a loaded vocabulary came from, and what its files said."""
 
@@ -160,7 +161,7 @@ def _names_a_model(source: str) -> bool:
     return bool(match and match.entry.url and source.lower() != match.entry.name)
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class PinnedFiles:
     """What a vocabulary's files said. It pickles whole, and does not depend on the vocabulary's names or limit."""
 

@@ -10,6 +10,7 @@ from typing import Any, Self
 
 from tokenserve.base.cores import usable_cores
 from tokenserve.base.fields import Json
+from tokenserve.base.frozen import frozen
 from tokenserve.base.heap import give_back_freed_memory
 from tokenserve.base.plaintext import between_words
 from tokenserve.base.records.chats import ChatCells
@@ -46,7 +47,7 @@ class FileCount:
         return Counter([self.tokens]) if self.rows is None else self.rows
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class CountOptions:
     add_special_tokens: bool = False
     parse_special_tokens: bool = False

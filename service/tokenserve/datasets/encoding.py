@@ -10,6 +10,7 @@ from itertools import chain
 from typing import Any, Self
 
 from tokenserve.base.cores import usable_cores
+from tokenserve.base.frozen import frozen
 from tokenserve.base.records.chats import ChatCells
 from tokenserve.base.records.data_sets import DataFile, DataReader
 from tokenserve.base.records.line_blocks import NeedsFullReader, field_for_blocks, line_blocks, texts_in
@@ -29,7 +30,7 @@ TEXT_OVERHEAD = 256
 WARNED_CHARS = 32 << 20
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class EncodeOptions:
     append_eos: bool = False
     add_special_tokens: bool = False

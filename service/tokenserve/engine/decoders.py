@@ -1,13 +1,13 @@
 """Decoders, each a rule from a list of token spellings to another, as tokenizers defines them."""
 
 import re
-from dataclasses import dataclass
 from functools import partial
 from itertools import groupby
 from string import hexdigits
 from typing import ClassVar
 
 from tokenserve.base.budget import Budget
+from tokenserve.base.frozen import frozen
 from tokenserve.engine import gil_slices
 from tokenserve.engine.byte_level import unspell
 from tokenserve.engine.patterns.search import replace_all
@@ -55,7 +55,7 @@ class TokenRule:
         return rewritten
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class JoinWithSpaces(TokenRule):
     treats_first_apart: ClassVar = True
 
@@ -63,7 +63,7 @@ class JoinWithSpaces(TokenRule):
         return token if first else " " + token
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class ReplaceInToken(TokenRule):
     pattern: Pattern
     content: str
@@ -76,7 +76,7 @@ class ReplaceInToken(TokenRule):
         return gil_slices.map_distinct(partial(replace_all, self.pattern, self.content, budget=Budget()), tokens)
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class RestoreSpaces(TokenRule):
     treats_first_apart: ClassVar = True
 
@@ -87,7 +87,7 @@ class RestoreSpaces(TokenRule):
         return token.replace(self.marker, "" if first and self.drop_in_first else " ")
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class JoinWordPieces(TokenRule):
     treats_first_apart: ClassVar = True
 
@@ -100,7 +100,7 @@ class JoinWordPieces(TokenRule):
         return tidy_token(token) if self.cleanup else token
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class StripToken(TokenRule):
     char: str
     left: int
@@ -112,13 +112,13 @@ class StripToken(TokenRule):
         return gil_slices.substring(token, start, len(token) - cut)
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class StripSpaces(TokenRule):
     def rewrite(self, token: str, first: bool) -> str:
         return token.strip()
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class DropTimestamps(TokenRule):
     """Whisper's, such as <|1.20|>."""
 
@@ -126,7 +126,7 @@ class DropTimestamps(TokenRule):
         return re.sub(r"<\|\d+\.\d+\|>", "", token)
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class EndWords:
     suffix: str
 
@@ -137,7 +137,7 @@ class EndWords:
         return ended
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Ctc:
     pad: str
     delimiter: str
@@ -152,7 +152,7 @@ class Ctc:
         return tidy_token(token).replace(self.delimiter, " ") if self.cleanup else token
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class JoinFallbackBytes:
     def decode(self, tokens: list[str]) -> list[str]:
         decoded: list[str] = []
@@ -168,20 +168,20 @@ class JoinFallbackBytes:
         return decoded
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Fuse:
     def decode(self, tokens: list[str]) -> list[str]:
         return [gil_slices.join(tokens)]
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class UnspellBytes:
     def decode(self, tokens: list[str]) -> list[str]:
         raw = b"".join(b"".join(map(unspell, portion)) for portion in gil_slices.sliced(tokens))
         return [gil_slices.decode_utf8(raw, "replace")]
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class CloseSpaces:
     """transformers' clean_up_tokenization_spaces."""
 
@@ -191,7 +191,7 @@ class CloseSpaces:
         return [close_spaces(gil_slices.join(tokens), self.spellings)]
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class SentencePieceDecoder:
     """sentencepiece's whole decoding, which goes by each piece's type. It stands alone in a pipeline."""
 
@@ -203,7 +203,7 @@ class SentencePieceDecoder:
     denormalizer: SentencePieceNormalizer | None
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class LlamaCppDecoder:
     """llama.cpp's decoding, in which an added token is its own text. Only CloseSpaces may follow it."""
 

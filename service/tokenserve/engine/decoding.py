@@ -2,9 +2,10 @@
 
 from array import array
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from itertools import takewhile
 
+from tokenserve.base.frozen import frozen
 from tokenserve.engine import byte_level, gil_slices
 from tokenserve.engine.decoders import (
     CloseSpaces,
@@ -30,7 +31,7 @@ Opening = Callable[[int], tuple[str, bool] | None]
 NO_LIMIT = 1 << 40
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Rewrite:
     rewrite: Callable[[str], str]
 
@@ -38,7 +39,7 @@ class Rewrite:
         return [self.rewrite(gil_slices.join(tokens))]
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Decoding:
     id_decoder: IdDecoder
     opening: Opening | None = None

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
 from itertools import groupby
 
+from tokenserve.base.frozen import frozen
 from tokenserve.engine import byte_level, reference_models
 from tokenserve.engine.pipeline import Bpe, Pipeline, Unigram, WordPiece, to_float32
 from tokenserve.engine.planner import reads_bytes
@@ -69,7 +70,7 @@ def _texts(word: ExplainedWord) -> dict[str, str]:
     return {spelling: byte_level.unspell(spelling).decode(errors="backslashreplace") for spelling in spellings}
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class _Explainer:
     pipeline: Pipeline
     spell: Callable[[Iterable[int]], list[str]]

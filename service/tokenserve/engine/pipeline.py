@@ -6,9 +6,10 @@ through the decoders.
 
 import struct
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import field
 from typing import Any, ClassVar, TypeVar
 
+from tokenserve.base.frozen import frozen
 from tokenserve.engine import byte_level
 from tokenserve.engine.batches.padding import Padding, Side
 from tokenserve.engine.decoders import Decoder
@@ -25,7 +26,7 @@ def to_float32(value: float) -> float:
     return rounded
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class AddedToken:
     content: str
     id: int
@@ -41,7 +42,7 @@ class AddedToken:
     round: int = 0  # The tokens of one round are taken out of the whole text before those of the next.
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class _Model:
     _derived: dict[str, tuple[object, Any]] = field(default_factory=dict, init=False, compare=False, repr=False)
 
@@ -56,7 +57,7 @@ class _Model:
         return kept[1]  # type: ignore[no-any-return]
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Bpe(_Model):
     algorithm: ClassVar = "bpe"
 
@@ -71,7 +72,7 @@ class Bpe(_Model):
     suffix: str = ""
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class WordPiece(_Model):
     algorithm: ClassVar = "wordpiece"
 
@@ -81,7 +82,7 @@ class WordPiece(_Model):
     max_word_chars: int = 100
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Unigram(_Model):
     algorithm: ClassVar = "unigram"
     UNKNOWN_PENALTY: ClassVar = 10.0
@@ -103,13 +104,13 @@ def unspelled_vocabulary(model: Algorithm) -> Vocabulary:
     return model.derived("unspelled", lambda: model.vocabulary.unspelled(byte_level.ALPHABET))
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Pipeline:
     model: Algorithm
     added_tokens: tuple[AddedToken, ...] = ()
     normalizers: tuple[Normalizer, ...] = ()
     splitters: tuple[Splitter, ...] = ()
-    post_processor: PostProcessor = PostProcessor()  # noqa: RUF009 (it is frozen)
+    post_processor: PostProcessor = PostProcessor()
     decoders: tuple[Decoder, ...] = ()
     first_cuts: tuple[Splitter, ...] = ()  # Made before even the added tokens are looked for.
     # Neither changes the ids of a whole text, so pipelines that differ only in these are equal.

@@ -7,6 +7,7 @@ from operator import attrgetter
 from typing import Any, Literal
 
 from tokenserve.base.arguments import as_token_limit
+from tokenserve.base.frozen import frozen
 from tokenserve.engine import gil_slices
 from tokenserve.engine.ids import Ids
 from tokenserve.errors import InvalidField
@@ -16,13 +17,13 @@ Strategy = Literal["longest_first", "only_first", "only_second"]
 NONE = 0xFFFFFFFF  # In a flat array, the word and the text of a token that the post-processor or padding has added.
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class TextSlot:
     index: int
     type_id: int = 0
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class TokenSlot:
     id: int
     type_id: int = 0
@@ -140,7 +141,7 @@ def _with_nones(numbers: "array[int] | None") -> list[int | None] | None:
     return None if numbers is None else [None if number == NONE else number for number in numbers]
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class PostProcessor:
     single: Layout = (TextSlot(0),)
     pair: Layout = (TextSlot(0), TextSlot(1, type_id=1))

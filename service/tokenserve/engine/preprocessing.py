@@ -1,7 +1,8 @@
 """The normalizers and word splitters of a pipeline, as plain values. planner.py makes them run."""
 
-from dataclasses import dataclass
 from typing import Literal
+
+from tokenserve.base.frozen import frozen
 
 Behavior = Literal["Removed", "Isolated", "Contiguous", "MergedWithPrevious", "MergedWithNext"]
 Dialect = Literal["oniguruma", "rust", "llama.cpp"]  # The last is the first with llama.cpp's character classes.
@@ -10,7 +11,7 @@ PrependScheme = Literal["always", "first", "never"]
 SPACE_MARKER = "▁"
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Regex:
     source: str
     dialect: Dialect = "oniguruma"
@@ -19,32 +20,32 @@ class Regex:
 Pattern = str | Regex
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class NormalForm:
     form: Literal["NFC", "NFD", "NFKC", "NFKD"]
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Lowercase:
     """Character by character, so there is no final sigma."""
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class StripAccents:
     """Drops combining marks; it does not decompose first."""
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Nmt:
     """Drops control characters, and makes unusual spaces plain."""
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class SpellBytes:
     """Writes each byte as its character of the byte-level alphabet."""
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class BertNormalizer:
     clean_text: bool = True
     space_chinese: bool = True
@@ -52,7 +53,7 @@ class BertNormalizer:
     lowercase: bool = True
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class FoldChars:
     """As in llama.cpp, each character becomes one. To strip accents, it keeps the first of a decomposition."""
 
@@ -60,31 +61,31 @@ class FoldChars:
     strip_accents: bool
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Strip:
     left: bool
     right: bool
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Replace:
     pattern: Pattern
     content: str
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Prepend:
     prefix: str
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Precompiled:
     """SentencePiece's rules, as tokenizers applies them."""
 
     charsmap: bytes
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class SentencePieceNormalizer:
     charsmap: bytes
     protected: tuple[str, ...]
@@ -94,69 +95,69 @@ class SentencePieceNormalizer:
     collapse_spaces: bool
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Split:
     pattern: Pattern
     behavior: Behavior = "Isolated"
     invert: bool = False
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class ByteLevel:
     add_prefix_space: bool = False
     use_regex: bool = True
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Metaspace:
     marker: str = SPACE_MARKER
     prepend: PrependScheme = "always"
     split: bool = True
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class MarkWords:
     """Puts the marker before every word, even one that starts with it."""
 
     marker: str
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class BertSplit:
     """Drops whitespace, and sets each punctuation mark apart."""
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class WordsAndSymbols:
     """Runs of word characters, and runs of whatever else is not whitespace."""
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class WhitespaceSplit:
     """Drops whitespace."""
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class ScriptSplit:
     """Cuts where the script changes."""
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Punctuation:
     behavior: Behavior
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Digits:
     individual: bool
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class FixedLength:
     length: int
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class LongRuns:
     """Cuts after this many characters in a row of space, or of what is not space, as Python tells the two apart."""
 

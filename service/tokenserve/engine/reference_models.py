@@ -1,14 +1,15 @@
 """The three models in their plainest form. They explain a split, and tests hold the kernels to them."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from itertools import pairwise
 from operator import itemgetter
+
+from tokenserve.base.frozen import frozen
 
 NO_JOIN = (float("inf"), -1)
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Merge:
     left: int
     right: int

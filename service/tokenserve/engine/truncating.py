@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from tokenserve.base.budget import Budget
+from tokenserve.base.frozen import frozen
 from tokenserve.engine import gil_slices
 
 Keep = Literal["start", "end"]
@@ -27,7 +28,7 @@ class Truncation:
     truncated: bool
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class TokenizedText:
     text: str
     starts: Sequence[int]  # Of each token, in characters.

@@ -1,13 +1,13 @@
 """What the published rank files leave to their publishers' code: the pattern and the special tokens."""
 
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
 
+from tokenserve.base.frozen import frozen
 from tokenserve.engine.patterns import known
 from tokenserve.formats.auto_tokenizer.table import table
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class PublishedEncoding:
     pattern: str
     special_tokens: Callable[[], dict[str, int]]

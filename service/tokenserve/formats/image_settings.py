@@ -2,9 +2,10 @@
 
 import hashlib
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 from typing import Any
 
+from tokenserve.base.frozen import frozen
 from tokenserve.errors import VocabularyError
 from tokenserve.formats.context_length import MISTRAL_FILE
 from tokenserve.formats.fields import Json
@@ -17,7 +18,7 @@ MISTRALS_OWN = "PixtralForConditionalGeneration"
 ReadObject = Callable[[str], Json]  # Gives a file of the model's folder by name, or {} if it is missing.
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class ImageSettings:
     """Nothing here has been checked, since a fault in it must not stop a model from serving text."""
 

@@ -2,11 +2,12 @@
 
 import hashlib
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import field
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from tokenserve.base.file_stamps import Stamp, stamp_of
+from tokenserve.base.frozen import frozen
 from tokenserve.engine.pipeline import Pipeline
 from tokenserve.formats.context_length import ContextLength
 from tokenserve.formats.image_settings import ImageSettings
@@ -19,7 +20,7 @@ FOLLOW_TRANSFORMERS = (
 )
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class ReadOptions:
     """What some file formats leave unsaid."""
 
@@ -37,7 +38,7 @@ class ReadOptions:
     may_lack_processor: bool = False
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class ChatFormatSpec:
     """What a model's files say of its chat format. chat/formats/choice.py has the names, and chooses by this."""
 
@@ -56,7 +57,7 @@ class ForVllm(NamedTuple):
     limit: ContextLength | None
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class ForTei:
     """What TEI adds to a tokenizer.json."""
 
@@ -64,7 +65,7 @@ class ForTei:
     end_token: tuple[int, str] | None = None  # Its id and its spelling.
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class ModelFiles:
     """All that a vocabulary's file, or a model's folder, says."""
 

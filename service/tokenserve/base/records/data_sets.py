@@ -8,6 +8,7 @@ from itertools import chain
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from tokenserve.base.frozen import frozen
 from tokenserve.base.plaintext import text_blocks
 from tokenserve.base.records import arrow_columns, arrow_files, columns, file_names
 from tokenserve.base.records.detection import RowSample, sampled
@@ -45,7 +46,7 @@ class ReadingOptions:
         return {"field": "field=", "no_quotes": "quotes=False"}.get(option, f"{option}=True")
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class DataFile:
     path: Path
     is_in_a_folder: bool

@@ -5,10 +5,11 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from itertools import chain, islice
 from typing import Any
 
+from tokenserve.base.frozen import frozen
 from tokenserve.base.plaintext import SNIFFED_BYTES, utf8_size
 from tokenserve.base.records import file_names
 from tokenserve.base.records.chats import is_chat
@@ -47,7 +48,7 @@ NUMBER_WITH_LETTERS = re.compile(r"[-+]?(?:[\d.,]+e[-+]?\d+|nan|inf(?:inity)?)|#
 WORDS = re.compile(r"[^\W\d_]\S* +\S*[^\W\d_]|[^\W\0-\u0dff]{4}")
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class RowSample:
     """The fields of a data set, and its first rows."""
 

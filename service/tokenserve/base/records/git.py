@@ -4,9 +4,11 @@ import os
 import re
 from collections.abc import Callable, Iterator
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple, Self
+
+from tokenserve.base.frozen import frozen
 
 
 class Rule(NamedTuple):
@@ -16,7 +18,7 @@ class Rule(NamedTuple):
     is_for_folders: bool
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class IgnoreRules:
     """Those that hold in one folder. The last that matches a name decides."""
 

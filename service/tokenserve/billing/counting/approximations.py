@@ -1,12 +1,12 @@
 """Ways to count text for models whose vocabulary is not public."""
 
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
 from functools import cache, lru_cache, partial
 from importlib import import_module
 from typing import Any
 
 from tokenserve.base.budget import Budget
+from tokenserve.base.frozen import frozen
 from tokenserve.billing.counting.conversation import TextCounter
 from tokenserve.billing.counting.providers.anthropic import version_of
 from tokenserve.billing.counting.token_weights import CLAUDE, GEMINI, NEWER_CLAUDE, WeightedCounter, weights_for
@@ -24,7 +24,7 @@ CTOK_CALL_BYTES, CTOK_CHAR_BYTES, CTOK_MAX_CHARGE = 2048, 384, 1 << 20
 GEMMA_3_SIZES = range(262_144, 262_400)
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Approximation:
     name: str
     counter: Callable[[Budget | None], TextCounter]  # Makes a counter for the texts of one request.

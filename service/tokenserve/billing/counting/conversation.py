@@ -6,6 +6,7 @@ from typing import Any
 
 from tokenserve.base.budget import Budget
 from tokenserve.base.fields import Json
+from tokenserve.base.frozen import frozen
 
 TextCounter = Callable[[str], int]
 
@@ -15,7 +16,7 @@ UNKNOWN_FIELD = "the unknown field"
 LARGEST_MEASURED_IMAGE = 256
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Image:
     param: str
     size: tuple[int, int] | None  # None if the request only points to it.
@@ -23,7 +24,7 @@ class Image:
     may_shrink: bool = True
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class ToolCall:
     name: str
     arguments: Any  # JSON text or its value, as sent.
@@ -31,7 +32,7 @@ class ToolCall:
     has_item_id: bool = False  # On Responses, whether the item has an `id` beside its `call_id`.
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class ToolResult:
     value: Any
     id: str = ""

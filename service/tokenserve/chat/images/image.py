@@ -2,11 +2,12 @@
 
 from collections.abc import Mapping, Sequence
 from contextvars import ContextVar
-from dataclasses import dataclass, field
+from dataclasses import field
 from functools import partial
 from typing import NamedTuple
 
 from tokenserve.base.budget import Budget
+from tokenserve.base.frozen import frozen
 from tokenserve.chat.images.reading_once import once
 from tokenserve.errors import BatchTooLarge, InvalidField, LimitExceeded, UnsupportedContent
 
@@ -27,7 +28,7 @@ class ImagePart(NamedTuple):
     param: str
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Image:
     """The size is after orientation. `is_converted` says that vLLM would have to convert the pixels to RGB."""
 

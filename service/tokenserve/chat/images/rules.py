@@ -1,9 +1,9 @@
 """Each family's rule, made from a model's settings. The defaults are those of transformers' classes."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from functools import lru_cache, partial
 
+from tokenserve.base.frozen import frozen
 from tokenserve.chat.images import grids
 from tokenserve.chat.images.grids import Grid
 from tokenserve.chat.images.settings import Section, refuse
@@ -16,7 +16,7 @@ MOST_TILES = 256
 GEMMA4_COUNTS = (70, 140, 280, 560, 1120)
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class ModelSettings:
     files: ModelFiles
     config: Section

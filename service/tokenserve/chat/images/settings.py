@@ -1,9 +1,9 @@
 """Reads the settings of a family's rule. They are untrusted, so each is checked and bounded as it is read."""
 
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass
 from typing import Any, NoReturn
 
+from tokenserve.base.frozen import frozen
 from tokenserve.errors import UnsupportedContent
 
 LARGEST_SIDE = 1 << 16
@@ -16,7 +16,7 @@ def refuse(cause: str, remedy: str | None = None) -> NoReturn:
     raise UnsupportedContent(f"this model cannot be given images here: {cause}", remedy=remedy, param="messages")
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Section:
     """An object of settings. A null counts as missing, and a setting with no default is required."""
 

@@ -1,10 +1,11 @@
 """What rows are padded with, on which side, and to what length."""
 
 from array import array
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from operator import index as as_integer
 from typing import Literal
 
+from tokenserve.base.frozen import frozen
 from tokenserve.engine.kernels.tables.vocabulary import MAX_IDS
 from tokenserve.engine.post_processor import NONE, Encoding
 from tokenserve.errors import InvalidField
@@ -12,7 +13,7 @@ from tokenserve.errors import InvalidField
 Side = Literal["right", "left"]
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Padding:
     id: int | None = None
     side: Side = "right"

@@ -1,8 +1,8 @@
 """The published patterns that kernels/split/scanners.pyx runs without a regex engine."""
 
-from dataclasses import dataclass
 from functools import cache
 
+from tokenserve.base.frozen import frozen
 from tokenserve.engine import unicode
 from tokenserve.engine.kernels.split import scanners
 from tokenserve.engine.kernels.tables.char_classes import CharClasses
@@ -40,7 +40,7 @@ DEEPSEEK = (
 DEEPSEEK_DIGITS, DEEPSEEK_CJK = r"\p{N}{1,3}", "[\u4e00-\u9fa5\u3040-\u309f\u30a0-\u30ff]+"
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class KnownPattern:
     family: str
     max_digits: int = 3

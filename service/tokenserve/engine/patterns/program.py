@@ -5,9 +5,9 @@ groups of more than one set, are `Inexpressible`.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from itertools import product
 
+from tokenserve.base.frozen import frozen
 from tokenserve.base.properties import cached_property
 from tokenserve.engine.patterns.alphabet import Alphabet
 from tokenserve.engine.patterns.syntax import Chars, Group, Node, Repeat, look
@@ -24,23 +24,23 @@ class Inexpressible(Exception):
     """The pattern has no automaton, or none of a useful size."""
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Accept:
     pass
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Read:
     classes: frozenset[int]
     then: int
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Fork:
     ways: tuple[int, ...]  # In the order that a backtracking matcher would try them.
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Guard:
     allowed: Points
     then: int

@@ -2,10 +2,10 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
 from functools import lru_cache
 from typing import NoReturn
 
+from tokenserve.base.frozen import frozen
 from tokenserve.engine import unicode
 from tokenserve.engine.patterns import properties
 from tokenserve.engine.preprocessing import Regex
@@ -19,18 +19,18 @@ CONTROL_ESCAPES = {"t": "\t", "n": "\n", "r": "\r", "f": "\f", "v": "\v", "a": "
 LIGATURES = ("ss", "st", "ff", "fi", "fl")
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Chars:
     members: Edges
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Group:
     branches: tuple[tuple["Node", ...], ...]
     kind: str = ":"  # What follows "(?": plain, atomic or one of the four lookarounds.
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Repeat:
     item: "Node"
     least: int

@@ -1,9 +1,10 @@
 """The pipeline that a class builds from a folder's vocabulary and settings."""
 
 import json
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
+from tokenserve.base.frozen import frozen
 from tokenserve.engine import preprocessing
 from tokenserve.engine.pipeline import Algorithm, Bpe, Pipeline, Unigram, WordPiece
 from tokenserve.engine.post_processor import PostProcessor, surrounding
@@ -15,7 +16,7 @@ from tokenserve.formats.tokenizer_json import component_readers
 WANT_UNKNOWN_AT_ZERO = ("BigBirdTokenizer", "DebertaV2Tokenizer")
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class ClassInputs:
     """What a class builds from: the file's pipeline, with its added tokens settled, and the settings, with defaults."""
 

@@ -11,7 +11,6 @@ from tokenserve.formats.context_length import ContextLength
 from tokenserve.formats.file_set import VocabularyFile
 from tokenserve.formats.gguf.header import Header
 from tokenserve.formats.gguf.ollama_repairs import repairs_for
-from tokenserve.formats.gguf.pipelines import pipeline_of
 from tokenserve.formats.model_files import ChatFormatSpec, ModelFiles
 
 PART_NUMBER = re.compile(r"-\d{5}(?=-of-\d{5}\.gguf$)", re.IGNORECASE)
@@ -49,6 +48,9 @@ def model_among(names: Iterable[str]) -> str | None:
 
 
 def _describe(header: Header, path: Path, fingerprint: str) -> ModelFiles:
+    # Every load imports this module, and few need these tables.
+    from tokenserve.formats.gguf.pipelines import pipeline_of
+
     pipeline, end_tokens = pipeline_of(header)
     limit_key = f"{header.text('general.architecture')}.context_length"
     limit = header.get(limit_key, int) or 0

@@ -3,8 +3,9 @@
 import logging
 from array import array
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
+from tokenserve.base.frozen import frozen
 from tokenserve.engine import preprocessing
 from tokenserve.engine.batches.padding import Padding
 from tokenserve.engine.decoders import SPACED_PUNCTUATION, CloseSpaces, Decoder, LlamaCppDecoder
@@ -30,7 +31,7 @@ ANY_LENGTH = (1 << 31) - 1
 logger = logging.getLogger("tokenserve")
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Metadata:
     header: Header
     tokens: Tokens

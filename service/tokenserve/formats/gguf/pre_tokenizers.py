@@ -4,9 +4,10 @@ The patterns here say what llama.cpp does, which is not always what the model's 
 letter's case beyond ASCII, for example. They follow src/llama-vocab.cpp and src/unicode.cpp at commit f5e6915.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Literal
 
+from tokenserve.base.frozen import frozen
 from tokenserve.engine import preprocessing
 from tokenserve.engine.patterns import known
 from tokenserve.engine.preprocessing import SPACE_MARKER, Behavior, Regex, Split
@@ -24,7 +25,7 @@ FROM_THE_END = r"\p{N}{1,3}(?=(?:\p{N}{3})*(?!\p{N}))"
 NON_JOINER = "\u200c"
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class PreTokenizer:
     splits: tuple[preprocessing.Splitter, ...]
     cleans_spaces: bool = False  # When it decodes.

@@ -1,9 +1,9 @@
 """Where a vocabulary's files are, what reading them gave, and whether that still holds."""
 
-from dataclasses import dataclass
 from time import time_ns
 
 from tokenserve.base.file_stamps import Stamp, stamp_of
+from tokenserve.base.frozen import frozen
 from tokenserve.catalog.hub import Download
 from tokenserve.catalog.sources import Source, resolve
 from tokenserve.catalog.vocabularies import PinnedFiles, VocabularySpec, read_files
@@ -14,7 +14,7 @@ from tokenserve.model.registry import LOAD_ERRORS
 CLOCK_STEP_NS = 1_000_000_000
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Location:
     """Where a spec leads just now. A hub cache folder, or a name in Ollama's store, may lead elsewhere tomorrow."""
 
@@ -30,7 +30,7 @@ class Location:
         return repr((holder.path, holder.stored, on_hub, spec.read_options, spec.chat_template))
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class LoadResult:
     reading: PinnedFiles
     stamps: list[Stamp | None] | None  # None if a file may have been written while it was read.

@@ -75,7 +75,7 @@ def _preload_for_images() -> None:
     from tokenserve.chat.images import headers
 
     headers.preload()
-    for module in ("blake3", "pybase64", "tokenserve.chat.images.families", "tokenserve.chat.images.hashes"):
+    for module in ("blake3", "pybase64", "tokenserve.chat.images.hashes"):
         import_module(module)
 
 
@@ -84,6 +84,7 @@ def _modules_for(settings: Settings) -> list[str]:
     grpc = ["tokenserve.serving.grpc.handlers", "grpc_health.v1.health", "grpc_reflection.v1alpha.reflection"]
     return [
         "uvloop",
+        "tokenserve.chat.images.families",  # /v1/models asks whether each model takes images.
         *(grpc if settings.grpc_port else []),
         *(["tokenserve.serving.runner.image_downloads"] if settings.allowed_media_domain else []),
         *(["tokenserve.serving.cache.redis_tier"] if settings.redis_url else []),

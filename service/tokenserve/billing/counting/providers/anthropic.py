@@ -2,11 +2,11 @@
 
 import math
 import re
-from dataclasses import dataclass
 from itertools import pairwise
 
 from tokenserve.base.budget import Budget
 from tokenserve.base.fields import Json
+from tokenserve.base.frozen import frozen
 from tokenserve.base.json.reader import parsed_arguments
 from tokenserve.base.json.writer import canonical, indented, text_or_json
 from tokenserve.billing.counting.conversation import Breakdown, Conversation, Image, TextCounter, ToolCall, shrunk
@@ -16,7 +16,7 @@ from tokenserve.errors import InvalidField
 PATCH = 28
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Framing:
     """A row of anthropic.toml, which explains the fields."""
 

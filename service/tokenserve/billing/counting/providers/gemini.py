@@ -2,10 +2,10 @@
 
 import math
 import re
-from dataclasses import dataclass
 
 from tokenserve.base.budget import Budget
 from tokenserve.base.fields import Json, name_of, text_of
+from tokenserve.base.frozen import frozen
 from tokenserve.base.json.reader import parsed_arguments
 from tokenserve.base.json.writer import compact
 from tokenserve.billing.counting.conversation import Breakdown, Conversation, Image, TextCounter
@@ -17,7 +17,7 @@ from tokenserve.billing.counting.providers.tables import row_for
 BILLED_STRINGS = ("description", "format", "enum", "required", "propertyOrdering", "property_ordering")
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Framing:
     """A row of gemini.toml, which explains the fields."""
 
@@ -61,7 +61,7 @@ def count_request(read: Conversation, model: str, count: TextCounter) -> Breakdo
     return breakdown
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class ValueCounter:
     """Counts the tokens in JSON values without their punctuation. It visits each part once."""
 

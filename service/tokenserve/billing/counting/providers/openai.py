@@ -1,11 +1,11 @@
 """OpenAI writes tools and schemas into the system message, and frames every message."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 from itertools import groupby
 
 from tokenserve.base.budget import Budget
 from tokenserve.base.fields import name_of
+from tokenserve.base.frozen import frozen
 from tokenserve.base.json.reader import parsed_arguments
 from tokenserve.base.json.writer import text_or_json
 from tokenserve.billing.counting.conversation import Breakdown, Conversation, Message, TextCounter, ToolCall
@@ -16,7 +16,7 @@ from tokenserve.billing.counting.providers.tables import row_for
 RESPONSES = "openai-responses"
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Framing:
     """A row of openai.toml, which explains the fields."""
 

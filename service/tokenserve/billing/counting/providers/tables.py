@@ -7,16 +7,17 @@ the first family whose `later_names` matches. What a row leaves out comes from t
 
 import re
 import tomllib
-from dataclasses import dataclass
 from fractions import Fraction
 from functools import cache
 from pathlib import Path
 from typing import Any
 
+from tokenserve.base.frozen import frozen
+
 FILES = ("openai", "openai_images", "anthropic", "gemini")
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Family:
     name: str
     names: re.Pattern[str]

@@ -7,12 +7,12 @@ to its end of turn. Both are learned once from trial chats, which also show whet
 import re
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass
 from itertools import pairwise
 from operator import itemgetter
 
 from tokenserve.base.budget import Budget
 from tokenserve.base.fields import Json
+from tokenserve.base.frozen import frozen
 from tokenserve.chat.formats.jinja.tracing import TemplateTrace, Turn
 from tokenserve.chat.masks.trace import Span, no_mask
 from tokenserve.chat.wire.completions import function_call
@@ -46,7 +46,7 @@ HISTORIES: dict[str | None, list[Json]] = {
 }
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class _Header:
     """How a turn starts after a message of some role."""
 

@@ -2,11 +2,11 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
 from typing import Any, Literal
 
 from tokenserve.base.budget import Budget
 from tokenserve.base.fields import Json
+from tokenserve.base.frozen import frozen
 from tokenserve.chat.formats.jinja.template import ChatTemplate
 from tokenserve.chat.formats.llama_cpp.families import Family, family_of
 from tokenserve.chat.formats.llama_cpp.reasoning_marks import inferred_family
@@ -22,7 +22,7 @@ TOOL = {"type": "function", "function": {"name": "f", "description": "F", "param
 ContentForm = Literal["text", "parts", "as given"]
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Capabilities:
     content_form: ContentForm
     shows_system: bool
@@ -91,7 +91,7 @@ class _Arguments(dict[str, str]):
 CALL = {"id": "call00001", "type": "function", "function": {"name": "f", "arguments": _Arguments(a=MARK)}}
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class _Probe:
     template: ChatTemplate
 

@@ -1,16 +1,17 @@
 """The templates that llama.cpp has code for, in its common/parsers. It tells them by pieces of their source."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from itertools import groupby
 
 from tokenserve.base.fields import Json
+from tokenserve.base.frozen import frozen
 
 HARMONY_CHANNEL = "<|channel|>"
 TRANSLATION_LANGUAGES = {"source_lang_code": "en-GB", "target_lang_code": "en-GB"}
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Family:
     """An answer that is left open is `turn + reasoning_start + reasoning + reasoning_end + content`."""
 

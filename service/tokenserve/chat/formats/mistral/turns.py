@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from tokenserve.base.budget import tick
 from tokenserve.base.fields import optional, required
+from tokenserve.base.frozen import frozen
 from tokenserve.chat.chat import Chat, Json
 from tokenserve.chat.formats.base import refusal
 from tokenserve.chat.parts import calls_of, parts_of, reasoning_of, role_of, unsupported
@@ -22,7 +23,7 @@ class Thought(NamedTuple):
     is_closed: bool = True
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Picture:
     message: int  # The index of the message that has it.
 
