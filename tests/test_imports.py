@@ -16,14 +16,8 @@ SLOW_PACKAGES = {
     *("tokenserve.billing.counting", "tokenserve.billing.pricing", "tokenserve.engine", "tokenserve.serving"),
 }
 ENGINE = {"tokenserve.engine"}
-PRICES = {
-    "genai_prices",
-    "httpx2",
-    "importlib.metadata",
-    "importlib.resources",
-    "pydantic",
-    "tokenserve.billing.pricing",
-}
+PRICES = {"tokenserve.billing.pricing", "genai_prices", "httpx2", "pydantic"}
+PRICES |= {"importlib.metadata", "importlib.resources"}  # pydantic imports these.
 CHAT = json.dumps({"model": "smollm2", "messages": [{"role": "user", "content": "Hi"}]})
 LISTING = "import atexit, sys; atexit.register(lambda: print(*sys.modules, file=sys.stderr))\n"
 COMMAND = "from tokenserve.__main__ import main; main()"

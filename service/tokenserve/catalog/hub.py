@@ -114,8 +114,8 @@ class _Cached:
         from huggingface_hub import constants
 
         folder = Path(constants.HF_HUB_CACHE, f"models--{self.repository.replace('/', '--')}", "snapshots")
-        is_kept = COMMIT.fullmatch(self.revision) and os.path.isdir(folder / self.revision)  # noqa: PTH112
-        return folder / self.revision if is_kept else None
+        is_sound = COMMIT.fullmatch(self.revision) and "--" not in self.repository
+        return folder / self.revision if is_sound and os.path.isdir(folder / self.revision) else None  # noqa: PTH112
 
     def fetch_all(self, names: Iterable[str]) -> None:
         """The cache has whichever of them it has."""
