@@ -11,7 +11,7 @@ from typing import Any, NoReturn, TypeVar, dataclass_transform
 T = TypeVar("T")
 
 # The options that make `dataclass` write each method, and as few others as can be.
-OPTIONS_FOR = {
+OPTIONS_FOR: dict[str, dict[str, Any]] = {
     "__init__": {"init": True, "frozen": True},
     "__eq__": {"eq": True},
     "__hash__": {"unsafe_hash": True},

@@ -54,7 +54,7 @@ class _Model:
         kept = self._derived.get(name)
         if kept is None or kept[0] != inputs:
             kept = self._derived[name] = inputs, build()
-        return kept[1]  # type: ignore[no-any-return]
+        return kept[1]
 
 
 @frozen

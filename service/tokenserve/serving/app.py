@@ -100,7 +100,7 @@ def _app_of(routes: Sequence[BaseRoute], **options: Any) -> Starlette:
     return Starlette(routes=routes, exception_handlers={HTTPException: _raise_as_ours}, **options)
 
 
-async def _raise_as_ours(request: Request, error: HTTPException) -> NoReturn:
+async def _raise_as_ours(request: Request, error: Any) -> NoReturn:
     """Raised as ours, the error is logged, and its reply has the shape of the route's dialect."""
     if error.headers and "Allow" in error.headers:
         raise MethodNotAllowed(error.headers["Allow"])
