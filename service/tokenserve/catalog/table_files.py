@@ -30,8 +30,8 @@ class TableFiles:
     def read(self, key: bytes) -> memoryview | None:
         """The packed value, in memory of its own. None if the file is damaged, or cannot be trusted.
 
-        Mapping the file itself would spare a copy. But the kernels are slower without huge pages, and a change to the
-        file after it had been checked would give wrong ids, or would kill the process.
+        Mapping the file itself would spare a copy. But a change to the file after it had been checked would then give
+        wrong ids, and cutting it short would kill the process.
         """
         if not _is_trusted(self._folder.stat()):
             return None
