@@ -29,7 +29,7 @@ build/$@/bin/python -m pip install --quiet --requirement tests/$@/requirements.t
 build/$@/bin/python -m pytest tests/$@ $(ARGS)
 endef
 
-.PHONY: run compile modules outdated test slow exact images agreement classes tiktoken recipes callers trainers typescript lowest beside-vllm compatible wheels deployment llama-cpp llama-cpp-current release-guard released lint sanitize threads aarch64 fuzz benchmark faults load proto clean
+.PHONY: run compile modules outdated test slow exact images agreement classes tiktoken recipes callers trainers typescript grpc-clients lowest beside-vllm compatible wheels deployment llama-cpp llama-cpp-current release-guard released lint sanitize threads aarch64 fuzz benchmark faults load proto clean
 
 run: .venv/server  ## Serve. Pass options as ARGS="--port 9000".
 	$(BIN)/tokenserve serve $(ARGS)
@@ -73,6 +73,14 @@ typescript: .venv/tests  ## Generate two TypeScript clients, compile them and ru
 	cp tests/typescript/package.json build/typescript
 	cd build/typescript && npm install --no-package-lock --ignore-scripts --no-audit --no-fund --no-update-notifier
 	$(BIN)/pytest tests/typescript $(ARGS)
+
+grpc-clients: .venv/tests  ## grpc-js and grpcurl, with and without TLS. It needs Node, and micromamba or grpcurl.
+	mkdir -p build/grpc-clients
+	cp tests/grpc_clients/package.json build/grpc-clients
+	cd build/grpc-clients && npm install --no-package-lock --ignore-scripts --no-audit --no-fund --no-update-notifier
+	PATH="$$PATH:$(abspath build/grpcurl/bin)"; command -v grpcurl \
+		|| micromamba create --quiet --yes --prefix $(abspath build/grpcurl) --channel conda-forge grpcurl; \
+		$(BIN)/pytest tests/grpc_clients $(ARGS)
 
 lowest:  ## Build and test with every dependency at its stated lower bound. PYTHON=python3.12 includes the extra `claude`.
 	mkdir -p build/lowest
@@ -129,6 +137,7 @@ aarch64: .venv/tests  ## The engine's, training's and formats' tests on an emula
 fuzz: .venv/tests
 	scripts/sanitized -m tests.fuzz readers --seconds $(SECONDS)
 	scripts/sanitized -m tests.fuzz kernels --seconds $(SECONDS)
+	scripts/sanitized -m tests.fuzz grpc --seconds $(SECONDS)
 
 benchmark: .venv/tests  ## For example: make benchmark ARGS="folder-of-text"
 	$(BIN)/python -m load.library $(ARGS)
@@ -144,6 +153,8 @@ proto:
 	test -x build/protoc/bin/python || $(PYTHON) -m venv build/protoc
 	build/protoc/bin/python -m pip install --quiet grpcio-tools==1.71.0
 	build/protoc/bin/python -m grpc_tools.protoc -Iservice --python_out=service service/tokenserve/serving/grpc/v1/tokenizer.proto
+	cd service/tokenserve/serving/grpc/standard && $(abspath build/protoc/bin/python) -m grpc_tools.protoc -I. \
+		--descriptor_set_out=descriptors.binpb health.proto reflection.proto
 
 clean:
 	rm -rf .venv build dist load/.peers service/.compiled.*

@@ -18,11 +18,11 @@ from threading import Barrier
 from typing import Any
 
 from load.measures import cpu_seconds, megabytes
-from tests.serving.faults import costly, crowds, images
+from tests.serving.faults import costly, crowds, http2, images
 from tests.serving.faults.target import HEADERS, Target, target_server
 from tests.wire import connection, post, read_answer
 
-COSTLY, CROWDS = costly.COSTLY + images.COSTLY_IMAGES, crowds.CROWDS + images.IMAGE_HOSTS
+COSTLY, CROWDS = costly.COSTLY + images.COSTLY_IMAGES, crowds.CROWDS + http2.HTTP2_FLOODS + images.IMAGE_HOSTS
 MOST_MEGABYTES, LONGEST_WAIT_SECONDS = 1000, 0.25
 # Ten times the input may take this many times the CPU. Quadratic work would take a hundred.
 MOST_GROWTH = 25

@@ -1,58 +1,107 @@
-"""The server's CPU time for a small gRPC count, in the working tree and in the release that `make release-guard` built.
+"""The server's CPU time for small gRPC calls, in the working tree and in the release that `make released` built.
 
-A Python client cannot keep a server busy, so this counts the server's CPU time rather than calls a second.
+The client is grpcio. It cannot keep a server busy, so this counts the server's CPU time rather than calls a second.
+The two servers take turns, and each run's two turns are compared.
 """
 
 import argparse
 import statistics
-from collections import defaultdict
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack
+from functools import partial
+from itertools import count
 from pathlib import Path
+from queue import SimpleQueue
+from typing import Any
 
 import grpc
+import tokenserve
 from tokenserve.serving.grpc.v1 import tokenizer_pb2 as messages
 
 from load.chats import Prose
 from load.measures import cpu_seconds, text_of, with_spread
 from load.peers import RELEASE_PYTHON
 from load.service import CONNECTIONS, prose_from
+from tests.rpc_clients import OWN_CONNECTION
 from tests.servers import COMMAND, free_port, serving
 
-COMMANDS = {"tokenserve": COMMAND, "the release": [str(RELEASE_PYTHON), "-P", "-m", "tokenserve"]}
-CALLS = 4000
+COMMANDS = [COMMAND, [str(RELEASE_PYTHON), "-P", "-m", "tokenserve"]]
+SERVICE = "/tokenserve.v1.Tokenizer"
+MODEL, COUNTED_BYTES, STREAMED_BYTES = "gpt2", 200, 2000
+
+# It goes on for ever, and says now and then how many more calls or messages have been answered.
+Traffic = Callable[[grpc.Channel, Prose], Iterator[int]]
 
 
-def microseconds_a_call(port: int, pid: int, prose: Prose) -> float:
-    with grpc.insecure_channel(f"127.0.0.1:{port}", [("grpc.enable_http_proxy", 0)]) as channel:
-        grpc.channel_ready_future(channel).result(60)
-        count = channel.unary_unary(
-            "/tokenserve.v1.Tokenizer/Count", messages.CountRequest.SerializeToString, messages.CountResponse.FromString
-        )
-        before = cpu_seconds(pid)
-        for _ in range(CALLS // CONNECTIONS):
-            calls = [count.future(messages.CountRequest(text=prose(200))) for _ in range(CONNECTIONS)]
-            assert all(call.result().count for call in calls)
-        return 1e6 * (cpu_seconds(pid) - before) / CALLS
+def counts(at_once: int, channel: grpc.Channel, prose: Prose) -> Iterator[int]:
+    ask = channel.unary_unary(
+        f"{SERVICE}/Count", messages.CountRequest.SerializeToString, messages.CountResponse.FromString
+    )
+    for _ in count():
+        requests = [messages.CountRequest(text=prose(COUNTED_BYTES)) for _ in range(at_once)]
+        calls = [ask.future(request, timeout=60) for request in requests[1:]]
+        assert ask(requests[0], timeout=60).count and all(call.result().count for call in calls)
+        yield at_once
+
+
+def decode_streams(at_once: int, channel: grpc.Channel, prose: Prose) -> Iterator[int]:
+    """Each message has one id, and is sent when the last has been answered."""
+    start = channel.stream_stream(
+        f"{SERVICE}/DecodeStream", messages.DecodeRequest.SerializeToString, messages.DecodeResponse.FromString
+    )
+    model = tokenserve.load(MODEL)
+    for _ in count():
+        text, queues = prose(STREAMED_BYTES), [SimpleQueue[Any]() for _ in range(at_once)]
+        streams, ids, parts = [start(iter(each.get, None)) for each in queues], model.encode(text), []
+        for id in ids:
+            for each in queues:
+                each.put(messages.DecodeRequest(ids=[id]))
+            parts.append([next(stream).text for stream in streams])
+        for each in queues:
+            each.put(None)
+        assert not any(list(stream) for stream in streams)
+        assert {"".join(each) for each in zip(*parts, strict=True)} == {text}
+        yield at_once * len(ids)
+
+
+TRAFFIC: dict[str, Traffic] = {
+    f"Count, {CONNECTIONS} at once": partial(counts, CONNECTIONS),
+    "Count, one at a time": partial(counts, 1),
+    f"A message of DecodeStream, {CONNECTIONS} streams": partial(decode_streams, CONNECTIONS),
+    "A message of DecodeStream, one stream": partial(decode_streams, 1),
+}
+
+
+def microseconds_each(answered: Iterator[int], pid: int, seconds: float) -> float:
+    before, total = cpu_seconds(pid), 0
+    while (spent := cpu_seconds(pid) - before) < seconds:
+        enough = total + 100
+        while total < enough:
+            total += next(answered)
+    return 1e6 * spent / total
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("text", type=Path, help="a file or folder with some megabytes of text")
     parser.add_argument("--runs", type=int, default=7)
+    parser.add_argument("--seconds", type=float, default=0.5, help="of the server's CPU time, in each turn")
     arguments = parser.parse_args()
-    prose, costs = prose_from(text_of(arguments.text)), defaultdict[str, list[float]](list)
+    prose = prose_from(text_of(arguments.text))
     with ExitStack() as stack:
-        ports = {name: free_port() for name in COMMANDS}
-        servers = {
-            name: stack.enter_context(serving("-v", "gpt2", "--grpc-port", ports[name], command=command))
-            for name, command in COMMANDS.items()
-        }
-        for _ in range(arguments.runs):
-            for name, server in servers.items():
-                costs[name].append(microseconds_a_call(ports[name], server.process.pid, prose))
-    for name, measured in costs.items():
-        print(f"{name}: {statistics.median(measured):.0f} microseconds of CPU a call")
-    print("Times as cheap:", with_spread(theirs / ours for ours, theirs in zip(*costs.values(), strict=True)))
+        pids, channels = [], []
+        for command in COMMANDS:
+            port = free_port()
+            pids.append(stack.enter_context(serving("-v", MODEL, "--grpc-port", port, command=command)).process.pid)
+            channels.append(stack.enter_context(grpc.insecure_channel(f"127.0.0.1:{port}", OWN_CONNECTION)))
+        print("| Traffic | µs of CPU | In the release | Times as cheap |\n" + "|---" * 4 + "|")
+        for name, traffic in TRAFFIC.items():
+            sources = [(traffic(channel, prose), pid) for channel, pid in zip(channels, pids, strict=True)]
+            for answered, _ in sources:
+                next(answered)
+            runs = [[microseconds_each(*each, arguments.seconds) for each in sources] for _ in range(arguments.runs)]
+            medians = " | ".join(f"{statistics.median(costs):.0f}" for costs in zip(*runs, strict=True))
+            print(f"| {name} | {medians} | {with_spread(theirs / ours for ours, theirs in runs)} |", flush=True)
 
 
 if __name__ == "__main__":

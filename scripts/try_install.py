@@ -9,10 +9,11 @@ import socket
 import subprocess
 import sys
 import tempfile
+import time
 from pathlib import Path
 
-import grpc
 import httpx2
+import ngh2
 from tokenserve.serving.grpc.v1 import tokenizer_pb2
 
 MODELS = {"tiny-bpe": "bpe", "tiny-wordpiece": "wordpiece", "tiny-unigram": "unigram"}
@@ -33,17 +34,42 @@ def check_page(client: httpx2.Client, path: str) -> None:
         check_page(client, f"/static/{name}")
 
 
-def check(client: httpx2.Client, channel: grpc.Channel) -> None:
-    encode = channel.unary_unary(
-        "/tokenserve.v1.Tokenizer/Encode",
-        tokenizer_pb2.EncodeRequest.SerializeToString,
-        tokenizer_pb2.EncodeResponse.FromString,
-    )
+def connect_when_up(port: int) -> socket.socket:
+    deadline = time.monotonic() + PATIENCE_SECONDS
+    while True:
+        try:
+            return socket.create_connection(("127.0.0.1", port), PATIENCE_SECONDS)
+        except ConnectionRefusedError:
+            if time.monotonic() > deadline:
+                raise
+            time.sleep(0.1)
+
+
+def ids_over_grpc(port: int, model: str) -> list[int]:
+    """An installation has no gRPC client, but it has HTTP/2."""
+    message = tokenizer_pb2.EncodeRequest(model=model, text=TEXT).SerializeToString()
+    headers = {b":method": b"POST", b":scheme": b"http", b":authority": b"localhost"}
+    headers |= {b":path": b"/tokenserve.v1.Tokenizer/Encode", b"content-type": b"application/grpc"}
+    h2, events = ngh2.Connection(ngh2.Role.CLIENT), list[ngh2.Event]()
+    h2.initiate_connection()
+    h2.send_data(h2.send_request(headers.items()), len(message).to_bytes(5, "big") + message, end_stream=True)
+    with connect_when_up(port) as connection:
+        while not any(isinstance(event, ngh2.StreamClosed) for event in events):
+            connection.sendall(h2.data_to_send())
+            received = connection.recv(1 << 16)
+            assert received, "the server closed the connection"
+            h2.receive_data(received)
+            events += h2.events()
+    reply = b"".join(event.data for event in events if isinstance(event, ngh2.DataReceived))
+    return list(tokenizer_pb2.EncodeResponse.FromString(reply[5:]).ids)
+
+
+def check(client: httpx2.Client, grpc_port: int) -> None:
     for model, algorithm in MODELS.items():
         assert client.get(f"/v1/models/{model}").json()["algorithm"] == algorithm
         ids = client.post("/v1/encode", json={"model": model, "text": TEXT}).json()["ids"]
         assert client.post("/v1/decode", json={"model": model, "ids": ids}).json()["text"] == TEXT
-        assert list(encode(tokenizer_pb2.EncodeRequest(model=model, text=TEXT), timeout=10).ids) == ids
+        assert ids_over_grpc(grpc_port, model) == ids
     for path in ("/", "/docs", "/openapi.json"):
         check_page(client, path)
 
@@ -74,12 +100,10 @@ def main() -> None:
     tracing = {"OTEL_EXPORTER_OTLP_ENDPOINT": f"http://127.0.0.1:{free_port()}", "OTEL_TRACES_SAMPLER": "always_off"}
     server = subprocess.Popen([COMMAND, "serve", *options], env=os.environ | tracing, stderr=subprocess.PIPE, text=True)
     try:
-        with grpc.insecure_channel(f"127.0.0.1:{grpc_port}", [("grpc.enable_http_proxy", 0)]) as channel:
-            grpc.channel_ready_future(channel).result(PATIENCE_SECONDS)
-            url = f"http://127.0.0.1:{port}"
-            with httpx2.Client(base_url=url, trust_env=False, timeout=PATIENCE_SECONDS) as client:
-                check(client, channel)
-                check_claude_extra(client, has_extras)
+        connect_when_up(port).close()
+        with httpx2.Client(base_url=f"http://127.0.0.1:{port}", trust_env=False, timeout=PATIENCE_SECONDS) as client:
+            check(client, grpc_port)
+            check_claude_extra(client, has_extras)
     finally:
         server.kill()
         print(log := server.communicate()[1], end="", file=sys.stderr)

@@ -1,4 +1,4 @@
-"""Mutation fuzzing of the readers or the kernels: `make fuzz` runs both under the sanitizers.
+"""Mutation fuzzing of the readers, the kernels or gRPC's framing: `make fuzz` runs each under the sanitizers.
 
 A damaged file must load or be refused, and whatever loads must survive any text. The seed that is
 printed on failure repeats the case.
@@ -27,6 +27,10 @@ from tokenserve.errors import InvalidField, LimitExceeded, VocabularyError
 from tests import gguf_files
 from tests.engine.test_generated_pipelines import pipeline
 from tests.formats.test_files import RANKS, rank_file
+from tests.mutations import mutated_bytes
+from tests.rpc_clients import serving_both
+from tests.servers import wait_for
+from tests.serving.grpc.fuzzing import fuzz_connection
 from tests.texts import FRAGMENTS, PROSE
 
 ODD_VALUES = [
@@ -120,15 +124,6 @@ def gguf_folders():
         return [{"model.gguf": gguf_files.write(Path(scratch, "model"), fields).read_bytes()} for fields in kinds]
 
 
-def mutated_bytes(data, chance):
-    data = bytearray(data)
-    for _ in range(chance.choice([1, 1, 3, 40])):
-        at, size = chance.randrange(len(data) + 1), chance.choice([0, 1, 1, 1, 4, 50])
-        start = chance.randrange(len(data) + 1)
-        data[at : at + size] = chance.choice([chance.randbytes(size), data[start : start + size], b"\xff" * size, b""])
-    return bytes(data)
-
-
 def mutated_json(value, chance):
     if isinstance(value, dict | list) and value and chance.random() < 0.93:
         key = chance.choice(list(value)) if isinstance(value, dict) else chance.randrange(len(value))
@@ -202,10 +197,28 @@ def fuzz(target, seconds, first_seed):
         number += 1
 
 
+def fuzz_grpc(seconds, first_seed):
+    deadline, number = time.monotonic() + seconds, first_seed
+    with serving_both("-v", "gpt2") as server, server.log_path.open() as log:
+        while time.monotonic() < deadline:
+            try:
+                fuzz_connection(server.grpc_port, random.Random(number))
+                assert "Traceback" not in log.read(), server.log[-5000:]
+            except BaseException:
+                print(f"failed; repeat it with --seed {number}, or else with the seed before")
+                raise
+            number += 1
+        wait_for(lambda: server.metric("requests_in_flight") == server.metric("bytes_in_flight") == 0)
+    print(f"grpc: seeds {first_seed} to {number - 1} passed")
+
+
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("target", choices=["readers", "kernels"])
+    parser.add_argument("target", choices=["readers", "kernels", "grpc"])
     parser.add_argument("--seconds", type=float, default=600)
     parser.add_argument("--seed", type=int, default=random.randrange(1 << 30))
     arguments = parser.parse_args()
-    fuzz(arguments.target, arguments.seconds, arguments.seed)
+    if arguments.target == "grpc":
+        fuzz_grpc(arguments.seconds, arguments.seed)
+    else:
+        fuzz(arguments.target, arguments.seconds, arguments.seed)

@@ -14,12 +14,17 @@ OWN_CONNECTION = [("grpc.use_local_subchannel_pool", 1), ("grpc.enable_http_prox
 def serving_both(*options, **more):
     port = free_port()
     with serving("--grpc-port", port, *options, **more) as server:
-        server.target = f"127.0.0.1:{port}"
+        server.grpc_port, server.target = port, f"127.0.0.1:{port}"
         with grpc.insecure_channel(server.target, OWN_CONNECTION) as server.channel:
             yield server
 
 
-def call(channel, name, metadata=(), **fields):
+def call(channel, name, metadata=(), compression=None, **fields):
     request, response = getattr(messages, f"{name}Request"), getattr(messages, f"{name}Response")
     method = channel.unary_unary(f"/tokenserve.v1.Tokenizer/{name}", request.SerializeToString, response.FromString)
-    return method(request(**fields), timeout=30, metadata=metadata)
+    return method(request(**fields), timeout=30, metadata=metadata, compression=compression)
+
+
+def stream(channel, requests, **options):
+    request, response = messages.DecodeRequest.SerializeToString, messages.DecodeResponse.FromString
+    return channel.stream_stream("/tokenserve.v1.Tokenizer/DecodeStream", request, response)(requests, **options)

@@ -36,8 +36,9 @@ class StreamDecoder:
 
     def feed(self, ids: int | Iterable[int]) -> str:
         """Takes one id or several. The text may be empty, as it is in the middle of a character."""
-        given = ids if isinstance(ids, Iterable) else [ids]
-        if not isinstance(given, Sized):
+        # Asking an abstract class takes as long as decoding an id.
+        given = ids if isinstance(ids, (array, list, Iterable)) else [ids]
+        if not isinstance(given, (array, list, Sized)):
             given = [id for id in given]  # noqa: C416 (list() would hold the GIL throughout.)
         try:
             selected = self._decoding.select(given, self._skip_special)

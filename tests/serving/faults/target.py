@@ -31,8 +31,7 @@ vocabulary = [
     {{ name = "vision", source = "./vision" }},
 ]
 """
-# CANCELLED is how the gRPC library refuses a call that has waited too long for its handler to start.
-GRPC_REFUSALS = {"CANCELLED", "UNAVAILABLE", "RESOURCE_EXHAUSTED", "DEADLINE_EXCEEDED", "UNAUTHENTICATED"}
+GRPC_REFUSALS = {"UNAVAILABLE", "RESOURCE_EXHAUSTED", "DEADLINE_EXCEEDED", "UNAUTHENTICATED"}
 
 
 @dataclass(frozen=True)

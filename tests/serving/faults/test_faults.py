@@ -12,7 +12,7 @@ from tests.chat.images.files import data_url, saved
 from tests.image_hosts import chat_of
 from tests.references import data_path
 from tests.servers import wait_for
-from tests.serving.faults import crowds
+from tests.serving.faults import crowds, http2
 from tests.serving.faults.costly import COSTLY
 from tests.serving.faults.target import HEADERS, target_server
 from tests.wire import connection, post, read_answer
@@ -66,6 +66,13 @@ def test_a_costly_request_is_answered_or_refused_for_its_own_fault(make, target)
         (crowds.a_grpc_batch_of_empty_sequences, "RESOURCE_EXHAUSTED"),
         (crowds.idle_decode_streams, "idle"),
         (crowds.silent_grpc_calls_with_no_key, "UNAUTHENTICATED"),
+        (http2.http2_rapid_resets, "cut off"),
+        (http2.http2_endless_continuation, "cut off"),
+        (http2.http2_ping_floods, "cut off"),
+        (http2.http2_settings_floods, "cut off"),
+        (http2.http2_empty_frames, "cut off"),
+        (http2.http2_windows_that_never_open_for_large_replies, "unread"),
+        (http2.http2_windows_that_never_open_for_streams, "unread"),
     ],
 )
 def test_others_are_served_while_a_crowd_misbehaves(crowd, expected, target):

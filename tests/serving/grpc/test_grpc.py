@@ -9,12 +9,13 @@ from pathlib import Path
 import grpc
 import pytest
 from google.protobuf import descriptor_pb2
-from google.protobuf.json_format import MessageToDict
+from google.protobuf.json_format import MessageToDict, ParseDict
 from grpc_health.v1 import health_pb2, health_pb2_grpc
+from grpc_reflection.v1alpha import reflection_pb2
 from grpc_reflection.v1alpha.proto_reflection_descriptor_database import ProtoReflectionDescriptorDatabase
 from tokenserve.serving.grpc.v1 import tokenizer_pb2 as messages
 
-from tests.rpc_clients import OWN_CONNECTION, call, serving_both
+from tests.rpc_clients import OWN_CONNECTION, call, serving_both, stream
 from tests.servers import certificate, wait_for
 from tests.texts import PROSE
 
@@ -23,19 +24,8 @@ pytestmark = pytest.mark.xdist_group("grpc")
 TEXT = "Größe 🧪 prüfen"
 
 
-@pytest.fixture(scope="module")
-def server():
-    with serving_both(
-        "-v", "smollm2", "-v", "bert-base-uncased", "-v", "tiny-unigram", "--max-batch-items=8"
-    ) as running:
-        yield running
-
-
-def stream(channel, requests):
-    path = "/tokenserve.v1.Tokenizer/DecodeStream"
-    return channel.stream_stream(path, messages.DecodeRequest.SerializeToString, messages.DecodeResponse.FromString)(
-        requests
-    )
+def without_json_names(file):
+    return [line for line in str(file).splitlines() if "json_name" not in line]
 
 
 def health(channel):
@@ -124,11 +114,49 @@ def test_truncate_chunk_and_the_chat_options_are_those_of_http(server):
     assert call(server.channel, "Count", model="bert-base-uncased", text="red", text_pair="red fox").count == 3
 
 
-def test_health_and_reflection(server):
-    assert health(server.channel) == health_pb2.HealthCheckResponse.SERVING
+def test_an_estimate_is_that_of_http(server):
+    body = {"model": "smollm2", "messages": [{"role": "user", "content": TEXT}], "max_tokens": 100_000}
+    options = {"output_tokens": 7, "cached_tokens": 3, "api": "openai-chat", "at": "2026-01-31"}
+    expected = server.client.post("/v1/estimate", json=body, params=options).json()
+    reply = call(server.channel, "Estimate", request_json=json.dumps(body), **options)
+    assert reply == ParseDict(expected, messages.EstimateResponse())
+    assert reply.context.remaining < 0 < reply.input_tokens
+    assert reply.cost.total
+    with pytest.raises(grpc.RpcError, match="INVALID_ARGUMENT"):
+        call(server.channel, "Estimate", model="smollm2")
+
+
+def test_health(server):
+    stub, status = health_pb2_grpc.HealthStub(server.channel), health_pb2.HealthCheckResponse
+    listed = stub.List(health_pb2.HealthListRequest()).statuses
+    assert dict(listed) == dict.fromkeys(["", "tokenserve.v1.Tokenizer"], status(status=status.SERVING))
+    assert health(server.channel) == status.SERVING
+    with pytest.raises(grpc.RpcError, match="NOT_FOUND"):
+        stub.Check(unknown := health_pb2.HealthCheckRequest(service="other"))
+    assert next(stub.Watch(unknown)).status == status.SERVICE_UNKNOWN
+
+
+def test_reflection(server):
     database = ProtoReflectionDescriptorDatabase(server.channel)
-    assert "tokenserve.v1.Tokenizer" in database.get_services()
-    assert len(database.FindFileContainingSymbol("tokenserve.v1.Tokenizer").service[0].method) == 11
+    reflection = [f"grpc.reflection.{version}.ServerReflection" for version in ("v1", "v1alpha")]
+    assert database.get_services() == ["grpc.health.v1.Health", *reflection, "tokenserve.v1.Tokenizer"]
+    ours = database.FindFileContainingSymbol("tokenserve.v1.Tokenizer.Count")
+    assert ours == descriptor_pb2.FileDescriptorProto.FromString(messages.DESCRIPTOR.serialized_pb)
+    assert ProtoReflectionDescriptorDatabase(server.channel).FindFileByName(ours.name) == ours
+    assert not database.FindAllExtensionNumbers("tokenserve.v1.CountRequest")
+    with pytest.raises(KeyError):
+        database.FindFileContainingSymbol("tokenserve.v1.Nothing")
+
+
+@pytest.mark.parametrize("module", [health_pb2, reflection_pb2])
+def test_the_standard_services_are_defined_as_in_grpcio(server, module):
+    theirs = descriptor_pb2.FileDescriptorProto.FromString(module.DESCRIPTOR.serialized_pb)
+    service = f"{theirs.package}.{theirs.service[0].name}"
+    ours = ProtoReflectionDescriptorDatabase(server.channel).FindFileContainingSymbol(service)
+    for file in (ours, theirs):
+        file.ClearField("name")
+        file.ClearField("options")
+    assert without_json_names(ours) == without_json_names(theirs)
 
 
 def test_keys_and_tls(tmp_path):
@@ -172,16 +200,17 @@ def test_two_workers_answer_and_drain():
 
 
 def test_the_generated_code_is_the_protos(tmp_path):
-    root = Path(messages.__file__).parents[4]
-    command = [sys.executable, "-m", "grpc_tools.protoc", f"-I{root}", f"--descriptor_set_out={tmp_path}/set"]
-    subprocess.run([*command, messages.DESCRIPTOR.name], check=True)
-    (compiled,) = descriptor_pb2.FileDescriptorSet.FromString((tmp_path / "set").read_bytes()).file
+    def compiled(folder, *names):
+        command = [sys.executable, "-m", "grpc_tools.protoc", f"-I{folder}", f"--descriptor_set_out={tmp_path}/set"]
+        subprocess.run([*command, *names], check=True)
+        return descriptor_pb2.FileDescriptorSet.FromString((tmp_path / "set").read_bytes())
+
+    path = Path(messages.__file__)
     committed = descriptor_pb2.FileDescriptorProto.FromString(messages.DESCRIPTOR.serialized_pb)
-
-    def without_json_names(file):
-        return [line for line in str(file).splitlines() if "json_name" not in line]
-
-    assert without_json_names(compiled) == without_json_names(committed)
+    assert without_json_names(*compiled(path.parents[4], committed.name).file) == without_json_names(committed)
+    standard = path.parents[1] / "standard"
+    committed = descriptor_pb2.FileDescriptorSet.FromString((standard / "descriptors.binpb").read_bytes())
+    assert compiled(standard, "health.proto", "reflection.proto") == committed
 
 
 def test_work_stops_when_its_call_is_cancelled(server):

@@ -1,39 +1,45 @@
 """A gRPC message, as the runner reads it and replies to it."""
 
-from typing import Any, NamedTuple
-
-from pydantic import BaseModel
+from typing import Any
 
 from tokenserve.errors import TokenserveError
-from tokenserve.serving.grpc.translation import fill, message_costs, request_from
-from tokenserve.serving.operations.context import Operation
+from tokenserve.serving.grpc.framing import Message
+from tokenserve.serving.grpc.methods import Method
+from tokenserve.serving.grpc.translation import fill, ids_in, message_costs, parsed, request_from
+from tokenserve.serving.http.bodies.compression import Gunzip
 from tokenserve.serving.operations.replies import Reply
 from tokenserve.serving.operations.streams import StreamStep
 from tokenserve.serving.runner.raw_request import RawRequest
 from tokenserve.serving.runner.request_state import RequestState
 
 
-class Method(NamedTuple):
-    request_type: Any  # The classes of its messages.
-    response_type: Any
-    schema: type[BaseModel]
-    operation: Operation
-
-
 class GrpcRequest(RawRequest):
     """Its reply is a message's bytes, or an error."""
 
     def __init__(self, state: RequestState, method: Method) -> None:
-        self.state, self.operation, self.url, self.body = state, method.operation, state.route.encode(), b""
+        self.state, self.operation, self.url, self.body = state, method.operation, method.path, b""
         self._method = method
+        self._inflater: Gunzip | None = None
+
+    def take(self, message: Message, inflater: Gunzip | None) -> None:
+        """The runner finishes an inflation that is not done."""
+        if inflater is not None and inflater.done:
+            self.body, self._inflater = inflater.inflated, None
+        else:
+            self.body, self._inflater = message, inflater
+
+    def may_be_compressed(self) -> bool:
+        return self._inflater is not None
+
+    def decompressor(self) -> Gunzip | None:
+        inflater, self._inflater = self._inflater, None
+        return inflater
 
     def parsed_size(self) -> tuple[int, int]:
-        return message_costs(bytes(self.body), self._method.request_type, self.state.settings)
+        return message_costs(self.body, self._method.request_type, self.state.settings)
 
     def read(self) -> Any:
-        request = request_from(bytes(self.body), self._method.request_type, self._method.schema, self.state.settings)
-        self.state.asked_model = self.state.asked_model or getattr(request, "model", None)
-        return request
+        return request_from(self.body, self._method, self.state)
 
     def serialize(self, result: Reply) -> Any:
         return fill(self._method.response_type(), result).SerializeToString()
@@ -43,22 +49,32 @@ class GrpcRequest(RawRequest):
         return body
 
     def error_reply(self, error: TokenserveError) -> TokenserveError:
-        self.body = b""
+        self.body, self.state.as_sent = b"", None
         return error
 
 
 class DecodeStreamRequest(GrpcRequest):
-    """It stands for each message of a stream in turn. The first one chooses the model."""
+    """It stands for each message of a stream in turn. The first one chooses the model and the options."""
 
-    start: StreamStep | None = None
+    def __init__(self, state: RequestState, method: Method) -> None:
+        GrpcRequest.__init__(self, state, method)
+        self._step: StreamStep | None = None
 
     def read(self) -> StreamStep:
-        request = super().read()
-        if self.start is None:
-            model = request.model_in(self.state)
-            self.start = StreamStep(model, model.stream_decoder(skip_special_tokens=request.skip_special_tokens))
-        return StreamStep(self.start.model, self.start.stream, request.ids)
+        if self._step is not None:
+            self._step.ids = ids_in(parsed(self.body, self._method.request_type), self.state.settings)
+            return self._step
+        request = GrpcRequest.read(self)
+        model = request.model_in(self.state)
+        self._step = StreamStep(
+            model, model.stream_decoder(skip_special_tokens=request.skip_special_tokens), request.ids
+        )
+        return self._step
 
     def serialize(self, result: Reply) -> Any:
-        """Every message gets a reply, but the end of the stream gets one only if some text was held back."""
-        return super().serialize(result) if result["text"] or self.operation is self._method.operation else b""
+        """The end of the stream has no reply unless some text was held back."""
+        assert self._step is not None
+        self._step.ids = ()
+        if not result["text"] and self.operation is not self._method.operation:
+            return b""
+        return self._method.response_type(**result).SerializeToString()

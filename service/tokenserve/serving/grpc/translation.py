@@ -1,4 +1,4 @@
-"""Between protocol buffers and the operations' requests, replies and errors."""
+"""Between protocol buffers and the operations' requests and replies."""
 
 import dataclasses
 from array import array
@@ -8,16 +8,18 @@ from itertools import chain, islice
 from typing import Any, get_origin
 
 from google.protobuf.message import DecodeError, Message
-from grpc import StatusCode
 
 from tokenserve import errors
 from tokenserve.base.json.reader import parsing_costs
 from tokenserve.base.validation import SLICE_ITEMS, Schema, validated
+from tokenserve.billing.estimates import EstimateOptions
+from tokenserve.serving.grpc.methods import Method
 from tokenserve.serving.grpc.wire import length_delimited_fields
-from tokenserve.serving.operations.parsing import json_object
+from tokenserve.serving.operations.estimates import EstimateRequest
+from tokenserve.serving.operations.parsing import Body, json_object
 from tokenserve.serving.operations.replies import Indexes, JsonText, LazyList, Pairs, Reply
 from tokenserve.serving.operations.requests import MAX_LISTED_TOKENS
-from tokenserve.serving.runner.remedies import SERVER_REMEDIES
+from tokenserve.serving.runner.request_state import RequestState
 from tokenserve.serving.settings import Settings
 
 BATCH_FIELDS = {
@@ -26,6 +28,7 @@ BATCH_FIELDS = {
     "DecodeBatchRequest": "sequences",
     "LookupRequest": "pieces",
 }
+SCALARS = frozenset({str, int, bool, float})
 WORD_FIELDS = ("words", "words_pair", "words_pairs")
 # A message of up to this many bytes cannot have enough items to matter.
 COUNTED_FROM = 64 << 10
@@ -33,36 +36,17 @@ COUNTED_FROM = 64 << 10
 BYTES_PER_MESSAGE_BYTE = 12
 BYTES_PER_VALUE = 16
 
-STATUSES: dict[type[errors.TokenserveError], StatusCode] = {
-    errors.UnreadableBody: StatusCode.INVALID_ARGUMENT,
-    errors.InvalidField: StatusCode.INVALID_ARGUMENT,
-    errors.Unauthorized: StatusCode.UNAUTHENTICATED,
-    errors.UnknownModel: StatusCode.NOT_FOUND,
-    errors.ModelUnavailable: StatusCode.NOT_FOUND,
-    errors.SlowBody: StatusCode.DEADLINE_EXCEEDED,
-    errors.LimitExceeded: StatusCode.RESOURCE_EXHAUSTED,
-    errors.Overloaded: StatusCode.UNAVAILABLE,
-}
-REMEDIES: errors.Remedies = {
-    **SERVER_REMEDIES,
-    errors.NoPublicVocabulary: "use Count",
-    errors.InvalidJson: "chat_json takes a JSON object",
-}
 
-
-def status_of(error: errors.TokenserveError) -> StatusCode:
-    return error.look_up(STATUSES, StatusCode.INTERNAL)
-
-
-def message_costs(data: bytes, kind: type[Message], settings: Settings) -> tuple[int, int]:
+def message_costs(data: Body, kind: type[Message], settings: Settings) -> tuple[int, int]:
     """As `parsing_costs` for JSON. A chat's JSON is inside the message, where it can be measured as it is."""
-    if chat_field := kind.DESCRIPTOR.fields_by_name.get("chat_json"):
+    by_name = kind.DESCRIPTOR.fields_by_name
+    if chat_field := by_name.get("chat_json") or by_name.get("request_json"):
         # Where a field is given twice, protobuf takes the last.
         chats = (value for number, value in length_delimited_fields(data) if number == chat_field.number)
         for chat in deque(chats, maxlen=1):
             values, parsed_bytes = parsing_costs(bytes(chat), settings)
             return values, parsed_bytes + BYTES_PER_MESSAGE_BYTE * len(data)
-    if chats_field := kind.DESCRIPTOR.fields_by_name.get("chats_json"):
+    if chats_field := by_name.get("chats_json"):
         # A batch that has more fields than these is refused before any is parsed.
         fields = islice(length_delimited_fields(data), _most_batch_fields(kind, settings))
         if joined := b",".join([value for number, value in fields if number == chats_field.number]):
@@ -71,14 +55,16 @@ def message_costs(data: bytes, kind: type[Message], settings: Settings) -> tuple
     return len(data) // BYTES_PER_VALUE, BYTES_PER_MESSAGE_BYTE * len(data)
 
 
-def request_from(data: bytes, kind: type[Message], schema: type[Schema], settings: Settings) -> Schema:
+def request_from(data: Body, method: Method, state: RequestState) -> Any:
+    kind, schema, settings = method.request_type, method.schema, state.settings
     if len(data) > COUNTED_FROM:
         _check_batch(data, kind, settings)
         _check_words(data, kind, settings)
-    try:
-        fields = _fields(kind.FromString(data), settings)
-    except DecodeError:
-        raise errors.UnreadableBody(f"the message is not a {kind.__name__}, or its text is not UTF-8") from None
+    fields = _fields(parsed(data, kind), settings)
+    if schema is EstimateOptions:
+        body = json_object(fields.pop("request_json", "").encode(), settings)
+        state.asked_model = fields.get("model") or body.get("model")
+        return EstimateRequest(body, validated(EstimateOptions, fields))
     if chat := fields.pop("chat_json", None):
         fields = json_object(chat.encode(), settings) | fields
     elif chats := fields.pop("chats_json", None):
@@ -87,8 +73,18 @@ def request_from(data: bytes, kind: type[Message], schema: type[Schema], setting
         fields["chats"] = [json_object(each.encode(), settings) for each in chats]
     elif "words" not in fields:
         # An empty value is not sent, but is a value.
-        fields = {name: empty() for name, empty in _empty_values(schema)} | fields
+        for name, empty in _empty_values(schema):
+            if name not in fields:
+                fields[name] = empty()
+    state.asked_model = state.asked_model or fields.get("model")
     return validated(schema, fields)
+
+
+def parsed(data: Body, kind: type[Message]) -> Message:
+    try:
+        return kind.FromString(data)  # type: ignore[arg-type]
+    except DecodeError:
+        raise errors.UnreadableBody(f"the message is not a {kind.__name__}, or its text is not UTF-8") from None
 
 
 @cache
@@ -103,7 +99,7 @@ def _most_batch_fields(kind: type[Message], settings: Settings) -> int:
     return 2 * settings.max_batch_items + MAX_LISTED_TOKENS + len(kind.DESCRIPTOR.fields)
 
 
-def _check_batch(data: bytes, kind: type[Message], settings: Settings) -> None:
+def _check_batch(data: Body, kind: type[Message], settings: Settings) -> None:
     """An empty text is two bytes on the wire and many more once parsed, so items are counted before parsing."""
     if batch := BATCH_FIELDS.get(kind.__name__):
         limit = settings.max_batch_items
@@ -111,7 +107,7 @@ def _check_batch(data: bytes, kind: type[Message], settings: Settings) -> None:
             raise errors.BatchTooLarge(f"{batch} has over {limit:,} items", param=batch, limit=limit)
 
 
-def _check_words(data: bytes, kind: type[Message], settings: Settings) -> None:
+def _check_words(data: Body, kind: type[Message], settings: Settings) -> None:
     """Words have the limit that they have in JSON. Each takes at least two bytes."""
     limit = settings.max_json_objects
     if len(data) > 2 * limit:
@@ -124,14 +120,13 @@ def _check_words(data: bytes, kind: type[Message], settings: Settings) -> None:
 def _fields(message: Message, settings: Settings) -> Reply:
     fields: Reply = {}
     for field, value in message.ListFields():
-        if field.name == "sequences":
+        if type(value) in SCALARS:
+            fields[field.name] = value
+        elif field.name == "sequences":
             _check_tokens(sum(len(sequence.ids) for sequence in value), settings)
             fields[field.name] = [_as_array(sequence.ids) for sequence in value]
         elif field.name == "ids":
-            _check_tokens(len(value), settings)
-            fields[field.name] = _as_array(value)
-        elif isinstance(value, (str, int, float, bytes)):
-            fields[field.name] = value
+            fields[field.name] = ids_in(message, settings)
         elif field.name in WORD_FIELDS:
             fields[field.name] = _words(value)
         elif field.message_type:
@@ -142,6 +137,12 @@ def _fields(message: Message, settings: Settings) -> Reply:
         else:
             fields[field.name] = list(value)
     return fields
+
+
+def ids_in(message: Any, settings: Settings) -> "array[int]":
+    ids = message.ids
+    _check_tokens(len(ids), settings)
+    return _as_array(ids)
 
 
 def _words(value: Any) -> list[Any]:
@@ -155,36 +156,52 @@ def _check_tokens(count: int, settings: Settings) -> None:
 
 
 def _as_array(ids: Any) -> "array[int]":
+    if len(ids) <= SLICE_ITEMS:
+        return array("I", ids[:])
     packed = array("I")
     for start in range(0, len(ids), SLICE_ITEMS):
         packed.fromlist(ids[start : start + SLICE_ITEMS])
     return packed
 
 
+@cache
+def _field_names(kind: type[Message]) -> frozenset[str]:
+    return frozenset(kind.DESCRIPTOR.fields_by_name)
+
+
 def fill(message: Any, reply: Reply) -> Any:
     """Sets the fields that the message has; a reply may have more."""
+    names = _field_names(message.__class__)
     for name, value in reply.items():
-        if isinstance(value, JsonText):
+        if type(value) is JsonText:
             name, value = f"{name}_json", value.text
-        if value is None or name not in message.DESCRIPTOR.fields_by_name:
+        if value is None or name not in names:
             continue
-        value = value.numbers if isinstance(value, Pairs) else value
-        if isinstance(value, Indexes):
-            value = array("i", value.numbers.tobytes())
-        if isinstance(value, dict):
-            getattr(message, name).update(value)
-        elif isinstance(value, LazyList):
-            for item in value.items:
-                getattr(message, name).add(
-                    **{field.name: getattr(item, field.name) for field in dataclasses.fields(item)}
-                )
-        elif not isinstance(value, list | array):
+        if type(value) in SCALARS:
             setattr(message, name, value)
-        elif value and isinstance(value[0], dict):
-            for item in value:
-                fill(getattr(message, name).add(), item)
         else:
-            # In slices, since protobuf holds the GIL while it works.
-            for start in range(0, len(value), SLICE_ITEMS):
-                getattr(message, name).extend(value[start : start + SLICE_ITEMS])
+            _fill_field(message, name, value)
     return message
+
+
+def _fill_field(message: Any, name: str, value: Any) -> None:
+    value = value.numbers if isinstance(value, Pairs) else value
+    if isinstance(value, Indexes):
+        value = array("i", value.numbers.tobytes())
+    if isinstance(value, dict) and isinstance(part := getattr(message, name), Message):
+        part.SetInParent()
+        fill(part, value)
+    elif isinstance(value, dict):
+        getattr(message, name).update(value)
+    elif isinstance(value, LazyList):
+        for item in value.items:
+            getattr(message, name).add(**{field.name: getattr(item, field.name) for field in dataclasses.fields(item)})
+    elif not isinstance(value, list | array):
+        setattr(message, name, value)
+    elif value and isinstance(value[0], dict):
+        for item in value:
+            fill(getattr(message, name).add(), item)
+    else:
+        # In slices, since protobuf holds the GIL while it works.
+        for start in range(0, len(value), SLICE_ITEMS):
+            getattr(message, name).extend(value[start : start + SLICE_ITEMS])

@@ -11,7 +11,7 @@ LONGEST_VARINT = 10
 MAX_FIELDS = 1 << 20
 
 
-def length_delimited_fields(message: bytes) -> Iterator[tuple[int, memoryview]]:
+def length_delimited_fields(message: bytes | bytearray) -> Iterator[tuple[int, memoryview]]:
     r"""The number and the bytes of each field that is a text or a message.
 
     >>> [(number, bytes(value)) for number, value in length_delimited_fields(b"\x18\x01\x12\x02hi")]
@@ -34,7 +34,7 @@ def length_delimited_fields(message: bytes) -> Iterator[tuple[int, memoryview]]:
     raise BodyTooComplex(f"the message has over {MAX_FIELDS:,} fields", limit=MAX_FIELDS)
 
 
-def _varint(message: bytes, at: int) -> tuple[int, int]:
+def _varint(message: bytes | bytearray, at: int) -> tuple[int, int]:
     """A number is written seven bits to a byte, lowest first. The top bit of a byte says that another follows."""
     value = 0
     for index, byte in enumerate(message[at : at + LONGEST_VARINT]):

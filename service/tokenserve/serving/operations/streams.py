@@ -12,8 +12,10 @@ from tokenserve.serving.operations.context import SLOW_FACTOR, Request, RequestC
 from tokenserve.serving.operations.replies import Reply, from_model
 
 
-@dataclass(frozen=True)
+@dataclass
 class StreamStep(Request):
+    """A stream has one, which is given the ids of each message in turn."""
+
     model: Model
     stream: StreamDecoder
     ids: Sequence[int] = ()
@@ -32,7 +34,7 @@ def decode_more(model: Model, step: StreamStep, context: RequestContext) -> Repl
     text = step.stream.feed(step.ids)
     cached_calls.check_reply_text(utf8_size(text), context)
     context.tokens += len(step.ids)
-    return from_model(model, text=text)
+    return {"model": model.name, "vocabulary": model.vocabulary, "text": text}
 
 
 def decode_rest(model: Model, step: StreamStep, context: RequestContext) -> Reply:

@@ -21,7 +21,7 @@ class Certificate:
     """It is read once, so that a worker that starts later has the same one as the others."""
 
     context: ssl.SSLContext
-    key_and_chain: tuple[bytes, bytes]  # For gRPC.
+    grpc_context: ssl.SSLContext  # It offers HTTP/2.
 
 
 @dataclass(frozen=True)
@@ -63,10 +63,12 @@ def bound(settings: Settings) -> Iterator[Listeners]:
 
 
 def _certificate(chain: Path, key: Path | None) -> Certificate:
-    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    context, grpc_context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER), ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    grpc_context.set_alpn_protocols(["h2"])
     try:
-        context.load_cert_chain(chain, key, password="")
-        return Certificate(context, ((key or chain).read_bytes(), chain.read_bytes()))
+        for each in (context, grpc_context):
+            each.load_cert_chain(chain, key, password="")
+        return Certificate(context, grpc_context)
     except OSError as error:
         raise InvalidSettings(f"the certificate {chain} or its key cannot be used: {error}") from None
 

@@ -81,11 +81,10 @@ def _preload_for_images() -> None:
 
 def _modules_for(settings: Settings) -> list[str]:
     """Those that a worker imports only when it is running."""
-    grpc = ["tokenserve.serving.grpc.handlers", "grpc_health.v1.health", "grpc_reflection.v1alpha.reflection"]
     return [
         "uvloop",
         "tokenserve.chat.images.families",  # /v1/models asks whether each model takes images.
-        *(grpc if settings.grpc_port else []),
+        *(["tokenserve.serving.grpc.service"] if settings.grpc_port else []),
         *(["tokenserve.serving.runner.image_downloads"] if settings.allowed_media_domain else []),
         *(["tokenserve.serving.cache.redis_tier"] if settings.redis_url else []),
     ]

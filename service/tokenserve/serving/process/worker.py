@@ -3,6 +3,7 @@
 import asyncio
 import signal
 import socket
+import ssl
 import sys
 from collections.abc import AsyncIterator, Callable
 from contextlib import AbstractAsyncContextManager, asynccontextmanager, closing
@@ -46,9 +47,8 @@ def serve(source: ConfigSource, listeners: Listeners, counters: SharedCounters) 
 
     def app() -> ASGIApp:
         runner = Runner(settings, source.current.resolver, counters)
-        lifespans: list[Lifespan] = (
-            [partial(running_grpc, certificate.key_and_chain if certificate else None)] if settings.grpc_port else []
-        )
+        grpc_options = _listening(settings, certificate.grpc_context if certificate else None)
+        lifespans: list[Lifespan] = [partial(running_grpc, grpc_options)] if settings.grpc_port else []
         lifespans += [partial(_serving_metrics, listeners.metrics)] if listeners.metrics else []
         made = create_app(runner, [*lifespans, partial(source.running, stop=stop)])
         _drain_on_sigterm(runner)
@@ -72,19 +72,19 @@ class _Server(uvicorn.Server):
     def __init__(self, settings: Settings, listeners: Listeners, factory: Callable[[], ASGIApp]) -> None:
         super().__init__(_config(settings, factory))
         self._listener = listeners.main
-        self._tls: dict[str, Any] = {}
-        if listeners.certificate:
-            self._tls = {
-                "ssl": listeners.certificate.context,
-                "ssl_handshake_timeout": settings.header_timeout,
-                "ssl_shutdown_timeout": settings.body_timeout,
-            }
+        self._options = _listening(settings, listeners.certificate.context if listeners.certificate else None)
 
     async def startup(self, sockets: list[socket.socket] | None = None) -> None:
         await super().startup([])
         connection: Any = partial(Connection, server_state=self.server_state, app_state=self.lifespan.state)
         loop = asyncio.get_running_loop()
-        self.servers.append(await loop.create_server(connection, sock=self._listener, backlog=BACKLOG, **self._tls))
+        self.servers.append(await loop.create_server(connection, sock=self._listener, **self._options))
+
+
+def _listening(settings: Settings, tls: ssl.SSLContext | None) -> dict[str, Any]:
+    """Options for the event loop's `create_server`."""
+    timeouts = {"ssl_handshake_timeout": settings.header_timeout, "ssl_shutdown_timeout": settings.body_timeout}
+    return {"backlog": BACKLOG, "ssl": tls, **(timeouts if tls else {})}
 
 
 def _config(settings: Settings, factory: Callable[[], ASGIApp]) -> uvicorn.Config:

@@ -1,6 +1,6 @@
 """Watches the memory that the process really has, which is more than admission and the memory pool count.
 
-glibc keeps the memory that large requests have freed, and the gRPC library gathers messages out of our sight.
+glibc keeps the memory that large requests have freed.
 """
 
 import asyncio

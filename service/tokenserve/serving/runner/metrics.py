@@ -19,7 +19,9 @@ PAUSE_SECONDS = 0.002
 
 class Metrics:
     def __init__(self, local: LocalTier, counters: SharedCounters) -> None:
-        self._local, self._counters, self._is_pausing = local, counters, False
+        self._local, self._counters = local, counters
+        # A scrape publishes its own worker's requests, so a single worker can pause for ever.
+        self._is_pausing = counters.metrics is None
         self._batches: dict[tuple[str, str, int | str], MetricsBatch] = {}
         self._unpublished: list[MetricsBatch] = []
         self._collectors = CollectorRegistry()

@@ -6,7 +6,8 @@ from tokenserve.base.compression import GZIP_MAGIC
 from tokenserve.errors import UnreadableBody, excerpt
 from tokenserve.serving.operations.parsing import Body
 
-GZIP_FORMAT = 16 + zlib.MAX_WBITS
+# Each coding, as zlib knows it.
+WINDOW_BITS = {"gzip": 16 + zlib.MAX_WBITS, "deflate": zlib.MAX_WBITS}
 GZIP_INPUT_BYTES = 64 << 10
 MAX_GZIP_MEMBERS = 1024
 
@@ -14,11 +15,11 @@ MAX_GZIP_MEMBERS = 1024
 class Gunzip:
     """Inflates a bounded step at a time, so that the caller can stop a bomb."""
 
-    def __init__(self, data: Body) -> None:
+    def __init__(self, data: Body, coding: str = "gzip") -> None:
         self.inflated = bytearray()
         self.done = False
         self._input = memoryview(data)
-        self._stream = zlib.decompressobj(GZIP_FORMAT)
+        self._coding, self._stream = coding, zlib.decompressobj(WINDOW_BITS[coding])
         self._members = 1
 
     def step(self, size: int) -> None:
@@ -29,16 +30,16 @@ class Gunzip:
             try:
                 block = self._stream.decompress(given, size)
             except zlib.error:
-                raise UnreadableBody("the body is not valid gzip") from None
+                raise UnreadableBody(f"the body is not valid {self._coding}") from None
             used = len(given) - len(self._stream.unused_data if self._stream.eof else self._stream.unconsumed_tail)
             self.inflated += block
             self._input, size = self._input[used:], size - used - len(block)
             if self._stream.eof and not self._input:
                 self.done = True
             elif self._stream.eof and self._members < MAX_GZIP_MEMBERS:
-                self._stream, self._members = zlib.decompressobj(GZIP_FORMAT), self._members + 1
+                self._stream, self._members = zlib.decompressobj(WINDOW_BITS[self._coding]), self._members + 1
             elif self._stream.eof or not (block or used):
-                raise UnreadableBody("the gzip body is cut short, or is in too many parts")
+                raise UnreadableBody(f"the {self._coding} body is cut short, or is in too many parts")
 
 
 def is_gzip(body: Body, content_encoding: bytes) -> bool:
