@@ -155,6 +155,7 @@ def measure(job: dict[str, Any]) -> dict[str, Any]:
     if job.get("check"):
         return {"ids": [zlib.crc32(array("I", contender.to_list(contender.encode(text)))) for text in texts["check"]]}
     speeds = {}
+    contender.encode(WARM_UP)  # Some libraries finish loading in their first call, which is no part of a pass.
     for row in job["rows"]:
         kind, _, name = row.partition("/")
         documents = texts[row] if row in texts else texts[f"first/{name}"]

@@ -14,6 +14,7 @@
 
 static inline uint64_t load64(const void *from) { uint64_t v; memcpy(&v, from, 8); return v; }
 static inline uint32_t load32(const void *from) { uint32_t v; memcpy(&v, from, 4); return v; }
+static inline uint16_t load16(const void *from) { uint16_t v; memcpy(&v, from, 2); return v; }
 
 /* The mixing step of the hashes. XORing the product's two halves lets high input bits affect low output bits. */
 static inline uint64_t fold_multiply(uint64_t a, uint64_t b) {
@@ -21,11 +22,29 @@ static inline uint64_t fold_multiply(uint64_t a, uint64_t b) {
     return (uint64_t)product ^ (uint64_t)(product >> 64);
 }
 
-/* Compilers turn this loop into vector code only if they do not unroll it first, which the pragma prevents. */
-static inline uint32_t least_of_sixteen(const uint32_t *values) {
-    int32_t least = INT32_MAX;
-#pragma GCC unroll 1
-    for (int at = 0; at < 16; at++) least = (int32_t)values[at] < least ? (int32_t)values[at] : least;
+/* gcc turns these loops into vector code only if it does not unroll them first, which the pragma prevents. On ARM that
+   leaves up to four turns, which it may then unroll, and clang does best there with no pragma. */
+#ifndef __aarch64__
+#define KEPT_AS_A_LOOP _Pragma("GCC unroll 1")
+#elif !defined(__clang__)
+#define KEPT_AS_A_LOOP _Pragma("GCC unroll 4")
+#else
+#define KEPT_AS_A_LOOP
+#endif
+
+/* Reads 16 values, and ignores all but the first `count`. */
+static inline uint32_t least_of_first(const uint32_t *values, int count) {
+    uint32_t least = UINT32_MAX;
+    KEPT_AS_A_LOOP for (int at = 0; at < 16; at++) {
+        uint32_t value = values[at] | -(uint32_t)(at >= count);
+        least = value < least ? value : least;
+    }
+    return least;
+}
+
+static inline uint16_t least_of_sixteen(const uint16_t *values) {
+    uint16_t least = UINT16_MAX;
+    KEPT_AS_A_LOOP for (int at = 0; at < 16; at++) least = values[at] < least ? values[at] : least;
     return least;
 }
 
@@ -70,6 +89,15 @@ static inline void check_published(const volatile uint32_t *values, size_t count
 #define check_published(values, count) ((void)0)
 
 #endif
+
+/* Like copy_unchecked for four numbers, but the last is ANDed with the mask. gcc would do that one number at a time. */
+static inline void copy_four_masking_last(uint32_t *target, const void *source, uint32_t mask) {
+    typedef uint32_t Four __attribute__((vector_size(16)));
+    Four values;
+    copy_unchecked(&values, source, sizeof(values));
+    values &= (Four){UINT32_MAX, UINT32_MAX, UINT32_MAX, mask};
+    memcpy(target, &values, sizeof(values));
+}
 
 #define HUGE_PAGE ((size_t)2 << 20)
 

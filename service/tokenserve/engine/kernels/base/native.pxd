@@ -1,11 +1,13 @@
-from libc.stdint cimport uint8_t, uint32_t, uint64_t
+from libc.stdint cimport uint8_t, uint16_t, uint32_t, uint64_t
 
 
 cdef extern from "native.h" nogil:
     uint64_t load64(const void* source)
     uint32_t load32(const void* source)
+    uint16_t load16(const void* source)
     uint64_t fold_multiply(uint64_t a, uint64_t b)
-    uint32_t least_of_sixteen(const uint32_t* values)  # Each is below 2 ** 31.
+    uint32_t least_of_first(const uint32_t* values, int count)
+    uint16_t least_of_sixteen(const uint16_t* values)
     int count_bits(uint64_t mask)
     int lowest_bit(uint64_t mask)
     int highest_bit(uint64_t mask)
@@ -24,7 +26,9 @@ cdef extern from "native.h" nogil:
     bint try_lock(uint64_t* address)
     const bint THREAD_SANITIZER
     void copy_unchecked(void* target, const void* source, size_t size)
+    void copy_four_masking_last(uint32_t* target, const void* source, uint32_t mask)
     void check_published(const uint32_t* values, size_t count)
+    const size_t HUGE_PAGE
     void* map_pages(size_t size, bint huge)
     void unmap_pages(void* pages, size_t size)
     size_t spare_capacity(size_t size, size_t capacity)

@@ -20,8 +20,8 @@ from ..base.native cimport load_relaxed8, usually
 from ..base.utf8 cimport char_size, char_start
 
 cdef enum:
-    BATCH = 512       # This many pieces are enough to overlap cache misses, and few enough to stay in the L1 cache.
-    BATCH_ROOM = 592  # A splitter checks for a full batch only once in 64 bytes, so arrays of pieces need spare room.
+    BATCH = 1024       # The new words of a batch wait for memory together. This many is about 4 KB of text.
+    BATCH_ROOM = 1104  # A splitter checks for a full batch only once in 64 bytes, so arrays of pieces need spare room.
     MAX_STAGES = 64
     STRIDE = 1 << 16  # The tightest loops call check_stopped only once in this many bytes.
 

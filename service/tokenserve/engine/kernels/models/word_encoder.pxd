@@ -18,6 +18,7 @@ cdef class WordEncoder(Stage):
     cdef uint32_t unknown_id     # ABSENT if there is no unknown token.
     cdef bint unknown_is_text    # Whether the tokenizers library spells an unknown token as the text that it covers.
     cdef bint has_special
+    cdef uint32_t _least_special
     cdef uint32_t[256] byte_ids  # The ids of the byte fallback tokens <0x00> to <0xFF>. Any of them may be ABSENT.
     cdef Pages _special          # A byte for each id, which is 1 for a special token.
     cdef Pages widths            # A uint16 for each id; see fill_widths. Subclasses fill it.

@@ -33,9 +33,11 @@ cdef class WordEncoder(Stage):
             raise IndexError(unknown_id)
         self.unknown_id = ABSENT if unknown_id is None else unknown_id
         self._special, self.widths = Pages(vocabulary.size), Pages(2 * vocabulary.size)
+        self._least_special = ABSENT
         for id in special_ids:
             if id != unknown_id and vocabulary.token(id) is not None:
                 (<uint8_t*>self._special.data)[<size_t>id] = self.has_special = True
+                self._least_special = min(self._least_special, <uint32_t>id)
         for byte in range(256):
             id = vocabulary.id_of(FALLBACK_TOKENS[byte].encode()) if byte_fallback else None
             self.byte_ids[byte] = ABSENT if id is None else id
@@ -244,7 +246,7 @@ cdef class WordEncoder(Stage):
         cdef size_t index
         if self.has_special:
             for index in range(count):
-                if (<uint8_t*>self._special.data)[ids[index]]:
+                if ids[index] >= self._least_special and (<uint8_t*>self._special.data)[ids[index]]:
                     return True
         return False
 

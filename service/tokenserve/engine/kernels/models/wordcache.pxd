@@ -9,8 +9,8 @@
 #                   low           high
 #     A key:      [ bytes 0-7   | bytes 8-14, size ]  XOR random seeds        Bytes past the word's end count as 0.
 #
-#                  31     28 27  25      24      23             0
-#     ids[3]:     [  count  |  0   | PERMANENT |  the fourth id  ]            The first three ids are plain.
+#                  31     24      23      22             0
+#     ids[3]:     [  count  | PERMANENT |  the fourth id  ]                   The first three ids are plain.
 #
 # The size is not XORed with anything, so `high` is 0 only in an empty entry.
 #
@@ -21,6 +21,9 @@
 #
 #                  31                     22 21                          0
 #     A slot:     [ top 10 bits of the hash | offset in the arena, over 4 ]   Offset 0 has an empty record.
+#
+# The index is too large for the CPU's cache, so a small filter has a bit for each hash, which is set if a record has
+# that hash. Most new words are then known to be new at once. A reader that sees a bit too late only misses.
 #
 # A lookup never searches beyond one bucket and one set. So text built to collide costs no more than unseen text.
 #
@@ -101,9 +104,11 @@ cdef enum:
     SHORT_BYTES = 15
     SHORT_IDS = 4
     LONG_BYTES = 255
-    COUNT_SHIFT = 28
-    LAST_ID_MASK = 0xFFFFFF
-    PERMANENT = 0x1000000  # Marks a word that is a token of the vocabulary. A renewed cache keeps these.
+    FILTER_WORDS = 1 << 12
+    FILTER_BITS = 32 * FILTER_WORDS
+    COUNT_SHIFT = 24
+    LAST_ID_MASK = 0x7FFFFF
+    PERMANENT = 0x800000  # Marks a word that is a token of the vocabulary. A renewed cache keeps these.
 
 ctypedef struct Key:
     uint64_t low, high
@@ -150,6 +155,7 @@ cdef class WordCache:
     cdef uint64_t _seed, _second_seed
     cdef Key[SHORT_BYTES + 2] _hash_masks
     cdef uint32_t* _index
+    cdef uint32_t[FILTER_WORDS] _filter
     cdef uint8_t* _arena
     cdef readonly size_t _arena_used
     cdef public uint64_t _writing  # The writers' lock. It also guards `_arena_used`. Python sees both only for tests.

@@ -5,8 +5,9 @@ from libc.stdint cimport uint16_t
 from libc.string cimport memcmp, memcpy, memset
 
 from ..base.native cimport (
-    THREAD_SANITIZER, check_published, copy_unchecked, fence_acquire, load_acquire, load_acquire32, load_relaxed,
-    load_relaxed32, prefetch, store_relaxed, store_relaxed32, store_release, store_release32, try_lock_for,
+    THREAD_SANITIZER, check_published, copy_four_masking_last, copy_unchecked, fence_acquire, load_acquire,
+    load_acquire32, load_relaxed, load_relaxed32, prefetch, store_relaxed, store_relaxed32, store_release,
+    store_release32, try_lock_for,
 )
 from ..base.vector cimport LOADS_STAY_IN_ORDER, equal_halves, use_vectors, vector_void
 
@@ -20,8 +21,7 @@ cdef enum:
     ARENA_BYTES = 4 << OFFSET_BITS
     LOCK_TRIES = 20000
     DUPLICATE_SLOTS = 512
-    NEITHER_KEY = 0b0000_0111_0111_0111  # See finish_probe.
-    AHEAD = 48  # A word's bucket is prefetched this many words before it is read.
+    AHEAD = 96  # A word's bucket is prefetched up to this many words before it is read, and at least half as many.
     MIN_ENTRIES = 1 << 17
     MAX_ENTRIES = 1 << 19
 
@@ -35,7 +35,25 @@ ctypedef struct Probe:
 ctypedef struct Progress:  # How many ids and how many missed words have been written to the Hits.
     size_t ids, missed
 
+ctypedef struct Outcome:  # What it means that certain halves of a bucket's keys match. See finish_probe.
+    uint8_t ids_offset, count_mask
+    uint16_t missed
+
+cdef Outcome[16] outcomes
 cdef object live_caches = WeakSet()
+
+
+cdef int fill_outcomes() except -1:
+    cdef size_t equal
+    cdef bint first_matches, second_matches, is_hit
+    for equal in range(16):
+        first_matches, second_matches = equal & 0b0011 == 0b0011, equal & 0b1100 == 0b1100
+        is_hit = first_matches or second_matches
+        outcomes[equal] = Outcome(2 * sizeof(Key) + second_matches * SHORT_IDS * 4, 0xFF * is_hit, not is_hit)
+    return 0
+
+
+fill_outcomes()
 
 
 def retire_locked_caches():
@@ -94,12 +112,16 @@ cdef class WordCache:
         cdef const Miss* earlier
         cdef Miss* word
         cdef size_t index, seen, fresh = 0
+        cdef uint64_t hashed, is_marked
         for index in range(count):
             word = &misses[index]
             word.hashed = self._hash(word.data, min(word.size, <size_t>LONG_BYTES))
             prefetch(ways_of(self._index, word.hashed))
         for index in range(count):
-            offsets[index] = offset_of(self._index, misses[index].hashed)
+            hashed = misses[index].hashed
+            # A word that is certain to have no record searches the first set, so that nothing waits for its own.
+            is_marked = load_relaxed32(&self._filter[filter_bit(hashed) // 32]) >> filter_bit(hashed) % 32 & 1
+            offsets[index] = offset_of(self._index, hashed & -is_marked)
             prefetch(self._arena + offsets[index])
             prefetch(self._arena + offsets[index] + 63)
         memset(last_seen, 0xFF, sizeof(last_seen))
@@ -167,6 +189,7 @@ cdef class WordCache:
         cdef size_t way, needed = sizeof(Record) + word.count * sizeof(uint32_t) + (word.size + 3) // 4 * 4
         cdef Record* record = <Record*>(self._arena + self._arena_used)
         cdef uint32_t* ways = ways_of(self._index, word.hashed)
+        cdef uint32_t* marks = &self._filter[filter_bit(word.hashed) // 32]
         if self._arena_used + needed > ARENA_BYTES:
             store_release32(&self._full, True)
             return
@@ -177,6 +200,7 @@ cdef class WordCache:
         for way in range(WAYS - 1):
             store_release32(ways + way, ways[way + 1])
         store_release32(ways + WAYS - 1, tag_of(word.hashed) | self._arena_used // 4)
+        store_relaxed32(marks, marks[0] | 1U << filter_bit(word.hashed) % 32)
         self._arena_used += needed
 
     cdef WordCache renewed(self):
@@ -206,14 +230,15 @@ cdef inline void probe_all(
 ) noexcept nogil:
     cdef Probe[BATCH_ROOM] probes
     cdef Progress done = Progress(0, 0)
-    cdef size_t index, ahead = min(count, <size_t>AHEAD)
-    for index in range(ahead):
-        start_probe(&table, data, &words[index], &probes[index])
-    for index in range(count - ahead):
-        start_probe(&table, data, &words[index + AHEAD], &probes[index + AHEAD])
-        done = finish_probe(&probes[index], index, hits, done, vectors)
-    for index in range(count - ahead, count):
-        done = finish_probe(&probes[index], index, hits, done, vectors)
+    cdef size_t index, stop, started = 0, finished = 0
+    while finished < count:
+        stop = min(finished + AHEAD, count)
+        for index in range(started, stop):
+            start_probe(&table, data, &words[index], &probes[index])
+        started, stop = stop, stop if stop == count else finished + AHEAD // 2
+        for index in range(finished, stop):
+            done = finish_probe(&probes[index], index, hits, done, vectors)
+        finished = stop
     hits.ids_before[count], hits.missed_count = done.ids, done.missed
 
 
@@ -228,14 +253,12 @@ cdef inline Progress finish_probe(
 ) noexcept nogil:
     """Reads a word's bucket. The CPU cannot predict a miss, so both outcomes are written, and only one is counted.
 
-    `equal` has a bit for each half of each key that matches. Key 0 matches if both low bits are set (3, 7, 11 or 15),
-    and key 1 if both high bits are (12 to 15). NEITHER_KEY is a table, with a bit set for each of the other values.
-    Adding 4 carries into the bit worth 16 exactly when key 1 matches, and 16 is also the offset of that key's ids.
+    `equal` has a bit for each half of each key that matches, and a table says what follows from that:
 
-        equal     missed    ids_offset    count_mask
-        0b0011    0         0             all ones       Key 0 matches.
-        0b1110    0         16            all ones       Key 1 matches.
-        0b1010    1         0             0              Only the high halves match, so no id is counted.
+        equal     ids_offset    count_mask    missed
+        0b0011    32            0xFF          0          Key 0 matches.
+        0b1110    48            0xFF          0          Key 1 matches.
+        0b1010    32            0             1          Only the high halves match, so no id is counted.
     """
     cdef const Bucket* bucket = probe.bucket
     cdef size_t equal
@@ -246,16 +269,15 @@ cdef inline Progress finish_probe(
         fence_acquire()
     else:
         equal = equal_halves_of(bucket.keys, probe.key)
-    cdef size_t missed = <size_t>NEITHER_KEY >> equal & 1
-    cdef size_t ids_offset = (equal + 4) & 16, count_mask = missed - 1
-    cdef const uint32_t* ids = <uint32_t*>(<uint8_t*>bucket.ids + ids_offset)
-    cdef uint32_t last
-    copy_unchecked(&last, ids + SHORT_IDS - 1, sizeof(last))
-    copy_unchecked(hits.ids + done.ids, ids, sizeof(bucket.ids[0]))
-    check_published(ids, 0 if missed else SHORT_IDS)
-    hits.ids[done.ids + SHORT_IDS - 1] = last & LAST_ID_MASK
+    cdef const Outcome* outcome = &outcomes[equal]
+    cdef const uint8_t* ids = <uint8_t*>bucket + outcome.ids_offset
+    cdef uint8_t count
+    copy_unchecked(&count, ids + sizeof(bucket.ids[0]) - 1, 1)
+    check_published(<uint32_t*>ids, 0 if outcome.missed else SHORT_IDS)
+    cdef Progress after = Progress(done.ids + (count & outcome.count_mask), done.missed + outcome.missed)
+    copy_four_masking_last(hits.ids + done.ids, ids, LAST_ID_MASK)
     hits.ids_before[index], hits.missed[done.missed] = done.ids, index
-    return Progress(done.ids + (last >> COUNT_SHIFT & count_mask), done.missed + missed)
+    return after
 
 
 cdef inline size_t equal_halves_of(const Key* keys, Key key) noexcept nogil:
@@ -278,6 +300,10 @@ cdef inline size_t equal_halves_for_sanitizer(const Key* keys, const Key* key) n
 cdef inline uint32_t* ways_of(uint32_t* index, uint64_t hashed) noexcept nogil:
     """The slots that a word may be in, oldest first."""
     return index + (hashed >> 16) % (INDEX_SLOTS // WAYS) * WAYS
+
+
+cdef inline size_t filter_bit(uint64_t hashed) noexcept nogil:
+    return (hashed >> 34) % FILTER_BITS
 
 
 cdef inline uint32_t tag_of(uint64_t hashed) noexcept nogil:

@@ -1,16 +1,19 @@
 # A hash table from a pair of ids to a value, such as the rank of a merge. One 64-bit word holds a whole entry:
 #
 #      63        43 42        22 21         0
-#     [    left    |   right    |   value    ]     A "key" is an entry whose value is 0.
+#     [    left    |   right    |   value    ]
 #
-# A slot holds its entry with every bit inverted. Zeroed memory is then an empty table, in which each slot reads as a
-# pair that cannot occur, with the value ABSENT. Slots are searched in buckets of four and filled from left to right,
-# and a full bucket overflows into the next.
+# A slot holds its entry with every bit inverted, and a pair's "key" is the slot that it would have with the value 0.
+# Zeroed memory is then an empty table, in which each slot reads as a pair that cannot occur, with the value ABSENT.
+#
+# Slots are searched in buckets of four, whose entries are sorted. A full bucket keeps the least entries and passes the
+# others on: first to the other half of its cache line, and then to the lines near it. So even a search that meets a
+# full bucket can usually stop there.
 from libc.stdint cimport uint32_t, uint64_t
 
 from ..base.memory cimport Pages
 from ..base.native cimport usually
-from .ids cimport ABSENT, ID_BITS, VALUE_BITS
+from .ids cimport ABSENT, ID_BITS, ID_MASK, VALUE_BITS
 
 ctypedef struct Pairs:
     uint64_t* slots
@@ -27,12 +30,24 @@ cdef class PairTable:
 
 
 cdef inline uint64_t pair_key(uint32_t left, uint32_t right) noexcept nogil:
-    return (<uint64_t>left << ID_BITS | right) << VALUE_BITS
+    return ~((<uint64_t>left << ID_BITS | right) << VALUE_BITS)
+
+
+cdef inline uint32_t left_of(uint64_t slot) noexcept nogil:
+    return ~slot >> (ID_BITS + VALUE_BITS)
+
+
+cdef inline uint32_t right_of(uint64_t slot) noexcept nogil:
+    return ~slot >> VALUE_BITS & ID_MASK
+
+
+cdef inline uint32_t value_of(uint64_t slot) noexcept nogil:
+    return ~slot & ABSENT
 
 
 cdef inline uint64_t pair_bucket(const Pairs* pairs, uint64_t key) noexcept nogil:
     """The index of the first slot to search. A hash that picks slot 13 gives 12, where that bucket starts."""
-    cdef uint64_t hashed = (key >> VALUE_BITS) * 0x9E3779B97F4A7C15ULL
+    cdef uint64_t hashed = key * 0x278DDE6E5FDULL  # The golden ratio, to as many bits as the two ids have.
     return (hashed >> pairs.shift) & ~<uint64_t>3
 
 
@@ -44,19 +59,24 @@ cdef inline uint32_t pair_value(const Pairs* pairs, uint32_t left, uint32_t righ
 cdef inline uint32_t value_from(const Pairs* pairs, uint64_t key, uint64_t at) noexcept nogil:
     """Searches from the bucket at `at`. Whether a pair is there cannot be predicted, so nothing branches on that.
 
-    `slot ^ ~key` equals `entry ^ key`. For the right slot the ids cancel and only the value is left; any other slot
-    leaves a number over ABSENT. So the least of the four is the answer. Looking for the pair (1, 2):
+    The pair can only be in the slot after those that come before it. `slot ^ key` leaves just the value if the ids are
+    the same, and otherwise a number over ABSENT. Looking for the pair (1, 3):
 
-        entries, as (left, right, value)    (5, 2, 9)    (1, 2, 7)    (1, 3, 8)    empty
-        XOR the key (1, 2, 0)               (4, 0, 9)    (0, 0, 7)    (0, 1, 8)    huge       The least is 7.
+        entries, as (left, right, value)    (1, 2, 7)    (1, 3, 8)    (5, 2, 9)    empty
+        comes before (1, 3)                 yes          no           no                      So it reads slot 1.
     """
-    cdef uint64_t found, differing_ids
-    cdef const uint64_t* slots
-    while True:
-        slots = pairs.slots + at
-        found = min(min(slots[0] ^ ~key, slots[1] ^ ~key), min(slots[2] ^ ~key, slots[3] ^ ~key))
-        differing_ids = found >> VALUE_BITS
-        # The search ends if either is zero: the pair was found, or the bucket is not full and so never overflowed.
-        if usually(min(differing_ids, slots[3]) == 0):
-            return min(found, <uint64_t>ABSENT)
-        at = (at + 4) & pairs.mask
+    cdef const uint64_t* slots = bucket_for(pairs, key, at)
+    cdef size_t place = slots[0] > key
+    place += slots[1] > key
+    place += slots[2] > key
+    return min(slots[place] ^ key, <uint64_t>ABSENT)
+
+
+cdef inline uint64_t* bucket_for(const Pairs* pairs, uint64_t key, uint64_t first) noexcept nogil:
+    """The bucket in which a key belongs. It passes over those whose last and greatest entry is less than the key."""
+    cdef uint64_t passed = 0
+    cdef uint64_t* slots = pairs.slots + first
+    while not usually(slots[3] <= key):
+        passed += 4
+        slots = pairs.slots + (first ^ passed)
+    return slots

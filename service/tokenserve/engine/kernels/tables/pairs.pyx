@@ -1,6 +1,6 @@
 """Builds the hash table that pairs.pxd describes and reads."""
 
-from .ids cimport ID_MASK
+from ..base.native cimport HUGE_PAGE
 
 
 cdef class PairTable:
@@ -18,25 +18,34 @@ cdef class PairTable:
 
     cdef int _allocate(self, size_t count) except -1:
         cdef int bits = int(2 * count + 4).bit_length()
-        self._pages = Pages(<size_t>8 << bits, True)
+        # Random reads of even half a megabyte often miss the TLB, so such a table gets a whole huge page.
+        self._pages = Pages(max(<size_t>8 << bits, HUGE_PAGE if bits >= 16 else 0), True)
         self.pairs = Pairs(<uint64_t*>self._pages.data, (1ULL << bits) - 1, 64 - bits)
         self._count = 0
         return 0
 
     cdef int put(self, uint32_t left, uint32_t right, uint32_t value) except -1:
         cdef Pages old
-        cdef uint64_t at, entry, key = pair_key(left, right), slots = self.pairs.mask + 1
+        cdef uint64_t at, slot, key = pair_key(left, right), slots = self.pairs.mask + 1
         if 2 * self._count >= slots:
             old = self._pages
             self._allocate(self._count)
             for at in range(slots):
-                entry = ~(<uint64_t*>old.data)[at]
-                if ~entry:
-                    self.put(entry >> (ID_BITS + VALUE_BITS), entry >> VALUE_BITS & ID_MASK, entry & ABSENT)
-        at = pair_bucket(&self.pairs, key)
-        # Pass over the slots of other pairs. As in value_from, those leave more than a value after the XOR.
-        while self.pairs.slots[at] and ~self.pairs.slots[at] ^ key > ABSENT:
-            at = (at + 1) & self.pairs.mask
-        self._count += self.pairs.slots[at] == 0
-        self.pairs.slots[at] = ~(key | value)
+                slot = (<uint64_t*>old.data)[at]
+                if slot:
+                    self.put(left_of(slot), right_of(slot), value_of(slot))
+        cdef uint64_t* bucket = bucket_for(&self.pairs, key, pair_bucket(&self.pairs, key))
+        slot = key ^ value
+        for at in range(4):
+            if bucket[at] ^ key <= ABSENT:
+                bucket[at] = slot
+                return 0
+        self._count += 1
+        while slot:
+            # Inverted entries sort from the greatest down. What falls off the bucket's end is 0, or must be put again.
+            for at in range(4):
+                bucket[at], slot = max(bucket[at], slot), min(bucket[at], slot)
+            if slot:
+                key = pair_key(left_of(slot), right_of(slot))
+                bucket = bucket_for(&self.pairs, key, pair_bucket(&self.pairs, key))
         return 0

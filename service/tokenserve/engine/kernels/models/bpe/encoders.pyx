@@ -9,12 +9,17 @@ from ...chain.stage cimport BATCH_ROOM, STRIDE, Run, Span, Workspace, check_stop
 from ...tables.ids cimport ABSENT
 from ...tables.vocabulary cimport Vocabulary, token_data, token_size
 from ..word_encoder cimport Word, WordEncoder
-from ..wordcache cimport Miss
+from ..wordcache cimport SHORT_BYTES, Miss
+from .characters cimport CharacterMerges
+from .early_merges cimport EARLY_WORD_BYTES, EarlyMerges
 from .long_words cimport MergeJob
 from .merges cimport Merges
 from .short_words cimport (
-    GROUP_WORDS, SHORT_WORD_SYMBOLS, WordGroup, add_word, clear_group, has_room, next_symbols, read_tokens,
+    GROUP_SYMBOLS, GROUP_WORDS, SHORT_WORD_SYMBOLS, WordGroup, add_word, clear_group, close_gaps, next_symbols,
+    size_of_word,
 )
+
+from functools import partial
 
 from tokenserve.engine.byte_level import ALPHABET
 from tokenserve.engine.pipeline import unspelled_vocabulary
@@ -87,54 +92,76 @@ cdef class Bpe(WordEncoder):
         run.count += count
         return 0
 
-    cdef int split_together(self, Run* run, Miss** words, size_t count) except -1 nogil:
-        """Merges the short words in groups, as short_words.pxd describes."""
-        cdef Miss* members[GROUP_WORDS]
-        cdef Miss* word
+    cdef int fill_group(self, WordGroup* group, Miss** words, size_t count, Run* run) except -1 nogil:
+        """Adds the words' symbols. A subclass may reorder the words, and make some merges in a quicker way."""
         cdef Symbols symbols
-        cdef WordGroup group
-        cdef size_t index, room = 0
+        cdef size_t index
         for index in range(count):
-            room += min(words[index].size * self.symbols_per_byte, <size_t>SHORT_WORD_SYMBOLS)
-        cdef uint32_t* out = <uint32_t*>reserve(&run.split_ids, room * sizeof(uint32_t))
-        if self.whole_words:
-            out = self.find_whole_words(words, count, out)
-        clear_group(&group)
-        for index in range(count):
-            word = words[index]
-            if word.ids == NULL and word.size * self.symbols_per_byte <= SHORT_WORD_SYMBOLS:
-                symbols = Symbols(next_symbols(&group), NULL, 0, 0)
-                self.spell(Word(word.data, word.size, False, NULL), &symbols, run)
-                members[group.count] = word
-                add_word(&group, symbols.count)
-                if not has_room(&group):
-                    out = self.finish_group(&group, members, out)
-        self.finish_group(&group, members, out)
+            symbols = Symbols(next_symbols(group), NULL, 0, 0)
+            self.spell(Word(words[index].data, words[index].size, False, NULL), &symbols, run)
+            add_word(group, symbols.count)
         return 0
 
-    cdef uint32_t* find_whole_words(self, Miss** words, size_t count, uint32_t* out) noexcept nogil:
-        """Gives each word that is itself a token that id, which it stores at `out`. Returns the next free place."""
+    cdef int split_together(self, Run* run, Miss** words, size_t count) except -1 nogil:
+        """Merges the short words in groups, as short_words.pxd describes, and finds those that are whole tokens."""
         cdef uint64_t[BATCH_ROOM] hashes
-        cdef size_t index, size
+        cdef size_t index, size, room = 0
+        for index in range(count):
+            # Besides its merged ids, a word may need places for an EDGE, and for its id as a whole token.
+            room += min(words[index].size * self.symbols_per_byte, <size_t>SHORT_WORD_SYMBOLS) + 2
+        cdef uint32_t* out = <uint32_t*>reserve(&run.split_ids, room * sizeof(uint32_t))
+        if not self.whole_words:
+            self.merge_in_groups(run, words, count, out)
+            return 0
         for index in range(count):
             size = min(words[index].size, self.vocabulary.longest)
             hashes[index] = self.vocabulary.start_find(words[index].data, size)
-        for index in range(count):
-            out[0] = self.vocabulary.finish_find(words[index].data, words[index].size, hashes[index])
-            if out[0] != ABSENT:
-                words[index].ids, words[index].count = out, 1
-                out += 1
-        return out
+        # The word cache has nearly all the short tokens, so the short words are merged while their slots are fetched.
+        out += self.find_whole_words(words, hashes, count, False, out)
+        out += self.merge_in_groups(run, words, count, out)
+        self.find_whole_words(words, hashes, count, True, out)
+        return 0
 
-    cdef uint32_t* finish_group(self, WordGroup* group, Miss** members, uint32_t* out) noexcept nogil:
-        """Merges and empties a group, and stores its members' ids at `out`. Returns the next free place."""
+    cdef size_t find_whole_words(
+        self, Miss** words, const uint64_t* hashes, size_t count, bint are_short, uint32_t* out
+    ) noexcept nogil:
+        """Gives each of the short or the long words that is a token that id. Returns how many it stored at `out`."""
+        cdef size_t index, found = 0
+        for index in range(count):
+            if (words[index].size <= SHORT_BYTES) == are_short:
+                out[found] = self.vocabulary.finish_find(words[index].data, words[index].size, hashes[index])
+                if out[found] != ABSENT:
+                    words[index].ids, words[index].count = out + found, 1
+                    found += 1
+        return found
+
+    cdef Py_ssize_t merge_in_groups(self, Run* run, Miss** words, size_t count, uint32_t* out) except -1 nogil:
+        """Merges the words that have no ids yet, and stores their ids at `out`. Returns how many places that took."""
+        cdef Miss* members[GROUP_WORDS]
+        cdef size_t index, most_symbols, member_count = 0, places = 1, stored = 0
+        for index in range(count):
+            most_symbols = words[index].size * self.symbols_per_byte
+            if words[index].ids != NULL or most_symbols > SHORT_WORD_SYMBOLS:
+                continue
+            if member_count == GROUP_WORDS or places + most_symbols + 1 > GROUP_SYMBOLS:
+                stored += self.merge_members(run, members, member_count, out + stored)
+                member_count, places = 0, 1
+            members[member_count] = words[index]
+            member_count, places = member_count + 1, places + most_symbols + 1
+        return stored + self.merge_members(run, members, member_count, out + stored)
+
+    cdef Py_ssize_t merge_members(self, Run* run, Miss** members, size_t count, uint32_t* out) except -1 nogil:
+        """Does that for words that fit in one group."""
+        cdef WordGroup group
         cdef size_t index
-        self.merges.merge_together(group)
-        for index in range(group.count):
-            members[index].ids, members[index].count = out, read_tokens(group, index, out, NULL)
-            out += members[index].count
-        clear_group(group)
-        return out
+        clear_group(&group)
+        self.fill_group(&group, members, count, run)
+        self.merges.merge_together(&group)
+        close_gaps(&group)
+        memcpy(out, group.ids + 1, (group.starts[count] - 1) * sizeof(uint32_t))
+        for index in range(count):
+            members[index].ids, members[index].count = out + group.starts[index] - 1, size_of_word(&group, index)
+        return group.starts[count] - 1
 
 
 cdef class ByteBpe(Bpe):
@@ -143,6 +170,8 @@ cdef class ByteBpe(Bpe):
     cdef uint32_t[256] symbol_of
     cdef uint8_t[256] spelled_size
     cdef bint has_every_byte
+    cdef CharacterMerges characters  # These two are None unless every byte has a token.
+    cdef EarlyMerges early_merges
 
     def __init__(self, model, special_ids):
         cdef Vocabulary vocabulary = model.vocabulary if model.raw_bytes else unspelled_vocabulary(model)
@@ -153,9 +182,32 @@ cdef class ByteBpe(Bpe):
             id = vocabulary.id_of(bytes([byte]))
             self.symbol_of[byte] = ABSENT if id is None else id
             self.spelled_size[byte] = len(ALPHABET[byte].encode())
-        self.has_every_byte = ABSENT not in [self.symbol_of[byte] for byte in range(256)]
+        symbols = [self.symbol_of[byte] for byte in range(256)]
+        self.has_every_byte = ABSENT not in symbols
+        if self.has_every_byte:
+            self.characters = model.derived("characters", partial(CharacterMerges.of, self.merges, vocabulary, symbols))
+            self.early_merges = model.derived("early merges", partial(EarlyMerges.of, self.merges, symbols))
         self.fill_widths(b"")
         self.start_cache()
+
+    cdef int fill_group(self, WordGroup* group, Miss** words, size_t count, Run* run) except -1 nogil:
+        """Short words that end in ASCII make their early merges, and the others have their characters merged."""
+        cdef size_t index, last, early_count = 0
+        cdef Miss* word
+        if not self.has_every_byte:
+            return Bpe.fill_group(self, group, words, count, run)
+        # This moves the first kind to the front, without a branch.
+        for index in range(count):
+            word = words[index]
+            words[index] = words[early_count]
+            words[early_count] = word
+            last = word.size - (word.size > 0)
+            early_count += (word.data[last] < 0x80) & (last < min(word.size, <size_t>EARLY_WORD_BYTES))
+        self.early_merges.add_words(group, words, early_count, self.symbol_of, self.merges.view.id_of_rank)
+        for index in range(early_count, count):
+            word = words[index]
+            add_word(group, self.characters.spell(word.data, word.size, self.symbol_of, next_symbols(group)))
+        return 0
 
     cdef int spell(self, Word word, Symbols* symbols, Run* run) except -1 nogil:
         cdef size_t at

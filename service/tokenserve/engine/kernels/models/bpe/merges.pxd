@@ -2,7 +2,6 @@ cimport cython
 from cpython cimport array
 from libc.stdint cimport uint32_t
 
-from ...base.memory cimport Pages
 from ...tables.pairs cimport PairTable
 from ...tables.vocabulary cimport Vocabulary
 from .long_words cimport MergeJob
@@ -14,8 +13,7 @@ cdef class Merges:
     cdef PairTable ranks  # The rank of each pair that merges. Ranks, in short_words.pxd, describes the other tables.
     cdef PairTable _tied
     cdef array.array _id_of_rank
-    cdef Pages _dense
-    cdef Ranks _view
+    cdef Ranks view
     cdef bint _vectors
     cdef bytearray _roles  # For each id, the flags PART and MADE.
     cdef int _add(self, uint32_t left, uint32_t right, uint32_t rank, uint32_t made) except -1

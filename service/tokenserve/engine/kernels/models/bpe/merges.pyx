@@ -11,9 +11,7 @@ from ...tables.ids cimport ABSENT
 from ...tables.pairs cimport pair_bucket, pair_key, pair_value
 from ...tables.vocabulary cimport token_data, token_size
 from .long_words cimport merge_in_windows
-from .short_words cimport (
-    DENSE, SHORT_WORD_SYMBOLS, add_word, clear_group, joined_id, merge_group, next_symbols, read_tokens,
-)
+from .short_words cimport GONE, SHORT_WORD_SYMBOLS, add_word, clear_group, joined_id, merge_group, next_symbols
 
 from tokenserve.errors import InvalidVocabulary
 
@@ -109,21 +107,19 @@ cdef class Merges:
             raise InvalidVocabulary(f"there are over {ABSENT - 1:,} merges")
         self.ranks, self._tied, self._roles = PairTable(pairs), PairTable(), bytearray(vocabulary_size)
         self._id_of_rank = checked_array([ABSENT], "I") * ranks
-        self._dense, self._vectors = Pages(DENSE * DENSE * sizeof(uint32_t)), use_vectors()
         return 0
 
     def __reduce__(self):
-        return Merges, (), (self.ranks, self._tied, self._id_of_rank, self._dense, self._roles)
+        return Merges, (), (self.ranks, self._tied, self._id_of_rank, self._roles)
 
     def __setstate__(self, state):
-        self.ranks, self._tied, self._id_of_rank, self._dense, self._roles = state
-        self._vectors = use_vectors()
+        self.ranks, self._tied, self._id_of_rank, self._roles = state
         self._finished()
 
     def get(self, pair):
         """The rank of a pair of ids and the id that they make, or None."""
         cdef uint32_t left = pair[0], right = pair[1], rank = pair_value(&self.ranks.pairs, left, right)
-        return None if rank == ABSENT else (rank, joined_id(&self._view, rank, left, right))
+        return None if rank == ABSENT else (rank, joined_id(&self.view, rank, left, right))
 
     def takes_part(self, size_t id):
         return id < <size_t>len(self._roles) and bool(self._roles[id] & PART)
@@ -136,8 +132,6 @@ cdef class Merges:
         roles[left] |= PART
         roles[right] |= PART
         roles[made] |= MADE
-        if max(left, right) < DENSE:
-            (<uint32_t*>self._dense.data)[left * DENSE + right] = rank ^ ABSENT
         return self.ranks.put(left, right, rank)
 
     cdef Merges _finished(self):
@@ -147,7 +141,8 @@ cdef class Merges:
         cdef bint in_order = True
         for rank in range(count):
             in_order &= ids[rank] != ABSENT and ids[rank] == first_id + rank
-        self._view = Ranks(self.ranks.pairs, self._tied.pairs, <uint32_t*>self._dense.data, ids, in_order, first_id)
+        self.view = Ranks(self.ranks.pairs, self._tied.pairs, ids, in_order, first_id)
+        self._vectors = use_vectors()
         return self
 
     cdef Py_ssize_t merge(self, MergeJob* job) except -1 nogil:
@@ -157,22 +152,28 @@ cdef class Merges:
         if job.count <= SHORT_WORD_SYMBOLS and job.hidden == NULL and job.sampling == NULL:
             return self._merge_short_word(job)
         while not count and job.count:
-            count, window = merge_in_windows(&self._view, job, window), window * 8
+            count, window = merge_in_windows(&self.view, job, window), window * 8
         return count
 
     cdef void merge_together(self, WordGroup* group) noexcept nogil:
         if self._vectors:
-            merge_group_vectorized(group, &self._view)
+            merge_group_vectorized(group, &self.view)
         else:
-            merge_group(group, self._view)
+            merge_group(group, self.view)
 
     cdef size_t _merge_short_word(self, MergeJob* job) noexcept nogil:
         cdef WordGroup group
+        cdef size_t at, made = 0
         clear_group(&group)
-        memcpy(next_symbols(&group), job.symbols, job.count * sizeof(uint32_t))
+        cdef uint32_t* symbols = next_symbols(&group)
+        memcpy(symbols, job.symbols, job.count * sizeof(uint32_t))
         add_word(&group, job.count)
         self.merge_together(&group)
-        return read_tokens(&group, 0, job.ids, job.firsts)
+        for at in range(job.count):
+            if symbols[at] != GONE:
+                job.ids[made], job.firsts[made] = symbols[at], at
+                made += 1
+        return made
 
 
 cdef vector_void merge_group_vectorized(WordGroup* group, const Ranks* ranks) noexcept nogil:
