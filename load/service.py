@@ -28,7 +28,7 @@ from pathlib import Path
 import httpx
 
 from load.chats import Json, Prose, agent_chat, short_chat, silent_agent_chat
-from load.measures import text_of, with_spread
+from load.measures import cpu_seconds, text_of, with_spread
 from load.peers import HERE, RELEASE_PYTHON
 from tests.servers import COMMAND, environment, free_port, wait_for
 
@@ -57,8 +57,11 @@ ROWS = {
     "agent": Row("An agent's chat", CHATS, agent_chat),
     "silent": Row("An agent's chat with no text beside its calls", CHATS, silent_agent_chat),
     "count": Row("A 200-byte `/v1/count`", "/v1/count", lambda prose: {"text": prose(200)}),
+    "encode": Row("A 200-byte `/v1/encode`", "/v1/encode", lambda prose: {"text": prose(200)}),
+    "tokenize": Row("A 200-byte `/tokenize`", "/tokenize", lambda prose: {"prompt": prose(200)}),
     "batch": Row("A batch of 100 such counts", "/v1/count/batch", lambda prose: {"texts": [*map(prose, [200] * 100)]}),
 }
+ON_REQUEST = ("silent", "encode", "tokenize")
 
 
 @dataclass(frozen=True)
@@ -84,11 +87,11 @@ def write_bodies(row: Row, prose: Prose, path: Path) -> None:
 
 
 @contextmanager
-def started(command: list[str], model: Path, core: int) -> Iterator[Server]:
+def started(command: list[str], model: Path, core: int | None = None) -> Iterator[Server]:
     url = f"http://127.0.0.1:{(port := free_port())}"
     filled = [part.replace("{model}", str(model)).replace("{port}", str(port)) for part in command]
     with tempfile.TemporaryFile() as log:
-        pinned = ["taskset", "--cpu-list", str(core), *filled]
+        pinned = filled if core is None else ["taskset", "--cpu-list", str(core), *filled]
         process = subprocess.Popen(pinned, env=environment(), stdout=log, stderr=log, start_new_session=True)
 
         def answers() -> object:
@@ -101,11 +104,19 @@ def started(command: list[str], model: Path, core: int) -> Iterator[Server]:
 
         try:
             wait_for(answers, 300)
+            wait_for(lambda: is_idle(process.pid), 300)
             yield Server(url, process.pid)
         finally:
             with suppress(ProcessLookupError):
                 os.killpg(process.pid, signal.SIGKILL)
             process.wait()
+
+
+def is_idle(pid: int) -> bool:
+    """A server may go on starting, on another thread, after its first answer."""
+    before = cpu_seconds(pid)
+    time.sleep(0.5)
+    return cpu_seconds(pid) - before < 0.015
 
 
 def tokens_from(url: str, body: Json) -> int | None:
@@ -153,13 +164,16 @@ def serving_alike(servers: dict[str, Server], route: str, body: Json) -> dict[st
     return {name: server for name, server in servers.items() if tokens[name]}
 
 
-def commands_for(arguments: argparse.Namespace) -> dict[str, list[str]]:
+def own_commands(with_release: bool) -> dict[str, list[str]]:
     serve = ["serve", "--vocabulary=m={model}", "--port={port}"]
-    commands = {OURS: [*COMMAND, *serve]}
+    release = {"the release": [str(RELEASE_PYTHON), "-P", "-m", "tokenserve", *serve]}
+    return {OURS: [*COMMAND, *serve]} | (release if with_release else {})
+
+
+def commands_for(arguments: argparse.Namespace) -> dict[str, list[str]]:
+    commands = own_commands(arguments.release)
     for name, _, command in (peer.partition("=") for peer in arguments.peer):
         commands[name] = shlex.split(command)
-    if arguments.release:
-        commands["the release"] = [str(RELEASE_PYTHON), "-P", "-m", "tokenserve", *serve]
     if arguments.without_cache:
         commands["no cache"] = [*commands[OURS], "--cache-policy=off"]
     return commands
@@ -183,7 +197,7 @@ def main() -> None:
     parser.add_argument("--peer", action="append", default=[], metavar="NAME=COMMAND", help="it serves the model as m")
     parser.add_argument("--release", action="store_true", help="also run the release that `make release-guard` built")
     parser.add_argument("--without-cache", action="store_true", help="also run tokenserve with its cache off")
-    parser.add_argument("--rows", nargs="+", choices=ROWS, default=[name for name in ROWS if name != "silent"])
+    parser.add_argument("--rows", nargs="+", choices=ROWS, default=[name for name in ROWS if name not in ON_REQUEST])
     parser.add_argument("--runs", type=int, default=7)
     parser.add_argument("--seconds", type=float, default=2, help="of each server on each row in each run")
     arguments = parser.parse_args()

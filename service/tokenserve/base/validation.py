@@ -1,12 +1,15 @@
 """Checks fields against a pydantic schema, and says in one plain sentence what is wrong."""
 
 import difflib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import cache, partial
 from itertools import islice
 from typing import Any, TypeVar
 
 from pydantic import BaseModel, ConfigDict, ValidationError, ValidatorFunctionWrapHandler
 
+from tokenserve.base.model_rules import quick_model
+from tokenserve.base.quick_models import speed_up_attributes
 from tokenserve.errors import InvalidField, excerpt
 
 Schema = TypeVar("Schema", bound=BaseModel)
@@ -21,6 +24,20 @@ class Strict(BaseModel):
 
 
 def validated(schema: type[Schema], fields: dict[str, Any]) -> Schema:
+    request: Schema = validator_for(schema)(fields)
+    return request
+
+
+@cache
+def validator_for(schema: type[BaseModel]) -> Callable[[dict[str, Any]], Any]:
+    """What makes a schema's model of its fields. The model may share its lists with them."""
+    by_pydantic = partial(validated_by_pydantic, schema)
+    quick = quick_model(schema, by_pydantic)
+    speed_up_attributes(schema)
+    return quick.make if quick else by_pydantic
+
+
+def validated_by_pydantic(schema: type[Schema], fields: dict[str, Any]) -> Schema:
     try:
         if len(fields) > MANY_FIELDS and issubclass(schema, Strict):
             fields = first_fields(fields)

@@ -70,7 +70,7 @@ class Chat:
         >>> chat.arguments_over({"style": "brief"})
         {'style': 'brief', 'enable_thinking': False, 'reasoning_effort': 'none'}
         """
-        arguments = dict(defaults)
+        arguments = {**defaults}
         for name, value in self.template_arguments.items():
             if name not in self.unset_arguments:
                 arguments[name] = value

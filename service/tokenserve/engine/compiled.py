@@ -13,7 +13,7 @@ from tokenserve.engine.kernels.encoder import Encoder
 from tokenserve.engine.kernels.models.word_encoder import WordEncoder
 from tokenserve.engine.kernels.split.merge_boundaries import MergeBoundarySplitter
 from tokenserve.engine.pipeline import Bpe, Pipeline
-from tokenserve.engine.post_processor import Encoding, TextSlot, added_count, assemble
+from tokenserve.engine.post_processor import Encoding, TextSlot, added_count, assemble, ids_around
 from tokenserve.engine.prompt import Prompt, Segment
 
 USUAL_PAD_TOKENS = ("[PAD]", "<pad>")
@@ -49,6 +49,8 @@ class CompiledPipeline:
         # Whether one text's ids are given as they are: without add_special_tokens, and with it.
         self.is_plain = pipeline.post_processor.layout(1, False) == (TextSlot(0),)
         self.is_plain_with_special = pipeline.post_processor.layout(1, True) == (TextSlot(0),)
+        # The ids that go before and after one text's: without add_special_tokens, and with it.
+        self.surroundings = [ids_around(pipeline.post_processor.layout(1, adds)) for adds in (False, True)]
 
     @cached_property
     def decoding(self) -> Decoding:

@@ -194,6 +194,18 @@ def has_type_ids(layout: Layout, texts: int) -> bool:
     return texts > 1 or any(map(_type_id_of, layout))
 
 
+def ids_around(layout: Layout) -> "tuple[array[int], array[int]] | None":
+    """The ids before one text and after it, or None if the layout does more than add those.
+
+    >>> ids_around(bert_post_processor(101, 102).single)
+    (array('I', [101]), array('I', [102]))
+    """
+    if has_type_ids(layout, 1) or len(layout) - added_count(layout) != 1:
+        return None
+    ids, place = array("I", [slot.id for slot in layout if isinstance(slot, TokenSlot)]), layout.index(TextSlot(0))
+    return ids[:place], ids[place:]
+
+
 def assemble(layout: Layout, text: Encoding) -> Encoding:
     """One text's ids and offsets, with the layout's tokens around them."""
     ids, spans = Ids("I"), array("I")

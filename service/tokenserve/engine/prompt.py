@@ -8,7 +8,8 @@ from array import array
 from dataclasses import dataclass
 
 
-@dataclass(frozen=True, slots=True)
+# Nothing changes this or a Prompt. They are not frozen only because a frozen one takes twice as long to make.
+@dataclass(slots=True, unsafe_hash=True)
 class ParsedText:
     """Text in which a special token's spelling becomes that token."""
 
@@ -39,6 +40,6 @@ class ExpandedText:
 Segment = int | ParsedText | PlainText | ExpandedText
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True, unsafe_hash=True)
 class Prompt:
     segments: tuple[Segment, ...]

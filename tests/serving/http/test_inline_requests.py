@@ -1,4 +1,4 @@
-"""A small request is answered as it is parsed, and gets the answer that a thread would have given."""
+"""A small request is answered as it is parsed, and gets the answer that a thread gives with no short cut."""
 
 import asyncio
 import gzip
@@ -31,8 +31,20 @@ loaders = (m.SourceFileLoader, m.SOURCE_SUFFIXES), (m.ExtensionFileLoader, m.EXT
 sys.path_hooks.insert(0, m.FileFinder.path_hook(*loaders))
 sys.path_importer_cache.clear()
 """
+# This server has pydantic make every request, `tokenize` make every id, and orjson write every reply.
 NOTHING_INLINE = f"""{FROM_SOURCE}
-import runpy
+import orjson, runpy
+from tokenserve.base import model_rules
+model_rules.quick_model = lambda *_: None
+from tokenserve.engine import compiled
+compiled.ids_around = lambda _: None
+from tokenserve.serving.http import json_replies, json_writer
+def written(value):
+    if type(value) is list and value and type(value[0]) is bytes:
+        value = [*map(orjson.Fragment, value)]
+    return value if type(value) is bytes else json_replies.with_orjson(value)
+json_writer.write_json = written
+json_writer.fill_in = lambda outline, values: b"".join(map(bytes.__add__, outline, [*map(written, values), b""]))
 from tokenserve.serving.runner import thread_pools
 thread_pools.MAX_INLINE_WORK = -1
 from tokenserve.serving.runner.runner import Runner
@@ -76,7 +88,7 @@ VALUES = {
     "texts": st.lists(texts, max_size=5),
     "sequences": st.lists(ids, max_size=3),
     "messages": st.lists(messages, max_size=3),
-    "model": st.sampled_from(["smollm2", "TINY-unigram", "nope"]),
+    "model": st.sampled_from(["smollm2", "TINY-unigram", "tiny-wordpiece", "nope"]),
     "max_tokens": st.integers(-1, 9),
     "offsets": st.sampled_from(["char", "byte", "words"]),
 }
@@ -84,13 +96,12 @@ junk = st.none() | st.booleans() | st.integers() | st.lists(st.integers(), max_s
 
 
 @st.composite
-def requests(draw):
+def requests(draw, path):
     """Mostly right, since a request with two faults tests only the first."""
 
     def rarely():
         return draw(st.integers(0, 9)) == 9
 
-    path = draw(st.sampled_from(list(EVERY_ROUTE)))
     fields = {name: draw(VALUES.get(name, st.just(value))) for name, value in EVERY_ROUTE[path].items()}
     for name in draw(st.lists(st.sampled_from(list(VALUES)), max_size=1)):
         fields[name] = draw(junk if rarely() else VALUES[name])
@@ -102,15 +113,22 @@ def requests(draw):
         path += draw(st.sampled_from(["?model=tiny-unigram", "?nope=1", "/nope"]))
     if rarely():
         headers.append("Content-Type: text/plain")
+    elif not rarely():
+        headers.append("Content-Type: application/json")
     if rarely():
         headers += ["Connection: Upgrade", "Upgrade: h2c"]
     if rarely():
         body = gzip.compress(body, mtime=0)
     if rarely():
         body += b" " * 2000
-    if body[3:] and draw(st.booleans()):
+    if body[3:] and draw(st.integers(0, 3)) == 3:
         return head(None, path, *headers) + chunk(body[:3]) + chunk(body[3:]) + chunk(b"")
     return post(path, body, *headers)
+
+
+# A connection's requests to one route have much the same head, and only the first of those is parsed.
+runs = st.sampled_from(list(EVERY_ROUTE)).flatmap(lambda path: st.lists(requests(path), min_size=1, max_size=3))
+sequences = st.lists(runs, min_size=1, max_size=4).map(lambda drawn: [each for run in drawn for each in run])
 
 
 @pytest.fixture(scope="module")
@@ -120,6 +138,8 @@ def servers():
         "smollm2",
         "-v",
         "tiny-unigram",
+        "-v",
+        "tiny-wordpiece",
         "--max-body-bytes=2000",
         "--max-tokens=100",
         "--max-batch-items=4",
@@ -132,11 +152,14 @@ def servers():
         yield usual, threads_only
 
 
-def answers(server, parts, count):
+def answers(server, *turns):
+    """A turn is some bytes to send, in parts, and how many answers to wait for then."""
+    found = []
     with closing(connection(server)) as opened, opened.makefile("rb") as file:
-        for part in parts:
-            opened.sendall(part)
-        found = [read_answer(file) for _ in range(count)]
+        for parts, count in turns:
+            for part in parts:
+                opened.sendall(part)
+            found += [read_answer(file) for _ in range(count)]
     return [answer._replace(headers=answer.headers | {"date": ""}) for answer in found]
 
 
@@ -144,12 +167,13 @@ def test_both_paths_give_the_same_answers_however_the_bytes_arrive(servers):
     usual, threads_only = servers
     statuses = []
 
-    @given(st.lists(requests(), min_size=1, max_size=8), st.lists(st.floats(0, 1), max_size=12))
-    def check(sent, cuts):
-        expected = [answer for request in sent for answer in answers(threads_only, [request], 1)]
-        joined = b"".join(sent)
+    @given(sequences, st.lists(st.floats(0, 1), max_size=12), st.integers(0, 12))
+    def check(sent, cuts, one_by_one):
+        expected = [answer for request in sent for answer in answers(threads_only, ([request], 1))]
+        joined = b"".join(together := sent[one_by_one:])
         places = sorted([0, len(joined), *(int(cut * len(joined)) for cut in cuts)])
-        assert answers(usual, [joined[start:end] for start, end in pairwise(places)], len(sent)) == expected
+        parts = [joined[start:end] for start, end in pairwise(places)]
+        assert answers(usual, *(([each], 1) for each in sent[:one_by_one]), (parts, len(together))) == expected
         statuses.extend(answer.status for answer in expected)
 
     check()

@@ -11,6 +11,7 @@ import array
 
 cdef extern from * nogil:
     int lowest_bit "__builtin_ctzll"(unsigned long long mask)
+    const uint64_t ASCII_ZEROS "0x3030303030303030ULL"
 
 cdef enum:
     RELEASE_GIL_FROM = 1 << 16  # Fewer numbers take less time than getting the GIL back from a busy thread.
@@ -31,17 +32,28 @@ cdef inline char* write_number(char* out, uint32_t value) noexcept nogil:
         ascii      30 30 30 35 30 32 35 36
         shifted    35 30 32 35 36 00 00 00      "50256"
     """
-    cdef uint64_t digits
-    cdef int zeros = 0
-    cdef bint long = value >= 100000000
-    if long:
-        out, value = write_number(out, value // 100000000), value % 100000000
-    digits = four_digits[value // 10000] | <uint64_t>four_digits[value % 10000] << 32
-    if not long:
-        zeros = lowest_bit(digits | 1ULL << 56) >> 3  # The added bit keeps the last digit, so that 0 is written as "0".
-    cdef uint64_t ascii = digits | 0x3030303030303030ULL, shifted = ascii >> 8 * zeros
+    if value >= 100000000:
+        return write_long_number(out, value)
+    cdef uint64_t digits = eight_digits(value)
+    cdef int zeros = lowest_bit(digits | 1ULL << 56) >> 3  # The added bit keeps the last digit, so that 0 is "0".
+    cdef uint64_t ascii = digits | ASCII_ZEROS, shifted = ascii >> 8 * zeros
     memcpy(out, &shifted, 8)
     return out + 8 - zeros
+
+
+cdef char* write_long_number(char* out, uint32_t value) noexcept nogil:
+    """For a number of nine or ten digits."""
+    if value >= 1000000000:
+        out[0] = c"0" + value // 1000000000
+        out += 1
+    out[0] = c"0" + value // 100000000 % 10
+    cdef uint64_t ascii = eight_digits(value % 100000000) | ASCII_ZEROS
+    memcpy(out + 1, &ascii, 8)
+    return out + 9
+
+
+cdef inline uint64_t eight_digits(uint32_t value) noexcept nogil:
+    return four_digits[value // 10000] | <uint64_t>four_digits[value % 10000] << 32
 
 
 def write_array(values, bint in_pairs=False):
@@ -49,36 +61,48 @@ def write_array(values, bint in_pairs=False):
     cdef bint is_ready = isinstance(values, array.array) and values.typecode == "I"
     cdef array.array numbers = values if is_ready else array.array("I", values)
     cdef size_t count = len(numbers)
-    if not count:
-        return b"[]"
-    cdef char* start = <char*>malloc(12 * count + 16)
-    cdef char* end
+    cdef char* start = <char*>malloc(BYTES_PER_NUMBER * count + SPARE_BYTES)
     if start == NULL:
         raise MemoryError
     try:
-        if count < RELEASE_GIL_FROM:
-            end = write_numbers(start, numbers.data.as_uints, count, in_pairs)
-        else:
-            with nogil:
-                end = write_numbers(start, numbers.data.as_uints, count, in_pairs)
-        return PyBytes_FromStringAndSize(start, end - start)
+        return PyBytes_FromStringAndSize(start, write_numbers(start, numbers.data.as_uints, count, in_pairs) - start)
     finally:
         free(start)
 
 
-cdef char* write_numbers(char* out, const uint32_t* values, size_t count, bint in_pairs) noexcept nogil:
-    cdef size_t at
+cdef char* write_numbers(char* out, const uint32_t* values, size_t count, bint in_pairs) noexcept:
+    """Writes them as `write_array` does, and returns where they end."""
     out[0] = c"["
     out += 1
+    if count < RELEASE_GIL_FROM:
+        out = write_pairs(out, values, count) if in_pairs else write_singles(out, values, count)
+    else:
+        with nogil:
+            out = write_pairs(out, values, count) if in_pairs else write_singles(out, values, count)
+    out -= count > 0  # The last comma.
+    out[0] = c"]"
+    return out + 1
+
+
+cdef char* write_singles(char* out, const uint32_t* values, size_t count) noexcept nogil:
+    cdef size_t at
     for at in range(count):
-        if in_pairs and not at & 1:
+        out = write_number(out, values[at])
+        out[0] = c","
+        out += 1
+    return out
+
+
+cdef char* write_pairs(char* out, const uint32_t* values, size_t count) noexcept nogil:
+    cdef size_t at
+    for at in range(count):
+        if not at & 1:
             out[0] = c"["
             out += 1
         out = write_number(out, values[at])
-        if in_pairs and at & 1:
+        if at & 1:
             out[0] = c"]"
             out += 1
         out[0] = c","
         out += 1
-    (out - 1)[0] = c"]"
     return out

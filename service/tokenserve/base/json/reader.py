@@ -28,6 +28,8 @@ MAX_VALUES_IN_A_CALL = 200_000
 # The memory that parsing takes. One emoji makes a string four bytes a character, and the parser has a copy too.
 BYTES_PER_BYTE, BYTES_PER_OBJECT, BYTES_PER_NUMBER = 5, 120, 40
 
+_loads = orjson.loads
+
 
 class BodyLimits(Protocol):
     @property
@@ -43,7 +45,7 @@ def read_body(body: Body, limits: BodyLimits, exact_fields: Sequence[str]) -> An
 
     orjson makes a float of an integer of over 64 bits, so `exact_fields` are read again if there may be one.
     """
-    if len(body) > WHOLE_UP_TO_BYTES and isinstance(body, bytearray) and not _is_utf16(body):
+    if isinstance(body, bytearray) and len(body) > WHOLE_UP_TO_BYTES and not _is_utf16(body):
         # Failing first would copy a large body several more times, each with the GIL held.
         mend_surrogates(body)
     try:
@@ -85,10 +87,10 @@ def _parsed(body: Body, limits: BodyLimits, exact_fields: Sequence[str]) -> Any:
     if objects > (limit := limits.max_json_objects):
         cause = f"the JSON has over {limit:,} objects, arrays and strings"
         raise BodyTooComplex(cause, remedy="send it in parts", limit=limit)
-    if commas > objects + (limit := limits.max_tokens):
+    if commas > objects and commas > objects + (limit := limits.max_tokens):
         raise BodyTooComplex(f"the JSON has over {limit:,} numbers", remedy="send it in parts", limit=limit)
     is_small = objects + commas <= PIECE_VALUES and len(body) <= WHOLE_UP_TO_BYTES
-    value = orjson.loads(body) if is_small else parse_in_pieces(body, PIECE_VALUES)
+    value = _loads(body) if is_small else parse_in_pieces(body, PIECE_VALUES)
     if digits >= DIGITS_PAST_64_BITS and isinstance(value, dict):
         _restore_long_integers(value, body, exact_fields)
     return value

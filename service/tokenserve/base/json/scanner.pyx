@@ -17,7 +17,7 @@ ctypedef struct Shape:
     Py_ssize_t deepest, objects, commas, most_digits
 
 
-def measure(body):
+cpdef (Py_ssize_t, Py_ssize_t, Py_ssize_t, Py_ssize_t) measure(body) except *:
     """Sizes up a JSON body without parsing it, so that one that would be too costly to parse can be refused.
 
     Returns how deep it nests, how many arrays, objects and strings it has together, how many commas it has outside
@@ -39,8 +39,9 @@ cdef Shape shape_of(const uint8_t* at, const uint8_t* end) noexcept nogil:
     cdef Py_ssize_t depth = 0, digits = 0
     while at < end:
         digits = digits + 1 if c"0" <= at[0] <= c"9" else 0
-        shape.most_digits = max(shape.most_digits, digits)
-        if at[0] == c'"':
+        if digits:
+            shape.most_digits = max(shape.most_digits, digits)
+        elif at[0] == c'"':
             at = closing_quote(at + 1, end)
             shape.objects += 1
         elif at[0] in b"[{":

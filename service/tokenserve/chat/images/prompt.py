@@ -10,7 +10,7 @@ if TYPE_CHECKING:
     from tokenserve.chat.images.image import Image
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True, unsafe_hash=True)
 class ImagePrompt(Prompt):
     """Its one segment is an `ExpandedText`. Each image has a span of its ids, before any special tokens are added."""
 

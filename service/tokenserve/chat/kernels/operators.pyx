@@ -6,9 +6,17 @@ taken a slice at a time, and the render's budget is told of each slice, which le
 
 from cpython.pyport cimport PY_SSIZE_T_MAX
 from cpython.unicode cimport PyUnicode_Find
+from libc.string cimport strcmp
 
 from tokenserve.base.budget cimport Budget, current_budget
 from tokenserve.base.text_buffer cimport SLICE_CHARS, joined
+
+
+cdef extern from *:
+    """
+    #define name_of(method) ((PyCFunctionObject*)(method))->m_ml->ml_name
+    """
+    const char* name_of(object method)
 
 cdef Py_ssize_t SEARCHED_AT_ONCE = 4096
 
@@ -61,31 +69,36 @@ def multiply(left, right):
 
 
 cdef object call_text_method(object method, str text, tuple args):
-    """Calls a method of `text`. Wrong arguments are left for the method itself to refuse."""
+    """Calls a built-in method of `text`. Wrong arguments are left for the method itself to refuse."""
     if not args:
         return method()
-    name, first = method.__name__, args[0]
-    if name == "split":
+    cdef const char* name = name_of(method)
+    first = args[0]
+    if is_named(name, "split"):
         if len(text) > SLICE_CHARS and len(args) == 1 and type(first) is str and first:
             return split(text, first)
-    elif name in ("strip", "lstrip", "rstrip"):
+    elif is_named(name, "strip") or is_named(name, "lstrip") or is_named(name, "rstrip"):
         if len(text) > SLICE_CHARS and len(args) == 1 and type(first) is str:
-            return stripped(text, first, name != "rstrip", name != "lstrip")
-    elif name == "replace":
+            return stripped(text, first, not is_named(name, "rstrip"), not is_named(name, "lstrip"))
+    elif is_named(name, "replace"):
         if len(args) > 1 and isinstance(first, str) and isinstance(args[1], str) and len(args[1]) > len(first):
             count = text.count(first)
             if len(args) > 2 and isinstance(args[2], int) and args[2] >= 0:
                 count = min(count, args[2])
             allow(len(text) + count * (len(args[1]) - len(first)))
-    elif name == "join":
+    elif is_named(name, "join"):
         if len(args) == 1:
             parts = list(first)
             allow(sum([len(part) for part in parts]) + len(text) * max(len(parts) - 1, 0))
             return method(parts)
-    elif name in ("center", "ljust", "rjust", "zfill"):
+    elif is_named(name, "center") or is_named(name, "ljust") or is_named(name, "rjust") or is_named(name, "zfill"):
         if isinstance(first, int) and first > 0:
             allow(first)
     return method(*args)
+
+
+cdef inline bint is_named(const char* name, const char* expected) noexcept:
+    return name[0] == expected[0] and not strcmp(name, expected)
 
 
 cdef list split(str text, str separator):

@@ -7,7 +7,7 @@ Everything else is put to the sandbox itself.
 cimport cython
 from cpython.dict cimport PyDict_GetItemWithError
 from cpython.method cimport PyMethod_Check
-from cpython.object cimport PyObject
+from cpython.object cimport PyObject, PyTypeObject
 
 from jinja2 import nodes, runtime
 from jinja2.sandbox import ImmutableSandboxedEnvironment, SecurityError
@@ -21,13 +21,28 @@ cdef extern from "Python.h":
     bint PyCFunction_Check(object)
     PyObject* PyCFunction_GET_SELF(object)
 
+
+cdef extern from *:
+    """
+    #define new_object(type, no_arguments) PyBaseObject_Type.tp_new(type, no_arguments, NULL)
+    #define set_slot(slot, owner, value) Py_TYPE(slot)->tp_descr_set(slot, owner, value)
+    """
+    object new_object(PyTypeObject* type, tuple no_arguments)
+    int set_slot(object slot, object owner, object value) except -1
+
 cdef object sandbox = ImmutableSandboxedEnvironment()
 cdef object Context = runtime.Context
 cdef object EvalContext = nodes.EvalContext
 cdef object Undefined = runtime.Undefined
 cdef object UndefinedError = runtime.Undefined()._undefined_exception
 cdef object missing = runtime.missing
-cdef object allocate = object.__new__
+cdef object HINT = Undefined._undefined_hint, OBJECT = Undefined._undefined_obj, NAME = Undefined._undefined_name
+cdef object EXCEPTION = Undefined._undefined_exception
+
+
+cdef inline object allocate(kind):
+    """What object.__new__(kind) gives."""
+    return new_object(<PyTypeObject*>kind, ())
 
 
 cdef frozenset allowed_methods(example):
@@ -43,10 +58,10 @@ cdef frozenset DICT_ATTRIBUTES = frozenset(dir({}))
 cpdef object undefined(hint=None, obj=missing, name=None):
     """What Undefined(hint, obj, name) gives, without running its Python code."""
     value = allocate(Undefined)
-    value._undefined_hint = hint
-    value._undefined_obj = obj
-    value._undefined_name = name
-    value._undefined_exception = UndefinedError
+    set_slot(HINT, value, hint)
+    set_slot(OBJECT, value, obj)
+    set_slot(NAME, value, name)
+    set_slot(EXCEPTION, value, UndefinedError)
     return value
 
 
@@ -71,10 +86,23 @@ def new_context(environment, dict variables not None, dict blocks not None, /):
     return context
 
 
-def resolve(context, name, /):
-    """What context.resolve_or_missing(name) gives."""
-    cdef dict assigned = context.vars
-    return assigned[name] if name in assigned else (<dict?>context.parent).get(name, missing)
+@cython.final
+cdef class Variables:
+    """A context's variables, and behind them the environment's, which need then not be copied for each render."""
+
+    cdef dict _assigned, _given, _globals
+
+    def __cinit__(self, dict assigned not None, dict given not None, dict globals not None, /):
+        self._assigned, self._given, self._globals = assigned, given, globals
+
+    def resolve(self, name, /):
+        """What context.resolve_or_missing(name) gives."""
+        cdef PyObject* found = PyDict_GetItemWithError(self._assigned, name) if self._assigned else NULL
+        if found == NULL:
+            found = PyDict_GetItemWithError(self._given, name)
+        if found == NULL:
+            found = PyDict_GetItemWithError(self._globals, name)
+        return missing if found == NULL else <object>found
 
 
 @cython.final

@@ -17,22 +17,25 @@ IGNORED_FIELDS = {
 def read_chat_completion(fields: Mapping[str, Any]) -> Chat:
     """The chat in a request. Fields that do not shape the prompt are passed over."""
     arguments = template_arguments(fields)
-    messages, documents = objects(required(fields, "messages", list), "messages"), fields.get("documents")
+    messages = objects(required(fields, "messages", list), "messages")
     continues = bool(optional(fields, "continue_final_message", bool))
     prompts = optional(fields, "add_generation_prompt", bool)
-    return Chat(
-        messages,
-        objects(fields.get("tools"), "tools") or None,
-        not continues if prompts is None else prompts,
-        continues,
-        optional(fields, "reasoning_effort", str),
-        None if documents is None else objects(documents, "documents"),
-        arguments,
-        unset_among(arguments) if arguments else (),
-        response_format=optional(fields, "response_format", dict),
-        forbids_calls=fields.get("tool_choice") == "none",
-        dropped_parts=_ignored(fields) if "system" in fields or "thinking" in fields else (),
-    )
+    chat = Chat(messages, None, not continues if prompts is None else prompts, continues, None, None, arguments)
+    # Most chats have none of the rest, and to check each regardless would take as long as all else here.
+    if (tools := fields.get("tools")) is not None:
+        chat.tools = objects(tools, "tools") or None
+    if fields.get("reasoning_effort") is not None:
+        chat.reasoning_effort = optional(fields, "reasoning_effort", str)
+    if (documents := fields.get("documents")) is not None:
+        chat.documents = objects(documents, "documents")
+    if arguments:
+        chat.unset_arguments = unset_among(arguments)
+    if fields.get("response_format") is not None:
+        chat.response_format = optional(fields, "response_format", dict)
+    if "system" in fields or "thinking" in fields:
+        chat.dropped_parts = _ignored(fields)
+    chat.forbids_calls = fields.get("tool_choice") == "none"
+    return chat
 
 
 def _ignored(fields: Mapping[str, Any]) -> list[tuple[str, str]]:

@@ -5,13 +5,14 @@ a prompt, and would refuse what `curl -d` sends.
 """
 
 from collections.abc import Callable
+from functools import cached_property
 from inspect import Parameter, Signature
 from typing import Any, ClassVar, get_type_hints
 
 from starlette.routing import compile_path
 
 from tokenserve.base.json.reader import BYTES_PER_BYTE, parsing_costs
-from tokenserve.base.validation import validated
+from tokenserve.base.validation import validator_for
 from tokenserve.errors import InvalidField
 from tokenserve.serving.http.bodies import decoding, kinds
 from tokenserve.serving.http.error_replies import ErrorShape, native_error
@@ -40,6 +41,10 @@ class BodyRoute(DeclaredRoute):
         self.takes_plain_text = self.is_native and "text" in self.schema.model_fields
         undocumented: dict[str, Any] = options | {"response_model": None, "responses": None}
         super().__init__(path, _described(endpoint, path, None), **undocumented)
+
+    @cached_property
+    def validate(self) -> Callable[[dict[str, Any]], Request]:
+        return validator_for(self.schema)
 
     def schema_of(self, operation: Operation) -> Any:
         return get_type_hints(operation)["request"]
@@ -77,16 +82,16 @@ class BodyRoute(DeclaredRoute):
         return values, size
 
     def read(self, http_request: HttpRequest) -> Request:
+        if http_request.is_only_json:
+            return self.validate(http_request.json_fields())
         if http_request.query:
             options = decoding.query_fields(http_request.query)
             kind = options.pop("body", None) if self.takes_plain_text else None
             fields = decoding.with_options(self._body_fields(http_request, kind), options, self.schema)
-        elif http_request.says_json:
-            fields = json_object(http_request.body, http_request.state.settings)
         else:
             fields = self._body_fields(http_request)
         http_request.state.asked_model = fields.get("model")
-        return validated(self.schema, fields)  # type: ignore[no-any-return]
+        return self.validate(fields)
 
     def _is_json(self, http_request: HttpRequest) -> bool:
         return not self.takes_plain_text or http_request.says_json
@@ -109,12 +114,10 @@ class ForeignRoute(BodyRoute):
     is_native = False
 
     def read(self, http_request: HttpRequest) -> Request:
-        fields = json_object(http_request.body, http_request.state.settings)
-        http_request.state.asked_model = http_request.path_params.get("model") or fields.get("model")
-        return self.request_from(fields, http_request)
+        return self.request_from(http_request.json_fields(), http_request)
 
     def request_from(self, fields: dict[str, Any], http_request: HttpRequest) -> Request:
-        return validated(self.schema, fields)  # type: ignore[no-any-return]
+        return self.validate(fields)
 
 
 def _described(operation: Operation, path: str, schema: Any) -> Callable[..., None]:

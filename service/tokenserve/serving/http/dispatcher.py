@@ -19,6 +19,14 @@ LONGEST_PATH = 1024
 OPEN_FOLDER = "/static/"
 
 
+class Post:
+    """A route, with what each of its requests needs of it. Compiled code reads these without a lookup."""
+
+    def __init__(self, route: BodyRoute) -> None:
+        self.route, self.operation, self.name = route, route.operation, route.path_format
+        self.error_shape = type(route).error_shape
+
+
 class Dispatcher:
     def __init__(self, app: ASGIApp, routes: Sequence[BaseRoute], runner: Runner, open_paths: frozenset[str]) -> None:
         self.runner, self._app, self._max_body_bytes = runner, app, runner.settings.max_body_bytes
@@ -27,8 +35,8 @@ class Dispatcher:
         self._cors = Cors(app, runner.settings.cors_origin) if runner.settings.cors_origin else None
         self._paths = [route.path_regex for route in routes if isinstance(route, Route)]
         posts = [route for route in routes if isinstance(route, BodyRoute)]
-        self._posts = {route.path.encode(): route for route in posts if not route.param_convertors}
-        self._patterned = [route for route in posts if route.param_convertors]
+        self._posts = {route.path.encode(): Post(route) for route in posts if not route.param_convertors}
+        self._patterned = [Post(route) for route in posts if route.param_convertors]
 
     def precheck(self, request: HttpRequest) -> None:
         """Checks all that needs no body, and the body's size so far. It is called again as more of that arrives."""
@@ -63,20 +71,23 @@ class Dispatcher:
         is_open = self._cors is not None and is_preflight(request)
         if self._cors is not None and not is_open:
             request.cors_lines = self._cors.lines_for(request)
-        if request.refusal and not request.url:
+        if request.refusal is not None and not request.url:
             return
-        route = (is_post and self._posts.get(request.url)) or self._route_by_parts(request, is_post)
-        if route:
-            request.route, request.operation, request.state.route = route, route.operation, route.path_format
-            request.error_shape = type(route).error_shape
+        post = self._posts.get(request.url) if is_post else None
+        if post is None:
+            post = self._post_by_parts(request, is_post)
+        has_route = post is not None
+        if post is not None:
+            request.route, request.operation, request.state.route = post.route, post.operation, post.name
+            request.error_shape = post.error_shape
         else:
             request.wants_body, request.body = False, b""
-        if route or not (is_open or request.path in self._open_paths or request.path.startswith(OPEN_FOLDER)):
+        if has_route or not (is_open or request.path in self._open_paths or request.path.startswith(OPEN_FOLDER)):
             self.runner.admission.check_key(headers)
-        if not request.is_whole and route and request.declared_bytes > self._max_body_bytes:
+        if not request.is_whole and has_route and request.declared_bytes > self._max_body_bytes:
             raise BodyTooLarge(limit=self._max_body_bytes)
 
-    def _route_by_parts(self, request: HttpRequest, is_post: bool) -> BodyRoute | None:
+    def _post_by_parts(self, request: HttpRequest, is_post: bool) -> Post | None:
         try:
             url = parse_url(request.url)
             request.path, request.query = unquote((url.path or b"/").decode("ascii")), url.query or b""
@@ -89,12 +100,12 @@ class Dispatcher:
         # Matching a route's pattern takes quadratic time.
         if len(request.path) > LONGEST_PATH:
             raise UnreadableBody(f"the request's path is over {LONGEST_PATH:,} characters long")
-        if route := self._posts.get(request.path.encode()):
-            return route
-        for route in self._patterned:
-            if found := route.path_regex.match(request.path):
+        if post := self._posts.get(request.path.encode()):
+            return post
+        for post in self._patterned:
+            if found := post.route.path_regex.match(request.path):
                 request.path_params = found.groupdict()
-                return route
+                return post
         return None
 
     def _without_root(self, path: str) -> str:

@@ -1,4 +1,4 @@
-"""An operation's result as JSON."""
+"""The parts of an operation's result that `json_writer.pyx` leaves to orjson."""
 
 from array import array
 from itertools import islice
@@ -12,7 +12,11 @@ from tokenserve.serving.operations.replies import Indexes, JsonText, LazyList, P
 WRITTEN_AT_ONCE = 4096
 
 
-def as_fragment(value: "array[int] | Pairs | Indexes | JsonText | LazyList") -> orjson.Fragment:
+def with_orjson(value: object) -> bytes:
+    return orjson.dumps(value, _as_fragment)
+
+
+def _as_fragment(value: "array[int] | Pairs | Indexes | JsonText | LazyList") -> orjson.Fragment:
     """For the values that orjson does not know. Ids go from their array to JSON without becoming Python integers."""
     if isinstance(value, array):
         return orjson.Fragment(write_array(value))

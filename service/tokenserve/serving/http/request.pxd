@@ -1,4 +1,12 @@
+cimport cython
+
+from tokenserve.serving.http.json_writer cimport write_json
+from tokenserve.serving.operations.parsing cimport json_object
 from tokenserve.serving.runner.raw_request cimport RawRequest
+
+
+cdef dict HEADERS_BY_CACHE_SOURCE
+cdef object GZIP_START, NO_PATH_PARAMS
 
 
 cdef class HttpRequest(RawRequest):
@@ -11,5 +19,7 @@ cdef class HttpRequest(RawRequest):
 
     cpdef bint may_be_compressed(self) except -1
     cpdef read(self)
+    @cython.locals(fields=dict)
+    cpdef dict json_fields(self)
     cpdef serialize(self, result)
     cpdef reply(self, body)

@@ -1,6 +1,7 @@
 """One HTTP request, from its first byte until its reply has been sent."""
 
 from collections.abc import Mapping
+from types import MappingProxyType
 from typing import Any, Protocol
 
 import orjson
@@ -9,8 +10,9 @@ from tokenserve.base.compression import GZIP_MAGIC
 from tokenserve.errors import TokenserveError
 from tokenserve.serving.http.bodies.compression import Gunzip, is_gzip
 from tokenserve.serving.http.error_replies import ErrorShape, headers_for, native_error
-from tokenserve.serving.http.json_replies import as_fragment
+from tokenserve.serving.http.json_writer import write_json
 from tokenserve.serving.operations.context import Request
+from tokenserve.serving.operations.parsing import json_object
 from tokenserve.serving.runner.raw_request import RawRequest
 
 # A status, the header lines that are particular to this reply, and a body.
@@ -20,6 +22,8 @@ JSON_TYPE = b"content-type: application/json\r\n"
 HEADERS_BY_CACHE_SOURCE = {
     source: b"%bx-cache: %b\r\n" % (JSON_TYPE, source.encode()) for source in ("bypass", "local", "redis", "miss")
 }
+GZIP_START = GZIP_MAGIC[0]
+NO_PATH_PARAMS: Mapping[str, str] = MappingProxyType({})
 
 
 class BodyReader(Protocol):
@@ -29,10 +33,10 @@ class BodyReader(Protocol):
 
 
 class HttpRequest(RawRequest):
-    def __init__(self) -> None:
+    def __init__(self, headers: dict[bytes, bytes]) -> None:
         # The reader fills these in.
         self.method = self.url = b""
-        self.headers: dict[bytes, bytes] = {}  # By lower-case name.
+        self.headers = headers  # By lower-case name. Other requests of its connection may have the very same dict.
         self.body = b""
         self.keep_alive = True
         self.head_bytes = 0
@@ -41,7 +45,7 @@ class HttpRequest(RawRequest):
         # The dispatcher fills these in, with the state and the operation.
         self.is_prechecked = False
         self.path, self.query = "", b""
-        self.path_params: Mapping[str, str] = {}
+        self.path_params = NO_PATH_PARAMS
         self.route: BodyReader | None = None
         self.error_shape: ErrorShape = native_error
         self.cors_lines = b""
@@ -61,8 +65,13 @@ class HttpRequest(RawRequest):
     def says_json(self) -> bool:
         return self.headers.get(b"content-type") == b"application/json"
 
+    @property
+    def is_only_json(self) -> bool:
+        """Whether it says that its body is JSON, and has no query that could add to that."""
+        return not self.query and self.headers.get(b"content-type") == b"application/json"
+
     def may_be_compressed(self) -> bool:
-        return b"content-encoding" in self.headers or self.body[:2] == GZIP_MAGIC
+        return b"content-encoding" in self.headers or (len(self.body) > 0 and self.body[0] == GZIP_START)
 
     def decompressor(self) -> Gunzip | None:
         return Gunzip(self.body) if is_gzip(self.body, self.headers.get(b"content-encoding", b"")) else None
@@ -75,8 +84,15 @@ class HttpRequest(RawRequest):
         assert self.route is not None
         return self.route.read(self)
 
+    def json_fields(self) -> dict[str, Any]:
+        """The body as a JSON object. The model that it asks for is noted for the log."""
+        fields = json_object(self.body, self.state.settings)
+        named_in_path = self.path_params is not NO_PATH_PARAMS and self.path_params.get("model")
+        self.state.asked_model = named_in_path or fields.get("model")
+        return fields
+
     def serialize(self, result: Any) -> bytes:
-        return orjson.dumps(result, as_fragment)
+        return write_json(result)
 
     def reply(self, body: bytes) -> HttpResponse:
         return 200, HEADERS_BY_CACHE_SOURCE[self.state.cache_source], body

@@ -1,6 +1,8 @@
 """The steps that operations are made of, each within the request's limits and through the cache."""
 
+from array import array
 from collections.abc import Sequence
+from functools import partial
 from typing import cast
 
 from tokenserve.base.budget import Budget
@@ -9,15 +11,19 @@ from tokenserve.chat.chat import Chat
 from tokenserve.engine.batches.padding import Side
 from tokenserve.engine.post_processor import Encoding
 from tokenserve.engine.prompt import Prompt
+from tokenserve.engine.single_texts import prompt_ids
 from tokenserve.engine.special_tokens import ParseSpecial
 from tokenserve.engine.tokenizer import Unit
 from tokenserve.errors import LimitExceeded, ReplyTooLarge, TooManyTokens, UnknownId
 from tokenserve.model.model import Model
-from tokenserve.serving.operations.caching import Item, look_up
+from tokenserve.serving.cache.tiers import Lookup
+from tokenserve.serving.operations.caching import Item, Text, look_up
 from tokenserve.serving.operations.context import RequestContext
 
 # Fewer texts than this do not repay setting a batch up. A request has one thread, so a pool's size bounds its work.
 BATCH_KERNEL_FROM = 16
+# Up to this many ids are copied in one step, which holds the GIL.
+COPIED_AT_ONCE = 1 << 16
 
 
 def prompt_for(model: Model, chat: Chat, context: RequestContext) -> Prompt:
@@ -26,15 +32,13 @@ def prompt_for(model: Model, chat: Chat, context: RequestContext) -> Prompt:
 
 
 def counts(
-    model: Model, items: Sequence[Item], context: RequestContext, add_special: bool, parse_special: ParseSpecial
+    model: Model, items: list[Item], context: RequestContext, add_special: bool, parse_special: ParseSpecial
 ) -> list[int]:
     budget, options = context.budget, (add_special, parse_special)
     # A list of special tokens may be long, and the cache does not count the memory of its keys' options.
     if type(parse_special) is bool and (lookup := look_up(model, "count", options, items, context)) is not None:
         assert context.cache
-        found = context.cache.values(
-            lookup, lambda index: _count(model, items[index], context, add_special, parse_special, budget)
-        )
+        found = context.cache.values(lookup, partial(_count_at, model, items, context, add_special, parse_special))
     elif len(items) >= BATCH_KERNEL_FROM and len(items[0]) == 1:
         texts = [item[0] for item in items]
         counted = model.count_batch(
@@ -42,16 +46,20 @@ def counts(
         )
         found = cast(list[int], counted)
     else:
-        found = [_count(model, item, context, add_special, parse_special, budget) for item in items]
+        found = [_count(model, item, context, add_special, parse_special) for item in items]
     for count in found:
         context.tokens += count
     return found
 
 
-def _count(
-    model: Model, item: Item, context: RequestContext, add_special: bool, parse_special: ParseSpecial, budget: Budget
+def _count_at(
+    model: Model, items: list[Item], context: RequestContext, add_special: bool, parse_special: bool, index: int
 ) -> int:
-    text = prompt_for(model, item[0], context) if isinstance(item[0], Chat) else item[0]
+    return _count(model, items[index], context, add_special, parse_special)
+
+
+def _count(model: Model, item: Item, context: RequestContext, add_special: bool, parse_special: ParseSpecial) -> int:
+    text, budget = _rendered(model, item[0], context), context.budget
     if len(item) == 2:
         paired = model.tokenize(
             text, item[1], add_special_tokens=add_special, parse_special_tokens=parse_special, budget=budget
@@ -60,9 +68,13 @@ def _count(
     return model.count(text, add_special_tokens=add_special, parse_special_tokens=parse_special, budget=budget)
 
 
+def _rendered(model: Model, text: Text, context: RequestContext) -> str | Prompt:
+    return prompt_for(model, text, context) if type(text) is not str and isinstance(text, Chat) else text
+
+
 def encodings(
     model: Model,
-    items: Sequence[Item],
+    items: list[Item],
     context: RequestContext,
     *,
     add_special: bool = False,
@@ -74,17 +86,73 @@ def encodings(
 ) -> list[Encoding]:
     """`detailed` says that each token will be written out, as offsets are, which has a lower limit."""
     context.check_batch(len(items), "texts")
-    limit = token_limit(context, bool(detailed or offsets))
+    options, is_detailed = (add_special, parse_special, offsets, max_tokens, truncation_side), bool(detailed or offsets)
+    lookup, limit = look_up(model, "encode", options, items, context), token_limit(context, is_detailed)
+    found, total = _encodings(model, items, context, lookup, limit, is_detailed, *options), 0
+    for encoding in found:
+        total += len(encoding.ids)
+    _note_tokens(total, limit, context)
+    return found
+
+
+def ids_of(model: Model, text: Text, context: RequestContext, add_special: bool, parse_special: bool) -> "array[int]":
+    """The ids that `encodings` gives for one text with no other option, as most requests are."""
+    items: list[Item] = [(text,)]
+    options, limit = (add_special, parse_special, None, None, None), token_limit(context, False)
+    if (lookup := look_up(model, "encode", options, items, context)) is None:
+        ids = _ids(model, _rendered(model, text, context), add_special, parse_special, context.budget)
+    else:
+        ids = _encodings(model, items, context, lookup, limit, False, *options)[0].ids
+    _note_tokens(len(ids), limit, context)
+    return ids
+
+
+def _ids(model: Model, text: str | Prompt, add_special: bool, parse_special: bool, budget: Budget) -> "array[int]":
+    """What `model.tokenize` gives, which would spend longer on its options than on a short text."""
+    compiled = model.compiled
+    if (around := compiled.surroundings[add_special]) is None:
+        encoding = model.tokenize(
+            text, add_special_tokens=add_special, parse_special_tokens=parse_special, budget=budget
+        )
+        return encoding.ids
+    if isinstance(text, str):
+        ids = compiled.encoder.encode(text, parse_special, budget)
+    else:
+        ids = prompt_ids(compiled, text, budget)
+    before, after = around
+    if not (before or after):
+        return ids
+    return before + ids + after if len(ids) <= COPIED_AT_ONCE else compiled.with_special_tokens(Encoding(ids)).ids
+
+
+def _note_tokens(count: int, limit: int, context: RequestContext) -> None:
+    if count > limit:
+        raise TooManyTokens(limit=limit)
+    context.tokens += count
+
+
+def _encodings(
+    model: Model,
+    items: list[Item],
+    context: RequestContext,
+    lookup: Lookup | None,
+    limit: int,
+    is_detailed: bool,
+    add_special: bool,
+    parse_special: bool,
+    offsets: Unit | None,
+    max_tokens: int | None,
+    truncation_side: Side | None,
+) -> list[Encoding]:
     # Tokens that max_tokens cuts off are made, but not returned.
     kept = context.budget.renewed(limit)
-    made = context.budget.renewed(limit) if max_tokens is None and (detailed or offsets) else context.budget
+    made = context.budget.renewed(limit) if max_tokens is None and is_detailed else context.budget
 
     def encode(index: int) -> Encoding:
         item = items[index]
-        text, pair = item[0], item[1] if len(item) == 2 else None
         encoding = model.tokenize(
-            prompt_for(model, text, context) if isinstance(text, Chat) else text,
-            pair,
+            _rendered(model, item[0], context),
+            item[1] if len(item) == 2 else None,
             add_special_tokens=add_special,
             parse_special_tokens=parse_special,
             offsets=offsets,
@@ -95,29 +163,21 @@ def encodings(
         kept.spend(len(encoding.ids))
         return encoding
 
-    options = (add_special, parse_special, offsets, max_tokens, truncation_side)
-    if context.cache and (lookup := look_up(model, "encode", options, items, context)):
-        found = context.cache.values(lookup, encode)
-    elif len(items) >= BATCH_KERNEL_FROM and offsets is None:
-        batch = model.encode_batch(
-            *map(list, zip(*items, strict=True)),
-            add_special_tokens=add_special,
-            parse_special_tokens=parse_special,
-            max_tokens=max_tokens,
-            truncation_side=truncation_side,
-            threads=1,
-            budget=made,
-        )
-        found = cast(list[Encoding], list(batch.encodings()))
-    else:
-        found = [encode(index) for index in range(len(items))]
-    total = 0
-    for encoding in found:
-        total += len(encoding.ids)
-    if total > limit:
-        raise TooManyTokens(limit=limit)
-    context.tokens += total
-    return found
+    if lookup is not None:
+        assert context.cache
+        return context.cache.values(lookup, encode)
+    if len(items) < BATCH_KERNEL_FROM or offsets is not None:
+        return [encode(index) for index in range(len(items))]
+    batch = model.encode_batch(
+        *map(list, zip(*items, strict=True)),
+        add_special_tokens=add_special,
+        parse_special_tokens=parse_special,
+        max_tokens=max_tokens,
+        truncation_side=truncation_side,
+        threads=1,
+        budget=made,
+    )
+    return cast(list[Encoding], list(batch.encodings()))
 
 
 def token_limit(context: RequestContext, detailed: bool) -> int:

@@ -5,4 +5,6 @@ from tokenserve.serving.operations.context cimport RequestContext
 
 
 @cython.locals(cache=Cache, is_chat=bint)
-cpdef Lookup look_up(model, str kind, tuple options, items, RequestContext context)
+cpdef Lookup look_up(model, str kind, tuple options, list items, RequestContext context)
+
+cdef bint _has_images(chat, body) except -1

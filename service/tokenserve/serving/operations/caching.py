@@ -16,22 +16,23 @@ Item = tuple[Text] | tuple[Text, str]  # One text, or a pair. A chat or a prompt
 
 
 def look_up(
-    model: Model, kind: Kind, options: tuple[object, ...], items: Sequence[Item], context: RequestContext
+    model: Model, kind: Kind, options: tuple[object, ...], items: list[Item], context: RequestContext
 ) -> Lookup | None:
     """The request's lookup, or None if the cache would not repay one. `options` is all else that decides a value."""
     cache = context.cache
     if cache is None or not items or context.lookup is not None:
         return context.lookup
-    is_chat = isinstance(items[0][0], Chat)
+    first = items[0][0]
+    is_chat = type(first) is not str and isinstance(first, Chat)
     subjects: Sequence[Subject]
     # A template, or a pattern on the regex library, takes longer than a lookup even for a short text.
     if is_chat and context.as_sent:
         # Writing the chat out again would add a tenth to its time, and the request's own bytes tell as much apart.
         body, address = context.as_sent
-        if _has_images(items[0][0], body):  # type: ignore[arg-type]
+        if _has_images(first, body):  # type: ignore[arg-type]
             return None
         subjects, local_from = [(body if type(body) is bytes else bytes(body), address)], 0
-    elif isinstance(items[0][0], str) and (context.size >= cache.smallest_request or model.compiled.uses_regex):
+    elif isinstance(first, str) and (context.size >= cache.smallest_request or model.compiled.uses_regex):
         subjects, local_from = (
             cast(Sequence[Subject], items),
             0 if model.compiled.uses_regex else cache.policy.local_threshold,
@@ -49,8 +50,7 @@ def look_up(
 def _has_images(chat: Chat, body: bytes | bytearray) -> bool:
     """No image may stay in a cache, even as a key, and the image behind a link may change."""
     for message in chat.messages:
-        content = message.get("content")
-        if isinstance(content, list):
+        if "content" in message and isinstance(content := message["content"], list):
             for part in content:
                 if isinstance(part, dict) and "image_url" in part:
                     return True

@@ -11,4 +11,5 @@ cdef class RequestContext:
     cdef public object budget
     cdef public Lookup lookup
 
+    cdef open(self, resolver, settings, Cache cache, str id)
     cpdef check_batch(self, Py_ssize_t items, str param)

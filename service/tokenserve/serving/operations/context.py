@@ -22,7 +22,8 @@ class NeedsMoreRoom(Exception):
 class RequestContext:
     """The models and limits that hold for one request, and what its operation reports of it."""
 
-    def __init__(self, resolver: Resolver, settings: Settings, cache: Cache | None, id: str) -> None:
+    def open(self, resolver: Resolver, settings: Settings, cache: Cache | None, id: str) -> None:
+        """A subclass's constructor calls this. Compiled, that is much quicker than calling another constructor."""
         self.resolver, self.settings, self.cache, self.id = resolver, settings, cache, id
         self.size = 0  # The request's bytes.
         # Its body and the address that it was sent to, unless it is too large to keep. A chat is cached under these.

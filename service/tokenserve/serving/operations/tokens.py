@@ -19,10 +19,16 @@ from tokenserve.serving.operations.estimates import counted_reply
 from tokenserve.serving.operations.replies import Indexes, Pairs, Reply, from_model, image_spans
 
 UNCACHED_OPTIONS = frozenset({"sample", "stride", "truncation", "word_ids", "special_tokens_mask"})
+PLAIN_FIELDS = frozenset({"model", "text", "add_special_tokens", "parse_special_tokens"})
 
 
 def encode(model: Model, request: requests.EncodeRequest, context: RequestContext) -> Reply:
     """Text, or a chat, to ids."""
+    if PLAIN_FIELDS.issuperset(request.__pydantic_fields_set__):  # This is quicker than reading each of the others.
+        given, add, parse = request.text, request.add_special_tokens, request.parse_special_tokens
+        if given is not None and type(parse) is bool and model.compiled.surroundings[add]:  # It has no type ids.
+            ids = cached_calls.ids_of(model, given, context, add, parse)
+            return {"model": model.name, "vocabulary": model.vocabulary, "ids": ids, "count": len(ids)}
     if request.assistant_mask:
         return _encode_with_mask(model, request, context)
     if request.words is not None or request.words_pair is not None:
@@ -167,7 +173,7 @@ def lookup(model: Model, request: requests.LookupRequest, context: RequestContex
 
 def _encodings(
     model: Model,
-    items: Sequence[Item],
+    items: list[Item],
     options: requests.EncodeOptions,
     context: RequestContext,
     chat: Chat | None = None,

@@ -11,6 +11,8 @@ cdef class Metrics:
     cdef object _counters
     cdef LocalTier _local
     cdef dict _batches
+    cdef tuple _last_labels
+    cdef MetricsBatch _last_batch
     cdef list _unpublished
     cdef bint _is_pausing
 

@@ -23,6 +23,9 @@ class Metrics:
         # A scrape publishes its own worker's requests, so a single worker can pause for ever.
         self._is_pausing = counters.metrics is None
         self._batches: dict[tuple[str, str, int | str], MetricsBatch] = {}
+        # Most requests have the labels of the one before.
+        self._last_labels: tuple[str, str, int | str] = ("", "", "")
+        self._last_batch: MetricsBatch | None = None
         self._unpublished: list[MetricsBatch] = []
         self._collectors = CollectorRegistry()
         common: dict[str, Any] = {"namespace": "tokenserve", "registry": self._collectors}
@@ -44,8 +47,10 @@ class Metrics:
         self._writes = cache(Counter("redis_writes", "Entries offered to Redis.", ("result",), **common).labels)
 
     def observe(self, state: RequestState, status: int | str, seconds: float) -> None:
-        labels = (state.route, state.vocabulary, status)
-        batch = self._batches.get(labels) or self._new_batch(labels)
+        last, batch = self._last_labels, self._last_batch
+        if batch is None or state.route is not last[0] or state.vocabulary is not last[1] or status is not last[2]:
+            self._last_labels = labels = (state.route, state.vocabulary, status)
+            self._last_batch = batch = self._batches.get(labels) or self._new_batch(labels)
         if not batch.requests:
             self._unpublished.append(batch)
         batch.add(seconds, state.tokens, state.body_bytes)

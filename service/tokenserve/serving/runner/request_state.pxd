@@ -2,6 +2,11 @@ from tokenserve.serving.operations.context cimport RequestContext
 from tokenserve.serving.runner.reservation cimport Reservation
 
 
+cdef str _process
+cdef long long _last_number
+cdef Py_ssize_t LARGEST_KEPT_BYTES
+
+
 cdef class RequestState(RequestContext):
     cdef readonly double started
     cdef public str route, vocabulary, client

@@ -1,6 +1,5 @@
 """What the runner keeps of one request, from its first header to its line in the log."""
 
-import itertools
 import os
 import re
 import secrets
@@ -19,7 +18,7 @@ USABLE_ID = re.compile(rb"[A-Za-z0-9_.:=/+-]{1,128}")
 LARGEST_KEPT_BYTES = 8 << 20
 
 _process = secrets.token_hex(6)
-_numbers = itertools.count(1)
+_last_number = 0
 
 
 def _rename_process() -> None:
@@ -36,7 +35,7 @@ class RequestState(RequestContext):
     def __init__(
         self, resolver: Resolver, settings: Settings, cache: Cache | None, headers: dict[bytes, bytes]
     ) -> None:
-        RequestContext.__init__(self, resolver, settings, cache, request_id(headers.get(b"x-request-id")))
+        self.open(resolver, settings, cache, request_id(headers.get(b"x-request-id")))
         self.started = perf_counter()
         self.route, self.vocabulary = "other", ""
         self.body_bytes = 0
@@ -61,4 +60,8 @@ class RequestState(RequestContext):
 
 def request_id(offered: bytes | None) -> str:
     """The caller's own, if it is harmless in a header and a log."""
-    return offered.decode() if offered and USABLE_ID.fullmatch(offered) else f"{_process}-{next(_numbers)}"
+    global _last_number
+    if offered and USABLE_ID.fullmatch(offered):
+        return offered.decode()
+    _last_number += 1
+    return f"{_process}-{_last_number}"

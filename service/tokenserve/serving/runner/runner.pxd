@@ -7,12 +7,15 @@ from tokenserve.serving.runner.metrics cimport Metrics
 from tokenserve.serving.runner.raw_request cimport RawRequest
 
 
+cdef Py_ssize_t MAX_INLINE_WORK
+
+
 cdef class Runner:
     cdef readonly object settings, resolver, memory_pool, thread_pools, memory_monitor, draining
     cdef readonly Metrics metrics
     cdef readonly Admission admission
     cdef readonly Cache cache
-    cdef Py_ssize_t _inline_text_bytes
+    cdef object _inline_text_bytes
     cdef bint _logs_every_request
     cdef public object catch_up
     cdef object _monitoring, _tracer, _downloader
@@ -23,5 +26,8 @@ cdef class Runner:
     cpdef answer(self, RawRequest raw)
 
     cpdef finish(self, RequestState state, status)
+
+    @cython.locals(tokens=Py_ssize_t)
     cdef _run_inline(self, RequestState state, operation, request)
+
     cdef _estimated_work(self, RequestState state, model, request)

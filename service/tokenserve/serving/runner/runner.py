@@ -19,6 +19,7 @@ from typing import Any, TypeVar
 
 from tokenserve.base.budget import LARGEST_TEXT, Budget
 from tokenserve.base.json.reader import BYTES_PER_BYTE, WHOLE_UP_TO_BYTES
+from tokenserve.base.quick_models import speed_up_attributes
 from tokenserve.billing.resolver import Resolver
 from tokenserve.chat.images.image import ImagePart, NotFetched, fetched_files
 from tokenserve.errors import BodyTooLarge, TextTooLong, TokenserveError
@@ -56,11 +57,22 @@ WORK_PER_RESERVED_BYTE = 8
 BYTES_PER_IMAGE_BYTE = 2
 
 
+class Flag(asyncio.Event):
+    """Every reply reads `is_on`, which is several times as quick as calling `is_set`."""
+
+    is_on = False
+
+    def set(self) -> None:
+        self.is_on = True
+        super().set()
+
+
 class Runner:
     """There is one in each worker. Only the event loop calls its methods."""
 
     def __init__(self, settings: Settings, resolver: Resolver, counters: SharedCounters | None = None) -> None:
         self.settings, self.resolver = settings, resolver
+        speed_up_attributes(type(settings))
         # During a reload, this is called before each request, so that all workers can switch at the same moment.
         self.catch_up: Callable[[], None] | None = None
         local = LocalTier(settings.cache_bytes, settings.cache_ttl)
@@ -71,7 +83,7 @@ class Runner:
         self.memory_monitor = MemoryMonitor(settings, self.admission, self.memory_pool, self.thread_pools.maintenance)
         self.cache = _cache_for(settings, local, self.metrics)
         self._downloader = _downloader_for(settings, self.admission)
-        self.draining = asyncio.Event()
+        self.draining = Flag()
         self._tracer = tracer_from_environment()
         self._logs_every_request = settings.access_log
         self._inline_text_bytes = min(INLINE_TEXT_BYTES, settings.max_text_bytes)
@@ -135,11 +147,11 @@ class Runner:
     def finish(self, state: RequestState, status: int | str) -> None:
         seconds = perf_counter() - state.started
         self.metrics.observe(state, status, seconds)
-        if state.error or self._logs_every_request:
+        if state.error is not None or self._logs_every_request:
             log_request(state, status, seconds)
         if self._tracer is not None:
             self._tracer.record(state, status, seconds)
-        if state.lookup and self.cache and state.lookup.redis_keys and not state.error:
+        if state.lookup is not None and self.cache and state.lookup.redis_keys and not state.error:
             self.cache.write_back(state.lookup)
 
     def _run_inline(self, state: RequestState, operation: Operation, request: Request) -> Any:

@@ -20,12 +20,11 @@ from tokenserve.chat.kernels.sandbox import is_field
 
 # These come last in the generated module, so Macro, Namespace and str_join replace Jinja's own.
 IMPORTS = (
-    "from types import MethodType",
     "from tokenserve.chat.kernels.loop import Loop",
     "from tokenserve.chat.kernels.operators import add, is_in",
     "from tokenserve.chat.kernels.output import concat as str_join, only_text, start_output",
     "from tokenserve.chat.kernels.sandbox import Macro, Namespace, get_attribute, get_field, get_item",
-    "from tokenserve.chat.kernels.sandbox import resolve as resolve_in, undefined as make_undefined",
+    "from tokenserve.chat.kernels.sandbox import Variables, undefined as make_undefined",
 )
 # These can hand the `loop` variable to code that stands elsewhere, or that runs after the loop has ended.
 CAPTURING = (nodes.Macro, nodes.CallBlock, nodes.Block, nodes.Include, nodes.Import, nodes.FromImport)
@@ -45,7 +44,7 @@ class Compiler(CodeGenerator):
     def write_commons(self) -> None:
         super().write_commons()
         self.writeline("undefined = make_undefined")
-        self.writeline("resolve = MethodType(resolve_in, context)")
+        self.writeline("resolve = Variables(context.vars, context.parent, environment.globals).resolve")
 
     def buffer(self, frame: Frame) -> None:
         frame.buffer = self.temporary_identifier()
@@ -125,6 +124,15 @@ class Compiler(CodeGenerator):
         self._write_all([node.expr, operand.expr], frame)
         self.write("))")
 
+    def visit_Test(self, node: nodes.Test, frame: Frame) -> None:
+        """Makes no Undefined only to ask whether a variable is one."""
+        if node.name != "defined" or not isinstance(node.node, nodes.Name) or _has_arguments(node):
+            super().visit_Test(node, frame)
+            return
+        self.write(f"({frame.symbols.ref(node.node.name)} is not missing and ")
+        super().visit_Test(node, frame)
+        self.write(")")
+
     def visit_FilterBlock(self, node: nodes.FilterBlock, frame: Frame) -> None:
         self._block_filters.add(id(node.filter))
         super().visit_FilterBlock(node, frame)
@@ -143,6 +151,10 @@ class Compiler(CodeGenerator):
 
 def _terms(node: nodes.Expr) -> list[nodes.Expr]:
     return [*_terms(node.left), node.right] if isinstance(node, nodes.Add) else [node]
+
+
+def _has_arguments(test: nodes.Test) -> bool:
+    return bool(test.args or test.kwargs or test.dyn_args or test.dyn_kwargs)
 
 
 def _is_loop(node: nodes.Node) -> bool:

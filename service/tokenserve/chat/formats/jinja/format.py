@@ -55,7 +55,7 @@ class JinjaFormat(TemplateFormat[ChatTemplate]):
 
     def _variables(self, chat: Chat, messages: list[Json]) -> Json:
         variables = {"tools": None, "documents": None, **chat.arguments_over(self._defaults)}
-        variables.update(messages=messages, add_generation_prompt=chat.add_generation_prompt)
+        variables["messages"], variables["add_generation_prompt"] = messages, chat.add_generation_prompt
         if chat.tools is not None and chat.template_arguments.get("tools") is None:
             variables["tools"] = chat.tools if chat.is_as_written else prepare_tools(chat.tools)
         return variables

@@ -25,10 +25,12 @@ def prepare_messages(chat: Chat, as_parts: bool, knows_developer: bool, budget: 
     prepared, has_developer = [], False
     for at, given in enumerate(chat.messages):
         budget.tick()
-        if not as_parts and len(given) == 2:
-            role, content = given.get("role"), given.get("content")
+        if not as_parts and len(given) == 2 and "role" in given and "content" in given:
+            role, content = given["role"], given["content"]
             # Most messages are of this kind, which none of the steps would change.
-            if type(content) is str and (role == "user" or role == "assistant"):
+            if type(content) is str and (
+                role == "user" or role == "assistant" or (role == "system" and not content.startswith(BILLING_HEADER))
+            ):
                 prepared.append({"role": role, "content": content})
                 continue
         prepared.append(_message(chat, at, as_parts, budget))

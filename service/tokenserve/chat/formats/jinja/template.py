@@ -55,7 +55,7 @@ class ChatTemplate:
         return traced(self.source, self._environment)
 
     def render(self, variables: dict[str, Any], budget: Budget, trace: Trace | None = None) -> str:
-        if not isinstance(trace, TemplateTrace):
+        if trace is None or not isinstance(trace, TemplateTrace):
             return self._run(self._template, variables, budget, None)
         trace.given = variables["messages"]
         trace.text = self._run(self._traced, variables | {TRACE_VARIABLE: trace}, budget, trace)
@@ -63,7 +63,7 @@ class ChatTemplate:
 
     def _run(self, template: Template, variables: dict[str, Any], budget: Budget, trace: TemplateTrace | None) -> str:
         # Template.render would take longer to set up than a short chat takes to render.
-        context = new_context(self._environment, environment.globals | variables, template.blocks)
+        context = new_context(self._environment, variables.copy(), template.blocks)
         try:
             values = template.root_render_func(context)
             return collect(trace.texts(values) if trace else values, budget)

@@ -93,7 +93,7 @@ class TemplateFormat(ChatFormat, Generic[T]):
         if (template := template or self._templates.get("default")) is None:
             raise no_template("this model has a chat template only for chats with tools")
         check_ending(chat)
-        for name in RESERVED_ARGUMENTS:
+        for name in RESERVED_ARGUMENTS if chat.template_arguments else ():
             if chat.template_arguments.get(name) is not None:
                 raise InvalidField(f"chat_template_kwargs cannot set {name}", param="chat_template_kwargs")
         return template

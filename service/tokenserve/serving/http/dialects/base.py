@@ -1,5 +1,7 @@
 """What the dialects share."""
 
+from typing import ClassVar
+
 from pydantic import BaseModel, ConfigDict
 
 from tokenserve.billing.models import ModelWithIds
@@ -13,19 +15,19 @@ class DialectRequest(BaseModel, Request):
 
     model_config = ConfigDict(extra="ignore", allow_inf_nan=False)
 
+    follows_tokenizer_json: ClassVar[bool] = False
+
     model: str | None = None
 
     def model_in(self, context: RequestContext) -> Model:
-        model = self._named_in(context)
-        return ModelWithIds(variant, model.name) if (variant := model.loaded.for_vllm) else model
-
-    def _named_in(self, context: RequestContext) -> Model:
         try:
-            return context.resolver.with_ids(self.model or None)
+            model = context.resolver.with_ids(self.model or None)
         except UnknownModel:
             if not context.settings.unknown_models_use_default:
                 raise
-            return context.resolver.with_ids(None)
+            model = context.resolver.with_ids(None)
+        variant = model.loaded.as_written if self.follows_tokenizer_json else model.loaded.for_vllm
+        return ModelWithIds(variant, model.name) if variant else model
 
 
 class TokenizerJsonRequest(DialectRequest):
@@ -33,6 +35,4 @@ class TokenizerJsonRequest(DialectRequest):
 
     model_config = ConfigDict(strict=True)
 
-    def model_in(self, context: RequestContext) -> Model:
-        model = self._named_in(context)
-        return ModelWithIds(variant, model.name) if (variant := model.loaded.as_written) else model
+    follows_tokenizer_json = True

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from tokenserve.base.validation import validated
+from tokenserve.base.validation import validator_for
 from tokenserve.model.model import Model
 from tokenserve.serving.http.dialects import llama_cpp, replies, tei, vllm
 from tokenserve.serving.http.dialects.base import DialectRequest
@@ -24,9 +24,15 @@ BY_FIELD: dict[str, tuple[type[DialectRequest], ErrorShape]] = {
 
 
 class TokenizeRoute(vllm.VllmRoute):
-    def request_from(self, fields: dict[str, Any], http_request: HttpRequest) -> DialectRequest:
-        schema, http_request.error_shape = BY_FIELD[next(filter(fields.__contains__, BY_FIELD), "prompt")]
-        return validated(schema, fields)
+    def read(self, http_request: HttpRequest) -> Any:
+        fields = http_request.json_fields()
+        for name in BY_FIELD:
+            if name in fields:
+                break
+        else:
+            name = "prompt"
+        schema, http_request.error_shape = BY_FIELD[name]
+        return validator_for(schema)(fields)
 
 
 class Detokenize(DialectRequest):
@@ -42,6 +48,8 @@ def tokenize(
     context: RequestContext,
 ) -> Any:
     """vLLM's with `prompt` or `messages`, llama.cpp's with `content`, and TEI's with `inputs`."""
+    if type(request) is vllm.TokenizePrompt:  # To find that a model is not an instance of a class is slow.
+        return vllm.tokenize(model, request, context)
     if isinstance(request, llama_cpp.TokenizeContent):
         return llama_cpp.tokenize(model, request, context)
     if isinstance(request, tei.TokenizeInputs):

@@ -111,19 +111,23 @@ info_router = Router(responses=ANY_ERROR, tags=["vLLM"])
 
 def tokenize(model: Model, request: TokenizePrompt | TokenizeChat, context: RequestContext) -> Reply:
     text: Text
-    if isinstance(request, TokenizePrompt):
+    if type(request) is TokenizePrompt:
         text, add = request.prompt, request.add_special_tokens
     else:
+        assert isinstance(request, TokenizeChat)
         context.check_batch(len(request.messages), "messages")
         text = request.chat_for(model.loaded.chat.format)
         add = model.loaded.chat.adds_special_tokens(text)
         if (request.mm_processor_kwargs or request.media_io_kwargs) and image_parts(text):
             refuse_image_options(vars(request))
-    parse, spelled = model.loaded.chat.format.parses_plain_prompts, bool(request.return_token_strs)
-    (encoding,) = cached_calls.encodings(
-        model, [(text,)], context, add_special=add, parse_special=parse, detailed=spelled
-    )
-    ids, pieces = encoding.ids, model.pieces(encoding.ids) if spelled else None
+    parse = model.loaded.chat.format.parses_plain_prompts
+    if request.return_token_strs:
+        (encoding,) = cached_calls.encodings(
+            model, [(text,)], context, add_special=add, parse_special=parse, detailed=True
+        )
+        ids, pieces = encoding.ids, model.pieces(encoding.ids)
+    else:
+        ids, pieces = cached_calls.ids_of(model, text, context, add, parse), None
     return {"count": len(ids), "max_model_len": model.max_model_len, "tokens": ids, "token_strs": pieces}
 
 

@@ -67,8 +67,8 @@ BESIDE_SAMPLING: Json = {
     "kv_transfer_params": None,
     "ec_transfer_params": None,
 }
-FROM_THE_PROMPT = ("request_id", "token_ids", "token_offsets", "features", "sampling_params", "model")
-EMPTY_REPLY = dict.fromkeys(FROM_THE_PROMPT) | BESIDE_SAMPLING | dict.fromkeys(FROM_PARSERS)
+REPLY_START = (b'{"request_id":', b',"token_ids":', b',"token_offsets":', b',"features":')
+REPLY_END = BESIDE_SAMPLING | dict.fromkeys(FROM_PARSERS)
 TRANSFERS = ("kv_transfer_params", "ec_transfer_params")
 USAGE_OFF = {"include_usage": False, "continuous_usage_stats": False}
 
@@ -76,8 +76,8 @@ GRAMMAR, SPECIAL_TOKENS = "sampling_params.structured_outputs", "sampling_params
 
 
 class Sampling(NamedTuple):
-    fields: Json  # The reply, with nulls for what depends on the prompt.
-    opening: bytes  # sampling_params as JSON, up to the value of max_tokens, which depends on the prompt.
+    # The reply as JSON, without the values of request_id, token_ids, token_offsets, features, max_tokens and model.
+    outline: tuple[bytes, ...]
     default_output: int | None
 
 
@@ -92,7 +92,7 @@ def sampling_for(
 ) -> Sampling:
     """`wraps_grammars` says that vLLM's parser for the chat format rewrites a constraint in the format's syntax."""
     options = dict(defaults or (), **options)
-    params, fields, lacking = ALWAYS_WRITTEN.copy(), EMPTY_REPLY.copy(), [*api.not_rendered]
+    params, fields, lacking = ALWAYS_WRITTEN.copy(), REPLY_END.copy(), [*api.not_rendered]
     if api is RESPONSES:
         params["extra_args"] = {}
     for name, value in options.items():
@@ -117,7 +117,8 @@ def sampling_for(
         lacking.append(GENERATION_FILE)
     fields["not_rendered"] = lacking
     output: Any = options.get("max_new_tokens")
-    return Sampling(fields, as_json(params)[:-1] + b',"max_tokens":', output)
+    opening = b',"sampling_params":%b,"max_tokens":' % as_json(params)[:-1]
+    return Sampling((*REPLY_START, opening, b'},"model":', b"," + as_json(fields)[1:]), output)
 
 
 def as_json(value: object) -> bytes:

@@ -4,7 +4,6 @@ from tokenserve.billing.models import added_to_a_text
 from tokenserve.engine.batches.padding import Side
 from tokenserve.engine.post_processor import Encoding
 from tokenserve.errors import InvalidField
-from tokenserve.model.context_window import window_for
 from tokenserve.model.model import Model
 
 ALL_THAT_FITS = -1
@@ -38,18 +37,13 @@ def truncated(
 
 
 def check_fits(model: Model, param: str, tokens: int | None) -> None:
-    if tokens and window_for(model.max_model_len, tokens, 0).fits is False:
+    if tokens and model.max_model_len is not None and tokens > model.max_model_len:
         raise InvalidField(_over_the_limit(model, param, tokens), param=param)
 
 
-def output_that_fits(model: Model, prompt_tokens: int, output: int | None) -> int | None:
-    """A prompt must leave room for one token. The output is cut to the room there is, and is that by default."""
-    if (limit := model.max_model_len) is None:
-        return output
-    if (room := limit - prompt_tokens) < 1:
-        cause = _over_the_limit(model, "prompt", prompt_tokens)
-        raise InvalidField(cause, remedy="leave room for some output", param="prompt")
-    return room if output is None or output > room else output
+def no_room_for_output(model: Model, prompt_tokens: int) -> InvalidField:
+    cause = _over_the_limit(model, "prompt", prompt_tokens)
+    return InvalidField(cause, remedy="leave room for some output", param="prompt")
 
 
 def _over_the_limit(model: Model, param: str, tokens: int) -> str:

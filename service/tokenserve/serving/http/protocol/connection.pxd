@@ -24,6 +24,7 @@ cdef class Connection:
     cdef Reservation _reservation
     cdef Deadline _deadline
     cdef HttpRequest _answering
+    cdef double _keep_alive
     cdef str _client
     cdef bytes _unread
     cdef Py_ssize_t _read_up_to
@@ -35,7 +36,7 @@ cdef class Connection:
     @cython.locals(request=HttpRequest, started=double)
     cpdef _proceed(self)
 
-    @cython.locals(size=Py_ssize_t)
+    @cython.locals(size=Py_ssize_t, is_all=bint)
     cdef _parse_slice(self)
 
     cdef _answer(self, HttpRequest request)

@@ -75,6 +75,7 @@ class Connection:
         self._batcher = app_state.setdefault("batcher", WriteBatcher())  # A server's connections share one.
         self._runner, self._connections = self._dispatcher.runner, server_state.connections
         self._settings, self._loop = self._runner.settings, asyncio.get_running_loop()
+        self._keep_alive = self._settings.keep_alive
         self._reader, self._reservation = RequestReader(), Reservation(self._evict)
         self._deadline = Deadline(self._loop, self._time_out)
         self._unread, self._read_up_to = b"", 0
@@ -176,8 +177,8 @@ class Connection:
             request = reader.arrived[0] if reader.arrived else None
             if writer.unsent:
                 self._send_block()
-            elif request and (request.is_whole or not self._awaits_body(request)):
-                self._answer(reader.arrived.popleft())
+            elif request is not None and (request.is_whole or not self._awaits_body(request)):
+                self._answer(reader.arrived.pop(0))
             elif self._unread and not reader.is_broken:
                 self._parse_slice()
                 continue
@@ -197,7 +198,8 @@ class Connection:
         size = SLICE_BYTES
         if self._reader.in_message and current.has_head and current.wants_body:
             size += min(max(current.declared_bytes - len(current.body), 0), len(self._unread))
-        self._read_up_to += self._reader.feed(self._unread[start : start + size])
+        is_all = not start and size >= len(self._unread)
+        self._read_up_to += self._reader.feed(self._unread if is_all else self._unread[start : start + size])
         if self._read_up_to == len(self._unread):
             self._unread, self._read_up_to = b"", 0
 
@@ -232,7 +234,7 @@ class Connection:
         self._proceed()
 
     def _reply(self, request: HttpRequest, reply: HttpResponse, may_hold: bool) -> None:
-        if self._dispatcher.is_stopping or self._runner.draining.is_set():
+        if self._dispatcher.is_stopping or self._runner.draining.is_on:
             request.keep_alive = False
         self._status = reply[0]
         self._writer.start(request, reply, may_hold)
@@ -283,7 +285,7 @@ class Connection:
             self._wait_for(("headers", reader.current), settings.header_timeout)
         else:
             self._waiting_for = None
-            self._deadline.set(GRACE_SECONDS if self._dispatcher.is_stopping else settings.keep_alive)
+            self._deadline.set(GRACE_SECONDS if self._dispatcher.is_stopping else self._keep_alive)
 
     def _wait_for(self, what: object, seconds: float) -> None:
         """More bytes do not put a deadline off. Only moving on to something else does."""

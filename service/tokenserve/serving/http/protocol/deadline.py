@@ -9,12 +9,12 @@ class Deadline:
     """Moving it later costs nothing: the timer goes off at the old time, and only then is it set again."""
 
     def __init__(self, loop: asyncio.AbstractEventLoop, expire: Callable[[], None]) -> None:
-        self._loop, self._expire = loop, expire
+        self._loop, self._time, self._expire = loop, loop.time, expire
         self._due = self._timer_due = inf
         self._timer: asyncio.TimerHandle | None = None
 
     def set(self, seconds: float) -> None:
-        self._due = self._loop.time() + seconds
+        self._due = self._time() + seconds
         if self._due < self._timer_due:
             self._set_timer()
 

@@ -1,34 +1,69 @@
 """Turns the bytes of one connection into requests, with httptools."""
 
-from collections import deque
-
 from httptools import HttpParserError, HttpParserUpgrade, HttpRequestParser
 
 from tokenserve.errors import TokenserveError, UnreadableBody
+from tokenserve.serving.http.protocol.heads import KnownHead, known_head
 from tokenserve.serving.http.request import HttpRequest
 
 # Of a request's headers, and likewise of its trailers.
 MAX_HEAD_BYTES = 256 << 10
 MAX_HEADERS = 1024
 SPACE = ord(" ")
-NO_REQUEST = HttpRequest()
+NO_REQUEST = HttpRequest({})
 
 
 class RequestReader:
     """The methods that start with `on_` are httptools' callbacks."""
 
     def __init__(self) -> None:
-        self.arrived: deque[HttpRequest] = deque()  # Those whose heads are whole, in order. The last may lack its body.
+        self.arrived: list[HttpRequest] = []  # Those whose heads are whole, in order. The last may lack its body.
         self.current = NO_REQUEST
         self.in_message = False
         self.is_broken = False
         self.bytes_since_body = 0  # The headers, trailers and chunk sizes that httptools may be holding.
         self._parser: HttpRequestParser | None = _parser_for(self)
+        self._known_head: KnownHead | None = None  # The last that httptools parsed, if another may be taken for it.
+        self._body_left = 0  # Of a request whose head was taken for that one, and which httptools never sees.
 
     def feed(self, data: bytes) -> int:
         """Returns how many of the bytes it took."""
+        at, size = 0, len(data)
+        while at < size:
+            if self._body_left:
+                at = self._take_body(data, at)
+            elif not self.in_message and self._take_known_head(data, at):
+                at += self.bytes_since_body
+                if not self._body_left:
+                    self.on_message_complete()
+            else:
+                return at + self._parse(data[at:])
+        return at
+
+    def _take_known_head(self, data: bytes, start: int) -> bool:
+        head = self._known_head
+        if head is None or (headers := head.match(data, start)) is None:
+            return False
+        request = HttpRequest(headers)
+        request.method, request.url, request.has_head, request.head_bytes = head.method, head.url, True, head.head_bytes
+        self.current, self.in_message = request, True
+        self.bytes_since_body, self._body_left = head.head_bytes, head.body_bytes
+        self.arrived.append(request)
+        return True
+
+    def _take_body(self, data: bytes, start: int) -> int:
+        """Returns where it ends."""
+        end = min(start + self._body_left, len(data))
+        self.on_body(data[start:end])
+        self._body_left -= end - start
+        if not self._body_left:
+            self.on_message_complete()
+        return end
+
+    def _parse(self, data: bytes) -> int:
         assert self._parser
         self.bytes_since_body += len(data)
+        is_at_start, earlier = not self.in_message, len(self.arrived)
         try:
             self._parser.feed_data(data)
         except HttpParserUpgrade as upgrade:
@@ -39,11 +74,15 @@ class RequestReader:
         else:
             if self.in_message and (self.bytes_since_body > MAX_HEAD_BYTES or len(self.current.headers) > MAX_HEADERS):
                 self.fail(UnreadableBody("the request's headers or trailers are too long"))
+            elif is_at_start and len(self.arrived) == earlier + 1:
+                first = self.arrived[earlier]
+                if first is self.current and first.keep_alive and data.startswith(b"POST "):
+                    self._known_head = known_head(data, first.method, first.url, first.headers)
         return len(data)
 
     def fail(self, error: TokenserveError) -> None:
         """Ends the connection with this error, once the requests before the current one have been answered."""
-        request = self.current if self.in_message else HttpRequest()
+        request = self.current if self.in_message else HttpRequest({})
         if not request.has_head:
             request.url, request.has_head = b"", True
             self.arrived.append(request)
@@ -52,11 +91,11 @@ class RequestReader:
 
     def close(self) -> None:
         """The parser refers back to its reader, so without this both would wait for the garbage collector."""
-        self._parser, self.current = None, NO_REQUEST
+        self._parser, self._known_head, self.current = None, None, NO_REQUEST
         self.arrived.clear()
 
     def forget(self, answered: HttpRequest) -> None:
-        """An idle connection must not keep its last request, with that one's headers, text and ids."""
+        """An idle connection must not keep its last request, with that one's text and ids."""
         if self.current is answered and not self.in_message:
             self.current = NO_REQUEST
 
@@ -67,7 +106,7 @@ class RequestReader:
         return is_asked and self._parser.get_http_version() == "1.1"
 
     def on_message_begin(self) -> None:
-        self.current, self.in_message = HttpRequest(), True
+        self.current, self.in_message, self._known_head = HttpRequest({}), True, None
 
     def on_url(self, part: bytes) -> None:
         self.current.url += part

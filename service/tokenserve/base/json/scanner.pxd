@@ -1,0 +1,1 @@
+cpdef (Py_ssize_t, Py_ssize_t, Py_ssize_t, Py_ssize_t) measure(body) except *

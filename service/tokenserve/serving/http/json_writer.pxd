@@ -1,0 +1,2 @@
+cpdef bytes write_json(value)
+cpdef bytes fill_in(tuple outline, tuple values)
