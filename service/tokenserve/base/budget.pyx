@@ -53,9 +53,10 @@ cdef class Budget:
 
         A limit that is left out stays as it is. With `timed` off, MAX_SECONDS does not apply.
         """
-        cdef Budget budget = Budget.__new__(
-            Budget, self.max_tokens if max_tokens < 0 else max_tokens, self.max_bytes if max_bytes < 0 else max_bytes
-        )
+        cdef Budget budget = Budget.__new__(Budget)
+        budget.max_tokens = budget.tokens_left = self.max_tokens if max_tokens < 0 else max_tokens
+        max_bytes = self.max_bytes if max_bytes < 0 else min(max_bytes, <Py_ssize_t>MAX_TEXT_BYTES)
+        budget.max_bytes = budget.bytes_left = max_bytes
         budget._original, budget.stopped = original_of(self), self.stopped
         budget._is_timed = timed and self._is_timed
         return budget

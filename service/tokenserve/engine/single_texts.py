@@ -62,7 +62,7 @@ def _window_of(detailed: Callable[[], Encoding], index: int) -> Encoding:
 
 def prompt_ids(compiled: CompiledPipeline, prompt: Prompt, budget: Budget | None) -> "array[int]":
     if len(prompt.segments) == 1 and isinstance(whole := prompt.segments[0], ParsedText):
-        return compiled.encoder.encode(as_text(whole.text), True, budget)
+        return compiled.encoder.encode(whole.text if type(whole.text) is str else as_text(whole.text), True, budget)
     ids = Ids("I")
     for segment in prompt.segments:
         if isinstance(segment, int):

@@ -14,28 +14,44 @@ IGNORED_FIELDS = {
 }
 
 
-def read_chat_completion(fields: Mapping[str, Any]) -> Chat:
+def read_chat_completion(request: Mapping[str, Any]) -> Chat:
     """The chat in a request. Fields that do not shape the prompt are passed over."""
-    arguments = template_arguments(fields)
-    messages = objects(required(fields, "messages", list), "messages")
-    continues = bool(optional(fields, "continue_final_message", bool))
-    prompts = optional(fields, "add_generation_prompt", bool)
-    chat = Chat(messages, None, not continues if prompts is None else prompts, continues, None, None, arguments)
-    # Most chats have none of the rest, and to check each regardless would take as long as all else here.
-    if (tools := fields.get("tools")) is not None:
-        chat.tools = objects(tools, "tools") or None
-    if fields.get("reasoning_effort") is not None:
-        chat.reasoning_effort = optional(fields, "reasoning_effort", str)
-    if (documents := fields.get("documents")) is not None:
-        chat.documents = objects(documents, "documents")
-    if arguments:
-        chat.unset_arguments = unset_among(arguments)
-    if fields.get("response_format") is not None:
-        chat.response_format = optional(fields, "response_format", dict)
+    fields = request if type(request) is dict else dict(request)
+    arguments = _template_arguments(fields)
+    if (messages := _optional(fields, "messages", list)) is None or not _has_only_objects(messages):
+        messages = objects(required(fields, "messages", list), "messages")
+    continues = bool(_optional(fields, "continue_final_message", bool))
+    prompts = _optional(fields, "add_generation_prompt", bool)
+    tools, documents = fields.get("tools"), fields.get("documents")
+    chat = Chat(
+        messages,
+        None if tools is None else objects(tools, "tools") or None,
+        not continues if prompts is None else prompts,
+        continues,
+        _optional(fields, "reasoning_effort", str),
+        None if documents is None else objects(documents, "documents"),
+        arguments,
+        unset_among(arguments) if arguments else (),
+        _optional(fields, "response_format", dict),
+    )
+    if fields.get("tool_choice") == "none":
+        chat.forbids_calls = True
     if "system" in fields or "thinking" in fields:
         chat.dropped_parts = _ignored(fields)
-    chat.forbids_calls = fields.get("tool_choice") == "none"
     return chat
+
+
+def _optional(fields: Json, name: str, kind: type) -> Any:
+    """What `optional` gives. This module is compiled, and so calls that only for a value that may be wrong."""
+    value = fields.get(name)
+    return value if value is None or type(value) is kind else optional(fields, name, kind)
+
+
+def _has_only_objects(items: list[Any]) -> bool:
+    for item in items:  # noqa: SIM110 (compiled, a loop is several times as quick)
+        if type(item) is not dict:
+            return False
+    return True
 
 
 def _ignored(fields: Mapping[str, Any]) -> list[tuple[str, str]]:
@@ -44,9 +60,13 @@ def _ignored(fields: Mapping[str, Any]) -> list[tuple[str, str]]:
 
 def template_arguments(fields: Mapping[str, Any]) -> Json:
     """vLLM takes these in every wire form."""
+    return _template_arguments(fields if type(fields) is dict else dict(fields))
+
+
+def _template_arguments(fields: Json) -> Json:
     if fields.get("chat_template") is not None:
         raise InvalidField("templates come only from the operator, never from a request", param="chat_template")
-    return optional(fields, "chat_template_kwargs", dict) or {}
+    return _optional(fields, "chat_template_kwargs", dict) or {}
 
 
 def unset_among(arguments: Json) -> set[str]:

@@ -1,6 +1,4 @@
-cimport cython
-
-from tokenserve.serving.operations.caching cimport look_up
+from tokenserve.serving.operations.caching cimport look_up, may_repay
 from tokenserve.serving.operations.context cimport RequestContext
 
 
@@ -10,10 +8,7 @@ cpdef prompt_for(model, chat, RequestContext context)
 cpdef list counts(model, list items, RequestContext context, add_special, parse_special)
 cdef _count(model, tuple item, RequestContext context, add_special, parse_special)
 cdef _rendered(model, text, RequestContext context)
-
-@cython.locals(options=tuple)
 cpdef ids_of(model, text, RequestContext context, add_special, parse_special)
-
 cdef _ids(model, text, add_special, parse_special, budget)
 cdef _note_tokens(Py_ssize_t count, long long limit, RequestContext context)
 cpdef token_limit(RequestContext context, bint detailed)

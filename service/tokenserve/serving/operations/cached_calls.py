@@ -17,7 +17,7 @@ from tokenserve.engine.tokenizer import Unit
 from tokenserve.errors import LimitExceeded, ReplyTooLarge, TooManyTokens, UnknownId
 from tokenserve.model.model import Model
 from tokenserve.serving.cache.tiers import Lookup
-from tokenserve.serving.operations.caching import Item, Text, look_up
+from tokenserve.serving.operations.caching import Item, Text, look_up, may_repay
 from tokenserve.serving.operations.context import RequestContext
 
 # Fewer texts than this do not repay setting a batch up. A request has one thread, so a pool's size bounds its work.
@@ -97,12 +97,13 @@ def encodings(
 
 def ids_of(model: Model, text: Text, context: RequestContext, add_special: bool, parse_special: bool) -> "array[int]":
     """The ids that `encodings` gives for one text with no other option, as most requests are."""
-    items: list[Item] = [(text,)]
-    options, limit = (add_special, parse_special, None, None, None), token_limit(context, False)
-    if (lookup := look_up(model, "encode", options, items, context)) is None:
+    lookup, limit = None, token_limit(context, False)
+    if type(text) is not str or may_repay(model, context):
+        lookup = look_up(model, "encode", (add_special, parse_special, None, None, None), [(text,)], context)
+    if lookup is None:
         ids = _ids(model, _rendered(model, text, context), add_special, parse_special, context.budget)
     else:
-        ids = _encodings(model, items, context, lookup, limit, False, *options)[0].ids
+        ids = _encodings(model, [(text,)], context, lookup, limit, False, add_special, parse_special)[0].ids
     _note_tokens(len(ids), limit, context)
     return ids
 
@@ -140,9 +141,9 @@ def _encodings(
     is_detailed: bool,
     add_special: bool,
     parse_special: bool,
-    offsets: Unit | None,
-    max_tokens: int | None,
-    truncation_side: Side | None,
+    offsets: Unit | None = None,
+    max_tokens: int | None = None,
+    truncation_side: Side | None = None,
 ) -> list[Encoding]:
     # Tokens that max_tokens cuts off are made, but not returned.
     kept = context.budget.renewed(limit)

@@ -29,10 +29,8 @@ def look_up(
     if is_chat and context.as_sent:
         # Writing the chat out again would add a tenth to its time, and the request's own bytes tell as much apart.
         body, address = context.as_sent
-        if _has_images(first, body):  # type: ignore[arg-type]
-            return None
         subjects, local_from = [(body if type(body) is bytes else bytes(body), address)], 0
-    elif isinstance(first, str) and (context.size >= cache.smallest_request or model.compiled.uses_regex):
+    elif isinstance(first, str) and may_repay(model, context):
         subjects, local_from = (
             cast(Sequence[Subject], items),
             0 if model.compiled.uses_regex else cache.policy.local_threshold,
@@ -42,9 +40,16 @@ def look_up(
     redis_from = 0 if cache.redis is None else cache.policy.redis_threshold(model, kind)
     if not (chosen := cache.worth_looking_up(subjects, local_from, redis_from)):
         return None
+    if is_chat and _has_images(first, body):  # type: ignore[arg-type]
+        return None
     if (chat_format := model.loaded.chat.cache_key() if is_chat else ()) is not None:
         context.lookup = cache.look_up((model.fingerprint, kind, options, chat_format), subjects, chosen, redis_from)
     return context.lookup
+
+
+def may_repay(model: Model, context: RequestContext) -> bool:
+    """Whether the request is long enough, or its vocabulary slow enough, for any of its texts to be looked up."""
+    return context.cache is not None and (context.size >= context.cache.smallest_request or model.compiled.uses_regex)
 
 
 def _has_images(chat: Chat, body: bytes | bytearray) -> bool:

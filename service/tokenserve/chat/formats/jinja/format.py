@@ -27,7 +27,7 @@ class JinjaFormat(TemplateFormat[ChatTemplate]):
     ) -> None:
         super().__init__(ChatTemplate, sources, defaults)
         self.variables = set().union(*(template.variables for template in self._templates.values()))
-        self._token_check = token_check
+        self._token_check, self._default_variables = token_check, {"tools": None, "documents": None, **defaults}
 
     def render(self, chat: Chat, budget: Budget) -> Prompt:
         template = self._template_for(chat)
@@ -54,7 +54,7 @@ class JinjaFormat(TemplateFormat[ChatTemplate]):
         return "documents" in self.variables
 
     def _variables(self, chat: Chat, messages: list[Json]) -> Json:
-        variables = {"tools": None, "documents": None, **chat.arguments_over(self._defaults)}
+        variables = chat.arguments_over(self._default_variables)
         variables["messages"], variables["add_generation_prompt"] = messages, chat.add_generation_prompt
         if chat.tools is not None and chat.template_arguments.get("tools") is None:
             variables["tools"] = chat.tools if chat.is_as_written else prepare_tools(chat.tools)

@@ -19,23 +19,32 @@ FUNCTION_FIELDS: dict[str, type | UnionType] = {
     "parameters": dict,
     "strict": bool | None,
 }
+EMPTY_MESSAGES: dict[str, Json] = {role: {"role": role, "content": ""} for role in ("system", "user", "assistant")}
+EMPTY_SYSTEM = EMPTY_MESSAGES["system"]
 
 
 def prepare_messages(chat: Chat, as_parts: bool, knows_developer: bool, budget: Budget) -> list[Json]:
     prepared, has_developer = [], False
     for at, given in enumerate(chat.messages):
         budget.tick()
-        if not as_parts and len(given) == 2 and "role" in given and "content" in given:
-            role, content = given["role"], given["content"]
-            # Most messages are of this kind, which none of the steps would change.
-            if type(content) is str and (
-                role == "user" or role == "assistant" or (role == "system" and not content.startswith(BILLING_HEADER))
-            ):
-                prepared.append({"role": role, "content": content})
-                continue
+        if not as_parts and type(given) is dict and (plain := _plain_message(given)) is not None:
+            prepared.append(plain)
+            continue
         prepared.append(_message(chat, at, as_parts, budget))
         has_developer |= given["role"] == "developer"
     return _without_developer(prepared) if has_developer and not knows_developer else prepared
+
+
+def _plain_message(given: Json) -> Json | None:
+    """Most messages have only a usual role and a text, which none of the steps would change."""
+    role, content = given.get("role"), given.get("content")
+    if len(given) != 2 or type(role) is not str or type(content) is not str:
+        return None
+    if (empty := EMPTY_MESSAGES.get(role)) is None or (empty is EMPTY_SYSTEM and content.startswith(BILLING_HEADER)):
+        return None
+    message = empty.copy()
+    message["content"] = content
+    return message
 
 
 def _without_developer(prepared: list[Json]) -> list[Json]:

@@ -17,6 +17,7 @@ from tokenserve.serving.http.error_replies import foreign_status, message_of
 from tokenserve.serving.http.routes.replies import ANY_ERROR
 from tokenserve.serving.http.routing import Router
 from tokenserve.serving.operations import cached_calls
+from tokenserve.serving.operations.caching import Item
 from tokenserve.serving.operations.context import ITEM_WORK, RequestContext
 from tokenserve.serving.operations.replies import LazyList, Reply
 from tokenserve.serving.operations.requests import PIECES_FACTOR
@@ -65,7 +66,7 @@ def tokenize(model: Model, request: TokenizeContent, context: RequestContext) ->
     items = request.items()
     if given_ids := [item for item in items if isinstance(item, int)]:
         cached_calls.decodings(model, [given_ids], context, skip_special=True, param="content")
-    texts = [(item,) for item in items if isinstance(item, str)]
+    texts: list[Item] = [(item,) for item in items if isinstance(item, str)]
     encodings = iter(cached_calls.encodings(model, texts, context, parse_special=request.parse_special))
     ids = array("I")
     for at, item in enumerate(items):

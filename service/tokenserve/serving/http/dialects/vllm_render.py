@@ -31,9 +31,9 @@ router = Router(route_class=RenderRoute, responses=ANY_ERROR, tags=["vLLM"])
 
 
 @router.post("/v1/completions/render", response_model=list[replies.RenderReply])
-def render_completions(model: Model, request: RenderCompletion, context: RequestContext) -> list[bytes]:
+def render_completions(model: Model, request: RenderCompletion, context: RequestContext) -> bytes | list[bytes]:
     """A completion request's prompts as ids, one object for each."""
-    prompts = [prompt] if type(prompt := request.prompt) is str else request.prompts()
+    prompts: list[Any] = [prompt] if type(prompt := request.prompt) is str else request.prompts()
     if request.suffix is not None:
         prompts = _with_suffix(model, prompts, request, context)
     if isinstance(prompts[0], str):

@@ -14,7 +14,7 @@ from tokenserve.model.model import Model
 from tokenserve.serving.http.dialects.vllm import VllmRoute
 from tokenserve.serving.http.dialects.vllm_options import COMPLETIONS, RESPONSES, USUAL
 from tokenserve.serving.http.dialects.vllm_requests import RenderRequest
-from tokenserve.serving.http.dialects.vllm_sampling import Sampling, as_json, sampling_for, usual_sampling
+from tokenserve.serving.http.dialects.vllm_sampling import as_json, sampling_for, usual_sampling
 from tokenserve.serving.http.dialects.vllm_truncation import no_room_for_output
 from tokenserve.serving.http.json_writer import fill_in
 from tokenserve.serving.http.request import HttpRequest
@@ -67,7 +67,7 @@ def _has_any(fields: Json, names: frozenset[str]) -> bool:
 
 def completion_replies(
     model: Model, encodings: Sequence[Tokens], output: int, request: RenderRequest, context: RequestContext
-) -> list[bytes]:
+) -> bytes | list[bytes]:
     defaults, name = model.loaded.info.files.sampling_defaults, request.model or model.name
     if options := request.options:
         sampling, id = sampling_for(COMPLETIONS, defaults, False, options), options.get("request_id", context.id)
@@ -75,11 +75,12 @@ def completion_replies(
         sampling, id = usual_sampling(COMPLETIONS, defaults, False, request.usual_options), context.id
     id = COMPLETIONS.id_prefix + id
     if len(encodings) == 1:
-        return [_reply(model, encodings[0], output, sampling, id, name, None, None)]
+        return _reply(model, encodings[0], output, sampling.outline_in_list, id, name, None, None)
     if options and len(as_json(options)) * len(encodings) > (limit := context.settings.max_body_bytes):
         cause = f"the options are repeated for each of {len(encodings):,} prompts, which takes over {limit:,} bytes"
         raise BatchTooLarge(cause, remedy="send fewer prompts at a time", param="prompt", limit=limit)
-    return [_reply(model, each, output, sampling, f"{id}-{at}", name, None, None) for at, each in enumerate(encodings)]
+    outline = sampling.outline
+    return [_reply(model, each, output, outline, f"{id}-{at}", name, None, None) for at, each in enumerate(encodings)]
 
 
 def chat_reply(
@@ -106,14 +107,14 @@ def chat_reply(
     else:
         sampling, id = usual_sampling(api, defaults, may_call_tools, request.usual_options), api.id_prefix + id
     output = sampling.default_output if output is None else output
-    return _reply(model, encoding, output, sampling, id, request.model or model.name, as_if_cut_to, features)
+    return _reply(model, encoding, output, sampling.outline, id, request.model or model.name, as_if_cut_to, features)
 
 
 def _reply(
     model: Model,
     encoding: Tokens,
     output: int | None,
-    sampling: Sampling,
+    outline: tuple[bytes, ...],
     id: str,
     name: str,
     as_if_cut_to: int | None,
@@ -129,4 +130,4 @@ def _reply(
         if (room := limit - tokens) < 1:
             raise no_room_for_output(model, tokens)
         output = room if output is None or output > room else output
-    return fill_in(sampling.outline, (id, ids, None if spans is None else Pairs(spans), features, output, name))
+    return fill_in(outline, (id, ids, None if spans is None else Pairs(spans), features, output, name))

@@ -78,6 +78,7 @@ GRAMMAR, SPECIAL_TOKENS = "sampling_params.structured_outputs", "sampling_params
 class Sampling(NamedTuple):
     # The reply as JSON, without the values of request_id, token_ids, token_offsets, features, max_tokens and model.
     outline: tuple[bytes, ...]
+    outline_in_list: tuple[bytes, ...]  # The same, as the only item of a list.
     default_output: int | None
 
 
@@ -118,7 +119,8 @@ def sampling_for(
     fields["not_rendered"] = lacking
     output: Any = options.get("max_new_tokens")
     opening = b',"sampling_params":%b,"max_tokens":' % as_json(params)[:-1]
-    return Sampling((*REPLY_START, opening, b'},"model":', b"," + as_json(fields)[1:]), output)
+    first, *between, last = *REPLY_START, opening, b'},"model":', b"," + as_json(fields)[1:]
+    return Sampling((first, *between, last), (b"[" + first, *between, last + b"]"), output)
 
 
 def as_json(value: object) -> bytes:

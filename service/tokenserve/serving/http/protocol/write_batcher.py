@@ -5,28 +5,24 @@ then writing to each of them takes less time than doing both for one after anoth
 """
 
 import asyncio
+from collections.abc import Callable
 from time import perf_counter
 
 LARGEST_HELD_BYTES = 8 << 10
 LONGEST_HOLD_SECONDS = 0.001
 
 
-class Sender:
-    def flush(self) -> None:
-        raise NotImplementedError
-
-
 class WriteBatcher:
     def __init__(self) -> None:
-        self._senders: list[Sender] = []
+        self._senders: list[Callable[[], None]] = []
         self._due = 0.0
         self._is_scheduled = False
 
-    def hold(self, sender: Sender) -> None:
-        """Flushes it before the event loop next waits."""
+    def hold(self, send: Callable[[], None]) -> None:
+        """Calls `send` before the event loop next waits."""
         if not self._senders:
             self._due = perf_counter() + LONGEST_HOLD_SECONDS
-        self._senders.append(sender)
+        self._senders.append(send)
         if not self._is_scheduled:
             self._is_scheduled = True
             asyncio.get_running_loop().call_soon(self._end_turn)
@@ -42,5 +38,5 @@ class WriteBatcher:
 
     def _send_all(self) -> None:
         senders, self._senders = self._senders, []
-        for sender in senders:
-            sender.flush()
+        for send in senders:
+            send()

@@ -2,13 +2,13 @@ cimport cython
 
 from tokenserve.serving.http.protocol.heads cimport current_second, reply_bytes
 from tokenserve.serving.http.request cimport HttpRequest
-from tokenserve.serving.http.protocol.write_batcher cimport Sender, WriteBatcher
+from tokenserve.serving.http.protocol.write_batcher cimport WriteBatcher
 
 
 cdef Py_ssize_t BLOCK_BYTES, LARGEST_HELD_BYTES
 
 
-cdef class ResponseWriter(Sender):
+cdef class ResponseWriter:
     cdef public bint is_blocked
     cdef public object unsent
     cdef object _transport, _write, _is_closing

@@ -7,7 +7,7 @@ from functools import lru_cache
 from http import HTTPStatus
 
 from tokenserve.serving.http.protocol.heads import current_second, reply_bytes
-from tokenserve.serving.http.protocol.write_batcher import LARGEST_HELD_BYTES, Sender, WriteBatcher
+from tokenserve.serving.http.protocol.write_batcher import LARGEST_HELD_BYTES, WriteBatcher
 from tokenserve.serving.http.request import HttpRequest, HttpResponse
 
 BLOCK_BYTES = 256 << 10
@@ -20,7 +20,7 @@ def _first_lines(status: int, second: int) -> bytes:
     return VERSION + f"{status} {HTTPStatus(status).phrase}\r\ndate: {date}\r\n".encode()
 
 
-class ResponseWriter(Sender):
+class ResponseWriter:
     def __init__(self, transport: asyncio.Transport, batcher: WriteBatcher) -> None:
         self.is_blocked = False  # Whether the transport has asked for no more.
         self.unsent: memoryview | None = None  # What is left of a large reply.
@@ -46,7 +46,7 @@ class ResponseWriter(Sender):
         data = reply_bytes(first_lines, size, request.state.id, lines, ending, body if is_whole else b"")
         if has_body and may_hold and size <= LARGEST_HELD_BYTES and not self._held:
             self._held = data
-            self._batcher.hold(self)
+            self._batcher.hold(self.flush)
             return
         self.write(data)
         if has_body and not is_whole:
