@@ -1,11 +1,14 @@
 """The server's CPU time for small gRPC calls, in the working tree and in the release that `make released` built.
 
-The client is grpcio. It cannot keep a server busy, so this counts the server's CPU time rather than calls a second.
-The two servers take turns, and each run's two turns are compared.
+grpcio's client cannot keep a server busy, so its rows include waking up for nearly every message. h2load can, and has
+rows of its own if it is installed (Debian's nghttp2-client). The servers take turns, which are compared in pairs.
 """
 
 import argparse
+import shutil
 import statistics
+import subprocess
+import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack
 from functools import partial
@@ -22,18 +25,21 @@ from load.chats import Prose
 from load.measures import cpu_seconds, text_of, with_spread
 from load.peers import RELEASE_PYTHON
 from load.service import CONNECTIONS, prose_from
+from tests.frames import prefixed
 from tests.rpc_clients import OWN_CONNECTION
 from tests.servers import COMMAND, free_port, serving
 
 COMMANDS = [COMMAND, [str(RELEASE_PYTHON), "-P", "-m", "tokenserve"]]
 SERVICE = "/tokenserve.v1.Tokenizer"
 MODEL, COUNTED_BYTES, STREAMED_BYTES = "gpt2", 200, 2000
+H2LOAD_CALLS = 1000
 
 # It goes on for ever, and says now and then how many more calls or messages have been answered.
-Traffic = Callable[[grpc.Channel, Prose], Iterator[int]]
+Traffic = Callable[[str, Prose], Iterator[int]]
 
 
-def counts(at_once: int, channel: grpc.Channel, prose: Prose) -> Iterator[int]:
+def counts(at_once: int, target: str, prose: Prose) -> Iterator[int]:
+    channel = grpc.insecure_channel(target, OWN_CONNECTION)
     ask = channel.unary_unary(
         f"{SERVICE}/Count", messages.CountRequest.SerializeToString, messages.CountResponse.FromString
     )
@@ -44,8 +50,9 @@ def counts(at_once: int, channel: grpc.Channel, prose: Prose) -> Iterator[int]:
         yield at_once
 
 
-def decode_streams(at_once: int, channel: grpc.Channel, prose: Prose) -> Iterator[int]:
+def decode_streams(at_once: int, target: str, prose: Prose) -> Iterator[int]:
     """Each message has one id, and is sent when the last has been answered."""
+    channel = grpc.insecure_channel(target, OWN_CONNECTION)
     start = channel.stream_stream(
         f"{SERVICE}/DecodeStream", messages.DecodeRequest.SerializeToString, messages.DecodeResponse.FromString
     )
@@ -64,12 +71,28 @@ def decode_streams(at_once: int, channel: grpc.Channel, prose: Prose) -> Iterato
         yield at_once * len(ids)
 
 
+def h2load_counts(connections: int, streams: int, target: str, prose: Prose) -> Iterator[int]:
+    """All the calls of one run of h2load have the same text."""
+    with tempfile.NamedTemporaryFile() as body:
+        options = [f"-n{H2LOAD_CALLS}", f"-c{connections}", f"-m{streams}", f"-d{body.name}"]
+        options += ["-Hcontent-type: application/grpc", "-Hte: trailers"]
+        for _ in count():
+            Path(body.name).write_bytes(prefixed(messages.CountRequest(text=prose(COUNTED_BYTES))))
+            report = subprocess.check_output(["h2load", *options, f"http://{target}{SERVICE}/Count"], text=True)
+            # A call that fails has HTTP's status 200 too, but no data.
+            assert f"{H2LOAD_CALLS} succeeded" in report and "(0) data" not in report, report
+            yield H2LOAD_CALLS
+
+
 TRAFFIC: dict[str, Traffic] = {
     f"Count, {CONNECTIONS} at once": partial(counts, CONNECTIONS),
     "Count, one at a time": partial(counts, 1),
     f"A message of DecodeStream, {CONNECTIONS} streams": partial(decode_streams, CONNECTIONS),
     "A message of DecodeStream, one stream": partial(decode_streams, 1),
 }
+if shutil.which("h2load"):
+    TRAFFIC[f"Count from h2load, {CONNECTIONS} connections"] = partial(h2load_counts, CONNECTIONS, 1)
+    TRAFFIC[f"Count from h2load, {CONNECTIONS} streams on one"] = partial(h2load_counts, 1, CONNECTIONS)
 
 
 def microseconds_each(answered: Iterator[int], pid: int, seconds: float) -> float:
@@ -89,14 +112,14 @@ def main() -> None:
     arguments = parser.parse_args()
     prose = prose_from(text_of(arguments.text))
     with ExitStack() as stack:
-        pids, channels = [], []
+        pids, targets = [], []
         for command in COMMANDS:
             port = free_port()
             pids.append(stack.enter_context(serving("-v", MODEL, "--grpc-port", port, command=command)).process.pid)
-            channels.append(stack.enter_context(grpc.insecure_channel(f"127.0.0.1:{port}", OWN_CONNECTION)))
+            targets.append(f"127.0.0.1:{port}")
         print("| Traffic | µs of CPU | In the release | Times as cheap |\n" + "|---" * 4 + "|")
         for name, traffic in TRAFFIC.items():
-            sources = [(traffic(channel, prose), pid) for channel, pid in zip(channels, pids, strict=True)]
+            sources = [(traffic(target, prose), pid) for target, pid in zip(targets, pids, strict=True)]
             for answered, _ in sources:
                 next(answered)
             runs = [[microseconds_each(*each, arguments.seconds) for each in sources] for _ in range(arguments.runs)]

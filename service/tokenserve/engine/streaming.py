@@ -25,7 +25,7 @@ class StreamDecoder:
         self._skip_special = skip_special_tokens
         self._filters = _filters_for(decoding)
         self._opening = decoding.opening
-        self._utf8 = codecs.getincrementaldecoder("utf-8")("replace")
+        self._unfinished = b""  # The start of a character.
         self._held = array("I")
         self._position = 0
 
@@ -50,6 +50,8 @@ class StreamDecoder:
         if self._filters is None:
             gil_slices.extend(self._held, selected)
             return ""
+        if len(selected) == 1 and not self._filters:
+            return self._step(selected[0])
         if len(selected) <= gil_slices.ITEMS:
             return self._steps(selected)
         return gil_slices.join([self._steps(portion) for portion in gil_slices.sliced(selected)])
@@ -59,7 +61,7 @@ class StreamDecoder:
         if self._filters is None:
             held, self._held = self._held, array("I")
             return self._decoding.decode_selected(held)
-        return self._filtered(self._release() + self._utf8.decode(b"", True), True)
+        return self._filtered(self._release() + self._unfinished.decode(errors="replace"), True)
 
     def _steps(self, ids: Iterable[int]) -> str:
         return self._filtered("".join(map(self._step, ids)), False)
@@ -74,18 +76,24 @@ class StreamDecoder:
                 return opened[0]
         surface = decoding.id_decoder.surface(id)
         if id not in decoding.byte_ids:
-            return self._release() + self._utf8.decode(surface)
+            return self._release() + self._text_of(surface) if self._held else self._text_of(surface)
         self._held.append(id)
         if decoding.bad_byte_spoils_run:
             return ""
-        self._utf8.decode(surface)
-        return "" if self._utf8.getstate()[0] else self._release()
+        self._text_of(surface)
+        return "" if self._unfinished else self._release()
+
+    def _text_of(self, surface: bytes) -> str:
+        data = self._unfinished + surface
+        text, used = codecs.utf_8_decode(data, "replace", False)
+        self._unfinished = data[used:]
+        return text
 
     def _release(self) -> str:
         if not self._held:
             return ""
         held, self._held = self._held, array("I")
-        self._utf8.reset()
+        self._unfinished = b""
         return self._decoding.id_decoder.join(held)
 
     def _filtered(self, text: str, last: bool) -> str:

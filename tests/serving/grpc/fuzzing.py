@@ -49,7 +49,7 @@ def _cut_anywhere(stream, sent, chance):
 
 def _sound_call(stream, chance):
     """Its frames, and the messages that must come back."""
-    encoding, sizes = chance.choice(list(COMPRESSORS)), chance.choices([0, 1, 70, 3000], k=chance.randrange(5))
+    encoding, sizes = chance.choice(list(COMPRESSORS)), chance.choices([0, 1, 63, 64, 3000], k=chance.randrange(5))
     if len(sizes) == 1:
         method, requests = "Count", [messages.CountRequest(model="gpt2", text=" a" * sizes[0])]
         expected = [messages.CountResponse(model="gpt2", vocabulary="gpt2", count=sizes[0], accuracy="exact")]

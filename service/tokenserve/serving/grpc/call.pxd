@@ -15,7 +15,7 @@ cdef class Call:
     cdef bint _is_stream, _client_has_finished, _has_taken_all, _has_replied, _is_reset, _is_closed
     cdef bint _has_changed, _has_wide_window
     cdef Py_ssize_t _limit, _unacknowledged, _unsent, _queued, _header_bytes
-    cdef double _moved_at, _expires_at
+    cdef double _moved_at, _expires_at, _renew_at
 
     cpdef on_start(self)
     cpdef on_request(self, message)

@@ -35,11 +35,9 @@ from tokenserve.serving.runner.reservation import Reservation
 if TYPE_CHECKING:
     from tokenserve.serving.grpc.connection import Connection
 
-REPLY_HEADERS = [
-    (b":status", b"200"),
-    (b"content-type", b"application/grpc"),
-    (b"grpc-accept-encoding", ACCEPTED_ENCODINGS),
-]
+REPLY_HEADERS = [(b":status", b"200"), (b"content-type", b"application/grpc")]
+# A client needs these if it compresses, or has been refused.
+FULL_REPLY_HEADERS = [*REPLY_HEADERS, (b"grpc-accept-encoding", ACCEPTED_ENCODINGS)]
 OK_TRAILER = (b"grpc-status", b"0")
 # A stream's window starts at the first of these, and widens to the second for a message that is longer.
 FIRST_WINDOW_BYTES, WIDE_WINDOW_BYTES = (64 << 10) - 1, 1 << 20
@@ -50,6 +48,8 @@ INLINE_INFLATED_BYTES = 64 << 10
 AFTER_SMALL_REPLIES = Priority(urgency=Priority().urgency + 1)
 # At shutdown, a stream that has had no message for this long is idle, and is ended.
 GRACE_SECONDS = 2
+# A busy stream's timer, and its place among the waiting calls, are renewed only this often.
+RENEWAL_SECONDS = 0.1
 
 
 class Call:
@@ -73,7 +73,7 @@ class Call:
         self._moved_at, self._expires_at = perf_counter(), inf
         self._reservation: Reservation | None = None
         self._deadline: Deadline | None = None
-        self._header_bytes = 0
+        self._header_bytes, self._renew_at = 0, 0.0
 
     def on_start(self) -> None:
         """Checks the headers."""
@@ -155,13 +155,14 @@ class Call:
         """It takes no messages meanwhile. The runner counts the one that it has been given."""
         self.task = self.connection.service.loop.create_task(work)
         self.task.add_done_callback(when_done)
+        self._renew_at = 0
         if self._reservation is not None:
             self.connection.runner.admission.record(self._reservation, self._held_bytes())
 
     def send(self, message: bytes) -> None:
         h2, prefix = self._h2, prefix_of(message)
         if not self._has_replied:
-            h2.send_response(self.stream_id, REPLY_HEADERS)
+            h2.send_response(self.stream_id, FULL_REPLY_HEADERS if b"grpc-encoding" in self.headers else REPLY_HEADERS)
             self._has_replied = True
         size = len(prefix) + len(message)
         self._unsent += size
@@ -183,7 +184,7 @@ class Call:
         if self._has_replied:
             self._h2.send_trailers(self.stream_id, trailers)
         else:
-            self._h2.send_response(self.stream_id, REPLY_HEADERS + trailers, end_stream=True)
+            self._h2.send_response(self.stream_id, FULL_REPLY_HEADERS + trailers, end_stream=True)
 
     def fail(self, raised: Exception) -> None:
         # HTTP/2 refuses to send on a stream that has been closed, which we may not have come to in its events yet.
@@ -213,6 +214,7 @@ class Call:
                 pass
         if self._reservation is not None:
             self.connection.runner.admission.record(self._reservation, 0)
+            self._reservation.evict = None
         if self._deadline is not None:
             self._deadline.cancel()
             self.connection.service.stop_waiting(self)
@@ -222,6 +224,10 @@ class Call:
         if not self._has_changed:
             self._has_changed = True
             self.connection.settle_soon(self)
+
+    def renew_deadline(self) -> None:
+        self._renew_at = 0
+        self.note_change()
 
     def settle(self, is_all_written: bool) -> bool:
         """Counts what it holds, and sets the time for what it waits for. True if it still has something to send."""
@@ -235,7 +241,8 @@ class Call:
             self._h2.reset_stream(self.stream_id, ErrorCode.NO_ERROR)
             self.connection.write_soon()
         if has_changed:
-            self._set_deadline()
+            if self._moved_at >= self._renew_at:
+                self._set_deadline()
             self._count_bytes()
         return self.is_ended or self._unsent > 0
 
@@ -258,7 +265,7 @@ class Call:
 
     def _stop(self, error: TokenserveError | None) -> Metadata:
         self.is_ended, self._reader.buffer, self._request = True, b"", None
-        self._moved_at = perf_counter()
+        self._moved_at, self._renew_at = perf_counter(), 0
         if self.task is not None:
             self.task.cancel()
             self.task = None
@@ -339,6 +346,8 @@ class Call:
             self._deadline = Deadline(service.loop, self._time_out)
             self._header_bytes = sum(map(len, self.headers)) + sum(map(len, self.headers.values()))
         self._deadline.set(min(self._expires_at, self._patient_until()) - perf_counter())
+        is_steady = self._is_stream and self.task is None and not (self.is_ended or service.is_stopping)
+        self._renew_at = self._moved_at + RENEWAL_SECONDS if is_steady else 0
         if self.task is None:
             service.note_waiting(self)
         else:
@@ -348,9 +357,9 @@ class Call:
         return self._moved_at + self.patience() if self.task is None else inf
 
     def _time_out(self) -> None:
-        if self._has_changed:  # It has moved on since its time was set, and is about to be given another.
-            return
-        if self._expires_at <= self._patient_until():
+        if perf_counter() < min(self._expires_at, self._patient_until()):  # It has moved since its time was set.
+            self.renew_deadline()
+        elif self._expires_at <= self._patient_until():
             self._expires_at = inf
             self.abort(CallerLeft())
         elif self._unsent or self.is_ended:

@@ -38,6 +38,8 @@ SLICE_BYTES = 16 << 10
 BLOCK_BYTES = 256 << 10
 # After this long, a connection that has more to do lets the others go first.
 TURN_SECONDS = 0.001
+# It does so after this many calls too, since settling them comes later and can take longer than starting them.
+TURN_CALLS = 16
 # After a read this long, uvloop would read the same socket again and again before any other.
 FULL_READ_BYTES = 256_000
 # A few connections may each hold a read that is about to be parsed. If that counted, no call on them would be alone,
@@ -189,7 +191,9 @@ class Connection:
                 self._parse_slice()
             else:
                 break
-            if (work or self._unread) and perf_counter() > started + TURN_SECONDS:
+            if (work or self._unread) and (
+                len(self._unsettled) > TURN_CALLS or perf_counter() > started + TURN_SECONDS
+            ):
                 self._yield_turn()
         self._is_working = False
         if self._is_closed:

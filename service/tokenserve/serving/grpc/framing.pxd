@@ -1,5 +1,7 @@
 cimport cython
 
+cdef Py_ssize_t PREFIX_BYTES
+
 
 cdef class MessageReader:
     cdef public object buffer
@@ -9,7 +11,10 @@ cdef class MessageReader:
 
     cpdef feed(self, bytes data)
 
-    @cython.locals(flag=int, size=Py_ssize_t, end=Py_ssize_t)
+    @cython.locals(prefix=bytes, at=Py_ssize_t, flag=int, size=Py_ssize_t, end=Py_ssize_t)
     cpdef take(self)
 
     cdef _growable(self)
+
+
+cpdef double timeout_seconds(bytes header) except -1

@@ -4,7 +4,6 @@
 """
 
 from math import inf
-from struct import Struct
 
 from tokenserve.errors import BodyTooLarge, excerpt
 from tokenserve.serving.grpc.status import ProtocolViolation, UnknownCompression
@@ -12,8 +11,7 @@ from tokenserve.serving.http.bodies.compression import Gunzip
 
 Message = bytes | bytearray
 
-PREFIX = Struct(">BI")
-PREFIX_BYTES = PREFIX.size
+PREFIX_BYTES = 5
 ACCEPTED_ENCODINGS = b"identity, deflate, gzip"
 SECONDS_BY_UNIT = {b"H": 3600, b"M": 60, b"S": 1, b"m": 1e-3, b"u": 1e-6, b"n": 1e-9}
 MOST_TIMEOUT_DIGITS = 8
@@ -45,7 +43,10 @@ class MessageReader:
         """The next message, if all of it has arrived. One that is too large is refused as soon as its length has."""
         if len(self.buffer) < PREFIX_BYTES:
             return None
-        flag, size = PREFIX.unpack_from(self.buffer)
+        prefix, size = bytes(self.buffer[:PREFIX_BYTES]), 0
+        flag = prefix[0]
+        for at in range(1, PREFIX_BYTES):
+            size = size << 8 | prefix[at]
         if flag > 1:
             raise ProtocolViolation(f"a message's compressed flag is {flag}, and should be 0 or 1")
         if size > self._limit:
@@ -71,7 +72,8 @@ class MessageReader:
 
 
 def prefix_of(message: bytes) -> bytes:
-    return PREFIX.pack(0, len(message))
+    """Of one that is not compressed, so its first byte is 0."""
+    return len(message).to_bytes(PREFIX_BYTES)
 
 
 def inflater_for(message: Message, encoding: bytes) -> Gunzip:

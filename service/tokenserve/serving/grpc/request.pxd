@@ -13,6 +13,7 @@ cdef class GrpcRequest(RawRequest):
 
 cdef class DecodeStreamRequest(GrpcRequest):
     cdef object _step
+    cdef bytes _before_text
 
     cpdef read(self)
     cpdef serialize(self, result)

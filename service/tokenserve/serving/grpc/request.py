@@ -4,13 +4,16 @@ from typing import Any
 
 from tokenserve.errors import TokenserveError
 from tokenserve.serving.grpc.framing import Message
-from tokenserve.serving.grpc.methods import Method
+from tokenserve.serving.grpc.methods import DECODE_STREAM, Method
 from tokenserve.serving.grpc.translation import fill, ids_in, message_costs, parsed, request_from
+from tokenserve.serving.grpc.wire import LONGEST_ONE_BYTE_LENGTH, length_delimited_tag
 from tokenserve.serving.http.bodies.compression import Gunzip
 from tokenserve.serving.operations.replies import Reply
 from tokenserve.serving.operations.streams import StreamStep
 from tokenserve.serving.runner.raw_request import RawRequest
 from tokenserve.serving.runner.request_state import RequestState
+
+TEXT_TAG = length_delimited_tag(DECODE_STREAM.response_type.TEXT_FIELD_NUMBER)
 
 
 class GrpcRequest(RawRequest):
@@ -59,6 +62,7 @@ class DecodeStreamRequest(GrpcRequest):
     def __init__(self, state: RequestState, method: Method) -> None:
         GrpcRequest.__init__(self, state, method)
         self._step: StreamStep | None = None
+        self._before_text = b""
 
     def read(self) -> StreamStep:
         if self._step is not None:
@@ -77,4 +81,10 @@ class DecodeStreamRequest(GrpcRequest):
         self._step.ids = ()
         if not result["text"] and self.operation is not self._method.operation:
             return b""
-        return self._method.response_type(**result).SerializeToString()
+        text = result["text"].encode()
+        if not 0 < len(text) <= LONGEST_ONE_BYTE_LENGTH:
+            return self._method.response_type(**result).SerializeToString()
+        # Making a message takes as long as decoding an id. Its other fields never change, and the text comes last.
+        if not self._before_text:
+            self._before_text = self._method.response_type(**result | {"text": ""}).SerializeToString() + TEXT_TAG
+        return self._before_text + len(text).to_bytes() + text

@@ -62,7 +62,7 @@ class Service:
         for connection in self.connections:
             connection.leave()
         for call in self.calls():
-            call.note_change()  # An idle stream now has less time.
+            call.renew_deadline()  # An idle stream now has less time.
         await self._wait_for_connections(seconds)
         cause = Draining(f"the server stopped after waiting {seconds:g} seconds for this")
         for call in self.calls():

@@ -7,6 +7,7 @@ from tokenserve.errors import BodyTooComplex, UnreadableBody
 VARINT, LENGTH_DELIMITED = 0, 2
 FIXED_SIZES = {1: 8, 5: 4}
 LONGEST_VARINT = 10
+LONGEST_ONE_BYTE_LENGTH = 127
 # Only a batch repeats its fields, and its limit on items is lower.
 MAX_FIELDS = 1 << 20
 
@@ -32,6 +33,11 @@ def length_delimited_fields(message: bytes | bytearray) -> Iterator[tuple[int, m
         else:
             at += FIXED_SIZES.get(wire_type, 0)
     raise BodyTooComplex(f"the message has over {MAX_FIELDS:,} fields", limit=MAX_FIELDS)
+
+
+def length_delimited_tag(number: int) -> bytes:
+    """What comes before the length of a field whose number is under 16."""
+    return bytes([8 * number + LENGTH_DELIMITED])
 
 
 def _varint(message: bytes | bytearray, at: int) -> tuple[int, int]:

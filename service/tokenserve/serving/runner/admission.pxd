@@ -6,5 +6,7 @@ cdef class Admission:
     cdef public bint is_short_of_memory
     cdef object _requests, _max_requests, _max_bytes, _small_bytes, _max_small_bytes, _small_room, _metrics
     cdef set _evictable, _keys
+    cdef list _slow
+    cdef double _sort_again_at
 
     cpdef check_key(self, dict headers)

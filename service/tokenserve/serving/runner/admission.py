@@ -1,6 +1,7 @@
 """Who gets in: callers with a key, while there is room for what they hold. A refusal is immediate."""
 
 import hashlib
+from operator import attrgetter
 from time import monotonic
 
 from tokenserve.errors import Overloaded, Unauthorized
@@ -16,6 +17,8 @@ UNCOUNTED_BYTES = 4 << 10
 # Small reservations have room of their own on top of the limit, so that large ones cannot shut them out. At the default
 # limit of 128 MiB, a reservation of up to 1 MiB is small, and that room is 32 MiB.
 SMALL_PER_LIMIT, SMALL_ROOMS_PER_LIMIT, ALWAYS_SMALL_BYTES = 128, 4, 64 << 10
+# There may be thousands of slow clients, and thousands of requests a second for their room.
+SORTING_SECONDS = 0.02
 
 
 class Admission:
@@ -27,6 +30,8 @@ class Admission:
         self._max_small_bytes = max(self._max_bytes // SMALL_PER_LIMIT, ALWAYS_SMALL_BYTES)
         self._small_room = max(self._max_bytes // SMALL_ROOMS_PER_LIMIT, 16 * ALWAYS_SMALL_BYTES)
         self._evictable: set[Reservation] = set()
+        self._slow: list[Reservation] = []  # The largest is last.
+        self._sort_again_at = 0.0
         self.use_keys(settings.api_keys)
 
     def use_keys(self, keys: list[str]) -> None:
@@ -101,13 +106,15 @@ class Admission:
 
         if fits():
             return
-        now = monotonic()
-        slow = [other for other in self._evictable if other.slow_after < now and other is not reservation]
-        for other in sorted(slow, key=lambda other: other.bytes, reverse=True):
-            assert other.evict
-            other.evict()
-            if fits():
-                return
+        if (now := monotonic()) > self._sort_again_at:
+            self._slow = sorted([other for other in self._evictable if other.slow_after < now], key=attrgetter("bytes"))
+            self._sort_again_at = now + SORTING_SECONDS
+        while self._slow:
+            other = self._slow.pop()
+            if other.evict and other.bytes and other.slow_after < now and other is not reservation:
+                other.evict()
+                if fits():
+                    return
         raise self.refusal("bytes")
 
     def _if_small(self, size: int) -> int:
