@@ -6,9 +6,7 @@ do not pass, and words the error if there is one.
 
 cimport cython
 from cpython.dict cimport PyDict_GetItemWithError
-from cpython.object cimport PyObject, PyTypeObject
-
-from types import MemberDescriptorType
+from cpython.object cimport PyObject, PyObject_GenericSetAttr, PyTypeObject
 
 from pydantic import BaseModel
 
@@ -20,18 +18,9 @@ cdef extern from *:
         PyType_Modified(type);
     }
     #define new_instance(type) (type)->tp_alloc(type, 0)
-    #define set_slot(slot, owner, value) Py_TYPE(slot)->tp_descr_set(slot, owner, value)
     """
     void use_plain_lookup(PyTypeObject* type)
     object new_instance(PyTypeObject* type)
-    int set_slot(object slot, object owner, object value) except -1
-    int PyObject_GenericSetDict(object owner, object values, void* context) except -1
-
-cdef object FIELDS_SET = vars(BaseModel)["__pydantic_fields_set__"], EXTRA = vars(BaseModel)["__pydantic_extra__"]
-cdef object PRIVATE = vars(BaseModel)["__pydantic_private__"]
-for slot in (FIELDS_SET, EXTRA, PRIVATE):
-    if type(slot) is not MemberDescriptorType:
-        raise ImportError("this version of pydantic does not keep a model's state in slots")
 
 
 def speed_up_attributes(model):
@@ -126,10 +115,10 @@ cdef class QuickModel:
             if name not in given:
                 return None
         made = new_instance(<PyTypeObject*>self._model)
-        PyObject_GenericSetDict(made, values, NULL)
-        set_slot(FIELDS_SET, made, given)
-        set_slot(EXTRA, made, None)
-        set_slot(PRIVATE, made, None)
+        PyObject_GenericSetAttr(made, "__dict__", values)
+        PyObject_GenericSetAttr(made, "__pydantic_fields_set__", given)
+        PyObject_GenericSetAttr(made, "__pydantic_extra__", None)
+        PyObject_GenericSetAttr(made, "__pydantic_private__", None)
         try:
             for validator in self._validators:
                 made = validator(made)

@@ -8,5 +8,6 @@ cdef object _loads
 
 cpdef read_body(body, limits, exact_fields)
 
+
 @cython.locals(depth=Py_ssize_t, objects=Py_ssize_t, commas=Py_ssize_t, digits=Py_ssize_t, limit=cython.longlong)
 cdef _parsed(body, limits, exact_fields)

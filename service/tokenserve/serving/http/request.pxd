@@ -19,7 +19,9 @@ cdef class HttpRequest(RawRequest):
 
     cpdef bint may_be_compressed(self) except -1
     cpdef read(self)
+
     @cython.locals(fields=dict)
     cpdef dict json_fields(self)
+
     cpdef serialize(self, result)
     cpdef reply(self, body)

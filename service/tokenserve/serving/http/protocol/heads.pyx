@@ -60,7 +60,7 @@ cdef inline const char* line_end(const char* at, const char* end) noexcept:
 
 @cython.final
 cdef class KnownHead:
-    """A head that httptools has parsed. No two connections may share one, or timing would give its key away."""
+    """A head that httptools has parsed."""
 
     cpdef dict match(self, bytes data, Py_ssize_t start):
         """The headers of the head at `start`, if all of that is there and only plain values differ from this one's.
@@ -81,7 +81,7 @@ cdef class KnownHead:
             if not starts_with(at, end, known + done, value.start - done):
                 return None
             at, size, done = at + value.start - done, value.end - value.start, value.end
-            if not starts_with(at, end, known + value.start, size + 1):
+            if end - at <= size or not is_same_secret(at, known + value.start, size + 1):
                 size = plain_value_size(at, end)
                 if not size or not value.may_change:
                     return None
@@ -99,6 +99,15 @@ cdef class KnownHead:
 
 cdef inline bint starts_with(const char* at, const char* end, const char* expected, Py_ssize_t size) noexcept:
     return end - at >= size and not memcmp(at, expected, size)
+
+
+cdef inline bint is_same_secret(const char* one, const char* other, Py_ssize_t size) noexcept:
+    """It reads every byte. The known value may be an API key, and a proxy sends many callers' on one connection."""
+    cdef Py_ssize_t at
+    cdef char difference = 0
+    for at in range(size):
+        difference |= one[at] ^ other[at]
+    return not difference
 
 
 cdef inline Py_ssize_t plain_value_size(const char* start, const char* end) noexcept:
