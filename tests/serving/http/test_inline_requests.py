@@ -12,7 +12,7 @@ from pathlib import Path
 import pytest
 import uvicorn
 import uvloop
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 from tokenserve.billing.resolver import resolver_for
 from tokenserve.serving.app import create_app
@@ -129,6 +129,11 @@ def requests(draw, path):
 # A connection's requests to one route have much the same head, and only the first of those is parsed.
 runs = st.sampled_from(list(EVERY_ROUTE)).flatmap(lambda path: st.lists(requests(path), min_size=1, max_size=3))
 sequences = st.lists(runs, min_size=1, max_size=4).map(lambda drawn: [each for run in drawn for each in run])
+WITH_SPECIAL_TOKENS = [
+    post(path, {"model": model, name: "a b", "add_special_tokens": True}, "X-Request-Id: 1", "X-Api-Key: right")
+    for path, name in [("/v1/encode", "text"), ("/tokenize", "prompt"), ("/v1/completions/render", "prompt")]
+    for model in ("tiny-wordpiece", "tiny-unigram")
+]
 
 
 @pytest.fixture(scope="module")
@@ -168,6 +173,7 @@ def test_both_paths_give_the_same_answers_however_the_bytes_arrive(servers):
     statuses = []
 
     @given(sequences, st.lists(st.floats(0, 1), max_size=12), st.integers(0, 12))
+    @example(WITH_SPECIAL_TOKENS, [], 0)
     def check(sent, cuts, one_by_one):
         expected = [answer for request in sent for answer in answers(threads_only, ([request], 1))]
         joined = b"".join(together := sent[one_by_one:])

@@ -1,6 +1,6 @@
 """A head that is taken for the one before gives the request that httptools would have read."""
 
-from itertools import pairwise
+from itertools import pairwise, product
 
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -53,13 +53,21 @@ def read(parts):
     ]
 
 
-@settings(max_examples=400, deadline=None)
+@settings(max_examples=200, deadline=None)
 @given(requests_alike(), st.lists(st.floats(0, 1), max_size=3))
 def test_requests_are_read_as_httptools_alone_reads_them(requests, cuts):
     first, rest = requests[0], b"".join(requests[1:])
     places = sorted([0, len(rest), *(int(cut * len(rest)) for cut in cuts)])
     # A head is never kept if its read starts with an empty line, or has another request too.
     assert read([first, *(rest[start:end] for start, end in pairwise(places))]) == read([b"\r\n" + first + rest])
+
+
+def test_each_value_of_a_header_after_each_other_one():
+    for name, values in (VALUES | {b"Content-Length": [b"2", *ODD_LENGTHS]}).items():
+        length = b"" if name == b"Content-Length" else b"Content-Length: 2\r\n"
+        for pair in product([*values, *ODD_VALUES], repeat=2):
+            first, second = (b"POST /a HTTP/1.1\r\n%b: %b\r\n%b\r\n{}" % (name, value, length) for value in pair)
+            assert read([first, second, first]) == read([b"\r\n" + first + second + first])
 
 
 def test_a_head_is_matched_if_only_its_values_differ():
