@@ -98,6 +98,12 @@ def test_texts_of_many_slices_render_as_in_transformers(middle):
     assert ours(source, text=text) == theirs(source, text=text) != REFUSED
 
 
+def test_each_turn_of_a_loop_starts_with_the_given_variables():
+    body = "{% if loop.first %}{% set text, y = 'set', 1 %}{% endif %}{{ text }} {{ y is defined }};"
+    source = "{% for x in [1, 2] %}" + body + "{% endfor %}"
+    assert ours(source, text="given") == theirs(source, text="given") == "set True;given False;"
+
+
 def filled(forms, *parts):
     return st.builds(lambda form, *values: form.format(*values), st.sampled_from(forms), *parts)
 

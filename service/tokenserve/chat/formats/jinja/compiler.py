@@ -14,6 +14,7 @@ from typing import Any
 
 from jinja2 import nodes
 from jinja2.compiler import CodeGenerator, Frame, optimizeconst
+from jinja2.idtracking import VAR_LOAD_ALIAS, VAR_LOAD_RESOLVE
 
 from tokenserve.chat.kernels.loop import ATTRIBUTES
 from tokenserve.chat.kernels.sandbox import is_field
@@ -72,6 +73,7 @@ class Compiler(CodeGenerator):
         inner = frame.inner()
         loop = inner.symbols.declare_parameter("loop")
         inner.symbols.analyze_node(node, for_branch="body")
+        self._resolve_in_advance(inner)
         self.writeline(f"{loop} = Loop(", node)
         self.visit(node.iter, frame)
         self.write(")")
@@ -142,6 +144,13 @@ class Compiler(CodeGenerator):
         self.write("only_text(" if id(node) in self._block_filters else "(")
         super().visit_Filter(node, frame)
         self.write(")")
+
+    def _resolve_in_advance(self, body: Frame) -> None:
+        """Jinja would ask the context for these variables in every turn, although no loop can change them there."""
+        for target, (action, name) in body.symbols.loads.items():
+            if action == VAR_LOAD_RESOLVE:
+                self.writeline(f"{(held := self.temporary_identifier())} = {self.get_resolve_func()}({name!r})")
+                body.symbols.loads[target] = VAR_LOAD_ALIAS, held
 
     def _write_all(self, values: list[nodes.Expr], frame: Frame) -> None:
         for value in values:
