@@ -2,9 +2,11 @@
 
 grpcio's client cannot keep a server busy, so its rows include waking up for nearly every message. h2load can, and has
 rows of its own if it is installed (Debian's nghttp2-client). The servers take turns, which are compared in pairs.
+They are held to one core, and the client to the others.
 """
 
 import argparse
+import os
 import shutil
 import statistics
 import subprocess
@@ -71,17 +73,31 @@ def decode_streams(at_once: int, target: str, prose: Prose) -> Iterator[int]:
         yield at_once * len(ids)
 
 
+def h2load(target: str, method: str, body: bytes, calls: int, connections: int, streams: int) -> None:
+    with tempfile.NamedTemporaryFile() as file:
+        Path(file.name).write_bytes(body)
+        options = [f"-n{calls}", f"-c{connections}", f"-m{streams}", f"-d{file.name}"]
+        options += ["-Hcontent-type: application/grpc", "-Hte: trailers"]
+        report = subprocess.check_output(["h2load", *options, f"http://{target}{SERVICE}/{method}"], text=True)
+    # A call that fails has HTTP's status 200 too, but no data.
+    assert f"{calls} succeeded" in report and "(0) data" not in report, report
+
+
 def h2load_counts(connections: int, streams: int, target: str, prose: Prose) -> Iterator[int]:
     """All the calls of one run of h2load have the same text."""
-    with tempfile.NamedTemporaryFile() as body:
-        options = [f"-n{H2LOAD_CALLS}", f"-c{connections}", f"-m{streams}", f"-d{body.name}"]
-        options += ["-Hcontent-type: application/grpc", "-Hte: trailers"]
-        for _ in count():
-            Path(body.name).write_bytes(prefixed(messages.CountRequest(text=prose(COUNTED_BYTES))))
-            report = subprocess.check_output(["h2load", *options, f"http://{target}{SERVICE}/Count"], text=True)
-            # A call that fails has HTTP's status 200 too, but no data.
-            assert f"{H2LOAD_CALLS} succeeded" in report and "(0) data" not in report, report
-            yield H2LOAD_CALLS
+    for _ in count():
+        body = prefixed(messages.CountRequest(text=prose(COUNTED_BYTES)))
+        h2load(target, "Count", body, H2LOAD_CALLS, connections, streams)
+        yield H2LOAD_CALLS
+
+
+def h2load_streams(target: str, prose: Prose) -> Iterator[int]:
+    """Each message has one id, and does not wait for the last one's answer."""
+    model = tokenserve.load(MODEL)
+    for _ in count():
+        sent = [prefixed(messages.DecodeRequest(ids=[id])) for id in model.encode(prose(STREAMED_BYTES))]
+        h2load(target, "DecodeStream", b"".join(sent), CONNECTIONS, CONNECTIONS, 1)
+        yield CONNECTIONS * len(sent)
 
 
 TRAFFIC: dict[str, Traffic] = {
@@ -93,6 +109,7 @@ TRAFFIC: dict[str, Traffic] = {
 if shutil.which("h2load"):
     TRAFFIC[f"Count from h2load, {CONNECTIONS} connections"] = partial(h2load_counts, CONNECTIONS, 1)
     TRAFFIC[f"Count from h2load, {CONNECTIONS} streams on one"] = partial(h2load_counts, 1, CONNECTIONS)
+    TRAFFIC[f"A message of DecodeStream from h2load, {CONNECTIONS} connections"] = h2load_streams
 
 
 def microseconds_each(answered: Iterator[int], pid: int, seconds: float) -> float:
@@ -111,12 +128,15 @@ def main() -> None:
     parser.add_argument("--seconds", type=float, default=0.5, help="of the server's CPU time, in each turn")
     arguments = parser.parse_args()
     prose = prose_from(text_of(arguments.text))
+    *client_cores, server_core = sorted(os.sched_getaffinity(0))
     with ExitStack() as stack:
+        os.sched_setaffinity(0, [server_core])
         pids, targets = [], []
         for command in COMMANDS:
             port = free_port()
             pids.append(stack.enter_context(serving("-v", MODEL, "--grpc-port", port, command=command)).process.pid)
             targets.append(f"127.0.0.1:{port}")
+        os.sched_setaffinity(0, client_cores or [server_core])
         print("| Traffic | µs of CPU | In the release | Times as cheap |\n" + "|---" * 4 + "|")
         for name, traffic in TRAFFIC.items():
             sources = [(traffic(target, prose), pid) for target, pid in zip(targets, pids, strict=True)]

@@ -18,12 +18,15 @@ class Method:
         self.path, self.schema, self.operation = self.route.encode(), schema, operation
         self.request_type: Any = getattr(messages, f"{messages_of or name}Request")
         self.response_type: Any = getattr(messages, f"{messages_of or name}Response")
+        names = {field.number: field.name for field in self.request_type.DESCRIPTOR.fields}
+        self.starts_with_text = (names.get(1), names.get(2)) == ("model", "text")
 
 
+COUNT = Method("Count", requests.CountRequest, tokens.count)
 UNARY = [
     Method("Encode", requests.EncodeRequest, tokens.encode),
     Method("EncodeBatch", requests.EncodeBatchRequest, tokens.encode_batch),
-    Method("Count", requests.CountRequest, tokens.count),
+    COUNT,
     Method("CountBatch", requests.CountBatchRequest, tokens.count_batch),
     Method("Decode", requests.DecodeRequest, tokens.decode),
     Method("DecodeBatch", requests.DecodeBatchRequest, tokens.decode_batch),

@@ -1,10 +1,11 @@
 """A gRPC message, as the runner reads it and replies to it."""
 
+from functools import lru_cache
 from typing import Any
 
 from tokenserve.errors import TokenserveError
 from tokenserve.serving.grpc.framing import Message
-from tokenserve.serving.grpc.methods import DECODE_STREAM, Method
+from tokenserve.serving.grpc.methods import COUNT, DECODE_STREAM, Method
 from tokenserve.serving.grpc.translation import fill, ids_in, message_costs, parsed, request_from
 from tokenserve.serving.grpc.wire import LONGEST_ONE_BYTE_LENGTH, length_delimited_tag
 from tokenserve.serving.http.bodies.compression import Gunzip
@@ -14,6 +15,13 @@ from tokenserve.serving.runner.raw_request import RawRequest
 from tokenserve.serving.runner.request_state import RequestState
 
 TEXT_TAG = length_delimited_tag(DECODE_STREAM.response_type.TEXT_FIELD_NUMBER)
+COUNT_FIELDS = ("model", "vocabulary", "count", "accuracy")
+
+
+@lru_cache(maxsize=4096)
+def _count_reply(*values: Any) -> Any:
+    """Short texts have few different counts, and making a message takes as long as counting one."""
+    return fill(COUNT.response_type(), dict(zip(COUNT_FIELDS, values, strict=True))).SerializeToString()
 
 
 class GrpcRequest(RawRequest):
@@ -45,6 +53,8 @@ class GrpcRequest(RawRequest):
         return request_from(self.body, self._method, self.state)
 
     def serialize(self, result: Reply) -> Any:
+        if self._method is COUNT and tuple(result) == COUNT_FIELDS:
+            return _count_reply(*result.values())
         return fill(self._method.response_type(), result).SerializeToString()
 
     def reply(self, body: bytes) -> bytes:

@@ -14,7 +14,7 @@ from tokenserve.base.json.reader import parsing_costs
 from tokenserve.base.validation import SLICE_ITEMS, Schema, validated
 from tokenserve.billing.estimates import EstimateOptions
 from tokenserve.serving.grpc.methods import Method
-from tokenserve.serving.grpc.wire import length_delimited_fields
+from tokenserve.serving.grpc.wire import length_delimited_fields, length_delimited_tag
 from tokenserve.serving.operations.estimates import EstimateRequest
 from tokenserve.serving.operations.parsing import Body, json_object
 from tokenserve.serving.operations.replies import Indexes, JsonText, LazyList, Pairs, Reply
@@ -28,6 +28,7 @@ BATCH_FIELDS = {
     "DecodeBatchRequest": "sequences",
     "LookupRequest": "pieces",
 }
+MODEL_TAG, TEXT_TAG = length_delimited_tag(1)[0], length_delimited_tag(2)[0]
 SCALARS = frozenset({str, int, bool, float})
 WORD_FIELDS = ("words", "words_pair", "words_pairs")
 # A message of up to this many bytes cannot have enough items to matter.
@@ -56,6 +57,9 @@ def message_costs(data: Body, kind: type[Message], settings: Settings) -> tuple[
 
 
 def request_from(data: Body, method: Method, state: RequestState) -> Any:
+    if method.starts_with_text and type(data) is bytes and (given := model_and_text(data)) is not None:
+        state.asked_model = given.get("model")
+        return validated(method.schema, given)
     kind, schema, settings = method.request_type, method.schema, state.settings
     if len(data) > COUNTED_FROM:
         _check_batch(data, kind, settings)
@@ -78,6 +82,30 @@ def request_from(data: Body, method: Method, state: RequestState) -> Any:
                 fields[name] = empty()
     state.asked_model = state.asked_model or fields.get("model")
     return validated(schema, fields)
+
+
+def model_and_text(data: bytes) -> dict[str, str] | None:
+    r"""The fields of a short message that has a text, perhaps after a model, and no more. Otherwise None.
+
+    That is the commonest request, and protobuf would add a tenth to its cost.
+
+    >>> model_and_text(b"\x0a\x04gpt2\x12\x02hi")
+    {'model': 'gpt2', 'text': 'hi'}
+    """
+    end, at = len(data), 0
+    if end > 2 and data[0] == MODEL_TAG and 0 < data[1] < 0x80:
+        at = 2 + data[1]
+    if end < at + 3 or data[at] != TEXT_TAG:
+        return None
+    size, start = data[at + 1], at + 2
+    if size >= 0x80:  # A length has seven bits in each byte, lowest first.
+        size, start = size - 0x80 + (data[start] << 7), start + 1
+    if not 0 < size < 1 << 14 or start + size != end:
+        return None
+    try:
+        return {"model": data[2:at].decode(), "text": data[start:].decode()} if at else {"text": data[start:].decode()}
+    except UnicodeDecodeError:
+        return None
 
 
 def parsed(data: Body, kind: type[Message]) -> Message:
