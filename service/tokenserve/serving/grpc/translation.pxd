@@ -6,6 +6,7 @@ cdef int MODEL_TAG, TEXT_TAG
 @cython.locals(end=Py_ssize_t, at=Py_ssize_t, size=Py_ssize_t, start=Py_ssize_t)
 cpdef dict model_and_text(bytes data)
 
+
 @cython.locals(fields=dict)
 cpdef request_from(data, method, state)
 
@@ -13,6 +14,7 @@ cpdef parsed(data, kind)
 cpdef ids_in(message, settings)
 cdef _check_tokens(Py_ssize_t count, settings)
 cdef _as_array(ids)
+
 
 @cython.locals(names=frozenset)
 cpdef fill(message, dict reply)
