@@ -26,7 +26,7 @@ Rate = Annotated[Decimal, Field(ge=0, le=10**9)] | None
 class Rates(BaseModel):
     """US dollars for a million tokens."""
 
-    model_config = ConfigDict(extra="forbid", frozen=True)
+    model_config = ConfigDict(extra="forbid", frozen=True, defer_build=True)
 
     input: Rate = None
     cache_read: Rate = None
@@ -44,7 +44,7 @@ def split_at_commas(value: Any) -> Any:
 
 
 class ModelsConfig(BaseModel):
-    model_config = ConfigDict(extra="forbid", frozen=True)
+    model_config = ConfigDict(extra="forbid", frozen=True, defer_build=True)
 
     vocabulary: Annotated[list[GivenVocabulary], BeforeValidator(split_at_commas)] = Field(
         [],
