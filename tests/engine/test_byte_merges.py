@@ -63,7 +63,10 @@ def test_listed_merges(seed, full, tmp_path):
     seeded = random.Random(seed)
     for number in range(200 if full else 8):
         merges = random_merges(seeded)
-        ids = {spelled(token): id for id, token in enumerate(tokens_of(merges))}
+        # Like SmolLM2, a vocabulary may lack a byte, which is then dropped. The texts have the first of these two.
+        lacking = seeded.choice([None, None, b"\xa9", b"\xff"])
+        merges = [pair for pair in merges if not lacking or lacking not in b"".join(pair)]
+        ids = {spelled(token): id for id, token in enumerate(each for each in tokens_of(merges) if each != lacking)}
         model = tokenizers.models.BPE(ids, [(spelled(left), spelled(right)) for left, right in merges])
         reference = tokenizers.Tokenizer(model)
         reference.pre_tokenizer = tokenizers.pre_tokenizers.Sequence(

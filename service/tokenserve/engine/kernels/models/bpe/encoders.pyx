@@ -1,5 +1,6 @@
 """BPE over bytes and over characters: spell a word in symbols, then merge them."""
 
+cimport cython
 from libc.stdint cimport uint8_t, uint32_t, uint64_t
 from libc.string cimport memcpy
 
@@ -15,7 +16,7 @@ from .early_merges cimport EARLY_WORD_BYTES, EarlyMerges
 from .long_words cimport MergeJob
 from .merges cimport Merges
 from .short_words cimport (
-    GROUP_SYMBOLS, GROUP_WORDS, SHORT_WORD_SYMBOLS, WordGroup, add_word, clear_group, close_gaps, next_symbols,
+    EDGE, GROUP_SYMBOLS, GROUP_WORDS, SHORT_WORD_SYMBOLS, WordGroup, add_word, clear_group, close_gaps, next_symbols,
     size_of_word,
 )
 
@@ -170,7 +171,7 @@ cdef class ByteBpe(Bpe):
     cdef uint32_t[256] symbol_of
     cdef uint8_t[256] spelled_size
     cdef bint has_every_byte
-    cdef CharacterMerges characters  # These two are None unless every byte has a token.
+    cdef CharacterMerges characters
     cdef EarlyMerges early_merges
 
     def __init__(self, model, special_ids):
@@ -182,11 +183,11 @@ cdef class ByteBpe(Bpe):
             id = vocabulary.id_of(bytes([byte]))
             self.symbol_of[byte] = ABSENT if id is None else id
             self.spelled_size[byte] = len(ALPHABET[byte].encode())
-        symbols = [self.symbol_of[byte] for byte in range(256)]
-        self.has_every_byte = ABSENT not in symbols
-        if self.has_every_byte:
-            self.characters = model.derived("characters", partial(CharacterMerges.of, self.merges, vocabulary, symbols))
-            self.early_merges = model.derived("early merges", partial(EarlyMerges.of, self.merges, symbols))
+        # For these tables, a byte that has no token is an EDGE, which is in no pair.
+        symbols = [min(self.symbol_of[byte], EDGE) for byte in range(256)]
+        self.has_every_byte = EDGE not in symbols
+        self.characters = model.derived("characters", partial(CharacterMerges.of, self.merges, vocabulary, symbols))
+        self.early_merges = model.derived("early merges", partial(EarlyMerges.of, self.merges, symbols))
         self.fill_widths(b"")
         self.start_cache()
 
@@ -194,8 +195,9 @@ cdef class ByteBpe(Bpe):
         """Short words that end in ASCII make their early merges, and the others have their characters merged."""
         cdef size_t index, last, early_count = 0
         cdef Miss* word
-        if not self.has_every_byte:
-            return Bpe.fill_group(self, group, words, count, run)
+        for index in range(0 if self.has_every_byte else count):
+            if self.drops_a_byte(words[index]):
+                return Bpe.fill_group(self, group, words, count, run)
         # This moves the first kind to the front, without a branch.
         for index in range(count):
             word = words[index]
@@ -208,6 +210,14 @@ cdef class ByteBpe(Bpe):
             word = words[index]
             add_word(group, self.characters.spell(word.data, word.size, self.symbol_of, next_symbols(group)))
         return 0
+
+    @cython.final
+    cdef inline bint drops_a_byte(self, const Miss* word) noexcept nogil:
+        cdef size_t at
+        for at in range(word.size):
+            if self.symbol_of[word.data[at]] == ABSENT:
+                return True
+        return False
 
     cdef int spell(self, Word word, Symbols* symbols, Run* run) except -1 nogil:
         cdef size_t at
