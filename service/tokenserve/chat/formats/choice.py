@@ -49,5 +49,7 @@ def format_name(files: ModelFiles) -> str:
 def make_format(name: str, files: ModelFiles, variables: Mapping[str, Any]) -> ChatFormat:
     if (row := CHAT_FORMATS[name]).factory_path is None:
         return NoFormat(row.refusal.format(name))
+    if name == "jinja" and not files.chat_templates and files.file_format != "tekken":
+        return NoFormat()  # It spares importing Jinja.
     made: ChatFormat = resolve_name(f"{__package__}.{row.factory_path}")(files, variables)
     return made

@@ -1,12 +1,14 @@
 """What is cached, under which key, and how it is written for Redis."""
 
 import hashlib
+import os
 import struct
 import zlib
 from array import array
 from functools import cache, lru_cache
-from pathlib import Path
+from importlib.metadata import version
 
+from tokenserve.base.code_digest import code_digest
 from tokenserve.engine.post_processor import Encoding
 
 Value = int | Encoding
@@ -15,7 +17,6 @@ Scope = tuple[object, ...]  # All else that decides a value: the vocabulary, the
 
 FORMAT = b"tokenserve:1:"
 HASHED_CHARS = 1 << 20
-SOURCE_SUFFIXES = (".py", ".pyx", ".pxd", ".h", ".json")
 CHECKSUM = struct.Struct("<I")
 COUNT = struct.Struct("<Q")
 HEADER = struct.Struct("<I???xxxxx")  # Tokens, whether spans and type ids follow the ids, and whether any were cut.
@@ -24,13 +25,8 @@ HEADER = struct.Struct("<I???xxxxx")  # Tokens, whether spans and type ids follo
 @cache
 def engine_version() -> bytes:
     """A digest of all our code, so that no change to it can meet an old entry."""
-    import jinja2
-
-    package, digest = Path(__file__).parents[2], hashlib.sha256(jinja2.__version__.encode())
-    for path in sorted(package.rglob("*")):
-        if path.suffix in SOURCE_SUFFIXES:
-            digest.update(path.read_bytes())
-    return digest.digest()
+    code = code_digest(".") or os.urandom(32)  # If the code has changed since the start, no entry is shared.
+    return hashlib.sha256(version("jinja2").encode() + code).digest()
 
 
 @lru_cache(maxsize=1024)
