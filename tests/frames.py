@@ -82,8 +82,8 @@ class Reply:
 class RawClient:
     """It reads only when it is asked to, answers no ping, and widens no window."""
 
-    def __init__(self, port, sent=b"", settings=None):
-        self.socket = socket.create_connection(("127.0.0.1", port), timeout=60)
+    def __init__(self, port, sent=b"", settings=None, timeout=60):
+        self.socket = socket.create_connection(("127.0.0.1", port), timeout)
         self.socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         self.replies, self.granted, self.others, self.is_closed = defaultdict(Reply), defaultdict(int), [], False
         self._file, self._decoder = self.socket.makefile("rb"), Decoder()

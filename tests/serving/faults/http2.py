@@ -19,6 +19,11 @@ FLOODERS = 8
 ALLOWED_RESETS = 5000
 
 
+def _client(target, sent=b"", settings=None):
+    """It gets only its share of the server when all the floods come together."""
+    return RawClient(target.grpc_port, sent, settings, timeout=600)
+
+
 def _streams(count):
     return range(1, 2 * count, 2)
 
@@ -31,7 +36,7 @@ def _flood(target, scale, sent, meanwhile):
     """Each client sends all this and reads the answers. It has been cut off if a ping then gets no answer."""
 
     def flood(_):
-        with RawClient(target.grpc_port) as client, ThreadPoolExecutor(1) as pool:
+        with _client(target) as client, ThreadPoolExecutor(1) as pool:
             pool.submit(client.send, sent + last.serialize())
             client.read_until(lambda: client.others and getattr(client.others[-1], "opaque_data", b"") == b"the last")
             with suppress(OSError):
@@ -94,7 +99,7 @@ def _outcomes_of(client, streams):
 
 def _never_opening(target, sent, streams, clients, meanwhile):
     with ExitStack() as stack:
-        opened = [stack.enter_context(RawClient(target.grpc_port, sent, SHUT_WINDOW)) for _ in range(clients)]
+        opened = [stack.enter_context(_client(target, sent, SHUT_WINDOW)) for _ in range(clients)]
         meanwhile()
         return [outcome for client in opened for outcome in _outcomes_of(client, streams)]
 
@@ -119,11 +124,10 @@ def grpc_gzip_bombs(target, scale, meanwhile):
     sent, streams = prefixed(gzip.compress(bytes(60_000_000)), flag=1), _streams(scaled(40, scale))
     metadata = METADATA | {"grpc-encoding": "gzip"}
     calls = b"".join(opening(stream, "Count", metadata) + data(stream, sent, True) for stream in streams)
-    with RawClient(target.grpc_port, calls) as client:
+    with _client(target, calls) as client:
         meanwhile()
-        outcomes = [client.reply(stream).status for stream in streams]
-    assert set(outcomes) <= GRPC_REFUSALS
-    return outcomes
+        client.read_until(lambda: all(client.replies[stream].has_ended for stream in streams))
+        return _outcomes_of(client, streams)
 
 
 HTTP2_FLOODS = [

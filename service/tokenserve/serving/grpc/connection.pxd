@@ -9,7 +9,7 @@ cdef class Connection:
     cdef readonly dict calls
     cdef readonly bint is_blocked
     cdef readonly double active_at
-    cdef object _transport, _batcher, _work, _next_turn, _keepalive, _lifetime
+    cdef object _transport, _batcher, _work, _keepalive, _lifetime
     cdef set _connections
     cdef dict _calls_by_path, _sending
     cdef list _unsettled
@@ -17,7 +17,7 @@ cdef class Connection:
     cdef Reservation _reservation
     cdef Py_ssize_t _read_up_to, _pings_and_settings
     cdef double _idle_since, _counting_since
-    cdef bint _is_new, _is_paused, _is_leaving, _is_closed, _is_working, _will_write, _has_answered
+    cdef bint _awaits_turn, _is_new, _is_paused, _is_leaving, _is_closed, _is_working, _will_write, _has_answered
 
     cpdef write_soon(self)
 

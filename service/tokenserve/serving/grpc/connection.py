@@ -1,6 +1,5 @@
 """One client's HTTP/2 connection. ngh2 reads and writes its frames, and this hands each stream to a `Call`."""
 
-import asyncio
 from collections import deque
 from contextlib import suppress
 from time import perf_counter
@@ -81,7 +80,7 @@ class Connection:
         self._work: deque[Any] = deque()  # ngh2's events, and calls that may have another message to take.
         self._unsettled: list[Call] = []
         self._sending: dict[Call, None] = {}
-        self._next_turn: asyncio.Handle | None = None
+        self._awaits_turn = False
         self._reservation = Reservation(self._evict)
         self._is_new, self._is_paused, self._is_leaving, self._is_closed = True, False, False, False
         self._is_working = self._will_write = self._has_answered = False
@@ -184,7 +183,7 @@ class Connection:
         self.active_at = started = perf_counter()
         self._batcher.send_if_due(started)
         work, self._is_working = self._work, True
-        while not self._is_closed and self._next_turn is None:
+        while not (self._is_closed or self._awaits_turn):
             if work:
                 self._handle(work.popleft())
             elif self._unread and not self.is_blocked:
@@ -334,11 +333,12 @@ class Connection:
         self.drop(self.runner.admission.refusal("bytes"))
 
     def _yield_turn(self) -> None:
-        if self._next_turn is None:
-            self._next_turn = self.service.loop.call_soon(self._take_turn)
+        if not self._awaits_turn:
+            self._awaits_turn = True
+            self.service.turns.add(self._take_turn)
 
     def _take_turn(self) -> None:
-        self._next_turn = None
+        self._awaits_turn = False
         if not self._is_closed:
             self._proceed()
 

@@ -9,6 +9,7 @@ from tokenserve.serving.grpc import tokenizer
 from tokenserve.serving.grpc.call import Call
 from tokenserve.serving.grpc.connection import GRACE_SECONDS, Connection
 from tokenserve.serving.grpc.standard import health, reflection
+from tokenserve.serving.grpc.turns import Turns
 from tokenserve.serving.http.protocol.file_descriptors import connections_to_drop
 from tokenserve.serving.http.protocol.write_batcher import WriteBatcher
 from tokenserve.serving.runner.admission import Headers
@@ -25,6 +26,7 @@ NewCall = Callable[[Connection, int, Headers], Call]
 class Service:
     def __init__(self, runner: Runner) -> None:
         self.runner, self.loop, self.batcher = runner, asyncio.get_running_loop(), WriteBatcher()
+        self.turns = Turns(self.loop)
         self.connections: set[Connection] = set()
         self.paused: set[Connection] = set()  # Those that have bytes which are yet to be parsed.
         self.calls_by_path: dict[bytes, NewCall] = {**tokenizer.CALLS, **health.CALLS, **reflection.CALLS}

@@ -1,0 +1,36 @@
+"""The queue of connections that have more to do than one turn allows."""
+
+import asyncio
+from collections import deque
+from collections.abc import Callable
+from time import perf_counter
+
+SHARED_SECONDS = 0.002
+
+
+class Turns:
+    """They share one short part of each iteration of the event loop, so a hundred delay others no more than two do."""
+
+    def __init__(self, loop: asyncio.AbstractEventLoop) -> None:
+        self._loop, self._is_scheduled = loop, False
+        self._waiting: deque[Callable[[], None]] = deque()
+
+    def add(self, take_turn: Callable[[], None]) -> None:
+        self._waiting.append(take_turn)
+        self._schedule()
+
+    def _schedule(self) -> None:
+        if self._waiting and not self._is_scheduled:
+            self._is_scheduled = True
+            self._loop.call_soon(self._run)
+
+    def _run(self) -> None:
+        until = perf_counter() + SHARED_SECONDS
+        try:
+            for _ in range(len(self._waiting)):
+                self._waiting.popleft()()
+                if perf_counter() > until:
+                    break
+        finally:
+            self._is_scheduled = False
+            self._schedule()
