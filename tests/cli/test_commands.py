@@ -116,6 +116,12 @@ def test_help_gives_an_example_and_cuts_no_name_short(command):
     assert "…" not in shown.stdout
 
 
+def test_help_says_what_each_repeatable_flag_of_serve_takes():
+    shown = run("serve", "--help").stdout
+    for flag in ("--vocabulary SOURCE", "--cors-origin ORIGIN", "--allowed-media-domain HOST"):
+        assert flag in shown
+
+
 def test_version_and_exit_statuses():
     assert run("--version").stdout == f"tokenserve {version('tokenserve')}\n"
     misspelt = run("cuont")

@@ -12,6 +12,8 @@ from tokenserve.serving.process.settings_reader import SettingsReader
 from tokenserve.serving.runner import gc_control
 from tokenserve.serving.settings import Settings
 
+ITEM_NAMES = {"vocabulary": "SOURCE", "cors_origin": "ORIGIN", "allowed_media_domain": "HOST"}
+
 
 def _flag(name: str, field: FieldInfo) -> click.Option:
     """Its value is None, or is empty, unless it is given. The settings check it."""
@@ -19,8 +21,8 @@ def _flag(name: str, field: FieldInfo) -> click.Option:
     flag, metavar = f"--{name.replace('_', '-')}", "|".join(get_args(kind)) if get_origin(kind) is Literal else None
     described = f"{field.description}  [default: {field.default}]" if field.default else field.description
     if get_origin(kind) is list:
-        names, metavar = ([flag, "-v"], "SOURCE") if name == "vocabulary" else ([flag], "ORIGIN")
-        return click.Option(names, multiple=True, metavar=metavar, help=described)
+        names = [flag, "-v"] if name == "vocabulary" else [flag]
+        return click.Option(names, multiple=True, metavar=ITEM_NAMES[name], help=described)
     kind = next((plain for plain in (bool, int, float, Path) if plain in (kind, *get_args(kind))), str)
     if kind is bool:
         return click.Option([f"{flag}/--no-{flag[2:]}"], default=None, help=described)
