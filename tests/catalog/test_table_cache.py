@@ -4,19 +4,22 @@ import io
 import json
 import os
 import pickle
+import pwd
 import shutil
 import stat
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from pathlib import Path
 
+import platformdirs
 import pytest
 import tokenserve
 from tokenserve.base import code_digest
 from tokenserve.catalog import table_cache
 from tokenserve.catalog.table_files import TableFiles
-from tokenserve.errors import InvalidSettings, InvalidVocabulary
+from tokenserve.errors import InvalidSettings, InvalidVocabulary, VocabularyUnavailable
 from tokenserve.formats import detect, disk
 
 from tests import gguf_files
@@ -198,6 +201,37 @@ def test_a_cache_that_cannot_be_made_or_is_full_changes_nothing(folder, tables):
     )
     done = subprocess.run([sys.executable, "-B", "-c", program, folder], capture_output=True, text=True)
     assert (done.stdout, done.stderr, list(tables.iterdir())) == ("8\n", "", [])
+
+
+@pytest.fixture
+def no_home(monkeypatch, tmp_path):
+    """As in a container that runs under a user id with no account."""
+    for name in ("HOME", "XDG_CACHE_HOME", "TOKENSERVE_CACHE_DIR"):
+        monkeypatch.delenv(name, raising=False)
+    monkeypatch.setattr(pwd, "getpwuid", {}.__getitem__)
+    monkeypatch.chdir(tmp_path)
+
+
+def test_a_user_with_no_home_folder_can_load_files(folder, no_home):
+    assert ids_from(folder) == [1, 2, 5000]
+
+
+def test_a_home_folder_that_is_left_as_a_tilde_is_not_made(folder, no_home, monkeypatch):
+    monkeypatch.setattr(platformdirs, "user_cache_path", lambda name: Path("~/.cache", name))
+    assert ids_from(folder) == [1, 2, 5000]
+    assert not Path("~").exists()
+
+
+def test_a_user_with_no_home_folder_is_told_what_a_download_needs(no_home):
+    with suppress(RuntimeError):
+        pytest.skip(f"this version of platformdirs gives {platformdirs.user_cache_path()}")
+    with pytest.raises(VocabularyUnavailable, match="set TOKENSERVE_CACHE_DIR"):
+        tokenserve.load("cl100k_base", offline=True)
+
+
+def test_a_folder_whose_settings_are_too_deep_to_pickle_is_loaded(folder):
+    (folder / "tokenizer_config.json").write_text('{"unused": ' + "[" * 900 + "]" * 900 + "}")
+    assert ids_from(folder) == [1, 2, 5000]
 
 
 def test_a_read_only_cache_is_still_read(folder, entry, tables, readings, tmp_path):

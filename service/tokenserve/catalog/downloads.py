@@ -17,7 +17,12 @@ MAX_DOWNLOAD_BYTES = 256 << 20
 
 
 def cache_folder() -> Path:
-    return Path(os.environ.get("TOKENSERVE_CACHE_DIR") or platformdirs.user_cache_path("tokenserve"))
+    try:
+        return Path(os.environ.get("TOKENSERVE_CACHE_DIR") or platformdirs.user_cache_path("tokenserve"))
+    except RuntimeError:
+        raise VocabularyUnavailable(
+            "there is no home folder to keep it in", remedy="set TOKENSERVE_CACHE_DIR"
+        ) from None
 
 
 def fetch_url(url: str, sha256: str, offline: bool) -> Path:

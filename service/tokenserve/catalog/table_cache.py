@@ -21,7 +21,7 @@ from tokenserve.base.packing import unpack
 from tokenserve.catalog.downloads import cache_folder
 from tokenserve.catalog.table_files import TableFiles
 from tokenserve.engine.compiled import derive_tables
-from tokenserve.errors import InvalidSettings, excerpt
+from tokenserve.errors import InvalidSettings, VocabularyUnavailable, excerpt
 from tokenserve.formats import detect, disk
 from tokenserve.formats.file_set import errors_naming
 from tokenserve.formats.model_files import ModelFiles, ReadOptions
@@ -46,9 +46,9 @@ OTHER_NAMES = {
 
 
 def read_through_cache(path: Path, options: ReadOptions) -> ModelFiles:
-    if not (max_bytes := _max_bytes()) or not (version := _version()):
+    if not (max_bytes := _max_bytes()) or not (folder := _folder()) or not (version := _version()):
         return detect.read(path, options)
-    store = TableFiles(cache_folder() / "tables", max_bytes)
+    store = TableFiles(folder, max_bytes)
     key = blake3(version + ascii((str(path.absolute()), str(path), options)).encode()).digest()
     with suppress(OSError, pickle.UnpicklingError):
         if packed := store.read(key):
@@ -57,12 +57,21 @@ def read_through_cache(path: Path, options: ReadOptions) -> ModelFiles:
                 return kept  # type: ignore[no-any-return]
     with disk.recording() as answers:
         files = detect.read(path, options)
-    with suppress(OSError):
+    with suppress(OSError, RecursionError):  # A config file may be nested more deeply than pickle can go.
         if answers.are_complete and len(files.pipeline.model.vocabulary) >= FEWEST_TOKENS and store.can_write():
             with errors_naming(files.file):
                 derive_tables(files.pipeline)
             store.write(key, (answers, files))
     return files
+
+
+def _folder() -> Path | None:
+    """None if the user has no home folder. Older versions of platformdirs then leave the "~" in the path."""
+    try:
+        folder = cache_folder() / "tables"
+    except VocabularyUnavailable:
+        return None
+    return None if folder.parts[0] == "~" else folder
 
 
 def _max_bytes() -> int:
