@@ -156,6 +156,13 @@ def test_reasoning_reaches_a_template_under_the_names_that_transformers_gives(fo
     assert model.decode(model.encode_chat_batch([[{"role": "assistant", "content": "", key: "hm"}]])[0]) == "hm hm"
 
 
+@pytest.mark.parametrize("role", ["system", "user", "assistant"])
+def test_a_template_gets_the_keys_of_a_message_in_the_order_of_the_data(folder, tmp_path, role):
+    (template := tmp_path / "template.jinja").write_text("{{ messages | tojson }}")
+    model, chat = tokenserve.load(folder, chat_template=str(template)), [{"content": "Hi", "role": role}]
+    assert model.decode(model.encode_chat_batch([chat])[0]) == json.dumps(chat)
+
+
 @pytest.mark.parametrize("name", ["rows.csv", "rows.parquet"])
 def test_the_columns_beside_a_chat_are_found_in_any_letter_case(model, expected, tmp_path, name):
     WRITERS[name]([{key.title(): value for key, value in row.items()} for row in SHAREGPT], tmp_path / name)

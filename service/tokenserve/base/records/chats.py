@@ -135,7 +135,9 @@ def _message(given: Json, at: int) -> Json:
     if calls is not None:
         calls = [calls] if isinstance(calls := _parsed(calls), dict) else calls
         message["tool_calls"] = [_call(call, at) for call in _objects(calls, f"calls in message {at + 1}")]
-    return message
+    if "role" not in given:
+        return message
+    return {key: message[key] for key in given if key in message} | message  # A template may write it out as JSON.
 
 
 def _call(given: Json, at: int) -> Json:

@@ -24,11 +24,11 @@ EMPTY_SYSTEM = EMPTY_MESSAGES["system"]
 
 
 def prepare_messages(chat: Chat, as_parts: bool, knows_developer: bool, budget: Budget) -> list[Json]:
-    prepared, has_developer = [], False
+    prepared, has_developer, is_as_written = [], False, chat.is_as_written
     for at, given in enumerate(chat.messages):
         budget.tick()
         if not as_parts and type(given) is dict and (plain := _plain_message(given)) is not None:
-            prepared.append(plain)
+            prepared.append(given.copy() if is_as_written else plain)  # Its keys may be in either order.
             continue
         prepared.append(_message(chat, at, as_parts, budget))
         has_developer |= given["role"] == "developer"
