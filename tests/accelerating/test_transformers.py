@@ -14,6 +14,7 @@ import tokenserve
 import transformers
 from tokenizers import AddedToken, Regex, models, normalizers, pre_tokenizers, processors
 from tokenserve.accelerating import versions
+from tokenserve.accelerating.transformers import tracking
 from tokenserve.catalog import published
 
 from tests.accelerating.transformers_twins import TEMPLATE, Twins, common_calls, counting_backend_calls, described
@@ -51,7 +52,10 @@ def on_the_engine(call, *arguments):
 
 
 def assert_twins_agree(load, seeds, steps):
-    unchanged, changed = Twins(load, 0).run(steps, change_rate=0), Counter()
+    # CodeLlama edits its own backend, and how many calls fall in the pause after that would depend on the clock.
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(tracking, "PAUSE_FACTOR", 0)
+        unchanged, changed = Twins(load, 0).run(steps, change_rate=0), Counter()
     for seed in range(1, seeds + 1):
         changed += Twins(load, seed).run(40, change_rate=0.25)
     print(unchanged, changed)
