@@ -147,6 +147,18 @@ def large_grpc_messages(target, scale, meanwhile):
     return _grpc_calls(target, "Count", lambda: message, scaled(48, scale), lambda reply: reply.count == many)
 
 
+def grpc_decoding_of_many_ids(target, scale, meanwhile):
+    many = scaled(7_900_000, scale)
+    message = messages.DecodeRequest(ids=[A] * many).SerializeToString()
+    return _grpc_calls(target, "Decode", lambda: message, 1, lambda reply: reply.text == " a" * many)
+
+
+def grpc_replies_of_many_pieces(target, scale, meanwhile):
+    many = scaled(900_000, scale)
+    message = messages.EncodeRequest(words={"words": [" a"] * many}, pieces=True, word_ids=True).SerializeToString()
+    return _grpc_calls(target, "Encode", lambda: message, 1, lambda reply: reply.pieces[:] == ["Ġa"] * many)
+
+
 def a_grpc_batch_of_empty_texts(target, scale, meanwhile):
     empty = messages.CountBatchRequest(texts=[""]).SerializeToString()
     return _grpc_calls(target, "CountBatch", lambda: empty * int(16e6 * scale), 1)
@@ -200,6 +212,8 @@ CROWDS = [
     large_counts,
     grpc_callers_that_leave,
     large_grpc_messages,
+    grpc_decoding_of_many_ids,
+    grpc_replies_of_many_pieces,
     a_grpc_batch_of_empty_texts,
     a_grpc_batch_of_empty_sequences,
     idle_decode_streams,

@@ -13,7 +13,6 @@ cpdef request_from(data, method, state)
 cpdef parsed(data, kind)
 cpdef ids_in(message, settings)
 cdef _check_tokens(Py_ssize_t count, settings)
-cdef _as_array(ids)
 
 
 @cython.locals(names=frozenset)

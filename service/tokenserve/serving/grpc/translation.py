@@ -10,8 +10,9 @@ from typing import Any, get_origin
 from google.protobuf.message import DecodeError, Message
 
 from tokenserve import errors
+from tokenserve.base.gil import offer_gil
 from tokenserve.base.json.reader import parsing_costs
-from tokenserve.base.validation import SLICE_ITEMS, Schema, validated
+from tokenserve.base.validation import Schema, validated
 from tokenserve.billing.estimates import EstimateOptions
 from tokenserve.serving.grpc.methods import Method
 from tokenserve.serving.grpc.wire import length_delimited_fields, length_delimited_tag
@@ -36,6 +37,8 @@ COUNTED_FROM = 64 << 10
 # A byte may be a whole id, which takes four in protobuf's array, four as that grows, and four in ours.
 BYTES_PER_MESSAGE_BYTE = 12
 BYTES_PER_VALUE = 16
+# protobuf holds the GIL while it converts a list, and this many items take it under a millisecond.
+SLICE_ITEMS = 4 << 10
 
 
 def message_costs(data: Body, kind: type[Message], settings: Settings) -> tuple[int, int]:
@@ -152,7 +155,7 @@ def _fields(message: Message, settings: Settings) -> Reply:
             fields[field.name] = value
         elif field.name == "sequences":
             _check_tokens(sum(len(sequence.ids) for sequence in value), settings)
-            fields[field.name] = [_as_array(sequence.ids) for sequence in value]
+            fields[field.name] = [_as_array_in_slices(sequence.ids) for sequence in value]
         elif field.name == "ids":
             fields[field.name] = ids_in(message, settings)
         elif field.name in WORD_FIELDS:
@@ -170,12 +173,18 @@ def _fields(message: Message, settings: Settings) -> Reply:
 def ids_in(message: Any, settings: Settings) -> "array[int]":
     ids = message.ids
     _check_tokens(len(ids), settings)
-    return _as_array(ids)
+    return array("I", ids[:]) if len(ids) <= SLICE_ITEMS else _as_array_in_slices(ids)
 
 
 def _words(value: Any) -> list[Any]:
     """The words of one text, or those of each text in a batch."""
-    return list(value.words) if hasattr(value, "words") else [list(text.words) for text in value]
+    if not hasattr(value, "words"):
+        return [_words(text) for text in value]
+    words: list[str] = []
+    for start in range(0, len(value.words), SLICE_ITEMS):
+        words += value.words[start : start + SLICE_ITEMS]
+        offer_gil()
+    return words
 
 
 def _check_tokens(count: int, settings: Settings) -> None:
@@ -183,12 +192,11 @@ def _check_tokens(count: int, settings: Settings) -> None:
         raise errors.TooManyTokens(limit=settings.max_tokens)
 
 
-def _as_array(ids: Any) -> "array[int]":
-    if len(ids) <= SLICE_ITEMS:
-        return array("I", ids[:])
+def _as_array_in_slices(ids: Any) -> "array[int]":
     packed = array("I")
     for start in range(0, len(ids), SLICE_ITEMS):
         packed.fromlist(ids[start : start + SLICE_ITEMS])
+        offer_gil()
     return packed
 
 
@@ -230,6 +238,6 @@ def _fill_field(message: Any, name: str, value: Any) -> None:
         for item in value:
             fill(getattr(message, name).add(), item)
     else:
-        # In slices, since protobuf holds the GIL while it works.
         for start in range(0, len(value), SLICE_ITEMS):
             getattr(message, name).extend(value[start : start + SLICE_ITEMS])
+            offer_gil()

@@ -16,12 +16,15 @@ from tokenserve.base.string_views cimport PyUnicode_IS_ASCII
 
 import array
 
+from tokenserve.base.gil import offer_gil
 from tokenserve.serving.http.json_replies import with_orjson
 
 cdef enum:
     STACK_BYTES = 8 << 10
     LONGEST_WORD = 128  # orjson is quicker on longer texts.
     DEEPEST = 3  # A batch's reply has a list of objects.
+    OFFER_GIL_EVERY_BYTES = 64 << 10
+    RELEASE_GIL_FROM = 1 << 20  # Fewer bytes take less time to copy than getting the GIL back from a busy thread.
 
 ctypedef struct Output:
     char* data
@@ -37,7 +40,7 @@ cpdef bytes write_json(value):
     cdef Output out = Output(&stack[0], 0, STACK_BYTES, NULL)
     try:
         write_value(&out, value, 0)
-        return PyBytes_FromStringAndSize(out.data, out.size)
+        return as_bytes(&out)
     finally:
         PyMem_Free(out.heap)
 
@@ -54,9 +57,19 @@ cpdef bytes fill_in(tuple outline, tuple values):
         for at in range(len(values)):
             write_value(&out, values[at], 1)
             write_bytes(&out, <bytes?>outline[at + 1])
-        return PyBytes_FromStringAndSize(out.data, out.size)
+        return as_bytes(&out)
     finally:
         PyMem_Free(out.heap)
+
+
+cdef bytes as_bytes(Output* out):
+    if out.size < RELEASE_GIL_FROM:
+        return PyBytes_FromStringAndSize(out.data, out.size)
+    cdef bytes copy = PyBytes_FromStringAndSize(NULL, out.size)
+    cdef char* start = PyBytes_AS_STRING(copy)
+    with nogil:
+        memcpy(start, out.data, out.size)
+    return copy
 
 
 cdef int write_value(Output* out, value, int depth) except -1:
@@ -104,10 +117,14 @@ cdef bint write_object(Output* out, dict fields, int depth) except -1:
 
 cdef int write_list(Output* out, list items, int depth) except -1:
     """There is at least one item."""
+    cdef size_t offered_at = out.size
     write(out, b"[", 1)
     for item in items:
         write_value(out, item, depth + 1)
         write(out, b",", 1)
+        if out.size > offered_at + OFFER_GIL_EVERY_BYTES:
+            offer_gil()
+            offered_at = out.size
     out.data[out.size - 1] = c"]"
     return 0
 
