@@ -27,7 +27,6 @@ MOST_MEGABYTES, LONGEST_WAIT_SECONDS = 1000, 0.25
 # Ten times the input may take this many times the CPU. Quadratic work would take a hundred.
 MOST_GROWTH = 25
 HOLD_SECONDS = 3
-LOWEST_PRIORITY = 19
 PROBES = {"/health": b"GET /health HTTP/1.1\r\nHost: x\r\n\r\n", "count": post("/v1/count", {"text": " a"}, *HEADERS)}
 
 Fault = Callable[..., Any]
@@ -37,15 +36,21 @@ def name_of(fault: Fault) -> str:
     return fault.__name__.replace("_", " ")
 
 
-def attack(fault: Fault, target: Target, seconds: float, ready: Barrier) -> Counter[str]:
+def attack(fault: Fault, target: Target, seconds: float, ready: Barrier, is_alone: bool) -> Counter[str]:
     """Runs in a process of its own, and gives way to the probes, so that it is the server that they wait for."""
-    os.nice(LOWEST_PRIORITY)
+    os.sched_setscheduler(0, os.SCHED_IDLE, os.sched_param(0))
     hold = partial(time.sleep, HOLD_SECONDS)
     one_round = fault(1).sender(target) if fault in COSTLY else partial(fault, target, 1, hold)
     ready.wait()
     outcomes, end = Counter[str](), time.monotonic() + seconds
     while time.monotonic() < end:
-        outcomes.update(one_round())
+        try:
+            outcomes.update(one_round())
+        except ConnectionError:
+            if is_alone:
+                raise
+            # Among fifty others it may get so little CPU that it reads slowly, and the server then takes its room.
+            outcomes["cut off"] += 1
     return outcomes
 
 
@@ -68,14 +73,16 @@ def endure(label: str, faults: Sequence[Fault], seconds: float) -> bool:
     with target_server() as (server, target), context.Manager() as manager:
         ready = manager.Barrier(len(faults) + 1)
         with ProcessPoolExecutor(len(faults), context) as pool:
-            attacks = [pool.submit(attack, fault, target, seconds, ready) for fault in faults]
+            attacks = [pool.submit(attack, fault, target, seconds, ready, len(faults) == 1) for fault in faults]
             ready.wait(600)
             waits = longest_waits(target, lambda: all(each.done() for each in attacks))
         outcomes = sum((each.result() for each in attacks), Counter[str]())
         peak = megabytes(server.process.pid, "VmHWM")
     said = ", ".join(f"{count:,} {outcome}" for outcome, count in outcomes.most_common())
     print(f"| {label} | {peak:.0f} |", *(f"{1000 * wait:.0f} |" for wait in waits.values()), f"{said} |", flush=True)
-    return peak < MOST_MEGABYTES and max(waits.values()) < LONGEST_WAIT_SECONDS
+    if not (is_within_bounds := peak < MOST_MEGABYTES and max(waits.values()) < LONGEST_WAIT_SECONDS):
+        print(f"Out of bounds: {label}", file=sys.stderr)
+    return is_within_bounds
 
 
 def scales_well(fault: Fault) -> bool:

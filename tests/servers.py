@@ -128,7 +128,8 @@ def serving(*arguments, env=None, command=None, **client_options):
         if not command and not has_workers and can_fork(env):
             process = Fork(arguments, [0, 1, log.fileno()], env)
         else:
-            process = subprocess.Popen([*(command or COMMAND), *arguments], stderr=log, env=env, start_new_session=True)
+            # In a session of its own, Linux would give it no priority over the processes that `load.faults` lowers.
+            process = subprocess.Popen([*(command or COMMAND), *arguments], stderr=log, env=env, process_group=0)
         server = Server(process, Path(log.name))
 
         def address():

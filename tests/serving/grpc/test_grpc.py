@@ -223,6 +223,14 @@ def test_work_stops_when_its_call_is_cancelled(server):
     assert (server.metric("requests_total", status="CANCELLED", **own), server.metric("tokens_total", **own)) == (1, 0)
 
 
+def test_a_long_batch_keeps_its_order_and_its_other_fields():
+    with serving_both("--vocabulary", "gpt2") as server:
+        for texts in (128, 129, 300):
+            reply = call(server.channel, "EncodeBatch", texts=[" a" * length for length in range(texts)])
+            assert [list(result.ids) for result in reply.results] == [[257] * length for length in range(texts)]
+            assert (reply.model, reply.total) == ("gpt2", sum(range(texts)))
+
+
 def test_a_batch_is_padded(server):
     reply = call(
         server.channel, "EncodeBatch", model="bert-base-uncased", texts=["hello world", "hi"], padding="longest"

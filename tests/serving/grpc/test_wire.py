@@ -61,6 +61,13 @@ def test_another_protocol_gets_a_status_of_http(server, metadata, status):
         assert client.reply(1).metadata[":status"] == status
 
 
+def test_every_call_of_a_connection_that_is_dropped_is_logged(server):
+    calls = b"".join(opening(stream, "Count", {"x-request-id": "dropped"}) for stream in range(1, 200, 2))
+    with RawClient(server.grpc_port, calls + PingFrame().serialize() * 2000) as client:
+        client.read_until()
+    wait_for(lambda: len(server.logged(request_id="dropped", status="INTERNAL")) == 100)
+
+
 def test_http_1_is_closed_and_logged(server):
     with socket.create_connection(("127.0.0.1", server.grpc_port)) as opened:
         opened.sendall(post("/v1/count", {"text": "a"}))

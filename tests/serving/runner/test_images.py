@@ -135,11 +135,13 @@ def test_downloads_have_a_deadline(model, host):
             assert "0.2 seconds" in count(server, f"{host.url}/{path}")["message"]
 
 
-def test_stalled_downloads_hold_their_bytes_and_no_thread(server, host):
-    host.picture = PICTURE + bytes(2_500_000)
-    with ThreadPoolExecutor(2) as pool:
+def test_stalled_downloads_hold_their_bytes_and_no_thread(model, host):
+    # Under the other tests' limits, what the worker imports as it goes could make it short of memory.
+    limits = ("--max-body-bytes=12000000", "--max-bytes-in-flight=16000000", "--max-requests-in-flight=16")
+    host.picture = PICTURE + bytes(10_000_000)
+    with serving(model, "--allowed-media-domain=127.0.0.1", *limits) as server, ThreadPoolExecutor(2) as pool:
         waiting = [pool.submit(count, server, f"{host.url}/picture", f"{host.url}/drip")]
-        wait_for(lambda: server.metric("bytes_in_flight") > 2_500_000)
+        wait_for(lambda: server.metric("bytes_in_flight") > 10_000_000)
         assert count(server, f"{host.url}/picture")["code"] == "overloaded"
         waiting.append(pool.submit(count, server, f"{host.url}/drip"))
         wait_for(lambda: [path for path, _ in host.seen].count("/drip") == 2)

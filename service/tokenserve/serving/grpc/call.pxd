@@ -31,13 +31,13 @@ cdef class Call:
     cpdef send(self, bytes message)
 
     cpdef end(self, error)
-    cpdef close(self, cause)
+    cpdef bint close(self) except -1
     cpdef note_change(self)
     cpdef bint settle(self, bint is_all_written) except -1
     cpdef double patience(self) except -1
     cdef bint _is_ready(self)
     cdef _open_window(self)
-    cdef list _stop(self, error)
+    cdef _stop(self)
 
     @cython.locals(queued=Py_ssize_t)
     cdef bint _note_what_has_gone(self) except -1

@@ -179,7 +179,8 @@ class Call:
 
     def end(self, error: TokenserveError | None) -> None:
         """Sends the status, after any messages that are still to be sent."""
-        trailers = self._stop(error)
+        self._stop()
+        trailers = self.on_end(error)
         trailers = [OK_TRAILER, *trailers] if error is None else error_trailers(error) + trailers
         if self._has_replied:
             self._h2.send_trailers(self.stream_id, trailers)
@@ -202,11 +203,11 @@ class Call:
         else:
             self.fail(error)
 
-    def close(self, cause: TokenserveError | None) -> None:
-        """Its stream is gone. `cause` is None unless we ended the connection."""
-        if not self.is_ended:
-            self._stop(cause or CallerLeft())
-        self._is_closed = True
+    def close(self) -> bool:
+        """Its stream is gone. True if it had not ended, in which case the caller must call `on_end`."""
+        is_cut_short, self._is_closed = not self.is_ended, True
+        if is_cut_short:
+            self._stop()
         if self._unacknowledged:
             try:  # noqa: SIM105 (Every call passes through here.)
                 self._h2.acknowledge_received_data(self._unacknowledged, self.stream_id)
@@ -219,6 +220,7 @@ class Call:
             self._deadline.cancel()
             self.connection.service.stop_waiting(self)
         self._reservation = self._deadline = None  # They refer back to the call.
+        return is_cut_short
 
     def note_change(self) -> None:
         if not self._has_changed:
@@ -263,17 +265,17 @@ class Call:
             self._has_wide_window = True
             self._h2.set_local_window_size(WIDE_WINDOW_BYTES, stream_id=self.stream_id)
 
-    def _stop(self, error: TokenserveError | None) -> Metadata:
+    def _stop(self) -> None:
         self.is_ended, self._reader.buffer, self._request = True, b"", None
         self._moved_at, self._renew_at = perf_counter(), 0
         if self.task is not None:
             self.task.cancel()
             self.task = None
-        return self.on_end(error)
 
     def _reset(self, error: TokenserveError) -> None:
         if not self.is_ended:
-            self._stop(error)
+            self._stop()
+            self.on_end(error)
         self._is_reset = True
         # Clients report the first as UNAVAILABLE, and may try again. No method changes anything, so that is safe.
         code = ErrorCode.REFUSED_STREAM if isinstance(error, Overloaded) else ErrorCode.CANCEL

@@ -2,6 +2,7 @@
 
 from collections import deque
 from contextlib import suppress
+from functools import partial
 from time import perf_counter
 from typing import TYPE_CHECKING, Any
 
@@ -20,7 +21,7 @@ from ngh2 import (
     TrailersReceived,
 )
 
-from tokenserve.errors import Overloaded, SlowBody, TokenserveError
+from tokenserve.errors import CallerLeft, Overloaded, SlowBody, TokenserveError
 from tokenserve.serving.grpc.call import Call
 from tokenserve.serving.grpc.status import ProtocolViolation
 from tokenserve.serving.grpc.unserved import OtherRequest, UnknownCall
@@ -259,7 +260,8 @@ class Connection:
 
     def _close_call(self, stream_id: int) -> None:
         if (call := self.calls.pop(stream_id, None)) is not None:
-            call.close(None)
+            if call.close():
+                call.on_end(CallerLeft())
             self._idle_since = self.active_at
 
     def _count_ping_or_settings(self) -> None:
@@ -401,8 +403,16 @@ class Connection:
         self._is_closed, self._unread, self._unsettled, self._sending = True, b"", [], {}
         self._work.clear()
         self.service.paused.discard(self)
-        while self.calls:
-            self.calls.popitem()[1].close(cause)
+        calls, self.calls = self.calls, {}
+        self._report_ends([call for call in calls.values() if call.close()], cause or CallerLeft())
         with suppress(NGH2Error):
             self.h2.terminate_connection()  # This frees the replies that it holds.
+            self.h2.events()  # A flood may have left thousands.
         self.runner.admission.record(self._reservation, 0)
+
+    def _report_ends(self, calls: list[Call], cause: TokenserveError) -> None:
+        """A connection may have thousands of calls, and each of them is logged."""
+        for _ in range(min(len(calls), TURN_CALLS)):
+            calls.pop().on_end(cause)
+        if calls:
+            self.service.turns.add(partial(self._report_ends, calls, cause))

@@ -6,7 +6,7 @@ from typing import Any
 from tokenserve.errors import TokenserveError
 from tokenserve.serving.grpc.framing import Message
 from tokenserve.serving.grpc.methods import COUNT, DECODE_STREAM, Method
-from tokenserve.serving.grpc.translation import fill, ids_in, message_costs, parsed, request_from
+from tokenserve.serving.grpc.translation import fill, ids_in, message_costs, parsed, request_from, serialized
 from tokenserve.serving.grpc.wire import LONGEST_ONE_BYTE_LENGTH, length_delimited_tag
 from tokenserve.serving.http.bodies.compression import Gunzip
 from tokenserve.serving.operations.replies import Reply
@@ -55,7 +55,7 @@ class GrpcRequest(RawRequest):
     def serialize(self, result: Reply) -> Any:
         if self._method is COUNT and tuple(result) == COUNT_FIELDS:
             return _count_reply(*result.values())
-        return fill(self._method.response_type(), result).SerializeToString()
+        return serialized(self._method.response_type, result)
 
     def reply(self, body: bytes) -> bytes:
         self.body, self.state.as_sent = b"", None  # A stream may now be idle for minutes.

@@ -9,8 +9,8 @@ from tokenserve.serving.grpc import tokenizer
 from tokenserve.serving.grpc.call import Call
 from tokenserve.serving.grpc.connection import GRACE_SECONDS, Connection
 from tokenserve.serving.grpc.standard import health, reflection
-from tokenserve.serving.grpc.turns import Turns
 from tokenserve.serving.http.protocol.file_descriptors import connections_to_drop
+from tokenserve.serving.http.protocol.turns import Turns
 from tokenserve.serving.http.protocol.write_batcher import WriteBatcher
 from tokenserve.serving.runner.admission import Headers
 from tokenserve.serving.runner.runner import Runner

@@ -39,6 +39,7 @@ BYTES_PER_MESSAGE_BYTE = 12
 BYTES_PER_VALUE = 16
 # protobuf holds the GIL while it converts a list, and this many items take it under a millisecond.
 SLICE_ITEMS = 4 << 10
+SLICE_RESULTS = 128
 
 
 def message_costs(data: Body, kind: type[Message], settings: Settings) -> tuple[int, int]:
@@ -203,6 +204,15 @@ def _as_array_in_slices(ids: Any) -> "array[int]":
 @cache
 def _field_names(kind: type[Message]) -> frozenset[str]:
     return frozenset(kind.DESCRIPTOR.fields_by_name)
+
+
+def serialized(kind: type[Message], reply: Reply) -> Any:
+    """protobuf holds the GIL while it writes, so a batch is written in parts. Messages that are joined read as one."""
+    results = reply.get("results", ())
+    if len(results) <= SLICE_RESULTS:
+        return fill(kind(), reply).SerializeToString()
+    parts = [{"results": results[start : start + SLICE_RESULTS]} for start in range(0, len(results), SLICE_RESULTS)]
+    return b"".join([fill(kind(), part).SerializeToString() for part in [reply | {"results": None}, *parts]])
 
 
 def fill(message: Any, reply: Reply) -> Any:

@@ -53,9 +53,10 @@ def serve(source: ConfigSource, listeners: Listeners, counters: SharedCounters) 
         made = create_app(runner, [*lifespans, partial(source.running, stop=stop)])
         _drain_on_sigterm(runner)
         gc_control.resume()
+        gc_control.put_off_full_collections()
         # The collector now passes over all that exists. A resolver that is in use refers to itself, so only the
         # collector can free it after a reload. Requests therefore use a copy that is made after that point.
-        runner.switch(settings, replace(runner.resolver))
+        runner.resolver = replace(runner.resolver)
         # The event loop waits this long for a busy thread's GIL after every system call; the default is 5 ms.
         sys.setswitchinterval(0.0005)
         return made

@@ -18,7 +18,9 @@ UNCOUNTED_BYTES = 4 << 10
 # limit of 128 MiB, a reservation of up to 1 MiB is small, and that room is 32 MiB.
 SMALL_PER_LIMIT, SMALL_ROOMS_PER_LIMIT, ALWAYS_SMALL_BYTES = 128, 4, 64 << 10
 # There may be thousands of slow clients, and thousands of requests a second for their room.
-SORTING_SECONDS = 0.02
+SORTING_SECONDS = 0.05
+# Each eviction is an error to send and to log, and the event loop does nothing else meanwhile.
+EVICTIONS_PER_SORTING = 64
 
 
 class Admission:
@@ -107,7 +109,8 @@ class Admission:
         if fits():
             return
         if (now := monotonic()) > self._sort_again_at:
-            self._slow = sorted([other for other in self._evictable if other.slow_after < now], key=attrgetter("bytes"))
+            slow = [other for other in self._evictable if other.slow_after < now]
+            self._slow = sorted(slow, key=attrgetter("bytes"))[-EVICTIONS_PER_SORTING:]
             self._sort_again_at = now + SORTING_SECONDS
         while self._slow:
             other = self._slow.pop()

@@ -7,7 +7,7 @@ import asyncio
 import ssl
 import zlib
 from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from contextlib import aclosing
 from io import BytesIO
 
@@ -23,6 +23,8 @@ from tokenserve.version import VERSION
 MAX_LINKS, MAX_REDIRECTS, MAX_URL_CHARS = 128, 5, 8 << 10
 # Downloads at once, for one request and for a worker.
 MAX_IN_A_REQUEST, MAX_IN_A_WORKER = 8, 64
+# A step of a download can take a millisecond, so only this many are let through in one turn of the event loop.
+STEPS_AT_ONCE = 4
 # Requests that wait for a host that stalls must leave most of the slots to the others.
 SLOTS_PER_DOWNLOADING_REQUEST = 8
 INFLATED_AT_ONCE = 1 << 18
@@ -45,7 +47,7 @@ class ImageDownloader:
         self._hosts, self._admission = frozenset(settings.allowed_media_domain), admission
         self._seconds, self._max_bytes = settings.media_timeout, settings.max_body_bytes
         self._requests_left = max(settings.max_requests_in_flight // SLOTS_PER_DOWNLOADING_REQUEST, 1)
-        self._turns = asyncio.Semaphore(MAX_IN_A_WORKER)
+        self._turns, self._steps = asyncio.Semaphore(MAX_IN_A_WORKER), asyncio.Semaphore(STEPS_AT_ONCE)
         # A client would keep one caller's cookies for the next, and take a proxy from the environment.
         limits = httpx2.Limits(max_connections=None, max_keepalive_connections=MAX_IN_A_REQUEST)
         self._transport = httpx2.AsyncHTTPTransport(verify=ssl.create_default_context(), limits=limits)
@@ -127,10 +129,11 @@ class ImageDownloader:
     async def _file_at(self, url: httpx2.URL, param: str, count: Callable[[int], None]) -> bytes:
         try:
             for _ in range(1 + MAX_REDIRECTS):
+                await self._give_way()
                 request = httpx2.Request("GET", url, headers=HEADERS)
                 async with aclosing(await self._transport.handle_async_request(request)) as reply:
                     if reply.status_code == httpx2.codes.OK:
-                        return await _body_of(reply, param, count)
+                        return await _body_of(reply, param, count, self._give_way)
                     if not reply.has_redirect_location:
                         raise DownloadFailed(param, f"its host answers with status {reply.status_code}")
                     url = self._allowed(reply.headers["location"], param, url)
@@ -141,8 +144,14 @@ class ImageDownloader:
             raise DownloadFailed(param, "its compression is damaged") from None
         raise DownloadFailed(param, f"it redirects over {MAX_REDIRECTS} times")
 
+    async def _give_way(self) -> None:
+        async with self._steps:
+            await asyncio.sleep(0)
 
-async def _body_of(reply: httpx2.Response, param: str, count: Callable[[int], None]) -> bytes:
+
+async def _body_of(
+    reply: httpx2.Response, param: str, count: Callable[[int], None], give_way: Callable[[], Awaitable[None]]
+) -> bytes:
     """A store may send a file compressed although it was asked not to. Both sizes count."""
     encoding = reply.headers.get("content-encoding", "").lower()
     if encoding not in ("", "identity", "gzip", "deflate"):
@@ -156,9 +165,9 @@ async def _body_of(reply: httpx2.Response, param: str, count: Callable[[int], No
             while inflater and (inflated := inflater.decompress(chunk, INFLATED_AT_ONCE)):
                 count(body.write(inflated))
                 chunk = inflater.unconsumed_tail
-                await asyncio.sleep(0)
+                await give_way()
             # One read from the network can hold thousands of tiny chunks, which would come with no pause.
-            await asyncio.sleep(0)
+            await give_way()
         if inflater and (not inflater.eof or inflater.unused_data):
             raise zlib.error
         return body.getvalue()

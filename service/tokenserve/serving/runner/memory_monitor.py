@@ -55,14 +55,15 @@ class MemoryMonitor:
             # Without a routine trim, the gaps in a cache that keeps changing would make the process creep upwards.
             if is_routine := monotonic() > self._next_routine:
                 self._next_routine = monotonic() + ROUTINE_SECONDS
-                self._collect_retired()
+                self._collect_garbage()
             if growth > TRIM_FROM or is_routine:
                 await self._trim()
             if is_routine:
                 when_idle = when_idle if self._admission.bytes or self._memory_pool.used else self.resident_bytes()
 
-    def _collect_retired(self) -> None:
-        if any(each() for each in self._retired):
+    def _collect_garbage(self) -> None:
+        """A large job's objects would make this slow, so only a retired resolver is worth doing it beside one."""
+        if not self._memory_pool.used or any(each() for each in self._retired):
             gc.collect()
         self._retired = [each for each in self._retired if each()]
 

@@ -11,7 +11,8 @@ cdef Py_ssize_t MAX_INLINE_WORK
 
 
 cdef class Runner:
-    cdef readonly object settings, resolver, memory_pool, thread_pools, memory_monitor, draining
+    cdef public object resolver
+    cdef readonly object settings, memory_pool, thread_pools, memory_monitor, draining
     cdef readonly Metrics metrics
     cdef readonly Admission admission
     cdef readonly Cache cache

@@ -229,16 +229,10 @@ class Runner:
     async def _run(self, raw: RawRequest, request: Request) -> bytes:
         """Runs the operation, and serializes its result, in the place that suits the request."""
         state = raw.state
-        model, tokens = request.model_in(state), state.tokens
+        model = request.model_in(state)
         files: dict[str, bytes] = {}  # The images that it links to, by URL.
-
-        def job() -> bytes:
-            state.tokens, before = tokens, fetched_files.set(files)
-            try:
-                return raw.serialize(raw.operation(model, request, state))
-            finally:
-                fetched_files.reset(before)
-
+        # Once compiled, a closure would be in a cycle with these variables, and keep the request in memory.
+        job = partial(_run_and_serialize, raw, model, request, state.tokens, files)
         while True:
             work = self._estimated_work(state, model, request)
             self._grow_reservation(state, min(work, MAX_COUNTED_WORK) // WORK_PER_RESERVED_BYTE)
@@ -322,6 +316,15 @@ class Runner:
         state.budget = Budget(self.settings.max_tokens, max_bytes)
         state.job = asyncio.get_running_loop().run_in_executor(pool, partial(_timed, state, job))
         return asyncio.shield(state.job)
+
+
+def _run_and_serialize(raw: RawRequest, model: Any, request: Request, tokens: int, files: dict[str, bytes]) -> bytes:
+    """It may be run several times, and each starts from the same count of `tokens`."""
+    raw.state.tokens, before = tokens, fetched_files.set(files)
+    try:
+        return raw.serialize(raw.operation(model, request, raw.state))
+    finally:
+        fetched_files.reset(before)
 
 
 def _timed(state: RequestState, job: Callable[[], T]) -> T:

@@ -29,7 +29,8 @@ cdef class Connection:
     cdef bytes _unread
     cdef Py_ssize_t _read_up_to
     cdef object _connections, _settings, _loop, _status, _waiting_for, _drop_cause, _transport, _task
-    cdef object _state, _next_turn
+    cdef object _state, _turns
+    cdef bint _awaits_turn
     # Other connections read this, to choose which to close.
     cdef public double active_at
 

@@ -17,6 +17,7 @@ from tokenserve.serving.http.error_replies import status_of
 from tokenserve.serving.http.protocol.deadline import Deadline
 from tokenserve.serving.http.protocol.file_descriptors import connections_to_drop
 from tokenserve.serving.http.protocol.reader import RequestReader
+from tokenserve.serving.http.protocol.turns import Turns
 from tokenserve.serving.http.protocol.write_batcher import WriteBatcher
 from tokenserve.serving.http.protocol.writer import ResponseWriter
 from tokenserve.serving.http.request import HttpRequest, HttpResponse
@@ -72,9 +73,11 @@ class Connection:
 
     def __init__(self, *, server_state: Any, app_state: dict[str, Any], **_: Any) -> None:
         self._dispatcher = app_state["dispatcher"]
-        self._batcher = app_state.setdefault("batcher", WriteBatcher())  # A server's connections share one.
         self._runner, self._connections = self._dispatcher.runner, server_state.connections
         self._settings, self._loop = self._runner.settings, asyncio.get_running_loop()
+        # A server's connections share these two.
+        self._batcher = app_state.setdefault("batcher", WriteBatcher())
+        self._turns = app_state.setdefault("turns", Turns(self._loop))
         self._keep_alive = self._settings.keep_alive
         self._reader, self._reservation = RequestReader(), Reservation(self._evict)
         self._deadline = Deadline(self._loop, self._time_out)
@@ -84,7 +87,7 @@ class Connection:
         self._task: asyncio.Task[HttpResponse] | None = None
         self._waiting_for: object = None
         self._drop_cause: TokenserveError | None = None  # Why we ended the connection, if it was not the client.
-        self._next_turn: asyncio.Handle | None = None  # Where it will go on, while it lets others go first.
+        self._awaits_turn = False  # Whether it is letting others go first.
         self._state, self.active_at = NEW, perf_counter()
 
     def connection_made(self, transport: Any) -> None:
@@ -113,7 +116,7 @@ class Connection:
         if self._reservation.bytes:
             self._reservation.note_progress(len(data))
         self._unread, self._read_up_to = self._unread[self._read_up_to :] + data if self._unread else data, 0
-        if len(data) >= FULL_READ_BYTES and self._next_turn is None:
+        if len(data) >= FULL_READ_BYTES and not self._awaits_turn:
             self._yield_turn()
         self._proceed()
 
@@ -164,7 +167,7 @@ class Connection:
         """Ends the connection at once. A request that is still arriving is told why."""
         if self._reader.arrived and not (self._state is CLOSING or self._answering or self._writer.is_blocked):
             self._reader.fail(cause)
-            self._next_turn = None
+            self._awaits_turn = False
             self._proceed()
         self._abort(cause)
 
@@ -173,7 +176,7 @@ class Connection:
         reader, writer, started = self._reader, self._writer, perf_counter()
         self.active_at = started
         self._batcher.send_if_due(started)
-        while not (self._task or writer.is_blocked or self._state is CLOSING or self._next_turn):
+        while not (self._task or writer.is_blocked or self._state is CLOSING or self._awaits_turn):
             request = reader.arrived[0] if reader.arrived else None
             if writer.unsent:
                 self._send_block()
@@ -343,10 +346,11 @@ class Connection:
         self.drop(Draining(f"the server stopped after waiting {self._settings.shutdown_timeout} seconds for this"))
 
     def _yield_turn(self) -> None:
-        self._next_turn = self._loop.call_soon(self._resume)
+        self._awaits_turn = True
+        self._turns.add(self._resume)
 
     def _resume(self) -> None:
-        self._next_turn = None
+        self._awaits_turn = False
         self._proceed()
 
     def _check_for_disconnect(self) -> None:
