@@ -68,6 +68,17 @@ def test_every_call_of_a_connection_that_is_dropped_is_logged(server):
     wait_for(lambda: len(server.logged(request_id="dropped", status="INTERNAL")) == 100)
 
 
+def test_every_call_of_a_connection_that_closes_at_shutdown_is_logged():
+    calls = b"".join(opening(stream, "Count", {"x-request-id": "left"}) for stream in range(1, 6000, 2))
+    with serving_both("--vocabulary", "tiny-bpe", "--access-log", "--drain-seconds", "0") as server:
+        with RawClient(server.grpc_port, calls) as client:
+            client.catch_up()
+            server.process.terminate()
+            client.read_until(lambda: client.of_kind(GoAwayFrame))
+        server.process.wait()
+        assert len(server.logged(request_id="left")) == 3000
+
+
 def test_http_1_is_closed_and_logged(server):
     with socket.create_connection(("127.0.0.1", server.grpc_port)) as opened:
         opened.sendall(post("/v1/count", {"text": "a"}))

@@ -72,6 +72,7 @@ class Service:
         await self._wait_for_connections(GRACE_SECONDS if seconds else POLL_SECONDS)
         for connection in list(self.connections):
             connection.drop(cause)
+        self.turns.finish()  # The calls of closed connections may still have to be logged.
 
     async def _wait_for_connections(self, seconds: float) -> None:
         until = self.loop.time() + seconds

@@ -19,7 +19,7 @@ UNCOUNTED_BYTES = 4 << 10
 SMALL_PER_LIMIT, SMALL_ROOMS_PER_LIMIT, ALWAYS_SMALL_BYTES = 128, 4, 64 << 10
 # There may be thousands of slow clients, and thousands of requests a second for their room.
 SORTING_SECONDS = 0.05
-# Each eviction is an error to send and to log, and the event loop does nothing else meanwhile.
+# When memory is short, every slow client is to be evicted. Each is an error to send and to log, so they go in parts.
 EVICTIONS_PER_SORTING = 64
 
 
@@ -109,8 +109,9 @@ class Admission:
         if fits():
             return
         if (now := monotonic()) > self._sort_again_at:
-            slow = [other for other in self._evictable if other.slow_after < now]
-            self._slow = sorted(slow, key=attrgetter("bytes"))[-EVICTIONS_PER_SORTING:]
+            self._slow = sorted([other for other in self._evictable if other.slow_after < now], key=attrgetter("bytes"))
+            if self.is_short_of_memory:
+                del self._slow[:-EVICTIONS_PER_SORTING]
             self._sort_again_at = now + SORTING_SECONDS
         while self._slow:
             other = self._slow.pop()

@@ -19,6 +19,11 @@ class Turns:
         self._waiting.append(take_turn)
         self._schedule()
 
+    def finish(self) -> None:
+        """Gives every turn now, since the event loop is about to stop."""
+        while self._waiting:
+            self._waiting.popleft()()
+
     def _schedule(self) -> None:
         if self._waiting and not self._is_scheduled:
             self._is_scheduled = True
