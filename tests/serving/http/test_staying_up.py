@@ -187,14 +187,19 @@ def test_a_killed_worker_is_replaced_and_counters_add_up():
                     sent += b" 200 " in opened.recv(4096)
             return all(f'"pid":{pid},"request_id"' in server.log for pid in workers)
 
+        def all_are_counted():
+            """A worker publishes its counts a moment after it has answered."""
+            return server.metric("requests_total", route="/v1/count", status="200") == sent
+
         wait_for(lambda: both_have_answered(server.workers))
+        wait_for(all_are_counted)
         before, held = server.workers, [connection(server, head(9001) + b"a" * 9000) for _ in range(20)]
         wait_for(lambda: server.metric("bytes_in_flight") >= 20 * 9000)
         for pid in before:
             os.kill(pid, signal.SIGKILL)
         wait_for(lambda: len(server.workers - before) == 2)
         wait_for(lambda: both_have_answered(server.workers))
-        assert server.metric("requests_total", route="/v1/count", status="200") == sent
+        wait_for(all_are_counted)
         assert server.metric("bytes_in_flight") == 0
         for opened in held:
             opened.close()
