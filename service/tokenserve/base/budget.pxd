@@ -29,7 +29,7 @@ cdef class Budget:
     cpdef Budget renewed(self, Py_ssize_t max_tokens=*, Py_ssize_t max_bytes=*, bint timed=*)
     cdef int take(self, Py_ssize_t tokens, Py_ssize_t size) except -1
     cpdef int allow(self, Py_ssize_t chars) except -1
-    cpdef int check_stopped(self) except -1
+    cpdef int checkpoint(self) except -1
     cpdef int tick(self) except -1
     cdef int _check_when_due(self) except -1
 

@@ -10,6 +10,7 @@ import heapq
 from itertools import islice
 
 from tokenserve.base.clock import cpu_seconds
+from tokenserve.base.gil import offer_gil
 from tokenserve.errors import CallerLeft, LimitExceeded, TextTooLong, TooManyTokens
 
 
@@ -99,7 +100,9 @@ cdef class Budget:
     def stop(self):
         store_atomically(self.stopped, 1, RELAXED)
 
-    cpdef int check_stopped(self) except -1:
+    cpdef int checkpoint(self) except -1:
+        """Lets other threads run, and raises CallerLeft after `stop`. Unlike `tick`, it sets no limit on time."""
+        offer_gil()
         if self.stopped[0]:
             raise CallerLeft
         return 0
@@ -115,11 +118,13 @@ cdef class Budget:
 
     cdef int _check_when_due(self) except -1:
         """Reading CPU time is a system call, and reading the wall clock is not, so the wall clock says when to."""
-        self.check_stopped()
+        if self.stopped[0]:
+            raise CallerLeft
         if monotonic() < self._next_check:
             return 0
         cdef double seconds
         if self._next_check:
+            offer_gil()
             original, seconds = original_of(self), cpu_seconds()
             if original._started < 0:
                 original._started = seconds

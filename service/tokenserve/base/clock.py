@@ -4,8 +4,5 @@ from time import thread_time
 
 
 def cpu_seconds() -> float:
-    """This thread's CPU time, so that a busy machine does not fail a request.
-
-    This must stay plain Python. Compiled loops call it, and entering Python code lets a waiting thread take the GIL.
-    """
+    """This thread's CPU time, so that a busy machine does not fail a request."""
     return thread_time()

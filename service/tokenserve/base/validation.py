@@ -8,6 +8,7 @@ from typing import Any, TypeVar
 
 from pydantic import BaseModel, ConfigDict, ValidationError, ValidatorFunctionWrapHandler
 
+from tokenserve.base.gil import offer_gil
 from tokenserve.base.model_rules import quick_model
 from tokenserve.base.quick_models import speed_up_attributes
 from tokenserve.errors import InvalidField, excerpt
@@ -56,6 +57,7 @@ def first_fields(given: Any) -> Any:
 def checked_slices(items: list[Any], check: ValidatorFunctionWrapHandler) -> Iterator[list[Any]]:
     """Checks a long list a slice at a time, since pydantic holds the GIL while it works."""
     for start in range(0, len(items), SLICE_ITEMS):
+        offer_gil()
         try:
             yield check(items[start : start + SLICE_ITEMS])
         except ValidationError as error:

@@ -1,7 +1,6 @@
 """Work on long sequences and texts, done a slice at a time so that other threads can run in between.
 
 One call into C, such as `set(ids)` or `text.replace(...)`, holds the GIL until it ends, however long its input is.
-A loop in Python offers the GIL at every turn.
 """
 
 from array import array
@@ -10,6 +9,7 @@ from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from itertools import islice
 from typing import TypeVar
 
+from tokenserve.base.gil import offer_gil, slices_of
 from tokenserve.base.text_buffer import concatenate
 
 Item = TypeVar("Item")
@@ -23,12 +23,12 @@ CHARS = 1 << 18
 def sliced(items: Iterable[Item]) -> Iterator[Sequence[Item]]:
     """The items in order, in slices of at most ITEMS."""
     if isinstance(items, list | tuple | array):
-        for start in range(0, len(items), ITEMS):
-            yield items[start : start + ITEMS]
+        yield from slices_of(items, ITEMS)
     else:
         rest = iter(items)
         while portion := list(islice(rest, ITEMS)):
             yield portion
+            offer_gil()
 
 
 def map_distinct(compute: Callable[[Key], Item], keys: Sequence[Key]) -> list[Item]:
@@ -62,6 +62,7 @@ def subarray(values: "array[int]", start: int, end: int) -> "array[int]":
     end = min(end, len(values))
     part = values[start : min(start + ITEMS, end)]
     for at in range(start + ITEMS, end, ITEMS):
+        offer_gil()
         part += values[at : min(at + ITEMS, end)]
     return part
 
@@ -80,7 +81,7 @@ def substring(text: str, start: int, end: int) -> str:
 
 def replace(text: str, replacements: Iterable[tuple[str, str]]) -> str:
     """What calling `text.replace(old, new)` for each pair in turn gives. No `old` may be empty."""
-    parts: Iterable[str] = (text[at : at + CHARS] for at in range(0, len(text), CHARS))
+    parts: Iterable[str] = slices_of(text, CHARS)
     for old, new in replacements:
         parts = _replaced(parts, old, new)
     return concatenate(list(parts))
@@ -105,4 +106,5 @@ def decode_utf8(data: bytes | memoryview, errors: str) -> str:
         part, used = utf_8_decode(data[at : at + CHARS], errors, at + CHARS >= len(data))
         parts.append(part)
         at += used
+        offer_gil()
     return concatenate(parts)

@@ -6,6 +6,7 @@ from typing import Any
 
 from tokenserve.base.arguments import as_text
 from tokenserve.base.budget import Budget
+from tokenserve.base.gil import offering_gil
 from tokenserve.engine import gil_slices
 from tokenserve.engine.batches.plan import Plan
 from tokenserve.engine.compiled import CompiledPipeline
@@ -52,7 +53,7 @@ def note_origins(encoding: Encoding, origin: tuple[Any, ...]) -> None:
         whole = Encoding(encoding.ids)
         whole.set_origin(origin)
         encoding.set_origin((whole.detailed,))
-        for index, window in enumerate(encoding.windows):
+        for index, window in enumerate(offering_gil(encoding.windows)):
             window.set_origin((_window_of, whole.detailed, index))
 
 
@@ -135,7 +136,7 @@ def _extend_shifted(whole: "array[int] | None", own: "array[int] | None", shift:
     if whole is not None and own is not None:
         for portion in gil_slices.sliced(own):
             if budget is not None:
-                budget.check_stopped()
+                budget.checkpoint()
             whole.extend(map(shift.__add__, portion) if shift else portion)
 
 

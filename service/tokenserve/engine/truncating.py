@@ -45,7 +45,7 @@ def truncate(source: TokenizedText, max_tokens: int, keep: Keep) -> Truncation:
     added = source.count("")
     kept, tries = min(max_tokens - added + TRIES_PAST_LIMIT, total - 1), 0
     while kept > 0:
-        source.budget.check_stopped()
+        source.budget.checkpoint()
         after = kept if keep == "start" else total - kept
         if source.ends[after - 1] <= source.starts[after]:
             start, end = (0, source.ends[after - 1]) if keep == "start" else (source.starts[after], len(text))

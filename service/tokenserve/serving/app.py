@@ -32,7 +32,7 @@ PAGE_PATHS = frozenset({"/", "/docs", "/openapi.json"})
 def create_app(runner: Runner, lifespans: Sequence[Lifespan] = ()) -> Starlette:
     """Each of `lifespans`, such as another server's, runs for as long as the app does.
 
-    The app's lifespan state holds the dispatcher, which is how uvicorn hands that to each connection.
+    The app's lifespan state holds the dispatcher, which the server hands to each connection.
     """
     root_path = runner.settings.root_path
 

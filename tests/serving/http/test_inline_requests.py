@@ -10,13 +10,12 @@ from itertools import pairwise
 from pathlib import Path
 
 import pytest
-import uvicorn
 import uvloop
 from hypothesis import example, given
 from hypothesis import strategies as st
 from tokenserve.billing.resolver import resolver_for
 from tokenserve.serving.app import create_app
-from tokenserve.serving.http.protocol.connection import Connection
+from tokenserve.serving.http.protocol.connection import connection_factory
 from tokenserve.serving.runner.runner import Runner
 from tokenserve.serving.settings import Settings
 
@@ -208,7 +207,7 @@ async def connected(*vocabularies):
     settings = Settings(vocabulary=list(vocabularies))
     app = create_app(Runner(settings, resolver_for(settings)))
     async with app.router.lifespan_context(app) as state:
-        protocol, transport = Connection(server_state=uvicorn.server.ServerState(), app_state=state), Recorder()
+        protocol, transport = connection_factory(state["dispatcher"], set())(), Recorder()
         protocol.connection_made(transport)
         yield app, protocol, transport
 

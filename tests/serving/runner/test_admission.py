@@ -1,20 +1,65 @@
 """Slow clients give up their room to a request that needs it."""
 
+import asyncio
 from functools import partial
 
+import pytest
 from tokenserve.billing.resolver import resolver_for
+from tokenserve.errors import Overloaded
+from tokenserve.serving.runner.admission import EVICTIONS_PER_SORTING
 from tokenserve.serving.runner.reservation import Reservation
 from tokenserve.serving.runner.runner import Runner
 from tokenserve.serving.settings import Settings
 
 
-def test_a_large_request_takes_the_room_of_as_many_small_slow_clients_as_it_needs():
+def runner_that_is_full_of_slow_clients():
     settings = Settings(vocabulary=["tiny-bpe"], max_bytes_in_flight=100_000_000)
-    admission = Runner(settings, resolver_for(settings)).admission
-    slow = [Reservation() for _ in range(2000)]
+    runner = Runner(settings, resolver_for(settings))
+    return runner, slow_clients(runner.admission, 2000)
+
+
+def slow_clients(admission, many):
+    slow = [Reservation() for _ in range(many)]
     for each in slow:
         each.evict = partial(admission.record, each, 0)
         admission.record(each, 50_000)
         each.slow_after = 0
-    admission.resize(Reservation(), 30_000_000)
-    assert sum(not each.bytes for each in slow) == 600
+    return slow
+
+
+def test_a_large_request_takes_the_room_of_as_many_small_slow_clients_as_it_needs_and_they_go_in_turns():
+    async def check():
+        runner, slow = runner_that_is_full_of_slow_clients()
+        runner.admission.resize(Reservation(), 30_000_000)
+        assert sum(not each.bytes for each in slow) == EVICTIONS_PER_SORTING
+        runner.endings.finish()
+        assert sum(not each.bytes for each in slow) == 600
+        assert runner.admission.bytes == 100_000_000
+
+    asyncio.run(check())
+
+
+def test_a_client_that_moves_before_its_turn_stays_and_counts_again():
+    async def check():
+        runner, slow = runner_that_is_full_of_slow_clients()
+        runner.admission.resize(Reservation(), 30_000_000)
+        staying = [each for each in slow if each.bytes]
+        for each in staying:
+            runner.admission.record(each, 50_001)
+            each.note_progress(1 << 20)
+        runner.endings.finish()
+        assert all(each.bytes for each in staying)
+        with pytest.raises(Overloaded):
+            runner.admission.resize(Reservation(), 2_000_000)
+
+    asyncio.run(check())
+
+
+def test_no_more_room_is_lent_than_the_limit():
+    async def check():
+        runner, _ = runner_that_is_full_of_slow_clients()
+        slow_clients(runner.admission, 4000)
+        with pytest.raises(Overloaded):
+            runner.admission.resize(Reservation(), 30_000_000)
+
+    asyncio.run(check())

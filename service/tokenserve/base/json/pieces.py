@@ -5,6 +5,7 @@ from typing import Any
 
 import orjson
 
+from tokenserve.base.gil import offer_gil
 from tokenserve.base.json.scanner import next_cut, next_string_cut
 from tokenserve.base.text_buffer import concatenate
 
@@ -70,6 +71,7 @@ def _string(body: Body, start: int, most_values: int) -> tuple[Any, int]:
 def _piece(body: Body, opener: bytes, after: int, before: int, ending: bytes = b"") -> Any:
     """What lies between two positions, as an array, an object or a string of its own."""
     closer = CLOSERS.get(opener, QUOTE)
+    offer_gil()
     try:
         return orjson.loads(b"".join([opener, memoryview(body)[after + 1 : before], ending, closer]))
     except orjson.JSONDecodeError as error:

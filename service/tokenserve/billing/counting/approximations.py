@@ -84,7 +84,7 @@ def _ctok_counter(version: tuple[int, int], budget: Budget) -> TextCounter:
         charge = min(CTOK_CALL_BYTES + CTOK_CHAR_BYTES * len(text), CTOK_MAX_CHARGE - charged)
         charged += charge
         budget.charge(charge)
-        budget.check_stopped()
+        budget.checkpoint()
         return int(_ctok().token_count(text, named)) - frame
 
     def count(text: str) -> int:

@@ -84,7 +84,7 @@ class WeightedCounter:
         total = 0.0
         for start in range(0, len(text), SLICE_CHARS):
             if self._budget is not None:
-                self._budget.check_stopped()
+                self._budget.checkpoint()
             total += self._weights.total(self._o200k.encode(text[start : start + SLICE_CHARS]), self._o200k)
         # An odd step does not keep time with text of a fixed width.
         step = (1 << (len(text) // SAMPLED_CHARS).bit_length()) - 1 or 1

@@ -10,6 +10,7 @@ from operator import index as as_integer
 from typing import Any, overload
 
 from tokenserve.base.extras import from_extra
+from tokenserve.base.gil import offering_gil
 from tokenserve.engine.batches.padding import Padding, Side
 from tokenserve.engine.kernels.batch.assembling import uint32_slice
 from tokenserve.engine.post_processor import NONE, Encoding
@@ -53,7 +54,7 @@ class Part:
             yield from map(self.encoding, range(len(self.nulls)))
             return
         for _, rows in groupby(range(len(self.samples)), self.samples.__getitem__):
-            first, *later = map(self.encoding, rows)
+            first, *later = map(self.encoding, offering_gil(rows))
             if first is not None:
                 first.windows = list(filter(None, later))
             yield first

@@ -61,7 +61,7 @@ class Search:
         budget.search_overrun -= SECONDS_PER_SEARCH + SECONDS_PER_CHAR * len(spelled)
         last, turn = NO_MATCH, TURN_SECONDS
         while True:
-            budget.check_stopped()
+            budget.checkpoint()
             if budget.search_overrun > BASE_SECONDS:
                 raise PatternTimeout
             resumed_after, started = last, thread_time()

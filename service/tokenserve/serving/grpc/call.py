@@ -217,7 +217,7 @@ class Call:
             self.connection.runner.admission.record(self._reservation, 0)
             self._reservation.evict = None
         if self._deadline is not None:
-            self._deadline.cancel()
+            self._deadline.close()
             self.connection.service.stop_waiting(self)
         self._reservation = self._deadline = None  # They refer back to the call.
         return is_cut_short
@@ -345,7 +345,7 @@ class Call:
     def _set_deadline(self) -> None:
         service = self.connection.service
         if self._deadline is None:
-            self._deadline = Deadline(service.loop, self._time_out)
+            self._deadline = Deadline(service.loop, service.runner.endings, self._time_out)
             self._header_bytes = sum(map(len, self.headers)) + sum(map(len, self.headers.values()))
         self._deadline.set(min(self._expires_at, self._patient_until()) - perf_counter())
         is_steady = self._is_stream and self.task is None and not (self.is_ended or service.is_stopping)

@@ -86,8 +86,8 @@ class Connection:
         self._is_new, self._is_paused, self._is_leaving, self._is_closed = True, False, False, False
         self._is_working = self._will_write = self._has_answered = False
         self._pings_and_settings, self._counting_since = 0, 0.0
-        self._keepalive = Deadline(service.loop, self._ping_or_drop)
-        self._lifetime = Deadline(service.loop, self._move_towards_close)
+        self._keepalive = Deadline(service.loop, self.runner.endings, self._ping_or_drop)
+        self._lifetime = Deadline(service.loop, self.runner.endings, self._move_towards_close)
 
     def connection_made(self, transport: Any) -> None:
         self._transport, settings = transport, self.runner.settings
@@ -109,8 +109,8 @@ class Connection:
 
     def connection_lost(self, _: Exception | None) -> None:
         self._release(None)
-        self._keepalive.cancel()
-        self._lifetime.cancel()
+        self._keepalive.close()
+        self._lifetime.close()
         self._connections.discard(self)
         self._reservation.evict = None
 
@@ -407,6 +407,7 @@ class Connection:
         self._report_ends([call for call in calls.values() if call.close()], cause or CallerLeft())
         with suppress(NGH2Error):
             self.h2.terminate_connection()  # This frees the replies that it holds.
+        with suppress(NGH2Error):
             self.h2.events()  # A flood may have left thousands.
         self.runner.admission.record(self._reservation, 0)
 
@@ -415,4 +416,4 @@ class Connection:
         for _ in range(min(len(calls), TURN_CALLS)):
             calls.pop().on_end(cause)
         if calls:
-            self.service.turns.add(partial(self._report_ends, calls, cause))
+            self.runner.endings.add(partial(self._report_ends, calls, cause))

@@ -10,10 +10,10 @@ from tokenserve.serving.grpc.call import Call
 from tokenserve.serving.grpc.connection import GRACE_SECONDS, Connection
 from tokenserve.serving.grpc.standard import health, reflection
 from tokenserve.serving.http.protocol.file_descriptors import connections_to_drop
-from tokenserve.serving.http.protocol.turns import Turns
 from tokenserve.serving.http.protocol.write_batcher import WriteBatcher
 from tokenserve.serving.runner.admission import Headers
 from tokenserve.serving.runner.runner import Runner
+from tokenserve.serving.runner.turns import Turns
 
 WAITING_CALLS_PER_SLOT = 2
 # A connection's bound is above the worker's, which refuse a call with a status. At this one, a client only queues it.
@@ -26,7 +26,7 @@ NewCall = Callable[[Connection, int, Headers], Call]
 class Service:
     def __init__(self, runner: Runner) -> None:
         self.runner, self.loop, self.batcher = runner, asyncio.get_running_loop(), WriteBatcher()
-        self.turns = Turns(self.loop)
+        self.turns = Turns()
         self.connections: set[Connection] = set()
         self.paused: set[Connection] = set()  # Those that have bytes which are yet to be parsed.
         self.calls_by_path: dict[bytes, NewCall] = {**tokenizer.CALLS, **health.CALLS, **reflection.CALLS}
@@ -72,7 +72,6 @@ class Service:
         await self._wait_for_connections(GRACE_SECONDS if seconds else POLL_SECONDS)
         for connection in list(self.connections):
             connection.drop(cause)
-        self.turns.finish()  # The calls of closed connections may still have to be logged.
 
     async def _wait_for_connections(self, seconds: float) -> None:
         until = self.loop.time() + seconds

@@ -10,7 +10,7 @@ from typing import Any, get_origin
 from google.protobuf.message import DecodeError, Message
 
 from tokenserve import errors
-from tokenserve.base.gil import offer_gil
+from tokenserve.base.gil import offering_gil, slices_of
 from tokenserve.base.json.reader import parsing_costs
 from tokenserve.base.validation import Schema, validated
 from tokenserve.billing.estimates import EstimateOptions
@@ -182,9 +182,8 @@ def _words(value: Any) -> list[Any]:
     if not hasattr(value, "words"):
         return [_words(text) for text in value]
     words: list[str] = []
-    for start in range(0, len(value.words), SLICE_ITEMS):
-        words += value.words[start : start + SLICE_ITEMS]
-        offer_gil()
+    for portion in slices_of(value.words, SLICE_ITEMS):
+        words += portion
     return words
 
 
@@ -195,9 +194,8 @@ def _check_tokens(count: int, settings: Settings) -> None:
 
 def _as_array_in_slices(ids: Any) -> "array[int]":
     packed = array("I")
-    for start in range(0, len(ids), SLICE_ITEMS):
-        packed.fromlist(ids[start : start + SLICE_ITEMS])
-        offer_gil()
+    for portion in slices_of(ids, SLICE_ITEMS):
+        packed.fromlist(portion)
     return packed
 
 
@@ -211,8 +209,10 @@ def serialized(kind: type[Message], reply: Reply) -> Any:
     results = reply.get("results", ())
     if len(results) <= SLICE_RESULTS:
         return fill(kind(), reply).SerializeToString()
-    parts = [{"results": results[start : start + SLICE_RESULTS]} for start in range(0, len(results), SLICE_RESULTS)]
-    return b"".join([fill(kind(), part).SerializeToString() for part in [reply | {"results": None}, *parts]])
+    parts = [fill(kind(), reply | {"results": None}).SerializeToString()]
+    for portion in slices_of(results, SLICE_RESULTS):
+        parts.append(fill(kind(), {"results": portion}).SerializeToString())
+    return b"".join(parts)
 
 
 def fill(message: Any, reply: Reply) -> Any:
@@ -240,14 +240,15 @@ def _fill_field(message: Any, name: str, value: Any) -> None:
     elif isinstance(value, dict):
         getattr(message, name).update(value)
     elif isinstance(value, LazyList):
-        for item in value.items:
+        for item in offering_gil(value.items):
             getattr(message, name).add(**{field.name: getattr(item, field.name) for field in dataclasses.fields(item)})
     elif not isinstance(value, list | array):
         setattr(message, name, value)
     elif value and isinstance(value[0], dict):
-        for item in value:
+        for item in offering_gil(value):
             fill(getattr(message, name).add(), item)
+    elif value and len(value) <= SLICE_ITEMS:
+        getattr(message, name).extend(value)
     else:
-        for start in range(0, len(value), SLICE_ITEMS):
-            getattr(message, name).extend(value[start : start + SLICE_ITEMS])
-            offer_gil()
+        for portion in slices_of(value, SLICE_ITEMS):
+            getattr(message, name).extend(portion)

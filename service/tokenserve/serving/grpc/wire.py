@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from tokenserve.base.gil import offer_gil
 from tokenserve.errors import BodyTooComplex, UnreadableBody
 
 VARINT, LENGTH_DELIMITED = 0, 2
@@ -22,6 +23,7 @@ def length_delimited_fields(message: bytes | bytearray) -> Iterator[tuple[int, m
     for _ in range(MAX_FIELDS):
         if at >= len(message):
             return
+        offer_gil()
         tag, at = _varint(message, at)
         number, wire_type = divmod(tag, 8)
         if wire_type == LENGTH_DELIMITED:

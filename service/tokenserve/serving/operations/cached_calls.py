@@ -6,6 +6,7 @@ from functools import partial
 from typing import cast
 
 from tokenserve.base.budget import Budget
+from tokenserve.base.gil import offer_gil, offering_gil
 from tokenserve.base.plaintext import utf8_size
 from tokenserve.chat.chat import Chat
 from tokenserve.engine.batches.padding import Side
@@ -24,6 +25,8 @@ from tokenserve.serving.operations.context import RequestContext
 BATCH_KERNEL_FROM = 16
 # Up to this many ids are copied in one step, which holds the GIL.
 COPIED_AT_ONCE = 1 << 16
+# A smaller request than this has too few texts to keep other threads waiting.
+OFFER_GIL_FROM = 4 << 10
 
 
 def prompt_for(model: Model, chat: Chat, context: RequestContext) -> Prompt:
@@ -59,6 +62,8 @@ def _count_at(
 
 
 def _count(model: Model, item: Item, context: RequestContext, add_special: bool, parse_special: ParseSpecial) -> int:
+    if context.size > OFFER_GIL_FROM:
+        offer_gil()
     text, budget = _rendered(model, item[0], context), context.budget
     if len(item) == 2:
         paired = model.tokenize(
@@ -150,6 +155,7 @@ def _encodings(
     made = context.budget.renewed(limit) if max_tokens is None and is_detailed else context.budget
 
     def encode(index: int) -> Encoding:
+        offer_gil()
         item = items[index]
         encoding = model.tokenize(
             _rendered(model, item[0], context),
@@ -178,7 +184,7 @@ def _encodings(
         threads=1,
         budget=made,
     )
-    return cast(list[Encoding], list(batch.encodings()))
+    return cast(list[Encoding], list(offering_gil(batch.encodings())))
 
 
 def token_limit(context: RequestContext, detailed: bool) -> int:
@@ -196,6 +202,7 @@ def decodings(
     left = limit = context.settings.max_reply_text_bytes
     try:
         for ids in sequences:
+            offer_gil()
             texts.append(model.decode(ids, skip_special_tokens=skip_special, max_bytes=left))
             if (left := left - utf8_size(texts[-1])) < 0:
                 raise ReplyTooLarge(limit=limit)

@@ -3,6 +3,7 @@
 from array import array
 from collections.abc import Sequence
 
+from tokenserve.base.gil import offering_gil
 from tokenserve.billing.counting.requests import count_chat, dropped_part_notes
 from tokenserve.billing.models import AnyModel, is_open_model
 from tokenserve.chat.chat import Chat
@@ -97,7 +98,7 @@ def encode_batch(model: Model, request: requests.EncodeBatchRequest, context: Re
     if request.padding:
         results = _padded(model, encodings, request, context)
     else:
-        results = [_tokens(model, encoding, request) for encoding in encodings]
+        results = [_tokens(model, encoding, request) for encoding in offering_gil(encodings)]
     return {"model": model.name, "vocabulary": model.vocabulary, "results": results, "total": context.tokens}
 
 
@@ -220,7 +221,7 @@ def _tokens(model: Model, encoding: Encoding, options: requests.EncodeOptions) -
     if encoding.assistant_mask is not None:
         fields["assistant_mask"] = encoding.assistant_mask
     if encoding.windows is not None:
-        fields["overflowing"] = [_as_window(_tokens(model, window, options)) for window in encoding.windows]
+        fields["overflowing"] = [_as_window(_tokens(model, each, options)) for each in offering_gil(encoding.windows)]
     return fields
 
 
@@ -249,10 +250,10 @@ def _padded(
         if padding.has_mask:
             fields["attention_mask"] = mask
         if encoding.windows is not None:
-            fields["overflowing"] = [_as_window(padded(window)) for window in encoding.windows]
+            fields["overflowing"] = [_as_window(padded(window)) for window in offering_gil(encoding.windows)]
         return fields
 
-    return list(map(padded, encodings))
+    return list(map(padded, offering_gil(encodings)))
 
 
 def _count_chat(model: AnyModel, request: requests.CountRequest, context: RequestContext) -> Reply:

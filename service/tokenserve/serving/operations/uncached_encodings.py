@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from tokenserve.base.budget import Budget
+from tokenserve.base.gil import offering_gil
 from tokenserve.chat.chat import Chat
 from tokenserve.engine.post_processor import Encoding
 from tokenserve.engine.sampling import Sample
@@ -61,7 +62,7 @@ def _within(
     sample = Sample(**vars(options.sample)) if options.sample else None
     add_special = options.add_special_tokens if chat is None else model.loaded.chat.adds_special_tokens(chat)
     found, total = [], 0
-    for row, item in enumerate(items):
+    for row, item in enumerate(offering_gil(items)):
         text = item[0]
         encoding = model.tokenize(
             cached_calls.prompt_for(model, text, context) if isinstance(text, Chat) else text,

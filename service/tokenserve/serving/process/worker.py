@@ -14,11 +14,10 @@ from typing import Any, Protocol
 
 import uvicorn
 from starlette.types import ASGIApp
-from uvicorn.server import ServerState
 
 from tokenserve.serving.app import Lifespan, create_app, metrics_dispatcher
 from tokenserve.serving.grpc.server import running as running_grpc
-from tokenserve.serving.http.protocol.connection import Connection
+from tokenserve.serving.http.protocol.connection import connection_factory
 from tokenserve.serving.process.listeners import BACKLOG, Listeners
 from tokenserve.serving.process.loaded_config import LoadedConfig
 from tokenserve.serving.runner import gc_control
@@ -46,17 +45,16 @@ def serve(source: ConfigSource, listeners: Listeners, counters: SharedCounters) 
         server.should_exit = True
 
     def app() -> ASGIApp:
-        runner = Runner(settings, source.current.resolver, counters)
+        gc_control.resume()
+        gc_control.leave_full_collections_to_the_monitor()
+        # The collector now passes over all that exists. A resolver that is in use refers to itself, so only the
+        # collector can free it after a reload. Requests therefore use a copy that is made after that point.
+        runner = Runner(settings, replace(source.current.resolver), counters)
         grpc_options = _listening(settings, certificate.grpc_context if certificate else None)
         lifespans: list[Lifespan] = [partial(running_grpc, grpc_options)] if settings.grpc_port else []
         lifespans += [partial(_serving_metrics, listeners.metrics)] if listeners.metrics else []
         made = create_app(runner, [*lifespans, partial(source.running, stop=stop)])
         _drain_on_sigterm(runner)
-        gc_control.resume()
-        gc_control.put_off_full_collections()
-        # The collector now passes over all that exists. A resolver that is in use refers to itself, so only the
-        # collector can free it after a reload. Requests therefore use a copy that is made after that point.
-        runner.resolver = replace(runner.resolver)
         # The event loop waits this long for a busy thread's GIL after every system call; the default is 5 ms.
         sys.setswitchinterval(0.0005)
         return made
@@ -77,7 +75,7 @@ class _Server(uvicorn.Server):
 
     async def startup(self, sockets: list[socket.socket] | None = None) -> None:
         await super().startup([])
-        connection: Any = partial(Connection, server_state=self.server_state, app_state=self.lifespan.state)
+        connection = connection_factory(self.lifespan.state["dispatcher"], self.server_state.connections)
         loop = asyncio.get_running_loop()
         self.servers.append(await loop.create_server(connection, sock=self._listener, **self._options))
 
@@ -94,7 +92,7 @@ def _config(settings: Settings, factory: Callable[[], ASGIApp]) -> uvicorn.Confi
         factory=True,
         workers=1,
         loop="uvloop",
-        http=Connection,  # type: ignore[arg-type]  # A compiled class cannot inherit from asyncio.Protocol.
+        http=asyncio.Protocol,  # uvicorn makes no connections, so it need not import a protocol of its own.
         ws="none",
         lifespan="on",
         log_config=None,
@@ -108,9 +106,7 @@ def _config(settings: Settings, factory: Callable[[], ASGIApp]) -> uvicorn.Confi
 
 @asynccontextmanager
 async def _serving_metrics(listener: socket.socket, runner: Runner) -> AsyncIterator[None]:
-    connection: Any = partial(
-        Connection, server_state=ServerState(), app_state={"dispatcher": metrics_dispatcher(runner)}
-    )
+    connection = connection_factory(metrics_dispatcher(runner), set())
     with closing(await asyncio.get_running_loop().create_server(connection, sock=listener)):
         yield
 

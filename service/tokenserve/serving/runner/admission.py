@@ -1,12 +1,14 @@
 """Who gets in: callers with a key, while there is room for what they hold. A refusal is immediate."""
 
 import hashlib
+from functools import partial
 from operator import attrgetter
 from time import monotonic
 
 from tokenserve.errors import Overloaded, Unauthorized
 from tokenserve.serving.runner.metrics import Metrics
 from tokenserve.serving.runner.reservation import PROGRESS_SECONDS, Reservation
+from tokenserve.serving.runner.turns import Turns
 from tokenserve.serving.settings import Settings
 
 # Headers, or gRPC metadata, by lower-case name.
@@ -19,12 +21,12 @@ UNCOUNTED_BYTES = 4 << 10
 SMALL_PER_LIMIT, SMALL_ROOMS_PER_LIMIT, ALWAYS_SMALL_BYTES = 128, 4, 64 << 10
 # There may be thousands of slow clients, and thousands of requests a second for their room.
 SORTING_SECONDS = 0.05
-# When memory is short, every slow client is to be evicted. Each is an error to send and to log, so they go in parts.
+# Each eviction is an error to send and to log. Any more than this wait for a turn, and their room is lent meanwhile.
 EVICTIONS_PER_SORTING = 64
 
 
 class Admission:
-    def __init__(self, settings: Settings, metrics: Metrics) -> None:
+    def __init__(self, settings: Settings, metrics: Metrics, endings: Turns) -> None:
         self.bytes, self.is_short_of_memory = 0, False
         self._requests = self._small_bytes = 0
         self._metrics, self._max_requests = metrics, settings.max_requests_in_flight
@@ -33,7 +35,9 @@ class Admission:
         self._small_room = max(self._max_bytes // SMALL_ROOMS_PER_LIMIT, 16 * ALWAYS_SMALL_BYTES)
         self._evictable: set[Reservation] = set()
         self._slow: list[Reservation] = []  # The largest is last.
-        self._sort_again_at = 0.0
+        self._sort_again_at, self._evictions_left = 0.0, 0
+        self._endings, self._lent_bytes = endings, 0
+        self._awaiting_eviction: set[Reservation] = set()
         self.use_keys(settings.api_keys)
 
     def use_keys(self, keys: list[str]) -> None:
@@ -78,6 +82,7 @@ class Admission:
         size = size if size > UNCOUNTED_BYTES else 0
         if size == reservation.bytes:
             return
+        self._call_off_eviction(reservation)
         if reservation.evict and not reservation.bytes:
             reservation.slow_after = monotonic() + PROGRESS_SECONDS
             self._evictable.add(reservation)
@@ -98,7 +103,7 @@ class Admission:
         limit = 0 if self.is_short_of_memory else self._max_bytes
 
         def fits() -> bool:
-            others = self.bytes - reservation.bytes
+            others = self.bytes - self._lent_bytes - reservation.bytes
             small = self._small_bytes - self._if_small(reservation.bytes) + size
             return (
                 not others
@@ -106,20 +111,40 @@ class Admission:
                 or (size <= self._max_small_bytes and small <= self._small_room)
             )
 
+        self._call_off_eviction(reservation)
         if fits():
             return
         if (now := monotonic()) > self._sort_again_at:
             self._slow = sorted([other for other in self._evictable if other.slow_after < now], key=attrgetter("bytes"))
-            if self.is_short_of_memory:
-                del self._slow[:-EVICTIONS_PER_SORTING]
-            self._sort_again_at = now + SORTING_SECONDS
-        while self._slow:
+            self._sort_again_at, self._evictions_left = now + SORTING_SECONDS, EVICTIONS_PER_SORTING
+        while self._slow and self._lent_bytes < self._max_bytes:
             other = self._slow.pop()
             if other.evict and other.bytes and other.slow_after < now and other is not reservation:
-                other.evict()
+                self._evict(other)
                 if fits():
                     return
         raise self.refusal("bytes")
+
+    def _evict(self, reservation: Reservation) -> None:
+        if self._evictions_left and reservation.evict:
+            self._evictions_left -= 1
+            reservation.evict()
+        elif reservation not in self._awaiting_eviction:
+            self._awaiting_eviction.add(reservation)
+            self._lent_bytes += reservation.bytes
+            self._endings.add(partial(self._evict_in_turn, reservation))
+
+    def _evict_in_turn(self, reservation: Reservation) -> None:
+        if self._call_off_eviction(reservation) and reservation.evict:
+            reservation.evict()
+
+    def _call_off_eviction(self, reservation: Reservation) -> bool:
+        """A client that has moved since may be on another request by now. True if it was to be evicted."""
+        if reservation not in self._awaiting_eviction:
+            return False
+        self._awaiting_eviction.remove(reservation)
+        self._lent_bytes -= reservation.bytes
+        return True
 
     def _if_small(self, size: int) -> int:
         return size if size <= self._max_small_bytes else 0

@@ -5,8 +5,7 @@ A full collection holds the GIL while it walks every object, and a large job can
 
 import gc
 
-# Python's own figure is 10. The memory monitor also starts a full collection, at times when that will be short.
-MIDDLE_COLLECTIONS_PER_FULL = 100
+NEVER = (1 << 31) - 1
 
 
 def pause() -> None:
@@ -21,6 +20,7 @@ def resume(collect: bool = False) -> None:
     gc.enable()
 
 
-def put_off_full_collections() -> None:
+def leave_full_collections_to_the_monitor() -> None:
+    """The memory monitor starts them, at times when they will be short."""
     young, middle, _ = gc.get_threshold()
-    gc.set_threshold(young, middle, MIDDLE_COLLECTIONS_PER_FULL)
+    gc.set_threshold(young, middle, NEVER)

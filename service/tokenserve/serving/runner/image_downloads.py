@@ -7,7 +7,7 @@ import asyncio
 import ssl
 import zlib
 from collections import Counter
-from collections.abc import Awaitable, Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import aclosing
 from io import BytesIO
 
@@ -133,7 +133,7 @@ class ImageDownloader:
                 request = httpx2.Request("GET", url, headers=HEADERS)
                 async with aclosing(await self._transport.handle_async_request(request)) as reply:
                     if reply.status_code == httpx2.codes.OK:
-                        return await _body_of(reply, param, count, self._give_way)
+                        return await self._body_of(reply, param, count)
                     if not reply.has_redirect_location:
                         raise DownloadFailed(param, f"its host answers with status {reply.status_code}")
                     url = self._allowed(reply.headers["location"], param, url)
@@ -144,30 +144,27 @@ class ImageDownloader:
             raise DownloadFailed(param, "its compression is damaged") from None
         raise DownloadFailed(param, f"it redirects over {MAX_REDIRECTS} times")
 
+    async def _body_of(self, reply: httpx2.Response, param: str, count: Callable[[int], None]) -> bytes:
+        """A store may send a file compressed although it was asked not to. Both sizes count."""
+        encoding = reply.headers.get("content-encoding", "").lower()
+        if encoding not in ("", "identity", "gzip", "deflate"):
+            raise DownloadFailed(param, "its Content-Encoding is not gzip or deflate")
+        inflater = zlib.decompressobj(GZIP_OR_ZLIB) if encoding in ("gzip", "deflate") else None
+        with BytesIO() as body:
+            async for chunk in reply.aiter_raw():
+                count(len(chunk))
+                if inflater is None:
+                    body.write(chunk)
+                while inflater and (inflated := inflater.decompress(chunk, INFLATED_AT_ONCE)):
+                    count(body.write(inflated))
+                    chunk = inflater.unconsumed_tail
+                    await self._give_way()
+                # One read from the network can hold thousands of tiny chunks, which would come with no pause.
+                await self._give_way()
+            if inflater and (not inflater.eof or inflater.unused_data):
+                raise zlib.error
+            return body.getvalue()
+
     async def _give_way(self) -> None:
         async with self._steps:
             await asyncio.sleep(0)
-
-
-async def _body_of(
-    reply: httpx2.Response, param: str, count: Callable[[int], None], give_way: Callable[[], Awaitable[None]]
-) -> bytes:
-    """A store may send a file compressed although it was asked not to. Both sizes count."""
-    encoding = reply.headers.get("content-encoding", "").lower()
-    if encoding not in ("", "identity", "gzip", "deflate"):
-        raise DownloadFailed(param, "its Content-Encoding is not gzip or deflate")
-    inflater = zlib.decompressobj(GZIP_OR_ZLIB) if encoding in ("gzip", "deflate") else None
-    with BytesIO() as body:
-        async for chunk in reply.aiter_raw():
-            count(len(chunk))
-            if inflater is None:
-                body.write(chunk)
-            while inflater and (inflated := inflater.decompress(chunk, INFLATED_AT_ONCE)):
-                count(body.write(inflated))
-                chunk = inflater.unconsumed_tail
-                await give_way()
-            # One read from the network can hold thousands of tiny chunks, which would come with no pause.
-            await give_way()
-        if inflater and (not inflater.eof or inflater.unused_data):
-            raise zlib.error
-        return body.getvalue()

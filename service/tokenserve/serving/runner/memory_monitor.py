@@ -18,6 +18,8 @@ from tokenserve.serving.runner.memory_pool import MemoryPool
 from tokenserve.serving.settings import Settings
 
 POLL_SECONDS, ROUTINE_SECONDS = 0.05, 15
+# A full collection walks every object, so it waits this long for a moment when no large job is running.
+LONGEST_COLLECTION_DELAY_SECONDS = 300
 # By this long after a reload, nearly every request that began before it has ended.
 AFTER_RELOAD_SECONDS = 1
 # Growth since the worker was last idle, in multiples of the limit on bytes in flight. Past the first, freed memory is
@@ -33,6 +35,7 @@ class MemoryMonitor:
         self._admission, self._memory_pool, self._maintenance = admission, memory_pool, maintenance
         self._retired: list[weakref.ref[object]] = []
         self._next_routine = monotonic() + ROUTINE_SECONDS
+        self._collection_due_since: float | None = None
         self._statm: int | None = None
         with suppress(OSError):
             self._statm = os.open("/proc/self/statm", os.O_RDONLY)
@@ -55,17 +58,21 @@ class MemoryMonitor:
             # Without a routine trim, the gaps in a cache that keeps changing would make the process creep upwards.
             if is_routine := monotonic() > self._next_routine:
                 self._next_routine = monotonic() + ROUTINE_SECONDS
-                self._collect_garbage()
+                self._collection_due_since = self._collection_due_since or monotonic()
+            if self._should_collect(is_routine):
+                gc.collect()
+                self._collection_due_since, self._retired = None, [each for each in self._retired if each()]
             if growth > TRIM_FROM or is_routine:
                 await self._trim()
             if is_routine:
                 when_idle = when_idle if self._admission.bytes or self._memory_pool.used else self.resident_bytes()
 
-    def _collect_garbage(self) -> None:
-        """A large job's objects would make this slow, so only a retired resolver is worth doing it beside one."""
-        if not self._memory_pool.used or any(each() for each in self._retired):
-            gc.collect()
-        self._retired = [each for each in self._retired if each()]
+    def _should_collect(self, is_routine: bool) -> bool:
+        """A retired resolver holds so much that it is worth a slow collection."""
+        if self._collection_due_since is None:
+            return False
+        is_overdue = monotonic() > self._collection_due_since + LONGEST_COLLECTION_DELAY_SECONDS
+        return not self._memory_pool.used or is_overdue or (is_routine and any(each() for each in self._retired))
 
     async def _trim(self) -> None:
         await asyncio.wrap_future(self._maintenance.submit(give_back_freed_memory))

@@ -11,15 +11,14 @@ cdef Py_ssize_t MAX_INLINE_WORK
 
 
 cdef class Runner:
-    cdef public object resolver
-    cdef readonly object settings, memory_pool, thread_pools, memory_monitor, draining
+    cdef readonly object resolver, settings, memory_pool, thread_pools, memory_monitor, draining, endings
     cdef readonly Metrics metrics
     cdef readonly Admission admission
     cdef readonly Cache cache
     cdef object _inline_text_bytes
     cdef bint _logs_every_request
     cdef public object catch_up
-    cdef object _monitoring, _tracer, _downloader
+    cdef object _monitoring, _tracer, _downloader, _loop_priority
 
     cpdef RequestState begin(self, dict headers)
 

@@ -30,6 +30,7 @@ from tokenserve.serving.operations.context import SLOW_FACTOR, NeedsMoreRoom, Op
 from tokenserve.serving.runner.admission import Admission, Headers
 from tokenserve.serving.runner.image_sizes import IMAGE_BYTES_PER_WORK, image_bytes_in
 from tokenserve.serving.runner.logs import log_crash, log_request
+from tokenserve.serving.runner.loop_priority import LoopPriority
 from tokenserve.serving.runner.memory_monitor import MemoryMonitor
 from tokenserve.serving.runner.memory_pool import MemoryPool
 from tokenserve.serving.runner.metrics import Metrics
@@ -39,6 +40,7 @@ from tokenserve.serving.runner.reservation import Reservation
 from tokenserve.serving.runner.shared_counters import SharedCounters, new_counters
 from tokenserve.serving.runner.thread_pools import MAX_INLINE_WORK, MIN_LARGE_WORK, MIN_THREAD_WORK, ThreadPools
 from tokenserve.serving.runner.tracing import tracer_from_environment
+from tokenserve.serving.runner.turns import Turns
 from tokenserve.serving.settings import Settings
 
 T = TypeVar("T")
@@ -77,9 +79,11 @@ class Runner:
         self.catch_up: Callable[[], None] | None = None
         local = LocalTier(settings.cache_bytes, settings.cache_ttl)
         self.metrics = Metrics(local, counters or new_counters())
-        self.admission = Admission(settings, self.metrics)
+        # Thousands of requests may time out, be evicted or lose their connection at once, and each is to be logged.
+        self.endings = Turns()
+        self.admission = Admission(settings, self.metrics, self.endings)
         self.memory_pool = MemoryPool(int(POOL_BYTES_PER_BYTE_IN_FLIGHT * settings.max_bytes_in_flight))
-        self.thread_pools = ThreadPools(settings.workers)
+        self.thread_pools, self._loop_priority = ThreadPools(settings.workers), LoopPriority()
         self.memory_monitor = MemoryMonitor(settings, self.admission, self.memory_pool, self.thread_pools.maintenance)
         self.cache = _cache_for(settings, local, self.metrics)
         self._downloader = _downloader_for(settings, self.admission)
@@ -95,6 +99,7 @@ class Runner:
 
     async def close(self) -> None:
         self._monitoring.cancel()
+        self.endings.finish()
         self.metrics.publish()
         if self.cache and self.cache.redis:
             await self.cache.redis.close()
@@ -315,6 +320,7 @@ class Runner:
         """Cancelling the result leaves `state.job` running, so that it tells when the thread has really let go."""
         state.budget = Budget(self.settings.max_tokens, max_bytes)
         state.job = asyncio.get_running_loop().run_in_executor(pool, partial(_timed, state, job))
+        self._loop_priority.hold_during(state.job)
         return asyncio.shield(state.job)
 
 
@@ -329,7 +335,7 @@ def _run_and_serialize(raw: RawRequest, model: Any, request: Request, tokens: in
 
 def _timed(state: RequestState, job: Callable[[], T]) -> T:
     state.budget.start_clock()
-    state.budget.check_stopped()  # This raises if the caller left while the job was in the queue.
+    state.budget.checkpoint()  # This raises if the caller left while the job was in the queue.
     return job()
 
 

@@ -1,28 +1,31 @@
 """One client's connection: its requests, answered one at a time and in order, within bounds on memory and time.
 
-uvicorn makes one of these for each socket that it accepts, in place of its own protocol. That one costs a task and a
-timer for each request, drops the body of a request that offers HTTP/2, and reads pipelined requests without limit.
+It takes the place of uvicorn's own protocol. That one costs a task and a timer for each request, drops the body of a
+request that offers HTTP/2, and reads pipelined requests without limit.
 """
 
 import asyncio
 import socket
+from collections.abc import Callable
 from contextlib import suppress
 from enum import Enum
+from functools import partial
 from math import inf
 from time import perf_counter
 from typing import Any
 
 from tokenserve.errors import CallerLeft, Draining, Overloaded, SlowBody, TokenserveError
+from tokenserve.serving.http.dispatcher import Dispatcher
 from tokenserve.serving.http.error_replies import status_of
 from tokenserve.serving.http.protocol.deadline import Deadline
 from tokenserve.serving.http.protocol.file_descriptors import connections_to_drop
 from tokenserve.serving.http.protocol.reader import RequestReader
-from tokenserve.serving.http.protocol.turns import Turns
 from tokenserve.serving.http.protocol.write_batcher import WriteBatcher
 from tokenserve.serving.http.protocol.writer import ResponseWriter
 from tokenserve.serving.http.request import HttpRequest, HttpResponse
 from tokenserve.serving.runner.admission import UNCOUNTED_BYTES
 from tokenserve.serving.runner.reservation import Reservation
+from tokenserve.serving.runner.turns import Turns
 
 # Bytes are parsed this many at a time, apart from bodies. That bounds the requests that are parsed ahead of their turn.
 SLICE_BYTES = 8 << 10
@@ -66,21 +69,15 @@ NEW, READING, PAUSED, HALF_CLOSED, CLOSING = State
 
 
 class Connection:
-    """An asyncio protocol.
+    """An asyncio protocol. To stop, uvicorn calls `shutdown` on each of `connections`, and waits for that to empty."""
 
-    What it relies on of uvicorn is its constructor's arguments, `server_state.connections`, and `shutdown`.
-    """
-
-    def __init__(self, *, server_state: Any, app_state: dict[str, Any], **_: Any) -> None:
-        self._dispatcher = app_state["dispatcher"]
-        self._runner, self._connections = self._dispatcher.runner, server_state.connections
+    def __init__(self, dispatcher: Dispatcher, connections: set[Any], batcher: WriteBatcher, turns: Turns) -> None:
+        self._dispatcher, self._connections, self._batcher, self._turns = dispatcher, connections, batcher, turns
+        self._runner = dispatcher.runner
         self._settings, self._loop = self._runner.settings, asyncio.get_running_loop()
-        # A server's connections share these two.
-        self._batcher = app_state.setdefault("batcher", WriteBatcher())
-        self._turns = app_state.setdefault("turns", Turns(self._loop))
         self._keep_alive = self._settings.keep_alive
         self._reader, self._reservation = RequestReader(), Reservation(self._evict)
-        self._deadline = Deadline(self._loop, self._time_out)
+        self._deadline = Deadline(self._loop, self._runner.endings, self._time_out)
         self._unread, self._read_up_to = b"", 0
         self._answering: HttpRequest | None = None  # The request whose task is running, or whose reply is being sent.
         self._status = 0
@@ -104,7 +101,7 @@ class Connection:
     def connection_lost(self, _: Exception | None) -> None:
         self._connections.discard(self)
         self._state = CLOSING
-        self._deadline.cancel()
+        self._deadline.close()
         self._release()
         self._reservation.evict = None
 
@@ -429,3 +426,8 @@ class Connection:
                 each._abort()
             else:
                 each.drop(self._runner.admission.refusal("connections"))
+
+
+def connection_factory(dispatcher: Dispatcher, connections: set[Any]) -> Callable[[], Any]:
+    """Makes the connections of one listening socket, which take turns and write together."""
+    return partial(Connection, dispatcher, connections, WriteBatcher(), Turns())

@@ -1,4 +1,4 @@
-"""The queue of connections that have more to do than one turn allows."""
+"""A queue of work for the event loop, of which there may be more than one of its iterations should do."""
 
 import asyncio
 from collections import deque
@@ -9,10 +9,10 @@ SHARED_SECONDS = 0.002
 
 
 class Turns:
-    """They share one short part of each iteration of the event loop, so a hundred delay others no more than two do."""
+    """All that waits here shares one short part of each iteration, so a hundred delay others no more than two do."""
 
-    def __init__(self, loop: asyncio.AbstractEventLoop) -> None:
-        self._loop, self._is_scheduled = loop, False
+    def __init__(self) -> None:
+        self._is_scheduled = False
         self._waiting: deque[Callable[[], None]] = deque()
 
     def add(self, take_turn: Callable[[], None]) -> None:
@@ -27,7 +27,7 @@ class Turns:
     def _schedule(self) -> None:
         if self._waiting and not self._is_scheduled:
             self._is_scheduled = True
-            self._loop.call_soon(self._run)
+            asyncio.get_running_loop().call_soon(self._run)
 
     def _run(self) -> None:
         until = perf_counter() + SHARED_SECONDS
