@@ -1,5 +1,6 @@
 """tokenserve serve. Its flags are made from the settings, so the two cannot drift apart."""
 
+import os
 from pathlib import Path
 from typing import Any, Literal, get_args, get_origin
 
@@ -38,6 +39,8 @@ def serve(config: Path | None, **flags: Any) -> None:
     Example: tokenserve serve -v gpt-4o -v mine=./folder --grpc-port 50051
     """
     signals.guard_start()
+    # pydantic would search every installed package for plugins, which is slow, and would show them each request.
+    os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "__all__")
     given = {name: value for name, value in flags.items() if value not in (None, ())}
     lists = {name: list(value) for name, value in given.items() if isinstance(value, tuple)}
     settings_reader = SettingsReader(given | lists, config)

@@ -12,7 +12,9 @@ from starlette.requests import Request
 from starlette.responses import RedirectResponse, Response
 from starlette.routing import BaseRoute
 
+from tokenserve.billing import preloading
 from tokenserve.errors import excerpt
+from tokenserve.serving.cache.entries import engine_version
 from tokenserve.serving.http.dialects import llama_cpp, shared_paths, tei, vllm, vllm_render
 from tokenserve.serving.http.dispatcher import Dispatcher
 from tokenserve.serving.http.error_replies import MethodNotAllowed, NotFound
@@ -43,8 +45,8 @@ def create_app(runner: Runner, lifespans: Sequence[Lifespan] = ()) -> Starlette:
             for each in lifespans:
                 await running.enter_async_context(each(runner))
             open_paths = PROBE_PATHS | PAGE_PATHS | vllm.OPEN_PATHS | {root_path}
-            # No other route needs it, so the start does not wait. Later, there may be no file descriptor to spare.
-            runner.thread_pools.maintenance.submit(preload_openapi)
+            # Few routes need this, so the start does not wait. Later, there may be no file descriptor to spare.
+            runner.thread_pools.maintenance.submit(preload)
             yield {"dispatcher": Dispatcher(app, app.routes, runner, open_paths)}
         await runner.close()
 
@@ -84,8 +86,12 @@ def metrics_dispatcher(runner: Runner) -> Dispatcher:
     return Dispatcher(_app_of(routes), routes, runner, PROBE_PATHS | {"/metrics"})
 
 
-def preload_openapi() -> None:
-    """Describes a few routes, since FastAPI imports some modules only when it first does so."""
+def preload() -> None:
+    """Does whatever a reload, Redis, a first estimate or the OpenAPI document would open files for."""
+    # It is a digest of the code on disk, where a later upgrade in place would put another version's.
+    engine_version()
+    preloading.preload()
+    # FastAPI imports some modules only when it first describes a route.
     _openapi_json(status.probes.routes, "", False)
 
 

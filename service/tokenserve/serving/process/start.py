@@ -6,9 +6,7 @@ from importlib import import_module
 
 from tokenserve.base.atomic_files import remove_drafts
 from tokenserve.base.heap import give_back_freed_memory
-from tokenserve.billing.preloading import preload
-from tokenserve.serving.app import preload_openapi
-from tokenserve.serving.cache.entries import engine_version
+from tokenserve.serving.app import preload
 from tokenserve.serving.grpc.server import check_port
 from tokenserve.serving.http.protocol.file_descriptors import raise_limit_on_files
 from tokenserve.serving.playground import pages
@@ -53,17 +51,14 @@ def serve(settings_reader: SettingsReader, settings: Settings) -> None:
 
 
 def _loaded(settings: Settings, listeners: Listeners) -> LoadedConfig:
-    """It also reads all else that a worker will need, so that a fork shares that and opens no file."""
-    # It is a digest of the code on disk, where a later upgrade in place would put another version's.
-    engine_version()
+    """It also reads what a worker will need later, so that a fork shares that and opens no file."""
     first = LoadedConfig.first(settings)
     listeners.listen()
     publish_address(listeners.main, settings)
     log_startup(settings, first.resolver, listeners.address(settings))
-    preload()
     pages.files()
     if settings.workers > 1:  # A single worker does this on a thread, as it serves.
-        preload_openapi()
+        preload()
     if any(model.loaded.info.files.images.has_vision for model in first.resolver.models):
         _preload_for_images()
     for module in _modules_for(settings):
