@@ -18,8 +18,15 @@ static inline uint16_t load16(const void *from) { uint16_t v; memcpy(&v, from, 2
 
 /* The mixing step of the hashes. XORing the product's two halves lets high input bits affect low output bits. */
 static inline uint64_t fold_multiply(uint64_t a, uint64_t b) {
+#ifdef __x86_64__
+    /* gcc would pass a 128-bit product through the stack. */
+    uint64_t high;
+    __asm__("mulq %2" : "+a"(a), "=d"(high) : "r"(b) : "cc");
+    return a ^ high;
+#else
     __uint128_t product = (__uint128_t)a * b;
     return (uint64_t)product ^ (uint64_t)(product >> 64);
+#endif
 }
 
 /* gcc turns these loops into vector code only if it does not unroll them first, which the pragma prevents. On ARM that

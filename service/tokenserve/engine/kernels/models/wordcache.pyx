@@ -21,7 +21,7 @@ cdef enum:
     ARENA_BYTES = 4 << OFFSET_BITS
     LOCK_TRIES = 20000
     DUPLICATE_SLOTS = 512
-    AHEAD = 96  # A word's bucket is prefetched up to this many words before it is read, and at least half as many.
+    AHEAD = 48  # A word's bucket is prefetched this many words before it is read.
     MIN_ENTRIES = 1 << 17
     MAX_ENTRIES = 1 << 19
 
@@ -230,15 +230,15 @@ cdef inline void probe_all(
 ) noexcept nogil:
     cdef Probe[BATCH_ROOM] probes
     cdef Progress done = Progress(0, 0)
-    cdef size_t index, stop, started = 0, finished = 0
-    while finished < count:
-        stop = min(finished + AHEAD, count)
-        for index in range(started, stop):
-            start_probe(&table, data, &words[index], &probes[index])
-        started, stop = stop, stop if stop == count else finished + AHEAD // 2
-        for index in range(finished, stop):
-            done = finish_probe(&probes[index], index, hits, done, vectors)
-        finished = stop
+    cdef size_t index, ahead = min(count, <size_t>AHEAD)
+    for index in range(ahead):
+        start_probe(&table, data, &words[index], &probes[index])
+    # A burst of prefetches would fill an older CPU's queue of misses, so each is followed by other work.
+    for index in range(count - ahead):
+        start_probe(&table, data, &words[index + AHEAD], &probes[index + AHEAD])
+        done = finish_probe(&probes[index], index, hits, done, vectors)
+    for index in range(count - ahead, count):
+        done = finish_probe(&probes[index], index, hits, done, vectors)
     hits.ids_before[count], hits.missed_count = done.ids, done.missed
 
 
