@@ -22,6 +22,7 @@ from tokenserve.serving.http.routes import billing, status, tokens
 from tokenserve.serving.http.routing import DeclaredRoute
 from tokenserve.serving.playground import pages
 from tokenserve.serving.playground import routes as playground
+from tokenserve.serving.runner.logs import logger
 from tokenserve.serving.runner.runner import Runner
 
 Lifespan = Callable[[Runner], AbstractAsyncContextManager[None]]
@@ -46,7 +47,7 @@ def create_app(runner: Runner, lifespans: Sequence[Lifespan] = ()) -> Starlette:
                 await running.enter_async_context(each(runner))
             open_paths = PROBE_PATHS | PAGE_PATHS | vllm.OPEN_PATHS | {root_path}
             # Few routes need this, so the start does not wait. Later, there may be no file descriptor to spare.
-            runner.thread_pools.maintenance.submit(preload)
+            runner.thread_pools.maintenance.submit(_preload_or_log)
             yield {"dispatcher": Dispatcher(app, app.routes, runner, open_paths)}
         await runner.close()
 
@@ -93,6 +94,13 @@ def preload() -> None:
     preloading.preload()
     # FastAPI imports some modules only when it first describes a route.
     _openapi_json(status.probes.routes, "", False)
+
+
+def _preload_or_log() -> None:
+    try:
+        preload()
+    except Exception:
+        logger.exception("preloading failed, so estimates or the OpenAPI document may fail too")
 
 
 def _openapi_json(routes: Sequence[DeclaredRoute], root_path: str, needs_key: bool) -> bytes:

@@ -104,7 +104,7 @@ def test_first_requests_need_no_file_descriptor():
         opened = stack.enter_context(closing(connection(target, (page % ("/livez", HEADERS[0])).encode())))
         file = stack.enter_context(opened.makefile("rb"))
         assert read_answer(file).status == 200
-        wait_for(lambda: is_idle(server.process.pid))  # A thread imports FastAPI just after the start.
+        wait_for(lambda: is_idle(server.process.pid))  # A thread preloads just after the start.
         # No new descriptor can have a number under 3.
         resource.prlimit(server.process.pid, resource.RLIMIT_NOFILE, (3, 3))
         for request in first_requests:

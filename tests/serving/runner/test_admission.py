@@ -18,11 +18,11 @@ def runner_that_is_full_of_slow_clients():
     return runner, slow_clients(runner.admission, 2000)
 
 
-def slow_clients(admission, many):
+def slow_clients(admission, many, size=50_000):
     slow = [Reservation() for _ in range(many)]
     for each in slow:
         each.evict = partial(admission.record, each, 0)
-        admission.record(each, 50_000)
+        admission.record(each, size)
         each.slow_after = 0
     return slow
 
@@ -61,5 +61,18 @@ def test_no_more_room_is_lent_than_the_limit():
         slow_clients(runner.admission, 4000)
         with pytest.raises(Overloaded):
             runner.admission.resize(Reservation(), 30_000_000)
+
+    asyncio.run(check())
+
+
+def test_a_small_request_evicts_only_enough_to_fit_in_the_small_room():
+    async def check():
+        settings = Settings(vocabulary=["tiny-bpe"], max_bytes_in_flight=100_000_000)
+        runner = Runner(settings, resolver_for(settings))
+        runner.admission.record(Reservation(), 100_000_000)
+        slow = slow_clients(runner.admission, 5000, size=5000)  # They fill the small room, which is a quarter as large.
+        runner.admission.resize(Reservation(), 500_000)
+        runner.endings.finish()
+        assert sum(not each.bytes for each in slow) == 100
 
     asyncio.run(check())

@@ -8,6 +8,7 @@ from tokenserve.billing.resolver import resolver_for
 from tokenserve.serving.grpc.methods import COUNT
 from tokenserve.serving.grpc.request import GrpcRequest
 from tokenserve.serving.grpc.v1 import tokenizer_pb2 as messages
+from tokenserve.serving.runner.loop_priority import LoopPriority
 from tokenserve.serving.runner.runner import Runner
 from tokenserve.serving.settings import Settings
 
@@ -42,3 +43,18 @@ def test_a_job_stands_still_while_the_loop_is_busy_and_then_finishes(monkeypatch
 
     monkeypatch.setattr(gil, "LONGEST_PAUSE_SECONDS", 60)
     asyncio.run(check())
+
+
+def test_jobs_get_a_share_of_a_long_iteration(monkeypatch):
+    async def check():
+        job = asyncio.get_running_loop().create_future()
+        LoopPriority().hold_during(job)
+        time.sleep(0.2)
+        await asyncio.sleep(0.001)
+        job.cancel()
+
+    allowed = []
+    monkeypatch.setattr(gil, "heartbeat", allowed.append)
+    asyncio.run(check())
+    assert allowed[0] == 0.01
+    assert allowed[1] >= 0.05

@@ -92,7 +92,7 @@ def _config(settings: Settings, factory: Callable[[], ASGIApp]) -> uvicorn.Confi
         factory=True,
         workers=1,
         loop="uvloop",
-        http=asyncio.Protocol,  # uvicorn makes no connections, so it need not import a protocol of its own.
+        http=asyncio.Protocol,  # Unused, but the default would have uvicorn import its own.
         ws="none",
         lifespan="on",
         log_config=None,

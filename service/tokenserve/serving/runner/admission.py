@@ -36,7 +36,7 @@ class Admission:
         self._evictable: set[Reservation] = set()
         self._slow: list[Reservation] = []  # The largest is last.
         self._sort_again_at, self._evictions_left = 0.0, 0
-        self._endings, self._lent_bytes = endings, 0
+        self._endings, self._lent_bytes, self._lent_small_bytes = endings, 0, 0
         self._awaiting_eviction: set[Reservation] = set()
         self.use_keys(settings.api_keys)
 
@@ -104,7 +104,7 @@ class Admission:
 
         def fits() -> bool:
             others = self.bytes - self._lent_bytes - reservation.bytes
-            small = self._small_bytes - self._if_small(reservation.bytes) + size
+            small = self._small_bytes - self._lent_small_bytes - self._if_small(reservation.bytes) + size
             return (
                 not others
                 or (others <= self._max_bytes if may_overflow else others + size <= limit)
@@ -132,6 +132,7 @@ class Admission:
         elif reservation not in self._awaiting_eviction:
             self._awaiting_eviction.add(reservation)
             self._lent_bytes += reservation.bytes
+            self._lent_small_bytes += self._if_small(reservation.bytes)
             self._endings.add(partial(self._evict_in_turn, reservation))
 
     def _evict_in_turn(self, reservation: Reservation) -> None:
@@ -144,6 +145,7 @@ class Admission:
             return False
         self._awaiting_eviction.remove(reservation)
         self._lent_bytes -= reservation.bytes
+        self._lent_small_bytes -= self._if_small(reservation.bytes)
         return True
 
     def _if_small(self, size: int) -> int:
