@@ -2,7 +2,6 @@
 
 import asyncio
 
-from tokenserve.billing import preloading
 from tokenserve.billing.resolver import resolver_for
 from tokenserve.serving.app import create_app
 from tokenserve.serving.runner.runner import Runner
@@ -20,6 +19,6 @@ def test_a_preload_that_fails_is_logged(monkeypatch, caplog):
     def unreadable():
         raise OSError("the disk failed")
 
-    monkeypatch.setattr(preloading, "read_tables", unreadable)
+    monkeypatch.setattr("tokenserve.serving.app.engine_version", unreadable)
     asyncio.run(start())
     assert "the disk failed" in caplog.text

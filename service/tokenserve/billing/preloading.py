@@ -1,4 +1,4 @@
-"""Does in advance whatever a first estimate would open files for, since file descriptors can run out later."""
+"""Does at the start whatever a first estimate would open files for, since file descriptors can run out later."""
 
 from importlib import import_module
 

@@ -12,7 +12,6 @@ from starlette.requests import Request
 from starlette.responses import RedirectResponse, Response
 from starlette.routing import BaseRoute
 
-from tokenserve.billing import preloading
 from tokenserve.errors import excerpt
 from tokenserve.serving.cache.entries import engine_version
 from tokenserve.serving.http.dialects import llama_cpp, shared_paths, tei, vllm, vllm_render
@@ -88,10 +87,9 @@ def metrics_dispatcher(runner: Runner) -> Dispatcher:
 
 
 def preload() -> None:
-    """Does whatever a reload, Redis, a first estimate or the OpenAPI document would open files for."""
+    """Does whatever a reload, Redis or the OpenAPI document would open files for."""
     # It is a digest of the code on disk, where a later upgrade in place would put another version's.
     engine_version()
-    preloading.preload()
     # FastAPI imports some modules only when it first describes a route.
     _openapi_json(status.probes.routes, "", False)
 
@@ -100,7 +98,7 @@ def _preload_or_log() -> None:
     try:
         preload()
     except Exception:
-        logger.exception("preloading failed, so estimates or the OpenAPI document may fail too")
+        logger.exception("preloading failed, so reloads or the OpenAPI document may fail too")
 
 
 def _openapi_json(routes: Sequence[DeclaredRoute], root_path: str, needs_key: bool) -> bytes:

@@ -6,6 +6,7 @@ from importlib import import_module
 
 from tokenserve.base.atomic_files import remove_drafts
 from tokenserve.base.heap import give_back_freed_memory
+from tokenserve.billing import preloading
 from tokenserve.serving.app import preload
 from tokenserve.serving.grpc.server import check_port
 from tokenserve.serving.http.protocol.file_descriptors import raise_limit_on_files
@@ -56,6 +57,7 @@ def _loaded(settings: Settings, listeners: Listeners) -> LoadedConfig:
     listeners.listen()
     publish_address(listeners.main, settings)
     log_startup(settings, first.resolver, listeners.address(settings))
+    preloading.preload()
     pages.files()
     if settings.workers > 1:  # A single worker does this on a thread, as it serves.
         preload()
