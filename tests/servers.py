@@ -1,5 +1,6 @@
 """Real processes for the tests to talk to."""
 
+import asyncio
 import json
 import os
 import re
@@ -70,6 +71,13 @@ def wait_for(condition, seconds=60):
         assert time.monotonic() < deadline, "gave up waiting"
         time.sleep(0.02)
     return result
+
+
+async def until(condition):
+    """As `wait_for`, on an event loop."""
+    async with asyncio.timeout(15):
+        while not condition():
+            await asyncio.sleep(0.01)
 
 
 @dataclass

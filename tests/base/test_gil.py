@@ -2,12 +2,24 @@
 
 import threading
 from concurrent.futures import ThreadPoolExecutor, wait
+from functools import partial
 
 import pytest
 from tokenserve.base import gil
 from tokenserve.base.budget import Budget
 from tokenserve.base.json.pieces import parse_in_pieces
 from tokenserve.engine.gil_slices import ITEMS, sliced
+from tokenserve.serving.grpc.methods import UNARY
+from tokenserve.serving.grpc.translation import request_from
+from tokenserve.serving.runner.request_state import RequestState
+from tokenserve.serving.settings import Settings
+
+
+def read_over_grpc(name, **fields):
+    (method,) = [method for method in UNARY if method.route.endswith(f"/{name}")]
+    data = method.request_type(**fields).SerializeToString()
+    return partial(request_from, data, method, RequestState(None, Settings(), None, {}))
+
 
 LONG_WORK = {
     "an offer": gil.offer_gil,
@@ -15,6 +27,8 @@ LONG_WORK = {
     "slices": lambda: list(sliced([0] * 2 * ITEMS)),
     "a checkpoint": Budget().checkpoint,
     "JSON": lambda: parse_in_pieces(b"[1, 2, 3]", 2),
+    "a batch of short sequences": read_over_grpc("DecodeBatch", sequences=[{"ids": [1]}] * 2),
+    "a batch of short lists of words": read_over_grpc("EncodeBatch", words=[{"words": ["a"]}] * 2),
 }
 
 

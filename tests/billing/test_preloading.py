@@ -9,7 +9,7 @@ from tests.references import data_path
 PROGRAM = """
 import json, sys
 from contextlib import suppress
-from tokenserve.billing.preloading import preload
+from tokenserve.billing.preloading import preload_for_estimates
 from tokenserve.catalog.vocabularies import VocabularySpec
 from tokenserve.errors import TokenserveError
 from tokenserve.billing.estimates import EstimateOptions, estimate
@@ -20,7 +20,7 @@ requests = [json.loads(line)["request"] for line in sys.stdin if line.strip()]
 requests += [{"model": name, "messages": []} for name in ("no-such-model", "claude-none", "gemini-none")]
 resolver = resolver_for(Settings(vocabulary=[VocabularySpec("o200k_base"), VocabularySpec("cl100k_base")]))
 options = [EstimateOptions(output_tokens=1), EstimateOptions(tier="batch")]
-preload()
+preload_for_estimates()
 
 sys.addaudithook(lambda event, details: event in ("open", "import", "os.scandir") and print(event, details[0]))
 answered = 0

@@ -10,7 +10,7 @@ import heapq
 from itertools import islice
 
 from tokenserve.base.clock import cpu_seconds
-from tokenserve.base.gil import offer_gil
+from tokenserve.base.gil import offer_gil, slices_of
 from tokenserve.errors import CallerLeft, LimitExceeded, TextTooLong, TooManyTokens
 
 
@@ -151,7 +151,7 @@ cdef class Budget:
 
     def slices(self, text, Py_ssize_t size=1 << 18):
         """A text in pieces that are short enough to hand to C code."""
-        return (text,) if len(text) <= size else slices_of(self, text, size)
+        return (text,) if len(text) <= size else timed_slices(self, text, size)
 
 
 cdef inline Budget original_of(Budget budget):
@@ -164,10 +164,10 @@ def ticking(Budget budget, items):
         yield item
 
 
-def slices_of(Budget budget, text, size):
-    for start in range(0, len(text), size):
+def timed_slices(Budget budget, text, size):
+    for part in slices_of(text, size):
         budget._check_when_due()
-        yield text[start:start + size]
+        yield part
 
 
 cpdef Budget current_budget():

@@ -42,15 +42,14 @@ def offering_gil(items: Iterable[Item]) -> Iterator[Item]:
 
 
 def slices_of(items: Sliceable, size: int) -> Iterator[Sliceable]:
-    """A list, an array or a text, in slices between which the GIL is offered.
+    """A list, an array or a text, in slices, with the GIL offered after each.
 
     >>> list(slices_of("abcde", 2))
     ['ab', 'cd', 'e']
     """
     for start in range(0, len(items), size):
-        if start:
-            offer_gil()
         yield cast(Sliceable, items[start : start + size])
+        offer_gil()
 
 
 def heartbeat(late_after: float | None) -> None:

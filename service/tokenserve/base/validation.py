@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 
 from pydantic import BaseModel, ConfigDict, ValidationError, ValidatorFunctionWrapHandler
 
-from tokenserve.base.gil import offer_gil
+from tokenserve.base.gil import slices_of
 from tokenserve.base.model_rules import quick_model
 from tokenserve.base.quick_models import speed_up_attributes
 from tokenserve.errors import InvalidField, excerpt
@@ -56,13 +56,12 @@ def first_fields(given: Any) -> Any:
 
 def checked_slices(items: list[Any], check: ValidatorFunctionWrapHandler) -> Iterator[list[Any]]:
     """Checks a long list a slice at a time, since pydantic holds the GIL while it works."""
-    for start in range(0, len(items), SLICE_ITEMS):
-        offer_gil()
+    for index, portion in enumerate(slices_of(items, SLICE_ITEMS)):
         try:
-            yield check(items[start : start + SLICE_ITEMS])
+            yield check(portion)
         except ValidationError as error:
             problem: Any = error.errors(include_url=False)[0]
-            problem["loc"] = (start + problem["loc"][0], *problem["loc"][1:])
+            problem["loc"] = (index * SLICE_ITEMS + problem["loc"][0], *problem["loc"][1:])
             raise ValidationError.from_exception_data(error.title, [problem]) from None
 
 

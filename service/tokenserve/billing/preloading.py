@@ -14,7 +14,7 @@ from tokenserve.catalog.model_names import hosted_table
 CLAUDES = ("claude-3-5-haiku", "claude-opus-4-7", "claude-opus-4-8")
 
 
-def preload() -> None:
+def preload_for_estimates() -> None:
     import_module("tokenserve.billing.counting.apis.image_files")
     published.bundled()
     published.names()

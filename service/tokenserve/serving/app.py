@@ -86,7 +86,7 @@ def metrics_dispatcher(runner: Runner) -> Dispatcher:
     return Dispatcher(_app_of(routes), routes, runner, PROBE_PATHS | {"/metrics"})
 
 
-def preload() -> None:
+def preload_for_reloads_and_openapi() -> None:
     """Does whatever a reload, Redis or the OpenAPI document would open files for."""
     # It is a digest of the code on disk, where a later upgrade in place would put another version's.
     engine_version()
@@ -96,7 +96,7 @@ def preload() -> None:
 
 def _preload_or_log() -> None:
     try:
-        preload()
+        preload_for_reloads_and_openapi()
     except Exception:
         logger.exception("preloading failed, so reloads or the OpenAPI document may fail too")
 

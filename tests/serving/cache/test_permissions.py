@@ -4,8 +4,8 @@ import asyncio
 
 import pytest
 
-from tests.servers import RedisServer
-from tests.serving.cache.tiers import KEYS, Tier, connected, connections_made, until, warnings_in
+from tests.servers import RedisServer, until
+from tests.serving.cache.tiers import KEYS, Tier, connected, connections_made, warnings_in
 
 pytestmark = pytest.mark.xdist_group("redis cluster")
 

@@ -8,7 +8,7 @@ from itertools import count
 
 from tokenserve.serving.cache.redis_tier import RedisOptions, RedisTier
 
-from tests.servers import wait_for
+from tests.servers import until
 
 # A test that must have an answer waits long enough for a busy machine.
 PATIENT = 5
@@ -30,10 +30,6 @@ class Tier(RedisTier):
                     return
                 self.write({b"tokenserve:new %d" % number: number})
                 await asyncio.sleep(0.005)
-
-
-async def until(condition):
-    await asyncio.to_thread(wait_for, condition, 15)
 
 
 @asynccontextmanager

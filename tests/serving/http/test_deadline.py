@@ -16,6 +16,8 @@ from tokenserve.serving.http.protocol.deadline import Deadline
 from tokenserve.serving.runner.runner import Runner
 from tokenserve.serving.settings import Settings
 
+from tests.servers import until
+
 
 class HeldTurns(list):
     add = list.append
@@ -42,11 +44,6 @@ def test_a_deadline_expires_in_its_turn_unless_it_has_been_moved_meanwhile(meanw
 def test_a_closed_connection_is_freed_without_the_garbage_collector(kind):
     def alive():
         return sum(type(each) is kind for each in gc.get_objects())
-
-    async def until(condition):
-        async with asyncio.timeout(5):
-            while not condition():
-                await asyncio.sleep(0.01)
 
     async def check():
         settings, before = Settings(vocabulary=["tiny-bpe"]), alive()

@@ -12,9 +12,13 @@ from tokenserve.serving.runner.runner import Runner
 from tokenserve.serving.settings import Settings
 
 
-def runner_that_is_full_of_slow_clients():
+def empty_runner():
     settings = Settings(vocabulary=["tiny-bpe"], max_bytes_in_flight=100_000_000)
-    runner = Runner(settings, resolver_for(settings))
+    return Runner(settings, resolver_for(settings))
+
+
+def runner_that_is_full_of_slow_clients():
+    runner = empty_runner()
     return runner, slow_clients(runner.admission, 2000)
 
 
@@ -67,8 +71,7 @@ def test_no_more_room_is_lent_than_the_limit():
 
 def test_a_small_request_evicts_only_enough_to_fit_in_the_small_room():
     async def check():
-        settings = Settings(vocabulary=["tiny-bpe"], max_bytes_in_flight=100_000_000)
-        runner = Runner(settings, resolver_for(settings))
+        runner = empty_runner()
         runner.admission.record(Reservation(), 100_000_000)
         slow = slow_clients(runner.admission, 5000, size=5000)  # They fill the small room, which is a quarter as large.
         runner.admission.resize(Reservation(), 500_000)

@@ -11,13 +11,9 @@ from tokenserve.serving.runner.reservation import Reservation
 from tokenserve.serving.runner.runner import Runner
 from tokenserve.serving.settings import Settings
 
+from tests.servers import until
+
 MB = 1 << 20
-
-
-async def until(condition):
-    async with asyncio.timeout(10):
-        while not condition():
-            await asyncio.sleep(0.01)
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="only Linux shows a process's memory")

@@ -247,8 +247,6 @@ def _fill_field(message: Any, name: str, value: Any) -> None:
     elif value and isinstance(value[0], dict):
         for item in offering_gil(value):
             fill(getattr(message, name).add(), item)
-    elif value and len(value) <= SLICE_ITEMS:
-        getattr(message, name).extend(value)
     else:
         for portion in slices_of(value, SLICE_ITEMS):
             getattr(message, name).extend(portion)

@@ -25,8 +25,6 @@ from tokenserve.serving.operations.context import RequestContext
 BATCH_KERNEL_FROM = 16
 # Up to this many ids are copied in one step, which holds the GIL.
 COPIED_AT_ONCE = 1 << 16
-# A smaller request than this has too few texts to keep other threads waiting.
-OFFER_GIL_FROM = 4 << 10
 
 
 def prompt_for(model: Model, chat: Chat, context: RequestContext) -> Prompt:
@@ -62,8 +60,7 @@ def _count_at(
 
 
 def _count(model: Model, item: Item, context: RequestContext, add_special: bool, parse_special: ParseSpecial) -> int:
-    if context.size > OFFER_GIL_FROM:
-        offer_gil()
+    offer_gil()
     text, budget = _rendered(model, item[0], context), context.budget
     if len(item) == 2:
         paired = model.tokenize(

@@ -6,8 +6,8 @@ from importlib import import_module
 
 from tokenserve.base.atomic_files import remove_drafts
 from tokenserve.base.heap import give_back_freed_memory
-from tokenserve.billing import preloading
-from tokenserve.serving.app import preload
+from tokenserve.billing.preloading import preload_for_estimates
+from tokenserve.serving.app import preload_for_reloads_and_openapi
 from tokenserve.serving.grpc.server import check_port
 from tokenserve.serving.http.protocol.file_descriptors import raise_limit_on_files
 from tokenserve.serving.playground import pages
@@ -57,10 +57,10 @@ def _loaded(settings: Settings, listeners: Listeners) -> LoadedConfig:
     listeners.listen()
     publish_address(listeners.main, settings)
     log_startup(settings, first.resolver, listeners.address(settings))
-    preloading.preload()
+    preload_for_estimates()
     pages.files()
     if settings.workers > 1:  # A single worker does this on a thread, as it serves.
-        preload()
+        preload_for_reloads_and_openapi()
     if any(model.loaded.info.files.images.has_vision for model in first.resolver.models):
         _preload_for_images()
     for module in _modules_for(settings):

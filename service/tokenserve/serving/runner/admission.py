@@ -120,16 +120,17 @@ class Admission:
         while self._slow and self._lent_bytes < self._max_bytes:
             other = self._slow.pop()
             if other.evict and other.bytes and other.slow_after < now and other is not reservation:
-                self._evict(other)
+                if self._evictions_left:
+                    self._evictions_left -= 1
+                    other.evict()
+                else:
+                    self._schedule_eviction(other)
                 if fits():
                     return
         raise self.refusal("bytes")
 
-    def _evict(self, reservation: Reservation) -> None:
-        if self._evictions_left and reservation.evict:
-            self._evictions_left -= 1
-            reservation.evict()
-        elif reservation not in self._awaiting_eviction:
+    def _schedule_eviction(self, reservation: Reservation) -> None:
+        if reservation not in self._awaiting_eviction:
             self._awaiting_eviction.add(reservation)
             self._lent_bytes += reservation.bytes
             self._lent_small_bytes += self._if_small(reservation.bytes)
