@@ -1,4 +1,4 @@
-"""Which texts are worth looking up. docs/operations.md has the measurements behind these sizes."""
+"""Which texts are worth looking up. docs/performance.md has the measurements behind these sizes."""
 
 from dataclasses import dataclass
 from typing import Literal
