@@ -1,12 +1,12 @@
 """Checks the places where a text is said to be safe to cut."""
 
-from tokenserve.engine.long_texts import slices_of
+from tokenserve.engine.long_texts import exact_slices
 
 
 def streamed_count(model, text, block_size, **options):
     """The count, and how many slices it took."""
     blocks = (text[at : at + block_size] for at in range(0, len(text), block_size))
-    slices = list(slices_of(blocks, model.compiled.can_cut))
+    slices = list(exact_slices(blocks, model.compiled.can_cut))
     return sum(sign * model.count(part, **options) for part, sign in slices), len(slices)
 
 

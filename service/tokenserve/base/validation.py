@@ -1,6 +1,5 @@
-"""Checks fields against a pydantic schema, and says in one plain sentence what is wrong."""
+"""Checks fields against a pydantic schema."""
 
-import difflib
 from collections.abc import Callable, Iterator
 from functools import cache, partial
 from itertools import islice
@@ -11,7 +10,7 @@ from pydantic import BaseModel, ConfigDict, ValidationError, ValidatorFunctionWr
 from tokenserve.base.gil import slices_of
 from tokenserve.base.model_rules import quick_model
 from tokenserve.base.quick_models import speed_up_attributes
-from tokenserve.errors import InvalidField, excerpt
+from tokenserve.base.validation_errors import first_problem
 
 Schema = TypeVar("Schema", bound=BaseModel)
 
@@ -46,7 +45,7 @@ def validated_by_pydantic(schema: type[Schema], fields: dict[str, Any]) -> Schem
         request: Schema = schema.__pydantic_validator__.validate_python(fields)
         return request
     except ValidationError as error:
-        raise first_problem(error, schema) from None
+        raise first_problem(error, fields, schema.model_fields) from None
 
 
 def first_fields(given: Any) -> Any:
@@ -60,28 +59,7 @@ def checked_slices(items: list[Any], check: ValidatorFunctionWrapHandler) -> Ite
         try:
             yield check(portion)
         except ValidationError as error:
-            problem: Any = error.errors(include_url=False)[0]
-            problem["loc"] = (index * SLICE_ITEMS + problem["loc"][0], *problem["loc"][1:])
-            raise ValidationError.from_exception_data(error.title, [problem]) from None
-
-
-def unknown_field(name: str, schema: type[BaseModel]) -> InvalidField:
-    nearest = difflib.get_close_matches(name, schema.model_fields, n=1)
-    hint = f"did you mean {nearest[0]}?" if nearest else f"the fields are {', '.join(schema.model_fields)}"
-    return InvalidField(f"there is no field {excerpt(name)}", remedy=hint, param=name)
-
-
-def first_problem(error: ValidationError, schema: type[BaseModel] = Strict) -> InvalidField:
-    problems = error.errors(include_url=False, include_input=False)
-    # A misspelt field also makes the right one missing, and the misspelling is the more useful to hear of.
-    problem = next((problem for problem in problems if problem["type"] == "extra_forbidden"), problems[0])
-    param = "".join(f"[{part}]" if isinstance(part, int) else f".{part[:64]}" for part in problem["loc"]).lstrip(".")
-    if problem["type"] == "extra_forbidden":
-        return unknown_field(param, schema)
-    if isinstance(raised := problem.get("ctx", {}).get("error"), InvalidField):
-        return raised
-    if problem["type"] == "missing":
-        return InvalidField(f"{param} is required", param=param)
-    reason = problem["msg"].removeprefix("Value error, ").replace("Input should", "should")
-    reason = reason.replace("an instance of dict", "an object")
-    return InvalidField(f"{param} {reason}" if param else reason, param=param or None)
+            problems: list[Any] = error.errors(include_url=False)
+            for problem in problems:
+                problem["loc"] = (index * SLICE_ITEMS + problem["loc"][0], *problem["loc"][1:])
+            raise ValidationError.from_exception_data(error.title, problems) from None

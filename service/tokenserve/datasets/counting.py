@@ -16,7 +16,7 @@ from tokenserve.base.plaintext import between_words
 from tokenserve.base.records.chats import ChatCells
 from tokenserve.billing.models import AnyModel, is_open_model
 from tokenserve.engine.batches.texts import Texts
-from tokenserve.engine.long_texts import Slice, slices_of
+from tokenserve.engine.long_texts import Slice, exact_slices
 from tokenserve.errors import InvalidField
 from tokenserve.model.chat_batches import as_request, map_chats
 from tokenserve.model.model import Model
@@ -125,7 +125,7 @@ class DataCounter:
                     )
                 yield from (block[at : at + SLICE_CHARS] for at in range(0, len(block), SLICE_CHARS))
 
-        for piece in slices_of(watched(), self._model.compiled.can_cut):
+        for piece in exact_slices(watched(), self._model.compiled.can_cut):
             held = 0
             yield piece
 

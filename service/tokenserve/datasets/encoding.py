@@ -17,7 +17,7 @@ from tokenserve.base.records.line_blocks import NeedsFullReader, field_for_block
 from tokenserve.datasets.documents import Documents
 from tokenserve.engine.batches.plan import Plan
 from tokenserve.engine.batches.texts import Texts, utf8_column
-from tokenserve.engine.long_texts import Slice, shared_end, slices_of
+from tokenserve.engine.long_texts import Slice, exact_slices, shared_end
 from tokenserve.errors import InvalidField, TokenserveError
 from tokenserve.formats.end_tokens import added_end_ids
 from tokenserve.model.model import Model
@@ -169,7 +169,7 @@ class DataEncoder:
                     )
                 yield from (block[at : at + TASK_CHARS] for at in range(0, len(block), TASK_CHARS))
 
-        for piece in slices_of(watched(), compiled.can_cut if compiled.text_copies == 1 else lambda *_: False):
+        for piece in exact_slices(watched(), compiled.can_cut if compiled.text_copies == 1 else lambda *_: False):
             held = 0
             yield piece
 

@@ -26,11 +26,11 @@ class Slice(NamedTuple):
     sign: int  # Whether its count is added or taken away.
 
 
-def slices_of(blocks: Iterable[str], holds: Callable[[str, str], bool]) -> Iterator[Slice]:
+def exact_slices(blocks: Iterable[str], holds: Callable[[str, str], bool]) -> Iterator[Slice]:
     """`holds` says whether there is a cut point between a left and a right text. Blocks with none are held.
 
     >>> blocks = ["It was the best of times, it was the ", "worst of times."]
-    >>> for text, sign in slices_of(blocks, lambda left, right: right.startswith(",")):
+    >>> for text, sign in exact_slices(blocks, lambda left, right: right.startswith(",")):
     ...     print(f"{sign:+} {text}")
     +1 It was the best of times, it was the
     -1 est of times, it was the

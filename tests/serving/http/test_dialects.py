@@ -180,3 +180,31 @@ def test_vllms_routes_convert_values_as_vllm_does(server, number):
     reply = server.ok("/v1/completions/render", model="gpt2", prompt=[31373.0], max_tokens=number, stream="true")[0]
     assert (reply["token_ids"], reply["sampling_params"]["max_tokens"], reply["stream"]) == ([31373], 16, True)
     assert server.post("/v1/completions/render", model="gpt2", prompt="a", max_tokens=16.5).status_code == 400
+
+
+@pytest.mark.parametrize(
+    ("path", "fields", "message"),
+    [
+        ("/decode", {"ids": [1, "x"]}, "ids[1] should be a valid integer"),
+        ("/decode", {"ids": [[1], [2, "x"]]}, "ids[1][1] should be a valid integer"),
+        ("/decode", {"ids": [1] * 70_000 + ["x"]}, "ids[70000] should be a valid integer"),
+        ("/decode", {"ids": 1}, "ids should be a valid list"),
+        ("/tokenize", {"inputs": ["a", 1]}, "inputs[1] should be a valid string"),
+        ("/tokenize", {"inputs": {"str": 1}}, "inputs should be a valid string or a valid list"),
+        ("/tokenize", {"content": [1, None]}, "content[1] should be a valid string or a valid integer"),
+        ("/v1/completions/render", {"prompt": [1, None]}, "prompt[1] should be a valid integer"),
+        ("/v1/completions/render", {"prompt": "a", "stop": ["b", 1]}, "stop[1] should be a valid string"),
+        (
+            "/v1/completions/render",
+            {"prompt": "a", "structured_outputs": {"json": 1, "regex": 2}},
+            "structured_outputs.json should be a valid string or an object",
+        ),
+        ("/v1/completions/render", {"prompt": "a", "response_format": {}}, "response_format.type is required"),
+        ("/v1/encode", {"text": "a", "sample": 1}, "sample should be an object"),
+        ("/v1/responses/render", {"input": 1}, "input should be a valid string or a valid list"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_an_error_names_the_wrong_value_and_none_of_our_types(server, path, fields, message):
+    error = server.post(path, model="smollm2", **fields).json()["error"]
+    assert (error if isinstance(error, str) else error["message"]) == message

@@ -6,7 +6,7 @@ from typing import Annotated, Any
 
 from pydantic import Field, TypeAdapter, ValidationError
 
-from tokenserve.base.validation import first_problem
+from tokenserve.base.validation_errors import first_problem
 from tokenserve.billing.counting.apis.detection import Api
 from tokenserve.billing.estimates import Tokens
 
@@ -41,7 +41,7 @@ class BillOptions:
         try:
             return TypeAdapter(cls).validate_python(given)
         except ValidationError as error:
-            raise first_problem(error) from None
+            raise first_problem(error, given) from None
 
     def includes(self, day: date) -> bool:
         return (self.since or day) <= day <= (self.until or day)

@@ -42,7 +42,7 @@ def _packed_if_long(ids: Any, check: ValidatorFunctionWrapHandler) -> Any:
 
 
 def _with_one_error(union: Any, schema_of: GetCoreSchemaHandler) -> Any:
-    """pydantic would report each choice's error, under a name of its own making."""
+    """One message says all that the field takes."""
     message = f"should be true, false or a list of up to {MAX_LISTED_TOKENS:,} special tokens"
     return {**schema_of(union), "custom_error_type": "parsed_tokens", "custom_error_message": message}
 

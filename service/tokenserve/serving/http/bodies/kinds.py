@@ -9,7 +9,7 @@ from typing import Any
 
 from pydantic import BaseModel
 
-from tokenserve.base.validation import unknown_field
+from tokenserve.base.validation_errors import unknown_field
 from tokenserve.errors import BodyTooComplex, InvalidField, InvalidJson, UnreadableBody
 from tokenserve.serving.http.bodies import decoding, forms
 from tokenserve.serving.operations.parsing import Body, json_object
@@ -104,5 +104,5 @@ def _all_known(fields: dict[str, Any], schema: type[BaseModel]) -> dict[str, Any
     known = schema.__pydantic_fields__
     for name in fields:
         if name not in known:
-            raise unknown_field(name[:64], schema).advising(AS_TEXT)
+            raise unknown_field(name[:64], schema.model_fields).advising(AS_TEXT)
     return fields

@@ -12,7 +12,7 @@ from pydantic import ConfigDict, Field, TypeAdapter, ValidationError, with_confi
 from typing_extensions import TypedDict  # pydantic takes the standard library's only from Python 3.12.
 
 from tokenserve.base.fields import Json, optional, required
-from tokenserve.base.validation import first_problem
+from tokenserve.base.validation_errors import first_problem
 from tokenserve.errors import InvalidField
 from tokenserve.serving.operations.requests import Object, Objects, Texts
 
@@ -118,7 +118,7 @@ class Api:
         try:
             options: Json = self._validate(given)
         except ValidationError as error:
-            raise first_problem(error) from None
+            raise first_problem(error, given) from None
         self._rename(options)
         return options
 
