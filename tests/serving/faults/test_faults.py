@@ -83,6 +83,13 @@ def test_others_are_served_while_a_crowd_misbehaves(crowd, expected, target):
     assert expected in crowd(target, SCALE, others_are_served)
 
 
+def test_bodies_that_have_been_refused_leave_the_room_to_the_one_that_was_not():
+    """Each body is over the limit, so it fits only while it is alone."""
+    with target_server("--max-bytes-in-flight=6000000", with_gpt_4o=False) as (_, target):
+        for _ in range(10):
+            assert "right" in crowds.large_counts(target, SCALE, None)
+
+
 def is_idle(pid):
     """It looks several times, since a thread also sleeps while it waits for the GIL."""
     statuses = list(Path(f"/proc/{pid}/task").glob("*/status"))

@@ -79,3 +79,16 @@ def test_a_small_request_evicts_only_enough_to_fit_in_the_small_room():
         assert sum(not each.bytes for each in slow) == 100
 
     asyncio.run(check())
+
+
+def test_small_requests_do_not_shut_out_the_one_large_request_of_a_worker_that_is_short_of_memory():
+    async def check():
+        admission, first = empty_runner().admission, Reservation()
+        admission.is_short_of_memory = True
+        admission.resize(Reservation(), 50_000)
+        admission.resize(first, 30_000_000)
+        assert first.bytes == 30_000_000
+        with pytest.raises(Overloaded):
+            admission.resize(Reservation(), 2_000_000)
+
+    asyncio.run(check())

@@ -67,7 +67,7 @@ class Admission:
         self._metrics.requests_in_flight.set(self._requests)
 
     def resize(self, reservation: Reservation, size: int) -> None:
-        """Sets a reservation's bytes, if there is room for them. A reservation that is alone always has room."""
+        """Sets a reservation's bytes, if there is room for them. The only large reservation always has room."""
         if size > max(reservation.bytes, UNCOUNTED_BYTES):
             self._make_room(reservation, size, may_overflow=False)
         self.record(reservation, size)
@@ -104,11 +104,11 @@ class Admission:
 
         def fits() -> bool:
             others = self.bytes - self._lent_bytes - reservation.bytes
-            small = self._small_bytes - self._lent_small_bytes - self._if_small(reservation.bytes) + size
+            small = self._small_bytes - self._lent_small_bytes - self._if_small(reservation.bytes)
             return (
-                not others
+                (size > self._max_small_bytes and others == small <= self._small_room)
                 or (others <= self._max_bytes if may_overflow else others + size <= limit)
-                or (size <= self._max_small_bytes and small <= self._small_room)
+                or (size <= self._max_small_bytes and small + size <= self._small_room)
             )
 
         self._call_off_eviction(reservation)

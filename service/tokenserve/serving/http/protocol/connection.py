@@ -296,7 +296,10 @@ class Connection:
     def _count_bytes(self) -> None:
         reader, admission = self._reader, self._runner.admission
         sending = self._writer.held_bytes()
-        received = len(self._unread) + BYTES_PER_WAITING_REQUEST * len(reader.arrived)
+        received = BYTES_PER_WAITING_REQUEST * len(reader.arrived)
+        # Refusing a body again would free nothing, and counting it would have another request refused in its place.
+        if not (self._awaits_turn and reader.is_discarding()):
+            received += len(self._unread)
         if reader.in_message:
             received += reader.bytes_since_body + len(reader.current.body)
             received += reader.current.head_bytes if reader.current.head_bytes > SLICE_BYTES else 0

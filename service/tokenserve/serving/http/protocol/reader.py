@@ -99,6 +99,10 @@ class RequestReader:
         if self.current is answered and not self.in_message:
             self.current = NO_REQUEST
 
+    def is_discarding(self) -> bool:
+        """Whether the bytes that come next are of a body that is thrown away."""
+        return self.in_message and self.current.has_head and not self.current.wants_body
+
     def expects_continue(self, request: HttpRequest) -> bool:
         """Whether the client is waiting to be told to send this request's body. HTTP/1.0 has no way to tell it."""
         assert self._parser
