@@ -73,9 +73,9 @@ def wait_for(condition, seconds=60):
     return result
 
 
-async def until(condition):
+async def until(condition, seconds=15):
     """As `wait_for`, on an event loop."""
-    async with asyncio.timeout(15):
+    async with asyncio.timeout(seconds):
         while not condition():
             await asyncio.sleep(0.01)
 

@@ -52,9 +52,9 @@ def test_a_closed_connection_is_freed_without_the_garbage_collector(kind):
         factory = connection_factory(metrics_dispatcher(runner), set()) if is_http else partial(kind, Service(runner))
         with closing(await asyncio.get_running_loop().create_server(factory, "127.0.0.1", 0)) as server:
             _, writer = await asyncio.open_connection(*server.sockets[0].getsockname())
-            await until(lambda: alive() > before)
+            await until(lambda: alive() > before, 5)
             writer.close()
-            await until(lambda: alive() == before)
+            await until(lambda: alive() == before, 5)
 
     gc.disable()
     try:

@@ -26,12 +26,12 @@ def test_large_reservations_are_refused_while_the_process_has_grown_too_much():
         await asyncio.sleep(0)
         admission.resize(Reservation(), MB)
         uncounted = b"a" * (200 * MB)
-        await until(lambda: admission.is_short_of_memory)
+        await until(lambda: admission.is_short_of_memory, 10)
         admission.resize(Reservation(), 10_000)
         with pytest.raises(Overloaded):
             admission.resize(Reservation(), MB)
         del uncounted
-        await until(lambda: not admission.is_short_of_memory)
+        await until(lambda: not admission.is_short_of_memory, 10)
         admission.resize(Reservation(), MB)
         await runner.close()
 
@@ -51,7 +51,7 @@ def test_a_full_collection_waits_for_a_large_job_but_not_for_ever(monkeypatch, j
             runner.memory_pool.release(MB)
         else:
             monkeypatch.setattr(memory_monitor, "LONGEST_COLLECTION_DELAY_SECONDS", 0)
-        await until(lambda: collections)
+        await until(lambda: collections, 10)
         await runner.close()
 
     collections = []

@@ -1,4 +1,8 @@
-"""Looks models up in genai-prices' data."""
+"""Looks models up in genai-prices' data.
+
+Two threads may import that package at once. Naming a module of it in `from ... import` would lock the module before the
+package, and the package imports its modules, so they could deadlock.
+"""
 
 from functools import cache, lru_cache
 from typing import Any
@@ -10,17 +14,17 @@ from tokenserve.catalog.model_names import CLOUDS, LONGEST_NAME, is_fine_tuned, 
 
 @cache
 def sellers() -> dict[str, Any]:
-    from genai_prices.data_snapshot import get_snapshot
+    from genai_prices import data_snapshot
 
-    return {provider.id: provider for provider in get_snapshot().providers}
+    return {provider.id: provider for provider in data_snapshot.get_snapshot().providers}
 
 
 @cache
 def units() -> dict[str, Any]:
     """Each unit of usage, such as cache_read_tokens, with its `price_key` and `dimensions`."""
-    from genai_prices.data_units import unit_data
+    from genai_prices import data_units
 
-    return unit_data
+    return data_units.unit_data
 
 
 def is_part_of(unit: str, whole: str) -> bool:
@@ -56,9 +60,9 @@ def _entry_of(seller: str, name: str) -> Any:
 
 def _free_entry(name: str) -> Any:
     """OpenRouter's free variants come and go, and the list has only some of them."""
-    from genai_prices.types import ClauseEquals, ModelInfo, ModelPrice
+    from genai_prices import types
 
-    return ModelInfo(id=name, match=ClauseEquals(name), prices=ModelPrice())
+    return types.ModelInfo(id=name, match=types.ClauseEquals(name), prices=types.ModelPrice())
 
 
 def listed_names(seller: str) -> list[str]:

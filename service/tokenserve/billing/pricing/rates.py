@@ -54,7 +54,7 @@ class RateCard:
         return sum(map(mul, rates, usage.values()), request_fee * requests), unpriced
 
     def _find_unit_rates(self, used: tuple[str, ...], threshold: int) -> UnitRates:
-        from genai_prices.types import ModelPrice, Usage
+        from genai_prices import types  # list_prices.py says why it is imported so.
 
         priced = [
             unit
@@ -62,11 +62,11 @@ class RateCard:
             if about["price_key"] in self._prices and any(is_part_of(each, unit) for each in used)
         ]
         keys = self._prices.keys() & {REQUEST_FEE, *(units()[unit]["price_key"] for unit in priced)}
-        prices = ModelPrice(**{key: _rate_above(threshold, self._prices[key]) for key in keys})
+        prices = types.ModelPrice(**{key: _rate_above(threshold, self._prices[key]) for key in keys})
 
         def cost_of(usage: dict[str, int]) -> Decimal:
             try:
-                return prices.calc_price(Usage(**usage))["total_price"]
+                return prices.calc_price(types.Usage(**usage))["total_price"]
             except ValueError:
                 raise Unpriced(f"the usage does not say how these overlap: {', '.join(used)}") from None
 

@@ -104,5 +104,5 @@ def _all_known(fields: dict[str, Any], schema: type[BaseModel]) -> dict[str, Any
     known = schema.__pydantic_fields__
     for name in fields:
         if name not in known:
-            raise unknown_field(name[:64], schema.model_fields).advising(AS_TEXT)
+            raise unknown_field(name[:64], known).advising(AS_TEXT)
     return fields
